@@ -1,0 +1,10 @@
+from ._report.description import describe as describe
+from ._report.evaluation import evaluate as evaluate
+from .storage import load as load
+from .storage import save as save
+from .tabular.forests import ExtraTreesClassifier as ExtraTreesClassifier
+from .tabular.forests import ExtraTreesRegressor as ExtraTreesRegressor
+from .tabular.forests import RandomForestClassifier as RandomForestClassifier
+from .tabular.forests import RandomForestRegressor as RandomForestRegressor
+from .tabular.trees import DecisionTreeClassifier as DecisionTreeClassifier
+from .tabular.trees import DecisionTreeRegressor as DecisionTreeRegressor

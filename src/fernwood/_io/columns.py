@@ -1,0 +1,39 @@
+"""Typed columns in memory: what table files and data frames are both turned into."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+Kind = Literal["number", "date", "category"]
+
+
+@dataclass(frozen=True)
+class Categories:
+    """A categorical column. Row `i` holds `levels[codes[i]]`; a code of -1 is a missing value."""
+
+    codes: np.ndarray
+    levels: list[Any]
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+
+# An array holds numbers (float64, NaN when missing) or dates (datetime64[us] in UTC, NaT).
+Column = np.ndarray | Categories
+
+
+@dataclass(frozen=True)
+class Table:
+    """Named columns of one length. Estimators take it wherever they take a data frame."""
+
+    columns: dict[str, Column]
+
+    def __len__(self) -> int:
+        return len(next(iter(self.columns.values()), ()))
+
+
+def kind_of(column: Column) -> Kind:
+    if isinstance(column, Categories):
+        return "category"
+    return "date" if column.dtype.kind == "M" else "number"
