@@ -1,0 +1,60 @@
+"""A column of text as its distinct cells, so that Python looks at each spelling only once."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+MISSING = ("", "?", "na", "n/a", "nan", "null", "#n/a")
+_QUOTED_AFTER_SPACES = re.compile(r' +"(.*)" *')
+
+# Reads a cell under a convention (a decimal mark, a date order); None if that makes no sense of it.
+Parser = Callable[[str, str], Any]
+
+
+def tidy(text: str) -> str:
+    """Remove the differences that nobody sees: spacing, padding and how accents are stored."""
+    if quoted := _QUOTED_AFTER_SPACES.fullmatch(text):  # DuckDB leaves these quotes on
+        text = quoted[1].replace('""', '"')
+    return " ".join(unicodedata.normalize("NFC", text).replace("\0", "").split())
+
+
+def fold(text: str) -> str:
+    """What spellings of one name share, whatever their letter case, width or final full stop."""
+    return unicodedata.normalize("NFKC", tidy(text)).casefold().removesuffix(".")
+
+
+def is_missing(text: str) -> bool:
+    return text.lower() in MISSING
+
+
+def settle(texts: Iterable[str], parse: Parser, conventions: Sequence[str]) -> str | None:
+    """The convention, of two, that reads more of `texts`; None if they read as many."""
+    first, second = conventions
+    lead = sum((parse(text, first) is None) - (parse(text, second) is None) for text in texts)
+    return None if lead == 0 else first if lead < 0 else second
+
+
+@dataclass(frozen=True)
+class Cells:
+    """Row `i` holds `texts[codes[i]]`."""
+
+    name: str
+    texts: list[str]
+    codes: np.ndarray
+    place: Callable[[int], str]  # a row's file and line
+
+    def counts(self) -> np.ndarray:
+        return np.bincount(self.codes, minlength=len(self.texts))
+
+    def present(self) -> np.ndarray:
+        return np.array([not is_missing(text) for text in self.texts])
+
+    def error(self, faulty: np.ndarray, complaint: str) -> ValueError:
+        """An error about the first row whose text is marked in `faulty`."""
+        row = int(faulty[self.codes].argmax())
+        text = self.texts[self.codes[row]]
+        return ValueError(f"{self.place(row)}: {text!r} in column {self.name!r} {complaint}.")

@@ -1,0 +1,282 @@
+import gzip
+from datetime import UTC, date, datetime
+from decimal import Decimal
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from fernwood._io.columns import Categories
+from fernwood._io.tables import open_table
+
+CLEAN = "size,city\n1.5,Paris\n-2,New York\n1200,Paris\n"
+
+
+@pytest.fixture
+def table(tmp_path):
+    def write_and_open(content, name="data.csv", **options):
+        path = tmp_path / name
+        if isinstance(content, pa.Table):
+            pq.write_table(content, path)
+        else:
+            path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return open_table(path, **options)
+
+    return write_and_open
+
+
+@pytest.fixture
+def column(table):
+    """Open the cells as column x of a file."""
+
+    def write_and_open(cells, joint=",", **options):
+        rows = "".join(f'{index}{joint}"{cell}"\n' for index, cell in enumerate(cells))
+        return table(f"id{joint}x\n{rows}", **options)
+
+    return write_and_open
+
+
+def values(column):
+    if isinstance(column, Categories):
+        return [column.levels[code] if code >= 0 else None for code in column.codes]
+    return [None if value != value else value for value in column.tolist()]
+
+
+@pytest.mark.parametrize(
+    ("content", "note"),
+    [
+        (CLEAN, None),
+        (gzip.compress(CLEAN.encode(), mtime=0), None),
+        ("\ufeff" + CLEAN, None),
+        (CLEAN.replace(",", "\t"), None),
+        (CLEAN.replace(",", "|"), None),
+        (CLEAN.replace("\n", "\r"), None),
+        (CLEAN.replace("\n", ",,\r\n"), None),
+        ("size,city\r\n1.5,Paris\n\n  \n-2,New York\r,\n1200,Paris", None),
+        ("size,city\n1.5,Paris,\n-2,New York,\n,\n1200,Paris,\n", None),
+        ('Size , CITY\n 1.5,   "Paris"\n-2, "New\u00a0York"\n"1,200", Paris \n', None),
+        ("size;city\n1,5;Paris\n-2;New York\n1.200;Paris\n", None),
+        ("sep=;\nsize;city\n1,5;Paris\n-2;New York\n1200;Paris\n", None),
+        ("Sales,\n,\n" + CLEAN, "above the header on line 3"),
+        ('"Sales\nby city"\n\n' + CLEAN, "above the header on line 4"),
+        ("# made, by, a, script\n" + CLEAN, "above the header"),
+        ("One\nTwo\nThree\nFour\nFive\n" + CLEAN.replace(",", ";"), "above the header"),
+        (CLEAN + "1199.5,Total\n", "totals"),
+        (",size,city\n0,1.5,Paris\n1,-2,New York\n2,1200,Paris\n", "index"),
+    ],
+)
+def test_ways_to_save_one_table(table, content, note):
+    sheet = table(content)
+    assert [name.lower() for name in sheet.names] == ["size", "city"]
+    assert sheet.n_rows == 3
+    assert values(sheet.column("size")) == [1.5, -2, 1200]
+    assert values(sheet.column("city")) == ["Paris", "New York", "Paris"]
+    assert sheet.column("city").levels == ["New York", "Paris"]
+    assert [note in text for text in sheet.notes] == ([True] if note else [])
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "is empty"),
+        ("a,b\n", "no data"),
+        ("1,2,x\n3,4,y\n", "line 1: found values where the header"),
+        ("red,big\nred,small\nblue,big\n", "where the header"),
+        ("a,b\n1,2\n\n3\n4,5\n", "line 4: the header has 2 cells but this row has 1"),
+        ("a,b\n1,5,2,5\n3,5,4,5\n", "line 2: the header has 2 cells but this row has 4"),
+        ("a,b\n" + "1,2\n" * 30_000 + "1,2,3\n", "line 30002"),
+        ('a,b\n1,x\n2,"y\n3,z\n', "line 3: a quoted cell"),
+        ("a,a\n1,2\n", "two columns are named 'a'"),
+        ("a,,c\n1,2,3\n", "column 2 has values but no name"),
+        ("a,b\n1,é\n".encode("latin-1"), "UTF-8"),
+        (("a,b\n" + "1,e\n" * 30_000 + "1,é\n").encode("latin-1"), "UTF-8"),
+        (CLEAN.encode("utf-16"), "UTF-8"),
+        (CLEAN.encode("utf-16-le"), "UTF-8"),
+        (b"PK\x03\x04rest", "workbook"),
+        (b"PAR1rest", "cannot be read"),
+        (
+            gzip.compress(b"a\n" + b"".join(b"%d\n" % i for i in range(50_000)), mtime=0)[:-999],
+            "complete",
+        ),
+    ],
+    ids=lambda value: ascii(value[:20]),
+)
+def test_faulty_files(table, content, message):
+    with pytest.raises(ValueError, match=rf"data\.csv.*{message}"):
+        table(content)
+
+
+def test_paths_are_only_paths(table, tmp_path):
+    table("a\n1\n", name="data1.csv")
+    assert values(table("a\n2\n", name="data[1].csv").column("a")) == [2]
+    assert values(table(pa.table({"a": [3]}), name="data*").column("a")) == [3]
+    with pytest.raises(ValueError, match="is a folder"):
+        open_table(tmp_path)
+    with pytest.raises(ValueError, match="does not exist"):
+        open_table(tmp_path / "absent.csv")
+
+
+def test_rows_that_only_look_special_are_kept(table):
+    assert values(table("a,b\n#1,2\nx,3\n").column("a")) == ["#1", "x"]
+    assert table("a,b\nTotal,2\nPart,3\nTotal,5\n").n_rows == 3
+    assert table("0,1,2\n5,3,1\n").names == ["0", "1", "2"]
+    assert table("land,2020,2021\nChad,3,1\n").names == ["land", "2020", "2021"]
+
+
+def test_a_long_table_keeps_its_order(table):
+    sheet = table("a,b\n" + "".join(f"{i},v{i % 7}\n" for i in range(70_000)))
+    np.testing.assert_array_equal(sheet.column("a"), np.arange(70_000))
+    np.testing.assert_array_equal(sheet.column("b").codes, np.arange(70_000) % 7)
+
+
+def test_find_and_locate(table):
+    sheet = table('Title\nAge,a,A\n1,"two\nlines",x\n\n,,\n2,b,y\n')
+    assert [sheet.find(name) for name in (" age ", "a", "A")] == ["Age", "a", "A"]
+    assert [sheet.locate(row) for row in (0, 1)] == ["line 3", "line 7"]
+    with pytest.raises(ValueError, match=r"data\.csv has no column 'Aeg'.* 'Age'"):
+        sheet.find("Aeg")
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        (["1e3", "?", "NA", "", "n/a", "NaN", "NULL", "#N/A"], [1000] + [None] * 7),
+        (["1.234", "2"], [1.234, 2]),
+        (["1,234", "5.5", "12,34,567"], [1234, 5.5, 1234567]),
+        (["1,234", "0,5", "1 000,25"], [1.234, 0.5, 1000.25]),
+        (["(3)", "4-", "\u22125"], [-3, -4, -5]),
+        (["$1,200.50", "-$3", "4"], [1200.5, -3, 4]),
+        (["12%", "7.5 %"], [12, 7.5]),
+        (["3 kg", "4kg"], [3, 4]),
+    ],
+)
+def test_numbers(column, cells, expected):
+    assert values(column(cells).column("x")) == expected
+
+
+@pytest.mark.parametrize(
+    ("cells", "message"),
+    [
+        (["1", "2", "V57"], "line 4: 'V57' in column 'x' is not a number.*--categorical x"),
+        (["1"] * 300 + ["2024_01"], "line 302: '2024_01'"),
+        (["unknown"] * 30 + list(range(10)), "'unknown'"),
+        (["1", "-inf"], "line 3: '-inf' in column 'x' is infinite"),
+        (["1", "1e999"], "infinite"),
+        (["1.5", "2.5", "3,5"], "'3,5'"),
+        (["5%", "6%", "0.5"], "'0.5' in column 'x' is not a number in '%'"),
+        (["1,234", "12"], "'1,234'.*--decimal"),
+        (["2024-01-01", "2024-01-02", "soon"], "'soon' in column 'x' is not a date"),
+        (["2024-01-01", "2024-02-30"], "'2024-02-30'"),
+        (["01/02/2024"], "'01/02/2024'.*--date-order"),
+        (["13/01/2024", "14/01/2024", "01/15/2024"], "'01/15/2024'.*dmy order"),
+    ],
+)
+def test_faulty_cells(column, cells, message):
+    with pytest.raises(ValueError, match=message):
+        column(cells).column("x")
+
+
+def test_an_option_or_another_column_settles_doubt(table, column):
+    with pytest.raises(ValueError, match="--decimal"):
+        column(["1.234"], ";").column("x")
+    assert values(column(["1.234"], ";", decimal=",").column("x")) == [1234]
+    assert values(column(["1.234"], ";", decimal=".").column("x")) == [1.234]
+    assert values(table("x;y\n1.234;0,5\n").column("x")) == [1234]
+    assert values(column(["1/2/2024"], date_order="mdy").column("x")) == [datetime(2024, 1, 2)]
+    assert values(table("x,y\n1/2/2024,13/2/2024\n").column("x")) == [datetime(2024, 2, 1)]
+
+
+@pytest.mark.parametrize(
+    ("cell", "hour"),
+    [
+        *[(day, 0) for day in ("2024-01-31", "2024/1/31", "31.01.2024", "1/31/24", "31-Jan-24")],
+        ("January 31st, 2024", 0),
+        ("2024-01-31 09:00:00", 9),
+        ("2024-01-31T09:00:00+02:00", 7),
+        ("31 Jan 2024 9:30 -0230", 12),
+        ("1/31/2024 9:00 PM", 21),
+    ],
+)
+def test_dates(column, cell, hour):
+    dates = column([cell, "?"]).column("x")
+    assert dates.dtype == "datetime64[us]"
+    assert values(dates) == [datetime(2024, 1, 31, hour), None]
+
+
+def test_a_kind_is_obeyed(column):
+    codes = ["007", "7", "250.1", "250.10", "V57"]
+    assert values(column(codes).column("x", "category")) == codes
+    assert values(column(["TRUE", "false"]).column("x", "number")) == [1, 0]
+    assert values(column(["20240131"]).column("x", "date")) == [datetime(2024, 1, 31)]
+    assert values(column(["?"]).column("x", "date")) == [None]
+    assert values(column(["?"]).column("x", "category")) == [None]
+    with pytest.raises(ValueError, match="'red' in column 'x' is not a number"):
+        column(["red"]).column("x", "number")
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected", "notes"),
+    [
+        (["None", "low", "3", "?"], ["None", "low", "3", None], []),
+        (["1st", "2nd", "4th"], ["1st", "2nd", "4th"], []),
+        (["Yes", "yes", "yes"], ["yes"] * 3, ["Read 'Yes' as 'yes' in column 'x'."]),
+        (["a", "A", "A"], ["a", "A", "A"], ["Kept 'a' and 'A' apart in column 'x'."]),
+    ],
+)
+def test_categories(column, cells, expected, notes):
+    sheet = column(cells)
+    assert values(sheet.column("x")) == expected
+    assert sheet.notes == notes
+
+
+@pytest.mark.parametrize(
+    ("cells", "levels", "expected"),
+    [
+        (["PARIS", "Rome", "?"], ["Paris"], ["Paris", "Rome", None]),
+        (["3", "3.0", "x"], [3, 4], [3, 3, "x"]),
+        (["250,01", "3.0"], ["250.01", "3"], ["250.01", "3"]),
+        (["true", "FALSE"], [False, True], [True, False]),
+        (["007", "7"], ["7"], ["007", "7"]),
+        (["250.10", "250.100"], ["250.1", "250.10"], ["250.10", "250.100"]),
+        (["NA", "Male"], ["NA", " Male"], ["NA", " Male"]),
+        (["9007199254740993"], [9007199254740992], ["9007199254740993"]),
+    ],
+)
+def test_known_levels(column, cells, levels, expected):
+    found = values(column(cells).column("x", "category", levels))
+    assert list(map(repr, found)) == list(map(repr, expected))
+
+
+def test_parquet_keeps_its_types(table):
+    columns = {
+        "nested": [{"a": [1]}, None],
+        "n": [3, None],
+        "N": [Decimal("1.25"), None],
+        "flag": [True, False],
+        "day": [date(2024, 1, 31), None],
+        "moment": [datetime(2024, 1, 31, 9, tzinfo=UTC), None],
+        "city": pa.array(["Paris", "?"]).dictionary_encode(),
+        "digits": ["1.5", "NA"],
+        "nothing": [None, None],
+        "huge": [1.0, np.inf],
+    }
+    sheet = table(pa.table(columns))
+    assert sheet.names == list(columns)
+    assert [values(sheet.column(name)) for name in sheet.names[1:-1]] == [
+        [3, None],
+        [1.25, None],
+        [1, 0],
+        [datetime(2024, 1, 31), None],
+        [datetime(2024, 1, 31, 9), None],
+        ["Paris", None],
+        [1.5, None],
+        [None, None],
+    ]
+    assert sheet.column("n", "category").levels == [3]
+    assert sheet.column("flag", "category").levels == [False, True]
+    assert values(sheet.column("n", "category", ["3"])) == ["3", None]
+    with pytest.raises(ValueError, match="'nested' holds struct"):
+        sheet.column("nested")
+    with pytest.raises(ValueError, match="row 2: 'inf'"):
+        sheet.column("huge")
