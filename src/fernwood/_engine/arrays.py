@@ -1,0 +1,32 @@
+"""Arrays on their way to and from storage."""
+
+from typing import Any
+
+import numpy as np
+
+
+def require(condition: Any, complaint: str) -> None:
+    if not condition:
+        raise ValueError(complaint)
+
+
+def narrowed(array: np.ndarray) -> np.ndarray:
+    """The same numbers in the smallest type that holds every one of them exactly."""
+    for dtype in (np.uint8, np.uint16, np.uint32, np.float32):
+        with np.errstate(over="ignore", invalid="ignore"):
+            if (array.flat[:64] == array.flat[:64].astype(dtype)).all():  # mostly fails at once
+                narrow = array.astype(dtype)
+                if (narrow == array).all():
+                    return narrow
+    return array
+
+
+def widened(array: np.ndarray, dtype: Any, shape: tuple[int, ...]) -> np.ndarray:
+    """Undo `narrowed` on an array that may be damaged. Integers must not be negative."""
+    require(isinstance(array, np.ndarray) and array.shape == shape, "an array has the wrong size")
+    if np.issubdtype(dtype, np.integer):
+        fits = array.dtype.kind == "u" and array.max(initial=0) <= np.iinfo(dtype).max
+    else:
+        fits = array.dtype.kind in "uf"
+    require(fits, "an array has the wrong type")
+    return np.array(array, dtype, order="C")

@@ -1,0 +1,239 @@
+"""Finding a cut with a histogram of at most 64 bins over the node's own range of codes.
+
+Cuts get finer as nodes get narrower. With 64 bins, the set of occupied ones is one integer, and a
+node of five rows scans five bins. A scan empties the bins it reads, so nothing else is cleared.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._runtime.kernels import inline, signed, unsigned
+from ..._runtime.vectors import (
+    highest_bit,
+    load,
+    lowest_bit,
+    repeat,
+    store,
+    sum_lanes,
+    without_lowest_bit,
+)
+from ..ranks import MISSING
+from .gains import FREE_BITS, NO_SCORE, score_pair, score_slots
+from .roles import LANES, PAIR, Entries, Node
+
+BINS = 64
+COPIES = 4
+_ALL_BINS = -1
+
+
+class Histogram(NamedTuple):
+    sums: np.ndarray  # (COPIES, BINS, width), flat; all zero between searches
+    n_rows: np.ndarray  # of each bin; likewise
+    left: np.ndarray  # the sums left of a cut
+    bins: np.ndarray  # of each row, where subtracting and shifting does not give it
+
+
+class LeafLimits(NamedTuple):
+    min_rows: int
+    min_weight: float
+
+
+class Cut(NamedTuple):
+    """Rows go left if their code is at most `code`. It was chosen among every 2**shift-th code."""
+
+    score: int
+    code: int
+    shift: int
+    missing_left: bool
+
+
+@inline
+def shift_to_fit(span: int, n_bins: int) -> int:
+    """The least shift that brings `span` under `n_bins`, which is more than half of BINS."""
+    shift = max(0, highest_bit(span) - 5)
+    return shift + (span >> shift >= n_bins)
+
+
+@inline
+def write_bins(codes: np.ndarray, base: int, shift: int, bins: np.ndarray) -> None:
+    """Bin 0 is for missing values; codes beyond the ends of the other bins join the nearest."""
+    for index in range(len(codes)):
+        nearest = min(max((codes[index] - base) >> shift, 1), BINS - 1)
+        bins[index] = 0 if codes[index] == MISSING else nearest
+
+
+@inline
+def search_bins(
+    histogram: Histogram,
+    entries: Entries,
+    node: Node,
+    limits: LeafLimits,
+    codes: np.ndarray,
+    binning: tuple[int, int, int],
+    may_miss: bool,
+) -> tuple[int, int, bool]:
+    """The best `(score, last bin on the left, missing_left)`.
+
+    `binning` is `(base, shift, n_bins)`: a row's bin is `(code - base) >> shift`. With
+    `may_miss`, bin 0 holds any missing values, and is tried on both sides.
+    """
+    occupied = _fill(histogram.sums, entries, node, codes, binning)
+    if limits.min_rows > 1:
+        _count_rows(histogram.n_rows, codes, binning)
+    top, has_missing = highest_bit(occupied), occupied & may_miss
+    best, missing_left = NO_SCORE, False
+    for missing_right in range(has_missing, -1, -1):
+        # The scan with the missing values on the right comes first: it must leave the bins whole.
+        walked = occupied & ~1 if missing_right else occupied ^ (1 << top)
+        allowed = _ALL_BINS
+        if limits.min_rows > 1:
+            allowed = _with_enough_rows(histogram.n_rows, walked, node.n_rows, limits.min_rows)
+        allowed &= ~has_missing
+        if node.width == PAIR:
+            found = _scan_pairs(histogram, node, walked, allowed, limits, missing_right)
+        else:
+            found = _scan_slots(histogram, entries, node, walked, allowed, limits, missing_right)
+        if found & ~FREE_BITS > best:
+            best, missing_left = found, not missing_right
+    _empty_bin(histogram.sums, node, top)
+    if limits.min_rows > 1:
+        for bin_ in range(BINS):
+            histogram.n_rows[bin_] = 0
+    if best < 0:
+        return NO_SCORE, 0, False
+    return best & ~FREE_BITS, BINS - 1 - (best & FREE_BITS), missing_left
+
+
+@inline
+def _fill(
+    sums: np.ndarray, entries: Entries, node: Node, codes: np.ndarray, binning: tuple[int, int, int]
+) -> int:
+    """Add the rows to their bins, and give the set of occupied bins."""
+    base, shift, n_bins = binning
+    used = n_bins * node.width
+    # An addition to a bin waits for the one before it. Where many rows share a bin, as in one-hot
+    # columns, rows take turns among copies of the histogram.
+    turns = COPIES - 1 if len(codes) > 32 + 4 * used else 0
+    occupied = 0
+    if node.width == PAIR:
+        for index in range(len(codes)):
+            bin_ = (codes[index] - base) >> shift
+            occupied |= 1 << bin_
+            slot = (bin_ + (index & turns) * BINS) * PAIR
+            store(sums, slot, load(sums, slot, PAIR) + load(entries.amounts, index * PAIR, PAIR))
+    elif node.entries_a_row == 1:
+        for index in range(len(codes)):
+            bin_ = (codes[index] - base) >> shift
+            occupied |= 1 << bin_
+            slot = (bin_ + (index & turns) * BINS) * node.width + entries.slots[index]
+            sums[unsigned(slot)] += entries.amounts[index]
+    else:
+        turns = 0
+        for index in range(len(codes)):
+            bin_ = (codes[index] - base) >> shift
+            occupied |= 1 << bin_
+            add_row(sums, bin_ * node.width, entries, node, index)
+    if turns:
+        _merge_copies(sums, used, BINS * node.width)
+    return occupied
+
+
+@inline
+def add_row(sums: np.ndarray, start: int, entries: Entries, node: Node, index: int) -> None:
+    """Add one row to the bin at `start`, in a node whose width is not PAIR."""
+    entry = index * node.entries_a_row
+    while entry < (index + 1) * node.entries_a_row:
+        sums[unsigned(start + entries.slots[unsigned(entry)])] += entries.amounts[unsigned(entry)]
+        entry += 1
+
+
+@inline
+def _merge_copies(sums: np.ndarray, used: int, stride: int) -> None:
+    for slot in range(0, used, LANES):
+        total = load(sums, slot, LANES)
+        for copy in range(1, COPIES):
+            total = total + load(sums, copy * stride + slot, LANES)
+            store(sums, copy * stride + slot, repeat(0.0, LANES))
+        store(sums, slot, total)
+
+
+@inline
+def _empty_bin(sums: np.ndarray, node: Node, bin_: int) -> None:
+    # For a pair this reaches into the next bin, which is past the top one and so empty anyway.
+    slot = 0
+    while slot < node.width:
+        store(sums, bin_ * node.width + slot, repeat(0.0, LANES))
+        slot += LANES
+
+
+@inline
+def _count_rows(n_rows: np.ndarray, codes: np.ndarray, binning: tuple[int, int, int]) -> None:
+    base, shift, _ = binning
+    for index in range(len(codes)):
+        n_rows[unsigned((codes[index] - base) >> shift)] += 1
+
+
+@inline
+def _with_enough_rows(n_rows: np.ndarray, walked: int, total: int, min_rows: int) -> int:
+    """The bins after which a cut leaves `min_rows` on both sides."""
+    allowed = on_left = 0
+    while walked:
+        bin_ = lowest_bit(walked)
+        walked = without_lowest_bit(walked)
+        on_left += n_rows[unsigned(bin_)]
+        allowed |= signed(min(on_left, total - on_left) >= min_rows) << bin_
+    return allowed
+
+
+@inline
+def _ranked(score: int, bin_: int, allowed: int) -> int:
+    """A score that carries its bin, so that the lowest bin wins a tie; negative if not allowed."""
+    return score | (BINS - 1 - bin_) | ((allowed >> bin_ & 1) - 1)
+
+
+@inline
+def _scan_pairs(
+    histogram: Histogram, node: Node, walked: int, allowed: int, limits: LeafLimits, keep: int
+) -> int:
+    sums, best = histogram.sums, NO_SCORE
+    weight = response = 0.0
+    while walked:
+        bin_ = lowest_bit(walked)
+        walked = without_lowest_bit(walked)
+        weight += sums[unsigned(bin_ * PAIR)]
+        response += sums[unsigned(bin_ * PAIR + 1)]
+        if not keep:
+            store(sums, bin_ * PAIR, repeat(0.0, PAIR))
+        score = score_pair(node, weight, response, limits.min_weight)
+        best = max(best, _ranked(score, bin_, allowed))
+    return best
+
+
+@inline
+def _scan_slots(
+    histogram: Histogram,
+    entries: Entries,
+    node: Node,
+    walked: int,
+    allowed: int,
+    limits: LeafLimits,
+    keep: int,
+) -> int:
+    sums, left, best = histogram.sums, histogram.left, NO_SCORE
+    carried = repeat(0.0, LANES)  # multiplies away what the last scan left, saving a loop
+    while walked:
+        bin_ = lowest_bit(walked)
+        walked = without_lowest_bit(walked)
+        weights = repeat(0.0, LANES)
+        for slot in range(0, node.width, LANES):
+            place = bin_ * node.width + slot
+            on_left = load(left, slot, LANES) * carried + load(sums, place, LANES)
+            store(left, slot, on_left)
+            if not keep:
+                store(sums, place, repeat(0.0, LANES))
+            weights = weights + on_left * load(entries.is_weight, slot, LANES)
+        carried = repeat(1.0, LANES)
+        score = score_slots(node, entries, left, sum_lanes(weights), limits.min_weight)
+        best = max(best, _ranked(score, bin_, allowed))
+    return best

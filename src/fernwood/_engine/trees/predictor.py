@@ -1,0 +1,88 @@
+"""Predicting with many trees: rows are cut into blocks, and blocks are shared among threads."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from ..._runtime.kernels import read_only
+from ..._runtime.threads import checkpoint, run_all, thread_count
+from .descent import Keys, Walkers, add_votes, find_leaves, to_keys
+from .leaves import Tree, Votes
+from .packing import pack
+
+_BLOCK_BYTES = int(
+    __import__("os").environ.get("BB", 256 << 10)
+)  # a block's keys and totals should stay in the cache beside a tree
+_WALKS_FOR_THREADS = 20_000
+_WALKS_A_CALL = 2_000_000
+_NO_MASK = np.empty((0, 0), bool)
+
+
+class Predictor:
+    """Sums the votes of trees. Holds no state between calls, so threads can share it."""
+
+    def __init__(
+        self,
+        trees: Sequence[Tree],
+        votes_of: Callable[[Tree], Votes],
+        width: int,
+        n_levels: np.ndarray,
+        n_threads: int,
+    ) -> None:
+        self.packed, self.tables = pack(trees, votes_of, width, n_levels, n_threads)
+        self.trees, self.width, self.n_trees = trees, width, len(trees)
+
+    def totals(
+        self,
+        X: np.ndarray,
+        n_jobs: int | None,
+        finish: Callable[[np.ndarray], np.ndarray],
+        abstains: Callable[[slice], np.ndarray] | None = None,
+    ) -> np.ndarray:
+        """`finish` of the (rows, width) totals. `abstains` gives a block's (trees, rows) mask."""
+
+        def of_block(rows: slice) -> np.ndarray:
+            mask = _NO_MASK if abstains is None else abstains(rows)
+            return finish(self.totals_of(self.keys(X[rows]), range(self.n_trees), mask))
+
+        return self._by_block(of_block, len(X), n_jobs)
+
+    def leaves(self, X: np.ndarray, n_jobs: int | None) -> np.ndarray:
+        """The (rows, trees) nodes in which the rows end."""
+
+        def of_block(rows: slice) -> np.ndarray:
+            keys = self.keys(X[rows])
+            leaves = np.empty((keys.n_rows, self.n_trees), np.intp)
+            find_leaves(self.packed, keys, _NO_MASK, Walkers.allocate(), leaves)
+            return leaves
+
+        return self._by_block(of_block, len(X), n_jobs)
+
+    def keys(self, X: np.ndarray) -> Keys:
+        return to_keys(read_only(X, np.float64), self.tables, self.packed.fields.top_key)
+
+    def places_read_by(self, tree: int) -> np.ndarray:
+        """Which of `tables.columns` a tree tests."""
+        return np.searchsorted(self.tables.columns, np.unique(self.trees[tree].splits.column))
+
+    def totals_of(self, keys: Keys, trees: range, abstains: np.ndarray = _NO_MASK) -> np.ndarray:
+        totals, walkers = np.zeros((keys.n_rows, self.width)), Walkers.allocate()
+        step = max(1, _WALKS_A_CALL // keys.n_rows)
+        for first in trees[::step]:
+            checkpoint()
+            some = (first, min(first + step, trees.stop))
+            add_votes(self.packed, keys, some, abstains, walkers, totals)
+        return totals
+
+    def _by_block(
+        self, of_block: Callable[[slice], np.ndarray], n_rows: int, n_jobs: int | None
+    ) -> np.ndarray:
+        n_threads = thread_count(n_jobs) if n_rows * self.n_trees > _WALKS_FOR_THREADS else 1
+        row_bytes = 2 * len(self.tables.columns) + 8 * self.width
+        most_rows = max(_BLOCK_BYTES // row_bytes, 64)
+        if n_threads == 1 and n_rows <= most_rows:
+            return of_block(slice(0, n_rows))
+        n_blocks = min(-(-n_rows // (most_rows * n_threads)) * n_threads, n_rows)
+        ends = [n_rows * block // n_blocks for block in range(n_blocks + 1)]
+        blocks = [slice(start, end) for start, end in zip(ends, ends[1:], strict=False)]
+        return np.concatenate(run_all(of_block, blocks, n_threads))

@@ -1,0 +1,110 @@
+"""Deciding which splits of a grown tree to undo. Each rule gives a mask over the splits."""
+
+import heapq
+
+import numpy as np
+from scipy.special import chdtrc, fdtrc
+
+from .statistics import NodeStatistics, entropies, fall_at_splits, levels_upwards, sum_upwards
+from .structure import Splits
+
+
+def too_complex(splits: Splits, statistics: NodeStatistics, alpha: float) -> np.ndarray:
+    """Cost-complexity pruning: a subtree must lower the impurity by over `alpha` for each split."""
+    # The margin lets an alpha from the pruning path undo its own subtree despite rounding.
+    price = alpha / statistics.unit / statistics.unit * (1 + 1e-9)
+    return _unprofitable(splits, statistics.gains - price)
+
+
+def pruning_path(splits: Splits, statistics: NodeStatistics) -> tuple[np.ndarray, np.ndarray]:
+    """The alphas at which weakest links are cut, and the leaves' total impurity after each."""
+    nodes, no_leaves = np.flatnonzero(splits.is_split), np.zeros(len(splits.column) + 1)
+    gains = sum_upwards(splits, no_leaves, statistics.gains)[nodes].tolist()
+    sizes = sum_upwards(splits, no_leaves, np.ones(len(nodes)))[nodes].tolist()
+    parents = ((nodes - 1) // 2).tolist()
+    links = [
+        (gain / size, split) for split, (gain, size) in enumerate(zip(gains, sizes, strict=True))
+    ]
+    heapq.heapify(links)
+    shares = statistics.weights / statistics.weights[0]
+    alphas, rises = [0.0], [(shares * statistics.impurities)[~splits.is_split].sum()]
+    while links and sizes[0]:
+        alpha, split = heapq.heappop(links)
+        lineage = [split]
+        while lineage[-1]:
+            lineage.append(parents[lineage[-1]])
+        if not all(sizes[member] for member in lineage):
+            continue  # already gone with an ancestor
+        gain, size = gains[split], sizes[split]
+        if gain / size > alpha:  # cuts below it have made this link stronger
+            heapq.heappush(links, (gain / size, split))
+            continue
+        alphas.append(max(alpha, alphas[-1]))
+        rises.append(gain)
+        for member in lineage:
+            gains[member] -= gain
+            sizes[member] -= size
+    unit = statistics.unit
+    return np.array(alphas) * unit * unit, np.cumsum(rises) * unit * unit
+
+
+def choice_bits(
+    splits: Splits, statistics: NodeStatistics, n_values: np.ndarray, n_candidates: int
+) -> np.ndarray:
+    """The bits that name each split's test among all that its node could have chosen."""
+    n_cuts = np.clip(statistics.n_rows[splits.is_split] - 1, 1, n_values[splits.column] - 1)
+    n_cuts = np.maximum(n_cuts, 1)
+    return np.log2(n_candidates) + np.where(splits.n_levels > 0, n_cuts, np.log2(n_cuts))
+
+
+def class_p_values(splits: Splits, statistics: NodeStatistics, n_outputs: int) -> np.ndarray:
+    """The G-test of independence between side and class."""
+    information = fall_at_splits(splits, statistics.weights * entropies(statistics.values))
+    rows_a_weight = (statistics.n_rows / statistics.weights)[splits.is_split]
+    freedom = np.count_nonzero(statistics.values[splits.is_split], axis=1) - n_outputs
+    return chdtrc(freedom, 2 * np.log(2) * np.maximum(information, 0) * rows_a_weight)
+
+
+def number_p_values(splits: Splits, statistics: NodeStatistics, n_outputs: int) -> np.ndarray:
+    """The F-test of equal means on both sides."""
+    errors = statistics.impurities * statistics.weights / statistics.weights[0]
+    freedom = statistics.n_rows[splits.is_split] - 2
+    with np.errstate(divide="ignore", invalid="ignore"):
+        ratios = freedom * statistics.gains / (errors[1::2] + errors[2::2])
+    return np.nan_to_num(fdtrc(n_outputs, n_outputs * freedom, ratios), nan=1.0)
+
+
+def insignificant(p_values: np.ndarray, bits: np.ndarray, max_p_value: float) -> np.ndarray:
+    """Bonferroni's correction: the best of many tests looks significant even on noise."""
+    return p_values > max_p_value * np.exp2(-bits)
+
+
+def class_bits(statistics: NodeStatistics, n_outputs: int) -> np.ndarray:
+    """The bits that send each node's labels, and its class shares, were it a leaf."""
+    n_shares, n_rows = statistics.values.shape[1] - n_outputs, statistics.n_rows
+    return n_rows * entropies(statistics.values) + n_shares / 2 * np.log2(n_rows)
+
+
+def number_bits(splits: Splits, statistics: NodeStatistics, n_outputs: int) -> np.ndarray:
+    """The same under a normal distribution, up to a constant for each row."""
+    # One imagined row with the parent's variance keeps a pure leaf from costing minus infinity.
+    variances, n_rows = statistics.impurities, statistics.n_rows
+    of_parent = np.concatenate([variances[:1], np.repeat(variances[splits.is_split], 2)])
+    smoothed = np.maximum((n_rows * variances + of_parent) / (n_rows + 1), 1e-300)
+    return n_outputs * (n_rows / 2 * np.log2(smoothed) + np.log2(n_rows))
+
+
+def too_long(splits: Splits, leaf_bits: np.ndarray, test_bits: np.ndarray) -> np.ndarray:
+    """Minimum description length: a subtree must shorten the message that sends tree and targets."""
+    marking_two_children = 2
+    profits = fall_at_splits(splits, leaf_bits) - test_bits - marking_two_children
+    return _unprofitable(splits, profits)
+
+
+def _unprofitable(splits: Splits, profits: np.ndarray) -> np.ndarray:
+    """The splits whose best subtree makes no profit."""
+    best = np.zeros(len(splits.is_split))
+    best[splits.is_split] = profits
+    for parents, lefts, rights in levels_upwards(splits):
+        best[parents] = np.maximum(best[parents] + best[lefts] + best[rights], 0.0)
+    return best[splits.is_split] == 0

@@ -1,0 +1,71 @@
+"""Finding the best of all cuts by sorting the node's rows. Slower than a histogram, but exact."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._runtime.kernels import inline, kernel, unsigned
+from ..ranks import MISSING
+from ..sorting import payload_of, sort_items
+from .gains import NO_SCORE, score_pair, score_slots
+from .histograms import Cut, LeafLimits, add_row
+from .roles import PAIR, Entries, Node
+
+
+class SortSpace(NamedTuple):
+    items: np.ndarray
+    spare: np.ndarray
+    digit_starts: np.ndarray
+
+
+@kernel
+def search_sorted(
+    space: SortSpace,
+    left: np.ndarray,
+    entries: Entries,
+    node: Node,
+    limits: LeafLimits,
+    codes: np.ndarray,
+    low: int,
+    high: int,
+) -> Cut:
+    items = space.items[: len(codes)]
+    n_missing = 0
+    for index in range(len(codes)):
+        items[index] = (codes[index] - low) << 32 | index
+        n_missing += codes[index] == MISSING
+    sort_items(items, space.spare, space.digit_starts, high - low)
+    best = Cut(NO_SCORE, 0, 0, False)
+    for missing_left in range(1 + (n_missing > 0)):
+        walked = items if missing_left else items[n_missing:]
+        score, key = _scan(walked, left, entries, node, limits)
+        if score > best.score and low + key != MISSING:
+            best = Cut(score, low + key, 0, missing_left == 1)
+    return best
+
+
+@inline
+def _scan(
+    items: np.ndarray, left: np.ndarray, entries: Entries, node: Node, limits: LeafLimits
+) -> tuple[int, int]:
+    """Move the rows left one by one. Gives the best score, and the last key on its left."""
+    for slot in range(node.width):
+        left[slot] = 0.0
+    weight = response = 0.0
+    best, best_key = NO_SCORE, 0
+    for n_left in range(1, min(len(items), node.n_rows - limits.min_rows) + 1):
+        key, index = items[n_left - 1] >> 32, payload_of(items[n_left - 1])
+        weight += entries.amounts[unsigned(index * node.entries_a_row)]
+        if node.width == PAIR:
+            response += entries.amounts[index * PAIR + 1]
+        else:
+            add_row(left, 0, entries, node, index)
+        if n_left < limits.min_rows or (n_left < len(items) and items[n_left] >> 32 == key):
+            continue
+        if node.width == PAIR:
+            score = score_pair(node, weight, response, limits.min_weight)
+        else:
+            score = score_slots(node, entries, left, weight, limits.min_weight)
+        if score > best:
+            best, best_key = score, key
+    return best, best_key

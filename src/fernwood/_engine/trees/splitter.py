@@ -1,0 +1,238 @@
+"""Choosing one node's split: draw candidates from the source, and find each one's best cut."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..._runtime.kernels import inline, kernel, signed
+from ..._runtime.streams import random_bits, random_fraction, scramble
+from ..ranks import MISSING
+from ..sorting import DIGITS
+from . import roles
+from .gains import NO_SCORE, score_of
+from .histograms import (
+    BINS,
+    COPIES,
+    Cut,
+    Histogram,
+    LeafLimits,
+    search_bins,
+    shift_to_fit,
+    write_bins,
+)
+from .levels import LevelSpace, rank_levels
+from .roles import LANES, Entries, Node
+from .sorted_search import SortSpace, search_sorted
+
+# How a candidate's cut is found.
+EXACT, BINNED, RANDOM = range(3)
+
+_HIGHEST_CODE = 2**31 - 1
+_LEFT, _RIGHT = 1, 2  # the keys of a random cut
+
+
+class Search(NamedTuple):
+    method: int
+    n_candidates: int
+    leaf: LeafLimits
+    refine_from: int  # a binned winner is sharpened in nodes of this many rows
+
+
+class Workspace(NamedTuple):
+    """The splitter's scratch memory.
+
+    Buffers 0 and 1 take turns to hold the codes of the best candidate so far, and of the next.
+    What is cut are *keys*: mostly the codes themselves, but a level's rank or a random side is
+    written to buffer 2 or 3.
+    """
+
+    buffers: np.ndarray
+    entries: Entries
+    histogram: Histogram
+    sorting: SortSpace
+    levels: LevelSpace
+
+    @classmethod
+    def allocate(cls, source: Any, target: Any, n_rows: int) -> "Workspace":
+        width, n_entries = target.most_slots + LANES, n_rows * target.most_entries
+        n_codes = source.most_levels + 1
+        return cls(
+            np.empty((4, n_rows), np.uint32),
+            Entries(np.empty(n_entries), np.empty(n_entries, np.uint32), *np.zeros((2, width))),
+            Histogram(
+                np.zeros(COPIES * BINS * width),
+                np.zeros(BINS, np.int64),
+                np.zeros(width),
+                np.empty(n_rows, np.uint32),
+            ),
+            SortSpace(*np.empty((2, n_rows + 1), np.int64), np.empty(DIGITS, np.int64)),
+            LevelSpace(*np.zeros((2, n_codes)), np.empty(n_codes, np.uint32), np.empty(width)),
+        )
+
+
+class Split(NamedTuple):
+    candidate: int
+    cut: Cut
+    codes_buffer: int
+    keys_buffer: int
+    threshold: float  # of a random cut
+
+
+@inline
+def find_split(
+    source: Any,
+    space: Workspace,
+    search: Search,
+    node: Node,
+    rows: np.ndarray,
+    n_constant: int,
+    stream: np.ndarray,
+) -> tuple[Split, int]:
+    """The best split of an opened node, and how many candidates are now known to be constant."""
+    best = Split(roles.NO_CANDIDATE, Cut(NO_SCORE, 0, 0, False), 1, 1, 0.0)
+    perfect = score_of(node.best_gain)
+    n_tried = 0
+    while n_tried < search.n_candidates and best.cut.score < perfect:
+        candidate = roles.draw_candidate(source, n_constant, n_tried, stream)
+        if candidate == roles.NO_CANDIDATE:
+            break
+        turn = 1 - best.codes_buffer
+        codes = space.buffers[turn, : len(rows)]
+        low, high = roles.read_codes(source, candidate, rows, codes)
+        if low == high:
+            roles.set_aside(source, n_constant, n_tried)
+            n_constant += 1
+            continue
+        n_tried += 1
+
+        keys, keys_buffer, threshold = codes, turn, 0.0
+        if search.method == RANDOM or roles.is_categorical(source, candidate):
+            keys, keys_buffer = space.buffers[turn + 2, : len(rows)], turn + 2
+            if search.method == RANDOM:
+                threshold = _draw_sides(source, candidate, codes, low, high, keys, stream)
+                low, high = _LEFT, _RIGHT
+            else:
+                steps = 8 if search.method == EXACT else 1
+                low, high = (
+                    1,
+                    rank_levels(
+                        space.levels, space.sorting, space.entries, node, codes, keys, steps, stream
+                    ),
+                )
+        cut = _find_cut(space, search, node, keys, low, high)
+        if cut.score > best.cut.score:
+            best = Split(candidate, cut, turn, keys_buffer, threshold)
+
+    if best.cut.shift > 0 and len(rows) >= search.refine_from:
+        keys = space.buffers[best.keys_buffer, : len(rows)]
+        cut = _refine(space.histogram, space.entries, node, search.leaf, keys, best.cut)
+        best = Split(best.candidate, cut, best.codes_buffer, best.keys_buffer, best.threshold)
+    return best, n_constant
+
+
+@inline
+def _find_cut(
+    space: Workspace, search: Search, node: Node, keys: np.ndarray, low: int, high: int
+) -> Cut:
+    histogram, entries = space.histogram, space.entries
+    if search.method == EXACT and high - low >= BINS:
+        return search_sorted(
+            space.sorting, histogram.left, entries, node, search.leaf, keys, low, high
+        )
+    if low == MISSING:
+        return _search_window(histogram, entries, node, search.leaf, keys, _least(keys), high)
+    shift = shift_to_fit(high - low, BINS)
+    binning = (low, shift, ((high - low) >> shift) + 1)
+    score, bin_, _ = search_bins(histogram, entries, node, search.leaf, keys, binning, False)
+    return Cut(score, low + ((bin_ + 1) << shift) - 1, shift, False)
+
+
+@kernel
+def _search_window(
+    histogram: Histogram,
+    entries: Entries,
+    node: Node,
+    limits: LeafLimits,
+    keys: np.ndarray,
+    low: int,
+    high: int,
+) -> Cut:
+    """The best cut between `low` and `high`, when keys may be missing or lie outside that range."""
+    shift = shift_to_fit(high - low, BINS - 1)
+    base, bins = low - (1 << shift), histogram.bins[: len(keys)]
+    write_bins(keys, base, shift, bins)
+    binning = (0, 0, BINS)
+    score, bin_, missing_left = search_bins(histogram, entries, node, limits, bins, binning, True)
+    last_left = base + ((bin_ + 1) << shift) - 1 if bin_ < BINS - 1 else _HIGHEST_CODE
+    return Cut(score, last_left, shift, missing_left)
+
+
+@inline
+def _refine(
+    histogram: Histogram, entries: Entries, node: Node, leaf: LeafLimits, keys: np.ndarray, cut: Cut
+) -> Cut:
+    """Look more closely at the bins on both sides of the cut, until single codes are told apart."""
+    while cut.shift > 0:
+        low, high = cut.code + 1 - (1 << cut.shift), cut.code + (1 << cut.shift)
+        finer = _search_window(histogram, entries, node, leaf, keys, low, high)
+        if finer.score <= cut.score:
+            break
+        cut = finer
+    return cut
+
+
+@inline
+def _least(codes: np.ndarray) -> int:
+    """The least code that is not missing."""
+    before_least = np.uint32(0xFFFFFFFF)
+    for index in range(len(codes)):
+        before_least = min(before_least, np.uint32(codes[index] - 1))  # missing wraps to the top
+    return signed(before_least) + 1
+
+
+@inline
+def _draw_sides(
+    source: Any,
+    candidate: int,
+    codes: np.ndarray,
+    low: int,
+    high: int,
+    sides: np.ndarray,
+    stream: np.ndarray,
+) -> float:
+    """Write the side of each row under a random test that parts them; give the test's threshold."""
+    salt = signed(random_bits(stream) >> np.uint64(1))
+    if roles.is_categorical(source, candidate):
+        while (scramble(salt ^ low) ^ scramble(salt ^ high)) & 1 == 0:
+            salt = signed(random_bits(stream) >> np.uint64(1))
+        for index in range(len(codes)):
+            sides[index] = _LEFT + signed(scramble(salt ^ codes[index]) & 1)
+        return 0.0
+    if low == MISSING:
+        low = _least(codes)
+    threshold, last_left, missing_side = np.inf, high, _RIGHT
+    if low < high:
+        threshold, last_left = _draw_threshold(source, candidate, low, high, stream)
+        missing_side = _LEFT + (salt & 1)
+    for index in range(len(codes)):
+        side = _LEFT + (codes[index] > last_left)
+        sides[index] = missing_side if codes[index] == MISSING else side
+    return threshold
+
+
+@inline
+def _draw_threshold(
+    source: Any, candidate: int, low: int, high: int, stream: np.ndarray
+) -> tuple[float, int]:
+    """A value drawn evenly between those of two codes, and the last code that is not above it."""
+    least, most = roles.value_of(source, candidate, low), roles.value_of(source, candidate, high)
+    fraction = random_fraction(stream)
+    threshold = least * (1 - fraction) + most * fraction
+    if not least <= threshold < most:
+        threshold = least
+    possible = high - low
+    while possible > 1:
+        half = possible >> 1
+        low += half * (roles.value_of(source, candidate, low + half) <= threshold)
+        possible -= half
+    return threshold, low

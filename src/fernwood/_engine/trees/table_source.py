@@ -1,0 +1,84 @@
+"""The feature source whose candidates are a table's columns."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._runtime.kernels import inline, signed, unsigned
+from ..._runtime.streams import random_below
+from ..ranks import RankedTable
+from . import roles
+
+
+class TableSource(NamedTuple):
+    """One tree's view of a table.
+
+    `order` holds the columns known to be constant in the node, then those that it has tried, then
+    the rest. A node only shuffles what lies past its parent's constants, so depth first these are
+    still in place when the turn of its sibling comes.
+    """
+
+    table: RankedTable
+    order: np.ndarray
+
+    @classmethod
+    def over(cls, table: RankedTable) -> "TableSource":
+        return cls(table, np.arange(len(table.code_starts), dtype=np.uint32))
+
+    @property
+    def most_levels(self) -> int:
+        return int(np.diff(self.table.value_starts).max(initial=0, where=self.table.is_categorical))
+
+
+@roles.draw_candidate.of(TableSource)
+def _draw_candidate(source: TableSource, n_constant: int, n_tried: int, stream: np.ndarray) -> int:
+    place = n_constant + n_tried
+    if place == len(source.order):
+        return roles.NO_CANDIDATE
+    _swap(source.order, place, place + random_below(stream, len(source.order) - place))
+    return signed(source.order[unsigned(place)])
+
+
+@roles.set_aside.of(TableSource)
+def _set_aside(source: TableSource, n_constant: int, n_tried: int) -> None:
+    _swap(source.order, n_constant, n_constant + n_tried)
+
+
+@roles.read_codes.of(TableSource)
+def _read_codes(
+    source: TableSource, candidate: int, rows: np.ndarray, codes: np.ndarray
+) -> tuple[int, int]:
+    table, column = source.table, unsigned(candidate)
+    start = table.code_starts[column]
+    if table.code_bytes[column] == 1:
+        return _gather(table.codes8, start, rows, codes)
+    if table.code_bytes[column] == 2:
+        return _gather(table.codes16, start, rows, codes)
+    return _gather(table.codes32, start, rows, codes)
+
+
+@roles.value_of.of(TableSource)
+def _value_of(source: TableSource, candidate: int, code: int) -> float:
+    table = source.table
+    return table.values[unsigned(table.value_starts[unsigned(candidate)] + code - 1)]
+
+
+@roles.is_categorical.of(TableSource)
+def _is_categorical(source: TableSource, candidate: int) -> bool:
+    return source.table.is_categorical[unsigned(candidate)]
+
+
+@inline
+def _swap(order: np.ndarray, first: int, second: int) -> None:
+    first, second = unsigned(first), unsigned(second)
+    order[first], order[second] = order[second], order[first]
+
+
+@inline
+def _gather(view: np.ndarray, start: int, rows: np.ndarray, codes: np.ndarray) -> tuple[int, int]:
+    low, high = np.uint32(0xFFFFFFFF), np.uint32(0)
+    for index in range(len(rows)):
+        code = np.uint32(view[unsigned(start + rows[index])])
+        codes[index] = code
+        low, high = min(low, code), max(high, code)
+    return signed(low), signed(high)

@@ -1,0 +1,34 @@
+"""Writing a file so that it is either whole or untouched."""
+
+import os
+import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+
+@contextmanager
+def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
+    """A file that takes the place of `path` once the block has ended well."""
+    if Path(path).exists() and not Path(path).is_file():
+        with Path(path).open("wb") as device:  # a pipe or /dev/null is not to be replaced
+            yield device
+        return
+    target = Path(path).resolve()
+    draft = target.with_name(f".{target.name[:100]}.{secrets.token_hex(4)}.part")
+    try:
+        with draft.open("xb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        if target.exists():
+            shutil.copymode(target, draft)
+        draft.replace(target)
+    except OSError as error:
+        raise OSError(
+            error.errno, error.strerror, os.fspath(path)
+        ) from None  # not the draft's name
+    finally:
+        draft.unlink(missing_ok=True)

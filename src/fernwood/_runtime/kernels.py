@@ -1,0 +1,129 @@
+"""The decorators that turn Python functions into machine code, and the cache that keeps it.
+
+Compiled code never allocates: its callers hand it every buffer. That lets Numba's reference
+counting be switched off, which would otherwise cost two atomic operations each time a tuple of
+arrays passes from one function to the next.
+"""
+
+import functools
+import hashlib
+import os
+import sys
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numba
+import numpy as np
+from numba.core import event
+from numba.extending import overload, register_jitable
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+_INLINE_OPTIONS = _OPTIONS | {"forceinline": True, "no_cpython_wrapper": True}
+
+# An index that is known to be unsigned needs no test for counting from the end.
+unsigned: Any = np.uint64
+signed: Any = np.int64
+
+
+def kernel(function: Function) -> Function:
+    """Compile a serial function that releases the GIL, and keep the result for later processes."""
+    compiled = numba.njit(**_OPTIONS)(function)
+    if folder := _cache_folder():
+        # Numba reads this setting once for each function, when caching is switched on.
+        users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
+        try:
+            compiled.enable_caching()
+        finally:
+            numba.config.CACHE_DIR = users_folder
+    return compiled
+
+
+def inline(function: Function) -> Function:
+    """Compile a helper into the kernels that call it."""
+    # Not `njit`, which would compile the helper again for every constant that it is called with.
+    return register_jitable(**_INLINE_OPTIONS)(function)
+
+
+class Role:
+    """A function of kernels whose code is chosen by the class of its first argument, a NamedTuple.
+
+    Decorate a declaration that states the contract, then each implementation with
+    `@declaration.of(TupleClass)`. Unlike a function passed as an argument, this can be cached.
+    """
+
+    def __init__(self, declaration: Callable[..., Any]) -> None:
+        self._implementations: dict[type, Callable[..., Any]] = {}
+
+        @functools.wraps(declaration)
+        def choose(owner: Any, *_: Any) -> Callable[..., Any]:
+            return self._implementations[owner.instance_class]
+
+        overload(self, jit_options=_INLINE_OPTIONS, strict=False)(choose)
+
+    def __call__(self, *arguments: Any) -> Any:
+        raise TypeError("A role can only be called from compiled code.")
+
+    def of(self, owner: type) -> Callable[[Function], Function]:
+        def register(implementation: Function) -> Function:
+            self._implementations[owner] = implementation
+            return implementation
+
+        return register
+
+
+def read_only(array: np.ndarray, dtype: Any) -> np.ndarray:
+    """A user's array in the one form that kernels are compiled for."""
+    view = np.require(array, dtype, ["C_CONTIGUOUS", "ALIGNED", "ENSUREARRAY"]).view()
+    view.flags.writeable = False
+    return view
+
+
+@functools.cache
+def _cache_folder() -> Path | None:
+    """A writable folder named after the kernel sources, or None where nothing is writable.
+
+    Numba's own cache misses a change to a callee in another file, even across an upgrade.
+    """
+    package = Path(__file__).parents[1]
+    digest = hashlib.sha256(f"{numba.__version__} {numba.config.BOUNDSCHECK}".encode())
+    for source in sorted([*package.glob("_runtime/*.py"), *package.glob("_engine/**/*.py")]):
+        digest.update(source.read_bytes())
+    home_cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111
+    chosen = os.environ.get("FERNWOOD_CACHE_DIR") or numba.config.CACHE_DIR
+    for root in [chosen] if chosen else [Path(home_cache, "fernwood"), package / "__pycache__"]:
+        folder = Path(root, f"kernels-{digest.hexdigest()[:16]}").absolute()
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            tempfile.TemporaryFile(dir=folder).close()
+        except OSError:
+            continue
+        return folder
+    return None
+
+
+class _CompileNotice(event.Listener):
+    """Tells a person at a terminal why the first call takes so long."""
+
+    shown = False
+
+    def on_start(self, started: Any) -> None:
+        if self.shown or not started.data["dispatcher"].__module__.startswith("fernwood."):
+            return
+        self.shown = True
+        if sys.stderr is not None and sys.stderr.isatty():
+            afterwards = (
+                "Later runs start at once."
+                if _cache_folder()
+                else "Set FERNWOOD_CACHE_DIR to a writable folder to keep the result."
+            )
+            print(f"Fernwood is compiling for this processor. {afterwards}", file=sys.stderr)
+
+    def on_end(self, ended: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _CompileNotice())

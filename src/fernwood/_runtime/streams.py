@@ -1,0 +1,39 @@
+"""Random streams for kernels (SplitMix64).
+
+Each member of an ensemble owns one, so its draws do not depend on which thread runs it.
+"""
+
+import numpy as np
+
+from .kernels import inline, signed, unsigned
+
+
+def new_stream(seed: int) -> np.ndarray:
+    return np.array([seed], np.uint64)
+
+
+@inline
+def scramble(bits: int) -> int:
+    """64 bits that look random, and depend only on `bits`."""
+    mixed = unsigned(bits)
+    mixed = (mixed ^ (mixed >> unsigned(30))) * unsigned(0xBF58476D1CE4E5B9)
+    mixed = (mixed ^ (mixed >> unsigned(27))) * unsigned(0x94D049BB133111EB)
+    return mixed ^ (mixed >> unsigned(31))
+
+
+@inline
+def random_bits(stream: np.ndarray) -> int:
+    stream[0] += unsigned(0x9E3779B97F4A7C15)
+    return scramble(stream[0])
+
+
+@inline
+def random_fraction(stream: np.ndarray) -> float:
+    """Uniform in [0, 1)."""
+    return signed(random_bits(stream) >> unsigned(11)) * 2.0**-53
+
+
+@inline
+def random_below(stream: np.ndarray, bound: int) -> int:
+    """Uniform in `range(bound)`."""
+    return signed(random_fraction(stream) * bound)

@@ -1,0 +1,160 @@
+"""Vector and bit operations for kernels, where LLVM would not find them by itself.
+
+`load(array, index, 4)` gives four neighbouring numbers as one value, which takes `+ - * /` with
+another of its type. LLVM lowers these portable types to whatever the processor has.
+"""
+
+import operator
+from typing import Any
+
+from llvmlite import ir
+from numba import config, types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, overload, register_model
+
+_INT32, _INT64, _FALSE = ir.IntType(32), ir.IntType(64), ir.IntType(1)(0)
+
+
+class Vector(types.Type):
+    def __init__(self, dtype: Any, lanes: int) -> None:
+        self.dtype, self.lanes = dtype, lanes
+        super().__init__(f"Vector({dtype}, {lanes})")
+
+
+@register_model(Vector)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, vector: Vector) -> None:
+        lane = manager.lookup(vector.dtype).get_value_type()
+        super().__init__(manager, vector, ir.VectorType(lane, vector.lanes))
+
+
+def _address(context: Any, builder: Any, array_type: Any, array: Any, index: Any, of: Any) -> Any:
+    view = context.make_array(array_type)(context, builder, array)
+    if config.BOUNDSCHECK:
+        for lane in (index, builder.add(index, index.type(of.count - 1))):
+            cgutils.do_boundscheck(context, builder, lane, view.nitems)
+    return builder.bitcast(builder.gep(view.data, [index]), of.as_pointer())
+
+
+def _shuffle(builder: Any, vector: Any, lanes: Any) -> Any:
+    order = [_INT32(lane) for lane in lanes]
+    return builder.shuffle_vector(vector, vector, ir.VectorType(_INT32, len(order))(order))
+
+
+@intrinsic(prefer_literal=True)
+def load(_: Any, array: Any, index: Any, lanes: Any) -> Any:
+    """`array[index : index + lanes]` of a contiguous array; `lanes` must be a constant."""
+    vector = Vector(array.dtype, lanes.literal_value)
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        address = _address(context, builder, array, *arguments[:2], context.get_value_type(vector))
+        return builder.load(address, align=1)
+
+    return vector(array, types.intp, lanes), build
+
+
+@intrinsic
+def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
+    """Write the lanes of `vector` to `array`, starting at `index`."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        address = _address(context, builder, array, *arguments[:2], arguments[2].type)
+        builder.store(arguments[2], address, align=1)
+
+    return types.void(array, types.intp, vector), build
+
+
+@intrinsic(prefer_literal=True)
+def repeat(_: Any, number: Any, lanes: Any) -> Any:
+    """A vector with `number` in every lane."""
+    vector = Vector(types.unliteral(number), lanes.literal_value)
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        first = builder.insert_element(context.get_constant_null(vector), arguments[0], _INT32(0))
+        return _shuffle(builder, first, [0] * vector.lanes)
+
+    return vector(vector.dtype, lanes), build
+
+
+@intrinsic
+def sum_lanes(_: Any, vector: Any) -> Any:
+    """The sum of a float vector's lanes, added in the same order on every processor."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        sums = arguments[0]
+        while half := sums.type.count // 2:
+            upper = _shuffle(builder, sums, range(half, 2 * half))
+            sums = builder.fadd(_shuffle(builder, sums, range(half)), upper)
+        return builder.extract_element(sums, _INT32(0))
+
+    return vector.dtype(vector), build
+
+
+@intrinsic
+def maximum(_: Any, first: Any, second: Any) -> Any:
+    """The greater of two float vectors in each lane; `second` where either is NaN."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.select(builder.fcmp_ordered(">", *arguments), *arguments)
+
+    return first(first, second), build
+
+
+@intrinsic
+def split_exponent(_: Any, vector: Any) -> Any:
+    """`(fraction, exponent)` of positive, normal float64 lanes, the fraction in [0.707, 1.414)."""
+    result = types.UniTuple(vector, 2)
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        floats, integers = arguments[0].type, ir.VectorType(_INT64, vector.lanes)
+        bits = builder.bitcast(arguments[0], integers)
+        root_of_half, mantissa_bits = integers(0x3FE6A09E667F3BCD), integers(52)
+        exponent = builder.ashr(builder.sub(bits, root_of_half), mantissa_bits)
+        fraction = builder.bitcast(builder.sub(bits, builder.shl(exponent, mantissa_bits)), floats)
+        narrow = builder.trunc(exponent, ir.VectorType(_INT32, vector.lanes))
+        return context.make_tuple(builder, result, [fraction, builder.sitofp(narrow, floats)])
+
+    return result(vector), build
+
+
+def _define_operator(symbol: Any, instruction: str) -> None:
+    @intrinsic
+    def apply(_: Any, first: Any, second: Any) -> Any:
+        def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            return getattr(builder, instruction)(*arguments)
+
+        return first(first, second), build
+
+    @overload(symbol, inline="always")
+    def choose(first, second):  # type: ignore[no-untyped-def]  # noqa: ANN001, ANN202
+        if isinstance(first, Vector) and first == second:
+            return lambda first, second: apply(first, second)
+
+
+_define_operator(operator.add, "fadd")
+_define_operator(operator.sub, "fsub")
+_define_operator(operator.mul, "fmul")
+_define_operator(operator.truediv, "fdiv")
+
+
+def _scalar_intrinsic(takes: Any, gives: Any, emit: Any) -> Any:
+    def declare(_: Any, number: Any) -> Any:
+        return gives(takes), lambda context, builder, signature, values: emit(builder, *values)
+
+    return intrinsic(declare)
+
+
+# An int64 serves as a set of 64 flags. The lowest and highest bit of 0 are 64 and -1.
+lowest_bit = _scalar_intrinsic(types.int64, types.int64, lambda code, x: code.cttz(x, _FALSE))
+highest_bit = _scalar_intrinsic(
+    types.int64, types.int64, lambda code, x: code.sub(_INT64(63), code.ctlz(x, _FALSE))
+)
+without_lowest_bit = _scalar_intrinsic(
+    types.int64, types.int64, lambda code, x: code.and_(x, code.sub(x, _INT64(1)))
+)
+bits_of_float = _scalar_intrinsic(
+    types.float64, types.int64, lambda code, x: code.bitcast(x, _INT64)
+)
+float_of_bits = _scalar_intrinsic(
+    types.int64, types.float64, lambda code, x: code.bitcast(x, ir.DoubleType())
+)

@@ -1,0 +1,96 @@
+"""Saving and loading models."""
+
+import inspect
+import os
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+import fernwood
+
+from ._io.model_file import read_state, write_state
+from ._io.state import NewerFormatError, Stateful
+
+
+def save(model: Any, path: str | os.PathLike[str]) -> None:
+    """Write a fitted model to `path`, replacing any file there only once the new one is whole.
+
+    The file holds no code. A model with a part that is not Fernwood's, such as a function of
+    yours, raises TypeError: pickle that one.
+    """
+    state = _state_of(model, "The model")
+    if state["learned"] is None:
+        raise ValueError(f"This {state['class']} is not fitted yet; call fit before saving it.")
+    write_state(path, state, _to_plain)
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """Read a model that `save` wrote, in this release or an earlier one.
+
+    Raises ValueError if the file is damaged, is no model, or comes from a newer format.
+    """
+    try:
+        return _model_of(read_state(path, _from_plain))
+    except NewerFormatError as error:
+        raise ValueError(f"{os.fspath(path)}: {error}") from None
+    except (
+        ValueError,
+        TypeError,
+        LookupError,
+        AttributeError,
+        OverflowError,
+        RecursionError,
+    ) as error:
+        is_ours = type(error) is ValueError
+        cause = str(error) if is_ours else "its contents are damaged"
+        raise ValueError(
+            f"{os.fspath(path)} cannot be read as a Fernwood model: {cause}."
+        ) from error
+
+
+def _own_class(name: str) -> type[Stateful] | None:
+    found = getattr(fernwood, name) if name in fernwood.__all__ else None
+    return found if isinstance(found, type) and issubclass(found, Stateful) else None
+
+
+def _state_of(model: Any, where: str) -> dict[str, Any]:
+    name = type(model).__name__
+    if _own_class(name) is not type(model):
+        described = getattr(model, "__qualname__", f"{type(model).__module__}.{name}")
+        raise TypeError(
+            f"{where} is {described}, which is not Fernwood's and has no place in a model file; "
+            "use pickle instead."
+        )
+    state = model.__getstate__()
+    del state["other"]
+    return state | {"class": name}
+
+
+def _model_of(state: dict[str, Any]) -> Stateful:
+    kind = _own_class(state["class"])
+    if kind is None or not set(state["parameters"]) <= set(inspect.signature(kind).parameters):
+        raise NewerFormatError(
+            f"This Fernwood does not know the model, a {state['class']}, or one of its parameters; "
+            "upgrade Fernwood."
+        )
+    model = kind()
+    model.__setstate__({name: state[name] for name in ("format", "parameters", "learned")})
+    return model
+
+
+def _to_plain(value: Any, where: str) -> dict[str, Any]:
+    if isinstance(value, np.random.RandomState):
+        return {"random_state": value.get_state()}
+    if where.endswith("categorical_features") and isinstance(value, Iterable):
+        return {"list": list(value)}  # a range, or a data frame's columns
+    return _state_of(value, f"The model's {where.removeprefix('parameters.')}")
+
+
+def _from_plain(plain: dict[str, Any]) -> Any:
+    if "random_state" in plain:
+        name, key, position, *rest = plain["random_state"]
+        random_state = np.random.RandomState()
+        random_state.set_state((name, key, min(max(position, 0), len(key)), *rest))
+        return random_state
+    return plain["list"] if "list" in plain else _model_of(plain)

@@ -1,0 +1,1 @@
+"""Models of tables, as scikit-learn estimators."""

@@ -1,0 +1,51 @@
+"""How an ensemble draws each member's training rows."""
+
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from .._engine.bootstrap import draw_counts
+from ._base import TrainingSet
+from ._frames import categorize
+
+
+@dataclass(frozen=True)
+class Bags:
+    """Draws units, which are rows or groups, evenly and with replacement.
+
+    Weights multiply the counts afterwards. Drawing by weight would put a heavy row in every bag,
+    and leave it without an out-of-bag vote.
+    """
+
+    n_units: int
+    n_draws: int
+    unit_of_row: np.ndarray | None  # for the rows with weight; None where rows are the units
+
+    @classmethod
+    def over(cls, data: TrainingSet, groups: Any, max_samples: float | None) -> "Bags":
+        n_units, unit_of_row = len(data.kept), None
+        if groups is not None:
+            units, unit_of_row = np.unique(
+                _group_numbers(groups, len(data.X))[data.kept], return_inverse=True
+            )
+            n_units = len(units)
+        if isinstance(max_samples, Integral):
+            return cls(n_units, int(max_samples), unit_of_row)
+        return cls(n_units, max(int((max_samples or 1) * n_units), 1), unit_of_row)
+
+    def draw(self, stream: np.ndarray) -> np.ndarray:
+        """How often each row with weight is in the bag. A fresh stream draws the same bag again."""
+        counts = draw_counts(self.n_units, self.n_draws, stream)
+        return counts if self.unit_of_row is None else counts[self.unit_of_row]
+
+
+def _group_numbers(groups: Any, n_rows: int) -> np.ndarray:
+    labels = np.asarray(groups, object)
+    if labels.shape != (n_rows,):
+        raise ValueError(f"groups has shape {labels.shape}, but needs one label for {n_rows} rows.")
+    numbers = categorize(labels.tolist()).codes
+    if (numbers < 0).any():
+        raise ValueError(f"groups has a missing value, in row {numbers.argmin()}.")
+    return numbers

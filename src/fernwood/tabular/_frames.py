@@ -1,0 +1,76 @@
+"""Turning the columns of data frames and object arrays into typed columns."""
+
+import datetime
+import numbers
+from decimal import Decimal
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+
+from .._io.columns import Categories, Column
+
+
+def as_frame(data: Any) -> nw.DataFrame[Any] | None:
+    """A pandas, Polars or Arrow table behind one interface; None for anything else."""
+    if isinstance(data, np.ndarray | list | tuple):
+        return None
+    frame = nw.from_native(data, pass_through=True)
+    if isinstance(frame, nw.LazyFrame):
+        raise TypeError("A lazy frame has no rows yet; collect it first.")
+    return frame if isinstance(frame, nw.DataFrame) else None
+
+
+def column_of(series: nw.Series[Any], is_categorical: bool) -> Column:
+    dtype = series.dtype
+    if dtype.is_nested():
+        raise TypeError(f"Column {series.name!r} holds {dtype}, which trees cannot split.")
+    if dtype == nw.Datetime and dtype.time_zone:  # type: ignore[attr-defined]
+        series = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
+    if dtype in (nw.Datetime, nw.Date):
+        return series.cast(nw.Datetime("us")).to_numpy().astype("datetime64[us]")
+    if dtype == nw.Duration:
+        return series.to_numpy() / np.timedelta64(1, "s")
+    if not is_categorical and (dtype.is_numeric() or dtype == nw.Boolean):
+        return np.asarray(series.cast(nw.Float64).to_numpy(), np.float64)
+    if is_categorical or dtype in (nw.Categorical, nw.Enum):
+        return categorize(series.to_list())
+    return _column_of_objects(series.name, series.to_list())
+
+
+def categorize(values: list[Any]) -> Categories:
+    """Levels are sorted, numbers first. One that is neither a number nor text becomes its text."""
+    level_of = {value: _level(value) for value in dict.fromkeys(values) if not is_missing(value)}
+    levels = sorted(set(level_of.values()), key=lambda level: (isinstance(level, str), level))
+    code_of_level = {level: code for code, level in enumerate(levels)}
+    code_of = {value: code_of_level[level] for value, level in level_of.items()}
+    return Categories(np.array([code_of.get(value, -1) for value in values], np.int32), levels)
+
+
+def is_missing(value: Any) -> bool:
+    return value is None or type(value).__name__ == "NAType" or bool(value != value)
+
+
+def _level(value: Any) -> Any:
+    if isinstance(value, np.number | np.bool_ | np.str_):
+        return value.item()
+    return value if type(value) in (str, int, float, bool) else str(value)
+
+
+def _column_of_objects(name: Any, values: list[Any]) -> Column:
+    present = [value for value in dict.fromkeys(values) if not is_missing(value)]
+    others = [
+        value for value in present if not isinstance(value, numbers.Real | Decimal | np.bool_)
+    ]
+    if not others:
+        return np.array([np.nan if is_missing(value) else value for value in values], np.float64)
+    if all(isinstance(value, datetime.date) for value in present):
+        return np.array(
+            [None if is_missing(value) else value for value in values], "datetime64[us]"
+        )
+    if len(others) < len(present):
+        raise ValueError(
+            f"Column {name!r} mixes numbers with other values such as {others[0]!r}; replace "
+            "those with NaN, or name the column in categorical_features."
+        )
+    return categorize(values)

@@ -1,0 +1,158 @@
+"""What a model knows of its targets, and the weights of its training rows."""
+
+import functools
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.utils.class_weight import compute_sample_weight
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_array
+
+from .._engine.arrays import require
+from .._engine.ranks import starts_of
+from .._io.columns import Categories, Table
+from ._frames import as_frame, is_missing
+
+MOST_CLASSES = 100_000
+
+
+@dataclass(frozen=True)
+class Outputs:
+    """The targets' names, and for a classifier their classes, which are numbered in one sequence."""
+
+    names: list[str | None]
+    classes: list[np.ndarray]  # of each output; empty for a regressor
+
+    @classmethod
+    def learn(cls, y: Any, n_rows: int, is_classifier: bool) -> tuple["Outputs", np.ndarray]:
+        """The outputs, and `y` as a (rows, outputs) array of numbers or class numbers."""
+        values = target_matrix(y, n_rows, is_classifier)
+        names = _names_of(y) or [None] * values.shape[1]
+        if not is_classifier:
+            return cls(names, []), values
+        classes, labels = zip(*map(_number_classes, values.T), strict=True)
+        outputs = cls(names, list(classes))
+        if outputs.width > MOST_CLASSES:
+            raise ValueError(
+                f"y has {outputs.width:,} classes, past the limit of {MOST_CLASSES:,}; "
+                "if it holds quantities, use a regressor."
+            )
+        return outputs, np.column_stack(labels) + outputs.class_starts[:-1]
+
+    def check(self) -> None:
+        """Raise ValueError unless outputs that were read from a file are whole."""
+        require(self.names and len(self.classes) in (0, len(self.names)), "its outputs differ")
+        require(all(one.ndim == 1 and len(one) for one in self.classes), "an output has no classes")
+
+    @functools.cached_property
+    def class_starts(self) -> np.ndarray:
+        """Where each output's classes begin, and where the last end; empty for a regressor."""
+        starts = starts_of([len(classes) for classes in self.classes])
+        return starts if self.classes else starts[:0]
+
+    @property
+    def width(self) -> int:
+        """The number of columns that votes are summed in."""
+        return int(self.class_starts[-1]) if self.classes else len(self.names)
+
+    def by_output(self, by_class: np.ndarray) -> list[np.ndarray]:
+        """Views of each output's columns."""
+        starts = self.class_starts
+        return [
+            by_class[:, starts[output] : starts[output + 1]] for output in range(len(self.names))
+        ]
+
+    def shares(self, totals: np.ndarray) -> np.ndarray:
+        """Scale each output's class totals, in place, to add up to 1."""
+        for of_output in self.by_output(totals):
+            of_output /= of_output.sum(axis=1, keepdims=True)
+        return totals
+
+    def likeliest(self, shares: np.ndarray) -> np.ndarray:
+        """The (rows, outputs) place of the likeliest class among its output's."""
+        return np.array([of_output.argmax(axis=1) for of_output in self.by_output(shares)]).T
+
+    def labels(self, places: np.ndarray) -> np.ndarray:
+        """The labels at (rows, outputs) places, in the shape that `predict` gives."""
+        labels = [classes[column] for classes, column in zip(self.classes, places.T, strict=True)]
+        return labels[0] if len(labels) == 1 else np.column_stack(labels)
+
+
+def target_matrix(y: Any, n_rows: int, is_classifier: bool) -> np.ndarray:
+    """`y` as a checked (rows, outputs) array."""
+    if y is None:
+        raise ValueError("This model requires y to be passed, but the target y is None.")
+    if isinstance(y, Table):
+        y = np.column_stack([_cells(column) for column in y.columns.values()])
+    values = check_array(
+        y, dtype=None if is_classifier else np.float64, ensure_2d=False, input_name="y"
+    )
+    if values.dtype == object and any(map(is_missing, set(values.ravel().tolist()))):
+        raise ValueError("y has missing values; leave those rows out.")
+    if len(values) != n_rows:
+        raise ValueError(f"X has {n_rows} rows but y has {len(values)}: they must be the same.")
+    return values.reshape(n_rows, -1)
+
+
+def row_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
+    if sample_weight is None:
+        return np.ones(n_rows)
+    if isinstance(sample_weight, int | float | np.number):
+        sample_weight = np.full(n_rows, sample_weight)
+    weights = check_array(
+        sample_weight, dtype=np.float64, ensure_2d=False, input_name="sample_weight"
+    )
+    if weights.shape != (n_rows,):
+        raise ValueError(f"sample_weight has shape {weights.shape}, but X has {n_rows} rows.")
+    if weights.min() < 0 or weights.max() > 1e250:
+        raise ValueError("sample_weight must be neither negative nor above 1e250.")
+    return weights
+
+
+def class_weights(
+    class_weight: Any, outputs: Outputs, labels: np.ndarray, weights: np.ndarray
+) -> np.ndarray:
+    """Each row's factor under `class_weight`. Balancing gives all classes equal `weights`."""
+    if isinstance(class_weight, str):
+        return balancing_factors(labels, weights)
+    factors = compute_sample_weight(
+        class_weight, outputs.labels(labels - outputs.class_starts[:-1])
+    )
+    if not (np.isfinite(factors) & (factors >= 0)).all():
+        raise ValueError("class_weight must hold finite numbers that are not negative.")
+    return factors
+
+
+def balancing_factors(labels: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    factors = np.ones(len(labels))
+    for of_output in labels.T:
+        totals = np.bincount(of_output, weights)
+        even = totals.sum() / max(np.count_nonzero(totals), 1)
+        factors *= np.divide(even, totals, out=np.zeros_like(totals), where=totals > 0)[of_output]
+    return factors
+
+
+def _number_classes(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    if values.dtype != object:
+        check_classification_targets(values)
+        return np.unique(values, return_inverse=True)
+    cells = values.tolist()  # hashing is many times faster than sorting objects
+    distinct = set(cells)
+    if not all(isinstance(label, str) for label in distinct):
+        raise ValueError("Unknown label type: y holds objects that are not all text; convert it.")
+    number_of = {label: number for number, label in enumerate(sorted(distinct))}
+    return np.array(list(number_of), object), np.array([number_of[cell] for cell in cells])
+
+
+def _cells(column: np.ndarray | Categories) -> np.ndarray:
+    if not isinstance(column, Categories):
+        return column
+    is_text = any(isinstance(level, str) for level in column.levels)
+    return np.array(column.levels, object if is_text else None)[column.codes]
+
+
+def _names_of(y: Any) -> list[str | None] | None:
+    frame = y if isinstance(y, Table) else as_frame(y)
+    names = [getattr(y, "name", None)] if frame is None else list(frame.columns)
+    return names if all(isinstance(name, str) and name for name in names) else None

@@ -1,0 +1,118 @@
+"""What each parameter of the table models may be. One name means one thing in all of them."""
+
+import math
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field
+from numbers import Integral, Real
+from typing import Any, NamedTuple, TypeVar, dataclass_transform
+
+import numpy as np
+
+_LARGEST = 2**31 - 1
+
+Model = TypeVar("Model")
+
+
+@dataclass_transform(kw_only_default=True, eq_default=False, field_specifiers=(field,))
+def estimator(cls: type[Model]) -> type[Model]:
+    """Write the constructor that scikit-learn asks for: it stores the fields, and nothing else."""
+    return dataclass(kw_only=True, eq=False, repr=False)(cls)
+
+
+class Rule(NamedTuple):
+    accepts: Callable[[Any], bool]
+    wording: str
+
+    def __or__(self, other: "Rule") -> "Rule":
+        return Rule(
+            lambda value: self.accepts(value) or other.accepts(value),
+            f"{self.wording}, or {other.wording}",
+        )
+
+
+def whole(least: int, most: float = math.inf) -> Rule:
+    return Rule(
+        lambda value: isinstance(value, Integral) and least <= int(value) <= most,
+        f"a whole number from {least}" + (f" to {most:,}" if most < math.inf else " up"),
+    )
+
+
+def number(least: float, most: float = math.inf) -> Rule:
+    return Rule(
+        lambda value: isinstance(value, Real) and least <= float(value) <= most,
+        f"a number from {least}" + (f" to {most}" if most < math.inf else " up"),
+    )
+
+
+def one_of(options: Collection[str]) -> Rule:
+    wording = "one of " + ", ".join(map(repr, options))
+    return Rule(lambda value: isinstance(value, str) and value in options, wording)
+
+
+def instance(kinds: Any, wording: str) -> Rule:
+    return Rule(lambda value: isinstance(value, kinds), wording)
+
+
+NONE = instance(type(None), "None")
+FLAG = instance(bool | np.bool_, "True or False")
+SHARE = Rule(
+    lambda value: isinstance(value, float | np.floating) and bool(0 < value <= 1),
+    "a share above 0.0 and up to 1.0",
+)
+CLASS_WEIGHTS = instance(dict | list, "a dict, a list of dicts") | NONE
+
+RULES = {
+    "bootstrap": FLAG,
+    "categorical_features": Rule(np.iterable, "a list of names, positions or flags") | NONE,
+    "ccp_alpha": number(0),
+    "class_weight": one_of(["balanced"]) | CLASS_WEIGHTS,
+    "max_depth": whole(1) | NONE,
+    "max_features": whole(1) | SHARE | one_of(["sqrt", "log2"]) | NONE,
+    "max_leaf_nodes": whole(2) | NONE,
+    "max_p_value": SHARE | NONE,
+    "max_samples": whole(1, _LARGEST)
+    | Rule(
+        lambda value: isinstance(value, float | np.floating) and bool(0 < value <= 1000),
+        "a share above 0.0",
+    )
+    | NONE,
+    "mdl_pruning": FLAG,
+    "min_impurity_decrease": number(0),
+    "min_samples_leaf": whole(1) | SHARE,
+    "min_samples_split": whole(2) | SHARE,
+    "min_weight_fraction_leaf": number(0, 0.5),
+    "n_estimators": whole(1, 1_000_000),
+    "n_jobs": Rule(lambda value: isinstance(value, Integral) and value != 0, "a whole number but 0")
+    | NONE,
+    "oob_importance": FLAG,
+    "oob_score": FLAG | Rule(callable, "a function of (y_true, y_predicted)"),
+    "random_state": whole(0, 2**32 - 1) | instance(np.random.RandomState, "a RandomState") | NONE,
+    "splitter": one_of(["best", "random"]),
+    "verbose": FLAG | whole(0),
+    "voting": one_of(["average", "majority", "weighted"]),
+}
+
+
+def check_parameter(model: Any, name: str) -> None:
+    """A model's `_rules` come before the common ones. A subclass's own parameters have none."""
+    rule, value = model._rules.get(name) or RULES.get(name), getattr(model, name)
+    if rule is not None and not rule.accepts(value):
+        raise ValueError(
+            f"The {name!r} parameter of {type(model).__name__} must be {rule.wording}; "
+            f"got {value!r}."
+        )
+
+
+def count_of(limit: float | None, total: int) -> int:
+    """A limit given as a count, as a share of `total`, or as None for no limit."""
+    if limit is None:
+        return _LARGEST
+    return min(int(limit), _LARGEST) if isinstance(limit, Integral) else math.ceil(limit * total)
+
+
+def feature_count(max_features: float | str | None, n_columns: int) -> int:
+    if isinstance(max_features, str):
+        return max(1, int(math.sqrt(n_columns) if max_features == "sqrt" else math.log2(n_columns)))
+    if max_features is None or isinstance(max_features, Integral):
+        return min(count_of(max_features, n_columns), n_columns)
+    return max(1, int(max_features * n_columns))

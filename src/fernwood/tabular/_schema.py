@@ -1,0 +1,214 @@
+"""What a model knows of its input columns, and how it turns a table into a matrix of numbers."""
+
+import functools
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, get_args
+
+import numpy as np
+from sklearn.utils.validation import check_array, validate_data
+
+from .._engine.arrays import require
+from .._io.columns import Categories, Column, Kind, Table, kind_of
+from ._frames import as_frame, categorize, column_of, is_missing
+
+_NO_CATEGORIES: frozenset[int] = frozenset()
+
+
+@dataclass(frozen=True)
+class Schema:
+    """In the matrix, a date is its seconds since 1970 and a level is its place in `levels`."""
+
+    names: list[str] | None
+    kinds: list[Kind]
+    levels: list[list[Any]]  # of each column; empty unless it is categorical
+
+    @classmethod
+    def learn(cls, X: Any, categorical_features: Any) -> tuple["Schema", np.ndarray]:
+        """The schema of a training table, and its matrix."""
+        names = _names_of(X)
+        chosen = _NO_CATEGORIES
+        if categorical_features is not None:
+            n_columns = len(X.columns) if hasattr(X, "columns") else _object_matrix(X).shape[1]
+            chosen = _find_columns(categorical_features, names, n_columns)
+        columns = _read(X, chosen)
+        if isinstance(columns, np.ndarray):
+            schema = cls(names, ["number"] * columns.shape[1], [[]] * columns.shape[1])
+            return schema, schema._without_infinity(columns)
+        columns = [_as_categories(one) if i in chosen else one for i, one in enumerate(columns)]
+        levels = [column.levels if isinstance(column, Categories) else [] for column in columns]
+        schema = cls(names, [kind_of(column) for column in columns], levels)
+        return schema, schema._stack(columns)
+
+    def encode(self, model: Any, X: Any) -> np.ndarray:
+        """The matrix of a table to predict on, after checking it against the training table."""
+        if self._takes_as_it_is(X):
+            return self._without_infinity(X)
+        if isinstance(X, Table):
+            return self._stack([X.columns[name] for name in self.labels])
+        if _names_of(X) is not None:
+            validate_data(model, X, reset=False, skip_check_array=True)  # names come first
+        columns = _read(X, self._categorical)
+        if _names_of(X) is None:
+            validate_data(model, X, reset=False, skip_check_array=True)
+        if not isinstance(columns, np.ndarray):
+            return self._stack(columns)
+        if "date" in self.kinds:
+            return self._stack(list(columns.T))
+        return self._without_infinity(columns)
+
+    def check(self) -> None:
+        """Raise ValueError unless a schema that was read from a file is whole."""
+        require(0 < len(self.kinds) == len(self.levels) == len(self.labels), "its columns differ")
+        for name, kind, levels in zip(self.labels, self.kinds, self.levels, strict=True):
+            require(
+                isinstance(name, str) and kind in get_args(Kind), "a column is of no known kind"
+            )
+            require(kind == "category" or not levels, "a column of numbers has levels")
+            require(len(set(levels)) == len(levels), "a column has a level twice")
+
+    @functools.cached_property
+    def labels(self) -> list[str]:
+        """The columns' names, or `x0`, `x1`, ... if the table had none."""
+        return self.names or [f"x{index}" for index in range(len(self.kinds))]
+
+    @functools.cached_property
+    def n_levels(self) -> np.ndarray:
+        return np.array([len(levels) for levels in self.levels], np.int64)
+
+    @functools.cached_property
+    def _categorical(self) -> frozenset[int]:
+        return frozenset(index for index, kind in enumerate(self.kinds) if kind == "category")
+
+    def _takes_as_it_is(self, X: Any) -> bool:
+        """scikit-learn's checks take longer than predicting one row, so plain arrays skip them."""
+        return (
+            type(X) is np.ndarray
+            and self.names is None
+            and not self._categorical
+            and X.dtype.kind in "fiub"
+            and X.shape[1:] == (len(self.kinds),)
+            and len(X) > 0
+        )
+
+    def _stack(self, columns: Sequence[Column]) -> np.ndarray:
+        matrix = np.empty((len(columns[0]), len(columns)), order="F")
+        for index, column in enumerate(columns):
+            if self.kinds[index] == "category":
+                matrix[:, index] = self._level_numbers(index, _as_categories(column))
+            else:
+                matrix[:, index] = self._numbers(index, column)
+        return self._without_infinity(matrix)
+
+    def _level_numbers(self, index: int, column: Categories) -> np.ndarray:
+        number_of = {level: number for number, level in enumerate(self.levels[index])}
+        numbers = np.array([*(number_of.get(level, np.nan) for level in column.levels), np.nan])
+        numbers = numbers[column.codes]
+        unseen = column.codes[np.isnan(numbers) & (column.codes >= 0)]
+        if len(unseen):
+            warnings.warn(
+                f"Column {self.labels[index]!r} has a category that training did not see, such as "
+                f"{column.levels[unseen[0]]!r}, in {len(unseen):,} of {len(numbers):,} rows; "
+                "these count as missing.",
+                stacklevel=2,
+            )
+        return numbers
+
+    def _numbers(self, index: int, column: Column) -> np.ndarray:
+        kind, found = self.kinds[index], kind_of(column)
+        if isinstance(column, Categories):
+            if kind == "number" and not any(isinstance(level, str) for level in column.levels):
+                return np.array([*column.levels, np.nan], np.float64)[column.codes]
+            column = np.where(column.codes < 0, np.nan, 0.0)
+        elif found == "date":
+            column = (column - np.datetime64(0, "us")) / np.timedelta64(1, "s")
+        if found != kind and not np.isnan(column).all():
+            holds = "text" if found == "category" else f"{found}s"
+            raise ValueError(
+                f"Column {self.labels[index]!r} holds {holds}, but held {kind}s in training."
+            )
+        return column
+
+    def _without_infinity(self, matrix: np.ndarray) -> np.ndarray:
+        if matrix.dtype.kind == "f" and (infinite := np.isinf(matrix)).any():
+            row, column = np.argwhere(infinite)[0]
+            raise ValueError(
+                f"Input X contains infinity, in row {row} of column {self.labels[column]!r}; "
+                "replace it with a number, or with NaN for a missing value."
+            )
+        return matrix
+
+
+def _names_of(X: Any) -> list[str] | None:
+    if isinstance(X, Table):
+        return list(X.columns)
+    frame = as_frame(X)
+    if frame is None or not all(isinstance(name, str) for name in frame.columns):
+        return None
+    return [str(name) for name in frame.columns]
+
+
+def _read(X: Any, categorical: frozenset[int]) -> np.ndarray | list[Column]:
+    """A matrix where the table is all numbers, else its columns."""
+    if isinstance(X, Table):
+        return list(X.columns.values())
+    frame = as_frame(X)
+    if frame is None:
+        if not categorical:
+            return _number_matrix(X)
+        return [
+            categorize(cells.tolist()) if index in categorical else _number_cells(cells)
+            for index, cells in enumerate(_object_matrix(X).T)
+        ]
+    if 0 in frame.shape:
+        raise ValueError(
+            f"X needs at least one row and one column, but its shape is {frame.shape}."
+        )
+    if not categorical and all(dtype.is_numeric() for dtype in frame.schema.values()):
+        matrix = np.asarray(X)
+        if matrix.dtype.kind in "fiu":
+            return matrix
+    return [column_of(series, i in categorical) for i, series in enumerate(frame.iter_columns())]
+
+
+def _number_matrix(X: Any) -> np.ndarray:
+    kept = [np.float64, np.float32, np.int64, np.int32, np.uint8]
+    try:
+        return check_array(X, dtype=kept, ensure_all_finite=False, input_name="X")
+    except ValueError as error:
+        if "could not convert string" not in str(error):
+            raise
+        raise ValueError(f"X: {error}; name columns of text in categorical_features.") from None
+
+
+def _number_cells(cells: np.ndarray) -> np.ndarray:
+    if cells.dtype == object:
+        cells = np.array([np.nan if is_missing(cell) else cell for cell in cells], object)
+    return _number_matrix(cells[:, None])[:, 0]
+
+
+def _object_matrix(X: Any) -> np.ndarray:
+    dtype = None if isinstance(X, np.ndarray) else object  # or NumPy would turn numbers into text
+    return check_array(X, dtype=dtype, ensure_all_finite=False, input_name="X")
+
+
+def _as_categories(column: Column) -> Categories:
+    return column if isinstance(column, Categories) else categorize(column.tolist())
+
+
+def _find_columns(wanted: Any, names: list[str] | None, n_columns: int) -> frozenset[int]:
+    """`categorical_features` as positions. It may hold names, positions, or a flag a column."""
+    wanted = np.asarray(wanted, object).ravel().tolist()
+    if wanted and all(isinstance(item, bool | np.bool_) for item in wanted):
+        if len(wanted) != n_columns:
+            raise ValueError(
+                f"categorical_features has {len(wanted)} flags, but X has {n_columns} columns."
+            )
+        return frozenset(np.flatnonzero(wanted).tolist())
+    positions: dict[Any, int] = {index: index % n_columns for index in range(-n_columns, n_columns)}
+    positions.update({name: index for index, name in enumerate(names or ())})
+    for item in wanted:
+        if item not in positions:
+            raise ValueError(f"categorical_features names {item!r}, which is not a column of X.")
+    return frozenset(positions[item] for item in wanted)

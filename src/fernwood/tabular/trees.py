@@ -1,0 +1,92 @@
+"""Single decision trees."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.utils import Bunch
+
+from .._engine.arrays import require
+from .._engine.trees.pruning import pruning_path
+from .._engine.trees.splitter import EXACT, RANDOM
+from .._runtime.progress import progress
+from .._runtime.streams import new_stream
+from ._base import TreeClassifier, TreeModel, TreeRegressor
+from ._parameters import estimator
+
+
+@estimator
+class DecisionTree(TreeModel):
+    splitter: str = "best"
+    max_p_value: float | None = None
+    mdl_pruning: bool = False
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Learn from `X` (rows, columns) and `y` (rows,) or (rows, outputs)."""
+        data = self._training_set(X, y, sample_weight)
+        method = EXACT if self.splitter == "best" else RANDOM
+        with progress("Growing a tree", 1, self.verbose) as advance:
+            trainer = self._trainer(
+                data, method, max_p_value=self.max_p_value, mdl_pruning=self.mdl_pruning
+            )
+            tree = trainer.grow_tree(data.weights[data.kept], new_stream(self._seeds(1)[0]))
+            advance()
+        return self._adopt(self._assemble(data, trainer, [tree]), {})
+
+    def apply(self, X: Any) -> np.ndarray:
+        """The number of the node in which each row ends. Nodes are numbered level by level."""
+        return self._leaves(X)[:, 0]
+
+    def cost_complexity_pruning_path(self, X: Any, y: Any, sample_weight: Any = None) -> Bunch:
+        """The `ccp_alphas` at which the tree loses a subtree, and its `impurities` at each."""
+        fitted = clone(self).set_params(ccp_alpha=0.0).fit(X, y, sample_weight)._fitted
+        alphas, impurities = pruning_path(
+            fitted.trees[0].splits, fitted.statistics(fitted.trees[0])
+        )
+        return Bunch(ccp_alphas=alphas, impurities=impurities)
+
+    def get_depth(self) -> int:
+        """The number of splits on the longest way from the root to a leaf."""
+        return int(self._fitted.trees[0].splits.depths()[-1])
+
+    def get_n_leaves(self) -> int:
+        """The number of leaves."""
+        return len(self._fitted.trees[0].leaves.n_rows)
+
+    @property
+    def max_features_(self) -> int:
+        """The number of columns that a node tried."""
+        return self._fitted.n_candidates
+
+    def _restore_learned(self, state: dict[str, Any]) -> None:
+        super()._restore_learned(state)
+        require(len(self._fitted.trees) == 1, "a single tree holds several")
+
+
+@estimator
+class DecisionTreeClassifier(TreeClassifier, DecisionTree):
+    """A classification tree that finds the exact best cut of every column.
+
+    Takes scikit-learn's parameters, and these:
+
+    categorical_features : names, positions or flags of further columns to split by subsets.
+        Text and category columns of a data frame always are.
+    max_p_value : stop where a split is not significant at this level, such as 0.05.
+    mdl_pruning : prune by minimum description length.
+    n_jobs : threads for ranking columns and for prediction; None means all.
+
+    >>> tree = DecisionTreeClassifier(categorical_features=[0], max_depth=1)
+    >>> tree.fit([[0], [1], [2], [3]], ["even", "odd", "even", "odd"]).predict([[2]]).tolist()
+    ['even']
+    """
+
+
+@estimator
+class DecisionTreeRegressor(TreeRegressor, DecisionTree):
+    """A regression tree, with the same further parameters as `DecisionTreeClassifier`.
+
+    >>> DecisionTreeRegressor().fit([[1], [2], [np.nan]], [1, 2, 9]).predict([[np.nan]]).tolist()
+    [9.0]
+    """
+
+    criterion: str = "squared_error"
