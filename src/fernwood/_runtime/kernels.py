@@ -19,10 +19,17 @@ import numpy as np
 from numba.core import event
 from numba.extending import overload, register_jitable
 
+from .compilers import HelperCompiler, KernelCompiler
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
-_INLINE_OPTIONS = _OPTIONS | {"forceinline": True, "no_cpython_wrapper": True}
+_OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True, "no_rewrites": True}
+_KERNEL_OPTIONS = _OPTIONS | {"pipeline_class": KernelCompiler, "nogil": True}
+_INLINE_OPTIONS = _OPTIONS | {
+    "pipeline_class": HelperCompiler,
+    "forceinline": True,
+    "no_cpython_wrapper": True,
+}
 
 # An index that is known to be unsigned needs no test for counting from the end.
 unsigned: Any = np.uint64
@@ -31,7 +38,7 @@ signed: Any = np.int64
 
 def kernel(function: Function) -> Function:
     """Compile a serial function that releases the GIL, and keep the result for later processes."""
-    compiled = numba.njit(**_OPTIONS)(function)
+    compiled = numba.njit(**_KERNEL_OPTIONS)(function)
     if folder := _cache_folder():
         # Numba reads this setting once for each function, when caching is switched on.
         users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)

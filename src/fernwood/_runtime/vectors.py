@@ -10,7 +10,7 @@ from typing import Any
 from llvmlite import ir
 from numba import config, types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 _INT32, _INT64, _FALSE = ir.IntType(32), ir.IntType(64), ir.IntType(1)(0)
 
@@ -62,6 +62,21 @@ def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
         builder.store(arguments[2], address, align=1)
 
     return types.void(array, types.intp, vector), build
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Ask for `array[index]` to be brought near the processor, without waiting for it."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        data = context.make_array(array)(context, builder, arguments[0]).data
+        address = builder.bitcast(builder.gep(data, [arguments[1]]), cgutils.voidptr_t)
+        declared = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _INT32, _INT32, _INT32])
+        function = cgutils.get_or_insert_function(builder.module, declared, "llvm.prefetch.p0")
+        to_read, second_level, of_data = _INT32(0), _INT32(2), _INT32(1)
+        builder.call(function, [address, to_read, second_level, of_data])
+
+    return types.void(array, types.intp), build
 
 
 @intrinsic(prefer_literal=True)
@@ -118,17 +133,13 @@ def split_exponent(_: Any, vector: Any) -> Any:
 
 
 def _define_operator(symbol: Any, instruction: str) -> None:
-    @intrinsic
-    def apply(_: Any, first: Any, second: Any) -> Any:
-        def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            return getattr(builder, instruction)(*arguments)
+    @type_callable(symbol)
+    def declare(_: Any) -> Any:
+        return lambda first, second: first if isinstance(first, Vector) and first == second else None
 
-        return first(first, second), build
-
-    @overload(symbol, inline="always")
-    def choose(first, second):  # type: ignore[no-untyped-def]  # noqa: ANN001, ANN202
-        if isinstance(first, Vector) and first == second:
-            return lambda first, second: apply(first, second)
+    @lower_builtin(symbol, Vector, Vector)
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return getattr(builder, instruction)(*arguments)
 
 
 _define_operator(operator.add, "fadd")

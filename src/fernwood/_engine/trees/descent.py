@@ -4,16 +4,19 @@ One row's descent is a chain of loads, each waiting for the last. So many *walke
 a tree, take one step in turn, without branches, and the processor overlaps their waits.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..._runtime.kernels import inline, kernel, signed, unsigned
+from ..._runtime.vectors import lowest_bit, prefetch, without_lowest_bit
 from ..ranks import count_below
-from .packing import KeyTables, PackedTrees
+from .packing import MARK, KeyTables, PackedTrees
 
-WALKERS = 512
-_STEPS_BETWEEN_SWEEPS = 3
+import os
+WALKERS = int(os.environ.get("WK",512))
+_STEPS_BETWEEN_SWEEPS = int(os.environ.get("ST",4))
+_NODES_A_ROW = int(os.environ.get("PF",32))
 _STAGED_TOGETHER = 128
 
 
@@ -31,24 +34,27 @@ class Keys(NamedTuple):
 
 
 class Walkers(NamedTuple):
-    states: np.ndarray  # where the row's keys begin << 32 | node
-    numbers: np.ndarray  # of the walkers that are still under way
-    rows: np.ndarray  # this and the next by number
+    """The first three arrays list those that are under way; the others are indexed by number."""
+
+    at: np.ndarray
+    key_starts: np.ndarray
+    numbers: np.ndarray
+    rows: np.ndarray
     arrivals: np.ndarray
 
     @classmethod
     def allocate(cls) -> "Walkers":
-        return cls(np.empty(WALKERS, np.int64), *np.empty((3, WALKERS), np.uint32))
+        return cls(*np.empty((5, WALKERS), np.uint32))
 
 
-def to_keys(X: np.ndarray, tables: KeyTables, top_key: int) -> Keys:
+def to_keys(X: np.ndarray, tables: KeyTables) -> Keys:
     """`X` must have been through `read_only`."""
     a_column = 1 + _any_missing(X)
     a_row = a_column * max(len(tables.columns), 1)  # leaves read a key too
-    buffer = np.zeros(len(X) * a_row, np.uint16 if top_key < 2**16 else np.uint32)
+    buffer = np.zeros(len(X) * a_row, np.uint16 if tables.top_key < 2**16 else np.uint32)
     keys = Keys(buffer, len(X), a_column, a_row)
     values, counts = np.empty(_STAGED_TOGETHER), np.empty(_STAGED_TOGETHER, np.uint32)
-    _write_keys(X, tables, top_key, keys, values, counts)
+    _write_keys(X, tables, keys, values, counts)
     return keys
 
 
@@ -65,7 +71,6 @@ def _any_missing(X: np.ndarray) -> bool:
 def _write_keys(
     X: np.ndarray,
     tables: KeyTables,
-    top_key: int,
     keys: Keys,
     values: np.ndarray,
     counts: np.ndarray,
@@ -88,7 +93,7 @@ def _write_keys(
                 keys.keys[at] = counts[index]
                 if keys.a_column == 2:
                     goes_above = np.isnan(values[index]) and not n_levels
-                    keys.keys[at + 1] = top_key if goes_above else counts[index]
+                    keys.keys[at + 1] = tables.top_key if goes_above else counts[index]
 
 
 @kernel
@@ -108,15 +113,22 @@ def add_votes(
     while tree < trees[1]:
         size, tree, row = _launch(packed, keys, tree, trees[1], row, abstains, walkers)
         _walk(packed, keys, walkers, size)
-        for number in range(size):
-            place = packed.nodes[walkers.arrivals[number]] >> packed.fields.operand_shift
-            place -= packed.fields.top_key
-            while True:
-                vote = packed.votes[unsigned(place)]
-                totals[walkers.rows[number], vote.column] += vote.amount
-                if vote.is_last:
-                    break
-                place += 1
+        _cast_votes(packed, walkers, size, totals)
+
+
+@inline
+def _cast_votes(packed: PackedTrees, walkers: Walkers, size: int, totals: np.ndarray) -> None:
+    # Fetching comes first, in a loop of its own, so that its cache misses overlap.
+    places, columns = walkers.at, walkers.numbers
+    for number in range(size):
+        places[number] = packed.nodes[walkers.arrivals[number]].operand - MARK
+        columns[number] = packed.votes[places[number]].column
+    for number in range(size):
+        row, place = walkers.rows[number], unsigned(places[number])
+        totals[row, columns[number]] += packed.votes[place].amount
+        while not packed.votes[place].is_last:
+            place += unsigned(1)
+            totals[row, packed.votes[place].column] += packed.votes[place].amount
 
 
 @kernel
@@ -148,10 +160,12 @@ def _launch(
     size = 0
     while size < WALKERS and tree < end_tree:
         end_row, root = min(keys.n_rows, row + WALKERS - size), packed.roots[tree]
+        if row == 0 and keys.n_rows * _NODES_A_ROW > packed.roots[tree + 1] - root:
+            _prefetch_tree(packed, tree)
         while row < end_row:
-            at = unsigned(size)
-            walkers.states[at] = row * keys.a_row << 32 | root
-            walkers.numbers[at], walkers.rows[at] = size, row
+            index = unsigned(size)
+            walkers.at[index], walkers.key_starts[index] = root, row * keys.a_row
+            walkers.numbers[index], walkers.rows[index] = size, row
             size += len(abstains) == 0 or not abstains[unsigned(tree), unsigned(row)]
             row += 1
         if row == keys.n_rows:
@@ -159,58 +173,76 @@ def _launch(
     return size, tree, row
 
 
+@inline
+def _prefetch_tree(packed: PackedTrees, tree: int) -> None:
+    """Memory streams far faster than it answers random questions."""
+    for node in range(packed.roots[tree], packed.roots[tree + 1], 64 // packed.nodes.itemsize):
+        prefetch(packed.nodes, node)
+    for vote in range(packed.vote_starts[tree], packed.vote_starts[tree + 1], 64 // packed.votes.itemsize):
+        prefetch(packed.votes, vote)
+
+
 @kernel
 def _walk(packed: PackedTrees, keys: Keys, walkers: Walkers, size: int) -> None:
-    states, numbers = walkers.states, walkers.numbers
-    has_subsets = len(packed.subsets) > 1
+    """Take every walker to its leaf. Those that have arrived are swept out now and then."""
+    at, key_starts = walkers.at, walkers.key_starts
     while size:
-        for _ in range(_STEPS_BETWEEN_SWEEPS):
-            if has_subsets:
+        if len(packed.subsets) > 1:
+            for _ in range(_STEPS_BETWEEN_SWEEPS):
                 for index in range(size):
-                    states[index] += _step_with_subsets(packed, keys, states[index])
-            else:
+                    at[index] = _step_with_subsets(packed, keys, at[index], key_starts[index])
+        else:
+            for _ in range(_STEPS_BETWEEN_SWEEPS):
                 for index in range(size):
-                    states[index] += _step(packed, keys, states[index])
-        under_way = 0
-        for index in range(size):
-            state, number = states[index], numbers[index]
-            walkers.arrivals[number] = state
-            states[unsigned(under_way)], numbers[unsigned(under_way)] = state, number
-            under_way += _step_of(packed, packed.nodes[np.uint32(state)]) != 0
-        size = under_way
+                    at[index] = _step(packed, keys, at[index], key_starts[index])
+        size = _sweep(packed, walkers, size)
 
 
 @inline
-def _step_of(packed: PackedTrees, node: int) -> int:
-    return node & ((1 << packed.fields.step_bits) - 1)
+def _sweep(packed: PackedTrees, walkers: Walkers, size: int) -> int:
+    """Note where walkers have arrived, and close ranks. Gives the number still under way."""
+    at, key_starts, numbers = walkers.at, walkers.key_starts, walkers.numbers
+    under_way = unsigned(0)
+    for first in range(0, size, 64):
+        count, moving = min(64, size - first), 0
+        for offset in range(count - 1, -1, -1):
+            moving = moving << 1 | (packed.nodes[at[unsigned(first + offset)]].step != 0)
+        arrived = ~moving & ~(-2 << count - 1)
+        while arrived:
+            index = unsigned(first + lowest_bit(arrived))
+            arrived = without_lowest_bit(arrived)
+            walkers.arrivals[numbers[index]] = at[index]
+        while moving:
+            index = unsigned(first + lowest_bit(moving))
+            moving = without_lowest_bit(moving)
+            at[under_way], numbers[under_way] = at[index], numbers[index]
+            key_starts[under_way] = key_starts[index]
+            under_way += unsigned(1)
+    return signed(under_way)
 
 
 @inline
-def _key_for(packed: PackedTrees, keys: Keys, state: int, node: int) -> int:
-    shift = packed.fields.step_bits + 3 - keys.a_column  # takes in the side bit if it matters
-    slot = (node >> shift) & ((1 << packed.fields.operand_shift - shift) - 1)
-    return signed(keys.keys[unsigned((state >> 32) + slot)])
+def _key_for(keys: Keys, key_start: int, record: Any) -> int:
+    return keys.keys[unsigned(key_start + (record.slot >> (2 - keys.a_column)))]
 
 
 @inline
-def _step(packed: PackedTrees, keys: Keys, state: int) -> int:
-    node = packed.nodes[np.uint32(state)]
-    goes_right = _key_for(packed, keys, state, node) > node >> packed.fields.operand_shift
-    return _step_of(packed, node) + goes_right
+def _step(packed: PackedTrees, keys: Keys, node: int, key_start: int) -> int:
+    record = packed.nodes[node]
+    return node + record.step + unsigned(_key_for(keys, key_start, record) > record.operand)
 
 
 @inline
-def _step_with_subsets(packed: PackedTrees, keys: Keys, state: int) -> int:
-    node = packed.nodes[np.uint32(state)]
-    key, operand = _key_for(packed, keys, state, node), node >> packed.fields.operand_shift
-    flags = node >> packed.fields.step_bits
-    is_subset = flags & 1
-    subset = packed.subsets[unsigned(operand & -is_subset)]
+def _step_with_subsets(packed: PackedTrees, keys: Keys, node: int, key_start: int) -> int:
+    record = packed.nodes[node]
+    key, operand = signed(_key_for(keys, key_start, record)), signed(record.operand)
+    is_subset = (operand >> 31) & (record.step != 0)
+    subset = packed.subsets[unsigned((operand - MARK) & -is_subset)]
     is_listed = subset.filter >> (key & 63) & 1
-    if subset.end & -is_listed:
+    if subset.end * is_listed:
         is_listed = _contains(packed.levels, subset.start, subset.end, key)
-    otherwise = (flags >> 1 & is_subset) | ((key > operand) & ~is_subset)
-    return _step_of(packed, node) + (otherwise ^ is_listed)
+    unlisted_right = (key > operand) | (record.slot & is_subset)
+    return node + record.step + (unlisted_right ^ is_listed)
 
 
 @inline

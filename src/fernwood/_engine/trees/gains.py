@@ -19,7 +19,7 @@ from ..._runtime.vectors import (
     split_exponent,
     sum_lanes,
 )
-from .roles import LANES, Entries, Node
+from .entries import LANES, Entries, Node
 
 NO_SCORE = -1
 FREE_BITS = (1 << 20) - 1

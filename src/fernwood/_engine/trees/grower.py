@@ -139,9 +139,10 @@ def _partition(rows: np.ndarray, keys: np.ndarray, cut: Cut, parted: np.ndarray)
     """Fill `parted` from both ends, and give the size of its left part."""
     n_left = 0
     for index in range(len(rows)):
+        goes_left = not _goes_right(keys[index], cut)
         # Writing to both places saves a branch that could not be predicted.
         parted[unsigned(n_left)] = parted[unsigned(len(rows) - 1 - index + n_left)] = rows[index]
-        n_left += not _goes_right(keys[index], cut)
+        n_left += goes_left
     return n_left
 
 

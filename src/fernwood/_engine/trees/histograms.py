@@ -4,7 +4,7 @@ Cuts get finer as nodes get narrower. With 64 bins, the set of occupied ones is 
 node of five rows scans five bins. A scan empties the bins it reads, so nothing else is cleared.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,15 +20,14 @@ from ..._runtime.vectors import (
 )
 from ..ranks import MISSING
 from .gains import FREE_BITS, NO_SCORE, score_pair, score_slots
-from .roles import LANES, PAIR, Entries, Node
+from .entries import BATCH, LANES, PAIR, Entries, Node, add_batch, add_row, read_batch
 
 BINS = 64
-COPIES = 4
 _ALL_BINS = -1
 
 
 class Histogram(NamedTuple):
-    sums: np.ndarray  # (COPIES, BINS, width), flat; all zero between searches
+    sums: np.ndarray  # (BATCH, BINS, width), flat; all zero between searches
     n_rows: np.ndarray  # of each bin; likewise
     left: np.ndarray  # the sums left of a cut
     bins: np.ndarray  # of each row, where subtracting and shifting does not give it
@@ -76,11 +75,12 @@ def search_bins(
     """The best `(score, last bin on the left, missing_left)`.
 
     `binning` is `(base, shift, n_bins)`: a row's bin is `(code - base) >> shift`. With
-    `may_miss`, bin 0 holds any missing values, and is tried on both sides.
+    `may_miss`, bin 0 holds any missing values, and is tried on both sides. `codes` needs room for
+    a batch past the node's rows.
     """
     occupied = _fill(histogram.sums, entries, node, codes, binning)
     if limits.min_rows > 1:
-        _count_rows(histogram.n_rows, codes, binning)
+        _count_rows(histogram.n_rows, node, codes, binning)
     top, has_missing = highest_bit(occupied), occupied & may_miss
     best, missing_left = NO_SCORE, False
     for missing_right in range(has_missing, -1, -1):
@@ -113,49 +113,63 @@ def _fill(
     base, shift, n_bins = binning
     used = n_bins * node.width
     # An addition to a bin waits for the one before it. Where many rows share a bin, as in one-hot
-    # columns, rows take turns among copies of the histogram.
-    turns = COPIES - 1 if len(codes) > 32 + 4 * used else 0
+    # columns, the rows of a batch go to separate copies of the histogram.
+    stride = BINS * node.width if node.n_rows > 32 + 4 * used else 0
+    store(codes, node.n_rows, repeat(codes[0], BATCH))  # pads the last batch
     occupied = 0
     if node.width == PAIR:
-        for index in range(len(codes)):
-            bin_ = (codes[index] - base) >> shift
-            occupied |= 1 << bin_
-            slot = (bin_ + (index & turns) * BINS) * PAIR
-            store(sums, slot, load(sums, slot, PAIR) + load(entries.amounts, index * PAIR, PAIR))
+        for index in range(0, node.n_rows, BATCH):
+            bins = _bins_of_batch(codes, index, base, shift)
+            occupied |= 1 << bins[0] | 1 << bins[1] | 1 << bins[2] | 1 << bins[3]
+            _add_pair(sums, bins[0] * PAIR, entries, index)
+            _add_pair(sums, bins[1] * PAIR + stride, entries, index + 1)
+            _add_pair(sums, bins[2] * PAIR + 2 * stride, entries, index + 2)
+            _add_pair(sums, bins[3] * PAIR + 3 * stride, entries, index + 3)
     elif node.entries_a_row == 1:
-        for index in range(len(codes)):
-            bin_ = (codes[index] - base) >> shift
-            occupied |= 1 << bin_
-            slot = (bin_ + (index & turns) * BINS) * node.width + entries.slots[index]
-            sums[unsigned(slot)] += entries.amounts[index]
+        for index in range(0, node.n_rows, BATCH):
+            bins = _bins_of_batch(codes, index, base, shift)
+            occupied |= 1 << bins[0] | 1 << bins[1] | 1 << bins[2] | 1 << bins[3]
+            starts = (
+                bins[0] * node.width,
+                bins[1] * node.width + stride,
+                bins[2] * node.width + 2 * stride,
+                bins[3] * node.width + 3 * stride,
+            )
+            add_batch(sums, starts, entries, index)
     else:
-        turns = 0
-        for index in range(len(codes)):
+        stride = 0
+        for index in range(node.n_rows):
             bin_ = (codes[index] - base) >> shift
             occupied |= 1 << bin_
             add_row(sums, bin_ * node.width, entries, node, index)
-    if turns:
-        _merge_copies(sums, used, BINS * node.width)
+    if stride:
+        _merge_copies(sums, used, stride)
     return occupied
 
 
 @inline
-def add_row(sums: np.ndarray, start: int, entries: Entries, node: Node, index: int) -> None:
-    """Add one row to the bin at `start`, in a node whose width is not PAIR."""
-    entry = index * node.entries_a_row
-    while entry < (index + 1) * node.entries_a_row:
-        sums[unsigned(start + entries.slots[unsigned(entry)])] += entries.amounts[unsigned(entry)]
-        entry += 1
+def _bins_of_batch(codes: np.ndarray, index: int, base: int, shift: int) -> tuple[int, ...]:
+    first, second, third, fourth = read_batch(codes, index)
+    return first - base >> shift, second - base >> shift, third - base >> shift, fourth - base >> shift
+
+
+@inline
+def _add_pair(sums: np.ndarray, slot: int, entries: Entries, index: int) -> None:
+    store(sums, slot, load(sums, slot, PAIR) + load(entries.amounts, index * PAIR, PAIR))
 
 
 @inline
 def _merge_copies(sums: np.ndarray, used: int, stride: int) -> None:
     for slot in range(0, used, LANES):
-        total = load(sums, slot, LANES)
-        for copy in range(1, COPIES):
-            total = total + load(sums, copy * stride + slot, LANES)
-            store(sums, copy * stride + slot, repeat(0.0, LANES))
-        store(sums, slot, total)
+        total = load(sums, slot, LANES) + _take(sums, slot + stride)
+        store(sums, slot, total + _take(sums, slot + 2 * stride) + _take(sums, slot + 3 * stride))
+
+
+@inline
+def _take(sums: np.ndarray, slot: int) -> Any:
+    taken = load(sums, slot, LANES)
+    store(sums, slot, repeat(0.0, LANES))
+    return taken
 
 
 @inline
@@ -168,10 +182,17 @@ def _empty_bin(sums: np.ndarray, node: Node, bin_: int) -> None:
 
 
 @inline
-def _count_rows(n_rows: np.ndarray, codes: np.ndarray, binning: tuple[int, int, int]) -> None:
+def _count_rows(
+    n_rows: np.ndarray, node: Node, codes: np.ndarray, binning: tuple[int, int, int]
+) -> None:
     base, shift, _ = binning
-    for index in range(len(codes)):
-        n_rows[unsigned((codes[index] - base) >> shift)] += 1
+    for index in range(0, node.n_rows, BATCH):
+        bins = _bins_of_batch(codes, index, base, shift)
+        n_rows[unsigned(bins[0])] += 1
+        n_rows[unsigned(bins[1])] += 1
+        n_rows[unsigned(bins[2])] += 1
+        n_rows[unsigned(bins[3])] += 1
+    n_rows[unsigned(codes[0] - base >> shift)] -= -node.n_rows & BATCH - 1  # the padding
 
 
 @inline

@@ -13,7 +13,7 @@ from ..._runtime.kernels import inline, kernel, signed, unsigned
 from ..._runtime.streams import random_fraction
 from ..._runtime.vectors import bits_of_float
 from ..sorting import payload_of, sort_items
-from .roles import PAIR, Entries, Node
+from .entries import PAIR, Entries, Node
 from .sorted_search import SortSpace
 
 _HIGHEST_KEY = 2**31 - 1

@@ -1,14 +1,12 @@
 """Packing trees into the compact form that prediction reads. It is rebuilt, never saved.
 
 Before rows descend, each value is replaced by its *key*: how many of the forest's thresholds on
-that column lie below it. Comparing keys is exactly comparing float64 values, and a node fits one
-int64. From the lowest bit up it holds:
+that column lie below it. Comparing keys is exactly comparing float64 values, and a node fits 8 bytes:
 
-    step       from this node to its left child; 0 in a leaf, which so holds on to its rows
-    is_subset  1 bit
-    side       1 bit, set if missing values go right
-    column     among those that the forest uses
-    operand    a threshold's rank, a subset's number, or `top_key` + where a leaf's votes begin
+    step     from this node to its left child; 0 in a leaf, which so holds on to its rows
+    slot     twice the column's place among those in use, plus 1 if missing values go right
+    operand  a threshold's rank; or MARK, which is above every key, plus the number of a subset or
+             of a leaf's first vote
 """
 
 from collections.abc import Callable, Sequence
@@ -22,16 +20,13 @@ from ..ranks import count_below, starts_of
 from .leaves import Tree, Votes
 from .structure import Splits
 
+MARK = 1 << 31
+_NODE = np.dtype([("step", np.uint16), ("slot", np.uint16), ("operand", np.uint32)])
+_WIDE_NODE = np.dtype([("step", np.uint32), ("slot", np.uint32), ("operand", np.uint32)])
 VOTE = np.dtype([("amount", np.float64), ("column", np.uint32), ("is_last", np.bool_)])
 # Bit `level % 64` of the filter is set for each listed level. Only columns with more levels than
 # that need their list, `levels[start:end]`.
 SUBSET = np.dtype([("filter", np.int64), ("start", np.int64), ("end", np.int64)])
-
-
-class Fields(NamedTuple):
-    step_bits: int
-    operand_shift: int
-    top_key: int  # above every rank and level
 
 
 class PackedTrees(NamedTuple):
@@ -40,7 +35,7 @@ class PackedTrees(NamedTuple):
     votes: np.ndarray  # starts with a vote of 1 for each column, which pure leaves share
     subsets: np.ndarray
     levels: np.ndarray
-    fields: Fields
+    vote_starts: np.ndarray  # like `roots`
 
 
 class KeyTables(NamedTuple):
@@ -50,6 +45,7 @@ class KeyTables(NamedTuple):
     n_levels: np.ndarray  # 0 for numbers
     thresholds: np.ndarray
     starts: np.ndarray
+    top_key: int  # above every rank, and no less than any key
 
 
 def pack(
@@ -66,25 +62,25 @@ def pack(
     most_votes = width + sum(len(of_tree.amounts) for of_tree in votes)
     n_subsets = sum(np.count_nonzero(tree.splits.n_levels) for tree in trees)
 
-    top_key = int(max(np.diff(tables.starts).max(initial=0), tables.n_levels.max(initial=0)))
-    step_bits = int(np.diff(roots).max()).bit_length()
-    operand_shift = step_bits + 2 + len(tables.columns).bit_length()
-    if operand_shift + (top_key + most_votes).bit_length() > 63 or roots[-1] >= 2**32:
+    # No step is longer than the number of leaves.
+    is_narrow = max(np.diff(roots).max() // 2 + 1, 2 * len(tables.columns)) < 2**16
+    if max(most_votes, roots[-1]) >= MARK:
         raise ValueError("The model is too large to predict with; limit max_depth or n_estimators.")
     packed = PackedTrees(
-        np.empty(roots[-1], np.int64),
+        np.empty(roots[-1], _NODE if is_narrow else _WIDE_NODE),
         roots,
         np.empty(most_votes, VOTE),
         np.zeros(n_subsets + 1, SUBSET),
         np.concatenate([tree.splits.levels for tree in trees]),
-        Fields(step_bits, operand_shift, top_key),
+        np.full(len(roots), width),
     )
     shared = packed.votes[:width]
     shared["amount"], shared["column"], shared["is_last"] = 1.0, np.arange(width), True
     places = np.searchsorted(tables.columns, np.arange(len(n_levels)))
     used = np.array([0, width, 0, 0])
-    for root, tree, of_tree in zip(roots, trees, votes, strict=False):
-        _pack_tree(packed, root, tree.splits, of_tree, ranks, places, n_levels, used)
+    for index, tree in enumerate(trees):
+        _pack_tree(packed, roots[index], tree.splits, votes[index], ranks, places, n_levels, used)
+        packed.vote_starts[index + 1] = used[_VOTES]
     return packed._replace(votes=packed.votes[: used[_VOTES]]), tables
 
 
@@ -110,7 +106,9 @@ def _rank_thresholds(
 
     distinct = run_all(rank_column, used.tolist(), n_threads if len(columns) > 50_000 else 1)
     table_starts = starts_of([len(of_column) for of_column in distinct])
-    return KeyTables(used, n_levels[used], np.concatenate([[], *distinct]), table_starts), ranks
+    top_key = int(max(np.diff(table_starts).max(initial=0), n_levels.max()))
+    thresholds = np.concatenate([[], *distinct])
+    return KeyTables(used, n_levels[used], thresholds, table_starts, top_key), ranks
 
 
 _SPLITS, _VOTES, _SUBSETS, _LEVELS = range(4)  # what `used` counts, over the trees so far
@@ -127,22 +125,21 @@ def _pack_tree(
     n_levels: np.ndarray,
     used: np.ndarray,
 ) -> None:
-    step_bits, operand_shift, top_key = packed.fields
     split = first_vote = 0
     for node in range(len(splits.is_split)):
+        record = packed.nodes[root + node]
         if splits.is_split[node]:
-            column, is_subset = splits.column[split], splits.n_levels[split] > 0
-            operand = signed(ranks[used[_SPLITS] + split])
-            if is_subset:
-                operand = _pack_subset(packed, splits.n_levels[split], n_levels[column], used)
-            test = places[column] << 2 | (not splits.missing_left[split]) << 1 | is_subset
-            step = 2 * split + 1 - node
-            packed.nodes[root + node] = operand << operand_shift | test << step_bits | step
+            column, size = splits.column[split], splits.n_levels[split]
+            record.step = 2 * split + 1 - node
+            record.slot = 2 * places[column] + (not splits.missing_left[split])
+            record.operand = ranks[used[_SPLITS] + split]
+            if size:
+                record.operand = MARK + _pack_subset(packed, size, n_levels[column], used)
             split += 1
         else:
             size = votes.sizes[node - split]
-            operand = top_key + _pack_votes(packed, votes, first_vote, size, used)
-            packed.nodes[root + node] = operand << operand_shift
+            record.step = record.slot = 0
+            record.operand = MARK + _pack_votes(packed, votes, first_vote, size, used)
             first_vote += size
     used[_SPLITS] += split
 

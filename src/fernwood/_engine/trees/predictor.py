@@ -11,7 +11,7 @@ from .leaves import Tree, Votes
 from .packing import pack
 
 _BLOCK_BYTES = int(
-    __import__("os").environ.get("BB", 256 << 10)
+    __import__("os").environ.get("BB", 1 << 20)
 )  # a block's keys and totals should stay in the cache beside a tree
 _WALKS_FOR_THREADS = 20_000
 _WALKS_A_CALL = 2_000_000
@@ -59,7 +59,7 @@ class Predictor:
         return self._by_block(of_block, len(X), n_jobs)
 
     def keys(self, X: np.ndarray) -> Keys:
-        return to_keys(read_only(X, np.float64), self.tables, self.packed.fields.top_key)
+        return to_keys(read_only(X, np.float64), self.tables)
 
     def places_read_by(self, tree: int) -> np.ndarray:
         """Which of `tables.columns` a tree tests."""

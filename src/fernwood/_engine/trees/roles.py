@@ -1,41 +1,13 @@
 """What the grower asks of a feature source and of a target. Both are NamedTuples of arrays."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from ..._runtime.kernels import Role
+from .entries import Entries, Node
 
 NO_CANDIDATE = -1
-PAIR = 2  # the width of a node that is summed as (weight, weight * response)
-LANES = 4  # any other width is a multiple of this
-
-
-class Entries(NamedTuple):
-    """A node's rows, written as what each adds to a histogram bin of `Node.width` slots.
-
-    Row `i` of the node has `Node.entries_a_row` entries; entry `e`, at `i * entries_a_row + e`,
-    adds `amounts[e]` to slot `slots[e]`. A row's first amount is its weight. In a node of width
-    PAIR the slots are 0 and 1, and neither `slots` nor the two arrays below them are written.
-    """
-
-    amounts: np.ndarray
-    slots: np.ndarray
-    totals: np.ndarray  # of each slot, over the node
-    is_weight: np.ndarray  # 1.0 for the slots that add up to a bin's weight, else 0.0
-
-
-class Node(NamedTuple):
-    """What a target reports about a node's rows."""
-
-    n_rows: int
-    width: int
-    entries_a_row: int
-    weight: float
-    response: float  # the total of slot 1 in a node of width PAIR
-    by_entropy: bool  # else cuts are scored by squared error, which for classes is Gini
-    best_gain: float  # no cut can gain more; 0 for a pure node, infinite when unknown
-    gain_scale: float  # turns a gain into the fall in weighted impurity
 
 
 @Role

@@ -8,8 +8,8 @@ from ..._runtime.kernels import inline, kernel, unsigned
 from ..ranks import MISSING
 from ..sorting import payload_of, sort_items
 from .gains import NO_SCORE, score_pair, score_slots
-from .histograms import Cut, LeafLimits, add_row
-from .roles import PAIR, Entries, Node
+from .histograms import Cut, LeafLimits
+from .entries import PAIR, Entries, Node, add_row
 
 
 class SortSpace(NamedTuple):
@@ -29,9 +29,9 @@ def search_sorted(
     low: int,
     high: int,
 ) -> Cut:
-    items = space.items[: len(codes)]
+    items = space.items[: node.n_rows]
     n_missing = 0
-    for index in range(len(codes)):
+    for index in range(node.n_rows):
         items[index] = (codes[index] - low) << 32 | index
         n_missing += codes[index] == MISSING
     sort_items(items, space.spare, space.digit_starts, high - low)

@@ -12,7 +12,6 @@ from . import roles
 from .gains import NO_SCORE, score_of
 from .histograms import (
     BINS,
-    COPIES,
     Cut,
     Histogram,
     LeafLimits,
@@ -21,7 +20,7 @@ from .histograms import (
     write_bins,
 )
 from .levels import LevelSpace, rank_levels
-from .roles import LANES, Entries, Node
+from .entries import BATCH, LANES, PADDING, Entries, Node, pad_last_batch
 from .sorted_search import SortSpace, search_sorted
 
 # How a candidate's cut is found.
@@ -54,18 +53,19 @@ class Workspace(NamedTuple):
 
     @classmethod
     def allocate(cls, source: Any, target: Any, n_rows: int) -> "Workspace":
+        n_rows += PADDING
         width, n_entries = target.most_slots + LANES, n_rows * target.most_entries
         n_codes = source.most_levels + 1
         return cls(
             np.empty((4, n_rows), np.uint32),
             Entries(np.empty(n_entries), np.empty(n_entries, np.uint32), *np.zeros((2, width))),
             Histogram(
-                np.zeros(COPIES * BINS * width),
+                np.zeros(BATCH * BINS * width),
                 np.zeros(BINS, np.int64),
                 np.zeros(width),
                 np.empty(n_rows, np.uint32),
             ),
-            SortSpace(*np.empty((2, n_rows + 1), np.int64), np.empty(DIGITS, np.int64)),
+            SortSpace(*np.empty((2, n_rows), np.int64), np.empty(DIGITS, np.int64)),
             LevelSpace(*np.zeros((2, n_codes)), np.empty(n_codes, np.uint32), np.empty(width)),
         )
 
@@ -92,6 +92,7 @@ def find_split(
     best = Split(roles.NO_CANDIDATE, Cut(NO_SCORE, 0, 0, False), 1, 1, 0.0)
     perfect = score_of(node.best_gain)
     n_tried = 0
+    pad_last_batch(space.entries, len(rows) * node.entries_a_row)
     while n_tried < search.n_candidates and best.cut.score < perfect:
         candidate = roles.draw_candidate(source, n_constant, n_tried, stream)
         if candidate == roles.NO_CANDIDATE:
@@ -105,7 +106,7 @@ def find_split(
             continue
         n_tried += 1
 
-        keys, keys_buffer, threshold = codes, turn, 0.0
+        keys_buffer, threshold = turn, 0.0
         if search.method == RANDOM or roles.is_categorical(source, candidate):
             keys, keys_buffer = space.buffers[turn + 2, : len(rows)], turn + 2
             if search.method == RANDOM:
@@ -119,12 +120,12 @@ def find_split(
                         space.levels, space.sorting, space.entries, node, codes, keys, steps, stream
                     ),
                 )
-        cut = _find_cut(space, search, node, keys, low, high)
+        cut = _find_cut(space, search, node, space.buffers[keys_buffer], low, high)
         if cut.score > best.cut.score:
             best = Split(candidate, cut, turn, keys_buffer, threshold)
 
     if best.cut.shift > 0 and len(rows) >= search.refine_from:
-        keys = space.buffers[best.keys_buffer, : len(rows)]
+        keys = space.buffers[best.keys_buffer]
         cut = _refine(space.histogram, space.entries, node, search.leaf, keys, best.cut)
         best = Split(best.candidate, cut, best.codes_buffer, best.keys_buffer, best.threshold)
     return best, n_constant
@@ -140,7 +141,8 @@ def _find_cut(
             space.sorting, histogram.left, entries, node, search.leaf, keys, low, high
         )
     if low == MISSING:
-        return _search_window(histogram, entries, node, search.leaf, keys, _least(keys), high)
+        low = _least(keys[: node.n_rows])
+        return _search_window(histogram, entries, node, search.leaf, keys, low, high)
     shift = shift_to_fit(high - low, BINS)
     binning = (low, shift, ((high - low) >> shift) + 1)
     score, bin_, _ = search_bins(histogram, entries, node, search.leaf, keys, binning, False)
@@ -159,8 +161,8 @@ def _search_window(
 ) -> Cut:
     """The best cut between `low` and `high`, when keys may be missing or lie outside that range."""
     shift = shift_to_fit(high - low, BINS - 1)
-    base, bins = low - (1 << shift), histogram.bins[: len(keys)]
-    write_bins(keys, base, shift, bins)
+    base, bins = low - (1 << shift), histogram.bins
+    write_bins(keys[: node.n_rows], base, shift, bins)
     binning = (0, 0, BINS)
     score, bin_, missing_left = search_bins(histogram, entries, node, limits, bins, binning, True)
     last_left = base + ((bin_ + 1) << shift) - 1 if bin_ < BINS - 1 else _HIGHEST_CODE

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..._runtime.kernels import inline, signed, unsigned
 from . import roles
-from .roles import LANES, PAIR, Entries, Node
+from .entries import BATCH, LANES, PAIR, Entries, Node, add_batch, pad_last_batch
 
 
 class ClassTarget(NamedTuple):
@@ -88,7 +88,7 @@ def _open_many_classes(target: ClassTarget, rows: np.ndarray, entries: Entries) 
     n_slots = 0
     for output in range(n_outputs):
         for index in range(len(rows)):
-            label, row_weight = target.labels[rows[index], output], target.weights[rows[index]]
+            label = target.labels[rows[index], output]
             slot = target.slot_of_class[label]
             if slot < 0:
                 slot = target.slot_of_class[label] = n_slots
@@ -96,8 +96,10 @@ def _open_many_classes(target: ClassTarget, rows: np.ndarray, entries: Entries) 
                 entries.totals[slot], entries.is_weight[slot] = 0.0, output == 0
                 n_slots += 1
             entry = unsigned(index * n_outputs + output)
-            entries.slots[entry], entries.amounts[entry] = slot, row_weight
-            entries.totals[unsigned(slot)] += row_weight
+            entries.slots[entry], entries.amounts[entry] = slot, target.weights[rows[index]]
+    pad_last_batch(entries, len(rows) * n_outputs)
+    for entry in range(0, len(rows) * n_outputs, BATCH):
+        add_batch(entries.totals, (0, 0, 0, 0), entries, entry)
     weight = 0.0
     for slot in range(n_slots):
         target.slot_of_class[unsigned(target.class_of_slot[slot])] = -1
