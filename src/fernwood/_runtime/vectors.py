@@ -64,21 +64,6 @@ def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
     return types.void(array, types.intp, vector), build
 
 
-@intrinsic
-def prefetch(_: Any, array: Any, index: Any) -> Any:
-    """Ask for `array[index]` to be brought near the processor, without waiting for it."""
-
-    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        data = context.make_array(array)(context, builder, arguments[0]).data
-        address = builder.bitcast(builder.gep(data, [arguments[1]]), cgutils.voidptr_t)
-        declared = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _INT32, _INT32, _INT32])
-        function = cgutils.get_or_insert_function(builder.module, declared, "llvm.prefetch.p0")
-        to_read, second_level, of_data = _INT32(0), _INT32(2), _INT32(1)
-        builder.call(function, [address, to_read, second_level, of_data])
-
-    return types.void(array, types.intp), build
-
-
 @intrinsic(prefer_literal=True)
 def repeat(_: Any, number: Any, lanes: Any) -> Any:
     """A vector with `number` in every lane."""

@@ -112,7 +112,6 @@ class OutOfBag:
             data.targets[rows],
             data.weights[rows],
         )
-        by_column = keys.keys.reshape(len(rows), -1, keys.a_column)
 
         def loss() -> float:
             totals = predictor.totals_of(keys, range(tree, tree + 1))
@@ -124,10 +123,11 @@ class OutOfBag:
 
         rises, usual, shuffle = np.zeros(data.X.shape[1]), loss(), random.permutation(len(rows))
         for place in predictor.places_read_by(tree):
-            original = by_column[:, place].copy()
-            by_column[:, place] = original[shuffle]
+            indexes = keys.places(predictor.tables, place)
+            original = keys.keys[indexes]
+            keys.keys[indexes] = original[:, shuffle]
             rises[predictor.tables.columns[place]] = loss() - usual
-            by_column[:, place] = original
+            keys.keys[indexes] = original
         return rises
 
 

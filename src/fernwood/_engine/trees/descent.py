@@ -1,99 +1,19 @@
 """Sending rows down packed trees.
 
-One row's descent is a chain of loads, each waiting for the last. So many *walkers*, each a row in
-a tree, take one step in turn, without branches, and the processor overlaps their waits.
+One row's descent is a chain of loads, each waiting for the last. So eight descend in step, in
+registers and without branches, and the processor overlaps their waits: eight rows in one tree, or
+for a handful of rows, one row in eight trees.
 """
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from ..._runtime.kernels import inline, kernel, signed, unsigned
-from ..._runtime.vectors import lowest_bit, prefetch, without_lowest_bit
-from ..ranks import count_below
-from .packing import MARK, KeyTables, PackedTrees
+from .keys import GROUP, Keys
+from .packing import MARK, PackedTrees
 
-import os
-WALKERS = int(os.environ.get("WK",512))
-_STEPS_BETWEEN_SWEEPS = int(os.environ.get("ST",4))
-_NODES_A_ROW = int(os.environ.get("PF",32))
-_STAGED_TOGETHER = 128
-
-
-class Keys(NamedTuple):
-    """A block of rows as keys, row after row.
-
-    If any value is missing, each column has two keys, chosen by a node's side bit. They differ for
-    a missing value: the first is below every threshold, and the second above.
-    """
-
-    keys: np.ndarray
-    n_rows: int
-    a_column: int  # 1 or 2
-    a_row: int
-
-
-class Walkers(NamedTuple):
-    """The first three arrays list those that are under way; the others are indexed by number."""
-
-    at: np.ndarray
-    key_starts: np.ndarray
-    numbers: np.ndarray
-    rows: np.ndarray
-    arrivals: np.ndarray
-
-    @classmethod
-    def allocate(cls) -> "Walkers":
-        return cls(*np.empty((5, WALKERS), np.uint32))
-
-
-def to_keys(X: np.ndarray, tables: KeyTables) -> Keys:
-    """`X` must have been through `read_only`."""
-    a_column = 1 + _any_missing(X)
-    a_row = a_column * max(len(tables.columns), 1)  # leaves read a key too
-    buffer = np.zeros(len(X) * a_row, np.uint16 if tables.top_key < 2**16 else np.uint32)
-    keys = Keys(buffer, len(X), a_column, a_row)
-    values, counts = np.empty(_STAGED_TOGETHER), np.empty(_STAGED_TOGETHER, np.uint32)
-    _write_keys(X, tables, keys, values, counts)
-    return keys
-
-
-@kernel
-def _any_missing(X: np.ndarray) -> bool:
-    found = False
-    for row in range(X.shape[0]):
-        for column in range(X.shape[1]):
-            found |= np.isnan(X[row, column])
-    return found
-
-
-@kernel
-def _write_keys(
-    X: np.ndarray,
-    tables: KeyTables,
-    keys: Keys,
-    values: np.ndarray,
-    counts: np.ndarray,
-) -> None:
-    for first in range(0, len(X), _STAGED_TOGETHER):
-        size = min(_STAGED_TOGETHER, len(X) - first)
-        for place in range(len(tables.columns)):
-            for index in range(size):
-                values[index] = X[unsigned(first + index), unsigned(tables.columns[place])]
-            n_levels = tables.n_levels[place]
-            if n_levels:
-                for index in range(size):
-                    is_level = 0 <= values[index] < n_levels
-                    counts[index] = values[index] if is_level else n_levels
-            else:
-                thresholds = tables.thresholds[tables.starts[place] : tables.starts[place + 1]]
-                count_below(thresholds, values[:size], counts[:size])
-            for index in range(size):
-                at = unsigned((first + index) * keys.a_row + place * keys.a_column)
-                keys.keys[at] = counts[index]
-                if keys.a_column == 2:
-                    goes_above = np.isnan(values[index]) and not n_levels
-                    keys.keys[at + 1] = tables.top_key if goes_above else counts[index]
+_Eight = tuple[int, ...]
 
 
 @kernel
@@ -102,154 +22,139 @@ def add_votes(
     keys: Keys,
     trees: tuple[int, int],
     abstains: np.ndarray,
-    walkers: Walkers,
+    arrivals: np.ndarray,
     totals: np.ndarray,
 ) -> None:
     """Add the votes of a range of trees to the (rows, width) totals, in the order of the trees.
 
-    `abstains` is a (trees, rows) mask, or empty if every tree votes on every row.
+    `abstains` is a (trees, rows) mask, or empty if every tree votes on every row. `arrivals` is
+    scratch for `descend`, with room for at least one tree.
     """
-    tree, row = trees[0], 0
-    while tree < trees[1]:
-        size, tree, row = _launch(packed, keys, tree, trees[1], row, abstains, walkers)
-        _walk(packed, keys, walkers, size)
-        _cast_votes(packed, walkers, size, totals)
+    for first in range(trees[0], trees[1], len(arrivals)):
+        n_trees = min(len(arrivals), trees[1] - first)
+        descend(packed, keys, first, n_trees, arrivals)
+        # Finding the votes has a loop of its own, so that its cache misses overlap.
+        for tree in range(n_trees):
+            for row in range(keys.n_rows):
+                arrivals[tree, row] = packed.nodes[arrivals[tree, row]].operand - MARK
+        for tree in range(n_trees):
+            for row in range(keys.n_rows):
+                if not (len(abstains) and abstains[first + tree, row]):
+                    _cast(packed.votes, arrivals[tree, row], totals, row)
 
 
 @inline
-def _cast_votes(packed: PackedTrees, walkers: Walkers, size: int, totals: np.ndarray) -> None:
-    # Fetching comes first, in a loop of its own, so that its cache misses overlap.
-    places, columns = walkers.at, walkers.numbers
-    for number in range(size):
-        places[number] = packed.nodes[walkers.arrivals[number]].operand - MARK
-        columns[number] = packed.votes[places[number]].column
-    for number in range(size):
-        row, place = walkers.rows[number], unsigned(places[number])
-        totals[row, columns[number]] += packed.votes[place].amount
-        while not packed.votes[place].is_last:
-            place += unsigned(1)
-            totals[row, packed.votes[place].column] += packed.votes[place].amount
+def _cast(votes: np.ndarray, first: int, totals: np.ndarray, row: int) -> None:
+    place = unsigned(first)
+    while True:
+        vote = votes[place]
+        totals[row, vote.column] += vote.amount
+        if vote.is_last:
+            return
+        place += unsigned(1)
 
 
 @kernel
-def find_leaves(
-    packed: PackedTrees, keys: Keys, no_mask: np.ndarray, walkers: Walkers, leaves: np.ndarray
+def descend(
+    packed: PackedTrees, keys: Keys, first_tree: int, n_trees: int, arrivals: np.ndarray
 ) -> None:
-    """Write to the (rows, trees) `leaves` the node in which each row ends."""
-    tree = row = arrived_in = 0
-    while tree < leaves.shape[1]:
-        size, tree, row = _launch(packed, keys, tree, leaves.shape[1], row, no_mask, walkers)
-        _walk(packed, keys, walkers, size)
-        for number in range(size):
-            arrived_in += walkers.arrivals[number] >= packed.roots[arrived_in + 1]
-            node = walkers.arrivals[number] - packed.roots[arrived_in]
-            leaves[walkers.rows[number], arrived_in] = node
+    """Write the node in which each row ends to (trees, rows rounded up to a GROUP) `arrivals`."""
+    if keys.n_rows < GROUP // 2 < n_trees:
+        _descend_across_trees(packed, keys, packed.roots[first_tree : first_tree + n_trees], arrivals)
+        return
+    for tree in range(n_trees):
+        root = unsigned(packed.roots[first_tree + tree])
+        roots = (root, root, root, root, root, root, root, root)
+        for row in range(0, keys.n_rows, GROUP):
+            start = unsigned(row // GROUP * keys.a_group)
+            if len(packed.subsets) > 1:
+                leaves = _descend_eight(packed, keys, roots, start, 1, True)
+            else:
+                leaves = _descend_eight(packed, keys, roots, start, 1, False)
+            at = arrivals[tree, row : row + GROUP]
+            at[0], at[1], at[2], at[3], at[4], at[5], at[6], at[7] = leaves
 
 
 @inline
-def _launch(
-    packed: PackedTrees,
-    keys: Keys,
-    tree: int,
-    end_tree: int,
-    row: int,
-    abstains: np.ndarray,
-    walkers: Walkers,
-) -> tuple[int, int, int]:
-    """Put the next rows at their roots, tree after tree. Gives their number, and who is next."""
-    size = 0
-    while size < WALKERS and tree < end_tree:
-        end_row, root = min(keys.n_rows, row + WALKERS - size), packed.roots[tree]
-        if row == 0 and keys.n_rows * _NODES_A_ROW > packed.roots[tree + 1] - root:
-            _prefetch_tree(packed, tree)
-        while row < end_row:
-            index = unsigned(size)
-            walkers.at[index], walkers.key_starts[index] = root, row * keys.a_row
-            walkers.numbers[index], walkers.rows[index] = size, row
-            size += len(abstains) == 0 or not abstains[unsigned(tree), unsigned(row)]
-            row += 1
-        if row == keys.n_rows:
-            tree, row = tree + 1, 0
-    return size, tree, row
+def _descend_across_trees(
+    packed: PackedTrees, keys: Keys, roots: np.ndarray, arrivals: np.ndarray
+) -> None:
+    for row in range(keys.n_rows):
+        for first in range(0, len(roots), GROUP):
+            these = (
+                _root(roots, first),
+                _root(roots, first + 1),
+                _root(roots, first + 2),
+                _root(roots, first + 3),
+                _root(roots, first + 4),
+                _root(roots, first + 5),
+                _root(roots, first + 6),
+                _root(roots, first + 7),
+            )
+            leaves = _descend_eight(packed, keys, these, unsigned(row), 0, True)
+            for lane in range(min(GROUP, len(roots) - first)):
+                arrivals[first + lane, row] = leaves[lane]
 
 
 @inline
-def _prefetch_tree(packed: PackedTrees, tree: int) -> None:
-    """Memory streams far faster than it answers random questions."""
-    for node in range(packed.roots[tree], packed.roots[tree + 1], 64 // packed.nodes.itemsize):
-        prefetch(packed.nodes, node)
-    for vote in range(packed.vote_starts[tree], packed.vote_starts[tree + 1], 64 // packed.votes.itemsize):
-        prefetch(packed.votes, vote)
+def _root(roots: np.ndarray, tree: int) -> int:
+    return unsigned(roots[min(tree, len(roots) - 1)])
+
+
+@inline
+def _descend_eight(
+    packed: PackedTrees, keys: Keys, at: _Eight, start: int, stride: int, has_subsets: bool
+) -> _Eight:
+    """Lane `i` reads the keys at `start + i * stride`. The last two arguments are constants."""
+    nodes, own = packed.nodes, keys.keys[start:]
+    while _any_moves(nodes, at):
+        at = (
+            _child(packed, own, keys.slot_mask, at[0], 0 * stride, has_subsets),
+            _child(packed, own, keys.slot_mask, at[1], 1 * stride, has_subsets),
+            _child(packed, own, keys.slot_mask, at[2], 2 * stride, has_subsets),
+            _child(packed, own, keys.slot_mask, at[3], 3 * stride, has_subsets),
+            _child(packed, own, keys.slot_mask, at[4], 4 * stride, has_subsets),
+            _child(packed, own, keys.slot_mask, at[5], 5 * stride, has_subsets),
+            _child(packed, own, keys.slot_mask, at[6], 6 * stride, has_subsets),
+            _child(packed, own, keys.slot_mask, at[7], 7 * stride, has_subsets),
+        )
+    return at
+
+
+@inline
+def _any_moves(nodes: np.ndarray, at: _Eight) -> int:
+    steps = nodes[at[0]].step | nodes[at[1]].step | nodes[at[2]].step | nodes[at[3]].step
+    return steps | nodes[at[4]].step | nodes[at[5]].step | nodes[at[6]].step | nodes[at[7]].step
+
+
+@inline
+def _child(
+    packed: PackedTrees, keys: np.ndarray, slot_mask: int, node: int, lane: int, has_subsets: bool
+) -> int:
+    record = packed.nodes[node]
+    key = keys[unsigned((record.slot & slot_mask) + lane)]
+    goes_right = unsigned(key > record.operand)
+    if has_subsets:
+        goes_right |= _goes_right_by_subset(packed, record, signed(key))
+    return node + record.step + goes_right
+
+
+@inline
+def _goes_right_by_subset(packed: PackedTrees, record: Any, level: int) -> int:
+    """0 for a node that is no subset split."""
+    is_subset = (record.operand >= MARK) & (record.step != 0)
+    subset = packed.subsets[unsigned((record.operand - MARK) * is_subset)]
+    goes_right = subset.sides >> (level & 63) & 1
+    if subset.end and goes_right != subset.missing_right:
+        goes_right ^= not _contains(packed.levels, subset.start, subset.end, level)
+    return unsigned(goes_right)
 
 
 @kernel
-def _walk(packed: PackedTrees, keys: Keys, walkers: Walkers, size: int) -> None:
-    """Take every walker to its leaf. Those that have arrived are swept out now and then."""
-    at, key_starts = walkers.at, walkers.key_starts
-    while size:
-        if len(packed.subsets) > 1:
-            for _ in range(_STEPS_BETWEEN_SWEEPS):
-                for index in range(size):
-                    at[index] = _step_with_subsets(packed, keys, at[index], key_starts[index])
-        else:
-            for _ in range(_STEPS_BETWEEN_SWEEPS):
-                for index in range(size):
-                    at[index] = _step(packed, keys, at[index], key_starts[index])
-        size = _sweep(packed, walkers, size)
-
-
-@inline
-def _sweep(packed: PackedTrees, walkers: Walkers, size: int) -> int:
-    """Note where walkers have arrived, and close ranks. Gives the number still under way."""
-    at, key_starts, numbers = walkers.at, walkers.key_starts, walkers.numbers
-    under_way = unsigned(0)
-    for first in range(0, size, 64):
-        count, moving = min(64, size - first), 0
-        for offset in range(count - 1, -1, -1):
-            moving = moving << 1 | (packed.nodes[at[unsigned(first + offset)]].step != 0)
-        arrived = ~moving & ~(-2 << count - 1)
-        while arrived:
-            index = unsigned(first + lowest_bit(arrived))
-            arrived = without_lowest_bit(arrived)
-            walkers.arrivals[numbers[index]] = at[index]
-        while moving:
-            index = unsigned(first + lowest_bit(moving))
-            moving = without_lowest_bit(moving)
-            at[under_way], numbers[under_way] = at[index], numbers[index]
-            key_starts[under_way] = key_starts[index]
-            under_way += unsigned(1)
-    return signed(under_way)
-
-
-@inline
-def _key_for(keys: Keys, key_start: int, record: Any) -> int:
-    return keys.keys[unsigned(key_start + (record.slot >> (2 - keys.a_column)))]
-
-
-@inline
-def _step(packed: PackedTrees, keys: Keys, node: int, key_start: int) -> int:
-    record = packed.nodes[node]
-    return node + record.step + unsigned(_key_for(keys, key_start, record) > record.operand)
-
-
-@inline
-def _step_with_subsets(packed: PackedTrees, keys: Keys, node: int, key_start: int) -> int:
-    record = packed.nodes[node]
-    key, operand = signed(_key_for(keys, key_start, record)), signed(record.operand)
-    is_subset = (operand >> 31) & (record.step != 0)
-    subset = packed.subsets[unsigned((operand - MARK) & -is_subset)]
-    is_listed = subset.filter >> (key & 63) & 1
-    if subset.end * is_listed:
-        is_listed = _contains(packed.levels, subset.start, subset.end, key)
-    unlisted_right = (key > operand) | (record.slot & is_subset)
-    return node + record.step + (unlisted_right ^ is_listed)
-
-
-@inline
-def _contains(levels: np.ndarray, start: int, end: int, level: int) -> int:
+def _contains(levels: np.ndarray, start: int, end: int, level: int) -> bool:
     size = end - start
     while size > 1:
         half = size >> 1
         start += half * (levels[unsigned(start + half)] <= level)
         size -= half
-    return signed(levels[unsigned(start)] == level)
+    return levels[unsigned(start)] == level

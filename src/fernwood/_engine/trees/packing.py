@@ -1,10 +1,9 @@
 """Packing trees into the compact form that prediction reads. It is rebuilt, never saved.
 
-Before rows descend, each value is replaced by its *key*: how many of the forest's thresholds on
-that column lie below it. Comparing keys is exactly comparing float64 values, and a node fits 8 bytes:
+A node takes 8 bytes, or 12 in a very large or wide forest:
 
     step     from this node to its left child; 0 in a leaf, which so holds on to its rows
-    slot     twice the column's place among those in use, plus 1 if missing values go right
+    slot     where a group of rows has its keys for this column, and for this side of missing values
     operand  a threshold's rank; or MARK, which is above every key, plus the number of a subset or
              of a leaf's first vote
 """
@@ -17,6 +16,7 @@ import numpy as np
 from ..._runtime.kernels import inline, kernel, signed
 from ..._runtime.threads import run_all
 from ..ranks import count_below, starts_of
+from .keys import GROUP, KeyTables
 from .leaves import Tree, Votes
 from .structure import Splits
 
@@ -24,9 +24,9 @@ MARK = 1 << 31
 _NODE = np.dtype([("step", np.uint16), ("slot", np.uint16), ("operand", np.uint32)])
 _WIDE_NODE = np.dtype([("step", np.uint32), ("slot", np.uint32), ("operand", np.uint32)])
 VOTE = np.dtype([("amount", np.float64), ("column", np.uint32), ("is_last", np.bool_)])
-# Bit `level % 64` of the filter is set for each listed level. Only columns with more levels than
-# that need their list, `levels[start:end]`.
-SUBSET = np.dtype([("filter", np.int64), ("start", np.int64), ("end", np.int64)])
+# Bit `level % 64` of `sides` is set if the level goes right. In a column with more levels than
+# that, a bit that differs from `missing_right` is only a hint to look in `levels[start:end]`.
+SUBSET = np.dtype([(name, np.int64) for name in ("sides", "missing_right", "start", "end")])
 
 
 class PackedTrees(NamedTuple):
@@ -35,17 +35,6 @@ class PackedTrees(NamedTuple):
     votes: np.ndarray  # starts with a vote of 1 for each column, which pure leaves share
     subsets: np.ndarray
     levels: np.ndarray
-    vote_starts: np.ndarray  # like `roots`
-
-
-class KeyTables(NamedTuple):
-    """For each column that the forest uses, what turns its values into keys."""
-
-    columns: np.ndarray
-    n_levels: np.ndarray  # 0 for numbers
-    thresholds: np.ndarray
-    starts: np.ndarray
-    top_key: int  # above every rank, and no less than any key
 
 
 def pack(
@@ -63,7 +52,7 @@ def pack(
     n_subsets = sum(np.count_nonzero(tree.splits.n_levels) for tree in trees)
 
     # No step is longer than the number of leaves.
-    is_narrow = max(np.diff(roots).max() // 2 + 1, 2 * len(tables.columns)) < 2**16
+    is_narrow = max(np.diff(roots).max() // 2 + 1, 2 * tables.right_side - 1) < 2**16
     if max(most_votes, roots[-1]) >= MARK:
         raise ValueError("The model is too large to predict with; limit max_depth or n_estimators.")
     packed = PackedTrees(
@@ -72,15 +61,14 @@ def pack(
         np.empty(most_votes, VOTE),
         np.zeros(n_subsets + 1, SUBSET),
         np.concatenate([tree.splits.levels for tree in trees]),
-        np.full(len(roots), width),
     )
     shared = packed.votes[:width]
     shared["amount"], shared["column"], shared["is_last"] = 1.0, np.arange(width), True
-    places = np.searchsorted(tables.columns, np.arange(len(n_levels)))
+    slots = GROUP * np.searchsorted(tables.columns, np.arange(len(n_levels)))
+    slots = np.column_stack([slots, slots + tables.right_side])  # by the side of missing values
     used = np.array([0, width, 0, 0])
     for index, tree in enumerate(trees):
-        _pack_tree(packed, roots[index], tree.splits, votes[index], ranks, places, n_levels, used)
-        packed.vote_starts[index + 1] = used[_VOTES]
+        _pack_tree(packed, roots[index], tree.splits, votes[index], ranks, slots, n_levels, used)
     return packed._replace(votes=packed.votes[: used[_VOTES]]), tables
 
 
@@ -108,7 +96,8 @@ def _rank_thresholds(
     table_starts = starts_of([len(of_column) for of_column in distinct])
     top_key = int(max(np.diff(table_starts).max(initial=0), n_levels.max()))
     thresholds = np.concatenate([[], *distinct])
-    return KeyTables(used, n_levels[used], thresholds, table_starts, top_key), ranks
+    right_side = GROUP << len(used).bit_length()
+    return KeyTables(used, n_levels[used], thresholds, table_starts, top_key, right_side), ranks
 
 
 _SPLITS, _VOTES, _SUBSETS, _LEVELS = range(4)  # what `used` counts, over the trees so far
@@ -121,7 +110,7 @@ def _pack_tree(
     splits: Splits,
     votes: Votes,
     ranks: np.ndarray,
-    places: np.ndarray,
+    slots: np.ndarray,
     n_levels: np.ndarray,
     used: np.ndarray,
 ) -> None:
@@ -131,10 +120,12 @@ def _pack_tree(
         if splits.is_split[node]:
             column, size = splits.column[split], splits.n_levels[split]
             record.step = 2 * split + 1 - node
-            record.slot = 2 * places[column] + (not splits.missing_left[split])
+            missing_right = 1 - splits.missing_left[split]
+            record.slot = slots[column, missing_right]
             record.operand = ranks[used[_SPLITS] + split]
             if size:
-                record.operand = MARK + _pack_subset(packed, size, n_levels[column], used)
+                subset = _pack_subset(packed, size, n_levels[column], missing_right, used)
+                record.operand = MARK + subset
             split += 1
         else:
             size = votes.sizes[node - split]
@@ -145,11 +136,12 @@ def _pack_tree(
 
 
 @inline
-def _pack_subset(packed: PackedTrees, size: int, n_levels: int, used: np.ndarray) -> int:
+def _pack_subset(packed: PackedTrees, size: int, n_levels: int, missing_right: int, used: np.ndarray) -> int:
     used[_SUBSETS] += 1  # subset 0 stays empty, for the nodes that have none
-    subset, start = packed.subsets[used[_SUBSETS]], used[_LEVELS]
+    subset, start, listed = packed.subsets[used[_SUBSETS]], used[_LEVELS], 0
     for place in range(start, start + size):
-        subset.filter |= 1 << (packed.levels[place] & 63)
+        listed |= 1 << (packed.levels[place] & 63)
+    subset.sides, subset.missing_right = ~listed if missing_right else listed, missing_right
     if n_levels >= 64:  # missing values are one more
         subset.start, subset.end = start, start + size
     used[_LEVELS] += size

@@ -6,13 +6,13 @@ import numpy as np
 
 from ..._runtime.kernels import read_only
 from ..._runtime.threads import checkpoint, run_all, thread_count
-from .descent import Keys, Walkers, add_votes, find_leaves, to_keys
+from .descent import add_votes, descend
+from .keys import GROUP, Keys, to_keys
 from .leaves import Tree, Votes
 from .packing import pack
 
-_BLOCK_BYTES = int(
-    __import__("os").environ.get("BB", 1 << 20)
-)  # a block's keys and totals should stay in the cache beside a tree
+_BLOCK_BYTES = 1 << 20  # of keys and totals: enough rows to repay fetching each tree, yet cached
+_ARRIVALS = 2048  # rows times trees whose leaves are found before any of them votes
 _WALKS_FOR_THREADS = 20_000
 _WALKS_A_CALL = 2_000_000
 _NO_MASK = np.empty((0, 0), bool)
@@ -52,9 +52,9 @@ class Predictor:
 
         def of_block(rows: slice) -> np.ndarray:
             keys = self.keys(X[rows])
-            leaves = np.empty((keys.n_rows, self.n_trees), np.intp)
-            find_leaves(self.packed, keys, _NO_MASK, Walkers.allocate(), leaves)
-            return leaves
+            arrivals = _room_for_arrivals(keys, self.n_trees)
+            descend(self.packed, keys, 0, self.n_trees, arrivals)
+            return arrivals[:, : keys.n_rows].T - self.packed.roots[:-1]
 
         return self._by_block(of_block, len(X), n_jobs)
 
@@ -66,12 +66,13 @@ class Predictor:
         return np.searchsorted(self.tables.columns, np.unique(self.trees[tree].splits.column))
 
     def totals_of(self, keys: Keys, trees: range, abstains: np.ndarray = _NO_MASK) -> np.ndarray:
-        totals, walkers = np.zeros((keys.n_rows, self.width)), Walkers.allocate()
+        totals = np.zeros((keys.n_rows, self.width))
+        arrivals = _room_for_arrivals(keys, max(1, _ARRIVALS // (keys.n_rows + GROUP)))
         step = max(1, _WALKS_A_CALL // keys.n_rows)
         for first in trees[::step]:
             checkpoint()
             some = (first, min(first + step, trees.stop))
-            add_votes(self.packed, keys, some, abstains, walkers, totals)
+            add_votes(self.packed, keys, some, abstains, arrivals, totals)
         return totals
 
     def _by_block(
@@ -86,3 +87,7 @@ class Predictor:
         ends = [n_rows * block // n_blocks for block in range(n_blocks + 1)]
         blocks = [slice(start, end) for start, end in zip(ends, ends[1:], strict=False)]
         return np.concatenate(run_all(of_block, blocks, n_threads))
+
+
+def _room_for_arrivals(keys: Keys, n_trees: int) -> np.ndarray:
+    return np.empty((n_trees, keys.n_rows + -keys.n_rows % GROUP), np.uint32)
