@@ -17,6 +17,7 @@ test: .venv/.dev
 # make bench DATA=folder; docs/benchmarks.md describes the folder.
 bench: .venv/.bench
 	$(BIN)/python benchmarks/forests.py "$(DATA)"
+	$(BIN)/python benchmarks/resources.py "$(DATA)"
 
 clean:
 	rm -rf .venv

@@ -32,6 +32,23 @@ class Table:
     def __len__(self) -> int:
         return len(next(iter(self.columns.values()), ()))
 
+    def take(self, rows: np.ndarray) -> "Table":
+        """The rows at these ascending indexes."""
+        if len(rows) == len(self):
+            return self
+        return Table(
+            {
+                name: Categories(column.codes[rows], column.levels)
+                if isinstance(column, Categories)
+                else column[rows]
+                for name, column in self.columns.items()
+            }
+        )
+
+
+def is_missing(column: Column) -> np.ndarray:
+    return column.codes < 0 if isinstance(column, Categories) else np.isnan(column)
+
 
 def kind_of(column: Column) -> Kind:
     if isinstance(column, Categories):

@@ -84,8 +84,9 @@ class Role:
 
 def read_only(array: np.ndarray, dtype: Any) -> np.ndarray:
     """A user's array in the one form that kernels are compiled for."""
-    view = np.require(array, dtype, ["C_CONTIGUOUS", "ALIGNED", "ENSUREARRAY"]).view()
-    view.flags.writeable = False
+    array = np.ascontiguousarray(array, dtype)
+    view = array.view() if array.flags.aligned else array.copy()
+    view.setflags(write=False)
     return view
 
 

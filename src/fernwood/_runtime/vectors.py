@@ -120,7 +120,9 @@ def split_exponent(_: Any, vector: Any) -> Any:
 def _define_operator(symbol: Any, instruction: str) -> None:
     @type_callable(symbol)
     def declare(_: Any) -> Any:
-        return lambda first, second: first if isinstance(first, Vector) and first == second else None
+        return lambda first, second: (
+            first if isinstance(first, Vector) and first == second else None
+        )
 
     @lower_builtin(symbol, Vector, Vector)
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:

@@ -155,6 +155,13 @@ class TreeModel(Stateful, BaseEstimator):
         self._adopt(fitted, results)
 
 
+def fitted_trees(model: Any) -> FittedTrees:
+    """What a model has learned, for those that report on it."""
+    if not isinstance(model, TreeModel):
+        raise TypeError(f"Expected one of Fernwood's models, but got {type(model).__name__}.")
+    return model._fitted
+
+
 @estimator
 class TreeClassifier(ClassifierMixin, TreeModel):
     class_weight: dict[Any, float] | list[dict[Any, float]] | str | None = None

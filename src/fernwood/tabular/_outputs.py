@@ -58,6 +58,8 @@ class Outputs:
 
     def by_output(self, by_class: np.ndarray) -> list[np.ndarray]:
         """Views of each output's columns."""
+        if len(self.classes) == 1:
+            return [by_class]
         starts = self.class_starts
         return [
             by_class[:, starts[output] : starts[output + 1]] for output in range(len(self.names))
@@ -66,7 +68,7 @@ class Outputs:
     def shares(self, totals: np.ndarray) -> np.ndarray:
         """Scale each output's class totals, in place, to add up to 1."""
         for of_output in self.by_output(totals):
-            of_output /= of_output.sum(axis=1, keepdims=True)
+            of_output /= np.add.reduce(of_output, axis=1, keepdims=True)
         return totals
 
     def likeliest(self, shares: np.ndarray) -> np.ndarray:
@@ -75,8 +77,9 @@ class Outputs:
 
     def labels(self, places: np.ndarray) -> np.ndarray:
         """The labels at (rows, outputs) places, in the shape that `predict` gives."""
-        labels = [classes[column] for classes, column in zip(self.classes, places.T, strict=True)]
-        return labels[0] if len(labels) == 1 else np.column_stack(labels)
+        if len(self.classes) == 1:
+            return self.classes[0][places[:, 0]]
+        return np.column_stack(list(map(np.take, self.classes, places.T)))
 
 
 def target_matrix(y: Any, n_rows: int, is_classifier: bool) -> np.ndarray:

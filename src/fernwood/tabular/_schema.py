@@ -131,7 +131,7 @@ class Schema:
         return column
 
     def _without_infinity(self, matrix: np.ndarray) -> np.ndarray:
-        if matrix.dtype.kind == "f" and (infinite := np.isinf(matrix)).any():
+        if matrix.dtype.kind == "f" and np.count_nonzero(infinite := np.isinf(matrix)):
             row, column = np.argwhere(infinite)[0]
             raise ValueError(
                 f"Input X contains infinity, in row {row} of column {self.labels[column]!r}; "

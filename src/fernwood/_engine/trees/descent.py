@@ -60,7 +60,9 @@ def descend(
 ) -> None:
     """Write the node in which each row ends to (trees, rows rounded up to a GROUP) `arrivals`."""
     if keys.n_rows < GROUP // 2 < n_trees:
-        _descend_across_trees(packed, keys, packed.roots[first_tree : first_tree + n_trees], arrivals)
+        _descend_across_trees(
+            packed, keys, packed.roots[first_tree : first_tree + n_trees], arrivals
+        )
         return
     for tree in range(n_trees):
         root = unsigned(packed.roots[first_tree + tree])

@@ -19,8 +19,8 @@ from ..._runtime.vectors import (
     without_lowest_bit,
 )
 from ..ranks import MISSING
-from .gains import FREE_BITS, NO_SCORE, score_pair, score_slots
 from .entries import BATCH, LANES, PAIR, Entries, Node, add_batch, add_row, read_batch
+from .gains import FREE_BITS, NO_SCORE, score_pair, score_slots
 
 BINS = 64
 _ALL_BINS = -1
@@ -150,7 +150,12 @@ def _fill(
 @inline
 def _bins_of_batch(codes: np.ndarray, index: int, base: int, shift: int) -> tuple[int, ...]:
     first, second, third, fourth = read_batch(codes, index)
-    return first - base >> shift, second - base >> shift, third - base >> shift, fourth - base >> shift
+    return (
+        first - base >> shift,
+        second - base >> shift,
+        third - base >> shift,
+        fourth - base >> shift,
+    )
 
 
 @inline

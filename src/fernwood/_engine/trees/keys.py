@@ -49,7 +49,9 @@ def to_keys(X: np.ndarray, tables: KeyTables) -> Keys:
     """`X` must have been through `read_only`."""
     second_set = tables.right_side * _any_missing(X)
     a_group = second_set + GROUP * max(len(tables.columns), 1)  # leaves read a key too
-    buffer = np.zeros(-(-len(X) // GROUP) * a_group, np.uint16 if tables.top_key < 2**16 else np.uint32)
+    buffer = np.zeros(
+        -(-len(X) // GROUP) * a_group, np.uint16 if tables.top_key < 2**16 else np.uint32
+    )
     keys = Keys(buffer, len(X), a_group, second_set | tables.right_side - 1)
     _write_keys(X, tables, keys, np.empty(_STAGED_TOGETHER), np.empty(_STAGED_TOGETHER, np.uint32))
     return keys
@@ -87,4 +89,6 @@ def _write_keys(
                 keys.keys[unsigned(at)] = counts[index]
                 if second_set:
                     is_above = values[index] != values[index] and not n_levels
-                    keys.keys[unsigned(at + second_set)] = tables.top_key if is_above else counts[index]
+                    keys.keys[unsigned(at + second_set)] = (
+                        tables.top_key if is_above else counts[index]
+                    )

@@ -136,7 +136,9 @@ def _pack_tree(
 
 
 @inline
-def _pack_subset(packed: PackedTrees, size: int, n_levels: int, missing_right: int, used: np.ndarray) -> int:
+def _pack_subset(
+    packed: PackedTrees, size: int, n_levels: int, missing_right: int, used: np.ndarray
+) -> int:
     used[_SUBSETS] += 1  # subset 0 stays empty, for the nodes that have none
     subset, start, listed = packed.subsets[used[_SUBSETS]], used[_LEVELS], 0
     for place in range(start, start + size):

@@ -7,9 +7,9 @@ import numpy as np
 from ..._runtime.kernels import inline, kernel, unsigned
 from ..ranks import MISSING
 from ..sorting import payload_of, sort_items
+from .entries import PAIR, Entries, Node, add_row
 from .gains import NO_SCORE, score_pair, score_slots
 from .histograms import Cut, LeafLimits
-from .entries import PAIR, Entries, Node, add_row
 
 
 class SortSpace(NamedTuple):

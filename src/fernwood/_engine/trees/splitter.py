@@ -9,6 +9,7 @@ from ..._runtime.streams import random_bits, random_fraction, scramble
 from ..ranks import MISSING
 from ..sorting import DIGITS
 from . import roles
+from .entries import BATCH, LANES, PADDING, Entries, Node, pad_last_batch
 from .gains import NO_SCORE, score_of
 from .histograms import (
     BINS,
@@ -20,12 +21,13 @@ from .histograms import (
     write_bins,
 )
 from .levels import LevelSpace, rank_levels
-from .entries import BATCH, LANES, PADDING, Entries, Node, pad_last_batch
 from .sorted_search import SortSpace, search_sorted
 
 # How a candidate's cut is found.
 EXACT, BINNED, RANDOM = range(3)
 
+# Bins blur a sharp boundary, so a large node takes a closer look at its winning cut.
+_FEWEST_ROWS_TO_REFINE = 128
 _HIGHEST_CODE = 2**31 - 1
 _LEFT, _RIGHT = 1, 2  # the keys of a random cut
 
@@ -34,7 +36,6 @@ class Search(NamedTuple):
     method: int
     n_candidates: int
     leaf: LeafLimits
-    refine_from: int  # a binned winner is sharpened in nodes of this many rows
 
 
 class Workspace(NamedTuple):
@@ -124,7 +125,7 @@ def find_split(
         if cut.score > best.cut.score:
             best = Split(candidate, cut, turn, keys_buffer, threshold)
 
-    if best.cut.shift > 0 and len(rows) >= search.refine_from:
+    if best.cut.shift > 0 and len(rows) >= _FEWEST_ROWS_TO_REFINE:
         keys = space.buffers[best.keys_buffer]
         cut = _refine(space.histogram, space.entries, node, search.leaf, keys, best.cut)
         best = Split(best.candidate, cut, best.codes_buffer, best.keys_buffer, best.threshold)

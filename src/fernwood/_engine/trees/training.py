@@ -64,7 +64,7 @@ class Trainer:
         target = self._target(np.maximum(weights / weight_unit, _LEAST_WEIGHT))
         # The margin keeps a leaf of exactly the least share from failing by rounding.
         leaf = LeafLimits(recipe.min_leaf_rows, recipe.min_leaf_share * total_weight * (1 - 1e-12))
-        search = Search(recipe.method, recipe.n_candidates, leaf, self.refine_from)
+        search = Search(recipe.method, recipe.n_candidates, leaf)
         min_gain = recipe.min_decrease * total_weight / self.value_unit / self.value_unit
         min_rows = max(recipe.min_rows_to_split, 2 * recipe.min_leaf_rows)
         limits = Limits(recipe.max_depth, recipe.max_leaves, min_rows, min_gain)
@@ -84,8 +84,6 @@ class Trainer:
             )
             tree, places = self._finish(draft, target, weight_unit)
         return tree
-
-    refine_from = int(__import__("os").environ.get("REF", 128))
 
     def _target(self, weights: np.ndarray) -> ClassTarget | NumberTarget:
         if not self.is_classifier:

@@ -1,0 +1,81 @@
+"""Memory, growth with the number of rows, and the wait for compiling. Needs Linux."""
+
+import argparse
+import ctypes
+import multiprocessing
+import os
+import re
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from statistics import median
+
+import libraries
+import tables
+from forests import seconds
+
+FIRST_USE = """
+import fernwood, sklearn.datasets
+X, y = sklearn.datasets.load_digits(return_X_y=True)
+fernwood.RandomForestClassifier(n_jobs=2).fit(X, y).predict(X)
+"""
+
+
+def megabytes(field: str) -> float:
+    status = Path("/proc/self/status").read_text()
+    return int(re.findall(rf"{field}:\s+(\d+) kB", status)[0]) * 1024 / 1e6
+
+
+def memory_added_by_fit(folder: Path, table: str, library: str) -> float:
+    split = tables.load(folder, table)
+    libraries.forest(library, split, 0).fit(split.X_train[:200], split.y_train[:200])
+    ctypes.CDLL(None).malloc_trim(0)  # or the fit would reuse what loading has freed, unseen
+    Path("/proc/self/clear_refs").write_text("5")  # forgets the peak so far
+    before = megabytes("VmRSS")
+    libraries.forest(library, split, 0).fit(split.X_train, split.y_train)
+    return megabytes("VmHWM") - before
+
+
+def print_memory(folder: Path) -> None:
+    print(
+        "\n### Peak memory added by fit, MB\n\n| Table | Fernwood | scikit-learn |\n|---|---:|---:|"
+    )
+    with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as fresh_processes:
+        for table in tables.NAMES:
+            ours, theirs = (
+                fresh_processes.apply(memory_added_by_fit, (folder, table, library))
+                for library in ("Fernwood", "scikit-learn")
+            )
+            print(f"| {table} | {ours:.0f} | {theirs:.0f} |")
+
+
+def print_growth() -> None:
+    print("\n### Fit on more rows\n\n| Rows | Seconds | Times the row above |\n|---:|---:|---:|")
+    split, previous = tables.synthetic(1_000_000), None
+    for n_rows in (10_000, 100_000, 1_000_000):
+        model = libraries.forest("Fernwood", split, 0)
+        X, y = split.X_train[:n_rows], split.y_train[:n_rows]
+        taken = median(seconds(model.fit, X, y) for _ in range(3))
+        print(f"| {n_rows:,} | {taken:.2f} | {f'{taken / previous:.1f}' if previous else ''} |")
+        previous = taken
+
+
+def print_first_use() -> None:
+    print("\n### A whole process that fits and predicts\n\n| Kernel cache | Seconds |\n|---|---:|")
+    with tempfile.TemporaryDirectory() as cache:
+        environment = os.environ | {"FERNWOOD_CACHE_DIR": cache}
+        for state in ("empty", "filled"):
+            command = [sys.executable, "-c", FIRST_USE]
+            taken = seconds(
+                lambda command: subprocess.run(command, env=environment, check=True), command
+            )
+            print(f"| {state} | {taken:.1f} |")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path, help="holds a folder for each table")
+    print_memory(parser.parse_args().folder)
+    print_growth()
+    print_first_use()

@@ -1,0 +1,60 @@
+"""The `fernwood` command. Commands import the library when they run, so that `--help` is quick."""
+
+import sys
+import warnings
+from typing import Annotated
+
+import typer
+
+from .demo import demo
+from .describe import describe
+from .evaluate import evaluate
+from .predict import predict
+from .terminal import tell
+from .train import train
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (train, evaluate, predict, describe, demo):
+    app.command()(command)
+
+
+def _print_version(is_wanted: bool) -> None:
+    if is_wanted:
+        from importlib.metadata import version
+
+        print(version("fernwood"))
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Decision trees and forests that train in seconds."""
+
+
+def main() -> None:
+    """Run a command. A user's mistake gets one sentence, and no traceback."""
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: tell(f"Warning: {message}")
+            app(prog_name="fernwood")
+    except ValueError as error:
+        _fail(str(error))
+    except OSError as error:
+        _fail(f"{error.filename}: {error.strerror}." if error.filename else f"{error}.")
+    except MemoryError:
+        _fail("There is not enough memory; use fewer rows, or --set max_depth or n_estimators.")
+
+
+def _fail(message: str) -> None:
+    tell(f"Error: {message}")
+    sys.exit(1)

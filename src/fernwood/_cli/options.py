@@ -1,0 +1,29 @@
+"""Arguments and options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A file that train wrote.")]
+TableFile = Annotated[Path, Argument(metavar="TABLE", help="A CSV, gzipped CSV or Parquet file.")]
+AsJson = Annotated[bool, Option("--json", help="Print the result as JSON.")]
+Separator = Annotated[
+    str | None, Option(metavar="CHARACTER", help="What parts the cells, if it is not found.")
+]
+Decimal = Annotated[str | None, Option(metavar="MARK", help="The decimal mark: '.' or ','.")]
+DateOrder = Annotated[
+    str | None, Option(metavar="ORDER", help="What 01/02/2024 means: dmy or mdy.")
+]
+
+
+def check_output(output: Path, *inputs: Path | None) -> None:
+    """Refuse, before the work is done, an output that cannot be written or would replace an input."""
+    if output.is_dir():
+        raise ValueError(f"{output} is a folder; give -o the name of a file.")
+    if not output.parent.is_dir():
+        raise ValueError(f"The folder {output.parent} does not exist; make it, or change -o.")
+    if output.is_file() and any(
+        path and path.exists() and path.samefile(output) for path in inputs
+    ):
+        raise ValueError(f"{output} is also an input; give -o another name.")

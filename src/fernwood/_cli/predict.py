@@ -1,0 +1,61 @@
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+import fernwood as fw
+
+from . import options
+
+
+def predict(
+    model: options.ModelFile,
+    table: options.TableFile,
+    output: Annotated[
+        Path | None, Option("--output", "-o", metavar="FILE", help="By default, standard output.")
+    ] = None,
+    probabilities: Annotated[
+        bool, Option("--probabilities", help="Add a column for each class.")
+    ] = False,
+    separator: options.Separator = None,
+    decimal: options.Decimal = None,
+    date_order: options.DateOrder = None,
+) -> None:
+    """Write a prediction for each row of a table, as CSV."""
+    from .._io.atomic import replacing
+    from .._io.csv_writer import write_csv
+    from . import tables
+
+    if output:
+        options.check_output(output, model, table)
+    estimator = fw.load(model)
+    if probabilities and not hasattr(estimator, "classes_"):
+        raise ValueError(f"{model} predicts quantities, not classes; leave out --probabilities.")
+    with tables.reading(table, separator, decimal, date_order) as sheet:
+        X = tables.features_for(estimator, sheet)
+    header, columns = _predictions(estimator, X, probabilities)
+    if output:
+        with replacing(output) as file:
+            write_csv(file, header, columns)
+    else:
+        write_csv(sys.stdout.buffer, header, columns)
+
+
+def _predictions(estimator: Any, X: Any, probabilities: bool) -> tuple[list[str], list[Any]]:
+    from ..tabular._base import fitted_trees
+
+    outputs = fitted_trees(estimator).outputs
+    names = [name or f"prediction_{index}" for index, name in enumerate(outputs.names)]
+    header = list(names) if len(names) > 1 else [outputs.names[0] or "prediction"]
+    if not probabilities:
+        return header, list(estimator.predict(X).reshape(len(X), -1).T)
+    by_output = estimator.predict_proba(X)
+    by_output = by_output if len(names) > 1 else [by_output]
+    labels, columns = [], []
+    for name, classes, shares in zip(names, outputs.classes, by_output, strict=True):
+        prefix = f"probability_{name}_" if len(names) > 1 else "probability_"
+        header += [f"{prefix}{label}" for label in classes]
+        labels.append(classes[shares.argmax(axis=1)])
+        columns += list(shares.T)
+    return header, labels + columns

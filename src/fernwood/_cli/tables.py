@@ -1,0 +1,167 @@
+"""Taking from a table file what a model is trained on, or what a trained one needs."""
+
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .._io.columns import Categories, Column, Table, is_missing, kind_of
+from .._io.tables import Sheet, open_table
+from ..tabular._base import fitted_trees
+from .terminal import tell
+
+_MOST_NUMBERED_CLASSES = 30
+_FEWEST_ROWS_FOR_AN_ID = 20
+
+
+@contextmanager
+def reading(
+    path: Path, separator: str | None, decimal: str | None, date_order: str | None
+) -> Iterator[Sheet]:
+    """An open table. Afterwards the user is told what was done on their behalf."""
+    sheet = open_table(path, separator=separator, decimal=decimal, date_order=date_order)
+    yield sheet
+    for note in sheet.notes:
+        tell(note)
+
+
+def find_all(sheet: Sheet, names: Sequence[str] | None) -> list[str]:
+    """The headers that a repeatable option names; one use may list several, with commas."""
+    parts = [[name] if name in sheet.names else name.split(",") for name in names or ()]
+    return list(dict.fromkeys(sheet.find(name) for part in parts for name in part))
+
+
+def training_features(
+    sheet: Sheet, left_out: Collection[str], categorical: Collection[str]
+) -> Table:
+    columns = {
+        name: sheet.column(name, "category" if name in categorical else None)
+        for name in sheet.names
+        if name not in left_out
+    }
+    if not columns:
+        raise ValueError(f"{sheet.path} has no column left to learn from; check its separator.")
+    for name, column in columns.items():
+        if _names_the_rows(column):
+            tell(f"Column {name!r} seems to name the rows; leave it out with --ignore.")
+    return Table(columns)
+
+
+def _names_the_rows(column: Column) -> bool:
+    if len(column) < _FEWEST_ROWS_FOR_AN_ID:
+        return False
+    if isinstance(column, Categories):
+        return len(column.levels) == len(column)
+    return kind_of(column) == "number" and bool((np.diff(column) == 1).all())
+
+
+def training_targets(
+    sheet: Sheet, names: Sequence[str], task: str | None, categorical: Collection[str]
+) -> tuple[Table, str]:
+    """The target columns, and the task: as given, or else as they suggest."""
+    columns = {name: _target(sheet, name, task, name in categorical) for name in names}
+    if task is None:
+        tasks = {_suggested_task(column) for column in columns.values()}
+        if len(tasks) > 1:
+            raise ValueError("Some targets hold classes and some quantities; choose with --task.")
+        task = tasks.pop()
+        if any(kind_of(column) == "number" for column in columns.values()):
+            other = "regression" if task == "classification" else "classification"
+            tell(f"The target's numbers suggest {task}; --task {other} overrides that.")
+    if task == "classification":
+        columns = {name: _as_classes(sheet, name, column) for name, column in columns.items()}
+    return Table(columns), task
+
+
+def _target(sheet: Sheet, name: str, task: str | None, is_categorical: bool) -> Column:
+    if task == "regression":
+        return sheet.column(name, "number")
+    try:
+        return sheet.column(name, "category" if is_categorical else None)
+    except ValueError:
+        if task is None:
+            raise
+        return sheet.column(name, "category")  # classes such as 1, 2 and "3+"
+
+
+def _suggested_task(column: Column) -> str:
+    if isinstance(column, Categories):
+        return "classification"
+    if kind_of(column) == "date":
+        raise ValueError(
+            "The target holds dates; turn them into numbers, or use --task classification."
+        )
+    values = column[~np.isnan(column)]
+    most_classes = max(2, min(_MOST_NUMBERED_CLASSES, len(values) // 2))
+    return (
+        "classification"
+        if _are_whole(values) and len(np.unique(values)) <= most_classes
+        else "regression"
+    )
+
+
+def _are_whole(values: np.ndarray) -> bool:
+    return bool(((values % 1 == 0) & (np.abs(values) < 2**53)).all())
+
+
+def _as_classes(sheet: Sheet, name: str, column: Column) -> Categories:
+    """Whole numbers become integers, however they are spelled. Other labels stay as written."""
+    written = column if isinstance(column, Categories) else sheet.column(name, "category")
+    assert isinstance(written, Categories)
+    if isinstance(column, np.ndarray) and kind_of(column) == "number":
+        levels = np.unique(column[~np.isnan(column)])
+        if _are_whole(levels) and not any(isinstance(level, bool) for level in written.levels):
+            codes = np.where(np.isnan(column), -1, np.searchsorted(levels, column))
+            return Categories(codes, levels.astype(np.int64).tolist())
+    return Categories(
+        written.codes, [str(one) if type(one) is float else one for one in written.levels]
+    )
+
+
+def features_for(model: Any, sheet: Sheet, targets: Collection[str] = ()) -> Table:
+    """The model's columns, found by name; by position if it was trained without names."""
+    schema = fitted_trees(model).schema
+    headers = schema.labels
+    if schema.names is None and not set(headers) <= set(sheet.names):
+        headers = [name for name in sheet.names if name not in targets]
+        if len(headers) != len(schema.labels):
+            raise ValueError(
+                f"The model was trained without column names, so {sheet.path} must have just its "
+                f"{len(schema.labels)} columns, in order, and not {len(headers)}."
+            )
+        tell("The model was trained without column names, so columns are taken in order.")
+    wanted = zip(schema.labels, headers, schema.kinds, schema.levels, strict=True)
+    return Table(
+        {name: sheet.column(header, kind, levels or None) for name, header, kind, levels in wanted}
+    )
+
+
+def labelled_rows_for(
+    model: Any, sheet: Sheet, targets: Sequence[str] | None
+) -> tuple[Table, Table]:
+    """Features and targets to evaluate on. `targets` overrides the names that the model knows."""
+    outputs = fitted_trees(model).outputs
+    names = find_all(sheet, targets) or [sheet.find(name) for name in outputs.names if name]
+    if len(names) != len(outputs.names):
+        raise ValueError(f"Name the model's {len(outputs.names)} target column(s) with --target.")
+    if outputs.classes:
+        known = zip(names, outputs.classes, strict=True)
+        y = Table({name: sheet.column(name, levels=classes.tolist()) for name, classes in known})
+    else:
+        y = Table({name: sheet.column(name, "number") for name in names})
+    rows = rows_with_targets(sheet, y)
+    return features_for(model, sheet, names).take(rows), y.take(rows)
+
+
+def rows_with_targets(sheet: Sheet, y: Table) -> np.ndarray:
+    lacking = np.any([is_missing(column) for column in y.columns.values()], axis=0)
+    if lacking.all():
+        raise ValueError(f"No row of {sheet.path} has a value for the target; check --target.")
+    if lacking.any():
+        tell(
+            f"{sheet.path}: left out {lacking.sum():,} of {len(lacking):,} rows that have no target, "
+            f"the first at {sheet.locate(int(lacking.argmax()))}."
+        )
+    return np.flatnonzero(~lacking)

@@ -1,0 +1,37 @@
+"""Writing results as CSV that is safe to open in a spreadsheet."""
+
+import csv
+import io
+import re
+from collections.abc import Sequence
+from typing import Any, BinaryIO
+
+import numpy as np
+
+_FORMULA = re.compile(r"\s*[=+\-@]\s*\S|[\t\r]")
+_NUMBER = re.compile(r"[+-]\d+(\.\d+)?")
+_ROWS_A_WRITE = 10_000
+
+
+def write_csv(file: BinaryIO, header: Sequence[str], columns: Sequence[np.ndarray]) -> None:
+    _write_rows(file, [list(map(_as_text, header))])
+    for first in range(0, len(columns[0]), _ROWS_A_WRITE):
+        cells = [_cells(column[first : first + _ROWS_A_WRITE]) for column in columns]
+        _write_rows(file, zip(*cells, strict=True))
+
+
+def _write_rows(file: BinaryIO, rows: Any) -> None:
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(rows)
+    file.write(text.getvalue().encode())
+    file.flush()
+
+
+def _cells(column: np.ndarray) -> list[Any]:
+    return list(map(_as_text, column.tolist())) if column.dtype.kind in "OU" else column.tolist()
+
+
+def _as_text(cell: Any) -> Any:
+    """An apostrophe keeps a spreadsheet from running text such as `=1+1`."""
+    is_formula = isinstance(cell, str) and _FORMULA.match(cell) and not _NUMBER.fullmatch(cell)
+    return f"'{cell}" if is_formula else cell

@@ -1,0 +1,116 @@
+"""How well a model predicts rows whose targets are known."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+
+from .._engine.trees.statistics import power_of_two_near
+from ..tabular._base import fitted_trees
+from ..tabular._outputs import target_matrix
+from .text import Report, grid, shown
+
+_MOST_CLASSES_SHOWN = 30
+_MOST_CLASSES_CONFUSED = 1000
+_LEAST_PROBABILITY = 1e-15
+
+
+def evaluate(model: Any, X: Any, y: Any) -> Report:
+    """Score a model on labelled rows. The result is a dict that prints as text.
+
+    A classifier gets `accuracy`, `balanced_accuracy`, `log_loss`, `classes` and `confusion`; a
+    regressor `r2`, `rmse` and `mae`. With several outputs, these are listed under `outputs`.
+
+    >>> from fernwood import DecisionTreeRegressor
+    >>> evaluate(DecisionTreeRegressor().fit([[1], [2]], [1, 2]), [[1], [2]], [1, 4])["mae"]
+    1.0
+    """
+    outputs = fitted_trees(model).outputs
+    if outputs.classes:
+        predicted = model.predict_proba(X)
+        predicted = predicted if isinstance(predicted, list) else [predicted]
+    else:
+        predicted = np.atleast_2d(model.predict(X).T)
+    truths = target_matrix(y, len(predicted[0]), bool(outputs.classes)).T
+    if len(truths) != len(predicted):
+        raise ValueError(f"y has {len(truths)} columns, but the model predicts {len(predicted)}.")
+    if outputs.classes:
+        reports = list(map(_classification, truths, predicted, outputs.classes))
+    else:
+        reports = list(map(_regression, truths, predicted))
+    if len(reports) == 1:
+        return reports[0]
+    titles = [name or f"Output {index}" for index, name in enumerate(outputs.names)]
+    texts = [f"{shown(title)}\n{report}" for title, report in zip(titles, reports, strict=True)]
+    return Report({"targets": outputs.names, "outputs": reports}, "\n\n".join(texts))
+
+
+def _regression(truth: np.ndarray, predicted: np.ndarray) -> Report:
+    unit = power_of_two_near(max(np.abs(truth).max(), np.abs(predicted).max()))
+    errors, variance = predicted / unit - truth / unit, np.var(truth / unit)
+    facts = {
+        "n_rows": len(truth),
+        "r2": float(1 - np.mean(errors**2) / variance) if np.ptp(truth / unit) else None,
+        "rmse": float(np.sqrt(np.mean(errors**2)) * unit),
+        "mae": float(np.mean(np.abs(errors)) * unit),
+    }
+    titles = ["Rows", "R²", "Root mean squared error", "Mean absolute error"]
+    return Report(facts, grid(list(zip(titles, facts.values(), strict=True))))
+
+
+def _classification(truth: np.ndarray, shares: np.ndarray, classes: np.ndarray) -> Report:
+    number_of = {label: number for number, label in enumerate(classes.tolist())}
+    true = np.array([number_of.setdefault(label, len(number_of)) for label in truth.tolist()])
+    labels, guessed, is_known = list(number_of), shares.argmax(axis=1), true < len(classes)
+    if not is_known.all():
+        warnings.warn(
+            f"{np.sum(~is_known):,} of {len(true):,} rows have a label that the model does not know, "
+            f"such as {labels[len(classes)]!r}; they count as wrong.",
+            stacklevel=3,
+        )
+    n_true, n_guessed, n_right = (
+        np.bincount(numbers, minlength=len(labels)).tolist()
+        for numbers in (true, guessed, true[true == guessed])
+    )
+    by_class = [
+        {
+            "label": label if isinstance(label, str | int | float) else str(label),
+            "n_rows": rows,
+            "precision": right / guesses if guesses else None,
+            "recall": right / rows if rows else None,
+        }
+        for label, rows, guesses, right in zip(labels, n_true, n_guessed, n_right, strict=True)
+    ]
+    of_truth = shares[np.arange(len(true)), true * is_known] * is_known
+    facts: dict[str, Any] = {
+        "n_rows": len(true),
+        "accuracy": sum(n_right) / len(true),
+        "balanced_accuracy": float(np.mean([one["recall"] for one in by_class if one["n_rows"]])),
+        "log_loss": float(abs(np.log(np.maximum(of_truth, _LEAST_PROBABILITY)).mean())),
+    }
+    text = grid(
+        list(
+            zip(["Rows", "Accuracy", "Balanced accuracy", "Log loss"], facts.values(), strict=True)
+        )
+    )
+    facts |= {"classes": by_class, "confusion": None}
+    if len(labels) <= _MOST_CLASSES_CONFUSED:
+        confusion = np.bincount(true * len(labels) + guessed, minlength=len(labels) ** 2)
+        facts["confusion"] = confusion.reshape(len(labels), -1).tolist()
+    if len(labels) <= _MOST_CLASSES_SHOWN:
+        text += "\n\n" + _class_table(by_class, facts["confusion"])
+    return Report(facts, text)
+
+
+def _class_table(by_class: list[dict[str, Any]], confusion: list[list[int]]) -> str:
+    labels = [str(one["label"]) for one in by_class]
+    is_narrow = sum(max(len(label), 4) + 2 for label in labels) <= 70
+    rows: list[list[Any]] = [["class", "rows", "precision", "recall"]]
+    rows += [
+        [label, one["n_rows"], one["precision"], one["recall"]]
+        for label, one in zip(labels, by_class, strict=True)
+    ]
+    if is_narrow:
+        for row, counts in zip(rows, [labels, *confusion], strict=True):
+            row += ["  predicted:" if counts is labels else "", *counts]
+    return grid(rows)
