@@ -16,14 +16,28 @@ _CELLS_A_TASK = 1 << 18
 _SEARCHED_TOGETHER = 128
 
 
-class RankedTable(NamedTuple):
-    """Each column's codes lie together, in the narrowest of three views of one buffer."""
+class Codes(NamedTuple):
+    """Three views of one buffer. Each column is read through the narrowest that holds its codes.
 
-    codes8: np.ndarray
-    codes16: np.ndarray
-    codes32: np.ndarray
-    code_starts: np.ndarray  # where each column begins in its own view
-    code_bytes: np.ndarray
+    The code of a row is at `starts[column] + row * strides[column]` in that view.
+    """
+
+    of_one_byte: np.ndarray
+    of_two_bytes: np.ndarray
+    of_four_bytes: np.ndarray
+    starts: np.ndarray
+    strides: np.ndarray
+    widths: np.ndarray  # in bytes
+
+
+class RankedTable(NamedTuple):
+    """Every code is there twice, and `codes` numbers the second copy's columns after the first's.
+
+    In the first a column's codes lie together, which suits reading much of it. In the second a
+    row's do, so that all that a small node and the nodes below it read stays in the cache.
+    """
+
+    codes: Codes
     values: np.ndarray  # the distinct values, column after column, each ascending
     value_starts: np.ndarray
     is_categorical: np.ndarray
@@ -47,22 +61,46 @@ def rank_columns(X: np.ndarray, is_categorical: np.ndarray, n_threads: int) -> R
     values, counts, blocks = zip(
         *run_all(rank_block, range(0, n_columns, step), n_threads), strict=True
     )
-    columns = [column for block in blocks for column in block]
-    code_bytes = np.array([column.itemsize for column in columns])
-    byte_starts = starts_of(code_bytes * (n_rows + -n_rows % 4))  # padded, to align every view
-    buffer = np.empty(byte_starts[-1], np.uint8)
-    for column, start in zip(columns, byte_starts, strict=False):
-        buffer[start : start + column.nbytes] = column.view(np.uint8)
     return RankedTable(
-        buffer,
-        buffer.view(np.uint16),
-        buffer.view(np.uint32),
-        byte_starts[:-1] // code_bytes,
-        code_bytes,
+        _lay_out([column for block in blocks for column in block], n_threads),
         np.concatenate(values),
         starts_of(np.concatenate(counts)),
         np.array(is_categorical, bool),
     )
+
+
+def _lay_out(columns: list[np.ndarray], n_threads: int) -> Codes:
+    n_rows, widths = len(columns[0]), np.array([column.itemsize for column in columns])
+    column_starts = starts_of(widths * (n_rows + -n_rows % 64))  # padding keeps the views aligned
+    widest_first, row_bytes = np.argsort(-widths), widths.sum() + -widths.sum() % widths.max()
+    in_row = starts_of(widths[widest_first])[np.argsort(widest_first)]
+    buffer = np.empty(column_starts[-1] + row_bytes * (n_rows + -n_rows % 4), np.uint8)
+    for column, start in zip(columns, column_starts, strict=False):
+        buffer[start : start + column.nbytes] = column.view(np.uint8)
+    codes = Codes(
+        buffer,
+        buffer.view(np.uint16),
+        buffer.view(np.uint32),
+        np.concatenate([column_starts[:-1] // widths, (column_starts[-1] + in_row) // widths]),
+        np.concatenate([np.ones_like(widths), row_bytes // widths]),
+        np.tile(widths, 2),
+    )
+    step = max(64, _CELLS_A_TASK // 4 // len(columns))
+    firsts = range(0, n_rows, step)
+    run_all(lambda first: _copy_rows(codes, first, min(first + step, n_rows)), firsts, n_threads)
+    return codes
+
+
+@kernel
+def _copy_rows(codes: Codes, first_row: int, end_row: int) -> None:
+    n_columns, data = len(codes.widths) // 2, codes.of_one_byte
+    for column in range(n_columns):
+        width, stride = codes.widths[column], codes.strides[n_columns + column]
+        source, sink = codes.starts[column], codes.starts[n_columns + column]
+        for byte in range(width):
+            for row in range(first_row, end_row):
+                value = data[unsigned((source + row) * width + byte)]
+                data[unsigned((sink + row * stride) * width + byte)] = value
 
 
 def starts_of(sizes: np.ndarray | list[int]) -> np.ndarray:

@@ -20,10 +20,11 @@ class TableSource(NamedTuple):
 
     table: RankedTable
     order: np.ndarray
+    by_row_below: int
 
     @classmethod
-    def over(cls, table: RankedTable) -> "TableSource":
-        return cls(table, np.arange(len(table.code_starts), dtype=np.uint32))
+    def over(cls, table: RankedTable, n_rows: int) -> "TableSource":
+        return cls(table, np.arange(len(table.is_categorical), dtype=np.uint32), n_rows // int(__import__("os").environ.get("RM",16)))
 
     @property
     def most_levels(self) -> int:
@@ -48,13 +49,14 @@ def _set_aside(source: TableSource, n_constant: int, n_tried: int) -> None:
 def _read_codes(
     source: TableSource, candidate: int, rows: np.ndarray, codes: np.ndarray
 ) -> tuple[int, int]:
-    table, column = source.table, unsigned(candidate)
-    start = table.code_starts[column]
-    if table.code_bytes[column] == 1:
-        return _gather(table.codes8, start, rows, codes)
-    if table.code_bytes[column] == 2:
-        return _gather(table.codes16, start, rows, codes)
-    return _gather(table.codes32, start, rows, codes)
+    table = source.table.codes
+    column = unsigned(candidate + len(source.order) * (len(rows) < source.by_row_below))
+    start, stride = table.starts[column], table.strides[column]
+    if table.widths[column] == 1:
+        return _gather(table.of_one_byte, start, stride, rows, codes)
+    if table.widths[column] == 2:
+        return _gather(table.of_two_bytes, start, stride, rows, codes)
+    return _gather(table.of_four_bytes, start, stride, rows, codes)
 
 
 @roles.value_of.of(TableSource)
@@ -75,10 +77,10 @@ def _swap(order: np.ndarray, first: int, second: int) -> None:
 
 
 @inline
-def _gather(view: np.ndarray, start: int, rows: np.ndarray, codes: np.ndarray) -> tuple[int, int]:
+def _gather(view: np.ndarray, start: int, stride: int, rows: np.ndarray, codes: np.ndarray) -> tuple[int, int]:
     low, high = np.uint32(0xFFFFFFFF), np.uint32(0)
     for index in range(len(rows)):
-        code = np.uint32(view[unsigned(start + rows[index])])
+        code = np.uint32(view[unsigned(start + rows[index] * stride)])
         codes[index] = code
         low, high = min(low, code), max(high, code)
     return signed(low), signed(high)

@@ -1,0 +1,170 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import fernwood as fw
+from fernwood._cli.app import main
+
+TRAIN = "train shop.csv --target liked -o m.fw"
+
+
+@pytest.fixture
+def shop(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    row = np.arange(120)
+    frame = pd.DataFrame(
+        {"size": row * 7 % 20 / 2, "colour": np.array(["red", "green", "blue"])[row % 3]}
+    )
+    frame["liked"] = np.where((frame["size"] > 4) & (frame["colour"] != "green"), "yes", "no")
+    frame["price"] = frame["size"] * 1.5 + row % 3
+    frame.to_csv("shop.csv", index=False)
+    return frame
+
+
+@pytest.fixture
+def run(shop, monkeypatch, capsys):
+    def run(command, status=0):
+        monkeypatch.setattr(sys, "argv", ["fernwood", *command.split()])
+        with pytest.raises(SystemExit) as ending:
+            main()
+        out, err = capsys.readouterr()
+        assert ending.value.code == status, err
+        return SimpleNamespace(out=out, err=err)
+
+    return run
+
+
+@pytest.mark.parametrize("model", ["forest", "extra-trees", "tree"])
+def test_train_evaluate_predict(run, shop, model):
+    trained = json.loads(run(f"{TRAIN} --model {model} --test shop.csv --json").out)
+    assert (trained["task"], trained["n_rows"]) == ("classification", 120)
+    assert trained["test"] == json.loads(run("evaluate m.fw shop.csv --json").out)
+    assert run("predict m.fw shop.csv").out.split() == ["liked", *shop["liked"]]
+    assert fw.load("m.fw").score(shop.drop(columns="liked"), shop["liked"]) == 1
+
+
+def test_columns_are_matched_by_name_in_any_form_of_file(run, shop):
+    run(TRAIN)
+    expected = run("predict m.fw shop.csv --probabilities").out
+    assert expected.startswith("liked,probability_no,probability_yes\n")
+    other = shop.assign(extra="x").iloc[:, ::-1].rename(columns=str.upper)
+    other.to_csv("other.csv.gz", sep=";", decimal=",", index=False)
+    other.to_parquet("other.parquet")
+    for name in ("other.csv.gz", "other.parquet"):
+        assert run(f"predict m.fw {name} --probabilities -o out.csv").out == ""
+        assert Path("out.csv").read_text() == expected
+
+
+@pytest.mark.parametrize(
+    ("target", "flags", "task", "classes"),
+    [
+        ([0.5, 1.5, 2.5], "", "regression", []),
+        (range(120), "", "regression", []),
+        (["1", "2.0", "2"], "", "classification", [[1, 2]]),
+        ([1, 2, 3], "--task regression", "regression", []),
+        ([0.5, 1.5], "--task classification", "classification", [["0.5", "1.5"]]),
+        (["1", "2", "3+"], "--task classification", "classification", [["1", "2", "3+"]]),
+        (["07", "7"], "--categorical y", "classification", [["07", "7"]]),
+    ],
+)
+def test_the_task_follows_the_target_unless_it_is_given(run, shop, target, flags, task, classes):
+    shop.assign(y=np.resize(target, 120)).to_csv("t.csv", index=False)
+    assert "Warning" not in run(f"train t.csv --target y -o m.fw --test t.csv {flags}").err
+    facts = json.loads(run("describe m.fw --json").out)
+    assert (facts["task"], facts["classes"]) == (task, classes)
+
+
+def test_rows_without_a_target_are_left_out_and_counted(run, shop):
+    shop.loc[[3, 5, 8], "liked"] = ["?", "NA", ""]
+    shop.to_csv("shop.csv", index=False)
+    assert "3 of 120 rows that have no target, the first at line 5" in run(TRAIN).err
+    assert json.loads(run("evaluate m.fw shop.csv --json").out)["n_rows"] == 117
+
+
+def test_a_stray_word_among_numbers_is_named(run, shop):
+    shop.astype(object).assign(size=shop["size"].astype(object).where(shop.index != 9, "big")).to_csv(
+        "shop.csv", index=False
+    )
+    complaint = run(TRAIN, status=1).err
+    assert all(part in complaint for part in ("line 11", "'big'", "--categorical size"))
+    run(f"{TRAIN} --categorical size")
+    assert "21 levels" in run("describe m.fw").out
+
+
+def test_a_small_tree_prints_as_rules(run):
+    run(f"{TRAIN} --model tree --ignore price --set MAX-DEPTH=2 --set criterion=Entropy")
+    assert run("describe m.fw").out.splitlines()[-4:] == [
+        "if size <= 4.25: no (100% of 54 rows)",
+        "else:",
+        "    if colour is green: no (100% of 22 rows)",
+        "    else: yes (100% of 44 rows)",
+    ]
+
+
+def test_groups_and_several_targets(run):
+    run("train shop.csv --target size,price --groups colour --model extra-trees -o m.fw")
+    assert run("predict m.fw shop.csv").out.startswith("size,price\n")
+    assert fw.load("m.fw").feature_names_in_.tolist() == ["liked"]
+
+
+def test_a_model_from_python_without_names(run, shop):
+    fw.save(fw.DecisionTreeRegressor().fit(shop[["size"]].to_numpy(), 2 * shop["size"].to_numpy()), "m.fw")
+    Path("new.csv").write_text("length,double\n3,6\n")
+    assert json.loads(run("evaluate m.fw new.csv --target double --json").out)["mae"] == 0
+    assert "without column names" in run("predict m.fw new.csv", status=1).err
+
+
+def test_unseen_levels_are_a_warning(run):
+    run(f"{TRAIN} --ignore price")
+    Path("new.csv").write_text("size,colour\n1,pink\n9,RED\n")
+    result = run("predict m.fw new.csv")
+    assert result.out.split() == ["liked", "no", "yes"]
+    assert "'pink', in 1 of 2 rows" in result.err
+
+
+def test_labels_stay_text_in_a_spreadsheet(run):
+    Path("t.csv").write_text("x,=y\n1,=1+1\n2,@cmd\n3,-\n4,plain\n")
+    run("train t.csv --target =y --model tree -o m.fw")
+    assert run("predict m.fw t.csv").out.split() == ["'=y", "'=1+1", "'@cmd", "-", "plain"]
+
+
+@pytest.mark.parametrize(
+    ("command", "cause"),
+    [
+        ("train shop.csv --target likd -o m.fw", "closest names are 'liked'"),
+        ("train shop.csv --target liked -o shop.csv", "also an input"),
+        ("train shop.csv --target liked -o no/m.fw", "folder no does not exist"),
+        ("train nothing.csv --target liked -o m.fw", "nothing.csv does not exist"),
+        (f"{TRAIN} --task regression", "not a number"),
+        (f"{TRAIN} --set depth=3", "max_depth"),
+        (f"{TRAIN} --set max_depth", "NAME=VALUE"),
+        (f"{TRAIN} --set max_depth=deep", "whole number"),
+        (f"{TRAIN} --ignore size,colour,price", "no column left"),
+        ("describe shop.csv", "cannot be read as a Fernwood model"),
+        ("predict nothing.fw shop.csv", "nothing.fw: No such file"),
+    ],
+)
+def test_a_mistake_gets_one_sentence(run, command, cause):
+    result = run(command, status=1)
+    assert (result.out, result.err.count("\n")) == ("", 1)
+    assert cause in result.err
+    assert not Path("m.fw").exists()
+
+
+def test_demo(run):
+    shown = run("demo").out
+    assert "Out-of-bag accuracy: 0.9" in shown
+    assert "setosa (100% of 50 rows)" in shown
+
+
+def test_help_imports_neither_numba_nor_scikit_learn():
+    command = [sys.executable, "-X", "importtime", "-m", "fernwood", "--help"]
+    result = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert "train" in result.stdout
+    assert not any(heavy in result.stderr for heavy in ("numba", "sklearn", "duckdb"))

@@ -1,0 +1,48 @@
+import numpy as np
+import pytest
+import twins
+
+import fernwood as fw
+from fernwood._engine.trees import predictor
+
+
+@pytest.mark.parametrize("n_levels", [None, 5, 63, 64, 300])
+@pytest.mark.parametrize("kind", [fw.RandomForestRegressor, fw.ExtraTreesRegressor])
+def test_rows_end_where_a_plain_walk_takes_them(kind, n_levels):
+    rng = np.random.default_rng(0)
+    X, y = twins.awkward_table(rng, 1500, n_levels or 5)
+    model = kind(11, categorical_features=n_levels and twins.LEVEL_COLUMNS, random_state=0).fit(X, y)
+    complete = np.nan_to_num(X[:203], nan=1.0) + np.eye(1, 7) * rng.normal(size=(203, 1))
+    for rows in (complete, np.where(rng.random(complete.shape) < 0.2, np.nan, complete)):
+        matrix, trees = model._fitted.schema.encode(model, rows), model._fitted.trees
+        nodes = np.column_stack([twins.leaf_of_rows(tree.splits, matrix) for tree in trees])
+        means = [
+            tree.leaves.means[np.cumsum(~tree.splits.is_split)[ends] - 1, 0]
+            for tree, ends in zip(trees, nodes.T, strict=True)
+        ]
+        for size in (1, 3, 4, 8, 9, 203):
+            assert np.array_equal(model.apply(rows[:size]), nodes[:size])
+            assert np.array_equal(model.predict(rows[:size]), sum(means)[:size] / 11)
+
+
+def test_a_value_on_a_threshold_goes_left_and_the_next_one_right():
+    tree = fw.DecisionTreeClassifier().fit([[0.1], [0.2]], [0, 1])
+    middle = 0.1 / 2 + 0.2 / 2
+    assert tree.predict([[middle], [np.nextafter(middle, 1)]]).tolist() == [0, 1]
+
+
+def test_a_tree_too_large_for_narrow_nodes_and_keys():
+    x = np.random.default_rng(0).permutation(140_000)[:, None] * 1.0
+    model = fw.DecisionTreeRegressor().fit(x, x[:, 0])
+    assert model._predictor(model._fitted).packed.nodes.itemsize == 12
+    assert np.array_equal(model.predict(x), x[:, 0])
+
+
+def test_blocks_and_threads_do_not_change_a_bit(monkeypatch):
+    X, y = twins.awkward_table(np.random.default_rng(0), 3001)
+    model = fw.RandomForestRegressor(20, random_state=0, n_jobs=1).fit(X, y)
+    whole = model.predict(X)
+    monkeypatch.setattr(predictor, "_BLOCK_BYTES", 3000)
+    monkeypatch.setattr(predictor, "_WALKS_A_CALL", 1000)
+    for n_jobs in (1, 2, 5):
+        assert np.array_equal(model.set_params(n_jobs=n_jobs).predict(X), whole)

@@ -1,0 +1,53 @@
+import numpy as np
+import pytest
+
+from fernwood._engine.arrays import narrowed, widened
+from fernwood._engine.ranks import count_below, rank_columns
+from fernwood._engine.sorting import DIGITS, sort_items
+
+
+@pytest.mark.parametrize("n_threads", [1, 3])
+def test_codes_are_ranks_in_the_narrowest_type(n_threads):
+    rng = np.random.default_rng(0)
+    n_rows = 70_001
+    X = np.column_stack(
+        [rng.permutation(n_rows) % count for count in (1, 255, 256, 65_535, 65_536)]
+        + [np.where(rng.random(n_rows) < 0.5, np.nan, rng.choice([-0.0, 0.0, 5e-324], n_rows))]
+        + [np.full(n_rows, np.nan)]
+    )
+    table = rank_columns(X, np.zeros(7, bool), n_threads)
+    assert table.code_bytes.tolist() == [1, 1, 2, 2, 4, 1, 1]
+    views = {1: table.codes8, 2: table.codes16, 4: table.codes32}
+    for index, column in enumerate(X.T):
+        values = np.unique(column[~np.isnan(column)])
+        expected = np.where(np.isnan(column), 0, np.searchsorted(values, column) + 1)
+        codes = views[table.code_bytes[index]][table.code_starts[index] :][:n_rows]
+        assert np.array_equal(codes, expected)
+        assert np.array_equal(table.values[slice(*table.value_starts[index : index + 2])], values)
+
+
+@pytest.mark.parametrize("size", [0, 1, 2, 3, 8, 100])
+def test_count_below_is_searchsorted(size):
+    ascending, queries = np.arange(float(size)), np.arange(-2, 300) / 2
+    counts = np.empty(len(queries), np.uint32)
+    count_below(ascending, queries, counts)
+    assert np.array_equal(counts, np.searchsorted(ascending, queries))
+
+
+@pytest.mark.parametrize("size", [1, 48, 49, 1000])
+@pytest.mark.parametrize("highest", [3, 300, 70_000, 2**31 - 1])
+def test_sorting_is_stable(size, highest):
+    items = np.random.default_rng(size).integers(0, highest + 1, size) << 32 | np.arange(size)
+    expected = np.sort(items)
+    sort_items(items, np.empty_like(items), np.empty(DIGITS, np.int64), highest)
+    assert np.array_equal(items, expected)
+
+
+@pytest.mark.parametrize(
+    ("last", "dtype"),
+    [(255, "u1"), (256, "u2"), (2**32 - 1, "u4"), (-1, "f4"), (np.inf, "f4"), (0.1, "f8")],
+)
+def test_narrowing_loses_nothing(last, dtype):
+    array = np.append(np.ones(100), last)
+    assert narrowed(array).dtype == dtype
+    assert np.array_equal(widened(narrowed(array), np.float64, (101,)), array)

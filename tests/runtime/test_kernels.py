@@ -1,0 +1,79 @@
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from numba.core.codegen import JITCodeLibrary
+
+from fernwood._runtime import compilers, kernels
+
+USE_EVERYTHING = """
+import numpy as np, fernwood as fw
+from numba.core import event
+X = np.random.default_rng(0).random((60, 3))
+y = X[:, 0] > 0.5
+with event.install_recorder("numba:compile") as compiled:
+    fw.RandomForestRegressor(3).fit(X, y).predict(X)
+    model = fw.RandomForestClassifier(30, oob_score=True).fit(X, y)
+    model.apply(X)
+    n_for_plain_input = len(compiled.buffer)
+    X.flags.writeable = False
+    for other in (X, X.astype("f4"), np.asfortranarray(X), X[:, ::-1], X > 0.5, X.astype(">f8")):
+        fw.ExtraTreesClassifier(3, min_samples_leaf=np.int8(2)).fit(other, y, X[:, 0]).predict(other)
+print(n_for_plain_input, len(compiled.buffer) - n_for_plain_input)
+"""
+
+
+def run(code):
+    return subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
+
+
+def test_no_form_of_input_and_no_later_process_compiles_again():
+    assert run(USE_EVERYTHING).stdout.split()[1] == "0"
+    assert run(USE_EVERYTHING).stdout.split() == ["0", "0"]
+
+
+def test_the_cache_folder_follows_the_sources(tmp_path, monkeypatch):
+    source = tmp_path / "fernwood" / "_engine" / "trees" / "callee.py"
+    source.parent.mkdir(parents=True)
+    monkeypatch.setattr(kernels, "__file__", str(tmp_path / "fernwood" / "_runtime" / "kernels.py"))
+    monkeypatch.setenv("FERNWOOD_CACHE_DIR", str(tmp_path / "cache"))
+    folders = []
+    for text in ("one", "two", "one"):
+        source.write_text(text)
+        folders.append(kernels._cache_folder.__wrapped__())
+    assert folders[0] == folders[2] != folders[1]
+    assert folders[0].parent == tmp_path / "cache"
+
+
+def test_kernels_run_uncached_where_nothing_is_writable(monkeypatch):
+    monkeypatch.setenv("FERNWOOD_CACHE_DIR", os.devnull)
+    monkeypatch.setattr(kernels, "_cache_folder", kernels._cache_folder.__wrapped__)
+    first = kernels.kernel(lambda array: array[0])
+    assert first(np.array([7])) == 7
+    assert first.stats.cache_path is None
+
+
+def test_the_suite_checks_the_bounds_of_kernels():
+    with pytest.raises(IndexError):
+        kernels.kernel(lambda array: array[1])(np.array([7]))
+
+
+@pytest.mark.parametrize("terminal", [True, False])
+def test_compiling_is_announced_once_and_only_on_a_terminal(terminal, capsys, monkeypatch):
+    class Started:
+        data = {"dispatcher": kernels.read_only}  # noqa: RUF012
+
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: terminal)
+    notice = kernels._CompileNotice()
+    notice.on_start(Started)
+    notice.on_start(Started)
+    assert capsys.readouterr().err.count("compiling") == terminal
+
+
+@pytest.mark.parametrize("library", [compilers.KernelLibrary, compilers.HelperLibrary])
+def test_numba_still_has_the_steps_that_are_overridden(library):
+    steps = [name for name in vars(library) if not name.startswith("__") and "_abc" not in name]
+    assert steps
+    assert all(hasattr(JITCodeLibrary, step) for step in steps)

@@ -1,0 +1,60 @@
+"""Writes the missing files of the current format. Those that exist are promises: never redo them."""
+
+import functools
+import json
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import fernwood as fw
+from fernwood._io.state import FORMAT_VERSION
+
+FAMILIES = ["DecisionTree", "RandomForest", "ExtraTrees"]
+KINDS = [family + task for family in FAMILIES for task in ("Classifier", "Regressor")]
+
+
+@functools.cache
+def table():
+    row = np.arange(48)
+    X = pd.DataFrame(
+        {
+            "size": np.where(row % 7 == 0, np.nan, row * 37 % 48 / 10),
+            "colour": np.array(["red", "green", "blue", "grey", None], object)[row % 5],
+            "day": np.datetime64("2024-01-01") + row * 11 % 48,
+        }
+    )
+    values = X["size"].fillna(9) + row % 5 % 2 * 3 + row * 11 % 48 / 20
+    labels = pd.Series(np.array(["low", "middle", "high"])[np.digitize(values, [3, 6])])
+    return X, {"Classifier": labels.rename("level"), "Regressor": values.rename("value")}
+
+
+def answers(model):
+    X = table()[0]
+    is_classifier = hasattr(model, "classes_")
+    return {
+        "labels": [*model.feature_names_in_, *getattr(model, "classes_", ()), model.max_depth],
+        "predictions": (model.predict_proba if is_classifier else model.predict)(X).ravel().tolist(),
+        "leaves": model.apply(X).ravel().tolist(),
+        "importances": model.feature_importances_.tolist(),
+        "out_of_bag": [getattr(model, "oob_score_", 0), *getattr(model, "oob_importances_", ())],
+    }
+
+
+if __name__ == "__main__":
+    X, targets = table()
+    for kind in KINDS:
+        stem = Path(__file__).parent / f"v{FORMAT_VERSION}" / kind
+        if stem.with_suffix(".fw").exists():
+            continue
+        model = getattr(fw, kind)(max_depth=4, random_state=0)
+        if kind.startswith("RandomForest"):
+            model.set_params(oob_score=True, oob_importance=True)
+        if not kind.startswith("DecisionTree"):
+            model.set_params(n_estimators=4)
+        model.fit(X, targets["Classifier" if kind.endswith("Classifier") else "Regressor"])
+        stem.parent.mkdir(exist_ok=True)
+        fw.save(model, stem.with_suffix(".fw"))
+        stem.with_suffix(".pickle").write_bytes(pickle.dumps(model))
+        stem.with_suffix(".json").write_text(json.dumps(answers(model)) + "\n")

@@ -1,0 +1,60 @@
+"""The estimator protocol."""
+
+import inspect
+
+import numpy as np
+import pytest
+import sklearn.ensemble
+import sklearn.tree
+from sklearn.datasets import load_iris
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import (
+    check_dataframe_column_names_consistency,
+    parametrize_with_checks,
+)
+
+import fernwood as fw
+
+MODELS = [
+    fw.DecisionTreeClassifier(),
+    fw.DecisionTreeRegressor(),
+    fw.RandomForestClassifier(10),
+    fw.RandomForestRegressor(10),
+    fw.ExtraTreesClassifier(10),
+    fw.ExtraTreesRegressor(10),
+]
+
+
+def as_in_scikit_learn(model):
+    if not type(model).__name__.startswith("RandomForest"):
+        return {}
+    return {"check_sample_weight_equivalence_on_dense_data": "Bags are drawn from the rows."}
+
+
+@parametrize_with_checks(MODELS, expected_failed_checks=as_in_scikit_learn)
+def test_checks(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.parametrize("model", MODELS, ids=repr)
+def test_column_names_are_checked(model):
+    check_dataframe_column_names_consistency(type(model).__name__, model)
+
+
+@pytest.mark.parametrize("model", MODELS, ids=repr)
+def test_parameters_have_scikit_learns_defaults(model):
+    name = type(model).__name__
+    theirs = getattr(sklearn.tree if "Decision" in name else sklearn.ensemble, name)
+    ours, expected = (inspect.signature(one).parameters for one in (type(model), theirs))
+    assert set(expected) - set(ours) <= {"warm_start", "monotonic_cst"}
+    for shared in set(ours) & set(expected):
+        assert ours[shared].default == expected[shared].default
+        assert ours[shared].kind == expected[shared].kind
+
+
+def test_a_pipeline_in_a_grid_search():
+    pipeline = make_pipeline(StandardScaler(), fw.RandomForestClassifier(10, random_state=0))
+    search = GridSearchCV(pipeline, {"randomforestclassifier__max_leaf_nodes": np.array([2, 8])})
+    assert search.fit(*load_iris(return_X_y=True)).best_score_ > 0.9

@@ -1,0 +1,28 @@
+"""The examples in the docs and docstrings run, and the API page lists what is public."""
+
+import doctest
+import inspect
+import re
+from pathlib import Path
+
+import pytest
+
+import fernwood as fw
+
+ROOT = Path(__file__).parents[1]
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/guide.md"])
+def test_the_python_of_a_page_runs(page, tmp_path, monkeypatch):
+    blocks = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+    assert blocks
+    monkeypatch.chdir(tmp_path)
+    exec("\n".join(blocks), {})
+
+
+@pytest.mark.parametrize("name", fw.__all__)
+def test_public_names_are_documented(name):
+    public, page = getattr(fw, name), (ROOT / "docs" / "api.md").read_text()
+    assert doctest.testmod(inspect.getmodule(public)).failed == 0
+    assert name in page
+    assert [one for one in inspect.signature(public).parameters if one not in page] == []
