@@ -68,9 +68,8 @@ def print_table(
     names = [name for one, name in next(iter(results.values())) if one == measure]
     if not names:
         return
-    print(
-        f"\n### {title}\n\n| Table | {' | '.join(names)} |{f' {peer} / Fernwood |' * (peer in names)}"
-    )
+    ratio_heading = f" {peer} / Fernwood |" * (peer in names)
+    print(f"\n### {title}\n\n| Table | {' | '.join(names)} |{ratio_heading}")
     print("|---" + "|---:" * (len(names) + (peer in names)) + "|")
     ratios = []
     for table, figures in results.items():

@@ -50,7 +50,7 @@ def load(path: str | os.PathLike[str]) -> Any:
 
 
 def _own_class(name: str) -> type[Stateful] | None:
-    found = getattr(fernwood, name) if name in fernwood.__all__ else None
+    found = getattr(fernwood, name) if name in dir(fernwood) else None
     return found if isinstance(found, type) and issubclass(found, Stateful) else None
 
 
@@ -89,8 +89,8 @@ def _to_plain(value: Any, where: str) -> dict[str, Any]:
 
 def _from_plain(plain: dict[str, Any]) -> Any:
     if "random_state" in plain:
-        name, key, position, *rest = plain["random_state"]
+        name, key, position, has_spare, spare = plain["random_state"]
         random_state = np.random.RandomState()
-        random_state.set_state((name, key, min(max(position, 0), len(key)), *rest))
+        random_state.set_state((name, key, min(max(position, 0), len(key)), has_spare, spare))
         return random_state
     return plain["list"] if "list" in plain else _model_of(plain)

@@ -88,9 +88,9 @@ def test_rows_without_a_target_are_left_out_and_counted(run, shop):
 
 
 def test_a_stray_word_among_numbers_is_named(run, shop):
-    shop.astype(object).assign(size=shop["size"].astype(object).where(shop.index != 9, "big")).to_csv(
-        "shop.csv", index=False
-    )
+    shop.astype(object).assign(
+        size=shop["size"].astype(object).where(shop.index != 9, "big")
+    ).to_csv("shop.csv", index=False)
     complaint = run(TRAIN, status=1).err
     assert all(part in complaint for part in ("line 11", "'big'", "--categorical size"))
     run(f"{TRAIN} --categorical size")
@@ -114,7 +114,10 @@ def test_groups_and_several_targets(run):
 
 
 def test_a_model_from_python_without_names(run, shop):
-    fw.save(fw.DecisionTreeRegressor().fit(shop[["size"]].to_numpy(), 2 * shop["size"].to_numpy()), "m.fw")
+    fw.save(
+        fw.DecisionTreeRegressor().fit(shop[["size"]].to_numpy(), 2 * shop["size"].to_numpy()),
+        "m.fw",
+    )
     Path("new.csv").write_text("length,double\n3,6\n")
     assert json.loads(run("evaluate m.fw new.csv --target double --json").out)["mae"] == 0
     assert "without column names" in run("predict m.fw new.csv", status=1).err

@@ -30,7 +30,9 @@ def test_a_tree_equals_scikit_learns(limits, criterion, n_outputs):
     y = X[:, :2] + X[:, 2:] ** 2 + rng.normal(size=(600, 2))
     is_regression = criterion == "squared_error"
     y = (y if is_regression else twins.into_classes(y, 3))[:, :n_outputs].squeeze()
-    weights = rng.uniform(0.5, 2, 600)
+    weights = (
+        rng.integers(512, 2048, 600) / 1024
+    )  # with rounded sums, scikit-learn splits pure nodes
     name = "DecisionTreeRegressor" if is_regression else "DecisionTreeClassifier"
     ours, theirs = (
         getattr(library, name)(criterion=criterion, **{"min_samples_leaf": 8} | limits)
@@ -81,13 +83,14 @@ def test_a_fully_grown_tree_learns_random_labels(kind, criterion):
     assert model.set_params(random_state=0).fit(X, y).score(X, y) == 1
 
 
-def test_the_grower_pauses_and_resumes_without_a_trace(monkeypatch):
+def test_pausing_and_copying_subtrees_leave_no_trace(monkeypatch):
     X, y = twins.awkward_table(np.random.default_rng(0), 3000, n_levels=500)
     model = fw.DecisionTreeRegressor(categorical_features=[6], random_state=0)
-    unbroken, pauses = model.fit(X, y).apply(X), []
+    unbroken, pauses = model.fit(X, y).predict(X + np.eye(1, 7)), []
     monkeypatch.setattr(grower, "_ROW_VISITS_A_CALL", 1000)
+    monkeypatch.setattr(grower, "_ROWS_A_COPY", 400)
     monkeypatch.setattr(grower, "checkpoint", lambda: pauses.append(None))
-    assert np.array_equal(model.fit(X, y).apply(X), unbroken)
+    assert np.array_equal(model.fit(X, y).predict(X + np.eye(1, 7)), unbroken)
     assert len(pauses) > 100
 
 

@@ -13,7 +13,7 @@ GUARDS = [{"max_p_value": 0.05}, {"mdl_pruning": True}]
 @pytest.mark.parametrize("name", ["DecisionTreeClassifier", "DecisionTreeRegressor"])
 def test_the_pruning_path_is_scikit_learns_and_each_alpha_prunes_to_it(name):
     rng = np.random.default_rng(0)
-    X, weights = rng.normal(size=(300, 1)).astype(np.float32), rng.uniform(1, 2, 300)
+    X, weights = rng.normal(size=(300, 1)).astype(np.float32), rng.integers(1024, 2048, 300) / 1024
     y = 50 * (X[:, 0] + rng.normal(size=300))
     y = y if "Regressor" in name else twins.into_classes(y, 3)
     ours, theirs = (getattr(library, name)(min_samples_leaf=3) for library in (fw, reference))

@@ -6,6 +6,11 @@ from fernwood._engine.ranks import count_below, rank_columns
 from fernwood._engine.sorting import DIGITS, sort_items
 
 
+def read(codes, column):
+    view = {1: codes.of_one_byte, 2: codes.of_two_bytes, 4: codes.of_four_bytes}
+    return view[codes.widths[column]][codes.starts[column] :: codes.strides[column]]
+
+
 @pytest.mark.parametrize("n_threads", [1, 3])
 def test_codes_are_ranks_in_the_narrowest_type(n_threads):
     rng = np.random.default_rng(0)
@@ -16,13 +21,14 @@ def test_codes_are_ranks_in_the_narrowest_type(n_threads):
         + [np.full(n_rows, np.nan)]
     )
     table = rank_columns(X, np.zeros(7, bool), n_threads)
-    assert table.code_bytes.tolist() == [1, 1, 2, 2, 4, 1, 1]
-    views = {1: table.codes8, 2: table.codes16, 4: table.codes32}
+    assert table.codes.widths[:7].tolist() == [1, 1, 2, 2, 4, 1, 1]
+    some = rng.choice(n_rows, 9)
     for index, column in enumerate(X.T):
         values = np.unique(column[~np.isnan(column)])
         expected = np.where(np.isnan(column), 0, np.searchsorted(values, column) + 1)
-        codes = views[table.code_bytes[index]][table.code_starts[index] :][:n_rows]
-        assert np.array_equal(codes, expected)
+        for copy in (index, index + 7):
+            assert np.array_equal(read(table.codes, copy)[:n_rows], expected)
+            assert np.array_equal(read(table.codes.take(some), copy)[:9], expected[some])
         assert np.array_equal(table.values[slice(*table.value_starts[index : index + 2])], values)
 
 

@@ -20,7 +20,8 @@ with event.install_recorder("numba:compile") as compiled:
     n_for_plain_input = len(compiled.buffer)
     X.flags.writeable = False
     for other in (X, X.astype("f4"), np.asfortranarray(X), X[:, ::-1], X > 0.5, X.astype(">f8")):
-        fw.ExtraTreesClassifier(3, min_samples_leaf=np.int8(2)).fit(other, y, X[:, 0]).predict(other)
+        model = fw.ExtraTreesClassifier(3, min_samples_leaf=np.int8(2))
+        model.fit(other, y, X[:, 0]).predict(other)
 print(n_for_plain_input, len(compiled.buffer) - n_for_plain_input)
 """
 

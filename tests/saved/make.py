@@ -1,4 +1,4 @@
-"""Writes the missing files of the current format. Those that exist are promises: never redo them."""
+"""Writes the missing files of the current format. Never redo one that has been released."""
 
 import functools
 import json
@@ -35,7 +35,9 @@ def answers(model):
     is_classifier = hasattr(model, "classes_")
     return {
         "labels": [*model.feature_names_in_, *getattr(model, "classes_", ()), model.max_depth],
-        "predictions": (model.predict_proba if is_classifier else model.predict)(X).ravel().tolist(),
+        "predictions": (model.predict_proba if is_classifier else model.predict)(X)
+        .ravel()
+        .tolist(),
         "leaves": model.apply(X).ravel().tolist(),
         "importances": model.feature_importances_.tolist(),
         "out_of_bag": [getattr(model, "oob_score_", 0), *getattr(model, "oob_importances_", ())],

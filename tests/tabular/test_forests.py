@@ -3,6 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 import twins
+from sklearn import ensemble
 from sklearn.datasets import load_digits
 from sklearn.metrics import f1_score, r2_score, recall_score
 
@@ -17,10 +18,19 @@ def table():
     return X, y, twins.into_classes(y, 4)
 
 
-@pytest.mark.parametrize("kind", [fw.RandomForestClassifier, fw.ExtraTreesClassifier])
-def test_digits_are_learned(kind):
+@pytest.mark.parametrize("name", ["RandomForestClassifier", "ExtraTreesClassifier"])
+def test_digits_are_learned_as_well_as_by_scikit_learn(name):
     X, y = load_digits(return_X_y=True)
-    assert kind(random_state=0).fit(X[::2], y[::2]).score(X[1::2], y[1::2]) > 0.96
+    ours, theirs = (
+        np.mean(
+            [
+                kind(random_state=seed).fit(X[::2], y[::2]).score(X[1::2], y[1::2])
+                for seed in range(6)
+            ]
+        )
+        for kind in (getattr(fw, name), getattr(ensemble, name))
+    )
+    assert ours > theirs - 0.005
 
 
 def test_a_seed_gives_the_same_bits_at_any_thread_count(table):
@@ -33,14 +43,19 @@ def test_a_seed_gives_the_same_bits_at_any_thread_count(table):
         results.add(b"".join(array.tobytes() for array in arrays))
     assert len(results) == 1
     with ThreadPoolExecutor(8) as callers:
-        assert {one.tobytes() for one in callers.map(model.predict, [X] * 16)} == {arrays[0].tobytes()}
+        assert {one.tobytes() for one in callers.map(model.predict, [X] * 16)} == {
+            arrays[0].tobytes()
+        }
 
 
 def test_each_way_of_voting(table):
     X, _, y = table
     forest = fw.RandomForestClassifier(15, max_depth=3, bootstrap=False, random_state=0).fit(X, y)
     counts = np.array(
-        [np.array([np.bincount(y[at == leaf], minlength=4) for leaf in at]) for at in forest.apply(X).T]
+        [
+            np.array([np.bincount(y[at == leaf], minlength=4) for leaf in at])
+            for at in forest.apply(X).T
+        ]
     )
     expected = {
         "average": (counts / counts.sum(axis=2, keepdims=True)).sum(axis=0),

@@ -36,7 +36,9 @@ def test_levels_are_matched_by_value_across_libraries(trained_on):
         assert stump.predict(frame).tolist() == IS_LIKED
 
 
-@pytest.mark.parametrize("choice", [["code"], [1], [-1], [False, True], np.array([False, True]), {1}])
+@pytest.mark.parametrize(
+    "choice", [["code"], [1], [-1], [False, True], np.array([False, True]), {1}]
+)
 def test_numbers_can_be_named_as_categories(choice):
     X = pd.DataFrame({"constant": 0.5, "code": [10, 20, 30, 40]})
     stump = fw.DecisionTreeClassifier(max_depth=1, categorical_features=choice)

@@ -18,7 +18,7 @@ DateOrder = Annotated[
 
 
 def check_output(output: Path, *inputs: Path | None) -> None:
-    """Refuse, before the work is done, an output that cannot be written or would replace an input."""
+    """Refuse at the start an output that cannot be written, or would replace an input."""
     if output.is_dir():
         raise ValueError(f"{output} is a folder; give -o the name of a file.")
     if not output.parent.is_dir():

@@ -43,9 +43,9 @@ def predict(
 
 
 def _predictions(estimator: Any, X: Any, probabilities: bool) -> tuple[list[str], list[Any]]:
-    from ..tabular._base import fitted_trees
+    from ..tabular._model import learned_by
 
-    outputs = fitted_trees(estimator).outputs
+    outputs = learned_by(estimator).outputs
     names = [name or f"prediction_{index}" for index, name in enumerate(outputs.names)]
     header = list(names) if len(names) > 1 else [outputs.names[0] or "prediction"]
     if not probabilities:

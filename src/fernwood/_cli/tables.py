@@ -9,7 +9,7 @@ import numpy as np
 
 from .._io.columns import Categories, Column, Table, is_missing, kind_of
 from .._io.tables import Sheet, open_table
-from ..tabular._base import fitted_trees
+from ..tabular._model import learned_by
 from .terminal import tell
 
 _MOST_NUMBERED_CLASSES = 30
@@ -122,7 +122,7 @@ def _as_classes(sheet: Sheet, name: str, column: Column) -> Categories:
 
 def features_for(model: Any, sheet: Sheet, targets: Collection[str] = ()) -> Table:
     """The model's columns, found by name; by position if it was trained without names."""
-    schema = fitted_trees(model).schema
+    schema = learned_by(model).schema
     headers = schema.labels
     if schema.names is None and not set(headers) <= set(sheet.names):
         headers = [name for name in sheet.names if name not in targets]
@@ -142,7 +142,7 @@ def labelled_rows_for(
     model: Any, sheet: Sheet, targets: Sequence[str] | None
 ) -> tuple[Table, Table]:
     """Features and targets to evaluate on. `targets` overrides the names that the model knows."""
-    outputs = fitted_trees(model).outputs
+    outputs = learned_by(model).outputs
     names = find_all(sheet, targets) or [sheet.find(name) for name in outputs.names if name]
     if len(names) != len(outputs.names):
         raise ValueError(f"Name the model's {len(outputs.names)} target column(s) with --target.")
@@ -161,7 +161,7 @@ def rows_with_targets(sheet: Sheet, y: Table) -> np.ndarray:
         raise ValueError(f"No row of {sheet.path} has a value for the target; check --target.")
     if lacking.any():
         tell(
-            f"{sheet.path}: left out {lacking.sum():,} of {len(lacking):,} rows that have no target, "
-            f"the first at {sheet.locate(int(lacking.argmax()))}."
+            f"{sheet.path}: left out {lacking.sum():,} of {len(lacking):,} rows that have no "
+            f"target, the first at {sheet.locate(int(lacking.argmax()))}."
         )
     return np.flatnonzero(~lacking)

@@ -116,7 +116,7 @@ def train(
 
 
 def _build(model: Model, task: str, settings: list[str], has_groups: bool) -> Any:
-    """The estimator: seeded, and with an out-of-bag score where it has bags, unless set otherwise."""
+    """Unless set otherwise, a model is seeded, and has an out-of-bag score if it has bags."""
     kind = _FAMILIES[model] + ("Classifier" if task == Task.CLASSIFICATION else "Regressor")
     estimator = getattr(fw, kind)(random_state=0)
     chosen = dict(_parse_setting(setting, list(estimator.get_params())) for setting in settings)

@@ -7,7 +7,7 @@ from .._runtime.streams import random_below
 
 
 def draw_counts(n_units: int, n_draws: int, stream: np.ndarray) -> np.ndarray:
-    counts = np.zeros(n_units)
+    counts = np.zeros(n_units, np.uint32)
     _draw(counts, n_draws, stream)
     return counts
 
@@ -15,4 +15,4 @@ def draw_counts(n_units: int, n_draws: int, stream: np.ndarray) -> np.ndarray:
 @kernel
 def _draw(counts: np.ndarray, n_draws: int, stream: np.ndarray) -> None:
     for _ in range(n_draws):
-        counts[unsigned(random_below(stream, len(counts)))] += 1.0
+        counts[unsigned(random_below(stream, len(counts)))] += 1

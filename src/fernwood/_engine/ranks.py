@@ -29,6 +29,30 @@ class Codes(NamedTuple):
     strides: np.ndarray
     widths: np.ndarray  # in bytes
 
+    def take(self, rows: np.ndarray) -> "Codes":
+        """A copy of some rows, kept by row only."""
+        n_columns, row_bytes = len(self.widths) // 2, self.strides[-1] * self.widths[-1]
+        starts = (self.starts * self.widths)[n_columns:]
+        by_row = self.of_one_byte[starts.min() :].reshape(-1, row_bytes)
+        padded = np.resize(rows, len(rows) + -len(rows) % 4)  # so that every view fits
+        return Codes.over(
+            by_row.take(padded, axis=0).ravel(),
+            np.tile(starts - starts.min(), 2),
+            np.full(2 * n_columns, row_bytes),
+            self.widths,
+        )
+
+    @classmethod
+    def over(
+        cls,
+        buffer: np.ndarray,
+        byte_starts: np.ndarray,
+        byte_strides: np.ndarray,
+        widths: np.ndarray,
+    ) -> "Codes":
+        views = buffer, buffer.view(np.uint16), buffer.view(np.uint32)
+        return cls(*views, byte_starts // widths, byte_strides // widths, widths)
+
 
 class RankedTable(NamedTuple):
     """Every code is there twice, and `codes` numbers the second copy's columns after the first's.
@@ -77,12 +101,10 @@ def _lay_out(columns: list[np.ndarray], n_threads: int) -> Codes:
     buffer = np.empty(column_starts[-1] + row_bytes * (n_rows + -n_rows % 4), np.uint8)
     for column, start in zip(columns, column_starts, strict=False):
         buffer[start : start + column.nbytes] = column.view(np.uint8)
-    codes = Codes(
+    codes = Codes.over(
         buffer,
-        buffer.view(np.uint16),
-        buffer.view(np.uint32),
-        np.concatenate([column_starts[:-1] // widths, (column_starts[-1] + in_row) // widths]),
-        np.concatenate([np.ones_like(widths), row_bytes // widths]),
+        np.concatenate([column_starts[:-1], column_starts[-1] + in_row]),
+        np.concatenate([widths, np.full_like(widths, row_bytes)]),
         np.tile(widths, 2),
     )
     step = max(64, _CELLS_A_TASK // 4 // len(columns))

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._engine.trees.statistics import power_of_two_near
-from ..tabular._base import fitted_trees
+from ..tabular._model import learned_by
 from ..tabular._outputs import target_matrix
 from .text import Report, grid, shown
 
@@ -25,7 +25,7 @@ def evaluate(model: Any, X: Any, y: Any) -> Report:
     >>> evaluate(DecisionTreeRegressor().fit([[1], [2]], [1, 2]), [[1], [2]], [1, 4])["mae"]
     1.0
     """
-    outputs = fitted_trees(model).outputs
+    outputs = learned_by(model).outputs
     if outputs.classes:
         predicted = model.predict_proba(X)
         predicted = predicted if isinstance(predicted, list) else [predicted]
@@ -64,8 +64,8 @@ def _classification(truth: np.ndarray, shares: np.ndarray, classes: np.ndarray) 
     labels, guessed, is_known = list(number_of), shares.argmax(axis=1), true < len(classes)
     if not is_known.all():
         warnings.warn(
-            f"{np.sum(~is_known):,} of {len(true):,} rows have a label that the model does not know, "
-            f"such as {labels[len(classes)]!r}; they count as wrong.",
+            f"{np.sum(~is_known):,} of {len(true):,} rows have a label that the model does not "
+            f"know, such as {labels[len(classes)]!r}; they count as wrong.",
             stacklevel=3,
         )
     n_true, n_guessed, n_right = (
@@ -111,6 +111,7 @@ def _class_table(by_class: list[dict[str, Any]], confusion: list[list[int]]) -> 
         for label, one in zip(labels, by_class, strict=True)
     ]
     if is_narrow:
-        for row, counts in zip(rows, [labels, *confusion], strict=True):
-            row += ["  predicted:" if counts is labels else "", *counts]
+        rows[0] += ["  predicted:", *labels]
+        for row, counts in zip(rows[1:], confusion, strict=True):
+            row += ["", *counts]
     return grid(rows)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from .._engine.ranks import starts_of
-from ..tabular._fitted import FittedTrees
+from ..tabular._fitted_trees import FittedTrees
 from .text import counted, shown
 
 _MOST_LEVELS_SHOWN = 12

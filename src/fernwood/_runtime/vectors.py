@@ -47,7 +47,9 @@ def load(_: Any, array: Any, index: Any, lanes: Any) -> Any:
     vector = Vector(array.dtype, lanes.literal_value)
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        address = _address(context, builder, array, *arguments[:2], context.get_value_type(vector))
+        address = _address(
+            context, builder, array, arguments[0], arguments[1], context.get_value_type(vector)
+        )
         return builder.load(address, align=1)
 
     return vector(array, types.intp, lanes), build
@@ -58,7 +60,7 @@ def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
     """Write the lanes of `vector` to `array`, starting at `index`."""
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        address = _address(context, builder, array, *arguments[:2], arguments[2].type)
+        address = _address(context, builder, array, arguments[0], arguments[1], arguments[2].type)
         builder.store(arguments[2], address, align=1)
 
     return types.void(array, types.intp, vector), build

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from .._engine.bootstrap import draw_counts
-from ._base import TrainingSet
 from ._frames import categorize
+from ._model import TrainingSet
 
 
 @dataclass(frozen=True)

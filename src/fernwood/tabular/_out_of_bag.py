@@ -13,7 +13,8 @@ from .._runtime.progress import progress
 from .._runtime.streams import new_stream
 from .._runtime.threads import run_all, thread_count
 from ._bags import Bags
-from ._base import TrainingSet
+from ._fitted_trees import FittedTrees
+from ._model import TrainingSet
 
 # More rows would hardly steady an importance that is averaged over many trees.
 _MOST_ROWS_SHUFFLED = 20_000
@@ -23,6 +24,7 @@ class OutOfBag:
     def __init__(
         self,
         data: TrainingSet,
+        fitted: FittedTrees,
         predictor: Predictor,
         bags: Bags,
         seeds: list[int],
@@ -36,6 +38,7 @@ class OutOfBag:
             return np.packbits(in_bag)
 
         self.in_bag = np.array(run_all(packed_bag, seeds, thread_count(n_jobs)))
+        self.vote_scale = fitted.vote_scale
         if not data.outputs.classes:
             self.unit = power_of_two_near(np.abs(data.targets).max())  # keeps squares in range
 
@@ -54,7 +57,11 @@ class OutOfBag:
                 stacklevel=3,
             )
         with np.errstate(invalid="ignore"):
-            values = outputs.shares(totals) if outputs.classes else totals / n_votes[:, None]
+            values = (
+                outputs.shares(totals)
+                if outputs.classes
+                else totals / (n_votes[:, None] * self.vote_scale)
+            )
         score = self._score(data.targets[scored], values[scored], metric) if len(scored) else np.nan
         if not outputs.classes:
             return {"oob_score_": score, "oob_prediction_": _without_single_output(values)}
@@ -118,7 +125,7 @@ class OutOfBag:
             if data.outputs.classes:
                 losses = data.outputs.likeliest(totals) + data.outputs.class_starts[:-1] != targets
             else:
-                losses = np.square(totals / self.unit - targets / self.unit)
+                losses = np.square(totals / self.vote_scale / self.unit - targets / self.unit)
             return float(np.average(losses.mean(axis=1), weights=weights))
 
         rises, usual, shuffle = np.zeros(data.X.shape[1]), loss(), random.permutation(len(rows))

@@ -19,7 +19,7 @@ MOST_CLASSES = 100_000
 
 @dataclass(frozen=True)
 class Outputs:
-    """The targets' names, and for a classifier their classes, which are numbered in one sequence."""
+    """The targets' names, and for a classifier their classes, all numbered in one sequence."""
 
     names: list[str | None]
     classes: list[np.ndarray]  # of each output; empty for a regressor
@@ -157,5 +157,5 @@ def _cells(column: np.ndarray | Categories) -> np.ndarray:
 
 def _names_of(y: Any) -> list[str | None] | None:
     frame = y if isinstance(y, Table) else as_frame(y)
-    names = [getattr(y, "name", None)] if frame is None else list(frame.columns)
+    names: list[Any] = [getattr(y, "name", None)] if frame is None else list(frame.columns)
     return names if all(isinstance(name, str) and name for name in names) else None

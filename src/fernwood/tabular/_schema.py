@@ -199,7 +199,7 @@ def _as_categories(column: Column) -> Categories:
 
 def _find_columns(wanted: Any, names: list[str] | None, n_columns: int) -> frozenset[int]:
     """`categorical_features` as positions. It may hold names, positions, or a flag a column."""
-    wanted = np.asarray(wanted, object).ravel().tolist()
+    wanted = [wanted] if isinstance(wanted, str) else list(wanted)
     if wanted and all(isinstance(item, bool | np.bool_) for item in wanted):
         if len(wanted) != n_columns:
             raise ValueError(

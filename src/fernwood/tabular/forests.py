@@ -14,11 +14,11 @@ from .._runtime.progress import progress
 from .._runtime.streams import new_stream
 from .._runtime.threads import run_all, thread_count
 from ._bags import Bags
-from ._base import TreeClassifier, TreeModel, TreeRegressor
-from ._fitted import FittedTrees
+from ._fitted_trees import FittedTrees
 from ._out_of_bag import OutOfBag
 from ._outputs import balancing_factors
 from ._parameters import CLASS_WEIGHTS, Rule, check_parameter, estimator, one_of
+from ._tree_model import TreeClassifier, TreeModel, TreeRegressor
 from .trees import DecisionTree, DecisionTreeClassifier, DecisionTreeRegressor
 
 
@@ -56,9 +56,10 @@ class Forest(TreeModel):
 
         with progress("Growing trees", len(seeds), self.verbose) as advance:
             trees = run_all(grow_member, seeds, thread_count(self.n_jobs))
-        fitted, results = self._assemble(data, trainer, trees), {}
+        fitted = self._assemble(data, trainer, trees)
+        results: dict[str, Any] = {}
         if self.oob_score or self.oob_importance:
-            out_of_bag = OutOfBag(data, self._predictor(fitted), bags, seeds, self.n_jobs)
+            out_of_bag = OutOfBag(data, fitted, self._predictor(fitted), bags, seeds, self.n_jobs)
             if self.oob_score:
                 results |= out_of_bag.score(self.oob_score if callable(self.oob_score) else None)
             if self.oob_importance:

@@ -11,8 +11,8 @@ from .._engine.trees.pruning import pruning_path
 from .._engine.trees.splitter import EXACT, RANDOM
 from .._runtime.progress import progress
 from .._runtime.streams import new_stream
-from ._base import TreeClassifier, TreeModel, TreeRegressor
 from ._parameters import estimator
+from ._tree_model import TreeClassifier, TreeModel, TreeRegressor
 
 
 @estimator

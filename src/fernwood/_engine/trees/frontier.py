@@ -21,6 +21,15 @@ class Frontier(NamedTuple):
         pending[0] = 0
         return cls(pending, ready, np.empty(most_nodes), np.array([1, 0]))
 
+    def stack(self) -> np.ndarray:
+        """The pending nodes, the next one last."""
+        return self.pending[: self.sizes[_PENDING]]
+
+
+@inline
+def count_pending(frontier: Frontier) -> int:
+    return frontier.sizes[_PENDING]
+
 
 @inline
 def push_pending(frontier: Frontier, node: int) -> None:

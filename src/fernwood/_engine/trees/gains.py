@@ -40,7 +40,7 @@ def gain_of(score: int) -> float:
 
 @inline
 def score_pair(node: Node, left_weight: float, left_response: float, min_weight: float) -> int:
-    """The fall in squared error, written as a square so that it neither cancels nor dips below 0."""
+    """The fall in squared error, as a square so that it neither cancels nor dips below 0."""
     right_weight = max(node.weight - left_weight, _LEAST_SHARE * node.weight)
     excess = left_response - left_weight * (node.response / node.weight)
     score = score_of(excess * excess * node.weight / (left_weight * right_weight))

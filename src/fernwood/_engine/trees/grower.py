@@ -4,17 +4,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._runtime.kernels import inline, kernel, signed, unsigned
+from ..._runtime.kernels import inline, kernel, signed
 from ..._runtime.threads import checkpoint
-from ..ranks import MISSING
 from . import roles
-from .frontier import Frontier, pop_best, pop_pending, push_pending, push_ready
+from .frontier import Frontier, count_pending, pop_best, pop_pending, push_pending, push_ready
 from .gains import gain_of
-from .histograms import Cut
-from .splitter import RANDOM, Search, Split, Workspace, find_split
+from .partition import partition, write_test
+from .splitter import Search, Workspace, find_split
 from .structure import DRAFT_NODE, Draft
 
 _ROW_VISITS_A_CALL = 10_000_000  # some hundredths of a second
+_ROWS_A_COPY = 40_000
 
 
 class Limits(NamedTuple):
@@ -31,30 +31,58 @@ class _Growth(NamedTuple):
     sizes: np.ndarray  # how many nodes and levels are in use
     frontier: Frontier
 
+    @classmethod
+    def at_root(cls, rows: np.ndarray, most_levels: int) -> "_Growth":
+        nodes = np.empty(2 * len(rows) - 1, DRAFT_NODE)
+        nodes[:1].view(np.uint8)[:] = 0
+        nodes[0]["end"] = len(rows)
+        buffers = np.empty((2, len(rows)), np.uint32)
+        buffers[0] = rows
+        levels = np.empty(most_levels + len(rows) if most_levels else 0, np.uint32)
+        return cls(nodes, buffers, levels, np.array([1, 0]), Frontier.at_root(len(nodes)))
+
 
 _NODES, _LEVELS = range(2)
+
+
+class _Stint(NamedTuple):
+    """When a call of the kernel ends, other than with the tree finished."""
+
+    most_visits: int
+    fewest_pending: int  # with fewer, the subtree that it was given is finished
+    copy_up_to: int  # the most rows of a node that is worth copying; 0 for none
+
+
+_FINISHED, _PAUSED, _AT_NODE_TO_COPY = range(3)
 
 
 def grow(
     source: Any, target: Any, rows: np.ndarray, search: Search, limits: Limits, stream: np.ndarray
 ) -> Draft:
     """Grow a tree on `rows`, whose weights in the target must be above zero."""
-    most_nodes, most_levels = 2 * len(rows) - 1, source.most_levels
-    space = Workspace.allocate(source, target, len(rows))
-    growth = _Growth(
-        np.empty(most_nodes, DRAFT_NODE),
-        np.empty((2, len(rows)), np.uint32),
-        np.empty(most_levels + len(rows) * bool(most_levels), np.uint32),
-        np.array([1, 0]),
-        Frontier.at_root(most_nodes),
-    )
-    growth.rows[0] = rows
-    growth.nodes[:1].view(np.uint8)[:] = 0
-    growth.nodes[0]["end"] = len(rows)
-    while not _grow_for_a_while(source, target, space, growth, search, limits, stream):
-        checkpoint()
-        if len(growth.levels) - growth.sizes[_LEVELS] < most_levels:
-            growth = growth._replace(levels=np.tile(growth.levels, 2))
+    most_levels, space = source.most_levels, Workspace.allocate(source, target, len(rows))
+    growth = _Growth.at_root(rows, most_levels)
+
+    def work(source: Any, target: Any, stint: _Stint) -> int:
+        nonlocal growth
+        while True:
+            end = _grow_for_a_while(source, target, space, growth, search, limits, stint, stream)
+            checkpoint()
+            if end != _PAUSED:
+                return end
+            if len(growth.levels) - growth.sizes[_LEVELS] < most_levels:
+                growth = growth._replace(levels=np.tile(growth.levels, 2))
+
+    # In a table far larger than the cache, a subtree grows faster on a copy of its own rows.
+    copies = len(rows) > 4 * _ROWS_A_COPY and not limits.max_leaves
+    while work(source, target, _Stint(_ROW_VISITS_A_CALL, 0, copies * _ROWS_A_COPY)) != _FINISHED:
+        pending = growth.frontier.stack()
+        record = growth.nodes[pending[-1]]
+        places = growth.rows[:, record["start"] : record["end"]]
+        own = places[record["depth"] % 2].copy()
+        places[:] = np.arange(len(own))
+        work(source.take(own), target.take(own), _Stint(_ROW_VISITS_A_CALL, len(pending), 0))
+        places[:] = own.take(places)
     return Draft(growth.nodes[: growth.sizes[_NODES]], growth.rows[0], growth.levels)
 
 
@@ -66,32 +94,37 @@ def _grow_for_a_while(
     growth: _Growth,
     search: Search,
     limits: Limits,
+    stint: _Stint,
     stream: np.ndarray,
-) -> bool:
-    """Whether the tree is finished. Returns early when its time or its room for levels is up."""
-    visits, most_levels = 0, len(space.levels.ranks) - 1
-    best_first = limits.max_leaves > 0
+) -> int:
+    """Says why it has stopped. It pauses when its time, or its room for levels, is used up."""
+    visits, most_levels, frontier = 0, len(space.levels.ranks) - 1, growth.frontier
     while growth.sizes[_NODES] != 2 * limits.max_leaves - 1:
-        if visits > _ROW_VISITS_A_CALL or growth.sizes[_LEVELS] + most_levels > len(growth.levels):
-            return False
-        index = pop_pending(growth.frontier)
+        if count_pending(frontier) < stint.fewest_pending:
+            return _FINISHED
+        if visits > stint.most_visits or growth.sizes[_LEVELS] + most_levels > len(growth.levels):
+            return _PAUSED
+        index = pop_pending(frontier)
         if index >= 0:
             record = growth.nodes[index]
+            if stint.copy_up_to // 8 < record.end - record.start <= stint.copy_up_to:
+                push_pending(frontier, index)
+                return _AT_NODE_TO_COPY
             visits += (record.end - record.start + 16) * search.n_candidates
             gain = _prepare_split(source, target, space, growth, search, limits, record, stream)
             if gain < 0:
                 continue
-            if best_first:
+            if limits.max_leaves:
                 record.n_constant = 0  # sources only keep their constants in place depth first
-                push_ready(growth.frontier, index, gain)
+                push_ready(frontier, index, gain)
                 continue
         else:
-            index = pop_best(growth.frontier)
+            index = pop_best(frontier)
             if index < 0:
                 break
         _add_children(growth, index)
     _collect_rows(growth)
-    return True
+    return _FINISHED
 
 
 @inline
@@ -121,87 +154,12 @@ def _prepare_split(
 
     keys = space.buffers[split.keys_buffer]
     parted = growth.rows[1 - (record.depth & 1), record.start : record.end]
-    n_left = _partition(rows, keys, split.cut, parted)
+    n_left = partition(rows, keys, split.cut, parted)
     record.middle, record.candidate = record.start + n_left, split.candidate
-    _write_test(source, space, growth, search, split, record)
+    record.first_level = growth.sizes[_LEVELS]
+    write_test(source, space, search, split, record, growth.levels[record.first_level :])
+    growth.sizes[_LEVELS] += record.n_levels
     return gain
-
-
-@inline
-def _goes_right(key: int, cut: Cut) -> bool:
-    # Subtracting 1 wraps a missing value's code around to the top.
-    missing_right = np.uint32(not cut.missing_left)
-    return np.uint32(key - missing_right) > np.uint32(cut.code - missing_right)
-
-
-@inline
-def _partition(rows: np.ndarray, keys: np.ndarray, cut: Cut, parted: np.ndarray) -> int:
-    """Fill `parted` from both ends, and give the size of its left part."""
-    n_left = 0
-    for index in range(len(rows)):
-        goes_left = not _goes_right(keys[index], cut)
-        # Writing to both places saves a branch that could not be predicted.
-        parted[unsigned(n_left)] = parted[unsigned(len(rows) - 1 - index + n_left)] = rows[index]
-        n_left += goes_left
-    return n_left
-
-
-@inline
-def _write_test(
-    source: Any, space: Workspace, growth: _Growth, search: Search, split: Split, record: Any
-) -> None:
-    """Turn a cut on codes into a test on values."""
-    n_rows = record.end - record.start
-    codes, keys = space.buffers[split.codes_buffer, :n_rows], space.buffers[split.keys_buffer]
-    last_left, first_right, has_missing = _codes_around(codes, split.cut.code)
-    record.missing_left = 2 * (record.middle - record.start) > n_rows
-    if has_missing:
-        index = 0
-        while codes[index] != MISSING:
-            index += 1
-        record.missing_left = not _goes_right(keys[index], split.cut)
-
-    record.first_level, record.n_levels, record.threshold = growth.sizes[_LEVELS], 0, 0.0
-    if roles.is_categorical(source, split.candidate):
-        _list_levels(source, space, growth, split, record)
-    elif search.method == RANDOM:
-        record.threshold = split.threshold
-    elif first_right == MISSING:
-        record.threshold = np.inf  # only the missing values go right
-    else:
-        below = roles.value_of(source, split.candidate, last_left)
-        above = roles.value_of(source, split.candidate, first_right)
-        middle = below / 2 + above / 2
-        record.threshold = middle if below <= middle < above else below
-
-
-@inline
-def _codes_around(codes: np.ndarray, cut: int) -> tuple[int, int, bool]:
-    """The greatest code up to `cut`, the least above it (MISSING if none), and if any is missing."""
-    # In 32 bits, the distance of a code on the other side wraps around and so is never the least.
-    to_left = to_right = least = np.uint32(0xFFFFFFFF)
-    for index in range(len(codes)):
-        to_left = min(to_left, np.uint32(cut - codes[index]))
-        to_right = min(to_right, np.uint32(codes[index] - cut - 1))
-        least = min(least, codes[index])
-    return cut - to_left, cut + 1 + to_right if to_right < 2**31 else MISSING, least == MISSING
-
-
-@inline
-def _list_levels(source: Any, space: Workspace, growth: _Growth, split: Split, record: Any) -> None:
-    """List the levels that go the other way than missing values do. Unseen ones are not listed."""
-    n_rows = record.end - record.start
-    codes, keys = space.buffers[split.codes_buffer], space.buffers[split.keys_buffer]
-    is_listed = space.levels.ranks
-    for index in range(n_rows):
-        is_listed[codes[index]] = False
-    for index in range(n_rows):
-        code = signed(codes[index])
-        if not is_listed[code] and _goes_right(keys[index], split.cut) == record.missing_left:
-            is_listed[code] = True
-            growth.levels[growth.sizes[_LEVELS]] = roles.value_of(source, split.candidate, code)
-            growth.sizes[_LEVELS] += 1
-    record.n_levels = growth.sizes[_LEVELS] - record.first_level
 
 
 @inline

@@ -31,7 +31,7 @@ class ClassLeaves(NamedTuple):
         n_rows = (leaf_rows.ends - leaf_rows.starts).astype(np.int32)
         most = len(leaf_rows.rows) * target.labels.shape[1]
         leaves = cls(n_rows, np.empty_like(n_rows), np.empty(most, np.int32), np.empty(most))
-        size = _sum_classes(target, leaf_rows, leaves)
+        size = _sum_classes(target.take(leaf_rows.rows), leaf_rows, leaves)
         return leaves._replace(
             classes=leaves.classes[:size].copy(), weights=leaves.weights[:size] * weight_unit
         )
@@ -76,13 +76,15 @@ class NumberLeaves(NamedTuple):
         n_rows = (leaf_rows.ends - leaf_rows.starts).astype(np.int32)
         weights, deviations = np.empty(len(n_rows)), np.empty(len(n_rows))
         means = np.empty((len(n_rows), target.values.shape[1]))
-        _sum_numbers(target, leaf_rows, cls(n_rows, weights, means, deviations))
+        _sum_numbers(
+            target.take(leaf_rows.rows), leaf_rows, cls(n_rows, weights, means, deviations)
+        )
         return cls(n_rows, weights * weight_unit, means * value_unit, deviations * value_unit)
 
-    def votes(self) -> Votes:
+    def votes(self, scale: float) -> Votes:
         n_leaves, n_outputs = self.means.shape
         columns = np.tile(np.arange(n_outputs, dtype=np.int32), n_leaves)
-        return Votes(np.full(n_leaves, n_outputs, np.int32), columns, self.means.ravel())
+        return Votes(np.full(n_leaves, n_outputs, np.int32), columns, self.means.ravel() * scale)
 
 
 class Tree(NamedTuple):
@@ -90,12 +92,15 @@ class Tree(NamedTuple):
     leaves: ClassLeaves | NumberLeaves  # in the order of their nodes
 
 
+# Both kernels take a target whose rows are in the order of `leaf_rows.rows`.
+
+
 @kernel
 def _sum_classes(target: ClassTarget, leaf_rows: LeafRows, leaves: ClassLeaves) -> int:
     size = 0
     for leaf in range(len(leaf_rows.starts)):
         first = size
-        for row in leaf_rows.rows[leaf_rows.starts[leaf] : leaf_rows.ends[leaf]]:
+        for row in range(leaf_rows.starts[leaf], leaf_rows.ends[leaf]):
             for output in range(target.labels.shape[1]):
                 label = target.labels[row, output]
                 if target.slot_of_class[label] < 0:
@@ -113,10 +118,12 @@ def _sum_classes(target: ClassTarget, leaf_rows: LeafRows, leaves: ClassLeaves) 
 def _sum_numbers(target: NumberTarget, leaf_rows: LeafRows, leaves: NumberLeaves) -> None:
     n_outputs = target.values.shape[1]
     for leaf in range(len(leaf_rows.starts)):
-        rows = leaf_rows.rows[leaf_rows.starts[leaf] : leaf_rows.ends[leaf]]
+        rows = range(leaf_rows.starts[leaf], leaf_rows.ends[leaf])
         weight = squares = 0.0
         for output in range(n_outputs):
-            origin = target.values[rows[0], output]  # so that a pure leaf's mean is exact
+            origin = target.values[
+                leaf_rows.starts[leaf], output
+            ]  # so that a pure leaf's mean is exact
             weight = total = 0.0
             for row in rows:
                 weight += target.weights[row]

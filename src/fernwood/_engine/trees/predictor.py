@@ -1,5 +1,6 @@
 """Predicting with many trees: rows are cut into blocks, and blocks are shared among threads."""
 
+import itertools
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -85,7 +86,7 @@ class Predictor:
             return of_block(slice(0, n_rows))
         n_blocks = min(-(-n_rows // (most_rows * n_threads)) * n_threads, n_rows)
         ends = [n_rows * block // n_blocks for block in range(n_blocks + 1)]
-        blocks = [slice(start, end) for start, end in zip(ends, ends[1:], strict=False)]
+        blocks = [slice(start, end) for start, end in itertools.pairwise(ends)]
         return np.concatenate(run_all(of_block, blocks, n_threads))
 
 

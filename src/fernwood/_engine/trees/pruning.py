@@ -95,7 +95,7 @@ def number_bits(splits: Splits, statistics: NodeStatistics, n_outputs: int) -> n
 
 
 def too_long(splits: Splits, leaf_bits: np.ndarray, test_bits: np.ndarray) -> np.ndarray:
-    """Minimum description length: a subtree must shorten the message that sends tree and targets."""
+    """Minimum description length: a subtree must shorten the message of tree and targets."""
     marking_two_children = 2
     profits = fall_at_splits(splits, leaf_bits) - test_bits - marking_two_children
     return _unprofitable(splits, profits)

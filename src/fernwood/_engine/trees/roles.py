@@ -1,4 +1,9 @@
-"""What the grower asks of a feature source and of a target. Both are NamedTuples of arrays."""
+"""What the grower asks of a feature source and of a target. Both are NamedTuples of arrays.
+
+Besides the roles below, which kernels call, Python calls `take(rows)` on both, for a copy that
+holds just those rows, and reads `source.most_levels`, `target.most_slots` and
+`target.most_entries` to size the buffers.
+"""
 
 from typing import Any
 

@@ -27,7 +27,7 @@ from .sorted_search import SortSpace, search_sorted
 EXACT, BINNED, RANDOM = range(3)
 
 # Bins blur a sharp boundary, so a large node takes a closer look at its winning cut.
-_FEWEST_ROWS_TO_REFINE = 128
+_FEWEST_ROWS_TO_REFINE = 256
 _HIGHEST_CODE = 2**31 - 1
 _LEFT, _RIGHT = 1, 2  # the keys of a random cut
 
@@ -66,8 +66,10 @@ class Workspace(NamedTuple):
                 np.zeros(width),
                 np.empty(n_rows, np.uint32),
             ),
-            SortSpace(*np.empty((2, n_rows), np.int64), np.empty(DIGITS, np.int64)),
-            LevelSpace(*np.zeros((2, n_codes)), np.empty(n_codes, np.uint32), np.empty(width)),
+            SortSpace(*(np.empty(size, np.int64) for size in (n_rows, n_rows, DIGITS))),
+            LevelSpace(
+                np.zeros(n_codes), np.empty(n_codes), np.empty(n_codes, np.uint32), np.empty(width)
+            ),
         )
 
 

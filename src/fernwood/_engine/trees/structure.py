@@ -79,7 +79,10 @@ def finish(draft: Draft) -> tuple[Splits, LeafRows, np.ndarray]:
     n_splits, n_levels = _number_by_level(draft, order, splits, LeafRows(draft.rows, starts, ends))
     splits = Splits(
         splits.is_split[: 2 * n_splits + 1],
-        *(array[:n_splits] for array in splits[1:-1]),
+        splits.column[:n_splits],
+        splits.threshold[:n_splits],
+        splits.missing_left[:n_splits],
+        splits.n_levels[:n_splits],
         splits.levels[:n_levels].copy(),
     )
     if n_levels:

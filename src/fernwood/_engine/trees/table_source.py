@@ -9,6 +9,8 @@ from ..._runtime.streams import random_below
 from ..ranks import RankedTable
 from . import roles
 
+_SPARSE = 32  # a node with fewer than one row in so many reads the codes that are kept by row
+
 
 class TableSource(NamedTuple):
     """One tree's view of a table.
@@ -24,7 +26,11 @@ class TableSource(NamedTuple):
 
     @classmethod
     def over(cls, table: RankedTable, n_rows: int) -> "TableSource":
-        return cls(table, np.arange(len(table.is_categorical), dtype=np.uint32), n_rows // int(__import__("os").environ.get("RM",16)))
+        order = np.arange(len(table.is_categorical), dtype=np.uint32)
+        return cls(table, order, n_rows // _SPARSE)
+
+    def take(self, rows: np.ndarray) -> "TableSource":
+        return self._replace(table=self.table._replace(codes=self.table.codes.take(rows)))
 
     @property
     def most_levels(self) -> int:
@@ -77,7 +83,9 @@ def _swap(order: np.ndarray, first: int, second: int) -> None:
 
 
 @inline
-def _gather(view: np.ndarray, start: int, stride: int, rows: np.ndarray, codes: np.ndarray) -> tuple[int, int]:
+def _gather(
+    view: np.ndarray, start: int, stride: int, rows: np.ndarray, codes: np.ndarray
+) -> tuple[int, int]:
     low, high = np.uint32(0xFFFFFFFF), np.uint32(0)
     for index in range(len(rows)):
         code = np.uint32(view[unsigned(start + rows[index] * stride)])

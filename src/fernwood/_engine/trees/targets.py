@@ -24,6 +24,9 @@ class ClassTarget(NamedTuple):
     ) -> "ClassTarget":
         return cls(labels, weights, np.full(n_classes, -1), np.full(n_classes, -1), by_entropy)
 
+    def take(self, rows: np.ndarray) -> "ClassTarget":
+        return self._replace(labels=self.labels.take(rows, 0), weights=self.weights.take(rows))
+
     @property
     def most_slots(self) -> int:
         return len(self.slot_of_class)
@@ -36,6 +39,9 @@ class ClassTarget(NamedTuple):
 class NumberTarget(NamedTuple):
     values: np.ndarray  # (rows, outputs), scaled so that squares stay in range
     weights: np.ndarray
+
+    def take(self, rows: np.ndarray) -> "NumberTarget":
+        return NumberTarget(self.values.take(rows, 0), self.weights.take(rows))
 
     @property
     def most_slots(self) -> int:

@@ -68,7 +68,9 @@ class Trainer:
         min_gain = recipe.min_decrease * total_weight / self.value_unit / self.value_unit
         min_rows = max(recipe.min_rows_to_split, 2 * recipe.min_leaf_rows)
         limits = Limits(recipe.max_depth, recipe.max_leaves, min_rows, min_gain)
-        draft = grow(TableSource.over(self.table, len(weights)), target, rows, search, limits, stream)
+        draft = grow(
+            TableSource.over(self.table, len(weights)), target, rows, search, limits, stream
+        )
 
         tree, places = self._finish(draft, target, weight_unit)
         if recipe.max_p_value is not None:

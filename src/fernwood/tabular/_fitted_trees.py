@@ -1,7 +1,8 @@
 """All that a tree or a forest learns, and the form in which it is saved."""
 
-from dataclasses import asdict, dataclass, field
-from typing import Any
+import functools
+from dataclasses import dataclass, field
+from typing import Any, Self
 
 import numpy as np
 
@@ -10,14 +11,13 @@ from .._engine.trees.leaves import ClassLeaves, Tree, Votes
 from .._engine.trees.predictor import Predictor
 from .._engine.trees.statistics import NodeStatistics, node_statistics
 from .._runtime.threads import thread_count
+from ._model import Fitted
 from ._outputs import Outputs
 from ._schema import Schema
 
 
 @dataclass(frozen=True, eq=False)
-class FittedTrees:
-    schema: Schema
-    outputs: Outputs
+class FittedTrees(Fitted):
     trees: list[Tree]
     by_entropy: bool
     n_candidates: int
@@ -28,13 +28,21 @@ class FittedTrees:
         def votes_of(tree: Tree) -> Votes:
             if isinstance(tree.leaves, ClassLeaves):
                 return tree.leaves.votes(voting, self.outputs.class_starts)
-            return tree.leaves.votes()
+            return tree.leaves.votes(self.vote_scale)
 
         if voting not in self._predictors:  # threads that race here build the same thing
             self._predictors[voting] = Predictor(
                 self.trees, votes_of, self.outputs.width, self.schema.n_levels, thread_count(n_jobs)
             )
         return self._predictors[voting]
+
+    @functools.cached_property
+    def vote_scale(self) -> float:
+        """Shrinks a regressor's votes, without rounding them, so that their sum cannot overflow."""
+        return 0.5 ** len(self.trees).bit_length()
+
+    def means(self, totals: np.ndarray) -> np.ndarray:
+        return totals / (len(self.trees) * self.vote_scale)
 
     def statistics(self, tree: Tree) -> NodeStatistics:
         return node_statistics(tree, self.outputs.class_starts, self.by_entropy)
@@ -48,22 +56,20 @@ class FittedTrees:
                 totals += np.bincount(tree.splits.column, gains / gains.sum(), len(totals))
         return totals / totals.sum() if totals.any() else totals
 
-    def to_state(self) -> dict[str, Any]:
+    def sizes(self) -> dict[str, int]:
         return {
-            "schema": asdict(self.schema),
-            "outputs": asdict(self.outputs),
-            "trees": join_trees(self.trees),
-            "by_entropy": self.by_entropy,
-            "n_candidates": self.n_candidates,
+            "n_trees": len(self.trees),
+            "n_leaves": sum(len(tree.leaves.n_rows) for tree in self.trees),
+            "depth": max(int(tree.splits.depths()[-1]) for tree in self.trees),
         }
 
+    def parts(self) -> dict[str, Any]:
+        trees = join_trees(self.trees)
+        return {"trees": trees, "by_entropy": self.by_entropy, "n_candidates": self.n_candidates}
+
     @classmethod
-    def from_state(cls, state: dict[str, Any]) -> "FittedTrees":
-        """Checks all that kernels rely on."""
-        schema, outputs = Schema(**state["schema"]), Outputs(**state["outputs"])
-        schema.check()
-        outputs.check()
+    def from_parts(cls, schema: Schema, outputs: Outputs, parts: dict[str, Any]) -> Self:
         trees = separate_trees(
-            state["trees"], schema.n_levels, outputs.class_starts, len(outputs.names)
+            parts["trees"], schema.n_levels, outputs.class_starts, len(outputs.names)
         )
-        return cls(schema, outputs, trees, bool(state["by_entropy"]), int(state["n_candidates"]))
+        return cls(schema, outputs, trees, bool(parts["by_entropy"]), int(parts["n_candidates"]))

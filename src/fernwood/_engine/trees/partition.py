@@ -1,0 +1,90 @@
+"""Carrying out a split: parting the node's rows, and writing down its test."""
+
+from typing import Any
+
+import numpy as np
+
+from ..._runtime.kernels import inline, signed, unsigned
+from ..ranks import MISSING
+from . import roles
+from .histograms import Cut
+from .splitter import RANDOM, Search, Split, Workspace
+
+
+@inline
+def _goes_right(key: int, cut: Cut) -> bool:
+    # Subtracting 1 wraps a missing value's code around to the top.
+    missing_right = np.uint32(not cut.missing_left)
+    return bool(np.uint32(key - missing_right) > np.uint32(cut.code - missing_right))
+
+
+@inline
+def partition(rows: np.ndarray, keys: np.ndarray, cut: Cut, parted: np.ndarray) -> int:
+    """Fill `parted` from both ends, and give the size of its left part."""
+    n_left = 0
+    for index in range(len(rows)):
+        goes_left = not _goes_right(keys[index], cut)
+        # Writing to both places saves a branch that could not be predicted.
+        parted[unsigned(n_left)] = parted[unsigned(len(rows) - 1 - index + n_left)] = rows[index]
+        n_left += goes_left
+    return n_left
+
+
+@inline
+def write_test(
+    source: Any, space: Workspace, search: Search, split: Split, record: Any, levels: np.ndarray
+) -> None:
+    """Turn a cut on codes into a test on values. A subset goes to the start of `levels`."""
+    n_rows = record.end - record.start
+    codes, keys = space.buffers[split.codes_buffer, :n_rows], space.buffers[split.keys_buffer]
+    last_left, first_right, has_missing = _codes_around(codes, split.cut.code)
+    record.missing_left = 2 * (record.middle - record.start) > n_rows
+    if has_missing:
+        index = 0
+        while codes[index] != MISSING:
+            index += 1
+        record.missing_left = not _goes_right(keys[index], split.cut)
+
+    record.n_levels, record.threshold = 0, 0.0
+    if roles.is_categorical(source, split.candidate):
+        _list_levels(source, space, split, record, levels)
+    elif search.method == RANDOM:
+        record.threshold = split.threshold
+    elif first_right == MISSING:
+        record.threshold = np.inf  # only the missing values go right
+    else:
+        below = roles.value_of(source, split.candidate, last_left)
+        above = roles.value_of(source, split.candidate, first_right)
+        middle = below / 2 + above / 2
+        record.threshold = middle if below <= middle < above else below
+
+
+@inline
+def _codes_around(codes: np.ndarray, cut: int) -> tuple[int, int, bool]:
+    """The greatest code up to `cut`, the least above it (else MISSING), and if any is missing."""
+    # In 32 bits, the distance of a code on the other side wraps around and so is never the least.
+    to_left = to_right = least = np.uint32(0xFFFFFFFF)
+    for index in range(len(codes)):
+        to_left = min(to_left, np.uint32(cut - codes[index]))
+        to_right = min(to_right, np.uint32(codes[index] - cut - 1))
+        least = min(least, codes[index])
+    first_right = cut + 1 + signed(to_right) if to_right < 2**31 else MISSING
+    return cut - signed(to_left), first_right, least == MISSING
+
+
+@inline
+def _list_levels(
+    source: Any, space: Workspace, split: Split, record: Any, levels: np.ndarray
+) -> None:
+    """List the levels that go the other way than missing values do. Unseen ones are not listed."""
+    n_rows = record.end - record.start
+    codes, keys = space.buffers[split.codes_buffer], space.buffers[split.keys_buffer]
+    is_listed = space.levels.ranks
+    for index in range(n_rows):
+        is_listed[codes[index]] = False
+    for index in range(n_rows):
+        code = signed(codes[index])
+        if not is_listed[code] and _goes_right(keys[index], split.cut) == record.missing_left:
+            is_listed[code] = True
+            levels[record.n_levels] = roles.value_of(source, split.candidate, code)
+            record.n_levels += 1

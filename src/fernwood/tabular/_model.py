@@ -1,0 +1,150 @@
+"""What every model of tables does: check its input, hold what it has learned, and save that."""
+
+from dataclasses import asdict, dataclass
+from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeVar
+
+import numpy as np
+from sklearn.base import BaseEstimator, is_classifier
+from sklearn.exceptions import NotFittedError
+from sklearn.utils import check_random_state
+
+from .._engine.arrays import require
+from .._engine.ranks import RankedTable, rank_columns
+from .._io.state import Stateful
+from .._runtime.threads import thread_count
+from ._outputs import Outputs, class_weights, row_weights
+from ._parameters import Rule, check_parameter, estimator
+from ._schema import Schema
+
+
+class TrainingSet(NamedTuple):
+    schema: Schema
+    outputs: Outputs
+    X: np.ndarray
+    targets: np.ndarray
+    weights: np.ndarray
+    kept: np.ndarray  # the rows with weight; the engine knows only these
+
+    def ranked(self, n_jobs: int | None) -> RankedTable:
+        X = self.X if len(self.kept) == len(self.X) else self.X[self.kept]
+        return rank_columns(X, self.schema.n_levels > 0, thread_count(n_jobs))
+
+
+@dataclass(frozen=True, eq=False)
+class Fitted:
+    """All that a model learns. Each kind of model adds its own parts."""
+
+    schema: Schema
+    outputs: Outputs
+
+    def sizes(self) -> dict[str, int]:
+        """What `describe` says of the model's size."""
+        raise NotImplementedError
+
+    def importances(self) -> np.ndarray | None:
+        return None
+
+    def parts(self) -> dict[str, Any]:
+        """The model's own parts, as plain values and arrays."""
+        raise NotImplementedError
+
+    @classmethod
+    def from_parts(cls, schema: Schema, outputs: Outputs, parts: dict[str, Any]) -> Self:
+        """Raises ValueError unless all that kernels rely on holds."""
+        raise NotImplementedError
+
+
+Learned = TypeVar("Learned", bound=Fitted)
+
+
+@estimator
+class TableModel(Stateful, BaseEstimator, Generic[Learned]):
+    categorical_features: Any = None
+    random_state: int | np.random.RandomState | None = None
+    n_jobs: int | None = None
+    verbose: int = 0
+
+    _learns: ClassVar[type[Fitted]]
+    _rules: ClassVar[dict[str, Rule]] = {}
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "_learned" in vars(self)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    @property
+    def _fitted(self) -> Learned:
+        if not self.__sklearn_is_fitted__():
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet; call fit first.")
+        return self._learned
+
+    def _training_set(self, X: Any, y: Any, sample_weight: Any) -> TrainingSet:
+        for name in self.get_params(deep=False):
+            check_parameter(self, name)
+        schema, matrix = Schema.learn(X, self.categorical_features)
+        outputs, targets = Outputs.learn(y, len(matrix), is_classifier(self))
+        weights = row_weights(sample_weight, len(matrix))
+        if (class_weight := self._class_weight()) is not None:
+            weights = weights * class_weights(class_weight, outputs, targets, weights)
+        if not weights.any():
+            raise ValueError("Every row has a weight of zero; at least one needs more.")
+        return TrainingSet(schema, outputs, matrix, targets, weights, np.flatnonzero(weights))
+
+    def _class_weight(self) -> Any:
+        return getattr(self, "class_weight", None)
+
+    def _seeds(self, n_members: int) -> list[int]:
+        random = check_random_state(self.random_state)
+        return random.randint(2**63, size=n_members, dtype=np.uint64).tolist()
+
+    def _adopt(self, fitted: Learned, results: dict[str, Any]) -> Self:
+        """Replace what was learned before. A fit that fails never gets here, so loses nothing.
+
+        `results` are further attributes, such as `oob_score_`; they are saved with the model.
+        """
+        for name in self._learned_names():
+            delattr(self, name)
+        self._learned, self._result_names = fitted, list(results)
+        self.n_features_in_ = len(fitted.schema.kinds)
+        self.n_outputs_ = len(fitted.outputs.names)
+        if fitted.schema.names is not None:
+            self.feature_names_in_ = np.array(fitted.schema.names, object)
+        if classes := fitted.outputs.classes:
+            self.classes_ = classes if len(classes) > 1 else classes[0]
+            self.n_classes_ = list(map(len, classes)) if len(classes) > 1 else len(classes[0])
+        self.__dict__.update(results)
+        return self
+
+    def _learned_names(self) -> list[str]:
+        own = ["_learned", "_result_names", "n_features_in_", "n_outputs_", "feature_names_in_"]
+        own += ["classes_", "n_classes_", *getattr(self, "_result_names", ())]
+        return [name for name in own if name in vars(self)]
+
+    def _learned_state(self) -> dict[str, Any] | None:
+        if not self.__sklearn_is_fitted__():
+            return None
+        return self._fitted.parts() | {
+            "schema": asdict(self._fitted.schema),
+            "outputs": asdict(self._fitted.outputs),
+            "results": {name: getattr(self, name) for name in self._result_names},
+        }
+
+    def _restore_learned(self, state: dict[str, Any]) -> None:
+        schema, outputs = Schema(**state["schema"]), Outputs(**state["outputs"])
+        schema.check()
+        outputs.check()
+        require(bool(outputs.classes) == is_classifier(self), "its targets do not suit it")
+        is_result = [name.endswith("_") and not name.startswith("_") for name in state["results"]]
+        require(all(is_result), "it has an unknown attribute")
+        fitted: Any = self._learns.from_parts(schema, outputs, state)
+        self._adopt(fitted, state["results"])
+
+
+def learned_by(model: Any) -> Fitted:
+    """What a model has learned, for those that report on it."""
+    if not isinstance(model, TableModel):
+        raise TypeError(f"Expected one of Fernwood's models, but got {type(model).__name__}.")
+    return model._fitted

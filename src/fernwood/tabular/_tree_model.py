@@ -1,0 +1,124 @@
+"""What single trees and forests have in common: their limits, and how they predict."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn.base import ClassifierMixin, RegressorMixin
+
+from .._engine.trees.leaves import Tree
+from .._engine.trees.predictor import Predictor
+from .._engine.trees.training import Recipe, Trainer
+from ._fitted_trees import FittedTrees
+from ._model import TableModel, TrainingSet
+from ._parameters import Rule, count_of, estimator, feature_count, one_of
+
+
+@estimator
+class TreeModel(TableModel[FittedTrees]):
+    criterion: str = "gini"
+    max_depth: int | None = None
+    min_samples_split: int | float = 2
+    min_samples_leaf: int | float = 1
+    min_weight_fraction_leaf: float = 0.0
+    max_features: int | float | str | None = None
+    max_leaf_nodes: int | None = None
+    min_impurity_decrease: float = 0.0
+    ccp_alpha: float = 0.0
+
+    _learns = FittedTrees
+
+    @property
+    def feature_importances_(self) -> np.ndarray:
+        """Each column's share of the fall in impurity. It favours columns with many values."""
+        return self._fitted.importances()
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
+
+    def _predictor(self, fitted: FittedTrees) -> Predictor:
+        return fitted.predictor("average", self.n_jobs)
+
+    def _leaves(self, X: Any) -> np.ndarray:
+        fitted = self._fitted
+        return self._predictor(fitted).leaves(fitted.schema.encode(self, X), self.n_jobs)
+
+    def _recipe(self, method: int, shape: tuple[int, ...], **pruning: Any) -> Recipe:
+        n_rows, n_columns = shape
+        return Recipe(
+            method,
+            by_entropy=self.criterion in ("entropy", "log_loss"),
+            n_candidates=feature_count(self.max_features, n_columns),
+            max_depth=count_of(self.max_depth, n_rows),
+            max_leaves=count_of(self.max_leaf_nodes or 0, n_rows),
+            min_rows_to_split=count_of(self.min_samples_split, n_rows),
+            min_leaf_rows=count_of(self.min_samples_leaf, n_rows),
+            min_leaf_share=float(self.min_weight_fraction_leaf),
+            min_decrease=float(self.min_impurity_decrease),
+            ccp_alpha=float(self.ccp_alpha),
+            **pruning,
+        )
+
+    def _trainer(self, data: TrainingSet, method: int, **pruning: Any) -> Trainer:
+        recipe, targets = self._recipe(method, data.X.shape, **pruning), data.targets[data.kept]
+        return Trainer(data.ranked(self.n_jobs), targets, data.outputs.class_starts, recipe)
+
+    def _assemble(self, data: TrainingSet, trainer: Trainer, trees: list[Tree]) -> FittedTrees:
+        recipe = trainer.recipe
+        fitted = FittedTrees(
+            data.schema, data.outputs, trees, recipe.by_entropy, recipe.n_candidates
+        )
+        self._predictor(fitted)  # so that the first prediction is as quick as the rest
+        return fitted
+
+
+@estimator
+class TreeClassifier(ClassifierMixin, TreeModel):
+    class_weight: dict[Any, float] | list[dict[Any, float]] | str | None = None
+
+    _rules: ClassVar[dict[str, Rule]] = {"criterion": one_of(["gini", "entropy", "log_loss"])}
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The likeliest class of each row: shape (rows,), or (rows, outputs)."""
+        fitted = self._fitted
+        outputs = fitted.outputs
+        places = self._predictor(fitted).totals(
+            fitted.schema.encode(self, X),
+            self.n_jobs,
+            lambda totals: outputs.likeliest(outputs.shares(totals)),
+        )
+        return outputs.labels(places)
+
+    def predict_proba(self, X: Any) -> Any:
+        """Shape (rows, classes), in the order of `classes_`; a list of them for several outputs."""
+        fitted = self._fitted
+        matrix, outputs = fitted.schema.encode(self, X), fitted.outputs
+        shares = self._predictor(fitted).totals(matrix, self.n_jobs, outputs.shares)
+        return shares if self.n_outputs_ == 1 else outputs.by_output(shares)
+
+    def predict_log_proba(self, X: Any) -> Any:
+        """The natural logarithm of `predict_proba`."""
+        shares = self.predict_proba(X)
+        with np.errstate(divide="ignore"):
+            return np.log(shares) if self.n_outputs_ == 1 else list(map(np.log, shares))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        return tags
+
+
+@estimator
+class TreeRegressor(RegressorMixin, TreeModel):
+    criterion: str = "squared_error"
+
+    _rules: ClassVar[dict[str, Rule]] = {"criterion": one_of(["squared_error"])}
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The predicted value of each row: shape (rows,), or (rows, outputs)."""
+        fitted = self._fitted
+        means = self._predictor(fitted).totals(
+            fitted.schema.encode(self, X), self.n_jobs, fitted.means
+        )
+        return means[:, 0] if self.n_outputs_ == 1 else means
