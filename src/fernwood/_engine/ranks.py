@@ -13,6 +13,7 @@ from .._runtime.threads import run_all
 
 MISSING = 0
 _CELLS_A_TASK = 1 << 18
+_CELLS_FOR_THREADS = 20_000
 _SEARCHED_TOGETHER = 128
 
 
@@ -70,7 +71,8 @@ class RankedTable(NamedTuple):
 def rank_columns(X: np.ndarray, is_categorical: np.ndarray, n_threads: int) -> RankedTable:
     """Code a (rows, columns) array of numbers, NaN being missing."""
     n_rows, n_columns = X.shape
-    step = max(1, _CELLS_A_TASK // n_rows)
+    n_threads = n_threads if X.size > _CELLS_FOR_THREADS else 1
+    step = max(1, min(_CELLS_A_TASK // n_rows, -(-n_columns // n_threads)))
 
     def rank_block(first: int) -> tuple[np.ndarray, np.ndarray, list[np.ndarray]]:
         block = np.array(X[:, first : first + step].T, np.float64, order="C")

@@ -1,7 +1,8 @@
 """Vector and bit operations for kernels, where LLVM would not find them by itself.
 
-`load(array, index, 4)` gives four neighbouring numbers as one value, which takes `+ - * /` with
-another of its type. LLVM lowers these portable types to whatever the processor has.
+`load(array, index, 4)` gives four neighbouring numbers as one value, which takes operators with
+another of its type: `+ - * /` for floats, and `+ - * | << >>` for unsigned integers.
+LLVM lowers these portable types to whatever the processor has.
 """
 
 import operator
@@ -79,6 +80,29 @@ def repeat(_: Any, number: Any, lanes: Any) -> Any:
 
 
 @intrinsic
+def widen(_: Any, vector: Any) -> Any:
+    """Unsigned lanes as uint64."""
+    wide = Vector(types.uint64, vector.lanes)
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.zext(arguments[0], context.get_value_type(wide))
+
+    return wide(vector), build
+
+
+@intrinsic
+def unpack(_: Any, vector: Any) -> Any:
+    """The lanes as a tuple."""
+    result = types.UniTuple(vector.dtype, vector.lanes)
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        lanes = [builder.extract_element(arguments[0], _INT32(i)) for i in range(vector.lanes)]
+        return context.make_tuple(builder, result, lanes)
+
+    return result(vector), build
+
+
+@intrinsic
 def sum_lanes(_: Any, vector: Any) -> Any:
     """The sum of a float vector's lanes, added in the same order on every processor."""
 
@@ -119,7 +143,7 @@ def split_exponent(_: Any, vector: Any) -> Any:
     return result(vector), build
 
 
-def _define_operator(symbol: Any, instruction: str) -> None:
+def _define_operator(symbol: Any, for_floats: str = "", for_integers: str = "") -> None:
     @type_callable(symbol)
     def declare(_: Any) -> Any:
         return lambda first, second: (
@@ -128,13 +152,17 @@ def _define_operator(symbol: Any, instruction: str) -> None:
 
     @lower_builtin(symbol, Vector, Vector)
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return getattr(builder, instruction)(*arguments)
+        is_float = isinstance(signature.return_type.dtype, types.Float)
+        return getattr(builder, for_floats if is_float else for_integers)(*arguments)
 
 
-_define_operator(operator.add, "fadd")
-_define_operator(operator.sub, "fsub")
-_define_operator(operator.mul, "fmul")
+_define_operator(operator.add, "fadd", "add")
+_define_operator(operator.sub, "fsub", "sub")
+_define_operator(operator.mul, "fmul", "mul")
 _define_operator(operator.truediv, "fdiv")
+_define_operator(operator.or_, for_integers="or_")
+_define_operator(operator.lshift, for_integers="shl")
+_define_operator(operator.rshift, for_integers="lshr")
 
 
 def _scalar_intrinsic(takes: Any, gives: Any, emit: Any) -> Any:

@@ -1,8 +1,8 @@
 """Sending rows down packed trees.
 
-One row's descent is a chain of loads, each waiting for the last. So eight descend in step, in
-registers and without branches, and the processor overlaps their waits: eight rows in one tree, or
-for a handful of rows, one row in eight trees.
+One row's descent is a chain of loads, each waiting for the last. So eight rows descend a tree in
+step, in registers and without branches, and the processor overlaps their waits. A lone row descends
+many trees in step instead.
 """
 
 from typing import Any
@@ -13,6 +13,7 @@ from ..._runtime.kernels import inline, kernel, signed, unsigned
 from .keys import GROUP, Keys
 from .packing import MARK, PackedTrees
 
+_TREES_TOGETHER = 32
 _Eight = tuple[int, ...]
 
 
@@ -70,9 +71,9 @@ def descend(
         for row in range(0, keys.n_rows, GROUP):
             start = unsigned(row // GROUP * keys.a_group)
             if len(packed.subsets) > 1:
-                leaves = _descend_eight(packed, keys, roots, start, 1, True)
+                leaves = _descend_eight(packed, keys, roots, start, True)
             else:
-                leaves = _descend_eight(packed, keys, roots, start, 1, False)
+                leaves = _descend_eight(packed, keys, roots, start, False)
             at = arrivals[tree, row : row + GROUP]
             at[0], at[1], at[2], at[3], at[4], at[5], at[6], at[7] = leaves
 
@@ -82,43 +83,37 @@ def _descend_across_trees(
     packed: PackedTrees, keys: Keys, roots: np.ndarray, arrivals: np.ndarray
 ) -> None:
     for row in range(keys.n_rows):
-        for first in range(0, len(roots), GROUP):
-            these = (
-                _root(roots, first),
-                _root(roots, first + 1),
-                _root(roots, first + 2),
-                _root(roots, first + 3),
-                _root(roots, first + 4),
-                _root(roots, first + 5),
-                _root(roots, first + 6),
-                _root(roots, first + 7),
-            )
-            leaves = _descend_eight(packed, keys, these, unsigned(row), 0, True)
-            for lane in range(min(GROUP, len(roots) - first)):
-                arrivals[first + lane, row] = leaves[lane]
-
-
-@inline
-def _root(roots: np.ndarray, tree: int) -> int:
-    return unsigned(roots[min(tree, len(roots) - 1)])
+        for first in range(0, len(roots), _TREES_TOGETHER):
+            at, moves = arrivals[first : min(first + _TREES_TOGETHER, len(roots))], True
+            for tree in range(len(at)):
+                at[tree, row] = roots[first + tree]
+            while moves:
+                moves = False
+                for tree in range(len(at)):
+                    node = unsigned(at[tree, row])
+                    moves |= packed.nodes[node].step != 0
+                    if len(packed.subsets) > 1:
+                        at[tree, row] = _child(packed, keys.keys, keys.slot_mask, node, row, True)
+                    else:
+                        at[tree, row] = _child(packed, keys.keys, keys.slot_mask, node, row, False)
 
 
 @inline
 def _descend_eight(
-    packed: PackedTrees, keys: Keys, at: _Eight, start: int, stride: int, has_subsets: bool
+    packed: PackedTrees, keys: Keys, at: _Eight, start: int, has_subsets: bool
 ) -> _Eight:
-    """Lane `i` reads the keys at `start + i * stride`. The last two arguments are constants."""
+    """`has_subsets` must be a constant, so that a forest without any pays nothing for them."""
     nodes, own = packed.nodes, keys.keys[start:]
     while _any_moves(nodes, at):
         at = (
-            _child(packed, own, keys.slot_mask, at[0], 0 * stride, has_subsets),
-            _child(packed, own, keys.slot_mask, at[1], 1 * stride, has_subsets),
-            _child(packed, own, keys.slot_mask, at[2], 2 * stride, has_subsets),
-            _child(packed, own, keys.slot_mask, at[3], 3 * stride, has_subsets),
-            _child(packed, own, keys.slot_mask, at[4], 4 * stride, has_subsets),
-            _child(packed, own, keys.slot_mask, at[5], 5 * stride, has_subsets),
-            _child(packed, own, keys.slot_mask, at[6], 6 * stride, has_subsets),
-            _child(packed, own, keys.slot_mask, at[7], 7 * stride, has_subsets),
+            _child(packed, own, keys.slot_mask, at[0], 0, has_subsets),
+            _child(packed, own, keys.slot_mask, at[1], 1, has_subsets),
+            _child(packed, own, keys.slot_mask, at[2], 2, has_subsets),
+            _child(packed, own, keys.slot_mask, at[3], 3, has_subsets),
+            _child(packed, own, keys.slot_mask, at[4], 4, has_subsets),
+            _child(packed, own, keys.slot_mask, at[5], 5, has_subsets),
+            _child(packed, own, keys.slot_mask, at[6], 6, has_subsets),
+            _child(packed, own, keys.slot_mask, at[7], 7, has_subsets),
         )
     return at
 

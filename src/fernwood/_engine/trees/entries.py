@@ -1,11 +1,11 @@
 """A node's rows in the form that the search for a cut reads, whatever the target is."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._runtime.kernels import inline, signed, unsigned
-from ..._runtime.vectors import repeat, store
+from ..._runtime.kernels import inline, unsigned
+from ..._runtime.vectors import repeat, store, unpack
 
 PAIR = 2  # the width of a node that is summed as (weight, weight * response)
 LANES = 4  # any other width is a multiple of this
@@ -52,20 +52,13 @@ def pad_last_batch(entries: Entries, n_entries: int) -> None:
 
 
 @inline
-def read_batch(array: np.ndarray, index: int) -> tuple[int, int, int, int]:
-    first, second = array[unsigned(index)], array[unsigned(index + 1)]
-    third, fourth = array[unsigned(index + 2)], array[unsigned(index + 3)]
-    return signed(first), signed(second), signed(third), signed(fourth)
-
-
-@inline
-def add_batch(sums: np.ndarray, starts: tuple[int, ...], entries: Entries, entry: int) -> None:
-    """Add a batch of entries, each to the bin at its own start."""
-    slots, amounts = read_batch(entries.slots, entry), entries.amounts
-    sums[unsigned(starts[0] + slots[0])] += amounts[unsigned(entry)]
-    sums[unsigned(starts[1] + slots[1])] += amounts[unsigned(entry + 1)]
-    sums[unsigned(starts[2] + slots[2])] += amounts[unsigned(entry + 2)]
-    sums[unsigned(starts[3] + slots[3])] += amounts[unsigned(entry + 3)]
+def add_batch(sums: np.ndarray, places: Any, entries: Entries, entry: int) -> None:
+    """Add a batch of entries' amounts to `sums`, at a vector of places."""
+    first, second, third, fourth = unpack(places)
+    sums[first] += entries.amounts[unsigned(entry)]
+    sums[second] += entries.amounts[unsigned(entry + 1)]
+    sums[third] += entries.amounts[unsigned(entry + 2)]
+    sums[fourth] += entries.amounts[unsigned(entry + 3)]
 
 
 @inline

@@ -34,7 +34,7 @@ class _Growth(NamedTuple):
     @classmethod
     def at_root(cls, rows: np.ndarray, most_levels: int) -> "_Growth":
         nodes = np.empty(2 * len(rows) - 1, DRAFT_NODE)
-        nodes[:1].view(np.uint8)[:] = 0
+        nodes[0] = 0
         nodes[0]["end"] = len(rows)
         buffers = np.empty((2, len(rows)), np.uint32)
         buffers[0] = rows

@@ -16,14 +16,17 @@ from ..._runtime.vectors import (
     repeat,
     store,
     sum_lanes,
+    unpack,
+    widen,
     without_lowest_bit,
 )
 from ..ranks import MISSING
-from .entries import BATCH, LANES, PAIR, Entries, Node, add_batch, add_row, read_batch
+from .entries import BATCH, LANES, PAIR, Entries, Node, add_batch, add_row
 from .gains import FREE_BITS, NO_SCORE, score_pair, score_slots
 
 BINS = 64
 _ALL_BINS = -1
+_COPIES = np.arange(BATCH, dtype=np.uint32)
 
 
 class Histogram(NamedTuple):
@@ -116,46 +119,44 @@ def _fill(
     # columns, the rows of a batch go to separate copies of the histogram.
     stride = BINS * node.width if node.n_rows > 32 + 4 * used else 0
     store(codes, node.n_rows, repeat(codes[0], BATCH))  # pads the last batch
-    occupied = 0
+    occupied, one = repeat(unsigned(0), BATCH), repeat(unsigned(1), BATCH)
+    width, copies = _in_each_lane(node.width), _in_each_lane(stride) * load(_COPIES, 0, BATCH)
     if node.width == PAIR:
         for index in range(0, node.n_rows, BATCH):
             bins = _bins_of_batch(codes, index, base, shift)
-            occupied |= 1 << bins[0] | 1 << bins[1] | 1 << bins[2] | 1 << bins[3]
-            _add_pair(sums, bins[0] * PAIR, entries, index)
-            _add_pair(sums, bins[1] * PAIR + stride, entries, index + 1)
-            _add_pair(sums, bins[2] * PAIR + 2 * stride, entries, index + 2)
-            _add_pair(sums, bins[3] * PAIR + 3 * stride, entries, index + 3)
+            occupied = occupied | one << widen(bins)
+            starts = unpack(bins + bins + copies)
+            _add_pair(sums, starts[0], entries, index)
+            _add_pair(sums, starts[1], entries, index + 1)
+            _add_pair(sums, starts[2], entries, index + 2)
+            _add_pair(sums, starts[3], entries, index + 3)
     elif node.entries_a_row == 1:
         for index in range(0, node.n_rows, BATCH):
             bins = _bins_of_batch(codes, index, base, shift)
-            occupied |= 1 << bins[0] | 1 << bins[1] | 1 << bins[2] | 1 << bins[3]
-            starts = (
-                bins[0] * node.width,
-                bins[1] * node.width + stride,
-                bins[2] * node.width + 2 * stride,
-                bins[3] * node.width + 3 * stride,
+            occupied = occupied | one << widen(bins)
+            add_batch(
+                sums, bins * width + copies + load(entries.slots, index, BATCH), entries, index
             )
-            add_batch(sums, starts, entries, index)
     else:
         stride = 0
         for index in range(node.n_rows):
             bin_ = (codes[index] - base) >> shift
-            occupied |= 1 << bin_
+            occupied = occupied | one << repeat(unsigned(bin_), BATCH)
             add_row(sums, bin_ * node.width, entries, node, index)
     if stride:
         _merge_copies(sums, used, stride)
-    return occupied
+    lanes = unpack(occupied)
+    return signed(lanes[0] | lanes[1] | lanes[2] | lanes[3])
 
 
 @inline
-def _bins_of_batch(codes: np.ndarray, index: int, base: int, shift: int) -> tuple[int, ...]:
-    first, second, third, fourth = read_batch(codes, index)
-    return (
-        first - base >> shift,
-        second - base >> shift,
-        third - base >> shift,
-        fourth - base >> shift,
-    )
+def _in_each_lane(number: int) -> Any:
+    return repeat(np.uint32(number), BATCH)
+
+
+@inline
+def _bins_of_batch(codes: np.ndarray, index: int, base: int, shift: int) -> Any:
+    return (load(codes, index, BATCH) - _in_each_lane(base)) >> _in_each_lane(shift)
 
 
 @inline
@@ -192,11 +193,11 @@ def _count_rows(
 ) -> None:
     base, shift, _ = binning
     for index in range(0, node.n_rows, BATCH):
-        bins = _bins_of_batch(codes, index, base, shift)
-        n_rows[unsigned(bins[0])] += 1
-        n_rows[unsigned(bins[1])] += 1
-        n_rows[unsigned(bins[2])] += 1
-        n_rows[unsigned(bins[3])] += 1
+        bins = unpack(_bins_of_batch(codes, index, base, shift))
+        n_rows[bins[0]] += 1
+        n_rows[bins[1]] += 1
+        n_rows[bins[2]] += 1
+        n_rows[bins[3]] += 1
     n_rows[unsigned(codes[0] - base >> shift)] -= -node.n_rows & BATCH - 1  # the padding
 
 

@@ -17,10 +17,11 @@ from ..._runtime.kernels import inline, kernel, signed
 from ..._runtime.threads import run_all
 from ..ranks import count_below, starts_of
 from .keys import GROUP, KeyTables
-from .leaves import Tree, Votes
+from .leaves import ClassLeaves, Tree, Votes
 from .structure import Splits
 
 MARK = 1 << 31
+_NODES_FOR_THREADS = 100_000
 _NODE = np.dtype([("step", np.uint16), ("slot", np.uint16), ("operand", np.uint32)])
 _WIDE_NODE = np.dtype([("step", np.uint32), ("slot", np.uint32), ("operand", np.uint32)])
 VOTE = np.dtype([("amount", np.float64), ("column", np.uint32), ("is_last", np.bool_)])
@@ -45,11 +46,12 @@ def pack(
     n_threads: int,
 ) -> tuple[PackedTrees, KeyTables]:
     """`width` is the number of columns that votes go to, and `n_levels` has one item a column."""
+    n_nodes = [len(tree.splits.is_split) for tree in trees]
+    n_threads = n_threads if sum(n_nodes) > _NODES_FOR_THREADS else 1
     tables, ranks = _rank_thresholds(trees, n_levels, n_threads)
-    votes = [votes_of(tree) for tree in trees]
-    roots = starts_of([len(tree.splits.is_split) for tree in trees])
-    most_votes = width + sum(len(of_tree.amounts) for of_tree in votes)
-    n_subsets = sum(np.count_nonzero(tree.splits.n_levels) for tree in trees)
+    # Where each tree's splits, votes, subsets and levels begin. Subset 0 is for nodes without one.
+    starts = np.cumsum([(0, width, 1, 0), *map(_room_for, trees)], axis=0)
+    roots, (_, most_votes, n_subsets, _) = starts_of(n_nodes), starts[-1]
 
     # No step is longer than the number of leaves.
     is_narrow = max(np.diff(roots).max() // 2 + 1, 2 * tables.right_side - 1) < 2**16
@@ -59,17 +61,26 @@ def pack(
         np.empty(roots[-1], _NODE if is_narrow else _WIDE_NODE),
         roots,
         np.empty(most_votes, VOTE),
-        np.zeros(n_subsets + 1, SUBSET),
+        np.zeros(n_subsets, SUBSET),
         np.concatenate([tree.splits.levels for tree in trees]),
     )
     shared = packed.votes[:width]
     shared["amount"], shared["column"], shared["is_last"] = 1.0, np.arange(width), True
     slots = GROUP * np.searchsorted(tables.columns, np.arange(len(n_levels)))
     slots = np.column_stack([slots, slots + tables.right_side])  # by the side of missing values
-    used = np.array([0, width, 0, 0])
-    for index, tree in enumerate(trees):
-        _pack_tree(packed, roots[index], tree.splits, votes[index], ranks, slots, n_levels, used)
-    return packed._replace(votes=packed.votes[: used[_VOTES]]), tables
+
+    def pack_tree(index: int) -> None:
+        splits, votes = trees[index].splits, votes_of(trees[index])
+        _pack_tree(packed, roots[index], splits, votes, ranks, slots, n_levels, starts[index])
+
+    run_all(pack_tree, range(len(trees)), n_threads)
+    return packed, tables
+
+
+def _room_for(tree: Tree) -> tuple[int, ...]:
+    splits, leaves = tree
+    n_votes = leaves.classes.size if isinstance(leaves, ClassLeaves) else leaves.means.size
+    return len(splits.column), n_votes, int(np.count_nonzero(splits.n_levels)), len(splits.levels)
 
 
 def _rank_thresholds(
@@ -92,7 +103,7 @@ def _rank_thresholds(
         ranks[splits] = counts
         return distinct
 
-    distinct = run_all(rank_column, used.tolist(), n_threads if len(columns) > 50_000 else 1)
+    distinct = run_all(rank_column, used.tolist(), n_threads)
     table_starts = starts_of([len(of_column) for of_column in distinct])
     top_key = int(max(np.diff(table_starts).max(initial=0), n_levels.max()))
     thresholds = np.concatenate([[], *distinct])
@@ -100,7 +111,7 @@ def _rank_thresholds(
     return KeyTables(used, n_levels[used], thresholds, table_starts, top_key, right_side), ranks
 
 
-_SPLITS, _VOTES, _SUBSETS, _LEVELS = range(4)  # what `used` counts, over the trees so far
+_SPLITS, _VOTES, _SUBSETS, _LEVELS = range(4)  # `used` holds the next free place for each
 
 
 @kernel
@@ -132,14 +143,12 @@ def _pack_tree(
             record.step = record.slot = 0
             record.operand = MARK + _pack_votes(packed, votes, first_vote, size, used)
             first_vote += size
-    used[_SPLITS] += split
 
 
 @inline
 def _pack_subset(
     packed: PackedTrees, size: int, n_levels: int, missing_right: int, used: np.ndarray
 ) -> int:
-    used[_SUBSETS] += 1  # subset 0 stays empty, for the nodes that have none
     subset, start, listed = packed.subsets[used[_SUBSETS]], used[_LEVELS], 0
     for place in range(start, start + size):
         listed |= 1 << (packed.levels[place] & 63)
@@ -147,7 +156,8 @@ def _pack_subset(
     if n_levels >= 64:  # missing values are one more
         subset.start, subset.end = start, start + size
     used[_LEVELS] += size
-    return used[_SUBSETS]
+    used[_SUBSETS] += 1
+    return used[_SUBSETS] - 1
 
 
 @inline

@@ -1,5 +1,6 @@
 """Counts, values and impurities of all of a tree's nodes, worked out from its leaves on demand."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -63,7 +64,7 @@ def entropies(shares: np.ndarray) -> np.ndarray:
 
 def power_of_two_near(size: float) -> float:
     """A unit that brings `size` into [1, 2) without rounding anything."""
-    return float(np.ldexp(1.0, np.frexp(size)[1] - 1))
+    return math.ldexp(1.0, math.frexp(size)[1] - 1)
 
 
 def fall_at_splits(splits: Splits, of_nodes: np.ndarray) -> np.ndarray:

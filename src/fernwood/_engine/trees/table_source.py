@@ -10,6 +10,7 @@ from ..ranks import RankedTable
 from . import roles
 
 _SPARSE = 32  # a node with fewer than one row in so many reads the codes that are kept by row
+_LONG = 128  # rows that repay a second loop
 
 
 class TableSource(NamedTuple):
@@ -23,18 +24,19 @@ class TableSource(NamedTuple):
     table: RankedTable
     order: np.ndarray
     by_row_below: int
+    most_levels: int
 
     @classmethod
     def over(cls, table: RankedTable, n_rows: int) -> "TableSource":
         order = np.arange(len(table.is_categorical), dtype=np.uint32)
-        return cls(table, order, n_rows // _SPARSE)
+        most_levels = np.diff(table.value_starts).max(initial=0, where=table.is_categorical)
+        return cls(table, order, n_rows // _SPARSE, int(most_levels))
+
+    def for_another_tree(self) -> "TableSource":
+        return TableSource(self.table, self.order.copy(), self.by_row_below, self.most_levels)
 
     def take(self, rows: np.ndarray) -> "TableSource":
         return self._replace(table=self.table._replace(codes=self.table.codes.take(rows)))
-
-    @property
-    def most_levels(self) -> int:
-        return int(np.diff(self.table.value_starts).max(initial=0, where=self.table.is_categorical))
 
 
 @roles.draw_candidate.of(TableSource)
@@ -87,8 +89,14 @@ def _gather(
     view: np.ndarray, start: int, stride: int, rows: np.ndarray, codes: np.ndarray
 ) -> tuple[int, int]:
     low, high = np.uint32(0xFFFFFFFF), np.uint32(0)
-    for index in range(len(rows)):
-        code = np.uint32(view[unsigned(start + rows[index] * stride)])
-        codes[index] = code
-        low, high = min(low, code), max(high, code)
+    if stride == 1 and len(rows) >= _LONG:
+        column = view[start:]
+        for index in range(len(rows)):
+            codes[index] = column[rows[index]]
+        for index in range(len(rows)):  # on its own, this becomes vector code
+            low, high = min(low, codes[index]), max(high, codes[index])
+    else:
+        for index in range(len(rows)):
+            code = codes[index] = np.uint32(view[unsigned(start + rows[index] * stride)])
+            low, high = min(low, code), max(high, code)
     return signed(low), signed(high)

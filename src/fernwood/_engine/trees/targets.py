@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._runtime.kernels import inline, signed, unsigned
+from ..._runtime.vectors import load
 from . import roles
 from .entries import BATCH, LANES, PAIR, Entries, Node, add_batch, pad_last_batch
 
@@ -63,7 +64,7 @@ def _open_classes(target: ClassTarget, rows: np.ndarray, entries: Entries) -> No
 
 @inline
 def _open_two_classes(target: ClassTarget, rows: np.ndarray, entries: Entries) -> Node:
-    """Most nodes hold two classes, and there Gini is twice the squared error of a 0/1 response.
+    """Most nodes hold two classes, and there Gini is a multiple of the labels' squared error.
 
     Gives up at a third class, with fewer rows than it was asked for.
     """
@@ -79,12 +80,13 @@ def _open_two_classes(target: ClassTarget, rows: np.ndarray, entries: Entries) -
         label, row_weight = target.labels[rows[index], 0], target.weights[rows[index]]
         if min(label ^ first, label ^ other):
             return Node(index, PAIR, PAIR, weight, response, False, 0.0, 2.0)
-        row_response = row_weight * (label != first)
+        row_response = row_weight * (signed(label) - signed(first))  # a 0/1 one would be a branch
         entries.amounts[2 * index], entries.amounts[2 * index + 1] = row_weight, row_response
         weight += row_weight
         response += row_response
-    best_gain = _reachable(response - response * response / weight, response)
-    return Node(len(rows), PAIR, PAIR, weight, response, False, best_gain, 2.0)
+    step = float(signed(other) - signed(first))
+    best_gain = _reachable(step * response - response * response / weight, step * response)
+    return Node(len(rows), PAIR, PAIR, weight, response, False, best_gain, 2.0 / (step * step))
 
 
 @inline
@@ -105,7 +107,7 @@ def _open_many_classes(target: ClassTarget, rows: np.ndarray, entries: Entries) 
             entries.slots[entry], entries.amounts[entry] = slot, target.weights[rows[index]]
     pad_last_batch(entries, len(rows) * n_outputs)
     for entry in range(0, len(rows) * n_outputs, BATCH):
-        add_batch(entries.totals, (0, 0, 0, 0), entries, entry)
+        add_batch(entries.totals, load(entries.slots, entry, BATCH), entries, entry)
     weight = 0.0
     for slot in range(n_slots):
         target.slot_of_class[unsigned(target.class_of_slot[slot])] = -1

@@ -48,6 +48,7 @@ class Trainer:
         self, table: RankedTable, targets: np.ndarray, class_starts: np.ndarray, recipe: Recipe
     ) -> None:
         self.table, self.class_starts, self.recipe = table, class_starts, recipe
+        self.source = TableSource.over(table, len(targets))
         self.is_classifier = len(class_starts) > 0
         self.value_unit = 1.0 if self.is_classifier else power_of_two_near(np.abs(targets).max())
         self.targets = np.array(
@@ -68,9 +69,7 @@ class Trainer:
         min_gain = recipe.min_decrease * total_weight / self.value_unit / self.value_unit
         min_rows = max(recipe.min_rows_to_split, 2 * recipe.min_leaf_rows)
         limits = Limits(recipe.max_depth, recipe.max_leaves, min_rows, min_gain)
-        draft = grow(
-            TableSource.over(self.table, len(weights)), target, rows, search, limits, stream
-        )
+        draft = grow(self.source.for_another_tree(), target, rows, search, limits, stream)
 
         tree, places = self._finish(draft, target, weight_unit)
         if recipe.max_p_value is not None:
