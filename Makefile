@@ -18,6 +18,7 @@ test: .venv/.dev
 bench: .venv/.bench
 	$(BIN)/python benchmarks/forests.py "$(DATA)"
 	$(BIN)/python benchmarks/resources.py "$(DATA)"
+	$(BIN)/python benchmarks/other_models.py "$(DATA)"
 
 clean:
 	rm -rf .venv

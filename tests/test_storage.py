@@ -155,12 +155,15 @@ def test_a_pickle_names_no_inner_class_and_keeps_what_users_attach(forest):
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("kind", ["RandomForestClassifier", "ExtraTreesRegressor"])
+@pytest.mark.parametrize(
+    "kind", ["RandomForestClassifier", "ExtraTreesRegressor", "RandomFernsClassifier"]
+)
 def test_wrong_arrays_with_a_right_checksum_never_lead_a_kernel_astray(kind, path):
     model, rng, n_refused = fw.load(SAVED / "v1" / f"{kind}.fw"), np.random.default_rng(0), 0
     for _ in range(200):
         state = storage._state_of(model, "")
-        arrays = state["learned"]["trees"]
+        parts = sorted({"trees", "tests", "counts"} & set(state["learned"]))
+        arrays = state["learned"][rng.choice(parts)]
         name = rng.choice(list(arrays))
         if rng.random() < 0.2:
             arrays[name] = [arrays[name][:-1], arrays[name].astype("i8"), None][rng.integers(3)]

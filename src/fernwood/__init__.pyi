@@ -2,6 +2,9 @@ from ._report.description import describe as describe
 from ._report.evaluation import evaluate as evaluate
 from .storage import load as load
 from .storage import save as save
+from .tabular.bagging import BaggingClassifier as BaggingClassifier
+from .tabular.bagging import BaggingRegressor as BaggingRegressor
+from .tabular.ferns import RandomFernsClassifier as RandomFernsClassifier
 from .tabular.forests import ExtraTreesClassifier as ExtraTreesClassifier
 from .tabular.forests import ExtraTreesRegressor as ExtraTreesRegressor
 from .tabular.forests import RandomForestClassifier as RandomForestClassifier

@@ -40,7 +40,7 @@ def run(shop, monkeypatch, capsys):
     return run
 
 
-@pytest.mark.parametrize("model", ["forest", "extra-trees", "tree"])
+@pytest.mark.parametrize("model", ["forest", "extra-trees", "tree", "bagging", "ferns"])
 def test_train_evaluate_predict(run, shop, model):
     trained = json.loads(run(f"{TRAIN} --model {model} --test shop.csv --json").out)
     assert (trained["task"], trained["n_rows"]) == ("classification", 120)
@@ -145,6 +145,10 @@ def test_labels_stay_text_in_a_spreadsheet(run):
         ("train shop.csv --target liked -o no/m.fw", "folder no does not exist"),
         ("train nothing.csv --target liked -o m.fw", "nothing.csv does not exist"),
         (f"{TRAIN} --task regression", "not a number"),
+        (
+            "train shop.csv --target price --task regression --model ferns -o m",
+            "cannot do regression",
+        ),
         (f"{TRAIN} --set depth=3", "max_depth"),
         (f"{TRAIN} --set max_depth", "NAME=VALUE"),
         (f"{TRAIN} --set max_depth=deep", "whole number"),

@@ -6,11 +6,6 @@ from fernwood._engine.ranks import count_below, rank_columns
 from fernwood._engine.sorting import DIGITS, sort_items
 
 
-def read(codes, column):
-    view = {1: codes.of_one_byte, 2: codes.of_two_bytes, 4: codes.of_four_bytes}
-    return view[codes.widths[column]][codes.starts[column] :: codes.strides[column]]
-
-
 @pytest.mark.parametrize("n_threads", [1, 3])
 def test_codes_are_ranks_in_the_narrowest_type(n_threads):
     rng = np.random.default_rng(0)
@@ -27,8 +22,8 @@ def test_codes_are_ranks_in_the_narrowest_type(n_threads):
         values = np.unique(column[~np.isnan(column)])
         expected = np.where(np.isnan(column), 0, np.searchsorted(values, column) + 1)
         for copy in (index, index + 7):
-            assert np.array_equal(read(table.codes, copy)[:n_rows], expected)
-            assert np.array_equal(read(table.codes.take(some), copy)[:9], expected[some])
+            assert np.array_equal(table.codes.of_column(copy)[:n_rows], expected)
+            assert np.array_equal(table.codes.take(some).of_column(copy)[:9], expected[some])
         assert np.array_equal(table.values[slice(*table.value_starts[index : index + 2])], values)
 
 

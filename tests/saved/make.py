@@ -11,8 +11,9 @@ import pandas as pd
 import fernwood as fw
 from fernwood._io.state import FORMAT_VERSION
 
-FAMILIES = ["DecisionTree", "RandomForest", "ExtraTrees"]
+FAMILIES = ["DecisionTree", "RandomForest", "ExtraTrees", "Bagging"]
 KINDS = [family + task for family in FAMILIES for task in ("Classifier", "Regressor")]
+KINDS.append("RandomFernsClassifier")
 
 
 @functools.cache
@@ -34,12 +35,16 @@ def answers(model):
     X = table()[0]
     is_classifier = hasattr(model, "classes_")
     return {
-        "labels": [*model.feature_names_in_, *getattr(model, "classes_", ()), model.max_depth],
+        "labels": [
+            *model.feature_names_in_,
+            *getattr(model, "classes_", ()),
+            getattr(model, "max_depth", None),
+        ],
         "predictions": (model.predict_proba if is_classifier else model.predict)(X)
         .ravel()
         .tolist(),
-        "leaves": model.apply(X).ravel().tolist(),
-        "importances": model.feature_importances_.tolist(),
+        "leaves": model.apply(X).ravel().tolist() if hasattr(model, "apply") else [],
+        "importances": list(getattr(model, "feature_importances_", ())),
         "out_of_bag": [getattr(model, "oob_score_", 0), *getattr(model, "oob_importances_", ())],
     }
 
@@ -50,11 +55,13 @@ if __name__ == "__main__":
         stem = Path(__file__).parent / f"v{FORMAT_VERSION}" / kind
         if stem.with_suffix(".fw").exists():
             continue
-        model = getattr(fw, kind)(max_depth=4, random_state=0)
+        model = getattr(fw, kind)(random_state=0)
+        wanted = {"max_depth": 4, "n_estimators": 4, "n_tests": 4}
         if kind.startswith("RandomForest"):
-            model.set_params(oob_score=True, oob_importance=True)
-        if not kind.startswith("DecisionTree"):
-            model.set_params(n_estimators=4)
+            wanted |= {"oob_score": True, "oob_importance": True}
+        if kind == "BaggingRegressor":  # members that are models of their own, not one forest
+            wanted |= {"estimator": fw.ExtraTreesRegressor(2, max_depth=2), "max_features": 2}
+        model.set_params(**{name: wanted[name] for name in wanted if name in model.get_params()})
         model.fit(X, targets["Classifier" if kind.endswith("Classifier") else "Regressor"])
         stem.parent.mkdir(exist_ok=True)
         fw.save(model, stem.with_suffix(".fw"))

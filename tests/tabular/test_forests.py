@@ -110,7 +110,7 @@ def test_class_weights_even_out_the_root(class_weight):
 def test_out_of_bag_predictions_come_from_the_trees_without_the_row(table):
     X, y, _ = table
     forest = fw.RandomForestRegressor(4, oob_score=True, random_state=0)
-    with pytest.warns(UserWarning, match="rows were in every tree's sample"):
+    with pytest.warns(UserWarning, match="rows were in every member's sample"):
         forest.fit(X, y)
     votes = np.array([draw_counts(1200, 1200, new_stream(seed)) == 0 for seed in forest._seeds(4)])
     predictions = np.array([tree.predict(X) for tree in forest.estimators_])

@@ -7,7 +7,9 @@ import pytest
 import sklearn.ensemble
 import sklearn.tree
 from sklearn.datasets import load_iris
+from sklearn.linear_model import Ridge
 from sklearn.model_selection import GridSearchCV
+from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import (
@@ -24,21 +26,28 @@ MODELS = [
     fw.RandomForestRegressor(10),
     fw.ExtraTreesClassifier(10),
     fw.ExtraTreesRegressor(10),
+    fw.BaggingClassifier(),
+    fw.BaggingRegressor(),
+]
+OTHERS = [
+    fw.RandomFernsClassifier(20, n_tests=6),
+    fw.BaggingClassifier(GaussianNB(), 3),
+    fw.BaggingRegressor(Ridge(), 3),
 ]
 
 
 def as_in_scikit_learn(model):
-    if not type(model).__name__.startswith("RandomForest"):
+    if not type(model).__name__.startswith(("RandomForest", "Bagging")):
         return {}
     return {"check_sample_weight_equivalence_on_dense_data": "Bags are drawn from the rows."}
 
 
-@parametrize_with_checks(MODELS, expected_failed_checks=as_in_scikit_learn)
+@parametrize_with_checks(MODELS + OTHERS, expected_failed_checks=as_in_scikit_learn)
 def test_checks(estimator, check):
     check(estimator)
 
 
-@pytest.mark.parametrize("model", MODELS, ids=repr)
+@pytest.mark.parametrize("model", MODELS + OTHERS, ids=repr)
 def test_column_names_are_checked(model):
     check_dataframe_column_names_consistency(type(model).__name__, model)
 

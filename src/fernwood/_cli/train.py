@@ -18,6 +18,8 @@ class Model(StrEnum):
     FOREST = "forest"
     EXTRA_TREES = "extra-trees"
     TREE = "tree"
+    BAGGING = "bagging"
+    FERNS = "ferns"
 
 
 class Task(StrEnum):
@@ -29,6 +31,8 @@ _FAMILIES = {
     Model.FOREST: "RandomForest",
     Model.EXTRA_TREES: "ExtraTrees",
     Model.TREE: "DecisionTree",
+    Model.BAGGING: "Bagging",
+    Model.FERNS: "RandomFerns",
 }
 
 
@@ -67,8 +71,8 @@ def train(
     options.check_output(output, table, test)
     if test and not test.exists():
         raise ValueError(f"{test} does not exist; check --test.")
-    if groups and model == Model.TREE:
-        raise ValueError("--groups sets how a forest samples rows; a single tree takes them all.")
+    if groups and model in (Model.TREE, Model.FERNS):
+        raise ValueError(f"--groups sets how rows are sampled, and --model {model} takes them all.")
     with tables.reading(table, separator, decimal, date_order) as sheet:
         targets, codes = tables.find_all(sheet, target), tables.find_all(sheet, categorical)
         y, chosen_task = tables.training_targets(sheet, targets, task, codes)
@@ -118,6 +122,8 @@ def train(
 def _build(model: Model, task: str, settings: list[str], has_groups: bool) -> Any:
     """Unless set otherwise, a model is seeded, and has an out-of-bag score if it has bags."""
     kind = _FAMILIES[model] + ("Classifier" if task == Task.CLASSIFICATION else "Regressor")
+    if not hasattr(fw, kind):
+        raise ValueError(f"--model {model} cannot do {task}; choose another, or change --task.")
     estimator = getattr(fw, kind)(random_state=0)
     chosen = dict(_parse_setting(setting, list(estimator.get_params())) for setting in settings)
     if chosen.get("bootstrap", has_groups or getattr(estimator, "bootstrap", False)):

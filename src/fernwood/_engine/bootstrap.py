@@ -1,4 +1,4 @@
-"""Drawing bootstrap samples, as the number of times that each unit (a row or a group) is drawn."""
+"""Drawing samples, as the number of times that each unit (row, group or column) is drawn."""
 
 import numpy as np
 
@@ -6,9 +6,11 @@ from .._runtime.kernels import kernel, unsigned
 from .._runtime.streams import random_below
 
 
-def draw_counts(n_units: int, n_draws: int, stream: np.ndarray) -> np.ndarray:
+def draw_counts(
+    n_units: int, n_draws: int, stream: np.ndarray, with_replacement: bool = True
+) -> np.ndarray:
     counts = np.zeros(n_units, np.uint32)
-    _draw(counts, n_draws, stream)
+    (_draw if with_replacement else _choose)(counts, n_draws, stream)
     return counts
 
 
@@ -16,3 +18,11 @@ def draw_counts(n_units: int, n_draws: int, stream: np.ndarray) -> np.ndarray:
 def _draw(counts: np.ndarray, n_draws: int, stream: np.ndarray) -> None:
     for _ in range(n_draws):
         counts[unsigned(random_below(stream, len(counts)))] += 1
+
+
+@kernel
+def _choose(counts: np.ndarray, n_draws: int, stream: np.ndarray) -> None:
+    for unit in range(len(counts)):
+        is_chosen = random_below(stream, len(counts) - unit) < n_draws
+        counts[unit] = is_chosen
+        n_draws -= is_chosen

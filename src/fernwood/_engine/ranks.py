@@ -30,6 +30,13 @@ class Codes(NamedTuple):
     strides: np.ndarray
     widths: np.ndarray  # in bytes
 
+    def of_column(self, column: int) -> np.ndarray:
+        """A view that starts with the column's codes, and runs on past them."""
+        view = {1: self.of_one_byte, 2: self.of_two_bytes, 4: self.of_four_bytes}[
+            self.widths[column]
+        ]
+        return view[self.starts[column] :: self.strides[column]]
+
     def take(self, rows: np.ndarray) -> "Codes":
         """A copy of some rows, kept by row only."""
         n_columns, row_bytes = len(self.widths) // 2, self.strides[-1] * self.widths[-1]

@@ -33,8 +33,7 @@ class Table:
         return len(next(iter(self.columns.values()), ()))
 
     def take(self, rows: np.ndarray) -> "Table":
-        """The rows at these ascending indexes."""
-        if len(rows) == len(self):
+        if np.array_equal(rows, np.arange(len(self))):
             return self
         return Table(
             {

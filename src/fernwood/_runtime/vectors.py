@@ -80,14 +80,14 @@ def repeat(_: Any, number: Any, lanes: Any) -> Any:
 
 
 @intrinsic
-def widen(_: Any, vector: Any) -> Any:
-    """Unsigned lanes as uint64."""
-    wide = Vector(types.uint64, vector.lanes)
+def widen(_: Any, vector: Any, dtype: Any) -> Any:
+    """Unsigned lanes as a wider unsigned type."""
+    wide = Vector(dtype.instance_type, vector.lanes)
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.zext(arguments[0], context.get_value_type(wide))
 
-    return wide(vector), build
+    return wide(vector, dtype), build
 
 
 @intrinsic

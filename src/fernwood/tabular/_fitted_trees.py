@@ -1,6 +1,5 @@
 """All that a tree or a forest learns, and the form in which it is saved."""
 
-import functools
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -15,6 +14,9 @@ from ._model import Fitted
 from ._outputs import Outputs
 from ._schema import Schema
 
+# Shrinks a regressor's votes, without rounding them, so that their sum cannot overflow.
+VOTE_SCALE = 2.0**-20
+
 
 @dataclass(frozen=True, eq=False)
 class FittedTrees(Fitted):
@@ -28,7 +30,7 @@ class FittedTrees(Fitted):
         def votes_of(tree: Tree) -> Votes:
             if isinstance(tree.leaves, ClassLeaves):
                 return tree.leaves.votes(voting, self.outputs.class_starts)
-            return tree.leaves.votes(self.vote_scale)
+            return tree.leaves.votes(VOTE_SCALE)
 
         if voting not in self._predictors:  # threads that race here build the same thing
             self._predictors[voting] = Predictor(
@@ -36,13 +38,8 @@ class FittedTrees(Fitted):
             )
         return self._predictors[voting]
 
-    @functools.cached_property
-    def vote_scale(self) -> float:
-        """Shrinks a regressor's votes, without rounding them, so that their sum cannot overflow."""
-        return 0.5 ** len(self.trees).bit_length()
-
     def means(self, totals: np.ndarray) -> np.ndarray:
-        return totals / (len(self.trees) * self.vote_scale)
+        return totals / (len(self.trees) * VOTE_SCALE)
 
     def statistics(self, tree: Tree) -> NodeStatistics:
         return node_statistics(tree, self.outputs.class_starts, self.by_entropy)

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeVar
 import numpy as np
 from sklearn.base import BaseEstimator, is_classifier
 from sklearn.exceptions import NotFittedError
-from sklearn.utils import check_random_state
+from sklearn.utils import check_random_state, column_or_1d
 
 from .._engine.arrays import require
 from .._engine.ranks import RankedTable, rank_columns
@@ -84,14 +84,28 @@ class TableModel(Stateful, BaseEstimator, Generic[Learned]):
     def _training_set(self, X: Any, y: Any, sample_weight: Any) -> TrainingSet:
         for name in self.get_params(deep=False):
             check_parameter(self, name)
-        schema, matrix = Schema.learn(X, self.categorical_features)
+        schema, matrix = Schema.learn(X, self._categorical_features())
         outputs, targets = Outputs.learn(y, len(matrix), is_classifier(self))
+        if not self.__sklearn_tags__().target_tags.multi_output:
+            self._one_output(targets)
+            if isinstance(y, np.ndarray):
+                column_or_1d(y, warn=True)
         weights = row_weights(sample_weight, len(matrix))
         if (class_weight := self._class_weight()) is not None:
             weights = weights * class_weights(class_weight, outputs, targets, weights)
         if not weights.any():
             raise ValueError("Every row has a weight of zero; at least one needs more.")
         return TrainingSet(schema, outputs, matrix, targets, weights, np.flatnonzero(weights))
+
+    def _one_output(self, targets: np.ndarray) -> np.ndarray:
+        if targets.shape[1] > 1:
+            raise ValueError(
+                f"{type(self).__name__} takes one target, but y has {targets.shape[1]}."
+            )
+        return targets
+
+    def _categorical_features(self) -> Any:
+        return self.categorical_features
 
     def _class_weight(self) -> Any:
         return getattr(self, "class_weight", None)

@@ -73,6 +73,8 @@ class Outputs:
 
     def likeliest(self, shares: np.ndarray) -> np.ndarray:
         """The (rows, outputs) place of the likeliest class among its output's."""
+        if len(self.classes) == 1:
+            return shares.argmax(axis=1, keepdims=True)
         return np.array([of_output.argmax(axis=1) for of_output in self.by_output(shares)]).T
 
     def labels(self, places: np.ndarray) -> np.ndarray:

@@ -63,6 +63,7 @@ CLASS_WEIGHTS = instance(dict | list, "a dict, a list of dicts") | NONE
 
 RULES = {
     "bootstrap": FLAG,
+    "bootstrap_features": FLAG,
     "categorical_features": Rule(np.iterable, "a list of names, positions or flags") | NONE,
     "ccp_alpha": number(0),
     "class_weight": one_of(["balanced"]) | CLASS_WEIGHTS,
@@ -77,19 +78,23 @@ RULES = {
     )
     | NONE,
     "mdl_pruning": FLAG,
+    "memory_limit": number(0),
     "min_impurity_decrease": number(0),
     "min_samples_leaf": whole(1) | SHARE,
     "min_samples_split": whole(2) | SHARE,
     "min_weight_fraction_leaf": number(0, 0.5),
     "n_estimators": whole(1, 1_000_000),
+    "n_iter_no_change": whole(1) | NONE,
     "n_jobs": Rule(lambda value: isinstance(value, Integral) and value != 0, "a whole number but 0")
     | NONE,
     "oob_importance": FLAG,
     "oob_score": FLAG | Rule(callable, "a function of (y_true, y_predicted)"),
     "random_state": whole(0, 2**32 - 1) | instance(np.random.RandomState, "a RandomState") | NONE,
     "splitter": one_of(["best", "random"]),
+    "tol": number(0),
     "verbose": FLAG | whole(0),
     "voting": one_of(["average", "majority", "weighted"]),
+    "warm_start": FLAG,
 }
 
 

@@ -58,6 +58,12 @@ class Schema:
             return self._stack(list(columns.T))
         return self._without_infinity(columns)
 
+    def of_columns(self, columns: np.ndarray) -> "Schema":
+        """The schema of some columns. It has no names if a column is there twice."""
+        kinds, levels = [self.kinds[one] for one in columns], [self.levels[one] for one in columns]
+        has_names = self.names is not None and len(set(columns)) == len(columns)
+        return Schema([self.labels[one] for one in columns] if has_names else None, kinds, levels)
+
     def check(self) -> None:
         """Raise ValueError unless a schema that was read from a file is whole."""
         require(0 < len(self.kinds) == len(self.levels) == len(self.labels), "its columns differ")

@@ -18,6 +18,7 @@ from ._fitted_trees import FittedTrees
 from ._out_of_bag import OutOfBag
 from ._outputs import balancing_factors
 from ._parameters import CLASS_WEIGHTS, Rule, check_parameter, estimator, one_of
+from ._tally import Tally
 from ._tree_model import TreeClassifier, TreeModel, TreeRegressor
 from .trees import DecisionTree, DecisionTreeClassifier, DecisionTreeRegressor
 
@@ -59,9 +60,11 @@ class Forest(TreeModel):
         fitted = self._assemble(data, trainer, trees)
         results: dict[str, Any] = {}
         if self.oob_score or self.oob_importance:
-            out_of_bag = OutOfBag(data, fitted, self._predictor(fitted), bags, seeds, self.n_jobs)
+            out_of_bag = OutOfBag(data, self._predictor(fitted), bags, seeds, self.n_jobs)
             if self.oob_score:
-                results |= out_of_bag.score(self.oob_score if callable(self.oob_score) else None)
+                tally = Tally(data, self.oob_score)
+                out_of_bag.vote(tally)
+                results |= tally.results()
             if self.oob_importance:
                 results["oob_importances_"] = out_of_bag.importances(self.verbose)
         return self._adopt(fitted, results)

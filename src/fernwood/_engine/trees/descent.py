@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from ..._runtime.kernels import inline, kernel, signed, unsigned
-from .keys import GROUP, Keys
+from .keys import FEW_ROWS, GROUP, Keys
 from .packing import MARK, PackedTrees
 
-_TREES_TOGETHER = 32
+_TREES_TOGETHER = 50
 _Eight = tuple[int, ...]
 
 
@@ -60,7 +60,7 @@ def descend(
     packed: PackedTrees, keys: Keys, first_tree: int, n_trees: int, arrivals: np.ndarray
 ) -> None:
     """Write the node in which each row ends to (trees, rows rounded up to a GROUP) `arrivals`."""
-    if keys.n_rows < GROUP // 2 < n_trees:
+    if keys.n_rows < FEW_ROWS < n_trees:
         _descend_across_trees(
             packed, keys, packed.roots[first_tree : first_tree + n_trees], arrivals
         )

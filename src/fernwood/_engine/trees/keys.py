@@ -7,10 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._runtime.kernels import kernel, unsigned
+from ..._runtime.kernels import inline, kernel, signed, unsigned
+from ..._runtime.vectors import highest_bit
 from ..ranks import count_below
 
 GROUP = 8  # rows that descend a tree together
+FEW_ROWS = 4  # with fewer, each row goes on its own
 _STAGED_TOGETHER = 16 * GROUP
 
 
@@ -70,25 +72,50 @@ def _any_missing(X: np.ndarray) -> bool:
 def _write_keys(
     X: np.ndarray, tables: KeyTables, keys: Keys, values: np.ndarray, counts: np.ndarray
 ) -> None:
-    second_set = tables.right_side & keys.slot_mask
+    if len(X) < FEW_ROWS:
+        for row in range(len(X)):
+            for first in range(0, len(tables.columns), _STAGED_TOGETHER):
+                size = min(_STAGED_TOGETHER, len(tables.columns) - first)
+                for index in range(size):
+                    values[index] = X[row, tables.columns[first + index]]
+                _search_across_columns(tables, first, values[:size], counts)
+                for index in range(size):
+                    _put(keys, tables, row, first + index, values[index], counts[index])
+        return
     for first in range(0, len(X), _STAGED_TOGETHER):
         size = min(_STAGED_TOGETHER, len(X) - first)
         for place in range(len(tables.columns)):
-            column, n_levels = unsigned(tables.columns[place]), tables.n_levels[place]
             for index in range(size):
-                values[index] = X[unsigned(first + index), column]
-            if n_levels:
-                for index in range(size):
-                    counts[index] = values[index] if 0 <= values[index] < n_levels else n_levels
-            else:
-                thresholds = tables.thresholds[tables.starts[place] : tables.starts[place + 1]]
-                count_below(thresholds, values[:size], counts[:size])
-            start = first // GROUP * keys.a_group + place * GROUP
+                values[index] = X[unsigned(first + index), unsigned(tables.columns[place])]
+            thresholds = tables.thresholds[tables.starts[place] : tables.starts[place + 1]]
+            count_below(thresholds, values[:size], counts[:size])
             for index in range(size):
-                at = start + index // GROUP * keys.a_group + index % GROUP
-                keys.keys[unsigned(at)] = counts[index]
-                if second_set:
-                    is_above = values[index] != values[index] and not n_levels
-                    keys.keys[unsigned(at + second_set)] = (
-                        tables.top_key if is_above else counts[index]
-                    )
+                _put(keys, tables, first + index, place, values[index], counts[index])
+
+
+@inline
+def _search_across_columns(
+    tables: KeyTables, first: int, values: np.ndarray, counts: np.ndarray
+) -> None:
+    """`count_below` for one row: its columns' searches go in step, so that cache misses overlap."""
+    for index in range(len(values)):
+        counts[index] = 0
+    for bit in range(highest_bit(tables.top_key), -1, -1):
+        for index in range(len(values)):
+            start, end = tables.starts[first + index], tables.starts[first + index + 1]
+            probe = start + counts[index] + (1 << bit) - 1
+            is_below = tables.thresholds[unsigned(min(probe, end - 1))] < values[index]
+            counts[index] += (is_below & (probe < end)) << bit
+
+
+@inline
+def _put(keys: Keys, tables: KeyTables, row: int, place: int, value: float, n_below: int) -> None:
+    key, n_levels = signed(n_below), tables.n_levels[unsigned(place)]
+    if n_levels:
+        key = signed(value) if 0 <= value < n_levels else n_levels
+    at = row // GROUP * keys.a_group + place * GROUP + (row & GROUP - 1)
+    keys.keys[unsigned(at)] = key
+    second_set = tables.right_side & keys.slot_mask
+    if second_set:
+        is_above = value != value and not n_levels
+        keys.keys[unsigned(at + second_set)] = tables.top_key if is_above else key

@@ -32,8 +32,9 @@ class TableSource(NamedTuple):
         most_levels = np.diff(table.value_starts).max(initial=0, where=table.is_categorical)
         return cls(table, order, n_rows // _SPARSE, int(most_levels))
 
-    def for_another_tree(self) -> "TableSource":
-        return TableSource(self.table, self.order.copy(), self.by_row_below, self.most_levels)
+    def for_another_tree(self, columns: np.ndarray | None) -> "TableSource":
+        order = np.array(self.order if columns is None else columns, np.uint32)
+        return TableSource(self.table, order, self.by_row_below, self.most_levels)
 
     def take(self, rows: np.ndarray) -> "TableSource":
         return self._replace(table=self.table._replace(codes=self.table.codes.take(rows)))
@@ -58,7 +59,9 @@ def _read_codes(
     source: TableSource, candidate: int, rows: np.ndarray, codes: np.ndarray
 ) -> tuple[int, int]:
     table = source.table.codes
-    column = unsigned(candidate + len(source.order) * (len(rows) < source.by_row_below))
+    column = unsigned(
+        candidate + len(source.table.is_categorical) * (len(rows) < source.by_row_below)
+    )
     start, stride = table.starts[column], table.strides[column]
     if table.widths[column] == 1:
         return _gather(table.of_one_byte, start, stride, rows, codes)

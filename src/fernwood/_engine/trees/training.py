@@ -57,7 +57,9 @@ class Trainer:
             order="C",
         )
 
-    def grow_tree(self, weights: np.ndarray, stream: np.ndarray) -> Tree:
+    def grow_tree(
+        self, weights: np.ndarray, stream: np.ndarray, columns: np.ndarray | None = None
+    ) -> Tree:
         """Rows of weight 0 take no part; at least one must have more."""
         recipe, rows = self.recipe, np.flatnonzero(weights > 0)
         weight_unit = power_of_two_near(weights.max())
@@ -69,7 +71,7 @@ class Trainer:
         min_gain = recipe.min_decrease * total_weight / self.value_unit / self.value_unit
         min_rows = max(recipe.min_rows_to_split, 2 * recipe.min_leaf_rows)
         limits = Limits(recipe.max_depth, recipe.max_leaves, min_rows, min_gain)
-        draft = grow(self.source.for_another_tree(), target, rows, search, limits, stream)
+        draft = grow(self.source.for_another_tree(columns), target, rows, search, limits, stream)
 
         tree, places = self._finish(draft, target, weight_unit)
         if recipe.max_p_value is not None:

@@ -1,0 +1,133 @@
+"""The tests of ferns on a table: a threshold on a column, or a subset of its levels."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..._runtime.kernels import inline, kernel, read_only, unsigned
+from ..arrays import narrowed, require, widened
+from ..ranks import RankedTable, starts_of
+
+
+class ColumnTests(NamedTuple):
+    """The first four arrays are (ferns, tests). A fern's first test is its cells' highest bit."""
+
+    column: np.ndarray
+    threshold: np.ndarray  # a value above it sets the bit
+    missing_bit: np.ndarray
+    level_start: np.ndarray  # where the test's `level_bits` begin; -1 for a threshold
+    level_bits: np.ndarray
+
+    def cells(self, by_column: np.ndarray, ferns: slice) -> np.ndarray:
+        """The (ferns, rows) cells of a (columns, rows) table whose levels are all known."""
+        first, end, _ = ferns.indices(len(self.column))
+        cells = np.zeros((end - first, by_column.shape[1]), np.uint32)
+        _find_cells(self, read_only(by_column, np.float64), first, cells)
+        return cells
+
+    def to_arrays(self) -> dict[str, np.ndarray]:
+        return {
+            name: narrowed(getattr(self, name)) for name in self._fields if name != "level_start"
+        }
+
+    @classmethod
+    def from_arrays(cls, arrays: dict[str, Any], n_levels: np.ndarray) -> "ColumnTests":
+        shape = arrays["column"].shape
+        column = widened(arrays["column"], np.int64, shape)
+        require(column.ndim == 2 and column.size, "it has no ferns")
+        require((column < len(n_levels)).all(), "a test reads a column that is not there")
+        level_start, n_bits = _level_starts(column, n_levels)
+        return cls(
+            column,
+            widened(arrays["threshold"], np.float64, shape),
+            widened(arrays["missing_bit"], np.uint8, shape) & 1,
+            level_start,
+            widened(arrays["level_bits"], np.uint8, (n_bits,)) & 1,
+        )
+
+
+def draw_tests(
+    table: RankedTable,
+    weights: np.ndarray,
+    n_levels: np.ndarray,
+    shape: tuple[int, int],
+    random: np.random.RandomState,
+) -> ColumnTests:
+    """Draw tests that part the training rows, as if a row of weight 2 were there twice.
+
+    A column's chance is that of two random rows differing in it, so near-constant ones are rare.
+    """
+    shares = [
+        np.bincount(table.codes.of_column(column)[: len(weights)], weights) / weights.sum()
+        for column in range(len(n_levels))
+    ]
+    chances = np.array([max(1 - one @ one, 1e-12) * (np.count_nonzero(one) > 1) for one in shares])
+    chances = chances if chances.any() else np.ones_like(chances)
+    column = random.choice(len(chances), shape, p=chances / chances.sum()).astype(np.int64)
+    level_start, n_bits = _level_starts(column, n_levels)
+    missing_bit, level_bits = (
+        random.randint(2, size=size, dtype=np.uint8) for size in (shape, n_bits)
+    )
+    tests = ColumnTests(column, np.full(shape, np.inf), missing_bit, level_start, level_bits)
+    for one in np.unique(column):
+        values = table.values[table.value_starts[one] : table.value_starts[one + 1]]
+        _settle(tests, column == one, values, shares[one][1:], random)
+    return tests
+
+
+def _settle(
+    tests: ColumnTests,
+    chosen: np.ndarray,
+    values: np.ndarray,
+    shares: np.ndarray,
+    random: np.random.RandomState,
+) -> None:
+    """Make each test of one column part a random value from the next."""
+    starts = tests.level_start[chosen]
+    if len(values) < 2:  # all that is left to ask is whether the value is missing
+        tests.missing_bit[chosen] = 1
+        tests.level_bits[starts[starts >= 0, None] + values.astype(int)] = 0
+        return
+    below = np.cumsum(shares[:-1])
+    gap_weights = np.cumsum(
+        (shares[:-1] + shares[1:]) * below * np.maximum(shares.sum() - below, 1e-12)
+    )
+    gaps = np.searchsorted(gap_weights, random.random_sample(len(starts)) * gap_weights[-1])
+    low, high = values[gaps], values[gaps + 1]
+    if starts[0] >= 0:
+        tests.level_bits[starts + high.astype(int)] = 1 - tests.level_bits[starts + low.astype(int)]
+    else:
+        middle = low / 2 + high / 2
+        tests.threshold[chosen] = np.where((low <= middle) & (middle < high), middle, low)
+
+
+def _level_starts(column: np.ndarray, n_levels: np.ndarray) -> tuple[np.ndarray, int]:
+    sizes = n_levels[column]
+    starts = starts_of(sizes.ravel())
+    return np.where(sizes > 0, starts[:-1].reshape(column.shape), -1), int(starts[-1])
+
+
+@kernel
+def _find_cells(tests: ColumnTests, by_column: np.ndarray, first: int, cells: np.ndarray) -> None:
+    for fern in range(first, first + len(cells)):
+        for test in range(tests.column.shape[1]):
+            _append_bit(tests, fern, test, by_column[tests.column[fern, test]], cells[fern - first])
+
+
+@inline
+def _append_bit(
+    tests: ColumnTests, fern: int, test: int, values: np.ndarray, cells: np.ndarray
+) -> None:
+    threshold, start = tests.threshold[fern, test], tests.level_start[fern, test]
+    missing_bit = tests.missing_bit[fern, test]
+    if start >= 0:
+        for row in range(len(values)):
+            is_known = values[row] >= 0
+            bit = tests.level_bits[unsigned(start + int(values[row]))] if is_known else missing_bit
+            cells[row] = 2 * cells[row] + bit
+    elif missing_bit:
+        for row in range(len(values)):
+            cells[row] = 2 * cells[row] + (not values[row] <= threshold)
+    else:
+        for row in range(len(values)):
+            cells[row] = 2 * cells[row] + (values[row] > threshold)

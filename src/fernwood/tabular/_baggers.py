@@ -1,0 +1,130 @@
+"""Fitting a batch of a bagging model's members: Fernwood's trees, or anything else."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.utils.validation import has_fit_parameter
+
+from .._engine.bootstrap import draw_counts
+from .._engine.trees.leaves import Tree
+from .._engine.trees.splitter import BINNED, RANDOM
+from .._engine.trees.training import Trainer
+from .._runtime.streams import new_stream
+from .._runtime.threads import run_all, thread_count
+from ._bags import Bags
+from ._fitted_bag import FittedBag, select
+from ._fitted_trees import FittedTrees
+from ._model import TrainingSet
+from ._out_of_bag import OutOfBag
+from ._outputs import class_weights
+from ._tally import Tally
+from .trees import DecisionTree, DecisionTreeClassifier
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What each member is fitted on. All of it follows from the member's seed."""
+
+    data: TrainingSet
+    bags: Bags
+    n_features: int
+    repeats_features: bool
+    voting: str
+    n_jobs: int | None
+    advance: Callable[[], None]
+
+    def features(self, seed: int) -> np.ndarray:
+        n_columns, another_stream = self.data.X.shape[1], new_stream(seed ^ 0x5DEECE66D)
+        counts = draw_counts(n_columns, self.n_features, another_stream, self.repeats_features)
+        return np.repeat(np.arange(n_columns), counts)
+
+
+class TreeBagger:
+    """Grows trees as a forest does, on a table that is ranked once."""
+
+    def __init__(self, plan: Plan, template: DecisionTree) -> None:
+        data = plan.data
+        recipe = template._recipe(
+            BINNED if template.splitter == "best" else RANDOM,
+            (len(data.X), plan.n_features),
+            max_p_value=template.max_p_value,
+            mdl_pruning=template.mdl_pruning,
+        )
+        self.plan, self.class_weight = plan, template._class_weight()
+        self.trainer = Trainer(
+            data.ranked(plan.n_jobs), data.targets[data.kept], data.outputs.class_starts, recipe
+        )
+
+    def fit(self, seeds: list[int], tally: Tally | None) -> FittedBag:
+        plan, data, recipe = self.plan, self.plan.data, self.trainer.recipe
+        features, trees = zip(*run_all(self._grow, seeds, thread_count(plan.n_jobs)), strict=True)
+        forest = FittedTrees(
+            data.schema, data.outputs, list(trees), recipe.by_entropy, recipe.n_candidates
+        )
+        if tally is not None:
+            predictor = forest.predictor(plan.voting, plan.n_jobs)
+            OutOfBag(data, predictor, plan.bags, seeds, plan.n_jobs).vote(tally)
+        return FittedBag(data.schema, data.outputs, list(features), forest, [])
+
+    def _grow(self, seed: int) -> tuple[np.ndarray, Tree]:
+        data, stream, features = self.plan.data, new_stream(seed), self.plan.features(seed)
+        weights = data.weights[data.kept] * self.plan.bags.draw(stream)
+        if self.class_weight is not None:
+            weights *= class_weights(
+                self.class_weight, data.outputs, data.targets[data.kept], weights
+            )
+            if not weights.any():
+                raise ValueError("class_weight leaves a member's sample without any weight.")
+        tree = self.trainer.grow_tree(weights, stream, features)
+        self.plan.advance()
+        return features, tree
+
+
+class AnyBagger:
+    """Fits clones of an estimator: by weights if it takes them, else on repeated rows."""
+
+    def __init__(self, plan: Plan, template: Any, table: Any) -> None:
+        self.plan, self.template, self.table = plan, template, table
+        targets, outputs = plan.data.targets, plan.data.outputs
+        is_one_number = not outputs.classes and outputs.width == 1
+        self.y = (
+            outputs.labels(targets)
+            if outputs.classes
+            else targets[:, 0]
+            if is_one_number
+            else targets
+        )
+
+    def fit(self, seeds: list[int], tally: Tally | None) -> FittedBag:
+        plan, data, n_threads = self.plan, self.plan.data, thread_count(self.plan.n_jobs)
+        features, members = zip(*run_all(self._fit_one, seeds, n_threads), strict=True)
+        bag = FittedBag(data.schema, data.outputs, list(features), None, list(members))
+        if tally is not None:
+            for index, seed in enumerate(seeds):
+                rows = np.flatnonzero(~plan.bags.holds(data, seed))
+                if len(rows):
+                    tally.totals[rows] += bag.votes(index, self.table, rows, plan.voting)
+                    tally.n_votes[rows] += 1
+        return bag
+
+    def _fit_one(self, seed: int) -> tuple[np.ndarray, Any]:
+        data, features, member = self.plan.data, self.plan.features(seed), clone(self.template)
+        random, counts = np.random.RandomState(seed % 2**32), self.plan.bags.draw(new_stream(seed))
+        seeded = [name for name in member.get_params() if name.split("__")[-1] == "random_state"]
+        member.set_params(**{name: int(random.randint(2**31)) for name in sorted(seeded)})
+        rows, counts = data.kept[counts > 0], counts[counts > 0]
+        weights, extras = data.weights[rows] * counts, {}
+        if has_fit_parameter(member, "sample_weight"):
+            extras["sample_weight"] = weights
+        elif np.ptp(data.weights[rows]) == 0:
+            rows = np.repeat(rows, counts)
+        else:
+            rows = np.sort(random.choice(rows, counts.sum(), p=weights / weights.sum()))
+        if data.outputs.classes and np.ptp(data.targets[rows]) == 0:
+            member, extras = DecisionTreeClassifier(), {}  # many classifiers refuse a single class
+        member.fit(select(self.table, rows, features), self.y[rows], **extras)
+        self.plan.advance()
+        return features, member

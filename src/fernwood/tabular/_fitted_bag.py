@@ -1,0 +1,111 @@
+"""The members of a bagging model, how they vote, and the form in which they are saved."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from .._engine.arrays import require, widened
+from .._engine.trees.leaves import Tree
+from .._io.columns import Table
+from .._runtime.threads import run_all, thread_count
+from ._fitted_trees import FittedTrees
+from ._frames import as_frame
+from ._model import Fitted
+from ._outputs import Outputs
+from ._schema import Schema
+
+
+@dataclass(frozen=True, eq=False)
+class FittedBag(Fitted):
+    """Fernwood's trees are kept as one `forest` over all columns; anything else as `members`."""
+
+    features: list[np.ndarray]  # the columns of each member
+    forest: FittedTrees | None
+    members: list[Any]
+
+    def joined(self, more: Self) -> Self:
+        forest = self.forest
+        if forest is not None and more.forest is not None:
+            forest = replace(forest, trees=forest.trees + more.forest.trees)
+        features, members = self.features + more.features, self.members + more.members
+        return replace(self, features=features, forest=forest, members=members)
+
+    def mean_vote(self, model: Any, X: Any, voting: str, n_jobs: int | None) -> np.ndarray:
+        """The (rows, classes) shares, or the (rows, outputs) means."""
+        matrix = self.schema.encode(model, X)
+        if self.forest is not None:
+            finish = self.outputs.shares if self.outputs.classes else self.forest.means
+            return self.forest.predictor(voting, n_jobs).totals(matrix, n_jobs, finish)
+        table, n_threads = as_members_take_it(X, matrix), thread_count(n_jobs)
+        totals = np.zeros((len(matrix), self.outputs.width))
+        # A few at a time bounds the memory, and adding in order keeps the bits the same.
+        for first in range(0, len(self.members), n_threads):
+            some = range(first, min(first + n_threads, len(self.members)))
+            for votes in run_all(lambda one: self.votes(one, table, None, voting), some, n_threads):
+                totals += votes
+        return self.outputs.shares(totals) if self.outputs.classes else totals / len(self.members)
+
+    def votes(self, index: int, table: Any, rows: np.ndarray | None, voting: str) -> np.ndarray:
+        """What one of `members` adds for some rows. Without probabilities, it casts one vote."""
+        member, X = self.members[index], select(table, rows, self.features[index])
+        if not self.outputs.classes:
+            return np.reshape(member.predict(X), (len(X), self.outputs.width))
+        classes, votes = self.outputs.classes[0], np.zeros((len(X), self.outputs.width))
+        if voting == "average" and hasattr(member, "predict_proba"):
+            votes[:, np.searchsorted(classes, member.classes_)] = member.predict_proba(X)
+        else:
+            votes[np.arange(len(X)), np.searchsorted(classes, member.predict(X))] = 1.0
+        return votes
+
+    def tree_on_its_columns(self, index: int) -> FittedTrees:
+        """One tree of `forest`, as if it had been fitted on just its features."""
+        assert self.forest is not None
+        features, (splits, leaves) = self.features[index], self.forest.trees[index]
+        places = np.searchsorted(features, splits.column).astype(np.int32)
+        tree = Tree(splits._replace(column=places), leaves)
+        return replace(self.forest, schema=self.schema.of_columns(features), trees=[tree])
+
+    def sizes(self) -> dict[str, int]:
+        return {"n_members": len(self.features)} | (self.forest.sizes() if self.forest else {})
+
+    def importances(self) -> np.ndarray | None:
+        return self.forest.importances() if self.forest else None
+
+    def parts(self) -> dict[str, Any]:
+        features, forest = np.array(self.features, np.uint32), self.forest and self.forest.parts()
+        return {"features": features, "forest": forest, "members": self.members}
+
+    @classmethod
+    def from_parts(cls, schema: Schema, outputs: Outputs, parts: dict[str, Any]) -> Self:
+        features = widened(parts["features"], np.int64, parts["features"].shape)
+        require(features.ndim == 2 and features.size, "it has no members")
+        require(features.max() < len(schema.kinds), "a member reads a column that is not there")
+        require((np.diff(features) >= 0).all(), "a member's columns are out of order")
+        forest, members = None, list(parts["members"])
+        if parts["forest"] is not None:
+            forest = FittedTrees.from_parts(schema, outputs, parts["forest"])
+            for tree, own in zip(forest.trees, features, strict=True):
+                require(np.isin(tree.splits.column, own).all(), "a tree reads another's column")
+        require(len(members) == (0 if forest else len(features)), "a member is missing")
+        require(all(hasattr(member, "predict") for member in members), "a member is no model")
+        return cls(schema, outputs, list(features), forest, members)
+
+
+def as_members_take_it(X: Any, matrix: np.ndarray) -> Any:
+    """A table with named columns stays as it is, so that members see its names and categories."""
+    return X if isinstance(X, Table) or as_frame(X) is not None else matrix
+
+
+def select(table: Any, rows: np.ndarray | None, columns: np.ndarray) -> Any:
+    """Some rows, or all, of some columns. A table with names has each column at most once."""
+    if isinstance(table, np.ndarray):
+        return table[:, columns] if rows is None else table[np.ix_(rows, columns)]
+    if isinstance(table, Table):
+        names = list(table.columns)
+        narrow = Table({names[column]: table.columns[names[column]] for column in columns})
+        return narrow if rows is None else narrow.take(rows)
+    frame = as_frame(table)
+    assert frame is not None
+    frame = frame[:, np.unique(columns).tolist()]
+    return (frame if rows is None else frame[rows]).to_native()

@@ -1,0 +1,115 @@
+"""All that random ferns learn from a table, and the form in which it is saved."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+
+from .._engine.arrays import narrowed, require, widened
+from .._engine.ferns.column_tests import ColumnTests
+from .._engine.ferns.counts import Counts, Tables, add_counts
+from .._engine.ranks import starts_of
+from .._runtime.progress import progress
+from .._runtime.threads import run_all, thread_count
+from ._model import Fitted
+from ._outputs import Outputs
+from ._schema import Schema
+
+MOST_TESTS = 24
+MOST_PLACES = 2**32  # cells times classes, in one fern
+_CELLS_A_BLOCK = 1 << 18
+
+
+@dataclass(frozen=True, eq=False)
+class FittedFerns(Fitted):
+    tests: ColumnTests
+    counts: list[Counts]
+    class_weights: np.ndarray
+    _tables: dict[float, Tables] = field(default_factory=dict, init=False)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The cells and classes of one fern."""
+        return 2 ** self.tests.column.shape[1], self.outputs.width
+
+    def with_rows(
+        self,
+        X: np.ndarray,
+        labels: np.ndarray,
+        weights: np.ndarray,
+        n_jobs: int | None,
+        verbose: int,
+    ) -> Self:
+        by_column = np.ascontiguousarray(X.T, np.float64)
+        labels, weights = np.array(labels, np.int64), np.array(weights, np.float64)
+
+        def count(fern: int) -> Counts:
+            cells = self.tests.cells(by_column, slice(fern, fern + 1))[0]
+            advance()
+            return add_counts(self.counts[fern], cells, labels, weights, self.shape)
+
+        with progress("Counting", len(self.counts), verbose) as advance:
+            counts = run_all(count, range(len(self.counts)), thread_count(n_jobs))
+        class_weights = self.class_weights.copy()
+        np.add.at(class_weights, labels, weights)
+        return replace(self, counts=counts, class_weights=class_weights)
+
+    def tables(self, prior: float, n_jobs: int | None) -> Tables:
+        tables = self._tables.get(prior)
+        if tables is None:
+            self._tables.clear()
+            tables = self._tables[prior] = Tables.of(
+                self.counts, self.shape[0], self.class_weights, prior, thread_count(n_jobs)
+            )
+        return tables
+
+    def log_likelihoods(
+        self,
+        X: np.ndarray,
+        prior: float,
+        n_jobs: int | None,
+        finish: Callable[[np.ndarray], np.ndarray],
+    ) -> np.ndarray:
+        """`finish` of each block of rows' (rows, classes) log-likelihoods."""
+        tables = self.tables(prior, n_jobs)
+        step = max(16, _CELLS_A_BLOCK // (len(self.counts) + X.shape[1] + self.outputs.width))
+
+        def of_block(first: int) -> np.ndarray:
+            cells = self.tests.cells(X[first : first + step].T, slice(None))
+            return finish(tables.log_likelihoods(cells))
+
+        return np.concatenate(run_all(of_block, range(0, len(X), step), thread_count(n_jobs)))
+
+    def sizes(self) -> dict[str, int]:
+        return {"n_ferns": len(self.counts), "n_tests": self.tests.column.shape[1]}
+
+    def parts(self) -> dict[str, Any]:
+        places, weights = (
+            narrowed(np.concatenate(arrays)) for arrays in zip(*self.counts, strict=True)
+        )
+        sizes = narrowed(np.array([len(counts.places) for counts in self.counts]))
+        return {
+            "tests": self.tests.to_arrays(),
+            "counts": {"sizes": sizes, "places": places, "weights": weights},
+            "class_weights": self.class_weights,
+        }
+
+    @classmethod
+    def from_parts(cls, schema: Schema, outputs: Outputs, parts: dict[str, Any]) -> Self:
+        tests, arrays = ColumnTests.from_arrays(parts["tests"], schema.n_levels), parts["counts"]
+        n_ferns, n_tests = tests.column.shape
+        require(len(outputs.names) == 1, "ferns have one output")
+        require(
+            n_tests <= MOST_TESTS and outputs.width << n_tests <= MOST_PLACES, "it is too large"
+        )
+        sizes = widened(arrays["sizes"], np.uint32, (n_ferns,))
+        places = widened(arrays["places"], np.uint32, (int(sizes.sum()),))
+        weights = widened(arrays["weights"], np.float64, places.shape)
+        class_weights = widened(parts["class_weights"], np.float64, (outputs.width,))
+        require(sizes.all() and places.max() < outputs.width << n_tests, "a count has no cell")
+        for array in (weights, class_weights):
+            require(((array >= 0) & (array < 1e290)).all() and array.any(), "a count is impossible")
+        cuts = starts_of(sizes)[1:-1]
+        counts = list(map(Counts, np.split(places, cuts), np.split(weights, cuts)))
+        return cls(schema, outputs, tests, counts, class_weights)

@@ -1,0 +1,234 @@
+"""Bagging of any estimator."""
+
+from collections.abc import Callable
+from dataclasses import field
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import ClassifierMixin, RegressorMixin, clone, is_classifier
+from sklearn.utils import get_tags
+from sklearn.utils.metaestimators import available_if
+
+from .._runtime.progress import progress
+from ._baggers import AnyBagger, Plan, TreeBagger
+from ._bags import Bags
+from ._fitted_bag import FittedBag, as_members_take_it, select
+from ._model import TableModel, TrainingSet
+from ._parameters import NONE, SHARE, Rule, check_parameter, estimator, feature_count, one_of, whole
+from ._tally import Tally
+from .trees import DecisionTreeClassifier, DecisionTreeRegressor
+
+
+@estimator
+class Bagging(TableModel[FittedBag]):
+    estimator: Any = field(default=None, kw_only=False)
+    n_estimators: int = field(default=10, kw_only=False)
+    max_samples: int | float | None = None
+    max_features: int | float = 1.0
+    bootstrap: bool = True
+    bootstrap_features: bool = False
+    oob_score: bool | Callable[[np.ndarray, np.ndarray], float] = False
+    warm_start: bool = False
+    n_iter_no_change: int | None = None
+    tol: float = 1e-3
+
+    _learns = FittedBag
+    _rules: ClassVar[dict[str, Rule]] = {
+        "estimator": Rule(lambda value: hasattr(value, "fit"), "an estimator") | NONE,
+        "max_features": whole(1) | SHARE,
+    }
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
+        """Learn from `X` (rows, columns) and `y`. With `groups`, samples draw whole groups."""
+        data = self._training_set(X, y, sample_weight)
+        bags = Bags.over(data, groups, self.max_samples, self.bootstrap)
+        tally, bag = self._tally(data, bags), self._members_to_keep(data)
+        seeds = self._seeds(self.n_estimators)[len(bag.features) if bag else 0 :]
+        n_features = feature_count(self.max_features, data.X.shape[1])
+        with progress("Fitting members", len(seeds), self.verbose) as advance:
+            plan = Plan(
+                data,
+                bags,
+                n_features,
+                self.bootstrap_features,
+                self._voting(),
+                self.n_jobs,
+                advance,
+            )
+            bagger, scores = self._bagger(plan, X), []
+            step = self.n_iter_no_change or self.n_estimators
+            for first in range(0, len(seeds), step):
+                more = bagger.fit(seeds[first : first + step], tally)
+                bag = bag.joined(more) if bag else more
+                if tally and self.n_iter_no_change:
+                    scores.append(tally.score())
+                    if len(scores) >= 3 and np.ptp(scores[-3:]) <= self.tol:
+                        break
+        assert bag is not None
+        if bag.forest:
+            bag.forest.predictor(plan.voting, self.n_jobs)  # so that the first prediction is quick
+        return self._adopt(bag, tally.results() if tally else {})
+
+    @property
+    def estimator_(self) -> Any:
+        """The unfitted estimator that members are clones of."""
+        _ = self._fitted
+        return self._template()
+
+    @property
+    def estimators_(self) -> list[Any]:
+        """The fitted members. Each takes the columns in `estimators_features_`."""
+        bag = self._fitted
+        if bag.forest is None:
+            return list(bag.members)
+        if not bag.forest.members:
+            template = self._template() if self._has_own_trees() else self._default_tree()
+            trees = map(bag.tree_on_its_columns, range(len(bag.features)))
+            bag.forest.members[:] = [clone(template)._adopt(tree, {}) for tree in trees]
+        return list(bag.forest.members)
+
+    @property
+    def estimators_features_(self) -> list[np.ndarray]:
+        """The positions of each member's columns."""
+        return [features.copy() for features in self._fitted.features]
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        if hasattr(self.estimator, "__sklearn_tags__"):
+            tags.input_tags.allow_nan = get_tags(self.estimator).input_tags.allow_nan
+        return tags
+
+    def _default_tree(self) -> Any:
+        return DecisionTreeClassifier() if is_classifier(self) else DecisionTreeRegressor()
+
+    def _template(self) -> Any:
+        return self._default_tree() if self.estimator is None else self.estimator
+
+    def _has_own_trees(self) -> bool:
+        return type(self._template()) is type(self._default_tree())
+
+    def _voting(self) -> str:
+        return "average"
+
+    def _categorical_features(self) -> Any:
+        if self.categorical_features is None:
+            return self._template().categorical_features if self._has_own_trees() else None
+        if not self._has_own_trees():
+            raise ValueError(
+                "categorical_features is for Fernwood's trees; set it on the estimator."
+            )
+        return self.categorical_features
+
+    def _bagger(self, plan: Plan, X: Any) -> TreeBagger | AnyBagger:
+        template = self._template()
+        if not self._has_own_trees():
+            return AnyBagger(plan, template, as_members_take_it(X, plan.data.X))
+        for name in template.get_params():
+            check_parameter(template, name)
+        return TreeBagger(plan, template)
+
+    def _tally(self, data: TrainingSet, bags: Bags) -> Tally | None:
+        if not (self.oob_score or self.n_iter_no_change):
+            return None
+        if self.warm_start:
+            raise ValueError("Out-of-bag figures need all members from one fit; unset warm_start.")
+        if not self.bootstrap and bags.n_draws == bags.n_units:
+            raise ValueError("No row is ever out of bag; set bootstrap=True, or lower max_samples.")
+        return Tally(data, self.oob_score)
+
+    def _members_to_keep(self, data: TrainingSet) -> FittedBag | None:
+        if not (self.warm_start and self.__sklearn_is_fitted__()):
+            return None
+        bag = self._fitted
+        if self.n_estimators < len(bag.features):
+            raise ValueError(f"warm_start needs n_estimators of {len(bag.features)} or more.")
+        is_alike = (
+            bag.schema == data.schema
+            and bag.outputs.width == data.outputs.width
+            and all(map(np.array_equal, bag.outputs.classes, data.outputs.classes))
+            and (bag.forest is not None) == self._has_own_trees()
+            and len(bag.features[0]) == feature_count(self.max_features, data.X.shape[1])
+        )
+        if not is_alike:
+            raise ValueError(
+                "warm_start needs the columns, levels, classes, max_features and kind of "
+                "estimator of the first fit."
+            )
+        return bag
+
+
+@estimator
+class BaggingClassifier(ClassifierMixin, Bagging):
+    """Clones of a classifier, each fitted on a random sample of the rows and of the columns.
+
+    Takes scikit-learn's parameters, and these:
+
+    voting : "average" of the members' probabilities, or "majority" of their predictions.
+    n_iter_no_change, tol : add members that many at a time, and stop once two such steps in a row
+        have left the out-of-bag score within `tol`.
+
+    Fernwood's decision trees, the default, are grown and walked as in a forest.
+
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn.naive_bayes import GaussianNB
+    >>> bag = BaggingClassifier(GaussianNB(), 30, max_features=2, oob_score=True, random_state=0)
+    >>> bag.fit(*load_iris(return_X_y=True)).oob_score_ > 0.9
+    True
+    """
+
+    voting: str = "average"
+
+    _rules: ClassVar[dict[str, Rule]] = Bagging._rules | {"voting": one_of(["average", "majority"])}
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The class with the most votes for each row."""
+        places = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[places]
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Each class's share of the votes: shape (rows, classes)."""
+        return self._fitted.mean_vote(self, X, self._voting(), self.n_jobs)
+
+    def predict_log_proba(self, X: Any) -> np.ndarray:
+        """The natural logarithm of `predict_proba`."""
+        with np.errstate(divide="ignore"):
+            return np.log(self.predict_proba(X))
+
+    @available_if(lambda self: hasattr(self.estimator, "decision_function"))
+    def decision_function(self, X: Any) -> np.ndarray:
+        """The mean of the decision functions of the members that saw every class."""
+        bag = self._fitted
+        table = as_members_take_it(X, bag.schema.encode(self, X))
+        decisions = [
+            member.decision_function(select(table, None, features))
+            for member, features in zip(bag.members, bag.features, strict=True)
+            if len(member.classes_) == len(self.classes_) > 1
+        ]
+        if not decisions:
+            raise ValueError("No member saw every class; raise max_samples, or use predict_proba.")
+        return np.mean(decisions, axis=0)
+
+    def _voting(self) -> str:
+        check_parameter(self, "voting")  # it can be changed without fitting again
+        return self.voting
+
+
+@estimator
+class BaggingRegressor(RegressorMixin, Bagging):
+    """The mean of clones of a regressor. Has the parameters of `BaggingClassifier` but `voting`.
+
+    >>> from sklearn.linear_model import LinearRegression
+    >>> bag = BaggingRegressor(LinearRegression(), random_state=0)
+    >>> round(bag.fit([[x] for x in range(20)], range(0, 40, 2)).predict([[50]])[0])
+    100
+    """
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The predicted value of each row: shape (rows,), or (rows, outputs)."""
+        means = self._fitted.mean_vote(self, X, "average", self.n_jobs)
+        return means[:, 0] if self.n_outputs_ == 1 else means
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags

@@ -1,0 +1,162 @@
+"""Random ferns for tables."""
+
+from collections.abc import Callable
+from dataclasses import field
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from scipy.special import log_softmax
+from sklearn.base import ClassifierMixin
+from sklearn.utils import check_random_state
+
+from .._engine.ferns.column_tests import draw_tests
+from .._engine.ferns.counts import NO_COUNTS
+from .._runtime.threads import thread_count
+from ._fitted_ferns import MOST_PLACES, MOST_TESTS, FittedFerns
+from ._model import TableModel, TrainingSet
+from ._outputs import Outputs, row_weights, target_matrix
+from ._parameters import Rule, check_parameter, estimator, instance, number, one_of, whole
+
+
+@estimator
+class RandomFernsClassifier(ClassifierMixin, TableModel[FittedFerns]):
+    """Semi-naive Bayes over ferns of random yes-or-no tests (Özuysal, Calonder, Lepetit and Fua).
+
+    A fern's tests put a row in one of `2 ** n_tests` cells. Training only counts classes in cells,
+    and ferns are taken to be independent.
+
+    n_estimators, n_tests : the number of ferns, and of tests in each.
+    prior : the Dirichlet prior, a count that every class starts with in every cell.
+    class_prior : "empirical", "uniform", or a weight for each class.
+    memory_limit : bytes. A model that would need more is refused before anything is allocated.
+
+    >>> ferns = RandomFernsClassifier().partial_fit([[0], [1]], ["a", "b"], classes=list("abc"))
+    >>> ferns.partial_fit([[1]] * 9, ["c"] * 9).predict([[0], [1]]).tolist()
+    ['a', 'c']
+    """
+
+    n_estimators: int = field(default=200, kw_only=False)
+    n_tests: int = 12
+    prior: float = 0.1
+    class_prior: Any = "empirical"
+    memory_limit: float = 2e9
+
+    _learns = FittedFerns
+    _rules: ClassVar[dict[str, Rule]] = {
+        "n_tests": whole(1, MOST_TESTS),
+        "prior": number(1e-12, 1e12),
+        "class_prior": one_of(["empirical", "uniform"])
+        | instance(list | tuple | np.ndarray, "a weight for each class"),
+    }
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Draw the tests from `X` (rows, columns), and count the classes of `y` (rows,)."""
+        return self._start(self._training_set(X, y, sample_weight))
+
+    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+        """Add the counts of more rows.
+
+        The first call draws the tests and fixes the levels, so give it a varied batch; it also
+        needs all `classes`, unless its `y` has them all.
+        """
+        if not self.__sklearn_is_fitted__():
+            data = self._training_set(X, y, sample_weight)
+            if classes is not None:
+                outputs = Outputs(data.outputs.names, [np.unique(classes)])
+                labels = _numbers_of(data.outputs.classes[0], outputs)[data.targets]
+                data = data._replace(outputs=outputs, targets=labels)
+            return self._start(data)
+        fitted = self._fitted
+        if classes is not None and not np.array_equal(np.unique(classes), self.classes_):
+            raise ValueError(
+                f"classes must stay {np.ravel(self.classes_).tolist()}, as in the first call."
+            )
+        matrix = fitted.schema.encode(self, X)
+        labels = _numbers_of(
+            self._one_output(target_matrix(y, len(matrix), True))[:, 0], fitted.outputs
+        )
+        self._check_memory(fitted.tests.column.shape, fitted.outputs.width, matrix.shape, fitted)
+        weights = row_weights(sample_weight, len(matrix))
+        return self._adopt(fitted.with_rows(matrix, labels, weights, self.n_jobs, self.verbose), {})
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The likeliest class of each row."""
+        places = self._posterior(X, lambda logs: np.exp(logs).argmax(axis=1))
+        return self.classes_[places]
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Shape (rows, classes). Ferns are not really independent, so these are too sure."""
+        return self._posterior(X, np.exp)
+
+    def predict_log_proba(self, X: Any) -> np.ndarray:
+        """The natural logarithm of `predict_proba`, without its underflow."""
+        return self._posterior(X, np.asarray)
+
+    def _start(self, data: TrainingSet) -> Self:
+        shape, n_classes = (self.n_estimators, self.n_tests), data.outputs.width
+        self._check_memory(shape, n_classes, data.X.shape, None)
+        random, table = check_random_state(self.random_state), data.ranked(self.n_jobs)
+        tests = draw_tests(table, data.weights[data.kept], data.schema.n_levels, shape, random)
+        counts, class_weights = [NO_COUNTS] * self.n_estimators, np.zeros(n_classes)
+        fitted = FittedFerns(data.schema, data.outputs, tests, counts, class_weights).with_rows(
+            data.X, data.targets[:, 0], data.weights, self.n_jobs, self.verbose
+        )
+        self._log_class_prior(fitted)
+        fitted.tables(
+            self.prior, self.n_jobs
+        )  # so that the first prediction is as quick as the rest
+        return self._adopt(fitted, {})
+
+    def _posterior(self, X: Any, finish: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+        fitted = self._fitted
+        for name in ("prior", "class_prior"):  # they can be changed without fitting again
+            check_parameter(self, name)
+        log_prior = self._log_class_prior(fitted)
+        return fitted.log_likelihoods(
+            fitted.schema.encode(self, X),
+            self.prior,
+            self.n_jobs,
+            lambda likelihoods: finish(log_softmax(likelihoods + log_prior, axis=1)),
+        )
+
+    def _log_class_prior(self, fitted: FittedFerns) -> np.ndarray:
+        """Up to a constant. A class without rows is never predicted."""
+        has_rows = fitted.class_weights > 0
+        if isinstance(self.class_prior, str):
+            weights = fitted.class_weights if self.class_prior == "empirical" else has_rows * 1.0
+        else:
+            weights = np.asarray(self.class_prior, np.float64)
+            is_usable = weights.shape == has_rows.shape and np.isfinite(weights).all()
+            if not (is_usable and weights.min() >= 0 and weights[has_rows].any()):
+                raise ValueError(f"class_prior needs {len(has_rows)} weights, one for each class.")
+        with np.errstate(divide="ignore"):
+            return np.log(weights * has_rows)
+
+    def _check_memory(
+        self,
+        shape: tuple[int, ...],
+        n_classes: int,
+        batch: tuple[int, ...],
+        before: FittedFerns | None,
+    ) -> None:
+        n_ferns, places = int(shape[0]), n_classes << int(shape[1])
+        n_counts = batch[0] + (max(len(one.places) for one in before.counts) if before else 0)
+        table, counts, while_counting = places, 12 * min(places, n_counts), 8 * places
+        needed = n_ferns * (table + counts) + thread_count(self.n_jobs) * while_counting
+        if needed > self.memory_limit or places > MOST_PLACES:
+            raise ValueError(
+                f"{n_ferns:,} ferns of {shape[1]} tests over {n_classes:,} classes need about "
+                f"{needed / 1e6:,.0f} MB, and the limit is {self.memory_limit / 1e6:,.0f} MB; "
+                "lower n_tests or n_estimators, or raise memory_limit."
+            )
+
+
+def _numbers_of(labels: np.ndarray, outputs: Outputs) -> np.ndarray:
+    number_of = {label: number for number, label in enumerate(outputs.classes[0].tolist())}
+    try:
+        return np.array([number_of[label] for label in labels.tolist()])
+    except KeyError as error:
+        raise ValueError(
+            f"y has the label {error.args[0]!r}, which is not among the classes; "
+            "give them all to the first call of partial_fit."
+        ) from None

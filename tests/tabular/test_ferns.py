@@ -1,0 +1,97 @@
+import numpy as np
+import pandas as pd
+import pytest
+import twins
+from scipy.special import log_softmax
+from sklearn.datasets import load_digits
+
+import fernwood as fw
+
+
+@pytest.fixture(scope="module")
+def table():
+    rng = np.random.default_rng(0)
+    X, y = twins.awkward_table(rng, 600)
+    return X, twins.into_classes(y, 11), rng.exponential(size=600)
+
+
+def plain_cells(tests, X):
+    cells = np.zeros((len(tests.column), len(X)), int)
+    for fern, test in np.ndindex(tests.column.shape):
+        values, start = X[:, tests.column[fern, test]], tests.level_start[fern, test]
+        if start < 0:
+            bits = values > tests.threshold[fern, test]
+        else:
+            bits = tests.level_bits[start + np.nan_to_num(values).astype(int)]
+        cells[fern] = 2 * cells[fern] + np.where(
+            np.isnan(values), tests.missing_bit[fern, test], bits
+        )
+    return cells
+
+
+@pytest.mark.parametrize("class_prior", ["empirical", "uniform", np.arange(1, 12)])
+def test_the_posterior_is_semi_naive_bayes_up_to_the_rounding_of_bytes(table, class_prior):
+    X, y, weights = table
+    ferns = fw.RandomFernsClassifier(6, n_tests=5, prior=0.5, class_prior=class_prior)
+    ferns.set_params(categorical_features=twins.LEVEL_COLUMNS, random_state=0).fit(X, y, weights)
+    totals = np.bincount(y, weights)
+    priors = {"empirical": totals, "uniform": np.ones(11)}.get(str(class_prior), class_prior)
+    logs = np.log(priors)
+    for cells in plain_cells(ferns._fitted.tests, X):
+        counts = np.zeros((32, 11))
+        np.add.at(counts, (cells, y), weights)
+        logs = logs + np.log((counts + 0.5) / (totals + 32 * 0.5))[cells]
+    tables = ferns._fitted.tables(0.5, 1)
+    assert tables.evidence.nbytes <= 6 * 32 * 11 + 8
+    assert np.abs(ferns.predict_log_proba(X) - log_softmax(logs, axis=1)).max() < 6 * tables.step
+
+
+def test_every_test_parts_the_training_rows(table):
+    X, y, _ = table
+    X = np.column_stack([X, np.where(y > 5, 1.0, np.nan), np.where(y > 2, 0.0, np.nan)])
+    ferns = fw.RandomFernsClassifier(300, n_tests=1, categorical_features=[5, 6, 8], random_state=0)
+    tests = ferns.fit(X, y)._fitted.tests
+    assert np.ptp(plain_cells(tests, X), axis=1).all()
+    assert set(tests.column.ravel()) == {0, 1, 2, 4, 5, 6, 7, 8}
+
+
+def test_batches_add_up_exactly_at_any_thread_count(table, tmp_path):
+    X, y, weights = table
+    files = set()
+    for n_jobs, ends in [(1, [200, 600]), (2, [200, 201, 450, 600])]:
+        ferns = fw.RandomFernsClassifier(20, n_jobs=n_jobs, random_state=0)
+        for start, end in zip([0, *ends], ends, strict=False):
+            ferns.partial_fit(X[start:end], y[start:end], range(11), weights[start:end])
+            fw.save(ferns, tmp_path / "ferns.fw")
+            ferns = fw.load(tmp_path / "ferns.fw")
+        fw.save(ferns.set_params(n_jobs=None), tmp_path / "ferns.fw")
+        files.add((tmp_path / "ferns.fw").read_bytes())
+    assert len(files) == 1
+
+
+def test_a_class_without_rows_is_never_predicted_and_an_unknown_one_is_refused():
+    ferns = fw.RandomFernsClassifier(class_prior="uniform").partial_fit(
+        [[0], [1]], [1, 3], [1, 2, 3]
+    )
+    assert ferns.predict_proba([[0], [1], [np.nan]])[:, 1].tolist() == [0, 0, 0]
+    with pytest.raises(ValueError, match="label 4"):
+        ferns.partial_fit([[0]], [4])
+    assert ferns.predict([[0], [1]]).tolist() == [1, 3]
+
+
+def test_text_columns_and_close_values():
+    X = pd.DataFrame({"colour": list("rgbrgb"), "time": 1.7e9 + np.repeat([0, 1e-6], 3)})
+    assert fw.RandomFernsClassifier(random_state=0).fit(X, range(6)).score(X, range(6)) == 1
+
+
+def test_digits_are_learned():
+    X, y = load_digits(return_X_y=True)
+    assert (
+        fw.RandomFernsClassifier(random_state=0).fit(X[::2], y[::2]).score(X[1::2], y[1::2]) > 0.94
+    )
+
+
+def test_a_model_past_the_memory_limit_is_refused_with_its_size():
+    ferns = fw.RandomFernsClassifier(1000, n_tests=20, n_jobs=1)
+    with pytest.raises(ValueError, match=r"need about 3,171 MB, and the limit is 2,000 MB"):
+        ferns.fit(np.eye(3), [0, 1, 2])
