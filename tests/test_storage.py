@@ -177,3 +177,20 @@ def test_wrong_arrays_with_a_right_checksum_never_lead_a_kernel_astray(kind, pat
         else:
             assert len(loaded.predict(table()[0])) == len(table()[0])
     assert n_refused > 40
+
+
+def test_a_file_cannot_overrule_the_number_of_columns(path):
+    state = storage._state_of(fw.DecisionTreeRegressor().fit(np.eye(3), range(3)), "")
+    state["learned"]["results"] = {"n_features_in_": 1}
+    write_state(path, state, storage._to_plain)
+    with pytest.raises(ValueError, match="3 features"):
+        fw.load(path).predict([[0]])
+
+
+def test_a_small_file_cannot_ask_for_huge_tables(path):
+    state = storage._state_of(fw.RandomFernsClassifier(n_tests=1).fit([[0], [1]], [0, 1]), "")
+    tests = state["learned"]["tests"]
+    tests |= {name: np.tile(tests[name], 24) for name in ("column", "threshold", "missing_bit")}
+    write_state(path, state, storage._to_plain)
+    with pytest.raises(ValueError, match="memory_limit"):
+        fw.load(path)

@@ -1,6 +1,5 @@
 """Saving and loading models."""
 
-import inspect
 import os
 from collections.abc import Iterable
 from typing import Any
@@ -69,11 +68,8 @@ def _state_of(model: Any, where: str) -> dict[str, Any]:
 
 def _model_of(state: dict[str, Any]) -> Stateful:
     kind = _own_class(state["class"])
-    if kind is None or not set(state["parameters"]) <= set(inspect.signature(kind).parameters):
-        raise NewerFormatError(
-            f"This Fernwood does not know the model, a {state['class']}, or one of its parameters; "
-            "upgrade Fernwood."
-        )
+    if kind is None:
+        raise NewerFormatError(f"This Fernwood has no {state['class']}; upgrade Fernwood.")
     model = kind()
     model.__setstate__({name: state[name] for name in ("format", "parameters", "learned")})
     return model

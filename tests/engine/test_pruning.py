@@ -38,7 +38,8 @@ def test_p_values_are_scipys():
         (fw.DecisionTreeClassifier, pruning.class_p_values, g_test),
         (fw.DecisionTreeRegressor, pruning.number_p_values, f_test),
     ]:
-        fitted = kind().fit(side, y)._fitted
+        model = kind(criterion="entropy") if kind is fw.DecisionTreeClassifier else kind()
+        fitted = model.fit(side, y)._fitted
         tree = fitted.trees[0]
         assert p_values(tree.splits, fitted.statistics(tree), 1) == pytest.approx([expected.pvalue])
 

@@ -94,3 +94,9 @@ def test_random_thresholds_are_even_in_value_not_in_rank():
     forest = fw.ExtraTreesRegressor(400, max_depth=1, random_state=0).fit(X, X[:, 0])
     thresholds = [tree.splits.threshold[0] for tree in forest._fitted.trees]
     assert np.quantile(thresholds, [0.25, 0.5, 0.75]) == pytest.approx([25, 50, 75], abs=7)
+
+
+def test_sharpening_does_not_stop_at_a_look_that_finds_nothing_better():
+    X = np.arange(3000.0)[:, None]
+    for edge in range(1000, 1130):
+        assert stump("gini", is_binned=True).fit(X, X[:, 0] > edge).score(X, X[:, 0] > edge) == 1

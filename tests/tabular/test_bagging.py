@@ -15,6 +15,7 @@ from sklearn.preprocessing import OneHotEncoder
 from sklearn.svm import SVC
 
 import fernwood as fw
+from fernwood._runtime.threads import thread_count
 
 
 class Witness(RegressorMixin, BaseEstimator):
@@ -115,7 +116,7 @@ def test_members_get_the_users_frame(frame):
 @pytest.mark.parametrize("member", [None, KNeighborsRegressor()], ids=repr)
 def test_stopping_warm_starts_and_threads_all_give_the_same_members(table, member):
     X, y = np.nan_to_num(table[0]), table[1]
-    bag = fw.BaggingRegressor(member, 500, n_iter_no_change=5, tol=0.005, random_state=0).fit(X, y)
+    bag = fw.BaggingRegressor(member, 500, oob_step=5, oob_tol=0.005, random_state=0).fit(X, y)
     size = len(bag.estimators_)
     assert 15 <= size <= 100
     whole = fw.BaggingRegressor(member, size, oob_score=True, n_jobs=1, random_state=0).fit(X, y)
@@ -137,3 +138,24 @@ def test_own_members_are_saved_and_foreign_ones_pickled(table, tmp_path):
     with pytest.raises(TypeError, match=r"estimator is sklearn\.svm.*SVC.*pickle"):
         fw.save(foreign, tmp_path / "bag.fw")
     assert np.array_equal(pickle.loads(pickle.dumps(foreign)).predict(X), foreign.predict(X))
+
+
+@pytest.mark.filterwarnings("ignore:X does not have valid feature names")
+def test_members_never_mistake_one_kind_of_column_for_another():
+    X, y = pd.DataFrame({"code": pd.Categorical([1, 2, 3, 4] * 5), "size": 0.5}), [0, 1] * 10
+    bag = fw.BaggingClassifier(fw.RandomForestClassifier(3)).fit(X, y)
+    with pytest.raises(ValueError, match="pass a data frame"):
+        bag.predict(X.to_numpy(float))
+    with pytest.raises(ValueError, match="other columns than their categorical_features"):
+        bag.set_params(max_features=1, estimator__categorical_features=[0]).fit(X, y)
+
+
+@pytest.mark.parametrize("n_jobs", [1, 2])
+def test_members_run_on_one_thread(n_jobs):
+    class Counter(Witness):
+        def predict(self, X):
+            return np.full(len(X), thread_count(8))
+
+    assert (
+        fw.BaggingRegressor(Counter(), 3, n_jobs=n_jobs).fit(ROWS, ROWS[:, 0]).predict([[0]]) == 1
+    )

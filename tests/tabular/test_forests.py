@@ -9,6 +9,7 @@ from sklearn.metrics import f1_score, r2_score, recall_score
 
 import fernwood as fw
 from fernwood._engine.bootstrap import draw_counts
+from fernwood._engine.trees import statistics
 from fernwood._runtime.streams import new_stream
 
 
@@ -165,3 +166,11 @@ def test_verbose_shows_progress_on_standard_error(table, capsys):
     fw.RandomForestRegressor(5, verbose=1).fit(*table[:2])
     shown = capsys.readouterr()
     assert (shown.out, "5/5" in shown.err) == ("", True)
+
+
+@pytest.mark.parametrize("criterion", ["gini", "entropy"])
+def test_importances_are_the_same_a_few_classes_at_a_time(table, criterion, monkeypatch):
+    forest = fw.RandomForestClassifier(3, criterion=criterion).fit(table[0], table[2])
+    at_once = forest.feature_importances_
+    monkeypatch.setattr(statistics, "_CELLS_A_BLOCK", 1)
+    np.testing.assert_allclose(forest.feature_importances_, at_once)

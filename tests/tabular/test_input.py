@@ -108,6 +108,7 @@ def test_a_table_that_does_not_suit_the_model(X, message):
         ({"categorical_features": ["nope"]}, {}, "'nope', which is not a column"),
         ({"categorical_features": [True, False]}, {}, "2 flags, but X has 1"),
         ({"class_weight": {0: -1, 1: 1}}, {}, "class_weight"),
+        ({"class_weight": {0: 1e295, 1: 1}}, {}, "a weight passes"),
         ({}, {"X": [["a"], ["b"]]}, "categorical_features"),
         ({}, {"X": pd.DataFrame({"x": [1, "?"]})}, r"'x' mixes numbers with .* '\?'"),
         ({}, {"X": sparse.eye(2)}, "Sparse"),

@@ -119,10 +119,20 @@ def _decode(value: Any, arrays: dict[str, np.ndarray], from_plain: Callable[[Any
         case {"$array": name}:
             return arrays[name]
         case {"$items": items, "$dtype": dtype}:
-            if np.dtype(dtype).itemsize * len(items) > _MOST_TEXT_BYTES:
-                raise ValueError("its labels are too long")
-            return np.array(items, dtype)
+            return _array_of(items, np.dtype(dtype))
         case {"$object": plain}:
             return from_plain(plain)
         case decoded:
             return decoded
+
+
+def _array_of(items: list[Any], dtype: np.dtype) -> np.ndarray:
+    """Text or dates, in an array that is not much larger than the JSON that it came from."""
+    if dtype.kind not in "OUMm" or not all(
+        isinstance(one, str | int | float | None) for one in items
+    ):
+        raise ValueError("an array holds what no model has")
+    longest = max((len(str(item)) for item in items), default=0)
+    if dtype.itemsize > 4 * (longest + 1024) or dtype.itemsize * len(items) > _MOST_TEXT_BYTES:
+        raise ValueError("its labels are too long")
+    return np.array(items, dtype)

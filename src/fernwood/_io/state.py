@@ -50,6 +50,11 @@ class Stateful:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         check_version(state.get("format"))
+        unknown = set(state["parameters"]) - set(inspect.signature(type(self)).parameters)
+        if unknown and type(self).__module__.startswith("fernwood."):
+            raise NewerFormatError(
+                f"This Fernwood does not know the parameter {min(unknown)!r}; upgrade Fernwood."
+            )
         # A parameter that is newer than the state keeps its default, a class attribute.
         vars(self).update(state["parameters"], **state.get("other", {}))
         if state["learned"] is not None:

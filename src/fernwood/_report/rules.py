@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from .._engine.ranks import starts_of
+from .._engine.trees.leaves import NumberLeaves
 from ..tabular._fitted_trees import FittedTrees
 from .text import counted, shown
 
@@ -13,19 +14,23 @@ _MOST_LEVELS_SHOWN = 12
 
 def rules_of(fitted: FittedTrees) -> list[str]:
     """The lines of the first tree, indented by depth."""
-    splits, statistics = fitted.trees[0].splits, fitted.statistics(fitted.trees[0])
+    splits, leaves = fitted.trees[0]
     split_of = starts_of(splits.is_split)
 
     def outcome(node: int) -> str:
-        values, rows = statistics.values[node], counted(statistics.n_rows[node], "row")
-        if not fitted.outputs.classes:
-            return f"{', '.join(f'{value:.6g}' for value in values)} ({rows})"
-        by_output = zip(fitted.outputs.classes, fitted.outputs.by_output(values[None]), strict=True)
+        leaf = node - split_of[node]
+        rows = counted(leaves.n_rows[leaf], "row")
+        if isinstance(leaves, NumberLeaves):
+            return f"{', '.join(f'{value:.6g}' for value in leaves.means[leaf])} ({rows})"
+        held = slice(*starts_of(leaves.n_classes)[leaf : leaf + 2])
+        totals = np.bincount(leaves.classes[held], leaves.weights[held], fitted.outputs.width)
+        shares = fitted.outputs.by_output(fitted.outputs.shares(totals[None]))
+        by_output = zip(fitted.outputs.classes, shares, strict=True)
         verdicts = [
             (shown(str(names[one.argmax()])), f"{one.max():.0%}") for names, one in by_output
         ]
-        labels, shares = map(", ".join, zip(*verdicts, strict=True))
-        return f"{labels} ({shares} of {rows})"
+        labels, percentages = map(", ".join, zip(*verdicts, strict=True))
+        return f"{labels} ({percentages} of {rows})"
 
     def lines(node: int, indent: str) -> Iterator[str]:
         split = split_of[node]

@@ -3,8 +3,9 @@
 import functools
 import os
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 Item = TypeVar("Item")
@@ -71,6 +72,17 @@ def run_all(work: Callable[[Item], Result], items: Sequence[Item], n_threads: in
     if errors:
         raise errors[0]
     return results
+
+
+@contextmanager
+def on_one_thread() -> Iterator[None]:
+    """For an ensemble's members, which must not take more threads than the ensemble was given."""
+    job = _running_job()
+    _this_thread.errors = [] if job is None else job
+    try:
+        yield
+    finally:
+        _this_thread.errors = job
 
 
 def checkpoint() -> None:

@@ -13,7 +13,7 @@ from .._engine.trees.leaves import Tree
 from .._engine.trees.splitter import BINNED, RANDOM
 from .._engine.trees.training import Trainer
 from .._runtime.streams import new_stream
-from .._runtime.threads import run_all, thread_count
+from .._runtime.threads import on_one_thread, run_all, thread_count
 from ._bags import Bags
 from ._fitted_bag import FittedBag, select
 from ._fitted_trees import FittedTrees
@@ -110,6 +110,7 @@ class AnyBagger:
                     tally.n_votes[rows] += 1
         return bag
 
+    @on_one_thread()
     def _fit_one(self, seed: int) -> tuple[np.ndarray, Any]:
         data, features, member = self.plan.data, self.plan.features(seed), clone(self.template)
         random, counts = np.random.RandomState(seed % 2**32), self.plan.bags.draw(new_stream(seed))

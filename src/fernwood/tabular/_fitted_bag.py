@@ -8,7 +8,7 @@ import numpy as np
 from .._engine.arrays import require, widened
 from .._engine.trees.leaves import Tree
 from .._io.columns import Table
-from .._runtime.threads import run_all, thread_count
+from .._runtime.threads import on_one_thread, run_all, thread_count
 from ._fitted_trees import FittedTrees
 from ._frames import as_frame
 from ._model import Fitted
@@ -37,7 +37,7 @@ class FittedBag(Fitted):
         if self.forest is not None:
             finish = self.outputs.shares if self.outputs.classes else self.forest.means
             return self.forest.predictor(voting, n_jobs).totals(matrix, n_jobs, finish)
-        table, n_threads = as_members_take_it(X, matrix), thread_count(n_jobs)
+        table, n_threads = as_members_take_it(X, self.schema, matrix), thread_count(n_jobs)
         totals = np.zeros((len(matrix), self.outputs.width))
         # A few at a time bounds the memory, and adding in order keeps the bits the same.
         for first in range(0, len(self.members), n_threads):
@@ -46,6 +46,7 @@ class FittedBag(Fitted):
                 totals += votes
         return self.outputs.shares(totals) if self.outputs.classes else totals / len(self.members)
 
+    @on_one_thread()
     def votes(self, index: int, table: Any, rows: np.ndarray | None, voting: str) -> np.ndarray:
         """What one of `members` adds for some rows. Without probabilities, it casts one vote."""
         member, X = self.members[index], select(table, rows, self.features[index])
@@ -92,9 +93,13 @@ class FittedBag(Fitted):
         return cls(schema, outputs, list(features), forest, members)
 
 
-def as_members_take_it(X: Any, matrix: np.ndarray) -> Any:
+def as_members_take_it(X: Any, schema: Schema, matrix: np.ndarray) -> Any:
     """A table with named columns stays as it is, so that members see its names and categories."""
-    return X if isinstance(X, Table) or as_frame(X) is not None else matrix
+    if isinstance(X, Table) or as_frame(X) is not None:
+        return X
+    if set(schema.kinds) != {"number"}:
+        raise ValueError("The members were fitted on categories or dates; pass a data frame.")
+    return matrix
 
 
 def select(table: Any, rows: np.ndarray | None, columns: np.ndarray) -> Any:

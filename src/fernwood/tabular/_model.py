@@ -12,7 +12,7 @@ from .._engine.arrays import require
 from .._engine.ranks import RankedTable, rank_columns
 from .._io.state import Stateful
 from .._runtime.threads import thread_count
-from ._outputs import Outputs, class_weights, row_weights
+from ._outputs import HEAVIEST, Outputs, class_weights, row_weights
 from ._parameters import Rule, check_parameter, estimator
 from ._schema import Schema
 
@@ -92,7 +92,9 @@ class TableModel(Stateful, BaseEstimator, Generic[Learned]):
                 column_or_1d(y, warn=True)
         weights = row_weights(sample_weight, len(matrix))
         if (class_weight := self._class_weight()) is not None:
-            weights = weights * class_weights(class_weight, outputs, targets, weights)
+            with np.errstate(over="ignore"):
+                weights = weights * class_weights(class_weight, outputs, targets, weights)
+            require(weights.max() <= HEAVIEST, f"With class_weight, a weight passes {HEAVIEST}.")
         if not weights.any():
             raise ValueError("Every row has a weight of zero; at least one needs more.")
         return TrainingSet(schema, outputs, matrix, targets, weights, np.flatnonzero(weights))
@@ -121,6 +123,7 @@ class TableModel(Stateful, BaseEstimator, Generic[Learned]):
         """
         for name in self._learned_names():
             delattr(self, name)
+        self.__dict__.update(results)
         self._learned, self._result_names = fitted, list(results)
         self.n_features_in_ = len(fitted.schema.kinds)
         self.n_outputs_ = len(fitted.outputs.names)
@@ -129,7 +132,6 @@ class TableModel(Stateful, BaseEstimator, Generic[Learned]):
         if classes := fitted.outputs.classes:
             self.classes_ = classes if len(classes) > 1 else classes[0]
             self.n_classes_ = list(map(len, classes)) if len(classes) > 1 else len(classes[0])
-        self.__dict__.update(results)
         return self
 
     def _learned_names(self) -> list[str]:

@@ -15,6 +15,7 @@ from .._io.columns import Categories, Table
 from ._frames import as_frame, is_missing
 
 MOST_CLASSES = 100_000
+HEAVIEST = 1e250  # sums of weights must not overflow
 
 
 @dataclass(frozen=True)
@@ -110,8 +111,8 @@ def row_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
     )
     if weights.shape != (n_rows,):
         raise ValueError(f"sample_weight has shape {weights.shape}, but X has {n_rows} rows.")
-    if weights.min() < 0 or weights.max() > 1e250:
-        raise ValueError("sample_weight must be neither negative nor above 1e250.")
+    if weights.min() < 0 or weights.max() > HEAVIEST:
+        raise ValueError(f"sample_weight must be neither negative nor above {HEAVIEST}.")
     return weights
 
 

@@ -52,6 +52,10 @@ class Schema:
         columns = _read(X, self._categorical)
         if _names_of(X) is None:
             validate_data(model, X, reset=False, skip_check_array=True)
+        n_columns = columns.shape[1] if isinstance(columns, np.ndarray) else len(columns)
+        require(
+            n_columns == len(self.kinds), f"X needs {len(self.kinds)} columns."
+        )  # kernels trust it
         if not isinstance(columns, np.ndarray):
             return self._stack(columns)
         if "date" in self.kinds:

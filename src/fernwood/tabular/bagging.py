@@ -29,8 +29,8 @@ class Bagging(TableModel[FittedBag]):
     bootstrap_features: bool = False
     oob_score: bool | Callable[[np.ndarray, np.ndarray], float] = False
     warm_start: bool = False
-    n_iter_no_change: int | None = None
-    tol: float = 1e-3
+    oob_step: int | None = None
+    oob_tol: float = 1e-3
 
     _learns = FittedBag
     _rules: ClassVar[dict[str, Rule]] = {
@@ -56,13 +56,13 @@ class Bagging(TableModel[FittedBag]):
                 advance,
             )
             bagger, scores = self._bagger(plan, X), []
-            step = self.n_iter_no_change or self.n_estimators
+            step = self.oob_step or self.n_estimators
             for first in range(0, len(seeds), step):
                 more = bagger.fit(seeds[first : first + step], tally)
                 bag = bag.joined(more) if bag else more
-                if tally and self.n_iter_no_change:
+                if tally and self.oob_step:
                     scores.append(tally.score())
-                    if len(scores) >= 3 and np.ptp(scores[-3:]) <= self.tol:
+                    if len(scores) >= 3 and np.ptp(scores[-3:]) <= self.oob_tol:
                         break
         assert bag is not None
         if bag.forest:
@@ -115,20 +115,27 @@ class Bagging(TableModel[FittedBag]):
             return self._template().categorical_features if self._has_own_trees() else None
         if not self._has_own_trees():
             raise ValueError(
-                "categorical_features is for Fernwood's trees; set it on the estimator."
+                "categorical_features is for Fernwood's trees; give other estimators a data frame."
             )
         return self.categorical_features
 
     def _bagger(self, plan: Plan, X: Any) -> TreeBagger | AnyBagger:
         template = self._template()
         if not self._has_own_trees():
-            return AnyBagger(plan, template, as_members_take_it(X, plan.data.X))
+            is_reshuffled = self.bootstrap_features or plan.n_features < plan.data.X.shape[1]
+            named = getattr(template, "categorical_features", None)
+            if is_reshuffled and not isinstance(named, str | None):
+                raise ValueError(
+                    "Members get other columns than their categorical_features mean; leave that "
+                    "out, and pass a data frame with category columns."
+                )
+            return AnyBagger(plan, template, as_members_take_it(X, plan.data.schema, plan.data.X))
         for name in template.get_params():
             check_parameter(template, name)
         return TreeBagger(plan, template)
 
     def _tally(self, data: TrainingSet, bags: Bags) -> Tally | None:
-        if not (self.oob_score or self.n_iter_no_change):
+        if not (self.oob_score or self.oob_step):
             return None
         if self.warm_start:
             raise ValueError("Out-of-bag figures need all members from one fit; unset warm_start.")
@@ -164,8 +171,8 @@ class BaggingClassifier(ClassifierMixin, Bagging):
     Takes scikit-learn's parameters, and these:
 
     voting : "average" of the members' probabilities, or "majority" of their predictions.
-    n_iter_no_change, tol : add members that many at a time, and stop once two such steps in a row
-        have left the out-of-bag score within `tol`.
+    oob_step, oob_tol : add members that many at a time, and stop once two such steps in a row
+        have left the out-of-bag score within `oob_tol`.
 
     Fernwood's decision trees, the default, are grown and walked as in a forest.
 
@@ -198,7 +205,7 @@ class BaggingClassifier(ClassifierMixin, Bagging):
     def decision_function(self, X: Any) -> np.ndarray:
         """The mean of the decision functions of the members that saw every class."""
         bag = self._fitted
-        table = as_members_take_it(X, bag.schema.encode(self, X))
+        table = as_members_take_it(X, bag.schema, bag.schema.encode(self, X))
         decisions = [
             member.decision_function(select(table, None, features))
             for member, features in zip(bag.members, bag.features, strict=True)

@@ -9,6 +9,7 @@ from scipy.special import log_softmax
 from sklearn.base import ClassifierMixin
 from sklearn.utils import check_random_state
 
+from .._engine.arrays import require
 from .._engine.ferns.column_tests import draw_tests
 from .._engine.ferns.counts import NO_COUNTS
 from .._runtime.threads import thread_count
@@ -106,6 +107,12 @@ class RandomFernsClassifier(ClassifierMixin, TableModel[FittedFerns]):
             self.prior, self.n_jobs
         )  # so that the first prediction is as quick as the rest
         return self._adopt(fitted, {})
+
+    def _restore_learned(self, state: dict[str, Any]) -> None:
+        super()._restore_learned(state)
+        (n_cells, n_classes), n_ferns = self._fitted.shape, len(self._fitted.counts)
+        limit = max(self.memory_limit, RandomFernsClassifier.memory_limit)
+        require(n_ferns * n_cells * n_classes <= limit, "its tables pass its memory_limit")
 
     def _posterior(self, X: Any, finish: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
         fitted = self._fitted

@@ -5,7 +5,7 @@ import heapq
 import numpy as np
 from scipy.special import chdtrc, fdtrc
 
-from .statistics import NodeStatistics, entropies, fall_at_splits, levels_upwards, sum_upwards
+from .statistics import NodeStatistics, fall_at_splits, levels_upwards, sum_upwards
 from .structure import Splits
 
 
@@ -58,10 +58,10 @@ def choice_bits(
 
 
 def class_p_values(splits: Splits, statistics: NodeStatistics, n_outputs: int) -> np.ndarray:
-    """The G-test of independence between side and class."""
-    information = fall_at_splits(splits, statistics.weights * entropies(statistics.values))
+    """The G-test of independence between side and class. Impurities must be entropies."""
+    information = fall_at_splits(splits, statistics.weights * n_outputs * statistics.impurities)
     rows_a_weight = (statistics.n_rows / statistics.weights)[splits.is_split]
-    freedom = np.count_nonzero(statistics.values[splits.is_split], axis=1) - n_outputs
+    freedom = statistics.n_classes[splits.is_split] - n_outputs
     return chdtrc(freedom, 2 * np.log(2) * np.maximum(information, 0) * rows_a_weight)
 
 
@@ -80,9 +80,9 @@ def insignificant(p_values: np.ndarray, bits: np.ndarray, max_p_value: float) ->
 
 
 def class_bits(statistics: NodeStatistics, n_outputs: int) -> np.ndarray:
-    """The bits that send each node's labels, and its class shares, were it a leaf."""
-    n_shares, n_rows = statistics.values.shape[1] - n_outputs, statistics.n_rows
-    return n_rows * entropies(statistics.values) + n_shares / 2 * np.log2(n_rows)
+    """The bits that send each node's labels, and its class shares, were it a leaf; likewise."""
+    n_shares, n_rows = statistics.n_classes[0] - n_outputs, statistics.n_rows
+    return n_rows * n_outputs * statistics.impurities + n_shares / 2 * np.log2(n_rows)
 
 
 def number_bits(splits: Splits, statistics: NodeStatistics, n_outputs: int) -> np.ndarray:

@@ -28,6 +28,7 @@ EXACT, BINNED, RANDOM = range(3)
 
 # Bins blur a sharp boundary, so a large node takes a closer look at its winning cut.
 _FEWEST_ROWS_TO_REFINE = 256
+_ZOOM = 16  # each look has bins this many times narrower
 _HIGHEST_CODE = 2**31 - 1
 _LEFT, _RIGHT = 1, 2  # the keys of a random cut
 
@@ -176,11 +177,13 @@ def _search_window(
 def _refine(
     histogram: Histogram, entries: Entries, node: Node, leaf: LeafLimits, keys: np.ndarray, cut: Cut
 ) -> Cut:
-    """Look more closely at the bins on both sides of the cut, until single codes are told apart."""
-    while cut.shift > 0:
+    """Look more closely at the two bins around the cut, while they may still hide a better one."""
+    n_rows_near = node.n_rows
+    while cut.shift > 0 and n_rows_near >= _ZOOM:
+        n_rows_near //= _ZOOM
         low, high = cut.code + 1 - (1 << cut.shift), cut.code + (1 << cut.shift)
         finer = _search_window(histogram, entries, node, leaf, keys, low, high)
-        if finer.score <= cut.score:
+        if finer.score < cut.score:
             break
         cut = finer
     return cut

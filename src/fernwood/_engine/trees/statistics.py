@@ -7,8 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..ranks import starts_of
-from .leaves import ClassLeaves, Tree
+from .leaves import ClassLeaves, NumberLeaves, Tree
 from .structure import Splits
+
+_CELLS_A_BLOCK = 1 << 21
 
 
 @dataclass(frozen=True)
@@ -17,49 +19,56 @@ class NodeStatistics:
 
     n_rows: np.ndarray
     weights: np.ndarray
-    values: np.ndarray  # (nodes, classes) shares, or (nodes, outputs) means
     impurities: np.ndarray
     gains: np.ndarray  # of each split: the fall in impurity, times its share of the root's weight
     unit: float
+    n_classes: np.ndarray  # that are present; empty for a regression tree
 
 
 def node_statistics(tree: Tree, class_starts: np.ndarray, by_entropy: bool) -> NodeStatistics:
     splits, leaves = tree
-    n_rows = sum_upwards(splits, leaves.n_rows.astype(np.int64))
     if isinstance(leaves, ClassLeaves):
-        n_outputs, unit = len(class_starts) - 1, 1.0
-        sums = np.zeros((len(leaves.n_rows), class_starts[-1]))
-        sums[leaves.owners(), leaves.classes] = leaves.weights
-        sums = sum_upwards(splits, sums)
-        weights = sums[:, : class_starts[1]].sum(axis=1)
-        values = spread = sums / weights[:, None]
-        impurities = entropies(values) if by_entropy else (values * (1 - values)).sum(axis=1)
-        impurities /= n_outputs
-    else:
-        n_outputs = leaves.means.shape[1]
-        unit = power_of_two_near(max(np.abs(leaves.means).max(), leaves.deviations.max()))
-        weights = sum_upwards(splits, leaves.weights)
-        origin, leaf_shares = leaves.means[0] / unit, leaves.weights[:, None] / weights[0]
-        spread = sum_upwards(splits, (leaves.means / unit - origin) * leaf_shares)
-        spread /= weights[:, None] / weights[0]
-        values = (origin + spread) * unit
-        values[~splits.is_split] = leaves.means
+        return _of_classes(splits, leaves, class_starts, by_entropy)
+    return _of_numbers(splits, leaves)
 
-    shares = weights / weights[0]
+
+def _of_classes(
+    splits: Splits, leaves: ClassLeaves, class_starts: np.ndarray, by_entropy: bool
+) -> NodeStatistics:
+    owners, n_outputs = leaves.owners(), len(class_starts) - 1
+    weights = sum_upwards(splits, np.bincount(owners, leaves.weights) / n_outputs)
+    impurities, n_classes = np.zeros((2, len(weights)))
+    gains, step = np.zeros(len(splits.column)), max(1, _CELLS_A_BLOCK // len(weights))
+    for first in range(0, class_starts[-1], step):  # all classes at once might not fit in memory
+        held = (first <= leaves.classes) & (leaves.classes < first + step)
+        sums = np.zeros((len(leaves.n_rows), min(step, class_starts[-1] - first)))
+        sums[owners[held], leaves.classes[held] - first] = leaves.weights[held]
+        shares = sum_upwards(splits, sums) / weights[:, None]
+        each = -np.log2(np.where(shares > 0, shares, 1.0)) if by_entropy else 1 - shares
+        impurities += (shares * each).sum(axis=1) / n_outputs
+        n_classes += np.count_nonzero(shares, axis=1)
+        gains += _squared_gains(splits, weights, shares) / n_outputs
     if by_entropy:
-        gains = np.maximum(fall_at_splits(splits, shares * impurities), 0.0)
-    else:
-        distances = np.square(spread[1::2] - spread[2::2]).sum(axis=1) / n_outputs
-        gains = distances * shares[1::2] * (weights[2::2] / weights[splits.is_split])
-    if not isinstance(leaves, ClassLeaves):
-        within_leaves = shares[~splits.is_split] * np.square(leaves.deviations / unit)
-        impurities = sum_upwards(splits, within_leaves, gains) / shares
-    return NodeStatistics(n_rows, weights, values, impurities, gains, unit)
+        gains = np.maximum(fall_at_splits(splits, weights / weights[0] * impurities), 0.0)
+    n_rows = sum_upwards(splits, leaves.n_rows.astype(np.int64))
+    return NodeStatistics(n_rows, weights, impurities, gains, 1.0, n_classes)
 
 
-def entropies(shares: np.ndarray) -> np.ndarray:
-    """Of each row, in bits."""
-    return -(shares * np.log2(np.where(shares > 0, shares, 1.0))).sum(axis=1)
+def _of_numbers(splits: Splits, leaves: NumberLeaves) -> NodeStatistics:
+    unit = power_of_two_near(max(np.abs(leaves.means).max(), leaves.deviations.max()))
+    weights = sum_upwards(splits, leaves.weights)
+    shares = weights / weights[0]
+    leaf_shares, centred = shares[~splits.is_split], leaves.means / unit - leaves.means[0] / unit
+    means = sum_upwards(splits, centred * leaf_shares[:, None]) / shares[:, None]
+    gains = _squared_gains(splits, weights, means) / means.shape[1]
+    errors = sum_upwards(splits, leaf_shares * np.square(leaves.deviations / unit), gains)
+    n_rows = sum_upwards(splits, leaves.n_rows.astype(np.int64))
+    return NodeStatistics(n_rows, weights, errors / shares, gains, unit, np.empty(0))
+
+
+def _squared_gains(splits: Splits, weights: np.ndarray, means: np.ndarray) -> np.ndarray:
+    distances = np.square(means[1::2] - means[2::2]).sum(axis=1)
+    return distances * (weights[1::2] / weights[0]) * (weights[2::2] / weights[splits.is_split])
 
 
 def power_of_two_near(size: float) -> float:

@@ -103,14 +103,14 @@ class Trainer:
         return Tree(splits, leaves), places
 
     def _insignificant(self, tree: Tree, max_p_value: float) -> np.ndarray:
-        statistics = node_statistics(tree, self.class_starts, False)
+        statistics = node_statistics(tree, self.class_starts, self.is_classifier)
         test = pruning.class_p_values if self.is_classifier else pruning.number_p_values
         p_values = test(tree.splits, statistics, self.targets.shape[1])
         return pruning.insignificant(p_values, self._choice_bits(tree, statistics), max_p_value)
 
     def _too_long(self, tree: Tree) -> np.ndarray:
         statistics, n_outputs = (
-            node_statistics(tree, self.class_starts, False),
+            node_statistics(tree, self.class_starts, self.is_classifier),
             self.targets.shape[1],
         )
         if self.is_classifier:
