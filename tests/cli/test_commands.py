@@ -175,3 +175,30 @@ def test_help_imports_neither_numba_nor_scikit_learn():
     result = subprocess.run(command, capture_output=True, text=True, check=True)
     assert "train" in result.stdout
     assert not any(heavy in result.stderr for heavy in ("numba", "sklearn", "duckdb"))
+
+
+def test_an_empty_row_that_would_shift_predictions_is_pointed_out(run):
+    run(f"{TRAIN} --ignore price")
+    Path("new.csv").write_text("size,colour\n1,red\n,\n9,red\n,\n")
+    assert "Skipped 1 empty row" in run("predict m.fw new.csv").err
+    assert "plain CSV" in run("predict m.fw new.csv -o out.parquet", status=1).err
+
+
+def test_a_model_refuses_another_unit_than_it_was_trained_on(run):
+    Path("t.csv").write_text("w,y\n1 kg,a\n9 kg,b\n")
+    run("train t.csv --target y --model tree -o m.fw")
+    Path("t.csv").write_text("W\n500 g\n")
+    assert "'w' is in 'g', but was in 'kg'" in run("predict m.fw t.csv", status=1).err
+
+
+@pytest.mark.parametrize("codes", [("true", "FALSE"), ("1", "2"), ("0.10", "2.5")])
+def test_levels_from_a_file_match_those_that_pandas_reads_from_it(run, codes):
+    Path("t.csv").write_text("r,y\n{},a\n{},b\n".format(*codes))
+    run("train t.csv --target y --model tree --categorical r -o m.fw")
+    assert fw.load("m.fw").predict(pd.read_csv("t.csv")[["r"]]).tolist() == ["a", "b"]
+
+
+def test_targets_of_text_and_of_numbers_together(run):
+    Path("t.csv").write_text("x,y,k\n1,a,0\n2,b,1\n")
+    run("train t.csv --target y,k --model tree --test t.csv -o m.fw")
+    assert run("predict m.fw t.csv").out.split() == ["y,k", "a,0", "b,1"]

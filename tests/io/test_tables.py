@@ -54,7 +54,7 @@ def values(column):
         (CLEAN.replace("\n", "\r"), None),
         (CLEAN.replace("\n", ",,\r\n"), None),
         ("size,city\r\n1.5,Paris\n\n  \n-2,New York\r,\n1200,Paris", None),
-        ("size,city\n1.5,Paris,\n-2,New York,\n,\n1200,Paris,\n", None),
+        ("size,city\n1.5,Paris,\n-2,New York,\n,\n1200,Paris,\n", "Skipped 1 empty row"),
         ('Size , CITY\n 1.5,   "Paris"\n-2, "New\u00a0York"\n"1,200", Paris \n', None),
         ("size;city\n1,5;Paris\n-2;New York\n1.200;Paris\n", None),
         ("sep=;\nsize;city\n1,5;Paris\n-2;New York\n1200;Paris\n", None),

@@ -65,3 +65,8 @@ def test_a_label_that_the_model_does_not_know_counts_as_wrong():
     tree = fw.DecisionTreeClassifier().fit([[0], [1]], ["a", "b"])
     with pytest.warns(UserWarning, match="1 of 2 rows .* such as 'c'"):
         assert fw.evaluate(tree, [[0], [1]], ["a", "c"])["accuracy"] == 0.5
+
+
+def test_rules_tell_close_values_apart():
+    tree = fw.DecisionTreeRegressor().fit([[0], [1]], [1700000000, 1700000030])
+    assert fw.describe(tree)["rules"][1] == "else: 1700000030 (1 row)"

@@ -115,6 +115,8 @@ def test_a_table_that_does_not_suit_the_model(X, message):
         ({}, {"X": pl.LazyFrame({"x": [1, 2]})}, "collect"),
         ({}, {"y": ["a", None]}, "y has missing values"),
         ({}, {"y": pd.Series(["a", None])}, "missing values|NaN"),
+        ({}, {"y": ["a", np.nan]}, "missing values|NaN"),
+        ({}, {"y": ["a", 1]}, "all text or all numbers"),
         ({}, {"y": [0.5, 1.5]}, "Unknown label type"),
         ({}, {"sample_weight": [1, -1]}, "negative"),
         ({}, {"sample_weight": [0, 0]}, "weight of zero"),
@@ -136,3 +138,17 @@ def test_a_new_fit_forgets_the_old_one():
     forest.fit(FRAMES["pandas text"], IS_LIKED).set_params(oob_score=False).fit([[0], [1]], [0, 1])
     assert not hasattr(forest, "oob_score_")
     assert not hasattr(forest, "feature_names_in_")
+
+
+def test_each_output_keeps_its_kind_of_label():
+    y = pd.DataFrame({"count": [3, 4], "flag": [True, False], "word": ["a", "b"]})
+    tree = fw.DecisionTreeClassifier().fit([[0], [1]], y)
+    assert repr(tree.predict([[0]]).tolist()) == "[[3, True, 'a']]"
+    report = fw.evaluate(tree, [[0], [1]], y[["word", "count", "flag"]])
+    assert [output["accuracy"] for output in report["outputs"]] == [1, 1, 1]
+
+
+def test_an_array_of_dates_is_dates_in_any_unit():
+    days = np.array([["2024-01-01"], ["2024-03-01"]], "datetime64[D]")
+    tree = fw.DecisionTreeClassifier().fit(days, [0, 1])
+    assert tree.predict(days.astype("datetime64[ns]")).tolist() == [0, 1]

@@ -29,6 +29,8 @@ def predict(
 
     if output:
         options.check_output(output, model, table)
+        if output.suffix.lower() in (".parquet", ".gz", ".xlsx", ".json", ".tsv"):
+            raise ValueError(f"Predictions are written as plain CSV; end {output} in .csv.")
     estimator = fw.load(model)
     if probabilities and not hasattr(estimator, "classes_"):
         raise ValueError(f"{model} predicts quantities, not classes; leave out --probabilities.")

@@ -44,9 +44,9 @@ def training_features(
     if not columns:
         raise ValueError(f"{sheet.path} has no column left to learn from; check its separator.")
     for name, column in columns.items():
-        if _names_the_rows(column):
+        if name not in sheet.units and _names_the_rows(column):
             tell(f"Column {name!r} seems to name the rows; leave it out with --ignore.")
-    return Table(columns)
+    return Table(columns, {name: sheet.units[name] for name in columns if name in sheet.units})
 
 
 def _names_the_rows(column: Column) -> bool:
@@ -132,10 +132,14 @@ def features_for(model: Any, sheet: Sheet, targets: Collection[str] = ()) -> Tab
                 f"{len(schema.labels)} columns, in order, and not {len(headers)}."
             )
         tell("The model was trained without column names, so columns are taken in order.")
-    wanted = zip(schema.labels, headers, schema.kinds, schema.levels, strict=True)
-    return Table(
-        {name: sheet.column(header, kind, levels or None) for name, header, kind, levels in wanted}
-    )
+    columns, units = {}, {}
+    for name, header, kind, levels in zip(
+        schema.labels, headers, schema.kinds, schema.levels, strict=True
+    ):
+        columns[name] = sheet.column(header, kind, levels or None)
+        if unit := sheet.units.get(sheet.find(header)):
+            units[name] = unit
+    return Table(columns, units)
 
 
 def labelled_rows_for(

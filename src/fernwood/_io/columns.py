@@ -1,6 +1,6 @@
 """Typed columns in memory: what table files and data frames are both turned into."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import numpy as np
@@ -28,6 +28,7 @@ class Table:
     """Named columns of one length. Estimators take it wherever they take a data frame."""
 
     columns: dict[str, Column]
+    units: dict[str, str] = field(default_factory=dict)  # of numbers that were written with one
 
     def __len__(self) -> int:
         return len(next(iter(self.columns.values()), ()))
@@ -41,7 +42,8 @@ class Table:
                 if isinstance(column, Categories)
                 else column[rows]
                 for name, column in self.columns.items()
-            }
+            },
+            self.units,
         )
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from .._engine.trees.statistics import power_of_two_near
 from ..tabular._model import learned_by
-from ..tabular._outputs import target_matrix
+from ..tabular._outputs import target_matrix, target_names
 from .text import Report, grid, shown
 
 _MOST_CLASSES_SHOWN = 30
@@ -34,6 +34,9 @@ def evaluate(model: Any, X: Any, y: Any) -> Report:
     truths = target_matrix(y, len(predicted[0]), bool(outputs.classes)).T
     if len(truths) != len(predicted):
         raise ValueError(f"y has {len(truths)} columns, but the model predicts {len(predicted)}.")
+    names = target_names(y)
+    if names and set(names) == set(outputs.names):
+        truths = truths[[names.index(name) for name in outputs.names]]
     if outputs.classes:
         reports = list(map(_classification, truths, predicted, outputs.classes))
     else:

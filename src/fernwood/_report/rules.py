@@ -21,7 +21,7 @@ def rules_of(fitted: FittedTrees) -> list[str]:
         leaf = node - split_of[node]
         rows = counted(leaves.n_rows[leaf], "row")
         if isinstance(leaves, NumberLeaves):
-            return f"{', '.join(f'{value:.6g}' for value in leaves.means[leaf])} ({rows})"
+            return f"{', '.join(f'{value:.12g}' for value in leaves.means[leaf])} ({rows})"
         held = slice(*starts_of(leaves.n_classes)[leaf : leaf + 2])
         totals = np.bincount(leaves.classes[held], leaves.weights[held], fitted.outputs.width)
         shares = fitted.outputs.by_output(fitted.outputs.shares(totals[None]))

@@ -29,7 +29,7 @@ class Outputs:
     def learn(cls, y: Any, n_rows: int, is_classifier: bool) -> tuple["Outputs", np.ndarray]:
         """The outputs, and `y` as a (rows, outputs) array of numbers or class numbers."""
         values = target_matrix(y, n_rows, is_classifier)
-        names = _names_of(y) or [None] * values.shape[1]
+        names = target_names(y) or [None] * values.shape[1]
         if not is_classifier:
             return cls(names, []), values
         classes, labels = zip(*map(_number_classes, values.T), strict=True)
@@ -82,15 +82,21 @@ class Outputs:
         """The labels at (rows, outputs) places, in the shape that `predict` gives."""
         if len(self.classes) == 1:
             return self.classes[0][places[:, 0]]
-        return np.column_stack(list(map(np.take, self.classes, places.T)))
+        return _side_by_side(list(map(np.take, self.classes, places.T)))
 
 
 def target_matrix(y: Any, n_rows: int, is_classifier: bool) -> np.ndarray:
     """`y` as a checked (rows, outputs) array."""
     if y is None:
         raise ValueError("This model requires y to be passed, but the target y is None.")
+    frame = as_frame(y)
     if isinstance(y, Table):
-        y = np.column_stack([_cells(column) for column in y.columns.values()])
+        y = _side_by_side([_cells(column) for column in y.columns.values()])
+    elif frame is not None and frame.shape[1] > 1:
+        y = _side_by_side([series.to_numpy() for series in frame.iter_columns()])
+    elif isinstance(y, list | tuple) and np.asarray(y).dtype.kind == "U":
+        cells = np.array(y, object)  # beside text, NumPy would turn NaN and numbers into text too
+        y = y if all(isinstance(cell, str) for cell in cells.flat) else cells
     values = check_array(
         y, dtype=None if is_classifier else np.float64, ensure_2d=False, input_name="y"
     )
@@ -145,10 +151,19 @@ def _number_classes(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return np.unique(values, return_inverse=True)
     cells = values.tolist()  # hashing is many times faster than sorting objects
     distinct = set(cells)
+    if all(isinstance(label, int | float) for label in distinct):
+        return _number_classes(np.array(cells, np.result_type(*map(type, distinct))))
     if not all(isinstance(label, str) for label in distinct):
-        raise ValueError("Unknown label type: y holds objects that are not all text; convert it.")
+        raise ValueError("Unknown label type: y's labels must be all text or all numbers.")
     number_of = {label: number for number, label in enumerate(sorted(distinct))}
     return np.array(list(number_of), object), np.array([number_of[cell] for cell in cells])
+
+
+def _side_by_side(outputs: list[np.ndarray]) -> np.ndarray:
+    """Outputs of different kinds each keep their own, in an array of objects."""
+    if len({output.dtype.kind for output in outputs}) > 1:
+        outputs = [output.astype(object) for output in outputs]
+    return np.column_stack(outputs)
 
 
 def _cells(column: np.ndarray | Categories) -> np.ndarray:
@@ -158,7 +173,7 @@ def _cells(column: np.ndarray | Categories) -> np.ndarray:
     return np.array(column.levels, object if is_text else None)[column.codes]
 
 
-def _names_of(y: Any) -> list[str | None] | None:
+def target_names(y: Any) -> list[str | None] | None:
     frame = y if isinstance(y, Table) else as_frame(y)
     names: list[Any] = [getattr(y, "name", None)] if frame is None else list(frame.columns)
     return names if all(isinstance(name, str) and name for name in names) else None

@@ -1,9 +1,11 @@
 """What a model knows of its input columns, and how it turns a table into a matrix of numbers."""
 
+import contextlib
 import functools
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from decimal import Decimal
 from typing import Any, get_args
 
 import numpy as np
@@ -23,6 +25,7 @@ class Schema:
     names: list[str] | None
     kinds: list[Kind]
     levels: list[list[Any]]  # of each column; empty unless it is categorical
+    units: dict[str, str] = field(default_factory=dict)  # by name, as a table file wrote them
 
     @classmethod
     def learn(cls, X: Any, categorical_features: Any) -> tuple["Schema", np.ndarray]:
@@ -38,7 +41,8 @@ class Schema:
             return schema, schema._without_infinity(columns)
         columns = [_as_categories(one) if i in chosen else one for i, one in enumerate(columns)]
         levels = [column.levels if isinstance(column, Categories) else [] for column in columns]
-        schema = cls(names, [kind_of(column) for column in columns], levels)
+        units = X.units if isinstance(X, Table) else {}
+        schema = cls(names, [kind_of(column) for column in columns], levels, units)
         return schema, schema._stack(columns)
 
     def encode(self, model: Any, X: Any) -> np.ndarray:
@@ -46,6 +50,12 @@ class Schema:
         if self._takes_as_it_is(X):
             return self._without_infinity(X)
         if isinstance(X, Table):
+            for name, unit in X.units.items():
+                if self.units.get(name, unit).casefold() != unit.casefold():
+                    raise ValueError(
+                        f"Column {name!r} is in {unit!r}, but was in {self.units[name]!r} in "
+                        "training; convert it."
+                    )
             return self._stack([X.columns[name] for name in self.labels])
         if _names_of(X) is not None:
             validate_data(model, X, reset=False, skip_check_array=True)  # names come first
@@ -71,6 +81,7 @@ class Schema:
     def check(self) -> None:
         """Raise ValueError unless a schema that was read from a file is whole."""
         require(0 < len(self.kinds) == len(self.levels) == len(self.labels), "its columns differ")
+        require(all(isinstance(unit, str) for unit in self.units.values()), "a unit is not text")
         for name, kind, levels in zip(self.labels, self.kinds, self.levels, strict=True):
             require(
                 isinstance(name, str) and kind in get_args(Kind), "a column is of no known kind"
@@ -113,6 +124,8 @@ class Schema:
 
     def _level_numbers(self, index: int, column: Categories) -> np.ndarray:
         number_of = {level: number for number, level in enumerate(self.levels[index])}
+        if not all(isinstance(level, str) for level in column.levels):
+            number_of = _by_meaning(self.levels[index]) | number_of
         numbers = np.array([*(number_of.get(level, np.nan) for level in column.levels), np.nan])
         numbers = numbers[column.codes]
         unseen = column.codes[np.isnan(numbers) & (column.codes >= 0)]
@@ -150,6 +163,17 @@ class Schema:
         return matrix
 
 
+def _by_meaning(levels: list[Any]) -> dict[Any, int]:
+    """A file's levels "7" and "true" are 7 and True in a data frame, unless "07" is one too."""
+    numbers_of: dict[Any, list[int]] = {}
+    for number, text in enumerate(map(str, levels)):
+        with contextlib.suppress(ValueError, ArithmeticError):
+            meaning = text.lower() == "true" if text.lower() in ("true", "false") else Decimal(text)
+            key = int(meaning) if meaning % 1 == 0 else float(meaning)
+            numbers_of.setdefault(key, []).append(number)
+    return {key: numbers[0] for key, numbers in numbers_of.items() if len(numbers) == 1}
+
+
 def _names_of(X: Any) -> list[str] | None:
     if isinstance(X, Table):
         return list(X.columns)
@@ -165,6 +189,8 @@ def _read(X: Any, categorical: frozenset[int]) -> np.ndarray | list[Column]:
         return list(X.columns.values())
     frame = as_frame(X)
     if frame is None:
+        if isinstance(X, np.ndarray) and X.dtype.kind == "M" and X.ndim == 2 and X.size:
+            return list(X.astype("datetime64[us]").T)
         if not categorical:
             return _number_matrix(X)
         return [

@@ -46,7 +46,7 @@ class Tally:
         if n_unscored := n_rows - len(self._scored_rows()):
             warnings.warn(
                 f"{n_unscored:,} of {n_rows:,} rows were in every member's sample, so the "
-                "out-of-bag score leaves them out; more n_estimators would mend that.",
+                "out-of-bag score leaves them out; it takes more n_estimators, rows or groups.",
                 stacklevel=3,
             )
         if not outputs.classes:

@@ -22,7 +22,7 @@ def read_csv(path: Path, separator: str | None) -> Source:
     database = connect()
     if not _load(database, path, layout):
         _load_rewritten(database, path, layout)
-    _drop_header_and_empty_rows(database, len(layout.header.cells))
+    n_gaps = _drop_header_and_empty_rows(database, len(layout.header.cells))
 
     def locate(row: int) -> str:
         # Only messages need a line, so it is worth no memory: read the file again.
@@ -33,6 +33,8 @@ def read_csv(path: Path, separator: str | None) -> Source:
     if layout.title:
         start = next(filter(None, layout.title[0].cells), "")
         notes.append(f"Skipped the text above the header on line {layout.header.line} ({start!r}).")
+    if n_gaps:
+        notes.append(f"Skipped {n_gaps:,} empty row(s) inside {path}; write NA in one to keep it.")
     fields = _name_columns(database, path, layout.header, notes)
     _drop_totals(database, notes)
     return Source(database, fields, locate, notes, layout.separator)
@@ -83,11 +85,17 @@ def _load_rewritten(database: duckdb.DuckDBPyConnection, path: Path, layout: Lay
             raise ValueError(f"{path} cannot be read as a table; save it again as CSV or Parquet.")
 
 
-def _drop_header_and_empty_rows(database: duckdb.DuckDBPyConnection, width: int) -> None:
+def _drop_header_and_empty_rows(database: duckdb.DuckDBPyConnection, width: int) -> int:
+    """Gives the number of empty rows that had others below them."""
     database.execute("DELETE FROM cells WHERE rowid = 0")
     empty = [f"coalesce(trim(c{index}), '') = ''" for index in range(width)]
-    if _count(database, empty[0]):  # spares most tables a pass over every column
-        database.execute(f"DELETE FROM cells WHERE {' AND '.join(empty)}")
+    if not _count(database, empty[0]):  # spares most tables a pass over every column
+        return 0
+    is_empty = " AND ".join(empty)
+    last = f"(SELECT max(rowid) FROM cells WHERE NOT ({is_empty}))"
+    n_gaps = _count(database, f"{is_empty} AND rowid < {last}")
+    database.execute(f"DELETE FROM cells WHERE {is_empty}")
+    return n_gaps
 
 
 def _name_columns(

@@ -39,6 +39,11 @@ class Sheet:
     def notes(self) -> list[str]:
         return list(dict.fromkeys(self._source.notes))  # a column may be read twice
 
+    @property
+    def units(self) -> dict[str, str]:
+        """What stood beside the numbers, such as "kg", in the columns that have been read."""
+        return self._source.units
+
     def locate(self, row: int) -> str:
         """Where the row of index `row` is, for a message: "line 17", or "row 16" in Parquet."""
         return self._source.locate(row)

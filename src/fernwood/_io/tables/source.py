@@ -46,6 +46,7 @@ class Source:
     notes: list[str]
     separator: str = ","
     types: dict[str, str] = field(default_factory=dict)  # DuckDB's, where a header's is not text
+    units: dict[str, str] = field(default_factory=dict)  # of the columns read so far that have one
 
     def count_rows(self) -> int:
         return self.database.execute("SELECT count(*) FROM cells").fetchall()[0][0]

@@ -72,6 +72,7 @@ def read_numbers(cells: Cells, conventions: Conventions, *, required: bool) -> n
     if np.isinf(numbers).any():
         raise cells.error(np.isinf(numbers), "is infinite; put a finite number or leave it empty")
     if unit:
+        conventions.source.units[cells.name] = unit
         conventions.source.notes.append(f"Read column {cells.name!r} as numbers, without {unit!r}.")
     return numbers[cells.codes]
 
