@@ -3,6 +3,7 @@
 They override private steps of Numba's. The tests check that those steps still exist.
 """
 
+import gc
 from types import SimpleNamespace
 from typing import Any
 
@@ -48,7 +49,13 @@ class KernelCompiler(Compiler):
         library = self.library_class(self.state.targetctx.codegen(), function.__qualname__)
         library.enable_object_caching()
         self.state.library = library
-        return super().compile_extra(function)
+        was_collecting = gc.isenabled()
+        gc.disable()  # searching a large process for garbage takes a tenth of the time
+        try:
+            return super().compile_extra(function)
+        finally:
+            if was_collecting:
+                gc.enable()
 
 
 class HelperCompiler(KernelCompiler):

@@ -70,11 +70,8 @@ class OutOfBag:
             return None
         if len(rows) > _MOST_ROWS_SHUFFLED:
             rows = np.sort(random.choice(rows, _MOST_ROWS_SHUFFLED, replace=False))
-        keys, targets, weights = (
-            predictor.keys(data.X[rows]),
-            data.targets[rows],
-            data.weights[rows],
-        )
+        keys = predictor.keys(data.X[rows])
+        targets, weights = data.targets[rows], data.weights[rows]
 
         def loss() -> float:
             totals = predictor.totals_of(keys, range(tree, tree + 1))

@@ -118,11 +118,9 @@ def find_split(
                 low, high = _LEFT, _RIGHT
             else:
                 steps = 8 if search.method == EXACT else 1
-                low, high = (
-                    1,
-                    rank_levels(
-                        space.levels, space.sorting, space.entries, node, codes, keys, steps, stream
-                    ),
+                low = 1
+                high = rank_levels(
+                    space.levels, space.sorting, space.entries, node, codes, keys, steps, stream
                 )
         cut = _find_cut(space, search, node, space.buffers[keys_buffer], low, high)
         if cut.score > best.cut.score:

@@ -10,7 +10,7 @@ from .grower import Limits, grow
 from .histograms import LeafLimits
 from .leaves import ClassLeaves, NumberLeaves, Tree
 from .splitter import Search
-from .statistics import node_statistics, power_of_two_near
+from .statistics import NodeStatistics, node_statistics, power_of_two_near
 from .structure import Draft, finish
 from .table_source import TableSource
 from .targets import ClassTarget, NumberTarget
@@ -82,9 +82,8 @@ class Trainer:
             tree, places = self._finish(draft, target, weight_unit)
         if recipe.ccp_alpha > 0:
             statistics = node_statistics(tree, self.class_starts, recipe.by_entropy)
-            _undo(
-                draft, tree, places, pruning.too_complex(tree.splits, statistics, recipe.ccp_alpha)
-            )
+            undone = pruning.too_complex(tree.splits, statistics, recipe.ccp_alpha)
+            _undo(draft, tree, places, undone)
             tree, places = self._finish(draft, target, weight_unit)
         return tree
 
@@ -109,17 +108,15 @@ class Trainer:
         return pruning.insignificant(p_values, self._choice_bits(tree, statistics), max_p_value)
 
     def _too_long(self, tree: Tree) -> np.ndarray:
-        statistics, n_outputs = (
-            node_statistics(tree, self.class_starts, self.is_classifier),
-            self.targets.shape[1],
-        )
+        statistics = node_statistics(tree, self.class_starts, self.is_classifier)
+        n_outputs = self.targets.shape[1]
         if self.is_classifier:
             leaf_bits = pruning.class_bits(statistics, n_outputs)
         else:
             leaf_bits = pruning.number_bits(tree.splits, statistics, n_outputs)
         return pruning.too_long(tree.splits, leaf_bits, self._choice_bits(tree, statistics))
 
-    def _choice_bits(self, tree: Tree, statistics: pruning.NodeStatistics) -> np.ndarray:
+    def _choice_bits(self, tree: Tree, statistics: NodeStatistics) -> np.ndarray:
         n_values = np.diff(self.table.value_starts)
         return pruning.choice_bits(tree.splits, statistics, n_values, self.recipe.n_candidates)
 
