@@ -38,7 +38,7 @@ def _options(
         bool, typer.Option("--version", callback=_print_version, help="Show the version.")
     ] = False,
 ) -> None:
-    """Decision trees and forests that train in seconds."""
+    """Decision trees, forests, bagging and random ferns that train in seconds."""
 
 
 def main() -> None:
