@@ -11,7 +11,6 @@ from sklearn.utils.validation import has_fit_parameter
 from .._engine.bootstrap import draw_counts
 from .._engine.trees.leaves import Tree
 from .._engine.trees.splitter import BINNED, RANDOM
-from .._engine.trees.training import Trainer
 from .._runtime.streams import new_stream
 from .._runtime.threads import on_one_thread, run_all, thread_count
 from ._bags import Bags
@@ -46,17 +45,9 @@ class TreeBagger:
     """Grows trees as a forest does, on a table that is ranked once."""
 
     def __init__(self, plan: Plan, template: DecisionTree) -> None:
-        data = plan.data
-        recipe = template._recipe(
-            BINNED if template.splitter == "best" else RANDOM,
-            (len(data.X), plan.n_features),
-            max_p_value=template.max_p_value,
-            mdl_pruning=template.mdl_pruning,
-        )
+        method = BINNED if template.splitter == "best" else RANDOM
         self.plan, self.class_weight = plan, template._class_weight()
-        self.trainer = Trainer(
-            data.ranked(plan.n_jobs), data.targets[data.kept], data.outputs.class_starts, recipe
-        )
+        self.trainer = template._trainer(plan.data, method, plan.n_features, plan.n_jobs)
 
     def fit(self, seeds: list[int], tally: Tally | None) -> FittedBag:
         plan, data, recipe = self.plan, self.plan.data, self.trainer.recipe
@@ -89,14 +80,10 @@ class AnyBagger:
     def __init__(self, plan: Plan, template: Any, table: Any) -> None:
         self.plan, self.template, self.table = plan, template, table
         targets, outputs = plan.data.targets, plan.data.outputs
-        is_one_number = not outputs.classes and outputs.width == 1
-        self.y = (
-            outputs.labels(targets)
-            if outputs.classes
-            else targets[:, 0]
-            if is_one_number
-            else targets
-        )
+        if outputs.classes:
+            self.y = outputs.labels(targets)
+        else:
+            self.y = targets[:, 0] if outputs.width == 1 else targets
 
     def fit(self, seeds: list[int], tally: Tally | None) -> FittedBag:
         plan, data, n_threads = self.plan, self.plan.data, thread_count(self.plan.n_jobs)

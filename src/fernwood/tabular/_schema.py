@@ -57,15 +57,15 @@ class Schema:
                         "training; convert it."
                     )
             return self._stack([X.columns[name] for name in self.labels])
-        if _names_of(X) is not None:
+        has_names = _names_of(X) is not None
+        if has_names:
             validate_data(model, X, reset=False, skip_check_array=True)  # names come first
         columns = _read(X, self._categorical)
-        if _names_of(X) is None:
+        if not has_names:
             validate_data(model, X, reset=False, skip_check_array=True)
+        # That check trusts the model's attributes, which a user can change; kernels trust this one.
         n_columns = columns.shape[1] if isinstance(columns, np.ndarray) else len(columns)
-        require(
-            n_columns == len(self.kinds), f"X needs {len(self.kinds)} columns."
-        )  # kernels trust it
+        require(n_columns == len(self.kinds), f"X needs {len(self.kinds)} columns.")
         if not isinstance(columns, np.ndarray):
             return self._stack(columns)
         if "date" in self.kinds:

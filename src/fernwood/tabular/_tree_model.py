@@ -44,9 +44,16 @@ class TreeModel(TableModel[FittedTrees]):
         fitted = self._fitted
         return self._predictor(fitted).leaves(fitted.schema.encode(self, X), self.n_jobs)
 
-    def _recipe(self, method: int, shape: tuple[int, ...], **pruning: Any) -> Recipe:
-        n_rows, n_columns = shape
-        return Recipe(
+    def _pruning(self) -> dict[str, Any]:
+        """The parts of a recipe that only single trees have."""
+        return {}
+
+    def _trainer(
+        self, data: TrainingSet, method: int, n_columns: int, n_jobs: int | None
+    ) -> Trainer:
+        """`n_columns` is how many of the table's each tree may use."""
+        n_rows = len(data.X)
+        recipe = Recipe(
             method,
             by_entropy=self.criterion in ("entropy", "log_loss"),
             n_candidates=feature_count(self.max_features, n_columns),
@@ -57,12 +64,10 @@ class TreeModel(TableModel[FittedTrees]):
             min_leaf_share=float(self.min_weight_fraction_leaf),
             min_decrease=float(self.min_impurity_decrease),
             ccp_alpha=float(self.ccp_alpha),
-            **pruning,
+            **self._pruning(),
         )
-
-    def _trainer(self, data: TrainingSet, method: int, **pruning: Any) -> Trainer:
-        recipe, targets = self._recipe(method, data.X.shape, **pruning), data.targets[data.kept]
-        return Trainer(data.ranked(self.n_jobs), targets, data.outputs.class_starts, recipe)
+        targets = data.targets[data.kept]
+        return Trainer(data.ranked(n_jobs), targets, data.outputs.class_starts, recipe)
 
     def _assemble(self, data: TrainingSet, trainer: Trainer, trees: list[Tree]) -> FittedTrees:
         recipe = trainer.recipe

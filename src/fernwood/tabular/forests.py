@@ -42,7 +42,8 @@ class Forest(TreeModel):
         data = self._training_set(X, y, sample_weight)
         self._check_bootstrap(groups)
         bags = Bags.over(data, groups, self.max_samples)
-        trainer, seeds = self._trainer(data, self._method), self._seeds(self.n_estimators)
+        trainer = self._trainer(data, self._method, data.X.shape[1], self.n_jobs)
+        seeds = self._seeds(self.n_estimators)
         weights = data.weights[data.kept]
         balances_bags = self.bootstrap and getattr(self, "class_weight", "") == "balanced_subsample"
 

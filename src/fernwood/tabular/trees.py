@@ -26,9 +26,7 @@ class DecisionTree(TreeModel):
         data = self._training_set(X, y, sample_weight)
         method = EXACT if self.splitter == "best" else RANDOM
         with progress("Growing a tree", 1, self.verbose) as advance:
-            trainer = self._trainer(
-                data, method, max_p_value=self.max_p_value, mdl_pruning=self.mdl_pruning
-            )
+            trainer = self._trainer(data, method, data.X.shape[1], self.n_jobs)
             tree = trainer.grow_tree(data.weights[data.kept], new_stream(self._seeds(1)[0]))
             advance()
         return self._adopt(self._assemble(data, trainer, [tree]), {})
@@ -57,6 +55,9 @@ class DecisionTree(TreeModel):
     def max_features_(self) -> int:
         """The number of columns that a node tried."""
         return self._fitted.n_candidates
+
+    def _pruning(self) -> dict[str, Any]:
+        return {"max_p_value": self.max_p_value, "mdl_pruning": self.mdl_pruning}
 
     def _restore_learned(self, state: dict[str, Any]) -> None:
         super()._restore_learned(state)

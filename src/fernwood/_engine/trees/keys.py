@@ -1,6 +1,6 @@
 """Turning rows into keys: for each value, how many of the forest's thresholds lie below it.
 
-Comparing a key with a threshold's rank is exactly comparing the float64 values, in 2 bytes.
+Comparing a key with a threshold's rank is exactly comparing the float64 values, in 2 or 4 bytes.
 """
 
 from typing import NamedTuple
