@@ -1,9 +1,14 @@
+from . import flavors as flavors
+from . import learners as learners
 from ._report.description import describe as describe
 from ._report.evaluation import evaluate as evaluate
 from .storage import load as load
 from .storage import save as save
+from .tabular.adaboost import AdaBoostClassifier as AdaBoostClassifier
+from .tabular.adaboost import AdaBoostRegressor as AdaBoostRegressor
 from .tabular.bagging import BaggingClassifier as BaggingClassifier
 from .tabular.bagging import BaggingRegressor as BaggingRegressor
+from .tabular.boosting import BoostingClassifier as BoostingClassifier
 from .tabular.ferns import RandomFernsClassifier as RandomFernsClassifier
 from .tabular.forests import ExtraTreesClassifier as ExtraTreesClassifier
 from .tabular.forests import ExtraTreesRegressor as ExtraTreesRegressor

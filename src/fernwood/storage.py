@@ -49,8 +49,12 @@ def load(path: str | os.PathLike[str]) -> Any:
 
 
 def _own_class(name: str) -> type[Stateful] | None:
-    found = getattr(fernwood, name) if name in dir(fernwood) else None
-    return found if isinstance(found, type) and issubclass(found, Stateful) else None
+    for home in ("", "flavors", "learners"):
+        module = getattr(fernwood, home) if home else fernwood
+        if name in module.__all__ and name[0].isupper():
+            found = getattr(module, name)
+            return found if issubclass(found, Stateful) else None
+    return None
 
 
 def _state_of(model: Any, where: str) -> dict[str, Any]:

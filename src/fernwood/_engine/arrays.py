@@ -30,3 +30,17 @@ def widened(array: np.ndarray, dtype: Any, shape: tuple[int, ...]) -> np.ndarray
         fits = array.dtype.kind in "uf"
     require(fits, "an array has the wrong type")
     return np.array(array, dtype, order="C")
+
+
+def joined(pieces: list[np.ndarray]) -> dict[str, np.ndarray]:
+    """Arrays of different sizes as two, since a file with thousands of arrays is slow to open."""
+    items = np.concatenate([np.ravel(piece) for piece in pieces] or [[]])
+    return {"sizes": narrowed(np.array([piece.size for piece in pieces])), "items": narrowed(items)}
+
+
+def separated(arrays: dict[str, np.ndarray], dtype: Any, count: int) -> list[np.ndarray]:
+    """Undo `joined` on arrays that may be damaged. The pieces come back flat."""
+    ends = np.cumsum(widened(arrays["sizes"], np.int32, (count,)), dtype=np.int64)
+    items = widened(arrays["items"], dtype, (int(ends.max(initial=0)),))
+    require(np.isfinite(items).all(), "a value is not a number")
+    return np.split(items, ends[:-1])

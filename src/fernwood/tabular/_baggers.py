@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
 from sklearn.utils.validation import has_fit_parameter
 
 from .._engine.bootstrap import draw_counts
@@ -14,8 +13,9 @@ from .._engine.trees.splitter import BINNED, RANDOM
 from .._runtime.streams import new_stream
 from .._runtime.threads import on_one_thread, run_all, thread_count
 from ._bags import Bags
-from ._fitted_bag import FittedBag, select
+from ._fitted_bag import FittedBag
 from ._fitted_trees import FittedTrees
+from ._members import seeded_clone, select
 from ._model import TrainingSet
 from ._out_of_bag import OutOfBag
 from ._outputs import class_weights
@@ -99,10 +99,9 @@ class AnyBagger:
 
     @on_one_thread()
     def _fit_one(self, seed: int) -> tuple[np.ndarray, Any]:
-        data, features, member = self.plan.data, self.plan.features(seed), clone(self.template)
+        data, features = self.plan.data, self.plan.features(seed)
         random, counts = np.random.RandomState(seed % 2**32), self.plan.bags.draw(new_stream(seed))
-        seeded = [name for name in member.get_params() if name.split("__")[-1] == "random_state"]
-        member.set_params(**{name: int(random.randint(2**31)) for name in sorted(seeded)})
+        member = seeded_clone(self.template, random)
         rows, counts = data.kept[counts > 0], counts[counts > 0]
         weights, extras = data.weights[rows] * counts, {}
         if has_fit_parameter(member, "sample_weight"):

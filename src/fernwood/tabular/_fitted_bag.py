@@ -7,10 +7,9 @@ import numpy as np
 
 from .._engine.arrays import require, widened
 from .._engine.trees.leaves import Tree
-from .._io.columns import Table
 from .._runtime.threads import on_one_thread, run_all, thread_count
 from ._fitted_trees import FittedTrees
-from ._frames import as_frame
+from ._members import as_members_take_it, select
 from ._model import Fitted
 from ._outputs import Outputs
 from ._schema import Schema
@@ -91,26 +90,3 @@ class FittedBag(Fitted):
         require(len(members) == (0 if forest else len(features)), "a member is missing")
         require(all(hasattr(member, "predict") for member in members), "a member is no model")
         return cls(schema, outputs, list(features), forest, members)
-
-
-def as_members_take_it(X: Any, schema: Schema, matrix: np.ndarray) -> Any:
-    """A table with named columns stays as it is, so that members see its names and categories."""
-    if isinstance(X, Table) or as_frame(X) is not None:
-        return X
-    if set(schema.kinds) != {"number"}:
-        raise ValueError("The members were fitted on categories or dates; pass a data frame.")
-    return matrix
-
-
-def select(table: Any, rows: np.ndarray | None, columns: np.ndarray) -> Any:
-    """Some rows, or all, of some columns. A table with names has each column at most once."""
-    if isinstance(table, np.ndarray):
-        return table[:, columns] if rows is None else table[np.ix_(rows, columns)]
-    if isinstance(table, Table):
-        names = list(table.columns)
-        narrow = Table({names[column]: table.columns[names[column]] for column in columns})
-        return narrow if rows is None else narrow.take(rows)
-    frame = as_frame(table)
-    assert frame is not None
-    frame = frame[:, np.unique(columns).tolist()]
-    return (frame if rows is None else frame[rows]).to_native()

@@ -27,10 +27,11 @@ class FittedTrees(Fitted):
     _predictors: dict[str, Predictor] = field(default_factory=dict, init=False)
 
     def predictor(self, voting: str, n_jobs: int | None) -> Predictor:
-        def votes_of(tree: Tree) -> Votes:
-            if isinstance(tree.leaves, ClassLeaves):
-                return tree.leaves.votes(voting, self.outputs.class_starts)
-            return tree.leaves.votes(VOTE_SCALE)
+        def votes_of(index: int) -> Votes:
+            leaves = self.trees[index].leaves
+            if isinstance(leaves, ClassLeaves):
+                return leaves.votes(voting, self.outputs.class_starts)
+            return leaves.votes(VOTE_SCALE)
 
         if voting not in self._predictors:  # threads that race here build the same thing
             self._predictors[voting] = Predictor(
@@ -44,13 +45,14 @@ class FittedTrees(Fitted):
     def statistics(self, tree: Tree) -> NodeStatistics:
         return node_statistics(tree, self.outputs.class_starts, self.by_entropy)
 
-    def importances(self) -> np.ndarray:
+    def importances(self, weights: np.ndarray | None = None) -> np.ndarray:
         """Each column's share of a tree's fall in impurity, averaged over the trees."""
         totals = np.zeros(len(self.schema.kinds))
-        for tree in self.trees:
+        for index, tree in enumerate(self.trees):
             gains = self.statistics(tree).gains
             if gains.any():
-                totals += np.bincount(tree.splits.column, gains / gains.sum(), len(totals))
+                shares = np.bincount(tree.splits.column, gains / gains.sum(), len(totals))
+                totals += shares if weights is None else weights[index] * shares
         return totals / totals.sum() if totals.any() else totals
 
     def sizes(self) -> dict[str, int]:

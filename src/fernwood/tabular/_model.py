@@ -11,9 +11,9 @@ from sklearn.utils import check_random_state, column_or_1d
 from .._engine.arrays import require
 from .._engine.ranks import RankedTable, rank_columns
 from .._io.state import Stateful
+from .._parameters import Rule, check_parameters, estimator
 from .._runtime.threads import thread_count
 from ._outputs import HEAVIEST, Outputs, class_weights, row_weights
-from ._parameters import Rule, check_parameter, estimator
 from ._schema import Schema
 
 
@@ -82,8 +82,7 @@ class TableModel(Stateful, BaseEstimator, Generic[Learned]):
         return self._learned
 
     def _training_set(self, X: Any, y: Any, sample_weight: Any) -> TrainingSet:
-        for name in self.get_params(deep=False):
-            check_parameter(self, name)
+        check_parameters(self)
         schema, matrix = Schema.learn(X, self._categorical_features())
         outputs, targets = Outputs.learn(y, len(matrix), is_classifier(self))
         if not self.__sklearn_tags__().target_tags.multi_output:

@@ -8,9 +8,9 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from .._engine.trees.leaves import Tree
 from .._engine.trees.predictor import Predictor
 from .._engine.trees.training import Recipe, Trainer
+from .._parameters import Rule, count_of, estimator, feature_count, one_of
 from ._fitted_trees import FittedTrees
 from ._model import TableModel, TrainingSet
-from ._parameters import Rule, count_of, estimator, feature_count, one_of
 
 
 @estimator
@@ -52,8 +52,11 @@ class TreeModel(TableModel[FittedTrees]):
         self, data: TrainingSet, method: int, n_columns: int, n_jobs: int | None
     ) -> Trainer:
         """`n_columns` is how many of the table's each tree may use."""
-        n_rows = len(data.X)
-        recipe = Recipe(
+        recipe, targets = self._recipe(method, len(data.X), n_columns), data.targets[data.kept]
+        return Trainer(data.ranked(n_jobs), targets, data.outputs.class_starts, recipe)
+
+    def _recipe(self, method: int, n_rows: int, n_columns: int) -> Recipe:
+        return Recipe(
             method,
             by_entropy=self.criterion in ("entropy", "log_loss"),
             n_candidates=feature_count(self.max_features, n_columns),
@@ -66,8 +69,6 @@ class TreeModel(TableModel[FittedTrees]):
             ccp_alpha=float(self.ccp_alpha),
             **self._pruning(),
         )
-        targets = data.targets[data.kept]
-        return Trainer(data.ranked(n_jobs), targets, data.outputs.class_starts, recipe)
 
     def _assemble(self, data: TrainingSet, trainer: Trainer, trees: list[Tree]) -> FittedTrees:
         recipe = trainer.recipe

@@ -9,12 +9,22 @@ from sklearn.base import ClassifierMixin, RegressorMixin, clone, is_classifier
 from sklearn.utils import get_tags
 from sklearn.utils.metaestimators import available_if
 
+from .._parameters import (
+    SHARE,
+    Rule,
+    check_parameter,
+    check_parameters,
+    estimator,
+    feature_count,
+    one_of,
+    whole,
+)
 from .._runtime.progress import progress
 from ._baggers import AnyBagger, Plan, TreeBagger
 from ._bags import Bags
-from ._fitted_bag import FittedBag, as_members_take_it, select
+from ._fitted_bag import FittedBag
+from ._members import as_members_take_it, select
 from ._model import TableModel, TrainingSet
-from ._parameters import NONE, SHARE, Rule, check_parameter, estimator, feature_count, one_of, whole
 from ._tally import Tally
 from .trees import DecisionTreeClassifier, DecisionTreeRegressor
 
@@ -33,10 +43,7 @@ class Bagging(TableModel[FittedBag]):
     oob_tol: float = 1e-3
 
     _learns = FittedBag
-    _rules: ClassVar[dict[str, Rule]] = {
-        "estimator": Rule(lambda value: hasattr(value, "fit"), "an estimator") | NONE,
-        "max_features": whole(1) | SHARE,
-    }
+    _rules: ClassVar[dict[str, Rule]] = {"max_features": whole(1) | SHARE}
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
         """Learn from `X` (rows, columns) and `y`. With `groups`, samples draw whole groups."""
@@ -130,8 +137,7 @@ class Bagging(TableModel[FittedBag]):
                     "out, and pass a data frame with category columns."
                 )
             return AnyBagger(plan, template, as_members_take_it(X, plan.data.schema, plan.data.X))
-        for name in template.get_params():
-            check_parameter(template, name)
+        check_parameters(template)
         return TreeBagger(plan, template)
 
     def _tally(self, data: TrainingSet, bags: Bags) -> Tally | None:

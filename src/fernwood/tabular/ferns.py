@@ -12,11 +12,11 @@ from sklearn.utils import check_random_state
 from .._engine.arrays import require
 from .._engine.ferns.column_tests import draw_tests
 from .._engine.ferns.counts import NO_COUNTS
+from .._parameters import Rule, check_parameter, estimator, instance, number, one_of, whole
 from .._runtime.threads import thread_count
 from ._fitted_ferns import MOST_PLACES, MOST_TESTS, FittedFerns
 from ._model import TableModel, TrainingSet
 from ._outputs import Outputs, row_weights, target_matrix
-from ._parameters import Rule, check_parameter, estimator, instance, number, one_of, whole
 
 
 @estimator

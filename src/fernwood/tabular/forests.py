@@ -10,6 +10,7 @@ from sklearn.base import is_classifier
 from .._engine.trees.leaves import Tree
 from .._engine.trees.predictor import Predictor
 from .._engine.trees.splitter import BINNED, RANDOM
+from .._parameters import CLASS_WEIGHTS, Rule, check_parameter, estimator, one_of
 from .._runtime.progress import progress
 from .._runtime.streams import new_stream
 from .._runtime.threads import run_all, thread_count
@@ -17,7 +18,6 @@ from ._bags import Bags
 from ._fitted_trees import FittedTrees
 from ._out_of_bag import OutOfBag
 from ._outputs import balancing_factors
-from ._parameters import CLASS_WEIGHTS, Rule, check_parameter, estimator, one_of
 from ._tally import Tally
 from ._tree_model import TreeClassifier, TreeModel, TreeRegressor
 from .trees import DecisionTree, DecisionTreeClassifier, DecisionTreeRegressor

@@ -9,9 +9,9 @@ from sklearn.utils import Bunch
 from .._engine.arrays import require
 from .._engine.trees.pruning import pruning_path
 from .._engine.trees.splitter import EXACT, RANDOM
+from .._parameters import estimator
 from .._runtime.progress import progress
 from .._runtime.streams import new_stream
-from ._parameters import estimator
 from ._tree_model import TreeClassifier, TreeModel, TreeRegressor
 
 

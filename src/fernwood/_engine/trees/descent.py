@@ -143,12 +143,12 @@ def _goes_right_by_subset(packed: PackedTrees, record: Any, level: int) -> int:
     subset = packed.subsets[unsigned((record.operand - MARK) * is_subset)]
     goes_right = subset.sides >> (level & 63) & 1
     if subset.end and goes_right != subset.missing_right:
-        goes_right ^= not _contains(packed.levels, subset.start, subset.end, level)
+        goes_right ^= not contains(packed.levels, subset.start, subset.end, level)
     return unsigned(goes_right)
 
 
 @kernel
-def _contains(levels: np.ndarray, start: int, end: int, level: int) -> bool:
+def contains(levels: np.ndarray, start: int, end: int, level: int) -> bool:
     size = end - start
     while size > 1:
         half = size >> 1

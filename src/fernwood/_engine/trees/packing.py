@@ -40,12 +40,12 @@ class PackedTrees(NamedTuple):
 
 def pack(
     trees: Sequence[Tree],
-    votes_of: Callable[[Tree], Votes],
+    votes_of: Callable[[int], Votes],
     width: int,
     n_levels: np.ndarray,
     n_threads: int,
 ) -> tuple[PackedTrees, KeyTables]:
-    """`width` is the number of columns that votes go to, and `n_levels` has one item a column."""
+    """`votes_of` takes a tree's number. Votes go to `width` columns; `n_levels` is by column."""
     n_nodes = [len(tree.splits.is_split) for tree in trees]
     n_threads = n_threads if sum(n_nodes) > _NODES_FOR_THREADS else 1
     tables, ranks = _rank_thresholds(trees, n_levels, n_threads)
@@ -70,7 +70,7 @@ def pack(
     slots = np.column_stack([slots, slots + tables.right_side])  # by the side of missing values
 
     def pack_tree(index: int) -> None:
-        splits, votes = trees[index].splits, votes_of(trees[index])
+        splits, votes = trees[index].splits, votes_of(index)
         _pack_tree(packed, roots[index], splits, votes, ranks, slots, n_levels, starts[index])
 
     run_all(pack_tree, range(len(trees)), n_threads)

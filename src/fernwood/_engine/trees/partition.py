@@ -55,8 +55,14 @@ def write_test(
     else:
         below = roles.value_of(source, split.candidate, last_left)
         above = roles.value_of(source, split.candidate, first_right)
-        middle = below / 2 + above / 2
-        record.threshold = middle if below <= middle < above else below
+        record.threshold = midpoint(below, above)
+
+
+@inline
+def midpoint(below: float, above: float) -> float:
+    """A threshold that parts two values, however close or large they are."""
+    middle = below / 2 + above / 2
+    return middle if below <= middle < above else below
 
 
 @inline

@@ -25,7 +25,7 @@ class Predictor:
     def __init__(
         self,
         trees: Sequence[Tree],
-        votes_of: Callable[[Tree], Votes],
+        votes_of: Callable[[int], Votes],
         width: int,
         n_levels: np.ndarray,
         n_threads: int,

@@ -1,4 +1,4 @@
-"""What each parameter of the table models may be. One name means one thing in all of them."""
+"""What each parameter of the models may be. One name means one thing in all of them."""
 
 import math
 from collections.abc import Callable, Collection
@@ -67,6 +67,8 @@ RULES = {
     "categorical_features": Rule(np.iterable, "a list of names, positions or flags") | NONE,
     "ccp_alpha": number(0),
     "class_weight": one_of(["balanced"]) | CLASS_WEIGHTS,
+    "estimator": Rule(lambda value: hasattr(value, "fit"), "an estimator") | NONE,
+    "learning_rate": number(1e-6, 100),
     "max_depth": whole(1) | NONE,
     "max_features": whole(1) | SHARE | one_of(["sqrt", "log2"]) | NONE,
     "max_leaf_nodes": whole(2) | NONE,
@@ -83,7 +85,10 @@ RULES = {
     "min_samples_leaf": whole(1) | SHARE,
     "min_samples_split": whole(2) | SHARE,
     "min_weight_fraction_leaf": number(0, 0.5),
+    "n_bins": whole(2, 64),
+    "n_candidates": whole(1, 100_000_000),
     "n_estimators": whole(1, 1_000_000),
+    "n_iter_no_change": whole(1) | NONE,
     "n_jobs": Rule(lambda value: isinstance(value, Integral) and value != 0, "a whole number but 0")
     | NONE,
     "oob_importance": FLAG,
@@ -92,9 +97,12 @@ RULES = {
     "oob_tol": number(0),
     "random_state": whole(0, 2**32 - 1) | instance(np.random.RandomState, "a RandomState") | NONE,
     "splitter": one_of(["best", "random"]),
+    "tol": number(0),
+    "validation_fraction": number(0, 0.9),
     "verbose": FLAG | whole(0),
     "voting": one_of(["average", "majority", "weighted"]),
     "warm_start": FLAG,
+    "weight_trimming": number(0, 0.9),
 }
 
 
@@ -106,6 +114,11 @@ def check_parameter(model: Any, name: str) -> None:
             f"The {name!r} parameter of {type(model).__name__} must be {rule.wording}; "
             f"got {value!r}."
         )
+
+
+def check_parameters(model: Any) -> None:
+    for name in model.get_params(deep=False):
+        check_parameter(model, name)
 
 
 def count_of(limit: float | None, total: int) -> int:

@@ -1,0 +1,150 @@
+"""A table coded once for learners that cut one column: each value as one of 255 bins, or missing.
+
+Bins hold equal numbers of distinct values, so they do not depend on the rows' weights.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._runtime.kernels import inline, kernel, signed, unsigned
+from ..._runtime.threads import run_all
+from ..._runtime.vectors import load, store
+from ..trees.partition import midpoint
+from .lessons import POSITIVE, Lesson, sum_pairs
+
+BINS = 256  # bin 0 is for missing values
+PANEL = 4  # columns that are summed in one pass over the rows; their sums fit the fastest cache
+LAST_OF_VALUE = 1 << 31
+_CELLS_FOR_THREADS = 200_000
+
+
+class Test(NamedTuple):
+    """One split, with the meanings of `Splits`."""
+
+    column: int
+    threshold: float
+    missing_left: bool
+    levels: np.ndarray = np.empty(0, np.int32)
+
+
+class Levels(NamedTuple):
+    """A categorical column's levels that have weight, by rising mean target."""
+
+    column: int
+    order: np.ndarray  # of codes: 0 for missing, else a level's number plus 1
+    sums: np.ndarray
+
+    def test(self, last_left: int) -> Test:
+        left, right = self.order[: last_left + 1], self.order[last_left + 1 :]
+        left_share = self.sums[: last_left + 1].sum() / self.sums.sum()
+        missing_left = bool(0 in left if 0 in self.order else left_share > 0.5 + 1e-9)
+        return Test(self.column, 0.0, missing_left, np.sort(right if missing_left else left) - 1)
+
+
+class BinnedColumns:
+    def __init__(self, columns: np.ndarray, n_levels: np.ndarray, n_threads: int) -> None:
+        self.columns, self.numeric = columns, np.flatnonzero(n_levels == 0)
+        self.n_threads = n_threads if columns.size > _CELLS_FOR_THREADS else 1
+        self.level_codes = {
+            int(column): (np.nan_to_num(columns[column] + 1).astype(np.int64), n_levels[column] + 1)
+            for column in np.flatnonzero(n_levels)
+        }
+        n_panels, n_rows = -(-len(self.numeric) // PANEL), columns.shape[1]
+        self.panels = np.zeros((n_panels, n_rows, PANEL), np.uint8)
+        # The rows of each numeric column by rising value, each value's last one flagged.
+        self.order = np.empty((len(self.numeric), n_rows), np.uint32)
+        self.ends = np.empty((len(self.numeric), BINS), np.int64)  # of each bin in that order
+        self.n_values = np.empty(len(self.numeric), np.int64)
+        run_all(self._code_panel, range(n_panels), self.n_threads)
+
+    def _code_panel(self, panel: int) -> None:
+        for place in range(len(self.numeric))[PANEL * panel : PANEL * (panel + 1)]:
+            values = self.columns[self.numeric[place]]
+            is_missing = np.isnan(values)  # NumPy sorts far more slowly when there is a NaN
+            self.order[place] = np.argsort(np.where(is_missing, np.inf, values))
+            known = self.order[place, : len(values) - np.count_nonzero(is_missing)]
+            bins = self.panels[panel].reshape(-1)[place % PANEL :]
+            self.n_values[place] = _code(values, known, bins, self.ends[place])
+
+    def sum_bins(
+        self, lesson: Lesson, then: Callable[[np.ndarray, range], None] | None = None
+    ) -> np.ndarray:
+        """The (numeric columns, BINS, 2) sums. `then` is called on each thread's share of them."""
+        sums = np.zeros((len(self.panels) * PANEL, BINS, 2))
+        is_sparse = 3 * np.count_nonzero(lesson.weights[::16]) < 2 * len(lesson.weights[::16])
+        rows = np.flatnonzero(lesson.weights > 0) if is_sparse else np.empty(0, np.int64)
+        words, pairs = self.panels.view(np.uint32)[..., 0], lesson.pairs.reshape(-1)
+
+        def sum_share(panels: range) -> None:
+            for panel in panels:
+                _sum_panel(words[panel], pairs, rows, sums[PANEL * panel :].reshape(-1))
+            if then:
+                then(sums, range(len(self.numeric))[PANEL * panels.start : PANEL * panels.stop])
+
+        step = max(1, -(-len(words) // self.n_threads))
+        shares = [range(len(words))[first : first + step] for first in range(0, len(words), step)]
+        run_all(sum_share, shares, self.n_threads)
+        return sums[: len(self.numeric)]
+
+    def sum_levels(self, lesson: Lesson) -> list[Levels]:
+        """The best subset is a cut in this order, whatever the criterion (Fisher, 1958)."""
+        found = []
+        for column, (codes, n_codes) in self.level_codes.items():
+            sums = sum_pairs(lesson.pairs, codes, n_codes)
+            weights = sums.sum(axis=1)
+            present = np.flatnonzero(weights > 0)
+            means = (sums[present, POSITIVE] / weights[present]).round(12)
+            order = present[np.argsort(means, kind="stable")]
+            found.append(Levels(column, order, sums[order]))
+        return found
+
+    def test(self, place: int, n_left: int, missing_left: bool) -> Test:
+        """The cut after the `n_left` least values of a numeric column."""
+        column = int(self.numeric[place])
+        if n_left in (0, self.ends[place, -1]):
+            return Test(column, np.inf if n_left else -np.inf, missing_left)
+        rows = self.order[place, n_left - 1 : n_left + 1] & (LAST_OF_VALUE - 1)
+        return Test(column, midpoint(*self.columns[column, rows].tolist()), missing_left)
+
+
+@kernel
+def _code(values: np.ndarray, order: np.ndarray, bins: np.ndarray, ends: np.ndarray) -> int:
+    """Flag `order`, write the rows' bins a panel apart, and count the distinct values."""
+    n_values = 0
+    for index in range(len(order)):
+        is_last = index + 1 == len(order) or values[order[index]] != values[order[index + 1]]
+        order[index] |= is_last * LAST_OF_VALUE
+        n_values += is_last
+    index = rank = ends[0] = 0
+    for bin_ in range(1, BINS):
+        while rank < min(n_values, max(bin_, bin_ * n_values // (BINS - 1))):
+            bins[unsigned((order[index] & (LAST_OF_VALUE - 1)) * PANEL)] = bin_
+            rank += signed(order[index]) >> 31
+            index += 1
+        ends[bin_] = index
+    return n_values
+
+
+@kernel
+def _sum_panel(words: np.ndarray, pairs: np.ndarray, rows: np.ndarray, sums: np.ndarray) -> None:
+    """Over `rows`, or over all if there are none."""
+    for index in range(len(rows)):
+        _add_row(words, pairs, unsigned(rows[index]), sums)
+    if not len(rows):
+        for row in range(len(words)):
+            _add_row(words, pairs, unsigned(row), sums)
+
+
+@inline
+def _add_row(words: np.ndarray, pairs: np.ndarray, row: int, sums: np.ndarray) -> None:
+    word, pair = signed(words[row]), load(pairs, 2 * signed(row), 2)
+    first, second = 2 * (word & 255), 2 * (BINS + (word >> 8 & 255))
+    third, fourth = 2 * (2 * BINS + (word >> 16 & 255)), 2 * (3 * BINS + (word >> 24))
+    # All reads come before all writes, for the reason given at trees.entries.BATCH.
+    old = load(sums, first, 2), load(sums, second, 2), load(sums, third, 2), load(sums, fourth, 2)
+    store(sums, first, old[0] + pair)
+    store(sums, second, old[1] + pair)
+    store(sums, third, old[2] + pair)
+    store(sums, fourth, old[3] + pair)

@@ -1,0 +1,192 @@
+"""Cells between the level sets of a direction or a distance; and random pools of those."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._runtime.kernels import inline, kernel, signed, unsigned
+from ..._runtime.threads import checkpoint, run_all
+from ..._runtime.vectors import load, maximum, repeat, store, unpack
+from ..trees.gains import NO_SCORE
+from ..trees.partition import midpoint
+from .criteria import Judge, best_cut
+from .lessons import Lesson
+from .partitions import Division, Inputs
+
+# How the rows of a shape's matrix combine into its response.
+SIGNED, EUCLIDEAN, LARGEST = range(3)
+
+_BINS = 128
+_CANDIDATES_A_BLOCK = 250
+_RESPONSES_A_CALL = 10_000_000
+
+
+class Shapes(NamedTuple):
+    """Shape `i` responds to a point with the `norm` of `matrices[i] @ (point[axes[i]] - centres[i])`."""
+
+    axes: np.ndarray
+    centres: np.ndarray
+    matrices: np.ndarray
+    norm: int
+
+    def take(self, some: slice) -> "Shapes":
+        return Shapes(*(array[some].copy() for array in self[:3]), self.norm)  # type: ignore[call-arg]
+
+    def responses(self, points: np.ndarray) -> np.ndarray:
+        """The first shape's, to (axes, rows) points."""
+        responses, room = np.empty((2, points.shape[1]))
+        _respond(self, 0, points, responses, room)
+        return responses
+
+
+class ShapeCells(NamedTuple):
+    shape: Shapes  # just one
+    edges: np.ndarray
+
+    @property
+    def n_cells(self) -> int:
+        return len(self.edges) + 1
+
+    def apply(self, inputs: Inputs) -> np.ndarray:
+        return np.searchsorted(self.edges, self.shape.responses(inputs.coordinates))
+
+
+class PoolLearner(NamedTuple):
+    """Draws new candidates in every round, a block at a time, so their number costs no memory.
+
+    `draw(random, count, size)` gives the matrices of shapes over `size` axes.
+    """
+
+    inputs: Inputs
+    draw: Callable[[np.random.Generator, int, int], np.ndarray]
+    norm: int
+    n_candidates: int
+    most_axes: int
+    criterion: int
+    n_threads: int
+
+    def divide(self, lesson: Lesson, random: np.random.Generator) -> Division:
+        rows, seed = np.flatnonzero(lesson.weights), int(random.integers(2**63))
+        points, pairs = self.inputs.coordinates.take(rows, axis=1), lesson.pairs[rows]
+        judge, cumulative = Judge.of(self.criterion, pairs), np.cumsum(lesson.weights[rows])
+
+        def block(first: int) -> Shapes:
+            count = min(_CANDIDATES_A_BLOCK, self.n_candidates - first)
+            return self._block(np.random.default_rng([seed, first]), count, points, cumulative)
+
+        def best_of_block(first: int) -> tuple[int, int, int]:
+            scores = _scores(block(first), points, pairs, judge)
+            return scores.max(), first, int(scores.argmax())
+
+        firsts = range(0, self.n_candidates, _CANDIDATES_A_BLOCK)
+        _, first, best = max(run_all(best_of_block, firsts, self.n_threads))
+        shape = block(first).take(slice(best, best + 1))
+        partition = ShapeCells(shape, _best_edge(shape.responses(points), pairs, judge))
+        return Division(partition, partition.apply(self.inputs))
+
+    def _block(
+        self, random: np.random.Generator, count: int, points: np.ndarray, cumulative: np.ndarray
+    ) -> Shapes:
+        """Centres are rows drawn by weight, so that shapes go where the mistakes are."""
+        axes = draw_axes(random, count, len(points), self.most_axes)
+        rows = np.searchsorted(cumulative[:-1], random.random(count) * cumulative[-1], "right")
+        matrices = np.ascontiguousarray(self.draw(random, count, axes.shape[1]))
+        return Shapes(axes, points[axes, rows[:, None]], matrices, self.norm)
+
+
+def draw_axes(random: np.random.Generator, count: int, n_axes: int, most: int) -> np.ndarray:
+    """`count` subsets of the axes, by Floyd's method."""
+    axes = np.empty((count, min(most, n_axes)), np.int64)
+    for place, last in enumerate(range(n_axes - axes.shape[1], n_axes)):
+        drawn = random.integers(last + 1, size=count)
+        axes[:, place] = np.where((axes[:, :place] == drawn[:, None]).any(axis=1), last, drawn)
+    return axes
+
+
+def _scores(shapes: Shapes, points: np.ndarray, pairs: np.ndarray, judge: Judge) -> np.ndarray:
+    scores, room = np.empty(len(shapes.axes), np.int64), np.empty((2, len(pairs) + 3))
+    step, sums = max(1, _RESPONSES_A_CALL // len(pairs)), np.empty((_BINS, 2))
+    for first in range(0, len(scores), step):
+        checkpoint()
+        some = slice(first, first + step)
+        _score_shapes(shapes.take(some), points, pairs.ravel(), judge, room, sums, scores[some])
+    return scores
+
+
+def _best_edge(responses: np.ndarray, pairs: np.ndarray, judge: Judge) -> np.ndarray:
+    values, places = np.unique(responses, return_inverse=True)
+    sums = np.column_stack([np.bincount(places, side) for side in pairs.T])
+    cut = best_cut(judge, sums, (0.0, 0.0), (0.0, 0.0))
+    if cut.score == NO_SCORE or cut.last_left == len(values) - 1:
+        return np.empty(0)
+    return np.array([midpoint(values[cut.last_left], values[cut.last_left + 1])])
+
+
+@kernel
+def _score_shapes(
+    shapes: Shapes,
+    points: np.ndarray,
+    pairs: np.ndarray,
+    judge: Judge,
+    room: np.ndarray,
+    sums: np.ndarray,
+    scores: np.ndarray,
+) -> None:
+    n_rows = points.shape[1]
+    for index in range(len(scores)):
+        _respond(shapes, index, points, room[0, :n_rows], room[1, :n_rows])
+        low, high = _extremes(room[0], n_rows)
+        sum_evenly(room[0, :n_rows], low, high, pairs, sums)
+        scores[index] = best_cut(judge, sums, (0.0, 0.0), (0.0, 0.0)).score
+
+
+@inline
+def _extremes(numbers: np.ndarray, size: int) -> tuple[float, float]:
+    for index in range(size, size + 3):
+        numbers[index] = numbers[0]
+    negated_low = high = repeat(-np.inf, 4)
+    for index in range(0, size, 4):
+        some = load(numbers, index, 4)
+        negated_low, high = maximum(repeat(0.0, 4) - some, negated_low), maximum(some, high)
+    return -max(unpack(negated_low)), max(unpack(high))
+
+
+@kernel
+def sum_evenly(
+    responses: np.ndarray, low: float, high: float, pairs: np.ndarray, sums: np.ndarray
+) -> None:
+    """Sum flat pairs in bins of equal width. The outer bins also take what lies beyond them."""
+    for bin_ in range(len(sums)):
+        store(sums, 2 * bin_, repeat(0.0, 2))
+    scale, last = len(sums) / max(high - low, 1e-100), len(sums) - 1.0
+    for row in range(len(responses)):
+        place = 2 * signed(min(max((responses[row] - low) * scale, 0.0), last))
+        store(sums, place, load(sums, place, 2) + load(pairs, 2 * row, 2))
+
+
+@kernel
+def _respond(
+    shapes: Shapes, index: int, points: np.ndarray, responses: np.ndarray, along: np.ndarray
+) -> None:
+    """Every loop over the rows is simple enough to become vector code."""
+    rows = range(len(responses))
+    for row in rows:
+        responses[row] = 0.0
+    for line in range(shapes.matrices.shape[1]):
+        for row in rows:
+            along[row] = 0.0
+        for place in range(shapes.axes.shape[1]):
+            factor, centre = shapes.matrices[index, line, place], shapes.centres[index, place]
+            if factor:
+                axis = points[unsigned(shapes.axes[index, place])]
+                for row in rows:
+                    along[row] += factor * (axis[row] - centre)
+        for row in rows:
+            if shapes.norm == LARGEST:
+                responses[row] = max(responses[row], abs(along[row]))
+            else:
+                responses[row] += along[row] * (along[row] if shapes.norm == EUCLIDEAN else 1.0)
+    if shapes.norm == EUCLIDEAN:
+        for row in rows:
+            responses[row] = np.sqrt(responses[row])

@@ -1,0 +1,165 @@
+"""The best stump, from histograms.
+
+Criteria are convex in the sums to the left of a cut, so the four corners of what a bin holds bound
+every cut inside it. Only the few bins whose bound beats the best cut so far are searched row by row.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._runtime.kernels import inline, kernel, unsigned
+from ..trees.gains import NO_SCORE, score_of
+from .columns import BINS, LAST_OF_VALUE, BinnedColumns, Test
+from .criteria import Judge, Pair, best_cut, merit_of_cut
+from .lessons import NEGATIVE, POSITIVE, Lesson
+from .partitions import Division
+from .trees import division_by
+
+_FEWEST_ROWS_TO_SEARCH = 50_000
+
+
+class _Found(NamedTuple):
+    """Of each numeric column: its best cut so far, and the bound of each of its bins."""
+
+    scores: np.ndarray
+    n_left: np.ndarray
+    missing_left: np.ndarray
+    bounds: np.ndarray
+
+
+class StumpLearner:
+    def __init__(self, binned: BinnedColumns, criterion: int, regresses: bool) -> None:
+        self.binned, self.criterion, self.regresses = binned, criterion, regresses
+        self.most_rows = max(_FEWEST_ROWS_TO_SEARCH, binned.columns.shape[1] // 2)
+
+    def divide(self, lesson: Lesson, random: np.random.Generator) -> Division:
+        best_score, tests = self._best_threshold(lesson)
+        for levels in self.binned.sum_levels(lesson):
+            judge = Judge.of(self.criterion, levels.sums)
+            cut = best_cut(judge, levels.sums, (0.0, 0.0), (0.0, 0.0))
+            if cut.score > best_score:
+                best_score, tests = cut.score, [levels.test(cut.last_left)]
+        return division_by(tests, self.binned.columns, lesson, self.regresses)
+
+    def _best_threshold(self, lesson: Lesson) -> tuple[int, list[Test]]:
+        binned, size = self.binned, len(self.binned.numeric)
+        scores, n_left = np.empty((2, size), np.int64)
+        found = _Found(scores, n_left, np.empty(size, bool), np.empty((size, BINS), np.int64))
+
+        def scan(sums: np.ndarray, some: range) -> None:
+            _scan(self.criterion, sums, binned.ends, binned.n_values, some.start, some.stop, found)
+
+        sums = binned.sum_bins(lesson, scan)
+        promising = np.flatnonzero(found.bounds > scores.max(initial=NO_SCORE))
+        if len(promising):
+            promising = promising[np.argsort(-found.bounds.flat[promising], kind="stable")]
+            room = np.empty((binned.n_values.max() // (BINS - 1) + 2, 2))
+            rows = binned.order, binned.ends, lesson.pairs
+            _search_bins(self.criterion, sums, rows, promising, self.most_rows, room, found)
+        if scores.max(initial=NO_SCORE) == NO_SCORE:
+            return NO_SCORE, []
+        place = int(scores.argmax())
+        return scores[place], [binned.test(place, n_left[place], found.missing_left[place])]
+
+
+@kernel
+def _scan(
+    criterion: int,
+    sums: np.ndarray,
+    ends: np.ndarray,
+    n_values: np.ndarray,
+    first: int,
+    end: int,
+    found: _Found,
+) -> None:
+    for place in range(first, end):
+        own = sums[place, : min(BINS, n_values[place] + 1)]
+        negative, positive = _total(own)
+        judge, missing = Judge(criterion, negative, positive), _total(own[:1])
+        cut = best_cut(judge, own[1:], (0.0, 0.0), missing)
+        found.scores[place], found.missing_left[place] = cut.score, cut.missing_left
+        found.n_left[place] = ends[place, cut.last_left + 1]
+        for bin_ in range(BINS):
+            found.bounds[place, bin_] = NO_SCORE
+        if n_values[place] >= BINS:
+            _raise_bounds(judge, own, (0.0, 0.0), found.bounds[place])
+            if ends[place, -1] and missing[NEGATIVE] + missing[POSITIVE] > 0:
+                _raise_bounds(judge, own, missing, found.bounds[place])
+
+
+@inline
+def _raise_bounds(judge: Judge, sums: np.ndarray, before: Pair, bounds: np.ndarray) -> None:
+    """The two other corners are the cuts beside the bin, which have been scored."""
+    negative, positive = before
+    for bin_ in range(1, BINS):
+        more_negative = merit_of_cut(judge, negative + sums[bin_, NEGATIVE], positive)
+        more_positive = merit_of_cut(judge, negative, positive + sums[bin_, POSITIVE])
+        bounds[bin_] = max(bounds[bin_], score_of(max(more_negative, more_positive)))
+        negative += sums[bin_, NEGATIVE]
+        positive += sums[bin_, POSITIVE]
+
+
+@kernel
+def _search_bins(
+    criterion: int,
+    sums: np.ndarray,
+    rows: tuple[np.ndarray, np.ndarray, np.ndarray],
+    promising: np.ndarray,
+    most_rows: int,
+    room: np.ndarray,
+    found: _Found,
+) -> None:
+    """`promising` lists bins, as `place * BINS + bin`, by falling bound."""
+    order, ends, pairs = rows
+    best_score = NO_SCORE
+    for item in promising:
+        place, bin_ = item // BINS, item % BINS
+        if found.bounds[place, bin_] <= best_score or most_rows < 0:
+            return
+        inside = order[place, ends[place, bin_ - 1] : ends[place, bin_]]
+        most_rows -= len(inside)
+        negative, positive = _total(sums[place])
+        cut = best_cut(
+            Judge(criterion, negative, positive),
+            room[: _sum_by_value(inside, pairs, room)],
+            _total(sums[place, 1:bin_]),
+            _total(sums[place, :1]),
+        )
+        best_score = max(best_score, cut.score)
+        if cut.score >= found.scores[place]:
+            n_left = ends[place, bin_ - 1] + _rows_up_to(inside, cut.last_left)
+            if cut.score > found.scores[place] or n_left < found.n_left[place]:
+                found.scores[place], found.n_left[place] = cut.score, n_left
+                found.missing_left[place] = cut.missing_left
+
+
+@inline
+def _sum_by_value(rows: np.ndarray, pairs: np.ndarray, sums: np.ndarray) -> int:
+    n_values, negative, positive = 0, 0.0, 0.0
+    for flagged in rows:
+        row = unsigned(flagged & (LAST_OF_VALUE - 1))
+        negative += pairs[row, NEGATIVE]
+        positive += pairs[row, POSITIVE]
+        if flagged & LAST_OF_VALUE:
+            sums[n_values, NEGATIVE], sums[n_values, POSITIVE] = negative, positive
+            n_values, negative, positive = n_values + 1, 0.0, 0.0
+    return n_values
+
+
+@inline
+def _rows_up_to(rows: np.ndarray, last_value: int) -> int:
+    n_rows = 0
+    while last_value >= 0:
+        last_value -= rows[n_rows] >= LAST_OF_VALUE
+        n_rows += 1
+    return n_rows
+
+
+@inline
+def _total(sums: np.ndarray) -> Pair:
+    negative = positive = 0.0
+    for index in range(len(sums)):
+        negative += sums[index, NEGATIVE]
+        positive += sums[index, POSITIVE]
+    return negative, positive

@@ -1,0 +1,71 @@
+"""Trees as weak learners: grown by the one grower, or put together from cuts of one column."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..._runtime.streams import new_stream
+from ..ranks import RankedTable
+from ..trees.leaves import ClassLeaves, NumberLeaves, Tree
+from ..trees.structure import Splits
+from ..trees.training import Recipe, Trainer
+from .columns import Test
+from .lessons import NEGATIVE, POSITIVE, Lesson
+from .partitions import Division, TreeCells, leaves_of
+
+_LEAST_WEIGHT = 1e-200
+
+
+class TreeLearner:
+    def __init__(
+        self, table: RankedTable, columns: np.ndarray, recipe: Recipe, regresses: bool
+    ) -> None:
+        self.table, self.columns, self.recipe, self.regresses = table, columns, recipe, regresses
+
+    def divide(self, lesson: Lesson, random: np.random.Generator) -> Division:
+        targets = lesson.targets > 0 if lesson.n_classes == 2 else lesson.targets
+        class_starts = np.array([0, lesson.n_classes])
+        if self.regresses:
+            targets, class_starts = lesson.targets, class_starts[:0]
+        trainer = Trainer(self.table, targets[:, None], class_starts, self.recipe)
+        tree = trainer.grow_tree(lesson.weights, new_stream(int(random.integers(2**63))))
+        means = tree.leaves.means[:, 0] if isinstance(tree.leaves, NumberLeaves) else None
+        cells = leaves_of(tree.splits, self.columns)
+        return Division(TreeCells(tree), cells, None if lesson.n_classes else means)
+
+
+def division_by(
+    tests: Sequence[Test], columns: np.ndarray, lesson: Lesson, regresses: bool
+) -> Division:
+    """The intervals between ascending cuts of one column, as a balanced tree."""
+    spans, chosen = [range(len(tests))], []
+    for span in spans:  # grows as it is read, which numbers the nodes level by level
+        if span:
+            middle = len(span) // 2
+            chosen.append(tests[span[middle]])
+            spans += [span[:middle], span[middle + 1 :]]
+    splits = Splits(
+        np.array([bool(span) for span in spans]),
+        np.array([test.column for test in chosen], np.int32),
+        np.array([test.threshold for test in chosen], np.float64),
+        np.array([test.missing_left for test in chosen], bool),
+        np.array([len(test.levels) for test in chosen], np.int32),
+        np.array([level for test in chosen for level in test.levels], np.int32),
+    )
+    cells = leaves_of(splits, columns)
+    sums = lesson.sums(cells, len(tests) + 1)
+    return Division(TreeCells(Tree(splits, _leaves(sums, cells, regresses))), cells, sums=sums)
+
+
+def _leaves(sums: np.ndarray, cells: np.ndarray, regresses: bool) -> ClassLeaves | NumberLeaves:
+    n_right = int(cells.sum())
+    counts = (
+        [len(cells) - n_right, n_right] if len(sums) == 2 else np.bincount(cells, None, len(sums))
+    )
+    n_rows, weights = np.maximum(counts, 1).astype(np.int32), np.maximum(sums, _LEAST_WEIGHT)
+    if regresses:
+        weights = np.maximum(sums.sum(axis=1), _LEAST_WEIGHT)
+        means = (sums[:, POSITIVE] - sums[:, NEGATIVE]) / weights
+        return NumberLeaves(n_rows, weights, means[:, None], np.zeros(len(sums)))
+    sides = np.tile(np.arange(2, dtype=np.int32), len(sums))
+    return ClassLeaves(n_rows, np.full_like(n_rows, 2), sides, weights.ravel())

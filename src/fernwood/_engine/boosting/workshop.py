@@ -1,0 +1,42 @@
+"""Codes the training rows, once, in whichever form the chosen weak learner reads."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..ranks import rank_columns
+from ..trees.training import Recipe
+from .columns import BinnedColumns
+from .partitions import Inputs
+from .runs import count_rows
+from .space import Space
+from .stumps import StumpLearner
+from .trees import TreeLearner
+
+
+@dataclass(frozen=True)
+class Workshop:
+    inputs: Inputs
+    n_levels: np.ndarray
+    weights: np.ndarray
+    criterion: int
+    regresses: bool
+    n_threads: int
+
+    @property
+    def n_rows(self) -> float:
+        return count_rows(self.weights)
+
+    def binned(self) -> BinnedColumns:
+        return BinnedColumns(self.inputs.columns, self.n_levels, self.n_threads)
+
+    def with_space(self) -> Inputs:
+        self.inputs.space = Space.learn(self.inputs.columns, self.n_levels, self.weights)
+        return self.inputs
+
+    def stumps(self) -> StumpLearner:
+        return StumpLearner(self.binned(), self.criterion, self.regresses)
+
+    def trees(self, recipe: Recipe) -> TreeLearner:
+        table = rank_columns(self.inputs.columns.T, self.n_levels > 0, self.n_threads)
+        return TreeLearner(table, self.inputs.columns, recipe, self.regresses)

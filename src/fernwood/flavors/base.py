@@ -1,0 +1,56 @@
+"""What all flavours are built on."""
+
+from typing import ClassVar
+
+import numpy as np
+
+from .._engine.boosting.lessons import LEAST_ERROR
+from .._engine.boosting.partitions import Learner
+from .._engine.boosting.runs import Rules, Run
+from .._engine.boosting.workshop import Workshop
+from .._settings import Settings
+
+
+class Flavor(Rules, Settings):
+    """Gentle AdaBoost, in parts that a subclass can replace. docs/boosting.md describes them.
+
+    A flavour sees two sides, -1 and 1; with more classes, each is boosted against the rest.
+
+    >>> class MadaBoost(Flavor):
+    ...     def weigh(self, run):
+    ...         return np.minimum(-run.margins, 0), run.y  # no row gets heavier than it began
+    >>> from fernwood import BoostingClassifier
+    >>> BoostingClassifier(flavor=MadaBoost()).fit([[1], [2], [3]], list("aba")).predict([[2]])
+    array(['b'], dtype='<U1')
+    """
+
+    _votes: ClassVar[bool] = False  # a member names one of all the classes
+
+    def _link(self, n_classes: int) -> float | None:
+        """The log odds for a score of 1, if the loss implies them; else they are fitted."""
+        return None
+
+    def _default_learner(self, workshop: Workshop) -> Learner:
+        return workshop.stumps()
+
+
+class Exponential(Flavor):
+    """Flavours of the exponential loss, which is least at half the log odds."""
+
+    def _link(self, n_classes: int) -> float | None:
+        return 2.0
+
+
+class Signs(Flavor):
+    """Flavours whose members answer -1 or 1, and are chosen for their weighted error."""
+
+    criterion = "error"
+
+    def cell_values(self, run: Run, negative: np.ndarray, positive: np.ndarray) -> np.ndarray:
+        return np.where(positive > negative * (1 + 1e-9), 1.0, -1.0)
+
+
+def log_odds_against(error: float) -> float:
+    """`ln((1 - error) / error)`, finite for any error, and 0 where only rounding is not chance."""
+    error = min(max(error, LEAST_ERROR), 1 - LEAST_ERROR)
+    return float(np.log((1 - error) / error)) * (abs(error - 0.5) > 1e-12)

@@ -1,0 +1,117 @@
+"""Flavours whose members say how sure they are."""
+
+from typing import ClassVar
+
+import numpy as np
+from scipy.special import softmax
+
+from .._engine.boosting.lessons import dot, sum_pairs
+from .._engine.boosting.revision import History
+from .._engine.boosting.runs import Run
+from .._parameters import Rule, estimator, number
+from .base import Exponential, Flavor, log_odds_against
+
+
+class Gentle(Exponential):
+    """Gentle AdaBoost (Friedman, Hastie and Tibshirani): a cell gives the weighted mean of `y`."""
+
+
+class Real(Exponential):
+    """Real AdaBoost (Schapire and Singer): a cell gives half its smoothed log odds."""
+
+    criterion = "hellinger"
+
+    def cell_values(self, run: Run, negative: np.ndarray, positive: np.ndarray) -> np.ndarray:
+        return np.log((positive + 1 / run.n_rows) / (negative + 1 / run.n_rows)) / 2
+
+
+class Float(Real):
+    """FloatBoost (Li and Zhang): Real, dropping any member without which fewer do better than ever."""
+
+    def start(self, run: Run) -> None:
+        self._history, self._least_errors = History(run.prior), {0: 0.0}  # by number of members
+
+    def revise(self, run: Run) -> None:
+        self._history.append(run.outputs * run.y)
+        while True:
+            size, (error, without) = len(run.steps), self._history.errors_without(run.steps)
+            self._least_errors[size] = min(error, self._least_errors.get(size, 1.0))
+            if without.min() >= self._least_errors[size - 1]:
+                return
+            run.drop(int(without.argmin()))
+            self._history.drop(int(without.argmin()))
+            run.scores = run.y * self._history.margins(run.steps)[: len(run.y)]
+
+
+class Modest(Flavor):
+    """Modest AdaBoost (Vezhnevets and Vezhnevets), with the inverted weights `1 - w`.
+
+    A cell's value shrinks with its share of the rows that the ensemble already gets right.
+    """
+
+    def start(self, run: Run) -> None:
+        self._prior_pairs = run.prior[:, None] * (run.y[:, None] == [-1, 1])
+
+    def cell_values(self, run: Run, negative: np.ndarray, positive: np.ndarray) -> np.ndarray:
+        counts = run.n_rows * sum_pairs(self._prior_pairs, run.cells, len(negative)).T
+        inverted = (counts - [negative, positive]) / max(run.n_rows - 1, 1)
+        values = positive * (1 - inverted[1]) - negative * (1 - inverted[0])
+        return values * (values * (positive - negative) > 0)
+
+
+@estimator
+class Logit(Flavor):
+    """LogitBoost (Friedman, Hastie and Tibshirani): Newton steps on the log loss, of all classes.
+
+    max_response : the limit on a row's working response, which is huge for a sure mistake.
+    """
+
+    max_response: float = 4.0
+
+    _regresses = True
+    _rules: ClassVar[dict[str, Rule]] = {"max_response": number(1, 100)}
+
+    def start(self, run: Run) -> None:
+        self._shares: np.ndarray | None = None  # of its class by softmax, if there are several
+        self._scale = 0.5
+
+    def weigh(self, run: Run) -> tuple[np.ndarray, np.ndarray]:
+        if self._shares is None:
+            lead = np.clip(2 * run.margins, -200, 200)
+            on_own_side, on_other = 1 / (1 + np.exp(-lead)), 1 / (1 + np.exp(lead))
+        else:
+            on_own_side = np.where(run.y > 0, self._shares, 1 - self._shares)
+            on_other = np.where(run.y > 0, 1 - self._shares, self._shares)
+        responses = run.y / np.maximum(on_own_side, 1 / self.max_response)
+        # Where the response is limited the weight makes up for it, so the gradient stays true.
+        weights = np.maximum(on_other, 1e-100) / np.abs(responses)
+        return np.log(weights), responses * self._scale
+
+    def _couple(self, runs: list[Run]) -> None:
+        if len(runs) > 1:
+            for run, shares in zip(runs, softmax([run.scores for run in runs], 0), strict=True):
+                assert isinstance(run.rules, Logit)
+                run.rules._shares, run.rules._scale = shares, 1 - 1 / len(runs)
+
+    def _link(self, n_classes: int) -> float:
+        return 2.0 if n_classes <= 2 else 1.0
+
+
+@estimator
+class Emphasis(Flavor):
+    """Weights that mix error with nearness to the boundary (Gómez-Verdejo and others).
+
+    on_errors : from 0, where only nearness counts, to 1; 0.5 gives AdaBoost's weights.
+    """
+
+    on_errors: float = 0.4
+
+    _rules: ClassVar[dict[str, Rule]] = {"on_errors": number(0, 1)}
+
+    def weigh(self, run: Run) -> tuple[np.ndarray, np.ndarray]:
+        errors, distances = np.square(run.scores - run.y), np.square(run.scores)
+        return self.on_errors * errors - (1 - self.on_errors) * distances, run.y
+
+    def step(self, run: Run) -> float:
+        edge = dot(run.weights, run.y * run.outputs)
+        return log_odds_against((1 - edge) / 2) / 2

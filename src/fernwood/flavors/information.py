@@ -1,0 +1,104 @@
+"""Flavours that choose a histogram for its information, each with a weak learner of its own."""
+
+from typing import ClassVar
+
+import numpy as np
+
+from .._engine.boosting.intervals import IntervalLearner
+from .._engine.boosting.lessons import dot
+from .._engine.boosting.partitions import Learner
+from .._engine.boosting.projections import InfomaxLearner, PursuitLearner
+from .._engine.boosting.revision import History
+from .._engine.boosting.runs import Run
+from .._engine.boosting.workshop import Workshop
+from .._parameters import estimator
+from .base import Flavor
+from .confidence import Real
+
+_MOVES = np.array([0.1, 0.25, 0.5, 1.0, -0.25, -0.1])
+
+
+@estimator
+class KL(Flavor):
+    """KLBoost (Liu and Shum): the projection whose two histograms diverge most.
+
+    After each round all steps are refitted for the ensemble's error. Each side keeps half the
+    weight, and within it the rows that the newest member doubts gain weight, as in `Real`.
+    """
+
+    n_bins: int = 16
+
+    criterion = "kl"
+    _of_log_ratio: ClassVar[float] = 1.0
+
+    def start(self, run: Run) -> None:
+        self._history, self._log_weights = History(run.prior), np.zeros(len(run.y))
+
+    def weigh(self, run: Run) -> tuple[np.ndarray, np.ndarray]:
+        log_weights = self._log_weights.copy()
+        for side in (run.y < 0, run.y > 0):  # each gets half the weight
+            if run.prior[side].any():
+                log_weights[side] -= log_weights[side & (run.prior > 0)].max()
+                weights = np.exp(np.minimum(log_weights[side], 0))
+                log_weights[side] -= np.log(dot(run.prior[side], weights))
+        return log_weights, run.y
+
+    def cell_values(self, run: Run, negative: np.ndarray, positive: np.ndarray) -> np.ndarray:
+        smoothing = 1 / run.n_rows
+        ratios = (positive + smoothing) / (negative + smoothing)
+        if not run.members:  # the sides are weighted equally, so nothing else knows their sizes
+            share = dot(run.prior, (run.y + 1) / 2)
+            ratios *= (share + smoothing) / (1 - share + smoothing)
+        return self._of_log_ratio * np.log(ratios)
+
+    def revise(self, run: Run) -> None:
+        self._history.append(run.outputs * run.y)
+        if len(run.steps) > 1:
+            run.steps[-1] = 0.0
+        error = self._history.refit(run.steps, _MOVES * run.schedule.learning_rate)
+        margins = self._history.margins(run.steps)[: len(run.y)]
+        run.scores, run.is_finished = run.y * margins, error == 0
+        self._log_weights -= run.y * run.outputs / (2 * self._of_log_ratio)
+
+    def _default_learner(self, workshop: Workshop) -> Learner:
+        return PursuitLearner(workshop.with_space(), workshop.criterion, self.n_bins)
+
+
+class JensenShannon(KL):
+    """JSBoost (Huang, Li and Wang): as `KL`, by Jensen-Shannon divergence over single columns."""
+
+    criterion = "jensen-shannon"
+    _of_log_ratio = 0.5
+
+    def _default_learner(self, workshop: Workshop) -> Learner:
+        return IntervalLearner(workshop.binned(), workshop.criterion, self.n_bins)
+
+
+@estimator
+class Infomax(Real):
+    """InfomaxBoost (Lyu): the projection with most quadratic mutual information about the side.
+
+    The paper's step could not be confirmed; values, step and weights are those of `Real`.
+    """
+
+    n_bins: int = 16
+
+    criterion = "infomax"
+
+    def _default_learner(self, workshop: Workshop) -> Learner:
+        return InfomaxLearner(workshop.with_space(), self.n_bins)
+
+
+@estimator
+class Entropy(Real):
+    """Ent-Boost (Le and Satoh): `Real` on the column whose entropy bins diverge most.
+
+    n_bins : the most; minimum description length decides how many.
+    """
+
+    n_bins: int = 16
+
+    criterion = "kl"
+
+    def _default_learner(self, workshop: Workshop) -> Learner:
+        return IntervalLearner(workshop.binned(), workshop.criterion, self.n_bins, workshop.n_rows)

@@ -1,0 +1,157 @@
+"""Flavours that descend a loss of their own, and search for each step."""
+
+from collections.abc import Callable
+from dataclasses import field
+from typing import ClassVar
+
+import numpy as np
+from scipy.optimize import brentq
+from scipy.special import erf, erfinv, expit, log_expit
+
+from .._engine.boosting.lessons import dot
+from .._engine.boosting.runs import Run
+from .._parameters import NONE, Rule, estimator, number
+from .base import Signs
+
+_LONGEST_STEP = 16.0
+_FUNCTION = Rule(callable, "a function of (y, scores)") | NONE
+
+OfRows = Callable[[np.ndarray, np.ndarray], np.ndarray]
+
+
+@estimator
+class AnyBoost(Signs):
+    """Gradient descent on any differentiable loss (Mason, Baxter, Bartlett and Frean).
+
+    loss : a function of `(y, scores)`, y being -1 or 1, that gives each row's loss. The default is
+        the logistic `log(1 + exp(-2 y score))`.
+    gradient : its derivative by the score. Without it, differences of the loss are taken.
+    """
+
+    loss: OfRows | None = field(default=None, kw_only=False)
+    gradient: OfRows | None = None
+
+    _rules: ClassVar[dict[str, Rule]] = {"loss": _FUNCTION, "gradient": _FUNCTION}
+
+    def weigh(self, run: Run) -> tuple[np.ndarray, np.ndarray]:
+        slopes = self._slopes(run.y, run.scores)
+        with np.errstate(divide="ignore"):
+            return np.log(np.abs(slopes)), np.where(slopes > 0, -1.0, 1.0)
+
+    def step(self, run: Run) -> float:
+        along = run.prior * run.outputs
+        step = _downhill(
+            lambda step: dot(along, self._slopes(run.y, run.scores + step * run.outputs))
+        )
+        run.is_finished = step == _LONGEST_STEP
+        return step
+
+    def _slopes(self, y: np.ndarray, scores: np.ndarray) -> np.ndarray:
+        if self.gradient is not None:
+            slopes = self.gradient(y, scores)
+        elif self.loss is not None:
+            slopes = (self.loss(y, scores + 1e-5) - self.loss(y, scores - 1e-5)) / 2e-5
+        else:
+            slopes = -2 * y * expit(-2 * y * scores)
+        if np.shape(slopes) != y.shape or not np.isfinite(slopes).all():
+            raise ValueError("AnyBoost's loss and gradient must give a finite number for each row.")
+        return slopes
+
+    def _link(self, n_classes: int) -> float | None:
+        return 2.0 if self.loss is self.gradient is None else None
+
+
+@estimator
+class Margin(Signs):
+    """MarginBoost over convex combinations (Mason, Baxter, Bartlett and Frean).
+
+    The steps add up to at most 1, so margins lie in [-1, 1] and cannot buy a lower cost by growing.
+
+    sharpness : the cost of a margin `m` is `log(1 + exp(-sharpness m))`.
+    """
+
+    sharpness: float = 20.0
+
+    _rules: ClassVar[dict[str, Rule]] = {"sharpness": number(0.01, 1000)}
+
+    def weigh(self, run: Run) -> tuple[np.ndarray, np.ndarray]:
+        return log_expit(-self.sharpness * run.margins), run.y
+
+    def step(self, run: Run) -> float:
+        margins, agreement = run.margins, run.y * run.outputs
+        along = run.prior * (margins - agreement)
+
+        def slope(step: float) -> float:
+            return dot(along, expit(-self.sharpness * (margins + step * agreement) / (1 + step)))
+
+        step = _downhill(slope)
+        run.is_finished = step == _LONGEST_STEP
+        return step
+
+    def revise(self, run: Run) -> None:
+        total = 1 + run.steps[-1]
+        run.scores, run.steps = run.scores / total, run.steps / total
+
+    def _link(self, n_classes: int) -> float:
+        return self.sharpness
+
+
+@estimator
+class Brown(Signs):
+    """BrownBoost (Freund): plays against a clock, and gives up on rows that stay far wrong.
+
+    target_error : the soft error that it aims at; set it near the share of wrong labels. With
+        unequal sides it is scaled by twice the smaller one's share.
+    """
+
+    target_error: float = 0.1
+
+    _rules: ClassVar[dict[str, Rule]] = {"target_error": number(1e-6, 0.9)}
+
+    def start(self, run: Run) -> None:
+        evenness = max(1 - abs(dot(run.prior, run.y)), 1e-6)
+        self._potential = 1 - self.target_error * evenness
+        self._time_left = self._time = float(erfinv(self._potential) ** 2)
+
+    def weigh(self, run: Run) -> tuple[np.ndarray, np.ndarray]:
+        return -np.square(run.margins + self._time_left) / self._time, run.y
+
+    def step(self, run: Run) -> float:
+        """The step that uses up most time, or just what is left."""
+        margins, agreement = run.margins, run.y * run.outputs
+
+        def slope(step: float) -> float:
+            moved = margins + step * agreement
+            left = self._time_left_at(run, moved, step)
+            weights = np.exp(-np.square(moved + left) / self._time)
+            return -dot(run.prior * agreement, weights)
+
+        def time_left(step: float) -> float:
+            return self._time_left_at(run, margins + step * agreement, step)
+
+        step = _downhill(slope)
+        return brentq(time_left, 0, step) if time_left(step) < 0 else step
+
+    def revise(self, run: Run) -> None:
+        self._time_left = self._time_left_at(run, run.margins, run.steps[-1])
+        run.is_finished = self._time_left < 1e-9
+
+    def _time_left_at(self, run: Run, margins: np.ndarray, step: float) -> float:
+        """What keeps the potential as it was, now that no margin has moved by more than `step`."""
+
+        def excess(left: float) -> float:
+            return dot(run.prior, erf((margins + left) / self._time**0.5)) - self._potential
+
+        return brentq(excess, self._time_left - step - 1e-3, self._time_left + step + 1e-3)
+
+
+def _downhill(slope: Callable[[float], float]) -> float:
+    """The first step at which a loss with this slope stops falling; 0 if it does not fall."""
+    if slope(0.0) >= -1e-14:
+        return 0.0
+    low, high = 0.0, 0.125
+    while slope(high) < 0:
+        if high == _LONGEST_STEP:
+            return high
+        low, high = high, 2 * high
+    return float(brentq(slope, low, high, xtol=1e-12))

@@ -1,0 +1,178 @@
+"""Flavours whose members vote."""
+
+from collections import deque
+from typing import ClassVar
+
+import numpy as np
+
+from .._engine.boosting.criteria import CRITERIA
+from .._engine.boosting.lessons import Lesson
+from .._engine.boosting.partitions import MOST_RECOMBINED, Division, Recombined
+from .._engine.boosting.runs import LEAST_STEP, Run
+from .._parameters import Rule, estimator, number, one_of, whole
+from .base import Signs, log_odds_against
+
+
+@estimator
+class Discrete(Signs):
+    """AdaBoost (Freund and Schapire); with more classes SAMME (Zhu, Zou, Rosset and Hastie).
+
+    criterion : what chooses a stump or a shape: its "error", or "squares", which is Gini.
+    """
+
+    criterion: str = "error"
+
+    _votes = True
+    _rules: ClassVar[dict[str, Rule]] = {"criterion": one_of(CRITERIA)}
+
+    def step(self, run: Run) -> float:
+        run.is_finished = run.error < 1e-25
+        vote = self._vote(run.error, run.n_classes)
+        return vote / 2 if run.n_classes == 2 else vote  # one score stands for both sides
+
+    def _vote(self, error: float, n_classes: int) -> float:
+        vote = log_odds_against(error) + np.log(n_classes - 1)
+        return vote if vote > 1e-11 else 0.0
+
+    def _link(self, n_classes: int) -> float:
+        return 2.0 if n_classes <= 2 else 1.0
+
+
+class M1(Discrete):
+    """AdaBoost.M1 (Freund and Schapire): a member must be right half the time, of any classes."""
+
+    def _vote(self, error: float, n_classes: int) -> float:
+        return log_odds_against(error)
+
+
+@estimator
+class Reweight(Discrete):
+    """The newest `n_reused` weak learners vote together, as one fern (Rodríguez and Maudes)."""
+
+    n_reused: int = 3
+
+    _rules: ClassVar[dict[str, Rule]] = Discrete._rules | {"n_reused": whole(1, MOST_RECOMBINED)}
+
+    def start(self, run: Run) -> None:
+        self._recent: deque[Division] = deque(maxlen=self.n_reused)
+
+    def _divide(self, run: Run, lesson: Lesson) -> Division:
+        self._recent.append(newest := super()._divide(run, lesson))
+        fern = Recombined.of(self._recent, run.prior > 0)
+        # Combinations that no training row had are judged by the newest learner's cells,
+        # scaled down so that they add nothing to the error.
+        unseen = run.lesson.sums(newest.cells, newest.partition.n_cells)
+        seen = run.lesson.sums(fern.cells, fern.partition.n_cells)[: -len(unseen)]
+        return fern._replace(sums=np.concatenate([seen, unseen * 1e-30]))
+
+
+@estimator
+class Active(Discrete):
+    """SAMME on a working set that grows by the rows of which the ensemble is least sure.
+
+    This is Fernwood's reading of ActiveBoost (Wang, Yuan, Li and Li), not the paper's procedure.
+
+    first_share, growth : the share of the rows in the first, random set, and added in each round.
+    """
+
+    first_share: float = 0.3
+    growth: float = 0.01
+
+    _rules: ClassVar[dict[str, Rule]] = Discrete._rules | {
+        "first_share": number(0.001, 1),
+        "growth": number(0, 1),
+    }
+
+    def start(self, run: Run) -> None:
+        # Equal rows draw the same lot, so that a weight of 2 is the same as a repeated row.
+        bits = np.nan_to_num(run.inputs.columns).view(np.uint64)
+        salts = run.random.integers(2**64, size=len(bits), dtype=np.uint64) | np.uint64(1)
+        self._lots = np.einsum("c,cr", salts, bits ^ bits >> np.uint64(32)) / 2.0**64
+        self._is_working = np.zeros(len(run.y), bool)
+        self._admit(run, self.first_share, self._lots)
+
+    def weigh(self, run: Run) -> tuple[np.ndarray, np.ndarray]:
+        return np.where(self._is_working, -run.margins, -np.inf), run.y
+
+    def step(self, run: Run) -> float:
+        if not (self.growth and run.prior[~self._is_working].any()):
+            return super().step(run)
+        # A member that is perfect, or useless, on part of the rows is no reason to stop.
+        run.error = max(run.error, 0.5 / run.n_rows)
+        return max(super().step(run), LEAST_STEP)
+
+    def revise(self, run: Run) -> None:
+        if run.n_classes == 2:
+            lead = np.abs(run.scores)
+        else:
+            lead = np.diff(np.sort(run.scores, axis=1)[:, -2:])[:, 0]
+        self._admit(run, self.growth, lead.round(6) + 1e-7 * self._lots)
+
+    def _admit(self, run: Run, share: float, keys: np.ndarray) -> None:
+        waiting = np.flatnonzero(~self._is_working & (run.prior > 0))
+        if share and len(waiting):
+            waiting = waiting[np.argsort(keys[waiting])]
+            last = np.searchsorted(np.cumsum(run.prior[waiting])[:-1], share - 1e-9)
+            self._is_working[waiting] = keys[waiting] <= keys[waiting[last]]
+
+
+@estimator
+class Weight(Signs):
+    """WeightBoost (Jin and others): a member counts for `exp(-beta |score|)`, less where it is sure."""
+
+    beta: float = 0.5
+
+    _rules: ClassVar[dict[str, Rule]] = {"beta": number(0, 100)}
+
+    def weigh(self, run: Run) -> tuple[np.ndarray, np.ndarray]:
+        return -run.margins - self.beta * np.abs(run.scores), run.y
+
+    def step(self, run: Run) -> float:
+        run.is_finished = run.error <= 0
+        return log_odds_against(run.error) / 2
+
+    def add(self, scores: np.ndarray, term: np.ndarray) -> np.ndarray:
+        return scores + np.exp(-self.beta * np.abs(scores)) * term
+
+
+class Schapire(Signs):
+    """Schapire's recursive majority of three, over the largest power of 3 within `n_estimators`.
+
+    Of three, the second learns where the first is wrong half the time, and the third where those
+    two disagree. A score's sign is the majority, and its size says how unanimous that was.
+    """
+
+    def weigh(self, run: Run) -> tuple[np.ndarray, np.ndarray]:
+        factors = 1.0 * (run.prior > 0)
+        for finished in reversed(self._levels()):
+            weights = factors * run.prior
+            if len(finished) == 1:
+                is_wrong = finished[0] * run.y < 0
+                wrong, right = weights[is_wrong].sum(), weights[~is_wrong].sum()
+                if wrong and right:
+                    factors /= np.where(is_wrong, wrong, right)
+            elif len(finished) == 2 and weights[disagree := finished[0] * finished[1] < 0].any():
+                factors *= disagree
+        with np.errstate(divide="ignore"):
+            return np.log(factors), run.y
+
+    def add(self, scores: np.ndarray, term: np.ndarray) -> np.ndarray:
+        levels, term = self._levels(), np.sign(term)
+        for finished in levels:  # carries like a counter in base 3
+            finished.append(term)
+            if len(finished) < 3:
+                return scores
+            majority = np.sign(np.sign(finished).sum(axis=0))
+            term = majority * np.maximum(majority * np.array(finished), 0).mean(axis=0)
+            finished.clear()
+        levels.append([term])
+        return term
+
+    def revise(self, run: Run) -> None:
+        n_members = len(run.members)
+        is_whole = n_members == 3 ** (len(self._levels()) - 1)
+        run.is_finished = is_whole and (3 * n_members > run.n_rounds or not run.training_error)
+
+    def _levels(self) -> list[list[np.ndarray]]:
+        """The scores of the finished majorities that wait for others, single members first."""
+        return vars(self).setdefault("_finished", [])

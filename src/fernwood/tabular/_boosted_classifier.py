@@ -1,0 +1,166 @@
+"""Fitting a boosted classifier of any flavour, and turning its scores into answers."""
+
+import copy
+import warnings
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from scipy.optimize import minimize_scalar
+from scipy.special import log_softmax, softmax
+from sklearn.base import ClassifierMixin
+from sklearn.metrics import accuracy_score
+
+from .._engine.boosting.criteria import CRITERIA
+from .._engine.boosting.loop import Validation
+from .._engine.boosting.partitions import Learner
+from .._engine.boosting.runs import Run, Schedule, VotingRun, count_rows
+from .._engine.boosting.workshop import Workshop
+from .._parameters import check_parameters, estimator
+from .._runtime.threads import thread_count
+from ..flavors import Flavor
+from ..learners import Pool
+from ._boosting_model import BoostingModel
+from ._fitted_boosting import FittedBoosting
+from ._members import ModelLearner
+from ._model import TrainingSet
+from .trees import DecisionTreeClassifier
+
+
+@estimator
+class BoostedClassifier(ClassifierMixin, BoostingModel):
+    def predict(self, X: Any) -> np.ndarray:
+        """The likeliest class of each row."""
+        return self._labels(self._fitted.scores(self, X))
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Shape (rows, classes), by the link function of the flavour's loss."""
+        return self._probabilities(self._fitted.scores(self, X))
+
+    def predict_log_proba(self, X: Any) -> np.ndarray:
+        """The natural logarithm of `predict_proba`, without its underflow."""
+        return log_softmax(self._logits(self._fitted.scores(self, X)), axis=1)
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        """The scores: (rows,) for two classes, positive for the second; else (rows, classes)."""
+        return self._decisions(self._fitted.scores(self, X), None)
+
+    def staged_predict(self, X: Any) -> Iterator[np.ndarray]:
+        """`predict` after each round."""
+        return map(self._labels, self._fitted.staged_scores(self, X))
+
+    def staged_predict_proba(self, X: Any) -> Iterator[np.ndarray]:
+        """`predict_proba` after each round."""
+        return map(self._probabilities, self._fitted.staged_scores(self, X))
+
+    def staged_decision_function(self, X: Any) -> Iterator[np.ndarray]:
+        """`decision_function` after each round."""
+        stages = enumerate(self._fitted.staged_scores(self, X), 1)
+        return (self._decisions(scores, n_rounds) for n_rounds, scores in stages)
+
+    def staged_score(self, X: Any, y: Any, sample_weight: Any = None) -> Iterator[float]:
+        """The accuracy after each round."""
+        stages = self.staged_predict(X)
+        return (accuracy_score(y, labels, sample_weight=sample_weight) for labels in stages)
+
+    def _decisions(self, scores: np.ndarray, n_rounds: int | None) -> np.ndarray:
+        return scores[:, 0] if scores.shape[1] == 1 else scores - scores.mean(axis=1, keepdims=True)
+
+    def _logits(self, scores: np.ndarray) -> np.ndarray:
+        return _by_class(scores, len(self.classes_)) * self._fitted.link
+
+    def _probabilities(self, scores: np.ndarray) -> np.ndarray:
+        return softmax(self._logits(scores), axis=1)
+
+    def _labels(self, scores: np.ndarray) -> np.ndarray:
+        if len(self.classes_) == 2:
+            return self.classes_.take(scores[:, 0] > 0)
+        return self.classes_[scores.argmax(axis=1)]
+
+    def _learn(
+        self,
+        data: TrainingSet,
+        X: Any,
+        flavor: Flavor,
+        schedule: Schedule,
+        validation: Validation | None = None,
+    ) -> tuple[FittedBoosting, list[float]]:
+        """Also gives the validation's error after each round."""
+        check_parameters(flavor)
+        if flavor.criterion not in CRITERIA:
+            raise ValueError(f"A flavour's criterion must be one of {', '.join(CRITERIA)}.")
+        n_classes, inputs = data.outputs.width, self._inputs(data, X)
+        labels, weights = data.targets[data.kept, 0], data.weights[data.kept]
+        if validation:
+            weights[validation.rows] = 0.0
+        criterion, n_threads = CRITERIA.index(flavor.criterion), thread_count(self.n_jobs)
+        workshop = Workshop(
+            inputs, data.schema.n_levels, weights, criterion, flavor._regresses, n_threads
+        )
+        learner = self._learner(workshop, flavor, data.outputs.classes[0])
+        seeds = self._seeds(n_classes)
+        if flavor._votes and n_classes > 2:
+            run = VotingRun(flavor, learner, inputs, labels, weights, schedule, seeds[0])
+            runs: list[Run] = [run.for_classes(n_classes)]
+        else:
+            sides = [
+                2 * (labels == one) - 1 for one in (range(n_classes) if n_classes > 2 else [1])
+            ]
+            runs = [
+                Run(flavor, learner, inputs, y, weights, schedule, seed)
+                for y, seed in zip(sides, seeds, strict=False)
+            ]
+        chains, errors = self._boost(runs, validation)
+        if all(run.has_failed for run in runs):
+            warnings.warn(
+                f"The first member, with an error of {runs[0].members[0].error:.0%}, is too weak "
+                f"for {type(flavor).__name__}, so the model is that one alone; give it a stronger "
+                "estimator, such as a deeper tree.",
+                stacklevel=3,
+            )
+        learned = data.schema, data.outputs, chains, inputs.space, copy.deepcopy(flavor)
+        link = flavor._link(n_classes)
+        if link is None:
+            scores = FittedBoosting(*learned, 1.0).scores_of(inputs, self.n_jobs)
+            link = _fitted_link(_by_class(scores, n_classes), labels, weights)
+        return FittedBoosting(*learned, float(link)), errors
+
+    def _learner(self, workshop: Workshop, flavor: Flavor, classes: np.ndarray) -> Learner:
+        all_classes_vote = flavor._votes and len(classes) > 2
+        if isinstance(self.estimator, Pool):
+            return self._pool(self.estimator, workshop)
+        if self.estimator is None and all_classes_vote:
+            return self._trees(DecisionTreeClassifier(max_depth=1), workshop)
+        if self.estimator is None:
+            return flavor._default_learner(workshop)
+        if self._has_own_trees():
+            return self._trees(self.estimator, workshop)
+        if all_classes_vote:
+            self._require_member_kind(wants_classifier=True)
+        labels = classes if all_classes_vote or len(classes) == 2 else np.arange(2)
+        total = self._members_total_weight(workshop)
+        wants_confidence = not flavor._votes and flavor.criterion != "error"
+        settings = total, flavor._votes, wants_confidence
+        return ModelLearner(self.estimator, workshop.inputs, labels, *settings)
+
+    def _members_total_weight(self, workshop: Workshop) -> float:
+        """As much as unweighted rows have, so that a member's regularisation means the same."""
+        return workshop.n_rows
+
+
+def _by_class(scores: np.ndarray, n_classes: int) -> np.ndarray:
+    return scores * [-0.5, 0.5] if n_classes == 2 else scores
+
+
+def _fitted_link(scores: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> float:
+    """The factor that makes scores the best log odds, for labels smoothed as by Platt."""
+    n_rows, n_classes = count_rows(weights), scores.shape[1]
+    targets = (n_rows * (labels[:, None] == np.arange(n_classes)) + 1) / (n_rows + n_classes)
+    targets *= (weights / weights.sum())[:, None]
+    unit = np.ptp(scores[weights > 0], axis=1).max() or 1.0
+
+    def loss(log_factor: float) -> float:
+        return -(targets * log_softmax(scores * (np.exp(log_factor) / unit), axis=1)).sum()
+
+    # Rounded, so that the last bits of a sum cannot steer the search's end.
+    return float(np.exp(round(minimize_scalar(loss, bounds=(-5, 10)).x, 2)) / unit)

@@ -1,0 +1,121 @@
+"""What boosted classifiers and regressors share: choosing a weak learner, and running the loop."""
+
+from collections.abc import Iterator
+from dataclasses import field
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone, is_classifier
+from sklearn.utils import get_tags
+
+from .._engine.boosting.loop import Validation, boost
+from .._engine.boosting.partitions import Inputs, Learner, TreeCells
+from .._engine.boosting.runs import Chain, Run
+from .._engine.boosting.shapes import PoolLearner
+from .._engine.boosting.workshop import Workshop
+from .._engine.trees.splitter import BINNED, EXACT, RANDOM
+from .._parameters import check_parameters, estimator
+from .._runtime.progress import progress
+from .._runtime.threads import thread_count
+from ..learners import Pool
+from ._fitted_boosting import FittedBoosting
+from ._fitted_trees import FittedTrees
+from ._members import ModelCells, as_members_take_it, select
+from ._model import TableModel, TrainingSet
+from .trees import DecisionTree, DecisionTreeClassifier, DecisionTreeRegressor
+
+_MOST_ROWS_FOR_ALL_CUTS = 2000  # past this, trees find their cuts as forests do
+
+
+@estimator
+class BoostingModel(TableModel[FittedBoosting]):
+    estimator: Any = field(default=None, kw_only=False)
+    n_estimators: int = 50
+    learning_rate: float = 1.0
+
+    _learns = FittedBoosting
+
+    @property
+    def feature_importances_(self) -> np.ndarray:
+        """The members' importances, averaged by their weight in the ensemble."""
+        importances = self._fitted.importances()
+        if importances is None:
+            raise AttributeError("The members of this model have no feature_importances_.")
+        return importances
+
+    def staged_predict(self, X: Any) -> Iterator[np.ndarray]:
+        raise NotImplementedError
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        if hasattr(self.estimator, "__sklearn_tags__"):
+            tags.input_tags.allow_nan = get_tags(self.estimator).input_tags.allow_nan
+        return tags
+
+    def _has_own_trees(self) -> bool:
+        """Whether members are grown on a table that is coded once. Others are cloned and fitted."""
+        kind = type(self.estimator)
+        if kind is DecisionTreeRegressor:
+            return True
+        return kind is DecisionTreeClassifier and self.estimator.class_weight is None
+
+    def _is_foreign(self) -> bool:
+        return hasattr(self.estimator, "fit") and not self._has_own_trees()
+
+    def _categorical_features(self) -> Any:
+        if self.categorical_features is None:
+            return self.estimator.categorical_features if self._has_own_trees() else None
+        if self._is_foreign():
+            raise ValueError(
+                "categorical_features is for Fernwood's learners; give other estimators a data frame."
+            )
+        return self.categorical_features
+
+    def _inputs(self, data: TrainingSet, X: Any) -> Inputs:
+        """Of the rows that have weight."""
+        rows = None if len(data.kept) == len(data.X) else data.kept
+        inputs = Inputs(data.X if rows is None else data.X[rows])
+        if self._is_foreign():
+            table = as_members_take_it(X, data.schema, data.X)
+            inputs.table = select(table, rows, np.arange(data.X.shape[1]))
+        return inputs
+
+    def _trees(self, template: DecisionTree, workshop: Workshop) -> Learner:
+        check_parameters(template)
+        n_rows, n_columns = workshop.inputs.X.shape
+        method = EXACT if n_rows <= _MOST_ROWS_FOR_ALL_CUTS else BINNED
+        method = method if template.splitter == "best" else RANDOM
+        return workshop.trees(template._recipe(method, n_rows, n_columns))
+
+    def _pool(self, pool: Pool, workshop: Workshop) -> Learner:
+        check_parameters(pool)
+        settings = pool._draw, pool._norm, pool.n_candidates, pool.max_features
+        return PoolLearner(workshop.with_space(), *settings, workshop.criterion, workshop.n_threads)
+
+    def _boost(
+        self, runs: list[Run], validation: Validation | None = None
+    ) -> tuple[list[Chain], list[float]]:
+        # Other people's estimators may not be safe on threads, and small runs only fight for the GIL.
+        is_worth_threads = not self._is_foreign() and runs[0].inputs.X.size > 20_000
+        n_threads = thread_count(self.n_jobs) if is_worth_threads else 1
+        with progress("Boosting", self.n_estimators, self.verbose) as advance:
+            return boost(runs, validation, n_threads, advance)
+
+    def _members_as_models(self, default: DecisionTree) -> list[Any]:
+        """The first chain's members as estimators, for scikit-learn's `estimators_`."""
+        fitted, models = self._fitted, []
+        template = self.estimator if isinstance(self.estimator, type(default)) else default
+        for member in fitted.chains[0].members:
+            if isinstance(member.partition, ModelCells):
+                models.append(member.partition.model)
+            else:
+                assert isinstance(member.partition, TreeCells)
+                trees, n_columns = [member.partition.tree], len(fitted.schema.kinds)
+                tree = FittedTrees(fitted.schema, fitted.outputs, trees, False, n_columns)
+                models.append(clone(template)._adopt(tree, {}))
+        return models
+
+    def _require_member_kind(self, wants_classifier: bool) -> None:
+        if self.estimator is not None and is_classifier(self.estimator) != wants_classifier:
+            kind = "classifier" if wants_classifier else "regressor"
+            raise ValueError(f"{type(self).__name__} needs a {kind} as its estimator here.")

@@ -1,0 +1,164 @@
+"""All that boosting learns, and the scores that it gives."""
+
+import copy
+import functools
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+import numpy as np
+
+from .._engine.arrays import require
+from .._engine.boosting.partitions import Inputs, TreeCells
+from .._engine.boosting.runs import Chain, Member
+from .._engine.boosting.space import Space
+from .._engine.trees.leaves import Votes
+from .._engine.trees.predictor import Predictor
+from .._parameters import check_parameters
+from .._runtime.threads import checkpoint
+from ..flavors import Flavor
+from ._fitted_trees import FittedTrees
+from ._members import ModelCells, as_members_take_it, select
+from ._model import Fitted
+from ._outputs import Outputs
+from ._saved_chains import chains_from, parts_of_chains
+from ._schema import Schema
+
+_PREDICTIONS_A_BLOCK = 1 << 20
+
+
+@dataclass(frozen=True, eq=False)
+class FittedBoosting(Fitted):
+    chains: list[Chain]  # one, or one for each class against the rest
+    space: Space | None
+    flavor: Flavor | None  # None for a regressor
+    link: float  # the log odds for a score of 1
+    models: list[Any] = field(default_factory=list, init=False)  # AdaBoost's `estimators_`
+
+    @property
+    def n_rounds(self) -> int:
+        return max(len(chain.members) for chain in self.chains)
+
+    @functools.cached_property
+    def members(self) -> list[Member]:
+        return [member for chain in self.chains for member in chain.members]
+
+    def scores(self, model: Any, X: Any) -> np.ndarray:
+        """(rows, 1) for two classes, else (rows, classes)."""
+        return self.scores_of(self._inputs(model, X), model.n_jobs)
+
+    def scores_of(self, inputs: Inputs, n_jobs: int | None) -> np.ndarray:
+        if self._predictor is not None:
+            return self._predictor.totals(inputs.X, n_jobs, np.asarray)
+        return deque(self._stages(inputs), 1)[0]
+
+    def staged_scores(self, model: Any, X: Any) -> Iterator[np.ndarray]:
+        return map(np.copy, self._stages(self._inputs(model, X)))
+
+    def predictions(self, model: Any, X: Any) -> Iterator[np.ndarray]:
+        """A regressor's (rows, members) predictions, a block of rows at a time."""
+        inputs, step = self._inputs(model, X), max(1000, _PREDICTIONS_A_BLOCK // len(self.members))
+        for first in range(0, len(inputs.X), step):
+            rows = np.arange(len(inputs.X))[first : first + step]
+            block = Inputs(inputs.X[rows])
+            if inputs.table is not None:
+                block.table = select(inputs.table, rows, np.arange(inputs.X.shape[1]))
+            yield np.column_stack([member.outputs(block) for member in self.members])
+
+    def sizes(self) -> dict[str, int]:
+        sizes = {"n_rounds": self.n_rounds, "n_members": len(self.members)}
+        return sizes | (self._forest.sizes() if self._forest else {})
+
+    def importances(self) -> np.ndarray | None:
+        weights = np.concatenate([chain.steps for chain in self.chains])
+        if self.flavor is not None and not self._all_classes_vote:
+            weights *= [np.abs(one.values).max() for one in self.members]  # type: ignore[arg-type]
+        if self._forest:
+            return self._forest.importances(weights)
+        models = [getattr(member.partition, "model", None) for member in self.members]
+        if all(hasattr(model, "feature_importances_") for model in models):
+            totals = np.einsum("m,mc", weights, [one.feature_importances_ for one in models])  # type: ignore[union-attr]
+            return totals / (totals.sum() or 1.0)
+        return None
+
+    def parts(self) -> dict[str, Any]:
+        space = self.space and self.space.parts()
+        chains = parts_of_chains(self.chains)
+        return {"chains": chains, "space": space, "flavor": self.flavor, "link": self.link}
+
+    @classmethod
+    def from_parts(cls, schema: Schema, outputs: Outputs, parts: dict[str, Any]) -> Self:
+        flavor, link, n_classes = parts["flavor"], float(parts["link"]), outputs.width
+        require(
+            isinstance(flavor, Flavor) if outputs.classes else flavor is None, "it lacks a flavour"
+        )
+        require(len(outputs.names) == 1 and 0 < link < np.inf, "its link is impossible")
+        if flavor is not None:
+            check_parameters(flavor)
+        space = parts["space"] and Space.from_parts(parts["space"], len(schema.kinds))
+        all_vote = flavor is not None and flavor._votes and n_classes > 2
+        n_votes = n_classes if all_vote else 2 if outputs.classes else 0
+        chains = chains_from(parts["chains"], schema, space, n_votes, flavor)
+        require(
+            len(chains) == (1 if all_vote or n_classes <= 2 else n_classes), "a class is missing"
+        )
+        return cls(schema, outputs, chains, space, flavor, link)
+
+    @property
+    def _all_classes_vote(self) -> bool:
+        return self.flavor is not None and self.flavor._votes and self.outputs.width > 2
+
+    @property
+    def _width(self) -> int:
+        return self.outputs.width if self.outputs.width > 2 else 1
+
+    @functools.cached_property
+    def _forest(self) -> FittedTrees | None:
+        """The members as trees, if that is what they are."""
+        partitions = [member.partition for member in self.members]
+        trees = [one.tree for one in partitions if isinstance(one, TreeCells)]
+        return FittedTrees(self.schema, self.outputs, trees, False, 0) if trees else None
+
+    @functools.cached_property
+    def _predictor(self) -> Predictor | None:
+        """The forests' predictor, for trees whose outputs are simply added."""
+        if self._forest is None or type(self.flavor).add is not Flavor.add:  # type: ignore[union-attr]
+            return None
+        votes = []
+        for column, chain in enumerate(self.chains):
+            for (_, values, _), step in zip(*chain, strict=True):
+                assert values is not None
+                columns, amounts = (values, 1.0) if self._all_classes_vote else (column, values)
+                ones = np.ones(len(values), np.int32)
+                votes.append(Votes(ones, (ones * columns).astype(np.int32), ones * step * amounts))
+        return Predictor(
+            self._forest.trees, votes.__getitem__, self._width, self.schema.n_levels, 1
+        )
+
+    def _inputs(self, model: Any, X: Any) -> Inputs:
+        inputs = Inputs(self.schema.encode(model, X), self.space)
+        first = self.members[0].partition
+        if isinstance(getattr(first, "parts", [first])[0], ModelCells):
+            inputs.table = as_members_take_it(X, self.schema, inputs.X)
+        return inputs
+
+    def _stages(self, inputs: Inputs) -> Iterator[np.ndarray]:
+        """The same array after each round."""
+        scores, rows = np.zeros((self._width, len(inputs.X))), np.arange(len(inputs.X))
+        flavors: list[Any] = [
+            copy.deepcopy(self.flavor) for _ in self.chains
+        ]  # `add` may keep notes
+        for round_ in range(self.n_rounds):
+            checkpoint()
+            for column, (members, steps) in enumerate(self.chains):
+                if round_ >= len(members):
+                    continue
+                outputs = members[round_].outputs(inputs)
+                if self._all_classes_vote:
+                    scores[outputs, rows] += steps[round_]
+                else:
+                    scores[column] = flavors[column].add(
+                        scores[column].copy(), steps[round_] * outputs
+                    )
+            yield scores.T

@@ -1,0 +1,146 @@
+"""Any estimator as a member of an ensemble."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.base import clone, is_classifier
+from sklearn.utils.validation import has_fit_parameter
+
+from .._engine.boosting.lessons import Lesson
+from .._engine.boosting.partitions import Division, Inputs
+from .._io.columns import Table
+from .._runtime.threads import on_one_thread
+from ._frames import as_frame
+from ._schema import Schema
+from .trees import DecisionTreeClassifier
+
+_RESPONSE_CELLS = 16
+
+
+def seeded_clone(template: Any, random: np.random.RandomState) -> Any:
+    member = clone(template)
+    seeded = [name for name in member.get_params() if name.split("__")[-1] == "random_state"]
+    return member.set_params(**{name: int(random.randint(2**31)) for name in sorted(seeded)})
+
+
+def as_members_take_it(X: Any, schema: Schema, matrix: np.ndarray) -> Any:
+    """A table with named columns stays as it is, so that members see its names and categories."""
+    if isinstance(X, Table) or as_frame(X) is not None:
+        return X
+    if set(schema.kinds) != {"number"}:
+        raise ValueError("The members were fitted on categories or dates; pass a data frame.")
+    return matrix
+
+
+def select(table: Any, rows: np.ndarray | None, columns: np.ndarray) -> Any:
+    """Some rows, or all, of some columns. A table with names has each column at most once."""
+    if isinstance(table, np.ndarray):
+        return table[:, columns] if rows is None else table[np.ix_(rows, columns)]
+    if isinstance(table, Table):
+        names = list(table.columns)
+        narrow = Table({names[column]: table.columns[names[column]] for column in columns})
+        return narrow if rows is None else narrow.take(rows)
+    frame = as_frame(table)
+    assert frame is not None
+    frame = frame[:, np.unique(columns).tolist()]
+    return (frame if rows is None else frame[rows]).to_native()
+
+
+class ModelCells(NamedTuple):
+    """The cells of a fitted estimator: the `labels` that it predicts, or intervals of its response.
+
+    With neither, there are no cells, and `apply` gives its predictions.
+    """
+
+    model: Any
+    labels: np.ndarray | None
+    edges: np.ndarray | None
+
+    @property
+    def n_cells(self) -> int:
+        if self.labels is not None:
+            return len(self.labels)
+        return 0 if self.edges is None else len(self.edges) + 1
+
+    @on_one_thread()
+    def apply(self, inputs: Inputs) -> np.ndarray:
+        if self.edges is not None:
+            return np.searchsorted(self.edges, _response(self.model, inputs.table))
+        predicted = np.reshape(self.model.predict(inputs.table), len(inputs.X))
+        if self.labels is None:
+            return predicted.astype(np.float64)
+        return np.searchsorted(self.labels[:-1], predicted, "left")
+
+
+@dataclass(frozen=True)
+class ModelLearner:
+    """Fits clones of an estimator: by weights if it takes them, else on rows drawn by weight."""
+
+    template: Any
+    inputs: Inputs
+    labels: np.ndarray | None  # what a classifier is to call the classes, or the two sides
+    total_weight: float
+    keeps_votes: bool  # a member's own labels are its outputs
+    wants_confidence: bool
+
+    @on_one_thread()
+    def divide(self, lesson: Lesson, random: np.random.Generator) -> Division:
+        model = self._fitted_clone(lesson, random)
+        if not lesson.n_classes:
+            partition = ModelCells(model, None, None)
+        elif self.wants_confidence or not is_classifier(model):
+            responses = _response(model, self.inputs.table)
+            edges = _edges(responses[lesson.weights > 0])
+            return Division(ModelCells(model, None, edges), np.searchsorted(edges, responses))
+        else:
+            partition = ModelCells(model, self.labels, None)
+        votes = np.array([-1.0, 1.0]) if lesson.n_classes == 2 else np.arange(lesson.n_classes)
+        keeps_votes = self.keeps_votes and lesson.n_classes
+        return Division(partition, partition.apply(self.inputs), votes if keeps_votes else None)
+
+    def _fitted_clone(self, lesson: Lesson, random: np.random.Generator) -> Any:
+        model = seeded_clone(self.template, np.random.RandomState(random.integers(2**32)))
+        y, extras = lesson.targets, {}
+        if is_classifier(model):
+            assert self.labels is not None
+            if lesson.n_classes == 2:  # a large target is a heavy example of its sign
+                lesson = lesson._replace(weights=lesson.weights * np.abs(y))
+            y = self.labels[(y > 0 if lesson.n_classes == 2 else y).astype(int)]
+        rows = np.flatnonzero(lesson.weights)
+        if lesson.counts is None and has_fit_parameter(model, "sample_weight"):
+            weights = lesson.weights[rows]
+            extras["sample_weight"] = weights * (self.total_weight / weights.sum())
+        else:
+            counts = (
+                lesson.resampled(len(rows), random).counts
+                if lesson.counts is None
+                else lesson.counts
+            )
+            rows = np.repeat(np.arange(len(y)), counts)  # type: ignore[arg-type]
+        if is_classifier(model) and (y[rows] == y[rows[0]]).all():
+            model, extras = DecisionTreeClassifier(), {}  # many classifiers refuse a single class
+        table = select(self.inputs.table, rows, np.arange(self.inputs.X.shape[1]))
+        model.fit(table, y[rows], **extras)
+        return model
+
+
+def _response(model: Any, table: Any) -> np.ndarray:
+    """A number for each row that rises with the positive side."""
+    if not is_classifier(model):
+        return np.ravel(model.predict(table))
+    if hasattr(model, "decision_function"):
+        return np.ravel(model.decision_function(table))
+    if hasattr(model, "predict_proba"):
+        return model.predict_proba(table)[:, -1]
+    return 1.0 * (model.predict(table) == model.classes_[-1])
+
+
+def _edges(responses: np.ndarray) -> np.ndarray:
+    """Between groups of equally many distinct values."""
+    values = np.unique(responses)
+    if not np.isfinite(values).all():
+        raise ValueError("A member predicted a value that is infinite or not a number.")
+    firsts = np.unique(np.arange(1, _RESPONSE_CELLS) * len(values) // _RESPONSE_CELLS)
+    firsts = firsts[firsts > 0]
+    return values[firsts - 1] / 2 + values[firsts] / 2

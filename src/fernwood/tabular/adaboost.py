@@ -1,0 +1,135 @@
+"""scikit-learn's AdaBoost estimators, on Fernwood's loop."""
+
+from collections.abc import Iterator
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import RegressorMixin
+from sklearn.metrics import r2_score
+
+from .._engine.boosting.criteria import SQUARES
+from .._engine.boosting.regression import LOSSES, R2, RegressionRun, weighted_median
+from .._engine.boosting.runs import Schedule
+from .._engine.boosting.workshop import Workshop
+from .._parameters import Rule, estimator, one_of
+from .._runtime.threads import thread_count
+from ..flavors import Discrete
+from ._boosted_classifier import BoostedClassifier
+from ._boosting_model import BoostingModel
+from ._fitted_boosting import FittedBoosting
+from ._members import ModelLearner
+from .trees import DecisionTree, DecisionTreeClassifier, DecisionTreeRegressor
+
+
+@estimator
+class AdaBoost(BoostingModel):
+    @property
+    def estimator_(self) -> Any:
+        """The unfitted estimator that members are clones of."""
+        _ = self._fitted
+        return self._default_tree() if self.estimator is None else self.estimator
+
+    @property
+    def estimators_(self) -> list[Any]:
+        """The fitted members."""
+        fitted = self._fitted
+        if not fitted.models:
+            fitted.models[:] = self._members_as_models(self._default_tree())
+        return list(fitted.models)
+
+    @property
+    def estimator_weights_(self) -> np.ndarray:
+        """Each member's vote; 0 for the rounds after boosting stopped."""
+        steps = self._fitted.chains[0].steps
+        is_one_score = self._fitted.outputs.width == 2  # which holds half of each vote
+        return self._padded(steps * (2 if is_one_score else 1), 0.0)
+
+    @property
+    def estimator_errors_(self) -> np.ndarray:
+        """Each member's weighted error; 1 for the rounds after boosting stopped."""
+        return self._padded([member.error for member in self._fitted.chains[0].members], 1.0)
+
+    def _padded(self, numbers: Any, filler: float) -> np.ndarray:
+        return np.append(numbers, [filler] * (self.n_estimators - len(numbers)))
+
+    def _default_tree(self) -> DecisionTree:
+        raise NotImplementedError
+
+
+@estimator
+class AdaBoostClassifier(BoostedClassifier, AdaBoost):
+    """SAMME, with scikit-learn's parameters. `BoostingClassifier` has more flavours and options.
+
+    >>> x = [[np.nan], [np.nan], [3], [4], [5], [6]]
+    >>> AdaBoostClassifier().fit(x, [0, 0, 0, 1, 1, 1]).predict(x).tolist()
+    [0, 0, 0, 1, 1, 1]
+    """
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Learn from `X` (rows, columns) and `y` (rows,)."""
+        data = self._training_set(X, y, sample_weight)
+        self._require_member_kind(wants_classifier=True)
+        schedule = Schedule(self.n_estimators, self.learning_rate)
+        return self._adopt(self._learn(data, X, Discrete(criterion="squares"), schedule)[0], {})
+
+    def _decisions(self, scores: np.ndarray, n_rounds: int | None) -> np.ndarray:
+        """As in scikit-learn: a vote is 1 for its class and shares -1 among the others; averaged."""
+        total, n_classes = self._fitted.chains[0].steps[:n_rounds].sum(), max(self.n_classes_, 2)
+        return super()._decisions(scores, n_rounds) * n_classes / (n_classes - 1) / total
+
+    def _default_tree(self) -> DecisionTree:
+        return DecisionTreeClassifier(max_depth=1)
+
+    def _members_total_weight(self, workshop: Workshop) -> float:
+        return 1.0
+
+
+@estimator
+class AdaBoostRegressor(RegressorMixin, AdaBoost):
+    """AdaBoost.R2 (Drucker), with scikit-learn's parameters: the weighted median of its members.
+
+    >>> x = np.linspace(0, 6, 200)[:, None]
+    >>> AdaBoostRegressor(random_state=0).fit(x, np.sin(x[:, 0])).score(x, np.sin(x[:, 0])) > 0.95
+    True
+    """
+
+    loss: str = "linear"
+
+    _rules: ClassVar[dict[str, Rule]] = {"loss": one_of(LOSSES)}
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Learn from `X` (rows, columns) and `y` (rows,)."""
+        data = self._training_set(X, y, sample_weight)
+        self._require_member_kind(wants_classifier=False)
+        inputs, weights = self._inputs(data, X), data.weights[data.kept]
+        n_threads = thread_count(self.n_jobs)
+        workshop = Workshop(inputs, data.schema.n_levels, weights, SQUARES, True, n_threads)
+        learner = (
+            ModelLearner(self.estimator, inputs, None, 1.0, False, False)
+            if self._is_foreign()
+            else self._trees(self.estimator or self._default_tree(), workshop)
+        )
+        schedule = Schedule(self.n_estimators, self.learning_rate, n_draws=len(weights))
+        y, seed = data.targets[data.kept, 0], self._seeds(1)[0]
+        run = RegressionRun(R2(self.loss), learner, inputs, y, weights, schedule, seed)
+        chains, _ = self._boost([run])
+        return self._adopt(FittedBoosting(data.schema, data.outputs, chains, None, None, 1.0), {})
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The predicted value of each row."""
+        fitted = self._fitted
+        steps = fitted.chains[0].steps
+        return np.concatenate([weighted_median(one, steps) for one in fitted.predictions(self, X)])
+
+    def staged_predict(self, X: Any) -> Iterator[np.ndarray]:
+        """`predict` after each round."""
+        predictions = np.concatenate(list(self._fitted.predictions(self, X)))
+        steps = self._fitted.chains[0].steps
+        return (weighted_median(predictions[:, : last + 1], steps) for last in range(len(steps)))
+
+    def staged_score(self, X: Any, y: Any, sample_weight: Any = None) -> Iterator[float]:
+        """R² after each round."""
+        return (r2_score(y, one, sample_weight=sample_weight) for one in self.staged_predict(X))
+
+    def _default_tree(self) -> DecisionTree:
+        return DecisionTreeRegressor(max_depth=3)

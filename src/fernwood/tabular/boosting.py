@@ -1,0 +1,98 @@
+"""Boosting in every flavour."""
+
+from dataclasses import field
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from .._engine.boosting.loop import Validation
+from .._engine.boosting.runs import Schedule
+from .._parameters import RULES, Rule, count_of, estimator, instance, one_of
+from ..flavors import _BY_NAME, Flavor
+from ..learners import Pool
+from ._boosted_classifier import BoostedClassifier
+from ._model import TrainingSet
+
+
+@estimator
+class BoostingClassifier(BoostedClassifier):
+    """A sum of weak learners, each trained on the rows that those before it find hard.
+
+    estimator : the weak learner: None for stumps, a Fernwood tree, a pool from `fernwood.learners`,
+        or any scikit-learn estimator.
+    flavor : a name such as "gentle", "discrete" or "logit", or an object from `fernwood.flavors`.
+    n_estimators : the most rounds. With several classes, most flavours add a member for each.
+    learning_rate : multiplies every step.
+    weight_trimming : the share of the weight, in the lightest rows, that a member does not see.
+    max_samples : train each member on this many rows, or this share, drawn by weight.
+    n_iter_no_change : hold out `validation_fraction` of the rows, stop when their error has not
+        fallen by more than `tol` for this many rounds, and keep the best round.
+
+    >>> from sklearn.datasets import load_wine
+    >>> X, y = load_wine(return_X_y=True)
+    >>> model = BoostingClassifier(flavor="logit", n_estimators=30).fit(X[::2], y[::2])
+    >>> model.score(X[1::2], y[1::2]) > 0.9
+    True
+    """
+
+    flavor: str | Flavor = field(default="gentle", kw_only=False)
+    n_estimators: int = field(default=100, kw_only=False)
+    weight_trimming: float = 0.0
+    max_samples: int | float | None = None
+    n_iter_no_change: int | None = None
+    validation_fraction: float = 0.1
+    tol: float = 1e-4
+    class_weight: dict[Any, float] | str | None = None
+
+    _rules: ClassVar[dict[str, Rule]] = {
+        "estimator": instance(Pool, "a pool from fernwood.learners") | RULES["estimator"],
+        "flavor": one_of(_BY_NAME) | instance(Flavor, "an object from fernwood.flavors"),
+    }
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Learn from `X` (rows, columns) and `y` (rows,)."""
+        data = self._training_set(X, y, sample_weight)
+        flavor = _BY_NAME[self.flavor]() if isinstance(self.flavor, str) else self.flavor
+        n_draws = count_of(self.max_samples, len(data.kept)) if self.max_samples else None
+        schedule = Schedule(self.n_estimators, self.learning_rate, self.weight_trimming, n_draws)
+        validation = self._validation(data) if self.n_iter_no_change else None
+        fitted, errors = self._learn(data, X, flavor, schedule, validation)
+        return self._adopt(fitted, {"validation_errors_": np.array(errors)} if validation else {})
+
+    @property
+    def n_estimators_(self) -> int:
+        """The number of rounds that were kept."""
+        return self._fitted.n_rounds
+
+    @property
+    def estimator_weights_(self) -> np.ndarray:
+        """Each member's step: (rounds,), or (rounds, classes), with 0 after a class's last."""
+        return self._by_round([chain.steps for chain in self._fitted.chains], 0.0)
+
+    @property
+    def estimator_errors_(self) -> np.ndarray:
+        """Each member's weighted error, in the same shape, with 0.5 after a class's last."""
+        errors = [[member.error for member in chain.members] for chain in self._fitted.chains]
+        return self._by_round(errors, 0.5)
+
+    def _by_round(self, of_chains: list[Any], filler: float) -> np.ndarray:
+        table = np.full((self.n_estimators_, len(of_chains)), filler)
+        for column, numbers in enumerate(of_chains):
+            table[: len(numbers), column] = numbers
+        return table[:, 0] if len(of_chains) == 1 else table
+
+    def _validation(self, data: TrainingSet) -> Validation:
+        """The same share of each class, rounded down, so that no class is lost to training."""
+        labels, weights = data.targets[data.kept, 0], data.weights[data.kept]
+        shuffled = np.random.default_rng(self._seeds(1)).permutation(len(labels))
+        by_class = np.split(
+            shuffled[np.argsort(labels[shuffled], kind="stable")], np.cumsum(np.bincount(labels))
+        )
+        rows = np.concatenate([own[: int(len(own) * self.validation_fraction)] for own in by_class])
+        if not len(rows):
+            raise ValueError(
+                "validation_fraction holds out no row; raise it, or unset n_iter_no_change."
+            )
+        assert self.n_iter_no_change
+        shares = weights[rows] / weights[rows].sum()
+        return Validation(rows, labels[rows], shares, self.n_iter_no_change, self.tol)
