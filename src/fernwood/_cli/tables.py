@@ -9,7 +9,8 @@ import numpy as np
 
 from .._io.columns import Categories, Column, Table, is_missing, kind_of
 from .._io.tables import Sheet, open_table
-from ..tabular._model import learned_by
+from ..tabular._model import Fitted, learned_by
+from ..tabular._schema import Schema
 from .terminal import tell
 
 _MOST_NUMBERED_CLASSES = 30
@@ -120,9 +121,23 @@ def _as_classes(sheet: Sheet, name: str, column: Column) -> Categories:
     )
 
 
+def group_numbers(sheet: Sheet, name: str, rows: np.ndarray) -> np.ndarray:
+    """The group of each of `rows`."""
+    members = sheet.column(name, "category")
+    assert isinstance(members, Categories)
+    if (lacking := rows[members.codes[rows] < 0]).size:
+        raise ValueError(
+            f"{sheet.path}, {sheet.locate(lacking[0])}: the row has no {name!r}; give it one."
+        )
+    return members.codes[rows]
+
+
 def features_for(model: Any, sheet: Sheet, targets: Collection[str] = ()) -> Table:
     """The model's columns, found by name; by position if it was trained without names."""
-    schema = learned_by(model).schema
+    return _features(learned_by(model).schema, sheet, targets)
+
+
+def _features(schema: Schema, sheet: Sheet, targets: Collection[str]) -> Table:
     headers = schema.labels
     if schema.names is None and not set(headers) <= set(sheet.names):
         headers = [name for name in sheet.names if name not in targets]
@@ -146,7 +161,14 @@ def labelled_rows_for(
     model: Any, sheet: Sheet, targets: Sequence[str] | None
 ) -> tuple[Table, Table]:
     """Features and targets to evaluate on. `targets` overrides the names that the model knows."""
-    outputs = learned_by(model).outputs
+    return labelled_rows(learned_by(model), sheet, targets)
+
+
+def labelled_rows(
+    fitted: Fitted, sheet: Sheet, targets: Sequence[str] | None
+) -> tuple[Table, Table]:
+    """The same, where only the columns and the targets of a training table are known."""
+    outputs = fitted.outputs
     names = find_all(sheet, targets) or [sheet.find(name) for name in outputs.names if name]
     if len(names) != len(outputs.names):
         raise ValueError(f"Name the model's {len(outputs.names)} target column(s) with --target.")
@@ -156,7 +178,7 @@ def labelled_rows_for(
     else:
         y = Table({name: sheet.column(name, "number") for name in names})
     rows = rows_with_targets(sheet, y)
-    return features_for(model, sheet, names).take(rows), y.take(rows)
+    return _features(fitted.schema, sheet, names).take(rows), y.take(rows)
 
 
 def rows_with_targets(sheet: Sheet, y: Table) -> np.ndarray:

@@ -1,0 +1,68 @@
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from . import options
+from .terminal import show
+from .train import Task, _columns
+
+
+def compare(
+    table: options.TableFile,
+    target: Annotated[str, Option(metavar="COLUMN", help="The column to predict.")],
+    folds: Annotated[
+        int | None,
+        Option(min=2, max=100, metavar="N", help="Folds of cross-validation; 5 by default."),
+    ] = None,
+    test: Annotated[
+        Path | None, Option(metavar="TABLE", help="Score on this table, and not by folds.")
+    ] = None,
+    task: Annotated[
+        Task | None, Option(case_sensitive=False, help="By default the target decides.")
+    ] = None,
+    categorical: Annotated[list[str] | None, _columns("A column of codes, not quantities.")] = None,
+    ignore: Annotated[list[str] | None, _columns("A column not to learn from.")] = None,
+    groups: Annotated[
+        str | None,
+        Option(metavar="COLUMN", help="Keep each group, such as a patient, in one fold."),
+    ] = None,
+    separator: options.Separator = None,
+    decimal: options.Decimal = None,
+    date_order: options.DateOrder = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Rank several kinds of model on a table."""
+    from .._report.comparison import compare_models
+    from .._report.trials import Examples, Folds, learn_columns, split_rows
+    from . import tables
+
+    if test and not test.exists():
+        raise ValueError(f"{test} does not exist; check --test.")
+    if test and (folds or groups):
+        remedy = "name its column in --ignore instead" if groups else "leave one of them out"
+        raise ValueError(
+            f"--test replaces the folds of --{'groups' if groups else 'folds'}; {remedy}."
+        )
+    with tables.reading(table, separator, decimal, date_order) as sheet:
+        targets, codes = tables.find_all(sheet, [target]), tables.find_all(sheet, categorical)
+        if len(targets) > 1:
+            raise ValueError("compare takes one target; run it once for each.")
+        y, chosen_task = tables.training_targets(sheet, targets, task, codes)
+        left_out = [*targets, *tables.find_all(sheet, ignore)]
+        left_out += [sheet.find(groups)] if groups else []
+        rows = tables.rows_with_targets(sheet, y)
+        X, y = tables.training_features(sheet, left_out, codes).take(rows), y.take(rows)
+        members = tables.group_numbers(sheet, groups, rows) if groups else None
+
+    known = learn_columns(X, y, chosen_task == Task.CLASSIFICATION)
+    examples = Examples.of(known, X, y)
+    judge: Examples | Folds
+    if test:
+        with tables.reading(test, separator, decimal, date_order) as sheet:
+            held_out = tables.labelled_rows(known, sheet, None)
+        judge = Examples.of(known, *held_out)
+    else:
+        judge = split_rows(known, examples.y, folds or 5, members)
+    show(compare_models(known, examples, judge, verbose=sys.stderr.isatty()), as_json)
