@@ -12,41 +12,82 @@ from .text import counted, shown
 _MOST_LEVELS_SHOWN = 12
 
 
-def rules_of(fitted: FittedTrees) -> list[str]:
-    """The lines of the first tree, indented by depth."""
-    splits, leaves = fitted.trees[0]
-    split_of = starts_of(splits.is_split)
+class TreeWords:
+    """The nodes of the first tree in words."""
 
-    def outcome(node: int) -> str:
-        leaf = node - split_of[node]
-        rows = counted(leaves.n_rows[leaf], "row")
+    def __init__(
+        self, fitted: FittedTrees, threshold_digits: int = 15, value_digits: int = 12
+    ) -> None:
+        self._fitted = fitted
+        self._threshold_digits, self._value_digits = threshold_digits, value_digits
+        self.is_split = fitted.trees[0].splits.is_split
+        self._split_of = starts_of(self.is_split)
+
+    def branches(self, node: int) -> tuple[str, int, int]:
+        """A split's test, the child of the rows that pass it, and that of the others."""
+        split = int(self._split_of[node])
+        test, left_passes = _test(self._fitted, split, self._threshold_digits)
+        left, right = 2 * split + 1, 2 * split + 2
+        return (test, left, right) if left_passes else (test, right, left)
+
+    def leaves_below(self, node: int) -> np.ndarray:
+        """Their numbers among the leaves. On each level, a node's descendants are neighbours."""
+        found, span = [], np.array([node, node + 1])
+        while span[0] < span[1]:
+            found.append(np.arange(*(span - self._split_of[span])))
+            span = 2 * self._split_of[span] + 1
+        return np.concatenate(found)
+
+    def values(self, node: int) -> np.ndarray:
+        """The means of a node's rows, or the shares of their classes."""
+        leaves, outputs = self._fitted.trees[0].leaves, self._fitted.outputs
+        below = self.leaves_below(node)
         if isinstance(leaves, NumberLeaves):
-            return f"{', '.join(f'{value:.12g}' for value in leaves.means[leaf])} ({rows})"
-        held = slice(*starts_of(leaves.n_classes)[leaf : leaf + 2])
-        totals = np.bincount(leaves.classes[held], leaves.weights[held], fitted.outputs.width)
-        shares = fitted.outputs.by_output(fitted.outputs.shares(totals[None]))
-        by_output = zip(fitted.outputs.classes, shares, strict=True)
+            return leaves.weights[below] / leaves.weights[below].sum() @ leaves.means[below]
+        held = np.isin(leaves.owners(), below)
+        totals = np.bincount(leaves.classes[held], leaves.weights[held], outputs.width)
+        return outputs.shares(totals[None])[0]
+
+    def outcome(self, node: int) -> tuple[str, str]:
+        """What a node would predict as a leaf, and on what evidence."""
+        outputs, values = self._fitted.outputs, self.values(node)
+        rows = counted(self._fitted.trees[0].leaves.n_rows[self.leaves_below(node)].sum(), "row")
+        if not outputs.classes:
+            return ", ".join(_rounded(value, self._value_digits) for value in values), rows
+        by_output = zip(outputs.classes, outputs.by_output(values[None]), strict=True)
         verdicts = [
             (shown(str(names[one.argmax()])), f"{one.max():.0%}") for names, one in by_output
         ]
         labels, percentages = map(", ".join, zip(*verdicts, strict=True))
-        return f"{labels} ({percentages} of {rows})"
+        return labels, f"{percentages} of {rows}"
+
+
+def rules_of(fitted: FittedTrees) -> list[str]:
+    """The lines of the first tree, indented by depth."""
+    words = TreeWords(fitted)
+
+    def outcome(node: int) -> str:
+        return "{} ({})".format(*words.outcome(node))
 
     def lines(node: int, indent: str) -> Iterator[str]:
-        split = split_of[node]
-        test, left_passes = _test(fitted, split)
-        children = [2 * split + 1, 2 * split + 2][:: 1 if left_passes else -1]
+        test, *children = words.branches(node)
         for opening, child in zip((f"if {test}:", "else:"), children, strict=True):
-            if splits.is_split[child]:
+            if words.is_split[child]:
                 yield indent + opening
                 yield from lines(child, indent + "    ")
             else:
                 yield f"{indent}{opening} {outcome(child)}"
 
-    return list(lines(0, "")) if splits.is_split[0] else [f"always: {outcome(0)}"]
+    return list(lines(0, "")) if words.is_split[0] else [f"always: {outcome(0)}"]
 
 
-def _test(fitted: FittedTrees, split: int) -> tuple[str, bool]:
+def _rounded(number: float, digits: int) -> str:
+    """With more digits where these would not reach the first decimal."""
+    needed = len(f"{abs(number):.0f}") + 1
+    return f"{number:.{needed if digits < needed <= 15 else digits}g}"
+
+
+def _test(fitted: FittedTrees, split: int, digits: int) -> tuple[str, bool]:
     """A condition that missing values fail, and whether the rows that pass it go left."""
     splits, schema = fitted.trees[0].splits, fitted.schema
     column, threshold = splits.column[split], float(splits.threshold[split])
@@ -62,7 +103,7 @@ def _test(fitted: FittedTrees, split: int) -> tuple[str, bool]:
         return f"{name} is one of {', '.join(levels)}", left_passes
     if np.isinf(threshold):
         return f"{name} is not missing", left_passes
-    limit = f"{threshold:.15g}"
+    limit = _rounded(threshold, digits)
     if schema.kinds[column] == "date":
         limit = np.datetime_as_string(np.datetime64(round(threshold * 1e6), "us"), unit="auto")
     return f"{name} {'<=' if left_passes else '>'} {limit}", left_passes

@@ -1,0 +1,78 @@
+"""Error against rounds, and importances."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from sklearn.base import is_classifier
+from sklearn.metrics import root_mean_squared_error
+from sklearn.utils import column_or_1d
+from sklearn.utils.validation import check_is_fitted
+
+from .._engine.arrays import require
+from ..tabular._outputs import target_matrix
+from ._canvas import TEXT_RULES, column_names, drawing, literal
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+def error_curve(
+    model: Any, X: Any, y: Any, *, label: str | None = None, ax: "Axes | None" = None
+) -> "Axes":
+    """A boosted model's error on these rows after each round. Call again to add a curve.
+
+    The error is the share of wrong rows, or for a regressor the root mean squared error.
+    """
+    if not hasattr(model, "staged_predict"):
+        raise TypeError(f"{type(model).__name__} has no rounds; give a model with staged_predict.")
+    has_classes = is_classifier(model)
+    truth = column_or_1d(target_matrix(y, np.shape(X)[0], has_classes))
+    if has_classes and not set(truth.tolist()) & set(model.classes_.tolist()):
+        raise ValueError("y has none of the model's classes; give labels like those in training.")
+    errors = [
+        np.mean(predicted != truth) if has_classes else root_mean_squared_error(truth, predicted)
+        for predicted in model.staged_predict(X)
+    ]
+    with drawing(ax) as ax:
+        from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+        (line,) = ax.plot(np.arange(1, len(errors) + 1), errors)
+        if len(errors) == 1:
+            line.set_marker("o")
+        ax.update_datalim([(1, 0)])  # shows zero; a fixed limit would cut off a later curve
+        ax.set(xlabel="Rounds", ylabel="Error rate" if has_classes else "Root mean squared error")
+        if ax.get_xscale() == "linear":
+            ax.xaxis.set_major_locator(
+                MaxNLocator("auto", steps=[1, 2, 5, 10], integer=True, min_n_ticks=1)
+            )
+        if has_classes:
+            ax.yaxis.set_major_formatter(PercentFormatter(1))
+        ax.grid(alpha=0.3)
+        if label is not None:
+            line.set_label(literal(label))
+            ax.legend()
+    return ax
+
+
+def importances(model: Any, *, max_columns: int = 20, ax: "Axes | None" = None) -> "Axes":
+    """Bars for the `max_columns` largest of a model's `feature_importances_`."""
+    require(max_columns >= 1, "max_columns must be at least 1.")
+    check_is_fitted(model)
+    values = getattr(model, "feature_importances_", None)
+    if values is None:
+        raise TypeError(f"This {type(model).__name__} has no feature_importances_ to draw.")
+    names, order = (
+        column_names(model, len(values)),
+        np.argsort(-values, kind="stable")[:max_columns],
+    )
+    with drawing(ax, (6.4, 1 + 0.26 * len(order))) as ax:
+        bars = ax.barh(np.arange(len(order)), values[order], height=0.7)
+        ax.bar_label(bars, fmt="%.3f", padding=3, fontsize="small")
+        labels = [literal(names[column], 36) for column in order]
+        ax.set_yticks(np.arange(len(order)), labels, **TEXT_RULES)
+        ax.set_ylim(len(order) - 0.4, -0.6)
+        ax.margins(x=0.12)
+        share = f" (the top {len(order):,} of {len(values):,} columns)"
+        ax.set_xlabel("Importance" + (share if len(order) < len(values) else ""))
+        ax.spines[["top", "right"]].set_visible(False)
+    return ax
