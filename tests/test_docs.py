@@ -25,4 +25,5 @@ def test_public_names_are_documented(name):
     public, page = getattr(fw, name), (ROOT / "docs" / "api.md").read_text()
     assert doctest.testmod(inspect.getmodule(public)).failed == 0
     assert name in page
-    assert [one for one in inspect.signature(public).parameters if one not in page] == []
+    names = public.__all__ if inspect.ismodule(public) else inspect.signature(public).parameters
+    assert [one for one in names if one not in page] == []

@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from .compare import compare
 from .demo import demo
 from .describe import describe
 from .evaluate import evaluate
@@ -20,7 +21,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (train, evaluate, predict, describe, demo):
+for command in (train, evaluate, predict, describe, compare, demo):
     app.command()(command)
 
 

@@ -1,0 +1,75 @@
+"""The rows that compared models learn from and are scored on."""
+
+import warnings
+from typing import NamedTuple, Self
+
+import numpy as np
+from sklearn import model_selection
+
+from .._io.columns import Table
+from ..tabular._model import Fitted
+from ..tabular._outputs import Outputs, target_matrix
+from ..tabular._schema import Schema
+from .text import counted
+
+Folds = list[tuple[np.ndarray, np.ndarray]]  # the rows to learn from, and those to score on
+
+
+class Examples(NamedTuple):
+    table: Table  # for Fernwood's models
+    matrix: np.ndarray  # the same, for scikit-learn's
+    y: np.ndarray  # quantities or class numbers; -1 for a class that training lacks
+
+    @classmethod
+    def of(cls, known: Fitted, X: Table, y: Table) -> Self:
+        classes = known.outputs.classes
+        values = target_matrix(y, len(X), bool(classes))[:, 0]
+        if classes:
+            number_of = {label: number for number, label in enumerate(classes[0].tolist())}
+            labels = values.tolist()
+            values = np.array([number_of.get(label, -1) for label in labels])
+            if (unknown := np.flatnonzero(values < 0)).size:
+                warnings.warn(
+                    f"{len(unknown):,} of {len(labels):,} test rows have a label that training "
+                    f"lacks, such as {labels[unknown[0]]!r}; they count as wrong.",
+                    stacklevel=2,
+                )
+        elif values.min() == values.max():
+            raise ValueError("The target is the same in every test row, so R² has no meaning.")
+        return cls(X, known.schema.encode(None, X), values)
+
+    def take(self, rows: np.ndarray) -> "Examples":
+        return Examples(self.table.take(rows), self.matrix[rows], self.y[rows])
+
+
+def learn_columns(X: Table, y: Table, has_classes: bool) -> Fitted:
+    """What every model would know of this table's columns and target."""
+    outputs, values = Outputs.learn(y, len(X), has_classes)
+    if values.min() == values.max():
+        raise ValueError(f"{outputs.names[0]!r} is the same in every row; check --target.")
+    return Fitted(Schema.learn(X, None)[0], outputs)
+
+
+def split_rows(known: Fitted, y: np.ndarray, n_folds: int, groups: np.ndarray | None) -> Folds:
+    """Seeded folds that share out each class evenly, and keep each group whole."""
+    n_units, unit = (len(y), "row") if groups is None else (len(np.unique(groups)), "group")
+    if n_units < n_folds:
+        remedy = "lower --folds" if n_units > 1 else "check --groups"
+        raise ValueError(f"{counted(n_units, unit)} cannot fill {n_folds} folds; {remedy}.")
+    plain, grouped = model_selection.KFold, model_selection.GroupKFold
+    if known.outputs.classes:
+        sizes = np.bincount(y)
+        if sizes.max() == 1:
+            raise ValueError("No class has more than one row; check --target and --task.")
+        if (rare := np.flatnonzero(sizes < n_folds)).size:
+            warnings.warn(
+                f"Some folds lack a class, as {len(rare):,} of {len(sizes):,} have fewer than "
+                f"{n_folds} rows, such as {known.outputs.classes[0].tolist()[rare[0]]!r}.",
+                stacklevel=2,
+            )
+        if sizes.max() >= n_folds:  # scikit-learn cannot stratify otherwise
+            plain, grouped = model_selection.StratifiedKFold, model_selection.StratifiedGroupKFold
+    splitter = (plain if groups is None else grouped)(n_folds, shuffle=True, random_state=0)
+    with warnings.catch_warnings(action="ignore"):  # about the same rare classes
+        folds = list(splitter.split(y, y, groups))
+    return [fold for fold in folds if len(fold[1])]  # uneven groups can leave a fold empty
