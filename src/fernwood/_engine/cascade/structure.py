@@ -1,0 +1,173 @@
+"""A cascade as flat arrays, and the checks that let kernels read them unchecked."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..arrays import require
+
+LONGEST_SIDE = 1024
+MOST_PIXELS = 65_536  # so a window's sum of squares fits uint32, and its sum is exact in float32
+MOST_STAGES = 10_000
+MOST_NODES = 100_000
+MOST_FEATURES = 100_000
+
+
+class HaarFeatures(NamedTuple):
+    """Weighted sums of up to three rectangles.
+
+    A tilted rectangle has its top corner at x, y. Its width runs down to the right from there,
+    and its height down to the left.
+    """
+
+    rects: np.ndarray  # (features, 3, 4) int32 x, y, width, height; zeros where the weight is 0
+    weights: np.ndarray  # (features, 3) float32
+    tilted: np.ndarray  # (features,) bool
+
+
+class LbpFeatures(NamedTuple):
+    """Grids of 3 by 3 cells, in which each outer cell's sum is compared with the centre's."""
+
+    cells: np.ndarray  # (features, 4) int32 x, y, width, height of the top-left cell
+
+
+class Cascade(NamedTuple):
+    """Stages, their trees and the trees' nodes, each laid end to end.
+
+    A node takes its first child if its Haar feature is below the threshold, or if its LBP code's
+    bit is set in the subset. A child node's number is greater than its parent's.
+    """
+
+    window: tuple[int, int]  # width, height
+    features: HaarFeatures | LbpFeatures
+    stage_sizes: np.ndarray  # int32, trees in each stage
+    stage_thresholds: np.ndarray  # float32, as in OpenCV's files: its epsilon is not subtracted
+    tree_sizes: np.ndarray  # int32, nodes in each tree; it has one more leaf
+    node_features: np.ndarray  # (nodes,) int32
+    tests: np.ndarray  # (nodes,) float32 thresholds; for LBP (nodes, 8) uint32 subsets
+    children: np.ndarray  # (nodes, 2) int32: >0 a node of the same tree, <=0 minus a leaf's number
+    leaves: np.ndarray  # float32, tree after tree
+
+
+_KINDS: dict[str, Any] = {"haar": HaarFeatures, "lbp": LbpFeatures}
+_ARRAYS = Cascade._fields[2:]
+
+
+def check(cascade: Cascade) -> None:
+    """Raises ValueError unless every array is C-ordered and every index and rectangle in range."""
+    _check_window(cascade.window)
+    n_nodes = _check_sizes(cascade)
+    if isinstance(cascade.features, HaarFeatures):
+        _check_haar(cascade.features, *cascade.window)
+        _check_array(cascade.tests, "node thresholds", np.float32, n_nodes)
+    else:
+        require(isinstance(cascade.features, LbpFeatures), "its features are of an unknown kind")
+        _check_lbp(cascade.features, *cascade.window)
+        _check_array(cascade.tests, "subsets", np.uint32, n_nodes, 8)
+    _check_array(cascade.node_features, "feature numbers", np.int32, n_nodes)
+    is_known = (cascade.node_features >= 0) & (cascade.node_features < len(cascade.features[0]))
+    require(is_known.all(), "a node reads a feature that is not there")
+    _check_array(cascade.leaves, "leaves", np.float32, n_nodes + len(cascade.tree_sizes))
+    _check_array(cascade.children, "children", np.int32, n_nodes, 2)
+    _check_trees(cascade.tree_sizes, cascade.children)
+
+
+def parts(cascade: Cascade) -> dict[str, Any]:
+    """Plain values and arrays, for a model file."""
+    kind = next(name for name, kind in _KINDS.items() if isinstance(cascade.features, kind))
+    return cascade._asdict() | {"kind": kind, "features": cascade.features._asdict()}
+
+
+def from_parts(stored: dict[str, Any]) -> Cascade:
+    """Undo `parts` on values that may be damaged. The arrays are writable copies."""
+    try:
+        require(stored["kind"] in _KINDS, "its features are of an unknown kind")
+        kind = _KINDS[stored["kind"]]
+        cascade = Cascade(
+            tuple(stored["window"]),
+            kind(*(np.array(stored["features"][name], order="C") for name in kind._fields)),
+            *(np.array(stored[name], order="C") for name in _ARRAYS),
+        )
+    except (LookupError, TypeError):
+        raise ValueError("a part of its cascade is missing") from None
+    check(cascade)
+    return cascade
+
+
+def _check_array(array: Any, name: str, dtype: Any, *shape: int) -> None:
+    is_plain = isinstance(array, np.ndarray) and array.flags.c_contiguous
+    require(is_plain and array.dtype == dtype, f"its {name} have the wrong type")
+    require(array.shape == shape, f"its {name} have the wrong size")
+    require(np.isfinite(array).all(), f"one of its {name} is not a finite number")
+
+
+def _count(array: Any, name: str, most: int) -> int:
+    require(isinstance(array, np.ndarray) and array.ndim > 0, f"its {name} have the wrong type")
+    require(len(array) > 0, f"it has no {name}")
+    require(len(array) <= most, f"it has more than {most:,} {name}")
+    return len(array)
+
+
+def _check_window(window: Any) -> None:
+    is_pair = isinstance(window, tuple) and [type(side) for side in window] == [int, int]
+    require(is_pair, "its window is not two whole numbers")
+    width, height = window
+    require(min(window) >= 3, f"its window, {width}x{height}, is smaller than 3x3")
+    require(
+        max(window) <= LONGEST_SIDE and width * height <= MOST_PIXELS,
+        f"its window, {width}x{height}, is over the limit of {LONGEST_SIDE:,} pixels a side "
+        f"and {MOST_PIXELS:,} in all",
+    )
+
+
+def _check_sizes(cascade: Cascade) -> int:
+    """The number of nodes."""
+    n_stages = _count(cascade.stage_sizes, "stages", MOST_STAGES)
+    _check_array(cascade.stage_sizes, "stages", np.int32, n_stages)
+    _check_array(cascade.stage_thresholds, "stage thresholds", np.float32, n_stages)
+    require((cascade.stage_sizes > 0).all(), "a stage has no trees")
+    _check_array(cascade.tree_sizes, "trees", np.int32, int(cascade.stage_sizes.sum()))
+    require((cascade.tree_sizes > 0).all(), "a tree has no nodes")
+    n_nodes = int(cascade.tree_sizes.sum())
+    require(n_nodes <= MOST_NODES, f"it has more than {MOST_NODES:,} nodes")
+    return n_nodes
+
+
+def _check_haar(features: HaarFeatures, width: int, height: int) -> None:
+    count = _count(features.rects, "features", MOST_FEATURES)
+    _check_array(features.rects, "rectangles", np.int32, count, 3, 4)
+    _check_array(features.weights, "weights", np.float32, count, 3)
+    _check_array(features.tilted, "tilt flags", np.bool_, count)
+    require(not features.rects[features.weights == 0].any(), "a rectangle has no weight")
+    x, y, across, down = features.rects.astype(np.int64).T
+    left, bottom = x - features.tilted * down, y + down + features.tilted * across
+    is_inside = (left >= 0) & (x + across <= width) & (bottom <= height)
+    _check_inside(is_inside.all(axis=0) & (features.rects >= 0).all(axis=(1, 2)), width, height)
+
+
+def _check_lbp(features: LbpFeatures, width: int, height: int) -> None:
+    count = _count(features.cells, "features", MOST_FEATURES)
+    _check_array(features.cells, "cells", np.int32, count, 4)
+    x, y, across, down = features.cells.astype(np.int64).T
+    is_inside = (x + 3 * across <= width) & (y + 3 * down <= height)
+    _check_inside(is_inside & (features.cells >= 0).all(axis=1), width, height)
+
+
+def _check_inside(is_inside: np.ndarray, width: int, height: int) -> None:
+    complaint = f"feature {is_inside.argmin()} reaches outside the {width}x{height} window"
+    require(is_inside.all(), complaint)
+
+
+def _check_trees(tree_sizes: np.ndarray, children: np.ndarray) -> None:
+    complaint = "its nodes do not form trees"
+    children = children.astype(np.int64)
+    roots = np.cumsum(tree_sizes) - tree_sizes
+    tree = np.repeat(np.arange(len(tree_sizes)), tree_sizes)[:, None]
+    size, root = tree_sizes[tree], roots[tree]
+    parent = np.arange(len(children))[:, None] - root
+    is_node = children > 0
+    in_range = np.where(is_node, (children > parent) & (children < size), -children <= size)
+    require(in_range.all(), complaint)
+    # A tree of n nodes has 2n places for children, to be filled by n - 1 nodes and n + 1 leaves.
+    places = 2 * root + np.where(is_node, size + children, -children)
+    require((np.bincount(places.ravel()) == 1).all(), complaint)
