@@ -1,0 +1,197 @@
+"""Image files as arrays; see `docs/image-files.md`."""
+
+import os
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+
+from .atomic import replacing
+from .folders import files_in
+
+MOST_PIXELS = 175_000_000  # Pillow itself stops at 179 million
+_FORMATS = {
+    **dict.fromkeys([".jpg", ".jpeg", ".jfif"], "JPEG"),
+    **dict.fromkeys([".pgm", ".ppm", ".pbm", ".pnm"], "PPM"),
+    **dict.fromkeys([".tif", ".tiff"], "TIFF"),
+    **{".png": "PNG", ".bmp": "BMP", ".webp": "WEBP", ".gif": "GIF"},
+}
+IMAGE_SUFFIXES = frozenset(_FORMATS)
+_FOREIGN_SUFFIXES = frozenset([".heic", ".heif", ".avif", ".jxl", ".jp2"])
+_TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+# By EXIF orientation: whether to mirror, and then how many quarter turns to make.
+_TO_UPRIGHT = {2: (1, 0), 3: (0, 2), 4: (1, 2), 5: (1, 1), 6: (0, 3), 7: (1, 3), 8: (0, 1)}
+_SIDEWAYS = (5, 6, 7, 8)
+
+
+class _Refusal(ValueError):
+    """A cause that is already in plain words, and lacks only the file's name."""
+
+
+def read_image(path: str | os.PathLike[str]) -> np.ndarray:
+    """The upright picture: grey (H, W), RGB or RGBA; uint8, uint16 or float."""
+    path = Path(path)
+    with _plain_errors(path):
+        return _read_tiff(path) if _is_tiff(path) else _read_with_pillow(path)
+
+
+def image_size(path: Path) -> tuple[int, int]:
+    """The width and height that `read_image` would give."""
+    with _plain_errors(path):
+        if _is_tiff(path):
+            with _tiff_page(path) as page:
+                width, height, orientation = page.imagewidth, page.imagelength, _orientation(page)
+        else:
+            with _opened(path) as image:
+                width, height = image.size
+                orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
+    return (height, width) if orientation in _SIDEWAYS else (width, height)
+
+
+def write_image(path: str | os.PathLike[str], pixels: np.ndarray) -> None:
+    """Write in the format that the suffix names, if that format can hold these pixels."""
+    kind = _FORMATS.get(Path(path).suffix.lower())
+    if kind is None:
+        raise ValueError(f"{path} does not name an image format; end it in .png, .jpg or .tif.")
+    is_plain = pixels.dtype == np.uint8 and pixels.shape[2:] in ((), (3,))
+    fits_png = pixels.dtype == np.uint8 or (pixels.dtype == np.uint16 and pixels.ndim == 2)
+    if not (is_plain or kind == "TIFF" or (kind == "PNG" and fits_png)):
+        raise ValueError(f"{path} would lose this image's depth or alpha; end it in .tif.")
+    with replacing(path) as file:
+        if kind == "TIFF":
+            import tifffile
+
+            tifffile.imwrite(file, pixels, photometric="rgb" if pixels.ndim == 3 else "minisblack")
+        else:
+            Image.fromarray(pixels).save(file, kind, quality=92)
+
+
+def image_paths(
+    folder: str | os.PathLike[str], suffixes: frozenset[str] = IMAGE_SUFFIXES
+) -> list[Path]:
+    """The images at any depth, in natural order."""
+    paths = files_in(folder, suffixes | _FOREIGN_SUFFIXES)
+    if foreign := [path for path in paths if path.suffix.lower() not in suffixes]:
+        warnings.warn(
+            f"Left out {len(foreign):,} image(s) in a format that is not read, such as "
+            f"{foreign[0]}; save them as JPEG or PNG.",
+            stacklevel=2,
+        )
+    return [path for path in paths if path.suffix.lower() in suffixes]
+
+
+def _is_tiff(path: Path) -> bool:
+    if path.exists() and not path.is_file():
+        raise _Refusal("is a folder, a pipe or a device; give the path of an image file")
+    with path.open("rb") as file:
+        return file.read(4) in _TIFF_SIGNATURES
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Any]:
+    with path.open("rb") as file, Image.open(file, formats=sorted({*_FORMATS.values()})) as image:
+        if image.width * image.height > MOST_PIXELS:
+            raise Image.DecompressionBombError
+        yield image
+
+
+def _read_with_pillow(path: Path) -> np.ndarray:
+    with _opened(path) as image:
+        if _loses_depth(image):
+            warnings.warn(
+                f"{path} is read at 8 of its 16 bits a channel; to keep them all, save it as a "
+                "TIFF with ZIP compression or none.",
+                stacklevel=3,
+            )
+        if image.format in ("GIF", "PNG", "WEBP") and image.is_animated:
+            warnings.warn(f"{path} is animated; only its first frame is read.", stacklevel=3)
+        ImageOps.exif_transpose(image, in_place=True)
+        if image.mode[0] in "IF":
+            return _in_a_usual_type(np.array(image))
+        is_grey = image.mode in ("1", "L")
+        mode = "RGBA" if image.has_transparency_data else "L" if is_grey else "RGB"
+        return np.array(image if image.mode == mode else image.convert(mode))
+
+
+def _loses_depth(image: Any) -> bool:
+    """Pillow has deep modes for grey only; the decoder's arguments show what the file holds."""
+    if image.mode[0] in "IF" or not image.tile:
+        return False
+    arguments = image.tile[0].args
+    if image.format == "PPM":
+        return isinstance(arguments, tuple) and isinstance(top := arguments[-1], int) and top > 255
+    return image.format in ("PNG", "TIFF") and ";16" in str(arguments)
+
+
+@contextmanager
+def _tiff_page(path: Path) -> Iterator[Any]:
+    import tifffile
+
+    with tifffile.TiffFile(path) as file:
+        series = file.series[0]
+        page = series.keyframe
+        if (len(series.levels) == 1 and series.size > page.size) or page.imagedepth > 1:
+            raise _Refusal("is a stack of images; save each as a file of its own")
+        if sum(not one.keyframe.is_reduced for one in file.series) > 1:
+            raise _Refusal("has several pages; save each as a file of its own")
+        if page.imagewidth * page.imagelength > MOST_PIXELS:
+            raise Image.DecompressionBombError
+        yield page
+
+
+def _read_tiff(path: Path) -> np.ndarray:
+    from tifffile import PHOTOMETRIC, TIFF
+
+    with _tiff_page(path) as page:
+        layouts = [(PHOTOMETRIC.MINISBLACK, 1), (PHOTOMETRIC.RGB, 3), (PHOTOMETRIC.RGB, 4)]
+        is_direct = (page.photometric, page.samplesperpixel) in layouts
+        if page.photometric == PHOTOMETRIC.MINISBLACK and page.samplesperpixel > 2:
+            raise _Refusal(f"has {page.samplesperpixel} bands; save it as grey or RGB")
+        if page.photometric == PHOTOMETRIC.MINISWHITE and page.dtype == np.uint16:
+            return np.invert(_read_with_pillow(path))  # Pillow inverts only up to 8 bits
+        # Palettes, inks, packed bits, and LZW or JPEG compression are left to Pillow.
+        is_decodable = page.compression in TIFF.DECOMPRESSORS and page.predictor in (1, 2)
+        if not (is_direct and is_decodable and page.bitspersample in (8, 16, 32, 64)):
+            return _read_with_pillow(path)
+        pixels = np.moveaxis(page.asarray(), 0, -1) if page.axes[0] == "S" else page.asarray()
+        is_mirrored, turns = _TO_UPRIGHT.get(_orientation(page), (0, 0))
+    return _in_a_usual_type(np.rot90(pixels[:, ::-1] if is_mirrored else pixels, turns))
+
+
+def _orientation(page: Any) -> int:
+    return page.tags.valueof("Orientation", 1)
+
+
+def _in_a_usual_type(pixels: np.ndarray) -> np.ndarray:
+    if pixels.dtype.kind == "f":
+        return np.ascontiguousarray(pixels, np.float64 if pixels.itemsize == 8 else np.float32)
+    if pixels.dtype.kind not in "iu" or pixels.min() < 0 or pixels.max() > 65535:
+        raise _Refusal("has values outside 0 to 65,535; save it as unsigned 16-bit or as float")
+    return np.ascontiguousarray(pixels, np.uint8 if pixels.itemsize == 1 else np.uint16)
+
+
+@contextmanager
+def _plain_errors(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except _Refusal as refusal:
+        raise ValueError(f"{path} {refusal}.") from None
+    except FileNotFoundError:
+        raise ValueError(f"{path} does not exist; check the name and the folder.") from None
+    except PermissionError as error:
+        raise ValueError(f"{path} cannot be read: {error.strerror}.") from None
+    except Image.DecompressionBombError:
+        limit = MOST_PIXELS // 10**6
+        raise ValueError(f"{path} has over {limit} megapixels; shrink it or cut it up.") from None
+    except UnidentifiedImageError:
+        raise ValueError(
+            f"{path} is not an image of a kind that is read; save it as JPEG, PNG or TIFF."
+        ) from None
+    except (MemoryError, Warning):
+        raise
+    except Exception as error:  # decoders meet damage with errors of every class
+        raise ValueError(f"{path} is damaged or incomplete ({error}); copy it again.") from error
