@@ -1,0 +1,34 @@
+"""A stand-in for a detector."""
+
+from types import SimpleNamespace
+
+import numpy as np
+from scipy import ndimage
+
+
+class PatchDetector:
+    """Finds patches that are brighter than 50. A patch's score is its peak."""
+
+    n_jobs = None
+
+    def __init__(self):
+        self.calls = []
+
+    def detect(self, image, *, threshold=None, **options):
+        self.calls.append(options)
+        grey = image[..., 0] if image.ndim == 3 else image
+        rows = [
+            (grey[y, x].max(), x.start, y.start, x.stop - x.start, y.stop - y.start)
+            for y, x in ndimage.find_objects(ndimage.label(grey > 50)[0])
+        ]
+        rows = np.array(sorted(rows, reverse=True), dtype=int).reshape(-1, 5)
+        rows = rows[rows[:, 0] >= (128 if threshold is None else threshold)]
+        return SimpleNamespace(boxes=rows[:, 1:], scores=rows[:, 0] * 1.0, angles=rows[:, 0] * 0.0)
+
+
+def picture(*patches, size=(96, 64)):
+    """Black RGB, with a patch for each (x, y, width, height, brightness)."""
+    pixels = np.zeros((size[1], size[0], 3), np.uint8)
+    for x, y, width, height, brightness in patches:
+        pixels[y : y + height, x : x + width] = brightness
+    return pixels
