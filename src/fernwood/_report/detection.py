@@ -1,0 +1,147 @@
+"""How well a detector finds objects whose boxes are known."""
+
+import os
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._io.annotations import Scene, read_annotations
+from .._io.images import read_image
+from .._runtime.progress import progress
+from .._runtime.threads import run_all, thread_count
+from .text import Report, grid
+
+
+class _Case(NamedTuple):
+    image: Any  # an array or a path
+    boxes: np.ndarray
+    ignored: np.ndarray
+
+
+class _Verdicts(NamedTuple):
+    scores: np.ndarray
+    is_correct: np.ndarray
+
+
+def evaluate_detector(
+    detector: Any,
+    images: Any,
+    boxes: Any = None,
+    *,
+    min_overlap: float = 0.5,
+    false_counts: Sequence[int] = (10, 50),
+    verbose: int = 0,
+    **detect_options: Any,
+) -> Report:
+    """Score a detector on images (arrays or paths) and their boxes, or on an annotation file.
+
+    Detections are taken by falling score. One is correct if the box that it overlaps best, by
+    intersection over union, reaches `min_overlap` and is unclaimed. `precision` and `recall` are
+    at the detector's threshold; `average_precision`, `recall_at_false` and `curve` cover them all.
+    """
+    if not 0 < min_overlap <= 1:
+        raise ValueError(f"The least overlap must be above 0 and at most 1, not {min_overlap}.")
+    if any(count < 0 for count in false_counts):
+        raise ValueError(f"Counts of false detections cannot be negative: {list(false_counts)}.")
+    cases = _cases(images, boxes)
+    n_objects = sum(len(case.boxes) for case in cases)
+    if not n_objects:
+        raise ValueError("There are no boxes to find; give images with at least one object.")
+
+    def judge(case: _Case) -> list[_Verdicts]:
+        image, options = case.image, detect_options
+        if isinstance(image, str | os.PathLike):
+            image, options = read_image(image), options | {"channel_order": "rgb"}
+        # Two scans, because the threshold may decide which windows are merged into a detection.
+        scans = [detector.detect(image, **options | own) for own in ({}, {"threshold": -np.inf})]
+        advance()
+        return [_match(found, case, min_overlap) for found in scans]
+
+    with progress("Scanning", len(cases), verbose) as advance:
+        verdicts = run_all(judge, cases, thread_count(detector.n_jobs))
+    chosen, candidates = (
+        _Verdicts(*map(np.concatenate, zip(*scans, strict=True)))
+        for scans in zip(*verdicts, strict=True)
+    )
+    curve, n_correct = _curve(candidates, n_objects), int(chosen.is_correct.sum())
+    best_precision = np.maximum.accumulate(curve["precision"][::-1])[::-1]
+    facts = {
+        "n_images": len(cases),
+        "n_objects": n_objects,
+        "min_overlap": float(min_overlap),
+        "n_correct": n_correct,
+        "n_false": len(chosen.scores) - n_correct,
+        "precision": n_correct / len(chosen.scores) if len(chosen.scores) else None,
+        "recall": n_correct / n_objects,
+        "average_precision": float(np.diff(curve["recall"], prepend=0) @ best_precision),
+    }
+    titles = ["Images", "Objects", "Least overlap", "Correct detections", "False detections"]
+    titles += ["Precision", "Recall", "Average precision"]
+    at_false = {
+        str(count): float(curve["recall"][curve["n_false"] <= count].max(initial=0))
+        for count in false_counts
+    }
+    rows = list(zip(titles, facts.values(), strict=True))
+    rows += [(f"Recall at {count} false", recall) for count, recall in at_false.items()]
+    points = {name: values.tolist() for name, values in curve.items()}
+    return Report({**facts, "recall_at_false": at_false, "curve": points}, grid(rows))
+
+
+def _cases(images: Any, boxes: Any) -> list[_Case]:
+    is_path = isinstance(images, str | os.PathLike)
+    if boxes is None:
+        scenes = read_annotations(images) if is_path else list(images)
+        if not all(isinstance(scene, Scene) for scene in scenes):
+            raise ValueError("Give the boxes of each image, or the path of an annotation file.")
+        return [_Case(scene.path, scene.boxes, scene.ignored) for scene in scenes]
+    if is_path or len(images := list(images)) != len(boxes):
+        raise ValueError("Give a list of images, and a list as long with the boxes of each.")
+    return [
+        _Case(image, _checked(own, index), np.empty((0, 4)))
+        for index, (image, own) in enumerate(zip(images, boxes, strict=True))
+    ]
+
+
+def _checked(boxes: Any, index: int) -> np.ndarray:
+    boxes = np.atleast_2d(np.asarray(boxes, dtype=np.float64)) if len(boxes) else np.empty((0, 4))
+    if boxes.shape[1:] != (4,) or not np.isfinite(boxes).all() or (boxes[:, 2:] <= 0).any():
+        raise ValueError(f"boxes[{index}] must be rows of x, y and a positive width and height.")
+    return boxes
+
+
+def _match(found: Any, case: _Case, min_overlap: float) -> _Verdicts:
+    """Detections that lie on an ignored box, and claim no other, are left out."""
+    boxes, scores = np.asarray(found.boxes, np.float64), np.asarray(found.scores, np.float64)
+    areas, is_correct = _areas(boxes)[:, None], np.zeros(len(boxes), bool)
+    if len(case.boxes):
+        shared = _intersections(boxes, case.boxes)
+        overlaps = shared / (areas + _areas(case.boxes) - shared)
+        near = np.flatnonzero(overlaps.max(axis=1) >= min_overlap)
+        _, first_claims = np.unique(overlaps[near].argmax(axis=1), return_index=True)
+        is_correct[near[first_claims]] = True
+    is_excused = (_intersections(boxes, case.ignored) >= min_overlap * areas).any(axis=1)
+    counts = is_correct | ~is_excused
+    return _Verdicts(scores[counts], is_correct[counts])
+
+
+def _areas(boxes: np.ndarray) -> np.ndarray:
+    return boxes[:, 2] * boxes[:, 3]
+
+
+def _intersections(these: np.ndarray, those: np.ndarray) -> np.ndarray:
+    starts = np.maximum(these[:, None, :2], those[:, :2])
+    ends = np.minimum((these[:, :2] + these[:, 2:])[:, None], those[:, :2] + those[:, 2:])
+    return np.maximum(ends - starts, 0).prod(axis=2)
+
+
+def _curve(verdicts: _Verdicts, n_objects: int) -> dict[str, np.ndarray]:
+    """A point for each distinct score, since no threshold can part equal ones."""
+    negated, group, sizes = np.unique(-verdicts.scores, return_inverse=True, return_counts=True)
+    n_correct = np.bincount(group[verdicts.is_correct], minlength=len(sizes)).cumsum()
+    return {
+        "threshold": -negated,
+        "precision": n_correct / sizes.cumsum(),
+        "recall": n_correct / n_objects,
+        "n_false": sizes.cumsum() - n_correct,
+    }
