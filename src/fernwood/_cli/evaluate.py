@@ -1,16 +1,20 @@
-from typing import Annotated
+import sys
+from pathlib import Path
+from typing import Annotated, Any
 
-from typer import Option
+from typer import Argument, Option
 
 import fernwood as fw
 
-from . import options
-from .terminal import show
+from . import options, scanning
+from .terminal import show, tell
 
 
 def evaluate(
     model: options.ModelFile,
-    table: options.TableFile,
+    data: Annotated[
+        Path, Argument(metavar="DATA", help="A table; for a detector, a file or folder of boxes.")
+    ],
     target: Annotated[
         list[str] | None,
         Option(metavar="COLUMN", help="The true values, if not under the name seen in training."),
@@ -18,12 +22,92 @@ def evaluate(
     separator: options.Separator = None,
     decimal: options.Decimal = None,
     date_order: options.DateOrder = None,
+    images: Annotated[
+        Path | None, Option(metavar="FOLDER", help="Where the boxes' images are, if not found.")
+    ] = None,
+    label: Annotated[
+        str | None, Option(metavar="CLASS", help="The class to find, if the boxes have several.")
+    ] = None,
+    min_overlap: Annotated[
+        float | None,
+        Option(metavar="SHARE", help="Intersection over union for a match; by default, 0.5."),
+    ] = None,
+    false_counts: Annotated[
+        str | None,
+        Option(metavar="COUNTS", help="Give recall at so many false detections; by default 10,50."),
+    ] = None,
+    curve: Annotated[
+        Path | None, Option(metavar="FILE", help="Write a detector's results by threshold, as CSV.")
+    ] = None,
+    min_size: scanning.MinSize = None,
+    max_size: scanning.MaxSize = None,
+    threshold: scanning.Threshold = None,
+    scale_factor: scanning.ScaleFactor = None,
+    angles: scanning.Angles = None,
     as_json: options.AsJson = False,
 ) -> None:
-    """Score a model on a table with known targets."""
-    from . import tables
+    """Score a model on a table with known targets, or a detector on known boxes."""
+    settings = scanning.detect_options(min_size, max_size, threshold, scale_factor, angles)
+    if min_overlap is not None:
+        settings["min_overlap"] = min_overlap
+    if false_counts is not None:
+        settings["false_counts"] = scanning.numbers(false_counts, int, "--false-counts", "10,50")
+    if curve:
+        options.check_output(curve, model, data, flag="--curve")
+    loaded = fw.load(model)
+    if hasattr(loaded, "detect"):
+        kind = f"{model} is a detector"
+        _refuse(kind, target=target, separator=separator, decimal=decimal, date_order=date_order)
+        report = _on_boxes(loaded, data, images, label, curve, settings)
+    else:
+        from . import tables
 
-    estimator = fw.load(model)
-    with tables.reading(table, separator, decimal, date_order) as sheet:
-        X, y = tables.labelled_rows_for(estimator, sheet, target)
-    show(fw.evaluate(estimator, X, y), as_json)
+        _refuse(f"{model} is not a detector", images=images, label=label, curve=curve, **settings)
+        with tables.reading(data, separator, decimal, date_order) as sheet:
+            X, y = tables.labelled_rows_for(loaded, sheet, target)
+        report = fw.evaluate(loaded, X, y)
+    show(report, as_json)
+
+
+def _refuse(cause: str, **others: Any) -> None:
+    flags = [f"--{name.replace('_', '-')}" for name, value in others.items() if value is not None]
+    if flags:
+        raise ValueError(f"{cause}; leave out {' and '.join(flags)}.")
+
+
+def _on_boxes(
+    detector: Any,
+    data: Path,
+    images: Path | None,
+    label: str | None,
+    curve: Path | None,
+    settings: dict[str, Any],
+) -> dict[str, Any]:
+    from .._io.annotations import read_annotations
+    from .._io.atomic import replacing
+    from .._io.csv_writer import write_rows
+    from .._report.detection import evaluate_detector
+
+    scenes = read_annotations(data, images=images, label=label)
+    if curve:
+        options.check_output(curve, *(scene.path for scene in scenes), flag="--curve")
+    _mention_unnamed({scene.path for scene in scenes}, data)
+    report = evaluate_detector(detector, scenes, verbose=sys.stderr.isatty(), **settings)
+    if curve:
+        points = report["curve"]
+        with replacing(curve) as file:
+            write_rows(file, [list(points), *zip(*points.values(), strict=True)])
+    return report
+
+
+def _mention_unnamed(named: set[Path], data: Path) -> None:
+    """Lists of boxes tend to omit images without objects, and so their false detections."""
+    from .._io.images import IMAGE_SUFFIXES
+
+    beside = (path for folder in {path.parent for path in named} for path in folder.glob("[!.]*"))
+    unnamed = {path for path in beside if path.suffix.lower() in IMAGE_SUFFIXES} - named
+    if unnamed:
+        tell(
+            f"Left out {len(unnamed):,} image(s) that {data} does not name, such as "
+            f"{min(unnamed)}; name them without boxes to count their false detections."
+        )

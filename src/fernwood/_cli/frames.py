@@ -1,0 +1,130 @@
+"""Taking every frame of images and videos through a command's work.
+
+One thread decodes, and another draws and encodes. The work itself stays on the main thread,
+where Ctrl-C reaches it.
+"""
+
+import sys
+import time
+import warnings
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+from rich import progress as bars
+from rich.console import Console
+
+from .._io.images import read_image, write_image
+from .._io.video import Frame, read_frames, writing_video
+from .._report.text import counted
+from .drawing import Outline, draw_outlines
+from .queues import in_background, read_ahead
+from .sources import Source
+from .terminal import tell
+
+
+def process_frames(
+    sources: Sequence[Source],
+    work: Callable[[Source, Frame], Sequence[Outline]],
+    *,
+    prints_results: bool,
+) -> int:
+    """`work` gives what to draw on a frame. Returns how many files could not be read."""
+    warnings.simplefilter("ignore", Image.DecompressionBombWarning)  # read_image has its own limit
+    started, n_frames, n_failed = time.perf_counter(), 0, 0
+    with (
+        _progress(len(sources), prints_results) as show_progress,
+        ExitStack() as open_video,
+        in_background() as later,
+        closing(_decode(sources)) as decoded,
+        read_ahead(decoded) as events,
+    ):
+        drawer = _Drawer(open_video)
+        for index, event in events:
+            source = sources[index]
+            if isinstance(event, Frame):
+                outlines = work(source, event)
+                if source.drawing:
+                    later(drawer.add, source.drawing, source.is_video, event, outlines)
+                n_frames += 1
+                share = min((event.number + 1) / event.n_frames, 1) if event.n_frames else 0
+                show_progress(index + share, _pace(n_frames, started))
+            elif event is None:
+                later(drawer.finish_video)
+            else:
+                n_failed += 1
+                tell(f"Error: {event}")
+    failures = f"; {counted(n_failed, 'file')} could not be read" if n_failed else ""
+    tell(f"Scanned {_pace(n_frames, started)}{failures}.")
+    return n_failed
+
+
+def _decode(sources: Sequence[Source]) -> Generator[tuple[int, Frame | ValueError | None]]:
+    """For each source its frames and any error, and after a video None."""
+    for index, source in enumerate(sources):
+        try:
+            if source.is_video:
+                yield from ((index, frame) for frame in read_frames(source.path))
+            else:
+                yield index, Frame(read_image(source.path))
+        except ValueError as error:
+            yield index, error
+        if source.is_video:
+            yield index, None
+
+
+class _Drawer:
+    """A video stays on the stack until it is whole, so an interruption leaves no part of it."""
+
+    def __init__(self, open_video: ExitStack) -> None:
+        self._open_video = open_video
+        self._add_to_video: Callable[[np.ndarray, float], None]
+
+    def add(self, path: Path, is_video: bool, frame: Frame, outlines: Sequence[Outline]) -> None:
+        pixels = draw_outlines(frame.pixels, outlines)
+        with _failing_plainly(path):
+            if frame.number == 0:
+                path.parent.mkdir(parents=True, exist_ok=True)
+            if not is_video:
+                return write_image(path, pixels)
+            if frame.number == 0:
+                self._add_to_video = self._open_video.enter_context(writing_video(path, frame.rate))
+            self._add_to_video(pixels, frame.time)
+
+    def finish_video(self) -> None:
+        with _failing_plainly(None):
+            self._open_video.close()
+
+
+@contextmanager
+def _failing_plainly(path: Path | None) -> Iterator[None]:
+    """An OSError would be put down to the results file, which is open around all this."""
+    try:
+        yield
+    except OSError as error:
+        raise ValueError(f"{path or error.filename} cannot be written: {error.strerror}.") from None
+
+
+def _pace(n_frames: int, started: float) -> str:
+    rate = n_frames / (time.perf_counter() - started)
+    return f"{counted(n_frames, 'frame')} at {rate:.1f} a second"
+
+
+@contextmanager
+def _progress(n_sources: int, prints_results: bool) -> Iterator[Callable[[float, str], None]]:
+    # Results that scroll by on the same terminal would tear the bar.
+    is_hidden = not sys.stderr.isatty() or (prints_results and sys.stdout.isatty())
+    with bars.Progress(
+        bars.BarColumn(),
+        bars.TaskProgressColumn(),
+        bars.TimeRemainingColumn(),
+        bars.TextColumn("{task.description}"),
+        console=Console(stderr=True, quiet=is_hidden),
+        redirect_stdout=False,
+        transient=True,
+        disable=is_hidden,
+    ) as display:
+        task = display.add_task("", total=n_sources)
+        yield lambda done, text: display.update(task, completed=done, description=text)

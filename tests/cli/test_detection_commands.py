@@ -1,0 +1,166 @@
+import json
+import os
+import subprocess
+import sys
+import threading
+from fractions import Fraction
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from fakes import PatchDetector, picture
+
+import fernwood as fw
+from fernwood._cli.app import main
+from fernwood._cli.drawing import box_corners, draw_outlines
+from fernwood._cli.queues import read_ahead
+from fernwood._io.images import read_image, write_image
+from fernwood._io.video import read_frames, writing_video
+
+HEADER = "file,frame,x,y,width,height,score,angle"
+
+
+@pytest.fixture
+def detector(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("in/sub").mkdir(parents=True)
+    write_image("in/a.png", picture((10, 30, 30, 20, 200)))
+    write_image("in/sub/a.png", picture((50, 30, 20, 20, 150)))
+    with writing_video("clip.mp4", Fraction(10)) as add:
+        for number in range(12):
+            add(picture((4 * number, 32, 16, 16, 220)), number / 10)
+    detector = PatchDetector()
+    monkeypatch.setattr(fw, "load", lambda path: detector if path.name == "m" else object())
+    return detector
+
+
+@pytest.fixture
+def run(detector, monkeypatch, capsys):
+    def run(command, status=0):
+        monkeypatch.setattr(sys, "argv", ["fernwood", *command.split()])
+        with pytest.raises(SystemExit) as ending:
+            main()
+        out, err = capsys.readouterr()
+        assert ending.value.code == status, err
+        return SimpleNamespace(out=out, err=err)
+
+    return run
+
+
+def test_a_folder_with_a_bad_file(run):
+    Path("in/b.jpg").write_text("not a picture")
+    result = run("detect in --model m --draw out", 1)
+    rows = ["in/a.png,0,10,30,30,20,200.0,0.0", "in/sub/a.png,0,50,30,20,20,150.0,0.0"]
+    assert result.out.split() == [HEADER, *rows]
+    assert "b.jpg is not an image" in result.err and "2 frames at" in result.err
+    assert read_image("out/sub/a.png")[40, 50].tolist() == [0, 255, 80]
+
+
+def test_video(run):
+    lines = run("detect clip.mp4 --model m --json --draw out.mkv").out.splitlines()
+    assert [(row["frame"], row["x"]) for row in map(json.loads, lines)] == [
+        (number, 4 * number) for number in range(12)
+    ]
+    frames = list(read_frames("out.mkv"))
+    assert [frame.time for frame in frames] == pytest.approx(np.arange(12) / 10)
+    red, green, _ = frames[11].pixels[40, 44].tolist()
+    assert green > red + 60
+
+
+def test_drawings_get_distinct_names(run):
+    run("detect in/a.png clip.mp4 in/sub/a.png in --model m --draw out")
+    assert sorted(path.name for path in Path("out").iterdir()) == ["a-2.png", "a.png", "clip.mp4"]
+
+
+def test_options_reach_the_detector(run, detector):
+    run("detect in/a.png --model m --min-size 8 --max-size 90x40 --angles -20,0 --scale-factor 2")
+    expected = {"min_size": 8, "max_size": (90, 40), "angles": [-20, 0], "scale_factor": 2}
+    assert detector.calls == [expected]
+    assert run("detect in --model m --threshold 201").out.split() == [HEADER]
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("detect in --model m --draw in", "would replace in/a.png"),
+        ("detect clip.mp4 --model m --draw in/../clip.mp4", "would replace"),
+        ("detect in --model m --draw one.png", "give --draw a folder"),
+        ("detect clip.mp4 --model m --draw one.png", "To draw on a video"),
+        ("detect in --model m -o in/a.png", "also an input"),
+        ("detect in --model m -o new.png", "use --draw"),
+        ("detect in --model m --min-size big", "--min-size takes"),
+        ("detect in --model m --draw clip.mp4/out -o b.csv", "out/a.png cannot be written"),
+        ("detect in --model forest", "not a detector"),
+        ("evaluate forest a.csv --min-overlap 0.3", "leave out --min-overlap"),
+        ("evaluate m a.csv --target y", "leave out --target"),
+    ],
+)
+def test_mistakes(run, command, message):
+    assert message in run(command, 1).err
+
+
+def test_detections_read_back_as_boxes(run):
+    for name in ("=a  b.png", "=A  b.png"):
+        write_image(name, picture((5, 5, 20, 20, 250)))
+    run("detect . --model m -o in/all.csv")
+    assert "is a video" in run("evaluate m in/all.csv", 1).err
+    Path("clip.mp4").unlink()
+    run("detect . --model m -o in/all.csv")
+    command = "evaluate m in/all.csv --false-counts 0 --curve curve.csv --threshold 160 --json"
+    report = json.loads(run(command).out)
+    assert (report["recall"], report["recall_at_false"]) == (0.75, {"0": 1})
+    curve = Path("curve.csv").read_text().split()
+    assert (curve[0], curve[-1]) == ("threshold,precision,recall,n_false", "150.0,1.0,1.0,0")
+
+
+def test_images_without_a_row_are_mentioned(run):
+    write_image("in/empty.png", picture())
+    run("detect in --model m -o all.csv")
+    assert "1 image(s) that all.csv does not name" in run("evaluate m all.csv").err
+
+
+def test_ctrl_c_leaves_no_files_or_threads(run, detector):
+    def interrupted(image, scan=detector.detect):
+        if len(detector.calls) == 6:
+            raise KeyboardInterrupt
+        return scan(image)
+
+    detector.detect = interrupted
+    run("detect clip.mp4 --model m --draw out.mp4 -o out.csv", 130)
+    assert sorted(path.name for path in Path().iterdir()) == ["clip.mp4", "in"]
+    assert not [one for one in threading.enumerate() if one.name.startswith("fernwood-frames")]
+
+
+def test_a_closed_pipe_is_quiet_and_scikit_learn_stays_out(detector):
+    script = f"""
+import sys
+sys.path.append({str(Path(__file__).parents[1])!r})
+sys.modules["sklearn"] = None
+import fakes, fernwood, fernwood._report.detection
+fernwood.load = lambda path: fakes.PatchDetector()
+from fernwood._cli.app import main
+main()"""
+    reading, writing = os.pipe()
+    os.close(reading)
+    command = [sys.executable, "-c", script, "detect", "clip.mp4", "--model", "m", "--json"]
+    ending = subprocess.run(command, stdout=writing, stderr=subprocess.PIPE, timeout=60)
+    os.close(writing)
+    assert (ending.returncode, ending.stderr) == (1, b"")
+
+
+def test_reading_ahead_is_bounded():
+    numbers = iter(range(100))
+    with read_ahead(numbers) as items:
+        assert next(items) == 0
+    assert next(numbers) <= 3
+
+
+def test_boxes_turn_counter_clockwise():
+    top_right = box_corners([0, 0, 21, 11], 90)[1]
+    assert top_right == pytest.approx([5, -5])
+
+
+@pytest.mark.parametrize("pixels", [np.uint16([[0, 4095]]), np.float32([[np.nan, 1]])])
+def test_deep_pictures_are_drawn_visibly(pixels):
+    assert draw_outlines(pixels, []).tolist() == [[[0, 0, 0], [255, 255, 255]]]
