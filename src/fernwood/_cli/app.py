@@ -9,6 +9,7 @@ import typer
 from .compare import compare
 from .demo import demo
 from .describe import describe
+from .detect import detect
 from .evaluate import evaluate
 from .predict import predict
 from .terminal import tell
@@ -21,7 +22,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (train, evaluate, predict, describe, compare, demo):
+for command in (train, evaluate, predict, describe, compare, detect, demo):
     app.command()(command)
 
 

@@ -17,13 +17,13 @@ DateOrder = Annotated[
 ]
 
 
-def check_output(output: Path, *inputs: Path | None) -> None:
+def check_output(output: Path, *inputs: Path | None, flag: str = "-o") -> None:
     """Refuse at the start an output that cannot be written, or would replace an input."""
     if output.is_dir():
-        raise ValueError(f"{output} is a folder; give -o the name of a file.")
+        raise ValueError(f"{output} is a folder; give {flag} the name of a file.")
     if not output.parent.is_dir():
-        raise ValueError(f"The folder {output.parent} does not exist; make it, or change -o.")
+        raise ValueError(f"The folder {output.parent} does not exist; make it, or change {flag}.")
     if output.is_file() and any(
         path and path.exists() and path.samefile(output) for path in inputs
     ):
-        raise ValueError(f"{output} is also an input; give -o another name.")
+        raise ValueError(f"{output} is also an input; give {flag} another name.")

@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -14,10 +14,15 @@ _ROWS_A_WRITE = 10_000
 
 
 def write_csv(file: BinaryIO, header: Sequence[str], columns: Sequence[np.ndarray]) -> None:
-    _write_rows(file, [list(map(_as_text, header))])
+    write_rows(file, [header])
     for first in range(0, len(columns[0]), _ROWS_A_WRITE):
         cells = [_cells(column[first : first + _ROWS_A_WRITE]) for column in columns]
         _write_rows(file, zip(*cells, strict=True))
+
+
+def write_rows(file: BinaryIO, rows: Iterable[Sequence[Any]]) -> None:
+    """For results that come a few rows at a time."""
+    _write_rows(file, (map(_as_text, row) for row in rows))
 
 
 def _write_rows(file: BinaryIO, rows: Any) -> None:

@@ -80,6 +80,12 @@ class Sheet:
                     return values
         return self._categories(cells, levels)
 
+    def texts(self, name: str) -> list[str]:
+        """The column's cells as written, for names that differ by no more than a letter's case."""
+        with _plain_errors(self.path):
+            texts, codes = self._source.distinct(self.find(name), tidied=False)
+        return [texts[code] for code in codes]
+
     def _stored_kind(self, name: str) -> Kind | None:
         """The kind that Parquet gives the column; None for text."""
         data_type = self._source.types.get(name)

@@ -65,7 +65,7 @@ class Source:
             for name, column in zip(names, texts, strict=True)
         }
 
-    def distinct(self, name: str) -> tuple[list[str], np.ndarray]:
+    def distinct(self, name: str, *, tidied: bool = True) -> tuple[list[str], np.ndarray]:
         """A column's distinct texts, and each row's index among them."""
         column = self.fields[name] + ("::DOUBLE" if self.types.get(name) == "float" else "")
         text = f"coalesce({column}::VARCHAR, '')"
@@ -73,7 +73,7 @@ class Source:
         run(f"CREATE OR REPLACE TYPE spelling AS ENUM (SELECT DISTINCT {text} FROM cells)")
         texts = run("SELECT enum_range(NULL::spelling)").fetchall()[0][0]
         codes = self._select(f"enum_code({text}::spelling)")
-        return [tidy(text) for text in texts], codes.astype(np.intp)
+        return [tidy(text) if tidied else text.strip() for text in texts], codes.astype(np.intp)
 
     def plain_numbers(self, name: str, mark: str | None) -> np.ndarray | None:
         """The column, if every cell is missing or a finite number with no mark but `mark`."""
