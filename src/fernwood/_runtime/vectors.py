@@ -1,11 +1,13 @@
 """Vector and bit operations for kernels, where LLVM would not find them by itself.
 
 `load(array, index, 4)` gives four neighbouring numbers as one value, which takes operators with
-another of its type: `+ - * /` for floats, and `+ - * | << >>` for unsigned integers.
+another of its type or with a number: `+ - * /` for floats, `+ - * & | << >>` for integers, and
+`< > >= ==`, which give a mask for `select` and `lane_bits`.
 LLVM lowers these portable types to whatever the processor has.
 """
 
 import operator
+from functools import partial
 from typing import Any
 
 from llvmlite import ir
@@ -42,6 +44,18 @@ def _shuffle(builder: Any, vector: Any, lanes: Any) -> Any:
     return builder.shuffle_vector(vector, vector, ir.VectorType(_INT32, len(order))(order))
 
 
+def _repeat(builder: Any, number: Any, lanes: int) -> Any:
+    first = builder.insert_element(ir.VectorType(number.type, lanes)(None), number, _INT32(0))
+    return _shuffle(builder, first, [0] * lanes)
+
+
+def _spread(context: Any, builder: Any, value: Any, kind: Any, vector: Vector) -> Any:
+    """A vector as it is, and a number in every lane."""
+    if isinstance(kind, Vector):
+        return value
+    return _repeat(builder, context.cast(builder, value, kind, vector.dtype), vector.lanes)
+
+
 @intrinsic(prefer_literal=True)
 def load(_: Any, array: Any, index: Any, lanes: Any) -> Any:
     """`array[index : index + lanes]` of a contiguous array; `lanes` must be a constant."""
@@ -73,8 +87,7 @@ def repeat(_: Any, number: Any, lanes: Any) -> Any:
     vector = Vector(types.unliteral(number), lanes.literal_value)
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        first = builder.insert_element(context.get_constant_null(vector), arguments[0], _INT32(0))
-        return _shuffle(builder, first, [0] * vector.lanes)
+        return _repeat(builder, arguments[0], vector.lanes)
 
     return vector(vector.dtype, lanes), build
 
@@ -143,26 +156,116 @@ def split_exponent(_: Any, vector: Any) -> Any:
     return result(vector), build
 
 
-def _define_operator(symbol: Any, for_floats: str = "", for_integers: str = "") -> None:
-    @type_callable(symbol)
-    def declare(_: Any) -> Any:
-        return lambda first, second: (
-            first if isinstance(first, Vector) and first == second else None
+@intrinsic
+def select(_: Any, mask: Any, chosen: Any, other: Any) -> Any:
+    """`np.where`. Either choice may be a number."""
+    kind = chosen if isinstance(chosen, Vector) else other
+    result = kind if isinstance(kind, Vector) else Vector(types.unliteral(chosen), mask.lanes)
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        choices = zip(arguments[1:], signature.args[1:], strict=True)
+        return builder.select(
+            arguments[0], *(_spread(context, builder, *c, result) for c in choices)
         )
 
-    @lower_builtin(symbol, Vector, Vector)
+    return result(mask, chosen, other), build
+
+
+@intrinsic
+def lane_bits(_: Any, mask: Any) -> Any:
+    """A mask as an integer, the first lane in the lowest bit."""
+
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        is_float = isinstance(signature.return_type.dtype, types.Float)
-        return getattr(builder, for_floats if is_float else for_integers)(*arguments)
+        return builder.zext(builder.bitcast(arguments[0], ir.IntType(mask.lanes)), _INT64)
+
+    return types.int64(mask), build
 
 
-_define_operator(operator.add, "fadd", "add")
-_define_operator(operator.sub, "fsub", "sub")
-_define_operator(operator.mul, "fmul", "mul")
-_define_operator(operator.truediv, "fdiv")
-_define_operator(operator.or_, for_integers="or_")
-_define_operator(operator.lshift, for_integers="shl")
-_define_operator(operator.rshift, for_integers="lshr")
+@intrinsic
+def convert(_: Any, vector: Any, dtype: Any) -> Any:
+    """`astype`. Integers wrap around, and floats must fit the integers that they become."""
+    old, new = vector.dtype, dtype.instance_type
+    result, grows = Vector(new, vector.lanes), new.bitwidth > old.bitwidth
+    if isinstance(old, types.Float):
+        how = ("fpext" if grows else "fptrunc") if isinstance(new, types.Float) else "fptosi"
+    elif isinstance(new, types.Float):
+        how = "sitofp" if old.signed else "uitofp"
+    else:
+        how = ("sext" if old.signed else "zext") if grows else "trunc"
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        target = context.get_value_type(result)
+        return (
+            arguments[0]
+            if arguments[0].type == target
+            else getattr(builder, how)(*arguments[:1], target)
+        )
+
+    return result(vector, dtype), build
+
+
+def _float_function(name: str) -> Any:
+    def declare(_: Any, vector: Any) -> Any:
+        def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            kind, suffix = arguments[0].type, f"v{vector.lanes}f{vector.dtype.bitwidth}"
+            declared = ir.FunctionType(kind, [kind])
+            function = cgutils.get_or_insert_function(builder.module, declared, f"{name}.{suffix}")
+            return builder.call(function, arguments)
+
+        return vector(vector), build
+
+    return intrinsic(declare)
+
+
+square_root, absolute = _float_function("llvm.sqrt"), _float_function("llvm.fabs")
+
+
+def _define_operator(symbol: Any, emit: Any, gives_mask: bool = False) -> None:
+    @type_callable(symbol)
+    def declare(_: Any) -> Any:
+        def result(first: Any, second: Any) -> Any:
+            if isinstance(first, Vector) and (first == second or isinstance(second, types.Number)):
+                return Vector(types.boolean, first.lanes) if gives_mask else first
+            return None
+
+        return result
+
+    @lower_builtin(symbol, Vector, Vector)
+    @lower_builtin(symbol, Vector, types.Number)
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        vector, other = signature.args
+        second = _spread(context, builder, arguments[1], other, vector)
+        return emit(builder, vector.dtype)(arguments[0], second)
+
+
+def _define_arithmetic(symbol: Any, for_floats: str = "", for_integers: str = "") -> None:
+    def emit(builder: Any, dtype: Any) -> Any:
+        return getattr(builder, for_floats if isinstance(dtype, types.Float) else for_integers)
+
+    _define_operator(symbol, emit)
+
+
+def _define_comparison(symbol: Any, sign: str) -> None:
+    def emit(builder: Any, dtype: Any) -> Any:
+        if isinstance(dtype, types.Float):
+            return partial(builder.fcmp_ordered, sign)
+        return partial(builder.icmp_signed if dtype.signed else builder.icmp_unsigned, sign)
+
+    _define_operator(symbol, emit, gives_mask=True)
+
+
+_define_arithmetic(operator.add, "fadd", "add")
+_define_arithmetic(operator.sub, "fsub", "sub")
+_define_arithmetic(operator.mul, "fmul", "mul")
+_define_arithmetic(operator.truediv, "fdiv")
+_define_arithmetic(operator.and_, for_integers="and_")
+_define_arithmetic(operator.or_, for_integers="or_")
+_define_arithmetic(operator.lshift, for_integers="shl")
+_define_arithmetic(operator.rshift, for_integers="lshr")
+_define_comparison(operator.lt, "<")
+_define_comparison(operator.gt, ">")
+_define_comparison(operator.ge, ">=")
+_define_comparison(operator.eq, "==")
 
 
 def _scalar_intrinsic(takes: Any, gives: Any, emit: Any) -> Any:

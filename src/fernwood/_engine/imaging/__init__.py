@@ -1,0 +1,1 @@
+"""Operations on 8-bit images."""

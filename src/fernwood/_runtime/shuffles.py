@@ -1,0 +1,101 @@
+"""Vector operations that move numbers between lanes; see `vectors`."""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
+
+from .vectors import _INT32, _INT64, Vector, _address, _shuffle
+
+
+def _mix(builder: Any, first: Any, second: Any, lanes: Any) -> Any:
+    order = [_INT32(lane) for lane in lanes]
+    return builder.shuffle_vector(first, second, ir.VectorType(_INT32, len(order))(order))
+
+
+@intrinsic
+def join(_: Any, first: Any, second: Any) -> Any:
+    """The lanes of `first`, then those of `second`."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return _mix(builder, arguments[0], arguments[1], range(2 * first.lanes))
+
+    return Vector(first.dtype, 2 * first.lanes)(first, second), build
+
+
+def _splitter(choose: Any) -> Any:
+    def declare(_: Any, vector: Any) -> Any:
+        result = types.UniTuple(Vector(vector.dtype, vector.lanes // 2), 2)
+
+        def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            parts = [_shuffle(builder, arguments[0], lanes) for lanes in choose(vector.lanes)]
+            return context.make_tuple(builder, result, parts)
+
+        return result(vector), build
+
+    return intrinsic(declare)
+
+
+halves = _splitter(lambda lanes: (range(lanes // 2), range(lanes // 2, lanes)))
+evens_and_odds = _splitter(lambda lanes: (range(0, lanes, 2), range(1, lanes, 2)))
+
+
+@intrinsic
+def repeat_last(_: Any, vector: Any) -> Any:
+    """The last lane in every lane."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return _shuffle(builder, arguments[0], [vector.lanes - 1] * vector.lanes)
+
+    return vector(vector), build
+
+
+@intrinsic
+def running_sums(_: Any, vector: Any) -> Any:
+    """`np.cumsum` of eight integer lanes. Only the last step crosses the middle, which is slow."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        sums, zeros, zero = arguments[0], arguments[0].type(None), 8
+        for lanes in (
+            [zero, 0, 1, 2, zero, 4, 5, 6],
+            [zero, zero, 0, 1, zero, zero, 4, 5],
+            [zero, zero, zero, zero, 3, 3, 3, 3],
+        ):
+            sums = builder.add(sums, _mix(builder, sums, zeros, lanes))
+        return sums
+
+    return vector(vector), build
+
+
+@intrinsic
+def look_up(_: Any, table: Any, places: Any) -> Any:
+    """`table[places]` of two vectors of one length. The places must be in range."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        result = arguments[0]
+        for lane in map(_INT32, range(places.lanes)):
+            item = builder.extract_element(
+                arguments[0], builder.extract_element(arguments[1], lane)
+            )
+            result = builder.insert_element(result, item, lane)
+        return result
+
+    return table(table, places), build
+
+
+@intrinsic
+def gather_pairs(_: Any, array: Any, places: Any, start: Any) -> Any:
+    """For eight of `places` from `start`: `array[place] | array[place + 1] << 16`, of uint16."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        result, pair = ir.VectorType(_INT32, 8)(None), ir.VectorType(ir.IntType(16), 2)
+        first = _address(context, builder, places, *arguments[1:], result.type)
+        for lane in map(_INT32, range(8)):
+            place = builder.load(builder.gep(builder.bitcast(first, _INT32.as_pointer()), [lane]))
+            at = _address(context, builder, array, arguments[0], builder.zext(place, _INT64), pair)
+            item = builder.load(builder.bitcast(at, _INT32.as_pointer()), align=1)
+            result = builder.insert_element(result, item, lane)
+        return result
+
+    return Vector(types.uint32, 8)(array, places, types.intp), build

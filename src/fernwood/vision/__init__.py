@@ -1,0 +1,1 @@
+"""Models of images. None of them imports scikit-learn."""
