@@ -17,3 +17,4 @@ from .tabular.forests import RandomForestClassifier as RandomForestClassifier
 from .tabular.forests import RandomForestRegressor as RandomForestRegressor
 from .tabular.trees import DecisionTreeClassifier as DecisionTreeClassifier
 from .tabular.trees import DecisionTreeRegressor as DecisionTreeRegressor
+from . import opencv as opencv

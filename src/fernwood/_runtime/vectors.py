@@ -1,7 +1,7 @@
 """Vector and bit operations for kernels, where LLVM would not find them by itself.
 
 `load(array, index, 4)` gives four neighbouring numbers as one value, which takes operators with
-another of its type or with a number: `+ - * /` for floats, `+ - * & | << >>` for integers, and
+another of its type or with a number: `+ - * /` for floats, `+ - * & | ^ << >>` for integers, and
 `< > >= ==`, which give a mask for `select` and `lane_bits`.
 LLVM lowers these portable types to whatever the processor has.
 """
@@ -260,6 +260,7 @@ _define_arithmetic(operator.mul, "fmul", "mul")
 _define_arithmetic(operator.truediv, "fdiv")
 _define_arithmetic(operator.and_, for_integers="and_")
 _define_arithmetic(operator.or_, for_integers="or_")
+_define_arithmetic(operator.xor, for_integers="xor")
 _define_arithmetic(operator.lshift, for_integers="shl")
 _define_arithmetic(operator.rshift, for_integers="lshr")
 _define_comparison(operator.lt, "<")

@@ -1,0 +1,115 @@
+"""A cascade made ready for scanning, and the sharing of a pyramid among threads."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..._runtime.kernels import read_only
+from ..._runtime.threads import checkpoint, run_all
+from ..imaging.integrals import Layout
+from ..imaging.resize import new_resampler, rounded_up
+from . import haar, lbp
+from .families import Tile
+from .pyramid import Layers
+from .stages import chained
+from .strips import new_strip
+from .structure import Cascade, HaarFeatures
+from .tiles import Tiling, Workspace, scan_bands
+
+_TILE = (256, 128)  # pixels over which windows start, for windows of up to a third of that
+_MOST_WINDOWS_A_JOB = 300_000
+
+
+class Hits(NamedTuple):
+    """Windows that passed, by layer, then row, then column."""
+
+    layers: np.ndarray
+    corners: np.ndarray  # (n, 2), x and y in the layer
+    scores: np.ndarray
+
+
+class _Job(NamedTuple):
+    source: int
+    step: int
+    layers: np.ndarray
+    bands: np.ndarray
+
+
+class Scanner:
+    """Safe to share between threads: each job borrows working space of its own."""
+
+    def __init__(self, cascade: Cascade) -> None:
+        self.cascade, self._stages = cascade, chained(cascade)
+        self._tile = [side * -(-3 * w // side) for side, w in zip(_TILE, cascade.window, strict=True)]
+        self._spare: dict[int, list[tuple[Any, Tiling, Workspace]]] = {1: [], 2: []}
+
+    def scan(
+        self, sources: Sequence[np.ndarray], layers: Layers, n_threads: int, as_opencv: bool = False
+    ) -> Hits:
+        """`sources` are the (planes, height, width) images that the layers are resized from."""
+        sources = [read_only(source, np.uint8) for source in sources]
+        found = run_all(
+            lambda job: self._run(job, sources[job.source], as_opencv),
+            self._jobs(layers, n_threads),
+            n_threads,
+        )
+        hits = np.concatenate([np.empty((0, 4)), *(part for parts in found for part in parts)])
+        hits = hits[np.lexsort((hits[:, 1], hits[:, 2], hits[:, 0]))]
+        return Hits(hits[:, 0].astype(np.int64), hits[:, 1:3].astype(np.int64), hits[:, 3])
+
+    def _jobs(self, layers: Layers, n_threads: int) -> list[_Job]:
+        """Runs of bands. They shrink towards the end, so that threads finish together."""
+        rows = self._tile[1] // layers.steps
+        n_bands = -(-layers.counts[:, 1] // rows) * (layers.counts[:, 0] > 0)
+        layer = np.repeat(np.arange(len(rows)), n_bands)
+        first_row = (np.arange(len(layer)) - (n_bands.cumsum() - n_bands)[layer]) * rows[layer]
+        bands = np.hstack([layers.sizes, layers.starts, layers.counts]).astype(np.int64)[layer]
+        bands[:, 3] += first_row * layers.steps[layer]
+        bands[:, 5] = np.minimum(rows[layer], bands[:, 5] - first_row)
+        kinds = list(zip(layers.sources[layer].tolist(), layers.steps[layer].tolist(), strict=True))
+        costs = (bands[:, 4] * bands[:, 5]).tolist()
+        jobs, start, taken, left = [], 0, 0, sum(costs)
+        for end, cost in enumerate(costs, 1):
+            taken, left = taken + cost, left - cost
+            is_full = taken >= _MOST_WINDOWS_A_JOB or taken * 2 * (n_threads - 1) > left + 5000
+            if is_full or kinds[end : end + 1] != [kinds[start]]:
+                jobs.append(_Job(*kinds[start], layer[start:end], bands[start:end]))
+                start, taken = end, 0
+        return jobs
+
+    def _run(self, job: _Job, planes: np.ndarray, as_opencv: bool) -> list[np.ndarray]:
+        try:
+            tests, tiling, work = self._spare[job.step].pop()
+        except IndexError:
+            tests, tiling, work = self._prepare(job.step)
+        if len(work.resampler.line) <= planes.shape[2]:
+            work = work._replace(resampler=new_resampler(planes.shape[2], work.tile.pixels.shape[2]))
+        work.cursor[:], found = 0, []
+        while work.cursor[0] < len(job.bands):
+            checkpoint()
+            count = scan_bands(tests, self._stages, tiling, planes, job.bands, work, as_opencv)
+            found.append(work.hits[:count].copy())
+            found[-1][:, 0] = job.layers[found[-1][:, 0].astype(np.int64)]
+        self._spare[job.step].append((tests, tiling, work))
+        return found
+
+    def _prepare(self, step: int) -> tuple[Any, Tiling, Workspace]:
+        cascade, (across, down) = self.cascade, self._tile
+        width, height = rounded_up(across + cascade.window[0]), down + cascade.window[1]
+        layout = Layout(width + 16, step)
+        size = layout.stride * (height + 2)
+        tests: Any
+        if isinstance(cascade.features, HaarFeatures):
+            tests, n_tables = haar.haar_tests(cascade, layout, size), haar.N_TABLES
+        else:
+            tests, n_tables = lbp.lbp_tests(cascade, layout), 1
+        most_windows = across // step, down // step
+        work = Workspace(
+            new_resampler(0, width),
+            Tile(np.zeros((1, height, width), np.uint8), np.zeros(n_tables * size, np.uint32)),
+            new_strip(most_windows[1]),
+            np.empty((most_windows[0] * most_windows[1] + 10_000, 4)),
+            np.zeros(2, np.int64),
+        )
+        return tests, Tiling(step, most_windows, cascade.window, 0, step * layout.stride), work

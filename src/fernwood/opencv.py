@@ -1,0 +1,198 @@
+"""OpenCV 4's cascade detector, with its names, its BGR order and its results.
+
+    from fernwood import opencv as cv2
+
+    boxes = cv2.CascadeClassifier("haarcascade_frontalface_default.xml").detectMultiScale(image)
+
+Unlike OpenCV's, a classifier can be pickled and shared between threads.
+"""
+
+import operator
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ._engine.cascade.grouping import Groups, grouped
+from ._engine.cascade.pyramid import opencv_layers, opencv_scales
+from ._engine.cascade.scanner import Scanner
+from ._engine.cascade.structure import HaarFeatures, from_parts, parts
+from ._io.opencv_xml import read_cascade
+from ._io.state import FORMAT_VERSION, check_version
+from ._runtime.threads import thread_count
+from .vision._images import image_planes
+
+__all__ = [
+    "CASCADE_DO_CANNY_PRUNING",
+    "CASCADE_DO_ROUGH_SEARCH",
+    "CASCADE_FIND_BIGGEST_OBJECT",
+    "CASCADE_SCALE_IMAGE",
+    "CascadeClassifier",
+    "error",
+    "groupRectangles",
+]
+
+CASCADE_DO_CANNY_PRUNING = 1
+CASCADE_SCALE_IMAGE = 2
+CASCADE_FIND_BIGGEST_OBJECT = 4
+CASCADE_DO_ROUGH_SEARCH = 8
+
+_GROUPING_EPS = 0.2
+
+
+class error(ValueError):
+    """Raised where cv2 raises `cv2.error`."""
+
+
+class CascadeClassifier:
+    """A Haar or LBP cascade from one of OpenCV's XML files. `n_jobs` is the number of threads."""
+
+    def __init__(self, filename: Any = None, *, n_jobs: int | None = None) -> None:
+        self.n_jobs = n_jobs
+        self._scanner: Scanner | None = None
+        self._trouble = "no file has been loaded"
+        if filename is not None:
+            self.load(filename)
+
+    def load(self, filename: str | os.PathLike[str]) -> bool:
+        """False if there is no such file. One that is not a sound cascade raises `error`."""
+        self._scanner, self._trouble = None, f"{os.fspath(filename)!r} could not be loaded"
+        if not Path(filename).is_file():
+            self._trouble = f"there is no file {os.fspath(filename)!r}"
+            return False
+        try:
+            self._scanner = Scanner(read_cascade(filename))
+        except (ValueError, OSError) as cause:
+            raise error(str(cause)) from None
+        return True
+
+    def empty(self) -> bool:
+        return self._scanner is None
+
+    def getFeatureType(self) -> int:
+        """0 for Haar, 1 for LBP."""
+        return 0 if isinstance(self._loaded().cascade.features, HaarFeatures) else 1
+
+    def getOriginalWindowSize(self) -> tuple[int, int]:
+        return self._loaded().cascade.window
+
+    def isOldFormatCascade(self) -> bool:
+        """Always False, as in cv2, which converts such files when it loads them."""
+        self._loaded()
+        return False
+
+    def detectMultiScale(
+        self,
+        image: Any,
+        scaleFactor: float = 1.1,
+        minNeighbors: int = 3,
+        flags: int = 0,
+        minSize: Any = None,
+        maxSize: Any = None,
+    ) -> Any:
+        """Rows of x, y, width and height, or `()`. `flags` is ignored, as in cv2."""
+        return self.detectMultiScale2(image, scaleFactor, minNeighbors, flags, minSize, maxSize)[0]
+
+    def detectMultiScale2(
+        self,
+        image: Any,
+        scaleFactor: float = 1.1,
+        minNeighbors: int = 3,
+        flags: int = 0,
+        minSize: Any = None,
+        maxSize: Any = None,
+    ) -> tuple[Any, Any]:
+        """The boxes, and the number of windows behind each."""
+        boxes, counts, _ = self._detect(image, scaleFactor, minNeighbors, minSize, maxSize)
+        return (boxes, counts) if len(boxes) else ((), ())
+
+    def detectMultiScale3(
+        self,
+        image: Any,
+        scaleFactor: float = 1.1,
+        minNeighbors: int = 3,
+        flags: int = 0,
+        minSize: Any = None,
+        maxSize: Any = None,
+        outputRejectLevels: bool = False,
+    ) -> tuple[Any, Any, Any]:
+        """The boxes, the number of stages, and the best sum of the last stage in each box.
+
+        Without `outputRejectLevels`, where cv2 fails an assertion, the last two are `()`.
+        """
+        boxes, _, weights = self._detect(image, scaleFactor, minNeighbors, minSize, maxSize)
+        if not (len(boxes) and outputRejectLevels):
+            return boxes if len(boxes) else (), (), ()
+        n_stages = len(self._loaded().cascade.stage_sizes)
+        return boxes, np.full(len(boxes), n_stages, np.int32), weights
+
+    def _loaded(self) -> Scanner:
+        if self._scanner is None:
+            raise error(f"The classifier is empty: {self._trouble}.")
+        return self._scanner
+
+    def _detect(
+        self, image: Any, scale_factor: float, min_neighbors: int, min_size: Any, max_size: Any
+    ) -> Groups:
+        scanner, planes = self._loaded(), _grey(image)
+        if not 1 < scale_factor < np.inf:
+            raise error(f"scaleFactor must be above 1, not {scale_factor}.")
+        limits = _size(min_size, "minSize"), _size(max_size, "maxSize")
+        window, size = scanner.cascade.window, (planes.shape[2], planes.shape[1])
+        scales = opencv_scales(window, size, float(scale_factor), *limits)
+        layers = opencv_layers(window, size, scales)
+        hits = scanner.scan([planes], layers, thread_count(self.n_jobs), as_opencv=True)
+        windows = np.hstack([hits.corners, np.broadcast_to(window, hits.corners.shape)])
+        boxes = np.rint(windows.astype(np.float32) * scales[hits.layers, None]).astype(np.int32)
+        found = grouped(boxes, hits.scores, _whole(min_neighbors, "minNeighbors"), _GROUPING_EPS)
+        found.boxes[:, 2:] = np.minimum(found.boxes[:, 2:], size - found.boxes[:, :2])
+        return found
+
+    def __getstate__(self) -> dict[str, Any]:
+        cascade = self._scanner and parts(self._scanner.cascade)
+        return vars(self) | {"format": FORMAT_VERSION, "_scanner": cascade}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        check_version(state.pop("format"))
+        vars(self).update(state)
+        self._scanner = state["_scanner"] and Scanner(from_parts(state["_scanner"]))
+
+
+def groupRectangles(rectList: Any, groupThreshold: int, eps: float = _GROUPING_EPS) -> Any:
+    """The mean box and the size of each cluster of more than `groupThreshold` similar boxes."""
+    if rectList is None or not len(rectList):
+        return (), ()
+    boxes = np.asarray(rectList)
+    if boxes.shape[1:] != (4,) or boxes.dtype.kind not in "iu" or np.abs(boxes).max() >= 2**31:
+        raise error("rectList must be rows of four whole numbers: x, y, width and height.")
+    threshold = _whole(groupThreshold, "groupThreshold")
+    found = grouped(boxes.astype(np.int32), np.zeros(len(boxes)), threshold, float(eps))
+    return (found.boxes, found.counts) if len(found.boxes) else ((), ())
+
+
+def _grey(image: Any) -> np.ndarray:
+    if image is None:  # what cv2.imread gives for a missing file
+        return np.empty((1, 0, 0), np.uint8)
+    if not isinstance(image, np.ndarray) or image.dtype != np.uint8:
+        kind = image.dtype if isinstance(image, np.ndarray) else type(image).__name__
+        raise error(f"The image must be a uint8 array, not {kind}; CascadeDetector takes others.")
+    try:
+        return image_planes(image, 1, "bgr") if image.size else _grey(None)
+    except ValueError as cause:
+        raise error(str(cause)) from None
+
+
+def _whole(value: Any, name: str) -> int:
+    try:
+        return operator.index(value)
+    except TypeError:
+        raise error(f"{name} must be a whole number, not {value!r}.") from None
+
+
+def _size(size: Any, name: str) -> tuple[int, int]:
+    if size is None:
+        return 0, 0
+    if np.shape(size) != (2,):
+        raise error(f"{name} must be a width and a height, such as (30, 30), not {size!r}.")
+    return _whole(size[0], f"The width of {name}"), _whole(size[1], f"The height of {name}")
