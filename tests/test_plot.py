@@ -58,6 +58,44 @@ def test_marker_areas_follow_weights_and_rows_with_gaps_are_left_out():
     assert markers.get_sizes() / markers.get_sizes()[-1] == pytest.approx([4, 2, 1])
 
 
+@pytest.mark.parametrize(
+    ("flavor", "y"),
+    [
+        ("Gentle", DISC),
+        ("Real", DISC),
+        ("Discrete", DISC),
+        ("Discrete", DISC + (X[:, 0] > 0.5) * 1),
+    ],
+)
+def test_adaboost_weights_are_those_of_the_next_round(flavor, y):
+    seen = []
+
+    class Watched(getattr(fw.flavors, flavor)):
+        def revise(self, run):
+            seen.append(run.weights.copy())
+
+    fw.BoostingClassifier(flavor=Watched(), n_estimators=6, random_state=0).fit(X, y)
+    model = fw.BoostingClassifier(flavor=flavor.lower(), n_estimators=5, random_state=0).fit(X, y)
+    areas = fw.plot.decision_regions(model, X, y, weights="adaboost").collections[0].get_sizes()
+    assert areas / areas.sum() == pytest.approx(np.sort(seen[5])[::-1])
+
+
+@pytest.mark.parametrize("flavor", fw.flavors._BY_NAME)
+def test_every_flavour_has_regions_and_a_curve(flavor):
+    model = fw.BoostingClassifier(flavor=flavor, n_estimators=9, random_state=0).fit(X, DISC)
+    ax = fw.plot.decision_regions(model, X, DISC, weights="adaboost", resolution=5)
+    assert np.ptp(ax.collections[0].get_sizes()) > 0
+    errors = fw.plot.error_curve(model, X, DISC).lines[0].get_ydata()
+    assert len(errors) == model.n_estimators_
+    assert errors[-1] == pytest.approx(1 - model.score(X, DISC))
+
+
+@pytest.mark.parametrize("kind", [fw.BoostingClassifier, fw.AdaBoostClassifier])
+def test_importances_of_boosted_stumps(kind):
+    ax = fw.plot.importances(kind(n_estimators=5).fit(X[:, ::-1], SIDE))
+    assert (ax.get_yticklabels()[0].get_text(), ax.patches[0].get_width()) == ("x1", 1)
+
+
 def test_two_error_curves_share_an_axes():
     model = AdaBoostClassifier(n_estimators=12, random_state=0).fit(X[:100], DISC[:100])
     ax = fw.plot.error_curve(model, X[:100], DISC[:100], label="train")
@@ -117,7 +155,12 @@ def test_mistakes_leave_no_figure():
     tree, ferns = fw.DecisionTreeClassifier().fit(X, SIDE), fw.RandomFernsClassifier(2).fit(X, SIDE)
     large = fw.DecisionTreeRegressor().fit(np.arange(512)[:, None], np.arange(512))
     boosted = AdaBoostClassifier(n_estimators=2).fit(X, SIDE)
+    own = fw.BoostingClassifier(fw.learners.RandomCircles(5), n_estimators=2).fit(X, SIDE)
     for message, draw in {
+        'or "adaboost"': lambda: fw.plot.decision_regions(own, X, SIDE, weights="boost"),
+        "boosted classifiers": lambda: fw.plot.decision_regions(tree, X, SIDE, weights="adaboost"),
+        "the model lacks": lambda: fw.plot.decision_regions(own, X, DISC, weights="adaboost"),
+        "BoostingClassifier has no": lambda: fw.plot.importances(own),
         "two columns": lambda: fw.plot.decision_regions(tree, np.c_[X, X], SIDE),
         "of numbers": lambda: fw.plot.decision_regions(
             tree, pd.DataFrame({"a": SIDE, "b": 1}), SIDE

@@ -4,10 +4,12 @@ from typing import TYPE_CHECKING, Any
 
 import narwhals as nw
 import numpy as np
+from scipy.special import softmax
 from sklearn.base import is_regressor
 from sklearn.utils import column_or_1d
 
 from .._engine.arrays import require
+from ..tabular._boosted_classifier import BoostedClassifier
 from ..tabular._frames import as_frame
 from ..tabular._outputs import row_weights, target_matrix
 from ..tabular._schema import Schema
@@ -41,7 +43,8 @@ def decision_regions(
 ) -> "Axes":
     """The classes that a model predicts over two columns of numbers, under the rows of `X`.
 
-    weights : one a row; a marker's area is in proportion to it.
+    weights : one a row; a marker's area is in proportion to it. "adaboost" gives the rows of a
+        boosted model the weights that AdaBoost would give them in its next round.
     resolution : the number of predictions along each side.
     """
     if is_regressor(model):
@@ -50,6 +53,9 @@ def decision_regions(
     schema, points = Schema.learn(X, None)
     require(schema.kinds == ["number"] * 2, "X must have just two columns, both of numbers.")
     labels = column_or_1d(target_matrix(y, len(points), True))
+    if isinstance(weights, str):
+        require(weights == "adaboost", 'weights must be a number for each row, or "adaboost".')
+        weights = _adaboost_weights(model, X, labels)
     weights = row_weights(weights, len(points))
     placed = ~np.isnan(points).any(axis=1)
     require(placed.any(), "No row of X has a value in both columns.")
@@ -92,6 +98,19 @@ def decision_regions(
             has_room = ax.figure.figure.get_layout_engine() is not None  # for a legend outside
             ax.legend(keys, texts, handletextpad=0, **(_BESIDE if has_room else _INSIDE))
     return ax
+
+
+def _adaboost_weights(model: Any, X: Any, labels: np.ndarray) -> np.ndarray:
+    """`exp(-margin)`. Log probabilities, unlike decision values, have one scale in all flavours."""
+    if not isinstance(model, BoostedClassifier):
+        raise TypeError(
+            f'weights="adaboost" needs one of Fernwood\'s boosted classifiers, and not '
+            f"{type(model).__name__}; give a number for each row."
+        )
+    logs = model.predict_log_proba(X)
+    is_own = labels.astype(object)[:, None] == model.classes_.astype(object)
+    require(is_own.any(axis=1).all(), "y has a class that the model lacks, so it has no weight.")
+    return softmax(logs.mean(axis=1) - logs[is_own])
 
 
 def _edges(values: np.ndarray, resolution: int) -> np.ndarray:
