@@ -43,7 +43,8 @@ def tree(model: Any, *, max_depth: int | None = 4, ax: "Axes | None" = None) -> 
     fitted = learned_by(model)
     if not isinstance(fitted, FittedTrees) or len(fitted.trees) > 1:
         raise TypeError(
-            f"{type(model).__name__} is not a single tree; draw one of its estimators_, if any."
+            f"{type(model).__name__} is not a single tree; give a decision tree, such as one of "
+            "the estimators_ of a forest or of AdaBoost."
         )
     require(max_depth is None or max_depth >= 0, "max_depth cannot be negative.")
     depths = fitted.trees[0].splits.depths()
