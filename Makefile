@@ -2,10 +2,14 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: demo test bench clean
+.PHONY: demo examples test bench clean
 
 demo: .venv/.core
 	$(BIN)/fernwood demo
+
+# Redraws docs/pictures.
+examples: .venv/.dev
+	for script in examples/[!_]*.py; do $(BIN)/python $$script || exit; done
 
 test: .venv/.dev
 	$(BIN)/ruff check .
