@@ -17,7 +17,7 @@ import numpy as np
 from ._engine.cascade.grouping import Groups, grouped
 from ._engine.cascade.pyramid import opencv_layers, opencv_scales
 from ._engine.cascade.scanner import Scanner
-from ._engine.cascade.structure import HaarFeatures, from_parts, parts
+from ._engine.cascade.structure import from_parts, parts
 from ._io.opencv_xml import read_cascade
 from ._io.state import FORMAT_VERSION, check_version
 from ._runtime.threads import thread_count
@@ -62,7 +62,7 @@ class CascadeClassifier:
             self._trouble = f"there is no file {os.fspath(filename)!r}"
             return False
         try:
-            self._scanner = Scanner(read_cascade(filename))
+            self._scanner = Scanner(read_cascade(filename), as_opencv=True)
         except (ValueError, OSError) as cause:
             raise error(str(cause)) from None
         return True
@@ -72,7 +72,7 @@ class CascadeClassifier:
 
     def getFeatureType(self) -> int:
         """0 for Haar, 1 for LBP."""
-        return 0 if isinstance(self._loaded().cascade.features, HaarFeatures) else 1
+        return ["haar", "lbp"].index(self._loaded().cascade.kind)
 
     def getOriginalWindowSize(self) -> tuple[int, int]:
         return self._loaded().cascade.window
@@ -142,7 +142,7 @@ class CascadeClassifier:
         window, size = scanner.cascade.window, (planes.shape[2], planes.shape[1])
         scales = opencv_scales(window, size, float(scale_factor), *limits)
         layers = opencv_layers(window, size, scales)
-        hits = scanner.scan([planes], layers, thread_count(self.n_jobs), as_opencv=True)
+        hits = scanner.scan([planes], layers, thread_count(self.n_jobs))
         windows = np.hstack([hits.corners, np.broadcast_to(window, hits.corners.shape)])
         boxes = np.rint(windows.astype(np.float32) * scales[hits.layers, None]).astype(np.int32)
         found = grouped(boxes, hits.scores, _whole(min_neighbors, "minNeighbors"), _GROUPING_EPS)
@@ -156,7 +156,7 @@ class CascadeClassifier:
     def __setstate__(self, state: dict[str, Any]) -> None:
         check_version(state.pop("format"))
         vars(self).update(state)
-        self._scanner = state["_scanner"] and Scanner(from_parts(state["_scanner"]))
+        self._scanner = state["_scanner"] and Scanner(from_parts(state["_scanner"]), True)
 
 
 def groupRectangles(rectList: Any, groupThreshold: int, eps: float = _GROUPING_EPS) -> Any:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._engine.cascade.merging import areas, intersections, overlaps
 from .._io.annotations import Scene, read_annotations
 from .._io.images import read_image
 from .._runtime.progress import progress
@@ -113,26 +114,15 @@ def _checked(boxes: Any, index: int) -> np.ndarray:
 def _match(found: Any, case: _Case, min_overlap: float) -> _Verdicts:
     """Detections that lie on an ignored box, and claim no other, are left out."""
     boxes, scores = np.asarray(found.boxes, np.float64), np.asarray(found.scores, np.float64)
-    areas, is_correct = _areas(boxes)[:, None], np.zeros(len(boxes), bool)
+    is_correct = np.zeros(len(boxes), bool)
     if len(case.boxes):
-        shared = _intersections(boxes, case.boxes)
-        overlaps = shared / (areas + _areas(case.boxes) - shared)
-        near = np.flatnonzero(overlaps.max(axis=1) >= min_overlap)
-        _, first_claims = np.unique(overlaps[near].argmax(axis=1), return_index=True)
+        shares = overlaps(boxes, case.boxes)
+        near = np.flatnonzero(shares.max(axis=1) >= min_overlap)
+        _, first_claims = np.unique(shares[near].argmax(axis=1), return_index=True)
         is_correct[near[first_claims]] = True
-    is_excused = (_intersections(boxes, case.ignored) >= min_overlap * areas).any(axis=1)
+    is_excused = (intersections(case.ignored, boxes) >= min_overlap * areas(boxes)).any(axis=0)
     counts = is_correct | ~is_excused
     return _Verdicts(scores[counts], is_correct[counts])
-
-
-def _areas(boxes: np.ndarray) -> np.ndarray:
-    return boxes[:, 2] * boxes[:, 3]
-
-
-def _intersections(these: np.ndarray, those: np.ndarray) -> np.ndarray:
-    starts = np.maximum(these[:, None, :2], those[:, :2])
-    ends = np.minimum((these[:, :2] + these[:, 2:])[:, None], those[:, :2] + those[:, 2:])
-    return np.maximum(ends - starts, 0).prod(axis=2)
 
 
 def _curve(verdicts: _Verdicts, n_objects: int) -> dict[str, np.ndarray]:

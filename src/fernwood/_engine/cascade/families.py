@@ -15,7 +15,16 @@ class Tile(NamedTuple):
     """One part of a pyramid's layer."""
 
     pixels: np.ndarray  # (planes, rows, columns) uint8
-    table: np.ndarray  # flat uint32: a window's features are read at fixed offsets from its place
+    table: np.ndarray  # flat: a window's features are read at fixed offsets from its place
+
+
+class Setup(NamedTuple):
+    """What a family's `prepare(cascade, extent, step)` makes for tiles of (columns, rows) pixels."""
+
+    tests: Any  # its `corners` are all the offsets that nodes read
+    table: np.ndarray
+    row_stride: int  # table entries from one row of windows to the next
+    n_planes: int  # of pixels
 
 
 class Pair(NamedTuple):
@@ -37,8 +46,23 @@ def contrasts_of(tests: Any, table: np.ndarray, place: int) -> Any:
 
 
 @Role
+def values_of(tests: Any, node: int, table: np.ndarray, pair: Pair) -> Any:
+    """A node's feature in each window, as float32."""
+
+
+@Role
 def goes_left(tests: Any, node: int, table: np.ndarray, pair: Pair) -> Any:
     """A mask of the windows that take a node's first child."""
+
+
+@Role
+def judge(stages: Any, tests: Any, stage: int, table: np.ndarray, pair: Pair, so_far: Any) -> Any:
+    """From the bits of the live windows and their scores, the same after a stage."""
+
+
+@Role
+def final_score(stages: Any, tests: Any, table: np.ndarray, pair: Pair, score: float) -> float:
+    """What to report for the pair's first window, which has passed every stage."""
 
 
 @inline

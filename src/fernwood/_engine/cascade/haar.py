@@ -6,11 +6,10 @@ import numpy as np
 
 from ..._runtime.kernels import inline, unsigned
 from ..._runtime.vectors import convert, lane_bits, load, repeat, select, square_root
-from ..imaging.integrals import Layout, integrate, integrate_tilted, place
-from .families import Pair, Tile, contrasts_of, entries, fill_table, goes_left
+from ..imaging.integrals import Layout, integrate, integrate_tilted, layout_for, place
+from .families import Pair, Setup, Tile, contrasts_of, entries, fill_table, goes_left, values_of
 from .structure import Cascade, HaarFeatures
 
-N_TABLES = 3  # sums, squares and tilted sums
 
 
 class HaarTests(NamedTuple):
@@ -19,34 +18,34 @@ class HaarTests(NamedTuple):
     inner: tuple[int, int, int, int]  # the corners of the window less its border
     area: float  # of that rectangle
     layout: Layout
-    table_size: int
+    table_size: int  # of the sums; the squares follow, and then the tilted sums
     diagonals: np.ndarray  # working space for tilted sums; empty if no feature needs them
 
 
-def corner_offsets(features: HaarFeatures, layout: Layout, table_size: int) -> np.ndarray:
-    """(features, 3, 4)."""
-    x, y, a, b = np.moveaxis(features.rects.astype(np.int64), -1, 0)
-    tilt = features.tilted[:, None]
-    columns = [x, x + a, x - tilt * b, x + a - tilt * b]
-    rows = [y, y + tilt * a, y + b, y + b + tilt * a]
-    places = place(layout, np.stack(columns, axis=-1), np.stack(rows, axis=-1))
-    return places + 2 * table_size * tilt[..., None]
-
-
-def haar_tests(cascade: Cascade, layout: Layout, table_size: int) -> HaarTests:
+def prepare(cascade: Cascade, extent: tuple[int, int], step: int) -> Setup:
     features, nodes = cascade.features, cascade.node_features
     assert isinstance(features, HaarFeatures)
-    right, bottom = cascade.window[0] - 1, cascade.window[1] - 1
-    n_diagonals = layout.stride + table_size // layout.stride if features.tilted.any() else 0
-    return HaarTests(
-        corner_offsets(features, layout, table_size)[nodes].astype(np.uint32).ravel(),
+    layout, size = layout_for(extent, step)
+    right, bottom, is_tilted = cascade.window[0] - 1, cascade.window[1] - 1, features.tilted.any()
+    a, b, c, d = (place(layout, x, y) for y in (1, bottom) for x in (1, right))
+    tests = HaarTests(
+        _corners(features, layout, size)[nodes].astype(np.uint32).ravel(),
         np.column_stack([features.weights[nodes], cascade.tests]).ravel(),
-        tuple(place(layout, x, y) for y in (1, bottom) for x in (1, right)),  # type: ignore[arg-type]
+        (a, b, c, d),
         float((right - 1) * (bottom - 1)),
         layout,
-        table_size,
-        np.zeros((2, n_diagonals), np.uint32),
+        size,
+        np.zeros((2, (sum(extent) + 1) * is_tilted), np.uint32),
     )
+    return Setup(tests, np.zeros((2 + is_tilted) * size, np.uint32), step * layout.stride, 1)
+
+
+def _corners(features: HaarFeatures, layout: Layout, table_size: int) -> np.ndarray:
+    x, y, a, b = np.moveaxis(features.rects.astype(np.int64), -1, 0)
+    tilt = features.tilted[:, None]
+    columns: Any = np.stack([x, x + a, x - tilt * b, x + a - tilt * b], axis=-1)
+    rows: Any = np.stack([y, y + tilt * a, y + b, y + b + tilt * a], axis=-1)
+    return place(layout, columns, rows) + 2 * table_size * (tilt * (a > 0))[..., None]
 
 
 @fill_table.of(HaarTests)
@@ -79,12 +78,17 @@ def _inner_sums(tests: HaarTests, table: np.ndarray, at: int) -> Any:
 
 @goes_left.of(HaarTests)
 def _goes_left(tests: HaarTests, node: int, table: np.ndarray, pair: Pair) -> Any:
+    return values_of(tests, node, table, pair) < tests.numbers[unsigned(4 * node + 3)]
+
+
+@values_of.of(HaarTests)
+def _values_of(tests: HaarTests, node: int, table: np.ndarray, pair: Pair) -> Any:
     corners, numbers, at = tests.corners, tests.numbers, 4 * node
     values = _sums(table, pair, corners, 12 * node) * numbers[unsigned(at)]
     values = values + _sums(table, pair, corners, 12 * node + 4) * numbers[unsigned(at + 1)]
     if corners[unsigned(12 * node + 11)]:
         values = values + _sums(table, pair, corners, 12 * node + 8) * numbers[unsigned(at + 2)]
-    return values * pair.contrasts < numbers[unsigned(at + 3)]
+    return values * pair.contrasts
 
 
 @inline

@@ -7,8 +7,8 @@ import numpy as np
 from ..._runtime.kernels import inline, unsigned
 from ..._runtime.shuffles import join, look_up
 from ..._runtime.vectors import convert, load, repeat, select
-from ..imaging.integrals import Layout, integrate, place
-from .families import Pair, Tile, contrasts_of, fill_table, goes_left
+from ..imaging.integrals import Layout, integrate, layout_for, place
+from .families import Pair, Setup, Tile, contrasts_of, fill_table, goes_left, values_of
 from .structure import Cascade, LbpFeatures
 
 
@@ -18,17 +18,15 @@ class LbpTests(NamedTuple):
     layout: Layout
 
 
-def corner_offsets(features: LbpFeatures, layout: Layout) -> np.ndarray:
-    """(features, 16)."""
-    x, y, across, down = features.cells.astype(np.int64).T[..., None]
-    row, column = np.divmod(np.arange(16), 4)
-    return place(layout, x + column * across, y + row * down)
-
-
-def lbp_tests(cascade: Cascade, layout: Layout) -> LbpTests:
+def prepare(cascade: Cascade, extent: tuple[int, int], step: int) -> Setup:
     assert isinstance(cascade.features, LbpFeatures)
-    corners = corner_offsets(cascade.features, layout)[cascade.node_features]
-    return LbpTests(corners.astype(np.uint32).ravel(), ~cascade.tests.ravel(), layout)
+    layout, size = layout_for(extent, step)
+    cells = cascade.features.cells[cascade.node_features]
+    x, y, across, down = cells.astype(np.int64).T[..., None]
+    row, column = np.divmod(np.arange(16), 4)
+    corners = np.asarray(place(layout, x + column * across, y + row * down), np.uint32)
+    tests = LbpTests(corners.ravel(), ~cascade.tests.ravel(), layout)
+    return Setup(tests, np.zeros(size, np.uint32), step * layout.stride, 1)
 
 
 @fill_table.of(LbpTests)
@@ -41,6 +39,12 @@ def _contrasts_of(tests: LbpTests, table: np.ndarray, place: int) -> Any:
     return repeat(np.float32(1), 8)
 
 
+@values_of.of(LbpTests)
+def _values_of(tests: LbpTests, node: int, table: np.ndarray, pair: Pair) -> Any:
+    first = _codes(table, pair.first, tests.corners, 16 * node)
+    return convert(join(first, _codes(table, pair.second, tests.corners, 16 * node)), np.float32)
+
+
 @goes_left.of(LbpTests)
 def _goes_left(tests: LbpTests, node: int, table: np.ndarray, pair: Pair) -> Any:
     first = _goes_right(tests, node, table, pair.first)
@@ -49,12 +53,12 @@ def _goes_left(tests: LbpTests, node: int, table: np.ndarray, pair: Pair) -> Any
 
 @inline
 def _goes_right(tests: LbpTests, node: int, table: np.ndarray, at: int) -> Any:
-    codes = lbp_codes(table, at, tests.corners, 16 * node)
+    codes = _codes(table, at, tests.corners, 16 * node)
     return look_up(load(tests.subsets, 8 * node, 8), codes >> 5) >> (codes & 31) & 1
 
 
 @inline
-def lbp_codes(table: np.ndarray, at: int, corners: np.ndarray, start: int) -> Any:
+def _codes(table: np.ndarray, at: int, corners: np.ndarray, start: int) -> Any:
     """The codes of a group of windows. The highest bit is the top-left cell's; then clockwise."""
     second = _spans(table, at, corners, start + 4)
     third = _spans(table, at, corners, start + 8)

@@ -5,6 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..imaging.resize import halved
+from .structure import Cascade
+
 MOST_LAYERS = 10_000
 
 
@@ -55,3 +58,32 @@ def opencv_layers(window: tuple[int, int], size: tuple[int, int], scales: np.nda
     stripe = np.maximum(1, -(-(places[:, 1] // steps) // np.maximum(n_stripes, 1)))
     places[:, 1] = np.minimum(places[:, 1], n_stripes * steps * stripe)
     return Layers(0 * steps, sizes, steps, 0 * sizes, -(-places // steps[:, None]))
+
+
+class Pyramid(NamedTuple):
+    sources: list[np.ndarray]  # the image, and halves of it
+    layers: Layers
+    scales: np.ndarray  # (layers, 2), the image's pixels for one of the layer's
+
+    def boxes(self, layers: np.ndarray, corners: np.ndarray, window: tuple[int, int]) -> np.ndarray:
+        """Windows as x, y, width and height in the image."""
+        return np.hstack([corners * self.scales[layers], window * self.scales[layers]])
+
+
+def pyramid_of(planes: np.ndarray, cascade: Cascade, scales: np.ndarray) -> Pyramid:
+    """Fernwood's own pyramid of a (planes, height, width) image, shrunk by each of `scales`.
+
+    A layer is resized from the half, quarter or eighth just above it, so fine detail is averaged
+    and not aliased. Windows may hang over the border by an eighth of their size.
+    """
+    size, window = np.array(planes.shape[:0:-1]), np.array(cascade.window)
+    sizes = np.rint(size / scales[:, None]).astype(np.int64)
+    fits = (sizes >= window).all(axis=1)
+    sizes, scales, sources = sizes[fits], scales[fits], [planes]
+    octaves = np.log2(scales).clip(0).astype(np.int64)
+    for _ in range(octaves.max(initial=0)):
+        sources.append(halved(sources[-1]))
+    steps = np.where((scales < 2) | cascade.is_soft, 2, 1)
+    overhang = np.broadcast_to(window // 16 * 2, sizes.shape)
+    counts = (sizes + 2 * overhang - window) // steps[:, None] + 1
+    return Pyramid(sources, Layers(octaves, sizes, steps, -overhang, counts), size / sizes)

@@ -7,16 +7,17 @@ import numpy as np
 
 from ..._runtime.kernels import read_only
 from ..._runtime.threads import checkpoint, run_all
-from ..imaging.integrals import Layout
-from ..imaging.resize import new_resampler, rounded_up
-from . import haar, lbp
-from .families import Tile
+from ..imaging.resize import STRIDE, new_resampler, rounded_up
+from . import channels, haar, lbp
+from .families import Setup, Tile
 from .pyramid import Layers
+from .soft_stages import soft_stages
 from .stages import chained
 from .strips import new_strip
-from .structure import Cascade, HaarFeatures
+from .structure import Cascade
 from .tiles import Tiling, Workspace, scan_bands
 
+_FAMILIES: dict[str, Any] = {"haar": haar, "lbp": lbp, "channels": channels}
 _TILE = (256, 128)  # pixels over which windows start, for windows of up to a third of that
 _MOST_WINDOWS_A_JOB = 300_000
 
@@ -39,18 +40,19 @@ class _Job(NamedTuple):
 class Scanner:
     """Safe to share between threads: each job borrows working space of its own."""
 
-    def __init__(self, cascade: Cascade) -> None:
-        self.cascade, self._stages = cascade, chained(cascade)
+    def __init__(self, cascade: Cascade, as_opencv: bool = False) -> None:
+        self.cascade = cascade
+        self._stages = soft_stages(cascade) if cascade.is_soft else chained(cascade, as_opencv)
         self._tile = [side * -(-3 * w // side) for side, w in zip(_TILE, cascade.window, strict=True)]
         self._spare: dict[int, list[tuple[Any, Tiling, Workspace]]] = {1: [], 2: []}
 
     def scan(
-        self, sources: Sequence[np.ndarray], layers: Layers, n_threads: int, as_opencv: bool = False
+        self, sources: Sequence[np.ndarray], layers: Layers, n_threads: int
     ) -> Hits:
         """`sources` are the (planes, height, width) images that the layers are resized from."""
         sources = [read_only(source, np.uint8) for source in sources]
         found = run_all(
-            lambda job: self._run(job, sources[job.source], as_opencv),
+            lambda job: self._run(job, sources[job.source]),
             self._jobs(layers, n_threads),
             n_threads,
         )
@@ -78,7 +80,7 @@ class Scanner:
                 start, taken = end, 0
         return jobs
 
-    def _run(self, job: _Job, planes: np.ndarray, as_opencv: bool) -> list[np.ndarray]:
+    def _run(self, job: _Job, planes: np.ndarray) -> list[np.ndarray]:
         try:
             tests, tiling, work = self._spare[job.step].pop()
         except IndexError:
@@ -88,28 +90,29 @@ class Scanner:
         work.cursor[:], found = 0, []
         while work.cursor[0] < len(job.bands):
             checkpoint()
-            count = scan_bands(tests, self._stages, tiling, planes, job.bands, work, as_opencv)
+            count = scan_bands(tests, self._stages, tiling, planes, job.bands, work)
             found.append(work.hits[:count].copy())
             found[-1][:, 0] = job.layers[found[-1][:, 0].astype(np.int64)]
         self._spare[job.step].append((tests, tiling, work))
         return found
 
     def _prepare(self, step: int) -> tuple[Any, Tiling, Workspace]:
-        cascade, (across, down) = self.cascade, self._tile
-        width, height = rounded_up(across + cascade.window[0]), down + cascade.window[1]
-        layout = Layout(width + 16, step)
-        size = layout.stride * (height + 2)
-        tests: Any
-        if isinstance(cascade.features, HaarFeatures):
-            tests, n_tables = haar.haar_tests(cascade, layout, size), haar.N_TABLES
-        else:
-            tests, n_tables = lbp.lbp_tests(cascade, layout), 1
+        window, (across, down) = self.cascade.window, self._tile
+        extent = across + window[0], down + window[1]
+        setup, tile = prepare(self.cascade, extent, step)
         most_windows = across // step, down // step
         work = Workspace(
-            new_resampler(0, width),
-            Tile(np.zeros((1, height, width), np.uint8), np.zeros(n_tables * size, np.uint32)),
+            new_resampler(0, extent[0]),
+            tile,
             new_strip(most_windows[1]),
             np.empty((most_windows[0] * most_windows[1] + 10_000, 4)),
             np.zeros(2, np.int64),
         )
-        return tests, Tiling(step, most_windows, cascade.window, 0, step * layout.stride), work
+        return setup.tests, Tiling(step, most_windows, window, setup.row_stride), work
+
+
+def prepare(cascade: Cascade, extent: tuple[int, int], step: int) -> tuple[Setup, Tile]:
+    setup = _FAMILIES[cascade.kind].prepare(cascade, extent, step)
+    # Vectors read a little past the pixels that matter.
+    pixels = np.zeros((setup.n_planes, extent[1], rounded_up(extent[0]) + STRIDE), np.uint8)
+    return setup, Tile(pixels, setup.table)

@@ -1,4 +1,4 @@
-"""A stage's verdict on sixteen windows at once."""
+"""Viola-Jones stages, each of which sums its own trees."""
 
 from typing import Any, NamedTuple
 
@@ -6,7 +6,7 @@ import numpy as np
 
 from ..._runtime.kernels import inline, unsigned
 from ..._runtime.vectors import lane_bits, lowest_bit, repeat, select, without_lowest_bit
-from .families import Pair, goes_left
+from .families import Pair, final_score, goes_left, judge
 from .structure import Cascade
 
 EPSILON = np.float32(1e-5)  # OpenCV lowers every stage's threshold by this
@@ -22,9 +22,10 @@ class Stages(NamedTuple):
     units: np.ndarray  # float32, what a margin of 1 in a stage adds to a window's score
     values: np.ndarray  # (nodes * 2) float32, what going left or right adds to the sum
     successors: np.ndarray  # (nodes * 2) int32
+    as_opencv: bool  # skip the windows that OpenCV does, and score by the last stage as it does
 
 
-def chained(cascade: Cascade) -> Stages:
+def chained(cascade: Cascade, as_opencv: bool) -> Stages:
     tree_ends = np.cumsum(cascade.tree_sizes, dtype=np.int64)
     trees = np.repeat(np.arange(len(tree_ends)), cascade.tree_sizes)[:, None]
     roots, is_leaf = (tree_ends - cascade.tree_sizes)[trees], cascade.children <= 0
@@ -43,26 +44,32 @@ def chained(cascade: Cascade) -> Stages:
         (1 / (len(sizes) * np.maximum(spread, 1e-9))).astype(np.float32),
         values.ravel(),
         np.where(is_leaf, tree_ends[trees], roots + cascade.children).astype(np.int32).ravel(),
+        as_opencv,
     )
 
 
-@inline
-def judge(
-    tests: Any, stages: Stages, stage: int, table: np.ndarray, pair: Pair, live: int
-) -> tuple[int, Any]:
-    """The bits of `live` that pass, and what the stage adds to each window's score.
-
-    OpenCV adds leaves in float64. Float32 is faster, and only a sum in doubt is worked out again.
-    """
+@judge.of(Stages)
+def _judge(
+    stages: Stages, tests: Any, stage: int, table: np.ndarray, pair: Pair, so_far: Any
+) -> Any:
+    """OpenCV adds in float64. Float32 is faster, and only a sum in doubt is worked out again."""
+    live, scores = so_far
     threshold, doubt = stages.thresholds[stage], stages.doubts[stage]
     margins = _sums(tests, stages, stage, table, pair) - threshold
     passes = lane_bits(margins > doubt) & live
     doubtful = ~lane_bits(margins < -doubt) & live & ~passes
     while doubtful:
         lane = lowest_bit(doubtful)
-        passes |= (exact_sum(tests, stages, stage, table, pair, lane) >= threshold) << lane
+        passes |= (_exact_sum(tests, stages, stage, table, pair, lane) >= threshold) << lane
         doubtful = without_lowest_bit(doubtful)
-    return passes, margins * stages.units[stage]
+    return passes, scores + margins * stages.units[stage]
+
+
+@final_score.of(Stages)
+def _final_score(stages: Stages, tests: Any, table: np.ndarray, pair: Pair, score: float) -> float:
+    if stages.as_opencv:
+        return _exact_sum(tests, stages, len(stages.thresholds) - 1, table, pair, 0)
+    return score
 
 
 @inline
@@ -85,7 +92,7 @@ def _sums(tests: Any, stages: Stages, stage: int, table: np.ndarray, pair: Pair)
 
 
 @inline
-def exact_sum(
+def _exact_sum(
     tests: Any, stages: Stages, stage: int, table: np.ndarray, pair: Pair, lane: int
 ) -> float:
     total, node = 0.0, stages.starts[stage]

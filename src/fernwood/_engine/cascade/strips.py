@@ -7,8 +7,7 @@ import numpy as np
 from ..._runtime.kernels import inline, signed, unsigned
 from ..._runtime.shuffles import halves, join
 from ..._runtime.vectors import lane_bits, load, lowest_bit, repeat, store
-from .families import GROUP, Pair, contrasts_of
-from .stages import judge
+from .families import GROUP, Pair, contrasts_of, judge
 
 WIDTH = 64
 ROW = WIDTH + GROUP  # a group that starts at the last window runs over
@@ -42,21 +41,22 @@ def new_strip(n_rows: int) -> Strip:
 
 @inline
 def scan_strip(
-    tests: Any, stages: Any, table: np.ndarray, grid: Grid, strip: Strip, as_opencv: bool
+    tests: Any, stages: Any, table: np.ndarray, grid: Grid, strip: Strip
 ) -> bool:
     """Leave in `strip` the windows that pass every stage. False if there are none."""
     _open(tests, table, grid, strip)
-    for stage in range(len(stages.thresholds)):
+    for stage in range(len(stages.starts) - 1):
         n_groups = _regroup(strip, grid.n_rows)
         for index in range(0, n_groups, 2):
             first, second = strip.groups[index], strip.groups[index + 1]
             pair = pair_of(grid, strip, first, second)
             live = _live_bits(strip, first) | _live_bits(strip, second) << GROUP
-            passes, gains = judge(tests, stages, stage, table, pair, live)
-            first_scores, second_scores = halves(_both(strip.scores, first, second) + gains)
+            so_far = live, _both(strip.scores, first, second)
+            passes, scores = judge(stages, tests, stage, table, pair, so_far)
+            first_scores, second_scores = halves(scores)
             _record(strip, first, passes, first_scores)
             _record(strip, second, passes >> GROUP, second_scores)
-        if stage == 0 and as_opencv:
+        if stage == 0 and stages.as_opencv:
             _skip_after_rejections(strip, grid.n_rows)
         if n_groups == 0:
             return False

@@ -31,15 +31,43 @@ class LbpFeatures(NamedTuple):
     cells: np.ndarray  # (features, 4) int32 x, y, width, height of the top-left cell
 
 
+class ChannelFeatures(NamedTuple):
+    """Contrasts `(a - b) / (a + b)` between two blocks, each the mean of one channel.
+
+    A block of level 0, 1 or 2 is 1, 2 or 4 cells wide and high, and a cell is 2 pixels. Cells
+    start one pixel inside the window, so that no gradient depends on what is outside it.
+    """
+
+    blocks: np.ndarray  # (features, 2, 4) uint16: channel, level, and x and y in cells
+
+
+CONSTANT, BRIGHTNESS, GRADIENT = range(3)  # channels; six orientations follow, and two tints
+FIRST_TINT, N_CHANNELS, N_LEVELS = 9, 11, 3
+DEEPEST_SOFT_TREE = 4
+
+
+def cells_in(window: tuple[int, int]) -> tuple[int, int]:
+    return window[0] // 2 - 1, window[1] // 2 - 1
+
+
+def full_tree(depth: int) -> np.ndarray:
+    """The `children` of a tree whose leaves are all at one depth, numbered level by level."""
+    n_nodes, children = 2**depth - 1, np.arange(1, 2 ** (depth + 1) - 1, dtype=np.int32)
+    return np.where(children < n_nodes, children, n_nodes - children).reshape(-1, 2)
+
+
 class Cascade(NamedTuple):
     """Stages, their trees and the trees' nodes, each laid end to end.
 
-    A node takes its first child if its Haar feature is below the threshold, or if its LBP code's
+    A node takes its first child if its feature is below the threshold, or if its LBP code's
     bit is set in the subset. A child node's number is greater than its parent's.
+
+    A cascade of channel features is soft: a stage is one full tree, and adds to the sum of the
+    stages before it.
     """
 
     window: tuple[int, int]  # width, height
-    features: HaarFeatures | LbpFeatures
+    features: HaarFeatures | LbpFeatures | ChannelFeatures
     stage_sizes: np.ndarray  # int32, trees in each stage
     stage_thresholds: np.ndarray  # float32, as in OpenCV's files: its epsilon is not subtracted
     tree_sizes: np.ndarray  # int32, nodes in each tree; it has one more leaf
@@ -48,8 +76,21 @@ class Cascade(NamedTuple):
     children: np.ndarray  # (nodes, 2) int32: >0 a node of the same tree, <=0 minus a leaf's number
     leaves: np.ndarray  # float32, tree after tree
 
+    @property
+    def kind(self) -> str:
+        return next(name for name, kind in KINDS.items() if isinstance(self.features, kind))
 
-_KINDS: dict[str, Any] = {"haar": HaarFeatures, "lbp": LbpFeatures}
+    @property
+    def is_soft(self) -> bool:
+        return isinstance(self.features, ChannelFeatures)
+
+    @property
+    def n_planes(self) -> int:
+        """Of the images that it reads: 3 if it looks at colour, else 1."""
+        return 3 if self.is_soft and (self.features[0][..., 0] >= FIRST_TINT).any() else 1
+
+
+KINDS: dict[str, Any] = {"haar": HaarFeatures, "lbp": LbpFeatures, "channels": ChannelFeatures}
 _ARRAYS = Cascade._fields[2:]
 
 
@@ -59,6 +100,9 @@ def check(cascade: Cascade) -> None:
     n_nodes = _check_sizes(cascade)
     if isinstance(cascade.features, HaarFeatures):
         _check_haar(cascade.features, *cascade.window)
+        _check_array(cascade.tests, "node thresholds", np.float32, n_nodes)
+    elif isinstance(cascade.features, ChannelFeatures):
+        _check_channels(cascade.features, *cascade.window)
         _check_array(cascade.tests, "node thresholds", np.float32, n_nodes)
     else:
         require(isinstance(cascade.features, LbpFeatures), "its features are of an unknown kind")
@@ -70,19 +114,20 @@ def check(cascade: Cascade) -> None:
     _check_array(cascade.leaves, "leaves", np.float32, n_nodes + len(cascade.tree_sizes))
     _check_array(cascade.children, "children", np.int32, n_nodes, 2)
     _check_trees(cascade.tree_sizes, cascade.children)
+    if cascade.is_soft:
+        _check_soft(cascade)
 
 
 def parts(cascade: Cascade) -> dict[str, Any]:
     """Plain values and arrays, for a model file."""
-    kind = next(name for name, kind in _KINDS.items() if isinstance(cascade.features, kind))
-    return cascade._asdict() | {"kind": kind, "features": cascade.features._asdict()}
+    return cascade._asdict() | {"kind": cascade.kind, "features": cascade.features._asdict()}
 
 
 def from_parts(stored: dict[str, Any]) -> Cascade:
     """Undo `parts` on values that may be damaged. The arrays are writable copies."""
     try:
-        require(stored["kind"] in _KINDS, "its features are of an unknown kind")
-        kind = _KINDS[stored["kind"]]
+        require(stored["kind"] in KINDS, "its features are of an unknown kind")
+        kind = KINDS[stored["kind"]]
         cascade = Cascade(
             tuple(stored["window"]),
             kind(*(np.array(stored["features"][name], order="C") for name in kind._fields)),
@@ -151,6 +196,24 @@ def _check_lbp(features: LbpFeatures, width: int, height: int) -> None:
     x, y, across, down = features.cells.astype(np.int64).T
     is_inside = (x + 3 * across <= width) & (y + 3 * down <= height)
     _check_inside(is_inside & (features.cells >= 0).all(axis=1), width, height)
+
+
+def _check_channels(features: ChannelFeatures, width: int, height: int) -> None:
+    count = _count(features.blocks, "features", MOST_FEATURES)
+    _check_array(features.blocks, "blocks", np.uint16, count, 2, 4)
+    channel, level, x, y = features.blocks.astype(np.int64).T
+    require(channel.max() < N_CHANNELS and level.max() < N_LEVELS, "a channel is unknown")
+    across, down = cells_in((width, height))
+    is_inside = (x + 2**level <= across) & (y + 2**level <= down)
+    _check_inside(is_inside.all(axis=0), width, height)
+
+
+def _check_soft(cascade: Cascade) -> None:
+    trees = {2**depth - 1: full_tree(depth) for depth in range(1, DEEPEST_SOFT_TREE + 1)}
+    expected = [trees.get(size, trees[1]) for size in cascade.tree_sizes.tolist()]
+    is_full = np.array_equal(cascade.children, np.concatenate(expected))
+    require(is_full and (cascade.stage_sizes == 1).all(), "a soft stage is not one full tree")
+    require(np.abs(cascade.leaves).max() < 1e30, "a leaf is too large")
 
 
 def _check_inside(is_inside: np.ndarray, width: int, height: int) -> None:

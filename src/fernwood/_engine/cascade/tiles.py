@@ -7,8 +7,7 @@ import numpy as np
 from ..._runtime.kernels import inline, kernel, signed
 from ..._runtime.vectors import lowest_bit, without_lowest_bit
 from ..imaging.resize import Resampler, resize_part
-from .families import Tile, fill_table
-from .stages import exact_sum
+from .families import Tile, fill_table, final_score
 from .strips import WIDTH, Grid, Strip, pair_of, scan_strip, slot_of
 
 
@@ -17,8 +16,7 @@ class Tiling(NamedTuple):
 
     step: int  # pixels from one window to the next
     most_windows: tuple[int, int]
-    footprint: tuple[int, int]  # the pixels that a window needs
-    margin: int  # how many of them lie before it
+    window: tuple[int, int]
     row_stride: int  # table entries from one row of windows to the next
 
 
@@ -38,12 +36,11 @@ def scan_bands(
     planes: np.ndarray,
     bands: np.ndarray,
     work: Workspace,
-    as_opencv: bool,
 ) -> int:
     """Scan from the cursor until the end, or until `hits` may lack room. Gives their number.
 
     A band is its layer's width and height, x and y of its first window, and its windows' count
-    across and down. `as_opencv` skips the windows that OpenCV does, and scores as it does.
+    across and down.
     """
     cursor, n_hits, (across, down), step = work.cursor, 0, tiling.most_windows, tiling.step
     while cursor[0] < len(bands) and n_hits + across * down <= len(work.hits):
@@ -52,16 +49,15 @@ def scan_bands(
             work.strip.skips_first[:] = 0
         n_columns, n_rows = min(across, band[4] - first_column), band[5]
         x, y = band[2] + first_column * step, band[3]
-        corner = x - tiling.margin, y - tiling.margin
-        width, height = tiling.footprint
+        width, height = tiling.window
         extent = (n_columns - 1) * step + width, (n_rows - 1) * step + height
-        resize_part(planes, (band[0], band[1]), corner, extent, work.tile.pixels, work.resampler)
+        resize_part(planes, (band[0], band[1]), (x, y), extent, work.tile.pixels, work.resampler)
         fill_table(tests, work.tile, extent)
         for column in range(0, n_columns, WIDTH):
             grid = Grid(column, tiling.row_stride, min(WIDTH, n_columns - column), n_rows)
-            if scan_strip(tests, stages, work.tile.table, grid, work.strip, as_opencv):
+            if scan_strip(tests, stages, work.tile.table, grid, work.strip):
                 start = x + column * step, y
-                n_hits = _collect(tests, stages, grid, start, step, work, n_hits, as_opencv)
+                n_hits = _collect(tests, stages, grid, start, step, work, n_hits)
         cursor[1] += across
         if cursor[1] >= band[4]:
             cursor[0], cursor[1] = cursor[0] + 1, 0
@@ -77,7 +73,6 @@ def _collect(
     step: int,
     work: Workspace,
     n_hits: int,
-    as_opencv: bool,
 ) -> int:
     for row in range(grid.n_rows):
         live = signed(work.strip.live[row])
@@ -85,9 +80,7 @@ def _collect(
             column, hit = lowest_bit(live), work.hits[n_hits]
             window = row * WIDTH + column
             hit[0], hit[1], hit[2] = work.cursor[0], start[0] + column * step, start[1] + row * step
-            hit[3] = work.strip.scores[slot_of(window)]
-            if as_opencv:
-                pair, last = pair_of(grid, work.strip, window, window), len(stages.thresholds) - 1
-                hit[3] = exact_sum(tests, stages, last, work.tile.table, pair, 0)
+            pair, score = pair_of(grid, work.strip, window, window), work.strip.scores[slot_of(window)]
+            hit[3] = final_score(stages, tests, work.tile.table, pair, score)
             live, n_hits = without_lowest_bit(live), n_hits + 1
     return n_hits

@@ -7,7 +7,7 @@ import numpy as np
 from ..._runtime.kernels import inline, signed
 from ..._runtime.shuffles import evens_and_odds, repeat_last, running_sums
 from ..._runtime.vectors import convert, load, repeat, store
-from .resize import STRIDE
+from .resize import STRIDE, rounded_up
 
 
 class Layout(NamedTuple):
@@ -19,6 +19,12 @@ class Layout(NamedTuple):
 
     stride: int
     step: int
+
+
+def layout_for(extent: tuple[int, int], step: int) -> tuple[Layout, int]:
+    """For (columns, rows) of pixels: a layout, and a size with room for vectors that run over."""
+    layout = Layout(rounded_up(extent[0]) + STRIDE, step)
+    return layout, layout.stride * (extent[1] + 2)
 
 
 @inline
