@@ -70,7 +70,7 @@ class Pyramid(NamedTuple):
         return np.hstack([corners * self.scales[layers], window * self.scales[layers]])
 
 
-def pyramid_of(planes: np.ndarray, cascade: Cascade, scales: np.ndarray) -> Pyramid:
+def pyramid_of(planes: np.ndarray, cascade: Cascade, scales: np.ndarray, is_coarse: bool = False) -> Pyramid:
     """Fernwood's own pyramid of a (planes, height, width) image, shrunk by each of `scales`.
 
     A layer is resized from the half, quarter or eighth just above it, so fine detail is averaged
@@ -83,7 +83,7 @@ def pyramid_of(planes: np.ndarray, cascade: Cascade, scales: np.ndarray) -> Pyra
     octaves = np.log2(scales).clip(0).astype(np.int64)
     for _ in range(octaves.max(initial=0)):
         sources.append(halved(sources[-1]))
-    steps = np.where((scales < 2) | cascade.is_soft, 2, 1)
+    steps = np.where((scales < 2) | cascade.is_soft | is_coarse, 2, 1)
     overhang = np.broadcast_to(window // 16 * 2, sizes.shape)
     counts = (sizes + 2 * overhang - window) // steps[:, None] + 1
     return Pyramid(sources, Layers(octaves, sizes, steps, -overhang, counts), size / sizes)

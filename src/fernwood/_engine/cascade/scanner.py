@@ -42,7 +42,7 @@ class Scanner:
 
     def __init__(self, cascade: Cascade, as_opencv: bool = False) -> None:
         self.cascade = cascade
-        self._stages = soft_stages(cascade) if cascade.is_soft else chained(cascade, as_opencv)
+        self._stages = stages_of(cascade, as_opencv)
         self._tile = [side * -(-3 * w // side) for side, w in zip(_TILE, cascade.window, strict=True)]
         self._spare: dict[int, list[tuple[Any, Tiling, Workspace]]] = {1: [], 2: []}
 
@@ -109,6 +109,10 @@ class Scanner:
             np.zeros(2, np.int64),
         )
         return setup.tests, Tiling(step, most_windows, window, setup.row_stride), work
+
+
+def stages_of(cascade: Cascade, as_opencv: bool = False) -> Any:
+    return soft_stages(cascade) if cascade.is_soft else chained(cascade, as_opencv)
 
 
 def prepare(cascade: Cascade, extent: tuple[int, int], step: int) -> tuple[Setup, Tile]:

@@ -20,11 +20,14 @@ def warped_views(planes: np.ndarray, matrices: np.ndarray, size: tuple[int, int]
     return views
 
 
-def turning(size: np.ndarray, degrees: float) -> tuple[np.ndarray, tuple[int, int]]:
-    """The matrix and size of a whole view in which what leans counter-clockwise stands upright."""
+def turning(size: np.ndarray, degrees: float, is_whole: bool = True) -> tuple[np.ndarray, tuple[int, int]]:
+    """The matrix and size of a view in which what leans counter-clockwise stands upright.
+
+    It shows the whole image, or else is a square that shows most of it.
+    """
     cosine, sine = np.cos(np.radians(degrees)), np.sin(np.radians(degrees))
     turn, matrix = np.array([[cosine, sine], [-sine, cosine]]), np.eye(3)
-    view = np.ceil(np.abs(turn) @ size - 1e-6)
+    view = np.ceil(np.abs(turn) @ size - 1e-6 if is_whole else [np.sqrt(size.prod())] * 2)
     matrix[:2, :2], matrix[:2, 2] = turn, (size - 1) / 2 - turn @ (view - 1) / 2
     return matrix, (int(view[0]), int(view[1]))
 

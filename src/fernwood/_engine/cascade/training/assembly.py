@@ -1,0 +1,61 @@
+"""From coded trees to a cascade."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ...boosting.runs import Chain
+from ..structure import Cascade, ChannelFeatures, LbpFeatures, full_tree
+from .patches import Codes
+from .pools import picked
+
+
+def open_gate(window: tuple[int, int], features: Any) -> Cascade:
+    """A cascade with a stump for each feature, which passes everything."""
+    count = len(features[0])
+    is_lbp = isinstance(features, LbpFeatures)
+    tests = np.zeros((count, 8), np.uint32) if is_lbp else np.zeros(count, np.float32)
+    floors = [-1.0] * (count if isinstance(features, ChannelFeatures) else 1)
+    return _of_full_trees(window, features, tests, np.zeros((count, 2)), floors)
+
+
+def stage_of(pool: Cascade, codes: Codes, chain: Chain, floors: Sequence[float]) -> Cascade:
+    """`floors` are one threshold, or for a soft cascade one for each tree."""
+    trees: list[Any] = [member.partition for member in chain.members]
+    chosen = np.concatenate([tree.features for tree in trees])
+    goes_left = ~np.concatenate([tree.goes_right for tree in trees])
+    if pool.kind == "lbp":
+        tests = np.packbits(goes_left, axis=1, bitorder="little").view(np.uint32)
+    else:
+        tests = (codes.lows[chosen] + goes_left.sum(axis=1) / codes.scales[chosen]).astype("f4")
+    leaves = np.array([member.values for member in chain.members]) * chain.steps[:, None]
+    return _of_full_trees(pool.window, picked(pool.features, chosen), tests, leaves, floors)
+
+
+def joined(first: Cascade, second: Cascade) -> Cascade:
+    second = second._replace(node_features=second.node_features + len(first.features[0]))
+    features = map(np.concatenate, zip(first.features, second.features, strict=True))
+    arrays = map(np.concatenate, zip(first[2:], second[2:], strict=True))  # type: ignore[arg-type]
+    return Cascade(first.window, type(first.features)(*features), *arrays)
+
+
+def _of_full_trees(
+    window: tuple[int, int],
+    features: Any,
+    tests: np.ndarray,
+    leaves: np.ndarray,
+    floors: Sequence[float],
+) -> Cascade:
+    n_trees, n_nodes = len(leaves), leaves.shape[1] - 1
+    return Cascade(
+        window,
+        features,
+        np.full(len(floors), n_trees // len(floors), np.int32),
+        np.array(floors, np.float32),
+        np.full(n_trees, n_nodes, np.int32),
+        np.arange(len(tests), dtype=np.int32),
+        tests,
+        np.tile(full_tree(n_nodes.bit_length()), (n_trees, 1)),
+        leaves.astype(np.float32).ravel(),
+    )

@@ -1,0 +1,104 @@
+"""Images in which to look for negatives, and the many views that stretch a small set of them."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ...imaging.retouch import retouched
+from ...imaging.warp import turning, warped_views
+from ..detection import moved
+from ..merging import areas, intersections, overlaps
+
+_LONGEST_SIDE = 1024
+_SHEET_SIDE = 512
+_MOST_OVERLAP = 0.3  # of a negative with an object, by intersection over union
+_NO_BOXES = np.empty((0, 4))
+
+
+class Background(NamedTuple):
+    planes: np.ndarray
+    objects: np.ndarray = _NO_BOXES
+    ignored: np.ndarray = _NO_BOXES  # neither object nor background
+
+    def view(self, number: int, is_varied: bool, random: np.random.Generator) -> "View":
+        """The image; its mirror image; six more turns and flips; and then any angle and look."""
+        size = np.array(self.planes.shape[:0:-1])
+        if number < 8 or not is_varied:
+            planes, matrix = self.planes, np.eye(3)
+            for axis in (0, 1):
+                if number >> axis & 1:
+                    planes = np.flip(planes, 2 - axis)
+                    matrix[axis, axis], matrix[axis, 2] = -1, size[axis] - 1
+            if number & 4:
+                planes, matrix = planes.swapaxes(1, 2), matrix[:, [1, 0, 2]]
+            planes = np.ascontiguousarray(planes)
+        else:
+            matrix, view_size = turning(size, random.uniform(0, 360), is_whole=False)
+            planes = warped_views(self.planes, matrix[None], view_size)[0]
+        if is_varied and number >= 2:
+            planes = retouched(planes[None], random)[0]
+            if random.random() < 0.25:
+                planes[0] = 255 - planes[0]
+        return View(self, planes, matrix)
+
+
+class View(NamedTuple):
+    background: Background
+    planes: np.ndarray
+    matrix: np.ndarray  # to the background
+
+    def is_clear(self, boxes: np.ndarray) -> np.ndarray:
+        """Which of some boxes in the view show no object."""
+        _, objects, ignored = self.background
+        boxes = moved(boxes, self.matrix)
+        # A turned window is compared in both of its shapes.
+        turned = np.hstack([boxes[:, :2] + (boxes[:, 2:] - boxes[:, :1:-1]) / 2, boxes[:, :1:-1]])
+        is_clear = np.ones(len(boxes), bool)
+        for shape in (boxes, turned) if abs(self.matrix[0, 1]) > 0.1 else (boxes,):
+            is_clear &= (overlaps(objects, shape) <= _MOST_OVERLAP).all(axis=0)
+            is_clear &= (intersections(ignored, shape) <= _MOST_OVERLAP * areas(shape)).all(axis=0)
+        return is_clear
+
+
+def evened(backgrounds: Sequence[Background], window: tuple[int, int]) -> list[Background]:
+    """Large images cut up and small ones joined, so that each is a fair share of the work."""
+    small, others = [], []
+    for background in backgrounds:
+        has_boxes = len(background.objects) + len(background.ignored) > 0
+        if not has_boxes and background.planes[0].size < 16 * window[0] * window[1]:
+            small.append(background.planes)
+        else:
+            others += _pieces(background, max(_LONGEST_SIDE, 4 * max(window)))
+    side = max(_SHEET_SIDE, 4 * max(window))
+    rows = [_side_by_side(run).swapaxes(1, 2) for run in _runs(small, side)]
+    sheets = [_side_by_side(run).swapaxes(1, 2) for run in _runs(rows, side // 2)]
+    return others + [Background(np.ascontiguousarray(sheet)) for sheet in sheets]
+
+
+def _pieces(background: Background, longest: int) -> Iterator[Background]:
+    planes, objects, ignored = background
+    rows, columns = (np.linspace(0, n, -(-n // longest) + 1).astype(int) for n in planes.shape[1:])
+    for top, bottom in zip(rows, rows[1:], strict=False):
+        for left, right in zip(columns, columns[1:], strict=False):
+            piece, shift = planes[:, top:bottom, left:right], np.array([left, top, 0, 0])
+            yield Background(np.ascontiguousarray(piece), objects - shift, ignored - shift)
+
+
+def _runs(images: list[np.ndarray], width: int) -> Iterator[list[np.ndarray]]:
+    """Images of like height that are together about so wide."""
+    run, taken = [], 0
+    for image in sorted(images, key=lambda image: image.shape[1]):
+        run.append(image)
+        taken += image.shape[2]
+        if taken >= width:
+            yield run
+            run, taken = [], 0
+    if run:
+        yield run
+
+
+def _side_by_side(images: list[np.ndarray]) -> np.ndarray:
+    height = images[-1].shape[1]
+    padded = [np.pad(one, ((0, 0), (0, height - one.shape[1]), (0, 0)), "reflect") for one in images]
+    return np.concatenate(padded, axis=2)

@@ -1,0 +1,121 @@
+"""The objects to learn, each with some of its surroundings, and random views of them."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ...._runtime.threads import run_all
+from ...imaging.resize import halved
+from ...imaging.retouch import retouched
+from ...imaging.warp import warped_views
+
+_MARGIN = 0.2  # of the window, on each side
+_SHIFT = 1.0  # pixels of the window: the scanner's step is 2
+_GROWTH = 0.06  # half of the scanner's usual step from size to size, and a little more
+_STRETCH = 0.03
+_TURN = np.radians(6)  # the standard deviation, for a square; long objects turn less
+_VIEWS_A_JOB = 1024
+
+
+class Frame(NamedTuple):
+    """The shape in which every example is kept. Pairs are across and down."""
+
+    window: tuple[int, int]
+    zoom: float  # of the object, over the window
+
+    @property
+    def inner(self) -> np.ndarray:
+        return np.rint(np.multiply(self.window, self.zoom)).astype(int)
+
+    @property
+    def margin(self) -> np.ndarray:
+        return np.ceil(self.inner * _MARGIN).astype(int)
+
+    @property
+    def size(self) -> np.ndarray:
+        return self.inner + 2 * self.margin
+
+    def cut(self, planes: np.ndarray, box: np.ndarray) -> np.ndarray:
+        """A box keeps its area and takes the window's shape. The image is mirrored at its border."""
+        ratio = np.sqrt(box[2] * box[3] / self.inner.prod())
+        middle, reach = box[:2] + box[2:] / 2, self.size * ratio / 2 + 1
+        low, high = np.floor(middle - reach).astype(int), np.ceil(middle + reach).astype(int)
+        rows, columns = (
+            _mirrored(np.arange(low[axis], high[axis]), planes.shape[2 - axis]) for axis in (1, 0)
+        )
+        part, scales = planes[:, rows[:, None], columns], np.ones(2)
+        while ratio * scales.min() >= 2:
+            part = halved(part)
+            scales = part.shape[:0:-1] / (high - low)
+        matrix = np.diag([*(ratio * scales), 1])
+        matrix[:2, 2] = (middle - low - ratio * (self.size - 1) / 2) * scales - 0.5
+        return warped_views(part, matrix[None], tuple(self.size))[0]
+
+
+class Examples(NamedTuple):
+    frame: Frame
+    pictures: np.ndarray  # (planes, n, height, width) uint8
+    is_varied: bool
+    is_mirrored: bool
+
+    @property
+    def n_objects(self) -> int:
+        return self.pictures.shape[1]
+
+    @property
+    def n_views(self) -> float:
+        """How many different ones there are."""
+        return self.n_objects * (1 + self.is_mirrored) * (1e9 if self.is_varied else 1)
+
+    def views(self, count: int, random: np.random.Generator, n_threads: int) -> np.ndarray:
+        """Up to `count` patches, which show every object about equally often."""
+        numbers = np.arange(int(min(count, self.n_views)))
+        rounds, places = np.divmod(numbers, max(self.n_objects, 1))
+        objects = random.permutation(self.n_objects)[places]
+        flips = np.where(self.is_mirrored & ((rounds + objects) % 2 == 1), -1, 1)
+        matrices, window = self._matrices(objects, flips, random), self.frame.window
+        stack = self.pictures.reshape(len(self.pictures), -1, self.pictures.shape[3])
+        patches = np.empty((len(numbers), len(stack), window[1], window[0]), np.uint8)
+        firsts = range(0, len(numbers), _VIEWS_A_JOB)
+
+        def work(job: tuple[int, np.random.Generator]) -> None:
+            part = slice(job[0], job[0] + _VIEWS_A_JOB)
+            views = warped_views(stack, matrices[part], window)
+            patches[part] = retouched(views, job[1]) if self.is_varied else views
+
+        run_all(work, list(zip(firsts, random.spawn(len(firsts)), strict=True)), n_threads)
+        return patches
+
+    def sheet(self, objects: np.ndarray, with_margins: bool) -> tuple[np.ndarray, np.ndarray]:
+        """Some objects in a grid, as one image; and their boxes."""
+        inner, margin = self.frame.inner, self.frame.margin * with_margins
+        (left, top), (width, height) = self.frame.margin - margin, inner + 2 * margin
+        n_columns = max(round(np.sqrt(len(objects) * height / width)), 1)
+        grid = np.resize(objects, (-(-len(objects) // n_columns), n_columns))
+        cells = self.pictures[:, grid, top : top + height, left : left + width]
+        image = cells.transpose(0, 1, 3, 2, 4).reshape(len(cells), -1, n_columns * width)
+        corners = np.column_stack(np.divmod(np.arange(grid.size), n_columns)[::-1])
+        corners = corners * (width, height) + margin
+        return image, np.hstack([corners, np.broadcast_to(inner, corners.shape)]).astype(float)
+
+    def _matrices(
+        self, objects: np.ndarray, flips: np.ndarray, random: np.random.Generator
+    ) -> np.ndarray:
+        count, window, size = len(objects), np.array(self.frame.window), self.frame.size
+        shifts = random.uniform(-_SHIFT, _SHIFT, (count, 2)) * self.is_varied
+        growths = random.uniform(-_GROWTH, _GROWTH, (count, 1))
+        growths = np.exp((growths + random.normal(0, _STRETCH, (count, 2))) * self.is_varied)
+        turns = random.normal(0, _TURN * window.min() / window.max(), count) * self.is_varied
+        scales = growths * self.frame.inner / window
+        scales[:, 0] *= flips
+        matrices = np.tile(np.eye(3), (count, 1, 1))
+        turn = np.array([[np.cos(turns), -np.sin(turns)], [np.sin(turns), np.cos(turns)]])
+        matrices[:, :2, :2] = turn.transpose(2, 0, 1) * scales[:, None]
+        middles = np.einsum("nij,nj->ni", matrices[:, :2, :2], (window - 1) / 2 + shifts)
+        matrices[:, :2, 2] = (size - 1) / 2 - middles + np.outer(objects, [0, size[1]])
+        return matrices
+
+
+def _mirrored(places: np.ndarray, length: int) -> np.ndarray:
+    folded = places % (2 * length)
+    return np.minimum(folded, 2 * length - 1 - folded)

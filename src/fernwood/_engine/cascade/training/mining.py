@@ -1,0 +1,106 @@
+"""Finding the windows of the backgrounds that a cascade still takes for objects."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from ...._runtime.threads import run_all
+from ...imaging.resize import resized_parts
+from ..pyramid import Layers, n_rungs, pyramid_of
+from ..scanner import Scanner
+from ..structure import Cascade
+from .backgrounds import Background
+
+_SCALE_FACTOR = 1.25  # coarse, since neighbouring sizes show nearly the same
+_MOST_VIEWS = 48  # of one background in one stage; beyond that they only repeat themselves
+_VIEWS_A_BATCH = 16  # fixed, so that the result does not depend on the threads
+_CHOICE = 20  # a view is scanned far enough to find this many times its quota
+
+
+class Haul(NamedTuple):
+    patches: np.ndarray
+    n_windows: int  # examined
+    n_passed: int
+
+    @property
+    def rate(self) -> float:
+        return self.n_passed / max(self.n_windows, 1)
+
+
+@dataclass(frozen=True)
+class Miner:
+    backgrounds: Sequence[Background]
+    is_varied: bool
+    most_windows: float  # to examine in one call
+    n_threads: int
+    keep_time: Callable[[], None]  # raises when time is up
+
+    def mine(
+        self,
+        cascade: Cascade,
+        count: int,
+        known: np.ndarray,
+        rate: float,
+        random: np.random.Generator,
+    ) -> Haul:
+        """Up to `count` patches unlike each other and the `known`. `rate` is a guess at the share
+        of windows that pass."""
+        scanner, n_images = Scanner(cascade), len(self.backgrounds)
+        order, quota = random.permutation(n_images), max(-(-count // n_images), 8)
+        found = dict.fromkeys(map(bytes, known))
+        wanted, n_known, n_windows, n_passed = len(found) + count, len(found), 0, 0
+        n_views = n_images * (_MOST_VIEWS if self.is_varied else 8)
+        for first in range(0, n_views, _VIEWS_A_BATCH):
+            if len(found) >= wanted or n_windows >= self.most_windows:
+                break
+            self.keep_time()
+            enough = _CHOICE * quota * (n_windows + 1 / rate) / (n_passed + 1)
+            numbers = range(first, min(first + _VIEWS_A_BATCH, n_views))
+            jobs = [
+                (self.backgrounds[order[number % n_images]], number // n_images, enough, own)
+                for number, own in zip(numbers, random.spawn(len(numbers)), strict=True)
+            ]
+            for haul in run_all(lambda job: self._search(scanner, quota, *job), jobs, self.n_threads):
+                found.update(dict.fromkeys(map(bytes, haul.patches)))
+                n_windows, n_passed = n_windows + haul.n_windows, n_passed + haul.n_passed
+        patches = np.frombuffer(b"".join(list(found)[n_known:wanted]), np.uint8)
+        return Haul(patches.reshape(-1, *known.shape[1:]), n_windows, n_passed)
+
+    def _search(
+        self,
+        scanner: Scanner,
+        quota: int,
+        background: Background,
+        number: int,
+        enough: float,
+        random: np.random.Generator,
+    ) -> Haul:
+        view, cascade = background.view(number, self.is_varied, random), scanner.cascade
+        # A new ladder of sizes each time, so that no window is met twice.
+        span = min(np.divide(view.planes.shape[:0:-1], cascade.window))
+        smallest = min(0.8, span) * _SCALE_FACTOR ** random.uniform(0 if span > 1 else -1, span > 1)
+        scales = smallest * _SCALE_FACTOR ** np.arange(n_rungs(_SCALE_FACTOR, span / smallest))
+        pyramid = pyramid_of(view.planes, cascade, scales, is_coarse=True)
+        layers = _some_of(pyramid.layers, enough, random)
+        hits = scanner.scan([source[: cascade.n_planes] for source in pyramid.sources], layers, 1)
+        tried = random.permutation(len(hits.scores))[: 4 * quota]
+        boxes = pyramid.boxes(hits.layers[tried], hits.corners[tried], cascade.window)
+        is_clear = view.is_clear(boxes)
+        chosen = tried[is_clear][:quota]
+        places = np.hstack([layers.sizes[hits.layers[chosen]], hits.corners[chosen]])
+        patches = [
+            resized_parts(source, places[layers.sources[hits.layers[chosen]] == at], cascade.window)
+            for at, source in enumerate(pyramid.sources)
+        ]
+        n_passed = round(len(hits.scores) * is_clear.sum() / max(len(tried), 1))
+        return Haul(np.concatenate(patches), int(layers.counts.prod(axis=1).sum()), n_passed)
+
+
+def _some_of(layers: Layers, n_windows: float, random: np.random.Generator) -> Layers:
+    """A random rectangle of each layer, with about so many windows in all."""
+    share = min(n_windows / max(layers.counts.prod(axis=1).sum(), 1), 1)
+    counts = np.ceil(layers.counts * np.sqrt(share)).astype(np.int64)
+    shifts = random.integers(0, layers.counts - counts + 1) * layers.steps[:, None]
+    return layers._replace(starts=layers.starts + shifts, counts=counts)
