@@ -34,7 +34,7 @@ def widened(array: np.ndarray, dtype: Any, shape: tuple[int, ...]) -> np.ndarray
 
 def joined(pieces: list[np.ndarray]) -> dict[str, np.ndarray]:
     """Arrays of different sizes as two, since a file with thousands of arrays is slow to open."""
-    items = np.concatenate([np.ravel(piece) for piece in pieces] or [[]])
+    items = np.concatenate([np.ravel(piece) for piece in pieces] or [np.empty(0)])
     return {"sizes": narrowed(np.array([piece.size for piece in pieces])), "items": narrowed(items)}
 
 

@@ -28,6 +28,7 @@ def contenders(known: Fitted, n_rows: int) -> dict[str, Any]:
         "early_stopping": n_rows >= _FEWEST_ROWS_TO_STOP_EARLY,
         "random_state": 0,
     }
+    own: dict[str, Any]
     if known.outputs.classes:
         own = {
             "tree": fw.DecisionTreeClassifier(),

@@ -1,4 +1,4 @@
-"""The flavours of `BoostingClassifier`, with their settings; and `Flavor`, the base for your own."""
+"""The flavours of `BoostingClassifier`, with their settings; and `Flavor`, to build your own."""
 
 from .base import Flavor
 from .confidence import Emphasis, Float, Gentle, Logit, Modest, Real

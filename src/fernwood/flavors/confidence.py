@@ -26,7 +26,7 @@ class Real(Exponential):
 
 
 class Float(Real):
-    """FloatBoost (Li and Zhang): Real, dropping any member without which fewer do better than ever."""
+    """FloatBoost (Li and Zhang): Real, dropping a member if fewer then do better than ever."""
 
     def start(self, run: Run) -> None:
         self._history, self._least_errors = History(run.prior), {0: 0.0}  # by number of members

@@ -118,7 +118,7 @@ class Active(Discrete):
 
 @estimator
 class Weight(Signs):
-    """WeightBoost (Jin and others): a member counts for `exp(-beta |score|)`, less where it is sure."""
+    """WeightBoost (Jin and others): a member counts for `exp(-beta |score|)` at each row."""
 
     beta: float = 0.5
 

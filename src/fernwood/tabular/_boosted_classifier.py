@@ -73,9 +73,8 @@ class BoostedClassifier(ClassifierMixin, BoostingModel):
         return softmax(self._logits(scores), axis=1)
 
     def _labels(self, scores: np.ndarray) -> np.ndarray:
-        if len(self.classes_) == 2:
-            return self.classes_.take(scores[:, 0] > 0)
-        return self.classes_[scores.argmax(axis=1)]
+        classes = self._fitted.outputs.classes[0]
+        return classes.take(scores[:, 0] > 0 if len(classes) == 2 else scores.argmax(axis=1))
 
     def _learn(
         self,

@@ -67,7 +67,7 @@ class BoostingModel(TableModel[FittedBoosting]):
             return self.estimator.categorical_features if self._has_own_trees() else None
         if self._is_foreign():
             raise ValueError(
-                "categorical_features is for Fernwood's learners; give other estimators a data frame."
+                "categorical_features is for Fernwood's learners; give others a data frame."
             )
         return self.categorical_features
 
@@ -95,7 +95,7 @@ class BoostingModel(TableModel[FittedBoosting]):
     def _boost(
         self, runs: list[Run], validation: Validation | None = None
     ) -> tuple[list[Chain], list[float]]:
-        # Other people's estimators may not be safe on threads, and small runs only fight for the GIL.
+        # Foreign estimators may not be safe on threads, and small runs only fight for the GIL.
         is_worth_threads = not self._is_foreign() and runs[0].inputs.X.size > 20_000
         n_threads = thread_count(self.n_jobs) if is_worth_threads else 1
         with progress("Boosting", self.n_estimators, self.verbose) as advance:

@@ -146,9 +146,8 @@ class FittedBoosting(Fitted):
     def _stages(self, inputs: Inputs) -> Iterator[np.ndarray]:
         """The same array after each round."""
         scores, rows = np.zeros((self._width, len(inputs.X))), np.arange(len(inputs.X))
-        flavors: list[Any] = [
-            copy.deepcopy(self.flavor) for _ in self.chains
-        ]  # `add` may keep notes
+        # Copies, since `add` may keep notes.
+        flavors: list[Any] = [copy.deepcopy(self.flavor) for _ in self.chains]
         for round_ in range(self.n_rounds):
             checkpoint()
             for column, (members, steps) in enumerate(self.chains):
@@ -158,7 +157,6 @@ class FittedBoosting(Fitted):
                 if self._all_classes_vote:
                     scores[outputs, rows] += steps[round_]
                 else:
-                    scores[column] = flavors[column].add(
-                        scores[column].copy(), steps[round_] * outputs
-                    )
+                    term = steps[round_] * outputs
+                    scores[column] = flavors[column].add(scores[column].copy(), term)
             yield scores.T

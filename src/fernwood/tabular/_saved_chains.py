@@ -1,4 +1,4 @@
-"""Boosted members as plain values and a few arrays, for saving; and back, with every index checked."""
+"""Boosted members as plain values and a few arrays; and back, with every index checked."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -54,10 +54,8 @@ def chains_from(
     if "keys" in parts:
         require(isinstance(flavor, Reweight) and len(sizes) == 1, "its members do not suit it")
         partitions = _ferns(partitions, parts["keys"], getattr(flavor, "n_reused", MOST_RECOMBINED))
-    members, all_values = (
-        [],
-        separated(parts["values"], np.int64 if n_votes > 2 else np.float64, count),
-    )
+    all_values = separated(parts["values"], np.int64 if n_votes > 2 else np.float64, count)
+    members = []
     for partition, values, error in zip(partitions, all_values, errors.tolist(), strict=True):
         require(len(values) == partition.n_cells, "a member's values do not suit its cells")
         require(len(values) or not n_votes, "a member has no cells")

@@ -73,8 +73,8 @@ class AdaBoostClassifier(BoostedClassifier, AdaBoost):
         return self._adopt(self._learn(data, X, Discrete(criterion="squares"), schedule)[0], {})
 
     def _decisions(self, scores: np.ndarray, n_rounds: int | None) -> np.ndarray:
-        """As in scikit-learn: a vote is 1 for its class and shares -1 among the others; averaged."""
-        total, n_classes = self._fitted.chains[0].steps[:n_rounds].sum(), max(self.n_classes_, 2)
+        """scikit-learn's mean of votes, each 1 for its class and -1 shared among the others."""
+        total, n_classes = self._fitted.chains[0].steps[:n_rounds].sum(), max(len(self.classes_), 2)
         return super()._decisions(scores, n_rounds) * n_classes / (n_classes - 1) / total
 
     def _default_tree(self) -> DecisionTree:

@@ -36,9 +36,8 @@ class RegressionRun(Run):
     def _examine(self, division: Division) -> np.ndarray | None:
         values = division.values
         self.outputs = self.cells if values is None else values.take(self.cells)
-        misses = np.abs(self.outputs / 2 - self.y / 2) * (
-            self.weights > 0
-        )  # halves cannot overflow
+        # Halves cannot overflow.
+        misses = np.abs(self.outputs / 2 - self.y / 2) * (self.weights > 0)
         if not np.isfinite(misses).all():
             raise ValueError("A member predicted a value that is infinite or not a number.")
         self._losses = LOSSES[self.rules.loss](misses / (misses.max() or 1.0))

@@ -58,7 +58,7 @@ class Rules:
         return (positive - negative) / np.maximum(positive + negative, 1e-100)
 
     def step(self, run: "Run") -> float:
-        """The factor of the new member's outputs. At zero or less it is dropped, and the run ends."""
+        """The factor of the new member's outputs. Zero or less drops it, and ends the run."""
         return 1.0
 
     def add(self, scores: np.ndarray, term: np.ndarray) -> np.ndarray:
@@ -74,7 +74,7 @@ class Rules:
         return division if lesson is run.lesson else division._replace(sums=None)
 
     def _couple(self, runs: list["Run"]) -> None:
-        """Called before each round with the runs of all classes, for those that are not independent."""
+        """Called before each round with the runs of all classes, which may depend on each other."""
 
 
 class Run:
@@ -161,7 +161,7 @@ class Run:
     def _by_row(self, numbers: np.ndarray) -> np.ndarray:
         if np.shape(numbers) != self.y.shape:
             raise ValueError("The flavour must give one weight and one target for each row.")
-        return np.require(numbers, np.float64, "CW")
+        return np.require(numbers, np.float64, ["C", "W"])
 
     def _taught(self, lesson: Lesson) -> Lesson:
         if self.schedule.trimming:
@@ -187,13 +187,12 @@ class Run:
         return values
 
     def _add(self, step: float) -> None:
-        self.scores = self.rules.add(
-            self.scores, self.outputs if step == 1 else step * self.outputs
-        )
+        term = self.outputs if step == 1 else step * self.outputs
+        self.scores = self.rules.add(self.scores, term)
 
 
 class VotingRun(Run):
-    """Several classes, `y` being their numbers. A cell votes for one; `scores` has a column each."""
+    """Several classes, numbered by `y`. A cell votes for one; `scores` has a column for each."""
 
     def for_classes(self, n_classes: int) -> "VotingRun":
         self.n_classes, self.scores = n_classes, np.zeros((len(self.y), n_classes))
@@ -220,7 +219,7 @@ class VotingRun(Run):
 
 def count_rows(sample_weights: np.ndarray) -> float:
     """For smoothing: a weight of 2 is two rows, but small weights do not make fewer."""
-    return min(max(float(sample_weights.sum()), np.count_nonzero(sample_weights)), 1e12)
+    return min(max(float(sample_weights.sum()), int(np.count_nonzero(sample_weights))), 1e12)
 
 
 def _sums(division: Division, lesson: Lesson) -> np.ndarray:

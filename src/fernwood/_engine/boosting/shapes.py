@@ -23,7 +23,7 @@ _RESPONSES_A_CALL = 10_000_000
 
 
 class Shapes(NamedTuple):
-    """Shape `i` responds to a point with the `norm` of `matrices[i] @ (point[axes[i]] - centres[i])`."""
+    """Shape `i` responds with the `norm` of `matrices[i] @ (point[axes[i]] - centres[i])`."""
 
     axes: np.ndarray
     centres: np.ndarray
@@ -31,7 +31,8 @@ class Shapes(NamedTuple):
     norm: int
 
     def take(self, some: slice) -> "Shapes":
-        return Shapes(*(array[some].copy() for array in self[:3]), self.norm)  # type: ignore[call-arg]
+        axes, centres, matrices = (array[some].copy() for array in self[:3])
+        return Shapes(axes, centres, matrices, self.norm)
 
     def responses(self, points: np.ndarray) -> np.ndarray:
         """The first shape's, to (axes, rows) points."""

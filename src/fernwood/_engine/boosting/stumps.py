@@ -1,7 +1,7 @@
 """The best stump, from histograms.
 
 Criteria are convex in the sums to the left of a cut, so the four corners of what a bin holds bound
-every cut inside it. Only the few bins whose bound beats the best cut so far are searched row by row.
+every cut inside it. Only bins whose bound beats the best cut so far are searched row by row.
 """
 
 from typing import NamedTuple
