@@ -18,6 +18,7 @@ from sklearn.utils.estimator_checks import (
 )
 
 import fernwood as fw
+from fernwood.flavors import _BY_NAME
 
 MODELS = [
     fw.DecisionTreeClassifier(),
@@ -28,16 +29,22 @@ MODELS = [
     fw.ExtraTreesRegressor(10),
     fw.BaggingClassifier(),
     fw.BaggingRegressor(),
+    fw.AdaBoostClassifier(n_estimators=10),
+    fw.AdaBoostRegressor(n_estimators=10),
 ]
 OTHERS = [
     fw.RandomFernsClassifier(20, n_tests=6),
     fw.BaggingClassifier(GaussianNB(), 3),
     fw.BaggingRegressor(Ridge(), 3),
+    fw.BoostingClassifier(fw.DecisionTreeClassifier(max_depth=2), "logit", 5),
+    fw.BoostingClassifier(fw.learners.RandomCircles(20), n_estimators=10),
+    fw.BoostingClassifier(GaussianNB(), "discrete", 3),
+    *(fw.BoostingClassifier(flavor=flavor, n_estimators=9) for flavor in _BY_NAME),
 ]
 
 
 def as_in_scikit_learn(model):
-    if not type(model).__name__.startswith(("RandomForest", "Bagging")):
+    if not type(model).__name__.startswith(("RandomForest", "Bagging", "AdaBoostRegressor")):
         return {}
     return {"check_sample_weight_equivalence_on_dense_data": "Bags are drawn from the rows."}
 

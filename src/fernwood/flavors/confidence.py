@@ -26,7 +26,12 @@ class Real(Exponential):
 
 
 class Float(Real):
-    """FloatBoost (Li and Zhang): Real, dropping a member if fewer then do better than ever."""
+    """FloatBoost (Li and Zhang): Real, dropping a member if fewer then do better than ever.
+
+    It ends with `n_estimators` members, or after five times as many rounds.
+    """
+
+    _rounds_a_member = 5
 
     def start(self, run: Run) -> None:
         self._history, self._least_errors = History(run.prior), {0: 0.0}  # by number of members
@@ -53,6 +58,8 @@ class Modest(Flavor):
         self._prior_pairs = run.prior[:, None] * (run.y[:, None] == [-1, 1])
 
     def cell_values(self, run: Run, negative: np.ndarray, positive: np.ndarray) -> np.ndarray:
+        if len(negative) == 1:  # the formula would give 0, whichever side is heavier
+            return super().cell_values(run, negative, positive)
         counts = run.n_rows * sum_pairs(self._prior_pairs, run.cells, len(negative)).T
         inverted = (counts - [negative, positive]) / max(run.n_rows - 1, 1)
         values = positive * (1 - inverted[1]) - negative * (1 - inverted[0])
@@ -68,7 +75,7 @@ class Logit(Flavor):
 
     max_response: float = 4.0
 
-    _regresses = True
+    _regresses = _shares_odds = True
     _rules: ClassVar[dict[str, Rule]] = {"max_response": number(1, 100)}
 
     def start(self, run: Run) -> None:
@@ -111,6 +118,11 @@ class Emphasis(Flavor):
     def weigh(self, run: Run) -> tuple[np.ndarray, np.ndarray]:
         errors, distances = np.square(run.scores - run.y), np.square(run.scores)
         return self.on_errors * errors - (1 - self.on_errors) * distances, run.y
+
+    def cell_values(self, run: Run, negative: np.ndarray, positive: np.ndarray) -> np.ndarray:
+        # The step suits outputs that reach -1 or 1; smaller ones would be shrunk twice.
+        means = super().cell_values(run, negative, positive)
+        return means / max(np.abs(means).max(), 1e-6)
 
     def step(self, run: Run) -> float:
         edge = dot(run.weights, run.y * run.outputs)

@@ -39,7 +39,7 @@ class BoostedClassifier(ClassifierMixin, BoostingModel):
 
     def predict_log_proba(self, X: Any) -> np.ndarray:
         """The natural logarithm of `predict_proba`, without its underflow."""
-        return log_softmax(self._logits(self._fitted.scores(self, X)), axis=1)
+        return log_softmax(self._fitted.logits(self._fitted.scores(self, X)), axis=1)
 
     def decision_function(self, X: Any) -> np.ndarray:
         """The scores: (rows,) for two classes, positive for the second; else (rows, classes)."""
@@ -66,11 +66,8 @@ class BoostedClassifier(ClassifierMixin, BoostingModel):
     def _decisions(self, scores: np.ndarray, n_rounds: int | None) -> np.ndarray:
         return scores[:, 0] if scores.shape[1] == 1 else scores - scores.mean(axis=1, keepdims=True)
 
-    def _logits(self, scores: np.ndarray) -> np.ndarray:
-        return _by_class(scores, len(self.classes_)) * self._fitted.link
-
     def _probabilities(self, scores: np.ndarray) -> np.ndarray:
-        return softmax(self._logits(scores), axis=1)
+        return softmax(self._fitted.logits(scores), axis=1)
 
     def _labels(self, scores: np.ndarray) -> np.ndarray:
         classes = self._fitted.outputs.classes[0]
@@ -119,9 +116,10 @@ class BoostedClassifier(ClassifierMixin, BoostingModel):
             )
         learned = data.schema, data.outputs, chains, inputs.space, copy.deepcopy(flavor)
         link = flavor._link(n_classes)
-        if link is None:
-            scores = FittedBoosting(*learned, 1.0).scores_of(inputs, self.n_jobs)
-            link = _fitted_link(_by_class(scores, n_classes), labels, weights)
+        if link is None or validation:
+            unlinked, rows = FittedBoosting(*learned, 1.0), validation.rows if validation else ...
+            scores = unlinked.scores_of(inputs, self.n_jobs)[rows]
+            link = _fitted_link(unlinked, scores, labels[rows], data.weights[data.kept][rows])
         return FittedBoosting(*learned, float(link)), errors
 
     def _learner(self, workshop: Workshop, flavor: Flavor, classes: np.ndarray) -> Learner:
@@ -147,19 +145,18 @@ class BoostedClassifier(ClassifierMixin, BoostingModel):
         return workshop.n_rows
 
 
-def _by_class(scores: np.ndarray, n_classes: int) -> np.ndarray:
-    return scores * [-0.5, 0.5] if n_classes == 2 else scores
-
-
-def _fitted_link(scores: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> float:
+def _fitted_link(
+    unlinked: FittedBoosting, scores: np.ndarray, labels: np.ndarray, weights: np.ndarray
+) -> float:
     """The factor that makes scores the best log odds, for labels smoothed as by Platt."""
-    n_rows, n_classes = count_rows(weights), scores.shape[1]
+    n_rows, n_classes = count_rows(weights), unlinked.outputs.width
     targets = (n_rows * (labels[:, None] == np.arange(n_classes)) + 1) / (n_rows + n_classes)
     targets *= (weights / weights.sum())[:, None]
-    unit = np.ptp(scores[weights > 0], axis=1).max() or 1.0
+    unit = np.abs(scores).max() or 1.0
 
     def loss(log_factor: float) -> float:
-        return -(targets * log_softmax(scores * (np.exp(log_factor) / unit), axis=1)).sum()
+        logits = unlinked.logits(scores * (np.exp(log_factor) / unit))
+        return -(targets * log_softmax(logits, axis=1)).sum()
 
     # Rounded, so that the last bits of a sum cannot steer the search's end.
     return float(np.exp(round(minimize_scalar(loss, bounds=(-5, 10)).x, 2)) / unit)

@@ -1,6 +1,5 @@
 """What boosted classifiers and regressors share: choosing a weak learner, and running the loop."""
 
-from collections.abc import Iterator
 from dataclasses import field
 from typing import Any
 
@@ -13,6 +12,7 @@ from .._engine.boosting.partitions import Inputs, Learner, TreeCells
 from .._engine.boosting.runs import Chain, Run
 from .._engine.boosting.shapes import PoolLearner
 from .._engine.boosting.workshop import Workshop
+from .._engine.trees.leaves import ClassLeaves
 from .._engine.trees.splitter import BINNED, EXACT, RANDOM
 from .._parameters import check_parameters, estimator
 from .._runtime.progress import progress
@@ -30,7 +30,6 @@ _MOST_ROWS_FOR_ALL_CUTS = 2000  # past this, trees find their cuts as forests do
 @estimator
 class BoostingModel(TableModel[FittedBoosting]):
     estimator: Any = field(default=None, kw_only=False)
-    n_estimators: int = 50
     learning_rate: float = 1.0
 
     _learns = FittedBoosting
@@ -42,9 +41,6 @@ class BoostingModel(TableModel[FittedBoosting]):
         if importances is None:
             raise AttributeError("The members of this model have no feature_importances_.")
         return importances
-
-    def staged_predict(self, X: Any) -> Iterator[np.ndarray]:
-        raise NotImplementedError
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -90,7 +86,9 @@ class BoostingModel(TableModel[FittedBoosting]):
     def _pool(self, pool: Pool, workshop: Workshop) -> Learner:
         check_parameters(pool)
         settings = pool._draw, pool._norm, pool.n_candidates, pool.max_features
-        return PoolLearner(workshop.with_space(), *settings, workshop.criterion, workshop.n_threads)
+        inputs = workshop.with_space()
+        order = np.lexsort(inputs.coordinates)
+        return PoolLearner(inputs, order, *settings, workshop.criterion, workshop.n_threads)
 
     def _boost(
         self, runs: list[Run], validation: Validation | None = None
@@ -98,7 +96,8 @@ class BoostingModel(TableModel[FittedBoosting]):
         # Foreign estimators may not be safe on threads, and small runs only fight for the GIL.
         is_worth_threads = not self._is_foreign() and runs[0].inputs.X.size > 20_000
         n_threads = thread_count(self.n_jobs) if is_worth_threads else 1
-        with progress("Boosting", self.n_estimators, self.verbose) as advance:
+        most_rounds = runs[0].n_rounds * runs[0].rules._rounds_a_member
+        with progress("Boosting", most_rounds, self.verbose) as advance:
             return boost(runs, validation, n_threads, advance)
 
     def _members_as_models(self, default: DecisionTree) -> list[Any]:
@@ -110,9 +109,14 @@ class BoostingModel(TableModel[FittedBoosting]):
                 models.append(member.partition.model)
             else:
                 assert isinstance(member.partition, TreeCells)
-                trees, n_columns = [member.partition.tree], len(fitted.schema.kinds)
-                tree = FittedTrees(fitted.schema, fitted.outputs, trees, False, n_columns)
-                models.append(clone(template)._adopt(tree, {}))
+                tree, n_columns = member.partition.tree, len(fitted.schema.kinds)
+                if (
+                    fitted.outputs.classes and fitted.outputs.width == 1
+                ):  # its leaves name two sides
+                    ones = np.ones_like(tree.leaves.n_rows)
+                    tree = tree._replace(leaves=ClassLeaves(ones, ones, 0 * ones, 1.0 * ones))
+                learned = FittedTrees(fitted.schema, fitted.outputs, [tree], False, n_columns)
+                models.append(clone(template)._adopt(learned, {}))
         return models
 
     def _require_member_kind(self, wants_classifier: bool) -> None:

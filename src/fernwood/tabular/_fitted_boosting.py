@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
+from scipy.special import log_expit
 
 from .._engine.arrays import require
 from .._engine.boosting.partitions import Inputs, TreeCells
@@ -55,6 +56,17 @@ class FittedBoosting(Fitted):
 
     def staged_scores(self, model: Any, X: Any) -> Iterator[np.ndarray]:
         return map(np.copy, self._stages(self._inputs(model, X)))
+
+    def logits(self, scores: np.ndarray) -> np.ndarray:
+        """The (rows, classes) numbers whose softmax is the probabilities."""
+        assert self.flavor is not None
+        odds = scores * self.link
+        if self.outputs.width == 2:
+            return odds * [-0.5, 0.5]
+        if len(self.chains) == 1 or self.flavor._shares_odds:
+            return odds
+        # Each class's chance against the rest. The second term still ranks those that round to 1.
+        return log_expit(odds) + 1e-6 * odds
 
     def predictions(self, model: Any, X: Any) -> Iterator[np.ndarray]:
         """A regressor's (rows, members) predictions, a block of rows at a time."""

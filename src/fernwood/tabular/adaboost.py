@@ -23,6 +23,8 @@ from .trees import DecisionTree, DecisionTreeClassifier, DecisionTreeRegressor
 
 @estimator
 class AdaBoost(BoostingModel):
+    n_estimators: int = 50
+
     @property
     def estimator_(self) -> Any:
         """The unfitted estimator that members are clones of."""

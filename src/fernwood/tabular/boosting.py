@@ -26,7 +26,8 @@ class BoostingClassifier(BoostedClassifier):
     weight_trimming : the share of the weight, in the lightest rows, that a member does not see.
     max_samples : train each member on this many rows, or this share, drawn by weight.
     n_iter_no_change : hold out `validation_fraction` of the rows, stop when their error has not
-        fallen by more than `tol` for this many rounds, and keep the best round.
+        fallen by more than `tol` for this many rounds, and keep the best round. Those rows also
+        calibrate the probabilities.
 
     >>> from sklearn.datasets import load_wine
     >>> X, y = load_wine(return_X_y=True)
@@ -42,7 +43,6 @@ class BoostingClassifier(BoostedClassifier):
     n_iter_no_change: int | None = None
     validation_fraction: float = 0.1
     tol: float = 1e-4
-    class_weight: dict[Any, float] | str | None = None
 
     _rules: ClassVar[dict[str, Rule]] = {
         "estimator": instance(Pool, "a pool from fernwood.learners") | RULES["estimator"],

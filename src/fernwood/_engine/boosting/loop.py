@@ -31,12 +31,12 @@ def boost(
     """What the runs learn, up to the best round if there is a validation; and its errors."""
     best: list[Chain] = []
     errors: list[float] = []
-    best_round = 0
+    best_round, n_members = 0, runs[0].n_rounds
     for run in runs:
         run.rules.start(run)
-    for round_ in range(runs[0].n_rounds):
+    for round_ in range(n_members * runs[0].rules._rounds_a_member):
         checkpoint()
-        unfinished = [run for run in runs if not run.is_finished]
+        unfinished = [run for run in runs if not run.is_finished and len(run.members) < n_members]
         if not unfinished:
             break
         runs[0].rules._couple(runs)

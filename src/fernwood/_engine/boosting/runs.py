@@ -45,6 +45,7 @@ class Rules:
 
     criterion: str = "squares"
     _regresses: ClassVar[bool] = False  # targets are other numbers than -1 and 1
+    _rounds_a_member: ClassVar[int] = 1  # the most, on average; more than 1 if members are dropped
 
     def start(self, run: "Run") -> None:
         """Called before the first round."""

@@ -60,6 +60,7 @@ class PoolLearner(NamedTuple):
     """
 
     inputs: Inputs
+    order: np.ndarray  # of the rows by value, so that a weight of 2 draws as a repeated row does
     draw: Callable[[np.random.Generator, int, int], np.ndarray]
     norm: int
     n_candidates: int
@@ -68,7 +69,7 @@ class PoolLearner(NamedTuple):
     n_threads: int
 
     def divide(self, lesson: Lesson, random: np.random.Generator) -> Division:
-        rows, seed = np.flatnonzero(lesson.weights), int(random.integers(2**63))
+        rows, seed = self.order[lesson.weights[self.order] > 0], int(random.integers(2**63))
         points, pairs = self.inputs.coordinates.take(rows, axis=1), lesson.pairs[rows]
         judge, cumulative = Judge.of(self.criterion, pairs), np.cumsum(lesson.weights[rows])
 

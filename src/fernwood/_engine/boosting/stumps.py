@@ -2,6 +2,7 @@
 
 Criteria are convex in the sums to the left of a cut, so the four corners of what a bin holds bound
 every cut inside it. Only bins whose bound beats the best cut so far are searched row by row.
+With targets beyond -1 and 1 the bound is not strict, so a cut inside a bin can be missed.
 """
 
 from typing import NamedTuple
