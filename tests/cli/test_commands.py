@@ -40,13 +40,50 @@ def run(shop, monkeypatch, capsys):
     return run
 
 
-@pytest.mark.parametrize("model", ["forest", "extra-trees", "tree", "bagging", "ferns"])
+@pytest.mark.parametrize(
+    "model", ["forest", "extra-trees", "tree", "bagging", "ferns", "boosting", "adaboost"]
+)
 def test_train_evaluate_predict(run, shop, model):
     trained = json.loads(run(f"{TRAIN} --model {model} --test shop.csv --json").out)
     assert (trained["task"], trained["n_rows"]) == ("classification", 120)
     assert trained["test"] == json.loads(run("evaluate m.fw shop.csv --json").out)
     assert run("predict m.fw shop.csv").out.split() == ["liked", *shop["liked"]]
     assert fw.load("m.fw").score(shop.drop(columns="liked"), shop["liked"]) == 1
+
+
+@pytest.mark.parametrize(
+    ("flags", "expected"),
+    [
+        ("boosting --set flavor=Jensen-Shannon", "flavor='jensen-shannon'"),
+        ("boosting --set flavor.beta=0.25 --set flavor=weight", "Weight(beta=0.25)"),
+        ("boosting --set estimator=tree --set flavor=m1", "Classifier(max_depth=3)"),
+        ("boosting --set estimator=circles --set estimator__n_candidates=9", "n_candidates=9"),
+        ("adaboost --set estimator.max_depth=2", "Classifier(max_depth=2)"),
+        ("adaboost --task regression --set estimator=stump", "Regressor(max_depth=1)"),
+    ],
+)
+def test_flavours_and_weak_learners_are_set_by_name(run, flags, expected):
+    target = "price" if "regression" in flags else "liked"
+    run(f"train shop.csv --target {target} -o m.fw --model {flags}")
+    assert expected in run("describe m.fw").out
+    facts = json.loads(run("evaluate m.fw shop.csv --json").out)
+    assert facts.get("accuracy", facts.get("r2")) > 0.7
+    assert len(run("predict m.fw shop.csv").out.split()) == 121
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("boosting --set flavor=mild", "'gentle'"),
+        ("boosting --set flavor=mild --set flavor.beta=1", "gentle, modest"),
+        ("boosting --set flavor=weight --set flavor.bet=1", "names are flavor.beta"),
+        ("boosting --set estimator=svm", "stump, tree, circles"),
+        ("adaboost --set estimator=circles", "stump, tree, and not"),
+        ("boosting --groups colour", "has none"),
+    ],
+)
+def test_mistakes_in_boosting(run, flags, message):
+    assert message in run(f"{TRAIN} --model {flags}", status=1).err
 
 
 def test_columns_are_matched_by_name_in_any_form_of_file(run, shop):

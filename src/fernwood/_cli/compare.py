@@ -6,7 +6,6 @@ from typer import Option
 
 from . import options
 from .terminal import show
-from .train import Task, _columns
 
 
 def compare(
@@ -19,11 +18,9 @@ def compare(
     test: Annotated[
         Path | None, Option(metavar="TABLE", help="Score on this table, and not by folds.")
     ] = None,
-    task: Annotated[
-        Task | None, Option(case_sensitive=False, help="By default the target decides.")
-    ] = None,
-    categorical: Annotated[list[str] | None, _columns("A column of codes, not quantities.")] = None,
-    ignore: Annotated[list[str] | None, _columns("A column not to learn from.")] = None,
+    task: options.ChosenTask = None,
+    categorical: options.Categorical = None,
+    ignore: options.Ignore = None,
     groups: Annotated[
         str | None,
         Option(metavar="COLUMN", help="Keep each group, such as a patient, in one fold."),
@@ -56,7 +53,7 @@ def compare(
         X, y = tables.training_features(sheet, left_out, codes).take(rows), y.take(rows)
         members = tables.group_numbers(sheet, groups, rows) if groups else None
 
-    known = learn_columns(X, y, chosen_task == Task.CLASSIFICATION)
+    known = learn_columns(X, y, chosen_task == options.Task.CLASSIFICATION)
     examples = Examples.of(known, X, y)
     judge: Examples | Folds
     if test:

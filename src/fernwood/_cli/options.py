@@ -1,10 +1,26 @@
 """Arguments and options that several commands share."""
 
+from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
+
+class Task(StrEnum):
+    CLASSIFICATION = "classification"
+    REGRESSION = "regression"
+
+
+def columns(purpose: str) -> Any:
+    return Option(metavar="COLUMN", help=f"{purpose} Repeat it, or list several with commas.")
+
+
+ChosenTask = Annotated[
+    Task | None, Option(case_sensitive=False, help="By default the target decides.")
+]
+Categorical = Annotated[list[str] | None, columns("A column of codes, not quantities.")]
+Ignore = Annotated[list[str] | None, columns("A column not to learn from.")]
 ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A file that train wrote.")]
 TableFile = Annotated[Path, Argument(metavar="TABLE", help="A CSV, gzipped CSV or Parquet file.")]
 AsJson = Annotated[bool, Option("--json", help="Print the result as JSON.")]

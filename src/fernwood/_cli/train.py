@@ -1,59 +1,34 @@
-import ast
-import difflib
 import sys
 import time
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Option
 
 import fernwood as fw
 
 from . import options
+from .models import Model, build
 from .terminal import show, tell
-
-
-class Model(StrEnum):
-    FOREST = "forest"
-    EXTRA_TREES = "extra-trees"
-    TREE = "tree"
-    BAGGING = "bagging"
-    FERNS = "ferns"
-
-
-class Task(StrEnum):
-    CLASSIFICATION = "classification"
-    REGRESSION = "regression"
-
-
-_FAMILIES = {
-    Model.FOREST: "RandomForest",
-    Model.EXTRA_TREES: "ExtraTrees",
-    Model.TREE: "DecisionTree",
-    Model.BAGGING: "Bagging",
-    Model.FERNS: "RandomFerns",
-}
-
-
-def _columns(purpose: str) -> Any:
-    return Option(metavar="COLUMN", help=f"{purpose} Repeat it, or list several with commas.")
 
 
 def train(
     table: options.TableFile,
-    target: Annotated[list[str], _columns("The column to predict.")],
+    target: Annotated[list[str], options.columns("The column to predict.")],
     output: Annotated[Path, Option("--output", "-o", metavar="MODEL", help="Where to save it.")],
     model: Annotated[Model, Option(case_sensitive=False, help="What to train.")] = Model.FOREST,
-    task: Annotated[
-        Task | None, Option(case_sensitive=False, help="By default the target decides.")
-    ] = None,
+    task: options.ChosenTask = None,
     settings: Annotated[
         list[str] | None,
-        Option("--set", metavar="NAME=VALUE", help="A parameter, such as max_depth=8. Repeatable."),
+        Option(
+            "--set",
+            metavar="NAME=VALUE",
+            help="A parameter, such as max_depth=8; in boosting also flavor=logit, "
+            "estimator=tree or estimator.max_depth=5. Repeatable.",
+        ),
     ] = None,
-    categorical: Annotated[list[str] | None, _columns("A column of codes, not quantities.")] = None,
-    ignore: Annotated[list[str] | None, _columns("A column not to learn from.")] = None,
+    categorical: options.Categorical = None,
+    ignore: options.Ignore = None,
     groups: Annotated[
         str | None, Option(metavar="COLUMN", help="Draw rows in these groups, such as patients.")
     ] = None,
@@ -71,12 +46,12 @@ def train(
     options.check_output(output, table, test)
     if test and not test.exists():
         raise ValueError(f"{test} does not exist; check --test.")
-    if groups and model in (Model.TREE, Model.FERNS):
-        raise ValueError(f"--groups sets how rows are sampled, and --model {model} takes them all.")
+    if groups and model not in (Model.FOREST, Model.EXTRA_TREES, Model.BAGGING):
+        raise ValueError(f"--groups sets how bags are drawn, and --model {model} has none.")
     with tables.reading(table, separator, decimal, date_order) as sheet:
         targets, codes = tables.find_all(sheet, target), tables.find_all(sheet, categorical)
         y, chosen_task = tables.training_targets(sheet, targets, task, codes)
-        estimator = _build(model, chosen_task, settings or [], bool(groups))
+        estimator = build(model, chosen_task, settings or [], bool(groups))
         left_out = [
             *targets,
             *tables.find_all(sheet, ignore),
@@ -108,7 +83,7 @@ def train(
     facts |= {"seconds": seconds, "oob_score": getattr(estimator, "oob_score_", None), "test": None}
     texts = []
     if facts["oob_score"] is not None:
-        measure = "accuracy" if chosen_task == Task.CLASSIFICATION else "R²"
+        measure = "accuracy" if chosen_task == options.Task.CLASSIFICATION else "R²"
         texts.append(f"Out-of-bag {measure}: {facts['oob_score']:.4f}")
     if test:
         with tables.reading(test, separator, decimal, date_order) as sheet:
@@ -117,29 +92,3 @@ def train(
         texts.append(f"On {test}:\n{facts['test']}")
     if texts or as_json:
         show(Report(facts, "\n\n".join(texts)), as_json)
-
-
-def _build(model: Model, task: str, settings: list[str], has_groups: bool) -> Any:
-    """Unless set otherwise, a model is seeded, and has an out-of-bag score if it has bags."""
-    kind = _FAMILIES[model] + ("Classifier" if task == Task.CLASSIFICATION else "Regressor")
-    if not hasattr(fw, kind):
-        raise ValueError(f"--model {model} cannot do {task}; choose another, or change --task.")
-    estimator = getattr(fw, kind)(random_state=0)
-    chosen = dict(_parse_setting(setting, list(estimator.get_params())) for setting in settings)
-    if chosen.get("bootstrap", has_groups or getattr(estimator, "bootstrap", False)):
-        estimator.set_params(bootstrap=True, oob_score=True)
-    return estimator.set_params(**chosen)
-
-
-def _parse_setting(setting: str, names: list[str]) -> tuple[str, Any]:
-    name, equals, text = (part.strip() for part in setting.partition("="))
-    name = name.lower().replace("-", "_")
-    if not equals:
-        raise ValueError(f"--set takes NAME=VALUE, such as max_depth=8, and not {setting!r}.")
-    if name not in names:
-        closest = ", ".join(difflib.get_close_matches(name, names, cutoff=0))
-        raise ValueError(f"This model has no parameter {name!r}; the closest names are {closest}.")
-    try:
-        return name, ast.literal_eval(text.title() if text.isalpha() else text)  # true, none
-    except (ValueError, SyntaxError, TypeError):
-        return name, text.lower()
