@@ -23,6 +23,7 @@ bench: .venv/.bench
 	$(BIN)/python benchmarks/forests.py "$(DATA)"
 	$(BIN)/python benchmarks/resources.py "$(DATA)"
 	$(BIN)/python benchmarks/other_models.py "$(DATA)"
+	$(BIN)/python benchmarks/boosting.py "$(DATA)"
 
 clean:
 	rm -rf .venv

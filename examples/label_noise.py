@@ -7,11 +7,7 @@ from sklearn.datasets import make_moons
 
 import fernwood as fw
 
-FLAVORS = [
-    *("schapire", "discrete", "m1", "real", "gentle", "modest", "logit", "anyboost", "margin"),
-    *("brown", "weight", "float", "kl", "jensen-shannon", "infomax", "emphasis", "entropy"),
-    *("reweight", "active"),
-]
+FLAVORS = list(fw.flavors.BY_NAME)
 NOISE, N_SETS = 0.2, 3
 
 X_test, y_test = make_moons(2000, noise=0.15, random_state=N_SETS)

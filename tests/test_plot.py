@@ -80,7 +80,7 @@ def test_adaboost_weights_are_those_of_the_next_round(flavor, y):
     assert areas / areas.sum() == pytest.approx(np.sort(seen[5])[::-1])
 
 
-@pytest.mark.parametrize("flavor", fw.flavors._BY_NAME)
+@pytest.mark.parametrize("flavor", fw.flavors.BY_NAME)
 def test_every_flavour_has_regions_and_a_curve(flavor):
     model = fw.BoostingClassifier(flavor=flavor, n_estimators=9, random_state=0).fit(X, DISC)
     ax = fw.plot.decision_regions(model, X, DISC, weights="adaboost", resolution=5)

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 import safetensors.numpy
 import sklearn.tree
-from saved.make import KINDS, answers, table
+from saved.make import KINDS, VARIANTS, answers, table
 
 import fernwood as fw
 from fernwood import storage
@@ -33,13 +33,13 @@ def path(tmp_path):
 
 
 @pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", [*KINDS, *VARIANTS])
 def test_models_of_every_released_format_open_whole(kind, version):
     stem = SAVED / f"v{version}" / kind
     expected = json.loads(stem.with_suffix(".json").read_text())
     unpickled = pickle.loads(stem.with_suffix(".pickle").read_bytes())
     for model in (fw.load(stem.with_suffix(".fw")), unpickled):
-        assert type(model) is getattr(fw, kind)
+        assert type(model) is getattr(fw, kind.partition("-")[0])
         for name, value in answers(model).items():
             assert value == (pytest.approx(expected[name]) if name != "labels" else expected[name])
 

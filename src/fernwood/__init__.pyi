@@ -1,5 +1,6 @@
 from . import flavors as flavors
 from . import learners as learners
+from . import opencv as opencv
 from . import plot as plot
 from ._report.description import describe as describe
 from ._report.evaluation import evaluate as evaluate
@@ -17,4 +18,3 @@ from .tabular.forests import RandomForestClassifier as RandomForestClassifier
 from .tabular.forests import RandomForestRegressor as RandomForestRegressor
 from .tabular.trees import DecisionTreeClassifier as DecisionTreeClassifier
 from .tabular.trees import DecisionTreeRegressor as DecisionTreeRegressor
-from . import opencv as opencv

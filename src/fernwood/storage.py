@@ -84,7 +84,8 @@ def _to_plain(value: Any, where: str) -> dict[str, Any]:
         return {"random_state": value.get_state()}
     if where.endswith("categorical_features") and isinstance(value, Iterable):
         return {"list": list(value)}  # a range, or a data frame's columns
-    return _state_of(value, f"The model's {where.removeprefix('parameters.')}")
+    name = where.removeprefix("learned.").replace("parameters.", "").replace(".state", "")
+    return _state_of(value, f"The model's {name}")
 
 
 def _from_plain(plain: dict[str, Any]) -> Any:

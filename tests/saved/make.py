@@ -14,6 +14,19 @@ from fernwood._io.state import FORMAT_VERSION
 FAMILIES = ["DecisionTree", "RandomForest", "ExtraTrees", "Bagging"]
 KINDS = [family + task for family in FAMILIES for task in ("Classifier", "Regressor")]
 KINDS.append("RandomFernsClassifier")
+KINDS += ["BoostingClassifier", "AdaBoostClassifier", "AdaBoostRegressor"]
+# Each stores its members in another way.
+VARIANTS = {
+    "BoostingClassifier-trees": {
+        "estimator": fw.DecisionTreeClassifier(max_depth=2),
+        "flavor": "logit",
+    },
+    "BoostingClassifier-shapes": {"estimator": fw.learners.RandomGaussians(20), "flavor": "weight"},
+    "BoostingClassifier-histograms": {"flavor": fw.flavors.KL(n_bins=4)},
+    "BoostingClassifier-ferns": {"flavor": "reweight"},
+    "BoostingClassifier-majorities": {"flavor": "schapire"},
+    "BoostingClassifier-models": {"estimator": fw.ExtraTreesClassifier(2, max_depth=2)},
+}
 
 
 @functools.cache
@@ -51,11 +64,11 @@ def answers(model):
 
 if __name__ == "__main__":
     X, targets = table()
-    for kind in KINDS:
-        stem = Path(__file__).parent / f"v{FORMAT_VERSION}" / kind
+    for file in [*KINDS, *VARIANTS]:
+        stem, kind = Path(__file__).parent / f"v{FORMAT_VERSION}" / file, file.partition("-")[0]
         if stem.with_suffix(".fw").exists():
             continue
-        model = getattr(fw, kind)(random_state=0)
+        model = getattr(fw, kind)(random_state=0, **VARIANTS.get(file, {}))
         wanted = {"max_depth": 4, "n_estimators": 4, "n_tests": 4}
         if kind.startswith("RandomForest"):
             wanted |= {"oob_score": True, "oob_importance": True}

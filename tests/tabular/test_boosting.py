@@ -16,6 +16,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 from sklearn.svm import SVC
+from twins import LEVEL_COLUMNS, awkward_table
 
 import fernwood as fw
 from fernwood import storage
@@ -213,12 +214,60 @@ def test_importances_find_the_column_that_matters():
     for flavor in ("gentle", "discrete", "logit", "entropy"):
         model = boosted(flavor=flavor, n_estimators=10).fit(X, np.digitize(X[:, 3], [-1, 1]))
         assert model.feature_importances_[3] > 0.8
-    assert not hasattr(boosted(POOLS[0](5), n_estimators=2).fit(X, Y), "feature_importances_")
+    assert not hasattr(boosted(SVC(), n_estimators=2).fit(X, Y), "feature_importances_")
+
+
+@pytest.mark.parametrize(
+    ("learner", "flavor"),
+    [(None, "kl"), (None, "infomax"), (None, "reweight"), *((one(), "gentle") for one in POOLS)],
+)
+def test_importances_of_shapes_and_ferns(learner, flavor):
+    points = np.random.default_rng(0).normal(size=(400, 10))
+    importances = boosted(learner, flavor, 5).fit(points, points[:, 3] > 0).feature_importances_
+    assert importances.argmax() == 3
+    assert importances.sum() == pytest.approx(1)
+
+
+@pytest.mark.parametrize("learner", [None, OWN_LEARNERS[1], POOLS[1](20)], ids=repr)
+def test_members_add_up_to_the_scores(learner):
+    frame, labels = table()[0], table()[1]["Classifier"]
+    model = boosted(learner, "gentle", 4, learning_rate=0.5).fit(frame, labels == "low")
+    outputs = [member.predict(frame) for member in model.estimators_]
+    assert model.estimator_weights_ @ outputs == pytest.approx(model.decision_function(frame))
+    assert np.shape(model.fit(frame, labels).estimators_) == model.estimator_weights_.shape
+    model.set_params(flavor="discrete", n_estimators=1).fit(frame, labels)
+    assert (model.estimators_[0].predict(frame) == model.predict(frame)).all()
+
+
+@pytest.mark.parametrize("flavor", [fw.flavors.Gentle, fw.flavors.Real, fw.flavors.Discrete])
+def test_rescaled_weights_give_the_model_of_fresh_ones(flavor):
+    class Fresh(flavor):
+        def weigh(self, run):
+            return -run.margins, run.y
+
+    points, signal = awkward_table(np.random.default_rng(0), 3000)
+    weights = np.random.default_rng(1).lognormal(size=3000)
+    quick, plain = (
+        boosted(None, one(), 150, categorical_features=LEVEL_COLUMNS)
+        .fit(points, signal > 1, weights)
+        .decision_function(points)
+        for one in (flavor, Fresh)
+    )
+    np.testing.assert_allclose(quick, plain, atol=1e-9)
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_stumps_predict_together_as_they_do_one_by_one(n_classes):
+    points = np.where(np.random.default_rng(0).random(X.shape) < 0.1, np.nan, X)
+    model = boosted(n_estimators=50).fit(points, (Y + (X[:, 0] > 0)) % n_classes)
+    many = np.tile(points, (70, 1))[:-1]
+    *_, last = model.staged_decision_function(many)
+    assert (model.set_params(n_jobs=3).decision_function(many) == last).all()
 
 
 def test_settings_of_flavours_and_pools_can_be_searched():
     grid = {"flavor__beta": [0.5], "estimator__n_candidates": [1, 100]}
-    search = GridSearchCV(boosted(POOLS[0](), fw.flavors.Weight(), 5), grid, cv=2).fit(X, Y)
+    search = GridSearchCV(boosted(POOLS[0](), "weight", 5), grid, cv=2).fit(X, Y)
     assert search.best_params_["estimator__n_candidates"] == 100
 
 
@@ -226,7 +275,8 @@ def test_settings_of_flavours_and_pools_can_be_searched():
     ("settings", "message"),
     [
         ({"flavor": "mild"}, "'gentle'"),
-        ({"flavor": fw.flavors.Gentle}, "an object from fernwood.flavors"),
+        ({"flavor": fw.flavors.Gentle}, r"flavor=Gentle\(\)"),
+        ({"estimator": SVC}, r"estimator=SVC\(\)"),
         ({"flavor": fw.flavors.Brown(target_error=2)}, "'target_error' parameter of Brown"),
         ({"estimator": POOLS[0](0)}, "n_candidates"),
         ({"estimator": fw.DecisionTreeClassifier(max_depth=0)}, "max_depth"),
@@ -279,7 +329,7 @@ def test_wrong_arrays_with_a_right_checksum_never_lead_a_kernel_astray(model, tm
         except ValueError:
             n_refused += 1
         else:
-            for one in (loaded, *getattr(loaded, "estimators_", ())):
+            for one in filter(None, [loaded, *np.ravel(loaded.estimators_)]):
                 assert len(one.predict(frame)) == len(frame)
             assert len(list(loaded.staged_predict(frame))) == fw.describe(loaded)["n_rounds"]
     assert n_refused > 30

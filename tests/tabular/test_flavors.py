@@ -11,14 +11,14 @@ from sklearn.metrics import log_loss
 from twins import LEVEL_COLUMNS, awkward_table, into_classes
 
 import fernwood as fw
-from fernwood.flavors import _BY_NAME
+from fernwood.flavors import BY_NAME
 
 X, SIGNAL = awkward_table(np.random.default_rng(0), 400)
 UNSEEN, UNSEEN_SIGNAL = awkward_table(np.random.default_rng(1), 400)
 Y = 2 * into_classes(SIGNAL, 2) - 1
 THREE = into_classes(SIGNAL, 3)
 
-every_flavor = pytest.mark.parametrize("flavor", _BY_NAME)
+every_flavor = pytest.mark.parametrize("flavor", BY_NAME)
 
 
 def fit(flavor, y=Y, n_estimators=20, X=X, **settings):
@@ -35,7 +35,9 @@ def rounds_of(name, y=Y, n_estimators=20, X=X, estimator=None, **settings):
     """What the run held after each round."""
     rounds = []
 
-    class Watched(_BY_NAME[name]):
+    class Watched(BY_NAME[name]):
+        _rehearses = False
+
         def revise(self, run):
             super().revise(run)
             names = ["weights", "cells", "outputs", "scores", "steps", "error"]
@@ -159,6 +161,20 @@ def test_anyboost_descends_a_users_loss():
         fit(fw.flavors.AnyBoost(lambda y, scores: savage(y, scores).mean()))
 
 
+@pytest.mark.parametrize(
+    "loss",
+    [lambda y, scores: 1 - np.tanh(y * scores), lambda y, scores: np.maximum(1 - y * scores, 0)],
+    ids=["tanh", "hinge"],
+)
+def test_anyboost_gets_past_kinks_and_endless_slopes(loss, tmp_path):
+    model = fit(fw.flavors.AnyBoost(loss), n_estimators=60)
+    first, *_, last = (loss(Y, one).mean() for one in model.staged_decision_function(X))
+    assert last < 0.7 * first
+    assert model.score(X, Y) > fit("discrete").score(X, Y)
+    with pytest.raises(TypeError, match=r"model's flavor\.loss is"):
+        fw.save(model, tmp_path / "model.fw")
+
+
 def test_margin_descends_within_the_convex_hull():
     rounds = rounds_of("margin")
     assert falls([np.logaddexp(0, -20 * Y * one.scores).mean() for one in rounds])
@@ -212,6 +228,27 @@ def test_divergence_flavours_refit_every_step_for_the_error(name):
         )
 
 
+@pytest.mark.parametrize("name", ["kl", "jensen-shannon"])
+def test_divergence_flavours_keep_only_members_that_count_and_can_be_slowed(name):
+    model = fit(name, n_estimators=60)
+    assert model.estimator_weights_.min() > 0
+    assert (
+        fit(name, n_estimators=60, learning_rate=0.1).predict(UNSEEN) != model.predict(UNSEEN)
+    ).any()
+
+
+def test_schapire_says_that_it_has_no_learning_rate():
+    with pytest.warns(UserWarning, match="learning_rate has no effect"):
+        fit("schapire", learning_rate=0.5)
+
+
+@pytest.mark.parametrize("name", ["kl", "jensen-shannon", "infomax", "entropy", "schapire"])
+def test_rows_learned_by_heart_do_not_make_probabilities_sure(name):
+    noise = np.random.default_rng(0).integers(2, size=(2, 400))
+    model = fit(name, noise[0], 81)
+    assert log_loss(noise[1], model.predict_proba(UNSEEN)) < np.log(2) + 0.05
+
+
 @pytest.mark.parametrize("name", ["kl", "infomax"])
 def test_projections_find_a_slanted_band(name):
     points = np.random.default_rng(0).normal(size=(1000, 2))
@@ -261,7 +298,7 @@ def test_no_flavour_is_an_alias():
     results = {name: scores(name, y=THREE, estimator=tree).ravel() for name in ("discrete", "m1")}
     assert np.corrcoef(*results.values())[0, 1] < 0.9999  # with two classes they are the same
     for (one, first), (other, second) in itertools.combinations(
-        [(name, scores(name)) for name in _BY_NAME if name != "m1"], 2
+        [(name, scores(name)) for name in BY_NAME if name != "m1"], 2
     ):
         assert np.corrcoef(first, second)[0, 1] < 0.9999, (one, other)
 
@@ -276,8 +313,7 @@ def test_learning_staging_and_saving(flavor, n_classes, tmp_path):
     assert model.score(UNSEEN, truth) > 1 / n_classes + 0.12
     calibrated = fit(flavor, y, estimator=tree, n_iter_no_change=20, validation_fraction=0.25)
     assert log_loss(truth, calibrated.predict_proba(UNSEEN)) < 0.95 * np.log(n_classes)
-    if flavor not in ("kl", "infomax"):  # their projections learn so few rows by heart
-        assert log_loss(truth, probabilities) < np.log(n_classes)
+    assert log_loss(truth, probabilities) < np.log(n_classes)
     assert (probabilities.argmax(axis=1) == model.predict(UNSEEN)).all()
     stages = list(model.staged_predict_proba(UNSEEN))
     assert stages[-1] == pytest.approx(probabilities)
@@ -315,6 +351,7 @@ def test_nothing_to_learn_gives_the_commoner_class(flavor):
 
 @every_flavor
 @pytest.mark.filterwarnings("ignore:The first member")
+@pytest.mark.filterwarnings("ignore:learning_rate has no")
 @pytest.mark.parametrize("learning_rate", [0.3, 100])
 @pytest.mark.parametrize("y", [Y, THREE], ids=["two", "three"])
 def test_all_options_at_once(flavor, learning_rate, y):
@@ -344,6 +381,7 @@ def test_a_users_own_flavour(tmp_path):
 @pytest.mark.parametrize(
     ("part", "message"),
     [
+        ({"weigh": lambda _, run: -run.margins}, "must return two arrays"),
         ({"weigh": lambda _, run: (run.y[1:], run.y)}, "for each row"),
         ({"weigh": lambda _, run: (run.y, run.y[1:])}, "for each row"),
         ({"weigh": lambda _, run: (run.y * np.nan, run.y)}, "not a number"),

@@ -18,7 +18,7 @@ from sklearn.utils.estimator_checks import (
 )
 
 import fernwood as fw
-from fernwood.flavors import _BY_NAME
+from fernwood.flavors import BY_NAME
 
 MODELS = [
     fw.DecisionTreeClassifier(),
@@ -39,7 +39,7 @@ OTHERS = [
     fw.BoostingClassifier(fw.DecisionTreeClassifier(max_depth=2), "logit", 5),
     fw.BoostingClassifier(fw.learners.RandomCircles(20), n_estimators=10),
     fw.BoostingClassifier(GaussianNB(), "discrete", 3),
-    *(fw.BoostingClassifier(flavor=flavor, n_estimators=9) for flavor in _BY_NAME),
+    *(fw.BoostingClassifier(flavor=flavor, n_estimators=9) for flavor in BY_NAME),
 ]
 
 

@@ -44,7 +44,7 @@ def build(model: Model, task: str, settings: list[str], has_groups: bool) -> Any
         if learner := chosen.pop("estimator", has_settings and "tree"):
             estimator.estimator = _weak_learner(model, role, str(learner))
     if model == Model.BOOSTING and any(name.startswith("flavor__") for name in chosen):
-        estimator.flavor = _named("flavor", chosen.pop("flavor", "gentle"), fw.flavors._BY_NAME)()
+        estimator.flavor = _named("flavor", chosen.pop("flavor", "gentle"), fw.flavors.BY_NAME)()
     names = list(estimator.get_params())
     for name in chosen:
         if name not in names:

@@ -24,11 +24,13 @@ class KL(Flavor):
 
     After each round all steps are refitted for the ensemble's error. Each side keeps half the
     weight, and within it the rows that the newest member doubts gain weight, as in `Real`.
+    Members whose step ends at 0 are left out.
     """
 
     n_bins: int = 16
 
     criterion = "kl"
+    _rehearses = True
     _of_log_ratio: ClassVar[float] = 1.0
 
     def start(self, run: Run) -> None:
@@ -58,7 +60,8 @@ class KL(Flavor):
         error = self._history.refit(run.steps, _MOVES * run.schedule.learning_rate)
         margins = self._history.margins(run.steps)[: len(run.y)]
         run.scores, run.is_finished = run.y * margins, error == 0
-        self._log_weights -= run.y * run.outputs / (2 * self._of_log_ratio)
+        pace = run.schedule.learning_rate / (2 * self._of_log_ratio)
+        self._log_weights -= pace * run.y * run.outputs
 
     def _default_learner(self, workshop: Workshop) -> Learner:
         return PursuitLearner(workshop.with_space(), workshop.criterion, self.n_bins)
@@ -75,13 +78,22 @@ class JensenShannon(KL):
 
 
 @estimator
-class Infomax(Real):
+class Histograms(Real):
+    """Many cells learn rows by heart, so the scores overstate the log odds."""
+
+    n_bins: int = 16
+
+    _rehearses = True
+
+    def _link(self, n_classes: int) -> None:
+        return None
+
+
+class Infomax(Histograms):
     """InfomaxBoost (Lyu): the projection with most quadratic mutual information about the side.
 
     The paper's step could not be confirmed; values, step and weights are those of `Real`.
     """
-
-    n_bins: int = 16
 
     criterion = "infomax"
 
@@ -89,14 +101,11 @@ class Infomax(Real):
         return InfomaxLearner(workshop.with_space(), self.n_bins)
 
 
-@estimator
-class Entropy(Real):
+class Entropy(Histograms):
     """Ent-Boost (Le and Satoh): `Real` on the column whose entropy bins diverge most.
 
     n_bins : the most; minimum description length decides how many.
     """
-
-    n_bins: int = 16
 
     criterion = "kl"
 

@@ -9,7 +9,7 @@ from scipy.optimize import brentq
 from scipy.special import erf, erfinv, expit, log_expit
 
 from .._engine.boosting.lessons import dot
-from .._engine.boosting.runs import Run
+from .._engine.boosting.runs import LEAST_STEP, Run
 from .._parameters import NONE, Rule, estimator, number
 from .base import Signs
 
@@ -26,6 +26,9 @@ class AnyBoost(Signs):
     loss : a function of `(y, scores)`, y being -1 or 1, that gives each row's loss. The default is
         the logistic `log(1 + exp(-2 y score))`.
     gradient : its derivative by the score. Without it, differences of the loss are taken.
+
+    The search for a step fails at a kink, as of the hinge, and where the loss falls for ever, as
+    `1 - tanh` can. That member and the next are then those of the logistic loss.
     """
 
     loss: OfRows | None = field(default=None, kw_only=False)
@@ -33,16 +36,25 @@ class AnyBoost(Signs):
 
     _rules: ClassVar[dict[str, Rule]] = {"loss": _FUNCTION, "gradient": _FUNCTION}
 
+    def start(self, run: Run) -> None:
+        self._is_stuck = False
+
     def weigh(self, run: Run) -> tuple[np.ndarray, np.ndarray]:
-        slopes = self._slopes(run.y, run.scores)
+        slopes = (_logistic_slopes if self._is_stuck else self._slopes)(run.y, run.scores)
         with np.errstate(divide="ignore"):
             return np.log(np.abs(slopes)), np.where(slopes > 0, -1.0, 1.0)
 
     def step(self, run: Run) -> float:
-        along = run.prior * run.outputs
-        step = _downhill(
-            lambda step: dot(along, self._slopes(run.y, run.scores + step * run.outputs))
-        )
+        if self._is_stuck:
+            self._is_stuck = False
+            return max(_downhill(_along_member(_logistic_slopes, run)), LEAST_STEP)
+        slope = _along_member(self._slopes, run)
+        step, edge = _downhill(slope), 1 - 2 * run.error
+        is_at_kink = edge > 1e-3 and step < 1e-3 * edge
+        is_endless = step > 1 and slope(2 * step) < 1e-9
+        if is_at_kink or is_endless:
+            self._is_stuck = True
+            step = max(_downhill(_along_member(_logistic_slopes, run)), LEAST_STEP)
         run.is_finished = step == _LONGEST_STEP
         return step
 
@@ -52,7 +64,7 @@ class AnyBoost(Signs):
         elif self.loss is not None:
             slopes = (self.loss(y, scores + 1e-5) - self.loss(y, scores - 1e-5)) / 2e-5
         else:
-            slopes = -2 * y * expit(-2 * y * scores)
+            slopes = _logistic_slopes(y, scores)
         if np.shape(slopes) != y.shape or not np.isfinite(slopes).all():
             raise ValueError("AnyBoost's loss and gradient must give a finite number for each row.")
         return slopes
@@ -101,7 +113,8 @@ class Brown(Signs):
     """BrownBoost (Freund): plays against a clock, and gives up on rows that stay far wrong.
 
     target_error : the soft error that it aims at; set it near the share of wrong labels. With
-        unequal sides it is scaled by twice the smaller one's share.
+        unequal sides it is scaled by twice the smaller one's share. The fit ends once it is
+        reached, whatever `n_estimators` is: after very few rounds, if it is high.
     """
 
     target_error: float = 0.1
@@ -143,6 +156,16 @@ class Brown(Signs):
             return dot(run.prior, erf((margins + left) / self._time**0.5)) - self._potential
 
         return brentq(excess, self._time_left - step - 1e-3, self._time_left + step + 1e-3)
+
+
+def _logistic_slopes(y: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    return -2 * y * expit(-2 * y * scores)
+
+
+def _along_member(slopes: OfRows, run: Run) -> Callable[[float], float]:
+    """The slope of the mean loss, by the newest member's step."""
+    along = run.prior * run.outputs
+    return lambda step: dot(along, slopes(run.y, run.scores + step * run.outputs))
 
 
 def _downhill(slope: Callable[[float], float]) -> float:

@@ -84,10 +84,7 @@ class Active(Discrete):
     }
 
     def start(self, run: Run) -> None:
-        # Equal rows draw the same lot, so that a weight of 2 is the same as a repeated row.
-        bits = np.nan_to_num(run.inputs.columns).view(np.uint64)
-        salts = run.random.integers(2**64, size=len(bits), dtype=np.uint64) | np.uint64(1)
-        self._lots = np.einsum("c,cr", salts, bits ^ bits >> np.uint64(32)) / 2.0**64
+        self._lots = run.inputs.lots(run.random)
         self._is_working = np.zeros(len(run.y), bool)
         self._admit(run, self.first_share, self._lots)
 
@@ -140,7 +137,10 @@ class Schapire(Signs):
 
     Of three, the second learns where the first is wrong half the time, and the third where those
     two disagree. A score's sign is the majority, and its size says how unanimous that was.
+    There are no steps for `learning_rate` to scale.
     """
+
+    _rehearses = True
 
     def weigh(self, run: Run) -> tuple[np.ndarray, np.ndarray]:
         factors = 1.0 * (run.prior > 0)

@@ -13,8 +13,8 @@ from sklearn.metrics import accuracy_score
 
 from .._engine.boosting.criteria import CRITERIA
 from .._engine.boosting.loop import Validation
-from .._engine.boosting.partitions import Learner
-from .._engine.boosting.runs import Run, Schedule, VotingRun, count_rows
+from .._engine.boosting.partitions import Inputs, Learner
+from .._engine.boosting.runs import Chain, Run, Schedule, VotingRun, count_rows
 from .._engine.boosting.workshop import Workshop
 from .._parameters import check_parameters, estimator
 from .._runtime.threads import thread_count
@@ -25,6 +25,8 @@ from ._fitted_boosting import FittedBoosting
 from ._members import ModelLearner
 from ._model import TrainingSet
 from .trees import DecisionTreeClassifier
+
+_UNSEEN_SHARE, _FEWEST_UNSEEN = 0.3, 20
 
 
 @estimator
@@ -87,25 +89,22 @@ class BoostedClassifier(ClassifierMixin, BoostingModel):
             raise ValueError(f"A flavour's criterion must be one of {', '.join(CRITERIA)}.")
         n_classes, inputs = data.outputs.width, self._inputs(data, X)
         labels, weights = data.targets[data.kept, 0], data.weights[data.kept]
-        if validation:
-            weights[validation.rows] = 0.0
-        criterion, n_threads = CRITERIA.index(flavor.criterion), thread_count(self.n_jobs)
-        workshop = Workshop(
-            inputs, data.schema.n_levels, weights, criterion, flavor._regresses, n_threads
-        )
-        learner = self._learner(workshop, flavor, data.outputs.classes[0])
-        seeds = self._seeds(n_classes)
-        if flavor._votes and n_classes > 2:
-            run = VotingRun(flavor, learner, inputs, labels, weights, schedule, seeds[0])
-            runs: list[Run] = [run.for_classes(n_classes)]
-        else:
-            sides = [
-                2 * (labels == one) - 1 for one in (range(n_classes) if n_classes > 2 else [1])
-            ]
-            runs = [
-                Run(flavor, learner, inputs, y, weights, schedule, seed)
-                for y, seed in zip(sides, seeds, strict=False)
-            ]
+
+        def runs_without(rows: np.ndarray | None) -> list[Run]:
+            taught = weights.copy()
+            if rows is not None:
+                taught[rows] = 0.0
+            return self._runs(data, inputs, taught, flavor, schedule)
+
+        def fitted_link(chains: list[Chain], rows: Any) -> float:
+            unlinked = FittedBoosting(data.schema, data.outputs, chains, inputs.space, flavor, 1.0)
+            scores = unlinked.scores_of(inputs, self.n_jobs)[rows]
+            return _fitted_link(unlinked, scores, labels[rows], weights[rows])
+
+        link = flavor._link(n_classes)
+        if flavor._rehearses and not validation and len(unseen := _unseen_rows(inputs, labels)):
+            link = fitted_link(self._boost(runs_without(unseen))[0], unseen)
+        runs = runs_without(validation.rows if validation else None)
         chains, errors = self._boost(runs, validation)
         if all(run.has_failed for run in runs):
             warnings.warn(
@@ -114,13 +113,34 @@ class BoostedClassifier(ClassifierMixin, BoostingModel):
                 "estimator, such as a deeper tree.",
                 stacklevel=3,
             )
-        learned = data.schema, data.outputs, chains, inputs.space, copy.deepcopy(flavor)
-        link = flavor._link(n_classes)
         if link is None or validation:
-            unlinked, rows = FittedBoosting(*learned, 1.0), validation.rows if validation else ...
-            scores = unlinked.scores_of(inputs, self.n_jobs)[rows]
-            link = _fitted_link(unlinked, scores, labels[rows], data.weights[data.kept][rows])
+            link = fitted_link(chains, validation.rows if validation else ...)
+        learned = data.schema, data.outputs, chains, inputs.space, copy.deepcopy(flavor)
         return FittedBoosting(*learned, float(link)), errors
+
+    def _runs(
+        self,
+        data: TrainingSet,
+        inputs: Inputs,
+        weights: np.ndarray,
+        flavor: Flavor,
+        schedule: Schedule,
+    ) -> list[Run]:
+        n_classes, labels = data.outputs.width, data.targets[data.kept, 0]
+        criterion, n_threads = CRITERIA.index(flavor.criterion), thread_count(self.n_jobs)
+        workshop = Workshop(
+            inputs, data.schema.n_levels, weights, criterion, flavor._regresses, n_threads
+        )
+        learner = self._learner(workshop, flavor, data.outputs.classes[0])
+        seeds = self._seeds(n_classes)
+        if flavor._votes and n_classes > 2:
+            run = VotingRun(flavor, learner, inputs, labels, weights, schedule, seeds[0])
+            return [run.for_classes(n_classes)]
+        sides = [2 * (labels == one) - 1 for one in (range(n_classes) if n_classes > 2 else [1])]
+        return [
+            Run(flavor, learner, inputs, y, weights, schedule, seed)
+            for y, seed in zip(sides, seeds, strict=False)
+        ]
 
     def _learner(self, workshop: Workshop, flavor: Flavor, classes: np.ndarray) -> Learner:
         all_classes_vote = flavor._votes and len(classes) > 2
@@ -143,6 +163,14 @@ class BoostedClassifier(ClassifierMixin, BoostingModel):
     def _members_total_weight(self, workshop: Workshop) -> float:
         """As much as unweighted rows have, so that a member's regularisation means the same."""
         return workshop.n_rows
+
+
+def _unseen_rows(inputs: Inputs, labels: np.ndarray) -> np.ndarray:
+    """The rows that a rehearsal leaves out; none if they are too few, or take a whole class."""
+    lots = inputs.lots(np.random.default_rng(0))
+    is_unseen = lots < _UNSEEN_SHARE
+    is_enough = len(np.unique(lots[is_unseen])) >= _FEWEST_UNSEEN
+    return np.flatnonzero(is_unseen & is_enough & np.isin(labels, labels[~is_unseen]).all())
 
 
 def _fitted_link(

@@ -4,23 +4,21 @@ from dataclasses import field
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone, is_classifier
+from sklearn.base import is_classifier
 from sklearn.utils import get_tags
 
 from .._engine.boosting.loop import Validation, boost
-from .._engine.boosting.partitions import Inputs, Learner, TreeCells
+from .._engine.boosting.partitions import Inputs, Learner
 from .._engine.boosting.runs import Chain, Run
 from .._engine.boosting.shapes import PoolLearner
 from .._engine.boosting.workshop import Workshop
-from .._engine.trees.leaves import ClassLeaves
 from .._engine.trees.splitter import BINNED, EXACT, RANDOM
 from .._parameters import check_parameters, estimator
 from .._runtime.progress import progress
 from .._runtime.threads import thread_count
 from ..learners import Pool
 from ._fitted_boosting import FittedBoosting
-from ._fitted_trees import FittedTrees
-from ._members import ModelCells, as_members_take_it, select
+from ._members import as_members_take_it, select
 from ._model import TableModel, TrainingSet
 from .trees import DecisionTree, DecisionTreeClassifier, DecisionTreeRegressor
 
@@ -44,9 +42,18 @@ class BoostingModel(TableModel[FittedBoosting]):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        if hasattr(self.estimator, "__sklearn_tags__"):
+        if hasattr(self.estimator, "__sklearn_tags__") and not isinstance(self.estimator, type):
             tags.input_tags.allow_nan = get_tags(self.estimator).input_tags.allow_nan
         return tags
+
+    def _training_set(self, X: Any, y: Any, sample_weight: Any) -> TrainingSet:
+        for name, value in vars(self).items():
+            if name in ("estimator", "flavor") and isinstance(value, type):
+                raise ValueError(
+                    f"The {name!r} parameter is the class {value.__name__}; "
+                    f"give an object of it, as in {name}={value.__name__}()."
+                )
+        return super()._training_set(X, y, sample_weight)
 
     def _has_own_trees(self) -> bool:
         """Whether members are grown on a table that is coded once. Others are cloned and fitted."""
@@ -99,25 +106,6 @@ class BoostingModel(TableModel[FittedBoosting]):
         most_rounds = runs[0].n_rounds * runs[0].rules._rounds_a_member
         with progress("Boosting", most_rounds, self.verbose) as advance:
             return boost(runs, validation, n_threads, advance)
-
-    def _members_as_models(self, default: DecisionTree) -> list[Any]:
-        """The first chain's members as estimators, for scikit-learn's `estimators_`."""
-        fitted, models = self._fitted, []
-        template = self.estimator if isinstance(self.estimator, type(default)) else default
-        for member in fitted.chains[0].members:
-            if isinstance(member.partition, ModelCells):
-                models.append(member.partition.model)
-            else:
-                assert isinstance(member.partition, TreeCells)
-                tree, n_columns = member.partition.tree, len(fitted.schema.kinds)
-                if (
-                    fitted.outputs.classes and fitted.outputs.width == 1
-                ):  # its leaves name two sides
-                    ones = np.ones_like(tree.leaves.n_rows)
-                    tree = tree._replace(leaves=ClassLeaves(ones, ones, 0 * ones, 1.0 * ones))
-                learned = FittedTrees(fitted.schema, fitted.outputs, [tree], False, n_columns)
-                models.append(clone(template)._adopt(learned, {}))
-        return models
 
     def _require_member_kind(self, wants_classifier: bool) -> None:
         if self.estimator is not None and is_classifier(self.estimator) != wants_classifier:

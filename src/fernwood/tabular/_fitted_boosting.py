@@ -11,9 +11,11 @@ import numpy as np
 from scipy.special import log_expit
 
 from .._engine.arrays import require
-from .._engine.boosting.partitions import Inputs, TreeCells
+from .._engine.boosting.partitions import Inputs, Partition, Recombined, TreeCells
 from .._engine.boosting.runs import Chain, Member
+from .._engine.boosting.shapes import ShapeCells
 from .._engine.boosting.space import Space
+from .._engine.boosting.stump_sums import StumpSums
 from .._engine.trees.leaves import Votes
 from .._engine.trees.predictor import Predictor
 from .._parameters import check_parameters
@@ -35,7 +37,7 @@ class FittedBoosting(Fitted):
     space: Space | None
     flavor: Flavor | None  # None for a regressor
     link: float  # the log odds for a score of 1
-    models: list[Any] = field(default_factory=list, init=False)  # AdaBoost's `estimators_`
+    models: list[Any] = field(default_factory=list, init=False)  # `estimators_`, once asked for
 
     @property
     def n_rounds(self) -> int:
@@ -50,6 +52,8 @@ class FittedBoosting(Fitted):
         return self.scores_of(self._inputs(model, X), model.n_jobs)
 
     def scores_of(self, inputs: Inputs, n_jobs: int | None) -> np.ndarray:
+        if self._stump_sums is not None:
+            return self._stump_sums.totals(inputs.X, n_jobs)
         if self._predictor is not None:
             return self._predictor.totals(inputs.X, n_jobs, np.asarray)
         return deque(self._stages(inputs), 1)[0]
@@ -84,15 +88,30 @@ class FittedBoosting(Fitted):
 
     def importances(self) -> np.ndarray | None:
         weights = np.concatenate([chain.steps for chain in self.chains])
-        if self.flavor is not None and not self._all_classes_vote:
+        if self.flavor is not None and not self.all_classes_vote:
             weights *= [np.abs(one.values).max() for one in self.members]  # type: ignore[arg-type]
         if self._forest:
             return self._forest.importances(weights)
-        models = [getattr(member.partition, "model", None) for member in self.members]
-        if all(hasattr(model, "feature_importances_") for model in models):
-            totals = np.einsum("m,mc", weights, [one.feature_importances_ for one in models])  # type: ignore[union-attr]
+        shares = [self._shares_of_columns(member.partition) for member in self.members]
+        if any(one is None for one in shares):
+            return None
+        totals = np.einsum("m,mc", weights, np.array(shares))
+        return totals / (totals.sum() or 1.0)
+
+    def _shares_of_columns(self, partition: Partition) -> np.ndarray | None:
+        """A shape's go by how steeply it responds to each standardised column."""
+        if isinstance(partition, TreeCells):
+            return FittedTrees(self.schema, self.outputs, [partition.tree], False, 0).importances()
+        if isinstance(partition, Recombined):
+            shares = list(map(self._shares_of_columns, partition.parts))
+            return None if any(one is None for one in shares) else np.array(shares).mean(axis=0)
+        if isinstance(partition, ShapeCells):
+            assert self.space is not None
+            axes, slopes = partition.shape.axes[0], np.square(partition.shape.matrices[0]).sum(0)
+            totals = np.bincount(self.space.column[axes], slopes, len(self.schema.kinds))
             return totals / (totals.sum() or 1.0)
-        return None
+        assert isinstance(partition, ModelCells)
+        return getattr(partition.model, "feature_importances_", None)
 
     def parts(self) -> dict[str, Any]:
         space = self.space and self.space.parts()
@@ -118,7 +137,7 @@ class FittedBoosting(Fitted):
         return cls(schema, outputs, chains, space, flavor, link)
 
     @property
-    def _all_classes_vote(self) -> bool:
+    def all_classes_vote(self) -> bool:
         return self.flavor is not None and self.flavor._votes and self.outputs.width > 2
 
     @property
@@ -132,16 +151,26 @@ class FittedBoosting(Fitted):
         trees = [one.tree for one in partitions if isinstance(one, TreeCells)]
         return FittedTrees(self.schema, self.outputs, trees, False, 0) if trees else None
 
+    @property
+    def _simply_adds(self) -> bool:
+        return self.flavor is not None and type(self.flavor).add is Flavor.add
+
+    @functools.cached_property
+    def _stump_sums(self) -> StumpSums | None:
+        return (
+            StumpSums.of(self.chains) if self._simply_adds and not self.all_classes_vote else None
+        )
+
     @functools.cached_property
     def _predictor(self) -> Predictor | None:
         """The forests' predictor, for trees whose outputs are simply added."""
-        if self._forest is None or type(self.flavor).add is not Flavor.add:  # type: ignore[union-attr]
+        if self._forest is None or not self._simply_adds:
             return None
         votes = []
         for column, chain in enumerate(self.chains):
             for (_, values, _), step in zip(*chain, strict=True):
                 assert values is not None
-                columns, amounts = (values, 1.0) if self._all_classes_vote else (column, values)
+                columns, amounts = (values, 1.0) if self.all_classes_vote else (column, values)
                 ones = np.ones(len(values), np.int32)
                 votes.append(Votes(ones, (ones * columns).astype(np.int32), ones * step * amounts))
         return Predictor(
@@ -166,7 +195,7 @@ class FittedBoosting(Fitted):
                 if round_ >= len(members):
                     continue
                 outputs = members[round_].outputs(inputs)
-                if self._all_classes_vote:
+                if self.all_classes_vote:
                     scores[outputs, rows] += steps[round_]
                 else:
                     term = steps[round_] * outputs

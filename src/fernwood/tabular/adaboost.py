@@ -15,6 +15,7 @@ from .._parameters import Rule, estimator, one_of
 from .._runtime.threads import thread_count
 from ..flavors import Discrete
 from ._boosted_classifier import BoostedClassifier
+from ._boosted_members import as_trained
 from ._boosting_model import BoostingModel
 from ._fitted_boosting import FittedBoosting
 from ._members import ModelLearner
@@ -36,7 +37,9 @@ class AdaBoost(BoostingModel):
         """The fitted members."""
         fitted = self._fitted
         if not fitted.models:
-            fitted.models[:] = self._members_as_models(self._default_tree())
+            default = self._default_tree()
+            template = self.estimator if isinstance(self.estimator, type(default)) else default
+            fitted.models[:] = [as_trained(fitted, one, template) for one in fitted.members]
         return list(fitted.models)
 
     @property

@@ -1,16 +1,19 @@
 """Boosting in every flavour."""
 
+import warnings
 from dataclasses import field
+from itertools import zip_longest
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from .._engine.boosting.loop import Validation
 from .._engine.boosting.runs import Schedule
-from .._parameters import RULES, Rule, count_of, estimator, instance, one_of
-from ..flavors import _BY_NAME, Flavor
+from .._parameters import RULES, Rule, check_parameter, count_of, estimator, instance, one_of
+from ..flavors import BY_NAME, Flavor, Schapire
 from ..learners import Pool
 from ._boosted_classifier import BoostedClassifier
+from ._boosted_members import as_added
 from ._model import TrainingSet
 
 
@@ -22,7 +25,7 @@ class BoostingClassifier(BoostedClassifier):
         or any scikit-learn estimator.
     flavor : a name such as "gentle", "discrete" or "logit", or an object from `fernwood.flavors`.
     n_estimators : the most rounds. With several classes, most flavours add a member for each.
-    learning_rate : multiplies every step.
+    learning_rate : multiplies every step; "schapire" has none.
     weight_trimming : the share of the weight, in the lightest rows, that a member does not see.
     max_samples : train each member on this many rows, or this share, drawn by weight.
     n_iter_no_change : hold out `validation_fraction` of the rows, stop when their error has not
@@ -46,23 +49,49 @@ class BoostingClassifier(BoostedClassifier):
 
     _rules: ClassVar[dict[str, Rule]] = {
         "estimator": instance(Pool, "a pool from fernwood.learners") | RULES["estimator"],
-        "flavor": one_of(_BY_NAME) | instance(Flavor, "an object from fernwood.flavors"),
+        "flavor": one_of(BY_NAME) | instance(Flavor, "an object from fernwood.flavors"),
     }
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Learn from `X` (rows, columns) and `y` (rows,)."""
         data = self._training_set(X, y, sample_weight)
-        flavor = _BY_NAME[self.flavor]() if isinstance(self.flavor, str) else self.flavor
+        flavor = BY_NAME[self.flavor]() if isinstance(self.flavor, str) else self.flavor
+        if isinstance(flavor, Schapire) and self.learning_rate != 1:
+            warnings.warn("learning_rate has no effect on schapire's majorities.", stacklevel=2)
         n_draws = count_of(self.max_samples, len(data.kept)) if self.max_samples else None
         schedule = Schedule(self.n_estimators, self.learning_rate, self.weight_trimming, n_draws)
         validation = self._validation(data) if self.n_iter_no_change else None
         fitted, errors = self._learn(data, X, flavor, schedule, validation)
         return self._adopt(fitted, {"validation_errors_": np.array(errors)} if validation else {})
 
+    def set_params(self, **parameters: Any) -> Self:
+        """As in scikit-learn. A setting such as `flavor__beta` makes a named flavour an object."""
+        flavor = parameters.get("flavor", self.flavor)
+        if isinstance(flavor, str) and any(name.startswith("flavor__") for name in parameters):
+            check_parameter(BoostingClassifier(flavor=flavor), "flavor")
+            parameters["flavor"] = BY_NAME[flavor]()
+        is_nested = any(name.startswith("estimator__") for name in parameters)
+        if is_nested and parameters.get("estimator", self.estimator) is None:
+            raise ValueError("The default stumps have no parameters; set an estimator first.")
+        return super().set_params(**parameters)
+
     @property
     def n_estimators_(self) -> int:
         """The number of rounds that were kept."""
         return self._fitted.n_rounds
+
+    @property
+    def estimators_(self) -> list[Any]:
+        """Each round's member, or its list of one for each class, with None after a class's last.
+
+        A member's `predict` gives its outputs, or its votes among more than two classes. A
+        scikit-learn estimator is given as it was fitted.
+        """
+        fitted = self._fitted
+        if not fitted.models:
+            chains = [[as_added(fitted, one) for one in chain.members] for chain in fitted.chains]
+            fitted.models[:] = zip_longest(*chains)
+        return [list(row) if len(row) > 1 else row[0] for row in fitted.models]
 
     @property
     def estimator_weights_(self) -> np.ndarray:

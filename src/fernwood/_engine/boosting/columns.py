@@ -12,7 +12,7 @@ from ..._runtime.kernels import inline, kernel, signed, unsigned
 from ..._runtime.threads import run_all
 from ..._runtime.vectors import load, store
 from ..trees.partition import midpoint
-from .lessons import POSITIVE, Lesson, sum_pairs
+from .lessons import POSITIVE, Lesson, Shortcut, sum_pairs
 
 BINS = 256  # bin 0 is for missing values
 PANEL = 4  # columns that are summed in one pass over the rows; their sums fit the fastest cache
@@ -73,15 +73,18 @@ class BinnedColumns:
     ) -> np.ndarray:
         """The (numeric columns, BINS, 2) sums. `then` is called on each thread's share of them."""
         sums = np.zeros((len(self.panels) * PANEL, BINS, 2))
-        is_sparse = 3 * np.count_nonzero(lesson.weights[::16]) < 2 * len(lesson.weights[::16])
-        rows = np.flatnonzero(lesson.weights > 0) if is_sparse else np.empty(0, np.int64)
+        shortcut = lesson.shortcut
+        rows = shortcut.rows if shortcut else _rows_if_few(lesson.weights)
         words, pairs = self.panels.view(np.uint32)[..., 0], lesson.pairs.reshape(-1)
 
         def sum_share(panels: range) -> None:
             for panel in panels:
                 _sum_panel(words[panel], pairs, rows, sums[PANEL * panel :].reshape(-1))
+            places = range(len(self.numeric))[PANEL * panels.start : PANEL * panels.stop]
+            if shortcut:
+                _blend(shortcut, places.start, places.stop, sums)
             if then:
-                then(sums, range(len(self.numeric))[PANEL * panels.start : PANEL * panels.stop])
+                then(sums, places)
 
         step = max(1, -(-len(words) // self.n_threads))
         shares = [range(len(words))[first : first + step] for first in range(0, len(words), step)]
@@ -107,6 +110,19 @@ class BinnedColumns:
             return Test(column, np.inf if n_left else -np.inf, missing_left)
         rows = self.order[place, n_left - 1 : n_left + 1] & (LAST_OF_VALUE - 1)
         return Test(column, midpoint(*self.columns[column, rows].tolist()), missing_left)
+
+
+def _rows_if_few(weights: np.ndarray) -> np.ndarray:
+    """The rows that have weight; none if most do."""
+    is_sparse = 3 * np.count_nonzero(weights[::16]) < 2 * len(weights[::16])
+    return np.flatnonzero(weights > 0) if is_sparse else np.empty(0, np.int64)
+
+
+@kernel
+def _blend(shortcut: Shortcut, first: int, end: int, sums: np.ndarray) -> None:
+    kept, added = load(shortcut.kept, 0, 2), load(shortcut.added, 0, 2)
+    for index in range(2 * BINS * first, 2 * BINS * end, 2):
+        store(sums, index, load(shortcut.earlier, index, 2) * kept + load(sums, index, 2) * added)
 
 
 @kernel

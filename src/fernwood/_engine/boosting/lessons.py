@@ -12,6 +12,15 @@ LEAST_ERROR = 1e-10  # a perfect member gets a large vote, but not an infinite o
 _LEAST_LOG_WEIGHT = -200.0  # lighter rows get no weight, so that no product of weights is denormal
 
 
+class Shortcut(NamedTuple):
+    """A lesson's histograms are `earlier * kept`, plus its own over just `rows` times `added`."""
+
+    earlier: np.ndarray
+    kept: np.ndarray  # a factor for each side
+    rows: np.ndarray
+    added: np.ndarray
+
+
 class Lesson(NamedTuple):
     """With two sides, `targets` are -1 and 1, or any numbers; else class numbers, or quantities.
 
@@ -26,6 +35,7 @@ class Lesson(NamedTuple):
     pairs: np.ndarray  # (rows, 2)
     n_classes: int  # 2 for two sides, 0 for quantities
     counts: np.ndarray | None = None  # how often each row was drawn, if the rows were resampled
+    shortcut: Shortcut | None = None
 
     @classmethod
     def of(cls, weights: np.ndarray, targets: np.ndarray, n_classes: int) -> "Lesson":
@@ -72,6 +82,19 @@ def weights_from(log_weights: np.ndarray) -> np.ndarray | None:
         raise ValueError("The flavour gave a row a weight that is infinite or not a number.")
     _exponentiate(log_weights, greatest)
     return log_weights
+
+
+def looked_up(values: np.ndarray, cells: np.ndarray) -> np.ndarray:
+    """`values[cells]`, a few times as fast."""
+    found = np.empty(len(cells))
+    _look_up(np.array(values, np.float64), cells, found)
+    return found
+
+
+@kernel
+def _look_up(values: np.ndarray, cells: np.ndarray, found: np.ndarray) -> None:
+    for row in range(len(cells)):
+        found[row] = values[unsigned(cells[row])]
 
 
 def sum_pairs(pairs: np.ndarray, cells: np.ndarray, n_cells: int) -> np.ndarray:

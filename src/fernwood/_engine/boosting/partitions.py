@@ -35,6 +35,15 @@ class Inputs:
             columns[:, first : first + _ROWS_A_BLOCK] = self.X[first : first + _ROWS_A_BLOCK].T
         return columns
 
+    def lots(self, random: np.random.Generator) -> np.ndarray:
+        """A number from 0 to 1 for each row.
+
+        Equal rows draw the same lot, so that a weight of 2 is the same as a repeated row.
+        """
+        bits = np.nan_to_num(self.columns).view(np.uint64)
+        salts = random.integers(2**64, size=len(bits), dtype=np.uint64) | np.uint64(1)
+        return np.einsum("c,cr", salts, bits ^ bits >> np.uint64(32)) / 2.0**64
+
     @functools.cached_property
     def coordinates(self) -> np.ndarray:
         assert self.space is not None
@@ -56,6 +65,7 @@ class Division(NamedTuple):
     cells: np.ndarray
     values: np.ndarray | None = None  # what the learner itself would answer in each cell
     sums: np.ndarray | None = None  # `Lesson.sums`, if the learner has them already
+    histograms: np.ndarray | None = None  # those in which a stump was found
 
 
 class Learner(Protocol):
@@ -124,11 +134,11 @@ def leaves_of(splits: Splits, columns: np.ndarray) -> np.ndarray:
 @kernel
 def _compare(values: np.ndarray, threshold: float, missing_left: bool, sides: np.ndarray) -> None:
     for row in range(len(values)):
-        sides[row] = _is_above(values[row], threshold, missing_left)
+        sides[row] = is_above(values[row], threshold, missing_left)
 
 
 @inline
-def _is_above(value: float, threshold: float, missing_left: bool) -> bool:
+def is_above(value: float, threshold: float, missing_left: bool) -> bool:
     return (value > threshold) | ((value != value) & (not missing_left))
 
 
@@ -150,6 +160,6 @@ def _walk(
                 is_listed = contains(splits.levels, start, start + splits.n_levels[split], level)
                 goes_right = is_listed == missing_left
             else:
-                goes_right = _is_above(value, splits.threshold[split], missing_left)
+                goes_right = is_above(value, splits.threshold[split], missing_left)
             node = 2 * splits_before[unsigned(node)] + 1 + goes_right
         leaves[row] = node - splits_before[unsigned(node)]

@@ -1,12 +1,14 @@
 """One boosting problem as it is solved, and the rules that a flavour gives for it."""
 
 import copy
+import itertools
 from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from .lessons import NEGATIVE, POSITIVE, Lesson, dot, weights_from
+from .lessons import NEGATIVE, POSITIVE, Lesson, dot, looked_up, weights_from
 from .partitions import Division, Inputs, Learner, Partition
+from .rescaling import MOST_DRIFT, rescaled
 
 LEAST_STEP = 1e-6
 
@@ -72,7 +74,7 @@ class Rules:
     def _divide(self, run: "Run", lesson: Lesson) -> Division:
         """`lesson` is the run's, or a trimmed or resampled one. Sums are always of the run's."""
         division = run.learner.divide(lesson, run.random)
-        return division if lesson is run.lesson else division._replace(sums=None)
+        return division if lesson is run.lesson else division._replace(sums=None, histograms=None)
 
     def _couple(self, runs: list["Run"]) -> None:
         """Called before each round with the runs of all classes, which may depend on each other."""
@@ -106,6 +108,11 @@ class Run:
         self.scores, self.steps = np.zeros(len(y)), np.empty(0)
         self.members: list[Member] = []
         self.is_finished = self.has_failed = False
+        self._is_exponential = all(
+            getattr(type(rules), part) is getattr(Rules, part)
+            for part in ("weigh", "add", "revise")
+        )
+        self._next_lesson: Lesson | None = None
 
     @property
     def margins(self) -> np.ndarray:
@@ -131,18 +138,19 @@ class Run:
         self.steps = np.delete(self.steps, member)
 
     def chain(self) -> Chain:
-        return Chain(list(self.members), self.steps.copy())
+        """Without the members whose step a revision has left at 0."""
+        counts = self.steps != 0 if self.steps.any() else np.ones(len(self.steps), bool)
+        return Chain(list(itertools.compress(self.members, counts)), self.steps[counts])
 
     def add_member(self) -> None:
         """One round."""
-        log_weights, targets = self.rules.weigh(self)
-        weights = weights_from(self._by_row(log_weights) + self._log_prior)
-        if weights is None:
+        lesson, self._next_lesson = self._next_lesson or self._weighed(), None
+        if lesson is None:
             if not self.members:
                 raise ValueError("The flavour gave no row any weight.")
             self.is_finished = True
             return
-        self.lesson = Lesson.of(weights, self._by_row(targets), self.n_classes)
+        self.lesson = lesson
         division = self.rules._divide(self, self._taught(self.lesson))
         self.cells = division.cells
         values = self._examine(division)
@@ -158,6 +166,22 @@ class Run:
         self._add(step)
         if not self.has_failed:
             self.rules.revise(self)
+        if self._is_exponential and division.histograms is not None and len(values) == 2:
+            self._drift += step * np.abs(values).max()
+            if self._drift < MOST_DRIFT:
+                self._next_lesson = rescaled(lesson, division, step * values)
+
+    def _weighed(self) -> Lesson | None:
+        self._drift, weighed = 0.0, self.rules.weigh(self)
+        if not isinstance(weighed, tuple | list) or len(weighed) != 2:
+            raise ValueError(
+                "The flavour's weigh must return two arrays, the logarithms of the weights and "
+                "the targets, as in `return -run.margins, run.y`."
+            )
+        weights = weights_from(self._by_row(weighed[0]) + self._log_prior)
+        if weights is None:
+            return None
+        return Lesson.of(weights, self._by_row(weighed[1]), self.n_classes)
 
     def _by_row(self, numbers: np.ndarray) -> np.ndarray:
         if np.shape(numbers) != self.y.shape:
@@ -179,7 +203,7 @@ class Run:
             values = np.asarray(self.rules.cell_values(self, negative, positive), np.float64)
         if values.shape != negative.shape or not np.isfinite(values).all():
             raise ValueError("The flavour must give one finite value for each cell.")
-        self.outputs = values.take(self.cells, mode="clip")  # the mode that checks least
+        self.outputs = looked_up(values, self.cells)
         if self.rules._regresses:
             self.error = dot(self.weights, 1.0 * ((self.outputs > 0) != (self.y > 0)))
         else:

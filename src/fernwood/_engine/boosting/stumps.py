@@ -1,23 +1,26 @@
 """The best stump, from histograms.
 
 Criteria are convex in the sums to the left of a cut, so the four corners of what a bin holds bound
-every cut inside it. Only bins whose bound beats the best cut so far are searched row by row.
-With targets beyond -1 and 1 the bound is not strict, so a cut inside a bin can be missed.
+every cut inside it. Only bins whose bound beats the best cut so far are searched, and in those,
+by the same bound, only some stretches row by row. With targets beyond -1 and 1 the bound is not
+strict, so a cut inside a bin can be missed.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from ..._runtime.kernels import inline, kernel, unsigned
+from ..._runtime.kernels import inline, kernel, signed, unsigned
+from ..._runtime.vectors import load, repeat, unpack
 from ..trees.gains import NO_SCORE, score_of
 from .columns import BINS, LAST_OF_VALUE, BinnedColumns, Test
-from .criteria import Judge, Pair, best_cut, merit_of_cut
+from .criteria import Cut, Judge, Pair, best_cut, merit_of_cut
 from .lessons import NEGATIVE, POSITIVE, Lesson
 from .partitions import Division
 from .trees import division_by
 
 _FEWEST_ROWS_TO_SEARCH = 50_000
+_STRETCH = 24  # rows, and then those of the same value as the last
 
 
 class _Found(NamedTuple):
@@ -35,15 +38,16 @@ class StumpLearner:
         self.most_rows = max(_FEWEST_ROWS_TO_SEARCH, binned.columns.shape[1] // 2)
 
     def divide(self, lesson: Lesson, random: np.random.Generator) -> Division:
-        best_score, tests = self._best_threshold(lesson)
+        best_score, tests, histograms = self._best_threshold(lesson)
         for levels in self.binned.sum_levels(lesson):
             judge = Judge.of(self.criterion, levels.sums)
             cut = best_cut(judge, levels.sums, (0.0, 0.0), (0.0, 0.0))
             if cut.score > best_score:
                 best_score, tests = cut.score, [levels.test(cut.last_left)]
-        return division_by(tests, self.binned.columns, lesson, self.regresses)
+        division = division_by(tests, self.binned.columns, lesson, self.regresses)
+        return division._replace(histograms=histograms)
 
-    def _best_threshold(self, lesson: Lesson) -> tuple[int, list[Test]]:
+    def _best_threshold(self, lesson: Lesson) -> tuple[int, list[Test], np.ndarray]:
         binned, size = self.binned, len(self.binned.numeric)
         scores, n_left = np.empty((2, size), np.int64)
         found = _Found(scores, n_left, np.empty(size, bool), np.empty((size, BINS), np.int64))
@@ -55,13 +59,13 @@ class StumpLearner:
         promising = np.flatnonzero(found.bounds > scores.max(initial=NO_SCORE))
         if len(promising):
             promising = promising[np.argsort(-found.bounds.flat[promising], kind="stable")]
-            room = np.empty((binned.n_values.max() // (BINS - 1) + 2, 2))
+            room = np.empty((_STRETCH, 2))
             rows = binned.order, binned.ends, lesson.pairs
             _search_bins(self.criterion, sums, rows, promising, self.most_rows, room, found)
         if scores.max(initial=NO_SCORE) == NO_SCORE:
-            return NO_SCORE, []
+            return NO_SCORE, [], sums
         place = int(scores.argmax())
-        return scores[place], [binned.test(place, n_left[place], found.missing_left[place])]
+        return scores[place], [binned.test(place, n_left[place], found.missing_left[place])], sums
 
 
 @kernel
@@ -114,25 +118,61 @@ def _search_bins(
     """`promising` lists bins, as `place * BINS + bin`, by falling bound."""
     order, ends, pairs = rows
     best_score = NO_SCORE
+    for place in range(len(found.scores)):
+        best_score = max(best_score, found.scores[place])
     for item in promising:
         place, bin_ = item // BINS, item % BINS
-        if found.bounds[place, bin_] <= best_score or most_rows < 0:
+        if found.bounds[place, bin_] < best_score or most_rows < 0:
             return
-        inside = order[place, ends[place, bin_ - 1] : ends[place, bin_]]
-        most_rows -= len(inside)
-        negative, positive = _total(sums[place])
-        cut = best_cut(
-            Judge(criterion, negative, positive),
-            room[: _sum_by_value(inside, pairs, room)],
-            _total(sums[place, 1:bin_]),
-            _total(sums[place, :1]),
-        )
-        best_score = max(best_score, cut.score)
-        if cut.score >= found.scores[place]:
-            n_left = ends[place, bin_ - 1] + _rows_up_to(inside, cut.last_left)
-            if cut.score > found.scores[place] or n_left < found.n_left[place]:
-                found.scores[place], found.n_left[place] = cut.score, n_left
-                found.missing_left[place] = cut.missing_left
+        start, bin_end = ends[place, bin_ - 1], ends[place, bin_]
+        most_rows -= bin_end - start
+        before, missing = _total(sums[place, 1:bin_]), _total(sums[place, :1])
+        negative, positive = _plus(_plus(before, missing), _total(sums[place, bin_:]))
+        judge = Judge(criterion, negative, positive)
+        while start < bin_end:
+            end = min(start + _STRETCH, bin_end)
+            while order[place, end - 1] < LAST_OF_VALUE:
+                end += 1
+            inside = order[place, start:end]
+            held = _sum_rows(inside, pairs)
+            bound = _bound(judge, before, held)
+            if missing[NEGATIVE] + missing[POSITIVE] > 0:
+                bound = max(bound, _bound(judge, _plus(before, missing), held))
+            if bound >= best_score:
+                cut = best_cut(judge, room[: _sum_by_value(inside, pairs, room)], before, missing)
+                _keep_if_better(found, place, cut, start + _rows_up_to(inside, cut.last_left))
+                best_score = max(best_score, cut.score)
+            start, before = end, _plus(before, held)
+
+
+@inline
+def _bound(judge: Judge, before: Pair, held: Pair) -> int:
+    """On the score of any cut inside, or at the end of, rows that hold these sums."""
+    negative, positive = _plus(before, held)
+    more_negative = merit_of_cut(judge, negative, before[POSITIVE])
+    more_positive = merit_of_cut(judge, before[NEGATIVE], positive)
+    return score_of(max(more_negative, more_positive, merit_of_cut(judge, negative, positive)))
+
+
+@inline
+def _keep_if_better(found: _Found, place: int, cut: Cut, n_left: int) -> None:
+    is_earlier_tie = cut.score == found.scores[place] and n_left < found.n_left[place]
+    if cut.score > found.scores[place] or is_earlier_tie:
+        found.scores[place], found.n_left[place] = cut.score, n_left
+        found.missing_left[place] = cut.missing_left
+
+
+@inline
+def _sum_rows(rows: np.ndarray, pairs: np.ndarray) -> Pair:
+    total = repeat(0.0, 2)
+    for index in range(len(rows)):
+        total = total + load(pairs, 2 * signed(rows[index] & (LAST_OF_VALUE - 1)), 2)
+    return unpack(total)
+
+
+@inline
+def _plus(first: Pair, second: Pair) -> Pair:
+    return first[NEGATIVE] + second[NEGATIVE], first[POSITIVE] + second[POSITIVE]
 
 
 @inline

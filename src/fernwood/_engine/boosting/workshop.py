@@ -32,6 +32,7 @@ class Workshop:
 
     def with_space(self) -> Inputs:
         self.inputs.space = Space.learn(self.inputs.columns, self.n_levels, self.weights)
+        vars(self.inputs).pop("coordinates", None)  # of an earlier space
         return self.inputs
 
     def stumps(self) -> StumpLearner:

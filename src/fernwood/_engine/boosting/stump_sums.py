@@ -1,0 +1,71 @@
+"""Predicting with stumps on numbers: each is one comparison, in vector code, down a column."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._runtime.kernels import kernel, read_only, unsigned
+from ..._runtime.threads import checkpoint, run_all, thread_count
+from .partitions import TreeCells, is_above
+from .runs import Chain
+
+_ROWS_A_BLOCK = 128
+_TESTS_A_TASK = 2_000_000
+
+
+class StumpSums(NamedTuple):
+    columns: np.ndarray  # that any stump reads
+    places: np.ndarray  # of each stump: its column among those
+    thresholds: np.ndarray
+    missing_left: np.ndarray
+    terms: np.ndarray  # (stumps, 2): what it adds on the left and on the right
+    chains: np.ndarray  # and to which score
+
+    @classmethod
+    def of(cls, chains: Sequence[Chain]) -> "StumpSums | None":
+        """None unless every member is such a stump."""
+        stumps = []
+        for index, chain in enumerate(chains):
+            for (partition, values, _), step in zip(*chain, strict=True):
+                if not isinstance(partition, TreeCells) or partition.n_cells != 2:
+                    return None
+                splits = partition.tree.splits
+                if len(splits.levels):
+                    return None
+                test = splits.column[0], splits.threshold[0], splits.missing_left[0]
+                stumps.append((*test, step * values, index))
+        columns, thresholds, missing_left, terms, owners = map(np.array, zip(*stumps, strict=True))
+        read, places = np.unique(columns, return_inverse=True)
+        return cls(read, places, thresholds, missing_left, terms, owners)
+
+    def totals(self, X: np.ndarray, n_jobs: int | None) -> np.ndarray:
+        """The (rows, chains) scores."""
+        totals = np.zeros((self.chains[-1] + 1, len(X)))
+        step = max(_ROWS_A_BLOCK, _TESTS_A_TASK // len(self.places))
+
+        def add_from(first: int) -> None:
+            checkpoint()
+            block = np.empty((len(self.columns), _ROWS_A_BLOCK))
+            _add_stumps(self, read_only(X[first : first + step], np.float64), block, first, totals)
+
+        run_all(add_from, range(0, len(X), step), thread_count(n_jobs))
+        return np.ascontiguousarray(totals.T)
+
+
+@kernel
+def _add_stumps(
+    stumps: StumpSums, X: np.ndarray, block: np.ndarray, offset: int, totals: np.ndarray
+) -> None:
+    for first in range(0, len(X), _ROWS_A_BLOCK):
+        size = min(_ROWS_A_BLOCK, len(X) - first)
+        for row in range(size):
+            for place in range(len(stumps.columns)):
+                block[place, row] = X[unsigned(first + row), unsigned(stumps.columns[place])]
+        for stump in range(len(stumps.places)):
+            values = block[stumps.places[stump]]
+            scores = totals[stumps.chains[stump], offset + first :]
+            threshold, missing_left = stumps.thresholds[stump], stumps.missing_left[stump]
+            left, right = stumps.terms[stump, 0], stumps.terms[stump, 1]
+            for row in range(size):
+                scores[row] += right if is_above(values[row], threshold, missing_left) else left
