@@ -1,15 +1,14 @@
 """What boosted classifiers and regressors share: choosing a weak learner, and running the loop."""
 
-from collections.abc import Iterator
 from dataclasses import field
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone, is_classifier
+from sklearn.base import is_classifier
 from sklearn.utils import get_tags
 
 from .._engine.boosting.loop import Validation, boost
-from .._engine.boosting.partitions import Inputs, Learner, TreeCells
+from .._engine.boosting.partitions import Inputs, Learner
 from .._engine.boosting.runs import Chain, Run
 from .._engine.boosting.shapes import PoolLearner
 from .._engine.boosting.workshop import Workshop
@@ -19,8 +18,7 @@ from .._runtime.progress import progress
 from .._runtime.threads import thread_count
 from ..learners import Pool
 from ._fitted_boosting import FittedBoosting
-from ._fitted_trees import FittedTrees
-from ._members import ModelCells, as_members_take_it, select
+from ._members import as_members_take_it, select
 from ._model import TableModel, TrainingSet
 from .trees import DecisionTree, DecisionTreeClassifier, DecisionTreeRegressor
 
@@ -30,7 +28,6 @@ _MOST_ROWS_FOR_ALL_CUTS = 2000  # past this, trees find their cuts as forests do
 @estimator
 class BoostingModel(TableModel[FittedBoosting]):
     estimator: Any = field(default=None, kw_only=False)
-    n_estimators: int = 50
     learning_rate: float = 1.0
 
     _learns = FittedBoosting
@@ -43,14 +40,20 @@ class BoostingModel(TableModel[FittedBoosting]):
             raise AttributeError("The members of this model have no feature_importances_.")
         return importances
 
-    def staged_predict(self, X: Any) -> Iterator[np.ndarray]:
-        raise NotImplementedError
-
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        if hasattr(self.estimator, "__sklearn_tags__"):
+        if hasattr(self.estimator, "__sklearn_tags__") and not isinstance(self.estimator, type):
             tags.input_tags.allow_nan = get_tags(self.estimator).input_tags.allow_nan
         return tags
+
+    def _training_set(self, X: Any, y: Any, sample_weight: Any) -> TrainingSet:
+        for name, value in vars(self).items():
+            if name in ("estimator", "flavor") and isinstance(value, type):
+                raise ValueError(
+                    f"The {name!r} parameter is the class {value.__name__}; "
+                    f"give an object of it, as in {name}={value.__name__}()."
+                )
+        return super()._training_set(X, y, sample_weight)
 
     def _has_own_trees(self) -> bool:
         """Whether members are grown on a table that is coded once. Others are cloned and fitted."""
@@ -67,7 +70,7 @@ class BoostingModel(TableModel[FittedBoosting]):
             return self.estimator.categorical_features if self._has_own_trees() else None
         if self._is_foreign():
             raise ValueError(
-                "categorical_features is for Fernwood's learners; give other estimators a data frame."
+                "categorical_features is for Fernwood's learners; give others a data frame."
             )
         return self.categorical_features
 
@@ -90,30 +93,19 @@ class BoostingModel(TableModel[FittedBoosting]):
     def _pool(self, pool: Pool, workshop: Workshop) -> Learner:
         check_parameters(pool)
         settings = pool._draw, pool._norm, pool.n_candidates, pool.max_features
-        return PoolLearner(workshop.with_space(), *settings, workshop.criterion, workshop.n_threads)
+        inputs = workshop.with_space()
+        order = np.lexsort(inputs.coordinates)
+        return PoolLearner(inputs, order, *settings, workshop.criterion, workshop.n_threads)
 
     def _boost(
         self, runs: list[Run], validation: Validation | None = None
     ) -> tuple[list[Chain], list[float]]:
-        # Other people's estimators may not be safe on threads, and small runs only fight for the GIL.
+        # Foreign estimators may not be safe on threads, and small runs only fight for the GIL.
         is_worth_threads = not self._is_foreign() and runs[0].inputs.X.size > 20_000
         n_threads = thread_count(self.n_jobs) if is_worth_threads else 1
-        with progress("Boosting", self.n_estimators, self.verbose) as advance:
+        most_rounds = runs[0].n_rounds * runs[0].rules._rounds_a_member
+        with progress("Boosting", most_rounds, self.verbose) as advance:
             return boost(runs, validation, n_threads, advance)
-
-    def _members_as_models(self, default: DecisionTree) -> list[Any]:
-        """The first chain's members as estimators, for scikit-learn's `estimators_`."""
-        fitted, models = self._fitted, []
-        template = self.estimator if isinstance(self.estimator, type(default)) else default
-        for member in fitted.chains[0].members:
-            if isinstance(member.partition, ModelCells):
-                models.append(member.partition.model)
-            else:
-                assert isinstance(member.partition, TreeCells)
-                trees, n_columns = [member.partition.tree], len(fitted.schema.kinds)
-                tree = FittedTrees(fitted.schema, fitted.outputs, trees, False, n_columns)
-                models.append(clone(template)._adopt(tree, {}))
-        return models
 
     def _require_member_kind(self, wants_classifier: bool) -> None:
         if self.estimator is not None and is_classifier(self.estimator) != wants_classifier:

@@ -15,6 +15,7 @@ from .._parameters import Rule, estimator, one_of
 from .._runtime.threads import thread_count
 from ..flavors import Discrete
 from ._boosted_classifier import BoostedClassifier
+from ._boosted_members import as_trained
 from ._boosting_model import BoostingModel
 from ._fitted_boosting import FittedBoosting
 from ._members import ModelLearner
@@ -23,6 +24,8 @@ from .trees import DecisionTree, DecisionTreeClassifier, DecisionTreeRegressor
 
 @estimator
 class AdaBoost(BoostingModel):
+    n_estimators: int = 50
+
     @property
     def estimator_(self) -> Any:
         """The unfitted estimator that members are clones of."""
@@ -34,7 +37,9 @@ class AdaBoost(BoostingModel):
         """The fitted members."""
         fitted = self._fitted
         if not fitted.models:
-            fitted.models[:] = self._members_as_models(self._default_tree())
+            default = self._default_tree()
+            template = self.estimator if isinstance(self.estimator, type(default)) else default
+            fitted.models[:] = [as_trained(fitted, one, template) for one in fitted.members]
         return list(fitted.models)
 
     @property
@@ -73,8 +78,8 @@ class AdaBoostClassifier(BoostedClassifier, AdaBoost):
         return self._adopt(self._learn(data, X, Discrete(criterion="squares"), schedule)[0], {})
 
     def _decisions(self, scores: np.ndarray, n_rounds: int | None) -> np.ndarray:
-        """As in scikit-learn: a vote is 1 for its class and shares -1 among the others; averaged."""
-        total, n_classes = self._fitted.chains[0].steps[:n_rounds].sum(), max(self.n_classes_, 2)
+        """scikit-learn's mean of votes, each 1 for its class and -1 shared among the others."""
+        total, n_classes = self._fitted.chains[0].steps[:n_rounds].sum(), max(len(self.classes_), 2)
         return super()._decisions(scores, n_rounds) * n_classes / (n_classes - 1) / total
 
     def _default_tree(self) -> DecisionTree:

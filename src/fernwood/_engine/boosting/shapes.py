@@ -23,7 +23,7 @@ _RESPONSES_A_CALL = 10_000_000
 
 
 class Shapes(NamedTuple):
-    """Shape `i` responds to a point with the `norm` of `matrices[i] @ (point[axes[i]] - centres[i])`."""
+    """Shape `i` responds with the `norm` of `matrices[i] @ (point[axes[i]] - centres[i])`."""
 
     axes: np.ndarray
     centres: np.ndarray
@@ -31,7 +31,8 @@ class Shapes(NamedTuple):
     norm: int
 
     def take(self, some: slice) -> "Shapes":
-        return Shapes(*(array[some].copy() for array in self[:3]), self.norm)  # type: ignore[call-arg]
+        axes, centres, matrices = (array[some].copy() for array in self[:3])
+        return Shapes(axes, centres, matrices, self.norm)
 
     def responses(self, points: np.ndarray) -> np.ndarray:
         """The first shape's, to (axes, rows) points."""
@@ -59,6 +60,7 @@ class PoolLearner(NamedTuple):
     """
 
     inputs: Inputs
+    order: np.ndarray  # of the rows by value, so that a weight of 2 draws as a repeated row does
     draw: Callable[[np.random.Generator, int, int], np.ndarray]
     norm: int
     n_candidates: int
@@ -67,7 +69,7 @@ class PoolLearner(NamedTuple):
     n_threads: int
 
     def divide(self, lesson: Lesson, random: np.random.Generator) -> Division:
-        rows, seed = np.flatnonzero(lesson.weights), int(random.integers(2**63))
+        rows, seed = self.order[lesson.weights[self.order] > 0], int(random.integers(2**63))
         points, pairs = self.inputs.coordinates.take(rows, axis=1), lesson.pairs[rows]
         judge, cumulative = Judge.of(self.criterion, pairs), np.cumsum(lesson.weights[rows])
 
