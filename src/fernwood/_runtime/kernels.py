@@ -71,8 +71,9 @@ class Role:
 
         overload(self, jit_options=_INLINE_OPTIONS, strict=False)(choose)
 
-    def __call__(self, *arguments: Any) -> Any:
-        raise TypeError("A role can only be called from compiled code.")
+    def __call__(self, owner: Any, *arguments: Any) -> Any:
+        """Reached only when a kernel's own Python function runs, uncompiled."""
+        return self._implementations[type(owner)](owner, *arguments)
 
     def of(self, owner: type) -> Callable[[Function], Function]:
         def register(implementation: Function) -> Function:
