@@ -1,0 +1,1 @@
+"""Random sample consensus: one loop, and the problems that it solves."""

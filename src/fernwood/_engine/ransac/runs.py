@@ -1,0 +1,107 @@
+"""One run of the loop on one problem: its buffers, and its pace."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..._runtime.threads import checkpoint
+from . import loop
+from .plain import MOST_SOLUTIONS, Plain
+from .sampling import new_sampler
+from .scoring import Curve, new_scorer
+
+_BLOCK = 48
+_WORK_A_CALL = 20_000_000  # points measured between returns to Python, where Ctrl-C is heard
+_MOST_POINTS_TO_RESTART = 100_000
+
+
+class Options(NamedTuple):
+    threshold: float  # in the units of the problem's residuals
+    curve: Curve
+    confidence: float
+    max_trials: int
+    stream: np.ndarray
+
+
+class Run:
+    """Samples come from `pool`, which is best first if `is_ordered`; all points are scored."""
+
+    def __init__(
+        self,
+        problem: Any,
+        sample_size: int,
+        pool: np.ndarray,
+        options: Options,
+        *,
+        is_ordered: bool = False,
+        weights: np.ndarray | None = None,
+        refines_leaders: bool = True,
+    ) -> None:
+        self.problem, self.options, self.is_plain = problem, options, isinstance(problem, Plain)
+        if self.is_plain:
+            n_points = block = problem.n_points
+            self.models = np.empty((loop.FIRST_SOLUTION + MOST_SOLUTIONS, 1), object)
+        else:
+            n_points, block = problem.points.shape[1], _BLOCK
+            self.models = np.zeros((loop.FIRST_SOLUTION + 3, max(9, len(problem.points))))
+        n_ordered_trials = (options.max_trials + 1) // 2 if is_ordered else 0
+        settings = *self._limits(options.threshold), options.confidence, block
+        fields = *settings, weights is None, refines_leaders, 0, np.inf, 0, 0, 0, 0, 0
+        self.search = loop.Search(
+            np.array([fields], loop.STATE),
+            new_sampler(sample_size, pool, options.stream, weights, n_ordered_trials),
+            new_scorer(options.curve, np.ones(n_points) if weights is None else weights),
+        )
+        self.state, self.errors = self.search.state[0], self.search.scorer.errors
+        self._trials_a_call = 1 + _WORK_A_CALL // (sample_size * (n_points + sample_size**2))
+
+    @property
+    def n_trials(self) -> int:
+        return int(self.state.n_trials)
+
+    @property
+    def has_model(self) -> bool:
+        return bool(self.state.best_gain > 0)
+
+    @property
+    def model(self) -> np.ndarray:
+        return self.models[loop.BEST]
+
+    def inliers(self) -> np.ndarray:
+        """Of the best model, after `polish` or `review`."""
+        return self.errors <= self.state.limit
+
+    def advance(self, n_trials: int) -> bool:
+        """Run up to so many more trials; True when the search is over."""
+        trial = self.n_trials
+        last = min(trial + n_trials, self.options.max_trials)
+        while trial < last:
+            checkpoint()
+            trial = min(trial + self._trials_a_call, last)
+            if self._call(loop.advance, trial):
+                return True
+        return last == self.options.max_trials
+
+    def complete(self, n_restarts: int) -> "Run":
+        """Run all the trials that are needed, and polish the best model."""
+        self.advance(self.options.max_trials)
+        if self.has_model:
+            self._call(loop.polish, n_restarts * (len(self.errors) <= _MOST_POINTS_TO_RESTART))
+        return self
+
+    def review(self, refits: bool = False) -> None:
+        self._call(loop.review, refits)
+
+    def change_threshold(self, threshold: float) -> None:
+        """The best model stays, and later samples must beat it under the new threshold."""
+        self.state.limit, self.state.reach = self._limits(threshold)
+        self.review()
+        self.state.leader_gain = min(self.state.leader_gain, self.state.best_gain)
+
+    def _limits(self, threshold: float) -> tuple[float, float]:
+        limit = min(max(threshold, 1e-150), 1e150) ** 2
+        return limit, limit * self.options.curve.reach**2
+
+    def _call(self, step: Any, argument: Any) -> Any:
+        function = step.py_func if self.is_plain else step
+        return function(self.problem, self.search, self.models, argument)

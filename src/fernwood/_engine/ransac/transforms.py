@@ -1,0 +1,88 @@
+"""Affine maps and homographies. A model is a 3x3 matrix; the error is the distance in `dst`."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._runtime.kernels import inline, unsigned
+from .least_squares import System, hold_largest, improve
+from .roles import measure, refine, solve
+from .triples import Triple, area, cross, lifted, put, rows_of, scaled, times
+
+
+class Transform(NamedTuple):
+    """Affine with samples of 3 and a system of 6 unknowns; a homography with 4 and 9."""
+
+    points: np.ndarray  # x and y in `src`, then in `dst`
+    system: System
+
+
+@solve.of(Transform)
+def _solve(problem: Transform, sample: np.ndarray, models: np.ndarray) -> int:
+    """Three points are a basis in each image; a fourth sets how the basis vectors are scaled."""
+    a, b, c = _corners(problem.points, 0, sample)
+    p, q, r = _corners(problem.points, 2, sample)
+    before, after = area(a, b, c), area(p, q, r)
+    if before == 0 or after == 0:
+        return 0
+    gains = 1.0, 1.0, 1.0
+    if len(sample) == 4:
+        d, s = lifted(problem.points, 0, sample[3]), lifted(problem.points, 2, sample[3])
+        gains = (
+            area(s, q, r) / area(d, b, c),
+            area(p, s, r) / area(a, d, c),
+            area(p, q, s) / area(a, b, d),
+        )
+        gains = scaled(gains, before / after)
+        # A plane seen from two places keeps the turn of every triangle, or of none.
+        if not (0 < gains[0] < np.inf and 0 < gains[1] < np.inf and 0 < gains[2] < np.inf):
+            return 0
+    u = scaled(cross(b, c), gains[0] / before)
+    v = scaled(cross(c, a), gains[1] / before)
+    w = scaled(cross(a, b), gains[2] / before)
+    targets = (p[0], q[0], r[0]), (p[1], q[1], r[1]), (1.0, 1.0, 1.0)
+    for column in range(3):
+        put(models[0], column, 3, times(targets, (u[column], v[column], w[column])))
+    if len(sample) == 3:
+        put(models[0], 6, 1, (0.0, 0.0, 1.0))
+    return 1
+
+
+@inline
+def _corners(points: np.ndarray, axis: int, sample: np.ndarray) -> tuple[Triple, Triple, Triple]:
+    first, second = lifted(points, axis, sample[0]), lifted(points, axis, sample[1])
+    return first, second, lifted(points, axis, sample[2])
+
+
+@measure.of(Transform)
+def _measure(problem: Transform, model: np.ndarray, start: int, errors: np.ndarray) -> None:
+    matrix, points = rows_of(model), problem.points
+    for index in range(len(errors)):
+        point = unsigned(start + index)
+        x, y, w = times(matrix, lifted(points, 0, point))
+        errors[index] = ((x - w * points[2, point]) ** 2 + (y - w * points[3, point]) ** 2) / w**2
+
+
+@refine.of(Transform)
+def _refine(problem: Transform, model: np.ndarray, rows: np.ndarray, weights: np.ndarray) -> bool:
+    matrix, points, columns = rows_of(model), problem.points, problem.system.columns
+    last = len(columns) - 1
+    for index in range(len(rows)):
+        point, across, down = unsigned(rows[index]), unsigned(2 * index), unsigned(2 * index + 1)
+        source, root = lifted(points, 0, point), math.sqrt(weights[index])
+        x, y, w = times(matrix, source)
+        x, y, slopes = x / w, y / w, scaled(source, root / w)
+        for one in range(3):
+            columns[one, across], columns[one, down] = slopes[one], 0.0
+            columns[3 + one, across], columns[3 + one, down] = 0.0, slopes[one]
+            if last == 9:
+                columns[6 + one, across], columns[6 + one, down] = (
+                    -x * slopes[one],
+                    -y * slopes[one],
+                )
+        columns[last, across] = root * (x - points[2, point])
+        columns[last, down] = root * (y - points[3, point])
+    if last == 9:
+        hold_largest(model, 9, problem.system, 2 * len(rows))
+    return improve(model, problem.system, 2 * len(rows))

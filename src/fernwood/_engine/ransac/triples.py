@@ -1,0 +1,68 @@
+"""Vectors of three numbers, held in tuples so that they stay in registers."""
+
+import numpy as np
+
+from ..._runtime.kernels import inline
+from .roles import FLATTEST
+
+Triple = tuple[float, float, float]
+
+
+@inline
+def lifted(points: np.ndarray, axis: int, point: int) -> Triple:
+    """`(x, y, 1)`, where x is in column `axis` and y in the next."""
+    return points[axis, point], points[axis + 1, point], 1.0
+
+
+@inline
+def triple_at(numbers: np.ndarray, first: int, stride: int) -> Triple:
+    return numbers[first], numbers[first + stride], numbers[first + 2 * stride]
+
+
+@inline
+def put(numbers: np.ndarray, first: int, stride: int, triple: Triple) -> None:
+    numbers[first], numbers[first + stride], numbers[first + 2 * stride] = triple
+
+
+@inline
+def rows_of(matrix: np.ndarray) -> tuple[Triple, Triple, Triple]:
+    """Of a 3x3 matrix that is stored row after row."""
+    return triple_at(matrix, 0, 1), triple_at(matrix, 3, 1), triple_at(matrix, 6, 1)
+
+
+@inline
+def columns_of(matrix: np.ndarray) -> tuple[Triple, Triple, Triple]:
+    return triple_at(matrix, 0, 3), triple_at(matrix, 1, 3), triple_at(matrix, 2, 3)
+
+
+@inline
+def dot(a: Triple, b: Triple) -> float:
+    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
+
+
+@inline
+def cross(a: Triple, b: Triple) -> Triple:
+    return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]
+
+
+@inline
+def scaled(a: Triple, factor: float) -> Triple:
+    return a[0] * factor, a[1] * factor, a[2] * factor
+
+
+@inline
+def minus(a: Triple, b: Triple) -> Triple:
+    return a[0] - b[0], a[1] - b[1], a[2] - b[2]
+
+
+@inline
+def times(rows: tuple[Triple, Triple, Triple], a: Triple) -> Triple:
+    return dot(rows[0], a), dot(rows[1], a), dot(rows[2], a)
+
+
+@inline
+def area(a: Triple, b: Triple, c: Triple) -> float:
+    """Twice the signed area of a triangle of lifted points; 0 if it is nearly a line."""
+    u, v = minus(b, a), minus(c, a)
+    twice = u[0] * v[1] - u[1] * v[0]
+    return twice if abs(twice) > FLATTEST * max(dot(u, u), dot(v, v)) else 0.0

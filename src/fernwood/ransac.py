@@ -1,0 +1,240 @@
+"""Geometry from points of which many are wrong, by random sample consensus.
+
+Every function takes these keywords:
+
+threshold : the largest residual of an inlier, in the units of the points.
+quality : one number a point, higher for a likelier inlier. The best are tried first.
+confidence, max_trials : stop when a sample of inliers alone has been drawn with this probability,
+    or after this many samples.
+scoring : "magsac" (MAGSAC++), or "truncated" for the squared error cut off at the threshold.
+random_state : a seed, a RandomState, or None.
+
+>>> found = line([(0, 1), (1, 2), (2, 3), (3, 4), (2, 9)], threshold=0.1, random_state=0)
+>>> found.inliers.tolist()
+[True, True, True, True, False]
+"""
+
+import copy
+import math
+from typing import Any, NamedTuple, TypedDict, Unpack
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ._engine.arrays import require
+from ._engine.ransac.epipolar import Epipolar, look_off_the_plane
+from ._engine.ransac.least_squares import new_system
+from ._engine.ransac.plain import Plain
+from ._engine.ransac.points import Points, arrange
+from ._engine.ransac.runs import Options, Run
+from ._engine.ransac.scoring import CURVES
+from ._engine.ransac.seven_points import WORK_SHAPE
+from ._engine.ransac.shapes import Circle, Flat
+from ._engine.ransac.transforms import Transform
+from ._parameters import RULES, Rule, number, one_of, whole
+from ._runtime.streams import stream_for
+
+__all__ = ["Result", "affine", "circle", "fit", "fundamental", "homography", "line", "plane"]
+
+_N_RESTARTS = 10
+_RULES = {
+    "threshold": Rule(lambda value: number(0).accepts(value) and value > 0, "a number above 0"),
+    "quality": Rule(lambda value: True, "one number a point"),
+    "confidence": number(0, 1),
+    "max_trials": whole(1, 10**18),
+    "scoring": one_of(CURVES),
+    "random_state": RULES["random_state"],
+}
+
+
+class Result(NamedTuple):
+    """`model` is None when nothing fits. `inliers` marks the points within its threshold."""
+
+    model: Any
+    inliers: np.ndarray
+    n_trials: int
+
+
+class _Keywords(TypedDict, total=False):
+    quality: ArrayLike | None
+    confidence: float
+    max_trials: int
+    scoring: str
+    random_state: int | np.random.RandomState | None
+
+
+def line(points: ArrayLike, *, threshold: float = 1.0, **keywords: Unpack[_Keywords]) -> Result:
+    """`(a, b, c)` with `a x + b y + c = 0` and `a² + b² = 1`, from (n, 2) points."""
+    return _flat(_Task(_table(points, "points", 2), 2, threshold, keywords))
+
+
+def plane(points: ArrayLike, *, threshold: float = 1.0, **keywords: Unpack[_Keywords]) -> Result:
+    """`(a, b, c, d)` with `a x + b y + c z + d = 0` and a unit normal, from (n, 3) points."""
+    return _flat(_Task(_table(points, "points", 3), 3, threshold, keywords))
+
+
+def circle(points: ArrayLike, *, threshold: float = 1.0, **keywords: Unpack[_Keywords]) -> Result:
+    """`(cx, cy, r)`, from (n, 2) points."""
+    task = _Task(_table(points, "points", 2), 3, threshold, keywords)
+    run = task.solve(Circle(task.points.columns, new_system(3, task.size)))
+    model = run.model[:3] * task.points.scale
+    model[:2] += task.points.centre
+    return task.result(run, model)
+
+
+def affine(
+    src: ArrayLike, dst: ArrayLike, *, threshold: float = 3.0, **keywords: Unpack[_Keywords]
+) -> Result:
+    """The 3x3 matrix, its last row `0 0 1`, that takes (n, 2) points `src` to `dst`."""
+    return _transform(_Task(_matches(src, dst), 3, threshold, keywords), 6)
+
+
+def homography(
+    src: ArrayLike, dst: ArrayLike, *, threshold: float = 3.0, **keywords: Unpack[_Keywords]
+) -> Result:
+    """The 3x3 matrix that takes (n, 2) points `src` to `dst`. Residuals are distances in `dst`."""
+    return _transform(_Task(_matches(src, dst), 4, threshold, keywords), 9)
+
+
+def fundamental(
+    src: ArrayLike, dst: ArrayLike, *, threshold: float = 1.0, **keywords: Unpack[_Keywords]
+) -> Result:
+    """The 3x3 matrix of rank 2 and norm 1 with `dst' F src = 0`, by Sampson's distance."""
+    task = _Task(_matches(src, dst), 7, threshold, keywords)
+    system = new_system(8, task.size)
+    run = task.solve(Epipolar(task.points.columns, system, np.empty(WORK_SHAPE), np.empty(9)))
+    if not run.has_model:
+        return task.result(run, None)
+    best = look_off_the_plane(run, _N_RESTARTS)
+    (x, y, u, v), scale = task.points.centre.tolist(), task.points.scale
+    from_dst = np.array([[1, 0, 0], [0, 1, 0], [-u, -v, scale]])
+    matrix = from_dst @ best.model.reshape(3, 3) @ np.array([[1, 0, -x], [0, 1, -y], [0, 0, scale]])
+    return task.result(best, matrix / math.hypot(*matrix.flat))._replace(n_trials=run.n_trials)
+
+
+def fit(model: Any, data: Any, *, threshold: float = 1.0, **keywords: Unpack[_Keywords]) -> Result:
+    """Fit a model of your own to `data`: an array with a row for each point, or a tuple of such.
+
+    `model` has:
+
+    sample_size : the fewest points that fix a solution.
+    solve(sample) : the solution through some rows of `data`; None if there is none, or a list.
+    residuals(solution, data) : one number a row.
+    refine(solution, data, weights) : optional; the weighted least-squares fit to some rows.
+    """
+    size = getattr(model, "sample_size", None)
+    if not (whole(1).accepts(size) and hasattr(model, "solve") and hasattr(model, "residuals")):
+        raise TypeError("The model needs solve, residuals, and a sample_size of 1 or more.")
+    arrays = [np.asarray(part) for part in (data if isinstance(data, tuple) else [data])]
+    lengths = {len(array) if array.ndim else -1 for array in arrays}
+    require(len(lengths) == 1 and -1 not in lengths, "data needs arrays with equally many rows.")
+    if any(array.dtype.kind in "fc" and not np.isfinite(array).all() for array in arrays):
+        raise ValueError("data holds NaN or infinity; leave those rows out.")
+
+    def take(rows: Any) -> Any:
+        return (
+            tuple(array[rows] for array in arrays) if isinstance(data, tuple) else arrays[0][rows]
+        )
+
+    def solve(rows: np.ndarray) -> list[Any]:
+        found = model.solve(take(rows))
+        return [one for one in (found if isinstance(found, list) else [found]) if one is not None]
+
+    def refine(solution: Any, rows: np.ndarray, weights: np.ndarray) -> Any:
+        if not hasattr(model, "refine"):
+            return None
+        return model.refine(copy.deepcopy(solution), take(rows), weights / weights.max())
+
+    n_points = len(arrays[0])
+    options, ranking = _read(n_points, model.sample_size, threshold, keywords)
+    problem = Plain(n_points, solve, lambda one: model.residuals(one, take(slice(None))), refine)
+    pool = np.arange(n_points) if ranking is None else ranking
+    run = Run(problem, int(model.sample_size), pool, options, is_ordered=ranking is not None)
+    if not run.complete(_N_RESTARTS).has_model:
+        return Result(None, np.zeros(n_points, bool), run.n_trials)
+    return Result(run.model[0], run.inliers(), run.n_trials)
+
+
+class _Task:
+    """Checked input for a compiled problem."""
+
+    def __init__(
+        self, table: np.ndarray, sample_size: int, threshold: float, keywords: _Keywords
+    ) -> None:
+        self.size, self._sample_size = len(table), sample_size
+        options, self._ranking = _read(self.size, sample_size, threshold, keywords)
+        points = arrange(table, options.stream)
+        if points is None:
+            row = np.isfinite(table).all(axis=1).argmin()
+            raise ValueError(f"Point {row} has a coordinate that is NaN or infinite; leave it out.")
+        self.points: Points = points
+        self._options = options._replace(threshold=options.threshold / points.scale)
+
+    def solve(self, problem: Any) -> Run:
+        is_ordered = self._ranking is not None
+        pool = self.points.places()[self._ranking] if is_ordered else np.arange(self.size)
+        run = Run(problem, self._sample_size, pool, self._options, is_ordered=is_ordered)
+        return run.complete(_N_RESTARTS)
+
+    def result(self, run: Run, model: np.ndarray | None) -> Result:
+        if model is None or not run.has_model:
+            return Result(None, np.zeros(self.size, bool), run.n_trials)
+        return Result(model, self.points.in_table_order(run.inliers()), run.n_trials)
+
+
+def _flat(task: _Task) -> Result:
+    n_axes = len(task.points.centre)
+    run = task.solve(Flat(task.points.columns, new_system(n_axes + 1, task.size)))
+    model = run.model[: n_axes + 1].copy()
+    model[-1] = model[-1] * task.points.scale - model[:-1] @ task.points.centre
+    return task.result(run, model * math.copysign(1, max(model[:-1], key=abs)))
+
+
+def _transform(task: _Task, n_unknowns: int) -> Result:
+    run = task.solve(Transform(task.points.columns, new_system(n_unknowns, 2 * task.size)))
+    (x, y, u, v), scale = task.points.centre.tolist(), task.points.scale
+    to_dst = np.array([[scale, 0, u], [0, scale, v], [0, 0, 1]])
+    matrix = to_dst @ run.model.reshape(3, 3) @ np.array([[1, 0, -x], [0, 1, -y], [0, 0, scale]])
+    return task.result(run, matrix / (matrix[2, 2] or 1.0))
+
+
+def _table(points: ArrayLike, name: str, width: int) -> np.ndarray:
+    table = np.asarray(points)
+    if table.shape[1:] not in ((width,), (1, width)) and table.shape != (0,):
+        raise ValueError(f"{name} must have the shape (n, {width}), but has {table.shape}.")
+    if table.dtype.kind not in "fiuO" or np.ma.is_masked(points):
+        raise ValueError(f"{name} must hold real numbers, none of them masked.")
+    return table.astype(np.float64, order="C").reshape(-1, width)
+
+
+def _matches(src: ArrayLike, dst: ArrayLike) -> np.ndarray:
+    first, second = _table(src, "src", 2), _table(dst, "dst", 2)
+    if len(first) != len(second):
+        raise ValueError(f"src has {len(first)} points and dst {len(second)}; they must pair up.")
+    return np.concatenate((first, second), axis=1)
+
+
+def _read(
+    n_points: int, sample_size: int, threshold: float, keywords: _Keywords
+) -> tuple[Options, np.ndarray | None]:
+    """The options, and the points from best to worst if they have qualities."""
+    for name, value in (("threshold", threshold), *keywords.items()):
+        if name not in _RULES:
+            raise TypeError(f"There is no keyword {name!r}; there are {', '.join(_RULES)}.")
+        if not _RULES[name].accepts(value):
+            raise ValueError(f"{name} must be {_RULES[name].wording}; got {value!r}.")
+    if n_points < sample_size:
+        raise ValueError(f"This model needs at least {sample_size} points, but got {n_points}.")
+    options = Options(
+        float(threshold),
+        CURVES[keywords.get("scoring", "magsac")],
+        float(keywords.get("confidence", 0.999)),
+        int(keywords.get("max_trials", 10_000)),
+        stream_for(keywords.get("random_state")),
+    )
+    if keywords.get("quality") is None:
+        return options, None
+    quality = np.asarray(keywords["quality"], np.float64)
+    if quality.shape != (n_points,) or np.isnan(quality).any():
+        raise ValueError(f"quality must be {n_points} numbers, one a point, and none of them NaN.")
+    return options, np.argsort(-quality, kind="stable")
