@@ -1,6 +1,7 @@
 from . import flavors as flavors
 from . import learners as learners
 from . import plot as plot
+from . import ransac as ransac
 from ._report.description import describe as describe
 from ._report.evaluation import evaluate as evaluate
 from .storage import load as load
