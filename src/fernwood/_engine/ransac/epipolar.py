@@ -10,11 +10,12 @@ from .least_squares import System, hold_largest, improve, largest, new_system
 from .roles import measure, refine, solve
 from .runs import Run
 from .scoring import CURVES
-from .seven_points import null_vector, solve_seven
+from .seven_points import is_oriented, null_vector, solve_seven
 from .transforms import Transform
 from .triples import columns_of, cross, dot, lifted, minus, put, rows_of, scaled, times, triple_at
 
 _PLANE_TRIALS, _PARALLAX_TRIALS = 30, 500
+_MARGIN = 0.0
 _PLANE_THRESHOLDS = 3.0  # a transfer error holds the noise of two images, along two axes
 
 
@@ -50,7 +51,7 @@ def look_off_the_plane(run: Run, n_restarts: int) -> Run:
         return run
     for_parallax = options._replace(max_trials=min(options.max_trials, _PARALLAX_TRIALS))
     rival = Run(run.problem._replace(plane=plane.model), 2, off, for_parallax).complete(n_restarts)
-    return rival if rival.state.best_gain > run.state.best_gain else run
+    return rival if rival.state.best_gain > run.state.best_gain + _MARGIN else run
 
 
 @solve.of(Epipolar)
@@ -60,7 +61,7 @@ def _solve(problem: Epipolar, sample: np.ndarray, models: np.ndarray) -> int:
     epipole = cross(_parallax(problem, sample[0]), _parallax(problem, sample[1]))
     for column in range(3):
         put(models[0], column, 3, cross(epipole, triple_at(problem.plane, column, 3)))
-    return 1
+    return int(is_oriented(problem.points, sample, models[0]))
 
 
 @inline
