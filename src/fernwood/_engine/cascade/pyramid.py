@@ -1,0 +1,89 @@
+"""Which sizes of an image are scanned, and at which places."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ..imaging.resize import halved
+from .structure import Cascade
+
+MOST_LAYERS = 10_000
+
+
+class Layers(NamedTuple):
+    """A row for each layer. Pairs are across and down."""
+
+    sources: np.ndarray  # the image that it is resized from
+    sizes: np.ndarray  # (n, 2)
+    steps: np.ndarray  # pixels from one window to the next
+    starts: np.ndarray  # (n, 2), the corner of the first window
+    counts: np.ndarray  # (n, 2) of windows
+
+
+def n_rungs(scale_factor: float, span: float) -> int:
+    """How many scales, from 1 and growing by `scale_factor`, do not pass `span`."""
+    count = math.floor(math.log(span) / math.log(scale_factor) + 1e-9) + 1 if span > 0 else 0
+    if count > MOST_LAYERS:
+        raise ValueError(
+            f"A scale factor of {scale_factor} needs over {MOST_LAYERS:,} sizes of the image; "
+            "use one of 1.01 or more."
+        )
+    return max(count, 0)
+
+
+def opencv_scales(
+    window: tuple[int, int],
+    size: tuple[int, int],
+    scale_factor: float,
+    min_size: tuple[int, int],
+    max_size: tuple[int, int],
+) -> np.ndarray:
+    """The float32 factors by which OpenCV shrinks an image. The limits filter a fixed ladder."""
+    count = n_rungs(scale_factor, min((size[0] + 1) / window[0], (size[1] + 1) / window[1]))
+    ladder = np.cumprod([1.0] + [scale_factor] * (count - 1))
+    ladder = ladder[(np.rint(ladder[:, None] * window) <= size).all(axis=1)].astype(np.float32)
+    boxes = np.rint(ladder[:, None] * np.array(window, np.float32)).astype(np.float64)
+    fits = ((boxes >= min_size) & (boxes <= (max_size if all(max_size) else size))).all(axis=1)
+    if len(ladder) and not fits.any():
+        fits[((boxes - min_size) ** 2).sum(axis=1).argmin()] = True
+    return ladder[fits]
+
+
+def opencv_layers(window: tuple[int, int], size: tuple[int, int], scales: np.ndarray) -> Layers:
+    sizes = np.rint(np.array(size, np.float32) / scales[:, None]).astype(np.int64)
+    places, steps = np.maximum(sizes - window + 1, 0), np.where(scales < 2, 2, 1)
+    # OpenCV deals the rows into stripes, and its rounding can lose the last row.
+    n_stripes = -(-places[:1, 0] // 32)
+    stripe = np.maximum(1, -(-(places[:, 1] // steps) // np.maximum(n_stripes, 1)))
+    places[:, 1] = np.minimum(places[:, 1], n_stripes * steps * stripe)
+    return Layers(0 * steps, sizes, steps, 0 * sizes, -(-places // steps[:, None]))
+
+
+class Pyramid(NamedTuple):
+    sources: list[np.ndarray]  # the image, and halves of it
+    layers: Layers
+    scales: np.ndarray  # (layers, 2), the image's pixels for one of the layer's
+
+    def boxes(self, layers: np.ndarray, corners: np.ndarray, window: tuple[int, int]) -> np.ndarray:
+        """Windows as x, y, width and height in the image."""
+        return np.hstack([corners * self.scales[layers], window * self.scales[layers]])
+
+
+def pyramid_of(planes: np.ndarray, cascade: Cascade, scales: np.ndarray) -> Pyramid:
+    """Fernwood's own pyramid of a (planes, height, width) image, shrunk by each of `scales`.
+
+    A layer is resized from the half, quarter or eighth just above it, so fine detail is averaged
+    and not aliased. Windows may hang over the border by an eighth of their size.
+    """
+    size, window = np.array(planes.shape[:0:-1]), np.array(cascade.window)
+    sizes = np.rint(size / scales[:, None]).astype(np.int64)
+    fits = (sizes >= window).all(axis=1)
+    sizes, scales, sources = sizes[fits], scales[fits], [planes]
+    octaves = np.log2(scales).clip(0).astype(np.int64)
+    for _ in range(octaves.max(initial=0)):
+        sources.append(halved(sources[-1]))
+    steps = np.where((scales < 2) | cascade.is_soft, 2, 1)
+    overhang = np.broadcast_to(window // 16 * 2, sizes.shape)
+    counts = (sizes + 2 * overhang - window) // steps[:, None] + 1
+    return Pyramid(sources, Layers(octaves, sizes, steps, -overhang, counts), size / sizes)
