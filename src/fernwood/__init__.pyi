@@ -16,6 +16,7 @@ from .tabular.forests import ExtraTreesClassifier as ExtraTreesClassifier
 from .tabular.forests import ExtraTreesRegressor as ExtraTreesRegressor
 from .tabular.forests import RandomForestClassifier as RandomForestClassifier
 from .tabular.forests import RandomForestRegressor as RandomForestRegressor
+from .tabular.ransac import RANSACRegressor as RANSACRegressor
 from .tabular.trees import DecisionTreeClassifier as DecisionTreeClassifier
 from .tabular.trees import DecisionTreeRegressor as DecisionTreeRegressor
 from . import opencv as opencv

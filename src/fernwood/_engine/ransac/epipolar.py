@@ -15,7 +15,6 @@ from .transforms import Transform
 from .triples import columns_of, cross, dot, lifted, minus, put, rows_of, scaled, times, triple_at
 
 _PLANE_TRIALS, _PARALLAX_TRIALS = 30, 500
-_MARGIN = 0.0
 _PLANE_THRESHOLDS = 3.0  # a transfer error holds the noise of two images, along two axes
 
 
@@ -51,7 +50,7 @@ def look_off_the_plane(run: Run, n_restarts: int) -> Run:
         return run
     for_parallax = options._replace(max_trials=min(options.max_trials, _PARALLAX_TRIALS))
     rival = Run(run.problem._replace(plane=plane.model), 2, off, for_parallax).complete(n_restarts)
-    return rival if rival.state.best_gain > run.state.best_gain + _MARGIN else run
+    return rival if rival.gain > run.gain else run
 
 
 @solve.of(Epipolar)

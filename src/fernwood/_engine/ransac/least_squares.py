@@ -13,7 +13,7 @@ _DEPENDENT = 1e-22  # of a column's squared length, the share that rounding alon
 
 class System(NamedTuple):
     columns: np.ndarray  # (unknowns + 1, equations): derivatives, then the residuals to cancel
-    triangle: np.ndarray
+    triangle: np.ndarray  # the squared length of each new direction, and its share in later columns
     step: np.ndarray
 
 
@@ -31,16 +31,16 @@ def find_step(system: System, n_equations: int) -> None:
     columns, triangle, step = system
     last = len(step) - 1
     for one in range(last + 1):
-        for padding in range(n_equations, n_equations + _LANES):
-            columns[one, padding] = 0.0
+        store(columns[one], n_equations, repeat(0.0, _LANES))
         step[one] = _DEPENDENT * _dot(columns[one], columns[one], n_equations)
     for one in range(last):
         square = _dot(columns[one], columns[one], n_equations)
+        triangle[one, one] = square if square > step[one] else 0.0
         inverse = 1 / square if square > step[one] else 0.0
         for later in range(one + 1, last + 1):
-            share = _dot(columns[one], columns[later], n_equations) * inverse
-            subtract(columns[later], share, columns[one], n_equations)
-            triangle[one, later] = share
+            triangle[one, later] = _dot(columns[one], columns[later], n_equations) * inverse
+        for later in range(one + 1, last + 1):
+            _subtract(columns[later], triangle[one, later], columns[one], n_equations)
     for one in range(last - 1, -1, -1):
         step[one] = triangle[one, last]
         for later in range(one + 1, last):
@@ -77,7 +77,7 @@ def largest(numbers: np.ndarray, count: int) -> int:
 
 
 @inline
-def subtract(row: np.ndarray, factor: float, other: np.ndarray, count: int) -> None:
+def _subtract(row: np.ndarray, factor: float, other: np.ndarray, count: int) -> None:
     """`row -= factor * other` over `count` numbers, rounded up to a multiple of eight."""
     factors = repeat(factor, _LANES)
     for at in range(0, count, _LANES):

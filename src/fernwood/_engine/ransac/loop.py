@@ -16,17 +16,19 @@ from .scoring import Scorer, choose_rows, count_within, rejection_line, thin_row
 BEST, IN_HAND, FIRST_SOLUTION = 0, 1, 2  # rows of `models`
 
 _WIDER = 4.0  # a first refinement looks this much further, in squared error
-_LOCAL_ROWS = 500  # more add little before the final refinement
 _HANDFUL = 3  # minimal samples
 _LOCAL_STEPS, _FINAL_STEPS = 4, 12
-_LOCAL_PROGRESS, _FINAL_PROGRESS = 1.01, 1 + 1e-7
+_LOCAL_PROGRESS, _FINAL_PROGRESS = 1.01, 1 + 1e-5
+_SAME_SUMMIT = 0.002  # gains that differ by less than this share are taken for one model's
+_ENOUGH_RETURNS = 2  # restarts in a row that come back to the best model
 
-_FIELDS = np.dtype(
+FIELDS = np.dtype(
     [
         ("limit", "f8"),  # the squared threshold
         ("reach", "f8"),  # the squared error at which a point's gain ends
         ("confidence", "f8"),
         ("block", "i8"),  # points measured between chances to reject a model
+        ("local_rows", "i8"),  # the most to refine on, but for the last time
         ("counts_points", "i8"),  # whether all points weigh 1, so that a count bounds a gain
         ("refines_leaders", "i8"),
         ("n_trials", "i8"),
@@ -38,7 +40,7 @@ _FIELDS = np.dtype(
         ("margin", "f8"),
     ]
 )
-STATE = np.dtype((np.record, _FIELDS))  # whose fields are attributes in Python too
+STATE = np.dtype((np.record, FIELDS))  # whose fields are attributes in Python too
 
 
 class Search(NamedTuple):
@@ -62,7 +64,7 @@ def advance(problem: Any, search: Search, models: np.ndarray, last_trial: int) -
                 _keep(search, models, model, state.leader_gain)
             if state.refines_leaders:
                 _copy(model, models[IN_HAND])
-                n_rows = choose_rows(scorer, state.reach * _WIDER, _LOCAL_ROWS)
+                n_rows = choose_rows(scorer, state.reach * _WIDER, state.local_rows)
                 _climb(problem, search, models, n_rows, False)
     return state.n_trials >= state.needed
 
@@ -74,15 +76,17 @@ def polish(problem: Any, search: Search, models: np.ndarray, n_restarts: int) ->
     The scorer is left with the best model's errors.
     """
     state, scorer = search.state[0], search.scorer
+    n_returns, is_final = 0, False
     measure(problem, models[BEST], 0, scorer.errors)
-    for attempt in range(n_restarts + 1):
+    while not is_final:
+        is_final = n_restarts == 0 or n_returns == _ENOUGH_RETURNS
         _copy(models[BEST], models[IN_HAND])
         n_rows = choose_rows(scorer, state.reach, len(scorer.rows))
-        if attempt < n_restarts:
+        if not is_final:
             n_kept = min(n_rows // 2, _HANDFUL * len(search.sampler.sample))
             thin_rows(scorer, n_rows, n_kept, search.sampler.stream)
-            n_rows = n_kept
-        _climb(problem, search, models, n_rows, attempt == n_restarts)
+            n_rows, n_restarts = n_kept, n_restarts - 1
+        n_returns = n_returns + 1 if _climb(problem, search, models, n_rows, is_final) else 0
         measure(problem, models[BEST], 0, scorer.errors)
 
 
@@ -124,22 +128,31 @@ def _takes_the_lead(problem: Any, search: Search, model: np.ndarray) -> bool:
 
 
 @inline
-def _climb(problem: Any, search: Search, models: np.ndarray, n_rows: int, is_final: bool) -> None:
-    """Reweighted least squares from the model in hand and the rows listed, while that helps."""
+def _climb(problem: Any, search: Search, models: np.ndarray, n_rows: int, is_final: bool) -> bool:
+    """Reweighted least squares from the model in hand and the rows listed, while that helps.
+
+    True if it only came back to the best model so far.
+    """
     state, scorer, model, before = search.state[0], search.scorer, models[IN_HAND], 0.0
+    summit = state.best_gain
     for _ in range(_FINAL_STEPS if is_final else _LOCAL_STEPS):
         if n_rows <= len(search.sampler.sample):
-            return
+            break
         if not refine(problem, model, scorer.rows[:n_rows], scorer.row_weights[:n_rows]):
-            return
+            break
         measure(problem, model, 0, scorer.errors)
         gain = total_gain(scorer, state.reach)
         if gain >= state.best_gain:
             _keep(search, models, model, gain)
+        if not is_final and abs(gain - summit) <= _SAME_SUMMIT * summit:
+            return True
         if gain <= before * (_FINAL_PROGRESS if is_final else _LOCAL_PROGRESS):
-            return
+            break
         before = gain
-        n_rows = choose_rows(scorer, state.reach, len(scorer.rows) if is_final else _LOCAL_ROWS)
+        n_rows = choose_rows(
+            scorer, state.reach, len(scorer.rows) if is_final else state.local_rows
+        )
+    return False
 
 
 @inline

@@ -11,6 +11,7 @@ from .sampling import new_sampler
 from .scoring import Curve, new_scorer
 
 _BLOCK = 48
+_LOCAL_ROWS = 200  # of shuffled points; more add little before the final refinement
 _WORK_A_CALL = 20_000_000  # points measured between returns to Python, where Ctrl-C is heard
 _MOST_POINTS_TO_RESTART = 100_000
 
@@ -39,29 +40,35 @@ class Run:
     ) -> None:
         self.problem, self.options, self.is_plain = problem, options, isinstance(problem, Plain)
         if self.is_plain:
-            n_points = block = problem.n_points
+            n_points = block = local_rows = problem.n_points
             self.models = np.empty((loop.FIRST_SOLUTION + MOST_SOLUTIONS, 1), object)
         else:
             n_points, block = problem.points.shape[1], _BLOCK
+            local_rows = max(_LOCAL_ROWS, 10 * sample_size)
             self.models = np.zeros((loop.FIRST_SOLUTION + 3, max(9, len(problem.points))))
         n_ordered_trials = (options.max_trials + 1) // 2 if is_ordered else 0
-        settings = *self._limits(options.threshold), options.confidence, block
+        settings = *self._limits(options.threshold), options.confidence, block, local_rows
         fields = *settings, weights is None, refines_leaders, 0, np.inf, 0, 0, 0, 0, 0
+        state = np.array([fields], loop.FIELDS)
         self.search = loop.Search(
-            np.array([fields], loop.STATE),
+            state.view(loop.STATE) if self.is_plain else state,
             new_sampler(sample_size, pool, options.stream, weights, n_ordered_trials),
-            new_scorer(options.curve, np.ones(n_points) if weights is None else weights),
+            new_scorer(options.curve, n_points, weights),
         )
-        self.state, self.errors = self.search.state[0], self.search.scorer.errors
+        self.state, self.errors = state[0], self.search.scorer.errors
         self._trials_a_call = 1 + _WORK_A_CALL // (sample_size * (n_points + sample_size**2))
 
     @property
     def n_trials(self) -> int:
-        return int(self.state.n_trials)
+        return int(self.state["n_trials"])
+
+    @property
+    def gain(self) -> float:
+        return self.state["best_gain"]
 
     @property
     def has_model(self) -> bool:
-        return bool(self.state.best_gain > 0)
+        return bool(self.gain > 0)
 
     @property
     def model(self) -> np.ndarray:
@@ -69,7 +76,7 @@ class Run:
 
     def inliers(self) -> np.ndarray:
         """Of the best model, after `polish` or `review`."""
-        return self.errors <= self.state.limit
+        return self.errors <= self.state["limit"]
 
     def advance(self, n_trials: int) -> bool:
         """Run up to so many more trials; True when the search is over."""
@@ -94,9 +101,9 @@ class Run:
 
     def change_threshold(self, threshold: float) -> None:
         """The best model stays, and later samples must beat it under the new threshold."""
-        self.state.limit, self.state.reach = self._limits(threshold)
+        self.state["limit"], self.state["reach"] = self._limits(threshold)
+        self.state["leader_gain"] = self.state["slope"] = 0.0
         self.review()
-        self.state.leader_gain = min(self.state.leader_gain, self.state.best_gain)
 
     def _limits(self, threshold: float) -> tuple[float, float]:
         limit = min(max(threshold, 1e-150), 1e150) ** 2

@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._runtime.kernels import inline, kernel
+from ..._runtime.kernels import inline, kernel, unsigned
 from ..._runtime.streams import random_below, random_fraction
+from .scoring import count_within
 
 _EVENLY = np.empty(0)
 _LONGEST_ORDERED = 200_000
@@ -77,16 +78,19 @@ def trials_needed(
     sampler: Sampler, errors: np.ndarray, weights: np.ndarray, limit: float, confidence: float
 ) -> float:
     """How many trials draw a sample of inliers alone, with this confidence."""
-    size, needed, inside, total = len(sampler.sample), np.inf, 0.0, 0.0
-    for rank in range(len(sampler.pool)):
-        point = sampler.pool[rank]
+    pool, schedule, size = sampler.pool, sampler.schedule, len(sampler.sample)
+    needed, inside, total = np.inf, 0.0, 0.0
+    if not len(schedule) and not len(sampler.cumulative) and len(pool) == len(errors):
+        return _trials_for(count_within(errors, limit) / len(pool), size, confidence)
+    for rank in range(len(pool)):
+        point = unsigned(pool[rank])
         total += weights[point]
         inside += weights[point] * (errors[point] <= limit)
-        if len(sampler.schedule) and inside >= size + _SURE_SUPPORT + _CHANCE_SUPPORT * total:
-            among_best = _trials_for(inside / total, size, confidence)
-            if among_best <= sampler.schedule[rank + 1 - size]:
-                # At least as many as bring all these points into play.
-                needed = min(needed, sampler.schedule[rank + 1 - size])
+        if needed == np.inf and len(schedule):
+            if inside < size + _SURE_SUPPORT + _CHANCE_SUPPORT * total:
+                continue
+            if _trials_for(inside / total, size, confidence) <= schedule[rank + 1 - size]:
+                needed = schedule[rank + 1 - size]  # as many as bring all these points into play
     return min(needed, _trials_for(inside / total, size, confidence))
 
 

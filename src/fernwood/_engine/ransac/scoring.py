@@ -5,49 +5,65 @@ reach. Its slope is the point's weight, so that reweighted least squares climbs 
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..._runtime.kernels import inline, kernel, unsigned
 from ..._runtime.streams import random_below
+from ..._runtime.vectors import load, maximum, repeat, store, sum_lanes
 
 _WRONG_SUPPORT = 0.25  # of a wrong model, as a share of the leader's
 _ODDS = 100.0  # at most one good model in so many is rejected early
+_LANES = 8
+_N_TERMS = 8
 
 
 class Curve(NamedTuple):
-    gains: np.ndarray  # at even steps of the squared error; straight in between
+    """Polynomials, highest power first, in a point's closeness: 1 - squared error / squared reach.
+
+    Unlike a table, they can be worked out for many points at once.
+    """
+
+    terms: np.ndarray  # of the gain, and of its slope
     reach: float  # in thresholds
 
 
-def _magsac_gains(n_steps: int = 256, quantile: float = 3.64) -> np.ndarray:
+def _curve(slope: np.ndarray, reach: float) -> Curve:
+    gain, terms = np.polyint(slope), np.zeros((2, _N_TERMS))
+    terms[0, -len(gain) :], terms[1, -len(slope) :] = gain, slope
+    return Curve(terms / gain.sum(), reach)
+
+
+def _magsac_slope(quantile: float = 3.64) -> np.ndarray:
     """MAGSAC++ (Barath et al.): the weight is Γ(3/2, r²/2σ²), less its value at `quantile` σ."""
 
     def upper_gamma(x: float) -> float:
         return math.sqrt(math.pi) / 2 * math.erfc(math.sqrt(x)) + math.sqrt(x) * math.exp(-x)
 
-    end = quantile**2 / 2
-    weights = [upper_gamma(end * (at + 0.5) / n_steps) - upper_gamma(end) for at in range(n_steps)]
-    losses = np.cumsum([0.0, *weights])
-    return 1 - losses / losses[-1]
+    end, closeness = quantile**2 / 2, np.linspace(0.01, 1, 100)
+    weights = np.array([upper_gamma(end * (1 - one)) - upper_gamma(end) for one in closeness])
+    ratios = weights / closeness  # so that the weight ends at exactly 0
+    return np.append(np.polyfit(closeness, ratios, _N_TERMS - 3, w=ratios**-0.5), 0.0)
 
 
-CURVES = {"magsac": Curve(_magsac_gains(), 2.5), "truncated": Curve(np.array([1.0, 0.0]), 1.0)}
+CURVES = {"magsac": _curve(_magsac_slope(), 2.5), "truncated": _curve(np.ones(1), 1.0)}
 
 
 class Scorer(NamedTuple):
-    gains: np.ndarray
+    terms: np.ndarray
     errors: np.ndarray  # squared, of the model in hand
     point_weights: np.ndarray
     rows: np.ndarray  # the points to refine on
     row_weights: np.ndarray
 
 
-def new_scorer(curve: Curve, point_weights: np.ndarray) -> Scorer:
-    size = len(point_weights)
+def new_scorer(curve: Curve, size: int, weights: np.ndarray | None) -> Scorer:
+    """Zeros follow each array of numbers, so that its last vector can be loaded whole."""
+    padded = np.zeros((3, size + _LANES))
+    padded[1, :size] = 1.0 if weights is None else weights
     rows = np.empty(size, np.int64)
-    return Scorer(curve.gains, np.empty(size), point_weights, rows, np.empty(size))
+    return Scorer(curve.terms, padded[0, :size], padded[1, :size], rows, padded[2, :size])
 
 
 @kernel
@@ -60,25 +76,27 @@ def count_within(errors: np.ndarray, reach: float) -> int:
 
 @kernel
 def total_gain(scorer: Scorer, reach: float) -> float:
-    gains, total = scorer.gains, 0.0
-    for point in range(len(scorer.errors)):
-        step, beyond = _place_on(gains, scorer.errors[point], 1 / reach)
-        gain = gains[step] + beyond * (gains[step + unsigned(1)] - gains[step])
-        total += gain * scorer.point_weights[point]
-    return total
+    totals = repeat(0.0, _LANES)
+    for at in range(0, len(scorer.errors), _LANES):
+        gains = _along(scorer.terms[0], load(scorer.errors, at, _LANES), 1 / reach)
+        totals = totals + gains * load(scorer.point_weights, at, _LANES)
+    return sum_lanes(totals)
 
 
 @kernel
 def choose_rows(scorer: Scorer, reach: float, most: int) -> int:
     """List the first points within reach, up to `most`, with their weights; give the count."""
-    gains, count = scorer.gains, 0
-    for point in range(len(scorer.errors)):
-        step, _ = _place_on(gains, scorer.errors[point], 1 / reach)
-        slope = gains[step] - gains[step + unsigned(1)]
-        scorer.rows[count], scorer.row_weights[count] = point, slope * scorer.point_weights[point]
-        count += scorer.errors[point] <= reach
+    terms, errors, point_weights, rows, weights = scorer
+    count = 0
+    for point in range(len(errors)):
+        rows[unsigned(count)], weights[unsigned(count)] = point, errors[point]
+        count += errors[point] <= reach
         if count == most:
             break
+    for at in range(0, count, _LANES):
+        store(weights, at, _along(terms[1], load(weights, at, _LANES), 1 / reach))
+    for place in range(count):
+        weights[place] *= point_weights[unsigned(rows[place])]
     return count
 
 
@@ -103,8 +121,10 @@ def rejection_line(share: float) -> tuple[float, float]:
 
 
 @inline
-def _place_on(gains: np.ndarray, error: float, per_reach: float) -> tuple[int, float]:
-    share = error * per_reach
-    position = (share if share < 1 else 1.0) * (len(gains) - 1)  # NaN goes to the end
-    step = min(int(position), len(gains) - 2)
-    return unsigned(step), position - step
+def _along(terms: np.ndarray, errors: Any, per_reach: float) -> Any:
+    """A curve's polynomial at a vector of squared errors. NaN is out of reach."""
+    closeness = maximum(errors * -per_reach + 1.0, repeat(0.0, _LANES))
+    square, values = closeness * closeness, repeat(0.0, _LANES)
+    for term in range(0, _N_TERMS, 2):  # in pairs, which halves the wait for each product
+        values = values * square + (closeness * terms[term] + terms[term + 1])
+    return values

@@ -5,10 +5,11 @@ import math
 import numpy as np
 
 from ..._runtime.kernels import inline
-from .least_squares import largest, subtract
-from .triples import Triple, columns_of, cross, dot, lifted, put, rows_of, scaled, times
+from ..._runtime.vectors import load, store
+from .least_squares import largest
+from .triples import Triple, columns_of, cross, dot, lifted, minus, put, rows_of, times
 
-WORK_SHAPE = (9, 9)  # seven equations, then two solutions
+WORK_SHAPE = (8, 9)  # six equations, then two solutions
 _SMALLEST_PIVOT = 1e-10
 
 
@@ -16,14 +17,22 @@ _SMALLEST_PIVOT = 1e-10
 def solve_seven(
     points: np.ndarray, sample: np.ndarray, work: np.ndarray, models: np.ndarray
 ) -> int:
-    """The equations leave a pencil of matrices, of which up to three are singular."""
-    for row in range(7):
-        source, target = lifted(points, 0, sample[row]), lifted(points, 2, sample[row])
-        for one in range(3):
-            put(work[row], 3 * one, 1, scaled(source, target[one]))
+    """The equations leave a pencil of matrices, of which up to three are singular.
+
+    With the last match as the origin, the last entry is 0, and an equation fits in one vector.
+    """
+    origin, other_origin = lifted(points, 0, sample[6]), lifted(points, 2, sample[6])
+    for row in range(6):
+        x, y, _ = minus(lifted(points, 0, sample[row]), origin)
+        u, v, _ = minus(lifted(points, 2, sample[row]), other_origin)
+        put(work[row], 0, 1, (u * x, u * y, u))
+        put(work[row], 3, 1, (v * x, v * y, v))
+        put(work[row], 6, 1, (x, y, 0.0))
     if not _find_null_space(work):
         return 0
-    first, second = work[7], work[8]
+    for solution in range(6, 8):
+        _move_back(work[solution], origin, other_origin)
+    first, second = work[6], work[7]
     a, b = rows_of(first), rows_of(second)
     cubic = dot(a[0], cross(a[1], a[2]))
     if abs(cubic) < abs(dot(b[0], cross(b[1], b[2]))):  # so that no root is near infinity
@@ -63,28 +72,31 @@ def null_vector(rows: tuple[Triple, Triple, Triple]) -> Triple:
 def _find_null_space(work: np.ndarray) -> bool:
     """Gauss-Jordan elimination. Any two unknowns may be left free, as rectified pairs need."""
     pivots = used = 0  # four bits for each row, and one for each unknown
-    for row in range(7):
-        pivot = largest(work[row], 9)
-        if not abs(work[row, pivot]) > _SMALLEST_PIVOT:
+    for row in range(6):
+        pivot = largest(work[row], 8)
+        if not abs(work[row, pivot]) > _SMALLEST_PIVOT or used >> pivot & 1:
             return False
-        inverse = 1 / work[row, pivot]
-        for other in range(7):
-            if other != row:
-                factor = work[other, pivot] * inverse
-                subtract(work[other], factor, work[row], 8)
-                work[other, 8] -= factor * work[row, 8]
-                work[other, pivot] = 0.0
+        equation = load(work[row], 0, 8) * (1 / work[row, pivot])
+        for other in range(6):
+            store(work[other], 0, load(work[other], 0, 8) - equation * work[other, pivot])
+        store(work[row], 0, equation)
         pivots, used = pivots | pivot << 4 * row, used | 1 << pivot
-    solution = 7
-    for free in range(9):
-        if solution < 9 and not used >> free & 1:
-            for one in range(9):
-                work[solution, one] = one == free
-            for row in range(7):
-                pivot = pivots >> 4 * row & 15
-                work[solution, pivot] = -work[row, free] / work[row, pivot]
-            solution += 1
+    for solution in range(6, 8):
+        free = 0
+        for one in range(8):
+            free = free if used >> one & 1 else one
+            work[solution, one] = 0.0
+        work[solution, free], work[solution, 8], used = 1.0, 0.0, used | 1 << free
+        for row in range(6):
+            work[solution, pivots >> 4 * row & 15] = -work[row, free]
     return True
+
+
+@inline
+def _move_back(matrix: np.ndarray, origin: Triple, other_origin: Triple) -> None:
+    """From coordinates that start at these points of `src` and `dst`."""
+    put(matrix, 2, 3, times(rows_of(matrix), (-origin[0], -origin[1], 1.0)))
+    put(matrix, 6, 1, times(columns_of(matrix), (-other_origin[0], -other_origin[1], 1.0)))
 
 
 @inline

@@ -69,10 +69,11 @@ def _refine(problem: Transform, model: np.ndarray, rows: np.ndarray, weights: np
     matrix, points, columns = rows_of(model), problem.points, problem.system.columns
     last = len(columns) - 1
     for index in range(len(rows)):
-        point, across, down = unsigned(rows[index]), unsigned(2 * index), unsigned(2 * index + 1)
+        point, across, down = unsigned(rows[index]), unsigned(index), unsigned(len(rows) + index)
         source, root = lifted(points, 0, point), math.sqrt(weights[index])
         x, y, w = times(matrix, source)
-        x, y, slopes = x / w, y / w, scaled(source, root / w)
+        per_w = 1 / w
+        x, y, slopes = x * per_w, y * per_w, scaled(source, root * per_w)
         for one in range(3):
             columns[one, across], columns[one, down] = slopes[one], 0.0
             columns[3 + one, across], columns[3 + one, down] = 0.0, slopes[one]

@@ -1,0 +1,127 @@
+"""A regression as a problem for the RANSAC loop: compiled if linear, else over any estimator."""
+
+from collections import Counter
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.linear_model import LinearRegression
+
+from .._engine.ransac.least_squares import new_system
+from .._engine.ransac.linear import Linear, singular_values
+from .._engine.ransac.plain import Plain
+from .._engine.ransac.points import arrange
+from .._engine.ransac.runs import Run
+from .._io.columns import Table
+from ._frames import as_frame
+from ._members import select
+
+
+class Rows(NamedTuple):
+    """What an estimator learns from."""
+
+    X: Any  # a matrix, dense or sparse, or a table with categories or dates
+    y: np.ndarray
+    weights: np.ndarray | None
+    fit_arguments: dict[str, Any]
+    score_arguments: dict[str, Any]
+
+    def take(self, rows: np.ndarray) -> "Rows":
+        def cut(arguments: dict[str, Any]) -> dict[str, Any]:
+            return {
+                name: np.asarray(value)[rows] if np.shape(value)[:1] == self.y.shape[:1] else value
+                for name, value in arguments.items()
+            }
+
+        if isinstance(self.X, Table) or as_frame(self.X) is not None:
+            X = select(self.X, rows, np.arange(len(self.X.columns)))
+        else:
+            X = self.X[rows]
+        weights = None if self.weights is None else self.weights[rows]
+        return Rows(X, self.y[rows], weights, cut(self.fit_arguments), cut(self.score_arguments))
+
+    def fitted(self, template: Any) -> Any:
+        model = clone(template)
+        model.fit(self.X, self.y, **self.fit_arguments)
+        return model
+
+    def residuals(self, model: Any, loss: Any) -> np.ndarray:
+        """In the units of `y`, unless `loss` is a function."""
+        predicted = np.reshape(model.predict(self.X), self.y.shape)
+        if callable(loss):
+            return np.maximum(loss(self.y, predicted), 0)
+        misses = np.abs(self.y - predicted).reshape(len(self.y), -1)
+        return misses.sum(axis=1) if loss == "absolute_error" else np.hypot.reduce(misses, axis=1)
+
+
+class LinearTask:
+    """Least squares with an intercept and one target, on finite numbers."""
+
+    def __init__(self, rows: Rows, template: Any, stream: np.ndarray) -> None:
+        points = arrange(np.column_stack([rows.X, rows.y]), stream)
+        assert points is not None
+        self._rows, self._template, self._points = rows, template, points
+        self.problem = Linear(points.columns, new_system(len(points.columns), len(rows.y)))
+        self.weights = None if rows.weights is None else rows.weights[points.order]
+        self.unit, self.skips = points.scale, Counter[str]()
+
+    def inliers(self, run: Run) -> np.ndarray:
+        return self._points.in_table_order(run.inliers())
+
+    def estimator(self, run: Run) -> Any:
+        """After a refit."""
+        singular, centre = singular_values(self.problem), self._points.centre
+        if singular is None:  # of the many solutions, LinearRegression gives the shortest
+            return self._rows.take(np.flatnonzero(self.inliers(run))).fitted(self._template)
+        slopes = run.model[: len(singular)].copy()
+        intercept = run.model[len(singular)] * self.unit + centre[-1] - slopes @ centre[:-1]
+        if self._rows.y.ndim == 2:
+            slopes, intercept = slopes[None], intercept[None]
+        return linear_regression(slopes, intercept, len(singular), singular * self.unit)
+
+
+class EstimatorTask:
+    """Fits a clone of `template` to each sample."""
+
+    def __init__(
+        self,
+        rows: Rows,
+        template: Any,
+        loss: Any,
+        is_data_valid: Callable[..., bool] | None,
+        is_model_valid: Callable[..., bool] | None,
+    ) -> None:
+        def solve(sample: np.ndarray) -> list[Any]:
+            some = rows.take(sample)
+            if is_data_valid is not None and not is_data_valid(some.X, some.y):
+                self.skips["invalid_data"] += 1
+                return []
+            model = some.fitted(template)
+            if is_model_valid is not None and not is_model_valid(model, some.X, some.y):
+                self.skips["invalid_model"] += 1
+                return []
+            return [model]
+
+        self.problem = Plain(
+            len(rows.y),
+            solve,
+            lambda model: rows.residuals(model, loss),
+            lambda model, inliers, weights: rows.take(inliers).fitted(template),
+        )
+        self.weights, self.unit, self.skips = rows.weights, 1.0, Counter[str]()
+
+    def inliers(self, run: Run) -> np.ndarray:
+        return run.inliers()
+
+    def estimator(self, run: Run) -> Any:
+        return run.model[0]
+
+
+def linear_regression(slopes: np.ndarray, intercept: Any, rank: Any, singular: Any) -> Any:
+    """A LinearRegression as its own `fit` would leave it."""
+    model = LinearRegression()
+    model.coef_, model.intercept_, model.n_features_in_ = slopes, intercept, slopes.shape[-1]
+    if singular is not None:
+        model.rank_, model.singular_ = rank, singular
+    return model

@@ -1,0 +1,134 @@
+"""The RANSAC loop under scikit-learn's rules for stopping and skipping."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from .._engine.ransac.runs import Options, Run
+from .._engine.ransac.scoring import CURVES
+from .._engine.ransac.thresholds import Spread
+from .._runtime.progress import progress
+from ._consensus import EstimatorTask, LinearTask, Rows
+
+_WORTH_NARROWING = 0.9
+_ROUNDING = 1e-13  # of a typical target
+_N_TYPICAL = 64
+_MOST_REFITS = 10
+_SETTLED = 0.002  # a refit that moves no more than this share of the rows in or out is the last
+
+
+class ConsensusSearch:
+    """Without a threshold, models compete within the median residual of the best one so far."""
+
+    def __init__(
+        self,
+        settings: Any,
+        rows: Rows,
+        task: LinearTask | EstimatorTask,
+        sample_size: int,
+        stream: np.ndarray,
+        is_linear: bool,
+    ) -> None:
+        self._settings, self._rows, self._task = settings, rows, task
+        self._sample_size = sample_size
+        # A flexible estimator would follow the noise further with every refit.
+        self._refits_freely = is_linear and settings.is_model_valid is None
+        sizes = np.sort(np.abs(rows.y[:: 1 + len(rows.y) // _N_TYPICAL]), axis=None)
+        self._least = _ROUNDING * float(sizes[3 * len(sizes) // 4])
+        self._is_given = settings.residual_threshold is not None
+        self.threshold = self._from_loss(settings.residual_threshold) if self._is_given else np.inf
+        options = Options(
+            self.threshold / task.unit,
+            CURVES["truncated"],
+            float(settings.stop_probability),
+            int(min(settings.max_trials, 10**18)),
+            stream,
+        )
+        self.run = Run(
+            task.problem,
+            sample_size,
+            np.arange(len(rows.y)),
+            options,
+            weights=task.weights,
+            refines_leaders=self._refits_freely,
+        )
+
+    def skips(self) -> dict[str, int]:
+        """As in scikit-learn, a sample that is no better than the best counts as without inliers."""
+        invalid = self._task.skips
+        n_worse = self.run.n_trials - int(self.run.state["n_leaders"]) - invalid.total()
+        return {
+            "n_skips_no_inliers_": n_worse,
+            "n_skips_invalid_data_": invalid["invalid_data"],
+            "n_skips_invalid_model_": invalid["invalid_model"],
+        }
+
+    def has_skipped_too_many(self) -> bool:
+        return bool(self.run.n_trials - self.run.state["n_leaders"] > self._settings.max_skips)
+
+    def run_trials(self) -> None:
+        run, settings, is_over = self.run, self._settings, False
+        has_goal = min(settings.stop_n_inliers, settings.stop_score) < np.inf
+        goes_singly = has_goal or settings.max_skips < np.inf or settings.verbose
+        with progress("Trials", run.options.max_trials, settings.verbose) as count_trial:
+            while not is_over and not self.has_skipped_too_many():
+                gain = run.gain
+                is_over = run.advance(1 if goes_singly else self._next_round())
+                count_trial()
+                if run.gain > gain and (has_goal or not self._is_given):
+                    run.review()
+                    if has_goal and self._has_reached_goal():
+                        return
+                    if not self._is_given and self._narrow():
+                        is_over = False
+
+    def settle(self) -> None:
+        """Fit the best model to its inliers; a linear one again, until they stay the same."""
+        run = self.run
+        run.review()
+        for _ in range(_MOST_REFITS if self._refits_freely else 1):
+            if not self._is_given:
+                self._change_threshold(self._spread().threshold())
+            before = run.inliers()
+            run.review(refits=True)
+            if np.count_nonzero(before != run.inliers()) <= _SETTLED * len(before):
+                break
+
+    def _next_round(self) -> int:
+        """Rounds double, so that a threshold is narrowed early and seldom."""
+        if self._is_given:
+            return self.run.options.max_trials
+        return max(self.run.n_trials, 1) if self.run.has_model else 1
+
+    def _narrow(self) -> bool:
+        median = self._spread().median()
+        if max(median * self._task.unit, self._least) >= _WORTH_NARROWING * self.threshold:
+            return False
+        self._change_threshold(median * (1 + 1e-6))  # residuals at the median still gain a little
+        return True
+
+    def _spread(self) -> Spread:
+        return Spread(self.run.errors, self._task.weights, self._sample_size)
+
+    def _change_threshold(self, in_units: float) -> None:
+        self.threshold = max(in_units * self._task.unit, self._least)
+        self.run.change_threshold(self.threshold / self._task.unit)
+
+    def _has_reached_goal(self) -> bool:
+        """A poor model's own threshold takes in every row, so scikit-learn's default stands in."""
+        y, threshold = self._rows.y, self.threshold
+        if not self._is_given:
+            threshold = self._from_loss(np.median(np.abs(y - np.median(y))))
+        inliers = np.flatnonzero(np.sqrt(self.run.errors) * self._task.unit <= threshold)
+        if len(inliers) >= self._settings.stop_n_inliers:
+            return True
+        if self._settings.stop_score == np.inf or len(inliers) < 2:
+            return False
+        some, model = self._rows.take(inliers), self._task.estimator(self.run)
+        return bool(
+            model.score(some.X, some.y, **some.score_arguments) >= self._settings.stop_score
+        )
+
+    def _from_loss(self, loss: Any) -> float:
+        return max(math.sqrt(loss) if self._settings.loss == "squared_error" else loss, self._least)
