@@ -2,6 +2,7 @@ from . import flavors as flavors
 from . import learners as learners
 from . import opencv as opencv
 from . import plot as plot
+from . import ransac as ransac
 from ._report.description import describe as describe
 from ._report.evaluation import evaluate as evaluate
 from .storage import load as load
@@ -16,5 +17,6 @@ from .tabular.forests import ExtraTreesClassifier as ExtraTreesClassifier
 from .tabular.forests import ExtraTreesRegressor as ExtraTreesRegressor
 from .tabular.forests import RandomForestClassifier as RandomForestClassifier
 from .tabular.forests import RandomForestRegressor as RandomForestRegressor
+from .tabular.ransac import RANSACRegressor as RANSACRegressor
 from .tabular.trees import DecisionTreeClassifier as DecisionTreeClassifier
 from .tabular.trees import DecisionTreeRegressor as DecisionTreeRegressor

@@ -1,0 +1,130 @@
+"""What a model gains from its points, and how much each should count when it is refined.
+
+A curve gives the gain of a point by its squared error, from 1 at no error to 0 at the curve's
+reach. Its slope is the point's weight, so that reweighted least squares climbs the same score.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..._runtime.kernels import inline, kernel, unsigned
+from ..._runtime.streams import random_below
+from ..._runtime.vectors import load, maximum, repeat, store, sum_lanes
+
+_WRONG_SUPPORT = 0.25  # of a wrong model, as a share of the leader's
+_ODDS = 100.0  # at most one good model in so many is rejected early
+_LANES = 8
+_N_TERMS = 8
+
+
+class Curve(NamedTuple):
+    """Polynomials, highest power first, in a point's closeness: 1 - squared error / squared reach.
+
+    Unlike a table, they can be worked out for many points at once.
+    """
+
+    terms: np.ndarray  # of the gain, and of its slope
+    reach: float  # in thresholds
+
+
+def _curve(slope: np.ndarray, reach: float) -> Curve:
+    gain, terms = np.polyint(slope), np.zeros((2, _N_TERMS))
+    terms[0, -len(gain) :], terms[1, -len(slope) :] = gain, slope
+    return Curve(terms / gain.sum(), reach)
+
+
+def _magsac_slope(quantile: float = 3.64) -> np.ndarray:
+    """MAGSAC++ (Barath et al.): the weight is Γ(3/2, r²/2σ²), less its value at `quantile` σ."""
+
+    def upper_gamma(x: float) -> float:
+        return math.sqrt(math.pi) / 2 * math.erfc(math.sqrt(x)) + math.sqrt(x) * math.exp(-x)
+
+    end, closeness = quantile**2 / 2, np.linspace(0.01, 1, 100)
+    weights = np.array([upper_gamma(end * (1 - one)) - upper_gamma(end) for one in closeness])
+    ratios = weights / closeness  # so that the weight ends at exactly 0
+    return np.append(np.polyfit(closeness, ratios, _N_TERMS - 3, w=ratios**-0.5), 0.0)
+
+
+CURVES = {"magsac": _curve(_magsac_slope(), 2.5), "truncated": _curve(np.ones(1), 1.0)}
+
+
+class Scorer(NamedTuple):
+    terms: np.ndarray
+    errors: np.ndarray  # squared, of the model in hand
+    point_weights: np.ndarray
+    rows: np.ndarray  # the points to refine on
+    row_weights: np.ndarray
+
+
+def new_scorer(curve: Curve, size: int, weights: np.ndarray | None) -> Scorer:
+    """Zeros follow each array of numbers, so that its last vector can be loaded whole."""
+    padded = np.zeros((3, size + _LANES))
+    padded[1, :size] = 1.0 if weights is None else weights
+    rows = np.empty(size, np.int64)
+    return Scorer(curve.terms, padded[0, :size], padded[1, :size], rows, padded[2, :size])
+
+
+@kernel
+def count_within(errors: np.ndarray, reach: float) -> int:
+    count = 0
+    for point in range(len(errors)):
+        count += errors[point] <= reach
+    return count
+
+
+@kernel
+def total_gain(scorer: Scorer, reach: float) -> float:
+    totals = repeat(0.0, _LANES)
+    for at in range(0, len(scorer.errors), _LANES):
+        gains = _along(scorer.terms[0], load(scorer.errors, at, _LANES), 1 / reach)
+        totals = totals + gains * load(scorer.point_weights, at, _LANES)
+    return sum_lanes(totals)
+
+
+@kernel
+def choose_rows(scorer: Scorer, reach: float, most: int) -> int:
+    """List the first points within reach, up to `most`, with their weights; give the count."""
+    terms, errors, point_weights, rows, weights = scorer
+    count = 0
+    for point in range(len(errors)):
+        rows[unsigned(count)], weights[unsigned(count)] = point, errors[point]
+        count += errors[point] <= reach
+        if count == most:
+            break
+    for at in range(0, count, _LANES):
+        store(weights, at, _along(terms[1], load(weights, at, _LANES), 1 / reach))
+    for place in range(count):
+        weights[place] *= point_weights[unsigned(rows[place])]
+    return count
+
+
+@kernel
+def thin_rows(scorer: Scorer, count: int, n_kept: int, stream: np.ndarray) -> None:
+    """Bring a random few of the listed rows to the front, each with its point's own weight."""
+    rows = scorer.rows
+    for place in range(n_kept):
+        other = place + random_below(stream, count - place)
+        rows[place], rows[other] = rows[other], rows[place]
+        scorer.row_weights[place] = scorer.point_weights[rows[place]]
+
+
+@inline
+def rejection_line(share: float) -> tuple[float, float]:
+    """Wald's test (Matas and Chum): a model with fewer than `slope * seen - margin` points within
+    reach is unlikely to match a leader that has this share of them."""
+    share = min(share, 0.95)
+    against = math.log((1 - _WRONG_SUPPORT * share) / (1 - share))
+    swing = against - math.log(_WRONG_SUPPORT)
+    return against / swing, math.log(_ODDS) / swing
+
+
+@inline
+def _along(terms: np.ndarray, errors: Any, per_reach: float) -> Any:
+    """A curve's polynomial at a vector of squared errors. NaN is out of reach."""
+    closeness = maximum(errors * -per_reach + 1.0, repeat(0.0, _LANES))
+    square, values = closeness * closeness, repeat(0.0, _LANES)
+    for term in range(0, _N_TERMS, 2):  # in pairs, which halves the wait for each product
+        values = values * square + (closeness * terms[term] + terms[term + 1])
+    return values
