@@ -18,3 +18,4 @@ from .tabular.forests import RandomForestRegressor as RandomForestRegressor
 from .tabular.trees import DecisionTreeClassifier as DecisionTreeClassifier
 from .tabular.trees import DecisionTreeRegressor as DecisionTreeRegressor
 from . import opencv as opencv
+from .vision.keypoints import KeypointFerns as KeypointFerns

@@ -11,11 +11,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._runtime.kernels import kernel, unsigned
+from ..._runtime.kernels import inline, kernel, unsigned
 from ..._runtime.threads import run_all
-from ..._runtime.vectors import load, store, widen
+from ..._runtime.vectors import lane_bits, load, lowest_bit, repeat, select, store, unpack, widen
 
 _LANES = 8
+SPARE_BYTES = 64  # after the last cell, for the widest vector that reads it
+_SUMS = 16  # 16-bit sums in a vector
 
 
 class Counts(NamedTuple):
@@ -69,7 +71,7 @@ def _count(
 
 
 class Tables(NamedTuple):
-    evidence: np.ndarray  # (ferns, cells, classes) bytes, flat, and room for one vector more
+    evidence: np.ndarray  # (ferns, cells, classes) bytes, flat, and `SPARE_BYTES` more
     n_cells: int
     step: float  # what 1 in `evidence` stands for
     baseline: np.ndarray  # each class's log-likelihood where every cell is empty
@@ -84,7 +86,7 @@ class Tables(NamedTuple):
         n_threads: int,
     ) -> "Tables":
         a_fern = n_cells * len(class_weights)
-        evidence = np.zeros(len(counts) * a_fern + _LANES, np.uint8)
+        evidence = np.zeros(len(counts) * a_fern + SPARE_BYTES, np.uint8)
         step = max(np.log1p(max(one.weights.max() for one in counts) / prior) / 255, 1e-300)
 
         def fill(fern: int) -> None:
@@ -102,6 +104,18 @@ class Tables(NamedTuple):
         _look_up(self.evidence, self.n_cells, n_classes, cells, totals.ravel())
         return totals[:, :n_classes] * self.step + self.baseline
 
+    def leaders(self, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's likeliest class, and its lead in log-likelihood over the next.
+
+        Much quicker than `log_likelihoods`, but only for classes of equal weight and up to 256
+        ferns, whose sums fit in 16 bits.
+        """
+        n_classes, (n_ferns, n_rows) = len(self.baseline), cells.shape
+        classes, leads = np.empty((2, n_rows), np.int64)
+        starts, totals = np.empty(n_ferns, np.int64), np.empty(n_classes + SPARE_BYTES, np.uint16)
+        _find_leaders(self.evidence, self.n_cells, cells, starts, totals, classes, leads)
+        return classes, leads * self.step
+
 
 @kernel
 def _look_up(
@@ -118,3 +132,41 @@ def _look_up(
                 store(
                     totals, row * width + offset, load(totals, row * width + offset, _LANES) + found
                 )
+
+
+@kernel
+def _find_leaders(
+    evidence: np.ndarray,
+    n_cells: int,
+    cells: np.ndarray,
+    starts: np.ndarray,
+    totals: np.ndarray,
+    classes: np.ndarray,
+    leads: np.ndarray,
+) -> None:
+    n_classes = len(totals) - SPARE_BYTES
+    for row in range(len(classes)):
+        for fern in range(len(starts)):
+            starts[fern] = (fern * n_cells + cells[fern, row]) * n_classes
+        # A cache line of every fern at a time: the sums stay in registers, and the misses overlap.
+        for offset in range(0, n_classes, SPARE_BYTES):
+            sums = repeat(np.uint16(0), SPARE_BYTES)
+            for start in starts:
+                sums = sums + widen(load(evidence, start + offset, SPARE_BYTES), np.uint16)
+            store(totals, offset, sums)
+        store(totals, n_classes, repeat(np.uint16(0), SPARE_BYTES))
+        best, leader = _highest(totals, n_classes), 0
+        while not (found := lane_bits(load(totals, leader, _SUMS) == best)):
+            leader += _SUMS
+        leader += lowest_bit(found)
+        totals[leader] = 0
+        classes[row], leads[row] = leader, best - _highest(totals, n_classes)
+
+
+@inline
+def _highest(totals: np.ndarray, count: int) -> int:
+    highest = load(totals, 0, _SUMS)
+    for offset in range(_SUMS, count, _SUMS):
+        sums = load(totals, offset, _SUMS)
+        highest = select(sums > highest, sums, highest)
+    return max(unpack(highest))

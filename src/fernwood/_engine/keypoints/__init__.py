@@ -1,0 +1,1 @@
+"""Recognising the corners of a flat target with ferns of pixel comparisons."""

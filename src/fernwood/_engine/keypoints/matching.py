@@ -1,0 +1,106 @@
+"""Naming a scene's corners, and weighing each match by the others that agree with it."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..._runtime.kernels import inline, kernel
+from ..._runtime.threads import run_all
+from ..ferns.counts import Tables
+from .corners import find_corners, shares_of_levels
+from .pixel_tests import PixelTests
+from .pyramid import LEVEL_RATIO, pyramid
+
+_MOST_LEVELS = 10
+_SLACK = 0.55  # how far off a neighbour may be, as a share of its distance
+_NEAREST = 8.0  # nearer keypoints are one corner at two levels, and say nothing of each other
+
+
+class Keypoints(NamedTuple):
+    points: np.ndarray  # (x, y) in the full image
+    angles: np.ndarray
+    levels: np.ndarray
+
+    @classmethod
+    def at_level(cls, points: np.ndarray, angles: np.ndarray, level: int) -> "Keypoints":
+        return cls(points, angles, np.full(len(points), level))
+
+    @classmethod
+    def joined(cls, parts: Sequence["Keypoints"]) -> "Keypoints":
+        none = cls.at_level(np.empty((0, 2)), np.empty(0), 0)
+        return cls(*map(np.concatenate, zip(none, *parts, strict=True)))
+
+    def take(self, chosen: np.ndarray) -> "Keypoints":
+        return Keypoints(*(array[chosen] for array in self))
+
+
+class Matches(NamedTuple):
+    target: Keypoints
+    scene: Keypoints
+    margins: np.ndarray  # of log-likelihood, over the next best keypoint
+
+    def take(self, chosen: np.ndarray) -> "Matches":
+        return Matches(self.target.take(chosen), self.scene.take(chosen), self.margins[chosen])
+
+    def similarities(self) -> np.ndarray:
+        """The zoom and the turn that each match implies, as a complex factor."""
+        zooms = LEVEL_RATIO ** (self.scene.levels - self.target.levels)
+        return zooms * np.exp(1j * (self.scene.angles - self.target.angles))
+
+    def support(self) -> np.ndarray:
+        """For each match, how many others lie about where its zoom and turn would put them."""
+        factors, counts = self.similarities(), np.empty(len(self.margins), np.int32)
+        rows = [*self.target.points.T, *self.scene.points.T, factors.real, factors.imag]
+        _count_support(np.array(rows, np.float32), counts)
+        return counts
+
+
+def match_corners(
+    grey: np.ndarray,
+    n_corners: int,
+    keypoints: Keypoints,
+    tests: PixelTests,
+    tables: Tables,
+    n_threads: int,
+) -> Matches:
+    """Each keypoint with the corner that is most clearly taken for it, if any is."""
+    levels = pyramid(grey, _MOST_LEVELS)
+    shares = shares_of_levels(n_corners, len(levels))
+    if not levels:
+        return Matches(Keypoints.joined([]), Keypoints.joined([]), np.empty(0))
+
+    def of_level(index: int) -> tuple[Keypoints, np.ndarray, np.ndarray]:
+        level = levels[index]
+        corners = find_corners(level.pixels, shares[index])
+        cells, angles = tests.apply(level.pixels, corners)
+        return Keypoints.at_level(level.to_image(corners), angles, index), *tables.leaders(cells)
+
+    corners, *named = zip(*run_all(of_level, range(len(levels)), n_threads), strict=True)
+    classes, margins = map(np.concatenate, named)
+    clearest_first = np.argsort(-margins, kind="stable")
+    kept = clearest_first[np.unique(classes[clearest_first], return_index=True)[1]]
+    return Matches(keypoints.take(classes[kept]), Keypoints.joined(corners).take(kept), margins[kept])
+
+
+@kernel
+def _count_support(rows: np.ndarray, counts: np.ndarray) -> None:
+    x, y, u, v, real, imaginary = rows[0], rows[1], rows[2], rows[3], rows[4], rows[5]
+    slack = np.float32(_SLACK**2)
+    for one in range(len(counts)):
+        a, b, count = real[one], imaginary[one], 0
+        allowed = slack * _square(a, b)
+        for other in range(len(counts)):
+            dx, dy = x[other] - x[one], y[other] - y[one]
+            miss = _square(u[other] - u[one] - a * dx + b * dy, v[other] - v[one] - b * dx - a * dy)
+            count += (
+                (miss < allowed * _square(dx, dy))
+                & (_square(real[other] - a, imaginary[other] - b) < allowed)
+                & (_square(dx, dy) > np.float32(_NEAREST**2))
+            )
+        counts[one] = count
+
+
+@inline
+def _square(x: Any, y: Any) -> Any:
+    return x * x + y * y

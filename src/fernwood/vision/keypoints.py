@@ -1,0 +1,177 @@
+"""Finding a flat target with random ferns (Özuysal, Calonder, Lepetit and Fua, 2010)."""
+
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from .._engine.imaging.resize import halved, resized
+from .._engine.keypoints.matching import match_corners
+from .._engine.keypoints.pixel_tests import PixelTests
+from .._engine.keypoints.pyramid import LEVEL_RATIO, PATCH, REACH, Level, smoothed
+from .._parameters import Rule, check_parameter, check_parameters, estimator, whole
+from .._runtime.progress import progress
+from .._runtime.threads import run_all, thread_count
+from .._settings import Settings
+from ._fitted_keypoints import MOST_FERNS, MOST_KEYPOINTS, MOST_TESTS, FittedKeypoints
+from ._images import as_bytes, grey_pixels
+from ._location import Location, location_of
+
+_SHORTEST_SIDE = 64
+_FEWEST_KEYPOINTS = 20
+_MOST_TABLE_BYTES = 1_000_000_000
+_WORKING_PIXELS, _WORKING_SIDE = 400_000, 1200  # a larger target is learned from a smaller copy
+_PATCHES_A_BLOCK = 2048
+
+
+@estimator
+class KeypointFerns(Settings):
+    """Learns a flat target from one picture, and finds it in others.
+
+    Each of `n_keypoints` corners of the target is a class. `n_estimators` ferns of `n_tests` pixel
+    comparisons learn them from `n_views` random views, and then name `n_corners` of each scene.
+
+    >>> blocks = np.random.default_rng(0).integers(0, 256, (20, 25), np.uint8)
+    >>> target = blocks.repeat(8, axis=0).repeat(8, axis=1)
+    >>> ferns = KeypointFerns(n_views=200, random_state=0).fit(target)
+    >>> scene = np.pad(np.rot90(target), 50)
+    >>> ferns.locate(scene).outline[0].round(-1)  # the top left corner is now at the bottom
+    array([ 50., 250.])
+    >>> print(ferns.locate(np.zeros((480, 640))).homography)
+    None
+    """
+
+    n_keypoints: int = 1000
+    n_estimators: int = 32
+    n_tests: int = 9
+    n_views: int = 1500
+    n_corners: int = 2000
+    random_state: Any = None
+    n_jobs: int | None = None
+    verbose: int = 0
+
+    _rules: ClassVar[dict[str, Rule]] = {
+        "n_keypoints": whole(_FEWEST_KEYPOINTS, MOST_KEYPOINTS),
+        "n_estimators": whole(1, MOST_FERNS),
+        "n_tests": whole(1, MOST_TESTS),
+        "n_views": whole(1, 1_000_000),
+        "n_corners": whole(1, 100_000),
+    }
+
+    def fit(self, target: Any, *, channel_order: str = "rgb") -> Self:
+        """Learn an array or an image file that shows the target head-on, and nothing else."""
+        from .._engine.keypoints.training import N_TRIAL_VIEWS, Trainer  # SciPy is slow to import
+
+        check_parameters(self)
+        self._check_table_size()
+        grey = grey_pixels(target, channel_order)
+        (height, width), working = grey.shape, _working_copy(grey)
+        seed = self.random_state
+        random = np.random.default_rng(
+            seed.randint(2**31) if isinstance(seed, np.random.RandomState) else seed
+        )
+        with progress("Learning views", N_TRIAL_VIEWS + self.n_views, self.verbose) as advance:
+            trainer = Trainer(working, random, thread_count(self.n_jobs), advance)
+            keypoints = trainer.stable_keypoints(self.n_keypoints)
+            if len(keypoints.points) < _FEWEST_KEYPOINTS:
+                raise ValueError(
+                    f"The target has too few corners to be recognised ({len(keypoints.points)} of "
+                    f"the {_FEWEST_KEYPOINTS} needed); use a larger picture, or one with more detail."
+                )
+            tests = PixelTests.draw(self.n_estimators, self.n_tests, random)
+            tables = trainer.tables(keypoints, tests, self.n_views)
+        copy = Level(working, np.divide(grey.shape, working.shape)[::-1])
+        keypoints = keypoints._replace(
+            points=copy.to_image(keypoints.points),
+            levels=keypoints.levels + round(np.log(copy.scale[0]) / np.log(LEVEL_RATIO)),
+        )
+        self._learned = FittedKeypoints((width, height), keypoints, tests, tables)
+        return self
+
+    def locate(self, scene: Any, *, channel_order: str = "rgb") -> Location:
+        """Where the target is in an array or an image file.
+
+        The result has `homography` and `outline`, which are None if the target is not there,
+        the matched `target_points` and `scene_points`, and a `confidence`.
+        """
+        size, keypoints, tests, tables = self._fitted
+        check_parameter(self, "n_corners")
+        grey = grey_pixels(scene, channel_order)
+        matches = match_corners(grey, self.n_corners, keypoints, tests, tables, self._n_threads())
+        return location_of(matches, size)
+
+    def predict(self, patches: Any) -> np.ndarray:
+        """For grey (n, 32, 32) patches, the index in `keypoints_` of the one at each centre."""
+        fitted, patches = self._fitted, np.asarray(patches)
+        if patches.shape[1:] != (PATCH, PATCH):
+            raise ValueError(
+                f"Patches must be grey, with the shape (n, {PATCH}, {PATCH}); got {patches.shape}."
+            )
+        patches = as_bytes(patches.reshape(-1, PATCH)).reshape(patches.shape)
+
+        def of_block(first: int) -> np.ndarray:
+            block = patches[first : first + _PATCHES_A_BLOCK]
+            apart = np.pad(block, ((0, 0), (REACH, REACH), (0, 0)), "edge")  # to smooth as one image
+            tops = REACH + apart.shape[1] * np.arange(len(block))
+            centres = np.column_stack([np.zeros_like(tops), tops]) + PATCH // 2
+            cells, _ = fitted.tests.apply(smoothed(apart.reshape(-1, PATCH)), centres)
+            return fitted.tables.leaders(cells)[0]
+
+        blocks = run_all(of_block, range(0, len(patches), _PATCHES_A_BLOCK), self._n_threads())
+        return np.concatenate([np.empty(0, np.int64), *blocks])
+
+    @property
+    def keypoints_(self) -> np.ndarray:
+        """A row for each class: x, y, and the side of its patch, in pixels of the target."""
+        points, _, levels = self._fitted.keypoints
+        return np.column_stack([points, PATCH * LEVEL_RATIO**levels])
+
+    @property
+    def target_size_(self) -> tuple[int, int]:
+        return self._fitted.size
+
+    @property
+    def _fitted(self) -> FittedKeypoints:
+        if "_learned" not in vars(self):
+            raise _NotFittedError("This KeypointFerns is not fitted yet; call fit first.")
+        return self._learned
+
+    def _n_threads(self) -> int:
+        check_parameter(self, "n_jobs")
+        return thread_count(self.n_jobs)
+
+    def _check_table_size(self) -> None:
+        n_bytes = int(self.n_estimators) * int(self.n_keypoints) << int(self.n_tests)
+        if n_bytes > _MOST_TABLE_BYTES:
+            raise ValueError(
+                f"The tables would take {n_bytes / 1e9:.1f} GB, over the limit of "
+                f"{_MOST_TABLE_BYTES / 1e9:g}; lower n_tests, n_estimators or n_keypoints."
+            )
+
+    def _learned_names(self) -> list[str]:
+        return ["_learned"]
+
+    def _learned_state(self) -> Any:
+        return self._learned.to_state() if "_learned" in vars(self) else None
+
+    def _restore_learned(self, state: dict[str, Any]) -> None:
+        self._learned = FittedKeypoints.from_state(state)
+
+
+class _NotFittedError(ValueError, AttributeError):
+    """As scikit-learn's, so that `hasattr` works on what fitting sets."""
+
+
+def _working_copy(grey: np.ndarray) -> np.ndarray:
+    """The target, shrunk by whole levels until its views are quick to make."""
+    height, width = grey.shape
+    excess = max((grey.size / _WORKING_PIXELS) ** 0.5, max(width, height) / _WORKING_SIDE, 1)
+    n_levels = int(np.ceil(np.log(excess) / np.log(LEVEL_RATIO)))
+    if min(width, height) / LEVEL_RATIO**n_levels < _SHORTEST_SIDE:
+        raise ValueError(
+            f"The target, {width}x{height}, is too {'narrow' if n_levels else 'small'}; use a "
+            f"picture of at least {_SHORTEST_SIDE} pixels a side, and at most 12 times as long as wide."
+        )
+    for _ in range(n_levels // 2):
+        grey = halved(grey)
+    height, width = np.rint(np.divide(grey.shape, LEVEL_RATIO ** (n_levels % 2))).astype(int)
+    return resized(grey, (width, height))
