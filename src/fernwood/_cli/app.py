@@ -13,6 +13,7 @@ from .detect import detect
 from .evaluate import evaluate
 from .predict import predict
 from .terminal import tell
+from .track import track
 from .train import train
 
 app = typer.Typer(
@@ -22,7 +23,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (train, evaluate, predict, describe, compare, detect, demo):
+for command in (train, evaluate, predict, describe, compare, detect, track, demo):
     app.command()(command)
 
 

@@ -55,6 +55,7 @@ def evaluate(
     if curve:
         options.check_output(curve, model, data, flag="--curve")
     loaded = fw.load(model)
+    options.refuse_target(loaded, model)
     if hasattr(loaded, "detect"):
         kind = f"{model} is a detector"
         _refuse(kind, target=target, separator=separator, decimal=decimal, date_order=date_order)

@@ -8,6 +8,11 @@ from typer import Argument, Option
 ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A file that train wrote.")]
 TableFile = Annotated[Path, Argument(metavar="TABLE", help="A CSV, gzipped CSV or Parquet file.")]
 AsJson = Annotated[bool, Option("--json", help="Print the result as JSON.")]
+Footage = Annotated[list[Path], Argument(metavar="INPUT...", help="Images, folders or videos.")]
+RowsFile = Annotated[
+    Path | None, Option("--output", "-o", metavar="FILE", help="By default, standard output.")
+]
+AsJsonLines = Annotated[bool, Option("--json", help="Write JSON Lines, not CSV.")]
 Separator = Annotated[
     str | None, Option(metavar="CHARACTER", help="What parts the cells, if it is not found.")
 ]
@@ -27,3 +32,8 @@ def check_output(output: Path, *inputs: Path | None, flag: str = "-o") -> None:
         path and path.exists() and path.samefile(output) for path in inputs
     ):
         raise ValueError(f"{output} is also an input; give {flag} another name.")
+
+
+def refuse_target(model: object, path: Path) -> None:
+    if hasattr(model, "locate"):
+        raise ValueError(f"{path} is the model of a flat target; use fernwood track.")

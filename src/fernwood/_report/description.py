@@ -7,6 +7,7 @@ import numpy as np
 
 from ..tabular._fitted_trees import FittedTrees
 from ..tabular._model import learned_by
+from ..vision.keypoints import KeypointFerns
 from .rules import rules_of
 from .text import Report, counted, grid, shown
 
@@ -22,6 +23,8 @@ def describe(model: Any, *, max_leaves: int = 32) -> Report:
     >>> describe(DecisionTreeClassifier().fit([[1], [2]], ["no", "yes"]))["rules"]
     ['if x0 <= 1.5: no (100% of 1 row)', 'else: yes (100% of 1 row)']
     """
+    if isinstance(model, KeypointFerns):
+        return _describe_target(model)
     fitted = learned_by(model)
     schema, sizes = fitted.schema, fitted.sizes()
     columns: list[dict[str, Any]] = [
@@ -54,6 +57,14 @@ def describe(model: Any, *, max_leaves: int = 32) -> Report:
         facts["rules"] = rules_of(fitted)
     texts = [_summary(facts, sizes), _columns(columns), _rules(facts)]
     return Report(facts, "\n\n".join(filter(None, texts)))
+
+
+def _describe_target(model: KeypointFerns) -> Report:
+    facts = {"model": type(model).__name__, "parameters": _changed_parameters(model)}
+    (width, height), sizes = model.target_size_, model._fitted.sizes()
+    shown_facts = {"targets": [f"{width}x{height}"], "classes": [], "oob_score": None}
+    text = _summary(facts | shown_facts, sizes)
+    return Report(facts | {"target_size": [width, height]} | sizes, text)
 
 
 def _changed_parameters(model: Any) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from .._engine.ferns.counts import SPARE_BYTES, Tables
 from .._engine.keypoints.matching import Keypoints
 from .._engine.keypoints.pixel_tests import RADIUS, PixelTests
 
-MOST_FERNS, MOST_TESTS, MOST_KEYPOINTS = 256, 16, 10_000
+MOST_FERNS, MOST_TESTS, MOST_KEYPOINTS = 256, 14, 10_000
 
 
 class FittedKeypoints(NamedTuple):
@@ -17,6 +17,15 @@ class FittedKeypoints(NamedTuple):
     keypoints: Keypoints
     tests: PixelTests
     tables: Tables
+
+    def sizes(self) -> dict[str, int]:
+        n_ferns, n_tests = self.tests.pairs.shape[:2]
+        return {
+            "n_keypoints": len(self.keypoints.points),
+            "n_ferns": n_ferns,
+            "n_tests": n_tests,
+            "n_bytes": self.tables.evidence.nbytes - SPARE_BYTES,
+        }
 
     def to_state(self) -> dict[str, Any]:
         return {

@@ -156,9 +156,9 @@ def _find_leaders(
             store(totals, offset, sums)
         store(totals, n_classes, repeat(np.uint16(0), SPARE_BYTES))
         best, leader = _highest(totals, n_classes), 0
-        while not (found := lane_bits(load(totals, leader, _SUMS) == best)):
+        while lane_bits(load(totals, leader, _SUMS) >= best) == 0:
             leader += _SUMS
-        leader += lowest_bit(found)
+        leader += lowest_bit(lane_bits(load(totals, leader, _SUMS) >= best))
         totals[leader] = 0
         classes[row], leads[row] = leader, best - _highest(totals, n_classes)
 

@@ -7,11 +7,13 @@ import numpy as np
 
 from ..._runtime.kernels import inline, kernel
 from ..._runtime.threads import run_all
+from ..._runtime.vectors import load, repeat, select, sum_lanes
 from ..ferns.counts import Tables
 from .corners import find_corners, shares_of_levels
 from .pixel_tests import PixelTests
 from .pyramid import LEVEL_RATIO, pyramid
 
+_LANES = 8
 _MOST_LEVELS = 10
 _SLACK = 0.55  # how far off a neighbour may be, as a share of its distance
 _NEAREST = 8.0  # nearer keypoints are one corner at two levels, and say nothing of each other
@@ -51,8 +53,9 @@ class Matches(NamedTuple):
     def support(self) -> np.ndarray:
         """For each match, how many others lie about where its zoom and turn would put them."""
         factors, counts = self.similarities(), np.empty(len(self.margins), np.int32)
-        rows = [*self.target.points.T, *self.scene.points.T, factors.real, factors.imag]
-        _count_support(np.array(rows, np.float32), counts)
+        rows = np.full((6, len(counts) + _LANES), np.nan, np.float32)  # NaN agrees with nothing
+        rows[:, :-_LANES] = *self.target.points.T, *self.scene.points.T, factors.real, factors.imag
+        _count_support(rows, counts)
         return counts
 
 
@@ -85,20 +88,24 @@ def match_corners(
 
 @kernel
 def _count_support(rows: np.ndarray, counts: np.ndarray) -> None:
-    x, y, u, v, real, imaginary = rows[0], rows[1], rows[2], rows[3], rows[4], rows[5]
-    slack = np.float32(_SLACK**2)
     for one in range(len(counts)):
-        a, b, count = real[one], imaginary[one], 0
-        allowed = slack * _square(a, b)
-        for other in range(len(counts)):
-            dx, dy = x[other] - x[one], y[other] - y[one]
-            miss = _square(u[other] - u[one] - a * dx + b * dy, v[other] - v[one] - b * dx - a * dy)
-            count += (
-                (miss < allowed * _square(dx, dy))
-                & (_square(real[other] - a, imaginary[other] - b) < allowed)
-                & (_square(dx, dy) > np.float32(_NEAREST**2))
+        a, b = rows[4, one], rows[5, one]
+        allowed, total = _SLACK**2 * _square(a, b), repeat(np.float32(0), _LANES)
+        for others in range(0, len(counts), _LANES):
+            x, y = _gaps(rows[0], one, others), _gaps(rows[1], one, others)
+            u, v = _gaps(rows[2], one, others), _gaps(rows[3], one, others)
+            agrees = (
+                (_square(u - x * a + y * b, v - x * b - y * a) < _square(x, y) * allowed)
+                & (_square(_gaps(rows[4], one, others), _gaps(rows[5], one, others)) < allowed)
+                & (_square(x, y) > _NEAREST**2)
             )
-        counts[one] = count
+            total = total + select(agrees, np.float32(1), 0)
+        counts[one] = sum_lanes(total)
+
+
+@inline
+def _gaps(row: np.ndarray, one: int, others: int) -> Any:
+    return load(row, others, _LANES) - row[one]
 
 
 @inline
