@@ -20,5 +20,4 @@ from .tabular.forests import RandomForestRegressor as RandomForestRegressor
 from .tabular.ransac import RANSACRegressor as RANSACRegressor
 from .tabular.trees import DecisionTreeClassifier as DecisionTreeClassifier
 from .tabular.trees import DecisionTreeRegressor as DecisionTreeRegressor
-from . import opencv as opencv
 from .vision.keypoints import KeypointFerns as KeypointFerns
