@@ -1,3 +1,4 @@
+from . import export as export
 from . import flavors as flavors
 from . import learners as learners
 from . import opencv as opencv
@@ -20,4 +21,5 @@ from .tabular.forests import RandomForestRegressor as RandomForestRegressor
 from .tabular.ransac import RANSACRegressor as RANSACRegressor
 from .tabular.trees import DecisionTreeClassifier as DecisionTreeClassifier
 from .tabular.trees import DecisionTreeRegressor as DecisionTreeRegressor
+from .vision.cascade import CascadeDetector as CascadeDetector
 from .vision.keypoints import KeypointFerns as KeypointFerns

@@ -9,6 +9,7 @@ import numpy as np
 import fernwood
 
 from ._io.model_file import read_state, write_state
+from ._io.opencv_xml import is_xml, read_cascade
 from ._io.state import NewerFormatError, Stateful
 
 
@@ -25,10 +26,12 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
 
 
 def load(path: str | os.PathLike[str]) -> Any:
-    """Read a model that `save` wrote, in this release or an earlier one.
+    """Read a model that `save` wrote, in this release or an earlier one; or an OpenCV cascade.
 
     Raises ValueError if the file is damaged, is no model, or comes from a newer format.
     """
+    if is_xml(path):
+        return fernwood.CascadeDetector._around(read_cascade(path))
     try:
         return _model_of(read_state(path, _from_plain))
     except NewerFormatError as error:

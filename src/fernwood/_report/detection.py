@@ -1,23 +1,17 @@
 """How well a detector finds objects whose boxes are known."""
 
-import os
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._engine.cascade.merging import areas, intersections, overlaps
-from .._io.annotations import Scene, read_annotations
+from .._io.annotations import read_annotations
 from .._io.images import read_image
 from .._runtime.progress import progress
 from .._runtime.threads import run_all, thread_count
+from ..vision._scenes import is_path, pictures_of
 from .text import Report, grid
-
-
-class _Case(NamedTuple):
-    image: Any  # an array or a path
-    boxes: np.ndarray
-    ignored: np.ndarray
 
 
 class _Verdicts(NamedTuple):
@@ -50,9 +44,9 @@ def evaluate_detector(
     if not n_objects:
         raise ValueError("There are no boxes to find; give images with at least one object.")
 
-    def judge(case: _Case) -> list[_Verdicts]:
+    def judge(case: Any) -> list[_Verdicts]:
         image, options = case.image, detect_options
-        if isinstance(image, str | os.PathLike):
+        if is_path(image):
             image, options = read_image(image), options | {"channel_order": "rgb"}
         # Two scans, because the threshold may decide which windows are merged into a detection.
         scans = [detector.detect(image, **options | own) for own in ({}, {"threshold": -np.inf})]
@@ -89,29 +83,16 @@ def evaluate_detector(
     return Report({**facts, "recall_at_false": at_false, "curve": points}, grid(rows))
 
 
-def _cases(images: Any, boxes: Any) -> list[_Case]:
-    is_path = isinstance(images, str | os.PathLike)
-    if boxes is None:
-        scenes = read_annotations(images) if is_path else list(images)
-        if not all(isinstance(scene, Scene) for scene in scenes):
-            raise ValueError("Give the boxes of each image, or the path of an annotation file.")
-        return [_Case(scene.path, scene.boxes, scene.ignored) for scene in scenes]
-    if is_path or len(images := list(images)) != len(boxes):
+def _cases(images: Any, boxes: Any) -> list[Any]:
+    if is_path(images) and boxes is not None:
         raise ValueError("Give a list of images, and a list as long with the boxes of each.")
-    return [
-        _Case(image, _checked(own, index), np.empty((0, 4)))
-        for index, (image, own) in enumerate(zip(images, boxes, strict=True))
-    ]
+    cases = pictures_of(read_annotations(images) if is_path(images) else images, boxes)
+    if any(case.boxes is None for case in cases):
+        raise ValueError("Give the boxes of each image, or the path of an annotation file.")
+    return cases
 
 
-def _checked(boxes: Any, index: int) -> np.ndarray:
-    boxes = np.atleast_2d(np.asarray(boxes, dtype=np.float64)) if len(boxes) else np.empty((0, 4))
-    if boxes.shape[1:] != (4,) or not np.isfinite(boxes).all() or (boxes[:, 2:] <= 0).any():
-        raise ValueError(f"boxes[{index}] must be rows of x, y and a positive width and height.")
-    return boxes
-
-
-def _match(found: Any, case: _Case, min_overlap: float) -> _Verdicts:
+def _match(found: Any, case: Any, min_overlap: float) -> _Verdicts:
     """Detections that lie on an ignored box, and claim no other, are left out."""
     boxes, scores = np.asarray(found.boxes, np.float64), np.asarray(found.scores, np.float64)
     is_correct = np.zeros(len(boxes), bool)

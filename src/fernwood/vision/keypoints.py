@@ -110,7 +110,9 @@ class KeypointFerns(Settings):
 
         def of_block(first: int) -> np.ndarray:
             block = patches[first : first + _PATCHES_A_BLOCK]
-            apart = np.pad(block, ((0, 0), (REACH, REACH), (0, 0)), "edge")  # to smooth as one image
+            apart = np.pad(
+                block, ((0, 0), (REACH, REACH), (0, 0)), "edge"
+            )  # to smooth as one image
             tops = REACH + apart.shape[1] * np.arange(len(block))
             centres = np.column_stack([np.zeros_like(tops), tops]) + PATCH // 2
             cells, _ = fitted.tests.apply(smoothed(apart.reshape(-1, PATCH)), centres)

@@ -35,7 +35,9 @@ class ChannelTests(NamedTuple):
     """A row of the table holds a row of cells of each channel, level after level."""
 
     corners: np.ndarray  # (nodes * 2) uint32
-    ratios: np.ndarray  # float32: a node goes left if its first block is below this times its second
+    ratios: (
+        np.ndarray
+    )  # float32: a node goes left if its first block is below this times its second
     n_channels: int
     width: int  # entries in one channel's row
 

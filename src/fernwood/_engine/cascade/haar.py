@@ -11,7 +11,6 @@ from .families import Pair, Setup, Tile, contrasts_of, entries, fill_table, goes
 from .structure import Cascade, HaarFeatures
 
 
-
 class HaarTests(NamedTuple):
     corners: np.ndarray  # (nodes * 12) uint32: three rectangles' offsets, to add as + - - +
     numbers: np.ndarray  # (nodes * 4) float32: three weights and the threshold

@@ -70,7 +70,9 @@ class Pyramid(NamedTuple):
         return np.hstack([corners * self.scales[layers], window * self.scales[layers]])
 
 
-def pyramid_of(planes: np.ndarray, cascade: Cascade, scales: np.ndarray, is_coarse: bool = False) -> Pyramid:
+def pyramid_of(
+    planes: np.ndarray, cascade: Cascade, scales: np.ndarray, is_coarse: bool = False
+) -> Pyramid:
     """Fernwood's own pyramid of a (planes, height, width) image, shrunk by each of `scales`.
 
     A layer is resized from the half, quarter or eighth just above it, so fine detail is averaged

@@ -43,12 +43,12 @@ class Scanner:
     def __init__(self, cascade: Cascade, as_opencv: bool = False) -> None:
         self.cascade = cascade
         self._stages = stages_of(cascade, as_opencv)
-        self._tile = [side * -(-3 * w // side) for side, w in zip(_TILE, cascade.window, strict=True)]
+        self._tile = [
+            side * -(-3 * w // side) for side, w in zip(_TILE, cascade.window, strict=True)
+        ]
         self._spare: dict[int, list[tuple[Any, Tiling, Workspace]]] = {1: [], 2: []}
 
-    def scan(
-        self, sources: Sequence[np.ndarray], layers: Layers, n_threads: int
-    ) -> Hits:
+    def scan(self, sources: Sequence[np.ndarray], layers: Layers, n_threads: int) -> Hits:
         """`sources` are the (planes, height, width) images that the layers are resized from."""
         sources = [read_only(source, np.uint8) for source in sources]
         found = run_all(
@@ -86,7 +86,9 @@ class Scanner:
         except IndexError:
             tests, tiling, work = self._prepare(job.step)
         if len(work.resampler.line) <= planes.shape[2]:
-            work = work._replace(resampler=new_resampler(planes.shape[2], work.tile.pixels.shape[2]))
+            work = work._replace(
+                resampler=new_resampler(planes.shape[2], work.tile.pixels.shape[2])
+            )
         work.cursor[:], found = 0, []
         while work.cursor[0] < len(job.bands):
             checkpoint()

@@ -40,9 +40,7 @@ def new_strip(n_rows: int) -> Strip:
 
 
 @inline
-def scan_strip(
-    tests: Any, stages: Any, table: np.ndarray, grid: Grid, strip: Strip
-) -> bool:
+def scan_strip(tests: Any, stages: Any, table: np.ndarray, grid: Grid, strip: Strip) -> bool:
     """Leave in `strip` the windows that pass every stage. False if there are none."""
     _open(tests, table, grid, strip)
     for stage in range(len(stages.starts) - 1):

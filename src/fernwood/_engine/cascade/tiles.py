@@ -80,7 +80,10 @@ def _collect(
             column, hit = lowest_bit(live), work.hits[n_hits]
             window = row * WIDTH + column
             hit[0], hit[1], hit[2] = work.cursor[0], start[0] + column * step, start[1] + row * step
-            pair, score = pair_of(grid, work.strip, window, window), work.strip.scores[slot_of(window)]
+            pair, score = (
+                pair_of(grid, work.strip, window, window),
+                work.strip.scores[slot_of(window)],
+            )
             hit[3] = final_score(stages, tests, work.tile.table, pair, score)
             live, n_hits = without_lowest_bit(live), n_hits + 1
     return n_hits

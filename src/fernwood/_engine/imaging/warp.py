@@ -20,7 +20,9 @@ def warped_views(planes: np.ndarray, matrices: np.ndarray, size: tuple[int, int]
     return views
 
 
-def turning(size: np.ndarray, degrees: float, is_whole: bool = True) -> tuple[np.ndarray, tuple[int, int]]:
+def turning(
+    size: np.ndarray, degrees: float, is_whole: bool = True
+) -> tuple[np.ndarray, tuple[int, int]]:
     """The matrix and size of a view in which what leans counter-clockwise stands upright.
 
     It shows the whole image, or else is a square that shows most of it.

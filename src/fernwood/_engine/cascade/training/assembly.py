@@ -40,6 +40,15 @@ def joined(first: Cascade, second: Cascade) -> Cascade:
     return Cascade(first.window, type(first.features)(*features), *arrays)
 
 
+def shortened(cascade: Cascade, n_trees: int) -> Cascade:
+    """The first trees of a cascade that was trained here, and so has a feature for each node."""
+    n_stages = int(np.searchsorted(cascade.stage_sizes.cumsum(), n_trees)) + 1
+    n_nodes = int(cascade.tree_sizes[:n_trees].sum())
+    counts = n_stages, n_stages, n_trees, n_nodes, n_nodes, n_nodes, n_nodes + n_trees
+    arrays = (array[:count] for array, count in zip(cascade[2:], counts, strict=True))
+    return Cascade(cascade.window, picked(cascade.features, np.arange(n_nodes)), *arrays)
+
+
 def _of_full_trees(
     window: tuple[int, int],
     features: Any,

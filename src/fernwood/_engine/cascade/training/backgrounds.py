@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...imaging.resize import halved
 from ...imaging.retouch import retouched
 from ...imaging.warp import turning, warped_views
 from ..detection import moved
@@ -21,19 +22,23 @@ class Background(NamedTuple):
     objects: np.ndarray = _NO_BOXES
     ignored: np.ndarray = _NO_BOXES  # neither object nor background
 
+    def flipped(self, number: int) -> "View":
+        """The image; its mirror image; and six more turns and flips."""
+        planes, matrix = self.planes, np.eye(3)
+        for axis in (0, 1):
+            if number >> axis & 1:
+                planes = np.flip(planes, 2 - axis)
+                matrix[axis, axis], matrix[axis, 2] = -1, planes.shape[2 - axis] - 1
+        if number & 4:
+            planes, matrix = planes.swapaxes(1, 2), matrix[:, [1, 0, 2]]
+        return View(self, np.ascontiguousarray(planes), matrix)
+
     def view(self, number: int, is_varied: bool, random: np.random.Generator) -> "View":
-        """The image; its mirror image; six more turns and flips; and then any angle and look."""
-        size = np.array(self.planes.shape[:0:-1])
+        """The eight flips, and then any angle; most of them in another light."""
         if number < 8 or not is_varied:
-            planes, matrix = self.planes, np.eye(3)
-            for axis in (0, 1):
-                if number >> axis & 1:
-                    planes = np.flip(planes, 2 - axis)
-                    matrix[axis, axis], matrix[axis, 2] = -1, size[axis] - 1
-            if number & 4:
-                planes, matrix = planes.swapaxes(1, 2), matrix[:, [1, 0, 2]]
-            planes = np.ascontiguousarray(planes)
+            _, planes, matrix = self.flipped(number)
         else:
+            size = np.array(self.planes.shape[:0:-1])
             matrix, view_size = turning(size, random.uniform(0, 360), is_whole=False)
             planes = warped_views(self.planes, matrix[None], view_size)[0]
         if is_varied and number >= 2:
@@ -61,19 +66,34 @@ class View(NamedTuple):
         return is_clear
 
 
+def fitted_into(background: Background, n_pixels: float, random: np.random.Generator) -> Background:
+    """A random part of about that size, of the image halved until that is a quarter or more."""
+    planes, objects, ignored = background
+    while planes[0].size > 4 * max(n_pixels, 1):
+        planes, objects, ignored = halved(planes), objects / 2, ignored / 2
+    if planes[0].size <= n_pixels:
+        return Background(planes, objects, ignored)
+    size = np.array(planes.shape[:0:-1])
+    width, height = np.ceil(size * np.sqrt(n_pixels / size.prod())).astype(int)
+    shift = np.append(random.integers(size - (width, height) + 1), [0, 0])
+    part = planes[:, shift[1] : shift[1] + height, shift[0] : shift[0] + width].copy()
+    return Background(part, objects - shift, ignored - shift)
+
+
 def evened(backgrounds: Sequence[Background], window: tuple[int, int]) -> list[Background]:
     """Large images cut up and small ones joined, so that each is a fair share of the work."""
     small, others = [], []
     for background in backgrounds:
         has_boxes = len(background.objects) + len(background.ignored) > 0
         if not has_boxes and background.planes[0].size < 16 * window[0] * window[1]:
-            small.append(background.planes)
+            small += [background.planes] if background.planes.size else []
         else:
             others += _pieces(background, max(_LONGEST_SIDE, 4 * max(window)))
     side = max(_SHEET_SIDE, 4 * max(window))
     rows = [_side_by_side(run).swapaxes(1, 2) for run in _runs(small, side)]
     sheets = [_side_by_side(run).swapaxes(1, 2) for run in _runs(rows, side // 2)]
-    return others + [Background(np.ascontiguousarray(sheet)) for sheet in sheets]
+    others += [Background(np.ascontiguousarray(sheet)) for sheet in sheets]
+    return [one for one in others if np.greater_equal(one.planes.shape[:0:-1], window).all()]
 
 
 def _pieces(background: Background, longest: int) -> Iterator[Background]:
@@ -100,5 +120,7 @@ def _runs(images: list[np.ndarray], width: int) -> Iterator[list[np.ndarray]]:
 
 def _side_by_side(images: list[np.ndarray]) -> np.ndarray:
     height = images[-1].shape[1]
-    padded = [np.pad(one, ((0, 0), (0, height - one.shape[1]), (0, 0)), "reflect") for one in images]
+    padded = [
+        np.pad(one, ((0, 0), (0, height - one.shape[1]), (0, 0)), "reflect") for one in images
+    ]
     return np.concatenate(padded, axis=2)

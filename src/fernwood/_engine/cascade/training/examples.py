@@ -74,7 +74,7 @@ class Examples(NamedTuple):
         objects = random.permutation(self.n_objects)[places]
         flips = np.where(self.is_mirrored & ((rounds + objects) % 2 == 1), -1, 1)
         matrices, window = self._matrices(objects, flips, random), self.frame.window
-        stack = self.pictures.reshape(len(self.pictures), -1, self.pictures.shape[3])
+        stack = self.pictures.reshape(len(self.pictures), -1, self.frame.size[0])
         patches = np.empty((len(numbers), len(stack), window[1], window[0]), np.uint8)
         firsts = range(0, len(numbers), _VIEWS_A_JOB)
 
@@ -86,13 +86,12 @@ class Examples(NamedTuple):
         run_all(work, list(zip(firsts, random.spawn(len(firsts)), strict=True)), n_threads)
         return patches
 
-    def sheet(self, objects: np.ndarray, with_margins: bool) -> tuple[np.ndarray, np.ndarray]:
+    def sheet(self, objects: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Some objects in a grid, as one image; and their boxes."""
-        inner, margin = self.frame.inner, self.frame.margin * with_margins
-        (left, top), (width, height) = self.frame.margin - margin, inner + 2 * margin
+        inner, margin, (width, height) = self.frame.inner, self.frame.margin, self.frame.size
         n_columns = max(round(np.sqrt(len(objects) * height / width)), 1)
         grid = np.resize(objects, (-(-len(objects) // n_columns), n_columns))
-        cells = self.pictures[:, grid, top : top + height, left : left + width]
+        cells = self.pictures[:, grid]
         image = cells.transpose(0, 1, 3, 2, 4).reshape(len(cells), -1, n_columns * width)
         corners = np.column_stack(np.divmod(np.arange(grid.size), n_columns)[::-1])
         corners = corners * (width, height) + margin

@@ -26,7 +26,7 @@ class Haul(NamedTuple):
 
     @property
     def rate(self) -> float:
-        return self.n_passed / max(self.n_windows, 1)
+        return float(self.n_passed / max(self.n_windows, 1))
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,9 @@ class Miner:
                 (self.backgrounds[order[number % n_images]], number // n_images, enough, own)
                 for number, own in zip(numbers, random.spawn(len(numbers)), strict=True)
             ]
-            for haul in run_all(lambda job: self._search(scanner, quota, *job), jobs, self.n_threads):
+            for haul in run_all(
+                lambda job: self._search(scanner, quota, *job), jobs, self.n_threads
+            ):
                 found.update(dict.fromkeys(map(bytes, haul.patches)))
                 n_windows, n_passed = n_windows + haul.n_windows, n_passed + haul.n_passed
         patches = np.frombuffer(b"".join(list(found)[n_known:wanted]), np.uint8)

@@ -3,6 +3,11 @@
 from typing import NamedTuple
 
 from ...boosting.runs import Rules
+from .patches import BLOCK
+
+_CODES_SHARE, _PATCHES_SHARE = 0.45, 0.15  # of the memory limit
+_COPIES_OF_A_PATCH = 4
+_FEWEST_FEATURES, _FEWEST_ROWS = 1024, 500
 
 
 class Recipe(NamedTuple):
@@ -19,8 +24,13 @@ class Recipe(NamedTuple):
     most_windows: float  # that a stage examines to find its negatives
     hit_rate: float = 0.995
     false_alarm_rate: float = 0.5
+    min_acceptance: float = 0.0
     haar_shapes: str = "extended"
     rules: Rules = Rules()
+
+    @property
+    def most_rows(self) -> int:
+        return self.n_positives + self.n_positives // 4 + self.n_negatives + BLOCK
 
 
 RECIPES = {
@@ -28,3 +38,20 @@ RECIPES = {
     "haar": Recipe("haar", 24, 1, 300, 1.0, 16_000, 12_000, 32_768, 8192, 5000, 6e8),
     "lbp": Recipe("lbp", 20, 1, 40, 1.0, 16_000, 12_000, 4096, 2048, 16_000, 2e8),
 }
+
+
+def within_memory(recipe: Recipe, patch_bytes: int, limit: float) -> Recipe:
+    """With a smaller pool, and if need be fewer rows."""
+    row_bytes = max(
+        _COPIES_OF_A_PATCH * patch_bytes / _PATCHES_SHARE, _FEWEST_FEATURES / _CODES_SHARE
+    )
+    share = min(limit / row_bytes / recipe.most_rows, 1)
+    if share < 1 and limit < row_bytes * _FEWEST_ROWS:
+        raise ValueError(
+            f"A memory_limit of {limit:,.0f} bytes is too little for this window; give at least "
+            f"{row_bytes * _FEWEST_ROWS:,.0f}."
+        )
+    counts = (max(int(share * count), 1) for count in (recipe.n_positives, recipe.n_negatives))
+    recipe = recipe._replace(n_positives=next(counts), n_negatives=next(counts))
+    pool_size = min(recipe.pool_size, _CODES_SHARE * limit / recipe.most_rows)
+    return recipe._replace(pool_size=int(pool_size) // BLOCK * BLOCK)

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..structure import MOST_NODES, MOST_STAGES, Cascade
 from . import pools
-from .assembly import joined, open_gate, stage_of
+from .assembly import joined, open_gate, shortened, stage_of
 from .backgrounds import Background
 from .examples import Examples
 from .learner import TreeLearner
@@ -67,10 +67,19 @@ class Trainer:
             training.backgrounds, held_out.is_varied, recipe.most_windows, n_threads, keep_time
         )
         # One buffer for all stages: the system takes long to clear fresh memory.
-        self._space = np.empty(recipe.pool_size * (most_rows(recipe) + BLOCK), np.uint8)
+        self._space = np.empty(recipe.pool_size * recipe.most_rows, np.uint8)
 
     def first_state(self) -> State:
         return State(None, np.empty((0, self._n_planes, *self._window[::-1]), np.uint8))
+
+    def resumed(self, state: State) -> State:
+        """A saved state, without any stages beyond the recipe's."""
+        records, shape = state.records[: self._recipe.n_stages], self.first_state().negatives.shape
+        is_sound = state.negatives.dtype == np.uint8 and state.negatives.shape[1:] == shape[1:]
+        if not (is_sound and state.cascade and state.cascade.window == self._window):
+            raise ValueError("The checkpoint is damaged; remove it to start again.")
+        n_trees = sum(record.n_trees for record in records)
+        return State(shortened(state.cascade, n_trees), state.negatives, records)
 
     def advance(self, state: State) -> State:
         """The state after one more stage. Raises Finished if there can be none."""
@@ -152,8 +161,6 @@ class Trainer:
         haul = self._miner.mine(gate, wanted - len(state.negatives), state.negatives, guess, random)
         if len(haul.patches) < (max(_FEWEST_NEGATIVES * wanted, 1) if last else 1):
             raise Finished("backgrounds")
+        if haul.rate < self._recipe.min_acceptance:
+            raise Finished("acceptance")
         return np.concatenate([state.negatives, haul.patches]), haul.rate
-
-
-def most_rows(recipe: Recipe) -> int:
-    return recipe.n_positives + recipe.n_positives // 4 + recipe.n_negatives

@@ -1,0 +1,5 @@
+"""Models in other libraries' formats."""
+
+from ._opencv import to_opencv
+
+__all__ = ["to_opencv"]

@@ -1,0 +1,42 @@
+"""What a CascadeDetector has learned."""
+
+import functools
+import math
+from dataclasses import dataclass
+from typing import Any, Self
+
+from .._engine.arrays import require
+from .._engine.cascade.scanner import Scanner
+from .._engine.cascade.structure import Cascade, from_parts, parts
+
+USUAL_THRESHOLD = 2.5  # for a cascade from OpenCV: about as strict as its three neighbours
+
+
+@dataclass(frozen=True)
+class FittedCascade:
+    cascade: Cascade
+    threshold: float = USUAL_THRESHOLD
+    training: dict[str, Any] | None = None  # plain values; a cascade from OpenCV has none
+
+    @functools.cached_property
+    def scanner(self) -> Scanner:
+        return Scanner(self.cascade)
+
+    def sizes(self) -> dict[str, int]:
+        n_stages = len(self.training["stages"] if self.training else self.cascade.stage_sizes)
+        n_trees, n_nodes = len(self.cascade.tree_sizes), len(self.cascade.tests)
+        return {"n_stages": n_stages, "n_trees": n_trees, "n_nodes": n_nodes}
+
+    def to_state(self) -> dict[str, Any]:
+        return {
+            "cascade": parts(self.cascade),
+            "threshold": self.threshold,
+            "training": self.training,
+        }
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> Self:
+        threshold, training = state["threshold"], state["training"]
+        require(type(threshold) is float and math.isfinite(threshold), "it has no threshold")
+        require(training is None or type(training["stages"]) is list, "it has no list of stages")
+        return cls(from_parts(state["cascade"]), threshold, training)

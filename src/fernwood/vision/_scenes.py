@@ -1,0 +1,76 @@
+"""Users' images and boxes, as one list."""
+
+import os
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._io.annotations import Scene, read_image_list
+from .._io.images import image_size
+
+NO_BOXES = np.empty((0, 4))
+
+
+class Picture(NamedTuple):
+    image: Any  # an array or a path
+    boxes: np.ndarray | None  # None: it is a crop, and all of it is the object
+    ignored: np.ndarray = NO_BOXES
+
+    @property
+    def name(self) -> str:
+        return str(self.image) if is_path(self.image) else "an image"
+
+    def sizes(self) -> np.ndarray:
+        """The width and height of each object."""
+        if self.boxes is not None:
+            return self.boxes[:, 2:]
+        if is_path(self.image):
+            return np.array([image_size(self.image)], float)
+        if np.ndim(self.image) not in (2, 3) or not np.size(self.image):
+            raise ValueError(
+                "A crop must have the shape (height, width), or (height, width, 3 or 4) for "
+                f"colour; got {np.shape(self.image)}."
+            )
+        return np.array([np.shape(self.image)[1::-1]], float)
+
+
+def is_path(value: Any) -> bool:
+    return isinstance(value, str | os.PathLike)
+
+
+def pictures_of(images: Any, boxes: Any) -> list[Picture]:
+    """`images` are arrays, paths or scenes; `boxes` is None, or has the boxes of each."""
+    images = listed(images)
+    if boxes is None:
+        return [
+            Picture(one.path, one.boxes, one.ignored)
+            if isinstance(one, Scene)
+            else Picture(one, None)
+            for one in images
+        ]
+    if not np.iterable(boxes) or is_path(boxes) or len(boxes := list(boxes)) != len(images):
+        raise ValueError("Give a list of images, and a list as long with the boxes of each.")
+    return [Picture(image, _checked(boxes[index], index)) for index, image in enumerate(images)]
+
+
+def listed(images: Any) -> list[Any]:
+    """A folder or a list file gives its images, and one image a list of it."""
+    if is_path(images):
+        return list(read_image_list(images))
+    shape = getattr(images, "shape", ())
+    if len(shape) == 2 or shape[2:] in ((1,), (3,), (4,)) or hasattr(images, "getpixel"):
+        return [images]
+    if not np.iterable(images):
+        raise ValueError(f"Give a list of images or the path of a folder, not {images!r}.")
+    return list(images)
+
+
+def _checked(boxes: Any, index: int) -> np.ndarray:
+    complaint = f"boxes[{index}] must be rows of x, y and a positive width and height."
+    try:
+        boxes = np.atleast_2d(np.asarray(boxes, dtype=np.float64)) if len(boxes) else NO_BOXES
+    except (TypeError, ValueError):
+        raise ValueError(complaint) from None
+    if boxes.shape[1:] != (4,) or not np.isfinite(boxes).all() or (boxes[:, 2:] <= 0).any():
+        raise ValueError(complaint)
+    return boxes

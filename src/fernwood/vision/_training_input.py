@@ -1,0 +1,152 @@
+"""From the images that a user gives to the examples and backgrounds that a trainer takes."""
+
+import warnings
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from .._engine.cascade.training.backgrounds import Background, evened, fitted_into
+from .._engine.cascade.training.examples import Examples, Frame
+from .._engine.cascade.training.trainer import Data
+from .._io.annotations import read_objects
+from .._runtime.threads import run_all
+from ._images import image_planes
+from ._scenes import NO_BOXES, Picture, is_path, listed, pictures_of
+
+_SHORT_SIDE, _MOST_WINDOW_PIXELS = 24, 2400
+_MOST_ZOOM = 1.5  # examples keep some detail beyond the window's, for their shifts and turns
+_LARGEST_USUAL_CROP = 600
+_MOST_BACKGROUNDS = 2000
+_MOST_HELD_OUT = 500  # objects
+_FEWEST_HELD_OUT = 3
+_EXAMPLES_SHARE, _BACKGROUNDS_SHARE = 0.1, 0.15  # of the memory limit
+_MOSTLY = 0.9  # colour is learned if this share of the examples, and of the backgrounds, have it
+_LEAST_TINT = 6
+
+
+class _Loaded(NamedTuple):
+    cuts: list[np.ndarray]
+    background: Background | None
+    has_colour: bool
+
+
+class TrainingInput(NamedTuple):
+    """Not yet read. The pictures with objects come first."""
+
+    pictures: list[Picture]
+    sizes: np.ndarray  # of all objects
+    frame: Frame
+    channel_order: str
+
+    @classmethod
+    def of(cls, images: Any, boxes: Any, backgrounds: Any, channel_order: str, window: Any) -> Self:
+        window = None if window is None else (int(window[0]), int(window[1]))
+        if is_path(images) and boxes is None:
+            images = read_objects(images, window=window)
+        pictures = pictures_of(images, boxes)
+        sizes = np.concatenate([np.empty((0, 2)), *(picture.sizes() for picture in pictures)])
+        if not len(sizes):
+            raise ValueError("There are no objects to learn; give crops, or scenes with boxes.")
+        pictures += [
+            Picture(one, NO_BOXES) for one in listed(() if backgrounds is None else backgrounds)
+        ]
+        if all(picture.boxes is None for picture in pictures):
+            raise ValueError("Crops need backgrounds: give some images that show no such object.")
+        if pictures[0].boxes is None and np.median(sizes.min(axis=1)) > _LARGEST_USUAL_CROP:
+            warnings.warn(
+                "Each of these large images is taken as one object, from edge to edge. If they "
+                "are scenes, give their boxes.",
+                stacklevel=3,
+            )
+        window = window or _window_for(sizes)
+        zoom = np.clip(np.sqrt(np.median(sizes.prod(axis=1)) / np.prod(window)), 1, _MOST_ZOOM)
+        return cls(pictures, sizes, Frame(window, float(zoom)), channel_order)
+
+    def load(
+        self, model: Any, may_use_colour: bool, random: np.random.Generator, n_threads: int
+    ) -> tuple[Data, Data]:
+        """The data to train on, and the held-out data. No image gives objects to both."""
+        n_planes, limit = 3 if may_use_colour else 1, model.memory_limit
+        share = _EXAMPLES_SHARE * limit / (len(self.sizes) * n_planes * self.frame.size.prod())
+        scenes = np.flatnonzero([picture.boxes is not None for picture in self.pictures])
+        quotas = np.zeros(len(self.pictures))
+        scenes = random.permutation(scenes)[:_MOST_BACKGROUNDS]
+        quotas[scenes] = _BACKGROUNDS_SHARE * limit / (len(scenes) * n_planes)
+        jobs = list(
+            zip(self.pictures, quotas, random.integers(2**63, size=len(quotas)), strict=True)
+        )
+        loaded = run_all(lambda job: self._read(*job, n_planes, share), jobs, n_threads)
+
+        objects, scenery = (
+            [one for one in loaded if one.cuts],
+            [one for one in loaded if one.background],
+        )
+        if not objects:
+            raise ValueError("No example fits in memory_limit; raise it.")
+        if any(np.mean([one.has_colour for one in some]) < _MOSTLY for some in (objects, scenery)):
+            n_planes = 1
+        whole = [one.background for one in scenery if one.background]
+        pieces = evened(
+            [one._replace(planes=one.planes[:n_planes]) for one in whole], self.frame.window
+        )
+        if not pieces:
+            width, height = self.frame.window
+            raise ValueError(f"Every background is smaller than the window, {width}x{height}.")
+        fraction = model.validation_fraction
+        counts = [len(one.cuts) for one in objects]
+        held_objects = _held_out(counts, min(fraction, _MOST_HELD_OUT / sum(counts)), random)
+        held_objects &= np.dot(held_objects, counts) >= _FEWEST_HELD_OUT
+        held_pieces = _held_out([piece.planes.size for piece in pieces], fraction, random)
+
+        def part(is_held: bool) -> Data:
+            cuts = [
+                cut[:n_planes]
+                for at in np.flatnonzero(held_objects == is_held)
+                for cut in objects[at].cuts
+            ]
+            stack = np.array(cuts, np.uint8).reshape(-1, n_planes, *self.frame.size[::-1])
+            examples = Examples(
+                self.frame, stack.swapaxes(0, 1).copy(), bool(model.augment), bool(model.mirror)
+            )
+            return Data(examples, [pieces[at] for at in np.flatnonzero(held_pieces == is_held)])
+
+        return part(False), part(True)
+
+    def _read(
+        self, picture: Picture, quota: float, seed: int, n_planes: int, share: float
+    ) -> _Loaded:
+        """`quota` is the most pixels to keep as background; `share`, of the objects to keep."""
+        if not quota and picture.boxes is not None and not len(picture.boxes):
+            return _Loaded([], None, False)
+        planes = image_planes(picture.image, n_planes, self.channel_order)
+        size, random = np.array(planes.shape[:0:-1]), np.random.default_rng(seed)
+        boxes = np.array([[0.0, 0, *size]]) if picture.boxes is None else picture.boxes
+        middles = boxes[:, :2] + boxes[:, 2:] / 2
+        is_outside = ((middles < 0) | (middles > size) | (boxes[:, 2:] > 2 * size)).any(axis=1)
+        if is_outside.any():
+            raise ValueError(
+                f"The box {boxes[is_outside][0].tolist()} lies mostly outside {picture.name}, which "
+                f"is {size[0]}x{size[1]}; boxes are x, y, width and height."
+            )
+        cuts = [self.frame.cut(planes, box) for box in boxes if random.random() < share]
+        has_colour = any(np.ptp(tint) > _LEAST_TINT for tint in planes[1:] if tint.size)
+        if not quota:
+            return _Loaded(cuts, None, has_colour)
+        background = fitted_into(Background(planes, boxes, picture.ignored), quota, random)
+        return _Loaded(cuts, background, has_colour)
+
+
+def _window_for(sizes: np.ndarray) -> tuple[int, int]:
+    """Of the objects' usual shape, with even sides. Small objects are enlarged a little at most."""
+    usual = np.exp(np.median(np.log(sizes), axis=0))
+    shape = usual / usual.min()
+    short_side = min(max(usual.min(), 16), _SHORT_SIDE, np.sqrt(_MOST_WINDOW_PIXELS / shape.max()))
+    width, height = (2 * np.rint(shape * short_side / 2)).clip(8, 300).astype(int).tolist()
+    return width, height
+
+
+def _held_out(amounts: list[int], fraction: float, random: np.random.Generator) -> np.ndarray:
+    """A random choice of items that hold up to that share of the total."""
+    order, is_held = random.permutation(len(amounts)), np.zeros(len(amounts), bool)
+    is_held[order] = np.cumsum(np.take(amounts, order)) <= fraction * sum(amounts)
+    return is_held
