@@ -1,0 +1,80 @@
+import time
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+import fernwood as fw
+
+from . import options, scanning
+from .terminal import show, tell
+
+
+def train_detector(
+    positives: Annotated[
+        Path,
+        Argument(metavar="POSITIVES", help="A folder, list or .vec file of crops; or a file or folder of boxes."),
+    ],
+    output: Annotated[
+        Path, Option("--output", "-o", metavar="MODEL", help="Where to save it; .xml for OpenCV.")
+    ],
+    backgrounds: Annotated[
+        list[Path] | None,
+        Option(metavar="DIR", help="A folder or list of images without the object. Repeatable."),
+    ] = None,
+    features: Annotated[str, Option(metavar="KIND", help="auto, channels, haar or lbp.")] = "auto",
+    window: Annotated[
+        str | None, Option(metavar="SIZE", help="Such as 24x24; by default, from the examples.")
+    ] = None,
+    images: options.BoxesImages = None,
+    label: options.BoxesLabel = None,
+    mirror: Annotated[bool, Option(help="Learn the objects' mirror images too.")] = True,
+    time_budget: Annotated[
+        float | None, Option(metavar="SECONDS", help="End with the stages done by then.")
+    ] = None,
+    settings: Annotated[
+        list[str] | None,
+        Option("--set", metavar="NAME=VALUE", help="A parameter, such as n_stages=10. Repeatable."),
+    ] = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Train an object detector and save it. Run it again to go on after an interruption."""
+    from .._io.annotations import read_image_list, read_objects
+    from .._parameters import check_parameters
+    from .models import apply_settings
+
+    options.check_output(output, positives, *backgrounds or ())
+    size = scanning.size_of(window, "--window")
+    detector = fw.CascadeDetector(
+        features.lower(),
+        (size, size) if isinstance(size, int) else size,
+        mirror=mirror,
+        time_budget=time_budget,
+        random_state=0,
+        verbose=1,
+    )
+    apply_settings(detector, settings or [])
+    check_parameters(detector)
+    is_xml = output.name.lower().endswith((".xml", ".xml.gz"))
+    if is_xml and detector.features not in ("haar", "lbp"):
+        raise ValueError(f"{output} is for OpenCV, which needs --features haar or lbp.")
+    objects = read_objects(positives, images=images, label=label, window=detector.window)
+    scenery = [path for one in backgrounds or () for path in read_image_list(one)]
+    checkpoint = output.with_name(output.name + ".checkpoint")
+    fit_and_save(detector, objects, scenery, checkpoint, output, is_xml)
+    checkpoint.unlink(missing_ok=True)
+    show(fw.describe(detector), as_json)
+
+
+def fit_and_save(
+    detector: Any, objects: Any, backgrounds: Any, checkpoint: Path, output: Path, is_xml: bool
+) -> None:
+    start = time.perf_counter()
+    try:
+        detector.fit(objects, backgrounds=backgrounds, checkpoint=checkpoint)
+    except KeyboardInterrupt:
+        if checkpoint.exists():
+            tell(f"\nThe finished stages are in {checkpoint}; the same command goes on from there.")
+        raise
+    (fw.export.to_opencv if is_xml else fw.save)(detector.set_params(verbose=0), output)
+    tell(f"Trained a detector in {time.perf_counter() - start:.0f} s, and saved it to {output}.")
