@@ -17,13 +17,21 @@ import fernwood as fw
 
 N_STUMPS = 200
 PARTS = ["stumps", "optdigits", "adult", "checkerboard"]
+POOL_TARGETS = {
+    "RandomProjections": 90,
+    "RandomCircles": 94,
+    "RandomRectangles": 86,
+    "RandomGaussians": 94,
+}
+
+Result = tuple[str, float, float]  # what is measured, its target, and the measurement
 
 
 def boosted(*arguments: object, seed: int = 0) -> fw.BoostingClassifier:
     return fw.BoostingClassifier(*arguments, n_jobs=THREADS, random_state=seed)
 
 
-def print_stumps() -> None:
+def print_stumps() -> list[Result]:
     """The libraries take turns. scikit-learn's fit is so long that it is timed once."""
     X, y, X_test, y_test = tables.synthetic(100_000)
     models = {
@@ -59,14 +67,26 @@ def print_stumps() -> None:
             f"| {100 * model.score(X_test, y_test):.2f} |"
         )
 
+    def speedup(times: dict[str, list[float]], peer: str) -> float:
+        return median(times[peer]) / median(times["Fernwood, `gentle`"])
+
+    return [
+        ("Fitting stumps, times as fast as scikit-learn", 100, speedup(fits, "scikit-learn")),
+        ("Fitting stumps, times as fast as LightGBM", 2, speedup(fits, "LightGBM")),
+        ("Predicting, times as fast as scikit-learn", 20, speedup(predictions, "scikit-learn")),
+    ]
+
 
 def print_flavors(
     title: str, split: tables.Split, learner: object, flavors: list[str], n_rounds: int
-) -> None:
+) -> dict[str, float]:
+    accuracies = {}
     print(f"\n### {title}\n\n| Flavour | Accuracy, % |\n|---|---:|")
     for flavor in flavors:
         model = boosted(learner, flavor, n_rounds).fit(split.X_train, split.y_train)
-        print(f"| `{flavor}` | {100 * model.score(split.X_test, split.y_test):.2f} |")
+        accuracies[flavor] = 100 * model.score(split.X_test, split.y_test)
+        print(f"| `{flavor}` | {accuracies[flavor]:.2f} |")
+    return accuracies
 
 
 def adult(folder: Path) -> tables.Split:
@@ -84,17 +104,15 @@ def checkerboard(n_points: int, random: np.random.Generator) -> tuple[np.ndarray
     return points, (4 * points).astype(int).sum(axis=1) % 2
 
 
-def print_pools() -> None:
-    print("\n### 4 x 4 checkerboard: 2,000 points, 120 rounds of `discrete`, 1,000 candidates\n")
-    print("| Pool | Accuracy on fresh points, % |\n|---|---:|")
-    for name in fw.learners.__all__:
-        scores = []
-        for seed in SEEDS:
-            random = np.random.default_rng(seed)
-            model = boosted(getattr(fw.learners, name)(1000), "discrete", 120, seed=seed)
-            model.fit(*checkerboard(2000, random))
-            scores.append(model.score(*checkerboard(20_000, random)))
-        print(f"| `{name}` | {100 * mean(scores):.2f} |")
+def pool_accuracy(name: str) -> float:
+    """On fresh points, after 120 rounds of `discrete` on 2,000, with 1,000 candidates each."""
+    scores = []
+    for seed in SEEDS:
+        random = np.random.default_rng(seed)
+        model = boosted(getattr(fw.learners, name)(1000), "discrete", 120, seed=seed)
+        model.fit(*checkerboard(2000, random))
+        scores.append(model.score(*checkerboard(20_000, random)))
+    return 100 * mean(scores)
 
 
 def main() -> None:
@@ -102,19 +120,27 @@ def main() -> None:
     parser.add_argument("folder", type=Path, help="holds a folder for each table")
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
     arguments = parser.parse_args()
+    results: list[Result] = []
     if "stumps" in arguments.parts:
-        print_stumps()
+        results += print_stumps()
     if "optdigits" in arguments.parts:
-        split, tree = (
-            tables.load(arguments.folder, "optdigits"),
-            fw.DecisionTreeClassifier(max_depth=5),
+        title, flavors = (
+            "optdigits, 100 rounds of depth-5 trees",
+            ["discrete", "real", "gentle", "logit"],
         )
-        flavors = ["discrete", "real", "gentle", "logit"]
-        print_flavors("optdigits, 100 rounds of depth-5 trees", split, tree, flavors, 100)
+        split = tables.load(arguments.folder, "optdigits")
+        found = print_flavors(title, split, fw.DecisionTreeClassifier(max_depth=5), flavors, 100)
+        results.append((f"{title}, best flavour, %", 97, max(found.values())))
     if "adult" in arguments.parts:
-        print_flavors("adult, 500 stumps", adult(arguments.folder), None, ["gentle", "logit"], 500)
+        title = "adult, 500 stumps"
+        found = print_flavors(title, adult(arguments.folder), None, ["gentle", "logit"], 500)
+        results += [(f"{title}, `{name}`, %", 86.8, accuracy) for name, accuracy in found.items()]
     if "checkerboard" in arguments.parts:
-        print_pools()
+        for name, target in POOL_TARGETS.items():
+            results.append((f"4 x 4 checkerboard, `{name}`, %", target, pool_accuracy(name)))
+    print("\n### Boosting's targets\n\n| | Target | Measured |\n|---|---:|---:|")
+    for measure, target, measured in results:
+        print(f"| {measure} | {target} | {measured:.1f} |")
 
 
 if __name__ == "__main__":
