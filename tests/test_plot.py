@@ -63,6 +63,7 @@ def test_marker_areas_follow_weights_and_rows_with_gaps_are_left_out():
     [
         ("Gentle", DISC),
         ("Real", DISC),
+        ("Entropy", DISC),
         ("Discrete", DISC),
         ("Discrete", DISC + (X[:, 0] > 0.5) * 1),
     ],
@@ -71,6 +72,8 @@ def test_adaboost_weights_are_those_of_the_next_round(flavor, y):
     seen = []
 
     class Watched(getattr(fw.flavors, flavor)):
+        _rehearses = False
+
         def revise(self, run):
             seen.append(run.weights.copy())
 
@@ -156,11 +159,12 @@ def test_mistakes_leave_no_figure():
     large = fw.DecisionTreeRegressor().fit(np.arange(512)[:, None], np.arange(512))
     boosted = AdaBoostClassifier(n_estimators=2).fit(X, SIDE)
     own = fw.BoostingClassifier(fw.learners.RandomCircles(5), n_estimators=2).fit(X, SIDE)
+    foreign = fw.BoostingClassifier(ferns, n_estimators=2).fit(X, SIDE)
     for message, draw in {
         'or "adaboost"': lambda: fw.plot.decision_regions(own, X, SIDE, weights="boost"),
         "boosted classifiers": lambda: fw.plot.decision_regions(tree, X, SIDE, weights="adaboost"),
         "the model lacks": lambda: fw.plot.decision_regions(own, X, DISC, weights="adaboost"),
-        "BoostingClassifier has no": lambda: fw.plot.importances(own),
+        "BoostingClassifier has no": lambda: fw.plot.importances(foreign),
         "two columns": lambda: fw.plot.decision_regions(tree, np.c_[X, X], SIDE),
         "of numbers": lambda: fw.plot.decision_regions(
             tree, pd.DataFrame({"a": SIDE, "b": 1}), SIDE

@@ -23,7 +23,9 @@ def test_the_classifier_is_scikit_learns(member, learning_rate, n_classes):
     (X, y), weights = classes(n_classes), np.random.default_rng(0).uniform(0.5, 2, 400)
 
     def fitted(ensembles, trees):
-        named = {"stump": None, "tree": trees.DecisionTreeClassifier(max_depth=2)}
+        # Columns would tie in cutting off a few rows, and importances go to either.
+        tree = trees.DecisionTreeClassifier(max_depth=2, min_samples_leaf=10)
+        named = {"stump": None, "tree": tree}
         model = ensembles.AdaBoostClassifier(named.get(member, member), n_estimators=8)
         return model.set_params(learning_rate=learning_rate, random_state=0).fit(X, y, weights)
 
@@ -48,7 +50,9 @@ def test_a_perfect_member_is_the_last(y, member, tmp_path):
     model = fw.load(tmp_path / "model.fw")
     (only,) = model.estimators_
     assert model.predict(x).tolist() == only.predict(x).tolist() == y
-    assert only.predict_proba(x) == pytest.approx(model.predict_proba(x), abs=1e-6)
+    assert (only.predict_proba(x).max(axis=1) == 1).all()
+    by_succession = 5 / (4 + len(set(y)))  # four rows cannot make it surer
+    assert model.predict_proba(x).max(axis=1) == pytest.approx(by_succession, abs=0.01)
     assert model.estimator_errors_ == pytest.approx([0, 1, 1])
     assert model.feature_importances_.tolist() == [len(set(y)) - 1]
 

@@ -213,7 +213,8 @@ def test_threads_change_no_bit(learner, flavor, n_classes):
 def test_importances_find_the_column_that_matters():
     for flavor in ("gentle", "discrete", "logit", "entropy"):
         model = boosted(flavor=flavor, n_estimators=10).fit(X, np.digitize(X[:, 3], [-1, 1]))
-        assert model.feature_importances_[3] > 0.8
+        # Histograms cut between bins, and then chase one bin's stray rows through other columns.
+        assert model.feature_importances_[3] > (0.7 if flavor == "entropy" else 0.95)
     assert not hasattr(boosted(SVC(), n_estimators=2).fit(X, Y), "feature_importances_")
 
 

@@ -6,6 +6,7 @@ from scipy.special import log_softmax
 from sklearn.datasets import load_digits
 
 import fernwood as fw
+from fernwood._engine.ferns.counts import SPARE_BYTES
 
 
 @pytest.fixture(scope="module")
@@ -42,7 +43,7 @@ def test_the_posterior_is_semi_naive_bayes_up_to_the_rounding_of_bytes(table, cl
         np.add.at(counts, (cells, y), weights)
         logs = logs + np.log((counts + 0.5) / (totals + 32 * 0.5))[cells]
     tables = ferns._fitted.tables(0.5, 1)
-    assert tables.evidence.nbytes <= 6 * 32 * 11 + 8
+    assert tables.evidence.nbytes <= 6 * 32 * 11 + SPARE_BYTES
     assert np.abs(ferns.predict_log_proba(X) - log_softmax(logs, axis=1)).max() < 6 * tables.step
 
 

@@ -7,6 +7,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 from scipy.special import erf, expit, softmax
+from sklearn.datasets import load_wine
 from sklearn.metrics import log_loss
 from twins import LEVEL_COLUMNS, awkward_table, into_classes
 
@@ -141,6 +142,14 @@ def test_logit_couples_its_classes():
         assert one.weights == normalised(p * (1 - p))
 
 
+def test_logit_keeps_both_sides_weights_when_a_share_rounds_to_one():
+    x = np.arange(30.0)[:, None]
+    rounds = rounds_of("logit", x[:, 0] // 10, 60, x, fw.DecisionTreeRegressor(max_depth=2))
+    assert softmax([one.scores for one in rounds[-3:]], axis=0).max(axis=0).min() == 1
+    # A row weighs 2 where its class is boosted, and 1 for each of the two others.
+    assert rounds[-3].weights[:10].sum() == pytest.approx(0.5)
+
+
 def exponential(y, scores):
     return np.exp(-y * scores)
 
@@ -173,6 +182,15 @@ def test_anyboost_gets_past_kinks_and_endless_slopes(loss, tmp_path):
     assert model.score(X, Y) > fit("discrete").score(X, Y)
     with pytest.raises(TypeError, match=r"model's flavor\.loss is"):
         fw.save(model, tmp_path / "model.fw")
+
+
+def test_anyboost_says_what_is_wrong_with_a_loss():
+    with pytest.warns(UserWarning, match="its loss is flat"):
+        assert (
+            fit(fw.flavors.AnyBoost(lambda y, scores: 1.0 * (y * scores <= 0))).n_estimators_ == 1
+        )
+    with pytest.raises(ValueError, match=r"a function of \(y, scores\)"):
+        fit(fw.flavors.AnyBoost(lambda margins: np.exp(-margins)))
 
 
 def test_margin_descends_within_the_convex_hull():
@@ -247,6 +265,14 @@ def test_rows_learned_by_heart_do_not_make_probabilities_sure(name):
     noise = np.random.default_rng(0).integers(2, size=(2, 400))
     model = fit(name, noise[0], 81)
     assert log_loss(noise[1], model.predict_proba(UNSEEN)) < np.log(2) + 0.05
+
+
+@pytest.mark.parametrize("name", ["discrete", "real", "logit", "float", "reweight"])
+def test_getting_every_training_row_right_does_not_make_probabilities_sure(name):
+    rows, wines = load_wine(return_X_y=True)
+    model = fit(name, wines[::4], 100, rows[::4], categorical_features=None)
+    assert model.score(rows[::4], wines[::4]) == 1
+    assert log_loss(wines[1::2], model.predict_proba(rows[1::2])) < 0.5
 
 
 @pytest.mark.parametrize("name", ["kl", "infomax"])

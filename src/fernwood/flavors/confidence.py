@@ -3,7 +3,6 @@
 from typing import ClassVar
 
 import numpy as np
-from scipy.special import softmax
 
 from .._engine.boosting.lessons import dot, sum_pairs
 from .._engine.boosting.revision import History
@@ -79,26 +78,23 @@ class Logit(Flavor):
     _rules: ClassVar[dict[str, Rule]] = {"max_response": number(1, 100)}
 
     def start(self, run: Run) -> None:
-        self._shares: np.ndarray | None = None  # of its class by softmax, if there are several
+        self._log_odds: np.ndarray | None = None  # of its class by softmax, if there are several
         self._scale = 0.5
 
     def weigh(self, run: Run) -> tuple[np.ndarray, np.ndarray]:
-        if self._shares is None:
-            lead = np.clip(2 * run.margins, -200, 200)
-            on_own_side, on_other = 1 / (1 + np.exp(-lead)), 1 / (1 + np.exp(lead))
-        else:
-            on_own_side = np.where(run.y > 0, self._shares, 1 - self._shares)
-            on_other = np.where(run.y > 0, 1 - self._shares, self._shares)
-        responses = run.y / np.maximum(on_own_side, 1 / self.max_response)
+        lead = 2 * run.margins if self._log_odds is None else run.y * self._log_odds
+        odds = np.exp(-np.minimum(np.abs(lead), 200))  # of the less likely side
+        on_own_side = np.where(lead > 0, 1, odds) / (1 + odds)
+        sizes = 1 / np.maximum(on_own_side, 1 / self.max_response)
         # Where the response is limited the weight makes up for it, so the gradient stays true.
-        weights = np.maximum(on_other, 1e-100) / np.abs(responses)
-        return np.log(weights), responses * self._scale
+        return -np.maximum(lead, 0) - np.log((1 + odds) * sizes), run.y * sizes * self._scale
 
     def _couple(self, runs: list[Run]) -> None:
         if len(runs) > 1:
-            for run, shares in zip(runs, softmax([run.scores for run in runs], 0), strict=True):
+            scores = np.array([run.scores for run in runs])
+            for run, log_odds in zip(runs, _against_the_rest(scores), strict=True):
                 assert isinstance(run.rules, Logit)
-                run.rules._shares, run.rules._scale = shares, 1 - 1 / len(runs)
+                run.rules._log_odds, run.rules._scale = log_odds, 1 - 1 / len(runs)
 
     def _link(self, n_classes: int) -> float:
         return 2.0 if n_classes <= 2 else 1.0
@@ -127,3 +123,16 @@ class Emphasis(Flavor):
     def step(self, run: Run) -> float:
         edge = dot(run.weights, run.y * run.outputs)
         return log_odds_against((1 - edge) / 2) / 2
+
+
+def _against_the_rest(scores: np.ndarray) -> np.ndarray:
+    """The (classes, rows) log odds of a softmax, exact even where a share rounds to 1."""
+    first = scores.argmax(axis=0), np.arange(scores.shape[1])
+    behind = scores - scores[first]
+    behind[first] = -np.inf
+    second = behind.max(axis=0)
+    others = np.exp(np.maximum(behind - second, -200))
+    total = others.sum(axis=0)
+    log_odds = behind - np.log1p(np.exp(np.maximum(second, -200)) * (total - others))
+    log_odds[first] = -second - np.log(total)
+    return log_odds

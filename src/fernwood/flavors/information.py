@@ -85,9 +85,6 @@ class Histograms(Real):
 
     _rehearses = True
 
-    def _link(self, n_classes: int) -> None:
-        return None
-
 
 class Infomax(Histograms):
     """InfomaxBoost (Lyu): the projection with most quadratic mutual information about the side.

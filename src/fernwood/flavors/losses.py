@@ -1,8 +1,10 @@
 """Flavours that descend a loss of their own, and search for each step."""
 
+import inspect
+import warnings
 from collections.abc import Callable
 from dataclasses import field
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy.optimize import brentq
@@ -14,9 +16,21 @@ from .._parameters import NONE, Rule, estimator, number
 from .base import Signs
 
 _LONGEST_STEP = 16.0
-_FUNCTION = Rule(callable, "a function of (y, scores)") | NONE
 
 OfRows = Callable[[np.ndarray, np.ndarray], np.ndarray]
+
+
+def _takes_two_arguments(function: Any) -> bool:
+    try:
+        inspect.signature(function).bind("y", "scores")
+    except TypeError:
+        return False
+    except ValueError:  # a compiled function need not tell
+        pass
+    return True
+
+
+_FUNCTION = Rule(_takes_two_arguments, "a function of (y, scores)") | NONE
 
 
 @estimator
@@ -41,6 +55,12 @@ class AnyBoost(Signs):
 
     def weigh(self, run: Run) -> tuple[np.ndarray, np.ndarray]:
         slopes = (_logistic_slopes if self._is_stuck else self._slopes)(run.y, run.scores)
+        if run.members and not dot(run.prior, np.abs(slopes)) and run.training_error:
+            warnings.warn(
+                "AnyBoost stopped early: its loss is flat at every row, though some are still "
+                "wrong. Give it a loss that slopes there.",
+                stacklevel=1,
+            )
         with np.errstate(divide="ignore"):
             return np.log(np.abs(slopes)), np.where(slopes > 0, -1.0, 1.0)
 

@@ -51,6 +51,7 @@ class Reweight(Discrete):
 
     n_reused: int = 3
 
+    _rehearses = True
     _rules: ClassVar[dict[str, Rule]] = Discrete._rules | {"n_reused": whole(1, MOST_RECOMBINED)}
 
     def start(self, run: Run) -> None:

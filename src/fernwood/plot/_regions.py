@@ -101,13 +101,13 @@ def decision_regions(
 
 
 def _adaboost_weights(model: Any, X: Any, labels: np.ndarray) -> np.ndarray:
-    """`exp(-margin)`. Log probabilities, unlike decision values, have one scale in all flavours."""
+    """`exp(-margin)`. Log odds, unlike decision values, have one scale in all flavours."""
     if not isinstance(model, BoostedClassifier):
         raise TypeError(
             f'weights="adaboost" needs one of Fernwood\'s boosted classifiers, and not '
             f"{type(model).__name__}; give a number for each row."
         )
-    logs = model.predict_log_proba(X)
+    logs = model._fitted.uncalibrated_logits(model, X)
     is_own = labels.astype(object)[:, None] == np.asarray(model.classes_, object)
     require(is_own.any(axis=1).all(), "y has a class that the model lacks, so it has no weight.")
     return softmax(logs.mean(axis=1) - logs[is_own])

@@ -73,7 +73,7 @@ class BoostedClassifier(ClassifierMixin, BoostingModel):
 
     def _labels(self, scores: np.ndarray) -> np.ndarray:
         classes = self._fitted.outputs.classes[0]
-        return classes.take(scores[:, 0] > 0 if len(classes) == 2 else scores.argmax(axis=1))
+        return classes.take(_class_numbers(scores, len(classes)))
 
     def _learn(
         self,
@@ -115,6 +115,9 @@ class BoostedClassifier(ClassifierMixin, BoostingModel):
             )
         if link is None or validation:
             link = fitted_link(chains, validation.rows if validation else ...)
+        elif flavor._rehearses or _gets_all_right(runs, labels, n_classes):
+            # Scores can then grow past any odds that so many rows could support.
+            link = min(link, fitted_link(chains, ...))
         learned = data.schema, data.outputs, chains, inputs.space, copy.deepcopy(flavor)
         return FittedBoosting(*learned, float(link)), errors
 
@@ -163,6 +166,15 @@ class BoostedClassifier(ClassifierMixin, BoostingModel):
     def _members_total_weight(self, workshop: Workshop) -> float:
         """As much as unweighted rows have, so that a member's regularisation means the same."""
         return workshop.n_rows
+
+
+def _class_numbers(scores: np.ndarray, n_classes: int) -> np.ndarray:
+    return scores[:, 0] > 0 if n_classes == 2 else scores.argmax(axis=1)
+
+
+def _gets_all_right(runs: list[Run], labels: np.ndarray, n_classes: int) -> bool:
+    scores = np.column_stack([run.scores for run in runs])
+    return bool((_class_numbers(scores, n_classes) == labels).all())
 
 
 def _unseen_rows(inputs: Inputs, labels: np.ndarray) -> np.ndarray:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import clone
+from sklearn.utils import Tags, TargetTags
 
 from .._engine.boosting.partitions import Inputs, TreeCells
 from .._engine.boosting.runs import Member
@@ -18,7 +19,7 @@ from ._schema import Schema
 from .trees import DecisionTree, DecisionTreeClassifier, DecisionTreeRegressor
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(eq=False, repr=False)
 class WeakLearner:
     """A member that is neither a tree nor an estimator: a shape, a histogram or a fern."""
 
@@ -26,6 +27,15 @@ class WeakLearner:
     _schema: Schema
     _space: Space | None
     _classes: np.ndarray | None
+
+    def __post_init__(self) -> None:
+        """With the next method, what scikit-learn's check of a table's columns reads."""
+        self.n_features_in_ = len(self._schema.kinds)
+        if self._schema.names is not None:
+            self.feature_names_in_ = np.array(self._schema.names, object)
+
+    def __sklearn_tags__(self) -> Tags:
+        return Tags(None, TargetTags(required=False))
 
     def predict(self, X: Any) -> np.ndarray:
         """Its output for each row; or the class that it votes for, if there are more than two."""

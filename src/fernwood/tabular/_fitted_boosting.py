@@ -4,7 +4,7 @@ import copy
 import functools
 from collections import deque
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -72,6 +72,12 @@ class FittedBoosting(Fitted):
         # Each class's chance against the rest. The second term still ranks those that round to 1.
         return log_expit(odds) + 1e-6 * odds
 
+    def uncalibrated_logits(self, model: Any, X: Any) -> np.ndarray:
+        """As the flavour's loss reads the scores, if it has a reading."""
+        assert self.flavor is not None
+        link = self.flavor._link(self.outputs.width) or self.link
+        return replace(self, link=link).logits(self.scores(model, X))
+
     def predictions(self, model: Any, X: Any) -> Iterator[np.ndarray]:
         """A regressor's (rows, members) predictions, a block of rows at a time."""
         inputs, step = self._inputs(model, X), max(1000, _PREDICTIONS_A_BLOCK // len(self.members))
@@ -87,6 +93,8 @@ class FittedBoosting(Fitted):
         return sizes | (self._forest.sizes() if self._forest else {})
 
     def importances(self) -> np.ndarray | None:
+        if self.outputs.classes and self.outputs.width == 1:  # nothing to tell apart
+            return np.zeros(len(self.schema.kinds))
         weights = np.concatenate([chain.steps for chain in self.chains])
         if self.flavor is not None and not self.all_classes_vote:
             weights *= [np.abs(one.values).max() for one in self.members]  # type: ignore[arg-type]
