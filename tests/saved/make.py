@@ -15,6 +15,7 @@ FAMILIES = ["DecisionTree", "RandomForest", "ExtraTrees", "Bagging"]
 KINDS = [family + task for family in FAMILIES for task in ("Classifier", "Regressor")]
 KINDS.append("RandomFernsClassifier")
 KINDS += ["BoostingClassifier", "AdaBoostClassifier", "AdaBoostRegressor"]
+KINDS.append("RANSACRegressor")
 # Each stores its members in another way.
 VARIANTS = {
     "BoostingClassifier-trees": {
@@ -26,6 +27,7 @@ VARIANTS = {
     "BoostingClassifier-ferns": {"flavor": "reweight"},
     "BoostingClassifier-majorities": {"flavor": "schapire"},
     "BoostingClassifier-models": {"estimator": fw.ExtraTreesClassifier(2, max_depth=2)},
+    "RANSACRegressor-tree": {"estimator": fw.DecisionTreeRegressor(max_depth=2), "min_samples": 24},
 }
 
 
@@ -44,8 +46,14 @@ def table():
     return X, {"Classifier": labels.rename("level"), "Regressor": values.rename("value")}
 
 
-def answers(model):
+def columns_for(model):
     X = table()[0]
+    is_linear = isinstance(model, fw.RANSACRegressor) and model.estimator is None
+    return X[["size", "day"]].fillna({"size": 2.0}) if is_linear else X
+
+
+def answers(model):
+    X = columns_for(model)
     is_classifier = hasattr(model, "classes_")
     return {
         "labels": [
@@ -63,7 +71,7 @@ def answers(model):
 
 
 if __name__ == "__main__":
-    X, targets = table()
+    targets = table()[1]
     for file in [*KINDS, *VARIANTS]:
         stem, kind = Path(__file__).parent / f"v{FORMAT_VERSION}" / file, file.partition("-")[0]
         if stem.with_suffix(".fw").exists():
@@ -75,7 +83,8 @@ if __name__ == "__main__":
         if kind == "BaggingRegressor":  # members that are models of their own, not one forest
             wanted |= {"estimator": fw.ExtraTreesRegressor(2, max_depth=2), "max_features": 2}
         model.set_params(**{name: wanted[name] for name in wanted if name in model.get_params()})
-        model.fit(X, targets["Classifier" if kind.endswith("Classifier") else "Regressor"])
+        y = targets["Classifier" if kind.endswith("Classifier") else "Regressor"]
+        model.fit(columns_for(model), y)
         stem.parent.mkdir(exist_ok=True)
         fw.save(model, stem.with_suffix(".fw"))
         stem.with_suffix(".pickle").write_bytes(pickle.dumps(model))

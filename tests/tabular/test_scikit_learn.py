@@ -5,6 +5,7 @@ import inspect
 import numpy as np
 import pytest
 import sklearn.ensemble
+import sklearn.linear_model
 import sklearn.tree
 from sklearn.datasets import load_iris
 from sklearn.linear_model import Ridge
@@ -31,8 +32,10 @@ MODELS = [
     fw.BaggingRegressor(),
     fw.AdaBoostClassifier(n_estimators=10),
     fw.AdaBoostRegressor(n_estimators=10),
+    fw.RANSACRegressor(),
 ]
 OTHERS = [
+    fw.RANSACRegressor(Ridge(), min_samples=0.5, max_trials=10),
     fw.RandomFernsClassifier(20, n_tests=6),
     fw.BaggingClassifier(GaussianNB(), 3),
     fw.BaggingRegressor(Ridge(), 3),
@@ -62,7 +65,8 @@ def test_column_names_are_checked(model):
 @pytest.mark.parametrize("model", MODELS, ids=repr)
 def test_parameters_have_scikit_learns_defaults(model):
     name = type(model).__name__
-    theirs = getattr(sklearn.tree if "Decision" in name else sklearn.ensemble, name)
+    homes = sklearn.tree, sklearn.ensemble, sklearn.linear_model
+    theirs = next(getattr(home, name) for home in homes if hasattr(home, name))
     ours, expected = (inspect.signature(one).parameters for one in (type(model), theirs))
     assert set(expected) - set(ours) <= {"warm_start", "monotonic_cst"}
     for shared in set(ours) & set(expected):
