@@ -177,7 +177,10 @@ class _Task:
         return run.complete(_N_RESTARTS)
 
     def result(self, run: Run, model: np.ndarray | None) -> Result:
-        if model is None or not run.has_model:
+        # Lines and circles have two axes. Other models need more than a line in space, or in `dst`.
+        n_axes = len(self.points.centre)
+        axes = slice(2 if n_axes == 4 else 0, None)
+        if model is None or not run.has_model or (n_axes > 2 and run.lies_on_a_line(axes)):
             return Result(None, np.zeros(self.size, bool), run.n_trials)
         return Result(model, self.points.in_table_order(run.inliers()), run.n_trials)
 

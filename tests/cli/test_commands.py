@@ -86,6 +86,20 @@ def test_mistakes_in_boosting(run, flags, message):
     assert message in run(f"{TRAIN} --model {flags}", status=1).err
 
 
+def test_ransac_leaves_out_wrong_rows(run, shop):
+    shop["price"] = 4 * shop["size"] + 100 * (shop.index % 10 == 0)
+    shop.to_csv("shop.csv", index=False)
+    train = "train shop.csv --target price -o m.fw --model ransac"
+    assert "'colour' holds categories" in run(train, status=1).err
+    assert "cannot do classification" in run(f"{train} --task classification", status=1).err
+    assert "Inliers: 108 of 120 rows" in run(f"{train} --ignore colour,liked").out
+    assert json.loads(run("describe m.fw --json").out)["n_outliers"] == 12
+    predicted = run("predict m.fw shop.csv").out.split()[1:]
+    assert list(map(float, predicted)) == pytest.approx(4 * shop["size"], abs=1e-9)
+    run(f"{train} --set estimator.max_depth=2 --set min_samples=20")
+    assert "Regressor(max_depth=2)" in run("describe m.fw").out
+
+
 def test_columns_are_matched_by_name_in_any_form_of_file(run, shop):
     run(TRAIN)
     expected = run("predict m.fw shop.csv --probabilities").out

@@ -47,6 +47,9 @@ OTHERS = [
 
 
 def as_in_scikit_learn(model):
+    if isinstance(model, fw.RANSACRegressor):
+        check = "check_sample_weight_equivalence_on_{}_data"
+        return {check.format(kind): "Samples are drawn from rows." for kind in ("dense", "sparse")}
     if not type(model).__name__.startswith(("RandomForest", "Bagging", "AdaBoostRegressor")):
         return {}
     return {"check_sample_weight_equivalence_on_dense_data": "Bags are drawn from the rows."}

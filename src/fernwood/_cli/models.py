@@ -18,6 +18,7 @@ class Model(StrEnum):
     FERNS = "ferns"
     BOOSTING = "boosting"
     ADABOOST = "adaboost"
+    RANSAC = "ransac"
 
 
 _FAMILIES = {
@@ -28,6 +29,7 @@ _FAMILIES = {
     Model.FERNS: "RandomFerns",
     Model.BOOSTING: "Boosting",
     Model.ADABOOST: "AdaBoost",
+    Model.RANSAC: "RANSAC",
 }
 
 
@@ -39,7 +41,7 @@ def build(model: Model, task: str, settings: list[str], has_groups: bool) -> Any
         raise ValueError(f"--model {model} cannot do {task}; choose {other}, or change --task.")
     estimator = getattr(fw, _FAMILIES[model] + role)(random_state=0)
     chosen = dict(map(_parse_setting, settings))
-    if model in (Model.BOOSTING, Model.ADABOOST):
+    if model in (Model.BOOSTING, Model.ADABOOST, Model.RANSAC):
         has_settings = any(name.startswith("estimator__") for name in chosen)
         if learner := chosen.pop("estimator", has_settings and "tree"):
             estimator.estimator = _weak_learner(model, role, str(learner))
@@ -62,6 +64,8 @@ def _weak_learner(model: Model, role: str, name: str) -> Any:
         "stump": None if role == "Classifier" else tree(max_depth=1),
         "tree": tree(max_depth=3),
     }
+    if model == Model.RANSAC:
+        learners["linear"] = None
     if model == Model.BOOSTING:
         for pool in fw.learners.__all__:
             learners[pool.removeprefix("Random").lower()] = getattr(fw.learners, pool)()

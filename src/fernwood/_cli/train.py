@@ -48,6 +48,8 @@ def train(
         raise ValueError(f"{test} does not exist; check --test.")
     if groups and model not in (Model.FOREST, Model.EXTRA_TREES, Model.BAGGING):
         raise ValueError(f"--groups sets how bags are drawn, and --model {model} has none.")
+    if model == Model.RANSAC:
+        task = task or options.Task.REGRESSION
     with tables.reading(table, separator, decimal, date_order) as sheet:
         targets, codes = tables.find_all(sheet, target), tables.find_all(sheet, categorical)
         y, chosen_task = tables.training_targets(sheet, targets, task, codes)
@@ -85,6 +87,9 @@ def train(
     if facts["oob_score"] is not None:
         measure = "accuracy" if chosen_task == options.Task.CLASSIFICATION else "R²"
         texts.append(f"Out-of-bag {measure}: {facts['oob_score']:.4f}")
+    if model == Model.RANSAC:
+        facts["n_inliers"] = int(estimator.inlier_mask_.sum())
+        texts.append(f"Inliers: {facts['n_inliers']:,} of {counted(len(X), 'row')}")
     if test:
         with tables.reading(test, separator, decimal, date_order) as sheet:
             labelled = tables.labelled_rows_for(estimator, sheet, None)

@@ -14,6 +14,7 @@ from ._consensus import EstimatorTask, LinearTask, Rows
 _WORTH_NARROWING = 0.9
 _ROUNDING = 1e-13  # of a typical target
 _N_TYPICAL = 64
+_ROWS_FOR_A_MEDIAN = 2000  # random rows that tell a good model from a bad one as well as all do
 _MOST_REFITS = 10
 _SETTLED = 0.002  # a refit that moves no more than this share of the rows in or out is the last
 
@@ -38,21 +39,19 @@ class ConsensusSearch:
         self._least = _ROUNDING * float(sizes[3 * len(sizes) // 4])
         self._is_given = settings.residual_threshold is not None
         self.threshold = self._from_loss(settings.residual_threshold) if self._is_given else np.inf
-        options = Options(
+        self._options = Options(
             self.threshold / task.unit,
             CURVES["truncated"],
             float(settings.stop_probability),
             int(min(settings.max_trials, 10**18)),
             stream,
         )
-        self.run = Run(
-            task.problem,
-            sample_size,
-            np.arange(len(rows.y)),
-            options,
-            weights=task.weights,
-            refines_leaders=self._refits_freely,
-        )
+        self._has_goal = min(settings.stop_n_inliers, settings.stop_score) < np.inf
+        n_rows = len(rows.y)
+        is_shuffled_evenly = isinstance(task, LinearTask) and task.weights is None
+        if is_shuffled_evenly and not (self._is_given or self._has_goal):
+            n_rows = min(n_rows, max(_ROWS_FOR_A_MEDIAN, 100 * sample_size))
+        self.run = self._run_on(n_rows)
 
     def skips(self) -> dict[str, int]:
         """As in scikit-learn, a sample that is no better than the best counts as without inliers."""
@@ -69,16 +68,15 @@ class ConsensusSearch:
 
     def run_trials(self) -> None:
         run, settings, is_over = self.run, self._settings, False
-        has_goal = min(settings.stop_n_inliers, settings.stop_score) < np.inf
-        goes_singly = has_goal or settings.max_skips < np.inf or settings.verbose
+        goes_singly = self._has_goal or settings.max_skips < np.inf or settings.verbose
         with progress("Trials", run.options.max_trials, settings.verbose) as count_trial:
             while not is_over and not self.has_skipped_too_many():
                 gain = run.gain
                 is_over = run.advance(1 if goes_singly else self._next_round())
                 count_trial()
-                if run.gain > gain and (has_goal or not self._is_given):
+                if run.gain > gain and (self._has_goal or not self._is_given):
                     run.review()
-                    if has_goal and self._has_reached_goal():
+                    if self._has_goal and self._has_reached_goal():
                         return
                     if not self._is_given and self._narrow():
                         is_over = False
@@ -86,6 +84,10 @@ class ConsensusSearch:
     def settle(self) -> None:
         """Fit the best model to its inliers; a linear one again, until they stay the same."""
         run = self.run
+        if len(run.errors) < len(self._rows.y):
+            run = self._run_on(len(self._rows.y))
+            run.take_over(self.run)
+            self.run = run
         run.review()
         for _ in range(_MOST_REFITS if self._refits_freely else 1):
             if not self._is_given:
@@ -94,6 +96,17 @@ class ConsensusSearch:
             run.review(refits=True)
             if np.count_nonzero(before != run.inliers()) <= _SETTLED * len(before):
                 break
+
+    def _run_on(self, n_rows: int) -> Run:
+        return Run(
+            self._task.problem,
+            self._sample_size,
+            np.arange(n_rows),
+            self._options,
+            weights=self._task.weights,
+            refines_leaders=self._refits_freely,
+            n_points=n_rows,
+        )
 
     def _next_round(self) -> int:
         """Rounds double, so that a threshold is narrowed early and seldom."""

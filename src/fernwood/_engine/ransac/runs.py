@@ -6,6 +6,7 @@ import numpy as np
 
 from ..._runtime.threads import checkpoint
 from . import loop
+from .degeneracy import lie_on_a_line
 from .plain import MOST_SOLUTIONS, Plain
 from .sampling import new_sampler
 from .scoring import Curve, new_scorer
@@ -25,7 +26,10 @@ class Options(NamedTuple):
 
 
 class Run:
-    """Samples come from `pool`, which is best first if `is_ordered`; all points are scored."""
+    """Samples come from `pool`, which is best first if `is_ordered`; all points are scored.
+
+    A compiled problem can be limited to its first `n_points`.
+    """
 
     def __init__(
         self,
@@ -37,13 +41,14 @@ class Run:
         is_ordered: bool = False,
         weights: np.ndarray | None = None,
         refines_leaders: bool = True,
+        n_points: int | None = None,
     ) -> None:
         self.problem, self.options, self.is_plain = problem, options, isinstance(problem, Plain)
         if self.is_plain:
             n_points = block = local_rows = problem.n_points
             self.models = np.empty((loop.FIRST_SOLUTION + MOST_SOLUTIONS, 1), object)
         else:
-            n_points, block = problem.points.shape[1], _BLOCK
+            n_points, block = n_points or problem.points.shape[1], _BLOCK
             local_rows = max(_LOCAL_ROWS, 10 * sample_size)
             self.models = np.zeros((loop.FIRST_SOLUTION + 3, max(9, len(problem.points))))
         n_ordered_trials = (options.max_trials + 1) // 2 if is_ordered else 0
@@ -95,6 +100,14 @@ class Run:
         if self.has_model:
             self._call(loop.polish, n_restarts * (len(self.errors) <= _MOST_POINTS_TO_RESTART))
         return self
+
+    def take_over(self, other: "Run") -> None:
+        """Go on from a run on fewer of the same points. A `review` must follow."""
+        self.models[:], self.search.state[:] = other.models, other.search.state
+
+    def lies_on_a_line(self, axes: slice) -> bool:
+        """Whether the best model's inliers do, on these axes."""
+        return lie_on_a_line(self.problem.points[axes], self.errors, self.state["limit"])
 
     def review(self, refits: bool = False) -> None:
         self._call(loop.review, refits)

@@ -68,9 +68,9 @@ def draw(sampler: Sampler, trial: int) -> None:
             rank = _first_reaching(cumulative, random_fraction(stream) * cumulative[-1])
         else:
             rank = random_below(stream, n_open)
-        while drawn_in[rank] == trial:  # evenly, since one point may hold nearly all the weight
-            rank = random_below(stream, n_open)
-        drawn_in[rank], sample[place] = trial, pool[rank]
+        while drawn_in[unsigned(rank)] == trial:
+            rank = random_below(stream, n_open)  # evenly: one point may hold nearly all the weight
+        drawn_in[unsigned(rank)], sample[place] = trial, pool[unsigned(rank)]
 
 
 @kernel

@@ -56,14 +56,14 @@ class Scorer(NamedTuple):
     point_weights: np.ndarray
     rows: np.ndarray  # the points to refine on
     row_weights: np.ndarray
+    padded: np.ndarray  # the three arrays of floats, and zeros so that vectors can be loaded whole
 
 
 def new_scorer(curve: Curve, size: int, weights: np.ndarray | None) -> Scorer:
-    """Zeros follow each array of numbers, so that its last vector can be loaded whole."""
     padded = np.zeros((3, size + _LANES))
     padded[1, :size] = 1.0 if weights is None else weights
     rows = np.empty(size, np.int64)
-    return Scorer(curve.terms, padded[0, :size], padded[1, :size], rows, padded[2, :size])
+    return Scorer(curve.terms, padded[0, :size], padded[1, :size], rows, padded[2, :size], padded)
 
 
 @kernel
@@ -76,18 +76,18 @@ def count_within(errors: np.ndarray, reach: float) -> int:
 
 @kernel
 def total_gain(scorer: Scorer, reach: float) -> float:
-    totals = repeat(0.0, _LANES)
+    totals, errors, weights = repeat(0.0, _LANES), scorer.padded[0], scorer.padded[1]
     for at in range(0, len(scorer.errors), _LANES):
-        gains = _along(scorer.terms[0], load(scorer.errors, at, _LANES), 1 / reach)
-        totals = totals + gains * load(scorer.point_weights, at, _LANES)
+        gains = _along(scorer.terms[0], load(errors, at, _LANES), 1 / reach)
+        totals = totals + gains * load(weights, at, _LANES)
     return sum_lanes(totals)
 
 
 @kernel
 def choose_rows(scorer: Scorer, reach: float, most: int) -> int:
     """List the first points within reach, up to `most`, with their weights; give the count."""
-    terms, errors, point_weights, rows, weights = scorer
-    count = 0
+    terms, errors, point_weights, rows, _, padded = scorer
+    count, weights = 0, padded[2]
     for point in range(len(errors)):
         rows[unsigned(count)], weights[unsigned(count)] = point, errors[point]
         count += errors[point] <= reach

@@ -8,7 +8,7 @@ import numpy as np
 from ..._runtime.kernels import inline, unsigned
 from .least_squares import System, hold_largest, improve
 from .roles import FLATTEST, measure, refine, solve
-from .triples import Triple, area, cross, dot, lifted, minus, put, scaled
+from .triples import area, cross, dot, in_space, lifted, minus, put, scaled
 
 
 class Flat(NamedTuple):
@@ -27,10 +27,10 @@ class Circle(NamedTuple):
 
 @solve.of(Flat)
 def _solve_flat(problem: Flat, sample: np.ndarray, models: np.ndarray) -> int:
-    first = _in_space(problem.points, sample[0])
-    u = minus(_in_space(problem.points, sample[1]), first)
+    first = in_space(problem.points, sample[0])
+    u = minus(in_space(problem.points, sample[1]), first)
     if len(sample) == 3:
-        v = minus(_in_space(problem.points, sample[2]), first)
+        v = minus(in_space(problem.points, sample[2]), first)
     else:  # a line is where an upright plane meets the ground
         v = 0.0, 0.0, math.sqrt(dot(u, u))
     normal = cross(u, v)
@@ -40,11 +40,6 @@ def _solve_flat(problem: Flat, sample: np.ndarray, models: np.ndarray) -> int:
     put(models[0], 0, 1, scaled(normal, 1 / length))
     models[0, len(sample)] = -dot(normal, first) / length
     return 1
-
-
-@inline
-def _in_space(points: np.ndarray, point: int) -> Triple:
-    return points[0, point], points[1, point], points[2, point] if len(points) == 3 else 0.0
 
 
 @measure.of(Flat)

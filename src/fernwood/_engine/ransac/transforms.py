@@ -8,7 +8,7 @@ import numpy as np
 from ..._runtime.kernels import inline, unsigned
 from .least_squares import System, hold_largest, improve
 from .roles import measure, refine, solve
-from .triples import Triple, area, cross, lifted, put, rows_of, scaled, times
+from .triples import Triple, area, cross, lifted, put, rows_of, scaled, times, turn
 
 
 class Transform(NamedTuple):
@@ -23,24 +23,31 @@ def _solve(problem: Transform, sample: np.ndarray, models: np.ndarray) -> int:
     """Three points are a basis in each image; a fourth sets how the basis vectors are scaled."""
     a, b, c = _corners(problem.points, 0, sample)
     p, q, r = _corners(problem.points, 2, sample)
+    d, s = lifted(problem.points, 0, sample[-1]), lifted(problem.points, 2, sample[-1])
+    if len(sample) == 4:
+        # A plane seen from two places keeps the turn of every triangle, or of none. Most samples
+        # end here, so there is one branch and no division.
+        kept = turn(a, b, c) * turn(p, q, r)
+        first, second = turn(d, b, c) * turn(s, q, r), turn(a, d, c) * turn(p, s, r)
+        if not min(kept * first, kept * second, kept * turn(a, b, d) * turn(p, q, s)) > 0:
+            return 0
     before, after = area(a, b, c), area(p, q, r)
     if before == 0 or after == 0:
         return 0
     gains = 1.0, 1.0, 1.0
     if len(sample) == 4:
-        d, s = lifted(problem.points, 0, sample[3]), lifted(problem.points, 2, sample[3])
         gains = (
             area(s, q, r) / area(d, b, c),
             area(p, s, r) / area(a, d, c),
             area(p, q, s) / area(a, b, d),
         )
         gains = scaled(gains, before / after)
-        # A plane seen from two places keeps the turn of every triangle, or of none.
-        if not (0 < gains[0] < np.inf and 0 < gains[1] < np.inf and 0 < gains[2] < np.inf):
+        if not 0 < gains[0] * gains[1] * gains[2] < np.inf:  # a triangle is flat
             return 0
-    u = scaled(cross(b, c), gains[0] / before)
-    v = scaled(cross(c, a), gains[1] / before)
-    w = scaled(cross(a, b), gains[2] / before)
+    gains = scaled(gains, 1 / before)
+    u = scaled(cross(b, c), gains[0])
+    v = scaled(cross(c, a), gains[1])
+    w = scaled(cross(a, b), gains[2])
     targets = (p[0], q[0], r[0]), (p[1], q[1], r[1]), (1.0, 1.0, 1.0)
     for column in range(3):
         put(models[0], column, 3, times(targets, (u[column], v[column], w[column])))

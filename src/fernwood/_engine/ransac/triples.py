@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..._runtime.kernels import inline
+from ..._runtime.kernels import inline, unsigned
 from .roles import FLATTEST
 
 Triple = tuple[float, float, float]
@@ -11,7 +11,13 @@ Triple = tuple[float, float, float]
 @inline
 def lifted(points: np.ndarray, axis: int, point: int) -> Triple:
     """`(x, y, 1)`, where x is in column `axis` and y in the next."""
-    return points[axis, point], points[axis + 1, point], 1.0
+    return points[axis, unsigned(point)], points[axis + 1, unsigned(point)], 1.0
+
+
+@inline
+def in_space(points: np.ndarray, point: int) -> Triple:
+    """`(x, y, z)`, where z is 0 for points of two axes."""
+    return points[0, point], points[1, point], points[2, point] if len(points) == 3 else 0.0
 
 
 @inline
@@ -51,6 +57,11 @@ def scaled(a: Triple, factor: float) -> Triple:
 
 
 @inline
+def plus(a: Triple, b: Triple) -> Triple:
+    return a[0] + b[0], a[1] + b[1], a[2] + b[2]
+
+
+@inline
 def minus(a: Triple, b: Triple) -> Triple:
     return a[0] - b[0], a[1] - b[1], a[2] - b[2]
 
@@ -61,8 +72,13 @@ def times(rows: tuple[Triple, Triple, Triple], a: Triple) -> Triple:
 
 
 @inline
+def turn(a: Triple, b: Triple, c: Triple) -> float:
+    """Twice the signed area of a triangle of lifted points."""
+    return cross(minus(b, a), minus(c, a))[2]
+
+
+@inline
 def area(a: Triple, b: Triple, c: Triple) -> float:
-    """Twice the signed area of a triangle of lifted points; 0 if it is nearly a line."""
-    u, v = minus(b, a), minus(c, a)
-    twice = u[0] * v[1] - u[1] * v[0]
+    """The same, but 0 if the triangle is nearly a line."""
+    u, v, twice = minus(b, a), minus(c, a), turn(a, b, c)
     return twice if abs(twice) > FLATTEST * max(dot(u, u), dot(v, v)) else 0.0
