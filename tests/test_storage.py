@@ -41,7 +41,8 @@ def test_models_of_every_released_format_open_whole(kind, version):
     for model in (fw.load(stem.with_suffix(".fw")), unpickled):
         assert type(model) is getattr(fw, kind.partition("-")[0])
         for name, value in answers(model).items():
-            assert value == (pytest.approx(expected[name]) if name != "labels" else expected[name])
+            close = pytest.approx(expected[name], abs=1 if name == "outline" else None)  # pixels
+            assert value == (close if name != "labels" else expected[name])
 
 
 def test_every_public_model_has_a_saved_file():

@@ -15,6 +15,7 @@ FAMILIES = ["DecisionTree", "RandomForest", "ExtraTrees", "Bagging"]
 KINDS = [family + task for family in FAMILIES for task in ("Classifier", "Regressor")]
 KINDS.append("RandomFernsClassifier")
 KINDS += ["BoostingClassifier", "AdaBoostClassifier", "AdaBoostRegressor"]
+KINDS.append("KeypointFerns")
 # Each stores its members in another way.
 VARIANTS = {
     "BoostingClassifier-trees": {
@@ -44,7 +45,15 @@ def table():
     return X, {"Classifier": labels.rename("level"), "Regressor": values.rename("value")}
 
 
+def flat_target():
+    blocks = np.random.RandomState(0).randint(0, 256, (16, 20))  # a stream that never changes
+    return blocks.astype(np.uint8).repeat(8, axis=0).repeat(8, axis=1)
+
+
 def answers(model):
+    if isinstance(model, fw.KeypointFerns):
+        outline = model.locate(np.pad(np.rot90(flat_target()), 40)).outline
+        return {"keypoints": model.keypoints_.ravel().tolist(), "outline": outline.ravel().tolist()}
     X = table()[0]
     is_classifier = hasattr(model, "classes_")
     return {
@@ -74,8 +83,11 @@ if __name__ == "__main__":
             wanted |= {"oob_score": True, "oob_importance": True}
         if kind == "BaggingRegressor":  # members that are models of their own, not one forest
             wanted |= {"estimator": fw.ExtraTreesRegressor(2, max_depth=2), "max_features": 2}
+        data = X, targets["Classifier" if kind.endswith("Classifier") else "Regressor"]
+        if kind == "KeypointFerns":
+            wanted, data = {"n_keypoints": 60, "n_estimators": 12, "n_tests": 5}, (flat_target(),)
         model.set_params(**{name: wanted[name] for name in wanted if name in model.get_params()})
-        model.fit(X, targets["Classifier" if kind.endswith("Classifier") else "Regressor"])
+        model.fit(*data)
         stem.parent.mkdir(exist_ok=True)
         fw.save(model, stem.with_suffix(".fw"))
         stem.with_suffix(".pickle").write_bytes(pickle.dumps(model))

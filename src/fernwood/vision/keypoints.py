@@ -75,7 +75,7 @@ class KeypointFerns(Settings):
             if len(keypoints.points) < _FEWEST_KEYPOINTS:
                 raise ValueError(
                     f"The target has too few corners to be recognised ({len(keypoints.points)} of "
-                    f"the {_FEWEST_KEYPOINTS} needed); use a larger picture, or one with more detail."
+                    f"the {_FEWEST_KEYPOINTS} needed); use a larger or more detailed picture."
                 )
             tests = PixelTests.draw(self.n_estimators, self.n_tests, random)
             tables = trainer.tables(keypoints, tests, self.n_views)
@@ -110,7 +110,9 @@ class KeypointFerns(Settings):
 
         def of_block(first: int) -> np.ndarray:
             block = patches[first : first + _PATCHES_A_BLOCK]
-            apart = np.pad(block, ((0, 0), (REACH, REACH), (0, 0)), "edge")  # to smooth as one image
+            apart = np.pad(
+                block, ((0, 0), (REACH, REACH), (0, 0)), "edge"
+            )  # to smooth as one image
             tops = REACH + apart.shape[1] * np.arange(len(block))
             centres = np.column_stack([np.zeros_like(tops), tops]) + PATCH // 2
             cells, _ = fitted.tests.apply(smoothed(apart.reshape(-1, PATCH)), centres)
@@ -169,7 +171,7 @@ def _working_copy(grey: np.ndarray) -> np.ndarray:
     if min(width, height) / LEVEL_RATIO**n_levels < _SHORTEST_SIDE:
         raise ValueError(
             f"The target, {width}x{height}, is too {'narrow' if n_levels else 'small'}; use a "
-            f"picture of at least {_SHORTEST_SIDE} pixels a side, and at most 12 times as long as wide."
+            f"picture of at least {_SHORTEST_SIDE} pixels a side, its sides within a ratio of 12."
         )
     for _ in range(n_levels // 2):
         grey = halved(grey)

@@ -101,7 +101,7 @@ def _sum_across(sums: np.ndarray, x: int) -> Any:
 
 
 @kernel
-def _find_peaks(heights: np.ndarray, floor: float, places: np.ndarray) -> int:
+def _find_peaks(heights: np.ndarray, floor: np.float32, places: np.ndarray) -> int:
     height, width = heights.shape
     count = 0
     for y in range(_MARGIN, height - _MARGIN):

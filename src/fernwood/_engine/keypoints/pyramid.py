@@ -56,7 +56,9 @@ def _smooth(grey: np.ndarray, line: np.ndarray, result: np.ndarray) -> None:
             total = convert(load(grey, max(y - REACH, 0) * width + x, _LANES), np.uint16)
             for tap in range(1, len(WINDOW)):
                 row = min(max(y + tap - REACH, 0), height - 1)
-                total = total + convert(load(grey, row * width + x, _LANES), np.uint16) * WINDOW[tap]
+                total = (
+                    total + convert(load(grey, row * width + x, _LANES), np.uint16) * WINDOW[tap]
+                )
             store(line, REACH + x, total)
         for x in range(REACH):
             line[x], line[REACH + width + x] = line[REACH], line[REACH + width - 1]

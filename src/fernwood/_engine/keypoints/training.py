@@ -1,13 +1,13 @@
 """Choosing a target's keypoints, and teaching ferns to tell them apart."""
 
 from collections.abc import Callable
-from typing import NamedTuple
 
 import numpy as np
 from scipy.ndimage import gaussian_filter
 
 from ..._runtime.threads import run_all
 from ..ferns.counts import NO_COUNTS, Counts, Tables, add_counts
+from ..imaging.affine import AffineSource
 from .corners import find_corners, highest_peaks, shares_of_levels
 from .matching import Keypoints
 from .pixel_tests import PixelTests, directions_at
@@ -23,11 +23,17 @@ _PRIOR = 0.3
 _VIEWS_A_BATCH = 200
 
 
-class Trainer(NamedTuple):
-    grey: np.ndarray
-    random: np.random.Generator  # each view gets a child, so threads do not change the result
-    n_threads: int
-    count_view: Callable[[], None]
+class Trainer:
+    def __init__(
+        self,
+        grey: np.ndarray,
+        random: np.random.Generator,
+        n_threads: int,
+        count_view: Callable[[], None],
+    ) -> None:
+        self.grey, self.source = grey, AffineSource.of(grey)
+        self.random = random  # each view gets a child, so threads do not change the result
+        self.n_threads, self.count_view = n_threads, count_view
 
     def stable_keypoints(self, count: int) -> Keypoints:
         """The corners that most views show at the same place and with the same direction."""
@@ -47,7 +53,7 @@ class Trainer(NamedTuple):
 
     def _corners_of_view(self, shares: np.ndarray, random: np.random.Generator) -> list[Keypoints]:
         height, width = self.grey.shape
-        view, matrix = random_view(self.grey, outline_of((width, height)), np.zeros(4), random)
+        view, matrix = random_view(self.source, outline_of((width, height)), np.zeros(4), random)
         found = []
         for index, level in enumerate(pyramid(view, len(shares))):
             corners = find_corners(level.pixels, shares[index])
@@ -83,7 +89,7 @@ class Trainer(NamedTuple):
         self, keypoints: Keypoints, tests: PixelTests, random: np.random.Generator
     ) -> np.ndarray:
         margins = (PATCH // 2 + 3) * LEVEL_RATIO**keypoints.levels
-        view, matrix = random_view(self.grey, keypoints.points, margins, random)
+        view, matrix = random_view(self.source, keypoints.points, margins, random)
         points, cells = mapped(matrix, keypoints.points), []
         for index, level in enumerate(pyramid(view, keypoints.levels.max() + 1)):
             places = level.from_image(points[keypoints.levels == index])

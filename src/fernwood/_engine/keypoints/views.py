@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..._runtime.kernels import kernel
-from ..imaging.warp import warped
+from ..imaging.affine import AffineSource
 
 _MOST_TILT = 3.0  # one axis over the other: a view from 70 degrees
 _MOST_ZOOM = 1.25  # a little more than half the way to the next level
@@ -20,15 +20,15 @@ def random_stretch(random: np.random.Generator) -> np.ndarray:
 
 
 def random_view(
-    grey: np.ndarray, points: np.ndarray, margins: np.ndarray, random: np.random.Generator
+    target: AffineSource, points: np.ndarray, margins: np.ndarray, random: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
-    """A view that just holds each point with its margin, and the 3x3 matrix from `grey` to it."""
+    """A view that just holds each point with its margin, and the 3x3 matrix that leads to it."""
     matrix = np.eye(3)
     matrix[:2, :2] = random_stretch(random)
     moved = mapped(matrix, points)
     matrix[:2, 2] = random.random(2) - (moved - margins[:, None]).min(axis=0)
     width, height = np.ceil((moved + margins[:, None]).max(axis=0) + matrix[:2, 2]).astype(int)
-    view = warped(grey, np.linalg.inv(matrix), (width, height))
+    view = target.view(np.linalg.inv(matrix), (width, height))
     noise = random.uniform(-1, 1, _NOISE_LENGTH) * random.uniform(0, _MOST_NOISE)
     _add_noise(view.ravel(), np.rint(noise).astype(np.int16))
     return view, matrix
