@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from . import createsamples, opencv_flags, traincascade
 from .compare import compare
 from .demo import demo
 from .describe import describe
@@ -15,6 +16,7 @@ from .predict import predict
 from .terminal import tell
 from .track import track
 from .train import train
+from .train_detector import train_detector
 
 app = typer.Typer(
     add_completion=False,
@@ -23,8 +25,13 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (train, evaluate, predict, describe, compare, detect, track, demo):
+for command in (train, evaluate, predict, describe, compare, train_detector, detect, track, demo):
     app.command()(command)
+for tool, flags in (
+    (createsamples.createsamples, createsamples.FLAGS),
+    (traincascade.traincascade, traincascade.FLAGS),
+):
+    app.command(context_settings=opencv_flags.PASS_THROUGH, epilog=opencv_flags.listed(flags))(tool)
 
 
 def _print_version(is_wanted: bool) -> None:
@@ -41,7 +48,7 @@ def _options(
         bool, typer.Option("--version", callback=_print_version, help="Show the version.")
     ] = False,
 ) -> None:
-    """Decision trees, forests, bagging and random ferns that train in seconds."""
+    """Trees, forests, boosting, ferns and object detectors that train fast on a CPU."""
 
 
 def main() -> None:

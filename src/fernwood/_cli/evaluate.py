@@ -22,12 +22,8 @@ def evaluate(
     separator: options.Separator = None,
     decimal: options.Decimal = None,
     date_order: options.DateOrder = None,
-    images: Annotated[
-        Path | None, Option(metavar="FOLDER", help="Where the boxes' images are, if not found.")
-    ] = None,
-    label: Annotated[
-        str | None, Option(metavar="CLASS", help="The class to find, if the boxes have several.")
-    ] = None,
+    images: options.BoxesImages = None,
+    label: options.BoxesLabel = None,
     min_overlap: Annotated[
         float | None,
         Option(metavar="SHARE", help="Intersection over union for a match; by default, 0.5."),

@@ -54,7 +54,7 @@ def choice(name: str, value: str, meanings: dict[str, str]) -> str:
 
 
 def _value(name: str, word: str, default: Any) -> Any:
-    kind = Path if default is Path else type(default)
+    kind: Any = Path if default is Path else type(default)
     try:
         value = kind(word)
         if kind is not float or math.isfinite(value):

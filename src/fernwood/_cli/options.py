@@ -21,6 +21,12 @@ ChosenTask = Annotated[
 ]
 Categorical = Annotated[list[str] | None, columns("A column of codes, not quantities.")]
 Ignore = Annotated[list[str] | None, columns("A column not to learn from.")]
+BoxesImages = Annotated[
+    Path | None, Option(metavar="FOLDER", help="Where the boxes' images are, if not found.")
+]
+BoxesLabel = Annotated[
+    str | None, Option(metavar="CLASS", help="The class to find, if the boxes have several.")
+]
 ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A file that train wrote.")]
 TableFile = Annotated[Path, Argument(metavar="TABLE", help="A CSV, gzipped CSV or Parquet file.")]
 AsJson = Annotated[bool, Option("--json", help="Print the result as JSON.")]

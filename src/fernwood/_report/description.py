@@ -5,10 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from ..tabular._fitted_trees import FittedTrees
-from ..tabular._model import learned_by
+from ..vision._training_progress import ENDINGS
+from ..vision.cascade import CascadeDetector
 from ..vision.keypoints import KeypointFerns
-from .rules import rules_of
 from .text import Report, counted, grid, shown
 
 _MOST_LISTED = 20
@@ -25,6 +24,13 @@ def describe(model: Any, *, max_leaves: int = 32) -> Report:
     """
     if isinstance(model, KeypointFerns):
         return _describe_target(model)
+    if isinstance(model, CascadeDetector):
+        return _describe_detector(model)
+    # Models of images are described without scikit-learn, which these import.
+    from ..tabular._fitted_trees import FittedTrees
+    from ..tabular._model import learned_by
+    from .rules import rules_of
+
     fitted = learned_by(model)
     schema, sizes = fitted.schema, fitted.sizes()
     columns: list[dict[str, Any]] = [
@@ -67,6 +73,25 @@ def _describe_target(model: KeypointFerns) -> Report:
     return Report(facts | {"target_size": [width, height]} | sizes, text)
 
 
+def _describe_detector(model: CascadeDetector) -> Report:
+    facts: dict[str, Any] = {"model": type(model).__name__}
+    facts["parameters"] = _changed_parameters(model)
+    (width, height), sizes, training = model.window_, model._fitted.sizes(), model.training_
+    rows = [
+        ["Features", f"{model.features_}, in a window of {width}x{height}"],
+        ["Threshold", f"{model.threshold_:.4g}"],
+    ]
+    if training:
+        rows.append(["Ended as", ENDINGS.get(training["stop_reason"], training["stop_reason"])])
+        if (rate := training["hit_rate"]) is not None:
+            rows.append(["Held out", f"{rate:.1%} of {training['n_held_out']:,} objects found"])
+        if (rate := training["false_per_megapixel"]) is not None:
+            rows.append(["Held out", f"{rate:.2g} false detections a megapixel"])
+    text = _summary(facts | {"targets": [], "classes": [], "oob_score": None}, sizes, rows)
+    facts |= {"features": model.features_, "window": [width, height], "threshold": model.threshold_}
+    return Report(facts | sizes | {"training": training}, text)
+
+
 def _changed_parameters(model: Any) -> dict[str, Any]:
     defaults = inspect.signature(type(model)).parameters
     return {
@@ -86,7 +111,7 @@ def _plain(value: Any) -> Any:
     return value if isinstance(value, str | int | float | None) else str(value)
 
 
-def _summary(facts: dict[str, Any], sizes: dict[str, int]) -> str:
+def _summary(facts: dict[str, Any], sizes: dict[str, int], more_rows: Any = ()) -> str:
     settings = ", ".join(f"{name}={value!r}" for name, value in facts["parameters"].items())
     rows = [["Model", f"{facts['model']}({settings})"]]
     rows += [["Target", name] for name in facts["targets"] if name]
@@ -98,7 +123,7 @@ def _summary(facts: dict[str, Any], sizes: dict[str, int]) -> str:
     )
     if facts["oob_score"] is not None:
         rows.append(["Out-of-bag score", facts["oob_score"]])
-    return grid(rows, n_left=2)
+    return grid([*rows, *more_rows], n_left=2)
 
 
 def _columns(columns: list[dict[str, Any]]) -> str:

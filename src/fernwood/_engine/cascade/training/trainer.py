@@ -101,7 +101,9 @@ class Trainer:
         codes = coded(pool, patches, self._space, self._n_threads)
         depth = min(recipe.max_depth, 2 + number // 3) if pool.is_soft else recipe.max_depth
         sampling = recipe.rows_a_tree, recipe.features_a_level, self._n_threads
-        run = new_run(TreeLearner(codes, depth, *sampling), rows, recipe, random.integers(2**63))
+        run = new_run(
+            TreeLearner(codes, depth, *sampling), rows, recipe, int(random.integers(2**63))
+        )
         if pool.is_soft:
             n_trees = min(round(_FIRST_SOFT_STAGE * 1.5 ** min(number, 30)), recipe.stage_size)
             _, floors, passes = boost_softly(run, rows, recipe, n_trees, self._keep_time)
@@ -148,7 +150,7 @@ class Trainer:
     def _passing(
         self, gate: Cascade, examples: Examples, count: int, random: np.random.Generator
     ) -> tuple[np.ndarray, float]:
-        """New views that pass, and their share. New ones each stage keep it from learning by rote."""
+        """Views that pass, and their share. New ones each stage prevent learning by rote."""
         patches = examples.views(count, random, self._n_threads)
         passes = verdicts(gate, patches, self._n_threads)[0]
         return patches[passes], passes.sum() / max(len(passes), 1)
