@@ -219,6 +219,8 @@ def test_demo(run):
     shown = run("demo").out
     assert "Out-of-bag accuracy: 0.9" in shown
     assert "setosa (100% of 50 rows)" in shown
+    assert shown.count("new.jpg,0,") == 4
+    assert Path("demo-detections.png").exists()
 
 
 def test_help_imports_neither_numba_nor_scikit_learn():

@@ -5,14 +5,12 @@ import sys
 import threading
 from fractions import Fraction
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from fakes import PatchDetector, picture
 
 import fernwood as fw
-from fernwood._cli.app import main
 from fernwood._cli.drawing import box_corners, draw_outlines
 from fernwood._cli.queues import read_ahead
 from fernwood._io.images import read_image, write_image
@@ -21,7 +19,7 @@ from fernwood._io.video import read_frames, writing_video
 HEADER = "file,frame,x,y,width,height,score,angle"
 
 
-@pytest.fixture
+@pytest.fixture(autouse=True)
 def detector(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("in/sub").mkdir(parents=True)
@@ -33,19 +31,6 @@ def detector(tmp_path, monkeypatch):
     detector = PatchDetector()
     monkeypatch.setattr(fw, "load", lambda path: detector if path.name == "m" else object())
     return detector
-
-
-@pytest.fixture
-def run(detector, monkeypatch, capsys):
-    def run(command, status=0):
-        monkeypatch.setattr(sys, "argv", ["fernwood", *command.split()])
-        with pytest.raises(SystemExit) as ending:
-            main()
-        out, err = capsys.readouterr()
-        assert ending.value.code == status, err
-        return SimpleNamespace(out=out, err=err)
-
-    return run
 
 
 def test_a_folder_with_a_bad_file(run):

@@ -1,0 +1,19 @@
+import sys
+from types import SimpleNamespace
+
+import pytest
+
+from fernwood._cli.app import main
+
+
+@pytest.fixture
+def run(monkeypatch, capsys):
+    def run(command, status=0):
+        monkeypatch.setattr(sys, "argv", ["fernwood", *command.split()])
+        with pytest.raises(SystemExit) as ending:
+            main()
+        out, err = capsys.readouterr()
+        assert ending.value.code == status, err
+        return SimpleNamespace(out=out, err=err)
+
+    return run

@@ -1,0 +1,108 @@
+import json
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pytest
+from cascade_twins import photo
+from signs import PHOTOS, crops, scenes
+
+import fernwood as fw
+from fernwood._io.annotations import read_annotations, read_vec
+from fernwood._io.images import read_image, write_image
+
+QUICK = "--set n_stages=2 --set n_positives=300 --set n_negatives=300"
+CASCADE = "traincascade -data out -vec pos.vec -bg bg.txt -numPos 900 -numNeg 300"
+
+
+@pytest.fixture(autouse=True)
+def files(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for folder, images in {"crops": crops(), "empty ones": PHOTOS, "scenes": scenes()[0]}.items():
+        Path(folder).mkdir()
+        for number, image in enumerate(images):
+            write_image(f"{folder}/{number}.bmp", image)
+    Path("bg.txt").write_text("\ufeffempty ones\\0.bmp\r\n\r\n./empty ones/1.bmp\r\n", newline="")
+    lines = (
+        f"scenes/{n}.bmp 4 {' '.join(map(str, np.ravel(b)))}" for n, b in enumerate(scenes()[1])
+    )
+    Path("boxes.txt").write_text("\n".join(lines))
+
+
+def test_a_folder_a_list_and_arrays_give_one_model(run):
+    Path("crops.txt").write_text("".join(f"crops/{number}.bmp\n" for number in range(40)))
+    Path("crops/README.txt").write_text("Signs.")
+    settings = {"n_stages": 2, "n_positives": 300, "n_negatives": 300, "random_state": 0}
+    fw.save(fw.CascadeDetector(**settings).fit(crops(), backgrounds=PHOTOS), "expected.fw")
+    for positives in ("crops", "crops.txt"):
+        run(f"train-detector {positives} --backgrounds bg.txt -o signs.fw {QUICK}")
+        assert Path("signs.fw").read_bytes() == Path("expected.fw").read_bytes()
+    assert not list(Path().glob("*.checkpoint"))
+
+
+def test_scenes_to_a_file_for_opencv(run):
+    result = run(f"train-detector boxes.txt --features LBP --window 30x24 -o a.xml --json {QUICK}")
+    assert json.loads(result.out)["training"]["stop_reason"] == "stages"
+    classifier = cv2.CascadeClassifier("a.xml")
+    assert (classifier.getFeatureType(), classifier.getOriginalWindowSize()) == (1, (30, 24))
+
+
+def test_a_folder_with_a_file_of_boxes_is_not_taken_for_crops(run):
+    Path("scenes/boxes.json").write_text("{}")
+    assert "give that file" in run("train-detector scenes --backgrounds bg.txt -o a.fw", 1).err
+
+
+def test_detect_finds_faces_by_default(run):
+    cv2.imwrite("photo.png", photo(200))
+    assert len(run("detect photo.png").out.splitlines()) == 2
+
+
+def test_an_old_tutorial_works(run):
+    result = run(
+        "createsamples -img crops/0.bmp -bg bg.txt -info info/info.lst -pngoutput info "
+        "-maxxangle 0.5 -maxyangle -0.5 -maxzangle 0.5 -num 30"
+    )
+    assert "Ignored, as OpenCV does: -pngoutput info" in result.err
+    assert len(read_annotations("info/info.lst")) == 30
+    run("createsamples -info info/info.lst -num 1950 -w 20 -h 20 -vec pos.vec -show 4.0")
+    assert read_vec("pos.vec", (20, 20)).shape == (30, 20, 20)
+    assert read_image("pos.vec.png").shape == (5 * 22, 6 * 22)
+    assert "using the 30 samples" in run(f"{CASCADE} -numStages 2 -w 20 -h 20 -featureType lbp").err
+    assert cv2.CascadeClassifier("out/cascade.xml").getFeatureType() == 1
+
+
+def test_a_second_run_goes_on_or_says_what_differs(run):
+    run("createsamples -img crops/0.bmp -vec pos.vec -bg bg.txt -num 200")
+    run(f"{CASCADE} -numStages 1")
+    assert "after stage 1" in run(f"{CASCADE} -numStages 2").err
+    assert fw.describe(fw.load("out/cascade.xml"))["n_stages"] == 2
+    assert "-minHitRate 0.995, not 0.99" in run(f"{CASCADE} -minHitRate 0.99", 1).err
+
+
+def test_undistorted_samples_show_the_object_on_its_background(run):
+    image = np.full((24, 24), 10, np.uint8)
+    image[4:20, 6:12] = 200
+    write_image("bar.png", image)
+    still = "-maxxangle 0 -maxyangle 0 -maxzangle 0 -maxidev 0"
+    run(f"createsamples -img bar.png -vec pos.vec -num 3 -bgcolor 30 -inv {still}")
+    assert (read_vec("pos.vec", (24, 24)) == np.where(image == 200, 55, 30)).all()
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("train-detector crops -o a.fw", "need backgrounds"),
+        ("train-detector boxes.txt -o a.xml", "--features haar or lbp"),
+        ("train-detector boxes.txt -o a.fw --set stages=3", "n_stages"),
+        ("train-detector nowhere -o a.fw", "nowhere does not exist"),
+        ("traincascade -data out", "-vec and -bg"),
+        (f"{CASCADE} -featureType HOG", "cannot run HOG"),
+        (f"{CASCADE} -numStages many", "-numStages takes a number"),
+        (f"{CASCADE} -maxDepth 9", "-maxDepth must be"),
+        (f"{CASCADE} -bt", "-bt needs a value"),
+        ("createsamples -num 5", "Give -img and -vec"),
+        ("createsamples -img crops/0.bmp -vec a.vec -bgthresh 255", "transparent"),
+    ],
+)
+def test_mistakes_are_named(run, command, message):
+    assert message in run(command, 1).err
