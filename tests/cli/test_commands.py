@@ -2,19 +2,17 @@ import json
 import subprocess
 import sys
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import fernwood as fw
-from fernwood._cli.app import main
 
 TRAIN = "train shop.csv --target liked -o m.fw"
 
 
-@pytest.fixture
+@pytest.fixture(autouse=True)
 def shop(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     row = np.arange(120)
@@ -25,19 +23,6 @@ def shop(tmp_path, monkeypatch):
     frame["price"] = frame["size"] * 1.5 + row % 3
     frame.to_csv("shop.csv", index=False)
     return frame
-
-
-@pytest.fixture
-def run(shop, monkeypatch, capsys):
-    def run(command, status=0):
-        monkeypatch.setattr(sys, "argv", ["fernwood", *command.split()])
-        with pytest.raises(SystemExit) as ending:
-            main()
-        out, err = capsys.readouterr()
-        assert ending.value.code == status, err
-        return SimpleNamespace(out=out, err=err)
-
-    return run
 
 
 @pytest.mark.parametrize(
