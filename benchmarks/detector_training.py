@@ -1,0 +1,92 @@
+"""Training detectors: python benchmarks/detector_training.py DATA [--peer opencv_traincascade]"""
+
+import argparse
+import multiprocessing
+import re
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+from scenes import car_recall, crops, face_recalls, face_scenes, face_training
+
+import fernwood as fw
+from fernwood._engine.cascade.training.distortion import shrunk
+from fernwood._io.annotations import write_vec
+
+N_SAMPLES = 5000
+WARM_UP = {"n_stages": 2, "n_positives": 200, "n_negatives": 200}
+
+
+def fit(features: str, objects: object, backgrounds: object) -> tuple[fw.CascadeDetector, str]:
+    start = time.perf_counter()
+    detector = fw.CascadeDetector(features, random_state=0).fit(objects, backgrounds=backgrounds)
+    seconds = time.perf_counter() - start
+    peak = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]
+    n_trees = fw.describe(detector)["n_trees"]
+    return detector, f"{seconds:.0f} | {int(peak) * 1024 / 1e9:.2f} | {n_trees:,}"
+
+
+def fit_apart(
+    features: str, objects: object, backgrounds: object
+) -> tuple[fw.CascadeDetector, str]:
+    """In a new process, for its peak memory, and once the kernels are in the cache."""
+    fw.CascadeDetector(features, **WARM_UP).fit(objects[:50], backgrounds=backgrounds[:20])
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        return pool.apply(fit, (features, objects, backgrounds))
+
+
+def accuracy(data: Path, kinds: list[str]) -> None:
+    scenes = face_scenes(data)
+    print("| Faces | Seconds | Peak GB | Trees | Recall at 10 false | At 50 false |")
+    print("|---|---:|---:|---:|---:|---:|")
+    for features in kinds:
+        detector, cost = fit_apart(features, *face_training(data))
+        print(f"| `{features}` | {cost} | {face_recalls(detector, scenes)} |", flush=True)
+
+
+def cars(data: Path) -> None:
+    sets = (
+        crops(data / f"detection/uiuc_cars/train_{side}_100x40.png", 40) for side in ("pos", "neg")
+    )
+    detector, cost = fit_apart("auto", *sets)
+    recalls = " | ".join(f"{car_recall(detector, data, scaled):.1%}" for scaled in (False, True))
+    print("\n| UIUC cars | Seconds | Peak GB | Trees | One size | Many sizes |")
+    print(f"|---|---:|---:|---:|---:|---:|\n| `auto` | {cost} | {recalls} |", flush=True)
+
+
+def beside_opencv(data: Path, peer: Path) -> None:
+    """The same command line for both, as whole processes. OpenCV stops after one stage."""
+    faces, backgrounds = face_training(data)
+    flags = f"-vec faces.vec -bg bg.txt -numPos {N_SAMPLES} -numNeg {N_SAMPLES} -numThreads 2"
+    print(
+        "\n| Haar stumps | Stages | Stumps | Seconds | Seconds a stump |\n|---|---:|---:|---:|---:|"
+    )
+    with tempfile.TemporaryDirectory() as folder:
+        write_vec(Path(folder, "faces.vec"), [shrunk(face, (24, 24)) for face in faces])
+        Path(folder, "bg.txt").write_text("".join(f"{path.resolve()}\n" for path in backgrounds))
+        ours = ["fernwood", "traincascade"]
+        for command, n_stages in ((ours, 1), (ours, 15), ([peer.resolve()], 1)):
+            output, start = Path(tempfile.mkdtemp(dir=folder)), time.perf_counter()
+            words = [*command, *flags.split(), "-numStages", str(n_stages), "-data", output]
+            subprocess.run(words, cwd=folder, check=True, capture_output=True)
+            seconds, facts = (
+                time.perf_counter() - start,
+                fw.describe(fw.load(output / "cascade.xml")),
+            )
+            print(
+                f"| {Path(command[0]).name} | {facts['n_stages']} | {facts['n_trees']} | "
+                f"{seconds:.1f} | {seconds / facts['n_trees']:.3f} |",
+                flush=True,
+            )
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser()
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--peer", type=Path, help="opencv_traincascade, from OpenCV 3.4")
+    arguments = parser.parse_args()
+    accuracy(arguments.data, ["auto", "haar", "lbp"])
+    cars(arguments.data)
+    if arguments.peer:
+        beside_opencv(arguments.data, arguments.peer)
