@@ -6,15 +6,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...imaging.resize import halved
+from ...imaging.resize import halved, resized
 from ...imaging.retouch import retouched
 from ...imaging.warp import turning, warped_views
 from ..detection import moved
 from ..merging import areas, intersections, overlaps
+from .examples import Examples
 
 _LONGEST_SIDE = 1024
 _SHEET_SIDE = 512
 _MOST_OVERLAP = 0.3  # of a negative with an object, by intersection over union
+_STRETCH = 0.5  # the logarithm of the most by which a view is enlarged along one side
 _NO_BOXES = np.empty((0, 4))
 
 
@@ -35,13 +37,17 @@ class Background(NamedTuple):
         return View(self, np.ascontiguousarray(planes), matrix)
 
     def view(self, number: int, is_varied: bool, random: np.random.Generator) -> "View":
-        """The eight flips, and then any angle; most of them in another light."""
+        """The eight flips, and then any angle and shape; most of them in another light."""
         if number < 8 or not is_varied:
             _, planes, matrix = self.flipped(number)
         else:
             size = np.array(self.planes.shape[:0:-1])
             matrix, view_size = turning(size, random.uniform(0, 360), is_whole=False)
-            planes = warped_views(self.planes, matrix[None], view_size)[0]
+            stretch = np.exp(random.uniform(-_STRETCH, 0, 2))
+            matrix = matrix @ np.diag([*stretch, 1])
+            planes = warped_views(
+                self.planes, matrix[None], tuple((view_size / stretch).astype(int))
+            )[0]
         if is_varied and number >= 2:
             planes = retouched(planes[None], random)[0]
             if random.random() < 0.25:
@@ -79,6 +85,17 @@ def fitted_into(background: Background, n_pixels: float, random: np.random.Gener
     shift = np.append(random.integers(size - (width, height) + 1), [0, 0])
     part = planes[:, shift[1] : shift[1] + height, shift[0] : shift[0] + width].copy()
     return Background(part, objects - shift, ignored - shift)
+
+
+def near_misses(examples: Examples, n_sheets: int, random: np.random.Generator) -> list[Background]:
+    """Enlarged sheets of examples, so that a part of an object is learned not to be one."""
+    count = max(_SHEET_SIDE**2 // (4 * int(examples.frame.size.prod())), 1)
+    objects, sheets = random.permutation(examples.n_objects)[: n_sheets * count], []
+    for first in range(0, len(objects), count):
+        planes, boxes = examples.sheet(objects[first : first + count])
+        size = 2 * planes.shape[2], 2 * planes.shape[1]
+        sheets.append(Background(np.array([resized(one, size) for one in planes]), 2 * boxes))
+    return sheets
 
 
 def evened(backgrounds: Sequence[Background], window: tuple[int, int]) -> list[Background]:

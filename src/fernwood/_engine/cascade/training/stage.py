@@ -12,6 +12,7 @@ from .learner import TreeLearner
 from .recipes import Recipe
 
 POSITIVE, HELD_OUT, NEGATIVE = range(3)
+_GUARDED = (POSITIVE, HELD_OUT)
 _SLACK = 1e-4  # the scanner's sums are rounded otherwise than these
 
 
@@ -21,7 +22,7 @@ class Rows(NamedTuple):
 
     def lowest_kept(self, scores: np.ndarray, hit_rate: float) -> float:
         """The highest threshold that keeps `hit_rate` of the positives, held-out or not."""
-        groups = [scores[self.roles == role] for role in (POSITIVE, HELD_OUT)]
+        groups = [scores[self.roles == role] for role in _GUARDED]
         return min(np.quantile(one, 1 - hit_rate, method="lower") for one in groups if len(one))
 
     def share(self, role: int, passes: np.ndarray) -> float:

@@ -1,6 +1,7 @@
 """From one state of training to the next. A stage depends only on the state, the data and the seed,
 so a run that is resumed equals one that was never broken."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -9,7 +10,7 @@ import numpy as np
 from ..structure import MOST_NODES, MOST_STAGES, Cascade
 from . import pools
 from .assembly import joined, open_gate, shortened, stage_of
-from .backgrounds import Background
+from .backgrounds import Background, near_misses
 from .examples import Examples
 from .learner import TreeLearner
 from .mining import Miner
@@ -18,6 +19,7 @@ from .recipes import Recipe
 from .stage import NEGATIVE, POSITIVE, Rows, boost_softly, boost_to_goals, new_run
 
 _FIRST_SOFT_STAGE = 4  # trees; each stage has half as many again as the last
+_NEAR_MISSES = 0.15  # sheets of examples for each background
 _VIEWS_OF_HELD_OUT = 8
 _FEWEST_NEGATIVES = 0.03  # as a share of those wanted
 _FEWEST_POSITIVES = 0.1  # as a share of those drawn
@@ -63,9 +65,13 @@ class Trainer:
         self._examples, self._held_out, self._recipe = training.examples, held_out, recipe
         self._seed, self._n_threads, self._keep_time = seed, n_threads, keep_time
         self._window, self._n_planes = held_out.frame.window, len(held_out.pictures)
-        self._miner = Miner(
-            training.backgrounds, held_out.is_varied, recipe.most_windows, n_threads, keep_time
+        n_sheets = math.ceil(_NEAR_MISSES * len(training.backgrounds)) * held_out.is_varied
+        sheets = near_misses(training.examples, n_sheets, np.random.default_rng([seed, 2**32 + 1]))
+        backgrounds, most_windows = (
+            [*training.backgrounds, *sheets],
+            recipe.n_negatives * recipe.patience,
         )
+        self._miner = Miner(backgrounds, held_out.is_varied, most_windows, n_threads, keep_time)
         # One buffer for all stages: the system takes long to clear fresh memory.
         self._space = np.empty(recipe.pool_size * recipe.most_rows, np.uint8)
 
