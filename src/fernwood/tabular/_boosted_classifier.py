@@ -36,7 +36,7 @@ class BoostedClassifier(ClassifierMixin, BoostingModel):
         return self._labels(self._fitted.scores(self, X))
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        """Shape (rows, classes), by the link function of the flavour's loss."""
+        """Shape (rows, classes), from the scores times one factor; see docs/boosting.md."""
         return self._probabilities(self._fitted.scores(self, X))
 
     def predict_log_proba(self, X: Any) -> np.ndarray:
@@ -101,11 +101,14 @@ class BoostedClassifier(ClassifierMixin, BoostingModel):
             scores = unlinked.scores_of(inputs, self.n_jobs)[rows]
             return _fitted_link(unlinked, scores, labels[rows], weights[rows])
 
-        link = flavor._link(n_classes)
+        link, trial = flavor._link(n_classes), None
         if flavor._rehearses and not validation and len(unseen := _unseen_rows(inputs, labels)):
-            link = fitted_link(self._boost(runs_without(unseen))[0], unseen)
+            trial = runs_without(unseen)
+            link = fitted_link(self._boost(trial)[0], unseen)
         runs = runs_without(validation.rows if validation else None)
         chains, errors = self._boost(runs, validation)
+        if trial and link:  # two fits can differ widely in the size of their scores
+            link *= _mean_size(trial) / _mean_size(runs)
         if all(run.has_failed for run in runs):
             warnings.warn(
                 f"The first member, with an error of {runs[0].members[0].error:.0%}, is too weak "
@@ -175,6 +178,12 @@ def _class_numbers(scores: np.ndarray, n_classes: int) -> np.ndarray:
 def _gets_all_right(runs: list[Run], labels: np.ndarray, n_classes: int) -> bool:
     scores = np.column_stack([run.scores for run in runs])
     return bool((_class_numbers(scores, n_classes) == labels).all())
+
+
+def _mean_size(runs: list[Run]) -> float:
+    """Of the scores on the rows that were taught; never 0."""
+    sizes = [np.average(np.abs(run.scores), axis=0, weights=run.prior) for run in runs]
+    return max(float(np.mean(sizes)), 1e-9)
 
 
 def _unseen_rows(inputs: Inputs, labels: np.ndarray) -> np.ndarray:
