@@ -10,18 +10,29 @@ _COMMANDS = [
     "predict digits.fw digits-new.csv",
     "train iris.csv --target species --model tree --set mdl_pruning=true -o iris.fw",
     "describe iris.fw",
+    "train-detector signs/boxes.txt --set n_stages=7 "
+    "--set n_positives=3000 --set n_negatives=3000 -o signs.fw",
+    "detect signs/new.jpg --model signs.fw --draw found.png",
 ]
+_PICTURE = "demo-detections.png"
 
 
 def demo() -> None:
-    """Train, evaluate and predict on data that comes with scikit-learn."""
+    """Train a forest, a tree and a detector, and leave demo-detections.png here."""
+    from .._io.atomic import replacing
     from .app import app
+    from .demo_scenes import write_scenes
 
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         _write_tables()
+        write_scenes(Path("signs"))
         for command in _COMMANDS:
             tell(f"\n$ fernwood {command}")
             app(command.split(), standalone_mode=False)
+        picture = Path("found.png").read_bytes()
+    with replacing(_PICTURE) as file:
+        file.write(picture)
+    tell(f"\nThe detector's findings in a new scene are drawn in {_PICTURE}.")
 
 
 def _write_tables() -> None:

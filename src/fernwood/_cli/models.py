@@ -47,15 +47,25 @@ def build(model: Model, task: str, settings: list[str], has_groups: bool) -> Any
             estimator.estimator = _weak_learner(model, role, str(learner))
     if model == Model.BOOSTING and any(name.startswith("flavor__") for name in chosen):
         estimator.flavor = _named("flavor", chosen.pop("flavor", "gentle"), fw.flavors.BY_NAME)()
+    _check_names(estimator, chosen)
+    if chosen.get("bootstrap", has_groups or getattr(estimator, "bootstrap", False)):
+        estimator.set_params(bootstrap=True, oob_score=True)
+    return estimator.set_params(**chosen)
+
+
+def apply_settings(estimator: Any, settings: list[str]) -> None:
+    chosen = dict(map(_parse_setting, settings))
+    _check_names(estimator, chosen)
+    estimator.set_params(**chosen)
+
+
+def _check_names(estimator: Any, chosen: dict[str, Any]) -> None:
     names = list(estimator.get_params())
     for name in chosen:
         if name not in names:
             closest = ", ".join(difflib.get_close_matches(name, names, cutoff=0))
             message = f"This model has no parameter {name!r}; the closest names are {closest}."
             raise ValueError(message.replace("__", "."))
-    if chosen.get("bootstrap", has_groups or getattr(estimator, "bootstrap", False)):
-        estimator.set_params(bootstrap=True, oob_score=True)
-    return estimator.set_params(**chosen)
 
 
 def _weak_learner(model: Model, role: str, name: str) -> Any:

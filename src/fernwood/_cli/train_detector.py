@@ -13,7 +13,10 @@ from .terminal import show, tell
 def train_detector(
     positives: Annotated[
         Path,
-        Argument(metavar="POSITIVES", help="A folder, list or .vec file of crops; or a file or folder of boxes."),
+        Argument(
+            metavar="POSITIVES",
+            help="A folder, list or .vec file of crops; or a file or folder of boxes.",
+        ),
     ],
     output: Annotated[
         Path, Option("--output", "-o", metavar="MODEL", help="Where to save it; .xml for OpenCV.")

@@ -52,7 +52,7 @@ def settings_of(model: Any) -> dict[str, str]:
 
 def check_settings(path: Path, saved: dict[str, str], now: dict[str, str]) -> None:
     changes = [
-        f"{name} {saved[name]}, not {now[name]}"
+        f"{name}={saved[name]}, not {now[name]}"
         for name in now
         if saved.get(name, now[name]) != now[name]
     ]

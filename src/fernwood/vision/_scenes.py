@@ -48,7 +48,8 @@ def pictures_of(images: Any, boxes: Any) -> list[Picture]:
             else Picture(one, None)
             for one in images
         ]
-    if not np.iterable(boxes) or is_path(boxes) or len(boxes := list(boxes)) != len(images):
+    boxes = list(boxes) if np.iterable(boxes) and not is_path(boxes) else None
+    if boxes is None or len(boxes) != len(images):
         raise ValueError("Give a list of images, and a list as long with the boxes of each.")
     return [Picture(image, _checked(boxes[index], index)) for index, image in enumerate(images)]
 

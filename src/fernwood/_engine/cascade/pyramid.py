@@ -1,7 +1,7 @@
 """Which sizes of an image are scanned, and at which places."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -44,7 +44,7 @@ def opencv_scales(
     ladder = np.cumprod([1.0] + [scale_factor] * (count - 1))
     ladder = ladder[(np.rint(ladder[:, None] * window) <= size).all(axis=1)].astype(np.float32)
     boxes = np.rint(ladder[:, None] * np.array(window, np.float32)).astype(np.float64)
-    fits = ((boxes >= min_size) & (boxes <= (max_size if all(max_size) else size))).all(axis=1)
+    fits: Any = ((boxes >= min_size) & (boxes <= (max_size if all(max_size) else size))).all(axis=1)
     if len(ladder) and not fits.any():
         fits[((boxes - min_size) ** 2).sum(axis=1).argmin()] = True
     return ladder[fits]

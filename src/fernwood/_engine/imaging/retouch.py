@@ -22,7 +22,7 @@ class _Looks(NamedTuple):
 
 def retouched(images: np.ndarray, random: np.random.Generator) -> np.ndarray:
     """A changed copy of (n, planes, height, width) uint8."""
-    count, _, _, width = images.shape
+    count, width = len(images), int(images.shape[3])
     levels = np.linspace(0, 1, 256, dtype=np.float32)
     gammas, contrasts, shifts = random.random((3, count, 1), np.float32)
     contrasts = 1 - 0.6 * contrasts**2

@@ -1,4 +1,4 @@
-"""Choosing a detector's default threshold from whole detections, on held-out data if there is any."""
+"""A detector's default threshold, from whole detections on held-out data if there is any."""
 
 import itertools
 from collections.abc import Sequence

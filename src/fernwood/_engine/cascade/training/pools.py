@@ -37,7 +37,7 @@ HAAR_SHAPES = {"basic": _BASIC, "extended": _EXTENDED, "tilted": _TILTED}
 _ORIENTATIONS = range(GRADIENT + 1, FIRST_TINT)
 _EDGES, _TINTS = [GRADIENT, *_ORIENTATIONS], [FIRST_TINT, FIRST_TINT + 1]
 _SAME = [-1]
-# The share of the pool, the channels of the two blocks, and their distance as a share of the window.
+# The share of the pool, the channels of the two blocks, and their distance in windows.
 _CONTRASTS = [
     (0.30, [BRIGHTNESS], _SAME, 0.15),
     (0.10, [BRIGHTNESS], _SAME, 0.5),

@@ -20,7 +20,7 @@ class Rows(NamedTuple):
     scores: np.ndarray  # from the stages so far
 
     def lowest_kept(self, scores: np.ndarray, hit_rate: float) -> float:
-        """The highest threshold that keeps `hit_rate` of the positives, and of the held-out ones."""
+        """The highest threshold that keeps `hit_rate` of the positives, held-out or not."""
         groups = [scores[self.roles == role] for role in (POSITIVE, HELD_OUT)]
         return min(np.quantile(one, 1 - hit_rate, method="lower") for one in groups if len(one))
 
@@ -65,7 +65,8 @@ def boost_softly(
     positives, negatives = (rows.scores[rows.roles == role] for role in (POSITIVE, NEGATIVE))
     losses = logsumexp(-positives, b=1 / len(positives)), logsumexp(negatives, b=1 / len(negatives))
     balance = (losses[0] - losses[1]) / 2
-    run.scores, traces = rows.scores + balance, []
+    run.scores = rows.scores + balance
+    traces: list[np.ndarray] = []
     while len(traces) < n_trees and not run.is_finished:
         keep_time()
         run.add_member()
