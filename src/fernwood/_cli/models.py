@@ -2,6 +2,7 @@
 
 import ast
 import difflib
+from collections.abc import Mapping
 from enum import StrEnum
 from typing import Any
 
@@ -82,7 +83,7 @@ def _weak_learner(model: Model, role: str, name: str) -> Any:
     return _named("estimator", name, learners)
 
 
-def _named(parameter: str, name: Any, choices: dict[str, Any]) -> Any:
+def _named(parameter: str, name: Any, choices: Mapping[str, Any]) -> Any:
     if str(name) not in choices:
         raise ValueError(f"--set {parameter} takes one of {', '.join(choices)}, and not {name!r}.")
     return choices[name]

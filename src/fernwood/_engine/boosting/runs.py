@@ -195,7 +195,7 @@ class Run:
             lesson = lesson.resampled(self.schedule.n_draws, self.random)
         return lesson
 
-    def _examine(self, division: Division) -> np.ndarray | None:
+    def _examine(self, division: Division) -> np.ndarray:
         """Set the new member's outputs and error, and give its cells' values."""
         sums, values = _sums(division, self.lesson), division.values
         negative, positive = sums[:, NEGATIVE], sums[:, POSITIVE]
