@@ -172,7 +172,11 @@ class BoostedClassifier(ClassifierMixin, BoostingModel):
 
 
 def _class_numbers(scores: np.ndarray, n_classes: int) -> np.ndarray:
-    return scores[:, 0] > 0 if n_classes == 2 else scores.argmax(axis=1)
+    if n_classes == 2:
+        return scores[:, 0] > 0
+    # A tie goes to the first class, and not to whichever the rounding of a sum favours.
+    best = scores.max(axis=1, keepdims=True)
+    return (scores >= best - 1e-12 * np.abs(best)).argmax(axis=1)
 
 
 def _gets_all_right(runs: list[Run], labels: np.ndarray, n_classes: int) -> bool:

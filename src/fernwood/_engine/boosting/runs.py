@@ -166,7 +166,8 @@ class Run:
         self._add(step)
         if not self.has_failed:
             self.rules.revise(self)
-        if self._is_exponential and division.histograms is not None and len(values) == 2:
+        can_rescale = self._is_exponential and division.histograms is not None
+        if can_rescale and values is not None and len(values) == 2:
             self._drift += step * np.abs(values).max()
             if self._drift < MOST_DRIFT:
                 self._next_lesson = rescaled(lesson, division, step * values)
@@ -195,7 +196,7 @@ class Run:
             lesson = lesson.resampled(self.schedule.n_draws, self.random)
         return lesson
 
-    def _examine(self, division: Division) -> np.ndarray:
+    def _examine(self, division: Division) -> np.ndarray | None:
         """Set the new member's outputs and error, and give its cells' values."""
         sums, values = _sums(division, self.lesson), division.values
         negative, positive = sums[:, NEGATIVE], sums[:, POSITIVE]
