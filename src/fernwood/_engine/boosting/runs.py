@@ -166,7 +166,8 @@ class Run:
         self._add(step)
         if not self.has_failed:
             self.rules.revise(self)
-        if self._is_exponential and division.histograms is not None and len(values) == 2:
+        can_rescale = self._is_exponential and division.histograms is not None
+        if can_rescale and values is not None and len(values) == 2:
             self._drift += step * np.abs(values).max()
             if self._drift < MOST_DRIFT:
                 self._next_lesson = rescaled(lesson, division, step * values)
