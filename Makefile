@@ -24,6 +24,7 @@ bench: .venv/.bench
 	$(BIN)/python benchmarks/resources.py "$(DATA)"
 	$(BIN)/python benchmarks/other_models.py "$(DATA)"
 	$(BIN)/python benchmarks/boosting.py "$(DATA)"
+	$(BIN)/python benchmarks/ransac.py "$(DATA)/../matches"
 
 clean:
 	rm -rf .venv

@@ -54,7 +54,7 @@ class ConsensusSearch:
         self.run = self._run_on(n_rows)
 
     def skips(self) -> dict[str, int]:
-        """As in scikit-learn, a sample that is no better than the best counts as without inliers."""
+        """As in scikit-learn, a sample no better than the best counts as without inliers."""
         invalid = self._task.skips
         n_worse = self.run.n_trials - int(self.run.state["n_leaders"]) - invalid.total()
         return {

@@ -223,7 +223,7 @@ class RANSACRegressor(
     def _check_outcome(self, search: ConsensusSearch) -> None:
         advice = "See estimator attributes for diagnostics (n_skips*)."
         if not search.run.has_model:
-            vars(self).update(search.skips())
+            self.__dict__.update(search.skips())
             if search.has_skipped_too_many():
                 raise ValueError(
                     f"RANSAC skipped more iterations than `max_skips` and has no model. {advice}"

@@ -5,7 +5,7 @@ import numpy as np
 from ..._runtime.kernels import kernel
 from .triples import Triple, cross, in_space, minus, plus, scaled
 
-_NOISE_WIDTHS = 2.0
+_WIDEST = 4.0  # in variances of the noise
 
 
 @kernel
@@ -26,4 +26,4 @@ def lie_on_a_line(points: np.ndarray, errors: np.ndarray, limit: float) -> bool:
             z = plus(z, scaled(step, step[2]))
     # The products of pairs of eigenvalues, over their sum, are the lesser ones if one stands out.
     pairs = cross(x, y)[2] + cross(y, z)[0] + cross(z, x)[1]
-    return pairs < _NOISE_WIDTHS**2 * noise * (x[0] + y[1] + z[2])
+    return pairs < _WIDEST * noise * (x[0] + y[1] + z[2])

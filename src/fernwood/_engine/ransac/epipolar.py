@@ -12,7 +12,7 @@ from .runs import Run
 from .scoring import CURVES
 from .seven_points import is_oriented, null_vector, solve_seven
 from .transforms import Transform
-from .triples import columns_of, cross, dot, lifted, minus, put, rows_of, scaled, times, triple_at
+from .triples import Triple, columns_of, cross, dot, lifted, minus, put, rows_of, scaled, times, triple_at
 
 _PLANE_TRIALS, _PARALLAX_TRIALS = 30, 500
 _PLANE_THRESHOLDS = 3.0  # a transfer error holds the noise of two images, along two axes
@@ -78,8 +78,14 @@ def _measure(problem: Epipolar, model: np.ndarray, start: int, errors: np.ndarra
         point = unsigned(start + index)
         source, target = lifted(points, 0, point), lifted(points, 2, point)
         there, here = times(forward, source), times(backward, target)
-        steepness = there[0] ** 2 + there[1] ** 2 + here[0] ** 2 + here[1] ** 2
-        errors[index] = dot(there, target) ** 2 / steepness
+        misfit = dot(there, target)
+        errors[index] = misfit * misfit / _steepness(there, here)
+
+
+@inline
+def _steepness(there: Triple, here: Triple) -> float:
+    """The squared gradient of `dst' F src` by a match's four coordinates, from its two lines."""
+    return there[0] * there[0] + there[1] * there[1] + here[0] * here[0] + here[1] * here[1]
 
 
 @refine.of(Epipolar)
@@ -98,7 +104,7 @@ def _refine(problem: Epipolar, model: np.ndarray, rows: np.ndarray, weights: np.
         point = unsigned(rows[index])
         source, target = lifted(points, 0, point), lifted(points, 2, point)
         there, here = times(forward, source), times(backward, target)
-        per_steepness = 1 / (there[0] ** 2 + there[1] ** 2 + here[0] ** 2 + here[1] ** 2)
+        per_steepness = 1 / _steepness(there, here)
         misfit, root = dot(there, target), math.sqrt(weights[index] * per_steepness)
         pull = misfit * per_steepness
         moved = minus(source, (pull * here[0], pull * here[1], 0.0))

@@ -41,7 +41,8 @@ def _measure(problem: Linear, model: np.ndarray, start: int, errors: np.ndarray)
     weighted_sums(problem.points, n_columns, model, start, errors)
     targets = problem.points[n_columns]
     for index in range(len(errors)):
-        errors[index] = (errors[index] - targets[unsigned(start + index)]) ** 2
+        miss = errors[index] - targets[unsigned(start + index)]
+        errors[index] = miss * miss
 
 
 @refine.of(Linear)

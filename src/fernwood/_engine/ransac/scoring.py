@@ -36,7 +36,7 @@ def _curve(slope: np.ndarray, reach: float) -> Curve:
 
 
 def _magsac_slope(quantile: float = 3.64) -> np.ndarray:
-    """MAGSAC++ (Barath et al.): the weight is Γ(3/2, r²/2σ²), less its value at `quantile` σ."""
+    """MAGSAC++ (Barath et al.): the weight is Γ(3/2, r²/2s²), less its value at `quantile` s."""
 
     def upper_gamma(x: float) -> float:
         return math.sqrt(math.pi) / 2 * math.erfc(math.sqrt(x)) + math.sqrt(x) * math.exp(-x)

@@ -77,7 +77,7 @@ def _refine_flat(problem: Flat, model: np.ndarray, rows: np.ndarray, weights: np
     hold_largest(model, n_axes, problem.system, len(rows))
     is_finite, square = improve(model, problem.system, len(rows)), 0.0
     for axis in range(n_axes):
-        square += model[axis] ** 2
+        square += model[axis] * model[axis]
     for axis in range(n_axes + 1):
         model[axis] /= math.sqrt(square)
     return is_finite
@@ -101,7 +101,9 @@ def _measure_circle(problem: Circle, model: np.ndarray, start: int, errors: np.n
     centre_x, centre_y, radius = model[0], model[1], model[2]
     for index in range(len(errors)):
         x, y, _ = lifted(problem.points, 0, unsigned(start + index))
-        errors[index] = (math.sqrt((x - centre_x) ** 2 + (y - centre_y) ** 2) - radius) ** 2
+        x, y = x - centre_x, y - centre_y
+        miss = math.sqrt(x * x + y * y) - radius
+        errors[index] = miss * miss
 
 
 @refine.of(Circle)

@@ -68,7 +68,8 @@ def _measure(problem: Transform, model: np.ndarray, start: int, errors: np.ndarr
     for index in range(len(errors)):
         point = unsigned(start + index)
         x, y, w = times(matrix, lifted(points, 0, point))
-        errors[index] = ((x - w * points[2, point]) ** 2 + (y - w * points[3, point]) ** 2) / w**2
+        x, y = x - w * points[2, point], y - w * points[3, point]
+        errors[index] = (x * x + y * y) / (w * w)
 
 
 @refine.of(Transform)
