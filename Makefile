@@ -1,4 +1,5 @@
 PYTHON ?= python3
+MATCHES ?= $(DATA)/../matches
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
@@ -24,7 +25,7 @@ bench: .venv/.bench
 	$(BIN)/python benchmarks/resources.py "$(DATA)"
 	$(BIN)/python benchmarks/other_models.py "$(DATA)"
 	$(BIN)/python benchmarks/boosting.py "$(DATA)"
-	$(BIN)/python benchmarks/ransac.py "$(DATA)/../matches"
+	$(BIN)/python benchmarks/ransac.py "$(MATCHES)"
 
 clean:
 	rm -rf .venv

@@ -21,6 +21,7 @@ THRESHOLDS = {"homography": 3.0, "fundamental": 1.0}
 SETS = {"homogr": "homography", "kusvod2": "fundamental"}
 
 Pair = tuple[np.ndarray, np.ndarray]  # matches and validation points, each (n, 4)
+Target = tuple[str, str, float]  # a ratio: its name, its bound, and what was measured
 
 
 def with_fernwood(kind: str, src: np.ndarray, dst: np.ndarray, seed: int) -> np.ndarray | None:
@@ -85,19 +86,26 @@ def compare(
     return runs
 
 
-def print_geometry(folder: Path) -> None:
+def print_geometry(folder: Path) -> list[Target]:
+    targets = []
     print("\n### Two-view geometry\n\n| Set | Library | Mean error, px | Mean time, ms |")
     print("|---|---|---:|---:|")
     for name, kind in SETS.items():
         pairs = list(pairs_in(folder / name))
         compare(kind, pairs, range(1), LIBRARIES)  # warms up
+        errors, seconds = {}, {}
         for library, runs in compare(kind, pairs, range(30), LIBRARIES).items():
-            errors, seconds = zip(*runs, strict=True)
-            print(f"| {name} | {library} | {mean(errors):.3f} | {1e3 * mean(seconds):.3f} |")
+            errors[library], seconds[library] = np.mean(runs, axis=0)
+            print(f"| {name} | {library} | {errors[library]:.3f} | {1e3 * seconds[library]:.3f} |")
+        error = errors.pop("Fernwood") / min(errors.values())
+        share = seconds["Fernwood"] / seconds["cv2.USAC_MAGSAC"]
+        targets.append((f"{name}: error over the better peer's", "at most 1.03", error))
+        targets.append((f"{name}: time over cv2.USAC_MAGSAC's", "at most 1", share))
+    return targets
 
 
-def print_regression() -> None:
-    runs = defaultdict(list)
+def print_regression() -> list[Target]:
+    runs, times = defaultdict(list), defaultdict(list)
     for seed in range(21):
         random = np.random.default_rng(seed)
         X, slopes = random.normal(size=(10_000, 5)), random.normal(0, 3, 5)
@@ -116,6 +124,11 @@ def print_regression() -> None:
     for (threshold, name), (_warm_up, *timed) in runs.items():
         errors, seconds = zip(*timed, strict=True)
         print(f"| {threshold} | {name} | {mean(errors):.4f} | {1e3 * median(seconds):.2f} |")
+        times[threshold].append(median(seconds))
+    return [
+        (f"RANSACRegressor, threshold {threshold}: speed-up", "at least 10", theirs / ours)
+        for threshold, (ours, theirs) in times.items()
+    ]
 
 
 if __name__ == "__main__":
@@ -123,5 +136,7 @@ if __name__ == "__main__":
     parser.add_argument("folder", type=Path, help="holds the folders homogr and kusvod2")
     cv2.setNumThreads(1)
     with threadpool_limits(1):
-        print_geometry(parser.parse_args().folder)
-        print_regression()
+        measured = print_geometry(parser.parse_args().folder) + print_regression()
+    print("\n### RANSAC's targets\n\n| Ratio | Target | Measured |\n|---|---|---:|")
+    for ratio, bound, value in measured:
+        print(f"| {ratio} | {bound} | {value:.3f} |")
