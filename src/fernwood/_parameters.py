@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, TypeVar, dataclass_transform
 import numpy as np
 
 _LARGEST = 2**31 - 1
+_WHOLE, _REAL = (int, Integral), (float, int, Real)  # abstract classes are slow to test for
 
 Model = TypeVar("Model")
 
@@ -32,14 +33,14 @@ class Rule(NamedTuple):
 
 def whole(least: int, most: float = math.inf) -> Rule:
     return Rule(
-        lambda value: isinstance(value, Integral) and least <= int(value) <= most,
+        lambda value: isinstance(value, _WHOLE) and least <= int(value) <= most,
         f"a whole number from {least}" + (f" to {most:,}" if most < math.inf else " up"),
     )
 
 
 def number(least: float, most: float = math.inf) -> Rule:
     return Rule(
-        lambda value: isinstance(value, Real) and least <= float(value) <= most,
+        lambda value: isinstance(value, _REAL) and least <= float(value) <= most,
         f"a number from {least}" + (f" to {most}" if most < math.inf else " up"),
     )
 

@@ -26,6 +26,7 @@ from ._engine.ransac.epipolar import Epipolar, look_off_the_plane
 from ._engine.ransac.least_squares import new_system
 from ._engine.ransac.plain import Plain
 from ._engine.ransac.points import Points, arrange
+from ._engine.ransac.results import restore_matrix
 from ._engine.ransac.runs import Options, Run
 from ._engine.ransac.scoring import CURVES
 from ._engine.ransac.seven_points import WORK_SHAPE
@@ -38,7 +39,7 @@ __all__ = ["Result", "affine", "circle", "fit", "fundamental", "homography", "li
 
 _N_RESTARTS = 10
 _RULES = {
-    "threshold": Rule(lambda value: number(0).accepts(value) and value > 0, "a number above 0"),
+    "threshold": Rule(number(math.ulp(0)).accepts, "a number above 0"),
     "quality": Rule(lambda value: True, "one number a point"),
     "confidence": number(0, 1),
     "max_trials": whole(1, 10**18),
@@ -106,10 +107,7 @@ def fundamental(
     if not run.has_model:
         return task.result(run, None)
     best = look_off_the_plane(run, _N_RESTARTS)
-    (x, y, u, v), scale = task.points.centre.tolist(), task.points.scale
-    from_dst = np.array([[1, 0, 0], [0, 1, 0], [-u, -v, scale]])
-    matrix = from_dst @ best.model.reshape(3, 3) @ np.array([[1, 0, -x], [0, 1, -y], [0, 0, scale]])
-    return task.result(best, matrix / math.hypot(*matrix.flat))._replace(n_trials=run.n_trials)
+    return task.matrix(best, maps=False)._replace(n_trials=run.n_trials)
 
 
 def fit(model: Any, data: Any, *, threshold: float = 1.0, **keywords: Unpack[_Keywords]) -> Result:
@@ -163,12 +161,13 @@ class _Task:
     ) -> None:
         self.size, self._sample_size = len(table), sample_size
         options, self._ranking = _read(self.size, sample_size, threshold, keywords)
+        table = table.astype(np.float64, order="C")
         points = arrange(table, options.stream)
         if points is None:
             row = np.isfinite(table).all(axis=1).argmin()
             raise ValueError(f"Point {row} has a coordinate that is NaN or infinite; leave it out.")
         self.points: Points = points
-        self._options = options._replace(threshold=options.threshold / points.scale)
+        self._options = Options(options.threshold / points.scale, *options[1:])
 
     def solve(self, problem: Any) -> Run:
         is_ordered = self._ranking is not None
@@ -176,13 +175,18 @@ class _Task:
         run = Run(problem, self._sample_size, pool, self._options, is_ordered=is_ordered)
         return run.complete(_N_RESTARTS)
 
+    def matrix(self, run: Run, maps: bool) -> Result:
+        model = run.model.copy()
+        restore_matrix(model, self.points.centre, self.points.scale, maps)
+        return self.result(run, model.reshape(3, 3))
+
     def result(self, run: Run, model: np.ndarray | None) -> Result:
         # Lines and circles have two axes. Other models need more than a line in space, or in `dst`.
         n_axes = len(self.points.centre)
         axes = slice(2 if n_axes == 4 else 0, None)
         if model is None or not run.has_model or (n_axes > 2 and run.lies_on_a_line(axes)):
             return Result(None, np.zeros(self.size, bool), run.n_trials)
-        return Result(model, self.points.in_table_order(run.inliers()), run.n_trials)
+        return Result(model, run.inliers(self.points.order), run.n_trials)
 
 
 def _flat(task: _Task) -> Result:
@@ -195,19 +199,16 @@ def _flat(task: _Task) -> Result:
 
 def _transform(task: _Task, n_unknowns: int) -> Result:
     run = task.solve(Transform(task.points.columns, new_system(n_unknowns, 2 * task.size)))
-    (x, y, u, v), scale = task.points.centre.tolist(), task.points.scale
-    to_dst = np.array([[scale, 0, u], [0, scale, v], [0, 0, 1]])
-    matrix = to_dst @ run.model.reshape(3, 3) @ np.array([[1, 0, -x], [0, 1, -y], [0, 0, scale]])
-    return task.result(run, matrix / (matrix[2, 2] or 1.0))
+    return task.matrix(run, maps=True)
 
 
 def _table(points: ArrayLike, name: str, width: int) -> np.ndarray:
     table = np.asarray(points)
     if table.shape[1:] not in ((width,), (1, width)) and table.shape != (0,):
         raise ValueError(f"{name} must have the shape (n, {width}), but has {table.shape}.")
-    if table.dtype.kind not in "fiuO" or np.ma.is_masked(points):
+    if table.dtype.kind not in "fiuO" or (table is not points and np.ma.is_masked(points)):
         raise ValueError(f"{name} must hold real numbers, none of them masked.")
-    return table.astype(np.float64, order="C").reshape(-1, width)
+    return table if table.ndim == 2 else table.reshape(-1, width)
 
 
 def _matches(src: ArrayLike, dst: ArrayLike) -> np.ndarray:

@@ -97,6 +97,17 @@ def test_exact_rows_constant_targets_and_dependent_columns(path):
             assert model.predict(columns) == pytest.approx(y, abs=1e-9)
 
 
+@pytest.mark.parametrize("threshold", [None, 0.3])
+def test_rows_with_a_rare_flag_are_no_outliers(threshold):
+    X, y, is_wrong = table(5000)
+    flags = np.arange(5000)[:, None] % 200 == [0, 1, 2]
+    X, y = np.column_stack([X, flags]), y + flags @ [10, -20, 30]
+    for seed in range(5):
+        model = fitted(X, y, residual_threshold=threshold, random_state=seed)
+        assert model.estimator_.coef_[3:] == pytest.approx([10, -20, 30], abs=0.1)
+        assert not model.inlier_mask_[is_wrong].any()
+
+
 def test_losses_set_the_units_of_the_threshold():
     X, y, _ = table()
     expected = fitted(X, y, residual_threshold=0.25).inlier_mask_

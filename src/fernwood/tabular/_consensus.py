@@ -67,7 +67,7 @@ class LinearTask:
         self.unit, self.skips = points.scale, Counter[str]()
 
     def inliers(self, run: Run) -> np.ndarray:
-        return self._points.in_table_order(run.inliers())
+        return run.inliers(self._points.order)
 
     def estimator(self, run: Run) -> Any:
         """After a refit."""

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from .._engine.ransac.rare_columns import mend_rare_columns
 from .._engine.ransac.runs import Options, Run
 from .._engine.ransac.scoring import CURVES
 from .._engine.ransac.thresholds import Spread
@@ -94,6 +95,8 @@ class ConsensusSearch:
                 self._change_threshold(self._spread().threshold())
             before = run.inliers()
             run.review(refits=True)
+            if isinstance(self._task, LinearTask) and mend_rare_columns(run, before):
+                continue
             if np.count_nonzero(before != run.inliers()) <= _SETTLED * len(before):
                 break
 

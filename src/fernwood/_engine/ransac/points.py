@@ -22,11 +22,6 @@ class Points(NamedTuple):
         places[self.order] = np.arange(len(places))
         return places
 
-    def in_table_order(self, values: np.ndarray) -> np.ndarray:
-        restored = np.empty_like(values)
-        restored[self.order] = values
-        return restored
-
 
 def arrange(table: np.ndarray, stream: np.ndarray) -> Points | None:
     """None if a number is not finite. `table` is writable C-ordered float64, and has rows."""

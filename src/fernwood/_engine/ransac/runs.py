@@ -8,6 +8,7 @@ from ..._runtime.threads import checkpoint
 from . import loop
 from .degeneracy import lie_on_a_line
 from .plain import MOST_SOLUTIONS, Plain
+from .results import mark_inliers
 from .sampling import new_sampler
 from .scoring import Curve, new_scorer
 
@@ -52,7 +53,8 @@ class Run:
             local_rows = max(_LOCAL_ROWS, 10 * sample_size)
             self.models = np.zeros((loop.FIRST_SOLUTION + 3, max(9, len(problem.points))))
         n_ordered_trials = (options.max_trials + 1) // 2 if is_ordered else 0
-        settings = *self._limits(options.threshold), options.confidence, block, local_rows
+        self._limit, reach = self._limits(options.threshold)
+        settings = self._limit, reach, options.confidence, block, local_rows
         fields = *settings, weights is None, refines_leaders, 0, np.inf, 0, 0, 0, 0, 0
         state = np.array([fields], loop.FIELDS)
         self.search = loop.Search(
@@ -69,19 +71,23 @@ class Run:
 
     @property
     def gain(self) -> float:
-        return self.state["best_gain"]
+        return float(self.state["best_gain"])
 
     @property
     def has_model(self) -> bool:
-        return bool(self.gain > 0)
+        return self.gain > 0
 
     @property
     def model(self) -> np.ndarray:
         return self.models[loop.BEST]
 
-    def inliers(self) -> np.ndarray:
-        """Of the best model, after `polish` or `review`."""
-        return self.errors <= self.state["limit"]
+    def inliers(self, order: np.ndarray | None = None) -> np.ndarray:
+        """Of the best model, after `polish` or `review`; by table row, given `Points.order`."""
+        if order is None:
+            return self.errors <= self._limit
+        mask = np.empty(len(order), bool)
+        mark_inliers(order, self.errors, self._limit, mask)
+        return mask
 
     def advance(self, n_trials: int) -> bool:
         """Run up to so many more trials; True when the search is over."""
@@ -104,17 +110,19 @@ class Run:
     def take_over(self, other: "Run") -> None:
         """Go on from a run on fewer of the same points. A `review` must follow."""
         self.models[:], self.search.state[:] = other.models, other.search.state
+        self._limit = other._limit
 
     def lies_on_a_line(self, axes: slice) -> bool:
         """Whether the best model's inliers do, on these axes."""
-        return lie_on_a_line(self.problem.points[axes], self.errors, self.state["limit"])
+        return lie_on_a_line(self.problem.points[axes], self.errors, self._limit)
 
     def review(self, refits: bool = False) -> None:
         self._call(loop.review, refits)
 
     def change_threshold(self, threshold: float) -> None:
         """The best model stays, and later samples must beat it under the new threshold."""
-        self.state["limit"], self.state["reach"] = self._limits(threshold)
+        self._limit, self.state["reach"] = self._limits(threshold)
+        self.state["limit"] = self._limit
         self.state["leader_gain"] = self.state["slope"] = 0.0
         self.review()
 
