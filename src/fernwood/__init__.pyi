@@ -22,4 +22,5 @@ from .tabular.ransac import RANSACRegressor as RANSACRegressor
 from .tabular.trees import DecisionTreeClassifier as DecisionTreeClassifier
 from .tabular.trees import DecisionTreeRegressor as DecisionTreeRegressor
 from .vision.cascade import CascadeDetector as CascadeDetector
+from .vision.faces import face_detector as face_detector
 from .vision.keypoints import KeypointFerns as KeypointFerns

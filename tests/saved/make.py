@@ -15,9 +15,11 @@ FAMILIES = ["DecisionTree", "RandomForest", "ExtraTrees", "Bagging"]
 KINDS = [family + task for family in FAMILIES for task in ("Classifier", "Regressor")]
 KINDS.append("RandomFernsClassifier")
 KINDS += ["BoostingClassifier", "AdaBoostClassifier", "AdaBoostRegressor"]
-KINDS.append("RANSACRegressor")
+KINDS += ["RANSACRegressor", "KeypointFerns", "CascadeDetector"]
 # Each stores its members in another way.
 VARIANTS = {
+    "CascadeDetector-haar": {"features": "haar", "haar_shapes": "tilted", "max_depth": 2},
+    "CascadeDetector-lbp": {"features": "lbp"},
     "BoostingClassifier-trees": {
         "estimator": fw.DecisionTreeClassifier(max_depth=2),
         "flavor": "logit",
@@ -46,6 +48,11 @@ def table():
     return X, {"Classifier": labels.rename("level"), "Regressor": values.rename("value")}
 
 
+def flat_target():
+    blocks = np.random.RandomState(0).randint(0, 256, (16, 20))  # a stream that never changes
+    return blocks.astype(np.uint8).repeat(8, axis=0).repeat(8, axis=1)
+
+
 def columns_for(model):
     X = table()[0]
     is_linear = isinstance(model, fw.RANSACRegressor) and model.estimator is None
@@ -53,6 +60,16 @@ def columns_for(model):
 
 
 def answers(model):
+    if isinstance(model, fw.KeypointFerns):
+        outline = model.locate(np.pad(np.rot90(flat_target()), 40)).outline
+        return {"keypoints": model.keypoints_.ravel().tolist(), "outline": outline.ravel().tolist()}
+    if isinstance(model, fw.CascadeDetector):
+        found = model.detect(flat_target(), threshold=-np.inf)
+        return {
+            "labels": [model.features_, *model.window_, model.training_["stop_reason"]],
+            "boxes": found.boxes.ravel().tolist(),
+            "scores": [model.threshold_, *found.scores.tolist()],
+        }
     X = columns_for(model)
     is_classifier = hasattr(model, "classes_")
     return {
@@ -82,9 +99,17 @@ if __name__ == "__main__":
             wanted |= {"oob_score": True, "oob_importance": True}
         if kind == "BaggingRegressor":  # members that are models of their own, not one forest
             wanted |= {"estimator": fw.ExtraTreesRegressor(2, max_depth=2), "max_features": 2}
+        data = (
+            columns_for(model),
+            targets["Classifier" if kind.endswith("Classifier") else "Regressor"],
+        )
+        if kind == "KeypointFerns":
+            wanted, data = {"n_keypoints": 60, "n_estimators": 12, "n_tests": 5}, (flat_target(),)
+        if kind == "CascadeDetector":
+            wanted = {"n_stages": 3, "n_positives": 300, "n_negatives": 300}
+            data = [flat_target()[40:72, 40:80]], None, [flat_target().T]
         model.set_params(**{name: wanted[name] for name in wanted if name in model.get_params()})
-        y = targets["Classifier" if kind.endswith("Classifier") else "Regressor"]
-        model.fit(columns_for(model), y)
+        model.fit(*data)
         stem.parent.mkdir(exist_ok=True)
         fw.save(model, stem.with_suffix(".fw"))
         stem.with_suffix(".pickle").write_bytes(pickle.dumps(model))

@@ -13,8 +13,11 @@ _COLUMNS = ("x", "y", "width", "height", "score", "angle")
 def detect(
     inputs: options.Footage,
     model: Annotated[
-        Path, Option("--model", metavar="MODEL", help="A detector, or an OpenCV cascade.")
-    ],
+        Path | None,
+        Option(
+            "--model", metavar="MODEL", help="A detector or an OpenCV cascade; by default, faces."
+        ),
+    ] = None,
     draw: Annotated[
         Path | None, Option(metavar="OUT", help="An image, video or folder to draw the boxes in.")
     ] = None,
@@ -37,8 +40,9 @@ def detect(
     if output:
         options.check_output(output, model, *(source.path for source in sources))
         check_suffix(output, as_json)
-    detector = fw.load(model)
-    options.refuse_target(detector, model)
+    detector = fw.load(model) if model else fw.face_detector()
+    if model:
+        options.refuse_target(detector, model)
     if not hasattr(detector, "detect"):
         raise ValueError(f"{model} is a model for tables, not a detector; use fernwood predict.")
 

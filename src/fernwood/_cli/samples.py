@@ -45,7 +45,9 @@ def write_scenes(flags: Any) -> None:
             raise ValueError(f"{path} is smaller than {flags.w}x{flags.h}; take it out of -bg.")
         most = np.clip(flags.maxscale if flags.maxscale > 0 else 0.7 * largest, 1, largest)
         size = (window * random.uniform(1, most)).astype(int)
-        box = np.append((random.uniform(0.1, 0.8, 2) * (scene.shape[::-1] - size)).astype(int), size)
+        box = np.append(
+            (random.uniform(0.1, 0.8, 2) * (scene.shape[::-1] - size)).astype(int), size
+        )
         name = "_".join(f"{value:04}" for value in (number, *box)) + ".jpg"
         write_image(flags.info.parent / name, paste(scene, box))
         lines.append(f"{name} 1 {' '.join(map(str, box))}\n")
@@ -96,11 +98,15 @@ def _patches(
     paths: list[Path], count: int, window: np.ndarray, random: np.random.Generator
 ) -> Iterator[np.ndarray]:
     """Random parts of random images, each of which is read once."""
-    for number, times in zip(*np.unique(random.integers(len(paths), size=count), return_counts=True), strict=True):
+    for number, times in zip(
+        *np.unique(random.integers(len(paths), size=count), return_counts=True), strict=True
+    ):
         grey = grey_pixels(paths[number])
         largest = min(grey.shape[::-1] / window)
         for _ in range(times):
-            width, height = np.maximum(window * min(largest, largest ** random.random()), 1).astype(int)
+            width, height = np.maximum(window * min(largest, largest ** random.random()), 1).astype(
+                int
+            )
             y, x = random.integers(np.subtract(grey.shape, (height, width)) + 1)
             yield shrunk(grey[y : y + height, x : x + width], (window[0], window[1]))
 

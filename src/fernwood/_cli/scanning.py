@@ -30,8 +30,8 @@ def detect_options(
 ) -> dict[str, Any]:
     """The arguments of `detect` that the user set."""
     given = {
-        "min_size": _size(min_size, "--min-size"),
-        "max_size": _size(max_size, "--max-size"),
+        "min_size": size_of(min_size, "--min-size"),
+        "max_size": size_of(max_size, "--max-size"),
         "threshold": threshold,
         "scale_factor": scale_factor,
         "angles": None if angles is None else numbers(angles, float, "--angles", "-20,0,20"),
@@ -49,7 +49,7 @@ def numbers(text: str, kind: type, flag: str, example: str) -> list[Any]:
     raise ValueError(f"{flag} takes numbers such as {example}, not {text!r}.")
 
 
-def _size(text: str | None, flag: str) -> int | tuple[int, int] | None:
+def size_of(text: str | None, flag: str) -> int | tuple[int, int] | None:
     if text is None:
         return None
     if not (match := re.fullmatch(r"([1-9]\d*)(?: *[xX,] *([1-9]\d*))?", text.strip())):

@@ -1,5 +1,4 @@
 import re
-import warnings
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +7,7 @@ from typer import Context
 import fernwood as fw
 
 from .opencv_flags import choice, parse
-from .terminal import show
+from .terminal import show, tell
 from .train_detector import fit_and_save
 
 FLAGS: dict[str, Any] = {
@@ -99,13 +98,12 @@ def _detector_for(flags: Any) -> Any:
 
 
 def _mention_differences(flags: Any, n_samples: int) -> None:
-    notes = {
-        f"-numPos is {flags.numPos:,}; using the {n_samples:,} samples that {flags.vec} holds.": flags.numPos > n_samples,
-        "-baseFormatSave is ignored: OpenCV 2.4 and later read the newer format.": flags.baseFormatSave,
-        f"OpenCV's own stages in {flags.data} are not used, and are left as they are.": (flags.data / "params.xml").exists(),
-    }
-    for note in filter(notes.get, notes):
-        warnings.warn(note, stacklevel=2)
+    if flags.numPos > n_samples:
+        tell(f"-numPos is {flags.numPos:,}; using the {n_samples:,} samples in {flags.vec}.")
+    if flags.baseFormatSave:
+        tell("-baseFormatSave is ignored: OpenCV 2.4 and later read the newer format.")
+    if (flags.data / "params.xml").exists():
+        tell(f"OpenCV's own stages in {flags.data} are not used, and are left as they are.")
 
 
 def _in_flags(message: str) -> str:

@@ -90,7 +90,7 @@ def gather_pairs(_: Any, array: Any, places: Any, start: Any) -> Any:
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         result, pair = ir.VectorType(_INT32, 8)(None), ir.VectorType(ir.IntType(16), 2)
-        first = _address(context, builder, places, *arguments[1:], result.type)
+        first = _address(context, builder, places, arguments[1], arguments[2], result.type)
         for lane in map(_INT32, range(8)):
             place = builder.load(builder.gep(builder.bitcast(first, _INT32.as_pointer()), [lane]))
             at = _address(context, builder, array, arguments[0], builder.zext(place, _INT64), pair)

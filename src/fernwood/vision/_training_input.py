@@ -125,8 +125,8 @@ class TrainingInput(NamedTuple):
         is_outside = ((middles < 0) | (middles > size) | (boxes[:, 2:] > 2 * size)).any(axis=1)
         if is_outside.any():
             raise ValueError(
-                f"The box {boxes[is_outside][0].tolist()} lies mostly outside {picture.name}, which "
-                f"is {size[0]}x{size[1]}; boxes are x, y, width and height."
+                f"The box {boxes[is_outside][0].tolist()} lies mostly outside {picture.name}, "
+                f"which is {size[0]}x{size[1]}; boxes are x, y, width and height."
             )
         cuts = [self.frame.cut(planes, box) for box in boxes if random.random() < share]
         has_colour = any(np.ptp(tint) > _LEAST_TINT for tint in planes[1:] if tint.size)

@@ -75,7 +75,7 @@ class KeypointFerns(Settings):
             if len(keypoints.points) < _FEWEST_KEYPOINTS:
                 raise ValueError(
                     f"The target has too few corners to be recognised ({len(keypoints.points)} of "
-                    f"the {_FEWEST_KEYPOINTS} needed); use a larger picture, or one with more detail."
+                    f"the {_FEWEST_KEYPOINTS} needed); use a larger or more detailed picture."
                 )
             tests = PixelTests.draw(self.n_estimators, self.n_tests, random)
             tables = trainer.tables(keypoints, tests, self.n_views)
@@ -171,7 +171,7 @@ def _working_copy(grey: np.ndarray) -> np.ndarray:
     if min(width, height) / LEVEL_RATIO**n_levels < _SHORTEST_SIDE:
         raise ValueError(
             f"The target, {width}x{height}, is too {'narrow' if n_levels else 'small'}; use a "
-            f"picture of at least {_SHORTEST_SIDE} pixels a side, and at most 12 times as long as wide."
+            f"picture of at least {_SHORTEST_SIDE} pixels a side, its sides within a ratio of 12."
         )
     for _ in range(n_levels // 2):
         grey = halved(grey)

@@ -19,7 +19,7 @@ class Tile(NamedTuple):
 
 
 class Setup(NamedTuple):
-    """What a family's `prepare(cascade, extent, step)` makes for tiles of (columns, rows) pixels."""
+    """What a family's `prepare(cascade, extent, step)` makes for tiles of that extent."""
 
     tests: Any  # its `corners` are all the offsets that nodes read
     table: np.ndarray
@@ -61,7 +61,7 @@ def judge(stages: Any, tests: Any, stage: int, table: np.ndarray, pair: Pair, so
 
 
 @Role
-def final_score(stages: Any, tests: Any, table: np.ndarray, pair: Pair, score: float) -> float:
+def final_score(stages: Any, tests: Any, table: np.ndarray, pair: Pair, score: float) -> Any:
     """What to report for the pair's first window, which has passed every stage."""
 
 

@@ -34,9 +34,9 @@ class Grid(NamedTuple):
 
 
 def new_strip(n_rows: int) -> Strip:
-    words = (np.zeros(n_rows, np.uint64) for _ in range(3))
-    numbers = (np.zeros(n_rows * ROW, np.float32) for _ in range(2))
-    return Strip(*words, *numbers, np.zeros(n_rows * WIDTH // GROUP + 1, np.int64))
+    words, numbers = np.zeros((3, n_rows), np.uint64), np.zeros((2, n_rows * ROW), np.float32)
+    groups = np.zeros(n_rows * WIDTH // GROUP + 1, np.int64)
+    return Strip(words[0], words[1], words[2], numbers[0], numbers[1], groups)
 
 
 @inline

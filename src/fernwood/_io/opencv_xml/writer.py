@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 
@@ -46,7 +47,7 @@ def _lines(cascade: Cascade) -> Iterator[str]:
     yield from _stages(cascade)
     yield "  </stages>"
     yield "  <features>"
-    yield from _features(cascade.features)
+    yield from _features(cast(HaarFeatures | LbpFeatures, cascade.features))
     yield "  </features>"
     yield "</cascade>"
     yield "</opencv_storage>"

@@ -36,7 +36,7 @@ def stage_of(pool: Cascade, codes: Codes, chain: Chain, floors: Sequence[float])
 def joined(first: Cascade, second: Cascade) -> Cascade:
     second = second._replace(node_features=second.node_features + len(first.features[0]))
     features = map(np.concatenate, zip(first.features, second.features, strict=True))
-    arrays = map(np.concatenate, zip(first[2:], second[2:], strict=True))  # type: ignore[arg-type]
+    arrays = map(np.concatenate, zip(first[2:], second[2:], strict=True))
     return Cascade(first.window, type(first.features)(*features), *arrays)
 
 

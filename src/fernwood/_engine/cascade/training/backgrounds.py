@@ -1,6 +1,7 @@
 """Images in which to look for negatives, and the many views that stretch a small set of them."""
 
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -82,7 +83,8 @@ def fitted_into(background: Background, n_pixels: float, random: np.random.Gener
 
 def evened(backgrounds: Sequence[Background], window: tuple[int, int]) -> list[Background]:
     """Large images cut up and small ones joined, so that each is a fair share of the work."""
-    small, others = [], []
+    small: list[np.ndarray] = []
+    others: list[Background] = []
     for background in backgrounds:
         has_boxes = len(background.objects) + len(background.ignored) > 0
         if not has_boxes and background.planes[0].size < 16 * window[0] * window[1]:
@@ -99,8 +101,8 @@ def evened(backgrounds: Sequence[Background], window: tuple[int, int]) -> list[B
 def _pieces(background: Background, longest: int) -> Iterator[Background]:
     planes, objects, ignored = background
     rows, columns = (np.linspace(0, n, -(-n // longest) + 1).astype(int) for n in planes.shape[1:])
-    for top, bottom in zip(rows, rows[1:], strict=False):
-        for left, right in zip(columns, columns[1:], strict=False):
+    for top, bottom in pairwise(rows):
+        for left, right in pairwise(columns):
             piece, shift = planes[:, top:bottom, left:right], np.array([left, top, 0, 0])
             yield Background(np.ascontiguousarray(piece), objects - shift, ignored - shift)
 

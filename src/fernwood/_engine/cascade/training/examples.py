@@ -36,7 +36,7 @@ class Frame(NamedTuple):
         return self.inner + 2 * self.margin
 
     def cut(self, planes: np.ndarray, box: np.ndarray) -> np.ndarray:
-        """A box keeps its area and takes the window's shape. The image is mirrored at its border."""
+        """A box keeps its area and takes the window's shape. The image's border is a mirror."""
         ratio = np.sqrt(box[2] * box[3] / self.inner.prod())
         middle, reach = box[:2] + box[2:] / 2, self.size * ratio / 2 + 1
         low, high = np.floor(middle - reach).astype(int), np.ceil(middle + reach).astype(int)
