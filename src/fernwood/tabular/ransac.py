@@ -40,7 +40,8 @@ class RANSACRegressor(
     The parameters are scikit-learn's, but the default `residual_threshold` is about three standard
     deviations of the inliers' residuals.
 
-    >>> model = RANSACRegressor(random_state=0).fit([[0], [1], [2], [3], [4], [5]], [1, 3, 5, 70, 9, 11])
+    >>> X, y = [[0], [1], [2], [3], [4], [5]], [1, 3, 5, 70, 9, 11]
+    >>> model = RANSACRegressor(random_state=0).fit(X, y)
     >>> model.inlier_mask_.tolist(), model.predict([[3]]).round(6).tolist()
     ([True, True, True, False, True, True], [7.0])
     """

@@ -12,7 +12,19 @@ from .runs import Run
 from .scoring import CURVES
 from .seven_points import is_oriented, null_vector, solve_seven
 from .transforms import Transform
-from .triples import Triple, columns_of, cross, dot, lifted, minus, put, rows_of, scaled, times, triple_at
+from .triples import (
+    Triple,
+    columns_of,
+    cross,
+    dot,
+    lifted,
+    minus,
+    put,
+    rows_of,
+    scaled,
+    times,
+    triple_at,
+)
 
 _PLANE_TRIALS, _PARALLAX_TRIALS = 30, 500
 _PLANE_THRESHOLDS = 3.0  # a transfer error holds the noise of two images, along two axes
