@@ -12,7 +12,9 @@ import fernwood as fw
 ROOT = Path(__file__).parents[1]
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/guide.md", "docs/boosting.md", "docs/ransac.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/guide.md", "docs/boosting.md", "docs/ransac.md"]
+)
 def test_the_python_of_a_page_runs(page, tmp_path, monkeypatch):
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
     assert blocks
