@@ -40,7 +40,8 @@ class RANSACRegressor(
     The parameters are scikit-learn's, but the default `residual_threshold` is about three standard
     deviations of the inliers' residuals.
 
-    >>> model = RANSACRegressor(random_state=0).fit([[0], [1], [2], [3], [4], [5]], [1, 3, 5, 70, 9, 11])
+    >>> X, y = [[0], [1], [2], [3], [4], [5]], [1, 3, 5, 70, 9, 11]
+    >>> model = RANSACRegressor(random_state=0).fit(X, y)
     >>> model.inlier_mask_.tolist(), model.predict([[3]]).round(6).tolist()
     ([True, True, True, False, True, True], [7.0])
     """
@@ -223,7 +224,7 @@ class RANSACRegressor(
     def _check_outcome(self, search: ConsensusSearch) -> None:
         advice = "See estimator attributes for diagnostics (n_skips*)."
         if not search.run.has_model:
-            vars(self).update(search.skips())
+            self.__dict__.update(search.skips())
             if search.has_skipped_too_many():
                 raise ValueError(
                     f"RANSAC skipped more iterations than `max_skips` and has no model. {advice}"
