@@ -16,7 +16,7 @@ from .backgrounds import Background
 _SCALE_FACTOR = 1.25  # coarse, since neighbouring sizes show nearly the same
 _MOST_VIEWS = 48  # of one background in one stage; beyond that they only repeat themselves
 _VIEWS_A_BATCH = 16  # fixed, so that the result does not depend on the threads
-_CHOICE = 20  # a view is scanned far enough to find this many times its quota
+_CHOICE = 6  # a view is scanned far enough to find this many times its quota
 
 
 class Haul(NamedTuple):
@@ -48,7 +48,7 @@ class Miner:
         """Up to `count` patches unlike each other and the `known`. `rate` is a guess at the share
         of windows that pass."""
         scanner, n_images = Scanner(cascade), len(self.backgrounds)
-        order, quota = random.permutation(n_images), max(-(-count // n_images), 8)
+        order, share = random.permutation(n_images), max(-(-count // n_images), 8)
         found = dict.fromkeys(map(bytes, known))
         wanted, n_known, n_windows, n_passed = len(found) + count, len(found), 0, 0
         n_views = n_images * (_MOST_VIEWS if self.is_varied else 8)
@@ -56,6 +56,8 @@ class Miner:
             if len(found) >= wanted or n_windows >= self.most_windows:
                 break
             self.keep_time()
+            # Images that still have mistakes make up for those that have none.
+            quota = int(share * (1.5 + first / n_images))
             enough = _CHOICE * quota * (n_windows + 1 / rate) / (n_passed + 1)
             numbers = range(first, min(first + _VIEWS_A_BATCH, n_views))
             jobs = [
