@@ -1,5 +1,4 @@
 PYTHON ?= python3
-MATCHES ?= $(DATA)/../matches
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
@@ -21,11 +20,11 @@ test: .venv/.dev
 
 # make bench DATA=folder; docs/benchmarks.md describes the folder.
 bench: .venv/.bench
-	$(BIN)/python benchmarks/forests.py "$(DATA)"
-	$(BIN)/python benchmarks/resources.py "$(DATA)"
-	$(BIN)/python benchmarks/other_models.py "$(DATA)"
-	$(BIN)/python benchmarks/boosting.py "$(DATA)"
-	$(BIN)/python benchmarks/ransac.py "$(MATCHES)"
+	for name in forests resources other_models boosting; do \
+		$(BIN)/python benchmarks/$$name.py "$(DATA)/tables" || exit; done
+	$(BIN)/python benchmarks/ransac.py "$(DATA)/matches"
+	for name in keypoints detection detector_training; do \
+		$(BIN)/python benchmarks/$$name.py "$(DATA)" || exit; done
 
 clean:
 	rm -rf .venv

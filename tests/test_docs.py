@@ -10,11 +10,10 @@ import pytest
 import fernwood as fw
 
 ROOT = Path(__file__).parents[1]
+PAGES = ["guide", "boosting", "ransac", "keypoints"]
 
 
-@pytest.mark.parametrize(
-    "page", ["README.md", "docs/guide.md", "docs/boosting.md", "docs/ransac.md"]
-)
+@pytest.mark.parametrize("page", ["README.md", *(f"docs/{name}.md" for name in PAGES)])
 def test_the_python_of_a_page_runs(page, tmp_path, monkeypatch):
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
     assert blocks

@@ -20,18 +20,22 @@ SCRIPTS = sorted((ROOT / "examples").glob("[!_]*.py"))
 
 @pytest.fixture(autouse=True)
 def tiny_ensembles(monkeypatch):
-    def shrink(kind, parameter):
+    def shrink(kind, parameter, size=2):
         fit = kind.fit
-        monkeypatch.setattr(kind, "fit", lambda m, X, y: fit(m.set_params(**{parameter: 2}), X, y))
+        monkeypatch.setattr(
+            kind, "fit", lambda m, *data: fit(m.set_params(**{parameter: size}), *data)
+        )
 
     for kind in (
         fw.AdaBoostClassifier,
         fw.BaggingRegressor,
         fw.BoostingClassifier,
         fw.ExtraTreesClassifier,
+        fw.RandomFernsClassifier,
         fw.RandomForestClassifier,
     ):
         shrink(kind, "n_estimators")
+    shrink(fw.KeypointFerns, "n_views", 20)
     shrink(MLPClassifier, "max_iter")
     yield
     pyplot.close("all")

@@ -68,7 +68,7 @@ def _is_picture(path: Path) -> bool:
 
 
 def _learned(picture: Path) -> Any:
-    return fw.KeypointFerns(random_state=0, verbose=sys.stderr.isatty()).fit(picture)
+    return fw.KeypointFerns(random_state=0, verbose=int(sys.stderr.isatty())).fit(picture)
 
 
 def _loaded(model: Path) -> Any:

@@ -52,7 +52,9 @@ class FittedKeypoints(NamedTuple):
         require(((points >= 0) & (points < (width, height))).all(), "a keypoint is off the target")
         require((np.abs(angles) < 4).all() and levels.max() < 32, "a keypoint is impossible")
         require((np.hypot(*pairs.T) < RADIUS + 0.1).all(), "a test is outside its patch")
-        require(0 < state["step"] < 1, "its tables have no scale")
+        require(
+            isinstance(state["step"], float) and 0 < state["step"] < 1, "its tables have no scale"
+        )
         tables = Tables(
             np.pad(evidence, (0, SPARE_BYTES)), 2**n_tests, state["step"], np.zeros(count)
         )

@@ -1,5 +1,6 @@
 """Finding a flat target with random ferns (Özuysal, Calonder, Lepetit and Fua, 2010)."""
 
+import warnings
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -8,6 +9,7 @@ from .._engine.imaging.resize import halved, resized
 from .._engine.keypoints.matching import match_corners
 from .._engine.keypoints.pixel_tests import PixelTests
 from .._engine.keypoints.pyramid import LEVEL_RATIO, PATCH, REACH, Level, smoothed
+from .._engine.keypoints.views import outline_of
 from .._parameters import Rule, check_parameter, check_parameters, estimator, whole
 from .._runtime.progress import progress
 from .._runtime.threads import run_all, thread_count
@@ -43,7 +45,7 @@ class KeypointFerns(Settings):
     n_keypoints: int = 1000
     n_estimators: int = 32
     n_tests: int = 9
-    n_views: int = 1500
+    n_views: int = 750
     n_corners: int = 2000
     random_state: Any = None
     n_jobs: int | None = None
@@ -85,6 +87,7 @@ class KeypointFerns(Settings):
             levels=keypoints.levels + round(np.log(copy.scale[0]) / np.log(LEVEL_RATIO)),
         )
         self._learned = FittedKeypoints((width, height), keypoints, tests, tables)
+        self._warn_unless_found_in(working)
         return self
 
     def locate(self, scene: Any, *, channel_order: str = "rgb") -> Location:
@@ -147,6 +150,16 @@ class KeypointFerns(Settings):
             raise ValueError(
                 f"The tables would take {n_bytes / 1e9:.1f} GB, over the limit of "
                 f"{_MOST_TABLE_BYTES / 1e9:g}; lower n_tests, n_estimators or n_keypoints."
+            )
+
+    def _warn_unless_found_in(self, picture: np.ndarray) -> None:
+        """A chessboard has many corners, but none that can be told from the others."""
+        outline, (height, width) = self.locate(picture).outline, picture.shape
+        if outline is None or np.abs(outline - outline_of((width, height))).max() > PATCH:
+            warnings.warn(
+                "The target is not recognised even in its own picture; it needs more corners that "
+                "look unlike each other, or larger settings.",
+                stacklevel=3,
             )
 
     def _learned_names(self) -> list[str]:

@@ -61,12 +61,10 @@ class Miner:
             enough = _CHOICE * quota * (n_windows + 1 / rate) / (n_passed + 1)
             numbers = range(first, min(first + _VIEWS_A_BATCH, n_views))
             jobs = [
-                (self.backgrounds[order[number % n_images]], number // n_images, enough, own)
-                for number, own in zip(numbers, random.spawn(len(numbers)), strict=True)
+                (self.backgrounds[order[at % n_images]], at // n_images, quota, enough, own)
+                for at, own in zip(numbers, random.spawn(len(numbers)), strict=True)
             ]
-            for haul in run_all(
-                lambda job: self._search(scanner, quota, *job), jobs, self.n_threads
-            ):
+            for haul in run_all(lambda job: self._search(scanner, *job), jobs, self.n_threads):
                 found.update(dict.fromkeys(map(bytes, haul.patches)))
                 n_windows, n_passed = n_windows + haul.n_windows, n_passed + haul.n_passed
         patches = np.frombuffer(b"".join(list(found)[n_known:wanted]), np.uint8)
@@ -75,9 +73,9 @@ class Miner:
     def _search(
         self,
         scanner: Scanner,
-        quota: int,
         background: Background,
         number: int,
+        quota: int,
         enough: float,
         random: np.random.Generator,
     ) -> Haul:
