@@ -33,7 +33,7 @@ from ._engine.ransac.seven_points import WORK_SHAPE
 from ._engine.ransac.shapes import Circle, Flat
 from ._engine.ransac.transforms import Transform
 from ._parameters import RULES, Rule, number, one_of, whole
-from ._runtime.streams import stream_for
+from ._runtime.streams import new_stream, seed_of
 
 __all__ = ["Result", "affine", "circle", "fit", "fundamental", "homography", "line", "plane"]
 
@@ -234,7 +234,7 @@ def _read(
         CURVES[keywords.get("scoring", "magsac")],
         float(keywords.get("confidence", 0.999)),
         int(keywords.get("max_trials", 10_000)),
-        stream_for(keywords.get("random_state")),
+        new_stream(seed_of(keywords.get("random_state"))),
     )
     if keywords.get("quality") is None:
         return options, None

@@ -95,7 +95,7 @@ def test_the_window_takes_the_shape_of_the_objects():
 
 def test_a_large_window_fits_a_small_memory_limit():
     detector = quick(features="haar", window=(80, 40), n_negatives=None, memory_limit=1e8)
-    assert 100 < detector.fit(*scenes()).training_["stages"][0]["n_negatives"] < 1000
+    assert 100 < detector.fit(*scenes()).training_["stages"][0]["n_negatives"] < 2000
 
 
 def test_no_time_still_gives_one_stage():

@@ -12,11 +12,11 @@ def new_stream(seed: int) -> np.ndarray:
     return np.array([seed], np.uint64)
 
 
-def stream_for(random_state: int | np.random.RandomState | None) -> np.ndarray:
-    """A stream for a user's `random_state`. Seeding a RandomState takes longer than a small fit."""
+def seed_of(random_state: int | np.random.RandomState | None) -> int:
+    """For a user's `random_state`. Seeding a RandomState takes longer than a small fit."""
     if random_state is None or isinstance(random_state, np.random.RandomState):
-        return new_stream(int((random_state or np.random).random_sample() * 2**53))
-    return new_stream(random_state)
+        return int((random_state or np.random).random_sample() * 2**53)
+    return int(random_state)
 
 
 @inline

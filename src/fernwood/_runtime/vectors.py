@@ -107,17 +107,6 @@ def repeat(_: Any, number: Any, lanes: Any) -> Any:
 
 
 @intrinsic
-def widen(_: Any, vector: Any, dtype: Any) -> Any:
-    """Unsigned lanes as a wider unsigned type."""
-    wide = Vector(dtype.instance_type, vector.lanes)
-
-    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.zext(arguments[0], context.get_value_type(wide))
-
-    return wide(vector, dtype), build
-
-
-@intrinsic
 def unpack(_: Any, vector: Any) -> Any:
     """The lanes as a tuple."""
     result = types.UniTuple(vector.dtype, vector.lanes)

@@ -17,7 +17,7 @@ from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, proces
 from sklearn.utils.validation import check_array, has_fit_parameter, validate_data
 
 from .._parameters import NONE, SHARE, Rule, check_parameters, estimator, number, one_of, whole
-from .._runtime.streams import stream_for
+from .._runtime.streams import new_stream, seed_of
 from ._consensus import EstimatorTask, LinearTask, Rows
 from ._consensus_search import ConsensusSearch
 from ._fitted_consensus import FittedConsensus, is_plain_linear
@@ -93,7 +93,10 @@ class RANSACRegressor(
         rows, has_weight = everything, everything.weights is None or everything.weights > 0
         if not np.all(has_weight):
             rows = everything.take(np.flatnonzero(has_weight))
-        size, stream = self._sample_size(len(rows.y), schema), stream_for(self.random_state)
+        size, stream = (
+            self._sample_size(len(rows.y), schema),
+            new_stream(seed_of(self.random_state)),
+        )
         task = self._task(rows, size, stream)
         is_linear = isinstance(self._base(), LinearRegression)
         search = ConsensusSearch(self, rows, task, size, stream, is_linear)

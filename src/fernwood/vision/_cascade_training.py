@@ -9,7 +9,8 @@ import numpy as np
 
 from .._engine.cascade.training.calibration import calibrated
 from .._engine.cascade.training.recipes import RECIPES, Recipe, within_memory
-from .._engine.cascade.training.trainer import Finished, State, Trainer
+from .._engine.cascade.training.trainer import Data, Finished, State, Trainer
+from .._runtime.streams import seed_of
 from ..flavors import BY_NAME
 from ._checkpoint import Checkpoint, check_settings, digest_of, read_checkpoint, settings_of
 from ._fitted_cascade import FittedCascade
@@ -17,7 +18,7 @@ from ._training_input import TrainingInput
 from ._training_progress import ENDINGS, FAILURES, Reporter
 
 _TIME_TO_TRAIN = 0.95  # of a budget; the rest is for choosing the threshold
-_FEW_WINDOWS = 1e-6  # backgrounds that run out while more than this share passes were too few
+_FEW_PIXELS = 1e6  # of background; more than this also run out, but only for a good detector
 
 
 def trained(model: Any, given: TrainingInput, checkpoint: Path | None) -> FittedCascade:
@@ -27,7 +28,7 @@ def trained(model: Any, given: TrainingInput, checkpoint: Path | None) -> Fitted
     saved = read_checkpoint(checkpoint) if checkpoint and checkpoint.exists() else None
     if checkpoint and saved:
         check_settings(checkpoint, saved.settings, settings)
-    seed, recipe = saved.seed if saved else _seed_of(model.random_state), _recipe_of(model)
+    seed, recipe = saved.seed if saved else seed_of(model.random_state), _recipe_of(model)
     random = np.random.default_rng([seed, 2**32])
     training, held_out = given.load(model, recipe.kind == "channels", random, n_threads)
     digest = digest_of(training, held_out) if checkpoint else ""
@@ -59,7 +60,7 @@ def trained(model: Any, given: TrainingInput, checkpoint: Path | None) -> Fitted
         reason = finished.args[0]
     if state.cascade is None:
         raise ValueError(FAILURES[reason])
-    _warn_if_cut_short(reason, state)
+    _warn_if_cut_short(reason, state, training)
     threshold, rates = calibrated(state.cascade, training, held_out, n_threads)
     history = {
         "n_objects": training.examples.n_objects,
@@ -71,12 +72,6 @@ def trained(model: Any, given: TrainingInput, checkpoint: Path | None) -> Fitted
     return FittedCascade(state.cascade, threshold, history)
 
 
-def _seed_of(random_state: Any) -> int:
-    if random_state is None or isinstance(random_state, np.random.RandomState):
-        return int((random_state or np.random).random_sample() * 2**32)
-    return int(random_state)
-
-
 def _recipe_of(model: Any) -> Recipe:
     chosen = {name: getattr(model, name, None) for name in Recipe._fields}
     recipe = RECIPES["channels" if model.features == "auto" else model.features]
@@ -84,11 +79,9 @@ def _recipe_of(model: Any) -> Recipe:
     return recipe._replace(**changes, rules=BY_NAME[model.flavor]())
 
 
-def _warn_if_cut_short(reason: str, state: State) -> None:
-    last = state.records[-1]
-    has_seen_few = (
-        reason == "backgrounds" and last.acceptance * last.false_alarm_rate > _FEW_WINDOWS
-    )
+def _warn_if_cut_short(reason: str, state: State, training: Data) -> None:
+    n_pixels = sum(background.planes[0].size for background in training.backgrounds)
+    has_seen_few = reason == "backgrounds" and n_pixels < _FEW_PIXELS
     if has_seen_few or reason in ("positives", "features"):
         warnings.warn(
             f"Training ended after {len(state.records)} stage(s), with a usable detector: "

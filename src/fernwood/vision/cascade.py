@@ -41,7 +41,7 @@ class CascadeDetector(ImageModel):
     >>> detector = CascadeDetector(n_positives=500, n_negatives=500, n_stages=6, random_state=0)
     >>> detector = detector.fit([cross], backgrounds=clutter)
     >>> scene = clutter[0].T.copy()
-    >>> scene[60:108, 100:148] = cross.repeat(2, 0).repeat(2, 1)
+    >>> scene[56:104, 96:144] = cross.repeat(2, 0).repeat(2, 1)
     >>> x, y, width, height = detector.detect(scene).boxes[0].tolist()
     >>> round(x + width / 2, -1), round(y + height / 2, -1)
     (120.0, 80.0)

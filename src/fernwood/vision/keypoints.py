@@ -12,11 +12,12 @@ from .._engine.keypoints.pyramid import LEVEL_RATIO, PATCH, REACH, Level, smooth
 from .._engine.keypoints.views import outline_of
 from .._parameters import Rule, check_parameter, check_parameters, estimator, whole
 from .._runtime.progress import progress
-from .._runtime.threads import run_all, thread_count
-from .._settings import Settings
+from .._runtime.streams import seed_of
+from .._runtime.threads import run_all
 from ._fitted_keypoints import MOST_FERNS, MOST_KEYPOINTS, MOST_TESTS, FittedKeypoints
 from ._images import as_bytes, grey_pixels
 from ._location import Location, location_of
+from ._model import ImageModel
 
 _SHORTEST_SIDE = 64
 _FEWEST_KEYPOINTS = 20
@@ -26,7 +27,7 @@ _PATCHES_A_BLOCK = 2048
 
 
 @estimator
-class KeypointFerns(Settings):
+class KeypointFerns(ImageModel):
     """Learns a flat target from one picture, and finds it in others.
 
     Each of `n_keypoints` corners of the target is a class. `n_estimators` ferns of `n_tests` pixel
@@ -67,12 +68,9 @@ class KeypointFerns(Settings):
         self._check_table_size()
         grey = grey_pixels(target, channel_order)
         (height, width), working = grey.shape, _working_copy(grey)
-        seed = self.random_state
-        random = np.random.default_rng(
-            seed.randint(2**31) if isinstance(seed, np.random.RandomState) else seed
-        )
+        random = np.random.default_rng(seed_of(self.random_state))
         with progress("Learning views", N_TRIAL_VIEWS + self.n_views, self.verbose) as advance:
-            trainer = Trainer(working, random, thread_count(self.n_jobs), advance)
+            trainer = Trainer(working, random, self._n_threads(), advance)
             keypoints = trainer.stable_keypoints(self.n_keypoints)
             if len(keypoints.points) < _FEWEST_KEYPOINTS:
                 raise ValueError(
@@ -113,9 +111,8 @@ class KeypointFerns(Settings):
 
         def of_block(first: int) -> np.ndarray:
             block = patches[first : first + _PATCHES_A_BLOCK]
-            apart = np.pad(
-                block, ((0, 0), (REACH, REACH), (0, 0)), "edge"
-            )  # to smooth as one image
+            # Set apart, so that they can be smoothed as one image.
+            apart = np.pad(block, ((0, 0), (REACH, REACH), (0, 0)), "edge")
             tops = REACH + apart.shape[1] * np.arange(len(block))
             centres = np.column_stack([np.zeros_like(tops), tops]) + PATCH // 2
             cells, _ = fitted.tests.apply(smoothed(apart.reshape(-1, PATCH)), centres)
@@ -133,16 +130,6 @@ class KeypointFerns(Settings):
     @property
     def target_size_(self) -> tuple[int, int]:
         return self._fitted.size
-
-    @property
-    def _fitted(self) -> FittedKeypoints:
-        if "_learned" not in vars(self):
-            raise _NotFittedError("This KeypointFerns is not fitted yet; call fit first.")
-        return self._learned
-
-    def _n_threads(self) -> int:
-        check_parameter(self, "n_jobs")
-        return thread_count(self.n_jobs)
 
     def _check_table_size(self) -> None:
         n_bytes = int(self.n_estimators) * int(self.n_keypoints) << int(self.n_tests)
@@ -162,18 +149,8 @@ class KeypointFerns(Settings):
                 stacklevel=3,
             )
 
-    def _learned_names(self) -> list[str]:
-        return ["_learned"]
-
-    def _learned_state(self) -> Any:
-        return self._learned.to_state() if "_learned" in vars(self) else None
-
     def _restore_learned(self, state: dict[str, Any]) -> None:
         self._learned = FittedKeypoints.from_state(state)
-
-
-class _NotFittedError(ValueError, AttributeError):
-    """As scikit-learn's, so that `hasattr` works on what fitting sets."""
 
 
 def _working_copy(grey: np.ndarray) -> np.ndarray:

@@ -46,7 +46,8 @@ def merit(judge: Judge, negative: float, positive: float) -> float:
     if judge.criterion == HELLINGER:  # over all cells, 1 less the Z of Schapire and Singer
         return abs(positive + negative - 2 * np.sqrt(abs(positive * negative)))
     if judge.criterion == INFOMAX:
-        return 2 * (positive * judge.negative - negative * judge.positive) ** 2
+        gap = positive * judge.negative - negative * judge.positive
+        return 2 * gap * gap
     p = max(positive / max(judge.positive, _TINY), _TINY)
     q = max(negative / max(judge.negative, _TINY), _TINY)
     if judge.criterion == KL:

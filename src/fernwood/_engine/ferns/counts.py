@@ -13,7 +13,7 @@ import numpy as np
 
 from ..._runtime.kernels import inline, kernel, unsigned
 from ..._runtime.threads import run_all
-from ..._runtime.vectors import lane_bits, load, lowest_bit, repeat, select, store, unpack, widen
+from ..._runtime.vectors import convert, lane_bits, load, lowest_bit, repeat, select, store, unpack
 
 _LANES = 8
 SPARE_BYTES = 64  # after the last cell, for the widest vector that reads it
@@ -128,7 +128,7 @@ def _look_up(
         for row in range(n_rows):
             start = (fern * n_cells + cells[fern, row]) * n_classes
             for offset in range(0, width, _LANES):
-                found = widen(load(evidence, start + offset, _LANES), np.uint32)
+                found = convert(load(evidence, start + offset, _LANES), np.uint32)
                 store(
                     totals, row * width + offset, load(totals, row * width + offset, _LANES) + found
                 )
@@ -152,7 +152,7 @@ def _find_leaders(
         for offset in range(0, n_classes, SPARE_BYTES):
             sums = repeat(np.uint16(0), SPARE_BYTES)
             for start in starts:
-                sums = sums + widen(load(evidence, start + offset, SPARE_BYTES), np.uint16)
+                sums = sums + convert(load(evidence, start + offset, SPARE_BYTES), np.uint16)
             store(totals, offset, sums)
         store(totals, n_classes, repeat(np.uint16(0), SPARE_BYTES))
         best, leader = _highest(totals, n_classes), 0

@@ -10,6 +10,7 @@ import numpy as np
 
 from ..._runtime.kernels import inline, signed, unsigned
 from ..._runtime.vectors import (
+    convert,
     highest_bit,
     load,
     lowest_bit,
@@ -17,7 +18,6 @@ from ..._runtime.vectors import (
     store,
     sum_lanes,
     unpack,
-    widen,
     without_lowest_bit,
 )
 from ..ranks import MISSING
@@ -124,7 +124,7 @@ def _fill(
     if node.width == PAIR:
         for index in range(0, node.n_rows, BATCH):
             bins = _bins_of_batch(codes, index, base, shift)
-            occupied = occupied | one << widen(bins, np.uint64)
+            occupied = occupied | one << convert(bins, np.uint64)
             starts = unpack(bins + bins + copies)
             _add_pair(sums, starts[0], entries, index)
             _add_pair(sums, starts[1], entries, index + 1)
@@ -133,7 +133,7 @@ def _fill(
     elif node.entries_a_row == 1:
         for index in range(0, node.n_rows, BATCH):
             bins = _bins_of_batch(codes, index, base, shift)
-            occupied = occupied | one << widen(bins, np.uint64)
+            occupied = occupied | one << convert(bins, np.uint64)
             add_batch(
                 sums, bins * width + copies + load(entries.slots, index, BATCH), entries, index
             )

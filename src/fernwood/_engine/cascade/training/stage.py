@@ -12,7 +12,6 @@ from .learner import TreeLearner
 from .recipes import Recipe
 
 POSITIVE, HELD_OUT, NEGATIVE = range(3)
-_GUARDED = (POSITIVE, HELD_OUT)
 _SLACK = 1e-4  # the scanner's sums are rounded otherwise than these
 
 
@@ -21,9 +20,8 @@ class Rows(NamedTuple):
     scores: np.ndarray  # from the stages so far
 
     def lowest_kept(self, scores: np.ndarray, hit_rate: float) -> float:
-        """The highest threshold that keeps `hit_rate` of the positives, held-out or not."""
-        groups = [scores[self.roles == role] for role in _GUARDED]
-        return min(np.quantile(one, 1 - hit_rate, method="lower") for one in groups if len(one))
+        """The highest threshold that keeps `hit_rate` of the positives."""
+        return np.quantile(scores[self.roles == POSITIVE], 1 - hit_rate, method="lower")
 
     def share(self, role: int, passes: np.ndarray) -> float:
         return float(passes[self.roles == role].mean())
@@ -72,7 +70,8 @@ def boost_softly(
         keep_time()
         run.add_member()
         traces[len(run.members) - 1 :] = [(run.scores - balance).astype(np.float32)]
-    is_kept = (traces[-1] >= rows.lowest_kept(traces[-1], recipe.hit_rate)) & (run.y > 0)
+    lowest = rows.lowest_kept(traces[-1], recipe.hit_rate)
+    is_kept = (traces[-1] >= lowest) & (rows.roles == POSITIVE)
     floors = [float(trace[is_kept].min()) - _SLACK for trace in traces]
     passes = np.all([trace >= floor for trace, floor in zip(traces, floors, strict=True)], axis=0)
     return Boosted(run, floors, passes)
