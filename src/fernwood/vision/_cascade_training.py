@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from .._engine.cascade.training.assembly import loosened
 from .._engine.cascade.training.calibration import calibrated
 from .._engine.cascade.training.recipes import RECIPES, Recipe, within_memory
 from .._engine.cascade.training.trainer import Data, Finished, State, Trainer
@@ -61,7 +62,8 @@ def trained(model: Any, given: TrainingInput, checkpoint: Path | None) -> Fitted
     if state.cascade is None:
         raise ValueError(FAILURES[reason])
     _warn_if_cut_short(reason, state, training)
-    threshold, rates = calibrated(state.cascade, training, held_out, n_threads)
+    cascade = loosened(state.cascade)
+    threshold, rates = calibrated(cascade, training, held_out, n_threads)
     history = {
         "n_objects": training.examples.n_objects,
         "n_held_out": held_out.examples.n_objects,
@@ -69,7 +71,7 @@ def trained(model: Any, given: TrainingInput, checkpoint: Path | None) -> Fitted
         "stop_reason": reason,
         **rates,
     }
-    return FittedCascade(state.cascade, threshold, history)
+    return FittedCascade(cascade, threshold, history)
 
 
 def _recipe_of(model: Any) -> Recipe:

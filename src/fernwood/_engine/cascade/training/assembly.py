@@ -10,6 +10,8 @@ from ..structure import Cascade, ChannelFeatures, LbpFeatures, full_tree
 from .patches import Codes
 from .pools import picked
 
+_SLACK_A_TREE = 0.09
+
 
 def open_gate(window: tuple[int, int], features: Any) -> Cascade:
     """A cascade with a stump for each feature, which passes everything."""
@@ -47,6 +49,14 @@ def shortened(cascade: Cascade, n_trees: int) -> Cascade:
     counts = n_stages, n_stages, n_trees, n_nodes, n_nodes, n_nodes, n_nodes + n_trees
     arrays = (array[:count] for array, count in zip(cascade[2:], counts, strict=True))
     return Cascade(cascade.window, picked(cascade.features, np.arange(n_nodes)), *arrays)
+
+
+def loosened(cascade: Cascade) -> Cascade:
+    """A soft cascade with room for new objects, whose sums stray further with each tree."""
+    if not cascade.is_soft:
+        return cascade
+    slack = _SLACK_A_TREE * np.sqrt(np.arange(1, len(cascade.tree_sizes) + 1, dtype=np.float32))
+    return cascade._replace(stage_thresholds=cascade.stage_thresholds - slack)
 
 
 def _of_full_trees(
