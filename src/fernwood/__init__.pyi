@@ -24,3 +24,4 @@ from .tabular.trees import DecisionTreeRegressor as DecisionTreeRegressor
 from .vision.cascade import CascadeDetector as CascadeDetector
 from .vision.faces import face_detector as face_detector
 from .vision.keypoints import KeypointFerns as KeypointFerns
+from .vision.pixels import PixelForest as PixelForest

@@ -16,10 +16,10 @@ class Frontier(NamedTuple):
     sizes: np.ndarray
 
     @classmethod
-    def at_root(cls, most_nodes: int) -> "Frontier":
+    def at(cls, nodes: np.ndarray, most_nodes: int) -> "Frontier":
         pending, ready = np.empty((2, most_nodes), np.uint32)
-        pending[0] = 0
-        return cls(pending, ready, np.empty(most_nodes), np.array([1, 0]))
+        pending[: len(nodes)] = nodes
+        return cls(pending, ready, np.empty(most_nodes), np.array([len(nodes), 0]))
 
     def stack(self) -> np.ndarray:
         """The pending nodes, the next one last."""

@@ -1,4 +1,4 @@
-"""The one tree grower: any feature source, any target, depth first or best first."""
+"""The one tree grower: any feature source, any target, depth first, best first or by levels."""
 
 from typing import Any, NamedTuple
 
@@ -32,14 +32,15 @@ class _Growth(NamedTuple):
     frontier: Frontier
 
     @classmethod
-    def at_root(cls, rows: np.ndarray, most_levels: int) -> "_Growth":
-        nodes = np.empty(2 * len(rows) - 1, DRAFT_NODE)
-        nodes[0] = 0
-        nodes[0]["end"] = len(rows)
-        buffers = np.empty((2, len(rows)), np.uint32)
-        buffers[0] = rows
-        levels = np.empty(most_levels + len(rows) if most_levels else 0, np.uint32)
-        return cls(nodes, buffers, levels, np.array([1, 0]), Frontier.at_root(len(nodes)))
+    def below(cls, draft: Draft, most_levels: int) -> "_Growth":
+        """With the draft's deepest nodes pending."""
+        n_rows, depths = len(draft.rows), draft.nodes["depth"]
+        nodes, buffers = np.empty(2 * n_rows - 1, DRAFT_NODE), np.empty((2, n_rows), np.uint32)
+        nodes[: len(depths)], buffers[: 1 + (len(depths) > 1)] = draft.nodes, draft.rows
+        levels = np.empty(len(draft.levels) + (most_levels and most_levels + n_rows), np.uint32)
+        levels[: len(draft.levels)] = draft.levels
+        frontier = Frontier.at(np.flatnonzero(depths == depths.max()), len(nodes))
+        return cls(nodes, buffers, levels, np.array([len(depths), len(draft.levels)]), frontier)
 
 
 _NODES, _LEVELS = range(2)
@@ -60,8 +61,15 @@ def grow(
     source: Any, target: Any, rows: np.ndarray, search: Search, limits: Limits, stream: np.ndarray
 ) -> Draft:
     """Grow a tree on `rows`, whose weights in the target must be above zero."""
-    most_levels, space = source.most_levels, Workspace.allocate(source, target, len(rows))
-    growth = _Growth.at_root(rows, most_levels)
+    return deepen(source, target, Draft.of_root(rows), search, limits, stream)
+
+
+def deepen(
+    source: Any, target: Any, draft: Draft, search: Search, limits: Limits, stream: np.ndarray
+) -> Draft:
+    """Grow on from a draft's last level. Between calls, the source and the target may change."""
+    rows, most_levels = draft.rows, source.most_levels
+    space, growth = Workspace.allocate(source, target, len(rows)), _Growth.below(draft, most_levels)
 
     def work(source: Any, target: Any, stint: _Stint) -> int:
         nonlocal growth
@@ -83,7 +91,8 @@ def grow(
         places[:] = np.arange(len(own))
         work(source.take(own), target.take(own), _Stint(_ROW_VISITS_A_CALL, len(pending), 0))
         places[:] = own.take(places)
-    return Draft(growth.nodes[: growth.sizes[_NODES]], growth.rows[0], growth.levels)
+    n_nodes, n_levels = growth.sizes
+    return Draft(growth.nodes[:n_nodes], growth.rows[0], growth.levels[:n_levels])
 
 
 @kernel

@@ -121,9 +121,7 @@ def _sum_numbers(target: NumberTarget, leaf_rows: LeafRows, leaves: NumberLeaves
         rows = range(leaf_rows.starts[leaf], leaf_rows.ends[leaf])
         weight = squares = 0.0
         for output in range(n_outputs):
-            origin = target.values[
-                leaf_rows.starts[leaf], output
-            ]  # so that a pure leaf's mean is exact
+            origin = target.values[leaf_rows.starts[leaf], output]  # keeps a pure leaf's mean exact
             weight = total = 0.0
             for row in rows:
                 weight += target.weights[row]

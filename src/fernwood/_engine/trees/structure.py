@@ -11,9 +11,7 @@ DRAFT_NODE = np.dtype(
     [
         ("threshold", np.float64),
         ("first_level", np.int64),
-        *(
-            (name, np.uint32) for name in ("start", "middle", "end")
-        ),  # its rows, and where they part
+        *((name, np.uint32) for name in ("start", "middle", "end")),  # its rows; where they part
         *((name, np.uint32) for name in ("left", "depth", "n_constant", "candidate", "n_levels")),
         ("missing_left", np.bool_),
     ],
@@ -27,6 +25,12 @@ class Draft(NamedTuple):
     nodes: np.ndarray
     rows: np.ndarray  # every node owns `rows[start:end]`
     levels: np.ndarray
+
+    @classmethod
+    def of_root(cls, rows: np.ndarray) -> "Draft":
+        root = np.zeros(1, DRAFT_NODE)
+        root["end"] = len(rows)
+        return cls(root, rows, np.empty(0, np.uint32))
 
 
 class Splits(NamedTuple):

@@ -1,0 +1,68 @@
+"""The two families of pixel tests: their limits, and the parts of an image that fit them."""
+
+import itertools
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from ..arrays import require
+from .depth import Depth
+from .intensity import MOST_BOXES, Intensity
+
+LONGEST_REACH, MOST_CHANNELS = 1000, 512
+_TILE_BYTES = 128_000_000
+_MOST_BYTES = 2_000_000_000  # of the smallest tile, so that an offset in it fits 32 bits
+
+
+def family_from_state(state: dict[str, Any], is_depth: bool, n_context: int) -> Intensity | Depth:
+    """Raises ValueError if the state is damaged."""
+    triples = tuple(map(tuple, [state["reach"], *([] if is_depth else state["gaps"])]))
+    for number in (state["n_inputs"], *itertools.chain(*triples)):
+        require(type(number) is int and 0 <= number <= LONGEST_REACH, "a size is out of range")
+    require(len(triples) <= MOST_BOXES and {*map(len, triples)} == {3}, "its boxes are wrong")
+    require(0 < state["n_inputs"] <= MOST_CHANNELS, "its channels are wrong")
+    family = (
+        Depth(triples[0]) if is_depth else Intensity(state["n_inputs"], triples[0], triples[1:])
+    )
+    check_size(family, n_context)
+    return family
+
+
+def check_size(family: Intensity | Depth, n_context: int) -> None:
+    side = _least_side(family)
+    n_bytes = family.n_bytes(np.array([side if family.reach[0] else 1, side, side]), n_context)
+    if isinstance(family, Intensity) and n_bytes > _MOST_BYTES:
+        raise ValueError(
+            f"The surroundings of a pixel would take {n_bytes / 1e9:.1f} GB; lower reach, or use "
+            "fewer channels or classes."
+        )
+
+
+def tile_shape(family: Intensity, size: np.ndarray, n_context: int, most_pixels: int) -> np.ndarray:
+    """Found by halving the longest side, but not far below the reach."""
+    shape = size.copy()
+    while shape.max() > _least_side(family) and (
+        shape.prod() > most_pixels or family.n_bytes(shape, n_context) > _TILE_BYTES
+    ):
+        shape[shape.argmax()] = -(-shape.max() // 2)
+    return shape
+
+
+def parts_of(size: np.ndarray, shape: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """The corners of about equal parts, none larger than `shape`."""
+    cuts = [
+        np.linspace(0, n, -(-n // most) + 1).astype(int)
+        for n, most in zip(size, shape, strict=True)
+    ]
+    for part in itertools.product(*map(itertools.pairwise, cuts)):
+        start, end = np.transpose(part)
+        yield start, end
+
+
+def between(start: np.ndarray, end: np.ndarray) -> tuple[slice, ...]:
+    return tuple(map(slice, start, end))
+
+
+def _least_side(family: Intensity | Depth) -> int:
+    return max(*family.reach, 8)

@@ -1,0 +1,129 @@
+"""Trees of pixel tests: as they are kept, checked, and run."""
+
+import functools
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+import numpy as np
+
+from ..._runtime.kernels import kernel, unsigned
+from ..arrays import narrowed, require, widened
+from ..ranks import starts_of
+from ..trees.structure import Draft, finish
+from .probes import FIRST, SECOND, TEST_WIDTH, WEIGHT, response
+
+DEEPEST, MOST_TREES = 64, 1000
+_TOGETHER = 64  # pixels that take each step down a tree together, so that their reads overlap
+
+
+@dataclass(frozen=True, eq=False)
+class PixelTrees:
+    """Trees end to end, each numbered level by level. A pixel goes left up to the threshold."""
+
+    sizes: np.ndarray  # nodes in each tree
+    is_split: np.ndarray
+    tests: np.ndarray  # for each node; zeros at a leaf
+    thresholds: np.ndarray  # float32; infinite at a leaf
+    _last_records: list = field(default_factory=lambda: [(None, None)], init=False)
+
+    @classmethod
+    def of(cls, draft: Draft, pool: np.ndarray) -> tuple[Self, np.ndarray]:
+        """One tree, and its nodes' records in the draft."""
+        splits, _, places = finish(draft)
+        sizes = np.array([len(places)])
+        tree = cls._of_splits(sizes, splits.is_split, pool[splits.column], splits.threshold)
+        return tree, draft.nodes[places]
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        arrays = [(part.sizes, part.is_split, part.tests, part.thresholds) for part in parts]
+        return cls(*map(np.concatenate, zip(*arrays, strict=True)))
+
+    @classmethod
+    def _of_splits(cls, sizes: Any, is_split: Any, own_tests: Any, own_thresholds: Any) -> Self:
+        tests = np.zeros((len(is_split), TEST_WIDTH), np.int16)
+        thresholds = np.full(len(is_split), np.inf, np.float32)
+        tests[is_split], thresholds[is_split] = own_tests, own_thresholds
+        return cls(sizes, is_split, tests, thresholds)
+
+    @functools.cached_property
+    def roots(self) -> np.ndarray:
+        return starts_of(self.sizes)[:-1].astype(np.int64)
+
+    @functools.cached_property
+    def children(self) -> np.ndarray:
+        """The left one; the right one is next. A leaf is its own left child."""
+        trees = np.repeat(np.arange(len(self.sizes)), self.sizes)
+        lefts = 2 * starts_of(self.is_split)[:-1] + trees + 1
+        return np.where(self.is_split, lefts, np.arange(len(trees))).astype(np.uint32)
+
+    @functools.cached_property
+    def depths(self) -> np.ndarray:
+        depths, level = np.full(len(self.is_split), -1), self.roots
+        for depth in range(DEEPEST + 1):
+            depths[level] = depth
+            level = (self.children[level[self.is_split[level]], None] + [0, 1]).ravel()
+        return depths
+
+    def records_for(self, canvas: Any) -> np.ndarray:
+        """The last are kept, since tiles and frames tend to have one layout."""
+        layout, records = self._last_records[0]
+        if layout != canvas.layout:
+            records = canvas.records(self.tests, self.thresholds, self.children)
+            self._last_records[0] = canvas.layout, records
+        return records
+
+    def to_state(self) -> dict[str, np.ndarray]:
+        return {
+            "sizes": narrowed(self.sizes),
+            "is_split": np.packbits(self.is_split),
+            "tests": self.tests[self.is_split],
+            "thresholds": self.thresholds[self.is_split],
+        }
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any], family: Any, n_context: int) -> Self:
+        """Raises ValueError unless every pixel ends in a leaf, and every probe on the canvas."""
+        sizes = widened(state["sizes"], np.int32, (len(state["sizes"]),)).astype(np.int64)
+        require(0 < len(sizes) <= MOST_TREES and (sizes % 2).all(), "a tree has the wrong size")
+        n_nodes, n_splits = int(sizes.sum()), int((sizes // 2).sum())
+        bits = widened(state["is_split"], np.uint8, (-(-n_nodes // 8),))
+        is_split, tests = np.unpackbits(bits, count=n_nodes).astype(bool), state["tests"]
+        counts = np.add.reduceat(is_split, starts_of(sizes)[:-1], dtype=np.int64)
+        require((counts == sizes // 2).all(), "a tree has the wrong shape")
+        require(
+            tests.dtype == np.int16 and tests.shape == (n_splits, TEST_WIDTH), "it has no tests"
+        )
+        for probe in (tests[:, FIRST:SECOND].astype(int), tests[:, SECOND:WEIGHT].astype(int)):
+            require(
+                np.isin(probe[:, 0], range(family.n_planes(n_context))).all(), "a plane is lost"
+            )
+            require((np.abs(probe[:, 1:]) <= family.reach).all(), "a probe reaches too far")
+        require(np.isin(tests[:, WEIGHT], (-1, 0, 1)).all(), "a probe has the wrong weight")
+        thresholds = widened(state["thresholds"], np.float32, (n_splits,))
+        require(np.isfinite(thresholds).all(), "a threshold is not a number")
+        trees = cls._of_splits(sizes, is_split, tests, thresholds)
+        require((trees.depths >= 0).all(), "a tree has the wrong shape")
+        return trees
+
+
+@kernel
+def descend(
+    pixels: Any, first: int, records: np.ndarray, roots: np.ndarray, depth: int, nodes: np.ndarray
+) -> None:
+    """Write each tree's node, at most `depth` down, for the pixels from `first` on."""
+    for tree in range(len(roots)):
+        for start in range(0, nodes.shape[1], _TOGETHER):
+            group = nodes[tree, start : start + _TOGETHER]
+            group[:] = roots[tree]
+            for _ in range(depth):
+                changes = np.uint32(0)
+                for lane in range(len(group)):
+                    node = group[unsigned(lane)]
+                    record = records[node]
+                    value = response(pixels, record, first + start + lane)
+                    child = np.uint32(record.child + (value > record.threshold))
+                    group[unsigned(lane)], changes = child, np.uint32(changes | child ^ node)
+                if not changes:
+                    break

@@ -1,0 +1,103 @@
+"""Class probabilities for every pixel of an image, a tile at a time."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..._runtime.kernels import kernel, unsigned
+from ..._runtime.threads import checkpoint, run_all
+from ..._runtime.vectors import convert, load, repeat, store
+from .depth import Depth
+from .families import between, parts_of, tile_shape
+from .forest import DEEPEST, PixelTrees, descend
+from .intensity import Intensity
+
+LANES = 8  # classes that are summed at once
+_SUMS_A_TILE = 8_000_000
+_VISITS_A_JOB = 32_768  # pixels times trees
+
+
+class Labeller(NamedTuple):
+    """At each of `pauses`, the shares of all classes but the first become channels of context."""
+
+    family: Intensity | Depth
+    trees: PixelTrees
+    votes: np.ndarray  # (nodes, classes up to a multiple of LANES) uint8: 255 times their shares
+    n_classes: int
+    pauses: tuple[int, ...]
+
+    def sums(self, canvas: Any, pixels: Any, depth: int, n_threads: int) -> np.ndarray:
+        """(pixels, classes) uint32: the votes of the nodes at most `depth` down."""
+        roots, records = self.trees.roots, self.trees.records_for(canvas)
+        sums = np.empty((len(pixels.places), self.votes.shape[1]), np.uint32)
+        size = max(_VISITS_A_JOB // len(roots), 256)
+
+        def work(first: int) -> None:
+            checkpoint()
+            own = sums[first : first + size]
+            nodes = np.empty((len(roots), len(own)), np.uint32)
+            descend(pixels, first, records, roots, depth, nodes)
+            _add_votes(self.votes.reshape(-1), nodes, own)
+
+        run_all(work, range(0, len(sums), size), n_threads)
+        return sums[:, : self.n_classes]
+
+    def context_of(self, sums: np.ndarray) -> np.ndarray:
+        return np.moveaxis(sums[..., 1:] // len(self.trees.sizes), -1, 0)
+
+    def tiles(self, image: np.ndarray, n_threads: int) -> Iterator[tuple[Any, np.ndarray]]:
+        """An index into the image's pixels, and their sums, until all that need a label have one.
+
+        The context is finished for the whole image before it is used, so tiles leave no seams.
+        """
+        n_new = self.n_classes - 1
+        context = np.zeros((len(self.pauses) * n_new, *image.shape[1:]), np.uint8)
+        for number, depth in enumerate(self.pauses):
+            known, new = context[: number * n_new], context[number * n_new :][:n_new]
+            for where, sums in self._one_pass(image, known, depth, n_threads):
+                new[:, *where] = self.context_of(sums)
+        yield from self._one_pass(image, context, DEEPEST, n_threads)
+
+    def _one_pass(
+        self, image: np.ndarray, context: np.ndarray, depth: int, n_threads: int
+    ) -> Iterator[tuple[Any, np.ndarray]]:
+        family, size = self.family, np.array(image.shape[1:])
+        most_pixels = _SUMS_A_TILE // self.votes.shape[1]
+        if isinstance(family, Depth):  # a near pixel's probes reach anywhere, so it is one canvas
+            canvas: Any = family.canvas(size[None], len(context))
+            canvas.paint(0, image)
+            canvas.paint_context(0, 0, context)
+            places = np.flatnonzero(image > 0)
+            for first in range(0, len(places), most_pixels):
+                where = np.unravel_index(places[first : first + most_pixels], size)
+                yield where, self.sums(canvas, canvas.pixels(0, *where), depth, n_threads)
+            return
+        for start, end in parts_of(size, tile_shape(family, size, len(context), most_pixels)):
+            low = np.maximum(start - family.halo, 0)
+            around, canvas = (
+                between(low, end + family.halo),
+                family.canvas((end - start)[None], len(context)),
+            )
+            canvas.paint(0, image[:, *around], start - low, n_threads)
+            canvas.paint_context(0, 0, context[:, *around], start - low, n_threads)
+            pixels = canvas.pixels(0, *np.indices(end - start, sparse=True))
+            sums = self.sums(canvas, pixels, depth, n_threads)
+            yield between(start, end), sums.reshape(*(end - start), -1)
+
+
+def shares_of(sums: np.ndarray) -> np.ndarray:
+    shares = sums.astype(np.float32)
+    return shares / np.einsum("...i->...", shares)[..., None]
+
+
+@kernel
+def _add_votes(votes: np.ndarray, nodes: np.ndarray, sums: np.ndarray) -> None:
+    width = sums.shape[1]
+    for pixel in range(len(sums)):
+        for first in range(0, width, LANES):
+            total = repeat(np.uint32(0), LANES)
+            for tree in range(len(nodes)):
+                own = load(votes, nodes[tree, unsigned(pixel)] * width + first, LANES)
+                total = total + convert(own, np.uint32)
+            store(sums[pixel], first, total)

@@ -1,0 +1,98 @@
+"""Tests that read two places near a pixel, and the feature source that draws them.
+
+A kept test is a row of int16: plane, z, y and x of the first probe; those of the second; and the
+second's weight, -1, 0 or 1. A canvas turns it into a *record*, for the layout of its own memory.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..._runtime.kernels import Role, inline, signed, unsigned
+from ..._runtime.streams import random_below
+from ..trees import roles
+
+FIRST, SECOND, WEIGHT, TEST_WIDTH = 0, 4, 8, 9
+_MOST_MISSES = 64  # constant tests in a row, after which a node's pixels count as all alike
+
+
+@Role
+def response(pixels: Any, record: Any, index: int) -> Any:
+    """The first probe's value plus the weight times the second's, at one of the pixels."""
+    raise NotImplementedError
+
+
+@Role
+def code_of(pixels: Any, value: Any) -> int:
+    """Above 0, and ordered as responses are."""
+    raise NotImplementedError
+
+
+@Role
+def value_at(pixels: Any, code: int) -> float:
+    """The response that a code stands for."""
+    raise NotImplementedError
+
+
+class PixelSource(NamedTuple):
+    """Rows are pixels, and candidates a large pool of records."""
+
+    pixels: Any
+    pool: np.ndarray
+    misses: np.ndarray  # one count
+    most_levels: int = 0
+
+    @classmethod
+    def over(cls, pixels: Any, pool: np.ndarray) -> "PixelSource":
+        return cls(pixels, pool, np.zeros(1, np.int64))
+
+    def take(self, rows: np.ndarray) -> "PixelSource":
+        return self._replace(pixels=self.pixels._replace(places=self.pixels.places.take(rows)))
+
+
+@roles.draw_candidate.of(PixelSource)
+def _draw_candidate(source: PixelSource, n_constant: int, n_tried: int, stream: np.ndarray) -> int:
+    if source.misses[0] < _MOST_MISSES:
+        return random_below(stream, len(source.pool))
+    source.misses[0] = 0
+    return roles.NO_CANDIDATE
+
+
+@roles.set_aside.of(PixelSource)
+def _set_aside(source: PixelSource, n_constant: int, n_tried: int) -> None:
+    source.misses[0] += 1
+
+
+@roles.read_codes.of(PixelSource)
+def _read_codes(
+    source: PixelSource, candidate: int, rows: np.ndarray, codes: np.ndarray
+) -> tuple[int, int]:
+    record, low, high = source.pool[unsigned(candidate)], np.uint32(0xFFFFFFFF), np.uint32(0)
+    for index in range(len(rows)):
+        codes[index] = code_of(source.pixels, response(source.pixels, record, rows[index]))
+    for index in range(len(rows)):
+        low, high = min(low, codes[index]), max(high, codes[index])
+    source.misses[0] *= low == high
+    return signed(low), signed(high)
+
+
+@roles.value_of.of(PixelSource)
+def _value_of(source: PixelSource, candidate: int, code: int) -> float:
+    return value_at(source.pixels, code)
+
+
+@roles.is_categorical.of(PixelSource)
+def _is_categorical(source: PixelSource, candidate: int) -> bool:
+    return False
+
+
+def random_offsets(shape: tuple[int, ...], reach: Any, random: np.random.Generator) -> np.ndarray:
+    """z, y and x along a last axis, within `reach` of each. Near ones are the most likely."""
+    directions = random.standard_normal((*shape, 3), np.float32) * np.sign(reach)
+    lengths = random.random((*shape, 1), np.float32) ** 1.5
+    return np.rint(directions * lengths * reach / np.linalg.norm(directions, axis=-1)[..., None])
+
+
+@inline
+def clamped(place: int, length: int) -> int:
+    return min(max(place, 0), length - 1)

@@ -1,0 +1,79 @@
+"""Which file of labels belongs to which image."""
+
+import os
+import re
+from pathlib import Path
+
+from .images import image_paths
+from .volumes import VOLUME_SUFFIXES, palette_of
+
+# Words that tell an image from its labels, as in image_07.jpg and 07_mask.png.
+_ROLES = re.compile(
+    r"(?<![a-z])(images?|img|raw|volume|vol|depth|labels?|lbl|masks?|seg(mentation)?|gt|truth)(?![a-z])"
+)
+_OF_LABELS = re.compile(r"(?<![a-z])(labels?|lbl|masks?|seg(mentation)?|gt|truth)(?![a-z])")
+
+
+def paired_files(
+    images: str | os.PathLike[str], labels: str | os.PathLike[str]
+) -> list[tuple[Path, Path]]:
+    """Two files are a pair. In two folders, or one that holds both, files pair up by name."""
+    images, labels = Path(images), Path(labels)
+    for path in (images, labels):
+        if not path.exists():
+            raise ValueError(f"{path} does not exist; check the name and the folder.")
+    if images.is_dir() != labels.is_dir():
+        raise ValueError(
+            f"Of {images} and {labels}, one is a folder; give two folders or two files."
+        )
+    if not images.is_dir():
+        return [(images, labels)]
+    own, masks = (image_paths(folder, VOLUME_SUFFIXES) for folder in (images, labels))
+    if images.samefile(labels):
+        masks = [path for path in masks if _OF_LABELS.search(str(path.relative_to(labels)).lower())]
+    if images.resolve().is_relative_to(labels.resolve()) and not images.samefile(labels):
+        masks = _without(masks, own)
+    own = _without(own, masks)
+    by_name, masks_by_name = _by_name(own, images), _by_name(masks, labels)
+    for these, those, lack in (
+        (by_name, masks_by_name, f"no labels in {labels}"),
+        (masks_by_name, by_name, f"no image in {images}"),
+    ):
+        if lonely := [str(path) for name, path in these.items() if name not in those]:
+            raise ValueError(
+                f"{len(lonely):,} file(s) have {lack}: {', '.join(lonely[:5])}"
+                f"{' and more' * (len(lonely) > 5)}. Give an image and its labels the same name."
+            )
+    if not by_name:
+        raise ValueError(f"{images} holds no PNG, JPEG, TIFF or .npy files.")
+    _check_palettes(masks)
+    return [(path, masks_by_name[name]) for name, path in by_name.items()]
+
+
+def _without(paths: list[Path], others: list[Path]) -> list[Path]:
+    taken = {path.resolve() for path in others}
+    return [path for path in paths if path.resolve() not in taken]
+
+
+def _by_name(paths: list[Path], folder: Path) -> dict[tuple[str, ...], Path]:
+    found: dict[tuple[str, ...], Path] = {}
+    for path in paths:
+        name = _ROLES.sub("", str(path.relative_to(folder).with_suffix("")).lower())
+        words = tuple(word.lstrip("0") for word in re.findall(r"\d+|[^\W\d_]+", name))
+        if (other := found.setdefault(words, path)) != path:
+            raise ValueError(f"{other} and {path} have the same name to pair by; rename one.")
+    return found
+
+
+def _check_palettes(masks: list[Path]) -> None:
+    """Programs that shrink PNG files renumber the colours of each, which would swap classes."""
+    seen: dict[tuple[int, ...], tuple[int, Path]] = {}
+    for path in masks:
+        palette = palette_of(path) or {}
+        for index, colour in palette.items():
+            first_index, first = seen.setdefault(colour, (index, path))
+            if first_index != index and list(palette.values()).count(colour) == 1:
+                raise ValueError(
+                    f"The colour {colour} is index {first_index} in {first}, but {index} in {path}; "
+                    "save the labels with one palette, or as RGB."
+                )

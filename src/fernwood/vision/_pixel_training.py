@@ -1,0 +1,191 @@
+"""From labelled images to a fitted pixel forest. Files are read twice, and never all held."""
+
+import warnings
+from collections import Counter
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._engine.pixels.depth import Depth
+from .._engine.pixels.families import between, check_size, parts_of
+from .._engine.pixels.intensity import Intensity
+from .._engine.pixels.training import UNLABELED, Recipe, trained
+from .._runtime.progress import progress
+from .._runtime.streams import seed_of
+from .._runtime.threads import run_all
+from ._fitted_pixels import FittedPixels
+from ._scaling import Scaling, distances, ranges_of, scaling_for
+from ._volumes import Axes, fewest_channels, labelled, name_of, paired, with_channels
+
+_CANVAS_SHARE = 0.55  # of the memory limit
+_BYTES_A_PIXEL = 16  # for its label, and for drawing samples
+_CROP_SIDES = {2: (256, 128, 64, 32), 3: (80, 40, 20, 12)}  # an offset reaches a quarter of it
+_FEWEST_CROPS = 8  # that must fit in memory
+_VIEWS_NEEDED = 300  # the labels must fill so many boxes as wide as the reach
+
+
+class _Crop(NamedTuple):
+    """A part of an image, which is learned from as an image of its own."""
+
+    image: int
+    start: np.ndarray
+    end: np.ndarray
+    counts: dict[int, int]  # of each label
+
+
+class _Survey(NamedTuple):
+    crops: list[_Crop]
+    label_type: np.dtype
+    n_channels: int
+    is_bytes: bool
+    ranges: np.ndarray
+
+
+class _Reader(NamedTuple):
+    pairs: list[tuple[Any, Any]]
+    axes: Axes
+    is_depth: bool
+    unlabeled: int | None
+
+    def name(self, index: int) -> str:
+        return name_of(self.pairs[index][0], "image", index)
+
+    def read(self, index: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """An image, its labels, and which of them count."""
+        pixels, labels = labelled(self.axes, *self.pairs[index], index)
+        is_known = labels != self.unlabeled
+        if self.is_depth:
+            pixels = distances(with_channels(pixels, 1, self.name(index)), self.name(index))
+            is_known &= pixels[0] > 0
+        return pixels, labels, is_known
+
+    def survey(self, index: int, side: int) -> _Survey:
+        pixels, labels, is_known = self.read(index)
+        parts, ranges = list(parts_of(np.array(labels.shape), np.full(3, side))), ranges_of(pixels)
+        if self.is_depth and is_known.any():  # off a crop is background, so it is never cut
+            places = np.array(np.nonzero(pixels[0]))
+            parts = [(places.min(axis=1), places.max(axis=1) + 1)]
+            ranges[0] = 0, np.median(pixels[pixels > 0])
+        crops = []
+        for start, end in parts:
+            part = between(start, end)
+            values, counts = np.unique(labels[part][is_known[part]], return_counts=True)
+            _check_class_count(len(values))
+            if len(values):
+                own = dict(zip(map(int, values), counts.tolist(), strict=True))
+                crops.append(_Crop(index, start, end, own))
+        is_bytes = pixels.dtype == np.uint8
+        return _Survey(crops, labels.dtype, fewest_channels(pixels), is_bytes, ranges)
+
+
+def fitted_pixels(model: Any, images: Any, labels: Any) -> FittedPixels:
+    axes, is_depth = (
+        Axes(int(model.spatial_dims), int(model.channel_axis)),
+        model.features == "depth",
+    )
+    reader = _Reader(paired(images, labels), axes, is_depth, model.unlabeled)
+    budget, n_threads = _CANVAS_SHARE * model.memory_limit, model._n_threads()
+    side = _crop_side(len(reader.read(0)[0]), axes.n_spatial, budget)
+    surveys = run_all(lambda at: reader.survey(at, side), range(len(reader.pairs)), n_threads)
+    crops = [crop for survey in surveys for crop in survey.crops]
+    classes = _classes(crops, is_depth).astype(np.result_type(*{one.label_type for one in surveys}))
+    scaling = _scaling(model, [survey for survey in surveys if survey.crops])
+    family = _family(model, len(scaling.ranges), crops, side)
+    recipe = Recipe(*(getattr(model, name) for name in Recipe._fields))
+    n_context = len(recipe.pauses) * (len(classes) - 1)
+    check_size(family, n_context)
+
+    random = np.random.default_rng(seed_of(model.random_state))
+    crops = _within(budget, crops, family, n_context, random)
+    canvas = family.canvas(np.array([crop.end - crop.start for crop in crops]), n_context)
+    numbers: list[Any] = [None] * len(crops)
+
+    def paint(index: int) -> None:
+        pixels, labels, is_known = reader.read(index)
+        pixels = scaling.applied(pixels, reader.name(index))
+        for at in np.flatnonzero(owners == index):
+            part = between(crops[at].start, crops[at].end)
+            canvas.paint(at, pixels[:, *part])
+            own = np.searchsorted(classes, labels[part])
+            numbers[at] = np.where(is_known[part], own, UNLABELED).astype(np.uint8)
+
+    owners = np.array([crop.image for crop in crops])
+    run_all(paint, np.unique(owners).tolist(), n_threads)
+    n_steps = recipe.n_estimators * (len(recipe.pauses) + 1)
+    with progress("Growing trees", n_steps, model.verbose) as advance:
+        labeller = trained(canvas, numbers, len(classes), recipe, random, n_threads, advance)
+    return FittedPixels(axes, scaling, classes, labeller)
+
+
+def _crop_side(n_channels: int, n_spatial: int, budget: float) -> int:
+    for side in _CROP_SIDES[n_spatial]:
+        shape = np.array([1, side, side, side][n_spatial - 2 :][:3])
+        family = Intensity.reaching(n_channels, side // 4, np.ones(n_spatial))
+        if _FEWEST_CROPS * family.n_bytes(shape, 0) <= budget:
+            break
+    return side
+
+
+def _classes(crops: list[_Crop], is_depth: bool) -> np.ndarray:
+    counts = Counter[int]()
+    for crop in crops:
+        counts.update(crop.counts)
+    classes = np.array(sorted(counts.keys() | ({0} if is_depth else set())))
+    _check_class_count(len(classes))
+    if len(classes) < 2:
+        found = f"only the class {classes[0]}" if counts else "no labelled pixel"
+        place = " where the depth is above 0" * is_depth
+        raise ValueError(
+            f"The labels have {found}{place}; two classes are needed. Check `unlabeled`."
+        )
+    sizes = np.array(list(counts.values()))
+    if len(sizes) > 16 and np.median(sizes) < sizes.mean() / 50:
+        warnings.warn(
+            f"The labels have {len(sizes)} classes, most of them tiny. If they were painted with a "
+            "soft brush or resized smoothly, make them again with hard edges.",
+            stacklevel=4,
+        )
+    return classes
+
+
+def _check_class_count(count: int) -> None:
+    if count > UNLABELED:
+        raise ValueError(
+            f"The labels have over {UNLABELED} classes; give one value for each kind of thing, "
+            "without soft edges."
+        )
+
+
+def _scaling(model: Any, surveys: list[_Survey]) -> Scaling:
+    n_channels = max(survey.n_channels for survey in surveys)
+    ranges = [survey.ranges[:n_channels] for survey in surveys if len(survey.ranges) >= n_channels]
+    if model.features == "depth":
+        return Scaling("depth", np.median(ranges, axis=0))
+    return scaling_for(np.array(ranges), all(one.is_bytes for one in surveys), model.normalize)
+
+
+def _family(model: Any, n_channels: int, crops: list[_Crop], side: int) -> Intensity | Depth:
+    sizes, n_spatial = np.array([crop.end - crop.start for crop in crops]), model.spatial_dims
+    if model.features == "depth":
+        reach = int(model.reach or np.clip(0.5 * np.median(sizes.max(axis=1)), 2, 1000))
+        return Depth((0, reach, reach))
+    # Far offsets on few labels would learn where things are, not what they look like.
+    n_labelled = sum(sum(crop.counts.values()) for crop in crops)
+    reach = min((n_labelled / _VIEWS_NEEDED) ** (1 / n_spatial), 0.4 * sizes.max(), side / 4)
+    spacing = np.ones(n_spatial) if model.spacing is None else np.array(model.spacing, float)
+    return Intensity.reaching(n_channels, int(model.reach or max(reach, 3)), spacing)
+
+
+def _within(
+    budget: float, crops: list[_Crop], family: Any, n_context: int, random: np.random.Generator
+) -> list[_Crop]:
+    """A random choice that fits, in which crops with rare classes come first; and every class."""
+    shape = np.max([crop.end - crop.start for crop in crops], axis=0)
+    count = int(budget // (family.n_bytes(shape, n_context) + _BYTES_A_PIXEL * shape.prod()))
+    if count < 1:
+        raise ValueError("No part of an image fits in memory_limit; raise it, or lower reach.")
+    holders = Counter(label for crop in crops for label in crop.counts)
+    keys = random.random(len(crops)) * [min(map(holders.__getitem__, c.counts)) for c in crops]
+    firsts = {label: at for at in np.argsort(-keys) for label in crops[at].counts}
+    keys[list(firsts.values())] = -1
+    return [crops[at] for at in np.sort(np.argsort(keys)[:count])]

@@ -1,0 +1,124 @@
+"""Images of any channels and dimensions, and their labels, as (channels, depth, height, width)."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._engine.pixels.families import MOST_CHANNELS
+from ._images import MOST_PIXELS
+from ._scenes import is_path
+
+
+class Axes(NamedTuple):
+    n_spatial: int
+    channel: int  # if there is one more than the spatial ones
+
+    def image(self, image: Any, name: str) -> np.ndarray:
+        """A view of an array, or the contents of a file, in their own type."""
+        channel = self.channel
+        if is_path(image):
+            from .._io.volumes import read_volume
+
+            image, own_axis = read_volume(image, self.n_spatial)
+            channel = channel if own_axis is None else own_axis
+        elif getattr(image, "mode", "L") in ("P", "PA", "LA", "CMYK", "YCbCr", "HSV"):  # of Pillow
+            image = image.convert("RGB")
+        pixels = _numbers(image, name)
+        if pixels.ndim - self.n_spatial not in (0, 1):
+            raise ValueError(
+                f"{name} has the shape {pixels.shape}, but spatial_dims={self.n_spatial} takes "
+                f"{self.n_spatial} axes, and one more for channels. Several images go in a list."
+            )
+        has_channels = pixels.ndim > self.n_spatial
+        pixels = np.moveaxis(pixels, channel, 0) if has_channels else pixels[None]
+        if len(pixels) > MOST_CHANNELS or pixels.size > 4 * MOST_PIXELS:
+            raise ValueError(
+                f"{name} has {len(pixels):,} channel(s) of {pixels[0].size:,} pixels, over the "
+                f"limit of {MOST_CHANNELS} channels and {4 * MOST_PIXELS:,} values; check "
+                "channel_axis and spatial_dims, or cut it up."
+            )
+        return pixels.reshape(len(pixels), *(1,) * (3 - self.n_spatial), *pixels.shape[1:])
+
+
+def labelled(axes: Axes, image: Any, given: Any, index: int) -> tuple[np.ndarray, np.ndarray]:
+    """An image, and its labels as (depth, height, width)."""
+    name, labels_name = name_of(image, "image", index), name_of(given, "label", index)
+    pixels, labels = axes.image(image, name), _whole_labels(given, labels_name)
+    shape = pixels.shape[-axes.n_spatial :]
+    if labels.shape not in (shape, (*shape, 1)):
+        hint = " A label is one number; volumes need spatial_dims=3; several images go in a list."
+        raise ValueError(
+            f"{labels_name} has the shape {labels.shape}, but {name} has {shape} pixels."
+            + hint * (labels.ndim > len(shape))
+        )
+    return pixels, labels.reshape(pixels.shape[1:])
+
+
+def _whole_labels(labels: Any, name: str) -> np.ndarray:
+    if is_path(labels):
+        from .._io.volumes import read_labels
+
+        labels = read_labels(labels)
+    labels = _numbers(labels, name)
+    if labels.dtype.kind != "f":
+        return labels
+    if not (np.abs(labels) < 2**31).all() or (labels % 1).any():
+        raise ValueError(f"{name} must hold whole numbers, one for each class.")
+    return labels.astype(np.int32)
+
+
+def paired(images: Any, labels: Any) -> list[tuple[Any, Any]]:
+    """A list is several images, an array is one; or they are two files, or two folders."""
+    if is_path(images) and is_path(labels):
+        from .._io.volumes import paired_files
+
+        return list(paired_files(images, labels))
+    images, labels = (one if isinstance(one, list | tuple) else [one] for one in (images, labels))
+    if len(images) != len(labels) or not images:
+        raise ValueError(
+            f"There are {len(images):,} image(s) and {len(labels):,} label image(s); give one of "
+            "each, or two lists of one length."
+        )
+    return list(zip(images, labels, strict=True))
+
+
+def name_of(given: Any, kind: str, index: int | None = None) -> str:
+    if is_path(given):
+        return str(given)
+    return f"The {kind}" if index is None else f"{kind}s[{index}]"
+
+
+def with_channels(pixels: np.ndarray, count: int, name: str) -> np.ndarray:
+    """Programs add alpha when they save, and save grey as colour; both are undone."""
+    if len(pixels) == 4 and count in (1, 3):
+        pixels = pixels[:3]
+    if len(pixels) == 3 and count == 1 and (pixels[1:] == pixels[0]).all():
+        pixels = pixels[:1]
+    if len(pixels) != count:
+        raise ValueError(
+            f"{name} has {len(pixels):,} channel(s) where {count:,} are expected; give all images "
+            "the same channels, and put several images in a list."
+        )
+    return pixels
+
+
+def fewest_channels(pixels: np.ndarray) -> int:
+    """Without an alpha that is all opaque, or colour that is all grey."""
+    is_opaque = len(pixels) == 4 and pixels.dtype == np.uint8 and pixels[3].min() == 255
+    if len(pixels) != 3 and not is_opaque:
+        return len(pixels)
+    return 1 if (pixels[1:3] == pixels[0]).all() else 3
+
+
+def _numbers(values: Any, name: str) -> np.ndarray:
+    array = np.asarray(values)
+    if array.dtype.kind not in "biuf" or not array.size:
+        what = (
+            "is empty"
+            if not array.size
+            else "is None"
+            if values is None
+            else f"holds {array.dtype}"
+        )
+        raise ValueError(f"{name} {what}; give an array of numbers, or the path of a file.")
+    return array
