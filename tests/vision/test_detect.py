@@ -24,6 +24,8 @@ def test_the_face_is_the_one_detection(detector):
     assert found.boxes.shape == (1, 4)
     assert overlaps(FACE, found.boxes) > 0.45
     assert found.angles.tolist() == [0]
+    assert len(found) == 1
+    assert not detector.detect(RGB[:5])
 
 
 @pytest.mark.parametrize(
@@ -75,7 +77,7 @@ def test_a_tilted_face_is_found_with_its_angle(detector, angle):
 @pytest.mark.parametrize("shape", [(0, 0), (1, 1), (5, 500), (19, 19, 3)])
 def test_too_small_an_image_has_no_objects(detector, shape):
     found = detector.detect(np.ones(shape, np.uint8), angles=(0, 30))
-    assert [part.shape for part in found] == [(0, 4), (0,), (0,)]
+    assert [found.boxes.shape, found.scores.shape, found.angles.shape] == [(0, 4), (0,), (0,)]
 
 
 @pytest.mark.parametrize(

@@ -130,7 +130,8 @@ class CascadeDetector(ImageModel):
         least = fitted.threshold if threshold is None else checked_threshold(threshold)
         planes = image_planes(image, fitted.cascade.n_planes, channel_order)
         found = detect(fitted.scanner, planes, search, self._n_threads())
-        return Detections(*(column[found.scores >= least] for column in found))
+        kept = found.scores >= least
+        return Detections(found.boxes[kept], found.scores[kept], found.angles[kept])
 
     @property
     def features_(self) -> str:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -15,12 +16,16 @@ USUAL_SCALE_FACTOR = 1.1
 _SMALLEST_SCALE = 0.5  # an image is enlarged at most twice
 
 
-class Detections(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Detections:
     """Best first. A tilted object's box is turned about its middle, counter-clockwise."""
 
     boxes: np.ndarray  # (n, 4) int32: x, y, width, height
     scores: np.ndarray
     angles: np.ndarray  # degrees
+
+    def __len__(self) -> int:
+        return len(self.boxes)
 
 
 class Search(NamedTuple):
