@@ -42,6 +42,14 @@ def test_a_folder_with_a_bad_file(run):
     assert read_image("out/sub/a.png")[40, 50].tolist() == [0, 255, 80]
 
 
+def test_an_image_with_unusable_values_is_named_and_stops_no_batch(run):
+    write_image("in/0.tif", np.float32([[np.nan, 1]]))
+    result = run("detect in --model m", 1)
+    assert "0.tif: The image's values" in result.err and len(result.out.split()) == 3
+    Path("boxes.txt").write_text("in/0.tif 1 0 0 2 1")
+    assert "0.tif: The image's values" in run("evaluate m boxes.txt", 1).err
+
+
 def test_video(run):
     lines = run("detect clip.mp4 --model m --json --draw out.mkv").out.splitlines()
     assert [(row["frame"], row["x"]) for row in map(json.loads, lines)] == [
@@ -146,6 +154,6 @@ def test_boxes_turn_counter_clockwise():
     assert top_right == pytest.approx([5, -5])
 
 
-@pytest.mark.parametrize("pixels", [np.uint16([[0, 4095]]), np.float32([[np.nan, 1]])])
+@pytest.mark.parametrize("pixels", [np.uint16([[0, 4095]]), np.float32([[0, 1]])])
 def test_deep_pictures_are_drawn_visibly(pixels):
     assert draw_outlines(pixels, []).tolist() == [[[0, 0, 0], [255, 255, 255]]]

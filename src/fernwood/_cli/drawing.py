@@ -5,6 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
+from ..vision._images import as_bytes
+
 _GREEN, _BLACK = (0, 255, 80), (0, 0, 0)
 _CORNERS = np.array([[-0.5, -0.5], [0.5, -0.5], [0.5, 0.5], [-0.5, 0.5]])
 
@@ -20,7 +22,7 @@ def box_corners(box: Sequence[float], angle: float) -> np.ndarray:
 
 def draw_outlines(pixels: np.ndarray, outlines: Sequence[Outline]) -> np.ndarray:
     """The picture as 8-bit RGB, with the first outline on top."""
-    image = Image.fromarray(_as_bytes(pixels[..., :3] if pixels.ndim == 3 else pixels))
+    image = Image.fromarray(as_bytes(pixels[..., :3] if pixels.ndim == 3 else pixels))
     image = image if image.mode == "RGB" else image.convert("RGB")
     thickness = max(2, round(max(image.size) / 600))
     pen, font = ImageDraw.Draw(image), ImageFont.load_default(6 * thickness)
@@ -31,13 +33,3 @@ def draw_outlines(pixels: np.ndarray, outlines: Sequence[Outline]) -> np.ndarray
         place = (max(x, 0), max(y - thickness, 7 * thickness))
         pen.text(place, caption, _GREEN, font, "ld", stroke_width=1, stroke_fill=_BLACK)
     return np.asarray(image)
-
-
-def _as_bytes(pixels: np.ndarray) -> np.ndarray:
-    if pixels.dtype == np.uint8:
-        return pixels
-    if pixels.dtype == np.uint16:  # cameras often fill only 10 or 12 of the bits
-        return (pixels >> max(int(pixels.max()).bit_length() - 8, 0)).astype(np.uint8)
-    pixels = np.nan_to_num(pixels, posinf=0, neginf=0)
-    low, high = min(pixels.min(), 0), max(pixels.max(), 1)
-    return np.rint((pixels - low) / (high - low) * 255).astype(np.uint8)

@@ -16,9 +16,10 @@ from PIL import Image
 from rich import progress as bars
 from rich.console import Console
 
-from .._io.images import read_image, write_image
+from .._io.images import write_image
 from .._io.video import Frame, read_frames, writing_video
 from .._report.text import counted
+from ..vision._images import read_as_bytes
 from .drawing import Outline, draw_outlines
 from .queues import in_background, read_ahead
 from .sources import Source
@@ -68,7 +69,7 @@ def _decode(sources: Sequence[Source]) -> Generator[tuple[int, Frame | ValueErro
             if source.is_video:
                 yield from ((index, frame) for frame in read_frames(source.path))
             else:
-                yield index, Frame(read_image(source.path))
+                yield index, Frame(read_as_bytes(source.path))
         except ValueError as error:
             yield index, error
         if source.is_video:

@@ -7,9 +7,9 @@ import numpy as np
 
 from .._engine.cascade.merging import areas, intersections, overlaps
 from .._io.annotations import read_annotations
-from .._io.images import read_image
 from .._runtime.progress import progress
 from .._runtime.threads import run_all, thread_count
+from ..vision._images import read_as_bytes
 from ..vision._scenes import is_path, pictures_of
 from .text import Report, grid
 
@@ -47,7 +47,7 @@ def evaluate_detector(
     def judge(case: Any) -> list[_Verdicts]:
         image, options = case.image, detect_options
         if is_path(image):
-            image, options = read_image(image), options | {"channel_order": "rgb"}
+            image, options = read_as_bytes(image), options | {"channel_order": "rgb"}
         # Two scans, because the threshold may decide which windows are merged into a detection.
         scans = [detector.detect(image, **options | own) for own in ({}, {"threshold": -np.inf})]
         advance()

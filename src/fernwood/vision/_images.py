@@ -25,11 +25,20 @@ def image_planes(image: Any, n_planes: int, channel_order: str = "rgb") -> np.nd
     return planes_of(as_bytes(_checked(image)), n_planes, is_bgr)
 
 
+def read_as_bytes(path: str | os.PathLike[str]) -> np.ndarray:
+    """A file's picture at 8 bits. Every error names the file."""
+    from .._io.images import read_image
+
+    pixels = read_image(path)
+    try:
+        return as_bytes(pixels)
+    except ValueError as error:
+        raise ValueError(f"{path}: {error}") from None
+
+
 def _checked(image: Any) -> np.ndarray:
     if isinstance(image, str | os.PathLike):
-        from .._io.images import read_image
-
-        return read_image(image)
+        return read_as_bytes(image)
     if image is None:
         raise ValueError("The image is None; check that the call that read it found the file.")
     if getattr(image, "mode", "L") in ("P", "PA", "LA", "CMYK", "YCbCr", "HSV"):  # of Pillow
