@@ -39,8 +39,9 @@ def read_image(path: str | os.PathLike[str]) -> np.ndarray:
         return _read_tiff(path) if _is_tiff(path) else _read_with_pillow(path)
 
 
-def image_size(path: Path) -> tuple[int, int]:
+def image_size(path: str | os.PathLike[str]) -> tuple[int, int]:
     """The width and height that `read_image` would give."""
+    path = Path(path)
     with _plain_errors(path):
         if _is_tiff(path):
             with _tiff_page(path) as page:

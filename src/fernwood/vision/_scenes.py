@@ -42,16 +42,21 @@ def pictures_of(images: Any, boxes: Any) -> list[Picture]:
     """`images` are arrays, paths or scenes; `boxes` is None, or has the boxes of each."""
     images = listed(images)
     if boxes is None:
-        return [
+        pictures = [
             Picture(one.path, one.boxes, one.ignored)
             if isinstance(one, Scene)
             else Picture(one, None)
             for one in images
         ]
-    boxes = list(boxes) if np.iterable(boxes) and not is_path(boxes) else None
-    if boxes is None or len(boxes) != len(images):
-        raise ValueError("Give a list of images, and a list as long with the boxes of each.")
-    return [Picture(image, _checked(boxes[index], index)) for index, image in enumerate(images)]
+    else:
+        boxes = list(boxes) if np.iterable(boxes) and not is_path(boxes) else None
+        if boxes is None or len(boxes) != len(images):
+            raise ValueError("Give a list of images, and a list as long with the boxes of each.")
+        pictures = [Picture(image, _checked(boxes[at], at)) for at, image in enumerate(images)]
+    sides = (one.sizes().max(initial=0) for one in pictures if one.boxes is not None)
+    if 0 < max(sides, default=0) <= 1:
+        raise ValueError("The boxes are in shares of the image; give them in pixels.")
+    return pictures
 
 
 def listed(images: Any) -> list[Any]:

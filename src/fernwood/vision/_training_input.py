@@ -1,5 +1,6 @@
 """From the images that a user gives to the examples and backgrounds that a trainer takes."""
 
+import os
 import warnings
 from typing import Any, NamedTuple, Self
 
@@ -47,9 +48,7 @@ class TrainingInput(NamedTuple):
         sizes = np.concatenate([np.empty((0, 2)), *(picture.sizes() for picture in pictures)])
         if not len(sizes):
             raise ValueError("There are no objects to learn; give crops, or scenes with boxes.")
-        pictures += [
-            Picture(one, NO_BOXES) for one in listed(() if backgrounds is None else backgrounds)
-        ]
+        pictures += _others(listed(() if backgrounds is None else backgrounds), pictures)
         if all(picture.boxes is None for picture in pictures):
             raise ValueError("Crops need backgrounds: give some images that show no such object.")
         if pictures[0].boxes is None and np.median(sizes.min(axis=1)) > _LARGEST_USUAL_CROP:
@@ -134,6 +133,22 @@ class TrainingInput(NamedTuple):
             return _Loaded(cuts, None, has_colour)
         background = fitted_into(Background(planes, boxes, picture.ignored), quota, random)
         return _Loaded(cuts, background, has_colour)
+
+
+def _others(backgrounds: list[Any], pictures: list[Picture]) -> list[Picture]:
+    """A folder of backgrounds may hold the examples too, which must not be learned as both."""
+    shown = {
+        os.path.realpath(one.image)
+        for one in pictures
+        if is_path(one.image) and (one.boxes is None or len(one.boxes) or len(one.ignored))
+    }
+    kept = [one for one in backgrounds if not (is_path(one) and os.path.realpath(one) in shown)]
+    if n_left_out := len(backgrounds) - len(kept):
+        warnings.warn(
+            f"Left out {n_left_out:,} background(s) that are also given as showing the object.",
+            stacklevel=4,
+        )
+    return [Picture(one, NO_BOXES) for one in kept]
 
 
 def _window_for(sizes: np.ndarray) -> tuple[int, int]:
