@@ -74,6 +74,8 @@ def _state_of(model: Any, where: str) -> dict[str, Any]:
 
 
 def _model_of(state: dict[str, Any]) -> Stateful:
+    if state["class"] == "Checkpoint":
+        raise ValueError("it is a training checkpoint; run the same training again to finish it")
     kind = _own_class(state["class"])
     if kind is None:
         raise NewerFormatError(f"This Fernwood has no {state['class']}; upgrade Fernwood.")

@@ -38,6 +38,25 @@ def test_a_folder_a_list_and_arrays_give_one_model(run):
         run(f"train-detector {positives} --backgrounds bg.txt -o signs.fw {QUICK}")
         assert Path("signs.fw").read_bytes() == Path("expected.fw").read_bytes()
     assert not list(Path().glob("*.checkpoint"))
+    names = [f"crops/{number}.bmp" for number in range(40)]
+    scenery = ["empty ones/0.bmp", Path(names[3]).absolute(), "empty ones/1.bmp"]
+    with pytest.warns(UserWarning, match="Left out 1 background"):
+        fw.save(fw.CascadeDetector(**settings).fit(names, backgrounds=scenery), "signs.fw")
+    assert Path("signs.fw").read_bytes() == Path("expected.fw").read_bytes()
+
+
+def test_boxes_in_shares_of_the_image_are_refused(run):
+    Path("shares.txt").write_text("scenes/0.bmp 1 0.2 0.2 0.5 0.5")
+    assert "give them in pixels" in run("train-detector shares.txt -o a.fw", 1).err
+    with pytest.raises(ValueError, match="give them in pixels"):
+        fw.CascadeDetector().fit(PHOTOS[:1], [[[0.2, 0.2, 0.5, 0.5]]])
+
+
+def test_createsamples_takes_the_options_that_its_errors_advise(run):
+    Path("boxes.csv").write_text("file,x,y,w,h,label\n0.bmp,1,1,30,30,a\n1.bmp,1,1,30,30,b")
+    command = "createsamples -info boxes.csv -vec pos.vec --images scenes"
+    assert "choose with --label" in run(command, 1).err
+    assert "Wrote 1 sample" in run(f"{command} --label b").err
 
 
 def test_scenes_to_a_file_for_opencv(run):
@@ -77,6 +96,8 @@ def test_a_second_run_goes_on_or_says_what_differs(run):
     assert "after stage 1" in run(f"{CASCADE} -numStages 2").err
     assert fw.describe(fw.load("out/cascade.xml"))["n_stages"] == 2
     assert "-minHitRate 0.995, not 0.99" in run(f"{CASCADE} -minHitRate 0.99", 1).err
+    assert "with -precalcValBufSize" in run(f"{CASCADE} -precalcValBufSize 99", 1).err
+    assert "training checkpoint" in run("describe out/cascade.checkpoint", 1).err
 
 
 def test_undistorted_samples_show_the_object_on_its_background(run):

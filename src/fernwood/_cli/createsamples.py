@@ -25,6 +25,8 @@ FLAGS: dict[str, Any] = {
     "h": 24,
     "maxscale": -1.0,
     "rngseed": 12345,
+    "images": Path,  # these two are not OpenCV's: other formats of -info need them
+    "label": "",
 }
 _RANGES = {
     "num": (1, 1_000_000),

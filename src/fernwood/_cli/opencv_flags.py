@@ -39,9 +39,9 @@ def parse(words: list[str], defaults: dict[str, Any]) -> SimpleNamespace:
 
 def listed(defaults: dict[str, Any]) -> str:
     """For the help."""
-    shown = {Path: " PATH", False: ""}
+    shown = {Path: " PATH", "": " NAME", False: ""}
     flags = (
-        f"-{name}{shown[value] if value is Path or value is False else f' {value}'}"
+        f"-{name}{shown[value] if value in (Path, '') or value is False else f' {value}'}"
         for name, value in defaults.items()
     )
     return "Flags, with their defaults: " + ", ".join(flags) + "."

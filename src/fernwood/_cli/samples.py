@@ -60,7 +60,7 @@ def write_crops(flags: Any) -> None:
     check_output(flags.vec, flags.info, flag="-vec")
 
     def crops() -> Iterator[np.ndarray]:
-        for scene in read_annotations(flags.info):
+        for scene in read_annotations(flags.info, images=flags.images, label=flags.label or None):
             grey = grey_pixels(scene.path) if len(scene.boxes) else np.empty((0, 0))
             for x, y, width, height in np.rint(scene.boxes).astype(int).tolist():
                 crop = grey[max(y, 0) : max(y + height, 0), max(x, 0) : max(x + width, 0)]

@@ -110,6 +110,7 @@ def _in_flags(message: str) -> str:
     """A message about the detector's parameters, in the words that the user typed."""
     flags = _PARAMETERS | {name: flag for name, (flag, _) in _CHOICES.items()}
     flags |= {"window": "w and -h", "min_acceptance": "acceptanceRatioBreakValue"}
+    flags |= {"memory_limit": "precalcValBufSize plus -precalcIdxBufSize, in bytes,"}
     names = "|".join(flags)
     return re.sub(
         rf"The '({names})' parameter of CascadeDetector|\b({names})=",
