@@ -66,6 +66,7 @@ class PixelForest(ImageModel):
     n_candidates: int = 50
     n_samples: int = 150_000
     class_balance: float = 0.25
+    max_turn: float = 20.0
     memory_limit: float = 2e9
     random_state: Any = None
     n_jobs: int | None = None
@@ -85,6 +86,7 @@ class PixelForest(ImageModel):
         "min_samples_leaf": whole(1, 1_000_000),
         "n_candidates": whole(1, 10_000),
         "n_samples": whole(100, 10_000_000),
+        "max_turn": number(0, 180),
         "class_balance": number(0, 1),
     }
 

@@ -7,11 +7,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._runtime.kernels import inline, signed, unsigned
-from ..._runtime.vectors import bits_of_float, float_of_bits
+from ..._runtime.kernels import signed, unsigned
+from ..._runtime.shuffles import halves, join
+from ..._runtime.vectors import bits_of_float, convert, float_of_bits, load, select, unpack
 from . import probes
 from .filters import blurred
-from .probes import FIRST, SECOND, TEST_WIDTH, WEIGHT, random_offsets
+from .probes import FIRST, SECOND, TEST_WIDTH, WEIGHT, Space, random_offsets
 
 # These are part of the model format.
 FAR = np.float32(64)  # what a probe reads on the background, or off the image
@@ -21,13 +22,17 @@ _CONTEXT_GAPS = np.array([0, 1, 1])
 _FINE = 1e-3  # codes grow with the logarithm of a difference from about here
 _DROPPED_BITS = 36
 _CODE_OF_ZERO = 1 << 24
+_TOGETHER = 256  # pixels that take each step down a tree together, so that their reads overlap
+_BIAS = 8192  # keeps places near the image positive, so that cutting off a fraction rounds down
+_STRETCH = 0.1  # the logarithm of the most by which a sample's offsets grow or shrink
+
+# Vectors of four are x of both probes, and then y of both.
 _RECORD = np.dtype(
-    [
-        *((name, "f4") for name in ("x", "y", "other_x", "other_y", "weight", "threshold")),
-        *[("child", "u4"), ("plane", "u2"), ("other_plane", "u2")],
-    ]
+    [("offsets", "f4", 4), ("weight", "f4"), ("threshold", "f4"), ("child", "u4"), ("plane", "u4")]
 )
-_PLACE = np.dtype([("start", "i8"), ("x", "f4"), ("y", "f4"), ("scale", "f4")], align=True)
+_PLACE = np.dtype(
+    [("origin", "f4", 4), ("turn", "f4", 4), ("start", "i8"), ("scale", "f4")], align=True
+)
 
 
 class Depth(NamedTuple):
@@ -64,8 +69,13 @@ class Depth(NamedTuple):
 class DepthPixels(NamedTuple):
     values: np.ndarray  # flat
     places: np.ndarray
-    height: int
-    width: int
+    limits: np.ndarray  # four uint32: the last column or row, and then four strides
+    plane_size: int
+    grain: int = 1
+
+    @property
+    def count(self) -> int:  # type: ignore[override]
+        return len(self.places)
 
 
 class DepthCanvas(NamedTuple):
@@ -89,47 +99,83 @@ class DepthCanvas(NamedTuple):
             plane[:] = 0
             plane[: smooth.shape[0], : smooth.shape[1]] = smooth / 255
 
-    def needs_label(self, index: int) -> np.ndarray:
+    def foreground(self, index: int) -> tuple[np.ndarray, ...]:
         _, height, width = self.shapes[index]
-        return self.planes[index, :1, :height, :width] < FAR
+        return np.nonzero(self.planes[index, :1, :height, :width] < FAR)
 
     def pixels(self, images: Any, z: Any, y: Any, x: Any) -> DepthPixels:
-        places = np.empty(len(x), _PLACE)
-        places["start"], places["x"], places["y"] = images * self.planes[0].size, x, y
-        places["scale"] = 1 / self.planes[images, 0, y, x]
-        return DepthPixels(self.planes.reshape(-1), places, *self.planes.shape[2:])
+        places, (height, width) = np.zeros(len(x), _PLACE), self.planes.shape[2:]
+        places["origin"] = np.column_stack([x, x, y, y]) + (_BIAS + 0.5)
+        places["start"], places["scale"] = (
+            images * self.planes[0].size,
+            1 / self.planes[images, 0, y, x],
+        )
+        limits = np.repeat(np.array([width - 1, height - 1, 1, width], np.uint32), 2)
+        return DepthPixels(self.planes.reshape(-1), places, limits, height * width)
+
+    def samples(
+        self, images: Any, z: Any, y: Any, x: Any, max_turn: float, random: np.random.Generator
+    ) -> DepthPixels:
+        """Each as if its body were turned a little, and of another size."""
+        pixels, turns = self.pixels(images, z, y, x), random.uniform(-1, 1, len(x))
+        scales = pixels.places["scale"] * np.exp(random.uniform(-_STRETCH, _STRETCH, len(x)))
+        pixels.places["scale"] = scales * np.cos(turns * np.radians(max_turn))
+        pixels.places["turn"] = np.outer(
+            scales * np.sin(turns * np.radians(max_turn)), [-1, -1, 1, 1]
+        )
+        return pixels
 
     def records(self, tests: np.ndarray, thresholds: np.ndarray, children: np.ndarray) -> Any:
-        plane, _, y, x, other_plane, _, other_y, other_x, weight = tests.T
-        columns = x, y, other_x, other_y, weight, thresholds, children, plane, other_plane
-        return np.rec.fromarrays(columns, _RECORD).view(np.ndarray).view(_RECORD)
+        records = np.empty(len(tests), _RECORD)
+        records["offsets"] = tests[:, [FIRST + 3, SECOND + 3, FIRST + 2, SECOND + 2]]
+        records["weight"], records["plane"] = tests[:, WEIGHT], tests[:, FIRST]
+        records["threshold"], records["child"] = thresholds, children
+        return records
 
 
 @probes.response.of(DepthPixels)
 def _response(pixels: DepthPixels, record: Any, index: int) -> Any:
-    place = pixels.places[unsigned(index)]
-    second = _probe(pixels, place, record.other_plane, record.other_x, record.other_y)
-    return _probe(pixels, place, record.plane, record.x, record.y) + record.weight * second
-
-
-@inline
-def _probe(pixels: DepthPixels, place: Any, plane: int, across: float, down: float) -> Any:
+    """Only the first probe can read the context."""
+    place, offsets = pixels.places[unsigned(index)], load(record.offsets, 0, 4)
+    across, down = halves(offsets)
+    reached = offsets * place.scale + join(down, across) * load(place.turn, 0, 4)
     # A negative place wraps to the top, so one limit serves both sides.
-    x = min(unsigned(_nearest(place.x + across * place.scale)), unsigned(pixels.width - 1))
-    y = min(unsigned(_nearest(place.y + down * place.scale)), unsigned(pixels.height - 1))
-    row = signed(plane) * pixels.height + signed(y)
-    return pixels.values[unsigned(place.start + row * pixels.width + signed(x))]
+    cells = convert(convert(load(place.origin, 0, 4) + reached, np.int32), np.uint32) - _BIAS
+    limits = load(pixels.limits, 0, 4)
+    columns, rows = halves(select(cells < limits, cells, limits) * load(pixels.limits, 4, 4))
+    first, second = unpack(columns + rows)
+    value = pixels.values[unsigned(place.start + signed(record.plane) * pixels.plane_size + first)]
+    return value + record.weight * pixels.values[unsigned(place.start + second)]
 
 
-@inline
-def _nearest(number: float) -> int:
-    return signed(np.rint(number))
+@probes.descend.of(DepthPixels)
+def _descend(
+    pixels: DepthPixels, first: int, records: Any, root: int, depth: int, space: Space
+) -> None:
+    """Pixels that have reached a leaf drop out of the list of those that still move."""
+    moving = space.spare
+    space.nodes[:] = root
+    for start in range(0, len(space.nodes), _TOGETHER):
+        n_moving = min(_TOGETHER, len(space.nodes) - start)
+        for place in range(n_moving):
+            moving[place] = start + place
+        for _ in range(depth):
+            count, n_moving = n_moving, 0
+            for place in range(count):
+                pixel = moving[unsigned(n_moving)] = moving[unsigned(place)]
+                node = space.nodes[unsigned(pixel)]
+                record = records[node]
+                value = probes.response(pixels, record, first + pixel)
+                space.nodes[unsigned(pixel)] = record.child + (value > record.threshold)
+                n_moving += record.child != node
+            if not n_moving:
+                break
 
 
 @probes.code_of.of(DepthPixels)
 def _code_of(pixels: DepthPixels, value: float) -> int:
     size = (bits_of_float(abs(value) + _FINE) - bits_of_float(_FINE)) >> _DROPPED_BITS
-    return _CODE_OF_ZERO + (size if value > 0 else -size)
+    return _CODE_OF_ZERO + size * (2 * (value > 0) - 1)
 
 
 @probes.value_at.of(DepthPixels)

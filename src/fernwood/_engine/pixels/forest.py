@@ -1,20 +1,23 @@
 """Trees of pixel tests: as they are kept, checked, and run."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
-from ..._runtime.kernels import kernel, unsigned
+from ..._runtime.kernels import kernel
+from ..._runtime.threads import checkpoint, run_all
 from ..arrays import narrowed, require, widened
 from ..ranks import starts_of
 from ..trees.structure import Draft, finish
-from .probes import FIRST, SECOND, TEST_WIDTH, WEIGHT, response
+from .probes import FIRST, SECOND, SPARE, TEST_WIDTH, WEIGHT, Space, descend
+
+T = TypeVar("T")
 
 DEEPEST, MOST_TREES = 64, 1000
-_TOGETHER = 64  # pixels that take each step down a tree together, so that their reads overlap
+_VISITS_A_JOB = 49_152  # pixels times trees
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,13 +69,33 @@ class PixelTrees:
             level = (self.children[level[self.is_split[level]], None] + [0, 1]).ravel()
         return depths
 
-    def records_for(self, canvas: Any) -> np.ndarray:
+    def _records_for(self, canvas: Any) -> np.ndarray:
         """The last are kept, since tiles and frames tend to have one layout."""
         layout, records = self._last_records[0]
         if layout != canvas.layout:
             records = canvas.records(self.tests, self.thresholds, self.children)
             self._last_records[0] = canvas.layout, records
         return records
+
+    def visit(
+        self,
+        canvas: Any,
+        pixels: Any,
+        depth: int,
+        use: Callable[[int, np.ndarray], T],
+        n_threads: int,
+    ) -> list[T]:
+        """Call `use(first, nodes)` for runs of the pixels, with the (trees, pixels) nodes reached."""
+        records, count = self._records_for(canvas), pixels.count
+        size = -(-_VISITS_A_JOB // len(self.sizes) // pixels.grain) * pixels.grain
+
+        def work(first: int) -> T:
+            checkpoint()
+            nodes = np.empty((len(self.sizes), min(size, count - first)), np.uint32)
+            find_nodes(pixels, first, records, self.roots, depth, nodes, np.empty(SPARE, np.int64))
+            return use(first, nodes)
+
+        return run_all(work, range(0, count, size), n_threads)
 
     def to_state(self) -> dict[str, np.ndarray]:
         return {
@@ -109,21 +132,9 @@ class PixelTrees:
 
 
 @kernel
-def descend(
-    pixels: Any, first: int, records: np.ndarray, roots: np.ndarray, depth: int, nodes: np.ndarray
+def find_nodes(
+    pixels: Any, first: int, records: Any, roots: Any, depth: int, nodes: Any, spare: np.ndarray
 ) -> None:
-    """Write each tree's node, at most `depth` down, for the pixels from `first` on."""
+    """`nodes` is (trees, pixels)."""
     for tree in range(len(roots)):
-        for start in range(0, nodes.shape[1], _TOGETHER):
-            group = nodes[tree, start : start + _TOGETHER]
-            group[:] = roots[tree]
-            for _ in range(depth):
-                changes = np.uint32(0)
-                for lane in range(len(group)):
-                    node = group[unsigned(lane)]
-                    record = records[node]
-                    value = response(pixels, record, first + start + lane)
-                    child = np.uint32(record.child + (value > record.threshold))
-                    group[unsigned(lane)], changes = child, np.uint32(changes | child ^ node)
-                if not changes:
-                    break
+        descend(pixels, first, records, roots[tree], depth, Space(nodes[tree], spare))

@@ -4,15 +4,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._runtime.kernels import kernel, signed, unsigned
+from ..._runtime.kernels import inline, kernel, signed, unsigned
+from ..._runtime.shuffles import join
 from ..._runtime.threads import run_all
+from ..._runtime.vectors import convert, lane_bits, load, lowest_bit, without_lowest_bit
 from . import probes
 from .filters import blurred, directions_of, edges, paste
-from .probes import FIRST, SECOND, TEST_WIDTH, WEIGHT, random_offsets
+from .probes import FIRST, SECOND, TEST_WIDTH, WEIGHT, Space, random_offsets
 
 # These, and the order of the planes, are part of the model format.
 MOST_BOXES = 4  # 1, 3, 9 and 27 pixels wide
 _CODE_OF_ZERO = 256
+_ACROSS, _DOWN = 16, 4  # a block of pixels, one for each bit of a word
 _RECORD = np.dtype(
     [("first", "i4"), ("second", "i4"), ("child", "u4"), ("threshold", "i2"), ("weight", "i2")]
 )
@@ -51,7 +54,7 @@ class Intensity(NamedTuple):
         return (self.n_own + n_context) * (len(self.gaps) + 1)
 
     def n_bytes(self, shape: np.ndarray, n_context: int) -> int:
-        return self.n_planes(n_context) * int(np.prod(shape + 2 * np.array(self.reach)))
+        return self.n_planes(n_context) * int(np.prod(_in_blocks(shape) + 2 * np.array(self.reach)))
 
     def draw(self, count: int, context: range, random: np.random.Generator) -> np.ndarray:
         """Half of the tests read the `context` channels, if there are any."""
@@ -74,7 +77,7 @@ class Intensity(NamedTuple):
         return tests
 
     def canvas(self, shapes: np.ndarray, n_context: int) -> "IntensityCanvas":
-        size = shapes.max(axis=0) + 2 * np.array(self.reach)
+        size = _in_blocks(shapes.max(axis=0)) + 2 * np.array(self.reach)
         planes = np.empty((len(shapes), self.n_planes(n_context), *size), np.uint8)
         return IntensityCanvas(self, shapes, planes)
 
@@ -82,6 +85,23 @@ class Intensity(NamedTuple):
 class IntensityPixels(NamedTuple):
     values: np.ndarray  # flat uint8
     places: np.ndarray  # int64, in the first plane of their image
+
+
+class IntensityGrid(NamedTuple):
+    """All pixels of an image that is filled up to whole blocks, row after row."""
+
+    values: np.ndarray
+    starts: np.ndarray  # of each row of blocks
+    stride: int
+    width: int
+
+    @property
+    def grain(self) -> int:
+        return _DOWN * self.width
+
+    @property
+    def count(self) -> int:  # type: ignore[override]
+        return len(self.starts) * self.grain
 
 
 class IntensityCanvas(NamedTuple):
@@ -106,24 +126,27 @@ class IntensityCanvas(NamedTuple):
     ) -> None:
         self._paint(index, self.family.n_own + first, list(shares), corner, n_threads)
 
-    def needs_label(self, index: int) -> np.ndarray:
-        return np.ones(self.shapes[index], bool)
+    def samples(self, images: Any, z: Any, y: Any, x: Any, *_: Any) -> IntensityPixels:
+        return IntensityPixels(self.planes.reshape(-1), self._places(images, z, y, x))
 
-    def pixels(self, images: Any, z: Any, y: Any, x: Any) -> IntensityPixels:
-        """The arguments broadcast."""
-        image, _, *strides = self.planes.strides
-        start = images * image + int(np.dot(self.family.reach, strides))
-        places = np.ravel(start + z * strides[0] + y * strides[1] + x)
-        return IntensityPixels(self.planes.reshape(-1), places)
+    def grid(self, index: int) -> IntensityGrid:
+        depth, height, width = _in_blocks(self.shapes[index]).tolist()
+        starts = self._places(index, np.arange(depth)[:, None], np.arange(0, height, _DOWN), 0)
+        return IntensityGrid(self.planes.reshape(-1), starts, self.planes.shape[-1], width)
 
     def records(self, tests: np.ndarray, thresholds: np.ndarray, children: np.ndarray) -> Any:
         records = np.empty(len(tests), _RECORD)
         _write_records(tests, thresholds, children, self.layout, records)
         return records
 
+    def _places(self, images: Any, z: Any, y: Any, x: Any) -> np.ndarray:
+        image, _, *strides = self.planes.strides
+        start = images * image + int(np.dot(self.family.reach, strides))
+        return np.ravel(start + z * strides[0] + y * strides[1] + x)
+
     def _paint(self, index: int, first: int, channels: list, corner: Any, n_threads: int) -> None:
         reach, gaps = np.array(self.family.reach), np.array([(0, 0, 0), *self.family.gaps])
-        start, shape = tuple(corner - reach), tuple(self.shapes[index] + 2 * reach)
+        start, shape = tuple(corner - reach), tuple(_in_blocks(self.shapes[index]) + 2 * reach)
 
         def work(number: int) -> None:
             volume = np.array(channels[number], order="C")
@@ -132,6 +155,10 @@ class IntensityCanvas(NamedTuple):
                 paste(volume, start, shape, self.planes[index, (first + number) * len(gaps) + box])
 
         run_all(work, range(len(channels)), n_threads)
+
+
+def _in_blocks(shape: np.ndarray) -> np.ndarray:
+    return shape + -shape % (1, _DOWN, _ACROSS)
 
 
 @kernel
@@ -164,3 +191,71 @@ def _code_of(pixels: IntensityPixels, value: int) -> int:
 @probes.value_at.of(IntensityPixels)
 def _value_at(pixels: IntensityPixels, code: int) -> float:
     return float(code - _CODE_OF_ZERO)
+
+
+@probes.descend.of(IntensityGrid)
+def _descend(
+    grid: IntensityGrid, first: int, records: Any, root: int, depth: int, space: Space
+) -> None:
+    """Neighbours mostly take the same path, so a test is made once for all of a block at its node."""
+    for top in range(0, len(space.nodes), _DOWN * grid.width):
+        start = grid.starts[(first + top) // (_DOWN * grid.width)]
+        for x in range(0, grid.width, _ACROSS):
+            at, end = _spread(grid, start + x, records, root, depth, space.spare)
+            for place in range(at, end, 2):
+                node, members = space.spare[unsigned(place)], space.spare[unsigned(place + 1)]
+                while members:
+                    lane, members = lowest_bit(members), without_lowest_bit(members)
+                    space.nodes[unsigned(top + (lane >> 4) * grid.width + x + (lane & 15))] = node
+
+
+@inline
+def _spread(
+    grid: IntensityGrid, place: int, records: Any, root: int, depth: int, groups: np.ndarray
+) -> tuple[int, int]:
+    """A group is a node and the set of pixels there. Gives the range of those that have arrived.
+
+    Two levels take turns in the first part of `groups`. Each store is kept only if the count
+    behind it then moves on, which saves branches that could not be predicted.
+    """
+    level, arrived = 2 * (_ACROSS * _DOWN + 1), 4 * (_ACROSS * _DOWN + 1)
+    groups[0], groups[1], start, end, n_arrived = root, -1, 0, 2, arrived
+    for step in range(depth + 1):
+        below = level - start
+        for at in range(start, end, 2):
+            node, members = groups[unsigned(at)], groups[unsigned(at + 1)]
+            record = records[unsigned(node)]
+            is_last = (record.child == node) | (step == depth)
+            _put(groups, n_arrived, node, members)
+            n_arrived, members = n_arrived + 2 * is_last, members & (signed(is_last) - 1)
+            right = members & _above(grid, place, record)
+            _put(groups, below, record.child, members ^ right)
+            below += 2 * (members != right)
+            _put(groups, below, record.child + 1, right)
+            below += 2 * (right != 0)
+        start, end = level - start, below
+        if start == end:
+            break
+    return arrived, n_arrived
+
+
+@inline
+def _put(groups: np.ndarray, at: int, node: int, members: int) -> None:
+    groups[unsigned(at)], groups[unsigned(at + 1)] = node, members
+
+
+@inline
+def _above(grid: IntensityGrid, place: int, record: Any) -> int:
+    second = _block(grid, place + record.second) * record.weight
+    return lane_bits(_block(grid, place + record.first) + second > record.threshold)
+
+
+@inline
+def _block(grid: IntensityGrid, place: int) -> Any:
+    upper = join(_row(grid, place, 0), _row(grid, place, 1))
+    return join(upper, join(_row(grid, place, 2), _row(grid, place, 3)))
+
+
+@inline
+def _row(grid: IntensityGrid, place: int, row: int) -> Any:
+    return convert(load(grid.values, place + row * grid.stride, _ACROSS), np.int16)

@@ -6,16 +6,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._runtime.kernels import kernel, unsigned
-from ..._runtime.threads import checkpoint, run_all
 from ..._runtime.vectors import convert, load, repeat, store
 from .depth import Depth
 from .families import between, parts_of, tile_shape
-from .forest import DEEPEST, PixelTrees, descend
+from .forest import DEEPEST, PixelTrees
 from .intensity import Intensity
 
 LANES = 8  # classes that are summed at once
 _SUMS_A_TILE = 8_000_000
-_VISITS_A_JOB = 32_768  # pixels times trees
 
 
 class Labeller(NamedTuple):
@@ -29,19 +27,24 @@ class Labeller(NamedTuple):
 
     def sums(self, canvas: Any, pixels: Any, depth: int, n_threads: int) -> np.ndarray:
         """(pixels, classes) uint32: the votes of the nodes at most `depth` down."""
-        roots, records = self.trees.roots, self.trees.records_for(canvas)
-        sums = np.empty((len(pixels.places), self.votes.shape[1]), np.uint32)
-        size = max(_VISITS_A_JOB // len(roots), 256)
-
-        def work(first: int) -> None:
-            checkpoint()
-            own = sums[first : first + size]
-            nodes = np.empty((len(roots), len(own)), np.uint32)
-            descend(pixels, first, records, roots, depth, nodes)
-            _add_votes(self.votes.reshape(-1), nodes, own)
-
-        run_all(work, range(0, len(sums), size), n_threads)
+        sums, votes = np.empty((pixels.count, self.votes.shape[1]), np.uint32), self.votes.ravel()
+        self.trees.visit(
+            canvas,
+            pixels,
+            depth,
+            lambda first, nodes: _add_votes(votes, nodes, sums[first:]),
+            n_threads,
+        )
         return sums[:, : self.n_classes]
+
+    def sums_of_all(self, canvas: Any, index: int, depth: int, n_threads: int) -> tuple[Any, Any]:
+        """An index into the pixels of one of the canvas's images that need a label; and their sums."""
+        if isinstance(canvas.family, Depth):
+            where = canvas.foreground(index)
+            return where, self.sums(canvas, canvas.pixels(index, *where), depth, n_threads)
+        grid, own = canvas.grid(index), between(np.zeros(3, int), canvas.shapes[index])
+        sums = self.sums(canvas, grid, depth, n_threads)
+        return own, sums.reshape(canvas.shapes[index, 0], -1, grid.width, self.n_classes)[own]
 
     def context_of(self, sums: np.ndarray) -> np.ndarray:
         return np.moveaxis(sums[..., 1:] // len(self.trees.sizes), -1, 0)
@@ -81,9 +84,7 @@ class Labeller(NamedTuple):
             )
             canvas.paint(0, image[:, *around], start - low, n_threads)
             canvas.paint_context(0, 0, context[:, *around], start - low, n_threads)
-            pixels = canvas.pixels(0, *np.indices(end - start, sparse=True))
-            sums = self.sums(canvas, pixels, depth, n_threads)
-            yield between(start, end), sums.reshape(*(end - start), -1)
+            yield between(start, end), self.sums_of_all(canvas, 0, depth, n_threads)[1]
 
 
 def shares_of(sums: np.ndarray) -> np.ndarray:
@@ -94,7 +95,7 @@ def shares_of(sums: np.ndarray) -> np.ndarray:
 @kernel
 def _add_votes(votes: np.ndarray, nodes: np.ndarray, sums: np.ndarray) -> None:
     width = sums.shape[1]
-    for pixel in range(len(sums)):
+    for pixel in range(nodes.shape[1]):
         for first in range(0, width, LANES):
             total = repeat(np.uint32(0), LANES)
             for tree in range(len(nodes)):

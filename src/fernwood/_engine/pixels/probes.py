@@ -13,6 +13,7 @@ from ..._runtime.streams import random_below
 from ..trees import roles
 
 FIRST, SECOND, WEIGHT, TEST_WIDTH = 0, 4, 8, 9
+SPARE = 512
 _MOST_MISSES = 64  # constant tests in a row, after which a node's pixels count as all alike
 
 
@@ -32,6 +33,17 @@ def code_of(pixels: Any, value: Any) -> int:
 def value_at(pixels: Any, code: int) -> float:
     """The response that a code stands for."""
     raise NotImplementedError
+
+
+@Role
+def descend(pixels: Any, first: int, records: Any, root: int, depth: int, space: Any) -> None:
+    """Fill `space.nodes` with where the pixels from `first` on are, at most `depth` below a root."""
+    raise NotImplementedError
+
+
+class Space(NamedTuple):
+    nodes: np.ndarray  # uint32
+    spare: np.ndarray  # SPARE int64
 
 
 class PixelSource(NamedTuple):

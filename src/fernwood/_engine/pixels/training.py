@@ -31,6 +31,7 @@ class Recipe(NamedTuple):
     n_samples: int
     class_balance: float
     entangled: bool
+    max_turn: float
 
     @property
     def pauses(self) -> tuple[int, ...]:
@@ -84,7 +85,7 @@ def trained(
 
     def plant(own: np.random.Generator) -> tuple[Sapling, np.ndarray]:
         classes, *where = census.sample(recipe.n_samples, own)
-        return Sapling(canvas, canvas.pixels(*where), own), classes
+        return Sapling(canvas, canvas.samples(*where, recipe.max_turn, own), own), classes
 
     saplings = run_all(plant, random.spawn(recipe.n_estimators), n_threads)
     for number, depth in enumerate((*recipe.pauses, recipe.max_depth)):
@@ -156,10 +157,8 @@ def _conclude(labeller: Labeller, canvas: Any, depth: int, first: int, n_threads
     """Paint what the forest so far makes of each training image."""
 
     def work(index: int) -> None:
-        shape = canvas.shapes[index]
-        where = np.nonzero(canvas.needs_label(index))
-        sums = labeller.sums(canvas, canvas.pixels(index, *where), depth, 1)
-        context = np.zeros((labeller.n_classes - 1, *shape), np.uint8)
+        where, sums = labeller.sums_of_all(canvas, index, depth, 1)
+        context = np.zeros((labeller.n_classes - 1, *canvas.shapes[index]), np.uint8)
         context[:, *where] = labeller.context_of(sums)
         canvas.paint_context(index, first, context)
 
