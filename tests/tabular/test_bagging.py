@@ -159,3 +159,9 @@ def test_members_run_on_one_thread(n_jobs):
     assert (
         fw.BaggingRegressor(Counter(), 3, n_jobs=n_jobs).fit(ROWS, ROWS[:, 0]).predict([[0]]) == 1
     )
+
+
+@pytest.mark.parametrize("member", [fw.DecisionTreeRegressor(max_depth=1), KNeighborsRegressor()])
+def test_a_regressor_cannot_vote_for_a_class(member):
+    with pytest.raises(ValueError, match="is a regressor"):
+        fw.BaggingClassifier(member).fit(*load_iris(return_X_y=True))

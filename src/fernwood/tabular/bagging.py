@@ -5,7 +5,7 @@ from dataclasses import field
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import ClassifierMixin, RegressorMixin, clone, is_classifier
+from sklearn.base import ClassifierMixin, RegressorMixin, clone, is_classifier, is_regressor
 from sklearn.utils import get_tags
 from sklearn.utils.metaestimators import available_if
 
@@ -128,6 +128,11 @@ class Bagging(TableModel[FittedBag]):
 
     def _bagger(self, plan: Plan, X: Any) -> TreeBagger | AnyBagger:
         template = self._template()
+        if is_classifier(self) and hasattr(template, "__sklearn_tags__") and is_regressor(template):
+            raise ValueError(
+                f"{type(template).__name__} is a regressor, and cannot vote for a class; "
+                "give a classifier, or use BaggingRegressor."
+            )
         if not self._has_own_trees():
             is_reshuffled = self.bootstrap_features or plan.n_features < plan.data.X.shape[1]
             named = getattr(template, "categorical_features", None)
