@@ -43,6 +43,8 @@ def test_train_evaluate_predict(run, shop, model):
         ("boosting --set flavor.beta=0.25 --set flavor=weight", "Weight(beta=0.25)"),
         ("boosting --set estimator=tree --set flavor=m1", "Classifier(max_depth=3)"),
         ("boosting --set estimator=circles --set estimator__n_candidates=9", "n_candidates=9"),
+        ("bagging --set estimator=stump", "Classifier(max_depth=1)"),
+        ("bagging --set estimator.min_samples_leaf=2", "Classifier(min_samples_leaf=2)"),
         ("adaboost --set estimator.max_depth=2", "Classifier(max_depth=2)"),
         ("adaboost --task regression --set estimator=stump", "Regressor(max_depth=1)"),
     ],

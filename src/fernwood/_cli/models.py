@@ -42,10 +42,10 @@ def build(model: Model, task: str, settings: list[str], has_groups: bool) -> Any
         raise ValueError(f"--model {model} cannot do {task}; choose {other}, or change --task.")
     estimator = getattr(fw, _FAMILIES[model] + role)(random_state=0)
     chosen = dict(map(_parse_setting, settings))
-    if model in (Model.BOOSTING, Model.ADABOOST, Model.RANSAC):
+    if model in (Model.BAGGING, Model.BOOSTING, Model.ADABOOST, Model.RANSAC):
         has_settings = any(name.startswith("estimator__") for name in chosen)
         if learner := chosen.pop("estimator", has_settings and "tree"):
-            estimator.estimator = _weak_learner(model, role, str(learner))
+            estimator.estimator = _member(model, role, str(learner))
     if model == Model.BOOSTING and any(name.startswith("flavor__") for name in chosen):
         estimator.flavor = _named("flavor", chosen.pop("flavor", "gentle"), fw.flavors.BY_NAME)()
     _check_names(estimator, chosen)
@@ -69,12 +69,13 @@ def _check_names(estimator: Any, chosen: dict[str, Any]) -> None:
             raise ValueError(message.replace("__", "."))
 
 
-def _weak_learner(model: Model, role: str, name: str) -> Any:
+def _member(model: Model, role: str, name: str) -> Any:
     tree = getattr(fw, "DecisionTree" + role)
-    learners = {
-        "stump": None if role == "Classifier" else tree(max_depth=1),
-        "tree": tree(max_depth=3),
-    }
+    learners = {"stump": tree(max_depth=1), "tree": tree(max_depth=3)}
+    if model == Model.BAGGING:
+        learners["tree"] = tree()
+    elif role == "Classifier":
+        learners["stump"] = None  # boosting's own are quicker
     if model == Model.RANSAC:
         learners["linear"] = None
     if model == Model.BOOSTING:
