@@ -298,3 +298,8 @@ def test_mistakes_in_a_model_of_the_users(arc):
     model.residuals = lambda solution, data: 0.0
     with pytest.raises(ValueError, match="each of the 200 rows"):
         ransac.fit(model, arc)
+
+
+def test_a_result_without_a_model_is_false():
+    assert ransac.line([(0, 0), (1, 1), (2, 2)])
+    assert not ransac.line([(1, 1)] * 3)

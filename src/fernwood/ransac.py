@@ -49,11 +49,17 @@ _RULES = {
 
 
 class Result(NamedTuple):
-    """`model` is None when nothing fits. `inliers` marks the points within its threshold."""
+    """`inliers` marks the points within the threshold of `model`.
+
+    When nothing fits, `model` is None and the result is false.
+    """
 
     model: Any
     inliers: np.ndarray
     n_trials: int
+
+    def __bool__(self) -> bool:
+        return self.model is not None
 
 
 class _Keywords(TypedDict, total=False):
