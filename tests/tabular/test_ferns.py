@@ -96,3 +96,9 @@ def test_a_model_past_the_memory_limit_is_refused_with_its_size():
     ferns = fw.RandomFernsClassifier(1000, n_tests=20, n_jobs=1)
     with pytest.raises(ValueError, match=r"need about 3,171 MB, and the limit is 2,000 MB"):
         ferns.fit(np.eye(3), [0, 1, 2])
+
+
+@pytest.mark.parametrize("n_rows", [1, 3])
+def test_a_first_batch_that_no_test_can_part_gets_a_warning(n_rows):
+    with pytest.warns(UserWarning, match="varied batch"):
+        fw.RandomFernsClassifier(2).partial_fit([[1, np.nan]] * n_rows, [0] * n_rows, [0, 1])

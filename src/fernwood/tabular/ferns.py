@@ -1,5 +1,6 @@
 """Random ferns for tables."""
 
+import warnings
 from collections.abc import Callable
 from dataclasses import field
 from typing import Any, ClassVar, Self
@@ -62,6 +63,13 @@ class RandomFernsClassifier(ClassifierMixin, TableModel[FittedFerns]):
         """
         if not self.__sklearn_is_fitted__():
             data = self._training_set(X, y, sample_weight)
+            rows = data.X[data.kept]
+            if np.array_equal(rows[1:], rows[:-1], equal_nan=True):
+                warnings.warn(
+                    "The tests are drawn from the first batch, and no two of its rows differ, so "
+                    "later ones cannot be told apart; start with a larger, varied batch.",
+                    stacklevel=2,
+                )
             if classes is not None:
                 outputs = Outputs(data.outputs.names, [np.unique(classes)])
                 labels = _numbers_of(data.outputs.classes[0], outputs)[data.targets]
