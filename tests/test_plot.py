@@ -194,3 +194,8 @@ def test_the_manual_runs(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), {})
     assert all(f"`{name}(" in page for name in fw.plot.__all__)
+
+
+def test_an_error_curve_needs_a_fitted_model():
+    with pytest.raises(ValueError, match="not fitted"):
+        fw.plot.error_curve(fw.BoostingClassifier(), [[0], [1]], [0, 1])

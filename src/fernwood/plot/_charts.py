@@ -25,6 +25,7 @@ def error_curve(
     """
     if not hasattr(model, "staged_predict"):
         raise TypeError(f"{type(model).__name__} has no rounds; give a model with staged_predict.")
+    check_is_fitted(model)
     has_classes = is_classifier(model)
     truth = column_or_1d(target_matrix(y, np.shape(X)[0], has_classes))
     if has_classes and not set(truth.tolist()) & set(model.classes_.tolist()):

@@ -161,5 +161,5 @@ class TableModel(Stateful, BaseEstimator, Generic[Learned]):
 def learned_by(model: Any) -> Fitted:
     """What a model has learned, for those that report on it."""
     if not isinstance(model, TableModel):
-        raise TypeError(f"Expected one of Fernwood's models, but got {type(model).__name__}.")
+        raise TypeError(f"Expected a Fernwood model of tables, but got {type(model).__name__}.")
     return model._fitted
