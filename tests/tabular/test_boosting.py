@@ -10,7 +10,7 @@ from saved.make import table
 from sklearn.compose import make_column_transformer
 from sklearn.datasets import load_digits, make_circles, make_classification
 from sklearn.linear_model import LogisticRegression, Ridge
-from sklearn.metrics import log_loss
+from sklearn.metrics import log_loss, roc_auc_score
 from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
@@ -156,16 +156,23 @@ def test_trimming_hides_rows_but_costs_little():
 
 def test_early_stopping_keeps_the_best_round():
     model = boosted(n_estimators=1000, n_iter_no_change=15, validation_fraction=0.3).fit(X, Y)
-    assert model.n_estimators_ == model.validation_errors_.argmin() + 1
-    assert len(model.validation_errors_) == model.n_estimators_ + 15
-    assert not hasattr(model.set_params(n_iter_no_change=None).fit(X, Y), "validation_errors_")
+    losses = model.validation_losses_
+    assert losses[model.n_estimators_ - 1] <= losses.min() + model.tol
+    assert len(model.validation_losses_) == model.n_estimators_ + 15
+    assert not hasattr(model.set_params(n_iter_no_change=None).fit(X, Y), "validation_losses_")
+
+
+def test_early_stopping_sees_progress_on_a_rare_class():
+    X, y = make_classification(12000, n_informative=8, weights=[0.9], class_sep=0.7, random_state=1)
+    model = boosted(n_estimators=100, learning_rate=0.3, n_iter_no_change=10).fit(X[::2], y[::2])
+    assert roc_auc_score(y[1::2], model.decision_function(X[1::2])) > 0.75
 
 
 @pytest.mark.parametrize("learner", [fw.DecisionTreeClassifier(), KNeighborsClassifier(1)])
 def test_held_out_rows_teach_nothing(learner):
     noise = np.random.default_rng(0).integers(2, size=600)
     model = boosted(learner, n_iter_no_change=3, validation_fraction=0.5).fit(X, noise)
-    assert model.validation_errors_.min() > 0.4
+    assert model.validation_losses_.min() > 0.65
 
 
 @pytest.mark.parametrize(

@@ -83,7 +83,7 @@ class BoostedClassifier(ClassifierMixin, BoostingModel):
         schedule: Schedule,
         validation: Validation | None = None,
     ) -> tuple[FittedBoosting, list[float]]:
-        """Also gives the validation's error after each round."""
+        """Also gives the validation's loss after each round."""
         check_parameters(flavor)
         if flavor.criterion not in CRITERIA:
             raise ValueError(f"A flavour's criterion must be one of {', '.join(CRITERIA)}.")
@@ -99,14 +99,14 @@ class BoostedClassifier(ClassifierMixin, BoostingModel):
         def fitted_link(chains: list[Chain], rows: Any) -> float:
             unlinked = FittedBoosting(data.schema, data.outputs, chains, inputs.space, flavor, 1.0)
             scores = unlinked.scores_of(inputs, self.n_jobs)[rows]
-            return _fitted_link(unlinked, scores, labels[rows], weights[rows])
+            return calibrate(unlinked, scores, labels[rows], weights[rows])[0]
 
         link, trial = flavor._link(n_classes), None
         if flavor._rehearses and not validation and len(unseen := _unseen_rows(inputs, labels)):
             trial = runs_without(unseen)
             link = fitted_link(self._boost(trial)[0], unseen)
         runs = runs_without(validation.rows if validation else None)
-        chains, errors = self._boost(runs, validation)
+        chains, losses = self._boost(runs, validation)
         if trial and link:  # two fits can differ widely in the size of their scores
             link *= _mean_size(trial) / _mean_size(runs)
         if all(run.has_failed for run in runs):
@@ -122,7 +122,7 @@ class BoostedClassifier(ClassifierMixin, BoostingModel):
             # Scores can then grow past any odds that so many rows could support.
             link = min(link, fitted_link(chains, ...))
         learned = data.schema, data.outputs, chains, inputs.space, copy.deepcopy(flavor)
-        return FittedBoosting(*learned, float(link)), errors
+        return FittedBoosting(*learned, float(link)), losses
 
     def _runs(
         self,
@@ -198,10 +198,10 @@ def _unseen_rows(inputs: Inputs, labels: np.ndarray) -> np.ndarray:
     return np.flatnonzero(is_unseen & is_enough & np.isin(labels, labels[~is_unseen]).all())
 
 
-def _fitted_link(
+def calibrate(
     unlinked: FittedBoosting, scores: np.ndarray, labels: np.ndarray, weights: np.ndarray
-) -> float:
-    """The factor that makes scores the best log odds, for labels smoothed as by Platt."""
+) -> tuple[float, float]:
+    """The factor that makes scores the best log odds, and its log loss, on Platt's soft labels."""
     n_rows, n_classes = count_rows(weights), unlinked.outputs.width
     targets = (n_rows * (labels[:, None] == np.arange(n_classes)) + 1) / (n_rows + n_classes)
     targets *= (weights / weights.sum())[:, None]
@@ -209,7 +209,9 @@ def _fitted_link(
 
     def loss(log_factor: float) -> float:
         logits = unlinked.logits(scores * (np.exp(log_factor) / unit))
+        logits = np.asfortranarray(logits)  # NumPy is slow to reduce many short rows
         return -(targets * log_softmax(logits, axis=1)).sum()
 
     # Rounded, so that the last bits of a sum cannot steer the search's end.
-    return float(np.exp(round(minimize_scalar(loss, bounds=(-5, 10)).x, 2)) / unit)
+    best = round(minimize_scalar(loss, bounds=(-5, 10)).x, 2)
+    return float(np.exp(best) / unit), float(loss(best))

@@ -67,7 +67,7 @@ class FittedBoosting(Fitted):
         odds = scores * self.link
         if self.outputs.width == 2:
             return odds * [-0.5, 0.5]
-        if len(self.chains) == 1 or self.flavor._shares_odds:
+        if self.all_classes_vote or self.flavor._shares_odds:
             return odds
         # Each class's chance against the rest. The second term still ranks those that round to 1.
         return log_expit(odds) + 1e-6 * odds

@@ -12,8 +12,9 @@ from .._engine.boosting.runs import Schedule
 from .._parameters import RULES, Rule, check_parameter, count_of, estimator, instance, one_of
 from ..flavors import BY_NAME, Flavor, Schapire
 from ..learners import Pool
-from ._boosted_classifier import BoostedClassifier
+from ._boosted_classifier import BoostedClassifier, calibrate
 from ._boosted_members import as_added
+from ._fitted_boosting import FittedBoosting
 from ._model import TrainingSet
 
 
@@ -28,9 +29,9 @@ class BoostingClassifier(BoostedClassifier):
     learning_rate : multiplies every step; "schapire" has none.
     weight_trimming : the share of the weight, in the lightest rows, that a member does not see.
     max_samples : train each member on this many rows, or this share, drawn by weight.
-    n_iter_no_change : hold out `validation_fraction` of the rows, stop when their error has not
-        fallen by more than `tol` for this many rounds, and keep the best round. Those rows also
-        calibrate the probabilities.
+    n_iter_no_change : hold out `validation_fraction` of the rows, stop when their log loss has
+        not fallen by more than `tol` for this many rounds, and keep the best round. Those rows
+        also calibrate the probabilities.
 
     >>> from sklearn.datasets import load_wine
     >>> X, y = load_wine(return_X_y=True)
@@ -60,9 +61,9 @@ class BoostingClassifier(BoostedClassifier):
             warnings.warn("learning_rate has no effect on schapire's majorities.", stacklevel=2)
         n_draws = count_of(self.max_samples, len(data.kept)) if self.max_samples else None
         schedule = Schedule(self.n_estimators, self.learning_rate, self.weight_trimming, n_draws)
-        validation = self._validation(data) if self.n_iter_no_change else None
-        fitted, errors = self._learn(data, X, flavor, schedule, validation)
-        return self._adopt(fitted, {"validation_errors_": np.array(errors)} if validation else {})
+        validation = self._validation(data, flavor) if self.n_iter_no_change else None
+        fitted, losses = self._learn(data, X, flavor, schedule, validation)
+        return self._adopt(fitted, {"validation_losses_": np.array(losses)} if validation else {})
 
     def set_params(self, **parameters: Any) -> Self:
         """As in scikit-learn. A setting such as `flavor__beta` makes a named flavour an object."""
@@ -110,7 +111,7 @@ class BoostingClassifier(BoostedClassifier):
             table[: len(numbers), column] = numbers
         return table[:, 0] if len(of_chains) == 1 else table
 
-    def _validation(self, data: TrainingSet) -> Validation:
+    def _validation(self, data: TrainingSet, flavor: Flavor) -> Validation:
         """The same share of each class, rounded down, so that no class is lost to training."""
         labels, weights = data.targets[data.kept, 0], data.weights[data.kept]
         shuffled = np.random.default_rng(self._seeds(1)).permutation(len(labels))
@@ -122,6 +123,11 @@ class BoostingClassifier(BoostedClassifier):
             raise ValueError(
                 "validation_fraction holds out no row; raise it, or unset n_iter_no_change."
             )
+        unlinked = FittedBoosting(data.schema, data.outputs, [], None, flavor, 1.0)
+
+        def loss(scores: np.ndarray) -> float:
+            # Not the error rate: with a rare class, that stands still while the model improves.
+            return calibrate(unlinked, scores, labels[rows], weights[rows])[1]
+
         assert self.n_iter_no_change
-        shares = weights[rows] / weights[rows].sum()
-        return Validation(rows, labels[rows], shares, self.n_iter_no_change, self.tol)
+        return Validation(rows, loss, self.n_iter_no_change, self.tol)

@@ -6,31 +6,24 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._runtime.threads import checkpoint, run_all
-from .lessons import dot
 from .runs import Chain, Run
 
 
 class Validation(NamedTuple):
-    """Rows that the runs score but do not learn from, and when their error ends the loop."""
+    """Rows that the runs score but do not learn from, and when their loss ends the loop."""
 
     rows: np.ndarray
-    labels: np.ndarray
-    weights: np.ndarray  # add up to 1
+    loss: Callable[[np.ndarray], float]  # of their scores
     patience: int
     tolerance: float
-
-    def error(self, runs: list[Run]) -> float:
-        scores = np.column_stack([run.scores[self.rows] for run in runs])
-        predicted = scores[:, 0] > 0 if scores.shape[1] == 1 else scores.argmax(axis=1)
-        return dot(self.weights, 1.0 * (predicted != self.labels))
 
 
 def boost(
     runs: list[Run], validation: Validation | None, n_threads: int, advance: Callable[[], None]
 ) -> tuple[list[Chain], list[float]]:
-    """What the runs learn, up to the best round if there is a validation; and its errors."""
+    """What the runs learn, up to the best round if there is a validation; and its losses."""
     best: list[Chain] = []
-    errors: list[float] = []
+    losses: list[float] = []
     best_round, n_members = 0, runs[0].n_rounds
     for run in runs:
         run.rules.start(run)
@@ -43,9 +36,10 @@ def boost(
         run_all(Run.add_member, unfinished, n_threads)
         advance()
         if validation:
-            errors.append(validation.error(runs))
-            if not best or errors[-1] < errors[best_round] - validation.tolerance:
+            scores = np.column_stack([run.scores[validation.rows] for run in runs])
+            losses.append(validation.loss(scores))
+            if not best or losses[-1] < losses[best_round] - validation.tolerance:
                 best, best_round = [run.chain() for run in runs], round_
             elif round_ - best_round >= validation.patience:
                 break
-    return best or [run.chain() for run in runs], errors
+    return best or [run.chain() for run in runs], losses
