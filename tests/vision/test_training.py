@@ -93,6 +93,11 @@ def test_the_window_takes_the_shape_of_the_objects():
     assert quick(n_stages=1).fit(wide, backgrounds=PHOTOS).window_ == (60, 24)
 
 
+def test_a_window_of_another_shape_is_questioned():
+    with pytest.warns(UserWarning, match="a width and then a height"):
+        quick(n_stages=1, window=(12, 30)).fit(crops(), backgrounds=PHOTOS)
+
+
 def test_a_large_window_fits_a_small_memory_limit():
     detector = quick(features="haar", window=(80, 40), n_negatives=None, memory_limit=1e8)
     assert 100 < detector.fit(*scenes()).training_["stages"][0]["n_negatives"] < 2000

@@ -62,7 +62,7 @@ def main() -> None:
     except OSError as error:
         _fail(f"{error.filename}: {error.strerror}." if error.filename else f"{error}.")
     except MemoryError:
-        _fail("There is not enough memory; use fewer rows, or --set max_depth or n_estimators.")
+        _fail("There is not enough memory; use less data, or --set a smaller model.")
 
 
 def _fail(message: str) -> None:

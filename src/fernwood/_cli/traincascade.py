@@ -83,6 +83,7 @@ def _detector_for(flags: Any) -> Any:
     detector = fw.CascadeDetector(
         window=(flags.w, flags.h),
         min_acceptance=max(flags.acceptanceRatioBreakValue, 0),
+        learning_rate=1,
         augment=False,
         mirror=False,
         validation_fraction=0,

@@ -62,8 +62,9 @@ def trained(model: Any, given: TrainingInput, checkpoint: Path | None) -> Fitted
     if state.cascade is None:
         raise ValueError(FAILURES[reason])
     _warn_if_cut_short(reason, state, training)
-    cascade = loosened(state.cascade)
-    threshold, rates = calibrated(cascade, training, held_out, n_threads)
+    cascade, last = loosened(state.cascade), state.records[-1]
+    acceptance = last.acceptance * last.false_alarm_rate
+    threshold, rates = calibrated(cascade, training, held_out, acceptance, n_threads)
     history = {
         "n_objects": training.examples.n_objects,
         "n_held_out": held_out.examples.n_objects,

@@ -51,7 +51,10 @@ def pictures_of(images: Any, boxes: Any) -> list[Picture]:
     else:
         boxes = list(boxes) if np.iterable(boxes) and not is_path(boxes) else None
         if boxes is None or len(boxes) != len(images):
-            raise ValueError("Give a list of images, and a list as long with the boxes of each.")
+            raise ValueError(
+                "Give a list of images, and a list as long with the boxes of each. Images without "
+                "the object go in backgrounds=."
+            )
         pictures = [Picture(image, _checked(boxes[at], at)) for at, image in enumerate(images)]
     sides = (one.sizes().max(initial=0) for one in pictures if one.boxes is not None)
     if 0 < max(sides, default=0) <= 1:

@@ -57,7 +57,13 @@ class TrainingInput(NamedTuple):
                 "are scenes, give their boxes.",
                 stacklevel=3,
             )
-        window = window or _window_for(sizes)
+        window, usual = window or _window_for(sizes), np.median(sizes, axis=0)
+        if np.ptp(np.log(usual / window)) > np.log(2):
+            warnings.warn(
+                f"The window, {window[0]}x{window[1]}, has another shape than the objects, about "
+                f"{usual[0]:.0f}x{usual[1]:.0f}; it is a width and then a height.",
+                stacklevel=3,
+            )
         zoom = np.clip(np.sqrt(np.median(sizes.prod(axis=1)) / np.prod(window)), 1, _MOST_ZOOM)
         return cls(pictures, sizes, Frame(window, float(zoom)), channel_order)
 

@@ -54,6 +54,7 @@ class CascadeDetector(ImageModel):
     n_stages: int | None = None
     stage_size: int | None = None
     max_depth: int | None = None
+    learning_rate: float | None = None
     hit_rate: float | None = None
     false_alarm_rate: float = 0.5
     min_acceptance: float = 0.0
@@ -76,6 +77,7 @@ class CascadeDetector(ImageModel):
         "n_stages": whole(1, 1000) | NONE,
         "stage_size": whole(1, 5000) | NONE,
         "max_depth": whole(1, DEEPEST_SOFT_TREE) | NONE,
+        "learning_rate": number(0.01, 1) | NONE,
         "hit_rate": number(0.5, 1) | NONE,
         "false_alarm_rate": number(0, 0.99),
         "min_acceptance": number(0, 1),

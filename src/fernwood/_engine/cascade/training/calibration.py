@@ -15,21 +15,21 @@ from .examples import Examples
 from .trainer import Data
 
 _PIXELS_A_FALSE_DETECTION = 5e6
-_MOST_PIXELS, _MOST_OBJECTS = 30e6, 500
+_MOST_PIXELS, _MOST_HITS, _MOST_OBJECTS = 30e6, 30_000, 500
 _OBJECTS_A_SHEET = 50
 # Few backgrounds say little about false detections, so the objects' own scores bound the threshold.
 _MISSED = (0.02, 0.2)
 
 
 def calibrated(
-    cascade: Cascade, training: Data, held_out: Data, n_threads: int
+    cascade: Cascade, training: Data, held_out: Data, acceptance: float, n_threads: int
 ) -> tuple[float, dict[str, float | None]]:
-    """The threshold, and the held-out rates at it."""
+    """The threshold, and the held-out rates at it. `acceptance` is the share of windows passed."""
     scanner, has_objects = Scanner(cascade), held_out.examples.n_objects > 0
     own = _object_scores(scanner, (held_out if has_objects else training).examples, n_threads)
-    false, n_pixels = _false_scores(
-        scanner, held_out.backgrounds or training.backgrounds, n_threads
-    )
+    most_pixels = _MOST_HITS / max(acceptance, _MOST_HITS / _MOST_PIXELS)  # a weak cascade is slow
+    backgrounds = held_out.backgrounds or training.backgrounds
+    false, n_pixels = _false_scores(scanner, backgrounds, most_pixels, n_threads)
     n_allowed = int(n_pixels / _PIXELS_A_FALSE_DETECTION)
     threshold = 1.01 * np.sort(false)[-n_allowed - 1] if len(false) > n_allowed else 0.0
     if own.any():
@@ -63,12 +63,12 @@ def _object_scores(scanner: Scanner, examples: Examples, n_threads: int) -> np.n
 
 
 def _false_scores(
-    scanner: Scanner, backgrounds: Sequence[Background], n_threads: int
+    scanner: Scanner, backgrounds: Sequence[Background], most_pixels: float, n_threads: int
 ) -> tuple[np.ndarray, int]:
     """In the backgrounds, flipped and turned if they are few; and the pixels examined."""
     jobs = list(itertools.product(range(8), backgrounds))
     totals = np.cumsum([background.planes[0].size for _, background in jobs])
-    count = min(int(np.searchsorted(totals, _MOST_PIXELS)) + 1, len(jobs))
+    count = min(int(np.searchsorted(totals, most_pixels)) + 1, len(jobs))
 
     def of_view(job: tuple[int, Background]) -> np.ndarray:
         view = job[1].flipped(job[0])

@@ -22,7 +22,7 @@ class Recipe(NamedTuple):
     features_a_level: int  # and that one level of a tree tries
     rows_a_tree: int
     patience: int  # the most windows that a stage examines for each negative that it wants
-    hit_rate: float = 0.995
+    hit_rate: float
     false_alarm_rate: float = 0.5
     min_acceptance: float = 0.0
     haar_shapes: str = "extended"
@@ -34,9 +34,11 @@ class Recipe(NamedTuple):
 
 
 RECIPES = {
-    "channels": Recipe("channels", 20, 3, 96, 0.3, 24_000, 24_000, 16_384, 2048, 6000, 16_000),
-    "haar": Recipe("haar", 24, 1, 300, 1.0, 16_000, 12_000, 32_768, 8192, 5000, 50_000),
-    "lbp": Recipe("lbp", 20, 1, 40, 1.0, 16_000, 12_000, 4096, 2048, 16_000, 16_000),
+    "channels": Recipe(
+        "channels", 20, 3, 96, 0.3, 24_000, 24_000, 16_384, 2048, 6000, 10_000, 0.998
+    ),
+    "haar": Recipe("haar", 24, 2, 300, 0.5, 16_000, 8000, 32_768, 8192, 5000, 20_000, 0.995),
+    "lbp": Recipe("lbp", 22, 1, 80, 0.5, 12_000, 5000, 4096, 2048, 16_000, 16_000, 0.988),
 }
 
 

@@ -19,6 +19,7 @@ from .recipes import Recipe
 from .stage import NEGATIVE, POSITIVE, Rows, boost_softly, boost_to_goals, new_run
 
 _FIRST_SOFT_STAGE = 4  # trees; each stage has half as many again as the last
+_SMALL_SOFT_STAGES = 5  # may reject nothing yet, and still add to the sum
 _NEAR_MISSES = 0.15  # sheets of examples for each background
 _VIEWS_OF_HELD_OUT = 8
 _FEWEST_NEGATIVES = 0.03  # as a share of those wanted
@@ -117,7 +118,7 @@ class Trainer:
             _, floors, passes = boost_to_goals(run, rows, recipe, self._keep_time)
 
         rates = rows.share(POSITIVE, passes), rows.share(NEGATIVE, passes), acceptance
-        if rates[1] == 1 and number:
+        if rates[1] == 1 and number >= (_SMALL_SOFT_STAGES if pool.is_soft else 1):
             raise Finished("features")
         n_kept = passes[len(positives) :][: len(held_out)].sum()
         kept_share = float(held_out_share * n_kept / max(len(held_out), 1)) if n_held_out else None
