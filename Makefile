@@ -23,7 +23,7 @@ bench: .venv/.bench
 	for name in forests resources other_models boosting; do \
 		$(BIN)/python benchmarks/$$name.py "$(DATA)/tables" || exit; done
 	$(BIN)/python benchmarks/ransac.py "$(DATA)/matches"
-	for name in keypoints detection detector_training; do \
+	for name in keypoints detection detector_training pixel_forests hough; do \
 		$(BIN)/python benchmarks/$$name.py "$(DATA)" || exit; done
 
 clean:

@@ -1,39 +1,31 @@
 """Training detectors: python benchmarks/detector_training.py DATA [--peer opencv_traincascade]"""
 
 import argparse
-import multiprocessing
-import re
 import subprocess
 import tempfile
 import time
 from pathlib import Path
+from typing import Any
 
-from scenes import car_recall, crops, face_recalls, face_scenes, face_training
+import numpy as np
+from apart import fit_apart
+from scenes import car_recall, car_training, face_recalls, face_scenes, face_training
 
 import fernwood as fw
-from fernwood._engine.cascade.training.distortion import shrunk
+from fernwood._engine.objects.distortion import shrunk
 from fernwood._io.annotations import write_vec
 
 N_SAMPLES = 5000
 WARM_UP = {"n_stages": 2, "n_positives": 200, "n_negatives": 200}
 
 
-def fit(features: str, objects: object, backgrounds: object) -> tuple[fw.CascadeDetector, str]:
-    start = time.perf_counter()
-    detector = fw.CascadeDetector(features, random_state=0).fit(objects, backgrounds=backgrounds)
-    seconds = time.perf_counter() - start
-    peak = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]
-    n_trees = fw.describe(detector)["n_trees"]
-    return detector, f"{seconds:.0f} | {int(peak) * 1024 / 1e9:.2f} | {n_trees:,}"
-
-
-def fit_apart(
-    features: str, objects: object, backgrounds: object
-) -> tuple[fw.CascadeDetector, str]:
-    """In a new process, for its peak memory, and once the kernels are in the cache."""
+def fit(features: str, objects: np.ndarray, backgrounds: Any) -> tuple[fw.CascadeDetector, str]:
+    """Once the kernels are in the cache."""
     fw.CascadeDetector(features, **WARM_UP).fit(objects[:50], backgrounds=backgrounds[:20])
-    with multiprocessing.get_context("spawn").Pool(1) as pool:
-        return pool.apply(fit, (features, objects, backgrounds))
+    model, cost = fit_apart(
+        fw.CascadeDetector(features, random_state=0), objects, None, backgrounds
+    )
+    return model, f"{cost} | {fw.describe(model)['n_trees']:,}"
 
 
 def accuracy(data: Path, kinds: list[str]) -> None:
@@ -41,15 +33,12 @@ def accuracy(data: Path, kinds: list[str]) -> None:
     print("| Faces | Seconds | Peak GB | Trees | Recall at 10 false | At 50 false |")
     print("|---|---:|---:|---:|---:|---:|")
     for features in kinds:
-        detector, cost = fit_apart(features, *face_training(data))
+        detector, cost = fit(features, *face_training(data))
         print(f"| `{features}` | {cost} | {face_recalls(detector, scenes)} |", flush=True)
 
 
 def cars(data: Path) -> None:
-    sets = (
-        crops(data / f"detection/uiuc_cars/train_{side}_100x40.png", 40) for side in ("pos", "neg")
-    )
-    detector, cost = fit_apart("auto", *sets)
+    detector, cost = fit("auto", *car_training(data))
     recalls = " | ".join(f"{car_recall(detector, data, scaled):.1%}" for scaled in (False, True))
     print("\n| UIUC cars | Seconds | Peak GB | Trees | One size | Many sizes |")
     print(f"|---|---:|---:|---:|---:|---:|\n| `auto` | {cost} | {recalls} |", flush=True)

@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from matplotlib.cbook import get_sample_data
@@ -39,14 +40,20 @@ def face_recalls(detector: object, scenes: tuple[list[np.ndarray], list[np.ndarr
     return f"{recalls['10']:.1%} | {recalls['50']:.1%}"
 
 
-def car_recall(detector: fw.CascadeDetector, data: Path, is_scaled: bool) -> float:
+def car_training(data: Path) -> list[np.ndarray]:
+    return [
+        crops(data / f"detection/uiuc_cars/train_{side}_100x40.png", 40) for side in ("pos", "neg")
+    ]
+
+
+def car_recall(detector: Any, data: Path, is_scaled: bool, **options: int) -> float:
     """At equal error rate, by the rule of the set's own evaluator."""
     folder, suffix = data / "detection/uiuc_cars", "_Scale" * is_scaled
     verdicts, n_cars = [], 0
     for line in filter(str.strip, (folder / f"trueLocations{suffix}.txt").read_text().split("\n")):
         cars = [[*map(int, car.split(",")), 100][:3] for car in re.findall(r"\((.*?)\)", line)]
         image = folder / f"TestImages{suffix}" / f"test-{line.partition(':')[0]}.png"
-        found, n_cars = detector.detect(image, threshold=-np.inf), n_cars + len(cars)
+        found, n_cars = detector.detect(image, threshold=-np.inf, **options), n_cars + len(cars)
         for (x, y, width, height), score in zip(found.boxes, found.scores, strict=True):
             matches = [
                 (row, column, size)

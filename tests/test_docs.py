@@ -10,7 +10,7 @@ import pytest
 import fernwood as fw
 
 ROOT = Path(__file__).parents[1]
-PAGES = ["guide", "boosting", "ransac", "keypoints", "detection"]
+PAGES = ["guide", "boosting", "ransac", "keypoints", "detection", "pixel-forests"]
 
 
 @pytest.mark.parametrize("page", ["README.md", *(f"docs/{name}.md" for name in PAGES)])

@@ -23,7 +23,9 @@ def tiny_ensembles(monkeypatch):
     def shrink(kind, parameter, size=2):
         fit = kind.fit
         monkeypatch.setattr(
-            kind, "fit", lambda m, *data: fit(m.set_params(**{parameter: size}), *data)
+            kind,
+            "fit",
+            lambda m, *data, **more: fit(m.set_params(**{parameter: size}), *data, **more),
         )
 
     for kind in (
@@ -31,6 +33,8 @@ def tiny_ensembles(monkeypatch):
         fw.BaggingRegressor,
         fw.BoostingClassifier,
         fw.ExtraTreesClassifier,
+        fw.HoughForestDetector,
+        fw.PixelForest,
         fw.RandomFernsClassifier,
         fw.RandomForestClassifier,
     ):

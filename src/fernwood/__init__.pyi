@@ -23,5 +23,6 @@ from .tabular.trees import DecisionTreeClassifier as DecisionTreeClassifier
 from .tabular.trees import DecisionTreeRegressor as DecisionTreeRegressor
 from .vision.cascade import CascadeDetector as CascadeDetector
 from .vision.faces import face_detector as face_detector
+from .vision.hough import HoughForestDetector as HoughForestDetector
 from .vision.keypoints import KeypointFerns as KeypointFerns
 from .vision.pixels import PixelForest as PixelForest

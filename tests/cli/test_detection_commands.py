@@ -84,7 +84,7 @@ def test_options_reach_the_detector(run, detector):
         ("detect in --model m -o new.png", "use --draw"),
         ("detect in --model m --min-size big", "--min-size takes"),
         ("detect in --model m --draw clip.mp4/out -o b.csv", "out/a.png cannot be written"),
-        ("detect in --model forest", "not a detector"),
+        ("detect in --model forest", "a model for tables"),
         ("evaluate forest a.csv --min-overlap 0.3", "leave out --min-overlap"),
         ("evaluate m a.csv --target y", "leave out --target"),
     ],

@@ -127,3 +127,12 @@ def test_undistorted_samples_show_the_object_on_its_background(run):
 )
 def test_mistakes_are_named(run, command, message):
     assert message in run(command, 1).err
+
+
+def test_a_hough_forest_takes_the_same_commands(run):
+    quick = "--set n_estimators=2 --set n_samples=4000 --set n_candidates=9 --set memory_limit=5e7"
+    assert "votes" in run(f"train-detector boxes.txt --model hough -o signs.fw {quick}").out
+    assert "scenes/0.bmp" in run("detect scenes/0.bmp --model signs.fw --draw drawn.png").out
+    report = run("evaluate signs.fw boxes.txt --json --scale-factor 1.3").out
+    assert json.loads(report)["average_precision"] > 0.5
+    assert "needs a cascade" in run("train-detector boxes.txt --model hough -o signs.xml", 1).err

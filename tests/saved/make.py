@@ -15,10 +15,18 @@ FAMILIES = ["DecisionTree", "RandomForest", "ExtraTrees", "Bagging"]
 KINDS = [family + task for family in FAMILIES for task in ("Classifier", "Regressor")]
 KINDS.append("RandomFernsClassifier")
 KINDS += ["BoostingClassifier", "AdaBoostClassifier", "AdaBoostRegressor"]
-KINDS += ["RANSACRegressor", "KeypointFerns", "CascadeDetector"]
+KINDS += [
+    "RANSACRegressor",
+    "KeypointFerns",
+    "CascadeDetector",
+    "HoughForestDetector",
+    "PixelForest",
+]
 # Each stores its members in another way.
 VARIANTS = {
     "CascadeDetector-haar": {"features": "haar", "haar_shapes": "tilted", "max_depth": 2},
+    "PixelForest-volumes": {"spatial_dims": 3, "entangled": True, "spacing": (2, 1, 1)},
+    "PixelForest-depth": {"features": "depth", "entangled": True},
     "CascadeDetector-lbp": {"features": "lbp"},
     "BoostingClassifier-trees": {
         "estimator": fw.DecisionTreeClassifier(max_depth=2),
@@ -59,14 +67,32 @@ def columns_for(model):
     return X[["size", "day"]].fillna({"size": 2.0}) if is_linear else X
 
 
+def pixels_for(model):
+    """An image and its labels."""
+    blocks = flat_target()[:48:2, :64:2]
+    if model.spatial_dims == 3:
+        volume = np.stack([blocks, blocks[::-1], blocks[:, ::-1]] * 2) * 3.5
+        return volume, (volume // 300).astype(int)
+    if model.features == "depth":
+        return (blocks > 50) * (blocks + 900.0), blocks // 90
+    return np.dstack([blocks, blocks[::-1], blocks[:, ::-1]]), blocks // 90 * 7
+
+
 def answers(model):
+    if isinstance(model, fw.PixelForest):
+        shares = model.predict_proba(np.flip(pixels_for(model)[0], 1))
+        return {"labels": model.classes_.tolist(), "predictions": shares.ravel()[::7].tolist()}
     if isinstance(model, fw.KeypointFerns):
         outline = model.locate(np.pad(np.rot90(flat_target()), 40)).outline
         return {"keypoints": model.keypoints_.ravel().tolist(), "outline": outline.ravel().tolist()}
-    if isinstance(model, fw.CascadeDetector):
+    if isinstance(model, fw.CascadeDetector | fw.HoughForestDetector):
         found = model.detect(flat_target(), threshold=-np.inf)
         return {
-            "labels": [model.features_, *model.window_, model.training_["stop_reason"]],
+            "labels": [
+                getattr(model, "features_", ""),
+                *model.window_,
+                model.training_["stop_reason"],
+            ],
             "boxes": found.boxes.ravel().tolist(),
             "scores": [model.threshold_, *found.scores.tolist()],
         }
@@ -105,8 +131,11 @@ if __name__ == "__main__":
         )
         if kind == "KeypointFerns":
             wanted, data = {"n_keypoints": 60, "n_estimators": 12, "n_tests": 5}, (flat_target(),)
-        if kind == "CascadeDetector":
+        if kind == "PixelForest":
+            wanted, data = {"max_depth": 6, "n_estimators": 2}, pixels_for(model)
+        if kind.endswith("Detector"):
             wanted = {"n_stages": 3, "n_positives": 300, "n_negatives": 300}
+            wanted |= {"n_estimators": 2, "n_samples": 1000} if kind[0] == "H" else {}
             data = [flat_target()[40:72, 40:80]], None, [flat_target().T]
         model.set_params(**{name: wanted[name] for name in wanted if name in model.get_params()})
         model.fit(*data)

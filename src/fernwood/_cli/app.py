@@ -13,10 +13,12 @@ from .describe import describe
 from .detect import detect
 from .evaluate import evaluate
 from .predict import predict
+from .segment import segment
 from .terminal import tell
 from .track import track
 from .train import train
 from .train_detector import train_detector
+from .train_segmenter import train_segmenter
 
 app = typer.Typer(
     add_completion=False,
@@ -25,7 +27,8 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (train, evaluate, predict, describe, compare, train_detector, detect, track, demo):
+_ON_IMAGES = (train_detector, detect, train_segmenter, segment, track)
+for command in (train, evaluate, predict, describe, compare, *_ON_IMAGES, demo):
     app.command()(command)
 for tool, flags in (
     (createsamples.createsamples, createsamples.FLAGS),

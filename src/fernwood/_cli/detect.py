@@ -42,9 +42,7 @@ def detect(
         check_suffix(output, as_json)
     detector = fw.load(model) if model else fw.face_detector()
     if model:
-        options.refuse_target(detector, model)
-    if not hasattr(detector, "detect"):
-        raise ValueError(f"{model} is a model for tables, not a detector; use fernwood predict.")
+        options.require_kind(detector, model, "detector")
 
     def scan(source: Any, frame: Any) -> list[Outline]:
         try:

@@ -13,8 +13,11 @@ from .terminal import show, tell
 def evaluate(
     model: options.ModelFile,
     data: Annotated[
-        Path, Argument(metavar="DATA", help="A table; for a detector, a file or folder of boxes.")
+        Path, Argument(metavar="DATA", help="A table; a detector's boxes; a pixel forest's images.")
     ],
+    labels: Annotated[
+        Path | None, Argument(metavar="[LABELS]", help="For a pixel forest: a file or a folder.")
+    ] = None,
     target: Annotated[
         list[str] | None,
         Option(metavar="COLUMN", help="The true values, if not under the name seen in training."),
@@ -42,7 +45,7 @@ def evaluate(
     angles: scanning.Angles = None,
     as_json: options.AsJson = False,
 ) -> None:
-    """Score a model on a table with known targets, or a detector on known boxes."""
+    """Score a model on a table with known targets, on known boxes, or on labelled images."""
     settings = scanning.detect_options(min_size, max_size, threshold, scale_factor, angles)
     if min_overlap is not None:
         settings["min_overlap"] = min_overlap
@@ -51,8 +54,17 @@ def evaluate(
     if curve:
         options.check_output(curve, model, data, flag="--curve")
     loaded = fw.load(model)
-    options.refuse_target(loaded, model)
-    if hasattr(loaded, "detect"):
+    options.require_kind(loaded, model, "table", "detector", "segmenter")
+    if options.kind_of(loaded) == "segmenter":
+        kind = f"{model} is a pixel forest"
+        _refuse(kind, target=target, separator=separator, decimal=decimal, date_order=date_order)
+        _refuse(kind, images=images, label=label, curve=curve, **settings)
+        if labels is None and not data.is_dir():
+            raise ValueError(f"{kind}; give the images and then their labels.")
+        report = fw.evaluate(loaded, data, labels or data, verbose=sys.stderr.isatty())
+    elif labels:
+        raise ValueError(f"{model} is not a pixel forest; leave out {labels}.")
+    elif options.kind_of(loaded) == "detector":
         kind = f"{model} is a detector"
         _refuse(kind, target=target, separator=separator, decimal=decimal, date_order=date_order)
         report = _on_boxes(loaded, data, images, label, curve, settings)

@@ -6,6 +6,13 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
+_USES = {
+    "table": "a model for tables; use fernwood predict",
+    "detector": "a detector; use fernwood detect",
+    "target": "the model of a flat target; use fernwood track",
+    "segmenter": "a pixel forest; use fernwood segment",
+}
+
 
 class Task(StrEnum):
     CLASSIFICATION = "classification"
@@ -35,6 +42,10 @@ RowsFile = Annotated[
     Path | None, Option("--output", "-o", metavar="FILE", help="By default, standard output.")
 ]
 AsJsonLines = Annotated[bool, Option("--json", help="Write JSON Lines, not CSV.")]
+Settings = Annotated[
+    list[str] | None,
+    Option("--set", metavar="NAME=VALUE", help="A parameter, such as max_depth=8. Repeatable."),
+]
 Separator = Annotated[
     str | None, Option(metavar="CHARACTER", help="What parts the cells, if it is not found.")
 ]
@@ -56,6 +67,11 @@ def check_output(output: Path, *inputs: Path | None, flag: str = "-o") -> None:
         raise ValueError(f"{output} is also an input; give {flag} another name.")
 
 
-def refuse_target(model: object, path: Path) -> None:
-    if hasattr(model, "locate"):
-        raise ValueError(f"{path} is the model of a flat target; use fernwood track.")
+def kind_of(model: object) -> str:
+    methods = {"detect": "detector", "locate": "target", "joints": "segmenter"}
+    return next((kind for method, kind in methods.items() if hasattr(model, method)), "table")
+
+
+def require_kind(model: object, path: Path, *kinds: str) -> None:
+    if (kind := kind_of(model)) not in kinds:
+        raise ValueError(f"{path} is {_USES[kind]}.")

@@ -32,7 +32,7 @@ def predict(
         if output.suffix.lower() in (".parquet", ".gz", ".xlsx", ".json", ".tsv"):
             raise ValueError(f"Predictions are written as plain CSV; end {output} in .csv.")
     estimator = fw.load(model)
-    options.refuse_target(estimator, model)
+    options.require_kind(estimator, model, "table")
     if probabilities and not hasattr(estimator, "classes_"):
         raise ValueError(f"{model} predicts quantities, not classes; leave out --probabilities.")
     with tables.reading(table, separator, decimal, date_order) as sheet:

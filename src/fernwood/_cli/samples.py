@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from .._engine.cascade.training.distortion import Distortion, shrunk
+from .._engine.objects.distortion import Distortion, shrunk
 from .._io.annotations import read_annotations, read_image_list, read_vec, write_vec
 from .._io.atomic import replacing
 from .._io.images import read_image, write_image

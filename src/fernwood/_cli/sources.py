@@ -1,6 +1,6 @@
 """Which images and videos a command reads, and where their drawings go."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import count
 from pathlib import Path
 from typing import NamedTuple
@@ -22,16 +22,7 @@ class Source(NamedTuple):
 
 def find_sources(inputs: Sequence[Path], draw: Path | None, *spared: Path | None) -> list[Source]:
     """Each file once. No drawing replaces another, an input, or one of the `spared` files."""
-    names: dict[Path, Path] = {}  # from a file to its name within a folder of drawings
-    for given in inputs:
-        if not given.is_dir():
-            names.setdefault(given, Path(given.name))
-            continue
-        if not (paths := image_paths(given, IMAGE_SUFFIXES | VIDEO_SUFFIXES)):
-            raise ValueError(f"{given} holds no images or videos; check the folder.")
-        prefix = given.resolve().name if len(inputs) > 1 else ""
-        for path in paths:
-            names.setdefault(path, prefix / path.relative_to(given))
+    names = names_of(inputs, IMAGE_SUFFIXES | VIDEO_SUFFIXES)
     if draw is None:
         return [Source(path) for path in names]
     if draw.suffix.lower() in IMAGE_SUFFIXES | VIDEO_SUFFIXES and not draw.is_dir():
@@ -39,12 +30,27 @@ def find_sources(inputs: Sequence[Path], draw: Path | None, *spared: Path | None
     elif draw.exists() and not draw.is_dir():
         raise ValueError(f"{draw} is not a folder, an image or a video; give --draw another name.")
     else:
-        drawings = _distinct_names(draw, names)
+        drawings = distinct_names(draw, names, _drawing_suffix)
     taken = {_identity(path) for path in [*names, *spared] if path}
     for drawing in drawings:
         if _identity(drawing) in taken:
             raise ValueError(f"A drawing would replace {drawing}; give --draw another place.")
     return list(map(Source, names, drawings))
+
+
+def names_of(inputs: Sequence[Path], suffixes: frozenset[str]) -> dict[Path, Path]:
+    """From each file to its name within a folder of results."""
+    names: dict[Path, Path] = {}
+    for given in inputs:
+        if not given.is_dir():
+            names.setdefault(given, Path(given.name))
+            continue
+        if not (paths := image_paths(given, suffixes)):
+            raise ValueError(f"{given} holds no files of a kind that is read; check the folder.")
+        prefix = given.resolve().name if len(inputs) > 1 else ""
+        for path in paths:
+            names.setdefault(path, prefix / path.relative_to(given))
+    return names
 
 
 def _checked_file(draw: Path, paths: list[Path]) -> Path:
@@ -57,12 +63,18 @@ def _checked_file(draw: Path, paths: list[Path]) -> Path:
     return draw
 
 
-def _distinct_names(folder: Path, names: dict[Path, Path]) -> list[Path]:
+def _drawing_suffix(path: Path) -> str:
+    if path.suffix.lower() in _KEPT_SUFFIXES:
+        return path.suffix
+    return ".mp4" if Source(path).is_video else ".png"
+
+
+def distinct_names(
+    folder: Path, names: dict[Path, Path], suffix_of: Callable[[Path], str]
+) -> list[Path]:
     drawings: dict[str, Path] = {}  # by lower-case name, since some disks know no difference
     for path, name in names.items():
-        suffix = name.suffix
-        if suffix.lower() not in _KEPT_SUFFIXES:
-            suffix = ".mp4" if Source(path).is_video else ".png"
+        suffix = suffix_of(path)
         for number in count(1):
             drawing = folder / name.parent / f"{name.stem}{f'-{number}' * (number > 1)}{suffix}"
             if drawings.setdefault(str(drawing).casefold(), drawing) is drawing:

@@ -1,4 +1,5 @@
 import time
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -8,6 +9,11 @@ import fernwood as fw
 
 from . import options, scanning
 from .terminal import show, tell
+
+
+class Kind(StrEnum):
+    CASCADE = "cascade"
+    HOUGH = "hough"
 
 
 def train_detector(
@@ -25,6 +31,9 @@ def train_detector(
         list[Path] | None,
         Option(metavar="DIR", help="A folder or list of images without the object. Repeatable."),
     ] = None,
+    model: Annotated[
+        Kind, Option(case_sensitive=False, help="The kind of detector.")
+    ] = Kind.CASCADE,
     features: Annotated[str, Option(metavar="KIND", help="auto, channels, haar or lbp.")] = "auto",
     window: Annotated[
         str | None, Option(metavar="SIZE", help="Such as 24x24; by default, from the examples.")
@@ -35,10 +44,7 @@ def train_detector(
     time_budget: Annotated[
         float | None, Option(metavar="SECONDS", help="End with the stages done by then.")
     ] = None,
-    settings: Annotated[
-        list[str] | None,
-        Option("--set", metavar="NAME=VALUE", help="A parameter, such as n_stages=10. Repeatable."),
-    ] = None,
+    settings: options.Settings = None,
     as_json: options.AsJson = False,
 ) -> None:
     """Train an object detector and save it. Run it again to go on after an interruption."""
@@ -48,9 +54,13 @@ def train_detector(
 
     options.check_output(output, positives, *backgrounds or ())
     size = scanning.size_of(window, "--window")
-    detector = fw.CascadeDetector(
-        features.lower(),
-        (size, size) if isinstance(size, int) else size,
+    if model == Kind.HOUGH and features.lower() != "auto":
+        raise ValueError("--features is for cascades; leave it out with --model hough.")
+    detector = (
+        fw.HoughForestDetector() if model == Kind.HOUGH else fw.CascadeDetector(features.lower())
+    )
+    detector.set_params(
+        window=(size, size) if isinstance(size, int) else size,
         mirror=mirror,
         time_budget=time_budget,
         random_state=0,
@@ -59,8 +69,10 @@ def train_detector(
     apply_settings(detector, settings or [])
     check_parameters(detector)
     is_xml = output.name.lower().endswith((".xml", ".xml.gz"))
-    if is_xml and detector.features not in ("haar", "lbp"):
-        raise ValueError(f"{output} is for OpenCV, which needs --features haar or lbp.")
+    if is_xml and getattr(detector, "features", None) not in ("haar", "lbp"):
+        raise ValueError(
+            f"{output} is for OpenCV, which needs a cascade with --features haar or lbp."
+        )
     objects = read_objects(positives, images=images, label=label, window=detector.window)
     scenery = [path for one in backgrounds or () for path in read_image_list(one)]
     checkpoint = output.with_name(output.name + ".checkpoint")

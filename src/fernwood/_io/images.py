@@ -28,26 +28,26 @@ _TO_UPRIGHT = {2: (1, 0), 3: (0, 2), 4: (1, 2), 5: (1, 1), 6: (0, 3), 7: (1, 3),
 _SIDEWAYS = (5, 6, 7, 8)
 
 
-class _Refusal(ValueError):
+class Refusal(ValueError):
     """A cause that is already in plain words, and lacks only the file's name."""
 
 
 def read_image(path: str | os.PathLike[str]) -> np.ndarray:
     """The upright picture: grey (H, W), RGB or RGBA; uint8, uint16 or float."""
     path = Path(path)
-    with _plain_errors(path):
-        return _read_tiff(path) if _is_tiff(path) else _read_with_pillow(path)
+    with plain_errors(path):
+        return _read_tiff(path) if is_tiff(path) else _read_with_pillow(path)
 
 
 def image_size(path: str | os.PathLike[str]) -> tuple[int, int]:
     """The width and height that `read_image` would give."""
     path = Path(path)
-    with _plain_errors(path):
-        if _is_tiff(path):
+    with plain_errors(path):
+        if is_tiff(path):
             with _tiff_page(path) as page:
                 width, height, orientation = page.imagewidth, page.imagelength, _orientation(page)
         else:
-            with _opened(path) as image:
+            with opened(path) as image:
                 width, height = image.size
                 orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
     return (height, width) if orientation in _SIDEWAYS else (width, height)
@@ -85,15 +85,15 @@ def image_paths(
     return [path for path in paths if path.suffix.lower() in suffixes]
 
 
-def _is_tiff(path: Path) -> bool:
+def is_tiff(path: Path) -> bool:
     if path.exists() and not path.is_file():
-        raise _Refusal("is a folder, a pipe or a device; give the path of an image file")
+        raise Refusal("is a folder, a pipe or a device; give the path of an image file")
     with path.open("rb") as file:
         return file.read(4) in _TIFF_SIGNATURES
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[Any]:
+def opened(path: Path) -> Iterator[Any]:
     with path.open("rb") as file, Image.open(file, formats=sorted({*_FORMATS.values()})) as image:
         if image.width * image.height > MOST_PIXELS:
             raise Image.DecompressionBombError
@@ -101,7 +101,7 @@ def _opened(path: Path) -> Iterator[Any]:
 
 
 def _read_with_pillow(path: Path) -> np.ndarray:
-    with _opened(path) as image:
+    with opened(path) as image:
         if _loses_depth(image):
             warnings.warn(
                 f"{path} is read at 8 of its 16 bits a channel; to keep them all, save it as a "
@@ -136,9 +136,9 @@ def _tiff_page(path: Path) -> Iterator[Any]:
         series = file.series[0]
         page = series.keyframe
         if (len(series.levels) == 1 and series.size > page.size) or page.imagedepth > 1:
-            raise _Refusal("is a stack of images; save each as a file of its own")
+            raise Refusal("is a stack of images; save each as a file of its own")
         if sum(not one.keyframe.is_reduced for one in file.series) > 1:
-            raise _Refusal("has several pages; save each as a file of its own")
+            raise Refusal("has several pages; save each as a file of its own")
         if page.imagewidth * page.imagelength > MOST_PIXELS:
             raise Image.DecompressionBombError
         yield page
@@ -151,7 +151,7 @@ def _read_tiff(path: Path) -> np.ndarray:
         layouts = [(PHOTOMETRIC.MINISBLACK, 1), (PHOTOMETRIC.RGB, 3), (PHOTOMETRIC.RGB, 4)]
         is_direct = (page.photometric, page.samplesperpixel) in layouts
         if page.photometric == PHOTOMETRIC.MINISBLACK and page.samplesperpixel > 2:
-            raise _Refusal(f"has {page.samplesperpixel} bands; save it as grey or RGB")
+            raise Refusal(f"has {page.samplesperpixel} bands; save it as grey or RGB")
         if page.photometric == PHOTOMETRIC.MINISWHITE and page.dtype == np.uint16:
             return np.invert(_read_with_pillow(path))  # Pillow inverts only up to 8 bits
         # Palettes, inks, packed bits, and LZW or JPEG compression are left to Pillow.
@@ -171,15 +171,15 @@ def _in_a_usual_type(pixels: np.ndarray) -> np.ndarray:
     if pixels.dtype.kind == "f":
         return np.ascontiguousarray(pixels, np.float64 if pixels.itemsize == 8 else np.float32)
     if pixels.dtype.kind not in "iu" or pixels.min() < 0 or pixels.max() > 65535:
-        raise _Refusal("has values outside 0 to 65,535; save it as unsigned 16-bit or as float")
+        raise Refusal("has values outside 0 to 65,535; save it as unsigned 16-bit or as float")
     return np.ascontiguousarray(pixels, np.uint8 if pixels.itemsize == 1 else np.uint16)
 
 
 @contextmanager
-def _plain_errors(path: Path) -> Iterator[None]:
+def plain_errors(path: Path) -> Iterator[None]:
     try:
         yield
-    except _Refusal as refusal:
+    except Refusal as refusal:
         raise ValueError(f"{path} {refusal}.") from None
     except FileNotFoundError:
         raise ValueError(f"{path} does not exist; check the name and the folder.") from None

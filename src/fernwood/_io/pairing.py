@@ -74,6 +74,6 @@ def _check_palettes(masks: list[Path]) -> None:
             first_index, first = seen.setdefault(colour, (index, path))
             if first_index != index and list(palette.values()).count(colour) == 1:
                 raise ValueError(
-                    f"The colour {colour} is index {first_index} in {first}, but {index} in {path}; "
-                    "save the labels with one palette, or as RGB."
+                    f"The colour {colour} is index {first_index} in {first}, but {index} in "
+                    f"{path}; save the labels with one palette, or as RGB."
                 )

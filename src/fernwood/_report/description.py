@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from ..vision._detector import Detector
 from ..vision._training_progress import ENDINGS
-from ..vision.cascade import CascadeDetector
 from ..vision.keypoints import KeypointFerns
+from ..vision.pixels import PixelForest
 from .text import Report, counted, grid, shown
 
 _MOST_LISTED = 20
@@ -24,8 +25,10 @@ def describe(model: Any, *, max_leaves: int = 32) -> Report:
     """
     if isinstance(model, KeypointFerns):
         return _describe_target(model)
-    if isinstance(model, CascadeDetector):
+    if isinstance(model, Detector):
         return _describe_detector(model)
+    if isinstance(model, PixelForest):
+        return _describe_segmenter(model)
     # Models of images are described without scikit-learn, which these import.
     from ..tabular._fitted_trees import FittedTrees
     from ..tabular._model import learned_by
@@ -73,12 +76,26 @@ def _describe_target(model: KeypointFerns) -> Report:
     return Report(facts | {"target_size": [width, height]} | sizes, text)
 
 
-def _describe_detector(model: CascadeDetector) -> Report:
+def _describe_segmenter(model: PixelForest) -> Report:
+    facts: dict[str, Any] = {
+        "model": type(model).__name__,
+        "parameters": _changed_parameters(model),
+    }
+    labeller, classes = model._fitted.labeller, model.classes_.tolist()
+    sizes, n_channels = labeller.trees.counts(), labeller.family.n_inputs
+    rows = [["Tests", f"{n_channels} channel(s), up to {max(model.reach_)} pixels away"]]
+    text = _summary(facts | {"targets": [], "classes": [classes], "oob_score": None}, sizes, rows)
+    facts |= {"classes": classes, "n_channels": n_channels, "reach": list(model.reach_)}
+    return Report(facts | sizes, text)
+
+
+def _describe_detector(model: Detector) -> Report:
     facts: dict[str, Any] = {"model": type(model).__name__}
     facts["parameters"] = _changed_parameters(model)
     (width, height), sizes, training = model.window_, model._fitted.sizes(), model.training_
+    features = getattr(model, "features_", "patches")
     rows = [
-        ["Features", f"{model.features_}, in a window of {width}x{height}"],
+        ["Features", f"{features}, in a window of {width}x{height}"],
         ["Threshold", f"{model.threshold_:.4g}"],
     ]
     if training:
@@ -88,7 +105,7 @@ def _describe_detector(model: CascadeDetector) -> Report:
         if (rate := training["false_per_megapixel"]) is not None:
             rows.append(["Held out", f"{rate:.2g} false detections a megapixel"])
     text = _summary(facts | {"targets": [], "classes": [], "oob_score": None}, sizes, rows)
-    facts |= {"features": model.features_, "window": [width, height], "threshold": model.threshold_}
+    facts |= {"features": features, "window": [width, height], "threshold": model.threshold_}
     return Report(facts | sizes | {"training": training}, text)
 
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._engine.cascade.merging import areas, intersections, overlaps
+from .._engine.objects.merging import areas, intersections, overlaps
 from .._io.annotations import read_annotations
 from .._runtime.progress import progress
 from .._runtime.threads import run_all, thread_count

@@ -13,6 +13,7 @@ def evaluate(model: Any, X: Any, y: Any = None, **options: Any) -> Report:
     regressor `r2`, `rmse` and `mae`. With several outputs, these are listed under `outputs`.
     A detector gets `precision`, `recall`, `average_precision`, `recall_at_false` and a `curve`; it
     takes `min_overlap`, `false_counts` and the arguments of its `detect` as `options`.
+    A pixel forest takes what its `fit` does, and gets `accuracy`, `mean_iou` and `classes`.
 
     >>> from fernwood import DecisionTreeRegressor
     >>> evaluate(DecisionTreeRegressor().fit([[1], [2]], [1, 2]), [[1], [2]], [1, 4])["mae"]
@@ -22,6 +23,10 @@ def evaluate(model: Any, X: Any, y: Any = None, **options: Any) -> Report:
         from .detection import evaluate_detector
 
         return evaluate_detector(model, X, y, **options)
+    if hasattr(model, "joints"):
+        from .segmentation import evaluate_segmenter
+
+        return evaluate_segmenter(model, X, y, **options)
     from .table_scores import evaluate_on_rows  # which imports scikit-learn
 
     if y is None:

@@ -7,37 +7,27 @@ from typing import Any
 
 import numpy as np
 
+from .._engine.cascade.scanner import Scanner
 from .._engine.cascade.training.assembly import loosened
-from .._engine.cascade.training.calibration import calibrated
 from .._engine.cascade.training.recipes import RECIPES, Recipe, within_memory
-from .._engine.cascade.training.trainer import Data, Finished, State, Trainer
-from .._runtime.streams import seed_of
+from .._engine.cascade.training.trainer import Finished, State, Trainer
+from .._engine.objects.backgrounds import Data
+from .._engine.objects.calibration import calibrated
 from ..flavors import BY_NAME
-from ._checkpoint import Checkpoint, check_settings, digest_of, read_checkpoint, settings_of
+from ._checkpoint import Run
 from ._fitted_cascade import FittedCascade
 from ._training_input import TrainingInput
 from ._training_progress import ENDINGS, FAILURES, Reporter
 
 _TIME_TO_TRAIN = 0.95  # of a budget; the rest is for choosing the threshold
+_MOST_PIXELS, _MOST_HITS = 30e6, 30_000  # for choosing the threshold
 _FEW_PIXELS = 1e6  # of background; more than this also run out, but only for a good detector
 
 
 def trained(model: Any, given: TrainingInput, checkpoint: Path | None) -> FittedCascade:
-    started, settings, n_threads = time.monotonic(), settings_of(model), model._n_threads()
-    if checkpoint and not checkpoint.parent.is_dir():
-        raise ValueError(f"The checkpoint's folder, {checkpoint.parent}, does not exist.")
-    saved = read_checkpoint(checkpoint) if checkpoint and checkpoint.exists() else None
-    if checkpoint and saved:
-        check_settings(checkpoint, saved.settings, settings)
-    seed, recipe = saved.seed if saved else seed_of(model.random_state), _recipe_of(model)
-    random = np.random.default_rng([seed, 2**32])
-    training, held_out = given.load(model, recipe.kind == "channels", random, n_threads)
-    digest = digest_of(training, held_out) if checkpoint else ""
-    if saved and saved.digest != digest:
-        raise ValueError(
-            f"{checkpoint} comes from a run on other images or boxes. Use the same ones, or remove "
-            "it to start again."
-        )
+    started, recipe, n_threads = time.monotonic(), _recipe_of(model), model._n_threads()
+    run = Run(model, given, recipe.kind == "channels", checkpoint)
+    training, held_out = run.training, run.held_out
     patch_bytes = len(training.examples.pictures) * int(np.prod(given.frame.window))
     recipe = within_memory(recipe, patch_bytes, model.memory_limit)
     budget = np.inf if model.time_budget is None else model.time_budget
@@ -47,15 +37,14 @@ def trained(model: Any, given: TrainingInput, checkpoint: Path | None) -> Fitted
         if state.cascade and time.monotonic() > deadline:
             raise Finished("time")
 
-    trainer = Trainer(training, held_out.examples, recipe, seed, n_threads, keep_time)
-    state = trainer.resumed(saved.state) if saved else trainer.first_state()
+    trainer = Trainer(training, held_out.examples, recipe, run.seed, n_threads, keep_time)
+    state = run.resumed(trainer.restored) or trainer.first_state()
     reporter = Reporter(model.verbose, recipe.n_stages, deadline)
     reporter.start(recipe.kind, training, held_out, len(state.records))
     try:
         while True:
             state = trainer.advance(state)
-            if checkpoint:
-                Checkpoint(settings, seed, digest, state).write(checkpoint)
+            run.save(state.stored())
             reporter.stage(state.records)
     except Finished as finished:
         reason = finished.args[0]
@@ -63,11 +52,11 @@ def trained(model: Any, given: TrainingInput, checkpoint: Path | None) -> Fitted
         raise ValueError(FAILURES[reason])
     _warn_if_cut_short(reason, state, training)
     cascade, last = loosened(state.cascade), state.records[-1]
-    acceptance = last.acceptance * last.false_alarm_rate
-    threshold, rates = calibrated(cascade, training, held_out, acceptance, n_threads)
+    # A weak cascade has so many hits that it would be slow on all the pixels.
+    n_pixels = _MOST_HITS / max(last.acceptance * last.false_alarm_rate, _MOST_HITS / _MOST_PIXELS)
+    threshold, rates = calibrated(Scanner(cascade), training, held_out, n_pixels, n_threads)
     history = {
-        "n_objects": training.examples.n_objects,
-        "n_held_out": held_out.examples.n_objects,
+        **run.counts(),
         "stages": [record._asdict() for record in state.records],
         "stop_reason": reason,
         **rates,
@@ -89,5 +78,5 @@ def _warn_if_cut_short(reason: str, state: State, training: Data) -> None:
         warnings.warn(
             f"Training ended after {len(state.records)} stage(s), with a usable detector: "
             f"{ENDINGS[reason]}.",
-            stacklevel=4,
+            stacklevel=5,
         )

@@ -1,56 +1,83 @@
-"""The file from which a broken-off training goes on."""
+"""A run of a detector's training, and its checkpoint: the state, and what it was made from."""
 
 import hashlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NoReturn, TypeVar
 
 import numpy as np
 
-from .._engine.arrays import require
-from .._engine.cascade.structure import from_parts, parts
-from .._engine.cascade.training.trainer import Data, Record, State
+from .._engine.objects.backgrounds import Data
 from .._io.model_file import read_state, write_state
 from .._io.state import FORMAT_VERSION
+from .._runtime.streams import seed_of
+from ._training_input import TrainingInput
+
+State = TypeVar("State")
 
 # These may change from one run to the next: they do not shape a stage.
 _FREE = ("n_stages", "min_acceptance", "time_budget", "n_jobs", "verbose")
 
 
-class Checkpoint(NamedTuple):
-    settings: dict[str, str]
-    seed: int
-    digest: str  # of the images, as the trainer got them
-    state: State
+class Run:
+    """The data of a run of training, and the state that an earlier run of it has left."""
 
-    def write(self, path: Path) -> None:
-        cascade, negatives, records = self.state
-        stored = self._asdict() | {"format": FORMAT_VERSION, "class": "Checkpoint"}
-        stored["state"] = [cascade and parts(cascade), negatives, list(map(list, records))]
-        write_state(path, stored, _refuse)
+    def __init__(
+        self, model: Any, given: TrainingInput, may_use_colour: bool, path: Path | None
+    ) -> None:
+        if path and not path.parent.is_dir():
+            raise ValueError(f"The checkpoint's folder, {path.parent}, does not exist.")
+        self._path, self._settings, self._saved = path, _settings_of(model), None
+        self.seed, saved_digest = seed_of(model.random_state), None
+        if path and path.exists():
+            with _reading(path):
+                stored = read_state(path, _refuse)
+                settings, self.seed = dict(stored["settings"]), int(stored["seed"])
+                saved_digest, self._saved = str(stored["digest"]), stored["state"]
+            _check_settings(path, settings, self._settings)
+        random = np.random.default_rng([self.seed, 2**32])
+        self.training, self.held_out = given.load(model, may_use_colour, random, model._n_threads())
+        self._digest = _digest_of(self.training, self.held_out) if path else ""
+        if saved_digest not in (None, self._digest):
+            raise ValueError(
+                f"{path} comes from a run on other images or boxes. Use the same ones, or remove "
+                "it to start again."
+            )
+
+    def resumed(self, restore: Callable[[Any], State]) -> State | None:
+        with _reading(self._path):
+            return None if self._saved is None else restore(self._saved)
+
+    def save(self, state: Any) -> None:
+        """`state` holds plain values and arrays."""
+        if self._path:
+            stored = {"settings": self._settings, "seed": self.seed, "digest": self._digest}
+            stored |= {"format": FORMAT_VERSION, "class": "Checkpoint", "state": state}
+            write_state(self._path, stored, _refuse)
+
+    def counts(self) -> dict[str, int]:
+        examples = self.training.examples, self.held_out.examples
+        return {"n_objects": examples[0].n_objects, "n_held_out": examples[1].n_objects}
 
 
-def read_checkpoint(path: Path) -> Checkpoint:
+@contextmanager
+def _reading(path: Path | None) -> Iterator[None]:
     try:
-        stored = read_state(path, _refuse)
-        cascade, negatives, records = stored["state"]
-        state = State(
-            from_parts(cascade), np.array(negatives), tuple(Record(*one) for one in records)
-        )
-        n_trees = sum(record.n_trees for record in state.records)
-        require(state.cascade and n_trees == len(state.cascade.tree_sizes), "it is damaged")
-        return Checkpoint(dict(stored["settings"]), int(stored["seed"]), stored["digest"], state)
-    except (ValueError, TypeError, LookupError):
+        yield
+    except (ValueError, TypeError, LookupError, AttributeError):
         raise ValueError(f"{path} is not a whole checkpoint; remove it to start again.") from None
 
 
-def settings_of(model: Any) -> dict[str, str]:
+def _settings_of(model: Any) -> dict[str, str]:
     settings = {name: value for name, value in model.get_params().items() if name not in _FREE}
+    settings = {"model": type(model).__name__, **settings}
     if isinstance(model.random_state, np.random.RandomState):
         settings["random_state"] = None
     return {name: repr(np.asarray(value).tolist()) for name, value in settings.items()}
 
 
-def check_settings(path: Path, saved: dict[str, str], now: dict[str, str]) -> None:
+def _check_settings(path: Path, saved: dict[str, str], now: dict[str, str]) -> None:
     changes = [
         f"{name}={saved[name]}, not {now[name]}"
         for name in now
@@ -63,7 +90,7 @@ def check_settings(path: Path, saved: dict[str, str], now: dict[str, str]) -> No
         )
 
 
-def digest_of(*parts: Data) -> str:
+def _digest_of(*parts: Data) -> str:
     digest = hashlib.sha256()
     for examples, backgrounds in parts:
         for array in (examples.pictures, *(array for one in backgrounds for array in one)):

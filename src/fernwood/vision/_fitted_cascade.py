@@ -19,7 +19,7 @@ class FittedCascade:
     training: dict[str, Any] | None = None  # plain values; a cascade from OpenCV has none
 
     @functools.cached_property
-    def scanner(self) -> Scanner:
+    def finder(self) -> Scanner:
         return Scanner(self.cascade)
 
     def sizes(self) -> dict[str, int]:

@@ -8,7 +8,7 @@ import numpy as np
 from .._engine.arrays import require, widened
 from .._engine.pixels.families import family_from_state
 from .._engine.pixels.forest import DEEPEST, PixelTrees
-from .._engine.pixels.labelling import LANES, Labeller
+from .._engine.pixels.labelling import LANES, Labeller, shares_of
 from .._engine.pixels.training import UNLABELED
 from ._scaling import Scaling
 from ._volumes import Axes
@@ -23,20 +23,32 @@ class FittedPixels(NamedTuple):
     labeller: Labeller
 
     def prepared(self, image: Any, name: str) -> np.ndarray:
-        pixels = self.scaling.applied(self.axes.image(image, name), name)
+        return self.scaled(self.axes.image(image, name), name)
+
+    def scaled(self, pixels: np.ndarray, name: str) -> np.ndarray:
+        pixels = self.scaling.applied(pixels, name)
         if self.scaling.kind == "depth" and (some := pixels[..., ::4, ::4]).any():
             ratio = float(np.median(some[some > 0]))
             if not 1 / _OTHER_UNIT < ratio < _OTHER_UNIT:
                 warnings.warn(
                     f"{name} has depths about {ratio:.3g} times those of training; check its unit.",
-                    stacklevel=4,
+                    stacklevel=5,
                 )
         return pixels
 
-    def sizes(self) -> dict[str, int]:
-        trees = self.labeller.trees
-        n_leaves, depth = int((~trees.is_split).sum()), int(trees.depths.max())
-        return {"n_trees": len(trees.sizes), "n_leaves": n_leaves, "depth": depth}
+    def labels(self, pixels: np.ndarray, n_threads: int) -> np.ndarray:
+        labels = np.zeros(pixels.shape[1:], self.classes.dtype)
+        for where, sums in self.labeller.tiles(pixels, n_threads):
+            labels[where] = self.classes[sums.argmax(axis=-1)]
+        return labels
+
+    def probabilities(self, pixels: np.ndarray, n_threads: int) -> np.ndarray:
+        result = np.zeros((*pixels.shape[1:], len(self.classes)), np.float32)
+        if self.scaling.kind == "depth":
+            result[..., self.classes.searchsorted(0)] = 1
+        for where, sums in self.labeller.tiles(pixels, n_threads):
+            result[where] = shares_of(sums)
+        return result
 
     def to_state(self) -> dict[str, Any]:
         family, trees, votes, n_classes, pauses = self.labeller

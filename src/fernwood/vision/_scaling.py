@@ -59,6 +59,14 @@ def ranges_of(pixels: np.ndarray) -> np.ndarray:
     return ranges
 
 
+def for_display(pixels: np.ndarray) -> np.ndarray:
+    """(depth, height, width, 3) uint8: the first three channels, or the first as grey."""
+    pixels = pixels[:3] if len(pixels) >= 3 else pixels[:1]
+    if pixels.dtype != np.uint8 or pixels.max() < 128:
+        pixels = _stretched(pixels, _shared_by_colours(ranges_of(pixels)))
+    return np.repeat(np.moveaxis(pixels, 0, -1), 3 // len(pixels), axis=-1)
+
+
 def _stretched(pixels: np.ndarray, ranges: np.ndarray) -> np.ndarray:
     """As uint8, with a little room beyond each range. NaN is dark."""
     result = np.empty(pixels.shape, np.uint8)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .._engine.cascade.detection import Search
+from .._engine.objects.detection import Search
 
 _MOST_ANGLES = 360
 

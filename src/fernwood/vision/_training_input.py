@@ -6,15 +6,14 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from .._engine.cascade.training.backgrounds import Background, evened, fitted_into
-from .._engine.cascade.training.examples import Examples, Frame
-from .._engine.cascade.training.trainer import Data
+from .._engine.objects.backgrounds import Background, Data, evened, fitted_into
+from .._engine.objects.examples import Examples, Frame
 from .._io.annotations import read_objects
 from .._runtime.threads import run_all
 from ._images import image_planes
 from ._scenes import NO_BOXES, Picture, is_path, listed, pictures_of
 
-_SHORT_SIDE, _MOST_WINDOW_PIXELS = 24, 2400
+_MOST_SQUARES = 4.2  # a window's area, in squares of its longest allowed short side
 _MOST_ZOOM = 1.5  # examples keep some detail beyond the window's, for their shifts and turns
 _LARGEST_USUAL_CROP = 600
 _MOST_BACKGROUNDS = 2000
@@ -40,7 +39,16 @@ class TrainingInput(NamedTuple):
     channel_order: str
 
     @classmethod
-    def of(cls, images: Any, boxes: Any, backgrounds: Any, channel_order: str, window: Any) -> Self:
+    def of(
+        cls,
+        images: Any,
+        boxes: Any,
+        backgrounds: Any,
+        channel_order: str,
+        window: Any,
+        short_side: int,
+    ) -> Self:
+        """Without a `window`, one is chosen whose short side is at most `short_side`."""
         window = None if window is None else (int(window[0]), int(window[1]))
         if is_path(images) and boxes is None:
             images = read_objects(images, window=window)
@@ -57,7 +65,7 @@ class TrainingInput(NamedTuple):
                 "are scenes, give their boxes.",
                 stacklevel=3,
             )
-        window, usual = window or _window_for(sizes), np.median(sizes, axis=0)
+        window, usual = window or _window_for(sizes, short_side), np.median(sizes, axis=0)
         if np.ptp(np.log(usual / window)) > np.log(2):
             warnings.warn(
                 f"The window, {window[0]}x{window[1]}, has another shape than the objects, about "
@@ -157,11 +165,11 @@ def _others(backgrounds: list[Any], pictures: list[Picture]) -> list[Picture]:
     return [Picture(one, NO_BOXES) for one in kept]
 
 
-def _window_for(sizes: np.ndarray) -> tuple[int, int]:
+def _window_for(sizes: np.ndarray, most: int) -> tuple[int, int]:
     """Of the objects' usual shape, with even sides. Small objects are enlarged a little at most."""
     usual = np.exp(np.median(np.log(sizes), axis=0))
     shape = usual / usual.min()
-    short_side = min(max(usual.min(), 16), _SHORT_SIDE, np.sqrt(_MOST_WINDOW_PIXELS / shape.max()))
+    short_side = min(max(usual.min(), 16), most, most * np.sqrt(_MOST_SQUARES / shape.max()))
     width, height = (2 * np.rint(shape * short_side / 2)).clip(8, 300).astype(int).tolist()
     return width, height
 

@@ -6,10 +6,12 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from .._engine.cascade.training.trainer import Data, Record
+    from .._engine.cascade.training.trainer import Record
+    from .._engine.objects.backgrounds import Data
 
 ENDINGS = {
     "stages": "all stages are trained",
+    "trees": "all trees are grown",
     "size": "the cascade has reached its largest size",
     "time": "the time budget is used up",
     "acceptance": "as few background windows pass as was asked",

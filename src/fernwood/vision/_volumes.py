@@ -70,7 +70,7 @@ def _whole_labels(labels: Any, name: str) -> np.ndarray:
 def paired(images: Any, labels: Any) -> list[tuple[Any, Any]]:
     """A list is several images, an array is one; or they are two files, or two folders."""
     if is_path(images) and is_path(labels):
-        from .._io.volumes import paired_files
+        from .._io.pairing import paired_files
 
         return list(paired_files(images, labels))
     images, labels = (one if isinstance(one, list | tuple) else [one] for one in (images, labels))

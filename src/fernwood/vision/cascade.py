@@ -1,34 +1,17 @@
 """Boosted cascades that find one kind of object in images."""
 
-import os
 from dataclasses import field
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
-import numpy as np
-
-from .._engine.cascade.detection import USUAL_SCALE_FACTOR, Detections, detect
-from .._engine.cascade.structure import DEEPEST_SOFT_TREE, LONGEST_SIDE, MOST_PIXELS, Cascade
-from .._parameters import FLAG, NONE, Rule, check_parameters, estimator, number, one_of, whole
+from .._engine.cascade.structure import DEEPEST_SOFT_TREE, Cascade
+from .._parameters import NONE, Rule, estimator, number, one_of, whole
+from ._detector import DETECTOR_RULES, Detector
 from ._fitted_cascade import FittedCascade
-from ._images import image_planes
-from ._model import ImageModel
-from ._search import checked_threshold, search_of
-
-_SIDE = whole(6, LONGEST_SIDE)
-_WINDOW = Rule(
-    lambda value: (
-        isinstance(value, tuple | list | np.ndarray)
-        and len(value) == 2
-        and all(map(_SIDE.accepts, value))
-        and int(value[0]) * int(value[1]) <= MOST_PIXELS
-    ),
-    f"a width and a height, each {_SIDE.wording}, with at most {MOST_PIXELS:,} pixels in all",
-)
 
 
 @estimator
-class CascadeDetector(ImageModel):
+class CascadeDetector(Detector):
     """Learns one kind of object from examples, and finds it at any place and size.
 
     `features` is "channels" (which "auto" chooses), or "haar" or "lbp" for a cascade that OpenCV
@@ -69,9 +52,10 @@ class CascadeDetector(ImageModel):
     n_jobs: int | None = None
     verbose: int = 0
 
+    _short_side: ClassVar[int] = 24
     _rules: ClassVar[dict[str, Rule]] = {
+        **DETECTOR_RULES,
         "features": one_of(["auto", "channels", "haar", "lbp"]),
-        "window": _WINDOW | NONE,
         "flavor": one_of(["discrete", "real", "gentle", "logit"]),
         "haar_shapes": one_of(["basic", "extended", "tilted"]),
         "n_stages": whole(1, 1000) | NONE,
@@ -83,74 +67,16 @@ class CascadeDetector(ImageModel):
         "min_acceptance": number(0, 1),
         "n_positives": whole(1, 10_000_000) | NONE,
         "n_negatives": whole(1, 10_000_000) | NONE,
-        "augment": FLAG,
-        "mirror": FLAG,
-        "validation_fraction": number(0, 0.5),
-        "time_budget": number(0) | NONE,
     }
-
-    def fit(
-        self,
-        images: Any,
-        boxes: Any = None,
-        backgrounds: Any = (),
-        *,
-        checkpoint: str | os.PathLike[str] | None = None,
-        channel_order: str = "rgb",
-    ) -> Self:
-        """Learn from crops, or from scenes and the `boxes` of each, and from `backgrounds`.
-
-        Images are lists of arrays or paths; or the path of a folder, a list or a file of boxes.
-        Every stage is saved to the file `checkpoint`, and a run that finds one goes on from there.
-        """
-        from ._cascade_training import trained  # SciPy is slow to import
-        from ._training_input import TrainingInput
-
-        check_parameters(self)
-        given = TrainingInput.of(images, boxes, backgrounds, channel_order, self.window)
-        self._learned = trained(self, given, Path(checkpoint) if checkpoint else None)
-        return self
-
-    def detect(
-        self,
-        image: Any,
-        min_size: Any = None,
-        max_size: Any = None,
-        threshold: float | None = None,
-        *,
-        scale_factor: float = USUAL_SCALE_FACTOR,
-        angles: Any = None,
-        channel_order: str = "rgb",
-    ) -> Detections:
-        """The `boxes`, `scores` and `angles` of the objects in an array or a file, best first.
-
-        A size is a width, or (width, height). A `threshold` of -inf keeps every candidate.
-        `angles` are the tilts to try, in degrees counter-clockwise.
-        """
-        fitted = self._fitted
-        search = search_of(fitted.cascade.window, min_size, max_size, scale_factor, angles)
-        least = fitted.threshold if threshold is None else checked_threshold(threshold)
-        planes = image_planes(image, fitted.cascade.n_planes, channel_order)
-        found = detect(fitted.scanner, planes, search, self._n_threads())
-        kept = found.scores >= least
-        return Detections(found.boxes[kept], found.scores[kept], found.angles[kept])
 
     @property
     def features_(self) -> str:
         return self._fitted.cascade.kind
 
-    @property
-    def window_(self) -> tuple[int, int]:
-        return self._fitted.cascade.window
+    def _trained(self, given: Any, checkpoint: Path | None) -> FittedCascade:
+        from ._cascade_training import trained
 
-    @property
-    def threshold_(self) -> float:
-        return self._fitted.threshold
-
-    @property
-    def training_(self) -> dict[str, Any] | None:
-        """The stages' rates, the held-out rates and why training ended. None if it is OpenCV's."""
-        return self._fitted.training
+        return trained(self, given, checkpoint)
 
     @classmethod
     def _around(cls, cascade: Cascade) -> Self:

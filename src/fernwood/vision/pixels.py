@@ -9,7 +9,6 @@ import numpy as np
 
 from .._engine.pixels.families import LONGEST_REACH
 from .._engine.pixels.forest import DEEPEST, MOST_TREES
-from .._engine.pixels.labelling import shares_of
 from .._parameters import (
     FLAG,
     NONE,
@@ -102,11 +101,11 @@ class PixelForest(ImageModel):
 
     def predict(self, image: Any) -> Any:
         """The label of each pixel of an array or a file. A list of images gives a list."""
-        return self._for_each(image, self._labels)
+        return self._for_each(image, FittedPixels.labels)
 
     def predict_proba(self, image: Any) -> Any:
         """As `predict`, with a last axis of float32 probabilities in the order of `classes_`."""
-        return self._for_each(image, self._probabilities)
+        return self._for_each(image, FittedPixels.probabilities)
 
     def joints(
         self,
@@ -138,30 +137,13 @@ class PixelForest(ImageModel):
         """The longest offset of a test along each axis, in pixels."""
         return self._fitted.labeller.family.reach[-self._fitted.axes.n_spatial :]
 
-    def _for_each(self, images: Any, work: Callable[[np.ndarray], np.ndarray]) -> Any:
+    def _for_each(self, images: Any, work: Callable[..., np.ndarray]) -> Any:
         fitted, is_list, results = self._fitted, isinstance(images, list | tuple), []
         for index, image in enumerate(images if is_list else [images]):
-            result = work(
-                fitted.prepared(image, name_of(image, "image", index if is_list else None))
-            )
+            pixels = fitted.prepared(image, name_of(image, "image", index if is_list else None))
+            result = work(fitted, pixels, self._n_threads())
             results.append(result[0] if fitted.axes.n_spatial == 2 else result)
         return results if is_list else results[0]
-
-    def _labels(self, pixels: np.ndarray) -> np.ndarray:
-        _, _, classes, labeller = self._fitted
-        labels = np.zeros(pixels.shape[1:], classes.dtype)
-        for where, sums in labeller.tiles(pixels, self._n_threads()):
-            labels[where] = classes[sums.argmax(axis=-1)]
-        return labels
-
-    def _probabilities(self, pixels: np.ndarray) -> np.ndarray:
-        _, scaling, classes, labeller = self._fitted
-        result = np.zeros((*pixels.shape[1:], len(classes)), np.float32)
-        if scaling.kind == "depth":
-            result[..., classes.searchsorted(0)] = 1
-        for where, sums in labeller.tiles(pixels, self._n_threads()):
-            result[where] = shares_of(sums)
-        return result
 
     def _restore_learned(self, state: dict[str, Any]) -> None:
         self._learned = FittedPixels.from_state(state)

@@ -1,14 +1,11 @@
 """Which sizes of an image are scanned, and at which places."""
 
-import math
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..imaging.resize import halved
+from ..objects.detection import halvings, n_rungs
 from .structure import Cascade
-
-MOST_LAYERS = 10_000
 
 
 class Layers(NamedTuple):
@@ -19,17 +16,6 @@ class Layers(NamedTuple):
     steps: np.ndarray  # pixels from one window to the next
     starts: np.ndarray  # (n, 2), the corner of the first window
     counts: np.ndarray  # (n, 2) of windows
-
-
-def n_rungs(scale_factor: float, span: float) -> int:
-    """How many scales, from 1 and growing by `scale_factor`, do not pass `span`."""
-    count = math.floor(math.log(span) / math.log(scale_factor) + 1e-9) + 1 if span > 0 else 0
-    if count > MOST_LAYERS:
-        raise ValueError(
-            f"A scale factor of {scale_factor} needs over {MOST_LAYERS:,} sizes of the image; "
-            "use one of 1.01 or more."
-        )
-    return max(count, 0)
 
 
 def opencv_scales(
@@ -75,16 +61,13 @@ def pyramid_of(
 ) -> Pyramid:
     """Fernwood's own pyramid of a (planes, height, width) image, shrunk by each of `scales`.
 
-    A layer is resized from the half, quarter or eighth just above it, so fine detail is averaged
-    and not aliased. Windows may hang over the border by an eighth of their size.
+    Windows may hang over the border by an eighth of their size.
     """
     size, window = np.array(planes.shape[:0:-1]), np.array(cascade.window)
     sizes = np.rint(size / scales[:, None]).astype(np.int64)
     fits = (sizes >= window).all(axis=1)
-    sizes, scales, sources = sizes[fits], scales[fits], [planes]
-    octaves = np.log2(scales).clip(0).astype(np.int64)
-    for _ in range(octaves.max(initial=0)):
-        sources.append(halved(sources[-1]))
+    sizes, scales = sizes[fits], scales[fits]
+    sources, octaves = halvings(planes, scales)
     steps = np.where((scales < 2) | cascade.is_soft | is_coarse, 2, 1)
     overhang = np.broadcast_to(window // 16 * 2, sizes.shape)
     counts = (sizes + 2 * overhang - window) // steps[:, None] + 1

@@ -1,5 +1,6 @@
 """A cascade made ready for scanning, and the sharing of a pyramid among threads."""
 
+import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -8,9 +9,11 @@ import numpy as np
 from ..._runtime.kernels import read_only
 from ..._runtime.threads import checkpoint, run_all
 from ..imaging.resize import STRIDE, new_resampler, rounded_up
+from ..objects.detection import USUAL_SCALE_FACTOR
+from ..objects.merging import pooled
 from . import channels, haar, lbp
 from .families import Setup, Tile
-from .pyramid import Layers
+from .pyramid import Layers, pyramid_of
 from .soft_stages import soft_stages
 from .stages import chained
 from .strips import new_strip
@@ -41,12 +44,22 @@ class Scanner:
     """Safe to share between threads: each job borrows working space of its own."""
 
     def __init__(self, cascade: Cascade, as_opencv: bool = False) -> None:
-        self.cascade = cascade
+        self.cascade, self.window, self.n_planes = cascade, cascade.window, cascade.n_planes
         self._stages = stages_of(cascade, as_opencv)
         self._tile = [
             side * -(-3 * w // side) for side, w in zip(_TILE, cascade.window, strict=True)
         ]
         self._spare: dict[int, list[tuple[Any, Tiling, Workspace]]] = {1: [], 2: []}
+
+    def candidates(
+        self, planes: np.ndarray, scales: np.ndarray, scale_factor: float, n_threads: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """A score is the sum of the margins of the windows merged into a box."""
+        pyramid = pyramid_of(planes, self.cascade, scales)
+        hits = self.scan(pyramid.sources, pyramid.layers, n_threads)
+        boxes, scores = pooled(pyramid.boxes(hits.layers, hits.corners, self.window), hits.scores)
+        # A finer ladder has more windows on each object.
+        return boxes, scores * (math.log(min(scale_factor, 1.5)) / math.log(USUAL_SCALE_FACTOR))
 
     def scan(self, sources: Sequence[np.ndarray], layers: Layers, n_threads: int) -> Hits:
         """`sources` are the (planes, height, width) images that the layers are resized from."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..arrays import require
 from .depth import Depth
-from .intensity import MOST_BOXES, Intensity
+from .intensity import MOST_BOXES, Intensity, IntensityCanvas
 
 LONGEST_REACH, MOST_CHANNELS = 1000, 512
 _TILE_BYTES = 128_000_000
@@ -39,7 +39,25 @@ def check_size(family: Intensity | Depth, n_context: int) -> None:
         )
 
 
-def tile_shape(family: Intensity, size: np.ndarray, n_context: int, most_pixels: int) -> np.ndarray:
+def tiles_of(
+    family: Intensity, image: np.ndarray, context: np.ndarray, most_pixels: int, n_threads: int
+) -> Iterator[tuple[np.ndarray, np.ndarray, IntensityCanvas]]:
+    """The corners of each, and its painted canvas, on which tests respond as in the whole image."""
+    size = np.array(image.shape[1:])
+    for start, end in parts_of(size, _tile_shape(family, size, len(context), most_pixels)):
+        low, canvas = (
+            np.maximum(start - family.halo, 0),
+            family.canvas((end - start)[None], len(context)),
+        )
+        around = between(low, end + family.halo)
+        canvas.paint(0, image[:, *around], start - low, n_threads)
+        canvas.paint_context(0, 0, context[:, *around], start - low, n_threads)
+        yield start, end, canvas
+
+
+def _tile_shape(
+    family: Intensity, size: np.ndarray, n_context: int, most_pixels: int
+) -> np.ndarray:
     """Found by halving the longest side, but not far below the reach."""
     shape = size.copy()
     while shape.max() > _least_side(family) and (

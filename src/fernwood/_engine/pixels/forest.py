@@ -69,6 +69,10 @@ class PixelTrees:
             level = (self.children[level[self.is_split[level]], None] + [0, 1]).ravel()
         return depths
 
+    def counts(self) -> dict[str, int]:
+        n_leaves, depth = int((~self.is_split).sum()), int(self.depths.max())
+        return {"n_trees": len(self.sizes), "n_leaves": n_leaves, "depth": depth}
+
     def _records_for(self, canvas: Any) -> np.ndarray:
         """The last are kept, since tiles and frames tend to have one layout."""
         layout, records = self._last_records[0]
@@ -85,7 +89,7 @@ class PixelTrees:
         use: Callable[[int, np.ndarray], T],
         n_threads: int,
     ) -> list[T]:
-        """Call `use(first, nodes)` for runs of the pixels, with the (trees, pixels) nodes reached."""
+        """Call `use(first, nodes)` for runs of the pixels; `nodes` is (trees, pixels)."""
         records, count = self._records_for(canvas), pixels.count
         size = -(-_VISITS_A_JOB // len(self.sizes) // pixels.grain) * pixels.grain
 

@@ -197,7 +197,7 @@ def _value_at(pixels: IntensityPixels, code: int) -> float:
 def _descend(
     grid: IntensityGrid, first: int, records: Any, root: int, depth: int, space: Space
 ) -> None:
-    """Neighbours mostly take the same path, so a test is made once for all of a block at its node."""
+    """Neighbours mostly take the same path, so a block's pixels at a node share one test."""
     for top in range(0, len(space.nodes), _DOWN * grid.width):
         start = grid.starts[(first + top) // (_DOWN * grid.width)]
         for x in range(0, grid.width, _ACROSS):

@@ -8,7 +8,7 @@ import numpy as np
 from ..._runtime.kernels import kernel, unsigned
 from ..._runtime.vectors import convert, load, repeat, store
 from .depth import Depth
-from .families import between, parts_of, tile_shape
+from .families import between, tiles_of
 from .forest import DEEPEST, PixelTrees
 from .intensity import Intensity
 
@@ -38,7 +38,7 @@ class Labeller(NamedTuple):
         return sums[:, : self.n_classes]
 
     def sums_of_all(self, canvas: Any, index: int, depth: int, n_threads: int) -> tuple[Any, Any]:
-        """An index into the pixels of one of the canvas's images that need a label; and their sums."""
+        """An index into those pixels of one image that need a label; and their sums."""
         if isinstance(canvas.family, Depth):
             where = canvas.foreground(index)
             return where, self.sums(canvas, canvas.pixels(index, *where), depth, n_threads)
@@ -76,14 +76,7 @@ class Labeller(NamedTuple):
                 where = np.unravel_index(places[first : first + most_pixels], size)
                 yield where, self.sums(canvas, canvas.pixels(0, *where), depth, n_threads)
             return
-        for start, end in parts_of(size, tile_shape(family, size, len(context), most_pixels)):
-            low = np.maximum(start - family.halo, 0)
-            around, canvas = (
-                between(low, end + family.halo),
-                family.canvas((end - start)[None], len(context)),
-            )
-            canvas.paint(0, image[:, *around], start - low, n_threads)
-            canvas.paint_context(0, 0, context[:, *around], start - low, n_threads)
+        for start, end, canvas in tiles_of(family, image, context, most_pixels, n_threads):
             yield between(start, end), self.sums_of_all(canvas, 0, depth, n_threads)[1]
 
 

@@ -37,7 +37,7 @@ def value_at(pixels: Any, code: int) -> float:
 
 @Role
 def descend(pixels: Any, first: int, records: Any, root: int, depth: int, space: Any) -> None:
-    """Fill `space.nodes` with where the pixels from `first` on are, at most `depth` below a root."""
+    """Fill `space.nodes` with where the pixels from `first` on are, at most `depth` down."""
     raise NotImplementedError
 
 

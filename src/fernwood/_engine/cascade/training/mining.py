@@ -8,10 +8,11 @@ import numpy as np
 
 from ...._runtime.threads import run_all
 from ...imaging.resize import resized_parts
-from ..pyramid import Layers, n_rungs, pyramid_of
+from ...objects.backgrounds import Background
+from ...objects.detection import n_rungs
+from ..pyramid import Layers, pyramid_of
 from ..scanner import Scanner
 from ..structure import Cascade
-from .backgrounds import Background
 
 _SCALE_FACTOR = 1.25  # coarse, since neighbouring sizes show nearly the same
 _MOST_VIEWS = 48  # of one background in one stage; beyond that they only repeat themselves

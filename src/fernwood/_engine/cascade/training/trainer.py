@@ -2,16 +2,17 @@
 so a run that is resumed equals one that was never broken."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..structure import MOST_NODES, MOST_STAGES, Cascade
+from ...arrays import require
+from ...objects.backgrounds import Data, near_misses
+from ...objects.examples import Examples
+from ..structure import MOST_NODES, MOST_STAGES, Cascade, from_parts, parts
 from . import pools
 from .assembly import joined, open_gate, shortened, stage_of
-from .backgrounds import Background, near_misses
-from .examples import Examples
 from .learner import TreeLearner
 from .mining import Miner
 from .patches import BLOCK, coded, verdicts
@@ -24,11 +25,6 @@ _NEAR_MISSES = 0.15  # sheets of examples for each background
 _VIEWS_OF_HELD_OUT = 8
 _FEWEST_NEGATIVES = 0.03  # as a share of those wanted
 _FEWEST_POSITIVES = 0.1  # as a share of those drawn
-
-
-class Data(NamedTuple):
-    examples: Examples
-    backgrounds: Sequence[Background]
 
 
 class Record(NamedTuple):
@@ -47,6 +43,9 @@ class State(NamedTuple):
     cascade: Cascade | None
     negatives: np.ndarray  # patches that are still worth learning from
     records: tuple[Record, ...] = ()
+
+    def stored(self) -> list[Any]:
+        return [self.cascade and parts(self.cascade), self.negatives, list(map(list, self.records))]
 
 
 class Finished(Exception):
@@ -79,14 +78,21 @@ class Trainer:
     def first_state(self) -> State:
         return State(None, np.empty((0, self._n_planes, *self._window[::-1]), np.uint8))
 
-    def resumed(self, state: State) -> State:
-        """A saved state, without any stages beyond the recipe's."""
-        records, shape = state.records[: self._recipe.n_stages], self.first_state().negatives.shape
-        is_sound = state.negatives.dtype == np.uint8 and state.negatives.shape[1:] == shape[1:]
-        if not (is_sound and state.cascade and state.cascade.window == self._window):
-            raise ValueError("The checkpoint is damaged; remove it to start again.")
-        n_trees = sum(record.n_trees for record in records)
-        return State(shortened(state.cascade, n_trees), state.negatives, records)
+    def restored(self, stored: Any) -> State:
+        """A stored state, which may be damaged, without any stages beyond the recipe's."""
+        cascade, negatives = from_parts(stored[0]), np.array(stored[1])
+        records, shape = (
+            tuple(Record(*one) for one in stored[2]),
+            self.first_state().negatives.shape,
+        )
+        require(negatives.dtype == np.uint8 and negatives.shape[1:] == shape[1:], "it is damaged")
+        totals = np.cumsum([record.n_trees for record in records])
+        require(
+            cascade.window == self._window and totals[-1] == len(cascade.tree_sizes),
+            "it is damaged",
+        )
+        records = records[: self._recipe.n_stages]
+        return State(shortened(cascade, totals[len(records) - 1]), negatives, records)
 
     def advance(self, state: State) -> State:
         """The state after one more stage. Raises Finished if there can be none."""

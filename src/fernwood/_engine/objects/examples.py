@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...._runtime.threads import run_all
-from ...imaging.resize import halved
-from ...imaging.retouch import retouched
-from ...imaging.warp import warped_views
+from ..._runtime.threads import run_all
+from ..imaging.resize import halved
+from ..imaging.retouch import retouched
+from ..imaging.warp import warped_views
 
 _MARGIN = 0.2  # of the window, on each side
 _SHIFT = 1.0  # pixels of the window: the scanner's step is 2

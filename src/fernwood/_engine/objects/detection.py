@@ -1,18 +1,18 @@
-"""Finding objects in an image: scan its pyramid at each angle, and merge the windows."""
+"""Finding objects in an image: search its sizes at each angle, and keep one box for each."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from ..imaging.resize import halved
 from ..imaging.warp import turning, warped_views
-from .merging import pooled, unrivalled
-from .pyramid import n_rungs, pyramid_of
-from .scanner import Scanner
+from .merging import unrivalled
 
 USUAL_SCALE_FACTOR = 1.1
+MOST_LAYERS = 10_000
 _SMALLEST_SCALE = 0.5  # an image is enlarged at most twice
 
 
@@ -37,20 +37,54 @@ class Search(NamedTuple):
     angles: Sequence[float] = (0.0,)
 
 
-def detect(scanner: Scanner, planes: np.ndarray, search: Search, n_threads: int) -> Detections:
-    """Every candidate. A score is the sum of the margins of the windows merged into it."""
+class Finder(Protocol):
+    """A model that looks for objects as large as its window, in shrunken copies of an image."""
+
+    @property
+    def window(self) -> tuple[int, int]: ...
+
+    @property
+    def n_planes(self) -> int: ...
+
+    def candidates(
+        self, planes: np.ndarray, scales: np.ndarray, scale_factor: float, n_threads: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Boxes in the image, and their positive scores."""
+
+
+def detect(finder: Finder, planes: np.ndarray, search: Search, n_threads: int) -> Detections:
+    """Every candidate in a (planes, height, width) image."""
     size = np.array(planes.shape[:0:-1])
-    scales = _scales(scanner.cascade.window, size, search)
-    found = [_at_angle(scanner, planes, scales, angle, n_threads) for angle in search.angles]
+    found = [_at_angle(finder, planes, search, angle, n_threads) for angle in search.angles]
     boxes, scores, angles = map(np.concatenate, zip(*found, strict=True))
     kept = unrivalled(boxes, scores)
-    # A finer ladder has more windows on each object.
-    density = math.log(min(search.scale_factor, 1.5)) / math.log(USUAL_SCALE_FACTOR)
     whole = _in_whole_pixels(boxes[kept], angles[kept] % 360 == 0, size, search)
-    return Detections(whole, scores[kept] * density, angles[kept])
+    return Detections(whole, scores[kept], angles[kept])
 
 
-def _scales(window: tuple[int, int], size: np.ndarray, search: Search) -> np.ndarray:
+def n_rungs(scale_factor: float, span: float) -> int:
+    """How many scales, from 1 and growing by `scale_factor`, do not pass `span`."""
+    count = math.floor(math.log(span) / math.log(scale_factor) + 1e-9) + 1 if span > 0 else 0
+    if count > MOST_LAYERS:
+        raise ValueError(
+            f"A scale factor of {scale_factor} needs over {MOST_LAYERS:,} sizes of the image; "
+            "use one of 1.01 or more."
+        )
+    return max(count, 0)
+
+
+def halvings(planes: np.ndarray, scales: np.ndarray) -> tuple[list[np.ndarray], np.ndarray]:
+    """The image, its half, its quarter...; and which of them is just above each scale.
+
+    Resizing from that one averages fine detail, where resizing from the whole would alias it.
+    """
+    sources, octaves = [planes], np.log2(scales).clip(0).astype(np.int64)
+    for _ in range(octaves.max(initial=0)):
+        sources.append(halved(sources[-1]))
+    return sources, octaves
+
+
+def scales_of(window: tuple[int, int], size: np.ndarray, search: Search) -> np.ndarray:
     smallest = max(*np.divide(search.min_size or window, window), _SMALLEST_SCALE)
     largest = min(np.minimum(search.max_size, size.max()) / window)
     if search.min_size is None and _SMALLEST_SCALE <= min(np.divide(search.max_size, window)) < 1:
@@ -60,21 +94,20 @@ def _scales(window: tuple[int, int], size: np.ndarray, search: Search) -> np.nda
 
 
 def _at_angle(
-    scanner: Scanner, planes: np.ndarray, scales: np.ndarray, angle: float, n_threads: int
+    finder: Finder, planes: np.ndarray, search: Search, angle: float, n_threads: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     size, matrix = np.array(planes.shape[:0:-1]), np.eye(3)
+    scales = scales_of(finder.window, size, search)
     if not (len(scales) and planes.size):
         return np.empty((0, 4)), np.empty(0), np.empty(0)
     if angle % 360:
         matrix, view_size = turning(size, angle)
         planes = warped_views(planes, matrix[None], view_size)[0]
-    pyramid = pyramid_of(planes, scanner.cascade, scales)
-    hits = scanner.scan(pyramid.sources, pyramid.layers, n_threads)
-    boxes = moved(pyramid.boxes(hits.layers, hits.corners, scanner.cascade.window), matrix)
+    boxes, scores = finder.candidates(planes, scales, search.scale_factor, n_threads)
+    boxes = moved(boxes, matrix)
     middles = boxes[:, :2] + boxes[:, 2:] / 2
     is_inside = ((middles >= 0) & (middles <= size)).all(axis=1)
-    boxes, scores = pooled(boxes[is_inside], hits.scores[is_inside])
-    return boxes, scores, np.full(len(boxes), float(angle))
+    return boxes[is_inside], scores[is_inside], np.full(is_inside.sum(), float(angle))
 
 
 def moved(boxes: np.ndarray, matrix: np.ndarray) -> np.ndarray:

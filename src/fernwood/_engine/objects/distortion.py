@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from ...imaging.resize import halved, resized
-from ...imaging.warp import warped
+from ..imaging.resize import halved, resized
+from ..imaging.warp import warped
 
 
 class Distortion(NamedTuple):

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...imaging.resize import halved, resized
-from ...imaging.retouch import retouched
-from ...imaging.warp import turning, warped_views
-from ..detection import moved
-from ..merging import areas, intersections, overlaps
+from ..imaging.resize import halved, resized
+from ..imaging.retouch import retouched
+from ..imaging.warp import turning, warped_views
+from .detection import moved
 from .examples import Examples
+from .merging import areas, intersections, overlaps
 
 _LONGEST_SIDE = 1024
 _SHEET_SIDE = 512
@@ -71,6 +71,11 @@ class View(NamedTuple):
             is_clear &= (overlaps(objects, shape) <= _MOST_OVERLAP).all(axis=0)
             is_clear &= (intersections(ignored, shape) <= _MOST_OVERLAP * areas(shape)).all(axis=0)
         return is_clear
+
+
+class Data(NamedTuple):
+    examples: Examples
+    backgrounds: Sequence[Background]
 
 
 def fitted_into(background: Background, n_pixels: float, random: np.random.Generator) -> Background:

@@ -5,31 +5,27 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ...._runtime.threads import run_all
-from ..detection import Search, detect
-from ..merging import overlaps
-from ..scanner import Scanner
-from ..structure import Cascade
-from .backgrounds import Background
+from ..._runtime.threads import run_all
+from .backgrounds import Background, Data
+from .detection import Finder, Search, detect
 from .examples import Examples
-from .trainer import Data
+from .merging import overlaps
 
 _PIXELS_A_FALSE_DETECTION = 5e6
-_MOST_PIXELS, _MOST_HITS, _MOST_OBJECTS = 30e6, 30_000, 500
+_MOST_OBJECTS = 500
 _OBJECTS_A_SHEET = 50
 # Few backgrounds say little about false detections, so the objects' own scores bound the threshold.
 _MISSED = (0.02, 0.2)
 
 
 def calibrated(
-    cascade: Cascade, training: Data, held_out: Data, acceptance: float, n_threads: int
+    finder: Finder, training: Data, held_out: Data, most_pixels: float, n_threads: int
 ) -> tuple[float, dict[str, float | None]]:
-    """The threshold, and the held-out rates at it. `acceptance` is the share of windows passed."""
-    scanner, has_objects = Scanner(cascade), held_out.examples.n_objects > 0
-    own = _object_scores(scanner, (held_out if has_objects else training).examples, n_threads)
-    most_pixels = _MOST_HITS / max(acceptance, _MOST_HITS / _MOST_PIXELS)  # a weak cascade is slow
+    """The threshold, and the held-out rates at it. It searches `most_pixels` of background."""
+    has_objects = held_out.examples.n_objects > 0
+    own = _object_scores(finder, (held_out if has_objects else training).examples, n_threads)
     backgrounds = held_out.backgrounds or training.backgrounds
-    false, n_pixels = _false_scores(scanner, backgrounds, most_pixels, n_threads)
+    false, n_pixels = _false_scores(finder, backgrounds, most_pixels, n_threads)
     n_allowed = int(n_pixels / _PIXELS_A_FALSE_DETECTION)
     threshold = 1.01 * np.sort(false)[-n_allowed - 1] if len(false) > n_allowed else 0.0
     if own.any():
@@ -47,7 +43,7 @@ def calibrated(
     }
 
 
-def _object_scores(scanner: Scanner, examples: Examples, n_threads: int) -> np.ndarray:
+def _object_scores(finder: Finder, examples: Examples, n_threads: int) -> np.ndarray:
     """0 for an object that is not found."""
     objects = np.unique(np.linspace(0, examples.n_objects - 1, _MOST_OBJECTS).astype(int))
     search = Search(tuple(examples.frame.inner / 1.1**3), tuple(examples.frame.size))
@@ -55,7 +51,7 @@ def _object_scores(scanner: Scanner, examples: Examples, n_threads: int) -> np.n
     def of_sheet(first: int) -> np.ndarray:
         some = objects[first : first + _OBJECTS_A_SHEET]
         image, boxes = examples.sheet(some)
-        found = detect(scanner, image[: scanner.cascade.n_planes], search, 1)
+        found = detect(finder, image[: finder.n_planes], search, 1)
         is_match = overlaps(boxes[: len(some)], found.boxes) > 0.4
         return (is_match * found.scores).max(axis=1, initial=0)
 
@@ -63,7 +59,7 @@ def _object_scores(scanner: Scanner, examples: Examples, n_threads: int) -> np.n
 
 
 def _false_scores(
-    scanner: Scanner, backgrounds: Sequence[Background], most_pixels: float, n_threads: int
+    finder: Finder, backgrounds: Sequence[Background], most_pixels: float, n_threads: int
 ) -> tuple[np.ndarray, int]:
     """In the backgrounds, flipped and turned if they are few; and the pixels examined."""
     jobs = list(itertools.product(range(8), backgrounds))
@@ -72,7 +68,7 @@ def _false_scores(
 
     def of_view(job: tuple[int, Background]) -> np.ndarray:
         view = job[1].flipped(job[0])
-        found = detect(scanner, view.planes[: scanner.cascade.n_planes], Search(), 1)
+        found = detect(finder, view.planes[: finder.n_planes], Search(), 1)
         return found.scores[view.is_clear(found.boxes.astype(float))]
 
     return np.concatenate(run_all(of_view, jobs[:count], n_threads)), int(totals[count - 1])

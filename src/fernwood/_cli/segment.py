@@ -1,0 +1,46 @@
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+import fernwood as fw
+
+from . import options
+from .terminal import tell
+
+
+def segment(
+    model: Annotated[Path, Argument(metavar="MODEL", help="A file that train-segmenter wrote.")],
+    inputs: Annotated[list[Path], Argument(metavar="INPUT...", help="Files or folders.")],
+    output: Annotated[
+        Path, Option("--output", "-o", metavar="DIR", help="Where to write the labels.")
+    ],
+    probabilities: Annotated[bool, Option("--probabilities", help="Write these too.")] = False,
+    overlay: Annotated[bool, Option("--overlay", help="Draw the labels over each image.")] = False,
+) -> None:
+    """Label every pixel of images or volumes."""
+    from .._io.volumes import VOLUME_SUFFIXES
+    from .._runtime.progress import progress
+    from .segmentations import write_results
+    from .sources import distinct_names, names_of
+
+    forest = fw.load(model)
+    options.require_kind(forest, model, "segmenter")
+    if output.exists() and not output.is_dir():
+        raise ValueError(f"{output} is a file; give -o the name of a folder.")
+    names = names_of(inputs, VOLUME_SUFFIXES)
+    if inside := [path for path in names if path.resolve().is_relative_to(output.resolve())]:
+        raise ValueError(f"{inside[0]} is in {output}, where results could replace it; change -o.")
+    stems, n_failed = distinct_names(output, names, lambda _: ""), 0
+    with progress("Labelling", len(names), sys.stderr.isatty()) as advance:
+        for path, stem in zip(names, stems, strict=True):
+            try:
+                write_results(forest, path, stem, probabilities, overlay)
+            except ValueError as error:
+                n_failed += 1
+                tell(f"Error: {error}")
+            advance()
+    tell(f"Labelled {len(names) - n_failed:,} of {len(names):,} file(s), into {output}.")
+    if n_failed:
+        raise Exit(1)

@@ -1,0 +1,60 @@
+"""The files that `segment` writes for one input."""
+
+import colorsys
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .._io.volumes import COLOUR, write_volume
+from ..vision._scaling import for_display
+
+_GOLDEN = 0.618034  # steps of hue that keep any number of classes apart
+_OPACITY = 0.45
+
+
+def write_results(forest: Any, path: Path, stem: Path, probabilities: bool, overlay: bool) -> None:
+    """Arrays give .npy, volumes TIFF, and pictures PNG wherever that can hold the values."""
+    fitted, n_threads = forest._fitted, forest._n_threads()
+    raw, classes = fitted.axes.image(path, str(path)), fitted.classes
+    pixels, axes = fitted.scaled(raw, str(path)), "ZYX"[-fitted.axes.n_spatial :]
+    shares = fitted.probabilities(pixels, n_threads) if probabilities else None
+    labels = fitted.labels(pixels, n_threads) if shares is None else classes[shares.argmax(axis=-1)]
+    is_array, picture = path.suffix.lower() == ".npy", ".png" if axes == "YX" else ".tif"
+    stem.parent.mkdir(parents=True, exist_ok=True)
+
+    def write(ending: str, values: np.ndarray, more_axes: str = "", palette: Any = None) -> None:
+        own = values[0] if axes == "YX" else values
+        write_volume(stem.with_name(stem.name + ending), own, axes + more_axes, palette)
+
+    # Among labels that were painted in colour, a small one stands for its grey.
+    is_painted = classes[-1] >= COLOUR
+    colours = np.array([_colour_of(int(one), is_painted) for one in classes], np.uint8)
+    if is_array:
+        write("_labels.npy", labels)
+    elif is_painted:
+        write("_labels" + picture, colours[classes.searchsorted(labels)], "S")
+    elif classes[0] >= 0 and classes[-1] < 256:
+        palette = np.array([*map(_colour_of, range(256))], np.uint8)
+        write("_labels" + picture, labels.astype(np.uint8), palette=palette)
+    elif classes[0] >= 0 and classes[-1] < 65536:
+        write("_labels" + picture, labels.astype(np.uint16))
+    else:
+        write("_labels.tif", labels)
+    if shares is not None:
+        write("_probabilities" + (".npy" if is_array else ".tif"), shares, "C")
+    if overlay:
+        shown, is_tinted = for_display(raw), labels != 0
+        tints = colours[classes.searchsorted(labels[is_tinted])]
+        shown[is_tinted] = shown[is_tinted] * np.float32(1 - _OPACITY) + tints * np.float32(
+            _OPACITY
+        )
+        write("_overlay" + picture, shown, "S")
+
+
+def _colour_of(label: int, is_painted: bool = False) -> tuple[float, ...]:
+    if label >= COLOUR:
+        return tuple((label % COLOUR).to_bytes(3))
+    if is_painted or not label:
+        return (label % 256,) * 3
+    return tuple(255 * part for part in colorsys.hsv_to_rgb((label - 1) * _GOLDEN % 1, 0.85, 1))

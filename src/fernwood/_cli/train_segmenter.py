@@ -1,0 +1,60 @@
+import time
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+import fernwood as fw
+
+from . import options, scanning
+from .terminal import show, tell
+
+
+def train_segmenter(
+    images: Annotated[
+        Path, Argument(metavar="IMAGES", help="A file or a folder: PNG, JPEG, TIFF or .npy.")
+    ],
+    labels: Annotated[
+        Path, Argument(metavar="LABELS", help="A file, or a folder of files with the same names.")
+    ],
+    output: Annotated[Path, Option("--output", "-o", metavar="MODEL", help="Where to save it.")],
+    features: Annotated[str, Option(metavar="KIND", help="intensity or depth.")] = "intensity",
+    spatial_dims: Annotated[
+        int | None, Option(metavar="N", help="2, or 3 for volumes; by default, as the labels.")
+    ] = None,
+    entangled: Annotated[
+        bool, Option("--entangled", help="Let tests read the neighbours' labels.")
+    ] = False,
+    unlabeled: Annotated[
+        int, Option(metavar="VALUE", help="The value of pixels without a label; 0 for scribbles.")
+    ] = -1,
+    spacing: Annotated[
+        str | None, Option(metavar="SIZES", help="Of a voxel, such as 3,1,1.")
+    ] = None,
+    settings: options.Settings = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Train a forest that labels every pixel, and save it."""
+    from .._io.pairing import paired_files
+    from .._io.volumes import read_labels
+    from .models import apply_settings
+
+    pairs = paired_files(images, labels)
+    options.check_output(output, *(path for pair in pairs for path in pair))
+    if spatial_dims is None:
+        spatial_dims = 3 if sum(side > 1 for side in read_labels(pairs[0][1]).shape) > 2 else 2
+    sizes = spacing and tuple(scanning.numbers(spacing, float, "--spacing", "3,1,1"))
+    forest = fw.PixelForest(
+        features.lower(),
+        spatial_dims,
+        entangled,
+        spacing=sizes or None,
+        unlabeled=unlabeled,
+        random_state=0,
+        verbose=1,
+    )
+    apply_settings(forest, settings or [])
+    start = time.perf_counter()
+    fw.save(forest.fit(*zip(*pairs, strict=True)).set_params(verbose=0), output)
+    tell(f"Trained a forest in {time.perf_counter() - start:.0f} s, and saved it to {output}.")
+    show(fw.describe(forest), as_json)

@@ -1,0 +1,1 @@
+"""Hough forests (Gall and Lempitsky, 2009): patches vote for the middle of their object."""

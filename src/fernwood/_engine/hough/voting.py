@@ -1,0 +1,163 @@
+"""Leaves that hold votes, and the maps and peaks that these make."""
+
+import math
+import threading
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from scipy import ndimage
+
+from ..._runtime.kernels import kernel, signed, unsigned
+from ..arrays import narrowed, require, widened
+from ..imaging.resize import resized
+from ..objects.detection import halvings
+from ..pixels.families import family_from_state, tiles_of
+from ..pixels.forest import DEEPEST, PixelTrees
+from ..pixels.intensity import Intensity
+from ..ranks import starts_of
+
+# These are part of the model format.
+WHOLE_VOTE = 1024  # integers add up the same in any order
+MOST_VOTES = 24  # of a leaf
+_BLUR = 0.05  # the deviation of the smoothing, over the root of the window's area
+
+_PIXELS_A_TILE = 1_000_000
+_LEAST_PEAK = 1e-3
+
+
+class Votes(NamedTuple):
+    """Each node adds its amount at each of its offsets from a patch."""
+
+    counts: np.ndarray  # int32
+    amounts: np.ndarray  # uint32
+    offsets: np.ndarray  # (n, 2) int16, across and down
+
+
+class Voter:
+    def __init__(
+        self, window: tuple[int, int], family: Intensity, trees: PixelTrees, votes: Votes
+    ) -> None:
+        self.window, self.family, self.trees, self.votes = window, family, trees, votes
+        self.n_planes, self._starts = family.n_inputs, starts_of(votes.counts).astype(np.int64)
+
+    @classmethod
+    def joined(cls, voters: Sequence[Self]) -> Self:
+        votes = Votes(*map(np.concatenate, zip(*(one.votes for one in voters), strict=True)))
+        trees = PixelTrees.joined([one.trees for one in voters])
+        return cls(voters[0].window, voters[0].family, trees, votes)
+
+    def tally(self, planes: np.ndarray, n_threads: int) -> np.ndarray:
+        """The sum of the votes at each pixel, with a margin as large as the window all around."""
+        (across, down), (height, width) = self.window, planes.shape[1:]
+        totals = np.zeros((height + 2 * down, width + 2 * across), np.uint32)
+        steps = self.votes.offsets[:, 0] + self.votes.offsets[:, 1] * np.int64(totals.shape[1])
+        ballots, lock = (self._starts, self.votes.amounts, steps), threading.Lock()
+        image = planes[:, None]
+        for start, end, canvas in tiles_of(
+            self.family, image, image[:0], _PIXELS_A_TILE, n_threads
+        ):
+            grid = canvas.grid(0)
+
+            def cast(
+                first: int,
+                nodes: np.ndarray,
+                start: Any = start,
+                end: Any = end,
+                row: int = grid.width,
+            ) -> None:
+                top = start[1] + first // row
+                corner = (top + down) * totals.shape[1] + start[2] + across
+                extent = min(nodes.shape[1] // row, end[1] - top), end[2] - start[2]
+                with lock:
+                    _cast(
+                        nodes.reshape(len(nodes), -1, row),
+                        extent,
+                        *ballots,
+                        corner,
+                        totals.shape[1],
+                        totals.ravel(),
+                    )
+
+            self.trees.visit(canvas, grid, DEEPEST, cast, n_threads)
+        return totals
+
+    def scores(self, planes: np.ndarray, n_threads: int) -> np.ndarray:
+        """For each pixel, about the share of a window's patches that vote for it as the middle."""
+        (across, down), blur = self.window, _BLUR * math.sqrt(math.prod(self.window))
+        totals = self.tally(planes, n_threads)[down:-down, across:-across].astype(np.float32)
+        unit = 2 * math.pi * blur**2 / (WHOLE_VOTE * len(self.trees.sizes) * across * down)
+        return ndimage.gaussian_filter(totals, blur, mode="constant", truncate=3) * np.float32(unit)
+
+    def score_maps(
+        self, planes: np.ndarray, scales: np.ndarray, n_threads: int
+    ) -> Iterator[np.ndarray]:
+        """Of the image shrunk by each scale at which it still holds most of a window."""
+        sources, octaves = halvings(planes, scales)
+        for scale, octave in zip(scales, octaves, strict=True):
+            width, height = (round(side / scale) for side in planes.shape[:0:-1])
+            if width >= 0.75 * self.window[0] and height >= 0.75 * self.window[1]:
+                layer = np.array([resized(plane, (width, height)) for plane in sources[octave]])
+                yield self.scores(layer, n_threads)
+
+    def candidates(
+        self, planes: np.ndarray, scales: np.ndarray, scale_factor: float, n_threads: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        found, near = [np.empty((0, 5))], [side // 4 * 2 + 1 for side in self.window[::-1]]
+        for scores in self.score_maps(planes, scales, n_threads):
+            y, x = np.nonzero(scores == ndimage.maximum_filter(scores, near).clip(_LEAST_PEAK))
+            zoom = np.divide(planes.shape[1:], scores.shape)[::-1]
+            corners = (np.column_stack([x, y]) - np.array(self.window) // 2) * zoom
+            sizes = np.broadcast_to(self.window * zoom, corners.shape)
+            found.append(np.column_stack([corners, sizes, scores[y, x]]))
+        rows = np.concatenate(found)
+        return rows[:, :4], rows[:, 4]
+
+    def to_state(self) -> dict[str, Any]:
+        counts, amounts, offsets = self.votes
+        votes = {"counts": narrowed(counts), "amounts": narrowed(amounts), "offsets": offsets}
+        return {
+            "window": list(self.window),
+            "family": self.family._asdict(),
+            "trees": self.trees.to_state(),
+            "votes": votes,
+        }
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> Self:
+        """Raises ValueError unless every probe and every vote stays within its margin."""
+        (width, height), family = state["window"], family_from_state(state["family"], False, 0)
+        require(
+            all(type(side) is int and 0 < side <= 1024 for side in (width, height)),
+            "it has no window",
+        )
+        assert isinstance(family, Intensity)
+        require(family.n_inputs in (1, 3) and not family.is_solid, "its channels are wrong")
+        trees, votes = PixelTrees.from_state(state["trees"], family, 0), state["votes"]
+        counts = widened(votes["counts"], np.int32, trees.is_split.shape)
+        amounts, offsets = widened(votes["amounts"], np.uint32, counts.shape), votes["offsets"]
+        require(counts.max() <= MOST_VOTES and amounts.max() <= WHOLE_VOTE, "a leaf votes too much")
+        require(offsets.dtype == np.int16 and offsets.shape == (counts.sum(), 2), "votes are lost")
+        require((np.abs(offsets.astype(int)) <= (width, height)).all(), "a vote goes too far")
+        return cls((width, height), family, trees, Votes(counts, amounts, offsets.copy()))
+
+
+@kernel
+def _cast(
+    nodes: np.ndarray,
+    extent: tuple[int, int],
+    starts: np.ndarray,
+    amounts: np.ndarray,
+    steps: np.ndarray,
+    corner: int,
+    stride: int,
+    totals: np.ndarray,
+) -> None:
+    """`nodes` is (trees, rows, columns), of which `extent` count; the first is at `corner`."""
+    for tree in range(len(nodes)):
+        for y in range(extent[0]):
+            for x in range(extent[1]):
+                node, place = signed(nodes[tree, y, x]), corner + y * stride + x
+                amount = amounts[unsigned(node)]
+                for vote in range(starts[unsigned(node)], starts[unsigned(node + 1)]):
+                    totals[unsigned(place + steps[unsigned(vote)])] += amount

@@ -1,0 +1,53 @@
+"""How well a pixel forest labels images whose labels are known."""
+
+from collections import Counter
+from typing import Any
+
+import numpy as np
+
+from .._runtime.progress import progress
+from ..vision._volumes import labelled, name_of, paired
+from .text import Report, grid
+
+
+def evaluate_segmenter(forest: Any, images: Any, labels: Any, *, verbose: int = 0) -> Report:
+    """Pixels of all images are pooled. Unlabelled ones, and those without depth, do not count."""
+    fitted, pairs = forest._fitted, paired(images, labels)
+    true, found, shared = Counter[int](), Counter[int](), Counter[int]()
+    with progress("Labelling", len(pairs), verbose) as advance:
+        for index, (image, given) in enumerate(pairs):
+            pixels, truth = labelled(fitted.axes, image, given, index)
+            pixels = fitted.scaled(pixels, name_of(image, "image", index))
+            counts = truth != forest.unlabeled
+            if fitted.scaling.kind == "depth":
+                counts &= pixels[0] > 0
+            ours, truth = fitted.labels(pixels, forest._n_threads())[counts], truth[counts]
+            for total, values in ((true, truth), (found, ours), (shared, ours[ours == truth])):
+                classes, sizes = np.unique(values, return_counts=True)
+                total.update(dict(zip(map(int, classes), sizes.tolist(), strict=True)))
+            advance()
+    if not true:
+        raise ValueError("No pixel is labelled; check the labels, and the model's `unlabeled`.")
+    rows = [
+        {
+            "label": label,
+            "n_pixels": true[label],
+            "iou": shared[label] / (true[label] + found[label] - shared[label]),
+            "precision": shared[label] / found[label] if found[label] else None,
+            "recall": shared[label] / true[label] if true[label] else None,
+        }
+        for label in sorted(true | found)
+    ]
+    facts = {
+        "n_images": len(pairs),
+        "n_pixels": true.total(),
+        "accuracy": shared.total() / true.total(),
+        "mean_iou": float(np.mean([row["iou"] for row in rows])),
+    }
+    summary = grid(
+        list(zip(["Images", "Pixels", "Accuracy", "Mean IoU"], facts.values(), strict=True))
+    )
+    table = grid(
+        [["label", "pixels", "IoU", "precision", "recall"], *([*row.values()] for row in rows)]
+    )
+    return Report(facts | {"classes": rows}, f"{summary}\n\n{table}")

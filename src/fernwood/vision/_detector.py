@@ -1,0 +1,102 @@
+"""What the detectors of objects share."""
+
+import os
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from .._engine.cascade.structure import LONGEST_SIDE, MOST_PIXELS
+from .._engine.objects.detection import USUAL_SCALE_FACTOR, Detections, detect
+from .._parameters import FLAG, NONE, Rule, check_parameters, number, whole
+from ._images import image_planes
+from ._model import ImageModel
+from ._search import checked_threshold, search_of
+
+_SIDE = whole(6, LONGEST_SIDE)
+_WINDOW = Rule(
+    lambda value: (
+        isinstance(value, tuple | list | np.ndarray)
+        and len(value) == 2
+        and all(map(_SIDE.accepts, value))
+        and int(value[0]) * int(value[1]) <= MOST_PIXELS
+    ),
+    f"a width and a height, each {_SIDE.wording}, with at most {MOST_PIXELS:,} pixels in all",
+)
+DETECTOR_RULES = {
+    "window": _WINDOW | NONE,
+    "augment": FLAG,
+    "mirror": FLAG,
+    "validation_fraction": number(0, 0.5),
+    "time_budget": number(0) | NONE,
+}
+
+
+class Detector(ImageModel):
+    """What it learns has a `finder`, a `threshold` and the facts of its `training`."""
+
+    window: tuple[int, int] | None
+    _short_side: ClassVar[int]  # of a window that is chosen from the examples, at most
+
+    def fit(
+        self,
+        images: Any,
+        boxes: Any = None,
+        backgrounds: Any = (),
+        *,
+        checkpoint: str | os.PathLike[str] | None = None,
+        channel_order: str = "rgb",
+    ) -> Self:
+        """Learn from crops, or from scenes and the `boxes` of each, and from `backgrounds`.
+
+        Images are lists of arrays or paths; or the path of a folder, a list or a file of boxes.
+        Every stage is saved to the file `checkpoint`, and a run that finds one goes on from there.
+        """
+        from ._training_input import TrainingInput  # SciPy is slow to import
+
+        check_parameters(self)
+        given = TrainingInput.of(
+            images, boxes, backgrounds, channel_order, self.window, self._short_side
+        )
+        self._learned = self._trained(given, Path(checkpoint) if checkpoint else None)
+        return self
+
+    def detect(
+        self,
+        image: Any,
+        min_size: Any = None,
+        max_size: Any = None,
+        threshold: float | None = None,
+        *,
+        scale_factor: float = USUAL_SCALE_FACTOR,
+        angles: Any = None,
+        channel_order: str = "rgb",
+    ) -> Detections:
+        """The `boxes`, `scores` and `angles` of the objects in an array or a file, best first.
+
+        A size is a width, or (width, height). A `threshold` of -inf keeps every candidate.
+        `angles` are the tilts to try, in degrees counter-clockwise.
+        """
+        fitted = self._fitted
+        search = search_of(fitted.finder.window, min_size, max_size, scale_factor, angles)
+        least = fitted.threshold if threshold is None else checked_threshold(threshold)
+        planes = image_planes(image, fitted.finder.n_planes, channel_order)
+        found = detect(fitted.finder, planes, search, self._n_threads())
+        kept = found.scores >= least
+        return Detections(found.boxes[kept], found.scores[kept], found.angles[kept])
+
+    @property
+    def window_(self) -> tuple[int, int]:
+        return self._fitted.finder.window
+
+    @property
+    def threshold_(self) -> float:
+        return self._fitted.threshold
+
+    @property
+    def training_(self) -> dict[str, Any] | None:
+        """The held-out rates and why training ended. None if it is OpenCV's."""
+        return self._fitted.training
+
+    def _trained(self, given: Any, checkpoint: Path | None) -> Any:
+        raise NotImplementedError

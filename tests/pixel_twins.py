@@ -1,0 +1,103 @@
+"""Pixel forests in plain NumPy, and things for them to label."""
+
+import numpy as np
+
+from fernwood._engine.pixels.depth import FAR, NEAREST, Depth
+
+QUICK = {
+    "n_estimators": 3,
+    "max_depth": 10,
+    "n_samples": 3000,
+    "n_candidates": 20,
+    "random_state": 0,
+}
+
+
+def shifted(volume, offset):
+    places = [
+        np.clip(np.arange(n) + by, 0, n - 1) for n, by in zip(volume.shape, offset, strict=True)
+    ]
+    return volume[np.ix_(*places)].astype(int)
+
+
+def blurred(volume, gaps):
+    for step in np.diag(gaps):
+        volume = (shifted(volume, -step) + volume + shifted(volume, step) + 1) // 3
+    return volume
+
+
+def planes_of(family, image, context):
+    if isinstance(family, Depth):
+        depth = np.where(image[0] > 0, image[0].clip(NEAREST, FAR / 2), FAR)
+        return np.array([depth, *(blurred(one, (0, 1, 1)) / 255 for one in context)], np.float32)
+    grey = image[0] if len(image) in (1, 3) else image.mean(axis=0).astype(int)
+    steps = np.array(
+        [(0, 0, 1), (0, 1, 0), *([(1, 0, 0)] if family.reach[0] else [(0, 1, 1), (0, 1, -1)])]
+    )
+    edges = [np.minimum(2 * abs(shifted(grey, step) - shifted(grey, -step)), 255) for step in steps]
+    planes = []
+    for channel in [*image, *edges, sum(edges) // len(edges), *context]:
+        for gaps in [(0, 0, 0), *family.gaps]:
+            planes.append(channel := blurred(channel, gaps))
+    return np.array(planes)
+
+
+def nodes_of(family, trees, planes, depth=64):
+    """(trees, pixels)."""
+    size, places = np.array(planes.shape[1:]), np.indices(planes.shape[1:]).reshape(3, -1).T
+    nodes = np.repeat(trees.roots[:, None], len(places), axis=1)
+
+    def read(probe):
+        if not isinstance(family, Depth):
+            return planes[
+                probe[..., 0], *np.moveaxis((places + probe[..., 1:]).clip(0, size - 1), -1, 0)
+            ]
+        reached = probe[..., 1:].astype("f4") * (1 / planes[0].reshape(-1, 1))
+        at = np.floor((places + 8192.5).astype("f4") + reached).astype(int) - 8192
+        values = planes[probe[..., 0], *np.moveaxis(at.clip(0, size - 1), -1, 0)]
+        return np.where(((at >= 0) & (at < size)).all(axis=-1), values, FAR * (probe[..., 0] == 0))
+
+    for _ in range(min(depth, trees.depths.max())):
+        tests = trees.tests[nodes]
+        values = read(tests[..., :4]) + tests[..., 8] * read(tests[..., 4:8])
+        nodes = trees.children[nodes] + (values > trees.thresholds[nodes])
+    return nodes
+
+
+def probabilities(forest, image):
+    fitted = forest._fitted
+    (family, trees, votes, n_classes, pauses), pixels = fitted.labeller, fitted.prepared(image, "")
+    context, needs_label = [], pixels[0] > 0 if isinstance(family, Depth) else np.True_
+    for depth in (*pauses, 64):
+        nodes = nodes_of(family, trees, planes_of(family, pixels, context), depth)
+        sums = votes[nodes, :n_classes].sum(axis=0).reshape(*pixels.shape[1:], -1)
+        context += list(np.moveaxis(sums[..., 1:] // len(nodes), -1, 0).astype(int) * needs_label)
+    shares = np.where(
+        needs_label[..., None], sums / sums.sum(axis=-1, keepdims=True), np.eye(n_classes)[0]
+    )
+    return shares[0] if forest.spatial_dims == 2 else shares
+
+
+def blobs(shape, seed=0, noise=25):
+    """A ball in noise. Its halves look alike, so only their surroundings tell 1 from 2."""
+    random = np.random.default_rng(seed)
+    places = np.moveaxis(np.indices(shape), 0, -1) / shape - random.uniform(0.35, 0.65, len(shape))
+    labels = (np.linalg.norm(places, axis=-1) < 0.27) * (1 + (places[..., -1] > 0))
+    return random.normal(90 + 70 * (labels > 0), noise).clip(0, 255).astype(np.uint8), labels
+
+
+JOINTS = np.array([[0, -260, 0], [0, 0, 0], [230, -60, -120]])  # millimetres
+RADII, FOCAL_LENGTH = (90, 180, 60), 100
+
+
+def snowman(position):
+    """The depth and labels of three balls, seen in 96 rows of 128 pixels."""
+    y, x = np.indices((96, 128))
+    rays = np.dstack([x - 63.5, y - 47.5, np.full(x.shape, FOCAL_LENGTH)]) / FOCAL_LENGTH
+    depths = []
+    for middle, radius in zip(JOINTS + position, RADII, strict=True):
+        squares, along = (rays**2).sum(axis=2), rays @ middle
+        room = along**2 - squares * (middle @ middle - radius**2)
+        depths.append(np.where(room > 0, (along - np.sqrt(abs(room))) / squares, np.inf))
+    depth = np.nan_to_num(np.min(depths, axis=0), posinf=0).astype(np.uint16)
+    return depth, (1 + np.argmin(depths, axis=0)) * (depth > 0)
