@@ -25,7 +25,6 @@ if __name__ == "__main__":
     for image in images:
         detector.detect(image, **ONE_SIZE)
     pace = 1e3 * (time.perf_counter() - start) / len(images)
-    print(
-        "| Fit, s | Peak GB | One size | Many sizes | ms an image, one size |\n|---:|---:|---:|---:|---:|"
-    )
+    print("| Fit, s | Peak GB | One size | Many sizes | ms an image, one size |")
+    print("|---:|---:|---:|---:|---:|")
     print(f"| {cost} | {recalls[0]:.1%} | {recalls[1]:.1%} | {pace:.1f} |")

@@ -13,10 +13,8 @@ random = np.random.default_rng(0)
 def frame() -> tuple[np.ndarray, np.ndarray]:
     """Depth in millimetres, and the parts: head, trunk, and two for each limb."""
     neck = np.array([random.uniform(-150, 150), -500, random.uniform(2200, 3000)])
-    bones = [
-        (neck + [0, -100, 0], neck + [0, -170, 0], 105),
-        (neck + [0, 150, 0], neck + [0, 450, 0], 160),
-    ]  # noqa: RUF005
+    head, trunk = neck + np.outer([[-100, -170], [150, 450]], [0, 1, 0]).reshape(2, 2, 3)
+    bones = [(*head, 105), (*trunk, 160)]
     for side in (-1, 1):
         for across, down, length, radius, swing in (
             (190, 70, 280, 50, 2.0),
