@@ -1,6 +1,7 @@
 """Pixel forests in plain NumPy, and things for them to label."""
 
 import numpy as np
+from scipy import ndimage
 
 from fernwood._engine.pixels.depth import FAR, NEAREST, Depth
 
@@ -49,9 +50,9 @@ def nodes_of(family, trees, planes, depth=64):
 
     def read(probe):
         if not isinstance(family, Depth):
-            return planes[
-                probe[..., 0], *np.moveaxis((places + probe[..., 1:]).clip(0, size - 1), -1, 0)
-            ]
+            at = places + probe[..., 1:]
+            is_seen = ((at >= 0) & (at < size)).all(axis=-1) | (not family.marks_border)
+            return planes[probe[..., 0], *np.moveaxis(at.clip(0, size - 1), -1, 0)] * is_seen
         reached = probe[..., 1:].astype("f4") * (1 / planes[0].reshape(-1, 1))
         at = np.floor((places + 8192.5).astype("f4") + reached).astype(int) - 8192
         values = planes[probe[..., 0], *np.moveaxis(at.clip(0, size - 1), -1, 0)]
@@ -64,17 +65,24 @@ def nodes_of(family, trees, planes, depth=64):
     return nodes
 
 
+def shared(votes, is_foreground):
+    (_, y, x), count = np.indices(is_foreground.shape), -(-len(votes) // 4)
+    asked = [((y % 2 * 2 + x % 2) * count + turn) % len(votes) for turn in range(count)]
+    sums = sum(votes[trees, 0, y, x] for trees in asked) * is_foreground[..., None]
+    return ndimage.convolve(sums, np.outer([1, 2, 1], [1, 2, 1])[None, ..., None], mode="constant")
+
+
 def probabilities(forest, image):
     fitted = forest._fitted
     (family, trees, votes, n_classes, pauses), pixels = fitted.labeller, fitted.prepared(image, "")
     context, needs_label = [], pixels[0] > 0 if isinstance(family, Depth) else np.True_
     for depth in (*pauses, 64):
         nodes = nodes_of(family, trees, planes_of(family, pixels, context), depth)
-        sums = votes[nodes, :n_classes].sum(axis=0).reshape(*pixels.shape[1:], -1)
-        context += list(np.moveaxis(sums[..., 1:] // len(nodes), -1, 0).astype(int) * needs_label)
-    shares = np.where(
-        needs_label[..., None], sums / sums.sum(axis=-1, keepdims=True), np.eye(n_classes)[0]
-    )
+        own = votes[nodes, :n_classes].reshape(len(nodes), *pixels.shape[1:], -1).astype(int)
+        sums = shared(own, needs_label) if isinstance(family, Depth) else own.sum(axis=0)
+        totals = np.maximum(sums.sum(axis=-1, keepdims=True), 1)
+        context += list(np.moveaxis(255 * sums[..., 1:] // totals, -1, 0) * needs_label)
+    shares = np.where(needs_label[..., None], sums / totals, np.eye(n_classes)[0])
     return shares[0] if forest.spatial_dims == 2 else shares
 
 

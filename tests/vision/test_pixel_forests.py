@@ -44,7 +44,8 @@ def test_probabilities_equal_the_twins_in_any_tiles(
 ):
     image, labels = blobs(shape)
     image = np.stack([np.roll(image, shift) for shift in range(n_channels)], axis=-1)
-    forest = quick(entangled=entangled, **settings).fit(image, labels + (image[..., 0] > 120))
+    labels, count = labels + (image[..., 0] > 120), 8 if n_channels < 3 else 1  # 8 mark the border
+    forest = quick(entangled=entangled, **settings).fit([image] * count, [labels] * count)
     shares = forest.predict_proba(other := image[::-1, ::-1])
     assert_allclose(shares, twins.probabilities(forest, other), atol=1e-6)
     assert_array_equal(forest.predict(other), forest.classes_[shares.argmax(axis=-1)])
@@ -53,8 +54,10 @@ def test_probabilities_equal_the_twins_in_any_tiles(
 
 
 @pytest.mark.parametrize("entangled", [False, True])
-def test_depth_probabilities_equal_the_twins(entangled):
+def test_depth_probabilities_equal_the_twins(entangled, monkeypatch):
     forest, depth = on_depth(entangled), snowman((500, -200, 1000))[0]
+    assert_allclose(forest.predict_proba(depth), twins.probabilities(forest, depth), atol=1e-6)
+    monkeypatch.setattr(labelling, "_SUMS_A_TILE", 9000)
     assert_allclose(forest.predict_proba(depth), twins.probabilities(forest, depth), atol=1e-6)
 
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._engine.pixels.depth import Depth
+from .._engine.pixels.depth import Depth, outline_of
 from .._engine.pixels.families import between, check_size, parts_of
 from .._engine.pixels.intensity import Intensity
 from .._engine.pixels.training import UNLABELED, Recipe, trained
@@ -21,6 +21,7 @@ _CANVAS_SHARE = 0.55  # of the memory limit
 _BYTES_A_PIXEL = 16  # for its label, and for drawing samples
 _CROP_SIDES = {2: (256, 128, 64, 32), 3: (80, 40, 20, 12)}  # an offset reaches a quarter of it
 _FEWEST_CROPS = 8  # that must fit in memory
+_FEWEST_FRAMED = 8  # images, to learn from where in the frame things are
 _VIEWS_NEEDED = 300  # the labels must fill so many boxes as wide as the reach
 
 
@@ -63,8 +64,7 @@ class _Reader(NamedTuple):
         pixels, labels, is_known = self.read(index)
         parts, ranges = list(parts_of(np.array(labels.shape), np.full(3, side))), ranges_of(pixels)
         if self.is_depth and is_known.any():  # off a crop is background, so it is never cut
-            places = np.array(np.nonzero(pixels[0]))
-            parts = [(places.min(axis=1), places.max(axis=1) + 1)]
+            parts = [outline_of(pixels[0])]
             ranges[0] = 0, np.median(pixels[pixels > 0])
         crops = []
         for start, end in parts:
@@ -167,13 +167,14 @@ def _scaling(model: Any, surveys: list[_Survey]) -> Scaling:
 def _family(model: Any, n_channels: int, crops: list[_Crop], side: int) -> Intensity | Depth:
     sizes, n_spatial = np.array([crop.end - crop.start for crop in crops]), model.spatial_dims
     if model.features == "depth":
-        reach = int(model.reach or np.clip(0.5 * np.median(sizes.max(axis=1)), 2, 1000))
+        reach = int(model.reach or np.clip(0.4 * np.median(sizes.max(axis=1)), 2, 1000))
         return Depth((0, reach, reach))
     # Far offsets on few labels would learn where things are, not what they look like.
     n_labelled = sum(sum(crop.counts.values()) for crop in crops)
     reach = min((n_labelled / _VIEWS_NEEDED) ** (1 / n_spatial), 0.4 * sizes.max(), side / 4)
+    is_framed = len({crop.image for crop in crops}) >= _FEWEST_FRAMED
     spacing = np.ones(n_spatial) if model.spacing is None else np.array(model.spacing, float)
-    return Intensity.reaching(n_channels, int(model.reach or max(reach, 3)), spacing)
+    return Intensity.reaching(n_channels, int(model.reach or max(reach, 3)), spacing, is_framed)
 
 
 def _within(

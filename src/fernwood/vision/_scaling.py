@@ -22,7 +22,7 @@ class Scaling(NamedTuple):
     def applied(self, pixels: np.ndarray, name: str) -> np.ndarray:
         pixels = with_channels(pixels, len(self.ranges), name)
         if self.kind == "depth":
-            return (distances(pixels, name) / self.ranges[0, 1]).astype(np.float32)
+            return np.divide(distances(pixels, name), self.ranges[0, 1], dtype=np.float32)
         if self.kind == "bytes":
             return _with_tints(as_bytes(pixels.reshape(-1, pixels.shape[-1])).reshape(pixels.shape))
         ranges = self.ranges if self.kind == "fixed" else _shared_by_colours(ranges_of(pixels))

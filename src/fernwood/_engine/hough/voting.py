@@ -54,9 +54,7 @@ class Voter:
         steps = self.votes.offsets[:, 0] + self.votes.offsets[:, 1] * np.int64(totals.shape[1])
         ballots, lock = (self._starts, self.votes.amounts, steps), threading.Lock()
         image = planes[:, None]
-        for start, end, canvas in tiles_of(
-            self.family, image, image[:0], _PIXELS_A_TILE, n_threads
-        ):
+        for start, end, canvas in tiles_of(self.family, image, 0, _PIXELS_A_TILE, n_threads):
             grid = canvas.grid(0)
 
             def cast(
@@ -79,7 +77,7 @@ class Voter:
                         totals.ravel(),
                     )
 
-            self.trees.visit(canvas, grid, DEEPEST, cast, n_threads)
+            self.trees.visit(canvas, grid, self.trees.roots, DEEPEST, cast, n_threads)
         return totals
 
     def scores(self, planes: np.ndarray, n_threads: int) -> np.ndarray:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._runtime.kernels import signed, unsigned
+from ..._runtime.kernels import kernel, signed, unsigned
 from ..._runtime.shuffles import halves, join
 from ..._runtime.vectors import bits_of_float, convert, float_of_bits, load, select, unpack
 from . import probes
@@ -99,17 +99,16 @@ class DepthCanvas(NamedTuple):
             plane[:] = 0
             plane[: smooth.shape[0], : smooth.shape[1]] = smooth / 255
 
-    def foreground(self, index: int) -> tuple[np.ndarray, ...]:
-        _, height, width = self.shapes[index]
-        return np.nonzero(self.planes[index, :1, :height, :width] < FAR)
+    def foreground(self, index: int, top: int, bottom: int) -> tuple[np.ndarray, np.ndarray]:
+        """y and x, in those rows."""
+        places = np.flatnonzero(self.planes[index, 0, top:bottom] < FAR)
+        y, x = np.divmod(places.astype(np.uint32), self.planes.shape[3])
+        return y.astype(np.int64) + top, x.astype(np.int64)
 
-    def pixels(self, images: Any, z: Any, y: Any, x: Any) -> DepthPixels:
+    def pixels(self, images: Any, y: np.ndarray, x: np.ndarray) -> DepthPixels:
         places, (height, width) = np.zeros(len(x), _PLACE), self.planes.shape[2:]
-        places["origin"] = np.column_stack([x, x, y, y]) + (_BIAS + 0.5)
-        places["start"], places["scale"] = (
-            images * self.planes[0].size,
-            1 / self.planes[images, 0, y, x],
-        )
+        places["start"] = images * self.planes[0].size
+        _place(self.planes.reshape(-1), width, y, x, places)
         limits = np.repeat(np.array([width - 1, height - 1, 1, width], np.uint32), 2)
         return DepthPixels(self.planes.reshape(-1), places, limits, height * width)
 
@@ -117,7 +116,7 @@ class DepthCanvas(NamedTuple):
         self, images: Any, z: Any, y: Any, x: Any, max_turn: float, random: np.random.Generator
     ) -> DepthPixels:
         """Each as if its body were turned a little, and of another size."""
-        pixels, turns = self.pixels(images, z, y, x), random.uniform(-1, 1, len(x))
+        pixels, turns = self.pixels(images, y, x), random.uniform(-1, 1, len(x))
         scales = pixels.places["scale"] * np.exp(random.uniform(-_STRETCH, _STRETCH, len(x)))
         pixels.places["scale"] = scales * np.cos(turns * np.radians(max_turn))
         pixels.places["turn"] = np.outer(
@@ -131,6 +130,26 @@ class DepthCanvas(NamedTuple):
         records["weight"], records["plane"] = tests[:, WEIGHT], tests[:, FIRST]
         records["threshold"], records["child"] = thresholds, children
         return records
+
+
+def outline_of(depth: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The corners of a part of a (1, height, width) frame that holds all but background.
+
+    It starts at even places, so that cutting it out does not change which trees a pixel asks.
+    """
+    rows, columns = (np.flatnonzero(depth[0].max(axis=axis)) for axis in (1, 0))
+    if not len(rows):
+        return np.zeros(3, int), np.ones(3, int)
+    return np.array([0, rows[0], columns[0]]) & -2, np.array([0, rows[-1], columns[-1]]) + 1
+
+
+@kernel
+def _place(values: np.ndarray, width: int, y: np.ndarray, x: np.ndarray, places: Any) -> None:
+    for index in range(len(places)):
+        place = places[index]
+        place.scale = np.float32(1) / values[place.start + y[index] * width + x[index]]
+        place.origin[0] = place.origin[1] = x[index] + (_BIAS + 0.5)
+        place.origin[2] = place.origin[3] = y[index] + (_BIAS + 0.5)
 
 
 @probes.response.of(DepthPixels)

@@ -23,7 +23,9 @@ def family_from_state(state: dict[str, Any], is_depth: bool, n_context: int) -> 
     require(len(triples) <= MOST_BOXES and {*map(len, triples)} == {3}, "its boxes are wrong")
     require(0 < state["n_inputs"] <= MOST_CHANNELS, "its channels are wrong")
     family = (
-        Depth(triples[0]) if is_depth else Intensity(state["n_inputs"], triples[0], triples[1:])
+        Depth(triples[0])
+        if is_depth
+        else Intensity(state["n_inputs"], triples[0], triples[1:], state["marks_border"] is True)
     )
     check_size(family, n_context)
     return family
@@ -40,18 +42,13 @@ def check_size(family: Intensity | Depth, n_context: int) -> None:
 
 
 def tiles_of(
-    family: Intensity, image: np.ndarray, context: np.ndarray, most_pixels: int, n_threads: int
+    family: Intensity, image: np.ndarray, n_context: int, most_pixels: int, n_threads: int
 ) -> Iterator[tuple[np.ndarray, np.ndarray, IntensityCanvas]]:
     """The corners of each, and its painted canvas, on which tests respond as in the whole image."""
     size = np.array(image.shape[1:])
-    for start, end in parts_of(size, _tile_shape(family, size, len(context), most_pixels)):
-        low, canvas = (
-            np.maximum(start - family.halo, 0),
-            family.canvas((end - start)[None], len(context)),
-        )
-        around = between(low, end + family.halo)
-        canvas.paint(0, image[:, *around], start - low, n_threads)
-        canvas.paint_context(0, 0, context[:, *around], start - low, n_threads)
+    for start, end in parts_of(size, _tile_shape(family, size, n_context, most_pixels)):
+        canvas = family.canvas((end - start)[None], n_context)
+        canvas.paint(0, *family.around(image, start, end), n_threads)
         yield start, end, canvas
 
 

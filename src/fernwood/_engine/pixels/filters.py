@@ -39,21 +39,25 @@ def blurred(volume: np.ndarray, gaps: np.ndarray) -> np.ndarray:
 
 @kernel
 def paste(
-    volume: np.ndarray, corner: tuple[int, int, int], shape: tuple, plane: np.ndarray
+    volume: np.ndarray, corner: tuple, shape: tuple, marks_border: bool, plane: np.ndarray
 ) -> None:
-    """Fill the first `shape` of `plane` from the volume, from a corner that may be outside."""
+    """Fill the first `shape` of `plane` from the volume, from a corner that may be outside it.
+
+    What is outside is 0 if the border is marked.
+    """
     depth, height, width = volume.shape
     start, end = max(-corner[2], 0), min(width - corner[2], shape[2])
     for z in range(shape[0]):
         for y in range(shape[1]):
-            source = volume[clamped(z + corner[0], depth), clamped(y + corner[1], height)]
-            row = plane[z, y]
-            for x in range(start):
-                row[x] = source[0]
+            near = clamped(z + corner[0], depth), clamped(y + corner[1], height)
+            source, row = volume[near], plane[z, y]
+            if marks_border and near != (z + corner[0], y + corner[1]):
+                row[: shape[2]] = 0
+                continue
+            row[:start] = source[0] * (not marks_border)
             for x in range(start, end):
                 row[unsigned(x)] = source[unsigned(x + corner[2])]
-            for x in range(end, shape[2]):
-                row[unsigned(x)] = source[unsigned(width - 1)]
+            row[end : shape[2]] = source[width - 1] * (not marks_border)
 
 
 @kernel

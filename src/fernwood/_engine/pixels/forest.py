@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 
@@ -13,8 +13,6 @@ from ..arrays import narrowed, require, widened
 from ..ranks import starts_of
 from ..trees.structure import Draft, finish
 from .probes import FIRST, SECOND, SPARE, TEST_WIDTH, WEIGHT, Space, descend
-
-T = TypeVar("T")
 
 DEEPEST, MOST_TREES = 64, 1000
 _VISITS_A_JOB = 49_152  # pixels times trees
@@ -85,21 +83,22 @@ class PixelTrees:
         self,
         canvas: Any,
         pixels: Any,
+        roots: np.ndarray,
         depth: int,
-        use: Callable[[int, np.ndarray], T],
+        use: Callable[[int, np.ndarray], None],
         n_threads: int,
-    ) -> list[T]:
-        """Call `use(first, nodes)` for runs of the pixels; `nodes` is (trees, pixels)."""
+    ) -> None:
+        """Call `use(first, nodes)` for runs of the pixels; `nodes` is (roots, pixels)."""
         records, count = self._records_for(canvas), pixels.count
-        size = -(-_VISITS_A_JOB // len(self.sizes) // pixels.grain) * pixels.grain
+        size = -(-_VISITS_A_JOB // len(roots) // pixels.grain) * pixels.grain
 
-        def work(first: int) -> T:
+        def work(first: int) -> None:
             checkpoint()
-            nodes = np.empty((len(self.sizes), min(size, count - first)), np.uint32)
-            find_nodes(pixels, first, records, self.roots, depth, nodes, np.empty(SPARE, np.int64))
-            return use(first, nodes)
+            nodes = np.empty((len(roots), min(size, count - first)), np.uint32)
+            _find_nodes(pixels, first, records, roots, depth, nodes, np.empty(SPARE, np.int64))
+            use(first, nodes)
 
-        return run_all(work, range(0, count, size), n_threads)
+        run_all(work, range(0, count, size), n_threads)
 
     def to_state(self) -> dict[str, np.ndarray]:
         return {
@@ -136,7 +135,7 @@ class PixelTrees:
 
 
 @kernel
-def find_nodes(
+def _find_nodes(
     pixels: Any, first: int, records: Any, roots: Any, depth: int, nodes: Any, spare: np.ndarray
 ) -> None:
     """`nodes` is (trees, pixels)."""

@@ -27,14 +27,17 @@ class Intensity(NamedTuple):
     n_inputs: int
     reach: tuple[int, ...]  # z, y and x of an offset
     gaps: tuple[tuple[int, ...], ...]  # from each box to the next
+    marks_border: bool  # outside is 0, so tests can tell a pixel's place; else the border repeats
 
     @classmethod
-    def reaching(cls, n_inputs: int, reach: int, spacing: np.ndarray) -> "Intensity":
+    def reaching(
+        cls, n_inputs: int, reach: int, spacing: np.ndarray, marks_border: bool = False
+    ) -> "Intensity":
         """`spacing` has two or three sizes of a pixel; `reach` is in the smallest of them."""
         scales = np.append(np.zeros(3 - len(spacing)), spacing.min() / spacing)
         gaps = [np.rint(3**box * scales) for box in range(MOST_BOXES - 1) if 3**box < reach]
         triples = np.array([np.ceil(reach * scales), *gaps], int).tolist()
-        return cls(n_inputs, tuple(triples[0]), tuple(map(tuple, triples[1:])))
+        return cls(n_inputs, tuple(triples[0]), tuple(map(tuple, triples[1:])), marks_border)
 
     @property
     def is_solid(self) -> bool:
@@ -45,10 +48,11 @@ class Intensity(NamedTuple):
         """The channels before the context."""
         return self.n_inputs + len(directions_of(self.is_solid)) + 1
 
-    @property
-    def halo(self) -> np.ndarray:
-        """How far away a pixel can matter."""
-        return np.sum([self.reach, (1, 1, 1), *self.gaps], axis=0)
+    def around(self, image: np.ndarray, start: Any, end: Any) -> tuple[np.ndarray, np.ndarray]:
+        """All that tests can see from a part of an image, and where in that the part starts."""
+        halo = np.sum([self.reach, (1, 1, 1), *self.gaps], axis=0)
+        low = np.maximum(start - halo, 0)
+        return image[:, *map(slice, low, end + halo)], start - low
 
     def n_planes(self, n_context: int) -> int:
         return (self.n_own + n_context) * (len(self.gaps) + 1)
@@ -152,7 +156,13 @@ class IntensityCanvas(NamedTuple):
             volume = np.array(channels[number], order="C")
             for box, own_gaps in enumerate(gaps):
                 volume = blurred(volume, own_gaps)
-                paste(volume, start, shape, self.planes[index, (first + number) * len(gaps) + box])
+                paste(
+                    volume,
+                    start,
+                    shape,
+                    self.family.marks_border,
+                    self.planes[index, (first + number) * len(gaps) + box],
+                )
 
         run_all(work, range(len(channels)), n_threads)
 

@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._runtime.kernels import kernel, unsigned
+from ..._runtime.threads import run_all
 from ..._runtime.vectors import convert, load, repeat, store
-from .depth import Depth
+from .depth import Depth, DepthCanvas, outline_of
 from .families import between, tiles_of
 from .forest import DEEPEST, PixelTrees
 from .intensity import Intensity
@@ -25,64 +26,104 @@ class Labeller(NamedTuple):
     n_classes: int
     pauses: tuple[int, ...]
 
-    def sums(self, canvas: Any, pixels: Any, depth: int, n_threads: int) -> np.ndarray:
-        """(pixels, classes) uint32: the votes of the nodes at most `depth` down."""
-        sums, votes = np.empty((pixels.count, self.votes.shape[1]), np.uint32), self.votes.ravel()
-        self.trees.visit(
-            canvas,
-            pixels,
-            depth,
-            lambda first, nodes: _add_votes(votes, nodes, sums[first:]),
-            n_threads,
-        )
-        return sums[:, : self.n_classes]
-
-    def sums_of_all(self, canvas: Any, index: int, depth: int, n_threads: int) -> tuple[Any, Any]:
-        """An index into those pixels of one image that need a label; and their sums."""
-        if isinstance(canvas.family, Depth):
-            where = canvas.foreground(index)
-            return where, self.sums(canvas, canvas.pixels(index, *where), depth, n_threads)
-        grid, own = canvas.grid(index), between(np.zeros(3, int), canvas.shapes[index])
-        sums = self.sums(canvas, grid, depth, n_threads)
-        return own, sums.reshape(canvas.shapes[index, 0], -1, grid.width, self.n_classes)[own]
-
-    def context_of(self, sums: np.ndarray) -> np.ndarray:
-        return np.moveaxis(sums[..., 1:] // len(self.trees.sizes), -1, 0)
-
     def tiles(self, image: np.ndarray, n_threads: int) -> Iterator[tuple[Any, np.ndarray]]:
         """An index into the image's pixels, and their sums, until all that need a label have one.
 
         The context is finished for the whole image before it is used, so tiles leave no seams.
         """
-        n_new = self.n_classes - 1
+        n_new, corner = self.n_classes - 1, np.zeros(3, int)
+        if is_depth := isinstance(self.family, Depth):
+            corner, end = outline_of(image[0])
+            image = image[:, *between(corner, end)]
         context = np.zeros((len(self.pauses) * n_new, *image.shape[1:]), np.uint8)
         for number, depth in enumerate(self.pauses):
             known, new = context[: number * n_new], context[number * n_new :][:n_new]
             for where, sums in self._one_pass(image, known, depth, n_threads):
-                new[:, *where] = self.context_of(sums)
-        yield from self._one_pass(image, context, DEEPEST, n_threads)
+                new[:, *where] = context_of(sums)
+        for where, sums in self._one_pass(image, context, DEEPEST, n_threads):
+            yield (tuple(map(np.add, where, corner)) if is_depth else where), sums
+
+    def sums(
+        self, canvas: Any, index: int, depth: int, n_threads: int
+    ) -> Iterator[tuple[Any, np.ndarray]]:
+        """As `tiles`, for one image of a canvas, with the votes of nodes at most `depth` down."""
+        if isinstance(canvas, DepthCanvas):
+            _, height, width = canvas.shapes[index]
+            n_rows = max(_SUMS_A_TILE // (4 * self.votes.shape[1] * width), 1)
+            for top in range(0, height, n_rows):
+                yield self._shared_sums(canvas, index, range(top, top + n_rows), depth, n_threads)
+            return
+        grid, own = canvas.grid(index), between(np.zeros(3, int), canvas.shapes[index])
+        sums = np.empty((grid.count, self.votes.shape[1]), np.uint32)
+        self._sum(canvas, grid, self.trees.roots, depth, sums, n_threads)
+        whole = sums.reshape(canvas.shapes[index, 0], -1, grid.width, sums.shape[1])
+        yield own, whole[*own, : self.n_classes]
 
     def _one_pass(
         self, image: np.ndarray, context: np.ndarray, depth: int, n_threads: int
     ) -> Iterator[tuple[Any, np.ndarray]]:
-        family, size = self.family, np.array(image.shape[1:])
-        most_pixels = _SUMS_A_TILE // self.votes.shape[1]
+        # Later context has its planes too, since the node where a pass ends may read them.
+        family, n_context = self.family, len(self.pauses) * (self.n_classes - 1)
         if isinstance(family, Depth):  # a near pixel's probes reach anywhere, so it is one canvas
-            canvas: Any = family.canvas(size[None], len(context))
-            canvas.paint(0, image)
-            canvas.paint_context(0, 0, context)
-            places = np.flatnonzero(image > 0)
-            for first in range(0, len(places), most_pixels):
-                where = np.unravel_index(places[first : first + most_pixels], size)
-                yield where, self.sums(canvas, canvas.pixels(0, *where), depth, n_threads)
+            whole = family.canvas(np.array([image.shape[1:]]), n_context)
+            whole.paint(0, image)
+            whole.paint_context(0, 0, context)
+            yield from self.sums(whole, 0, depth, n_threads)
             return
-        for start, end, canvas in tiles_of(family, image, context, most_pixels, n_threads):
-            yield between(start, end), self.sums_of_all(canvas, 0, depth, n_threads)[1]
+        most_pixels = _SUMS_A_TILE // self.votes.shape[1]
+        for start, end, canvas in tiles_of(family, image, n_context, most_pixels, n_threads):
+            canvas.paint_context(0, 0, *family.around(context, start, end), n_threads)
+            yield between(start, end), next(self.sums(canvas, 0, depth, n_threads))[1]
+
+    def _shared_sums(
+        self, canvas: DepthCanvas, index: int, rows: range, depth: int, n_threads: int
+    ) -> tuple[Any, np.ndarray]:
+        """Each pixel of a 2x2 cell asks another quarter of the trees, and neighbours pool their
+        votes. That is four times as fast as asking all, and more accurate."""
+        y, x = canvas.foreground(index, max(rows.start - 1, 0), rows.stop + 1)
+        phases = (y % 2 * 2 + x % 2).astype(np.uint8)
+        order, starts = np.argsort(phases, kind="stable"), np.bincount(phases, None, 4).cumsum()
+        y, x, roots = y[order], x[order], self.trees.roots
+        quarters = np.resize(roots, (4, -(-len(roots) // 4)))
+        sums = np.zeros((len(y) + 1, self.votes.shape[1]), np.uint32)  # the last is the background
+
+        def work(phase: int) -> None:
+            own = slice(starts[phase - 1] if phase else 0, starts[phase])
+            pixels = canvas.pixels(index, y[own], x[own])
+            self._sum(canvas, pixels, quarters[phase], depth, sums[own], 1)
+
+        run_all(work, range(4), n_threads)
+        height = min(len(rows), canvas.shapes[index, 1])
+        numbers = np.full((height + 2, canvas.shapes[index, 2] + 2), len(y), np.uint32)
+        numbers[y - rows.start + 1, x + 1] = np.arange(len(y))
+        is_inner = (y >= rows.start) & (y < rows.stop)
+        y, x = y[is_inner], x[is_inner]
+        pooled = np.empty((len(y), sums.shape[1]), np.uint32)
+        _pool(sums.reshape(-1), numbers, y - rows.start, x, pooled)
+        return (0 * y, y, x), pooled[:, : self.n_classes]
+
+    def _sum(
+        self,
+        canvas: Any,
+        pixels: Any,
+        roots: np.ndarray,
+        depth: int,
+        sums: np.ndarray,
+        n_threads: int,
+    ) -> None:
+        def add(first: int, nodes: np.ndarray) -> None:
+            _add_votes(self.votes.reshape(-1), nodes, sums[first:])
+
+        self.trees.visit(canvas, pixels, roots, depth, add, n_threads)
 
 
 def shares_of(sums: np.ndarray) -> np.ndarray:
     shares = sums.astype(np.float32)
     return shares / np.einsum("...i->...", shares)[..., None]
+
+
+def context_of(sums: np.ndarray) -> np.ndarray:
+    return np.moveaxis(255 * sums[..., 1:] // np.einsum("...i->...", sums)[..., None], -1, 0)
 
 
 @kernel
@@ -95,3 +136,20 @@ def _add_votes(votes: np.ndarray, nodes: np.ndarray, sums: np.ndarray) -> None:
                 own = load(votes, nodes[tree, unsigned(pixel)] * width + first, LANES)
                 total = total + convert(own, np.uint32)
             store(sums[pixel], first, total)
+
+
+@kernel
+def _pool(
+    sums: np.ndarray, numbers: np.ndarray, y: np.ndarray, x: np.ndarray, pooled: np.ndarray
+) -> None:
+    """With weights of 1, 2, 1 along both axes, under which the four quarters count alike."""
+    width = pooled.shape[1]
+    for pixel in range(len(pooled)):
+        for first in range(0, width, LANES):
+            total = repeat(np.uint32(0), LANES)
+            for down in range(3):
+                for across in range(3):
+                    number = numbers[unsigned(y[pixel] + down), unsigned(x[pixel] + across)]
+                    own = load(sums, number * width + first, LANES)
+                    total = total + (own << (down & 1) + (across & 1))
+            store(pooled[pixel], first, total)

@@ -8,13 +8,12 @@ import numpy as np
 from ..._runtime.threads import run_all
 from ..trees.targets import ClassTarget
 from .forest import PixelTrees
-from .labelling import LANES, Labeller
+from .labelling import LANES, Labeller, context_of
 from .sapling import Sapling
 
 UNLABELED = 255
 _BALANCE_OF_GROWTH = 0.5  # rare classes need splits of their own, whatever the leaves then say
 _PAUSES = (0.35, 0.5, 0.65)  # of the depth
-BY_ENTROPY = False
 
 
 class Recipe(NamedTuple):
@@ -57,7 +56,7 @@ def trained(
             sapling, classes = job
             weights = census.weights(classes, _BALANCE_OF_GROWTH)[classes]
             target = ClassTarget.of(
-                classes[:, None].astype(np.uint32), weights, n_classes, BY_ENTROPY
+                classes[:, None].astype(np.uint32), weights, n_classes, by_entropy=True
             )
             sapling.grow(target, depth, recipe.n_candidates, recipe.min_samples_leaf, context)
             tree, nodes = sapling.tree()
@@ -119,9 +118,9 @@ def _conclude(labeller: Labeller, canvas: Any, depth: int, first: int, n_threads
     """Paint what the forest so far makes of each training image."""
 
     def work(index: int) -> None:
-        where, sums = labeller.sums_of_all(canvas, index, depth, 1)
         context = np.zeros((labeller.n_classes - 1, *canvas.shapes[index]), np.uint8)
-        context[:, *where] = labeller.context_of(sums)
+        for where, sums in labeller.sums(canvas, index, depth, 1):
+            context[:, *where] = context_of(sums)
         canvas.paint_context(index, first, context)
 
     run_all(work, range(len(canvas.shapes)), n_threads)
