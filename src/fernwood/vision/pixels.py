@@ -60,12 +60,12 @@ class PixelForest(ImageModel):
     normalize: bool | str = "auto"
     reach: int | None = None
     n_estimators: int = 12
-    max_depth: int = 18
+    max_depth: int = 20
     min_samples_leaf: int = 5
     n_candidates: int = 50
     n_samples: int = 150_000
-    class_balance: float = 0.25
-    max_turn: float = 20.0
+    class_balance: float = 0.3
+    max_turn: float = 30.0
     memory_limit: float = 2e9
     random_state: Any = None
     n_jobs: int | None = None

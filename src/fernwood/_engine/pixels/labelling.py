@@ -44,18 +44,18 @@ class Labeller(NamedTuple):
             yield (tuple(map(np.add, where, corner)) if is_depth else where), sums
 
     def sums(
-        self, canvas: Any, index: int, depth: int, n_threads: int
+        self, canvas: Any, index: int, roots: np.ndarray, depth: int, n_threads: int
     ) -> Iterator[tuple[Any, np.ndarray]]:
         """As `tiles`, for one image of a canvas, with the votes of nodes at most `depth` down."""
         if isinstance(canvas, DepthCanvas):
             _, height, width = canvas.shapes[index]
             n_rows = max(_SUMS_A_TILE // (4 * self.votes.shape[1] * width), 1)
             for top in range(0, height, n_rows):
-                yield self._shared_sums(canvas, index, range(top, top + n_rows), depth, n_threads)
+                yield self._shared_sums(canvas, index, range(top, top + n_rows), roots, depth, n_threads)
             return
         grid, own = canvas.grid(index), between(np.zeros(3, int), canvas.shapes[index])
         sums = np.empty((grid.count, self.votes.shape[1]), np.uint32)
-        self._sum(canvas, grid, self.trees.roots, depth, sums, n_threads)
+        self._sum(canvas, grid, roots, depth, sums, n_threads)
         whole = sums.reshape(canvas.shapes[index, 0], -1, grid.width, sums.shape[1])
         yield own, whole[*own, : self.n_classes]
 
@@ -68,22 +68,22 @@ class Labeller(NamedTuple):
             whole = family.canvas(np.array([image.shape[1:]]), n_context)
             whole.paint(0, image)
             whole.paint_context(0, 0, context)
-            yield from self.sums(whole, 0, depth, n_threads)
+            yield from self.sums(whole, 0, self.trees.roots, depth, n_threads)
             return
         most_pixels = _SUMS_A_TILE // self.votes.shape[1]
         for start, end, canvas in tiles_of(family, image, n_context, most_pixels, n_threads):
             canvas.paint_context(0, 0, *family.around(context, start, end), n_threads)
-            yield between(start, end), next(self.sums(canvas, 0, depth, n_threads))[1]
+            yield between(start, end), next(self.sums(canvas, 0, self.trees.roots, depth, n_threads))[1]
 
     def _shared_sums(
-        self, canvas: DepthCanvas, index: int, rows: range, depth: int, n_threads: int
+        self, canvas: DepthCanvas, index: int, rows: range, roots: np.ndarray, depth: int, n_threads: int
     ) -> tuple[Any, np.ndarray]:
         """Each pixel of a 2x2 cell asks another quarter of the trees, and neighbours pool their
         votes. That is four times as fast as asking all, and more accurate."""
         y, x = canvas.foreground(index, max(rows.start - 1, 0), rows.stop + 1)
         phases = (y % 2 * 2 + x % 2).astype(np.uint8)
         order, starts = np.argsort(phases, kind="stable"), np.bincount(phases, None, 4).cumsum()
-        y, x, roots = y[order], x[order], self.trees.roots
+        y, x = y[order], x[order]
         quarters = np.resize(roots, (4, -(-len(roots) // 4)))
         sums = np.zeros((len(y) + 1, self.votes.shape[1]), np.uint32)  # the last is the background
 

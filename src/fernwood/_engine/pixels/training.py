@@ -1,5 +1,6 @@
 """Growing a pixel forest on labelled crops."""
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -13,7 +14,9 @@ from .sapling import Sapling
 
 UNLABELED = 255
 _BALANCE_OF_GROWTH = 0.5  # rare classes need splits of their own, whatever the leaves then say
-_PAUSES = (0.35, 0.5, 0.65)  # of the depth
+_PAUSES = (0.4, 0.55, 0.7)  # of the depth
+_N_FOLDS, _FEWEST_TO_FOLD = 3, 9
+_MUTED = 1e-4  # the weight of a pixel that a tree does not learn from yet
 
 
 class Recipe(NamedTuple):
@@ -44,32 +47,56 @@ def trained(
     """`labels` are the uint8 classes of the pixels of each image of a painted canvas."""
     census, n_new = _Census.of(labels, n_classes), n_classes - 1
 
-    def plant(own: np.random.Generator) -> tuple[Sapling, np.ndarray]:
-        classes, *where = census.sample(recipe.n_samples, own)
-        return Sapling(canvas, canvas.samples(*where, recipe.max_turn, own), own), classes
-
-    saplings = run_all(plant, random.spawn(recipe.n_estimators), n_threads)
+    is_left_out = _folds(recipe, len(labels))
+    jobs = list(zip(is_left_out, random.spawn(recipe.n_estimators), strict=True))
+    members = run_all(lambda job: _Member(canvas, census, recipe, *job), jobs, n_threads)
     for number, depth in enumerate((*recipe.pauses, recipe.max_depth)):
         context = range(max(number - 1, 0) * n_new, number * n_new)
-
-        def grow(job: Any, depth: int = depth, context: range = context) -> Any:
-            sapling, classes = job
-            weights = census.weights(classes, _BALANCE_OF_GROWTH)[classes]
-            target = ClassTarget.of(
-                classes[:, None].astype(np.uint32), weights, n_classes, by_entropy=True
-            )
-            sapling.grow(target, depth, recipe.n_candidates, recipe.min_samples_leaf, context)
-            tree, nodes = sapling.tree()
-            advance()
-            weights = census.weights(classes, recipe.class_balance)
-            return tree, _votes(nodes, classes[sapling.draft.rows], weights)
-
-        trees, votes = zip(*run_all(grow, saplings, n_threads), strict=True)
-        forest = PixelTrees.joined(trees), np.concatenate(votes)
-        labeller = Labeller(canvas.family, *forest, n_classes, recipe.pauses)
+        grow = functools.partial(_Member.grow, depth=depth, context=context, advance=advance)
+        trees = PixelTrees.joined(run_all(grow, members, n_threads))
+        votes = np.concatenate([member.votes for member in members])
+        labeller = Labeller(canvas.family, trees, votes, n_classes, recipe.pauses)
         if number < len(recipe.pauses):
-            _conclude(labeller, canvas, depth, number * n_new, n_threads)
+            _conclude(labeller, canvas, is_left_out, depth, number * n_new, n_threads)
     return labeller
+
+
+def _folds(recipe: Recipe, n_images: int) -> np.ndarray:
+    """(trees, images): which a tree does not learn from until its last levels.
+
+    Context from trees that know an image is too good, and lower levels would trust it too much.
+    """
+    trees, images = np.ogrid[: recipe.n_estimators, :n_images]
+    is_worthwhile = recipe.entangled and n_images >= _FEWEST_TO_FOLD and len(trees) >= _N_FOLDS
+    return (trees % _N_FOLDS == images % _N_FOLDS) & is_worthwhile
+
+
+class _Member:
+    """A tree with its own sample of pixels, and the votes of all its nodes."""
+
+    def __init__(
+        self, canvas: Any, census: "_Census", recipe: Recipe, is_left_out: np.ndarray, random: np.random.Generator
+    ) -> None:
+        self._census, self._recipe = census, recipe
+        self._classes, images, *where = census.sample(recipe.n_samples, random)
+        self._sapling = Sapling(canvas, canvas.samples(images, *where, recipe.max_turn, random), random)
+        self._is_muted = is_left_out[images]
+        self.votes = np.empty((0, -(-len(census.counts) // LANES) * LANES), np.uint8)
+
+    def grow(self, depth: int, context: range, advance: Callable[[], None]) -> PixelTrees:
+        census, recipe, classes = self._census, self._recipe, self._classes
+        voices = np.where(self._is_muted & (depth < recipe.max_depth), _MUTED, 1.0)
+        weights = voices * census.weights(classes, _BALANCE_OF_GROWTH)[classes]
+        labels = classes[:, None].astype(np.uint32)
+        target = ClassTarget.of(labels, weights, len(census.counts), by_entropy=True)
+        self._sapling.grow(target, depth, recipe.n_candidates, recipe.min_samples_leaf, context)
+        (tree, nodes), rows = self._sapling.tree(), self._sapling.draft.rows
+        weights = voices * census.weights(classes, recipe.class_balance)[classes]
+        # Older nodes keep their votes, which made the context that the new ones have learned.
+        new = _votes(nodes[len(self.votes) :], classes[rows], weights[rows], self.votes.shape[1])
+        self.votes = np.concatenate([self.votes, new])
+        advance()
+        return tree
 
 
 class _Census(NamedTuple):
@@ -106,20 +133,22 @@ class _Census(NamedTuple):
         return self.classes[chosen], images, *np.divmod(rows, self.shapes[images, 1]), x
 
 
-def _votes(nodes: np.ndarray, classes: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    sums = np.zeros((len(nodes), -(-len(weights) // LANES) * LANES), np.float32)
-    for label, weight in enumerate(weights):
-        before = np.append(0, np.cumsum(classes == label))
-        sums[:, label] = weight * (before[nodes["end"]] - before[nodes["start"]])
+def _votes(nodes: np.ndarray, classes: np.ndarray, weights: np.ndarray, width: int) -> np.ndarray:
+    """`classes` and `weights` are in the order of the tree's rows."""
+    sums = np.zeros((len(nodes), width))
+    for label in np.unique(classes):
+        before = np.append(0, np.cumsum(weights * (classes == label)))
+        sums[:, label] = before[nodes["end"]] - before[nodes["start"]]
     return np.rint(255 * sums / sums.sum(axis=1, keepdims=True)).astype(np.uint8)
 
 
-def _conclude(labeller: Labeller, canvas: Any, depth: int, first: int, n_threads: int) -> None:
+def _conclude(labeller: Labeller, canvas: Any, is_left_out: np.ndarray, depth: int, first: int, n_threads: int) -> None:
     """Paint what the forest so far makes of each training image."""
 
     def work(index: int) -> None:
         context = np.zeros((labeller.n_classes - 1, *canvas.shapes[index]), np.uint8)
-        for where, sums in labeller.sums(canvas, index, depth, 1):
+        roots = labeller.trees.roots[is_left_out[:, index] | ~is_left_out.any()]
+        for where, sums in labeller.sums(canvas, index, roots, depth, 1):
             context[:, *where] = context_of(sums)
         canvas.paint_context(index, first, context)
 
