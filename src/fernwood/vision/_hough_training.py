@@ -15,7 +15,7 @@ from .._runtime.progress import progress
 from ._checkpoint import Run
 from ._training_input import TrainingInput
 
-_MOST_PIXELS = 2e6  # of background, for choosing the threshold
+_MOST_PIXELS = 1e6  # of background, for choosing the threshold
 
 
 class FittedHough(NamedTuple):

@@ -32,12 +32,12 @@ class HoughForestDetector(Detector):
     """
 
     window: tuple[int, int] | None = field(default=None, kw_only=False)
-    n_estimators: int = 15
-    max_depth: int = 15
-    min_samples_leaf: int = 10
-    n_candidates: int = 100
+    n_estimators: int = 12
+    max_depth: int = 18
+    min_samples_leaf: int = 4
+    n_candidates: int = 80
     n_samples: int = 60_000
-    patch_size: int = 12
+    patch_size: int = 16
     augment: bool = True
     mirror: bool = True
     validation_fraction: float = 0.1
@@ -47,7 +47,7 @@ class HoughForestDetector(Detector):
     n_jobs: int | None = None
     verbose: int = 0
 
-    _short_side: ClassVar[int] = 32
+    _short_side: ClassVar[int] = 40
     _rules: ClassVar[dict[str, Rule]] = {
         **DETECTOR_RULES,
         "n_estimators": whole(1, 200),

@@ -17,11 +17,11 @@ from .voting import MOST_VOTES, WHOLE_VOTE, Voter, Votes
 from .windows import negatives, positives
 
 _N_ROUNDS = 3
-_WINDOWS_A_SIDE = 1200  # that a round learns from, of objects and of background
+_WINDOWS_A_SIDE = 1000  # that a round learns from, of objects and of background
 _CANVAS_SHARE = 0.4  # of the memory limit
 _LEVELS_OF_OFFSETS = 2  # the last ones split by offsets alone
 _FEWEST_NEGATIVES = 0.05  # as a share of a node; with fewer, it is split by offsets
-_LEAST_SHARE = 0.3  # of a leaf that votes
+_LEAST_SHARE = 0.6  # of a leaf that votes
 
 
 class Recipe(NamedTuple):
@@ -102,7 +102,9 @@ def next_round(
 
 def _tree(canvas: Any, n_positives: int, recipe: Recipe, random: np.random.Generator) -> Voter:
     """The canvas holds windows, those of objects first. Half of the patches come from those."""
-    size, inset = canvas.shapes[0, :0:-1], canvas.family.reach[-1] - 1
+    size = canvas.shapes[0, :0:-1]
+    # A patch that reached the border would tell its offset by that, and not by the object.
+    inset = min(canvas.family.reach[-1] + 2, (size.min() - 1) // 2)
     is_object = np.arange(recipe.n_samples) < recipe.n_samples // 2
     bounds = np.where(is_object, [[0], [n_positives]], [[n_positives], [len(canvas.shapes)]])
     images = np.sort(random.integers(*bounds))

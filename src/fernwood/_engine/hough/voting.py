@@ -20,7 +20,7 @@ from ..ranks import starts_of
 # These are part of the model format.
 WHOLE_VOTE = 1024  # integers add up the same in any order
 MOST_VOTES = 24  # of a leaf
-_BLUR = 0.05  # the deviation of the smoothing, over the root of the window's area
+_BLUR = 0.035  # the deviation of the smoothing, over the root of the window's area
 
 _PIXELS_A_TILE = 1_000_000
 _LEAST_PEAK = 1e-3

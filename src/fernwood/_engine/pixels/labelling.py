@@ -51,7 +51,9 @@ class Labeller(NamedTuple):
             _, height, width = canvas.shapes[index]
             n_rows = max(_SUMS_A_TILE // (4 * self.votes.shape[1] * width), 1)
             for top in range(0, height, n_rows):
-                yield self._shared_sums(canvas, index, range(top, top + n_rows), roots, depth, n_threads)
+                yield self._shared_sums(
+                    canvas, index, range(top, top + n_rows), roots, depth, n_threads
+                )
             return
         grid, own = canvas.grid(index), between(np.zeros(3, int), canvas.shapes[index])
         sums = np.empty((grid.count, self.votes.shape[1]), np.uint32)
@@ -73,10 +75,19 @@ class Labeller(NamedTuple):
         most_pixels = _SUMS_A_TILE // self.votes.shape[1]
         for start, end, canvas in tiles_of(family, image, n_context, most_pixels, n_threads):
             canvas.paint_context(0, 0, *family.around(context, start, end), n_threads)
-            yield between(start, end), next(self.sums(canvas, 0, self.trees.roots, depth, n_threads))[1]
+            yield (
+                between(start, end),
+                next(self.sums(canvas, 0, self.trees.roots, depth, n_threads))[1],
+            )
 
     def _shared_sums(
-        self, canvas: DepthCanvas, index: int, rows: range, roots: np.ndarray, depth: int, n_threads: int
+        self,
+        canvas: DepthCanvas,
+        index: int,
+        rows: range,
+        roots: np.ndarray,
+        depth: int,
+        n_threads: int,
     ) -> tuple[Any, np.ndarray]:
         """Each pixel of a 2x2 cell asks another quarter of the trees, and neighbours pool their
         votes. That is four times as fast as asking all, and more accurate."""

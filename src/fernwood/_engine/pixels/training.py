@@ -75,11 +75,18 @@ class _Member:
     """A tree with its own sample of pixels, and the votes of all its nodes."""
 
     def __init__(
-        self, canvas: Any, census: "_Census", recipe: Recipe, is_left_out: np.ndarray, random: np.random.Generator
+        self,
+        canvas: Any,
+        census: "_Census",
+        recipe: Recipe,
+        is_left_out: np.ndarray,
+        random: np.random.Generator,
     ) -> None:
         self._census, self._recipe = census, recipe
         self._classes, images, *where = census.sample(recipe.n_samples, random)
-        self._sapling = Sapling(canvas, canvas.samples(images, *where, recipe.max_turn, random), random)
+        self._sapling = Sapling(
+            canvas, canvas.samples(images, *where, recipe.max_turn, random), random
+        )
         self._is_muted = is_left_out[images]
         self.votes = np.empty((0, -(-len(census.counts) // LANES) * LANES), np.uint8)
 
@@ -142,7 +149,9 @@ def _votes(nodes: np.ndarray, classes: np.ndarray, weights: np.ndarray, width: i
     return np.rint(255 * sums / sums.sum(axis=1, keepdims=True)).astype(np.uint8)
 
 
-def _conclude(labeller: Labeller, canvas: Any, is_left_out: np.ndarray, depth: int, first: int, n_threads: int) -> None:
+def _conclude(
+    labeller: Labeller, canvas: Any, is_left_out: np.ndarray, depth: int, first: int, n_threads: int
+) -> None:
     """Paint what the forest so far makes of each training image."""
 
     def work(index: int) -> None:
