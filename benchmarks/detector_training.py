@@ -59,6 +59,7 @@ def beside_opencv(data: Path, peer: Path) -> None:
     """The same command line for both, as whole processes. OpenCV stops after one stage."""
     faces, backgrounds = face_training(data)
     flags = f"-vec faces.vec -bg bg.txt -numPos {N_SAMPLES} -numNeg {N_SAMPLES} -numThreads 2"
+    flags += " -precalcValBufSize 7000 -precalcIdxBufSize 4000"  # OpenCV's best: all is kept
     print(
         "\n| Haar stumps | Stages | Stumps | Seconds | Seconds a stump |\n|---|---:|---:|---:|---:|"
     )
@@ -66,7 +67,7 @@ def beside_opencv(data: Path, peer: Path) -> None:
         write_vec(Path(folder, "faces.vec"), [shrunk(face, (24, 24)) for face in faces])
         Path(folder, "bg.txt").write_text("".join(f"{path.resolve()}\n" for path in backgrounds))
         ours = ["fernwood", "traincascade"]
-        for command, n_stages in ((ours, 1), (ours, 15), ([peer.resolve()], 1)):
+        for command, n_stages in ((ours, 2), (ours, 15), ([peer.resolve()], 1)):
             output, start = Path(tempfile.mkdtemp(dir=folder)), time.perf_counter()
             words = [*command, *flags.split(), "-numStages", str(n_stages), "-data", output]
             subprocess.run(words, cwd=folder, check=True, capture_output=True)
