@@ -1,6 +1,7 @@
 """Running cascades, beside cv2: python benchmarks/detection.py DATA [--lbp FOLDER]"""
 
 import argparse
+import os
 import statistics
 import subprocess
 import sys
@@ -17,6 +18,7 @@ from scenes import face_recalls, face_scenes, full_hd_photo
 import fernwood as fw
 
 STOCK = Path(cv2.data.haarcascades)
+WITH_BYTECODE = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}
 NAMES = ["frontalface_default", "frontalface_alt", "frontalface_alt2", "eye"]
 
 
@@ -81,7 +83,7 @@ def new_process(photo: np.ndarray, n_tiles: tuple[int, int]) -> tuple[float, flo
             "print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
         )
         start = time.perf_counter()
-        kilobytes = subprocess.check_output([sys.executable, "-c", program])
+        kilobytes = subprocess.check_output([sys.executable, "-c", program], env=WITH_BYTECODE)
         return time.perf_counter() - start, int(kilobytes) / 1000
 
 
@@ -109,7 +111,7 @@ def main() -> None:
         f"| 1080p, frontalface_default, from 60 px, factor 1.2 | {rates[0]:.0f} frames a second |"
     )
     print(f"| 1080p, `face_detector()`, from 48 px | {rates[1]:.0f} frames a second |")
-    start = statistics.median(new_process(photo, (1, 1))[0] for _ in range(3))
+    start = statistics.median(new_process(photo, (1, 1))[0] for _ in range(5))
     print(f"| A new process: start, load, detect on a 1080p file | {start:.1f} s |")
     print(f"| Its peak memory on 41 megapixels | {new_process(photo, (5, 4))[1]:.0f} MB |")
 

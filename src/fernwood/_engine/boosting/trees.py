@@ -4,15 +4,19 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ..._runtime.kernels import kernel, signed
+from ..._runtime.shuffles import join
 from ..._runtime.streams import new_stream
+from ..._runtime.vectors import load, repeat, unpack
 from ..ranks import RankedTable
 from ..trees.leaves import ClassLeaves, NumberLeaves, Tree
 from ..trees.structure import Splits
 from ..trees.training import Recipe, Trainer
 from .columns import Test
 from .lessons import NEGATIVE, POSITIVE, Lesson
-from .partitions import Division, TreeCells, leaves_of
+from .partitions import Division, TreeCells, is_above, leaves_of
 
+_SIDES = np.array([1.0, 1, 0, 0, 0, 0, 1, 1])  # a pair's factors for both cells, by its own cell
 _LEAST_WEIGHT = 1e-200
 
 
@@ -52,16 +56,37 @@ def division_by(
         np.array([len(test.levels) for test in chosen], np.int32),
         np.array([level for test in chosen for level in test.levels], np.int32),
     )
-    cells = leaves_of(splits, columns)
-    sums = lesson.sums(cells, len(tests) + 1)
-    return Division(TreeCells(Tree(splits, _leaves(sums, cells, regresses))), cells, sums=sums)
+    if len(tests) == 1 and not len(splits.levels):
+        cells, sums = np.empty(columns.shape[1], np.int64), np.empty((2, 2))
+        cut = splits.threshold[0], splits.missing_left[0]
+        n_right = _part(columns[tests[0].column], *cut, lesson.pairs.reshape(-1), cells, sums)
+        counts = np.array([len(cells) - n_right, n_right])
+    else:
+        cells = leaves_of(splits, columns)
+        sums, counts = lesson.sums(cells, len(tests) + 1), np.bincount(cells, None, len(tests) + 1)
+    return Division(TreeCells(Tree(splits, _leaves(sums, counts, regresses))), cells, sums=sums)
 
 
-def _leaves(sums: np.ndarray, cells: np.ndarray, regresses: bool) -> ClassLeaves | NumberLeaves:
-    n_right = int(cells.sum())
-    counts = (
-        [len(cells) - n_right, n_right] if len(sums) == 2 else np.bincount(cells, None, len(sums))
-    )
+@kernel
+def _part(
+    values: np.ndarray,
+    threshold: float,
+    missing_left: bool,
+    pairs: np.ndarray,
+    cells: np.ndarray,
+    sums: np.ndarray,
+) -> int:
+    """A stump's cells, their sums and the size of the right one, in one pass over the rows."""
+    n_right, total = 0, repeat(0.0, 4)
+    for row in range(len(values)):
+        cell = cells[row] = signed(is_above(values[row], threshold, missing_left))
+        pair = load(pairs, 2 * row, 2)
+        n_right, total = n_right + cell, total + join(pair, pair) * load(_SIDES, 4 * cell, 4)
+    sums[0, 0], sums[0, 1], sums[1, 0], sums[1, 1] = unpack(total)
+    return n_right
+
+
+def _leaves(sums: np.ndarray, counts: np.ndarray, regresses: bool) -> ClassLeaves | NumberLeaves:
     n_rows, weights = np.maximum(counts, 1).astype(np.int32), np.maximum(sums, _LEAST_WEIGHT)
     if regresses:
         weights = np.maximum(sums.sum(axis=1), _LEAST_WEIGHT)

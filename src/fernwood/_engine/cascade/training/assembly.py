@@ -11,6 +11,7 @@ from .patches import Codes
 from .pools import picked
 
 _SLACK_A_TREE = 0.09
+_TIGHT_TREES = 48  # the first ones, in which a scan spends its time
 
 
 def open_gate(window: tuple[int, int], features: Any) -> Cascade:
@@ -55,7 +56,9 @@ def loosened(cascade: Cascade) -> Cascade:
     """A soft cascade with room for new objects, whose sums stray further with each tree."""
     if not cascade.is_soft:
         return cascade
-    slack = _SLACK_A_TREE * np.sqrt(np.arange(1, len(cascade.tree_sizes) + 1, dtype=np.float32))
+    slack = _SLACK_A_TREE * np.sqrt(
+        (np.arange(len(cascade.tree_sizes), dtype=np.float32) - _TIGHT_TREES).clip(0)
+    )
     return cascade._replace(stage_thresholds=cascade.stage_thresholds - slack)
 
 
