@@ -54,6 +54,7 @@ def evaluate(
     if curve:
         options.check_output(curve, model, data, flag="--curve")
     loaded = fw.load(model)
+    report: dict[str, Any]
     options.require_kind(loaded, model, "table", "detector", "segmenter")
     if options.kind_of(loaded) == "segmenter":
         kind = f"{model} is a pixel forest"

@@ -28,7 +28,7 @@ def evaluate_segmenter(forest: Any, images: Any, labels: Any, *, verbose: int = 
             advance()
     if not true:
         raise ValueError("No pixel is labelled; check the labels, and the model's `unlabeled`.")
-    rows = [
+    rows: list[dict[str, Any]] = [
         {
             "label": label,
             "n_pixels": true[label],

@@ -103,7 +103,7 @@ def fitted_pixels(model: Any, images: Any, labels: Any) -> FittedPixels:
     def paint(index: int) -> None:
         pixels, labels, is_known = reader.read(index)
         pixels = scaling.applied(pixels, reader.name(index))
-        for at in np.flatnonzero(owners == index):
+        for at in np.flatnonzero(owners == index).tolist():
             part = between(crops[at].start, crops[at].end)
             canvas.paint(at, pixels[:, *part])
             own = np.searchsorted(classes, labels[part])
@@ -171,10 +171,10 @@ def _family(model: Any, n_channels: int, crops: list[_Crop], side: int) -> Inten
         return Depth((0, reach, reach))
     # Far offsets on few labels would learn where things are, not what they look like.
     n_labelled = sum(sum(crop.counts.values()) for crop in crops)
-    reach = min((n_labelled / _VIEWS_NEEDED) ** (1 / n_spatial), 0.4 * sizes.max(), side / 4)
+    usual = min((n_labelled / _VIEWS_NEEDED) ** (1 / n_spatial), 0.4 * sizes.max(), side / 4)
     is_framed = len({crop.image for crop in crops}) >= _FEWEST_FRAMED
     spacing = np.ones(n_spatial) if model.spacing is None else np.array(model.spacing, float)
-    return Intensity.reaching(n_channels, int(model.reach or max(reach, 3)), spacing, is_framed)
+    return Intensity.reaching(n_channels, int(model.reach or max(usual, 3)), spacing, is_framed)
 
 
 def _within(

@@ -76,7 +76,7 @@ class HoughForestDetector(Detector):
         for scores in voter.score_maps(
             planes, scales[: len(scales) * bool(best.size)], self._n_threads()
         ):
-            sides = zip(best.shape, scores.shape, strict=True)
+            sides: Any = zip(best.shape, scores.shape, strict=True)
             nearest = [(2 * np.arange(whole) + 1) * own // (2 * whole) for whole, own in sides]
             np.maximum(best, scores[np.ix_(*nearest)], out=best)
         return best

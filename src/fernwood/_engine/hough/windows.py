@@ -55,7 +55,7 @@ def negatives(
         cuts = [frame.cut(view.planes, box)[:, top:-top, left:-left] for box in boxes]
         return list(zip(scores, cuts, strict=True))
 
-    order = np.resize(random.permutation(len(data.backgrounds)), _N_VIEWS)
+    order = np.resize(random.permutation(len(data.backgrounds)), _N_VIEWS).tolist()
     jobs = list(zip([data.backgrounds[at] for at in order], random.spawn(_N_VIEWS), strict=True))
     found = [one for some in run_all(search, jobs, n_threads) for one in some]
     if not found:

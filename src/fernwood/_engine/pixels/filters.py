@@ -1,5 +1,7 @@
 """Edges and box means of uint8 volumes. At the border, the last pixel is repeated."""
 
+from typing import Any
+
 import numpy as np
 
 from ..._runtime.kernels import inline, kernel, unsigned
@@ -75,7 +77,7 @@ def _change(volume: np.ndarray, direction: tuple[int, int, int], result: np.ndar
 
 
 @inline
-def _gap(first: int, second: int) -> int:
+def _gap(first: int, second: int) -> Any:
     return min(2 * np.int16(max(first, second) - min(first, second)), 255)
 
 

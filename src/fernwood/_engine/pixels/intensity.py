@@ -76,7 +76,7 @@ class Intensity(NamedTuple):
         offsets = random_offsets((2, count), np.array(self.reach), random)
         offsets[0, random.random(count) < 0.3] = 0
         planes = channels * n_boxes + random.integers(n_boxes, size=(2, count))
-        tests[:, :WEIGHT] = np.hstack(np.dstack([planes, offsets]))
+        tests[:, :WEIGHT] = np.column_stack([planes[0], offsets[0], planes[1], offsets[1]])
         tests[:, WEIGHT] = np.select([kinds < 0.25, kinds < 0.35], [0, 1], -1)
         return tests
 
