@@ -15,6 +15,7 @@ from .probes import FIRST, SECOND, TEST_WIDTH, WEIGHT, Space, random_offsets
 # These, and the order of the planes, are part of the model format.
 MOST_BOXES = 4  # 1, 3, 9 and 27 pixels wide
 _CODE_OF_ZERO = 256
+_ASKING = 0.5
 _ACROSS, _DOWN = 16, 4  # a block of pixels, one for each bit of a word
 _RECORD = np.dtype(
     [("first", "i4"), ("second", "i4"), ("child", "u4"), ("threshold", "i2"), ("weight", "i2")]
@@ -71,7 +72,7 @@ class Intensity(NamedTuple):
         )
         if context:
             asked = self.n_own + random.integers(context.start, context.stop, (2, count))
-            channels = np.where(random.random(count) < 0.5, asked, channels)
+            channels = np.where(random.random(count) < _ASKING, asked, channels)
         channels[1] = np.where(random.random(count) < 0.8, channels[0], channels[1])
         offsets = random_offsets((2, count), np.array(self.reach), random)
         offsets[0, random.random(count) < 0.3] = 0
