@@ -15,7 +15,7 @@ from .probes import FIRST, SECOND, TEST_WIDTH, WEIGHT, Space, random_offsets
 # These, and the order of the planes, are part of the model format.
 MOST_BOXES = 4  # 1, 3, 9 and 27 pixels wide
 _CODE_OF_ZERO = 256
-_ASKING = 0.5
+_ASKING = 0.3  # the share of the tests that read the context, once there is any
 _ACROSS, _DOWN = 16, 4  # a block of pixels, one for each bit of a word
 _RECORD = np.dtype(
     [("first", "i4"), ("second", "i4"), ("child", "u4"), ("threshold", "i2"), ("weight", "i2")]
@@ -62,7 +62,6 @@ class Intensity(NamedTuple):
         return self.n_planes(n_context) * int(np.prod(_in_blocks(shape) + 2 * np.array(self.reach)))
 
     def draw(self, count: int, context: range, random: np.random.Generator) -> np.ndarray:
-        """Half of the tests read the `context` channels, if there are any."""
         n_boxes, tests = len(self.gaps) + 1, np.zeros((count, TEST_WIDTH), np.int16)
         kinds = random.random(count)
         channels = np.where(
