@@ -28,7 +28,8 @@ def write_results(forest: Any, path: Path, stem: Path, probabilities: bool, over
         write_volume(stem.with_name(stem.name + ending), own, axes + more_axes, palette)
 
     # Among labels that were painted in colour, a small one stands for its grey.
-    is_painted = classes[-1] >= COLOUR
+    is_painted = all(0 <= one < 256 or COLOUR <= one < 2 * COLOUR for one in classes.tolist())
+    is_painted &= bool(classes[-1] >= COLOUR)
     colours = np.array([_colour_of(int(one), is_painted) for one in classes], np.uint8)
     if is_array:
         write("_labels.npy", labels)

@@ -4,14 +4,17 @@ import os
 import re
 from pathlib import Path
 
+import numpy as np
+
 from .images import image_paths
-from .volumes import VOLUME_SUFFIXES, palette_of
+from .volumes import COLOUR, VOLUME_SUFFIXES, palette_of, read_labels
 
 # Words that tell an image from its labels, as in image_07.jpg and 07_mask.png.
-_ROLES = re.compile(
-    r"(?<![a-z])(images?|img|raw|volume|vol|depth|labels?|lbl|masks?|seg(mentation)?|gt|truth)(?![a-z])"
-)
-_OF_LABELS = re.compile(r"(?<![a-z])(labels?|lbl|masks?|seg(mentation)?|gt|truth)(?![a-z])")
+_LABEL_WORDS = "labels?|lbl|masks?|seg(mentation)?|annotations?|gt|(ground.?)?truth"
+_ROLES = re.compile(rf"(?<![a-z])(images?|img|raw|volume|vol|depth|{_LABEL_WORDS})(?![a-z])")
+_OF_LABELS = re.compile(rf"(?<![a-z])({_LABEL_WORDS})(?![a-z])")
+# There may be two, as in cell.ome.tif and cat.jpg.png.
+_SUFFIXES = re.compile(rf"({'|'.join(map(re.escape, VOLUME_SUFFIXES | {'.ome'}))})(?![a-z0-9])")
 
 
 def paired_files(
@@ -58,7 +61,7 @@ def _without(paths: list[Path], others: list[Path]) -> list[Path]:
 def _by_name(paths: list[Path], folder: Path) -> dict[tuple[str, ...], Path]:
     found: dict[tuple[str, ...], Path] = {}
     for path in paths:
-        name = _ROLES.sub("", str(path.relative_to(folder).with_suffix("")).lower())
+        name = _ROLES.sub("", _SUFFIXES.sub("", str(path.relative_to(folder)).lower()))
         words = tuple(word.lstrip("0") for word in re.findall(r"\d+|[^\W\d_]+", name))
         if (other := found.setdefault(words, path)) != path:
             raise ValueError(f"{other} and {path} have the same name to pair by; rename one.")
@@ -68,12 +71,22 @@ def _by_name(paths: list[Path], folder: Path) -> dict[tuple[str, ...], Path]:
 def _check_palettes(masks: list[Path]) -> None:
     """Programs that shrink PNG files renumber the colours of each, which would swap classes."""
     seen: dict[tuple[int, ...], tuple[int, Path]] = {}
-    for path in masks:
-        palette = palette_of(path) or {}
+    palettes = {path: palette_of(path) or {} for path in masks}
+    for path, palette in palettes.items():
         for index, colour in palette.items():
             first_index, first = seen.setdefault(colour, (index, path))
             if first_index != index and list(palette.values()).count(colour) == 1:
                 raise ValueError(
                     f"The colour {colour} is index {first_index} in {first}, but {index} in "
                     f"{path}; save the labels with one palette, or as RGB."
+                )
+    # They also give only some files a palette, which would make two classes of one colour.
+    indices = {index for palette in palettes.values() for index in palette}
+    for path in (path for path in masks if seen and not palettes[path]):
+        strangers = set(np.unique(read_labels(path)).tolist()) - indices
+        for colour, (index, first) in seen.items():
+            if (colour[0] if len({*colour}) == 1 else COLOUR + int.from_bytes(colour)) in strangers:
+                raise ValueError(
+                    f"The colour {colour} is index {index} in {first}, but {path} has it without "
+                    "a palette; save all labels with one palette, or all without."
                 )

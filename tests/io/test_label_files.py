@@ -1,0 +1,97 @@
+import numpy as np
+import pytest
+import tifffile
+from numpy.testing import assert_array_equal
+from PIL import Image
+
+import fernwood as fw
+from fernwood._cli.segmentations import write_results
+from fernwood._io.pairing import paired_files
+from fernwood._io.volumes import read_labels, read_volume
+
+LABELS = np.random.default_rng(0).integers(0, 3, (6, 8), np.uint8)
+
+
+def test_one_bit_masks_agree_in_every_format(tmp_path):
+    tifffile.imwrite(tmp_path / "array.tif", LABELS > 0)
+    Image.fromarray(LABELS > 0).save(tmp_path / "picture.png")
+    Image.fromarray(LABELS > 0).save(tmp_path / "fax.tif", compression="group4")
+    for path in tmp_path.iterdir():
+        assert_array_equal(read_labels(path), 255 * (LABELS > 0))
+
+
+@pytest.mark.parametrize("compression", ["raw", "tiff_lzw"])
+def test_labels_that_are_shown_inverted_keep_their_numbers(compression, tmp_path):
+    shown = Image.fromarray(~LABELS)
+    shown.save(path := tmp_path / "mask.tif", compression=compression, tiffinfo={262: 0})
+    assert_array_equal(read_labels(path), LABELS)
+
+
+@pytest.mark.parametrize("compression", ["raw", "tiff_lzw"])
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_grey_is_turned_as_colour_is(orientation, compression, tmp_path):
+    grey, tags = Image.fromarray(LABELS), {274: orientation}
+    grey.save(tmp_path / "grey.tif", compression=compression, tiffinfo=tags)
+    grey.convert("RGB").save(tmp_path / "colour.tif", tiffinfo=tags)
+    colour, _ = read_volume(tmp_path / "colour.tif", 2)
+    assert_array_equal(read_labels(tmp_path / "grey.tif"), colour[..., 0])
+
+
+@pytest.mark.parametrize("n_slices", [3, 4])
+def test_a_few_slices_are_not_colours(n_slices, tmp_path):
+    stack = np.array([np.roll(LABELS, step) for step in range(n_slices)])
+    tifffile.imwrite(path := tmp_path / "few.tif", stack, photometric="rgb", planarconfig=2)
+    assert_array_equal(read_labels(path), stack)
+    assert_array_equal(read_volume(path, 3)[0], stack)
+    assert read_volume(path, 2)[0].shape == (6, 8, n_slices)
+
+
+@pytest.mark.parametrize("name", ["layer.png", "layer.tif"])
+@pytest.mark.parametrize("n_colours", [1, 3])
+def test_translucent_strokes_count(n_colours, name, tmp_path):
+    grey, alpha = np.where(LABELS, LABELS, 9), (LABELS > 0) * np.uint8(100)
+    Image.fromarray(np.dstack([*[grey] * n_colours, alpha])).save(tmp_path / name)
+    assert_array_equal(read_labels(tmp_path / name), LABELS)
+
+
+def test_lossy_labels_are_refused(tmp_path):
+    image = Image.fromarray(LABELS)
+    image.save(tmp_path / "lossy.tif", compression="jpeg")
+    image.save(tmp_path / "lossy.webp")
+    for path in tmp_path.iterdir():
+        with pytest.raises(ValueError, match="compression changes labels"):
+            read_labels(path)
+    image.save(path := tmp_path / "exact.webp", lossless=True)
+    assert_array_equal(read_labels(path), LABELS)
+
+
+@pytest.mark.parametrize(
+    "names", [("a.ome.tif", "a.png"), ("a.jpg", "a.jpg.png"), ("a.jpg", "a_ground_truth.png")]
+)
+def test_more_names_pair_up(names, tmp_path):
+    pair = tmp_path / "x" / names[0], tmp_path / "y" / names[1]
+    for path in pair:
+        path.parent.mkdir()
+        Image.fromarray(LABELS).save(path)
+    assert paired_files(tmp_path / "x", tmp_path / "y") == [pair]
+
+
+def test_a_colour_with_and_without_a_palette_is_refused(tmp_path):
+    mask = (LABELS > 0).astype(np.uint8)
+    for name in ("1.png", "2.png", "2_mask.png"):
+        Image.fromarray(mask).save(tmp_path / name)
+    indexed = Image.fromarray(mask)
+    indexed.putpalette([0, 0, 0, 255, 255, 255])
+    indexed.save(tmp_path / "1_mask.png")
+    assert len(paired_files(tmp_path, tmp_path)) == 2
+    Image.fromarray(mask * 255).save(tmp_path / "2_mask.png")
+    with pytest.raises(ValueError, match="without a palette"):
+        paired_files(tmp_path, tmp_path)
+
+
+def test_large_labels_are_not_written_as_colours(tmp_path):
+    Image.fromarray(LABELS * 100).save(path := tmp_path / "in.png")
+    labels = np.where(LABELS, 20_000_000, 3000)
+    forest = fw.PixelForest(n_estimators=2, n_samples=1000, random_state=0).fit(path, [labels])
+    write_results(forest, path, tmp_path / "out", probabilities=False, overlay=True)
+    assert_array_equal(read_labels(tmp_path / "out_labels.tif"), forest.predict(path))
