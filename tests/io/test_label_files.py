@@ -6,8 +6,9 @@ from PIL import Image
 
 import fernwood as fw
 from fernwood._cli.segmentations import write_results
+from fernwood._io.labels import read_labels
 from fernwood._io.pairing import paired_files
-from fernwood._io.volumes import read_labels, read_volume
+from fernwood._io.volumes import read_volume
 
 LABELS = np.random.default_rng(0).integers(0, 3, (6, 8), np.uint8)
 
@@ -95,3 +96,20 @@ def test_large_labels_are_not_written_as_colours(tmp_path):
     forest = fw.PixelForest(n_estimators=2, n_samples=1000, random_state=0).fit(path, [labels])
     write_results(forest, path, tmp_path / "out", probabilities=False, overlay=True)
     assert_array_equal(read_labels(tmp_path / "out_labels.tif"), forest.predict(path))
+
+
+def test_a_stack_that_is_cut_short_is_refused(tmp_path):
+    tifffile.imwrite(path := tmp_path / "stack.tif", np.array([LABELS] * 5), imagej=True)
+    path.write_bytes(path.read_bytes()[:400])
+    with pytest.raises(ValueError, match="copy it again"):
+        read_volume(path, 2)
+
+
+def test_one_index_cannot_stand_for_two_colours(tmp_path):
+    for number, colour in enumerate([(255, 0, 0), (0, 0, 255)]):
+        Image.fromarray(LABELS).save(tmp_path / f"image{number}.png")
+        mask = Image.fromarray(LABELS.clip(0, 1))
+        mask.putpalette([0, 0, 0, *colour])
+        mask.save(tmp_path / f"mask{number}.png")
+    with pytest.raises(ValueError, match="with one palette"):
+        paired_files(tmp_path, tmp_path)

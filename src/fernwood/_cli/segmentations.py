@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from .._io.volumes import COLOUR, write_volume
+from .._io.labels import COLOUR
+from .._io.volumes import write_volume
 from ..vision._scaling import for_display
 
 _GOLDEN = 0.618034  # steps of hue that keep any number of classes apart

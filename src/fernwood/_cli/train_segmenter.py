@@ -35,8 +35,8 @@ def train_segmenter(
     as_json: options.AsJson = False,
 ) -> None:
     """Train a forest that labels every pixel, and save it."""
+    from .._io.labels import read_labels
     from .._io.pairing import paired_files
-    from .._io.volumes import read_labels
     from .models import apply_settings
 
     pairs = paired_files(images, labels)

@@ -159,8 +159,18 @@ def _read_tiff(path: Path) -> np.ndarray:
         if not (is_direct and is_decodable and page.bitspersample in (8, 16, 32, 64)):
             return _read_with_pillow(path)
         pixels = np.moveaxis(page.asarray(), 0, -1) if page.axes[0] == "S" else page.asarray()
-        is_mirrored, turns = _TO_UPRIGHT.get(_orientation(page), (0, 0))
-    return _in_a_usual_type(np.rot90(pixels[:, ::-1] if is_mirrored else pixels, turns))
+        return _in_a_usual_type(upright(pixels, page, "YX"))
+
+
+def upright(values: np.ndarray, page: Any, axes: str) -> np.ndarray:
+    """The values of a TIFF page, turned as its tag says."""
+    is_mirrored, turns = turns_of(page)
+    values = np.flip(values, axes.index("X")) if is_mirrored else values
+    return np.rot90(values, turns, (axes.index("Y"), axes.index("X")))
+
+
+def turns_of(page: Any) -> tuple[int, int]:
+    return _TO_UPRIGHT.get(_orientation(page), (0, 0))
 
 
 def _orientation(page: Any) -> int:

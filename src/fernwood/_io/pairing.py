@@ -4,10 +4,9 @@ import os
 import re
 from pathlib import Path
 
-import numpy as np
-
 from .images import image_paths
-from .volumes import COLOUR, VOLUME_SUFFIXES, palette_of, read_labels
+from .labels import check_palettes
+from .volumes import VOLUME_SUFFIXES
 
 # Words that tell an image from its labels, as in image_07.jpg and 07_mask.png.
 _LABEL_WORDS = "labels?|lbl|masks?|seg(mentation)?|annotations?|gt|(ground.?)?truth"
@@ -49,7 +48,7 @@ def paired_files(
             )
     if not by_name:
         raise ValueError(f"{images} holds no PNG, JPEG, TIFF or .npy files.")
-    _check_palettes(masks)
+    check_palettes(masks)
     return [(path, masks_by_name[name]) for name, path in by_name.items()]
 
 
@@ -66,27 +65,3 @@ def _by_name(paths: list[Path], folder: Path) -> dict[tuple[str, ...], Path]:
         if (other := found.setdefault(words, path)) != path:
             raise ValueError(f"{other} and {path} have the same name to pair by; rename one.")
     return found
-
-
-def _check_palettes(masks: list[Path]) -> None:
-    """Programs that shrink PNG files renumber the colours of each, which would swap classes."""
-    seen: dict[tuple[int, ...], tuple[int, Path]] = {}
-    palettes = {path: palette_of(path) or {} for path in masks}
-    for path, palette in palettes.items():
-        for index, colour in palette.items():
-            first_index, first = seen.setdefault(colour, (index, path))
-            if first_index != index and list(palette.values()).count(colour) == 1:
-                raise ValueError(
-                    f"The colour {colour} is index {first_index} in {first}, but {index} in "
-                    f"{path}; save the labels with one palette, or as RGB."
-                )
-    # They also give only some files a palette, which would make two classes of one colour.
-    indices = {index for palette in palettes.values() for index in palette}
-    for path in (path for path in masks if seen and not palettes[path]):
-        strangers = set(np.unique(read_labels(path)).tolist()) - indices
-        for colour, (index, first) in seen.items():
-            if (colour[0] if len({*colour}) == 1 else COLOUR + int.from_bytes(colour)) in strangers:
-                raise ValueError(
-                    f"The colour {colour} is index {index} in {first}, but {path} has it without "
-                    "a palette; save all labels with one palette, or all without."
-                )

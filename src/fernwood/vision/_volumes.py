@@ -56,7 +56,7 @@ def labelled(axes: Axes, image: Any, given: Any, index: int) -> tuple[np.ndarray
 
 def _whole_labels(labels: Any, name: str) -> np.ndarray:
     if is_path(labels):
-        from .._io.volumes import read_labels
+        from .._io.labels import read_labels
 
         labels = read_labels(labels)
     labels = _numbers(labels, name)
@@ -97,7 +97,7 @@ def with_channels(pixels: np.ndarray, count: int, name: str) -> np.ndarray:
     if len(pixels) != count:
         raise ValueError(
             f"{name} has {len(pixels):,} channel(s) where {count:,} are expected; give all images "
-            "the same channels, and put several images in a list."
+            "the same channels." + " Several images go in a list." * (len(pixels) > 4)
         )
     return pixels
 

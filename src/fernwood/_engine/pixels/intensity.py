@@ -15,7 +15,7 @@ from .probes import FIRST, SECOND, TEST_WIDTH, WEIGHT, Space, random_offsets
 # These, and the order of the planes, are part of the model format.
 MOST_BOXES = 4  # 1, 3, 9 and 27 pixels wide
 _CODE_OF_ZERO = 256
-_ASKING = 0.3  # the share of the tests that read the context, once there is any
+_ASKING = 0.5  # the share of the tests that read the context, once there is any
 _ACROSS, _DOWN = 16, 4  # a block of pixels, one for each bit of a word
 _RECORD = np.dtype(
     [("first", "i4"), ("second", "i4"), ("child", "u4"), ("threshold", "i2"), ("weight", "i2")]
