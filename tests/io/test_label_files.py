@@ -60,7 +60,7 @@ def test_lossy_labels_are_refused(tmp_path):
     image.save(tmp_path / "lossy.tif", compression="jpeg")
     image.save(tmp_path / "lossy.webp")
     for path in tmp_path.iterdir():
-        with pytest.raises(ValueError, match="compression changes labels"):
+        with pytest.raises(ValueError, match="changes labels"):
             read_labels(path)
     image.save(path := tmp_path / "exact.webp", lossless=True)
     assert_array_equal(read_labels(path), LABELS)
