@@ -72,6 +72,11 @@ def shared(votes, is_foreground):
     return ndimage.convolve(sums, np.outer([1, 2, 1], [1, 2, 1])[None, ..., None], mode="constant")
 
 
+def with_lookalikes(pixels, share):
+    colours = np.ravel_multi_index((pixels[0] // 16, pixels[1] // 4, pixels[2] // 4), (16, 64, 64))
+    return share // 2 + (ndimage.mean(share, colours, colours) / 2).astype(int)
+
+
 def probabilities(forest, image):
     fitted = forest._fitted
     (family, trees, votes, n_classes, pauses), pixels = fitted.labeller, fitted.prepared(image, "")
@@ -81,7 +86,8 @@ def probabilities(forest, image):
         own = votes[nodes, :n_classes].reshape(len(nodes), *pixels.shape[1:], -1).astype(int)
         sums = shared(own, needs_label) if isinstance(family, Depth) else own.sum(axis=0)
         totals = np.maximum(sums.sum(axis=-1, keepdims=True), 1)
-        context += list(np.moveaxis(255 * sums[..., 1:] // totals, -1, 0) * needs_label)
+        new = np.moveaxis(255 * sums[..., 1:] // totals, -1, 0) * needs_label
+        context += [with_lookalikes(pixels, one) if len(pixels) > 2 else one for one in new]
     shares = np.where(needs_label[..., None], sums / totals, np.eye(n_classes)[0])
     return shares[0] if forest.spatial_dims == 2 else shares
 

@@ -26,6 +26,7 @@ KINDS += [
 VARIANTS = {
     "CascadeDetector-haar": {"features": "haar", "haar_shapes": "tilted", "max_depth": 2},
     "PixelForest-volumes": {"spatial_dims": 3, "entangled": True, "spacing": (2, 1, 1)},
+    "PixelForest-colours": {"entangled": True},
     "PixelForest-depth": {"features": "depth", "entangled": True},
     "CascadeDetector-lbp": {"features": "lbp"},
     "BoostingClassifier-trees": {

@@ -28,7 +28,7 @@ class FittedPixels(NamedTuple):
     def scaled(self, pixels: np.ndarray, name: str) -> np.ndarray:
         pixels = self.scaling.applied(pixels, name)
         if self.scaling.kind == "depth" and (some := pixels[..., ::4, ::4]).any():
-            ratio = float(np.median(some[some > 0]))
+            ratio = float(some.sum() / np.count_nonzero(some))
             if not 1 / _OTHER_UNIT < ratio < _OTHER_UNIT:
                 warnings.warn(
                     f"{name} has depths about {ratio:.3g} times those of training; check its unit.",

@@ -137,7 +137,8 @@ def outline_of(depth: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
     It starts at even places, so that cutting it out does not change which trees a pixel asks.
     """
-    rows, columns = (np.flatnonzero(depth[0].max(axis=axis)) for axis in (1, 0))
+    is_near = depth[0] > 0
+    rows, columns = (np.flatnonzero(is_near.any(axis=axis)) for axis in (1, 0))
     if not len(rows):
         return np.zeros(3, int), np.ones(3, int)
     return np.array([0, rows[0], columns[0]]) & -2, np.array([0, rows[-1], columns[-1]]) + 1

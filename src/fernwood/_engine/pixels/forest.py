@@ -15,7 +15,7 @@ from ..trees.structure import Draft, finish
 from .probes import FIRST, SECOND, SPARE, TEST_WIDTH, WEIGHT, Space, descend
 
 DEEPEST, MOST_TREES = 64, 1000
-_VISITS_A_JOB = 49_152  # pixels times trees
+_VISITS_A_JOB = 98_304  # pixels times trees
 
 
 @dataclass(frozen=True, eq=False)

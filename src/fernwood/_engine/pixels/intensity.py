@@ -15,7 +15,7 @@ from .probes import FIRST, SECOND, TEST_WIDTH, WEIGHT, Space, random_offsets
 # These, and the order of the planes, are part of the model format.
 MOST_BOXES = 4  # 1, 3, 9 and 27 pixels wide
 _CODE_OF_ZERO = 256
-_ASKING = 0.5  # the share of the tests that read the context, once there is any
+_ASKING = 0.2  # the share of the tests that read the context, once there is any
 _ACROSS, _DOWN = 16, 4  # a block of pixels, one for each bit of a word
 _RECORD = np.dtype(
     [("first", "i4"), ("second", "i4"), ("child", "u4"), ("threshold", "i2"), ("weight", "i2")]
@@ -129,6 +129,12 @@ class IntensityCanvas(NamedTuple):
         self, index: int, first: int, shares: np.ndarray, corner: Any = 0, n_threads: int = 1
     ) -> None:
         self._paint(index, self.family.n_own + first, list(shares), corner, n_threads)
+
+    def image(self, index: int) -> np.ndarray:
+        """As it was painted."""
+        reach, n_boxes = self.family.reach, len(self.family.gaps) + 1
+        channels = self.planes[index, ::n_boxes][: self.family.n_inputs]
+        return channels[:, *map(slice, reach, reach + self.shapes[index])]
 
     def samples(self, images: Any, z: Any, y: Any, x: Any, *_: Any) -> IntensityPixels:
         return IntensityPixels(self.planes.reshape(-1), self._places(images, z, y, x))

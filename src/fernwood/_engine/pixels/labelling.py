@@ -12,6 +12,7 @@ from .depth import Depth, DepthCanvas, outline_of
 from .families import between, tiles_of
 from .forest import DEEPEST, PixelTrees
 from .intensity import Intensity
+from .lookalikes import blend_with_lookalikes
 
 LANES = 8  # classes that are summed at once
 _SUMS_A_TILE = 8_000_000
@@ -40,6 +41,7 @@ class Labeller(NamedTuple):
             known, new = context[: number * n_new], context[number * n_new :][:n_new]
             for where, sums in self._one_pass(image, known, depth, n_threads):
                 new[:, *where] = context_of(sums)
+            blend_with_lookalikes(image, new)
         for where, sums in self._one_pass(image, context, DEEPEST, n_threads):
             yield (tuple(map(np.add, where, corner)) if is_depth else where), sums
 
@@ -92,7 +94,7 @@ class Labeller(NamedTuple):
         """Each pixel of a 2x2 cell asks another quarter of the trees, and neighbours pool their
         votes. That is four times as fast as asking all, and more accurate."""
         y, x = canvas.foreground(index, max(rows.start - 1, 0), rows.stop + 1)
-        phases = (y % 2 * 2 + x % 2).astype(np.uint8)
+        phases = ((y & 1) << 1 | x & 1).astype(np.uint8)
         order, starts = np.argsort(phases, kind="stable"), np.bincount(phases, None, 4).cumsum()
         y, x = y[order], x[order]
         quarters = np.resize(roots, (4, -(-len(roots) // 4)))
@@ -107,8 +109,9 @@ class Labeller(NamedTuple):
         height = min(len(rows), canvas.shapes[index, 1])
         numbers = np.full((height + 2, canvas.shapes[index, 2] + 2), len(y), np.uint32)
         numbers[y - rows.start + 1, x + 1] = np.arange(len(y))
-        is_inner = (y >= rows.start) & (y < rows.stop)
-        y, x = y[is_inner], x[is_inner]
+        if height < canvas.shapes[index, 1]:
+            is_inner = (y >= rows.start) & (y < rows.stop)
+            y, x = y[is_inner], x[is_inner]
         pooled = np.empty((len(y), sums.shape[1]), np.uint32)
         _pool(sums.reshape(-1), numbers, y - rows.start, x, pooled)
         return (0 * y, y, x), pooled[:, : self.n_classes]

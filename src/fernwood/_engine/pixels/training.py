@@ -10,11 +10,12 @@ from ..._runtime.threads import run_all
 from ..trees.targets import ClassTarget
 from .forest import PixelTrees
 from .labelling import LANES, Labeller, context_of
+from .lookalikes import blend_with_lookalikes
 from .sapling import Sapling
 
 UNLABELED = 255
 _BALANCE_OF_GROWTH = 0.5  # rare classes need splits of their own, whatever the leaves then say
-_PAUSES = (0.4, 0.55, 0.7)  # of the depth
+_PAUSES = (0.55, 0.7)  # of the depth
 _N_FOLDS, _FEWEST_TO_FOLD = 3, 9
 _MUTED = 1e-4  # the weight of a pixel that a tree does not learn from yet
 
@@ -159,6 +160,8 @@ def _conclude(
         roots = labeller.trees.roots[is_left_out[:, index] | ~is_left_out.any()]
         for where, sums in labeller.sums(canvas, index, roots, depth, 1):
             context[:, *where] = context_of(sums)
+        if canvas.family.n_inputs > 1:
+            blend_with_lookalikes(canvas.image(index), context)
         canvas.paint_context(index, first, context)
 
     run_all(work, range(len(canvas.shapes)), n_threads)
