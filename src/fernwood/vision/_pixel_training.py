@@ -17,6 +17,7 @@ from ._fitted_pixels import FittedPixels
 from ._scaling import Scaling, distances, ranges_of, scaling_for
 from ._volumes import Axes, fewest_channels, labelled, name_of, paired, with_channels
 
+_N_TREES = {"intensity": 12, "depth": 8}  # depth is wanted in real time
 _CANVAS_SHARE = 0.55  # of the memory limit
 _BYTES_A_PIXEL = 16  # for its label, and for drawing samples
 _CROP_SIDES = {2: (256, 128, 64, 32), 3: (80, 40, 20, 12)}  # an offset reaches a quarter of it
@@ -92,6 +93,7 @@ def fitted_pixels(model: Any, images: Any, labels: Any) -> FittedPixels:
     scaling = _scaling(model, [survey for survey in surveys if survey.crops])
     family = _family(model, len(scaling.ranges), crops, side)
     recipe = Recipe(*(getattr(model, name) for name in Recipe._fields))
+    recipe = recipe._replace(n_estimators=model.n_estimators or _N_TREES[model.features])
     n_context = len(recipe.pauses) * (len(classes) - 1)
     check_size(family, n_context)
 

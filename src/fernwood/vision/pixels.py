@@ -59,7 +59,7 @@ class PixelForest(ImageModel):
     unlabeled: int | None = -1
     normalize: bool | str = "auto"
     reach: int | None = None
-    n_estimators: int = 12
+    n_estimators: int | None = None
     max_depth: int = 20
     min_samples_leaf: int = 5
     n_candidates: int = 50
@@ -80,7 +80,7 @@ class PixelForest(ImageModel):
         "unlabeled": instance(Integral, "a whole number") | NONE,
         "normalize": FLAG | one_of(["auto"]),
         "reach": whole(1, LONGEST_REACH) | NONE,
-        "n_estimators": whole(1, MOST_TREES),
+        "n_estimators": whole(1, MOST_TREES) | NONE,
         "max_depth": whole(1, DEEPEST),
         "min_samples_leaf": whole(1, 1_000_000),
         "n_candidates": whole(1, 10_000),
