@@ -17,6 +17,7 @@ class CascadeDetector(Detector):
     `features` is "channels" (which "auto" chooses), or "haar" or "lbp" for a cascade that OpenCV
     can run too. What is left at None suits the features and the data; `docs/api.md` has the rest.
 
+    >>> import numpy as np
     >>> random = np.random.default_rng(0)
     >>> cross = np.full((24, 24), 40, np.uint8)
     >>> cross[9:15, 3:21] = cross[3:21, 9:15] = 220
