@@ -36,14 +36,19 @@ def read_as_bytes(path: str | os.PathLike[str]) -> np.ndarray:
         raise ValueError(f"{path}: {error}") from None
 
 
+def as_array(image: Any) -> np.ndarray:
+    """A Pillow image whose channels are not grey or RGB is converted first."""
+    if getattr(image, "mode", "L") in ("P", "PA", "LA", "CMYK", "YCbCr", "HSV"):
+        image = image.convert("RGB")
+    return np.asarray(image)
+
+
 def _checked(image: Any) -> np.ndarray:
     if isinstance(image, str | os.PathLike):
         return read_as_bytes(image)
     if image is None:
         raise ValueError("The image is None; check that the call that read it found the file.")
-    if getattr(image, "mode", "L") in ("P", "PA", "LA", "CMYK", "YCbCr", "HSV"):  # of Pillow
-        image = image.convert("RGB")
-    pixels = np.asarray(image)
+    pixels = as_array(image)
     if pixels.shape[2:] not in ((), (1,), (3,), (4,)) or pixels.ndim < 2:
         raise ValueError(
             "An image must have the shape (height, width), or (height, width, 3 or 4) for colour; "

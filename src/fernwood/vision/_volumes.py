@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._engine.pixels.families import MOST_CHANNELS
-from ._images import MOST_PIXELS
+from ._images import MOST_PIXELS, as_array
 from ._scenes import is_path
 
 
@@ -21,9 +21,7 @@ class Axes(NamedTuple):
 
             image, own_axis = read_volume(image, self.n_spatial)
             channel = channel if own_axis is None else own_axis
-        elif getattr(image, "mode", "L") in ("P", "PA", "LA", "CMYK", "YCbCr", "HSV"):  # of Pillow
-            image = image.convert("RGB")
-        pixels = _numbers(image, name)
+        pixels = _numbers(as_array(image), name)
         if pixels.ndim - self.n_spatial not in (0, 1):
             raise ValueError(
                 f"{name} has the shape {pixels.shape}, but spatial_dims={self.n_spatial} takes "
@@ -59,7 +57,7 @@ def _whole_labels(labels: Any, name: str) -> np.ndarray:
         from .._io.labels import read_labels
 
         labels = read_labels(labels)
-    labels = _numbers(labels, name)
+    labels = _numbers(np.asarray(labels), name)
     if labels.dtype.kind != "f":
         return labels
     if not (np.abs(labels) < 2**31).all() or (labels % 1).any():
@@ -110,15 +108,12 @@ def fewest_channels(pixels: np.ndarray) -> int:
     return 1 if (pixels[1:3] == pixels[0]).all() else 3
 
 
-def _numbers(values: Any, name: str) -> np.ndarray:
-    array = np.asarray(values)
-    if array.dtype.kind not in "biuf" or not array.size:
-        what = (
-            "is empty"
-            if not array.size
-            else "is None"
-            if values is None
-            else f"holds {array.dtype}"
-        )
-        raise ValueError(f"{name} {what}; give an array of numbers, or the path of a file.")
+def _numbers(array: np.ndarray, name: str) -> np.ndarray:
+    advice = "give an array of numbers, or the path of a file."
+    if not array.size:
+        raise ValueError(f"{name} is empty; {advice}")
+    if array.ndim == 0 and array.item() is None:
+        raise ValueError(f"{name} is None; {advice}")
+    if array.dtype.kind not in "biuf":
+        raise ValueError(f"{name} holds {array.dtype}; {advice}")
     return array
