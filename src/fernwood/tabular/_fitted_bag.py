@@ -44,6 +44,8 @@ class FittedBag(Fitted):
             return self.forest.predictor(voting, n_jobs).totals(matrix, n_jobs, finish)
         table, n_threads = as_members_take_it(X, self.schema, matrix), thread_count(n_jobs)
         totals = np.zeros((matrix.shape[0], self.outputs.width))
+        if not len(totals):  # which scikit-learn's estimators refuse
+            return totals
         votes_of = partial(self.votes, table=table, rows=None, voting=voting, **arguments)
         # A few at a time bounds the memory, and adding in order keeps the bits the same.
         for first in range(0, len(self.members), n_threads):

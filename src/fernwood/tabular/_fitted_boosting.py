@@ -81,7 +81,7 @@ class FittedBoosting(Fitted):
     def predictions(self, model: Any, X: Any) -> Iterator[np.ndarray]:
         """A regressor's (rows, members) predictions, a block of rows at a time."""
         inputs, step = self._inputs(model, X), max(1000, _PREDICTIONS_A_BLOCK // len(self.members))
-        for first in range(0, len(inputs), step):
+        for first in range(0, max(len(inputs), 1), step):
             rows = np.arange(len(inputs))[first : first + step]
             block = Inputs(inputs.X[rows])
             if inputs.table is not None:

@@ -95,7 +95,8 @@ class FittedFerns(Fitted):
             cells = self.tests.cells(X[first : first + step].T, slice(None))
             return finish(tables.log_likelihoods(cells))
 
-        return np.concatenate(run_all(of_block, range(0, len(X), step), thread_count(n_jobs)))
+        firsts = range(0, max(len(X), 1), step)  # an empty batch is one empty block
+        return np.concatenate(run_all(of_block, firsts, thread_count(n_jobs)))
 
     def sizes(self) -> dict[str, int]:
         return {"n_ferns": len(self.counts), "n_tests": self.tests.column.shape[1]}

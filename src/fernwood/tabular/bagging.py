@@ -262,7 +262,10 @@ class BaggingClassifier(ClassifierMixin, Bagging):
     def decision_function(self, X: Any, **params: Any) -> np.ndarray:
         """The mean of the decision functions of the members that saw every class."""
         bag, routed = self._fitted, self._route("decision_function", params)
-        table = as_members_take_it(X, bag.schema, bag.schema.encode(self, X))
+        matrix, n_classes = bag.schema.encode(self, X), len(self.classes_)
+        if not matrix.shape[0]:
+            return np.empty((0, n_classes) if n_classes > 2 else 0)
+        table = as_members_take_it(X, bag.schema, matrix)
         decisions = [
             member.decision_function(select(table, None, features), **routed)
             for member, features in zip(bag.members, bag.features, strict=True)

@@ -121,7 +121,12 @@ class RANSACRegressor(
 
     def predict(self, X: Any, **params: Any) -> np.ndarray:
         """What `estimator_` predicts."""
-        return self.estimator_.predict(self._encode(X), **self._route("predict", params)["predict"])
+        schema, width = self._fitted.schema, self.n_outputs_
+        matrix = schema.encode(self, X)
+        if not matrix.shape[0]:  # which scikit-learn's estimators refuse
+            return np.empty((0, width) if width > 1 else 0)
+        X = self._as_estimator_takes_it(X, schema, matrix)
+        return self.estimator_.predict(X, **self._route("predict", params)["predict"])
 
     def score(self, X: Any, y: Any, **params: Any) -> float:
         """The score of `estimator_` on all these rows, outliers too."""

@@ -74,7 +74,7 @@ class Predictor:
     def totals_of(self, keys: Keys, trees: range, abstains: np.ndarray = _NO_MASK) -> np.ndarray:
         totals = np.zeros((keys.n_rows, self.width))
         arrivals = _room_for_arrivals(keys, max(1, _ARRIVALS // (keys.n_rows + GROUP)))
-        step = max(1, _WALKS_A_CALL // keys.n_rows)
+        step = max(1, _WALKS_A_CALL // max(keys.n_rows, 1))
         for first in trees[::step]:
             checkpoint()
             some = (first, min(first + step, trees.stop))
