@@ -119,7 +119,7 @@ def test_the_task_follows_the_target_unless_it_is_given(run, shop, target, flags
 
 
 def test_rows_without_a_target_are_left_out_and_counted(run, shop):
-    shop.loc[[3, 5, 8], "liked"] = ["?", "NA", ""]
+    shop.loc[[3, 5, 8], "liked"] = ["?", "#N/A", ""]
     shop.to_csv("shop.csv", index=False)
     assert "3 of 120 rows that have no target, the first at line 5" in run(TRAIN).err
     assert json.loads(run("evaluate m.fw shop.csv --json").out)["n_rows"] == 117
@@ -217,10 +217,11 @@ def test_help_imports_neither_numba_nor_scikit_learn():
     assert not any(heavy in result.stderr for heavy in ("numba", "sklearn", "duckdb"))
 
 
-def test_an_empty_row_that_would_shift_predictions_is_pointed_out(run):
+def test_predict_writes_a_row_for_each_row(run):
     run(f"{TRAIN} --ignore price")
-    Path("new.csv").write_text("size,colour\n1,red\n,\n9,red\n,\n")
-    assert "Skipped 1 empty row" in run("predict m.fw new.csv").err
+    Path("new.csv").write_text("size,colour\n1,red\n,\n9,red\n5,Average\n")
+    assert run("predict m.fw new.csv").out.split()[1::2] == ["no", "yes"]
+    assert len(run("predict m.fw new.csv").out.split()) == 5
     assert "plain CSV" in run("predict m.fw new.csv -o out.parquet", status=1).err
 
 

@@ -1,6 +1,6 @@
 import gzip
 import re
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 
 import numpy as np
@@ -10,12 +10,17 @@ import pytest
 
 from fernwood._io.columns import Categories
 from fernwood._io.tables import open_table
+from fernwood._io.tables.dates import last_year_of
 
 CLEAN = "size,city\n1.5,Paris\n-2,New York\n1200,Paris\n"
 
 
-@pytest.fixture
-def table(tmp_path):
+@pytest.fixture(params=["in memory", "in DuckDB"])
+def table(tmp_path, request, monkeypatch):
+    if request.param == "in DuckDB":
+        for reader in ("csv_file", "parquet_file"):
+            monkeypatch.setattr(f"fernwood._io.tables.{reader}.long_from", lambda width: 0)
+
     def write_and_open(content, name="data.csv", **options):
         path = tmp_path / name
         if isinstance(content, pa.Table):
@@ -54,7 +59,10 @@ def values(column):
         (CLEAN.replace(",", "|"), None),
         (CLEAN.replace("\n", "\r"), None),
         (CLEAN.replace("\n", ",,\r\n"), None),
-        ("size,city\r\n1.5,Paris\n\n  \n-2,New York\r,\n1200,Paris", None),
+        ("size,city\r\n1.5,Paris\n\n  \n-2,New York\r1200,Paris", None),
+        (CLEAN.encode("utf-16"), None),
+        (gzip.compress(CLEAN.replace(",", "\t").encode("utf-16"), mtime=0), None),
+        (("Café\n" + CLEAN).encode("utf-32"), "above the header on line 2 ('Café')"),
         ("size,city\n1.5,Paris,\n-2,New York,\n,\n1200,Paris,\n", "Skipped 1 empty row"),
         ('Size , CITY\n 1.5,   "Paris"\n-2, "New\u00a0York"\n"1,200", Paris \n', None),
         ("size;city\n1,5;Paris\n-2;New York\n1.200;Paris\n", None),
@@ -90,9 +98,10 @@ def test_ways_to_save_one_table(table, content, note):
         ('a,b\n1,x\n2,"y\n3,z\n', "line 3: a quoted cell"),
         ("a,a\n1,2\n", "two columns are named 'a'"),
         ("a,,c\n1,2,3\n", "column 2 has values but no name"),
-        ("a,b\n1,é\n".encode("latin-1"), "UTF-8"),
-        (("a,b\n" + "1,e\n" * 30_000 + "1,é\n").encode("latin-1"), "UTF-8"),
-        (CLEAN.encode("utf-16"), "UTF-8"),
+        (b"a,b\n1,\x81\n", "another encoding"),
+        ("% pots\n@RELATION pots\n@attribute w numeric\n@data\n1\n", "ARFF"),
+        ("  w   h  y\n  1  20  a\n 13   4  b\n", "spaces between its columns"),
+        ('18.0  8  307.0  130.0\t"ford"\n15.0  8  350.0  165.0\t"buick"\n', "spaces between"),
         (CLEAN.encode("utf-16-le"), "UTF-8"),
         (b"PK\x03\x04rest", "workbook"),
         (b"PAR1rest", "cannot be read"),
@@ -181,27 +190,28 @@ def test_numbers(column, cells, expected):
 @pytest.mark.parametrize(
     ("cells", "message"),
     [
-        (["1", "2", "V57"], "line 4: 'V57' in column 'x' is not a number.*--categorical x"),
+        (["1", "2", "V57"], "line 4: 'V57' in column 'x' is not a number"),
         (["1"] * 300 + ["2024_01"], "line 302: '2024_01'"),
         (["unknown"] * 30 + list(range(10)), "'unknown'"),
         (["1", "-inf"], "line 3: '-inf' in column 'x' is infinite"),
         (["1", "1e999"], "infinite"),
         (["1.5", "2.5", "3,5"], "'3,5'"),
         (["5%", "6%", "0.5"], "'0.5' in column 'x' is not a number in '%'"),
-        (["1,234", "12"], "'1,234'.*--decimal"),
+        (["1,234", "12"], "'1,234'.*thousands"),
         (["2024-01-01", "2024-01-02", "soon"], "'soon' in column 'x' is not a date"),
-        (["2024-01-01", "2024-02-30"], "'2024-02-30'"),
-        (["01/02/2024"], "'01/02/2024'.*--date-order"),
+        (["2024-01-01", "2024-01-02", "2024-02-30"], "'2024-02-30'"),
+        (["01/02/2024"], "'01/02/2024'.*month first"),
         (["13/01/2024", "14/01/2024", "01/15/2024"], "'01/15/2024'.*dmy order"),
     ],
 )
 def test_faulty_cells(column, cells, message):
-    with pytest.raises(ValueError, match=message):
+    with pytest.raises(ValueError, match=message) as caught:
         column(cells).column("x")
+    assert "--" not in str(caught.value)
 
 
 def test_an_option_or_another_column_settles_doubt(table, column):
-    with pytest.raises(ValueError, match="--decimal"):
+    with pytest.raises(ValueError, match="decimal mark"):
         column(["1.234"], ";").column("x")
     assert values(column(["1.234"], ";", decimal=",").column("x")) == [1234]
     assert values(column(["1.234"], ";", decimal=".").column("x")) == [1.234]
@@ -219,6 +229,9 @@ def test_an_option_or_another_column_settles_doubt(table, column):
         ("2024-01-31T09:00:00+02:00", 7),
         ("31 Jan 2024 9:30 -0230", 12),
         ("1/31/2024 9:00 PM", 21),
+        ("20240131T090000", 9),
+        ("20240131T0900+0200", 7),
+        ("20240131_090000", 9),
     ],
 )
 def test_dates(column, cell, hour):
@@ -292,7 +305,7 @@ def test_parquet_keeps_its_types(table):
         [1, 0],
         [datetime(2024, 1, 31), None],
         [datetime(2024, 1, 31, 9), None],
-        ["Paris", None],
+        ["Paris", "?"],
         [1.5, None],
         [None, None],
     ]
@@ -332,15 +345,159 @@ def test_a_huge_name_does_not_bury_the_message(table):
 
 
 @pytest.mark.parametrize("cell", [1.5, "Rome", datetime(2024, 1, 1)])
-def test_parquet_that_hides_its_nulls_is_refused(table, tmp_path, cell):
+def test_parquet_that_hides_its_nulls_is_read_or_refused(table, tmp_path, cell):
     table(pa.table({"a": [cell, None, None, None, None, None]}), "honest.parquet")
     honest = (tmp_path / "honest.parquet").read_bytes()
     lying = re.sub(rb"(?<=[\x16\x36])\x0a(?=\x28)", b"\0", honest)  # Thrift's null count: 5, now 0
-    with pytest.raises(ValueError, match="contradicts"):
-        table(lying).column("a")
+    try:
+        assert values(table(lying).column("a")) == [cell, None, None, None, None, None]
+    except ValueError as error:
+        assert "contradicts" in str(error)
 
 
 def test_parquet_with_a_damaged_name_is_refused(table, tmp_path):
     table(pa.table({"city": ["Rome"]}), "whole.parquet")
     with pytest.raises(ValueError, match=r"data\.csv"):
         table((tmp_path / "whole.parquet").read_bytes().replace(b"city", b"ci\xfft"))
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        ("a,b\nx,1\ny,3\nAverage,2\n", ["x", "y", "Average"]),
+        ("a,b\nx,1\ny,3\nTotal,4\n", ["x", "y", "Total"]),
+        ("a,b\n,\nx,1\n , \n\ny,3\n,\n\n", [None, "x", None, "y", None]),
+        ("a,b\nx,1\n,\n,\n,\n", ["x"]),
+        ("a\n\nx\n\ny\n\n\n", [None, "x", None, "y"]),
+        ('a\nx\n""\n""\n\n', ["x", None, None]),
+    ],
+)
+def test_every_row_is_kept_when_asked(table, content, expected):
+    assert values(table(content, every_row=True).column("a", "category")) == expected
+
+
+def test_a_grade_called_average_is_no_total(table):
+    assert table("grade,n\nGood,60\nPoor,70\nAverage,80\n").n_rows == 3
+    assert table("grade,n\nGood,60\nPoor,71\nFair,80\nAverage,70.3\n").n_rows == 3
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["AABB", "AaBb", "aabb"],
+        ["aB3x", "Ab3X", "yes", "YES"],
+        ["AA/BB", "Aa/Bb", "aa/bb"],
+        ["mRNA", "MRNA"],
+    ],
+)
+def test_a_column_that_uses_letter_case_keeps_it(column, cells):
+    assert values(column(cells).column("x")) == cells
+    assert values(column(cells).column("x", levels=cells[:1])) == cells
+
+
+def test_plain_variants_merge_only_where_nothing_says_otherwise(table, column):
+    cells = ["Bank of Rome", "BANK OF ROME", "bank of rome", "Bank of Rome", "McCoy"]
+    assert column(cells).column("x").levels == ["Bank of Rome", "McCoy"]
+    assert values(column(cells).column("x", "category")) == cells
+    assert values(table(pa.table({"x": cells})).column("x")) == cells
+
+
+def test_listed_spellings_are_missing_in_place_of_the_usual_ones(table):
+    content = "land,n,m\nNA,-999.0,1\n-,NA,-\nna,5,3\n"
+    for options in ({"missing": ["-", "-999"]}, {"remembered": {"missing": ["-", "-999"]}}):
+        sheet = table(content, **options)
+        assert values(sheet.column("land", "category")) == ["NA", None, "na"]
+        assert values(sheet.column("n")) == [None, None, 5]
+        assert values(sheet.column("m")) == [1, None, 3]
+    assert values(table(pa.table({"n": [-999, 5]}), missing=["-999"]).column("n")) == [None, 5]
+
+
+@pytest.mark.parametrize("cell", ["1960-03", "1960/03", "03/1960", "Mar 1960", "March 1960"])
+def test_months_are_dates(column, cell):
+    assert values(column([cell]).column("x")) == [datetime(1960, 3, 1)]
+
+
+def test_months_may_name_columns(table):
+    assert table("land,2020-01,2020-02\nChad,3,1\n").names == ["land", "2020-01", "2020-02"]
+
+
+@pytest.mark.parametrize(
+    "years",
+    [
+        range(1940, 2000),
+        range(1920, 2006),
+        range(1928, 1966),
+        range(1930, 2026),
+        range(1995, 2031),
+        range(2024, 2055),
+        [1955],
+        [1935, 1955, 1980],
+        [2028, 2036, 2054],
+        [2001, 2024],
+    ],
+    ids=str,
+)
+def test_two_digit_years_find_their_century(years):
+    last_year = last_year_of({year % 100 for year in years}, 2026)
+    assert last_year - 100 < min(years) <= max(years) <= last_year
+
+
+def test_what_a_table_showed_reads_a_later_row(table):
+    first = table("born;n\n24/3/55;0,5\n25/3/85;2\n")
+    assert values(first.column("born")) == [datetime(1955, 3, 24), datetime(1985, 3, 25)]
+    assert "1955 to 1985" in first.notes[0]
+    later = table("BORN;n\n2/3/30;1.234\n", remembered=first.notation)
+    assert values(later.column("born")) == [datetime(1930, 3, 2)]
+    assert values(later.column("n")) == [1234]
+    other = table("born,n\n3/24/55,1.234\n", remembered=first.notation)
+    assert values(other.column("born")) == [datetime(1955, 3, 24)]
+    assert values(other.column("n")) == [1.234]
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["0", "1", "2"] * 40 + ["3+"],
+        [*map(str, range(12)), "12 or more", "<1"],
+        [*map(str, range(70)), *(f"PC {n}" for n in range(20)), "LINE"],
+        [*map(str, range(300)), "V57", "E888"],
+    ],
+)
+def test_codes_that_are_mostly_numbers_are_categories(column, cells):
+    sheet = column(cells)
+    assert values(sheet.column("x")) == cells
+    assert "as categories" in sheet.notes[0]
+
+
+@pytest.mark.parametrize("n_rows", [1, 30_000])
+def test_windows_1252_is_read_with_a_note(table, n_rows):
+    sheet = table(("a,b\n" + "1,e\n" * n_rows + "1,Nîmes\n").encode("cp1252"))
+    assert sheet.column("b").levels == ["Nîmes", "e"]
+    assert "Windows-1252; if 'Nîmes' is wrong" in sheet.notes[0]
+
+
+def test_a_named_encoding_or_separator_is_obeyed(table):
+    assert values(table("a\nŁódź\n".encode("cp1250"), encoding="cp1250").column("a")) == ["Łódź"]
+    assert values(table("  w   h\n  1  20 \n 13   4\n", separator=" ").column("h")) == [20, 4]
+    assert table("full name\nAnn Lee\nBo Wu\n").n_rows == 2
+
+
+@pytest.mark.parametrize("unit", ["s", "ms", "us", "ns"])
+def test_durations_in_parquet_are_seconds(table, unit):
+    waits = pa.array([timedelta(seconds=90), None], pa.duration(unit))
+    sheet = table(pa.table({"nested": [{"wait": 1}, None], "n": [90, 1], "wait": waits}))
+    assert values(sheet.column("wait")) == [90, None]
+    assert values(sheet.column("n")) == [90, 1]
+
+
+@pytest.mark.parametrize("form", ["csv", "parquet"])
+def test_a_wide_table_takes_no_query_for_each_column(tmp_path, monkeypatch, form):
+    monkeypatch.setattr("fernwood._io.tables.database.Database", None)
+    columns = {
+        f"g{n}": [[n, 0.5], ["AA", "AG"], [date(2024, 1, 31)] * 2][n % 3] for n in range(900)
+    }
+    write = pq.write_table if form == "parquet" else pytest.importorskip("pyarrow.csv").write_csv
+    write(pa.table(columns), tmp_path / "wide")
+    sheet = open_table(tmp_path / "wide")
+    found = [values(sheet.column(name)) for name in sheet.names]
+    assert found[-3:] == [[897, 0.5], ["AA", "AG"], [datetime(2024, 1, 31)] * 2]

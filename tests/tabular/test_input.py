@@ -89,7 +89,10 @@ def test_dates_mean_the_same_in_any_unit_and_library():
         (pd.DataFrame({"a": pd.to_datetime([0, 1]), "b": [1, 2]}), "'a' holds dates"),
         (pd.DataFrame({"a": [1, 2], "b": [1, np.inf]}), "infinity, in row 1 of column 'b'"),
         (pd.DataFrame({"b": [1, 2], "a": [1, 2]}), "same order"),
-        (pd.DataFrame({"a": [], "b": []}), "at least one row"),
+        (pd.DataFrame({"a": [], "c": []}), "should match"),
+        ({"a": 1}, "no 'b'"),
+        ({"a": [1, 2], "b": [1]}, "same length"),
+        ({"a": [1, 2], "b": 1}, "same length"),
     ],
 )
 def test_a_table_that_does_not_suit_the_model(X, message):

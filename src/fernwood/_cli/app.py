@@ -1,10 +1,13 @@
 """The `fernwood` command. Commands import the library when they run, so that `--help` is quick."""
 
+import io
 import sys
 import warnings
-from typing import Annotated
+from collections import Counter
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 from .._io.extras import MissingExtraError
 from . import createsamples, opencv_flags, traincascade
@@ -22,6 +25,18 @@ from .train import train
 from .train_detector import train_detector
 from .train_segmenter import train_segmenter
 
+
+class _Command(TyperCommand):
+    """Refuses two values for an option that takes one, where Typer would drop the first."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        *_, given = self.make_parser(ctx).parse_args(list(args))
+        for option, count in Counter[Any](given).items():
+            if count > 1 and not (option.multiple or option.is_flag):
+                raise ValueError(f"{option.opts[0]} takes one value, but is given {count} times.")
+        return super().parse_args(ctx, args)
+
+
 app = typer.Typer(
     add_completion=False,
     no_args_is_help=True,
@@ -31,7 +46,8 @@ app = typer.Typer(
 )
 _ON_IMAGES = (train_detector, detect, train_segmenter, segment, track)
 for command in (train, evaluate, predict, describe, compare, export, *_ON_IMAGES, demo):
-    app.command(short_help=command.__doc__)(command)  # or the list of commands cuts it short
+    # Without `short_help`, the list of commands cuts the description short.
+    app.command(cls=_Command, short_help=command.__doc__)(command)
 for tool, flags in (
     (createsamples.createsamples, createsamples.FLAGS),
     (traincascade.traincascade, traincascade.FLAGS),
@@ -62,6 +78,8 @@ def _options(
 
 def main() -> None:
     """Run a command. A user's mistake gets one sentence, and no traceback."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # its encoding may lack a label's letters
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: tell(f"Warning: {message}")

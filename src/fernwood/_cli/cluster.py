@@ -31,7 +31,8 @@ def train_on_cluster(
         raise ValueError(
             f"--cluster cannot train --model {choices.model}; choose forest, extra-trees or ferns."
         )
-    folder = Folder(path, conventions.decimal, conventions.date_order)
+    conventions = conventions.checked()
+    folder = Folder(path, conventions.decimal, conventions.date_order, conventions.missing)
     options.check_output(output, *folder.files)
     for name in dict.fromkeys(_columns_in_folder_names(folder.files, path)):
         if name not in folder.sheet.names:
@@ -41,7 +42,7 @@ def train_on_cluster(
                     "without partitioning by it."
                 )
             tell(f"Left out {name!r}, which is in the names of folders and not in the files.")
-    with _connected(address) as client:
+    with _connected(address) as client, tables.naming_options():
         start = time.perf_counter()
         estimator, task, n_rows = _fit(folder, choices, client)
         return Trained(estimator, task, n_rows, time.perf_counter() - start, None)
@@ -85,7 +86,7 @@ def _columns_in_folder_names(files: list[Path], folder: Path) -> list[str]:
 
 
 def _read(path: Path, mark: str | None, readings: tuple[Any, Any]) -> tuple[Table, Table, None]:
-    sheet = open_file(path, mark)
+    sheet = open_file(path, mark, readings[0].notation.get("missing"))
     X, y = (reading.read(sheet) for reading in readings)
     rows = np.flatnonzero(~np.any([is_missing(column) for column in y.columns.values()], axis=0))
     return X.take(rows), y.take(rows), None

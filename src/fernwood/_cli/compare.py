@@ -28,6 +28,9 @@ def compare(
     separator: options.Separator = None,
     decimal: options.Decimal = None,
     date_order: options.DateOrder = None,
+    encoding: options.Encoding = None,
+    missing: options.Missing = None,
+    sheet: options.Sheet = None,
     as_json: options.AsJson = False,
 ) -> None:
     """Rank several kinds of model on a table."""
@@ -42,23 +45,24 @@ def compare(
         raise ValueError(
             f"--test replaces the folds of --{'groups' if groups else 'folds'}; {remedy}."
         )
-    with tables.reading(table, separator, decimal, date_order) as sheet:
-        targets, codes = tables.find_all(sheet, [target]), tables.find_all(sheet, categorical)
+    conventions = options.Conventions(separator, decimal, date_order, encoding, missing, sheet)
+    with tables.reading(table, conventions) as opened:
+        targets, codes = tables.find_all(opened, [target]), tables.find_all(opened, categorical)
         if len(targets) > 1:
             raise ValueError("compare takes one target; run it once for each.")
-        y, chosen_task = tables.training_targets(sheet, targets, task, codes)
-        left_out = [*targets, *tables.find_all(sheet, ignore)]
-        left_out += [sheet.find(groups)] if groups else []
-        rows = tables.rows_with_targets(sheet, y)
-        X, y = tables.training_features(sheet, left_out, codes).take(rows), y.take(rows)
-        members = tables.group_numbers(sheet, groups, rows) if groups else None
+        y, chosen_task = tables.training_targets(opened, targets, task, codes)
+        left_out = [*targets, *tables.find_all(opened, ignore)]
+        left_out += [opened.find(groups)] if groups else []
+        rows = tables.rows_with_targets(opened, y)
+        X, y = tables.training_features(opened, left_out, codes).take(rows), y.take(rows)
+        members = tables.group_numbers(opened, groups, rows) if groups else None
 
     known = learn_columns(X, y, chosen_task == options.Task.CLASSIFICATION)
     examples = Examples.of(known, X, y)
     judge: Examples | Folds
     if test:
-        with tables.reading(test, separator, decimal, date_order) as sheet:
-            held_out = tables.labelled_rows(known, sheet, None)
+        with tables.reading(test, conventions, known) as opened:
+            held_out = tables.labelled_rows(known, opened, None)
         judge = Examples.of(known, *held_out)
     else:
         judge = split_rows(known, examples.y, folds or 5, members)

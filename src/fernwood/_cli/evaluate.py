@@ -25,6 +25,9 @@ def evaluate(
     separator: options.Separator = None,
     decimal: options.Decimal = None,
     date_order: options.DateOrder = None,
+    encoding: options.Encoding = None,
+    missing: options.Missing = None,
+    sheet: options.Sheet = None,
     images: options.BoxesImages = None,
     label: options.BoxesLabel = None,
     min_overlap: Annotated[
@@ -53,12 +56,13 @@ def evaluate(
         settings["false_counts"] = scanning.numbers(false_counts, int, "--false-counts", "10,50")
     if curve:
         options.check_output(curve, model, data, flag="--curve")
+    conventions = options.Conventions(separator, decimal, date_order, encoding, missing, sheet)
     loaded = fw.load(model)
     report: dict[str, Any]
     options.require_kind(loaded, model, "table", "detector", "segmenter")
     if options.kind_of(loaded) == "segmenter":
         kind = f"{model} is a pixel forest"
-        _refuse(kind, target=target, separator=separator, decimal=decimal, date_order=date_order)
+        _refuse(kind, target=target, **conventions._asdict())
         _refuse(kind, images=images, label=label, curve=curve, **settings)
         if labels is None and not data.is_dir():
             raise ValueError(f"{kind}; give the images and then their labels.")
@@ -67,14 +71,15 @@ def evaluate(
         raise ValueError(f"{model} is not a pixel forest; leave out {labels}.")
     elif options.kind_of(loaded) == "detector":
         kind = f"{model} is a detector"
-        _refuse(kind, target=target, separator=separator, decimal=decimal, date_order=date_order)
+        _refuse(kind, target=target, **conventions._asdict())
         report = _on_boxes(loaded, data, images, label, curve, settings)
     else:
+        from ..tabular._model import learned_by
         from . import tables
 
         _refuse(f"{model} is not a detector", images=images, label=label, curve=curve, **settings)
-        with tables.reading(data, separator, decimal, date_order) as sheet:
-            X, y = tables.labelled_rows_for(loaded, sheet, target)
+        with tables.reading(data, conventions, learned_by(loaded)) as opened:
+            X, y = tables.labelled_rows_for(loaded, opened, target)
         report = fw.evaluate(loaded, X, y)
     show(report, as_json)
 

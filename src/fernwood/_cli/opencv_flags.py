@@ -21,7 +21,7 @@ def parse(words: list[str], defaults: dict[str, Any]) -> SimpleNamespace:
     """A default gives its flag's type: `Path` itself for a file, and False for a switch."""
     names = {name.lower(): name for name in defaults}
     values = {name: None if value is Path else value for name, value in defaults.items()}
-    waiting, ignored = words[::-1], []
+    waiting, ignored, given = words[::-1], [], set()
     while waiting:
         word = waiting.pop()
         name = names.get(flag[1].lower()) if (flag := _FLAG.fullmatch(word)) else None
@@ -31,7 +31,10 @@ def parse(words: list[str], defaults: dict[str, Any]) -> SimpleNamespace:
             values[name] = True
         elif not waiting or _FLAG.fullmatch(waiting[-1]):
             raise ValueError(f"-{name} needs a value.")
+        elif name in given:
+            raise ValueError(f"-{name} takes one value, but is given twice.")
         else:
+            given.add(name)
             values[name] = _value(name, waiting.pop(), defaults[name])
     if ignored:
         warn(f"Ignored, as OpenCV does: {' '.join(ignored)}")

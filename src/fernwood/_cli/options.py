@@ -6,6 +6,7 @@ from typing import Annotated, Any, NamedTuple
 
 from typer import Argument, Option
 
+_SEPARATORS = {"tab": "\t", r"\t": "\t", "space": " "}
 _USES = {
     "table": "a model for tables; use fernwood predict",
     "detector": "a detector; use fernwood detect",
@@ -25,6 +26,29 @@ class Conventions(NamedTuple):
     separator: str | None
     decimal: str | None
     date_order: str | None
+    encoding: str | None
+    missing: list[str] | None
+    sheet: str | None
+
+    def checked(self) -> "Conventions":
+        """As the readers take them."""
+        separator = _SEPARATORS.get((self.separator or "").lower(), self.separator)
+        if separator is not None and (len(separator) != 1 or separator in '"\r\n'):
+            raise ValueError(
+                f"--separator takes one character such as ';', or tab or space, not {separator!r}."
+            )
+        if self.decimal not in (None, ".", ","):
+            raise ValueError(f"--decimal takes '.' or ',', not {self.decimal!r}.")
+        if self.date_order not in (None, "dmy", "mdy"):
+            raise ValueError(f"--date-order takes dmy or mdy, not {self.date_order!r}.")
+        try:
+            "".encode("utf-8" if self.encoding is None else self.encoding)
+        except (LookupError, UnicodeError):
+            raise ValueError(
+                f"--encoding takes a name such as utf-8 or cp1251, not {self.encoding!r}."
+            ) from None
+        missing = self.missing and [one for listed in self.missing for one in listed.split(",")]
+        return self._replace(separator=separator, missing=missing)
 
 
 def columns(purpose: str) -> Any:
@@ -43,7 +67,7 @@ BoxesLabel = Annotated[
     str | None, Option(metavar="CLASS", help="The class to find, if the boxes have several.")
 ]
 ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A saved model.")]
-TableFile = Annotated[Path, Argument(metavar="TABLE", help="A CSV, gzipped CSV or Parquet file.")]
+TableFile = Annotated[Path, Argument(metavar="TABLE", help="A CSV, Excel or Parquet file.")]
 AsJson = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 Footage = Annotated[list[Path], Argument(metavar="INPUT...", help="Images, folders or videos.")]
 RowsFile = Annotated[
@@ -60,6 +84,16 @@ Separator = Annotated[
 Decimal = Annotated[str | None, Option(metavar="MARK", help="The decimal mark: '.' or ','.")]
 DateOrder = Annotated[
     str | None, Option(metavar="ORDER", help="What 01/02/2024 means: dmy or mdy.")
+]
+Encoding = Annotated[
+    str | None, Option(metavar="NAME", help="If it is not UTF-8, UTF-16 or Windows-1252.")
+]
+Missing = Annotated[
+    list[str] | None,
+    Option(metavar="TEXT", help="What stands for no value, such as NA,-999; '' for nothing."),
+]
+Sheet = Annotated[
+    str | None, Option(metavar="NAME", help="A workbook's sheet; by default, the first.")
 ]
 
 

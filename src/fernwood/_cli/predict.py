@@ -28,10 +28,14 @@ def predict(
     separator: options.Separator = None,
     decimal: options.Decimal = None,
     date_order: options.DateOrder = None,
+    encoding: options.Encoding = None,
+    missing: options.Missing = None,
+    sheet: options.Sheet = None,
 ) -> None:
     """Write a prediction for each row of a table, as CSV."""
     from .._io.atomic import replacing
     from .._io.csv_writer import write_csv
+    from ..tabular._model import learned_by
     from . import tables
 
     if output:
@@ -48,8 +52,9 @@ def predict(
         raise ValueError(
             f"{model} gives no intervals; train a regression forest with --set quantiles=True."
         )
-    with tables.reading(table, separator, decimal, date_order) as sheet:
-        X = tables.features_for(estimator, sheet)
+    conventions = options.Conventions(separator, decimal, date_order, encoding, missing, sheet)
+    with tables.reading(table, conventions, learned_by(estimator), every_row=True) as opened:
+        X = tables.features_for(estimator, opened)
     header, columns = _predictions(estimator, X, probabilities)
     if interval is not None:
         header += [f"{header[0]}_low", f"{header[0]}_high"]

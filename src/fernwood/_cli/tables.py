@@ -11,21 +11,39 @@ from .._io.columns import Categories, Column, Table, is_missing, kind_of
 from .._io.tables import Sheet, open_table
 from ..tabular._model import Fitted, learned_by
 from ..tabular._schema import Schema
+from .options import Conventions
 from .terminal import tell
 
+_MOST_NOTES = 50
 _MOST_NUMBERED_CLASSES = 30
 _FEWEST_ROWS_FOR_AN_ID = 20
 
 
 @contextmanager
 def reading(
-    path: Path, separator: str | None, decimal: str | None, date_order: str | None
+    path: Path, conventions: Conventions, fitted: Fitted | None = None, *, every_row: bool = False
 ) -> Iterator[Sheet]:
     """An open table. Afterwards the user is told what was done on their behalf."""
-    sheet = open_table(path, separator=separator, decimal=decimal, date_order=date_order)
-    yield sheet
-    for note in sheet.notes:
+    remembered = fitted.schema.remembered if fitted else None
+    with naming_options():
+        given = conventions.checked()._asdict()
+        sheet = open_table(path, **given, remembered=remembered, every_row=every_row)
+        yield sheet
+    for note in sheet.notes[:_MOST_NOTES]:
         tell(note)
+    if len(sheet.notes) > _MOST_NOTES:
+        tell(f"There are {len(sheet.notes) - _MOST_NOTES:,} more such notes on {path}.")
+
+
+@contextmanager
+def naming_options() -> Iterator[None]:
+    """Adds to a reader's error the option that cures it, which the commands on tables have."""
+    try:
+        yield
+    except ValueError as error:
+        if option := getattr(error, "option", None):
+            raise ValueError(f"{error} {option}") from None
+        raise
 
 
 def find_all(sheet: Sheet, names: Sequence[str] | None) -> list[str]:
@@ -47,7 +65,8 @@ def training_features(
     for name, column in columns.items():
         if name not in sheet.units and _names_the_rows(column):
             tell(f"Column {name!r} seems to name the rows; leave it out with --ignore.")
-    return Table(columns, {name: sheet.units[name] for name in columns if name in sheet.units})
+    units = {name: sheet.units[name] for name in columns if name in sheet.units}
+    return Table(columns, units, sheet.notation)
 
 
 def _names_the_rows(column: Column) -> bool:
@@ -79,12 +98,20 @@ def training_targets(
 def _target(sheet: Sheet, name: str, task: str | None, is_categorical: bool) -> Column:
     if task == "regression":
         return sheet.column(name, "number")
+    n_notes = len(sheet.conventions.notes)
     try:
-        return sheet.column(name, "category" if is_categorical else None)
+        column = sheet.column(name, "category" if is_categorical else None)
     except ValueError:
         if task is None:
             raise
-        return sheet.column(name, "category")  # classes such as 1, 2 and "3+"
+        column = sheet.column(name, "category")  # classes such as 1, 2 and "other"
+    if isinstance(column, Categories):
+        if is_missing(column).any():
+            sheet.refuse_doubtful_classes(name)
+        if len(column.levels) == 1:  # so spellings that were merged are the classes
+            del sheet.conventions.notes[n_notes:]
+            return sheet.column(name, "category")
+    return column
 
 
 def _suggested_task(column: Column) -> str:
@@ -123,8 +150,7 @@ def _as_classes(sheet: Sheet, name: str, column: Column) -> Categories:
 
 def group_numbers(sheet: Sheet, name: str, rows: np.ndarray) -> np.ndarray:
     """The group of each of `rows`."""
-    members = sheet.column(name, "category")
-    assert isinstance(members, Categories)
+    members = sheet.categories(name, None, merges=True)
     if (lacking := rows[members.codes[rows] < 0]).size:
         raise ValueError(
             f"{sheet.path}, {sheet.locate(lacking[0])}: the row has no {name!r}; give it one."
@@ -154,7 +180,24 @@ def _features(schema: Schema, sheet: Sheet, targets: Collection[str]) -> Table:
         columns[name] = sheet.column(header, kind, levels or None)
         if unit := sheet.units.get(sheet.find(header)):
             units[name] = unit
+        if (unit == "%") != (schema.units.get(name) == "%") and kind == "number":
+            _refuse_shares(sheet, header, columns[name], schema, is_percent=unit == "%")
     return Table(columns, units)
+
+
+def _refuse_shares(
+    sheet: Sheet, header: str, values: Any, schema: Schema, is_percent: bool
+) -> None:
+    """A workbook holds 0.12 where it shows 12%, and where a CSV file of it has 12%."""
+    if is_percent:
+        differs = schema.remembered.get("separator") == ""
+    else:
+        differs = sheet.source.separator == "" and 0 < np.nanmax(np.abs(values), initial=0) <= 1
+    if differs:
+        raise ValueError(
+            f"{sheet.path}: column {header!r} is a percentage in only one of this table and the "
+            "training table, since a workbook holds 12% as 0.12; save both in the same format."
+        )
 
 
 def labelled_rows_for(

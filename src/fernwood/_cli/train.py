@@ -41,10 +41,14 @@ def train(
     separator: options.Separator = None,
     decimal: options.Decimal = None,
     date_order: options.DateOrder = None,
+    encoding: options.Encoding = None,
+    missing: options.Missing = None,
+    sheet: options.Sheet = None,
     as_json: options.AsJson = False,
 ) -> None:
     """Train a model on a table and save it."""
     from .._report.text import Report, counted
+    from ..tabular._model import learned_by
     from . import tables
     from .cluster import train_on_cluster
     from .training import Choices, train_on_file
@@ -58,7 +62,7 @@ def train(
     if test and not test.exists():
         raise ValueError(f"{test} does not exist; check --test.")
     choices = Choices(model, settings or [], target, task, categorical, ignore)
-    conventions = options.Conventions(separator, decimal, date_order)
+    conventions = options.Conventions(separator, decimal, date_order, encoding, missing, sheet)
     if cluster:
         trained = train_on_cluster(cluster, table, choices, output, conventions)
     else:
@@ -79,8 +83,8 @@ def train(
         facts["n_inliers"] = int(estimator.inlier_mask_.sum())
         texts.append(f"Inliers: {facts['n_inliers']:,} of {counted(n_rows, 'row')}")
     if test:
-        with tables.reading(test, *conventions) as sheet:
-            labelled = tables.labelled_rows_for(estimator, sheet, None)
+        with tables.reading(test, conventions, learned_by(estimator)) as opened:
+            labelled = tables.labelled_rows_for(estimator, opened, None)
         facts["test"] = fw.evaluate(estimator, *labelled)
         texts.append(f"On {test}:\n{facts['test']}")
     if texts or as_json:

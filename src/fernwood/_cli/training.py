@@ -35,7 +35,7 @@ def train_on_file(
     if groups and choices.model not in (Model.FOREST, Model.EXTRA_TREES, Model.BAGGING):
         raise ValueError(f"--groups sets how bags are drawn, and --model {choices.model} has none.")
     task = choices.task or (options.Task.REGRESSION if choices.model == Model.RANSAC else None)
-    with tables.reading(path, *conventions) as sheet:
+    with tables.reading(path, conventions) as sheet:
         targets = tables.find_all(sheet, choices.target)
         codes = tables.find_all(sheet, choices.categorical)
         y, task = tables.training_targets(sheet, targets, task, codes)

@@ -1,7 +1,7 @@
 """Typed columns in memory: what table files and data frames are both turned into."""
 
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, TypedDict
 
 import numpy as np
 
@@ -23,12 +23,24 @@ class Categories:
 Column = np.ndarray | Categories
 
 
+class Notation(TypedDict, total=False):
+    """How a training table wrote its values. A model saves it, to read later tables alike."""
+
+    separator: str | None  # "" for a workbook
+    decimal: str
+    missing: list[str]  # as the user listed them
+    date_orders: dict[str, str]  # by column
+    last_years: dict[str, int]  # by column: where the century of its two-digit years ends
+    text_columns: list[str]  # a data frame's, that were read as numbers or dates
+
+
 @dataclass(frozen=True)
 class Table:
     """Named columns of one length. Estimators take it wherever they take a data frame."""
 
     columns: dict[str, Column]
     units: dict[str, str] = field(default_factory=dict)  # of numbers that were written with one
+    notation: Notation = field(default_factory=Notation)
 
     def __len__(self) -> int:
         return len(next(iter(self.columns.values()), ()))
@@ -44,6 +56,7 @@ class Table:
                 for name, column in self.columns.items()
             },
             self.units,
+            self.notation,
         )
 
 

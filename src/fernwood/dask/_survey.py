@@ -1,7 +1,8 @@
 """A first pass over the partitions, to agree on the columns, levels and classes of them all."""
 
 import functools
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -11,11 +12,12 @@ from scipy.sparse import issparse
 from sklearn.base import is_classifier
 
 from .._engine.arrays import require
-from .._io.columns import Kind
+from .._io.columns import Kind, kind_of
 from ..tabular._frames import categorize
 from ..tabular._model import TableModel, TrainingSet
 from ..tabular._outputs import HEAVIEST, MOST_CLASSES, Outputs, class_weights, row_weights
 from ..tabular._schema import Schema
+from ..tabular._text_columns import LevelCounts, TextJudge, TextValues, judge_text
 from ._workers import Workers, shipped, task
 
 _CHANGED = "A partition changed between two readings; persist the data, or seed what makes it."
@@ -27,10 +29,10 @@ class PartitionCoder(NamedTuple):
     categorical_features: Any
     is_classifier: bool
 
-    def code(self, partition: tuple[Any, Any, Any]) -> TrainingSet:
+    def code(self, partition: tuple[Any, Any, Any], judge: TextJudge) -> TrainingSet:
         X, y, sample_weight = partition
         require(not issparse(X), "Partitions cannot be sparse; make them dense, or compute X.")
-        schema, matrix = Schema.learn(X, self.categorical_features)
+        schema, matrix = Schema.learn(X, self.categorical_features, judge)
         outputs, targets = Outputs.learn(y, len(matrix), self.is_classifier)
         weights = row_weights(sample_weight, len(matrix))
         return TrainingSet(schema, outputs, matrix, targets, weights, np.flatnonzero(weights))
@@ -43,13 +45,14 @@ class Coding(NamedTuple):
     schema: Schema
     outputs: Outputs
     class_factors: np.ndarray | None
+    text_values: TextValues
 
     @property
     def width(self) -> int:
         return len(self.schema.kinds) + len(self.outputs.names) + 1
 
     def rows(self, partition: tuple[Any, Any, Any], n_rows: int) -> np.ndarray:
-        own = self.coder.code(partition)
+        own = self.coder.code(partition, lambda *_: self.text_values)
         require(len(own.X) == n_rows, _CHANGED)
         targets, weights = own.targets, own.weights
         if self.outputs.classes:
@@ -86,6 +89,7 @@ class _Findings(NamedTuple):
     has_values: np.ndarray  # of each column
     class_totals: np.ndarray
     has_weight: bool
+    texts: dict[int, LevelCounts]  # of the columns of plain text
 
 
 def survey(model: TableModel, partitions: Sequence[Delayed], workers: Workers) -> SurveyedTable:
@@ -96,10 +100,12 @@ def survey(model: TableModel, partitions: Sequence[Delayed], workers: Workers) -
     require(found, "There are no rows to learn from; every partition is empty.")
     has_weight = any(one.has_weight for one in found)
     require(has_weight, "Every row has a weight of zero; at least one needs more.")
-    schema, outputs = _common_schema(found), _common_outputs([one.outputs for one in found])
+    schema, text_values = _common_schema(found)
+    outputs = _common_outputs([one.outputs for one in found])
     if not model.__sklearn_tags__().target_tags.multi_output:
         model._one_output(np.empty((0, len(outputs.names))))
-    coding = Coding(coder, schema, outputs, _class_factors(model._class_weight(), outputs, found))
+    class_factors = _class_factors(model._class_weight(), outputs, found)
+    coding = Coding(coder, schema, outputs, class_factors, text_values)
     shipped_coding = shipped(coding)
     blocks = [
         task(Coding.rows, shipped_coding, partition, one.n_rows)
@@ -113,25 +119,41 @@ def _inspect(coder: PartitionCoder, partition: tuple[Any, Any, Any]) -> _Finding
     X, y, _ = partition
     if not issparse(X) and len(X) == len(y) == 0:
         return None
-    data = coder.code(partition)
+    texts: dict[int, LevelCounts] = {}
+
+    def put_off(columns: Mapping[int, LevelCounts], _: list[str]) -> TextValues:
+        """Alone, a partition might take for numbers the few codes that it holds."""
+        texts.update(columns)
+        return TextValues({}, {}, {})
+
+    data = coder.code(partition, put_off)
     totals = np.zeros(data.outputs.width)
     if coder.is_classifier:
         np.add.at(totals, data.targets, data.weights[:, None])
     has_values = ~np.isnan(data.X).all(axis=0)
-    return _Findings(data.schema, data.outputs, len(X), has_values, totals, len(data.kept) > 0)
+    has_weight = len(data.kept) > 0
+    return _Findings(data.schema, data.outputs, len(X), has_values, totals, has_weight, texts)
 
 
-def _common_schema(found: list[_Findings]) -> Schema:
+def _common_schema(found: list[_Findings]) -> tuple[Schema, TextValues]:
     first = found[0].schema
     require(
         all(one.schema.labels == first.labels for one in found),
         "The partitions have different columns; give all the same ones, in the same order.",
     )
+    text = judge_text(_common_texts(found), first.labels)
     kinds: list[Kind] = []
     levels = []
     for index, name in enumerate(first.labels):
         # Where a column is empty, its type is an accident.
-        seen = sorted({one.schema.kinds[index] for one in found if one.has_values[index]})
+        read = kind_of(text.values[index][1]) if index in text.values else None
+        seen = sorted(
+            {
+                read if read and index in one.texts else one.schema.kinds[index]
+                for one in found
+                if one.has_values[index]
+            }
+        )
         require(
             len(seen) < 2,
             f"Column {name!r} is a {' in some partitions and a '.join(seen)} in others; "
@@ -139,8 +161,23 @@ def _common_schema(found: list[_Findings]) -> Schema:
         )
         kinds.append(seen[0] if seen else first.kinds[index])
         named = [level for one in found for level in one.schema.levels[index]]
-        levels.append(categorize(named).levels)
-    return replace(first, kinds=kinds, levels=levels)
+        levels.append([] if read else categorize(named).levels)
+    schema = replace(first, kinds=kinds, levels=levels)
+    return replace(
+        schema, units=text.units, notation=text.notation
+    ) if text.values else schema, text
+
+
+def _common_texts(found: list[_Findings]) -> dict[int, LevelCounts]:
+    totals: dict[int, Counter[Any]] = defaultdict(Counter)
+    for one in found:
+        for index, (levels, counts) in one.texts.items():
+            totals[index].update(dict(zip(levels, counts.tolist(), strict=True)))
+    texts = {}
+    for index, total in sorted(totals.items()):
+        levels = categorize(list(total)).levels
+        texts[index] = LevelCounts(levels, np.array([total[level] for level in levels]))
+    return texts
 
 
 def _common_outputs(found: list[Outputs]) -> Outputs:

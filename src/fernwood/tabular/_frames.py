@@ -11,6 +11,10 @@ import numpy as np
 from .._io.columns import Categories, Column
 
 
+class Text(Categories):
+    """A column that nobody called categorical, so that it may yet hold numbers or dates."""
+
+
 def as_frame(data: Any) -> nw.DataFrame[Any] | None:
     """A pandas, Polars or Arrow table behind one interface; None for anything else."""
     if isinstance(data, np.ndarray | list | tuple):
@@ -29,14 +33,18 @@ def column_of(series: nw.Series[Any], is_categorical: bool) -> Column:
         raise TypeError(f"Column {series.name!r} holds {dtype}, which trees cannot split.")
     if dtype == nw.Datetime and dtype.time_zone:  # type: ignore[attr-defined]
         series = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
+    # NumPy converts these, since Arrow refuses a cast that rounds.
     if dtype in (nw.Datetime, nw.Date):
-        return series.cast(nw.Datetime("us")).to_numpy().astype("datetime64[us]")
+        moments = series.cast(nw.Datetime("us")) if dtype == nw.Date else series
+        return moments.to_numpy().astype("datetime64[us]")
+    if dtype.is_integer() and not is_categorical:
+        return np.asarray(series.to_numpy(), np.float64)
     if dtype == nw.Duration:
         return series.to_numpy() / np.timedelta64(1, "s")
     if not is_categorical and (dtype.is_numeric() or dtype == nw.Boolean):
         return np.asarray(series.cast(nw.Float64).to_numpy(), np.float64)
     is_categorical = is_categorical or dtype in (nw.Categorical, nw.Enum)
-    return column_of_objects(series.name, series.to_list(), is_categorical)
+    return column_of_objects(series.to_list(), is_categorical)
 
 
 def categorize(values: list[Any]) -> Categories:
@@ -58,22 +66,25 @@ def _level(value: Any) -> Any:
     return value if type(value) in (str, int, float, bool) else str(value)
 
 
-def column_of_objects(name: Any, values: list[Any], is_categorical: bool) -> Column:
+def column_of_objects(values: list[Any], is_categorical: bool) -> Column:
     if is_categorical:
         return categorize(values)
     present = [value for value in dict.fromkeys(values) if not is_missing(value)]
-    others = [
-        value for value in present if not isinstance(value, numbers.Real | Decimal | np.bool_)
-    ]
-    if not others:
-        return np.array([np.nan if is_missing(value) else value for value in values], np.float64)
-    if all(isinstance(value, datetime.date) for value in present):
-        return np.array(
-            [None if is_missing(value) else value for value in values], "datetime64[us]"
-        )
-    if len(others) < len(present):
-        raise ValueError(
-            f"Column {name!r} mixes numbers with other values such as {others[0]!r}; replace "
-            "those with NaN, or name the column in categorical_features."
-        )
-    return categorize(values)
+    if present and all(isinstance(value, datetime.timedelta | np.timedelta64) for value in present):
+        return np.array(_with_none(values), "timedelta64[us]") / np.timedelta64(1, "s")
+    if all(isinstance(value, numbers.Real | Decimal | np.bool_) for value in present):
+        return np.array(_with_none(values), np.float64)
+    if all(isinstance(value, datetime.date | np.datetime64) for value in present):
+        return np.array(list(map(_in_utc, _with_none(values))), "datetime64[us]")
+    column = categorize(values)
+    return Text(column.codes, column.levels)
+
+
+def _with_none(values: list[Any]) -> list[Any]:
+    return [None if is_missing(value) else value for value in values]
+
+
+def _in_utc(moment: Any) -> Any:
+    if getattr(moment, "tzinfo", None) is None:
+        return moment
+    return moment.astimezone(datetime.UTC).replace(tzinfo=None)

@@ -13,6 +13,7 @@ from .._engine.boosting.partitions import Division, Inputs
 from .._io.columns import Table
 from .._runtime.threads import on_one_thread
 from ._frames import as_frame
+from ._records import are_records, record_columns, record_frame
 from ._schema import Schema
 from .trees import DecisionTreeClassifier
 
@@ -31,7 +32,14 @@ def as_members_take_it(X: Any, schema: Schema, matrix: np.ndarray) -> Any:
         return X
     if issparse(X):
         return X if X.format in ("csr", "csc") else X.tocsr()
-    if set(schema.kinds) != {"number"}:
+    if are_records(X) and schema.names is not None:
+        if (frame := record_frame(X, schema.names)) is not None:
+            return frame
+        categorical = frozenset(np.flatnonzero(schema.n_levels).tolist())
+        return Table(
+            dict(zip(schema.names, record_columns(X, schema.names, categorical), strict=True))
+        )
+    if len(matrix) and set(schema.kinds) != {"number"}:
         raise ValueError("The members were fitted on categories or dates; pass a data frame.")
     return matrix
 
@@ -78,6 +86,8 @@ class ModelCells(NamedTuple):
 
     @on_one_thread()
     def apply(self, inputs: Inputs) -> np.ndarray:
+        if not len(inputs):  # which scikit-learn's estimators refuse
+            return np.empty(0, np.intp if self.n_cells else np.float64)
         if self.edges is not None:
             return np.searchsorted(self.edges, _response(self.model, inputs.table))
         predicted = np.reshape(self.model.predict(inputs.table), len(inputs))

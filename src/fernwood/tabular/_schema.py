@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
@@ -14,11 +15,17 @@ from sklearn.utils.validation import check_array, validate_data
 
 from .._engine.arrays import require
 from .._engine.sparse import Matrix
-from .._io.columns import Categories, Column, Kind, Table, kind_of
+from .._io.columns import Categories, Column, Kind, Notation, Table, kind_of
+from .._io.tables.cells import fold
+from .._io.tables.dates import ORDERS, POSIX_LAST_YEAR
+from .._io.tables.numbers import MARKS
 from .._warnings import warn
-from ._frames import as_frame, categorize, column_of, column_of_objects, is_missing
+from ._frames import Text, as_frame, categorize, column_of, column_of_objects
+from ._records import are_records, record_columns
+from ._text_columns import LevelCounts, TextJudge, judge_text, read_text
 
 _NO_CATEGORIES: frozenset[int] = frozenset()
+_NO_NUMBER = re.compile(r"could not convert string|not '(datetime\.\w+|Timestamp|NAType|NaTType)'")
 
 
 @dataclass(frozen=True)
@@ -29,16 +36,19 @@ class Schema:
     kinds: list[Kind]
     levels: list[list[Any]]  # of each column; empty unless it is categorical
     units: dict[str, str] = field(default_factory=dict)  # by name, as a table file wrote them
+    notation: Notation | None = field(default=None, compare=False)  # None in format 1
 
     @classmethod
-    def learn(cls, X: Any, categorical_features: Any) -> tuple["Schema", Matrix]:
-        """The schema of a training table, and its matrix."""
+    def learn(
+        cls, X: Any, categorical_features: Any, judge: TextJudge = judge_text
+    ) -> tuple["Schema", Matrix]:
+        """The schema of a training table, and its matrix. `judge` finds values among its text."""
         if isinstance(categorical_features, str) and categorical_features == "from_dtype":
             categorical_features = None  # scikit-learn's word for what happens here anyway
         if issparse(X):
             require(categorical_features is None, "A sparse X cannot have categorical_features.")
             matrix = number_matrix(X)
-            return cls(None, ["number"] * matrix.shape[1], [[]] * matrix.shape[1]), matrix
+            return cls(None, ["number"] * matrix.shape[1], [[]] * matrix.shape[1], {}, {}), matrix
         names = _names_of(X)
         chosen = _NO_CATEGORIES
         if categorical_features is not None:
@@ -46,18 +56,36 @@ class Schema:
             chosen = _find_columns(categorical_features, names, n_columns)
         columns = _read(X, chosen)
         if isinstance(columns, np.ndarray):
-            schema = cls(names, ["number"] * columns.shape[1], [[]] * columns.shape[1])
+            schema = cls(names, ["number"] * columns.shape[1], [[]] * columns.shape[1], {}, {})
             return schema, schema._without_infinity(columns)
         columns = [_as_categories(one) if i in chosen else one for i, one in enumerate(columns)]
+        texts = {i: LevelCounts.of(one) for i, one in enumerate(columns) if isinstance(one, Text)}
+        texts = {index: counts for index, counts in texts.items() if index not in chosen}
+        found = judge(texts, names or [f"x{index}" for index in range(len(columns))])
+        for index in texts:
+            if index in found.values:
+                columns[index] = found.read(index, _as_categories(columns[index]))
+            elif isinstance(X, list | tuple):
+                raise ValueError(
+                    f"Column {index} of X holds text such as {texts[index].levels[-1]!r}; name "
+                    "columns of text in categorical_features."
+                )
         levels = [column.levels if isinstance(column, Categories) else [] for column in columns]
-        units = X.units if isinstance(X, Table) else {}
-        schema = cls(names, [kind_of(column) for column in columns], levels, units)
+        written = X if isinstance(X, Table) else found
+        kinds = [kind_of(column) for column in columns]
+        schema = cls(names, kinds, levels, written.units, written.notation)
         return schema, schema._stack(columns)
 
     def encode(self, model: Any, X: Any) -> Matrix:
         """The matrix of a table to predict on, after checking it against the training table."""
         if self._takes_as_it_is(X):
             return self._without_infinity(X)
+        if are_records(X):
+            return self._stack(record_columns(X, self.labels, self._categorical))
+        if _is_empty(X):
+            if len(getattr(X, "shape", ())) == 2:
+                validate_data(model, X, reset=False, skip_check_array=True)
+            return np.empty((0, len(self.kinds)))
         if issparse(X):
             refuse_unless_sparse_is_taken(model, X)
             validate_data(model, X, reset=False, skip_check_array=True)
@@ -66,11 +94,7 @@ class Schema:
             return number_matrix(X)
         if isinstance(X, Table):
             for name, unit in X.units.items():
-                if self.units.get(name, unit).casefold() != unit.casefold():
-                    raise ValueError(
-                        f"Column {name!r} is in {unit!r}, but was in {self.units[name]!r} in "
-                        "training; convert it."
-                    )
+                self._check_unit(name, unit)
             return self._stack([X.columns[name] for name in self.labels])
         has_names = _names_of(X) is not None
         if has_names:
@@ -92,7 +116,7 @@ class Schema:
         narrow, cells = self.of_columns(np.array(columns)), np.asarray(grid).T
         return narrow._stack(
             [
-                column_of_objects("", list(own), kind == "category")
+                column_of_objects(list(own), kind == "category")
                 for own, kind in zip(cells, narrow.kinds, strict=True)
             ]
         )
@@ -101,7 +125,8 @@ class Schema:
         """The schema of some columns. It has no names if a column is there twice."""
         kinds, levels = [self.kinds[one] for one in columns], [self.levels[one] for one in columns]
         has_names = self.names is not None and len(set(columns)) == len(columns)
-        return Schema([self.labels[one] for one in columns] if has_names else None, kinds, levels)
+        names = [self.labels[one] for one in columns] if has_names else None
+        return Schema(names, kinds, levels, notation=self.notation)
 
     def check(self) -> None:
         """Raise ValueError unless a schema that was read from a file is whole."""
@@ -114,6 +139,15 @@ class Schema:
             )
             require(kind == "category" or not levels, "a column of numbers has levels")
             require(len(set(levels)) == len(levels), "a column has a level twice")
+        require(_is_sound(self.remembered), "its notation is damaged")
+
+    @functools.cached_property
+    def remembered(self) -> Notation:
+        """How to read text. Models of format 1 were trained with two-digit years in 1969-2068."""
+        if self.notation is not None:
+            return self.notation
+        dates = (name for name, kind in zip(self.labels, self.kinds, strict=True) if kind == "date")
+        return {"last_years": {fold(name): POSIX_LAST_YEAR for name in dates}}
 
     @functools.cached_property
     def labels(self) -> list[str]:
@@ -138,6 +172,13 @@ class Schema:
             and X.shape[1:] == (len(self.kinds),)
             and len(X) > 0
         )
+
+    def _check_unit(self, name: str, unit: str) -> None:
+        if unit and self.units.get(name, unit).casefold() != unit.casefold():
+            raise ValueError(
+                f"Column {name!r} is in {unit!r}, but was in {self.units[name]!r} in training; "
+                "convert it."
+            )
 
     def _stack(self, columns: Sequence[Column]) -> np.ndarray:
         matrix = np.empty((len(columns[0]), len(columns)), order="F")
@@ -164,18 +205,15 @@ class Schema:
         return numbers
 
     def _numbers(self, index: int, column: Column) -> np.ndarray:
-        kind, found = self.kinds[index], kind_of(column)
+        kind, name = self.kinds[index], self.labels[index]
         if isinstance(column, Categories):
-            if kind == "number" and not any(isinstance(level, str) for level in column.levels):
-                return np.array([*column.levels, np.nan], np.float64)[column.codes]
-            column = np.where(column.codes < 0, np.nan, 0.0)
-        elif found == "date":
+            column, unit = read_text(name, column, kind, self.remembered)
+            self._check_unit(name, unit)
+        assert isinstance(column, np.ndarray)
+        if (found := kind_of(column)) == "date":
             column = (column - np.datetime64(0, "us")) / np.timedelta64(1, "s")
         if found != kind and not np.isnan(column).all():
-            holds = "text" if found == "category" else f"{found}s"
-            raise ValueError(
-                f"Column {self.labels[index]!r} holds {holds}, but held {kind}s in training."
-            )
+            raise ValueError(f"Column {name!r} holds {found}s, but held {kind}s in training.")
         return column
 
     def _without_infinity(self, matrix: np.ndarray) -> np.ndarray:
@@ -194,6 +232,28 @@ def refuse_unless_sparse_is_taken(model: Any, X: Any) -> None:
             f"This {type(model).__name__} does not take sparse input; use X.toarray(), or a "
             "forest, bagging or AdaBoost of trees."
         )
+
+
+def _is_empty(X: Any) -> bool:
+    if isinstance(X, list | tuple):
+        return not X
+    shape = getattr(X, "shape", None)
+    return isinstance(shape, tuple) and len(shape) > 0 and type(shape[0]) is int and shape[0] == 0
+
+
+def _is_sound(notation: Any) -> bool:
+    if not isinstance(notation, dict):
+        return False
+    orders, years = notation.get("date_orders", {}), notation.get("last_years", {})
+    lists = notation.get("missing", []), notation.get("text_columns", [])
+    return (
+        notation.get("decimal", ".") in MARKS
+        and isinstance(orders, dict)
+        and all(order in ORDERS for order in orders.values())
+        and isinstance(years, dict)
+        and all(type(year) is int and 100 <= year <= 9999 for year in years.values())
+        and all(type(one) is list and all(type(text) is str for text in one) for one in lists)
+    )
 
 
 def _by_meaning(levels: list[Any]) -> dict[Any, int]:
@@ -225,9 +285,13 @@ def _read(X: Any, categorical: frozenset[int]) -> np.ndarray | list[Column]:
         if isinstance(X, np.ndarray) and X.dtype.kind == "M" and X.ndim == 2 and X.size:
             return list(X.astype("datetime64[us]").T)
         if not categorical:
-            return number_matrix(X)
+            try:
+                return number_matrix(X)
+            except (ValueError, TypeError) as error:
+                if not _NO_NUMBER.search(str(error)):
+                    raise
         return [
-            categorize(cells.tolist()) if index in categorical else _number_cells(cells)
+            categorize(cells.tolist()) if index in categorical else _array_column(cells)
             for index, cells in enumerate(_object_matrix(X).T)
         ]
     if 0 in frame.shape:
@@ -248,18 +312,16 @@ def number_matrix(X: Any) -> Matrix:
         matrix.sum_duplicates()
         return matrix
     kept = [np.float64, np.float32, np.int64, np.int32, np.uint8]
+    return check_array(X, dtype=kept, ensure_all_finite=False, input_name="X")
+
+
+def _array_column(cells: np.ndarray) -> Column:
     try:
-        return check_array(X, dtype=kept, ensure_all_finite=False, input_name="X")
-    except ValueError as error:
-        if "could not convert string" not in str(error):
+        return number_matrix(cells[:, None])[:, 0]
+    except (ValueError, TypeError) as error:
+        if not _NO_NUMBER.search(str(error)):
             raise
-        raise ValueError(f"X: {error}; name columns of text in categorical_features.") from None
-
-
-def _number_cells(cells: np.ndarray) -> np.ndarray:
-    if cells.dtype == object:
-        cells = np.array([np.nan if is_missing(cell) else cell for cell in cells], object)
-    return number_matrix(cells[:, None])[:, 0]
+    return column_of_objects(cells.tolist(), False)
 
 
 def _object_matrix(X: Any) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Table files (CSV, gzipped CSV, Parquet) as typed columns; see `docs/table-files.md`."""
+"""Table files (CSV, workbooks, Parquet) as typed columns; see `docs/table-files.md`."""
 
 from .sheet import Sheet, open_table
 

@@ -1,5 +1,6 @@
 """Which cells are one level: spellings within a file, and the levels that a model knows."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from decimal import Decimal
@@ -8,41 +9,44 @@ from typing import Any
 import numpy as np
 
 from ..columns import Categories
-from .cells import Cells, fold, is_missing, tidy
+from .cells import Cells, fold, tidy
 from .numbers import MARKS, parse_number
 
+_WORD = re.compile(r"[^\W\d_]+")
 
-def encode(cells: Cells, meanings: list[Any]) -> Categories:
-    """The column in which `cells.texts[i]` stands for `meanings[i]`, None being missing."""
+
+def encode(codes: np.ndarray, meanings: list[Any]) -> Categories:
+    """The column in which row `i` holds `meanings[codes[i]]`, None being missing."""
     levels = sorted(set(meanings) - {None}, key=lambda level: (isinstance(level, str), level))
     code_of = {level: code for code, level in enumerate(levels)}
-    codes = np.array([code_of.get(meaning, -1) for meaning in meanings], dtype=np.int32)
-    return Categories(codes[cells.codes], levels)
+    recoded = np.array([code_of.get(meaning, -1) for meaning in meanings], dtype=np.int32)
+    return Categories(recoded[codes], levels)
 
 
-def merge_spellings(cells: Cells) -> tuple[list[str | None], str | None]:
-    """Each text's commonest spelling, and a note if there was more than one."""
-    spellings: dict[str, Counter[str]] = defaultdict(Counter)
-    for text, count in zip(cells.texts, cells.counts().tolist(), strict=True):
-        if not is_missing(text):
-            spellings[fold(text)][text] += count
-    groups = [sorted(group, key=lambda text: (-group[text], text)) for group in spellings.values()]
-    merged = not _are_short_codes(cells.texts)
-    meaning = {text: group[0] if merged else text for group in groups for text in group}
-    note = None
-    if varied := [group for group in groups if len(group) > 1]:
-        usual, other = min(varied)[:2]
-        action = f"Read {other!r} as {usual!r}" if merged else f"Kept {other!r} and {usual!r} apart"
-        more = f", and likewise for {len(varied) - 1} more" if len(varied) > 1 else ""
-        note = f"{action} in column {cells.name!r}{more}."
-    return [meaning.get(text) for text in cells.texts], note
+def merge_spellings(cells: Cells, labels: set[str]) -> tuple[dict[str, str], str | None]:
+    """The commonest spelling of each of `labels` that has several, and a note if there are any."""
+    if not (variants := _variants(labels)):
+        return {}, None
+    counts: Counter[str] = Counter()
+    for text, count in zip(cells.texts, cells.counts.tolist(), strict=True):
+        counts[text] += count
+    groups = [sorted(group, key=lambda text: (-counts[text], text)) for group in variants]
+    usual, other = min(groups)[:2]
+    more = f", and likewise for {len(groups) - 1} more" if len(groups) > 1 else ""
+    where = f"in column {cells.name!r}{more}."
+    if _case_matters(labels):
+        return {}, f"Kept {other!r} and {usual!r} apart {where}"
+    merged = {text: group[0] for group in groups for text in group}
+    return merged, f"Read {other!r} as {usual!r} {where}"
 
 
-def match_levels(texts: list[str], levels: Sequence[Any], mark: str | None) -> list[Any]:
-    """The known level that each text means; failing that the text itself, or None if missing."""
+def match_levels(
+    texts: list[str], labels: set[str], levels: Sequence[Any], mark: str | None
+) -> list[Any]:
+    """The known level that each text means; else itself if among `labels`, and else None."""
     exact = {tidy(str(level)): level for level in levels}
     matches = {text: exact[text] for text in texts if text in exact}
-    unknown = {text for text in texts if text not in exact and not is_missing(text)}
+    unknown = labels - exact.keys()
     if not unknown:
         return [matches.get(text) for text in texts]
 
@@ -54,7 +58,7 @@ def match_levels(texts: list[str], levels: Sequence[Any], mark: str | None) -> l
         )
     values = {text: _value(text, mark or ".") for text in texts}
     spellings_of_value = Counter(values.values())
-    case_matters = _are_short_codes(texts)
+    case_matters = _case_matters(labels)
     for text in unknown:
         found = [level for level in by_case[fold(text)] if not (case_matters and level in values)]
         if not found and (value := values[text]) is not None:
@@ -65,9 +69,20 @@ def match_levels(texts: list[str], levels: Sequence[Any], mark: str | None) -> l
     return [matches.get(text) for text in texts]
 
 
-def _are_short_codes(texts: list[str]) -> bool:
-    """Letter case carries meaning in a column of letters, genotypes (Aa) or symbols (Co, CO)."""
-    return all(len(text) <= 2 or is_missing(text) for text in texts)
+def _variants(labels: set[str]) -> list[list[str]]:
+    """The groups of labels that differ only by letter case, width or a final full stop."""
+    groups = defaultdict(list)
+    for text in labels:
+        groups[fold(text)].append(text)
+    return [group for group in groups.values() if len(group) > 1]
+
+
+def _case_matters(labels: set[str]) -> bool:
+    """It does among short codes (Aa, Co, CO), and where variants are not plain ones (AaBb)."""
+    if all(len(word) <= 2 for text in labels for word in _WORD.findall(text)):
+        return True
+    words = (word for group in _variants(labels) for text in group for word in _WORD.findall(text))
+    return any(word not in (word.lower(), word.upper(), word.capitalize()) for word in words)
 
 
 def _value(text: str, mark: str) -> Decimal | None:

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -33,6 +34,13 @@ def quoted(text: str) -> str:
     return repr(text if len(text) <= LONGEST_QUOTE else text[:LONGEST_QUOTE] + "...")
 
 
+def refusal(message: str, option: str) -> ValueError:
+    """An error that an option can cure. Only commands that have the option add it to `message`."""
+    error = ValueError(message)
+    error.option = option  # type: ignore[attr-defined]
+    return error
+
+
 def is_missing(text: str) -> bool:
     return text.lower() in MISSING
 
@@ -44,23 +52,27 @@ def settle(texts: Iterable[str], parse: Parser, conventions: Sequence[str]) -> s
     return None if lead == 0 else first if lead < 0 else second
 
 
+def factorize(texts: Sequence[str]) -> tuple[list[str], np.ndarray]:
+    """The distinct texts, and each one's index among them."""
+    index = {text: code for code, text in enumerate(dict.fromkeys(texts))}
+    return list(index), np.fromiter(map(index.__getitem__, texts), np.intp, len(texts))
+
+
 @dataclass(frozen=True)
 class Cells:
-    """Row `i` holds `texts[codes[i]]`."""
+    """A column's distinct texts, and how many rows hold each."""
 
     name: str
     texts: list[str]
-    codes: np.ndarray
-    place: Callable[[int], str]  # a row's file and line
+    counts: np.ndarray
+    place: Callable[[np.ndarray], tuple[int, str]]  # the first of some marked texts, and where
 
-    def counts(self) -> np.ndarray:
-        return np.bincount(self.codes, minlength=len(self.texts))
-
+    @cached_property
     def present(self) -> np.ndarray:
-        return np.array([not is_missing(text) for text in self.texts])
+        return np.array([not is_missing(text) for text in self.texts], bool)
 
-    def error(self, faulty: np.ndarray, complaint: str) -> ValueError:
+    def error(self, faulty: np.ndarray, complaint: str, option: str = "") -> ValueError:
         """An error about the first row whose text is marked in `faulty`."""
-        row = int(faulty[self.codes].argmax())
-        text = quoted(self.texts[self.codes[row]])
-        return ValueError(f"{self.place(row)}: {text} in column {quoted(self.name)} {complaint}.")
+        index, place = self.place(faulty)
+        cell = f"{quoted(self.texts[index])} in column {quoted(self.name)}"
+        return refusal(f"{place}: {cell} {complaint}.", option)

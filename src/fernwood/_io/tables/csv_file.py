@@ -1,122 +1,156 @@
-"""Load the rows of a CSV file as text. DuckDB is told the layout: its sniffer can drop rows."""
+"""Text files: their encoding, their separator and their rows."""
 
 import csv
+import gzip
+import io
+import re
 from collections.abc import Iterator
+from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from typing import IO, Any
 
-import duckdb
+from ..text import decode
+from .cells import quoted, refusal
+from .layout import Layout, Record, find_layout, first_rows, usual_length
+from .rows import load_rows, source_of
+from .source import Source, long_from
+from .values import is_value
 
-from .cells import quoted, tidy
-from .layout import Layout, Record, find_layout, is_gzip, records
-from .source import Source, connect, literal_path
-from .totals import drop_totals
-
-_INDEX_NAMES = ("", "Unnamed: 0")
-
-
-def read_csv(path: Path, separator: str | None) -> Source:
-    layout = find_layout(path, separator)
-    database = connect()
-    if not _load(database, path, layout):
-        _load_rewritten(database, path, layout)
-    n_gaps = _drop_header_and_empty_rows(database, len(layout.header.cells))
-
-    def locate(row: int) -> str:
-        # Only messages need a line, so it is worth no memory: read the file again.
-        record = next(islice(_body(path, layout), row, None), None)
-        return f"line {record.line}" if record else f"row {row + 1}"
-
-    notes = []
-    if layout.title:
-        start = next(filter(None, layout.title[0].cells), "")
-        line = layout.header.line
-        notes.append(f"Skipped the text above the header on line {line} ({quoted(start)}).")
-    if n_gaps:
-        notes.append(f"Skipped {n_gaps:,} empty row(s) inside {path}; write NA in one to keep it.")
-    fields = _name_columns(database, path, layout.header, notes)
-    notes += drop_totals(database, path)
-    return Source(database, fields, locate, notes, layout.separator)
+# The comma loses ties, since it also turns up in numbers and names.
+_SEPARATORS = "\t;|,"
+_EXCEL_HINT = re.compile(r'"?sep=(.)"?[,;\t]*\n', re.IGNORECASE)
+_ARFF = re.compile(r"^@relation\s", re.IGNORECASE | re.MULTILINE)
+_FOREIGN_WORD = re.compile(r"\w{0,20}[^\0-\x7f]\w{0,20}")
+_START = 100_000  # characters that show what kind of text a file holds
 
 
-def _body(path: Path, layout: Layout, *, strict: bool = False) -> Iterator[Record]:
-    rows = records(path, layout.separator, strict=strict)
-    return (row for row in rows if row.line > layout.header.line)
+@dataclass(frozen=True)
+class _Text:
+    """A file in UTF-8, which is read as it is needed, or the `recoded` bytes of another."""
 
+    path: Path
+    recoded: bytes | None = None
 
-def _load(database: duckdb.DuckDBPyConnection, path: Path, layout: Layout) -> bool:
-    """Load the header and the rows below it; False if the file is too irregular for DuckDB."""
-    columns = {f"c{index}": "VARCHAR" for index in range(len(layout.header.cells))}
-    compression = "gzip" if is_gzip(path) else "none"
-    try:
-        database.execute(
-            f"""CREATE OR REPLACE TEMP TABLE cells AS FROM read_csv(
-                ?, delim = ?, skip = ?, compression = ?, columns = {columns}, header = false,
-                quote = '"', escape = '"', comment = '', auto_detect = false, strict_mode = true,
-                hive_partitioning = false)""",
-            [literal_path(path), layout.separator, layout.header.line - 1, compression],
-        )
-    except duckdb.InvalidInputException:
-        return False
-    # DuckDB may count the lines of a title in another way.
-    first = database.execute("FROM cells LIMIT 1").fetchone() or ()
-    return [tidy(cell or "") for cell in first] == layout.header.cells
+    @property
+    def is_gzip(self) -> bool:
+        with self.path.open("rb") as file:
+            return file.read(2) == b"\x1f\x8b"
 
+    def binary(self) -> Any:
+        if self.recoded is not None:
+            return io.BytesIO(self.recoded)
+        return (gzip.open if self.is_gzip else open)(self.path, "rb")
 
-def _load_rewritten(database: duckdb.DuckDBPyConnection, path: Path, layout: Layout) -> None:
-    """The slow way, through a regular copy: for mixed line ends and the like, or a ragged row."""
-    names = layout.header.cells
-    named = max((index + 1 for index, name in enumerate(names) if name), default=0)
-    with TemporaryDirectory() as folder:
-        copy = Path(folder, "regular.csv")
-        with copy.open("w", encoding="utf-8", newline="") as file:
-            writer = csv.writer(file)
-            writer.writerow(names)
-            for line, cells in _body(path, layout, strict=True):
-                if len(cells) < named or "".join(cells[len(names) :]).strip():
+    def open(self) -> IO[str]:
+        return io.TextIOWrapper(self.binary(), "utf-8-sig")
+
+    def records(self, separator: str, *, strict: bool = False) -> Iterator[Record]:
+        """The rows, each with the line on which it starts."""
+        with self.open() as file:
+            reader = csv.reader(file, delimiter=separator, skipinitialspace=True, strict=strict)
+            line = 1
+            try:
+                for cells in reader:
+                    yield Record(line, cells)
+                    line = reader.line_num + 1
+            except csv.Error as error:
+                if strict and "field limit" in str(error):
                     raise ValueError(
-                        f"{path}, line {line}: the header has {named} cells but this row has "
-                        f"{len(cells)}; give the row one cell for each column, with quotes around "
-                        f"any that holds {layout.separator!r}."
-                    )
-                writer.writerow((cells + [""] * (len(names) - named))[: len(names)])
-        if not _load(database, copy, Layout(",", Record(1, names), [])):
-            raise ValueError(f"{path} cannot be read as a table; save it again as CSV or Parquet.")
+                        f"{self.path}, line {line}: a cell has over {csv.field_size_limit():,} "
+                        "characters; close its quote, or shorten it."
+                    ) from None
+                if strict:
+                    raise ValueError(
+                        f"{self.path}, line {line}: a quoted cell does not end where its quote "
+                        'closes; close the quote, and write any quote inside it as "".'
+                    ) from None
 
 
-def _drop_header_and_empty_rows(database: duckdb.DuckDBPyConnection, width: int) -> int:
-    """Gives the number of empty rows that had others below them."""
-    database.execute("DELETE FROM cells WHERE rowid = 0")
-    empty = [f"coalesce(trim(c{index}), '') = ''" for index in range(width)]
-    if not _count(database, empty[0]):  # spares most tables a pass over every column
-        return 0
-    is_empty = " AND ".join(empty)
-    last = f"(SELECT max(rowid) FROM cells WHERE NOT ({is_empty}))"
-    n_gaps = _count(database, f"{is_empty} AND rowid < {last}")
-    database.execute(f"DELETE FROM cells WHERE {is_empty}")
-    return n_gaps
+def read_csv(path: Path, separator: str | None, encoding: str | None, every_row: bool) -> Source:
+    if encoding is None:
+        try:
+            return _read(_Text(path), separator, every_row)
+        except UnicodeDecodeError:
+            pass  # only other encodings need the whole file in memory
+    with _Text(path).binary() as file:
+        data = file.read()
+    text = decode(data, encoding)
+    source = _read(_Text(path, text.encode()), separator, every_row)
+    if encoding is None and b"\0" not in data and (word := _FOREIGN_WORD.search(text)):
+        source.notes.append(
+            f"Read {path} as Windows-1252; if {quoted(word[0])} is wrong, name its encoding."
+        )
+    return source
 
 
-def _name_columns(
-    database: duckdb.DuckDBPyConnection, path: Path, header: Record, notes: list[str]
-) -> dict[str, str]:
-    fields: dict[str, str] = {}
-    place = f"{path}, line {header.line}"
-    for index, name in enumerate(header.cells):
-        if not name and not _count(database, f"trim(c{index}) <> ''"):
-            continue
-        if index == 0 and name in _INDEX_NAMES:
-            notes.append("Left out the first column, which has no name and so looks like an index.")
-        elif not name:
-            raise ValueError(f"{place}: column {index + 1} has values but no name; give it one.")
-        elif name in fields:
-            raise ValueError(f"{place}: two columns are named {quoted(name)}; rename one of them.")
-        else:
-            fields[name] = f"c{index}"
-    return fields
+def _read(text: _Text, separator: str | None, every_row: bool) -> Source:
+    layout = _find_layout(text, separator)
+    if _suits_duckdb(text, layout):
+        from .database import load_csv  # slow to import
+
+        if store := load_csv(text.path, layout, text.is_gzip):
+            return source_of(
+                text.path, layout, store, lambda row: _locate(text, layout, row), every_row
+            )
+    return load_rows(text.path, layout, text.records(layout.separator, strict=True), every_row)
 
 
-def _count(database: duckdb.DuckDBPyConnection, condition: str) -> int:
-    query = f"SELECT count(*) FROM cells WHERE {condition}"
-    return database.execute(query).fetchall()[0][0]
+def _suits_duckdb(text: _Text, layout: Layout) -> bool:
+    width = len(layout.header.cells)
+    if text.recoded is not None or width == 1 or layout.separator == " ":
+        return False
+    with text.open() as file:
+        return any(islice(file, long_from(width), None))
+
+
+def _locate(text: _Text, layout: Layout, row: int) -> str:
+    """Only messages need a line, so it is worth no memory: read the file again."""
+    rows = text.records(layout.separator)
+    below = (one for one in rows if one.line > layout.header.line and not one.is_empty)
+    record = next(islice(below, row, None), None)
+    return f"line {record.line}" if record else f"row {row + 1}"
+
+
+def _find_layout(text: _Text, separator: str | None) -> Layout:
+    with text.open() as file:
+        start = file.read(_START)
+    if "\0" in start.partition("\n")[0]:
+        raise UnicodeError
+    if _ARFF.search(start):
+        raise ValueError(
+            f"{text.path} is an ARFF file; save it as CSV, or replace the lines up to @data "
+            "with a row of column names."
+        )
+    hint = _EXCEL_HINT.match(start)
+    chosen = separator or (hint[1] if hint else _find_separator(text))
+    rows = [row for row in first_rows(text.records(chosen)) if not (hint and row.line == 1)]
+    if separator is None and _is_aligned(rows):
+        raise refusal(
+            f"{text.path} has spaces between its columns; save it as CSV.",
+            "If no cell is empty or holds a space, --separator space reads it.",
+        )
+    return find_layout(text.path, rows, chosen)
+
+
+def _find_separator(text: _Text) -> str:
+    """The separator that cuts the largest share of the rows into the same number of cells."""
+    shares = {}
+    for separator in _SEPARATORS:
+        rows = first_rows(text.records(separator))
+        length, count = usual_length(rows)
+        if length > 1:
+            shares[separator] = count / len(rows)
+    return max(shares, key=shares.__getitem__, default=",")
+
+
+def _is_aligned(rows: list[Record]) -> bool:
+    """Whether the first cell of most rows is really several, with numbers among them."""
+    is_one_column = usual_length(rows)[0] == 1
+    n_aligned = 0
+    for row in rows:
+        words = row.cells[0].split()[:100]
+        if len(words) > 1 and not is_value(" ".join(words)):
+            n_values = sum(map(is_value, words))
+            n_aligned += n_values >= 4 or (is_one_column and n_values > 0)
+    return 2 * n_aligned > len(rows) and len(rows[0].cells[0].split()) > 1

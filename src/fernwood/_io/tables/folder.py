@@ -13,14 +13,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..columns import Column, Kind, Table, is_missing, kind_of
+from ..columns import Column, Kind, Notation, Table, is_missing, kind_of
 from ..folders import files_in
 from .parquet_file import NUMBER_TYPES, read_parquet
-from .sheet import Sheet, open_table, plain_errors
+from .sheet import Sheet, plain_errors
 from .source import Source
-from .values import Conventions
 
 _SUFFIXES = (".parquet", ".parq", ".pq")
+_LOGS = {"Delta Lake": "_delta_log/*", "Iceberg": "metadata/*.metadata.json", "Hudi": ".hoodie/*"}
 _MINIATURE_ROWS = 100_000
 _GLIMPSE = 100  # values of a plain column: more than a target of numbered classes may have
 
@@ -30,7 +30,7 @@ Spread = Callable[[str, Callable[..., Any], list[tuple]], list[Any]]
 
 def parquet_files(folder: Path) -> list[Path]:
     if not folder.is_dir():
-        raise ValueError(f"{folder} is not a folder; --cluster reads a folder of Parquet files.")
+        raise ValueError(f"{folder} is not a folder; a cluster reads a folder of Parquet files.")
     paths = [
         path.absolute()
         for path in files_in(folder, _SUFFIXES)
@@ -39,16 +39,27 @@ def parquet_files(folder: Path) -> list[Path]:
     ]
     if not paths:
         raise ValueError(f"{folder} has no files that end in .parquet; check the folder.")
+    _refuse_logged_tables(folder, paths)
     return paths
 
 
-def open_file(path: Path, decimal: str | None) -> Sheet:
+def _refuse_logged_tables(folder: Path, files: list[Path]) -> None:
+    """Their files include old versions and deleted rows, which only the log tells apart."""
+    for parent in sorted({parent for file in files for parent in file.resolve().parents}):
+        for kind, log in _LOGS.items():
+            if any(parent.glob(log)):
+                raise ValueError(
+                    f"{folder} holds files of the {kind} table {parent}, which may include "
+                    "deleted rows; export its current rows to a new folder of Parquet files."
+                )
+
+
+def open_file(path: Path, decimal: str | None, missing: Sequence[str] | None = None) -> Sheet:
     """Unlike `open_table`, this takes a file without rows: jobs that write folders leave such."""
     if not path.is_file():
         raise ValueError(f"A worker cannot see {path}; all need the folder under that name.")
     with plain_errors(path):
-        source = read_parquet(path)
-        return Sheet(path, source, Conventions(source, decimal, None))
+        return Sheet(path, read_parquet(path), decimal, None, missing)
 
 
 class _Look(NamedTuple):
@@ -70,9 +81,11 @@ class Reading(NamedTuple):
     kinds: dict[str, Kind]
     meanings: dict[str, tuple[dict[str, int], Table]]  # each spelling's row in a table of values
     units: dict[str, str]
+    notation: Notation
 
     def read(self, sheet: Sheet) -> Table:
-        return Table({name: self._column(sheet, name) for name in self.kinds}, self.units)
+        columns = {name: self._column(sheet, name) for name in self.kinds}
+        return Table(columns, self.units, self.notation)
 
     def _column(self, sheet: Sheet, name: str) -> Column:
         if name not in self.meanings:
@@ -96,7 +109,7 @@ class _Miniature(Source):
         scaled = np.ceil(counts * min(1, _MINIATURE_ROWS / counts.sum())).astype(np.intp)
         return np.maximum(scaled, np.minimum(counts, 2))
 
-    def distinct(self, name: str, *, tidied: bool = True) -> tuple[list[str], np.ndarray]:
+    def distinct(self, name: str) -> tuple[list[str], np.ndarray]:
         texts, places = list(self.spellings[name].counts), self.spellings[name].places
         codes = np.repeat(np.arange(len(texts)), self.repeats(name))
         # A complaint is always about the column that was read last.
@@ -120,19 +133,23 @@ class _Miniature(Source):
 class Folder:
     """`sheet` names and types the columns; `survey` must have seen those that it is asked for."""
 
-    def __init__(self, path: Path, decimal: str | None, date_order: str | None) -> None:
+    def __init__(
+        self, path: Path, decimal: str | None, date_order: str | None, missing: Sequence[str] | None
+    ) -> None:
         self.path, self.files = path, parquet_files(path)
         sheets = (open_file(file, decimal) for file in self.files)
-        first_file = next((sheet.path for sheet in sheets if sheet.n_rows), None)
-        if first_file is None:
+        first = next((sheet for sheet in sheets if sheet.n_rows), None)
+        if first is None:
             raise ValueError(f"The files in {path} have no rows; export them again.")
-        first = open_table(first_file, decimal=decimal, date_order=date_order)
-        self._first_file, self.mark = first_file, first.conventions.likely_mark
+        with plain_errors(first.path):
+            self._first_file, self.mark = first.path, first.conventions.likely_mark
         source = first.source
-        self._cells = _Miniature(source.database, source.fields, source.locate, source.notes)
-        self._cells.sample = source.sample  # conventions come from the table's first rows
+        self._cells = _Miniature(
+            source.store, source.fields, source.locate, source.notes, has_nulls=True
+        )
         self._cells.glimpses, self._cells.spellings = {}, {}
-        self.sheet = Sheet(path, self._cells, Conventions(self._cells, decimal, date_order))
+        self.sheet = Sheet(path, self._cells, decimal, date_order, missing)
+        self.sheet.conventions.heads = source.heads  # conventions come from the first rows
         self._plain: set[str] = set()
         self.n_rows = 0
 
@@ -170,7 +187,7 @@ class Folder:
                 repeats = self._cells.repeats(name)
                 row_of = {text: row for row, text in enumerate(self._cells.spellings[name].counts)}
                 meanings[name] = row_of, Table({name: column}).take(repeats.cumsum() - repeats)
-        return Reading(kinds, meanings, decided.units)
+        return Reading(kinds, meanings, decided.units, decided.notation)
 
     def _settle(self, name: str, looks: Mapping[Path, _Look], codes: Collection[str]) -> None:
         """Find the type that a column has over all files, and whether it is plain in them all."""

@@ -1,128 +1,80 @@
-"""Where the table is in a text file: its separator and its header."""
+"""Where the table is among the rows of a file or a sheet: its header, and what is above it."""
 
-import csv
-import gzip
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import islice, pairwise
 from pathlib import Path
 from statistics import mode
-from typing import IO, NamedTuple
+from typing import NamedTuple
 
-from .cells import is_missing, tidy
-from .dates import ORDERS, parse_date
-from .numbers import MARKS, parse_number
+from .cells import is_missing, refusal, tidy
+from .values import is_date, is_value
 
-# The comma loses ties, since it also turns up in numbers and names.
-_SEPARATORS = "\t;|,"
-_EXCEL_HINT = re.compile(r'"?sep=(.)"?[,;\t]*\n', re.IGNORECASE)
 _ROWS_TO_INSPECT = 100
+_COLUMNS_TO_INSPECT = 500
 
 
 class Record(NamedTuple):
     line: int
     cells: list[str]
 
+    @property
+    def is_empty(self) -> bool:
+        return not any(map(str.strip, self.cells))
+
 
 @dataclass(frozen=True)
 class Layout:
-    separator: str
+    separator: str  # "" in a workbook
     header: Record
     title: list[Record]
 
-
-def is_gzip(path: Path) -> bool:
-    with path.open("rb") as file:
-        return file.read(2) == b"\x1f\x8b"
+    def place(self, line: int) -> str:
+        return f"line {line}" if self.separator else f"row {line}"
 
 
-def open_text(path: Path) -> IO[str]:
-    return (gzip.open if is_gzip(path) else open)(path, "rt", encoding="utf-8-sig")
+def first_rows(records: Iterable[Record]) -> list[Record]:
+    """Enough of the rows that hold anything to judge a layout by."""
+    return list(islice((row for row in records if not row.is_empty), _ROWS_TO_INSPECT))
 
 
-def records(path: Path, separator: str, *, strict: bool = False) -> Iterator[Record]:
-    """The rows that hold anything, each with the line on which it starts."""
-    with open_text(path) as file:
-        reader = csv.reader(file, delimiter=separator, skipinitialspace=True, strict=strict)
-        line = 1
-        try:
-            for cells in reader:
-                if "".join(cells).strip():
-                    yield Record(line, cells)
-                line = reader.line_num + 1
-        except csv.Error as error:
-            if strict and "field limit" in str(error):
-                raise ValueError(
-                    f"{path}, line {line}: a cell has over {csv.field_size_limit():,} characters; "
-                    "close its quote, or shorten it."
-                ) from None
-            if strict:
-                raise ValueError(
-                    f"{path}, line {line}: a quoted cell does not end where its quote closes; "
-                    'close the quote, and write any quote inside it as "".'
-                ) from None
-
-
-def find_layout(path: Path, separator: str | None) -> Layout:
-    with open_text(path) as file:
-        first_line = file.readline()
-    if "\0" in first_line:
-        raise UnicodeError
-    hint = _EXCEL_HINT.fullmatch(first_line)
-    separator = separator or (hint[1] if hint else _find_separator(path))
-    rows = [row for row in _head(path, separator) if not (hint and row.line == 1)]
+def find_layout(path: Path, rows: list[Record], separator: str) -> Layout:
     if not rows:
         raise ValueError(f"{path} is empty; it needs a header row and rows of data.")
-
-    length, _ = _usual_length(rows)
+    length, _ = usual_length(rows)
     width = max(_filled(row.cells) for row in rows if len(row.cells) == length)
     start = next((i for i, row in enumerate(rows) if not _is_title(row.cells, width)), 0)
-    if _is_data(rows[start].cells, [row.cells for row in rows[start + 1 :]]):
-        if not (start and _filled(rows[start - 1].cells) > 1):
-            raise ValueError(
-                f"{path}, line {rows[start].line}: found values where the header should be; add a "
-                f"row of column names above them, or give --separator if it is not {separator!r}."
-            )
-        start -= 1  # no title after all, but a header short of names, which loading reports
-    return Layout(separator, rows[start], rows[:start])
 
+    def header_at(index: int) -> Layout:
+        line, cells = rows[index]
+        return Layout(separator, Record(line, list(map(tidy, cells))), rows[:index])
 
-def is_value(text: str) -> bool:
-    """Whether `text` is a number or a date under any convention."""
-    return any(parse_number(text, mark) for mark in MARKS) or any(
-        parse_date(text, order) for order in ORDERS
+    layout = header_at(start)
+    if not _is_data(layout.header.cells, [row.cells for row in rows[start + 1 :]]):
+        return layout
+    if start and _filled(rows[start - 1].cells) > 1:
+        return header_at(start - 1)  # no title after all, but a header short of names
+    raise refusal(
+        f"{path}, {layout.place(layout.header.line)}: found values where the header should be; "
+        "add a row of column names above them.",
+        f"Give --separator if it is not {separator!r}." if separator else "",
     )
 
 
-def _head(path: Path, separator: str) -> list[Record]:
-    rows = islice(records(path, separator), _ROWS_TO_INSPECT)
-    return [Record(line, [tidy(cell) for cell in cells]) for line, cells in rows]
-
-
-def _usual_length(rows: list[Record]) -> tuple[int, int]:
+def usual_length(rows: list[Record]) -> tuple[int, int]:
     """The commonest number of cells in the later rows, past any title, and how many have it."""
     lengths = [len(row.cells) for row in rows]
     length = mode(lengths[len(lengths) // 2 :] or [0])
     return length, lengths.count(length)
 
 
-def _find_separator(path: Path) -> str:
-    """The separator that cuts the largest share of the rows into the same number of cells."""
-    shares = {}
-    for separator in _SEPARATORS:
-        rows = list(islice(records(path, separator), _ROWS_TO_INSPECT))
-        length, count = _usual_length(rows)
-        if length > 1:
-            shares[separator] = count / len(rows)
-    return max(shares, key=shares.__getitem__, default=",")
-
-
 def _filled(cells: list[str]) -> int:
-    return sum(map(bool, cells))
+    return sum(map(bool, map(str.strip, cells)))
 
 
 def _is_title(cells: list[str], width: int) -> bool:
+    cells = [cell.strip() for cell in cells]
     filled = _filled(cells)
     if cells[0].startswith("# ") and filled != width:
         return True
@@ -137,14 +89,18 @@ def _is_data(header: list[str], rows: list[list[str]]) -> bool:
     rows = [row for row in rows if len(row) == len(header) and row != header]
     columns = list(zip(*rows, strict=True)) or [()] * len(header)
     values, recurring = [], 0
-    for name, column in zip(header, columns, strict=True):
-        present = [cell for cell in column if not is_missing(cell)]
+    for name, column in islice(zip(header, columns, strict=True), _COLUMNS_TO_INSPECT):
+        present = [cell for cell in map(tidy, column) if not is_missing(cell)]
         if is_value(name):
             values.append(name)
+            if present and is_date(name) and not name.isdigit() and not any(map(is_date, present)):
+                return False  # a month or a day above its figures
         elif not is_missing(name) and sum(map(is_value, present)) > len(present) / 2:
             return False  # a word above numbers
         recurring += name in present
-    return not _are_numbered_names(values) if values else recurring > len(header) / 2
+    if values:
+        return not _are_numbered_names(values)
+    return recurring > min(len(header), _COLUMNS_TO_INSPECT) / 2
 
 
 def _are_numbered_names(names: list[str]) -> bool:

@@ -2,9 +2,15 @@
 
 import re
 from collections import Counter
+from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
+
+from .cells import MISSING
+
 MARKS = (".", ",")
+_MISSING = frozenset(MISSING)
 _CURRENCIES = "$€£¥₹₩₽"
 _TYPOGRAPHY = str.maketrans("\u2212\u2013\u2019", "--'")
 _UNIT = rf" ?[%{_CURRENCIES}]| (?:°|[^\W\d])[^\s\d]{{0,7}}|(?!st|nd|rd|th)[a-z]{{2,3}}"
@@ -59,3 +65,18 @@ def in_one_unit(numbers: list[Number | None]) -> tuple[list[float | None], str]:
     )
     accepted = set(units) if same_money else {unit}
     return [float(n.literal) if n and n.unit in accepted else None for n in numbers], unit
+
+
+def plain_numbers(texts: Sequence[str], mark: str | None) -> np.ndarray | None:
+    """The fast way: the values, if each text is missing or a number with no mark but `mark`."""
+    joined = "".join(texts)
+    # Python would read 2024_01 as one number.
+    if "_" in joined or (mark != "." and "." in joined):
+        return None
+    if mark == ",":
+        texts = [text.replace(",", ".") for text in texts]
+    try:
+        values = np.array([np.nan if t.strip().lower() in _MISSING else float(t) for t in texts])
+    except ValueError:
+        return None
+    return None if np.isinf(values).any() else values

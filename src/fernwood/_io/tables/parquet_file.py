@@ -1,11 +1,14 @@
-"""Open a Parquet file. Its columns keep their types and are read when asked for."""
+"""Open a Parquet file. Its columns keep their types, and a long file's are read when asked for."""
 
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from .arrow_schema import ticks_per_second
 from .cells import quoted, tidy
-from .source import Source, connect, literal_path
+from .source import Arrays, Source, Store, long_from
 
 _INTEGERS = [
     sign + size for sign in ("", "u") for size in ("tinyint", "smallint", "integer", "bigint")
@@ -20,30 +23,67 @@ _INDEX_NAMES = ("__index_level_", "__null_dask_index__")
 _TEXT_TYPES = ("varchar", "enum", "uuid", "time", "time_ns", "null", '"null"')
 
 
+def is_date_type(data_type: str) -> bool:
+    return data_type.startswith(("date", "timestamp"))
+
+
 def read_parquet(path: Path) -> Source:
-    database = connect()
+    from .database import Database, connect, literal_path  # slow to import
+
+    connection, file = connect(), literal_path(path)
     # The relation's own names will not do: DuckDB renames those that differ only by case.
     # Asked first, since only this query gives a proper error for a name that is not UTF-8.
-    schema = database.execute(
-        "SELECT name, num_children FROM parquet_schema(?)", [literal_path(path)]
+    schema = connection.execute(
+        "SELECT name, num_children FROM parquet_schema(?)", [file]
     ).fetchall()
     names = _child_names(iter(schema[1:]), schema[0][1])
-    relation = database.read_parquet(literal_path(path), hive_partitioning=False)
-    source = Source(database, {}, lambda row: f"row {row + 1}", [])
-    selection = []
+    ticks = _duration_ticks(path, connection, file)
+    relation = connection.read_parquet(file, hive_partitioning=False)
+    query = "SELECT num_rows FROM parquet_file_metadata(?)"
+    is_long = connection.execute(query, [file]).fetchall()[0][0] >= long_from(len(names))
+
+    fields, types, notes, selection = dict[str, int](), dict[str, str](), [], []
     for index, (name, data_type) in enumerate(zip(names, relation.types, strict=True)):
-        is_text = data_type.id in _TEXT_TYPES
-        selection.append(f"#{index + 1}{'::VARCHAR' if is_text else ''} AS c{index}")
+        stored, column = data_type.id, f"#{index + 1}"
+        if name in ticks and stored == "bigint":
+            stored, column = "double", f"{column} / {ticks[name]}"  # seconds, as in data frames
+        selection.append(f"{_expression(column, stored, is_long)} AS c{index}")
         if name.startswith(_INDEX_NAMES):
-            source.notes.append(f"Left out column {name!r}, which is a data frame's index.")
-        elif name in source.fields:
+            notes.append(f"Left out column {name!r}, which is a data frame's index.")
+        elif name in fields:
             raise ValueError(f"{path}: two columns are named {quoted(name)}; rename one of them.")
         else:
-            source.fields[name] = f"c{index}"
-            if not is_text:
-                source.types[name] = data_type.id
-    relation.project(", ".join(selection)).create_view("cells")
-    return source
+            fields[name] = index
+            if stored not in _TEXT_TYPES:
+                types[name] = stored
+    query = f"SELECT {', '.join(selection)} FROM read_parquet(?, hive_partitioning = false)"
+    store: Store
+    if is_long:
+        relation.project(", ".join(selection)).create_view("cells")
+        store = Database(connection, {fields[name] for name in types})
+    else:
+        columns = list(map(np.asanyarray, connection.execute(query, [file]).fetchnumpy().values()))
+        store = Arrays(columns, len(columns[0]))
+    return Source(store, fields, lambda row: f"row {row + 1}", notes, has_nulls=True, types=types)
+
+
+def _expression(column: str, stored: str, is_long: bool) -> str:
+    """NumPy holds numbers as they are; decimals and dates keep their spelling as text."""
+    if stored == "float":
+        return f"{column}::DOUBLE"
+    if stored in _TEXT_TYPES or (not is_long and (stored == "decimal" or is_date_type(stored))):
+        return f"{column}::VARCHAR"
+    return column if is_long or stored in NUMBER_TYPES else "NULL"
+
+
+def _duration_ticks(path: Path, connection: Any, file: str) -> dict[str, int]:
+    query = "SELECT value FROM parquet_kv_metadata(?) WHERE key = 'ARROW:schema'"
+    schemas = connection.execute(query, [file]).fetchall()
+    try:
+        ticks = ticks_per_second(schemas[0][0]) if schemas else {}
+    except ValueError:
+        raise ValueError(f"{path} has a damaged Arrow schema; copy the file again.") from None
+    return {tidy(name): count for name, count in ticks.items()}
 
 
 def _child_names(schema: Iterator[tuple[str, int | None]], count: int) -> list[str]:

@@ -3,24 +3,26 @@
 import difflib
 import gzip
 import os
+import sys
 import zlib
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import duckdb
 import numpy as np
 
-from ..columns import Categories, Column, Kind
+from ..columns import Categories, Column, Kind, Notation
 from .categories import encode, match_levels, merge_spellings
-from .cells import Cells, fold, is_missing, quoted
+from .cells import Cells, fold, is_missing, quoted, refusal, tidy
+from .conventions import Conventions
 from .csv_file import read_csv
-from .dates import ORDERS
-from .numbers import MARKS
-from .parquet_file import NUMBER_TYPES, read_parquet
+from .numbers import parse_number
+from .parquet_file import NUMBER_TYPES, is_date_type, read_parquet
 from .source import Source
-from .values import Conventions, read_dates, read_numbers
+from .values import read_values
 
 _WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
@@ -28,21 +30,48 @@ _WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 class Sheet:
     """A table file. `notes` grows by a sentence for each thing done on the user's behalf."""
 
-    def __init__(self, path: Path, source: Source, conventions: Conventions) -> None:
-        self.path = path
-        self.names = list(source.fields)
-        self.n_rows = source.count_rows()
-        self.source = source
-        self.conventions = conventions
+    def __init__(
+        self,
+        path: Path,
+        source: Source,
+        decimal: str | None = None,
+        date_order: str | None = None,
+        missing: Sequence[str] | None = None,
+        remembered: Notation | None = None,
+    ) -> None:
+        self.path, self.source = path, source
+        self.names, self.n_rows = list(source.fields), source.store.n_rows
+        remembered = remembered or {}
+        listed = remembered.get("missing") if missing is None else list(map(tidy, missing))
+        self.conventions = Conventions(
+            source.decimal or decimal,
+            date_order,
+            listed,
+            remembered,
+            source.separator,
+            source.heads,
+        )
 
     @property
     def notes(self) -> list[str]:
-        return list(dict.fromkeys(self.source.notes))  # a column may be read twice
+        # A column may be read twice.
+        return list(dict.fromkeys(self.source.notes + self.conventions.notes))
 
     @property
     def units(self) -> dict[str, str]:
         """What stood beside the numbers, such as "kg", in the columns that have been read."""
-        return self.source.units
+        return self.conventions.units
+
+    @property
+    def notation(self) -> Notation:
+        """What a model is to remember of the columns that have been read."""
+        conventions = self.conventions
+        notation: Notation = {"separator": conventions.separator, **conventions.notation}
+        if conventions.shown_mark:
+            notation["decimal"] = conventions.shown_mark
+        if conventions.missing is not None:
+            notation["missing"] = conventions.missing
+        return notation
 
     def locate(self, row: int) -> str:
         """Where the row of index `row` is, for a message: "line 17", or "row 16" in Parquet."""
@@ -52,53 +81,58 @@ class Sheet:
         """The header that `name` means: itself, or the one that differs only by case or spaces."""
         if name in self.source.fields:
             return name
-        alike = [header for header in self.names if fold(header) == fold(name)]
+        alike = self._headers.get(fold(name), [])
         if len(alike) == 1:
             return alike[0]
-        headers = {fold(header): header for header in self.names}
-        nearest = difflib.get_close_matches(fold(name), headers, n=3, cutoff=0)
-        closest = ", ".join(map(quoted, alike or [headers[key] for key in nearest]))
+        nearest = difflib.get_close_matches(fold(name), self._headers, n=3, cutoff=0)
+        closest = ", ".join(map(quoted, alike or [self._headers[key][0] for key in nearest]))
         raise ValueError(f"{self.path} has no column {name!r}; the closest names are {closest}.")
 
     def column(
         self, name: str, kind: Kind | None = None, levels: Sequence[Any] | None = None
     ) -> Column:
-        """The column as `kind`, or as its cells suggest. `levels` are those a model knows."""
+        """The column as `kind`, or as its cells suggest. `levels` are those a model knows.
+
+        Categories that are asked for keep their spellings; those that the cells suggest may merge.
+        """
         name = self.find(name)
-        kind = kind or ("category" if levels is not None else None)
+        if kind == "category" or levels is not None:
+            return self.categories(name, levels, merges=False)
         stored = self._stored_kind(name)
         with plain_errors(self.path):
-            if (plain := self.plain(name, kind or stored, stored)) is not None:
-                return plain
-            texts, codes = self.source.distinct(name)
-        cells = Cells(name, texts, codes, lambda row: f"{self.path}, {self.locate(row)}")
-        kind = kind or stored
-        for candidate, read in (("number", read_numbers), ("date", read_dates)):
-            if kind in (None, candidate):
-                values = read(cells, self.conventions, required=kind is not None)
-                if values is not None:
-                    return values
-        return self._categories(cells, levels)
+            values = self.plain(name, kind or stored, stored)
+        if values is None:
+            cells, codes = self._cells(name)
+            if (values := read_values(cells, self.conventions, kind or stored)) is None:
+                return self._categories(cells, codes, None, merges=True)
+            values = values[codes]
+        if self._missing_numbers and values.dtype.kind == "f":
+            values = np.where(np.isin(values, self._missing_numbers), np.nan, values)
+        return values
+
+    def categories(self, name: str, levels: Sequence[Any] | None, *, merges: bool) -> Categories:
+        """The column as categories. If it `merges`, plain variants of a spelling are one."""
+        self._stored_kind(name := self.find(name))
+        return self._categories(*self._cells(name), levels, merges=merges)
 
     def texts(self, name: str) -> list[str]:
         """The column's cells as written, for names that differ by no more than a letter's case."""
         with plain_errors(self.path):
-            texts, codes = self.source.distinct(self.find(name), tidied=False)
-        return [texts[code] for code in codes]
+            texts, codes = self.source.store.distinct(self.source.fields[self.find(name)])
+        return [texts[code].strip() for code in codes]
 
-    def _stored_kind(self, name: str) -> Kind | None:
-        """The kind that Parquet gives the column; None for text."""
-        data_type = self.source.types.get(name)
-        if data_type is None:
-            return None
-        if data_type in NUMBER_TYPES:
-            return "number"
-        if data_type.startswith(("date", "timestamp")):
-            return "date"
-        raise ValueError(
-            f"{self.path}: column {quoted(name)} holds {data_type} values; "
-            "leave it out, or turn it into columns of numbers, dates or text."
-        )
+    def refuse_doubtful_classes(self, name: str) -> None:
+        """A target's NA may be a class, whose rows must not be left out without being asked."""
+        if self.conventions.missing is None and not self.source.has_nulls:
+            cells, _ = self._cells(self.find(name))
+            is_word = np.array([text[:1].isalpha() for text in cells.texts])
+            if (doubtful := is_word & ~cells.present).any():
+                spellings = sorted({text for text in cells.texts if text and is_missing(text)})
+                option = (
+                    f"Give --missing '{','.join(spellings)}' to leave such rows out, "
+                    "or --missing '' to keep them."
+                )
+                raise cells.error(doubtful, "could be a class or a missing value", option)
 
     def plain(self, name: str, kind: Kind | None, stored: Kind | None) -> np.ndarray | None:
         """The fast way, for a column that needs no judgement."""
@@ -109,17 +143,63 @@ class Sheet:
             values = self.source.plain_dates(name)
         return values
 
-    def _categories(self, cells: Cells, levels: Sequence[Any] | None) -> Categories:
+    @cached_property
+    def _headers(self) -> dict[str, list[str]]:
+        headers = defaultdict(list)
+        for name in self.names:
+            headers[fold(name)].append(name)
+        return headers
+
+    @cached_property
+    def _missing_numbers(self) -> list[float]:
+        """So that -999 stands for -999.0 too."""
+        numbers = (parse_number(text, ".") for text in self.conventions.missing or ())
+        return [float(number.literal) for number in numbers if number and not number.unit]
+
+    def _cells(self, name: str) -> tuple[Cells, np.ndarray]:
+        """The column's distinct cells, and each row's index among them."""
+        with plain_errors(self.path):
+            texts, codes = self.source.distinct(name)
+        if listed := self.conventions.missing:
+            texts = ["" if text in listed else text for text in texts]
+
+        def place(marked: np.ndarray) -> tuple[int, str]:
+            row = int(marked[codes].argmax())
+            return codes[row], f"{self.path}, {self.locate(row)}"
+
+        return Cells(name, texts, np.bincount(codes, minlength=len(texts)), place), codes
+
+    def _stored_kind(self, name: str) -> Kind | None:
+        """The kind that Parquet gives the column; None for text."""
+        data_type = self.source.types.get(name)
+        if data_type is None:
+            return None
+        if data_type in NUMBER_TYPES:
+            return "number"
+        if is_date_type(data_type):
+            return "date"
+        raise ValueError(
+            f"{self.path}: column {quoted(name)} holds {data_type} values; "
+            "leave it out, or turn it into columns of numbers, dates or text."
+        )
+
+    def _categories(
+        self, cells: Cells, codes: np.ndarray, levels: Sequence[Any] | None, *, merges: bool
+    ) -> Categories:
         convert = NUMBER_TYPES.get(self.source.types.get(cells.name, ""))
+        words_are_labels = self.source.has_nulls or self.conventions.missing is not None
+        labels = set(cells.texts) - {""}
+        if convert or not words_are_labels:
+            labels = {text for text in labels if not is_missing(text)}
         if levels is not None:
             mark = "." if convert else self.conventions.likely_mark
-            return encode(cells, match_levels(cells.texts, levels, mark))
-        if convert:
-            return encode(cells, [None if is_missing(t) else convert(t) for t in cells.texts])
-        meanings, note = merge_spellings(cells)
-        if note:
-            self.source.notes.append(note)
-        return encode(cells, meanings)
+            return encode(codes, match_levels(cells.texts, labels, levels, mark))
+        meaning = {text: (convert or str)(text) for text in labels}
+        if merges and not self.source.has_nulls:
+            merged, note = merge_spellings(cells, labels)
+            meaning |= merged
+            self.conventions.notes += [note] if note else []
+        return encode(codes, [meaning.get(text) for text in cells.texts])
 
 
 def open_table(
@@ -128,36 +208,44 @@ def open_table(
     separator: str | None = None,
     decimal: str | None = None,
     date_order: str | None = None,
+    encoding: str | None = None,
+    missing: Sequence[str] | None = None,
+    sheet: str | None = None,
+    remembered: Notation | None = None,
+    every_row: bool = False,
 ) -> Sheet:
-    """Open a CSV, gzipped CSV or Parquet file. Anything wrong with it is a `ValueError`."""
+    """Open a CSV file, a workbook or a Parquet file. Anything wrong with it is a `ValueError`.
+
+    `remembered` is a model's. With `every_row`, neither empty rows nor totals are left out.
+    """
     path = Path(path)
-    separator = "\t" if separator in ("tab", r"\t") else separator
-    if separator is not None and (len(separator) != 1 or separator in '"\r\n'):
-        raise ValueError(f"--separator takes one character such as ';', or tab, not {separator!r}.")
-    if decimal not in (None, *MARKS):
-        raise ValueError(f"--decimal takes '.' or ',', not {decimal!r}.")
-    if date_order not in (None, *ORDERS):
-        raise ValueError(f"--date-order takes dmy or mdy, not {date_order!r}.")
     with plain_errors(path):
-        source = read_parquet(path) if _is_parquet(path) else read_csv(path, separator)
-        sheet = Sheet(path, source, Conventions(source, decimal, date_order))
-    if not (sheet.n_rows and sheet.names):
+        signature = _signature(path)
+        if signature == b"PAR1":
+            source = read_parquet(path)
+        elif signature in _WORKBOOK_SIGNATURES:
+            from .workbook import read_workbook
+
+            source = read_workbook(path, sheet, decimal, every_row)
+        else:
+            source = read_csv(path, separator, encoding, every_row)
+    if not (source.store.n_rows and source.fields):
         raise ValueError(f"{path} has a header but no data; export it again with its rows.")
-    return sheet
+    return Sheet(path, source, decimal, date_order, missing, remembered)
 
 
-def _is_parquet(path: Path) -> bool:
-    """Tell the format by content, since names mislead, and refuse what is no table file."""
+def _signature(path: Path) -> bytes:
+    """The format is told by content, since names mislead."""
     if not path.exists():
         raise ValueError(f"{path} does not exist; check the name and the folder.")
     if not path.is_file():
-        what = "a folder, which only train --cluster reads" if path.is_dir() else "a pipe or device"
-        raise ValueError(f"{path} is {what}; give the path of a CSV or Parquet file.")
+        what = "a folder" if path.is_dir() else "a pipe or device"
+        raise refusal(
+            f"{path} is {what}; give the path of a CSV file, a workbook or a Parquet file.",
+            "Only train --cluster reads a folder." if path.is_dir() else "",
+        )
     with path.open("rb") as file:
-        signature = file.read(4)
-    if signature in _WORKBOOK_SIGNATURES:
-        raise ValueError(f"{path} is a workbook or a zip archive; save the table as CSV (UTF-8).")
-    return signature == b"PAR1"
+        return file.read(4)
 
 
 @contextmanager
@@ -165,11 +253,17 @@ def plain_errors(path: Path) -> Iterator[None]:
     try:
         yield
     except UnicodeError:
-        raise ValueError(f"{path} is not UTF-8 text; save the table as CSV (UTF-8).") from None
+        raise refusal(
+            f"{path} is not text, or is in another encoding; save the table as CSV (UTF-8).",
+            "--encoding names another, such as cp1251 or utf-16-le.",
+        ) from None
     except (EOFError, zlib.error, gzip.BadGzipFile):
         raise ValueError(f"{path} is a damaged or incomplete gzip file; copy it again.") from None
     except OSError as error:
         raise ValueError(f"{path} cannot be read: {error.strerror}.") from None
-    except duckdb.Error as error:
+    except Exception as error:
+        duckdb = sys.modules.get("duckdb")  # short text files are read without importing it
+        if not (duckdb and isinstance(error, duckdb.Error)):
+            raise
         cause = str(error).partition("\n")[0]
         raise ValueError(f"{path} cannot be read ({cause}); check that it is complete.") from error

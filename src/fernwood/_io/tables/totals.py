@@ -4,79 +4,96 @@ import math
 import re
 from pathlib import Path
 
-import duckdb
+import numpy as np
 
 from .cells import is_missing, tidy
-from .layout import is_value
 from .numbers import MARKS, parse_number
+from .source import Store
+from .values import is_value
 
-_LABEL = re.compile(
-    r"((grand )?(totals?|average)|totale|sum|summe|gesamt|totaal|mean|avg\.?|mittelwert) ?:?",
-    re.IGNORECASE,
-)
-_SUBTOTAL = r"(?i)\s*(sub[- ]?total\b.*|\S.*\s(total|average)):?\s*"
-_LAST = "(SELECT max(rowid) FROM cells)"
+_TOTAL = re.compile(r"(?i)((grand )?totals?|totale|sum|summe|gesamt|totaal) ?:?")
+_AVERAGE = re.compile(r"(?i)((grand )?average|mean|avg\.?|mittelwert) ?:?")
+_SUBTOTAL = re.compile(r"(?i)sub[- ]?total\b.*|\S.*\s(total|average):?")
 _MOST_ROWS = 4
 _FEWEST_TERMS = 5  # of fewer, a row may be the sum by chance
 _MOST_CANCELLING = 20  # the terms' sizes over their sum's
 
 
-def drop_totals(database: duckdb.DuckDBPyConnection, path: Path) -> list[str]:
+def drop_totals(store: Store, path: Path) -> list[str]:
     """Drops the last rows of numbers that are labelled as totals or add up, with a note each."""
     notes: list[str] = []
-    while len(notes) < _MOST_ROWS and (note := _drop_last(database, path)):
+    while len(notes) < _MOST_ROWS and store.n_rows > 1 and (note := _drop_last(store, path)):
         notes.append(note)
     return notes
 
 
-def _drop_last(database: duckdb.DuckDBPyConnection, path: Path) -> str | None:
-    row = database.execute(f"FROM cells WHERE rowid = {_LAST}").fetchone() or ()
-    texts = {index: tidy(cell or "") for index, cell in enumerate(row)}
-    texts = {index: text for index, text in texts.items() if not is_missing(text.strip("-"))}
+def _drop_last(store: Store, path: Path) -> str | None:
+    last = store.n_rows - 1
+    row = enumerate(map(tidy, store.row(last)))
+    texts = {index: text for index, text in row if not is_missing(text.strip("-"))}
     words = [index for index, text in texts.items() if not is_value(text)]
-    if len(words) > 1 or (words and _recurs(database, words[0], row[words[0]])):
+    if len(words) > 1:
         return None
-    label = texts.pop(words[0]) if words else ""
-    adds_up = (
-        all(_is_sum(database, index, text, mark) for index, text in texts.items()) for mark in MARKS
+    label, labels, n_data = "", list[str](), last
+    if words:
+        label, (labels, codes) = texts.pop(words[0]), store.distinct(words[0])
+        if (codes == codes[last]).sum() > 1:
+            return None
+        while n_data > 1 and _is_label(tidy(labels[codes[n_data - 1]])):
+            n_data -= 1
+    # "Average" is also a grade, so its figures must bear it out.
+    holds = _is_mean if _AVERAGE.fullmatch(label) else _is_sum
+    agrees = (
+        all(holds(store, index, text, mark, n_data) for index, text in texts.items())
+        for mark in MARKS
     )
-    if not (_LABEL.fullmatch(label) or (texts and any(adds_up))):
+    if not (_TOTAL.fullmatch(label) or (texts and any(agrees))):
         return None
-    database.execute(f"DELETE FROM cells WHERE rowid = {_LAST}")
-    if label:
-        _refuse_subtotals(database, path, words[0])
+    for text in map(tidy, labels):
+        if _SUBTOTAL.fullmatch(text) and not _is_label(text):
+            raise ValueError(f"{path} has subtotals, such as {text[:40]!r}; remove those rows.")
+    store.truncate(last)
     return f"Left out a row of totals at the end{f' ({label!r})' * bool(label)}."
 
 
-def _refuse_subtotals(database: duckdb.DuckDBPyConnection, path: Path, index: int) -> None:
-    query = f"SELECT c{index} FROM cells WHERE regexp_full_match(c{index}, ?) LIMIT 1"
-    for (cell,) in database.execute(query, [_SUBTOTAL]).fetchall():
-        if not _LABEL.fullmatch(tidy(cell)):
-            raise ValueError(f"{path} has subtotals, such as {cell[:40]!r}; remove those rows.")
+def _is_label(text: str) -> bool:
+    return bool(_TOTAL.fullmatch(text) or _AVERAGE.fullmatch(text))
 
 
-def _recurs(database: duckdb.DuckDBPyConnection, index: int, cell: str) -> bool:
-    query = f"SELECT count(*) > 1 FROM cells WHERE c{index} = ?"
-    return database.execute(query, [cell]).fetchall()[0][0]
-
-
-def _is_sum(database: duckdb.DuckDBPyConnection, index: int, text: str, mark: str) -> bool:
-    if not (total := _value(text, mark)):
+def _is_mean(store: Store, index: int, text: str, mark: str, n_rows: int) -> bool:
+    number = parse_number(text, mark)
+    if number is None or not math.isfinite(mean := float(number.literal)):
         return False
-    above = database.execute(
-        f"SELECT c{index}, count(*) FROM cells WHERE rowid < {_LAST} GROUP BY 1"
+    terms = _terms(store, index, mark, n_rows)
+    rounding = 0.5 * 10.0 ** -len(number.literal.partition(".")[2]) + 1e-9 * abs(mean)
+    return len(terms) > 0 and abs((terms / len(terms)).sum() - mean) <= rounding
+
+
+def _is_sum(store: Store, index: int, text: str, mark: str, n_rows: int) -> bool:
+    total = _value(text, mark)
+    # An ordinary row fails here, so a long column is hardly ever read to its end.
+    if not abs(total) > 0 or any(
+        abs(_value(tidy(cell), mark)) >= abs(total) for cell in store.head(index)[:n_rows]
+    ):
+        return False
+    terms = _terms(store, index, mark, n_rows)
+    return bool(
+        np.count_nonzero(terms) >= _FEWEST_TERMS
+        and np.abs(terms).max() < abs(total)
+        and np.abs(terms / total).sum() <= _MOST_CANCELLING
+        and math.isclose((terms / total).sum(), 1, rel_tol=1e-4)
     )
-    summed, sizes, n_terms = 0.0, 0.0, 0
-    # An ordinary row fails after a few terms, so a long column is hardly ever read to its end.
-    for cell, count in iter(above.fetchone, None):
-        value = _value(tidy(cell or ""), mark)
-        summed, sizes = summed + count * value, sizes + count * abs(value)
-        n_terms += count * bool(value)
-        if abs(value) >= abs(total) or sizes > _MOST_CANCELLING * abs(total):
-            return False
-    return n_terms >= _FEWEST_TERMS and math.isclose(summed, total, rel_tol=1e-4)
+
+
+def _terms(store: Store, index: int, mark: str, n_rows: int) -> np.ndarray:
+    """The finite numbers in the first rows of a column."""
+    values = store.plain_numbers(index, mark)
+    if values is None:
+        texts, codes = store.distinct(index)
+        values = np.array([_value(tidy(text), mark) for text in texts])[codes]
+    return values[:n_rows][np.isfinite(values[:n_rows])]
 
 
 def _value(text: str, mark: str) -> float:
     number = parse_number(text, mark)
-    return float(number.literal) if number else 0.0
+    return float(number.literal) if number else math.nan

@@ -1,62 +1,67 @@
-"""Whether a column of text holds numbers or dates, and under which convention."""
+"""Whether a column of text holds numbers or dates, and which."""
 
+import re
 import shlex
-from dataclasses import dataclass
-from functools import cached_property
+from datetime import date, datetime
 from typing import Any
 
 import numpy as np
 
-from .cells import LONGEST_QUOTE, Cells, Parser, quoted, settle
-from .dates import ORDERS, parse_date
+from ..columns import Kind
+from .cells import LONGEST_QUOTE, Cells, fold, quoted
+from .conventions import Conventions
+from .dates import ORDERS, last_year_of, parse_date, short_years
 from .numbers import MARKS, in_one_unit, parse_number
-from .source import Source
 
 _TRUTH = {"true": 1.0, "false": 0.0}
+_ALMOST_ALL = 0.95
+_MOST_STEPS = 30  # of a scale such as 0, 1, 2, 3+
+_RANGE = re.compile(r"[<>≤≥].*\d.*|\d+ ?(\+|(-|to) ?\d+|(or|and) \w+).*|\w+ (than )?\d+")
+_CODE = re.compile(r"[^\W\d]+[-. ]?\d+(\.\d+)?")
+_GLANCE = 200
 
 
-@dataclass
-class Conventions:
-    """How a file writes numbers and dates: as the user says, or as its first rows show."""
-
-    source: Source
-    decimal: str | None
-    date_order: str | None
-
-    @cached_property
-    def shown_mark(self) -> str | None:
-        return self.decimal or self._shown(parse_number, MARKS)
-
-    @cached_property
-    def shown_order(self) -> str | None:
-        return self.date_order or self._shown(parse_date, ORDERS)
-
-    @property
-    def likely_mark(self) -> str | None:
-        # Where the comma separates cells, nobody means 1234 by 1.234.
-        return self.shown_mark or ("." if self.source.separator == "," else None)
-
-    def _shown(self, parse: Parser, conventions: tuple[str, str]) -> str | None:
-        """The convention on which all the columns that show one agree."""
-        shown = set()
-        for texts in self.source.sample.values():
-            convention = settle(texts, parse, conventions)
-            if convention and all(parse(text, convention) for text in texts):
-                shown.add(convention)
-        return shown.pop() if len(shown) == 1 else None
+def is_value(text: str) -> bool:
+    """Whether `text` is a number or a date under any convention."""
+    return any(parse_number(text, mark) for mark in MARKS) or is_date(text)
 
 
-def read_numbers(cells: Cells, conventions: Conventions, *, required: bool) -> np.ndarray | None:
-    """The column's numbers; None if it holds something else and numbers are not `required`."""
+def is_date(text: str) -> bool:
+    return any(parse_date(text, order) for order in ORDERS)
+
+
+def read_values(cells: Cells, conventions: Conventions, kind: Kind | None) -> np.ndarray | None:
+    """The number or date that each text means. Without a `kind`, None if they are categories."""
+    if kind is not None:
+        read = _read_numbers if kind == "number" else _read_dates
+        return read(cells, conventions, required=True)
+    if not may_hold_values(cells.texts):
+        return None
+    numbers = _read_numbers(cells, conventions, required=False)
+    return _read_dates(cells, conventions, required=False) if numbers is None else numbers
+
+
+def may_hold_values(texts: list[str]) -> bool:
+    """A glance that spares a column of many names the parsing of them all."""
+    if len(texts) <= _GLANCE:
+        return True
+    some = texts[:: len(texts) // _GLANCE]
+    return 4 * sum(map(is_value, some)) >= len(some)
+
+
+def _read_numbers(cells: Cells, conventions: Conventions, *, required: bool) -> np.ndarray | None:
     texts = cells.texts
-    mark = conventions.decimal or settle(texts, parse_number, MARKS) or conventions.shown_mark
+    readings = {mark: [parse_number(text, mark) for text in texts] for mark in MARKS}
+    # A cell in the other convention is a fault in a column of numbers, not a sign of text.
+    parsed = [a or b for a, b in zip(*readings.values(), strict=True)]
+    if not required:
+        either, _ = in_one_unit(parsed)
+        mixes_units = not _others(cells, parsed).any() and _share(cells, either) >= 0.5
+        if not (mixes_units or _prevail(cells, either, "number", conventions)):
+            return None
+    mark = conventions.decimal or _reads_more(readings) or conventions.shown_mark
     if mark is None and not any("," in text for text in texts):
         mark = conventions.likely_mark
-    # A cell in the other convention is a fault in a column of numbers, not a sign of text.
-    readings = {mark: [parse_number(text, mark) for text in texts] for mark in MARKS}
-    either, _ = in_one_unit([a or b for a, b in zip(*readings.values(), strict=True)])
-    if not (required or _prevail(cells, either)):
-        return None
     values, unit = in_one_unit(readings[mark or "."])
     if required:
         values = [_TRUTH.get(text.lower(), v) for text, v in zip(texts, values, strict=True)]
@@ -64,63 +69,111 @@ def read_numbers(cells: Cells, conventions: Conventions, *, required: bool) -> n
     expected += " with a decimal comma" if mark == "," else ""
     _refuse_others(cells, values, expected, required=required)
     if mark is None:
-        question = (
-            "could have a decimal mark or a thousands separator; give --decimal . or --decimal ,"
-        )
-        _refuse_doubt(cells, readings["."], readings[","], question)
+        question = "could have a decimal mark or a thousands separator"
+        _refuse_doubt(cells, readings, question, "--decimal . or --decimal , says which.")
+    elif readings["."] != readings[","]:
+        conventions.notation.setdefault("decimal", mark)
     numbers = np.array(values, dtype=np.float64)
     if np.isinf(numbers).any():
         raise cells.error(np.isinf(numbers), "is infinite; put a finite number or leave it empty")
     if unit:
-        conventions.source.units[cells.name] = unit
-        conventions.source.notes.append(f"Read column {cells.name!r} as numbers, without {unit!r}.")
-    return numbers[cells.codes]
+        conventions.units[cells.name] = unit
+        conventions.notes.append(f"Read column {cells.name!r} as numbers, without {unit!r}.")
+    return numbers
 
 
-def read_dates(cells: Cells, conventions: Conventions, *, required: bool) -> np.ndarray | None:
-    """The column's dates; None if it holds something else and dates are not `required`."""
+def _read_dates(cells: Cells, conventions: Conventions, *, required: bool) -> np.ndarray | None:
+    key, remembered = fold(cells.name), conventions.remembered
     readings = {order: [parse_date(text, order) for text in cells.texts] for order in ORDERS}
     either = [a or b for a, b in zip(*readings.values(), strict=True)]
-    if not (required or _prevail(cells, either)):
+    if not (required or _prevail(cells, either, "date", conventions)):
         return None
-    order = (
-        conventions.date_order or settle(cells.texts, parse_date, ORDERS) or conventions.shown_order
-    )
+    order = conventions.date_order
+    if readings["dmy"] != readings["mdy"]:
+        order = order or _reads_more(readings) or conventions.shown_order
+        order = order or remembered.get("date_orders", {}).get(key)
+        if order:
+            conventions.notation.setdefault("date_orders", {})[key] = order
     values = readings[order or "dmy"]
     expected = "a date" if values == either else f"a date in {order or 'dmy'} order"
     _refuse_others(cells, values, expected, required=required)
     if order is None:
-        question = (
-            "could have the day or the month first; give --date-order dmy or --date-order mdy"
-        )
-        _refuse_doubt(cells, readings["dmy"], readings["mdy"], question)
-    return np.array(values, dtype="datetime64[us]")[cells.codes]
+        question = "could have the day or the month first"
+        _refuse_doubt(cells, readings, question, "--date-order dmy or --date-order mdy says which.")
+    if years := short_years(cells.texts):
+        values = _in_their_century(cells, conventions, years, order or "dmy")
+    return np.array(values, dtype="datetime64[us]")
 
 
-def _prevail(cells: Cells, values: list[Any]) -> bool:
-    """Whether the cells that could be read are the rule, and the others the exception."""
-    read, present, counts = (
-        np.array([v is not None for v in values]),
-        cells.present(),
-        cells.counts(),
+def _in_their_century(
+    cells: Cells, conventions: Conventions, years: set[int], order: str
+) -> list[datetime | None]:
+    key, this_year = fold(cells.name), date.today().year
+    known = conventions.remembered.get("last_years", {}).get(key)
+    last_year = known or last_year_of(years, this_year)
+    first, *_, last = sorted(2 * [last_year - (last_year - year) % 100 for year in years])
+    if not known and (first < 2000 or last > this_year):
+        span = f"{first} to {last}" if first < last else first
+        conventions.notes.append(f"Read the two-digit years in column {cells.name!r} as {span}.")
+    # Later tables get the century around these years, and up to the present if that fits.
+    kept = max((first + last) // 2 + 50, min(this_year, first + 99))
+    conventions.notation.setdefault("last_years", {})[key] = kept
+    values = [parse_date(text, order, last_year) for text in cells.texts]
+    _refuse_others(cells, values, "a date", required=True)  # 29 February 1900
+    return values
+
+
+def _reads_more(readings: dict[str, list[Any]]) -> str | None:
+    """The convention, of two, that reads more of the texts; None if they read as many."""
+    first, second = readings
+    lead = readings[first].count(None) - readings[second].count(None)
+    return None if lead == 0 else first if lead < 0 else second
+
+
+def _others(cells: Cells, values: list[Any]) -> np.ndarray:
+    """Marks the texts that are neither missing nor read."""
+    return cells.present & np.array([value is None for value in values], bool)
+
+
+def _share(cells: Cells, values: list[Any]) -> float:
+    """Of the rows that are not missing, those that were read."""
+    return 1 - cells.counts[_others(cells, values)].sum() / max(
+        cells.counts[cells.present].sum(), 1
     )
+
+
+def _prevail(cells: Cells, values: list[Any], kind: Kind, conventions: Conventions) -> bool:
+    """Whether the cells are values, of which any that could not be read are mistakes."""
+    is_other = _others(cells, values)
+    others = [cells.texts[index] for index in np.flatnonzero(is_other)]
+    if not others:
+        return True
+    n_read, share = int(cells.present.sum()) - len(others), _share(cells, values)
+    is_scale = kind == "number" and n_read <= _MOST_STEPS and all(map(_RANGE.fullmatch, others))
+    are_codes = len(others) > 1 and all(map(_CODE.fullmatch, others))
     # Many different numbers beside a word such as "unknown" are numbers, however common the word.
-    varied = read.sum() >= 10 and read.sum() >= 0.8 * present.sum()
-    return bool(varied or 2 * counts[read].sum() >= counts[present].sum())
+    is_varied = n_read >= 10 and len(others) <= max(2, (1 - _ALMOST_ALL) * n_read)
+    is_alone = n_read >= 2 and cells.counts[is_other].sum() == 1
+    if (share >= _ALMOST_ALL or is_varied or is_alone) and not (is_scale or are_codes):
+        return True
+    if share >= 0.5:
+        conventions.notes.append(
+            f"Read column {cells.name!r} as categories, since cells such as "
+            f"{quoted(min(others))} are not {kind}s."
+        )
+    return False
 
 
 def _refuse_others(cells: Cells, values: list[Any], expected: str, *, required: bool) -> None:
-    faulty = cells.present() & np.array([value is None for value in values])
-    if faulty.any():
-        remedy = "correct the cell or leave it empty"
-        if not required:
-            name = shlex.quote(cells.name) if len(cells.name) <= LONGEST_QUOTE else "NAME"
-            remedy += f", or give --categorical {name} if the column holds codes"
-        raise cells.error(faulty, f"is not {expected}; {remedy}")
+    if (faulty := _others(cells, values)).any():
+        name = shlex.quote(cells.name) if len(cells.name) <= LONGEST_QUOTE else "NAME"
+        option = "If it stands for no value, list it in --missing"
+        option += "." if required else f"; if the column holds codes, give --categorical {name}."
+        raise cells.error(faulty, f"is not {expected}; correct the cell or leave it empty", option)
 
 
-def _refuse_doubt(cells: Cells, first: list[Any], second: list[Any], question: str) -> None:
-    pairs = zip(first, second, strict=True)
+def _refuse_doubt(cells: Cells, readings: dict[str, list[Any]], question: str, option: str) -> None:
+    pairs = zip(*readings.values(), strict=True)
     doubtful = np.array([None not in (one, other) and one != other for one, other in pairs])
     if doubtful.any():
-        raise cells.error(doubtful, question + " to say which")
+        raise cells.error(doubtful, question, option)

@@ -1,0 +1,152 @@
+"""Numbers and dates in a data frame's columns of text, read by the rules for table files."""
+
+import re
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._io.columns import Categories, Column, Kind, Notation
+from .._io.tables.cells import Cells, is_missing, tidy
+from .._io.tables.conventions import Conventions
+from .._io.tables.dates import plain_dates
+from .._io.tables.numbers import plain_numbers
+from .._io.tables.source import HEAD_ROWS
+from .._io.tables.values import is_value, may_hold_values, read_values
+from .._warnings import warn
+
+# A leading zero, or more digits than a float holds.
+_CODE = re.compile(r"^\s*(0\d+|\d{17,})\s*$", re.MULTILINE)
+_FEW_LEVELS = 20  # as categories, so few are learned about as well as numbers
+
+
+class LevelCounts(NamedTuple):
+    levels: list[Any]
+    counts: np.ndarray
+
+    @classmethod
+    def of(cls, column: Categories) -> "LevelCounts":
+        counts = np.bincount(column.codes + 1, minlength=len(column.levels) + 1)
+        return cls(column.levels, counts[1:])
+
+
+class TextValues(NamedTuple):
+    """What the levels mean, in the columns of text that hold numbers or dates."""
+
+    values: dict[int, tuple[list[Any], np.ndarray]]  # by position: the levels, and their values
+    units: dict[str, str]
+    notation: Notation
+
+    def read(self, index: int, column: Categories) -> Column:
+        """`column` has some or all of the levels that were judged."""
+        levels, values = self.values[index]
+        if column.levels is not levels:
+            place_of = {level: place for place, level in enumerate(levels)}
+            if not all(level in place_of for level in column.levels):
+                raise ValueError("The rows changed between two readings; persist the data.")
+            values = values[np.array([place_of[level] for level in column.levels], np.intp)]
+        return _by_row(values, column)
+
+
+TextJudge = Callable[[Mapping[int, LevelCounts], list[str]], TextValues]
+
+
+def judge_text(columns: Mapping[int, LevelCounts], names: list[str]) -> TextValues:
+    """Finds which columns of a training table, given by position, hold numbers or dates."""
+    heads = [_strings(one.levels[:HEAD_ROWS]) for one in columns.values()]
+    conventions, values = Conventions(heads=lambda: heads), {}
+    for index, column in columns.items():
+        if (found := _judged(names[index], column, conventions)) is not None:
+            values[index] = column.levels, found
+    read = [names[index] for index in values]
+    units = {name: conventions.units[name] for name in read if name in conventions.units}
+    notation: Notation = {**conventions.notation, "text_columns": read} if read else {}
+    return TextValues(values, units, notation)
+
+
+def read_text(name: str, column: Categories, kind: Kind, notation: Notation) -> tuple[Column, str]:
+    """A column of the `kind` that a model knows, and its unit."""
+    missing = notation.get("missing", [])
+    texts = ["" if text in missing else text for text in map(tidy, _strings(column.levels))]
+    conventions = Conventions(remembered=notation)
+    if (values := _plain(texts, conventions, kind)) is None:
+        others = {text for text in texts if not _is_readable(text)}
+        if others and name not in notation.get("text_columns", ()):
+            raise ValueError(
+                f"Column {name!r} holds text, but held {kind}s in training; "
+                f"correct cells such as {min(others)[:100]!r}."
+            )
+        if others:  # in training they would have made it categorical, so they are unseen levels
+            warn(
+                f"Column {name!r} has cells that are not {kind}s, such as {min(others)[:100]!r}; "
+                "these count as missing."
+            )
+        texts = ["" if text in others else text for text in texts]
+        values = read_values(_cells(name, texts, np.ones(len(texts))), conventions, kind)
+    assert values is not None
+    values = _with_numbers(name, values, column.levels)
+    return _by_row(values, column), conventions.units.get(name, "")
+
+
+def _judged(name: str, column: LevelCounts, conventions: Conventions) -> np.ndarray | None:
+    """The value of each level; None if the column is categorical."""
+    texts = _strings(column.levels)
+    is_mixed = not isinstance(column.levels[0], str)  # numbers are sorted first
+    values = None
+    if may_hold_values(texts) and not _CODE.search("\n".join(texts)):
+        is_blank = is_mixed and not "".join(texts).strip()
+        if is_blank or not all(is_missing(text.strip()) for text in texts):
+            values = _values(name, texts, column.counts, conventions)
+    if is_mixed and values is None:
+        words = [text for text in texts if text.strip()]
+        raise ValueError(
+            f"Column {name!r} mixes numbers with other values such as "
+            f"{min(words, key=is_value)!r}; replace those with NaN, or name the column in "
+            "categorical_features."
+        )
+    return None if values is None else _with_numbers(name, values, column.levels)
+
+
+def _values(
+    name: str, texts: list[str], counts: np.ndarray, conventions: Conventions
+) -> np.ndarray | None:
+    if (values := _plain(texts, conventions, None)) is not None:
+        return values
+    try:
+        return read_values(_cells(name, list(map(tidy, texts)), counts), conventions, None)
+    except ValueError as error:
+        if len(texts) <= _FEW_LEVELS:
+            return None
+        raise ValueError(
+            f"{error} Convert the column, or if it holds codes, name it in categorical_features."
+        ) from None
+
+
+def _plain(texts: list[str], conventions: Conventions, kind: Kind | None) -> np.ndarray | None:
+    values = None if kind == "date" else plain_numbers(texts, conventions.likely_mark)
+    return plain_dates(texts) if values is None and kind != "number" else values
+
+
+def _cells(name: str, texts: list[str], counts: np.ndarray) -> Cells:
+    return Cells(name, texts, counts, lambda marked: (int(marked.argmax()), "X"))
+
+
+def _is_readable(text: str) -> bool:
+    return is_missing(text) or is_value(text) or text.lower() in ("true", "false")
+
+
+def _strings(levels: list[Any]) -> list[str]:
+    return [level if isinstance(level, str) else "" for level in levels]
+
+
+def _with_numbers(name: str, values: np.ndarray, levels: list[Any]) -> np.ndarray:
+    """Puts back the levels that were numbers already, as pandas leaves some in a long file."""
+    places = [place for place, level in enumerate(levels) if not isinstance(level, str)]
+    if places and values.dtype.kind == "M":
+        raise ValueError(f"Column {name!r} mixes dates with numbers such as {levels[places[0]]}.")
+    values[places] = [levels[place] for place in places]
+    return values
+
+
+def _by_row(values: np.ndarray, column: Categories) -> np.ndarray:
+    return np.append(values, np.array([None], values.dtype))[column.codes]
