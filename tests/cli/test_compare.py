@@ -143,7 +143,7 @@ def test_times_leave_out_compiling():
 
 
 def test_indicators_are_bounded():
-    schema, matrix = Schema.learn(pd.DataFrame({"name": list(map(str, range(500)))}), None)
+    schema, matrix = Schema.learn(pd.DataFrame({"name": [f"no. {n}" for n in range(500)]}), None)
     preparation = _preparation(schema).fit(matrix[:400])
     assert preparation.transform(matrix).shape == (500, 32)
 

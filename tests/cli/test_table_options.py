@@ -65,6 +65,8 @@ def test_a_model_reads_one_row_as_it_read_its_table(run, training, flags, row):
     Path("new.csv").write_text(row)
     run(f"{TRAIN} t.csv {flags}")
     assert run("predict m.fw new.csv").out.split() == ["y", "b"]
+    record = pd.read_csv("new.csv", sep=";" if ";" in row else ",", dtype=str).to_dict("records")
+    assert fw.load("m.fw").predict(record).tolist() == ["b"]
 
 
 @pytest.mark.parametrize(

@@ -48,6 +48,23 @@ def frame():
 COLUMNS = ["size", "town", "note", "day"]
 
 
+def test_text_is_judged_over_all_partitions(client):
+    X = pd.DataFrame(
+        {
+            "rooms": ["1", "2"] * 30 + ["3+"] * 30,
+            "zip": ["10", "20"] * 44 + ["05"] * 2,
+            "mass": [" "] * 30 + ["1.234 kg"] * 30 + ["0,5 kg"] * 30,
+            "day": [None] * 30 + ["01/02/2024"] * 30 + ["25/02/2024"] * 30,
+        }
+    )
+    y, model = pd.Series(np.arange(90.0)), fw.RandomForestRegressor(3, random_state=0)
+    parts = dd.from_pandas(X, npartitions=3), dd.from_pandas(y, npartitions=3)
+    there, here = fw.dask.fit(clone(model), *parts), model.fit(X, y)
+    assert there._learned_state()["schema"] == here._learned_state()["schema"]
+    assert here._fitted.schema.kinds == ["category", "category", "number", "date"]
+    np.testing.assert_array_equal(fw.dask.predict(there, parts[0]).compute(), here.predict(X))
+
+
 @pytest.mark.parametrize(
     ("model", "target"),
     [

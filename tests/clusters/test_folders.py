@@ -87,7 +87,10 @@ def test_a_folder_gives_the_model_of_one_file(
 @pytest.mark.parametrize(
     ("change", "complaint"),
     [
-        (lambda part: part.assign(text="oops"), r"2.parquet, row 1: 'oops' in column 'text'"),
+        (
+            lambda part: part.assign(text=["oops"] + ["1"] * 59),
+            r"2.parquet, row 1: 'oops' in column 'text'.*--categorical text",
+        ),
         (lambda part: part.assign(zip="ten"), r"'zip' is bigint in .* and text in .*2.parquet"),
         (lambda part: part.drop(columns="town"), "2.parquet has the column 'town'"),
         (lambda part: part.assign(price=np.inf), "2.parquet, row 1: 'inf' in column 'price'"),

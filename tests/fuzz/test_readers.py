@@ -9,10 +9,13 @@ import io
 import json
 import random
 import sys
+import zipfile
+from datetime import datetime, timedelta
 from pathlib import Path
 
 import cascade_twins as twins
 import numpy as np
+import openpyxl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -95,7 +98,7 @@ def read_boxes(path):
 
 
 def read_columns(path):
-    sheet = open_table(path)
+    sheet = open_table(path, every_row=path.stat().st_size % 2 == 1)
     for name in sheet.names:
         assert len(sheet.column(name)) == sheet.n_rows
 
@@ -158,14 +161,53 @@ def test_yolo():
     fuzz("a.txt", [b"0 0.5 0.5 0.25 0.25\n0 .1 .2 .1 .2\n"], read)
 
 
-def test_csv():
-    fuzz("table.csv", [*TABLES * 3, gzip.compress(TABLES[0], mtime=0)], read_columns, quick=60)
+@pytest.fixture(params=["in memory", "in DuckDB"])
+def each_store(request, monkeypatch):
+    if request.param == "in DuckDB":
+        for reader in ("csv_file", "parquet_file"):
+            monkeypatch.setattr(f"fernwood._io.tables.{reader}.long_from", lambda width: 0)
 
 
-def test_parquet():
-    table = pa.table({"n": [1, None], "x": [0.5, 2], "city": ["Paris", "Rome"]})
-    sample = written(lambda file: pq.write_table(table, file, store_schema=False))
-    fuzz("table.parquet", [sample], read_columns, quick=30)
+def test_csv(each_store):
+    others = [gzip.compress(TABLES[0], mtime=0), TABLES[0].decode().encode("utf-16")]
+    fuzz("table.csv", [*TABLES * 3, *others], read_columns, quick=60)
+
+
+def test_parquet(each_store):
+    waits = pa.array([1, 2], pa.duration("s"))
+    table = pa.table({"n": [1, None], "x": [0.5, 2], "city": ["Paris", "Rome"], "wait": waits})
+    samples = [
+        written(lambda file, kept=kept: pq.write_table(table, file, store_schema=kept))
+        for kept in (False, True)
+    ]
+    fuzz("table.parquet", samples, read_columns, quick=30)
+
+
+@pytest.mark.parametrize("part", ["archive", "xl/worksheets/sheet1.xml", "xl/workbook.xml"])
+def test_workbooks(part):
+    """Damage to the archive rarely passes its checksums, so its parts are damaged too."""
+    book = openpyxl.Workbook()
+    book.active.append(["size", "day", "city", "wait"])
+    book.active.append([1.5, datetime(2024, 1, 31, 9), "Paris", timedelta(hours=30)])
+    book.active.append([-2, datetime(1955, 3, 24), None, timedelta(0)])
+    book.active.merge_cells("C2:C3")
+    whole = zipfile.ZipFile(io.BytesIO(written(book.save)))
+
+    def pack(file, changed):
+        with zipfile.ZipFile(file, "w") as archive:
+            for name in whole.namelist():
+                if not name.startswith("docProps"):  # which hold the time of day
+                    content = changed if name == part else whole.read(name)
+                    archive.writestr(zipfile.ZipInfo(name), content)
+
+    def read_packed(path):
+        path.write_bytes(written(pack, path.read_bytes()))
+        read_columns(path)
+
+    if part == "archive":
+        fuzz("table.xlsx", [written(pack, None)], read_columns)
+    else:
+        fuzz("table.xlsx", [whole.read(part)], read_packed)
 
 
 def test_images():

@@ -60,6 +60,7 @@ def values(column):
         (CLEAN.replace("\n", "\r"), None),
         (CLEAN.replace("\n", ",,\r\n"), None),
         ("size,city\r\n1.5,Paris\n\n  \n-2,New York\r1200,Paris", None),
+        ('"size" ,"city"  \n1.5,"Paris" \n"-2" ,New York\n1200,Paris\n', None),
         (CLEAN.encode("utf-16"), None),
         (gzip.compress(CLEAN.replace(",", "\t").encode("utf-16"), mtime=0), None),
         (("Café\n" + CLEAN).encode("utf-32"), "above the header on line 2 ('Café')"),
@@ -334,6 +335,7 @@ def test_moments_in_parquet_of_any_unit_and_zone(unit, zone, tmp_path):
 
 
 def test_a_huge_cell_is_named_as_such(table):
+    assert len(table("a,b\n1,2\n3," + "x" * 500_000 + "\n").texts("b")[1]) == 500_000
     with pytest.raises(ValueError, match="line 3: a cell has over"):
         table("a,b\n1,2\n3," + "x" * 3_000_000 + "\n")
 

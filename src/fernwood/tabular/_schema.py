@@ -18,7 +18,7 @@ from .._engine.sparse import Matrix
 from .._io.columns import Categories, Column, Kind, Notation, Table, kind_of
 from .._io.tables.cells import fold
 from .._io.tables.dates import ORDERS, POSIX_LAST_YEAR
-from .._io.tables.numbers import MARKS
+from .._io.tables.numbers import MARKS, without_listed
 from .._warnings import warn
 from ._frames import Text, as_frame, categorize, column_of, column_of_objects
 from ._records import are_records, record_columns
@@ -107,7 +107,7 @@ class Schema:
         require(n_columns == len(self.kinds), f"X needs {len(self.kinds)} columns.")
         if not isinstance(columns, np.ndarray):
             return self._stack(columns)
-        if "date" in self.kinds:
+        if "date" in self.kinds or "missing" in self.remembered:
             return self._stack(list(columns.T))
         return self._without_infinity(columns)
 
@@ -210,6 +210,7 @@ class Schema:
             column, unit = read_text(name, column, kind, self.remembered)
             self._check_unit(name, unit)
         assert isinstance(column, np.ndarray)
+        column = without_listed(column, self.remembered.get("missing"))
         if (found := kind_of(column)) == "date":
             column = (column - np.datetime64(0, "us")) / np.timedelta64(1, "s")
         if found != kind and not np.isnan(column).all():

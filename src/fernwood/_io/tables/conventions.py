@@ -8,12 +8,11 @@ from itertools import filterfalse
 
 from ..columns import Notation
 from .cells import Parser, is_missing, settle, tidy
-from .dates import ORDERS, parse_date
+from .dates import HAS_ORDER, ORDERS, parse_date
 from .numbers import MARKS, parse_number
 
 _USUAL_MARKS = {",": ".", ";": ","}  # beside each separator
 _HAS_MARK = re.compile(r"[.,]")
-_HAS_ORDER = re.compile(r"^\s*\d\d?[-/.]\d\d?[-/.]")
 _MOST_WITNESSES = 50  # columns
 
 
@@ -40,7 +39,7 @@ class Conventions:
 
     @cached_property
     def shown_order(self) -> str | None:
-        return self.date_order or self._shown(parse_date, ORDERS, _HAS_ORDER)
+        return self.date_order or self._shown(parse_date, ORDERS, HAS_ORDER)
 
     @property
     def likely_mark(self) -> str | None:

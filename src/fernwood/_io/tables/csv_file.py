@@ -22,6 +22,7 @@ _SEPARATORS = "\t;|,"
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?[,;\t]*\n', re.IGNORECASE)
 _ARFF = re.compile(r"^@relation\s", re.IGNORECASE | re.MULTILINE)
 _FOREIGN_WORD = re.compile(r"\w{0,20}[^\0-\x7f]\w{0,20}")
+_LONGEST_CELL = 2_000_000  # as DuckDB allows
 _START = 100_000  # characters that show what kind of text a file holds
 
 
@@ -47,8 +48,11 @@ class _Text:
 
     def records(self, separator: str, *, strict: bool = False) -> Iterator[Record]:
         """The rows, each with the line on which it starts."""
+        csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
+        padding = re.compile(rf'(?<=") +(?={re.escape(separator)}|$)')  # which `strict` refuses
         with self.open() as file:
-            reader = csv.reader(file, delimiter=separator, skipinitialspace=True, strict=strict)
+            lines = (padding.sub("", line) if '" ' in line else line for line in file)
+            reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
             line = 1
             try:
                 for cells in reader:

@@ -44,7 +44,8 @@ _PATTERNS = [
         rf"(?P<month>\d\d?(?=[-/])|[a-z]{{3,9}})\.?[-/ ]{_FULL_YEAR}",
     )
 ]
-_PLAIN = re.compile(r"\d{4}-\d\d-\d\d([T ]([01]\d|2[0-3]):\d\d(:\d\d(\.\d{1,6})?)?)?", re.ASCII)
+_PLAIN = re.compile(r"\d{4}-\d\d-\d\d([T ]([01]\d|2[0-3]):\d\d(:\d\d(\.\d{1,6})?)?Z?)?", re.ASCII)
+HAS_ORDER = re.compile(r"^\s*\d\d?[-/.]\d\d?[-/.]")
 _NEAR_FUTURE, _FAR_FUTURE = 5, 30  # in years
 
 
@@ -63,18 +64,20 @@ def parse_date(text: str, order: str, last_year: int = POSIX_LAST_YEAR) -> datet
 
 
 def plain_dates(texts: Sequence[str]) -> np.ndarray | None:
-    """The fast way: the values, if each text is missing or an ISO date without a zone."""
+    """The fast way: the values, if each text is missing or an ISO date in UTC or without a zone."""
     if not all(_PLAIN.fullmatch(text) or is_missing(text) for text in texts):
         return None
     try:
-        return np.array([text if len(text) > 9 else "NaT" for text in texts], "datetime64[us]")
+        moments = [text.removesuffix("Z") if len(text) > 9 else "NaT" for text in texts]
+        return np.array(moments, "datetime64[us]")
     except ValueError:
         return None
 
 
 def short_years(texts: Iterable[str]) -> set[int]:
     """The years that are written with two digits."""
-    return {int(part["year"]) for part in map(_parts, texts) if part and len(part["year"]) == 2}
+    parts = (_parts(text) for text in texts if not text[:4].isdigit())
+    return {int(part["year"]) for part in parts if part and len(part["year"]) == 2}
 
 
 def last_year_of(years: Collection[int], this_year: int) -> int:

@@ -8,6 +8,7 @@ a level differently. So the workers count the spellings in each column that need
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -141,16 +142,16 @@ class Folder:
         first = next((sheet for sheet in sheets if sheet.n_rows), None)
         if first is None:
             raise ValueError(f"The files in {path} have no rows; export them again.")
-        with plain_errors(first.path):
-            self._first_file, self.mark = first.path, first.conventions.likely_mark
+        self._first_file, self.mark = first.path, first.conventions.likely_mark
         source = first.source
         self._cells = _Miniature(
             source.store, source.fields, source.locate, source.notes, has_nulls=True
         )
         self._cells.glimpses, self._cells.spellings = {}, {}
         self.sheet = Sheet(path, self._cells, decimal, date_order, missing)
-        self.sheet.conventions.heads = source.heads  # conventions come from the first rows
+        self.sheet.conventions.heads = first.conventions.heads  # the table's first rows
         self._plain: set[str] = set()
+        self._opened = lru_cache(1)(lambda file: open_file(file, self.mark))
         self.n_rows = 0
 
     def survey(
@@ -201,7 +202,7 @@ class Folder:
         kinds = {look.plain for look in looks.values()}
         if len(kinds) == 1 and None not in kinds and name not in codes:
             self._plain.add(name)
-            values = open_file(next(iter(looks)), self.mark).column(name, kinds.pop())
+            values = self._opened(next(iter(looks))).column(name, kinds.pop())
             assert isinstance(values, np.ndarray)
             self._cells.glimpses[name] = values[:_GLIMPSE].copy()
 

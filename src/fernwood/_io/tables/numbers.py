@@ -80,3 +80,12 @@ def plain_numbers(texts: Sequence[str], mark: str | None) -> np.ndarray | None:
     except ValueError:
         return None
     return None if np.isinf(values).any() else values
+
+
+def without_listed(values: np.ndarray, missing: Sequence[str] | None) -> np.ndarray:
+    """With NaN for the numbers that are listed as `missing`, however they were spelled."""
+    numbers = (parse_number(text, ".") for text in missing or ())
+    listed = [float(number.literal) for number in numbers if number and not number.unit]
+    if not listed or values.dtype.kind == "M":
+        return values
+    return np.where(np.isin(values, listed), np.nan, values)

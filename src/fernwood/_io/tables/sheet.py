@@ -19,7 +19,7 @@ from .categories import encode, match_levels, merge_spellings
 from .cells import Cells, fold, is_missing, quoted, refusal, tidy
 from .conventions import Conventions
 from .csv_file import read_csv
-from .numbers import parse_number
+from .numbers import without_listed
 from .parquet_file import NUMBER_TYPES, is_date_type, read_parquet
 from .source import Source
 from .values import read_values
@@ -49,7 +49,7 @@ class Sheet:
             listed,
             remembered,
             source.separator,
-            source.heads,
+            self._heads,
         )
 
     @property
@@ -67,7 +67,9 @@ class Sheet:
         """What a model is to remember of the columns that have been read."""
         conventions = self.conventions
         notation: Notation = {"separator": conventions.separator, **conventions.notation}
-        if conventions.shown_mark:
+        if conventions.separator == "":  # a workbook's numbers have no mark of their own
+            notation.pop("decimal", None)
+        elif conventions.shown_mark:
             notation["decimal"] = conventions.shown_mark
         if conventions.missing is not None:
             notation["missing"] = conventions.missing
@@ -106,9 +108,7 @@ class Sheet:
             if (values := read_values(cells, self.conventions, kind or stored)) is None:
                 return self._categories(cells, codes, None, merges=True)
             values = values[codes]
-        if self._missing_numbers and values.dtype.kind == "f":
-            values = np.where(np.isin(values, self._missing_numbers), np.nan, values)
-        return values
+        return without_listed(values, self.conventions.missing)
 
     def categories(self, name: str, levels: Sequence[Any] | None, *, merges: bool) -> Categories:
         """The column as categories. If it `merges`, plain variants of a spelling are one."""
@@ -143,18 +143,16 @@ class Sheet:
             values = self.source.plain_dates(name)
         return values
 
+    def _heads(self) -> Iterator[list[str]]:
+        with plain_errors(self.path):
+            yield from self.source.heads()
+
     @cached_property
     def _headers(self) -> dict[str, list[str]]:
         headers = defaultdict(list)
         for name in self.names:
             headers[fold(name)].append(name)
         return headers
-
-    @cached_property
-    def _missing_numbers(self) -> list[float]:
-        """So that -999 stands for -999.0 too."""
-        numbers = (parse_number(text, ".") for text in self.conventions.missing or ())
-        return [float(number.literal) for number in numbers if number and not number.unit]
 
     def _cells(self, name: str) -> tuple[Cells, np.ndarray]:
         """The column's distinct cells, and each row's index among them."""

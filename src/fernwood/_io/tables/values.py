@@ -10,7 +10,7 @@ import numpy as np
 from ..columns import Kind
 from .cells import LONGEST_QUOTE, Cells, fold, quoted
 from .conventions import Conventions
-from .dates import ORDERS, last_year_of, parse_date, short_years
+from .dates import HAS_ORDER, ORDERS, last_year_of, parse_date, short_years
 from .numbers import MARKS, in_one_unit, parse_number
 
 _TRUTH = {"true": 1.0, "false": 0.0}
@@ -84,7 +84,11 @@ def _read_numbers(cells: Cells, conventions: Conventions, *, required: bool) -> 
 
 def _read_dates(cells: Cells, conventions: Conventions, *, required: bool) -> np.ndarray | None:
     key, remembered = fold(cells.name), conventions.remembered
-    readings = {order: [parse_date(text, order) for text in cells.texts] for order in ORDERS}
+    readings = {"dmy": [parse_date(text, "dmy") for text in cells.texts]}
+    readings["mdy"] = [
+        parse_date(text, "mdy") if HAS_ORDER.match(text) else same
+        for text, same in zip(cells.texts, readings["dmy"], strict=True)
+    ]
     either = [a or b for a, b in zip(*readings.values(), strict=True)]
     if not (required or _prevail(cells, either, "date", conventions)):
         return None
