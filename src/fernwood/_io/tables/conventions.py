@@ -56,15 +56,13 @@ class Conventions:
     def _shown(self, parse: Parser, choices: tuple[str, str], sign: re.Pattern[str]) -> str | None:
         """The convention on which all the columns that show one agree."""
         shown = []
-        for cells in self.heads():
-            texts = set(filterfalse(is_missing, map(tidy, set(cells)))) if _any(sign, cells) else ()
+        for cells in map(set, self.heads()):
+            if not any(map(sign.search, cells)):
+                continue
+            texts = set(filterfalse(is_missing, map(tidy, cells)))
             choice = settle(texts, parse, choices)
             if choice and all(parse(text, choice) for text in texts):
                 shown.append(choice)
                 if len(shown) == _MOST_WITNESSES:
                     break
         return shown[0] if len(set(shown)) == 1 else None
-
-
-def _any(pattern: re.Pattern[str], cells: list[str]) -> bool:
-    return any(map(pattern.search, cells))

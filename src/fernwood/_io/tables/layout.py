@@ -12,7 +12,7 @@ from .cells import is_missing, refusal, tidy
 from .values import is_date, is_value
 
 _ROWS_TO_INSPECT = 100
-_COLUMNS_TO_INSPECT = 500
+_COLUMNS_TO_INSPECT = 200
 
 
 class Record(NamedTuple):

@@ -11,6 +11,7 @@ from .dates import plain_dates
 from .numbers import plain_numbers
 
 HEAD_ROWS = 200
+_GLANCE = 3  # rows that spare a column of words the conversion of them all
 _FEWEST_LONG_ROWS = 5000
 
 
@@ -59,12 +60,15 @@ class Arrays:
     def plain_numbers(self, index: int, mark: str | None) -> np.ndarray | None:
         column = self._column(index)
         if column.dtype.kind in "OT":
-            return plain_numbers(_texts(column), mark)
+            is_likely = plain_numbers(_texts(column[:_GLANCE]), mark) is not None
+            return plain_numbers(_texts(column), mark) if is_likely else None
         values = np.ma.filled(column.astype(np.float64), np.nan)
         return None if np.isinf(values).any() else values
 
     def plain_dates(self, index: int) -> np.ndarray | None:
-        return plain_dates(_texts(self._column(index)))
+        column = self._column(index)
+        is_likely = plain_dates(_texts(column[:_GLANCE])) is not None
+        return plain_dates(_texts(column)) if is_likely else None
 
     def truncate(self, n_rows: int) -> None:
         self.n_rows = n_rows

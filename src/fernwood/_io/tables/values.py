@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..columns import Kind
-from .cells import LONGEST_QUOTE, Cells, fold, quoted
+from .cells import LONGEST_QUOTE, Cells, fold, is_missing, quoted
 from .conventions import Conventions
 from .dates import HAS_ORDER, ORDERS, last_year_of, parse_date, short_years
 from .numbers import MARKS, in_one_unit, parse_number
@@ -18,11 +18,14 @@ _ALMOST_ALL = 0.95
 _MOST_STEPS = 30  # of a scale such as 0, 1, 2, 3+
 _RANGE = re.compile(r"[<>≤≥].*\d.*|\d+ ?(\+|(-|to) ?\d+|(or|and) \w+).*|\w+ (than )?\d+")
 _CODE = re.compile(r"[^\W\d]+[-. ]?\d+(\.\d+)?")
+_HINT_OF_VALUE = re.compile(r"\d|inf|∞", re.IGNORECASE)
 _GLANCE = 200
 
 
 def is_value(text: str) -> bool:
     """Whether `text` is a number or a date under any convention."""
+    if not _HINT_OF_VALUE.search(text):
+        return False
     return any(parse_number(text, mark) for mark in MARKS) or is_date(text)
 
 
@@ -42,9 +45,9 @@ def read_values(cells: Cells, conventions: Conventions, kind: Kind | None) -> np
 
 
 def may_hold_values(texts: list[str]) -> bool:
-    """A glance that spares a column of many names the parsing of them all."""
+    """A glance that spares a column of words the parsing of them all."""
     if len(texts) <= _GLANCE:
-        return True
+        return any(map(_HINT_OF_VALUE.search, texts)) or all(is_missing(t.strip()) for t in texts)
     some = texts[:: len(texts) // _GLANCE]
     return 4 * sum(map(is_value, some)) >= len(some)
 
