@@ -115,6 +115,7 @@ def test_a_table_that_does_not_suit_the_model(X, message):
         ({}, {"X": [["a"], ["b"]]}, "categorical_features"),
         ({}, {"X": pd.DataFrame({"x": [1, "?"]})}, r"'x' mixes numbers with .* '\?'"),
         ({}, {"X": sparse.eye(2) * np.inf}, "infinit"),
+        ({}, {"X": {"x": [1, 2]}}, "train on a data frame"),
         ({}, {"X": pl.LazyFrame({"x": [1, 2]})}, "collect"),
         ({}, {"y": ["a", None]}, "y has missing values"),
         ({}, {"y": pd.Series(["a", None])}, "missing values|NaN"),

@@ -49,6 +49,8 @@ class Schema:
             require(categorical_features is None, "A sparse X cannot have categorical_features.")
             matrix = number_matrix(X)
             return cls(None, ["number"] * matrix.shape[1], [[]] * matrix.shape[1], {}, {}), matrix
+        if are_records(X):
+            raise TypeError("Only predictions take records; train on a data frame made of them.")
         names = _names_of(X)
         chosen = _NO_CATEGORIES
         if categorical_features is not None:
