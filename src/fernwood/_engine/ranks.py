@@ -11,6 +11,7 @@ import numpy as np
 from .._runtime.kernels import inline, kernel, unsigned
 from .._runtime.threads import run_all
 from .._runtime.vectors import highest_bit
+from .categories import blank_identifiers
 
 MISSING = 0
 _CELLS_A_TASK = 1 << 18
@@ -78,7 +79,7 @@ class RankedTable(NamedTuple):
 
 def rank_columns(X: Any, is_categorical: np.ndarray, n_threads: int) -> RankedTable:
     """Code a (rows, columns) array of numbers, NaN being missing; or a SciPy CSC array."""
-    n_rows, n_columns = X.shape
+    (n_rows, n_columns), is_categorical = X.shape, np.array(is_categorical, bool)
     n_threads = n_threads if X.size > _CELLS_FOR_THREADS else 1
     step = max(1, min(_CELLS_A_TASK // n_rows, -(-n_columns // n_threads)))
 
@@ -86,6 +87,7 @@ def rank_columns(X: Any, is_categorical: np.ndarray, n_threads: int) -> RankedTa
         block = X[:, first : first + step]
         block = block if isinstance(block, np.ndarray) else block.toarray()
         block = np.array(block.T, np.float64, order="C")
+        blank_identifiers(block, is_categorical[first : first + step], n_columns)
         values = np.sort(block, axis=1).ravel()
         counts, codes = np.empty(len(block), np.int64), np.empty(block.shape, np.uint32)
         _rank_block(block, values, counts, codes)
@@ -101,7 +103,7 @@ def rank_columns(X: Any, is_categorical: np.ndarray, n_threads: int) -> RankedTa
         _lay_out([column for block in blocks for column in block], n_threads),
         np.concatenate(values),
         starts_of(np.concatenate(counts)),
-        np.array(is_categorical, bool),
+        is_categorical,
     )
 
 

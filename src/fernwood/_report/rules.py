@@ -1,7 +1,5 @@
 """A tree as rules that a person can follow."""
 
-from collections.abc import Iterator
-
 import numpy as np
 
 from .._engine.ranks import starts_of
@@ -74,16 +72,21 @@ def rules_of(fitted: FittedTrees) -> list[str]:
     def outcome(node: int) -> str:
         return "{} ({})".format(*words.outcome(node))
 
-    def lines(node: int, indent: str) -> Iterator[str]:
-        test, *children = words.branches(node)
-        for opening, child in zip((f"if {test}:", "else:"), children, strict=True):
-            if words.is_split[child]:
-                yield indent + opening
-                yield from lines(child, indent + "    ")
-            else:
-                yield f"{indent}{opening} {outcome(child)}"
+    def branches(node: int, depth: int) -> list[tuple[str, int, int]]:
+        test, passing, failing = words.branches(node)
+        return [("else:", failing, depth), (f"if {test}:", passing, depth)]
 
-    return list(lines(0, "")) if words.is_split[0] else [f"always: {outcome(0)}"]
+    if not words.is_split[0]:
+        return [f"always: {outcome(0)}"]
+    lines, pending = [], branches(0, 0)  # a stack, since a tree can be too deep to recurse into
+    while pending:
+        opening, node, depth = pending.pop()
+        if words.is_split[node]:
+            pending += branches(node, depth + 1)
+        else:
+            opening += f" {outcome(node)}"
+        lines.append("    " * depth + opening)
+    return lines
 
 
 def _rounded(number: float, digits: int) -> str:

@@ -17,6 +17,9 @@ from ._tree_sum import Term, TreeSum
 
 _AT_MOST, _MEMBER = 0, 6  # the operator's modes
 _MOST_BYTES, _BYTES_A_SPLIT = 2**31, 42  # of a protocol buffer; of a split and a leaf in one
+# onnxruntime 1.21 to 1.23 take a root for a leaf if its leaf and its branch have the same number.
+# With these in front, a root's leaf always has the greater.
+_UNUSED_LEAVES = 2
 
 
 def ensemble_attributes(trees: TreeSum) -> dict[str, Any]:
@@ -26,7 +29,8 @@ def ensemble_attributes(trees: TreeSum) -> dict[str, Any]:
     for term in trees.terms:
         for part in _copies(term if len(term.splits.column) else _as_stump(term)):
             for side in ("true", "false"):  # each earlier copy has one more leaf than splits
-                part[f"nodes_{side}nodeids"] += n_splits + len(parts) * part[f"nodes_{side}leafs"]
+                more_leaves = (len(parts) + _UNUSED_LEAVES) * part[f"nodes_{side}leafs"]
+                part[f"nodes_{side}nodeids"] += n_splits + more_leaves
             parts.append(part | {"tree_roots": np.array([n_splits])})
             n_splits += len(part["nodes_splits"])
             n_members += len(part["membership_values"])
@@ -35,6 +39,8 @@ def ensemble_attributes(trees: TreeSum) -> dict[str, Any]:
                 "ONNX cannot hold this model within its 2 GB; use fewer or smaller trees."
             )
     arrays = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    for name in ("leaf_targetids", "leaf_weights"):
+        arrays[name] = np.pad(arrays[name], (_UNUSED_LEAVES, 0))
     return {"n_targets": trees.width} | {
         name: array.tolist() if array.dtype.kind == "i" else array
         for name, array in arrays.items()

@@ -9,11 +9,11 @@ from sklearn.tree._tree import Tree
 
 from .._engine.trees.statistics import node_values
 from .._engine.trees.walks import partial_dependence
-from .._warnings import warn
 from ._fitted_trees import FittedTrees
 from ._schema import number_matrix
 
 _LEAF, _UNDEFINED = -1, -2
+_ADVICE = "use fw.explain for SHAP values, fw.export for Treelite or ONNX"
 
 
 class TreeView:
@@ -45,24 +45,25 @@ class TreeView:
     @property  # type: ignore[misc]
     def __class__(self) -> type:
         """shap asks `isinstance`, and `Tree` takes no virtual subclasses."""
-        return Tree if set(self._fitted.schema.kinds) == {"number"} else TreeView
+        return Tree if self._suits_float32 else TreeView
 
     def __reduce__(self) -> tuple[type, tuple[FittedTrees]]:
         return TreeView, (self._fitted,)
 
     def __repr__(self) -> str:
-        hint = "" if isinstance(self, Tree) else " with categories or dates: use fernwood.explain"
+        hint = "" if self._suits_float32 else f" that float32 cannot follow; {_ADVICE}"
         return f"<Fernwood tree of {self.node_count:,} nodes{hint}>"
 
-    @property
+    @cached_property
     def threshold(self) -> np.ndarray:
-        """NaN at a split by a subset of categories, which no threshold can state."""
-        if len(self._tree.splits.levels):
-            warn(
-                "This tree splits categories by subsets, and there tree_.threshold is NaN; "
-                "fernwood.describe, plot.tree, explain and export follow such splits."
+        """Exact for float64 values."""
+        splits = self._tree.splits
+        if len(splits.levels):
+            raise ValueError(
+                f"This tree splits categories by subsets, which no threshold can state; {_ADVICE}, "
+                "and fw.describe or fw.plot.tree to see it."
             )
-        return self._thresholds
+        return self._of_splits(splits.threshold, _UNDEFINED)
 
     @cached_property
     def value(self) -> np.ndarray:
@@ -108,9 +109,15 @@ class TreeView:
         out += partial_dependence(self._tree.splits, weights, values, grid, columns)
 
     @cached_property
-    def _thresholds(self) -> np.ndarray:
-        splits = self._tree.splits
-        return self._of_splits(np.where(splits.n_levels, np.nan, splits.threshold), _UNDEFINED)
+    def _suits_float32(self) -> bool:
+        """shap rounds values to float32, which carries some across any but a short threshold."""
+        thresholds = self._tree.splits.threshold
+        finite = thresholds[np.isfinite(thresholds)]
+        return bool(
+            set(self._fitted.schema.kinds) == {"number"}
+            and (np.abs(finite) < 2**22).all()
+            and (finite.astype(np.float32) == finite).all()
+        )
 
     def _of_splits(self, items: np.ndarray, at_leaves: int) -> np.ndarray:
         spread = np.full(self.node_count, at_leaves, items.dtype)

@@ -11,8 +11,9 @@ import numpy as np
 from ..._runtime.kernels import inline, kernel, signed, unsigned
 from ..._runtime.threads import run_all
 from ..._runtime.vectors import load, store
+from ..categories import CAUTION_IN_BOOSTING, FEW_LEVELS, LevelSums, blank_identifiers, shrink_means
 from ..trees.partition import midpoint
-from .lessons import POSITIVE, Lesson, Shortcut, sum_pairs
+from .lessons import NEGATIVE, POSITIVE, Lesson, Shortcut, dot, sum_pairs
 
 BINS = 256  # bin 0 is for missing values
 PANEL = 4  # columns that are summed in one pass over the rows; their sums fit the fastest cache
@@ -30,7 +31,7 @@ class Test(NamedTuple):
 
 
 class Levels(NamedTuple):
-    """A categorical column's levels that have weight, by rising mean target."""
+    """A categorical column's levels that have weight, in the order in which they are cut."""
 
     column: int
     order: np.ndarray  # of codes: 0 for missing, else a level's number plus 1
@@ -43,13 +44,33 @@ class Levels(NamedTuple):
         return Test(self.column, 0.0, missing_left, np.sort(right if missing_left else left) - 1)
 
 
+class _Noise(NamedTuple):
+    """How far chance moves a mean of the rows' positive shares."""
+
+    mean: float
+    variance: float
+    squared_weights: np.ndarray
+
+    @classmethod
+    def of(cls, pairs: np.ndarray) -> "_Noise":
+        weights = pairs[:, NEGATIVE] + pairs[:, POSITIVE]
+        mean = float(pairs[:, POSITIVE].sum() / max(weights.sum(), 1e-300))
+        residuals, squares = pairs[:, POSITIVE] - mean * weights, weights * weights
+        return cls(mean, dot(residuals, residuals) / max(squares.sum(), 1e-300), squares)
+
+
 class BinnedColumns:
     def __init__(self, columns: np.ndarray, n_levels: np.ndarray, n_threads: int) -> None:
         self.columns, self.numeric = columns, np.flatnonzero(n_levels == 0)
         self.n_threads = n_threads if columns.size > _CELLS_FOR_THREADS else 1
+        categorical = np.flatnonzero(n_levels)
+        levels = columns[categorical]
+        blank_identifiers(levels, n_levels[categorical] > 0, len(columns))
+        codes = np.nan_to_num(levels + 1).astype(np.int64)
+        # Of each categorical column: the rows' codes, and how many rows have each code.
         self.level_codes = {
-            int(column): (np.nan_to_num(columns[column] + 1).astype(np.int64), n_levels[column] + 1)
-            for column in np.flatnonzero(n_levels)
+            int(column): (own, np.bincount(own, minlength=n_levels[column] + 1).astype(float))
+            for column, own in zip(categorical, codes, strict=True)
         }
         n_panels, n_rows = -(-len(self.numeric) // PANEL), columns.shape[1]
         self.panels = np.zeros((n_panels, n_rows, PANEL), np.uint8)
@@ -92,14 +113,24 @@ class BinnedColumns:
         return sums[: len(self.numeric)]
 
     def sum_levels(self, lesson: Lesson) -> list[Levels]:
-        """The best subset is a cut in this order, whatever the criterion (Fisher, 1958)."""
-        found = []
-        for column, (codes, n_codes) in self.level_codes.items():
-            sums = sum_pairs(lesson.pairs, codes, n_codes)
-            weights = sums.sum(axis=1)
-            present = np.flatnonzero(weights > 0)
-            means = (sums[present, POSITIVE] / weights[present]).round(12)
-            order = present[np.argsort(means, kind="stable")]
+        """Many levels that differ no more than by chance keep the order of their codes."""
+        found, noise = [], None
+        for column, (codes, n_rows) in self.level_codes.items():
+            sums = sum_pairs(lesson.pairs, codes, len(n_rows))
+            weights = sums[:, NEGATIVE] + sums[:, POSITIVE]
+            order = np.flatnonzero(weights > 0)
+            means = sums[:, POSITIVE] / np.where(weights > 0, weights, 1.0)
+            is_telling = True
+            if len(n_rows) > FEW_LEVELS + 1:
+                noise = noise or _Noise.of(lesson.pairs)
+                squares = np.bincount(codes, noise.squared_weights, len(n_rows))
+                means -= noise.mean
+                levels = LevelSums(n_rows * (weights > 0), weights, squares, means)
+                is_telling = (
+                    shrink_means(levels, len(n_rows), noise.variance, 1, CAUTION_IN_BOOSTING) > 0
+                )
+            if is_telling:
+                order = order[np.argsort(means[order].round(12), kind="stable")]
             found.append(Levels(column, order, sums[order]))
         return found
 

@@ -1,9 +1,10 @@
 """Codes the training rows, once, in whichever form the chosen weak learner reads."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ..categories import CAUTION_IN_BOOSTING
 from ..sparse import rank_matrix
 from ..trees.training import Recipe
 from .columns import BinnedColumns
@@ -41,4 +42,5 @@ class Workshop:
     def trees(self, recipe: Recipe) -> TreeLearner:
         X = self.inputs.X if self.inputs.is_sparse else self.inputs.columns.T
         table = rank_matrix(X, self.n_levels > 0, self.n_threads)
+        recipe = replace(recipe, caution=CAUTION_IN_BOOSTING)
         return TreeLearner(table, self.inputs, recipe, self.regresses)

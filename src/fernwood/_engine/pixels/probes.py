@@ -93,11 +93,6 @@ def _value_of(source: PixelSource, candidate: int, code: int) -> float:
     return value_at(source.pixels, code)
 
 
-@roles.is_categorical.of(PixelSource)
-def _is_categorical(source: PixelSource, candidate: int) -> bool:
-    return False
-
-
 def random_offsets(shape: tuple[int, ...], reach: Any, random: np.random.Generator) -> np.ndarray:
     """z, y and x along a last axis, within `reach` of each. Near ones are the most likely."""
     directions = random.standard_normal((*shape, 3), np.float32) * np.sign(reach)

@@ -1,8 +1,9 @@
 """Putting a categorical candidate's levels in order, so that a cut in that order is a subset.
 
-For a number or two classes, the order of the levels' means contains the best subset (Fisher,
-1958). For more classes or outputs no order is sure to; levels are then ranked along the first
-principal component of their means (Coppersmith, Hong and Hosking, 1999).
+A tree fixes one order for each column before it grows, from its own rows, so that a column of
+many levels has no more cuts to choose from than a column of numbers. A node makes its own order
+only where it has rows enough. With more than two classes, or several outputs, levels are ranked
+along the first principal component of their means (Coppersmith, Hong and Hosking, 1999).
 """
 
 from typing import NamedTuple
@@ -12,84 +13,143 @@ import numpy as np
 from ..._runtime.kernels import inline, kernel, signed, unsigned
 from ..._runtime.streams import random_fraction
 from ..._runtime.vectors import bits_of_float
+from ..categories import FEW_LEVELS, LevelSums, shrink_means
 from ..sorting import payload_of, sort_items
 from .entries import PAIR, Entries, Node
 from .sorted_search import SortSpace
 
 _HIGHEST_KEY = 2**31 - 1
+_ROWS_A_LEVEL = 32
 
 
 class LevelSpace(NamedTuple):
-    """Scratch, indexed by code. A missing value is one more level."""
+    """Scratch."""
 
-    weights: np.ndarray  # all zero between calls
-    means: np.ndarray
-    ranks: np.ndarray
+    sums: LevelSums
+    ranks: np.ndarray  # indexed by code
     direction: np.ndarray  # indexed by slot
+
+    @classmethod
+    def allocate(cls, n_codes: int, width: int) -> "LevelSpace":
+        sums = LevelSums(*np.empty((len(LevelSums._fields), n_codes)))
+        return cls(sums, np.empty(n_codes, np.uint32), np.empty(width))
+
+
+@inline
+def has_own_order(node: Node, n_levels: int) -> bool:
+    return n_levels <= FEW_LEVELS or node.n_rows >= _ROWS_A_LEVEL * n_levels
 
 
 @kernel
-def rank_levels(
+def rank_by_target(
     levels: LevelSpace,
     space: SortSpace,
     entries: Entries,
     node: Node,
     codes: np.ndarray,
-    ranks: np.ndarray,
+    n_levels: int,
     n_refinements: int,
+    caution: float,
     stream: np.ndarray,
-) -> int:
-    """Write the rank of each row's level, counted from 1, and give the highest."""
-    n_levels = 0
-    for index in range(len(codes)):
-        code = codes[index]
-        space.items[unsigned(n_levels)] = code
-        n_levels += levels.weights[code] == 0.0
-        levels.weights[code] += entries.amounts[unsigned(index * node.entries_a_row)]
-    present = space.items[:n_levels]
+) -> tuple[int, float]:
+    """Rank the levels that are present from 1; give the highest, and the share that they explain.
 
+    Both are 0 if the levels say nothing of the target. Few levels are ranked without a test.
+    """
+    sums, n_codes = levels.sums, n_levels + 1
+    _count_levels(sums, entries, node, codes, n_codes)
     if node.width == PAIR:
         n_refinements = 0
     else:
         for slot in range(node.width):
             levels.direction[slot] = random_fraction(stream) - 0.5
+    mean = 0.0
     for refinement in range(n_refinements + 1):
         if refinement:
             _turn_towards_spread(levels, entries, node, codes)
-        _project(levels, entries, node, codes, present)
+        mean = _project(levels, entries, node, codes, n_codes)
+    explained = 0.0
+    if n_levels > FEW_LEVELS:
+        variance = _variance(levels, entries, node, codes, mean)
+        explained = shrink_means(sums, n_codes, variance, node.width - 1, caution)
+        if not explained:
+            return 0, 0.0
+    return rank_by(sums.means, levels, space, n_codes), explained
 
-    for index in range(n_levels):
-        present[index] |= _sort_key(levels.means[unsigned(present[index])]) << 32
-    sort_items(present, space.spare, space.digit_starts, signed(_HIGHEST_KEY))
-    for index in range(n_levels):
-        levels.ranks[payload_of(present[index])] = index + 1
-        levels.weights[payload_of(present[index])] = 0.0
+
+@inline
+def _count_levels(
+    sums: LevelSums, entries: Entries, node: Node, codes: np.ndarray, n_codes: int
+) -> None:
+    for code in range(n_codes):
+        sums.n_rows[code] = sums.weights[code] = sums.squared_weights[code] = 0.0
     for index in range(len(codes)):
-        ranks[index] = levels.ranks[codes[index]]
-    return n_levels
+        sums.weights[codes[index]] += entries.amounts[unsigned(index * node.entries_a_row)]
+    if n_codes > FEW_LEVELS + 1:
+        for index in range(len(codes)):
+            weight = entries.amounts[unsigned(index * node.entries_a_row)]
+            sums.n_rows[codes[index]] += 1.0
+            sums.squared_weights[codes[index]] += weight * weight
+
+
+@inline
+def rank_by(values: np.ndarray, levels: LevelSpace, space: SortSpace, n_codes: int) -> int:
+    """Rank the levels with weight by a value of each, and then by code; give the highest rank."""
+    n_present = 0
+    for code in range(n_codes):
+        if levels.sums.weights[code] > 0.0:
+            space.items[unsigned(n_present)] = _sort_key(values[code]) << 32 | code
+            n_present += 1
+    present = space.items[:n_present]
+    sort_items(present, space.spare, space.digit_starts, signed(_HIGHEST_KEY))
+    for index in range(n_present):
+        levels.ranks[payload_of(present[index])] = index + 1
+    return n_present
+
+
+@inline
+def _along(levels: LevelSpace, entries: Entries, node: Node, index: int) -> float:
+    """A row's target along the direction, times its weight."""
+    if node.width == PAIR:
+        return entries.amounts[index * PAIR + 1]
+    along = 0.0
+    for offset in range(node.entries_a_row):
+        entry = unsigned(index * node.entries_a_row + offset)
+        along += entries.amounts[entry] * levels.direction[entries.slots[entry]]
+    return along
 
 
 @inline
 def _project(
-    levels: LevelSpace, entries: Entries, node: Node, codes: np.ndarray, present: np.ndarray
-) -> None:
-    """Each level's mean along the direction, less the node's."""
-    for index in range(len(present)):
-        levels.means[unsigned(present[index])] = 0.0
-    total = 0.0
+    levels: LevelSpace, entries: Entries, node: Node, codes: np.ndarray, n_codes: int
+) -> float:
+    """Write each level's mean along the direction, less the node's; give the node's."""
+    means, weights, total = levels.sums.means, levels.sums.weights, 0.0
+    for code in range(n_codes):
+        means[code] = 0.0
     for index in range(len(codes)):
-        if node.width == PAIR:
-            along = entries.amounts[index * PAIR + 1]
-        else:
-            along = 0.0
-            for offset in range(node.entries_a_row):
-                entry = unsigned(index * node.entries_a_row + offset)
-                along += entries.amounts[entry] * levels.direction[entries.slots[entry]]
-        levels.means[codes[index]] += along
+        along = _along(levels, entries, node, index)
+        means[codes[index]] += along
         total += along
-    for index in range(len(present)):
-        code = unsigned(present[index])
-        levels.means[code] = levels.means[code] / levels.weights[code] - total / node.weight
+    mean = total / node.weight
+    for code in range(n_codes):
+        if weights[code] > 0.0:
+            means[code] = means[code] / weights[code] - mean
+    return mean
+
+
+@inline
+def _variance(
+    levels: LevelSpace, entries: Entries, node: Node, codes: np.ndarray, mean: float
+) -> float:
+    """Weighted as in the variance of a mean: by the squares of the weights."""
+    squares = squared_weights = 0.0
+    for index in range(len(codes)):
+        weight = entries.amounts[unsigned(index * node.entries_a_row)]
+        residual = _along(levels, entries, node, index) - weight * mean
+        squares += residual * residual
+        squared_weights += weight * weight
+    return squares / squared_weights
 
 
 @inline
@@ -97,13 +157,13 @@ def _turn_towards_spread(
     levels: LevelSpace, entries: Entries, node: Node, codes: np.ndarray
 ) -> None:
     """One step of power iteration on the covariance of the levels' means."""
-    direction = levels.direction
+    direction, means = levels.direction, levels.sums.means
     for slot in range(node.width):
         direction[slot] = 0.0
     for index in range(len(codes)):
         for offset in range(node.entries_a_row):
             entry = unsigned(index * node.entries_a_row + offset)
-            direction[entries.slots[entry]] += entries.amounts[entry] * levels.means[codes[index]]
+            direction[entries.slots[entry]] += entries.amounts[entry] * means[codes[index]]
     longest = 1e-300
     for slot in range(node.width):
         longest = max(longest, abs(direction[slot]))
@@ -112,7 +172,7 @@ def _turn_towards_spread(
 
 
 @inline
-def _sort_key(mean: float) -> int:
+def _sort_key(value: float) -> int:
     """31 bits in the order of the numbers: sign, exponent and the first 19 binary digits."""
-    size = bits_of_float(abs(mean)) >> 33
-    return 2**30 + size if mean >= 0 else 2**30 - 1 - size
+    size = bits_of_float(abs(value)) >> 33
+    return 2**30 + size if value >= 0 else 2**30 - 1 - size

@@ -46,7 +46,7 @@ def write_test(
         record.missing_left = not _goes_right(keys[index], split.cut)
 
     record.n_levels, record.threshold = 0, 0.0
-    if roles.is_categorical(source, split.candidate):
+    if roles.count_levels(source, split.candidate):
         _list_levels(source, space, split, record, levels)
     elif search.method == RANDOM:
         record.threshold = split.threshold

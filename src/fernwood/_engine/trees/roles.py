@@ -55,6 +55,14 @@ def value_of(source: Any, candidate: int, code: int) -> float:
 
 
 @Role
-def is_categorical(source: Any, candidate: int) -> bool:
-    """Whether the candidate's codes are levels, without an order."""
-    raise NotImplementedError
+def count_levels(source: Any, candidate: int) -> int:
+    """How many levels a categorical candidate has; 0 if its codes are ordered."""
+    return 0
+
+
+@Role
+def read_ranks(
+    source: Any, candidate: int, codes: np.ndarray, ranks: np.ndarray
+) -> tuple[int, int]:
+    """Write each code's place in the tree's order of the levels; give the least and the most."""
+    return 0, 0

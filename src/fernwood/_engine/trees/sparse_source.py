@@ -67,11 +67,6 @@ def _value_of(source: SparseSource, candidate: int, code: int) -> float:
     return source.table.values[source.table.value_starts[candidate] + code - 1]
 
 
-@roles.is_categorical.of(SparseSource)
-def _is_categorical(source: SparseSource, candidate: int) -> bool:
-    return False
-
-
 @roles.read_codes.of(SparseSource)
 def _read_codes(
     source: SparseSource, candidate: int, rows: np.ndarray, codes: np.ndarray

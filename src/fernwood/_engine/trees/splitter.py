@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._runtime.kernels import Role, inline, kernel, signed
-from ..._runtime.streams import random_bits, random_fraction, scramble
+from ..._runtime.streams import random_below, random_bits, random_fraction
 from ..ranks import MISSING
 from ..sorting import DIGITS
 from . import roles
@@ -20,7 +20,7 @@ from .histograms import (
     shift_to_fit,
     write_bins,
 )
-from .levels import LevelSpace, rank_levels
+from .levels import LevelSpace, has_own_order, rank_by_target
 from .sorted_search import SortSpace, search_sorted
 
 # How a candidate's cut is found.
@@ -38,6 +38,7 @@ class Search(NamedTuple):
     method: int
     n_candidates: int
     leaf: LeafLimits
+    caution: float = 0.0  # in ordering levels; see `shrink_means`
 
 
 class Workspace(NamedTuple):
@@ -58,7 +59,6 @@ class Workspace(NamedTuple):
     def allocate(cls, source: Any, target: Any, n_rows: int) -> "Workspace":
         n_rows += PADDING
         width, n_entries = target.most_slots + LANES, n_rows * target.most_entries
-        n_codes = source.most_levels + 1
         return cls(
             np.empty((4, n_rows), np.uint32),
             Entries(np.empty(n_entries), np.empty(n_entries, np.uint32), *np.zeros((2, width))),
@@ -69,9 +69,7 @@ class Workspace(NamedTuple):
                 np.empty(n_rows, np.uint32),
             ),
             SortSpace(*(np.empty(size, np.int64) for size in (n_rows, n_rows, DIGITS))),
-            LevelSpace(
-                np.zeros(n_codes), np.empty(n_codes), np.empty(n_codes, np.uint32), np.empty(width)
-            ),
+            LevelSpace.allocate(source.most_levels + 1, width),
         )
 
 
@@ -127,17 +125,16 @@ def try_candidates(
         n_tried += 1
 
         keys_buffer, threshold = turn, 0.0
-        if search.method == RANDOM or roles.is_categorical(source, candidate):
+        n_levels = roles.count_levels(source, candidate)
+        if n_levels or search.method == RANDOM:
             keys, keys_buffer = space.buffers[turn + 2, : len(rows)], turn + 2
-            if search.method == RANDOM:
+            if n_levels:
+                low, high = _rank_levels(
+                    source, space, search, node, candidate, codes, keys, stream
+                )
+            else:
                 threshold = _draw_sides(source, candidate, codes, low, high, keys, stream)
                 low, high = _LEFT, _RIGHT
-            else:
-                steps = 8 if search.method == EXACT else 1
-                low = 1
-                high = rank_levels(
-                    space.levels, space.sorting, space.entries, node, codes, keys, steps, stream
-                )
         keys = space.buffers[keys_buffer]
         cut = find_cut(target, space, search, node, rows, candidate, keys, (low, high))
         if cut.score > best.cut.score:
@@ -222,6 +219,45 @@ def _least(codes: np.ndarray) -> int:
 
 
 @inline
+def _rank_levels(
+    source: Any,
+    space: Workspace,
+    search: Search,
+    node: Node,
+    candidate: int,
+    codes: np.ndarray,
+    keys: np.ndarray,
+    stream: np.ndarray,
+) -> tuple[int, int]:
+    """Write the keys of a categorical candidate, and give the least and the greatest."""
+    n_levels, levels = roles.count_levels(source, candidate), space.levels
+    if search.method != RANDOM and has_own_order(node, n_levels):
+        steps = 8 if search.method == EXACT else 1
+        high, _ = rank_by_target(
+            levels,
+            space.sorting,
+            space.entries,
+            node,
+            codes,
+            n_levels,
+            steps,
+            search.caution,
+            stream,
+        )
+        if high:
+            for index in range(len(codes)):
+                keys[index] = levels.ranks[codes[index]]
+            return 1, high
+    low, high = roles.read_ranks(source, candidate, codes, keys)
+    if search.method != RANDOM:
+        return low, high
+    last_left = low + random_below(stream, high - low)
+    for index in range(len(keys)):
+        keys[index] = _LEFT + (keys[index] > last_left)
+    return _LEFT, _RIGHT
+
+
+@inline
 def _draw_sides(
     source: Any,
     candidate: int,
@@ -231,14 +267,8 @@ def _draw_sides(
     sides: np.ndarray,
     stream: np.ndarray,
 ) -> float:
-    """Write the side of each row under a random test that parts them; give the test's threshold."""
+    """Write the side of each row under a random threshold that parts them, and give that."""
     salt = signed(random_bits(stream) >> np.uint64(1))
-    if roles.is_categorical(source, candidate):
-        while (scramble(salt ^ low) ^ scramble(salt ^ high)) & 1 == 0:
-            salt = signed(random_bits(stream) >> np.uint64(1))
-        for index in range(len(codes)):
-            sides[index] = _LEFT + signed(scramble(salt ^ codes[index]) & 1)
-        return 0.0
     if low == MISSING:
         low = _least(codes)
     threshold, missing_side = np.inf, _RIGHT

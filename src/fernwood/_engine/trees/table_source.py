@@ -6,7 +6,7 @@ import numpy as np
 
 from ..._runtime.kernels import inline, signed, unsigned
 from ..._runtime.streams import random_below
-from ..ranks import RankedTable
+from ..ranks import RankedTable, starts_of
 from . import roles
 
 _SPARSE = 32  # a node with fewer than one row in so many reads the codes that are kept by row
@@ -25,16 +25,20 @@ class TableSource(NamedTuple):
     order: np.ndarray
     by_row_below: int
     most_levels: int
+    level_starts: np.ndarray  # of each column in `level_ranks`, which is indexed by code from there
+    level_ranks: np.ndarray
 
     @classmethod
     def over(cls, table: RankedTable, n_rows: int) -> "TableSource":
         order = np.arange(len(table.is_categorical), dtype=np.uint32)
-        most_levels = np.diff(table.value_starts).max(initial=0, where=table.is_categorical)
-        return cls(table, order, n_rows // _SPARSE, int(most_levels))
+        n_levels = np.diff(table.value_starts) * table.is_categorical
+        starts = starts_of(n_levels + table.is_categorical)
+        ranks = np.zeros(starts[-1], np.uint32)
+        return cls(table, order, n_rows // _SPARSE, int(n_levels.max(initial=0)), starts, ranks)
 
     def for_another_tree(self, columns: np.ndarray | None) -> "TableSource":
         order = np.array(self.order if columns is None else columns, np.uint32)
-        return TableSource(self.table, order, self.by_row_below, self.most_levels)
+        return self._replace(order=order, level_ranks=np.zeros_like(self.level_ranks))
 
     def take(self, rows: np.ndarray) -> "TableSource":
         return self._replace(table=self.table._replace(codes=self.table.codes.take(rows)))
@@ -76,9 +80,17 @@ def _value_of(source: TableSource, candidate: int, code: int) -> float:
     return table.values[unsigned(table.value_starts[unsigned(candidate)] + code - 1)]
 
 
-@roles.is_categorical.of(TableSource)
-def _is_categorical(source: TableSource, candidate: int) -> bool:
-    return source.table.is_categorical[unsigned(candidate)]
+@roles.count_levels.of(TableSource)
+def _count_levels(source: TableSource, candidate: int) -> int:
+    starts = source.level_starts
+    return max(starts[unsigned(candidate + 1)] - starts[unsigned(candidate)] - 1, 0)
+
+
+@roles.read_ranks.of(TableSource)
+def _read_ranks(
+    source: TableSource, candidate: int, codes: np.ndarray, ranks: np.ndarray
+) -> tuple[int, int]:
+    return _gather(source.level_ranks, source.level_starts[unsigned(candidate)], 1, codes, ranks)
 
 
 @inline

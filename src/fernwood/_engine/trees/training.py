@@ -11,6 +11,7 @@ from .costs import ABSOLUTE_ERROR, ENTROPY, POISSON, CostTarget, distinct_ranks
 from .grower import Limits, grow
 from .histograms import LeafLimits
 from .leaves import ClassLeaves, NumberLeaves, Tree
+from .level_orders import order_levels
 from .node_costs import measured_costs, summed_costs, with_costs
 from .sparse_source import SparseSource
 from .splitter import Search
@@ -40,6 +41,7 @@ class Recipe:
     max_p_value: float | None = None
     mdl_pruning: bool = False
     signs: np.ndarray | None = None  # of each column: how predictions must follow it
+    caution: float = 0.0
 
     @property
     def by_entropy(self) -> bool:
@@ -89,13 +91,16 @@ class Trainer:
         target = self._target(np.maximum(weights / weight_unit, _LEAST_WEIGHT))
         # The margin keeps a leaf of exactly the least share from failing by rounding.
         leaf = LeafLimits(recipe.min_leaf_rows, recipe.min_leaf_share * total_weight * (1 - 1e-12))
-        search = Search(recipe.method, recipe.n_candidates, leaf)
+        search = Search(recipe.method, recipe.n_candidates, leaf, recipe.caution)
         min_gain = recipe.min_decrease * total_weight / self.value_unit
         min_gain /= 1.0 if recipe.is_linear else self.value_unit
         min_rows = max(recipe.min_rows_to_split, 2 * recipe.min_leaf_rows)
         limits = Limits(recipe.max_depth, recipe.max_leaves, min_rows, min_gain)
         judge = target if self.is_summed else self._cost_target(target.weights)
-        draft = grow(self._source(columns), judge, rows, search, limits, stream)
+        source = self._source(columns)
+        if isinstance(source, TableSource):
+            order_levels(source, target, rows, search, stream)
+        draft = grow(source, judge, rows, search, limits, stream)
 
         def finished(has_costs: bool) -> tuple[Tree, np.ndarray]:
             splits, leaf_rows, places = finish(draft)

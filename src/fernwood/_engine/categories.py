@@ -1,0 +1,94 @@
+"""What a categorical column's levels say of the target, beyond what chance would.
+
+Levels sorted by their mean target contain the best subset (Fisher, 1958), but with many levels
+that subset fits noise, and its gain beats any honest column's. So a test of significance comes
+first, and the means are shrunk towards that of all rows (empirical Bayes target encoding).
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .._runtime.kernels import inline, kernel
+
+# The best subset of so few levels fits little more noise than the best threshold of a number.
+FEW_LEVELS = 8
+# A level with neither so many rows nor this ratio of signal to noise gets the mean of all rows.
+_MANY_ROWS, _CLEAR_SIGNAL = 5, 1.0
+_DEVIATIONS = 2.0  # on the scale of the root of chi-square, whose deviation is 0.7
+# A forest averages the noise in a level's mean away. Boosting adds it up, so it asks for more.
+CAUTION_IN_BOOSTING = 12.0
+_FEWEST_IDENTIFIERS = 32
+
+
+class LevelSums(NamedTuple):
+    """Indexed by code: 0 for a missing value, which is one more level."""
+
+    n_rows: np.ndarray
+    weights: np.ndarray
+    squared_weights: np.ndarray
+    means: np.ndarray  # of the target, less the mean of all rows
+
+
+@kernel
+def shrink_means(
+    sums: LevelSums, n_codes: int, variance: float, n_directions: int, caution: float
+) -> float:
+    """Shrink the means in place, and give the share of a row's variance that its level explains.
+
+    That is 0 if the means differ no more than by chance, at about the 1% level.
+    `variance` is a row's. The target may be the best mixture of `n_directions` classes or outputs.
+    A level keeps a mean of its own only if its ratio of signal to noise is `caution` times the
+    share of noise in the spread of all the means.
+    """
+    explained, noise_share = _explained(sums, n_codes, variance, n_directions, _MANY_ROWS)
+    if not explained:
+        explained, noise_share = _explained(sums, n_codes, variance, n_directions, 2)
+    if not explained:
+        return 0.0
+    for code in range(n_codes):
+        signal = _effective_rows(sums, code) * explained / (1 - explained)
+        is_known = sums.n_rows[code] >= _MANY_ROWS or signal >= _CLEAR_SIGNAL
+        is_known &= signal >= caution * noise_share
+        sums.means[code] *= signal / (1 + signal) if is_known else 0.0
+    return explained
+
+
+@inline
+def _explained(
+    sums: LevelSums, n_codes: int, variance: float, n_directions: int, fewest_rows: int
+) -> tuple[float, float]:
+    """A one-way analysis of variance of the levels with so many rows; also the noise's share."""
+    chi_square = n_rows = 0.0
+    freedom = -1
+    for code in range(n_codes):
+        if sums.n_rows[code] >= fewest_rows:
+            own = _effective_rows(sums, code)
+            chi_square += own * sums.means[code] * sums.means[code]
+            n_rows, freedom = n_rows + own, freedom + 1
+    chi_square /= max(variance, 1e-300)
+    # The greatest singular value of a random matrix is about the sum of the roots of its sides.
+    by_chance = np.sqrt(max(freedom, 1)) + np.sqrt(max(n_directions - 1, 0)) + _DEVIATIONS
+    if not chi_square > by_chance * by_chance:
+        return 0.0, 1.0
+    return min((chi_square - freedom) / max(n_rows - freedom, 1.0), 0.99), freedom / chi_square
+
+
+@inline
+def _effective_rows(sums: LevelSums, code: int) -> float:
+    """How many rows of equal weight would give as steady a mean (Kish)."""
+    return sums.weights[code] * sums.weights[code] / max(sums.squared_weights[code], 1e-300)
+
+
+def blank_identifiers(columns: np.ndarray, is_categorical: np.ndarray, n_columns: int) -> None:
+    """In (columns, rows) of a table, blank the levels that occur once, where most rows have one.
+
+    New rows will have new levels, which go where missing values do. These rows show the way.
+    A table of one column can only be meant as a lookup table, and is left as it is.
+    """
+    for column in np.flatnonzero(is_categorical & (n_columns > 1)):
+        codes = np.nan_to_num(columns[column] + 1).astype(np.int64)
+        is_single = (np.bincount(codes)[codes] == 1) & (codes > 0)
+        n_single = np.count_nonzero(is_single)
+        if n_single >= _FEWEST_IDENTIFIERS and 2 * n_single > np.count_nonzero(codes):
+            columns[column, is_single] = np.nan
