@@ -93,7 +93,7 @@ RULES = {
     "n_iter_no_change": whole(1) | NONE,
     "n_jobs": Rule(lambda value: isinstance(value, Integral) and value != 0, "a whole number but 0")
     | NONE,
-    "oob_importance": FLAG,
+    "oob_importance": FLAG | NONE,
     "oob_score": FLAG | Rule(callable, "a function of (y_true, y_predicted)"),
     "oob_step": whole(1) | NONE,
     "oob_tol": number(0),

@@ -142,11 +142,16 @@ def test_shaps_plots_name_columns_categories_and_dates(name):
 
 
 @pytest.mark.parametrize("kind", [fw.RandomForestRegressor, fw.DecisionTreeClassifier])
-def test_shaps_own_explainer_takes_trees_of_numbers_only(kind):
+def test_shaps_own_explainer_takes_only_trees_that_float32_can_follow(kind):
     rows = np.random.default_rng(0).integers(0, 5, (200, 3))
     y = (rows[:, 0] % 2 + rows[:, 1]) // 2
     model = kind(max_depth=4).fit(rows, y)
     theirs = shap.TreeExplainer(model).shap_values(rows[:20])
     assert_allclose(theirs, fw.explain(model, rows[:20]).values, atol=1e-6)
-    with pytest.raises(TypeError, match=r"use fernwood\.explain"):
-        shap.TreeExplainer(kind(categorical_features=[0]).fit(rows, y))
+    for unsuited in (
+        kind(categorical_features=[0]).fit(rows, y),
+        kind().fit(rows / 10, y),
+        kind().fit(1.7e9 + 256 * rows, y),
+    ):
+        with pytest.raises(TypeError, match=r"use fw\.explain"):
+            shap.TreeExplainer(unsuited)

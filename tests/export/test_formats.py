@@ -46,6 +46,17 @@ def check_onnx(model, rows):
         assert answers[2 * index][is_clear].tolist() == expected.tolist()
 
 
+def test_no_root_has_a_leaf_and_a_branch_of_one_number():
+    """onnxruntime 1.21 to 1.23 would take it for a leaf."""
+    rows = np.arange(6.0)[:, None]
+    for y in ([9, 0, 0, 0, 1, 1], [0, 0, 1, 1, 1, 9]):
+        nodes = fw.export.to_onnx(fw.ExtraTreesRegressor(9, random_state=0).fit(rows, y)).graph.node
+        ensemble = next(node for node in nodes if node.op_type == "TreeEnsemble")
+        lists = {one.name: np.array(one.ints) for one in ensemble.attribute}
+        roots = lists["tree_roots"]
+        assert (lists["nodes_truenodeids"][roots] != lists["nodes_falsenodeids"][roots]).all()
+
+
 def check_treelite(model, rows):
     answers = run_treelite(model, rows)
     if not hasattr(model, "classes_"):

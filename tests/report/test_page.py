@@ -108,7 +108,7 @@ def test_test_rows_that_were_trained_on_are_pointed_out(form):
     words = read(model, form(X[OLD]), AMOUNT[OLD], test=(form(X[240:]), AMOUNT[240:])).words
     assert "60 of 160 test rows also occur in training" in words["scores"]
     assert f"{metrics.r2_score(AMOUNT[240:], model.predict(X[240:])):.4f}" in words["scores"]
-    assert list(words) == [None, "scores", "errors", "data"]
+    assert [name for name in words if name != "importances"] == [None, "scores", "errors", "data"]
 
 
 def test_out_of_bag_votes_are_not_matched_with_other_rows(forest):

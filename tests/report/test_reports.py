@@ -70,3 +70,9 @@ def test_a_label_that_the_model_does_not_know_counts_as_wrong():
 def test_rules_tell_close_values_apart():
     tree = fw.DecisionTreeRegressor().fit([[0], [1]], [1700000000, 1700000030])
     assert fw.describe(tree)["rules"][1] == "else: 1700000030 (1 row)"
+
+
+def test_a_tree_too_deep_to_recurse_into_is_described():
+    tree = fw.DecisionTreeClassifier().fit(np.arange(2000.0)[:, None], np.arange(2000) % 2)
+    rules = fw.describe(tree, max_leaves=2000)["rules"]
+    assert len(rules) == 2 * 1999 and max(map(len, rules)) > 4 * 1998

@@ -66,8 +66,8 @@ def test_categories_are_flagged_as_in_scikit_learn():
 
 def test_a_subset_split_is_not_passed_off_as_a_threshold():
     tree = fw.DecisionTreeRegressor().fit(pd.DataFrame({"kind": list("abc")}), [0, 9, 0])
-    with pytest.warns(UserWarning, match="by subsets"):
-        assert "nan" in sklearn.tree.export_text(tree)
+    with pytest.raises(ValueError, match=r"by subsets.*fw\.explain.*fw\.export"):
+        sklearn.tree.export_text(tree)
 
 
 def test_partial_dependence_is_scikit_learns():

@@ -41,6 +41,39 @@ def test_intervals_cover_their_share_and_widen_with_the_noise():
     assert (np.diff(forest.predict_quantiles(X, np.linspace(0, 1, 21))) >= 0).all()
 
 
+@pytest.mark.parametrize(
+    "forest",
+    [
+        fw.RandomForestRegressor(),
+        fw.RandomForestRegressor(20),
+        fw.RandomForestRegressor(30, min_samples_leaf=50),
+        fw.ExtraTreesRegressor(30),
+    ],
+    ids=repr,
+)
+@pytest.mark.parametrize("n_columns", [1, 5])
+def test_default_intervals_cover_nine_in_ten(forest, n_columns, tmp_path):
+    rng = np.random.default_rng(0)
+    X = rng.random((7000, n_columns))
+    y = 3 * X.sum(axis=1) + rng.standard_t(4, 7000) * (0.1 + X[:, 0])
+    forest.set_params(quantiles=True, random_state=0).fit(X[:3000], y[:3000])
+    fw.save(forest, tmp_path / "forest.fw")
+    low, high = fw.load(tmp_path / "forest.fw").predict_interval(X[3000:]).T
+    assert 0.88 <= np.mean((low <= y[3000:]) & (y[3000:] <= high)) <= 0.93
+    inner = forest.predict_interval(X[3000:], 0.85)
+    assert (low <= inner[:, 0]).all() and (inner[:, 1] <= high).all()
+
+
+def test_near_copies_do_not_vouch_for_each_others_intervals():
+    rng = np.random.default_rng(0)
+    X, y = rng.random((3000, 3)), rng.normal(size=3000)
+    groups = np.repeat(np.arange(600), 5)
+    copies = X[groups] + rng.normal(0, 1e-4, (3000, 3))
+    forest = fw.RandomForestRegressor(quantiles=True, random_state=0)
+    low, high = forest.fit(copies, y[groups], groups=groups).predict_interval(X[600:]).T
+    assert np.mean((low <= y[600:]) & (y[600:] <= high)) == pytest.approx(0.9, abs=0.04)
+
+
 def test_mistakes_are_named():
     X, y = np.eye(3), [1, 2, 3]
     with pytest.raises(ValueError, match="fit it with quantiles=True"):

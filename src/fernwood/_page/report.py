@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from .._report.importances import best_importances
 from .._report.scored_rows import Rows, Scored
 from ..tabular._model import learned_by
 from . import sections
@@ -47,12 +48,13 @@ def report(
     if not trials:
         assert training is not None
         trials = [Scored.of(model, "training", training)]
+    importances = best_importances(model, tested)
     return render(
         heading=sections.heading(model, title),
         scores=sections.scores(model, trials, training),
         errors=sections.errors(model, trials[0]),
         curve=sections.curve(model, trials, training),
-        importances=sections.importances(model),
+        importances=sections.importances(model, importances),
         tree=sections.tree(model),
-        data=sections.data(model, training, tested),
+        data=sections.data(model, training, tested, importances),
     )

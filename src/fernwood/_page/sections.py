@@ -8,6 +8,7 @@ from scipy.sparse import issparse
 
 from .._report.column_summary import summarise
 from .._report.description import changed_parameters
+from .._report.importances import Importances
 from .._report.learning_curves import learning_curve, members_of
 from .._report.scored_rows import Rows, Scored, some_of
 from .._report.table_scores import output_titles
@@ -109,23 +110,15 @@ def curve(model: Any, trials: list[Scored], training: Rows | None) -> Section | 
     }
 
 
-def importances(model: Any) -> Section | None:
-    fitted, (values, is_out_of_bag) = learned_by(model), _importances(model)
-    if values is None or not values.any():
+def importances(model: Any, found: Importances | None) -> Section | None:
+    if found is None or not found.values.any():
         return None
+    fitted = learned_by(model)
     return {
-        "picture": pictures.bars(fitted.schema.labels, values),
-        "is_out_of_bag": is_out_of_bag,
+        "picture": pictures.bars(fitted.schema.labels, found.values),
+        "measure": found.measure,
         "is_boosted": isinstance(fitted, FittedBoosting),
     }
-
-
-def _importances(model: Any) -> tuple[np.ndarray | None, bool]:
-    """And whether they are out of bag. Those come first, since noise does not fool them."""
-    shuffled = getattr(model, "oob_importances_", None)
-    if shuffled is not None and np.isfinite(shuffled).all():
-        return shuffled, True
-    return learned_by(model).importances(), False
 
 
 def tree(model: Any) -> Section | None:
@@ -153,7 +146,9 @@ def tree(model: Any) -> Section | None:
     }
 
 
-def data(model: Any, training: Rows | None, tested: Rows | None) -> Section:
+def data(
+    model: Any, training: Rows | None, tested: Rows | None, found: Importances | None
+) -> Section:
     fitted, rows = learned_by(model), training or tested
     assert rows is not None
     schema, targets = fitted.schema, []
@@ -165,7 +160,7 @@ def data(model: Any, training: Rows | None, tested: Rows | None) -> Section:
         else:
             targets.append(summarise(name, "number", [], truth))
     listed = np.arange(len(schema.kinds))
-    ranks = _importances(model)[0] if len(listed) > _MOST_COLUMNS else None
+    ranks = found.values if found and len(listed) > _MOST_COLUMNS else None
     listed = (listed if ranks is None else np.argsort(-ranks, kind="stable"))[:_MOST_COLUMNS]
     columns = []
     for index in listed:

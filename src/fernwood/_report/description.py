@@ -12,6 +12,7 @@ from ..vision.pixels import PixelForest
 from .text import Report, counted, grid, shown
 
 _MOST_LISTED = 20
+_MEASURES = ("oob_importance", "significant_importance", "importance")
 
 
 def describe(model: Any, *, max_leaves: int = 32) -> Report:
@@ -32,6 +33,7 @@ def describe(model: Any, *, max_leaves: int = 32) -> Report:
     # Models of images are described without scikit-learn, which these import.
     from ..tabular._fitted_trees import FittedTrees
     from ..tabular._model import learned_by
+    from .importances import best_importances
     from .rules import rules_of
 
     fitted = learned_by(model)
@@ -40,8 +42,12 @@ def describe(model: Any, *, max_leaves: int = 32) -> Report:
         {"name": name, "kind": kind, "n_levels": len(levels)}
         for name, kind, levels in zip(schema.labels, schema.kinds, schema.levels, strict=True)
     ]
+    best = best_importances(model)
     measures = {
         "importance": fitted.importances(),
+        "significant_importance": best.values
+        if best and best.measure == "significant splits"
+        else None,
         "oob_importance": getattr(model, "oob_importances_", None),
     }
     for measure, values in measures.items():
@@ -144,13 +150,13 @@ def _summary(facts: dict[str, Any], sizes: dict[str, int], more_rows: Any = ()) 
 
 
 def _columns(columns: list[dict[str, Any]]) -> str:
-    measures = [name for name in ("importance", "oob_importance") if name in columns[0]]
-    rows = [["column", "kind", *measures]]
-    for column in sorted(columns, key=lambda column: [-column[name] for name in measures[::-1]])[
-        :_MOST_LISTED
-    ]:
+    """Ranked by the most honest measure of importance that they have, which alone is shown."""
+    measures = [name for name in _MEASURES if not np.isnan(columns[0].get(name, np.nan))]
+    rows = [["column", "kind", *measures[:1]]]
+    ranked = sorted(columns, key=lambda column: [-column[name] for name in measures])
+    for column in ranked[:_MOST_LISTED]:
         kind = counted(column["n_levels"], "level") if column["n_levels"] else column["kind"]
-        rows.append([column["name"], kind, *(f"{column[name]:.4f}" for name in measures)])
+        rows.append([column["name"], kind, *(f"{column[name]:.4f}" for name in measures[:1])])
     hidden = len(columns) - _MOST_LISTED
     return grid(rows, n_left=2) + (f"\nand {counted(hidden, 'more column')}" if hidden > 0 else "")
 

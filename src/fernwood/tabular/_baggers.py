@@ -21,6 +21,7 @@ from ._model import TrainingSet
 from ._out_of_bag import OutOfBag
 from ._outputs import class_weights
 from ._tally import Tally
+from ._undersampling import Undersampling
 from .trees import DecisionTree, DecisionTreeClassifier
 
 
@@ -83,6 +84,18 @@ class TreeBagger(Bagger):
         method = BINNED if template.splitter == "best" else RANDOM
         self.plan, self.class_weight = plan, template._class_weight()
         self.trainer = template._trainer(plan.data, method, plan.n_features, plan.n_jobs)
+        self.undersampling, data = None, plan.data
+        if data.outputs.classes:
+            weights = self._weighted(data.weights[data.kept])
+            self.undersampling = Undersampling.of(self.trainer.targets, weights)
+
+    def _weighted(self, weights: np.ndarray) -> np.ndarray:
+        if self.class_weight is None:
+            return weights
+        data = self.plan.data
+        return weights * class_weights(
+            self.class_weight, data.outputs, data.targets[data.kept], weights
+        )
 
     def _kept_as(self, members: list[Any]) -> tuple[FittedTrees | None, list[Any]]:
         (schema, outputs, *_), recipe = self.plan.data, self.trainer.recipe
@@ -95,13 +108,11 @@ class TreeBagger(Bagger):
 
     def _fit_one(self, seed: int) -> Tree:
         data, stream, features = self.plan.data, new_stream(seed), self.plan.features(seed)
-        weights = data.weights[data.kept] * self.plan.bags.draw(stream)
-        if self.class_weight is not None:
-            weights *= class_weights(
-                self.class_weight, data.outputs, data.targets[data.kept], weights
-            )
-            if not weights.any():
-                raise ValueError("class_weight leaves a member's sample without any weight.")
+        weights = self._weighted(data.weights[data.kept] * self.plan.bags.draw(stream))
+        if not weights.any():
+            raise ValueError("class_weight leaves a member's sample without any weight.")
+        if self.undersampling:
+            weights = self.undersampling.apply(weights, seed)
         tree = self.trainer.grow_tree(weights, stream, features)
         self.plan.advance()
         return tree

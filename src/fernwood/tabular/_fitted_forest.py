@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any, Self
 
 from .._engine.arrays import require
+from .._engine.trees.intervals import Calibration
 from .._engine.trees.quantiles import TrainingTargets
 from ._bags import Sample, parts_of_samples, samples_from
 from ._fitted_trees import FittedTrees
@@ -15,14 +16,22 @@ from ._schema import Schema
 class FittedForest(FittedTrees):
     samples: list[Sample] = field(default_factory=list)  # none if trees grew on shards of a table
     targets: TrainingTargets | None = None  # for quantiles
+    calibration: Calibration | None = None  # for intervals
 
     def parts(self) -> dict[str, Any]:
-        targets = self.targets and self.targets.parts()
-        return super().parts() | {"samples": parts_of_samples(self.samples), "targets": targets}
+        return super().parts() | {
+            "samples": parts_of_samples(self.samples),
+            "targets": self.targets and self.targets.parts(),
+            "calibration": self.calibration and self.calibration._asdict(),
+        }
 
     @classmethod
     def from_parts(cls, schema: Schema, outputs: Outputs, parts: dict[str, Any]) -> Self:
         fitted, samples = super().from_parts(schema, outputs, parts), samples_from(parts["samples"])
         require(len(samples) in (0, len(fitted.trees)), "a tree's sample is missing")
         targets = parts["targets"] and TrainingTargets.from_parts(parts["targets"], fitted.n_nodes)
-        return fitted.sharing_predictors(samples=samples, targets=targets or None)
+        stored = parts.get("calibration")  # format 1 has none
+        calibration = Calibration.from_parts(stored) if stored else None
+        return fitted.sharing_predictors(
+            samples=samples, targets=targets or None, calibration=calibration
+        )

@@ -13,6 +13,8 @@ from ._tally import Tally
 
 # More rows would hardly steady an importance that is averaged over many trees.
 _MOST_ROWS_SHUFFLED = 20_000
+# Importances that were not asked for must cost little: fewer rows, and trees for so many in all.
+_QUICK_ROWS, _QUICK_ROWS_IN_ALL = 2000, 50_000
 
 
 class OutOfBag:
@@ -31,16 +33,20 @@ class OutOfBag:
         for bag in self.in_bag:
             tally.n_votes += (1 - np.unpackbits(bag, count=len(tally.n_votes))) * VOTE_SCALE
 
-    def importances(self, verbose: int) -> np.ndarray:
+    def importances(self, verbose: int, is_quick: bool) -> np.ndarray:
         """The accuracy or R² that a tree loses when a column is shuffled, averaged over trees."""
+        trees, most_rows = range(len(self.samples)), _MOST_ROWS_SHUFFLED
+        if is_quick:
+            most_rows = _QUICK_ROWS
+            trees = trees[: _QUICK_ROWS_IN_ALL // min(len(self.data.kept) // 3 + 1, most_rows)]
 
         def of_tree(tree: int) -> np.ndarray | None:
-            rises = self._rises_in_loss(tree)
+            rises = self._rises_in_loss(tree, most_rows)
             advance()
             return rises
 
-        with progress("Shuffling columns", len(self.samples), verbose) as advance:
-            rises = run_all(of_tree, range(len(self.samples)), thread_count(self.n_jobs))
+        with progress("Shuffling columns", len(trees), verbose) as advance:
+            rises = run_all(of_tree, trees, thread_count(self.n_jobs))
         measured = [of_tree for of_tree in rises if of_tree is not None]
         if not measured:
             return np.full(self.data.X.shape[1], np.nan)
@@ -56,14 +62,14 @@ class OutOfBag:
         bits = np.unpackbits(self.in_bag[:, first_byte : (rows.stop + 7) // 8], axis=1)
         return bits[:, skipped : skipped + rows.stop - rows.start].astype(bool, order="C")
 
-    def _rises_in_loss(self, tree: int) -> np.ndarray | None:
+    def _rises_in_loss(self, tree: int, most_rows: int) -> np.ndarray | None:
         data, predictor = self.data, self.predictor
         random = np.random.RandomState(self.samples[tree].seed % 2**32)
         rows = data.kept[np.unpackbits(self.in_bag[tree])[data.kept] == 0]
         if len(rows) == 0:
             return None
-        if len(rows) > _MOST_ROWS_SHUFFLED:
-            rows = np.sort(random.choice(rows, _MOST_ROWS_SHUFFLED, replace=False))
+        if len(rows) > most_rows:
+            rows = np.sort(random.choice(rows, most_rows, replace=False))
         keys = predictor.keys(data.X[rows])
         targets, weights = data.targets[rows], data.weights[rows]
 

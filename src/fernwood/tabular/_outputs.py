@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array
 
@@ -128,12 +127,30 @@ def class_weights(
     """Each row's factor under `class_weight`. Balancing gives all classes equal `weights`."""
     if isinstance(class_weight, str):
         return balancing_factors(labels, weights)
-    factors = compute_sample_weight(
-        class_weight, outputs.labels(labels - outputs.class_starts[:-1])
-    )
-    if not (np.isfinite(factors) & (factors >= 0)).all():
+    by_output = [class_weight] if isinstance(class_weight, dict) else class_weight
+    if len(by_output) != len(outputs.classes) or not all(
+        isinstance(one, dict) for one in by_output
+    ):
+        raise ValueError(
+            f"class_weight needs a dict for each of y's {len(outputs.classes)} outputs."
+        )
+    of_classes = np.concatenate(list(map(_weights_of_classes, by_output, outputs.classes)))
+    factors = of_classes[labels].prod(axis=1)
+    if not (np.isfinite(factors).all() and (of_classes >= 0).all()):
         raise ValueError("class_weight must hold finite numbers that are not negative.")
     return factors
+
+
+def _weights_of_classes(class_weight: dict[Any, float], classes: np.ndarray) -> np.ndarray:
+    """A class that is not listed weighs 1, unless a key that is no class looks meant for it."""
+    labels = classes.tolist()
+    unlisted = [label for label in labels if label not in class_weight]
+    if unlisted and (unknown := class_weight.keys() - set(labels)):
+        raise ValueError(
+            f"The classes, {unlisted[:10]}, are not in class_weight, and its key "
+            f"{min(unknown, key=repr)!r} is no class of y."
+        )
+    return np.array([class_weight.get(label, 1.0) for label in labels], np.float64)
 
 
 def balancing_factors(labels: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -28,6 +28,7 @@ from ._ensemble import Ensemble, check_warm_start, with_input_of
 from ._fitted_bag import FittedBag
 from ._members import as_members_take_it, select
 from ._model import TableModel, TrainingSet
+from ._out_of_bag import OutOfBag
 from ._tally import Tally
 from .trees import (
     CLASSIFICATION_TREES,
@@ -88,9 +89,13 @@ class Bagging(Ensemble, TableModel[FittedBag]):
                     if len(scores) >= 3 and np.ptp(scores[-3:]) <= self.oob_tol:
                         break
         assert bag is not None
+        results = tally.results() if tally else {}
         if bag.forest:
-            bag.forest.predictor(plan.voting, self.n_jobs)  # so that the first prediction is quick
-        return self._adopt(bag, tally.results() if tally else {})
+            predictor = bag.forest.predictor(plan.voting, self.n_jobs)  # for a quick first answer
+            if tally:
+                out_of_bag = OutOfBag(data, predictor, bag.samples, self.n_jobs)
+                results["oob_importances_"] = out_of_bag.importances(self.verbose, is_quick=True)
+        return self._adopt(bag, results)
 
     @property
     def estimator_(self) -> Any:

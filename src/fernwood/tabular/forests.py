@@ -11,7 +11,6 @@ from sklearn.base import is_classifier
 
 from .._engine.trees.leaves import Tree
 from .._engine.trees.predictor import Predictor
-from .._engine.trees.quantiles import TrainingTargets
 from .._engine.trees.splitter import BINNED, RANDOM
 from .._parameters import CLASS_WEIGHTS, Rule, check_parameter, estimator, number, one_of
 from .._runtime.progress import progress
@@ -22,11 +21,13 @@ from ._callbacks import watched
 from ._ensemble import Ensemble, check_warm_start
 from ._fitted_forest import FittedForest
 from ._fitted_trees import FittedTrees
+from ._intervals import calibrate_on_folds, calibrate_out_of_bag, training_targets
 from ._model import TrainingSet
 from ._out_of_bag import OutOfBag
 from ._outputs import balancing_factors
 from ._tally import Tally
 from ._tree_model import TreeClassifier, TreeModel, TreeRegressor
+from ._undersampling import Undersampling
 from .trees import CLASSIFICATION_TREES, REGRESSION_TREES, DecisionTree
 
 Grow = Callable[[TrainingSet, Bags, list[int]], list[Tree]]
@@ -38,7 +39,7 @@ class Forest(Ensemble, TreeModel):
     bootstrap: bool = True
     max_samples: int | float | None = None
     oob_score: bool | Callable[[np.ndarray, np.ndarray], float] = False
-    oob_importance: bool = False
+    oob_importance: bool | None = None
     warm_start: bool = False
 
     _learns = FittedForest
@@ -64,8 +65,8 @@ class Forest(Ensemble, TreeModel):
             samples = samples + [Sample(bags, seed) for seed in seeds[: len(grown)]]
         fitted = self._assemble(data.schema, data.outputs, trees + grown)
         results = self._out_of_bag(data, fitted, samples)
-        targets = self._training_targets(data, fitted)
-        return self._adopt(fitted.sharing_predictors(samples=samples, targets=targets), results)
+        more = self._for_quantiles(data, fitted, samples)
+        return self._adopt(fitted.sharing_predictors(samples=samples, **more), results)
 
     def _kept(self) -> tuple[list[Tree], list[Sample]]:
         """What a warm start goes on from."""
@@ -83,24 +84,35 @@ class Forest(Ensemble, TreeModel):
                 tally = Tally(data, self.oob_score)
                 out_of_bag.vote(tally)
                 results |= tally.results()
-            if self.oob_importance:
-                results["oob_importances_"] = out_of_bag.importances(self.verbose)
+            if self.oob_importance or self.oob_importance is None:
+                is_quick = not self.oob_importance
+                results["oob_importances_"] = out_of_bag.importances(self.verbose, is_quick)
         return results
 
-    def _training_targets(self, data: TrainingSet, fitted: FittedTrees) -> TrainingTargets | None:
-        return None
+    def _for_quantiles(
+        self, data: TrainingSet, fitted: FittedTrees, samples: list[Sample]
+    ) -> dict[str, Any]:
+        """Further fields of the fitted forest."""
+        return {}
 
     def _grow(self, data: TrainingSet, bags: Bags, seeds: list[int]) -> list[Tree]:
         """A tree depends on its own seed alone, so they may be grown in any batches."""
         trainer = self._trainer(data, self._method, data.X.shape[1], self.n_jobs)
         weights = data.weights[data.kept]
         balances_bags = self.bootstrap and getattr(self, "class_weight", "") == "balanced_subsample"
+        undersampling = None
+        # Without bags, a weight of 2 stays the same as a repeated row.
+        if trainer.is_classifier and (self.bootstrap or self._class_weight() is not None):
+            factors = balancing_factors(trainer.targets, weights) if balances_bags else 1.0
+            undersampling = Undersampling.of(trainer.targets, weights * factors)
 
         def grow_member(seed: int) -> Tree:
             stream = new_stream(seed)
             in_bag = weights * bags.draw(stream) if self.bootstrap else weights
             if balances_bags:
                 in_bag *= balancing_factors(trainer.targets, in_bag)
+            if undersampling:
+                in_bag = undersampling.apply(in_bag, seed)
             tree = trainer.grow_tree(in_bag, stream)
             advance()
             return tree
@@ -219,10 +231,16 @@ class ForestRegressor(TreeRegressor, Forest):
         return found if shares.ndim else found[:, 0]
 
     def predict_interval(self, X: Any, coverage: float = 0.9) -> np.ndarray:
-        """The (rows, 2) bounds between which about that share of the targets lie."""
+        """The (rows, 2) bounds between which that share of new targets lie.
+
+        They are the quantiles, stretched until they cover that share of the out-of-bag rows.
+        """
         if not number(0, 1).accepts(coverage):
             raise ValueError(f"coverage must be a share such as 0.9; got {coverage!r}.")
-        return self.predict_quantiles(X, [(1 - coverage) / 2, (1 + coverage) / 2])
+        targets, calibration = self._fitted.targets, self._fitted.calibration
+        if targets is None or calibration is None:
+            return self.predict_quantiles(X, [(1 - coverage) / 2, (1 + coverage) / 2])
+        return calibration.intervals(targets, self._leaves(X), coverage, thread_count(self.n_jobs))
 
     def _check_fit(self, data: TrainingSet, groups: Any) -> None:
         super()._check_fit(data, groups)
@@ -236,12 +254,18 @@ class ForestRegressor(TreeRegressor, Forest):
             return np.array_equal(targets.values, np.sort(data.targets[data.kept, 0]))
         return self._has_as_many_rows(data)
 
-    def _training_targets(self, data: TrainingSet, fitted: FittedTrees) -> TrainingTargets | None:
+    def _for_quantiles(
+        self, data: TrainingSet, fitted: FittedTrees, samples: list[Sample]
+    ) -> dict[str, Any]:
         if not self.quantiles:
-            return None
-        leaves = self._predictor(fitted).leaves(data.kept_rows, self.n_jobs)
-        values, weights = data.targets[data.kept, 0], data.weights[data.kept]
-        return TrainingTargets.of(values, weights, leaves, fitted.n_nodes)
+            return {}
+        targets = training_targets(data, fitted, self.n_jobs)
+        if self.bootstrap:
+            calibration = calibrate_out_of_bag(data, targets, samples, self.n_jobs)
+        else:
+            trainer = self._trainer(data, self._method, data.X.shape[1], self.n_jobs)
+            calibration = calibrate_on_folds(data, fitted, trainer, samples, self.n_jobs)
+        return {"targets": targets, "calibration": calibration}
 
 
 @estimator
@@ -255,7 +279,7 @@ class RandomForestClassifier(ForestClassifier):
     voting : "average" of the leaves' class shares, "majority" of the trees, or "weighted" by the
         leaves' training weight.
     oob_importance : compute `oob_importances_`, the accuracy that each tree loses on its
-        out-of-bag rows when a column is shuffled.
+        out-of-bag rows when a column is shuffled. None: with `oob_score`, on a sample of the rows.
 
     `n_jobs=None` means all cores. The result does not depend on their number.
 

@@ -16,6 +16,7 @@ from ..arrays import narrowed, require, widened
 from ..ranks import starts_of
 from ..sorting import DIGITS, sort_items
 
+ABSTAINS = -1  # in the place of a tree's leaf
 _VISITS_A_CALL = 2_000_000
 
 
@@ -44,8 +45,20 @@ class TrainingTargets:
         by_tree = np.ascontiguousarray(narrowed(leaves)[order].T)
         return cls(values[order], weights[order], by_tree, n_nodes)
 
-    def quantiles(self, leaves: np.ndarray, shares: np.ndarray, n_threads: int) -> np.ndarray:
-        """The least value with each share of the votes up to it, for (rows, trees) nodes."""
+    def quantiles(
+        self,
+        leaves: np.ndarray,
+        shares: np.ndarray,
+        n_threads: int,
+        groups: np.ndarray | None = None,
+        own_groups: np.ndarray | None = None,
+    ) -> np.ndarray:
+        """The least value with each share of the votes up to it, for (rows, trees) nodes.
+
+        Given the training rows' `groups`, a row gets no vote from its own. Without any, it is NaN.
+        """
+        if groups is None or own_groups is None:
+            groups, own_groups = np.zeros(len(self.values), np.int64), np.full(len(leaves), -1)
         members, order = self._members, np.argsort(shares)
         leaves = np.ascontiguousarray(leaves, np.int64)
         found = np.empty((len(leaves), len(shares)))
@@ -57,8 +70,9 @@ class TrainingTargets:
             scratch = np.zeros(len(self.values)), items, spare
             for start in range(first * step, len(leaves), step * n_threads):
                 checkpoint()
-                some, targets = slice(start, start + step), (self.values, self.weights)
-                _read_off(members, targets, leaves[some], shares[order], scratch, found[some])
+                some, targets = slice(start, start + step), (self.values, self.weights, groups)
+                queries = leaves[some], own_groups[some]
+                _read_off(members, targets, queries, shares[order], scratch, found[some])
 
         run_all(of_share, range(min(n_threads, -(-len(leaves) // step))), n_threads)
         return found[:, np.argsort(order)]
@@ -90,22 +104,32 @@ class TrainingTargets:
 @kernel
 def _read_off(
     members: _Members,
-    targets: tuple[np.ndarray, np.ndarray],
-    leaves: np.ndarray,
+    targets: tuple[np.ndarray, np.ndarray, np.ndarray],
+    queries: tuple[np.ndarray, np.ndarray],
     shares: np.ndarray,
     scratch: tuple[np.ndarray, np.ndarray, np.ndarray],
     found: np.ndarray,
 ) -> None:
-    (values, weights), (votes, items, spare) = targets, scratch
+    (values, weights, groups), (leaves, own_groups) = targets, queries
+    votes, items, spare = scratch
     for query in range(len(leaves)):
-        size, total = 0, 0.0
+        size, total, own = 0, 0.0, own_groups[query]
         for tree in range(leaves.shape[1]):
+            if leaves[query, tree] == ABSTAINS:
+                continue
             node = members.roots[tree] + leaves[query, tree]
-            for row in members.rows[members.starts[node] : members.starts[node + 1]]:
-                items[size] = signed(row) << 32
-                size += votes[row] == 0.0
-                votes[row] += max(weights[row] / members.node_weights[node], 1e-300)
-            total += members.node_weights[node] > 0  # after a warm start, leaves can be empty
+            rows = members.rows[members.starts[node] : members.starts[node + 1]]
+            node_weight = members.node_weights[node]
+            if own >= 0:
+                node_weight = 0.0
+                for row in rows:
+                    node_weight += weights[row] * (groups[row] != own)
+            for row in rows:
+                if own < 0 or groups[row] != own:
+                    items[size] = signed(row) << 32
+                    size += votes[row] == 0.0
+                    votes[row] += max(weights[row] / node_weight, 1e-300)
+            total += node_weight > 0  # after a warm start, leaves can be empty
         sort_items(items[:size], spare, spare[len(values) :], len(values))
 
         place, so_far = 0, 0.0

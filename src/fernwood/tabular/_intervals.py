@@ -1,0 +1,75 @@
+"""What a regression forest keeps for its quantiles and intervals."""
+
+import itertools
+from dataclasses import replace
+
+import numpy as np
+
+from .._engine.trees.intervals import Calibration
+from .._engine.trees.leaves import Tree
+from .._engine.trees.quantiles import ABSTAINS, TrainingTargets
+from .._engine.trees.training import Trainer
+from .._runtime.streams import new_stream
+from .._runtime.threads import run_all, thread_count
+from ._bags import Sample
+from ._fitted_trees import FittedTrees
+from ._model import TrainingSet
+
+_MOST_ROWS = 5000
+_N_FOLDS, _ROWS_IN_FOLDS, _MOST_TREES_A_FOLD = 5, 2000, 100
+
+
+def training_targets(data: TrainingSet, fitted: FittedTrees, n_jobs: int | None) -> TrainingTargets:
+    leaves = fitted.predictor("average", n_jobs).leaves(data.kept_rows, n_jobs)
+    values, weights = data.targets[data.kept, 0], data.weights[data.kept]
+    return TrainingTargets.of(values, weights, leaves, fitted.n_nodes)
+
+
+def calibrate_out_of_bag(
+    data: TrainingSet, targets: TrainingTargets, samples: list[Sample], n_jobs: int | None
+) -> Calibration | None:
+    if len(samples) != len(targets.leaves) or samples[0].bags.n_rows != data.n_rows:
+        return None  # a warm start from trees that grew on other rows
+    order = _order_of_targets(data)
+    rows = _evenly_chosen(np.arange(len(order)))
+    in_bag = np.array([sample.counts()[data.kept[order[rows]]] > 0 for sample in samples])
+    leaves = np.where(in_bag, ABSTAINS, targets.leaves[:, rows].astype(np.int64)).T
+    units = samples[-1].bags.unit_of_row
+    groups = order if units is None or len(units) != len(order) else units[order]
+    return Calibration.learn(targets, leaves, rows, groups, len(samples), thread_count(n_jobs))
+
+
+def calibrate_on_folds(
+    data: TrainingSet,
+    fitted: FittedTrees,
+    trainer: Trainer,
+    samples: list[Sample],
+    n_jobs: int | None,
+) -> Calibration | None:
+    """A forest without bags is grown again, each time without one fold of the rows."""
+    order, n_threads = _order_of_targets(data), thread_count(n_jobs)
+    if len(order) < _N_FOLDS or not samples:
+        return None
+    fold_of_row = np.random.default_rng(samples[0].seed).permutation(len(order)) % _N_FOLDS
+    n_folds = min(_N_FOLDS, -(-_N_FOLDS * _ROWS_IN_FOLDS // len(order)))
+    jobs = list(itertools.product(range(n_folds), samples[:_MOST_TREES_A_FOLD]))
+
+    def grow(job: tuple[int, Sample]) -> Tree:
+        weights = data.weights[data.kept] * (fold_of_row != job[0])
+        return trainer.grow_tree(weights, new_stream(job[1].seed))
+
+    trees = run_all(grow, jobs, n_threads)
+    targets = training_targets(data, replace(fitted, trees=trees), n_jobs)
+    folds = fold_of_row[order]
+    rows = _evenly_chosen(np.flatnonzero(folds < n_folds))
+    is_held_out = np.array([folds[rows] == fold for fold, _ in jobs])
+    leaves = np.where(is_held_out, targets.leaves[:, rows].astype(np.int64), ABSTAINS).T
+    return Calibration.learn(targets, leaves, rows, folds, len(fitted.trees), n_threads)
+
+
+def _order_of_targets(data: TrainingSet) -> np.ndarray:
+    return np.argsort(data.targets[data.kept, 0], kind="stable")
+
+
+def _evenly_chosen(rows: np.ndarray) -> np.ndarray:
+    return rows[np.unique(np.linspace(0, len(rows) - 1, _MOST_ROWS).astype(np.int64))]
