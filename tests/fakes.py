@@ -1,5 +1,7 @@
 """A stand-in for a detector."""
 
+import struct
+import zlib
 from types import SimpleNamespace
 
 import numpy as np
@@ -32,3 +34,12 @@ def picture(*patches, size=(96, 64)):
     for x, y, width, height, brightness in patches:
         pixels[y : y + height, x : x + width] = brightness
     return pixels
+
+
+def png(width, height, bits, colour, data, *more_chunks):
+    """A PNG file of a kind that Pillow cannot write."""
+    header = struct.pack(">IIBBBBB", width, height, bits, colour, 0, 0, 0)
+    chunks = [b"IHDR" + header, *more_chunks, b"IDAT" + zlib.compress(data), b"IEND"]
+    return b"\x89PNG\r\n\x1a\n" + b"".join(
+        struct.pack(">I", len(one) - 4) + one + struct.pack(">I", zlib.crc32(one)) for one in chunks
+    )

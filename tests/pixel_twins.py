@@ -79,7 +79,10 @@ def with_lookalikes(pixels, share):
 
 def probabilities(forest, image):
     fitted = forest._fitted
-    (family, trees, votes, n_classes, pauses), pixels = fitted.labeller, fitted.prepared(image, "")
+    (family, trees, votes, n_classes, pauses), pixels = (
+        fitted.labeller,
+        fitted.scaled(fitted.axes.image(image, ""), ""),
+    )
     context, needs_label = [], pixels[0] > 0 if isinstance(family, Depth) else np.True_
     for depth in (*pauses, 64):
         nodes = nodes_of(family, trees, planes_of(family, pixels, context), depth)

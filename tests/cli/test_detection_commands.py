@@ -6,6 +6,7 @@ import threading
 from fractions import Fraction
 from pathlib import Path
 
+import av
 import numpy as np
 import pytest
 from fakes import PatchDetector, picture
@@ -43,11 +44,26 @@ def test_a_folder_with_a_bad_file(run):
 
 
 def test_an_image_with_unusable_values_is_named_and_stops_no_batch(run):
-    write_image("in/0.tif", np.float32([[np.nan, 1]]))
+    write_image("in/0.tif", np.float32([[np.nan, np.inf]]))
     result = run("detect in --model m", 1)
     assert "0.tif: The image's values" in result.err and len(result.out.split()) == 3
     Path("boxes.txt").write_text("in/0.tif 1 0 0 2 1")
     assert "0.tif: The image's values" in run("evaluate m boxes.txt", 1).err
+
+
+def test_deep_video_is_drawn_at_its_own_brightness_and_shape(run):
+    levels = [250, 60, 15, 3]
+    with av.open("fade.mov", "w") as video:
+        stream = video.add_stream("libx264", 10, width=96, height=64, pix_fmt="yuv420p10le")
+        stream.codec_context.sample_aspect_ratio = Fraction(4, 3)
+        for level in levels:
+            pixels = np.full((64, 96, 3), 257 * level, np.uint16)
+            video.mux(stream.encode(av.VideoFrame.from_ndarray(pixels, "rgb48le")))
+        video.mux(stream.encode())
+    run("detect fade.mov --model m --threshold 1e6 --draw out.mp4")
+    frames = list(read_frames("out.mp4"))
+    assert [frame.pixels.mean() for frame in frames] == pytest.approx(levels, abs=4)
+    assert frames[0].pixel_aspect == Fraction(4, 3)
 
 
 def test_video(run):

@@ -91,3 +91,32 @@ def test_mistakes_are_named(run):
         ("predict model.fw table.csv", "use fernwood segment"),
     ]:
         assert message in run(command, 1).err
+
+
+@pytest.mark.parametrize(
+    ("trained_on", "axes"), [("YX", "TYX"), ("YX", "TCYX"), ("TYX", "TYX"), ("ZYX", "TZYX")]
+)
+def test_a_time_lapse_keeps_its_axes(trained_on, axes, run):
+    image, labels = blobs((12, 14, 16)[-len(trained_on) :])
+    own = np.stack([image, image // 2]) if "C" in axes else image
+    film = own if axes == trained_on else np.stack([own] * 5)
+    for name, values, names in [
+        ("scan", own, axes[-own.ndim :]),
+        ("truth", labels, trained_on),
+        ("film", film, axes),
+    ]:
+        tifffile.imwrite(f"{name}.tif", np.uint8(values), imagej=True, metadata={"axes": names})
+    run(f"train-segmenter scan.tif truth.tif {QUICK}")
+    run("segment model.fw film.tif -o out --probabilities --overlay")
+    found, _, found_axes = read_volume("out/film_labels.tif", len(axes.replace("C", "")))
+    assert found_axes == axes.replace("C", "") and np.mean(found == labels) > 0.9
+    assert_array_equal(fw.load("model.fw").predict("film.tif"), found)
+    assert tifffile.imread("out/film_overlay.tif").shape == (*found.shape, 3)
+    assert tifffile.imread("out/film_probabilities.tif").shape == (*found.shape, 3)
+
+
+def test_a_page_for_each_channel(run):
+    image, labels = blobs((40, 50))
+    tifffile.imwrite("bands.tif", np.stack([image] * 6))
+    run(f"train-segmenter bands.tif masks/0_mask.png {QUICK}")
+    assert np.mean(fw.load("model.fw").predict("bands.tif") == labels) > 0.9

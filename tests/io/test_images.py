@@ -1,23 +1,15 @@
-import struct
-import zlib
-
+import cv2
 import numpy as np
 import pytest
 import tifffile
+from fakes import png
 from PIL import Image
 
 from fernwood._io.images import image_paths, image_size, read_image, write_image
+from fernwood._io.volumes import read_volume
 
 RGB = np.random.default_rng(0).integers(0, 256, (6, 8, 3), dtype=np.uint8)
 RGBA, GREY, DEEP = np.dstack([RGB, RGB[..., 0]]), RGB[..., 0], RGB.astype(np.uint16) * 255
-
-
-def png(width, height, bits, colour, data):
-    header = struct.pack(">IIBBBBB", width, height, bits, colour, 0, 0, 0)
-    chunks = [b"IHDR" + header, b"IDAT" + zlib.compress(data), b"IEND"]
-    return b"\x89PNG\r\n\x1a\n" + b"".join(
-        struct.pack(">I", len(one) - 4) + one + struct.pack(">I", zlib.crc32(one)) for one in chunks
-    )
 
 
 @pytest.mark.parametrize(
@@ -70,13 +62,35 @@ def test_deep_files_of_other_makers(tmp_path):
     np.testing.assert_array_equal(read_image(path), grey, strict=True)
 
 
-@pytest.mark.parametrize(
-    "content", [png(1, 1, 16, 2, b"\0" + b"\x80\x01" * 3), b"P6 1 1 65535\n" + b"\x80\x01" * 3]
-)
-def test_lost_depth_is_told(tmp_path, content):
-    (tmp_path / "a").write_bytes(content)
-    with pytest.warns(UserWarning, match="8 of its 16 bits"):
-        assert read_image(tmp_path / "a").tolist() == [[[128, 128, 128]]]
+@pytest.mark.parametrize("suffix", ["png", "ppm", "tif"])
+def test_deep_colour_keeps_its_depth(tmp_path, suffix):
+    cv2.imwrite(path := tmp_path / f"a.{suffix}", DEEP[..., ::-1])  # its TIFF has LZW compression
+    np.testing.assert_array_equal(read_image(path), DEEP, strict=True)
+    np.testing.assert_array_equal(read_volume(path, 2).values, DEEP, strict=True)
+
+
+def test_deep_alpha_and_plain_text(tmp_path):
+    layer, path = np.dstack([DEEP, ~DEEP[..., 0]]), tmp_path / "a.png"
+    cv2.imwrite(path, layer[..., [2, 1, 0, 3]])
+    np.testing.assert_array_equal(read_image(path), layer, strict=True)
+    path.write_bytes(png(1, 1, 16, 4, b"\0\x01\x02\x03\x04"))
+    assert read_image(path).tolist() == [[[258, 258, 258, 772]]]
+    path.write_text("P3 1 1 1023\n0 # red\n341 1023\n")
+    assert read_image(path).tolist() == [[[0, 21845, 65535]]]
+
+
+def test_a_deep_png_is_turned_upright(tmp_path):
+    exif = Image.Exif()
+    exif[274] = 6
+    rows = b"".join(b"\0" + row.astype(">u2").tobytes() for row in np.rot90(DEEP))
+    (path := tmp_path / "a.png").write_bytes(png(6, 8, 16, 2, rows, b"eXIf" + exif.tobytes()[6:]))
+    np.testing.assert_array_equal(read_image(path), DEEP)
+
+
+@pytest.mark.parametrize("values", [np.int16([[-9999, 7]]), np.uint32([[2**24 + 1, 7]])])
+def test_wide_integers_become_floats(tmp_path, values):
+    tifffile.imwrite(tmp_path / "a.tif", values)
+    assert read_image(tmp_path / "a.tif").tolist() == values.tolist()
 
 
 @pytest.mark.parametrize("suffix", ["jpg", "png", "tif", "bmp", "webp"])
@@ -92,9 +106,8 @@ def test_refusals(tmp_path):
     (tmp_path / "text.jpg").write_text("<html>")
     (tmp_path / "huge.png").write_bytes(png(20_000, 20_000, 8, 0, b""))
     tifffile.imwrite(tmp_path / "stack.tif", np.zeros((5, 6, 8), np.uint8))
-    tifffile.imwrite(tmp_path / "signed.tif", np.full((6, 8), -1, np.int16))
     causes = {"text.jpg": "not an image", "huge.png": "175 megapixels", "stack.tif": "a stack"}
-    for name, cause in (causes | {"signed.tif": "outside 0", "gone.png": "not exist"}).items():
+    for name, cause in (causes | {"gone.png": "not exist"}).items():
         with pytest.raises(ValueError, match=f"{name}.*{cause}"):
             read_image(tmp_path / name)
     with pytest.raises(ValueError, match="would lose"):

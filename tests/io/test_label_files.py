@@ -1,17 +1,20 @@
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 import tifffile
+from fakes import png
 from numpy.testing import assert_array_equal
 from PIL import Image
 
 import fernwood as fw
 from fernwood._cli.segmentations import write_results
 from fernwood._io.images import read_image
-from fernwood._io.labels import read_labels
+from fernwood._io.labels import COLOUR, read_labels
 from fernwood._io.pairing import labels_among, paired_files
 from fernwood._io.volumes import read_volume
+from fernwood.vision._volumes import paired
 
 LABELS = np.random.default_rng(0).integers(0, 3, (6, 8), np.uint8)
 
@@ -37,7 +40,7 @@ def test_grey_is_turned_as_colour_is(orientation, compression, tmp_path):
     grey, tags = Image.fromarray(LABELS), {274: orientation}
     grey.save(tmp_path / "grey.tif", compression=compression, tiffinfo=tags)
     grey.convert("RGB").save(tmp_path / "colour.tif", tiffinfo=tags)
-    colour, _ = read_volume(tmp_path / "colour.tif", 2)
+    colour = read_volume(tmp_path / "colour.tif", 2).values
     assert_array_equal(read_labels(tmp_path / "grey.tif"), colour[..., 0])
 
 
@@ -87,10 +90,10 @@ def test_a_colour_with_and_without_a_palette_is_refused(tmp_path):
     indexed = Image.fromarray(mask)
     indexed.putpalette([0, 0, 0, 255, 255, 255])
     indexed.save(tmp_path / "1_mask.png")
-    assert len(paired_files(tmp_path, tmp_path)) == 2
+    assert len(paired(tmp_path, tmp_path, -1)) == 2
     Image.fromarray(mask * 255).save(tmp_path / "2_mask.png")
     with pytest.raises(ValueError, match="without a palette"):
-        paired_files(tmp_path, tmp_path)
+        paired(tmp_path, tmp_path, -1)
 
 
 def test_large_labels_are_not_written_as_colours(tmp_path):
@@ -115,7 +118,7 @@ def test_one_index_cannot_stand_for_two_colours(tmp_path):
         mask.putpalette([0, 0, 0, *colour])
         mask.save(tmp_path / f"mask{number}.png")
     with pytest.raises(ValueError, match="with one palette"):
-        paired_files(tmp_path, tmp_path)
+        paired(tmp_path, tmp_path, -1)
 
 
 @pytest.mark.parametrize("white", [3, 7, 255, 1023, 65535])
@@ -147,3 +150,68 @@ def test_values_that_pillow_would_misread_are_refused(dtype, tmp_path):
 def test_labels_are_told_from_images_only_by_their_partners():
     names = map(Path, ["image_01.jpg", "mask_1.png", "mask_2.png", "masks/b.png", "images/b.png"])
     assert labels_among({name: name for name in names}) == [Path("mask_1.png"), Path("masks/b.png")]
+
+
+def indexed(path, values, **options):
+    image = Image.fromarray(np.uint8(values))
+    image.putpalette([255, 0, 0, 0, 255, 0, 0, 0, 255, 9, 9, 9])
+    image.save(path, **options)
+    return path
+
+
+@pytest.mark.parametrize(
+    ("name", "transparency"), [("a.png", 3), ("a.png", bytes([200, 200, 200, 0])), ("a.gif", 3)]
+)
+def test_a_transparent_index_is_zero(name, transparency, tmp_path):
+    options = {"transparency": transparency, "optimize": False}
+    assert read_labels(indexed(tmp_path / name, [[1, 2, 3]], **options)).tolist() == [[1, 2, 0]]
+    assert read_labels(indexed(tmp_path / name, [[0, 1, 2]], **options)).tolist() == [[0, 1, 2]]
+    assert read_labels(indexed(tmp_path / name, [[0, 1, 3]], **options)).tolist() == [[256, 1, 0]]
+    assert read_labels(tmp_path / name, unlabeled=3).tolist() == [[0, 1, 3]]
+
+
+@pytest.mark.parametrize("name", ["layer.png", "layer.tif"])
+@pytest.mark.parametrize("n_colours", [1, 3])
+def test_black_strokes_are_not_transparent(n_colours, name, tmp_path):
+    grey, alpha = np.uint8(LABELS == 2) * 200, np.uint8(LABELS > 0) * 255
+    Image.fromarray(np.dstack([*[grey] * n_colours, alpha])).save(tmp_path / name)
+    assert_array_equal(read_labels(tmp_path / name), np.choose(LABELS, [0, COLOUR, 200]))
+    Image.fromarray(grey).save(tmp_path / "flat.png")
+    with pytest.raises(ValueError, match=r"but the background in .*flat\.png"):
+        paired([grey] * 2, [tmp_path / name, tmp_path / "flat.png"], 0)
+
+
+def test_black_on_a_transparent_layer_comes_back_so(tmp_path):
+    Image.fromarray(LABELS * 100).save(path := tmp_path / "in.png")
+    Image.fromarray(np.dstack([0 * LABELS, np.uint8(LABELS > 0) * 255])).save(tmp_path / "ink.png")
+    forest = fw.PixelForest(n_estimators=2, n_samples=1000, min_samples_leaf=1, random_state=0)
+    write_results(forest.fit(path, tmp_path / "ink.png"), path, tmp_path / "out", False, True)
+    assert_array_equal(read_labels(tmp_path / "out_labels.png"), COLOUR * (LABELS > 0))
+
+
+@pytest.mark.parametrize(("bits", "row"), [(2, b"\x1b"), (4, b"\x01\x23")])
+def test_labels_of_few_bits_keep_their_numbers(bits, row, tmp_path):
+    (path := tmp_path / "a.png").write_bytes(png(4, 1, bits, 0, b"\0" + row))
+    assert read_labels(path).tolist() == [[0, 1, 2, 3]]
+    path.write_bytes(png(4, 1, bits, 0, b"\0" + row, b"tRNS\0\3"))
+    assert read_labels(path).tolist() == [[COLOUR, 1, 2, 0]]
+    for photometric in ("minisblack", "miniswhite"):
+        tifffile.imwrite(path := tmp_path / "a.tif", np.uint8([[*row]]), photometric=photometric)
+        with tifffile.TiffFile(path, mode="r+") as file:
+            file.pages[0].tags["BitsPerSample"].overwrite(bits)
+            file.pages[0].tags["ImageWidth"].overwrite(4)
+            file.pages[0].tags["ImageDescription"].overwrite("")
+        assert read_labels(path).tolist() == [[0, 1, 2, 3]]
+
+
+@pytest.mark.parametrize("name", ["a.png", "a.tif"])
+def test_labels_in_deep_colour(name, tmp_path):
+    def saved(*colours):
+        cv2.imwrite(tmp_path / name, np.uint16([colours])[..., ::-1])
+        return read_labels(tmp_path / name)[0].tolist()
+
+    assert saved([0] * 3, [1] * 3, [300] * 3) == [0, 1, 300]
+    assert saved([0] * 3, [65535] * 3, [65535, 0, 0]) == [0, 255, COLOUR + 0xFF0000]
+    assert saved([0] * 3, [0, 0, 1]) == [0, COLOUR + 1]
+    with pytest.raises(ValueError, match="alike at 8 bits"):
+        saved([0, 0, 1], [0, 0, 2], [0, 0, 900])

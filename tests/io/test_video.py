@@ -99,3 +99,11 @@ def test_a_title_in_another_encoding_does_no_harm(tmp_path):
     record(path := tmp_path / "a.mp4", picture(), [0])
     path.write_bytes(path.read_bytes().replace(b"VideoHandler", b"Vid\xe9oHandler"))
     assert len(list(read_frames(path))) == 1
+
+
+@pytest.mark.parametrize("suffix", ["mp4", "mov", "mkv", "webm"])
+def test_wide_pixels_stay_wide(tmp_path, suffix):
+    with writing_video(path := tmp_path / f"a.{suffix}", RATE, Fraction(4, 3)) as add:
+        add(picture(), 0)
+    (frame,) = read_frames(path)
+    assert frame.pixels.shape[1] * frame.pixel_aspect == 128

@@ -93,7 +93,7 @@ def test_every_form_of_a_scene_gives_one_answer(ferns, tmp_path):
         (TARGET[:40, :40], "40x40, is too small"),
         (np.zeros((0, 0)), "too small"),
         (np.zeros((70, 3000)), "too narrow"),
-        (np.full((99, 99), np.nan), "values run from"),
+        (np.full((99, 99), np.nan), "all NaN"),
         (np.zeros(5), "must have the shape"),
         (None, "is None"),
     ],

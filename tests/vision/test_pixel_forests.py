@@ -140,8 +140,16 @@ def test_depth_works_at_other_distances_and_in_any_unit():
     assert_array_equal(found > 0, depth > 0)
     metres = np.where(depth > 0, depth / 1024, np.nan)
     assert_array_equal(on_depth(unit=1 / 1024).predict(metres), found)
+    for other in (
+        depth / 1000,
+        np.where(depth, depth, 65535),
+        np.where(depth, depth, np.int32(-1)),
+    ):
+        assert np.mean(on_depth().predict(other) == found) > 0.9999
+    ours, theirs = (on_depth().joints(one).positions for one in (depth, depth / 1000))
+    assert_allclose(ours / 1000, theirs, atol=1e-3)
     with pytest.warns(UserWarning, match="check its unit"):
-        on_depth().predict(metres)
+        on_depth().predict(depth * 10.0)
 
 
 def test_joints_lie_in_their_parts():

@@ -19,7 +19,7 @@ from .._io.images import write_image
 from .._io.video import Frame, read_frames, writing_video
 from .._report.text import counted
 from .._runtime.waiting import working_time
-from ..vision._images import read_as_bytes
+from ..vision._images import read_picture
 from .drawing import Outline, draw_outlines
 from .queues import in_background, read_ahead
 from .sources import Source
@@ -69,7 +69,7 @@ def _decode(sources: Sequence[Source]) -> Generator[tuple[int, Frame | ValueErro
             if source.is_video:
                 yield from ((index, frame) for frame in read_frames(source.path))
             else:
-                yield index, Frame(read_as_bytes(source.path))
+                yield index, Frame(read_picture(source.path))
         except ValueError as error:
             yield index, error
         if source.is_video:
@@ -84,14 +84,18 @@ class _Drawer:
         self._add_to_video: Callable[[np.ndarray, float], None]
 
     def add(self, path: Path, is_video: bool, frame: Frame, outlines: Sequence[Outline]) -> None:
-        pixels = draw_outlines(frame.pixels, outlines)
+        # A video states its white. Choosing one for each frame would make a fade flicker.
+        is_deep = is_video and frame.pixels.dtype == np.uint16
+        shown = (frame.pixels >> 8).astype(np.uint8) if is_deep else frame.pixels
+        pixels = draw_outlines(shown, outlines)
         with _failing_plainly(path):
             if frame.number == 0:
                 path.parent.mkdir(parents=True, exist_ok=True)
             if not is_video:
                 return write_image(path, pixels)
             if frame.number == 0:
-                self._add_to_video = self._open_video.enter_context(writing_video(path, frame.rate))
+                video = writing_video(path, frame.rate, frame.pixel_aspect)
+                self._add_to_video = self._open_video.enter_context(video)
             self._add_to_video(pixels, frame.time)
 
     def finish_video(self) -> None:

@@ -9,6 +9,7 @@ import numpy as np
 from .._io.labels import COLOUR
 from .._io.volumes import write_volume
 from ..vision._scaling import for_display
+from ..vision._volumes import joined
 
 _GOLDEN = 0.618034  # steps of hue that keep any number of classes apart
 _OPACITY = np.float32(0.45)
@@ -17,16 +18,15 @@ _OPACITY = np.float32(0.45)
 def write_results(forest: Any, path: Path, stem: Path, probabilities: bool, overlay: bool) -> None:
     """Arrays give .npy, volumes TIFF, and pictures PNG wherever that can hold the values."""
     fitted, n_threads = forest._fitted, forest._n_threads()
-    raw, classes = fitted.axes.image(path, str(path)), fitted.classes
-    pixels, axes = fitted.scaled(raw, str(path)), "ZYX"[-fitted.axes.n_spatial :]
-    shares = fitted.probabilities(pixels, n_threads) if probabilities else None
-    labels = fitted.labels(pixels, n_threads) if shares is None else classes[shares.argmax(axis=-1)]
+    (frames, axes), classes = fitted.axes.frames(path, str(path)), fitted.classes
+    work = fitted.probabilities if probabilities else fitted.labels
+    result = joined([work(fitted.scaled(one, str(path)), n_threads) for one in frames], axes)
+    labels = classes[result.argmax(axis=-1)] if probabilities else result
     is_array, picture = path.suffix.lower() == ".npy", ".png" if axes == "YX" else ".tif"
     stem.parent.mkdir(parents=True, exist_ok=True)
 
     def write(ending: str, values: np.ndarray, more_axes: str = "", palette: Any = None) -> None:
-        own = values[0] if axes == "YX" else values
-        write_volume(stem.with_name(stem.name + ending), own, axes + more_axes, palette)
+        write_volume(stem.with_name(stem.name + ending), values, axes + more_axes, palette)
 
     # Among labels that were painted in colour, a small one stands for its grey.
     is_painted = all(0 <= one < 256 or COLOUR <= one < 2 * COLOUR for one in classes.tolist())
@@ -35,7 +35,9 @@ def write_results(forest: Any, path: Path, stem: Path, probabilities: bool, over
     if is_array:
         write("_labels.npy", labels)
     elif is_painted:
-        write("_labels" + picture, colours[classes.searchsorted(labels)], "S")
+        has_black_paint = 0 in classes and COLOUR in classes  # on a transparent layer
+        paints = np.column_stack([colours, 255 * (classes != 0)]) if has_black_paint else colours
+        write("_labels" + picture, paints.astype(np.uint8)[classes.searchsorted(labels)], "S")
     elif classes[0] >= 0 and classes[-1] < 256:
         palette = np.array([*map(_colour_of, range(256))], np.uint8)
         write("_labels" + picture, labels.astype(np.uint8), palette=palette)
@@ -43,10 +45,12 @@ def write_results(forest: Any, path: Path, stem: Path, probabilities: bool, over
         write("_labels" + picture, labels.astype(np.uint16))
     else:
         write("_labels.tif", labels)
-    if shares is not None:
-        write("_probabilities" + (".npy" if is_array else ".tif"), shares, "C")
+    if probabilities:
+        write("_probabilities" + (".npy" if is_array else ".tif"), result, "C")
     if overlay:
-        shown, is_tinted = for_display(raw), labels != 0
+        # All frames on one range, or the film would flicker.
+        whole = frames[0] if len(frames) == 1 else np.concatenate(frames, axis=1)
+        shown, is_tinted = for_display(whole).reshape(*labels.shape, 3), labels != 0
         tints = colours[classes.searchsorted(labels[is_tinted])]
         shown[is_tinted] = shown[is_tinted] * (1 - _OPACITY) + tints * _OPACITY
         write("_overlay" + picture, shown, "S")

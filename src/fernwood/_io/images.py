@@ -11,6 +11,7 @@ from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from .._warnings import warn
 from .atomic import replacing
+from .deep_colour import is_deep_colour, read_deep_colour
 from .folders import files_in
 
 MOST_PIXELS = 175_000_000  # Pillow itself stops at 179 million
@@ -102,13 +103,10 @@ def opened(path: Path) -> Iterator[Any]:
 
 def _read_with_pillow(path: Path) -> np.ndarray:
     with opened(path) as image:
-        if _loses_depth(image):
-            warn(
-                f"{path} is read at 8 of its 16 bits a channel; to keep them all, save it as a "
-                "TIFF with ZIP compression or none."
-            )
         if image.format in ("GIF", "PNG", "WEBP") and image.is_animated:
             warn(f"{path} is animated; only its first frame is read.")
+        if is_deep_colour(image):
+            return read_deep_colour(image, lambda: opened(path))
         ImageOps.exif_transpose(image, in_place=True)
         if image.mode[0] in "IF":
             return _in_a_usual_type(np.array(image))
@@ -117,24 +115,14 @@ def _read_with_pillow(path: Path) -> np.ndarray:
         return np.array(image if image.mode == mode else image.convert(mode))
 
 
-def _loses_depth(image: Any) -> bool:
-    """Pillow has deep modes for grey only; the decoder's arguments show what the file holds."""
-    if image.mode[0] in "IF" or not image.tile:
-        return False
-    is_deep = image.format in ("PNG", "TIFF") and ";16" in str(image.tile[0].args)
-    return is_deep or stated_white(image) > 255
-
-
-def stated_white(image: Any) -> int:
-    """The largest value that a PGM or PPM file allows, if Pillow will stretch it; or else 0."""
-    arguments = image.tile[0].args if image.format == "PPM" else None
-    return arguments[-1] if isinstance(arguments, tuple) and type(arguments[-1]) is int else 0
-
-
 def check_for_pillow(page: Any) -> None:
-    """Pillow reads int8 as unsigned, and swaps the bytes of big-endian signed values twice."""
+    """Pillow reads int8 as unsigned, and swaps the bytes of big-endian signed values twice.
+
+    Of colours in planes, it gives only the high bytes.
+    """
     is_swapped = page.parent.byteorder == ">" and page.dtype.kind in "if"
-    if is_swapped or page.dtype == np.int8:
+    is_deep_planes = page.planarconfig == 2 and page.samplesperpixel > 1 and page.bitspersample > 8
+    if is_swapped or is_deep_planes or page.dtype == np.int8:
         raise Refusal(UNREAD_COMPRESSION)
 
 
@@ -143,17 +131,20 @@ def opened_tiff(path: Path) -> Iterator[Any]:
     import tifffile
 
     with tifffile.TiffFile(path) as file:
-        # tifffile would follow a ring of pages for ever.
+        # tifffile would follow a ring of pages for ever, and end a cut stack without a word.
         layout, handle, seen = file.tiff, file.filehandle, set()
         order: Any = "little" if layout.byteorder == "<" else "big"
         offset = file.pages.first.offset
-        while 0 < offset < handle.size:
+        while offset:
             if offset in seen:
                 raise Refusal("is damaged: its pages form a ring; copy it again")
             seen.add(offset)
-            handle.seek(offset)
+            handle.seek(min(offset, handle.size))
             n_tags = int.from_bytes(handle.read(layout.tagnosize), order)
-            handle.seek(min(handle.tell() + n_tags * layout.tagsize, handle.size))
+            link = offset + layout.tagnosize + n_tags * layout.tagsize
+            if link + layout.offsetsize > handle.size:
+                raise Refusal(f"is damaged or incomplete at page {len(seen):,}; copy it again")
+            handle.seek(link)
             offset = int.from_bytes(handle.read(layout.offsetsize), order)
         yield file
 
@@ -209,8 +200,10 @@ def _orientation(page: Any) -> int:
 def _in_a_usual_type(pixels: np.ndarray) -> np.ndarray:
     if pixels.dtype.kind == "f":
         return np.ascontiguousarray(pixels, np.float64 if pixels.itemsize == 8 else np.float32)
-    if pixels.dtype.kind not in "iu" or pixels.min() < 0 or pixels.max() > 65535:
-        raise Refusal("has values outside 0 to 65,535; save it as unsigned 16-bit or as float")
+    if pixels.dtype.kind not in "iu":
+        raise Refusal(f"holds {pixels.dtype}; save it as integers or floats")
+    if pixels.min() < 0 or pixels.max() > 65535:
+        return np.ascontiguousarray(pixels, np.result_type(pixels.dtype, np.float32))
     return np.ascontiguousarray(pixels, np.uint8 if pixels.itemsize == 1 else np.uint16)
 
 

@@ -33,6 +33,7 @@ _ONLY_THIS_FILE = {
 }
 _TICK = Fraction(1, 120_000)  # divides a frame's time at all the usual rates, 29.97 among them
 _USUAL_RATE = Fraction(25)
+_SQUARE = Fraction(1)
 _SECONDS_OF_SLACK = 1
 _BT709 = 1
 
@@ -45,6 +46,7 @@ class Frame(NamedTuple):
     time: float = 0.0  # in seconds from the first frame
     rate: Fraction = _USUAL_RATE  # the video's frames a second
     n_frames: int | None = 1  # in the whole video, as far as its header tells
+    pixel_aspect: Fraction = _SQUARE  # a pixel's width over its height, on the screen
 
 
 def import_av() -> Any:
@@ -78,11 +80,14 @@ def read_frames(path: str | os.PathLike[str]) -> Iterator[Frame]:
             for number, frame in enumerate(_decoded(container, stream, path)):
                 if not number:  # asking ties a frame into a cycle, which would delay freeing it
                     is_mirrored = _is_mirrored(frame)
+                    aspect = stream.sample_aspect_ratio or _SQUARE
+                    aspect = 1 / aspect if round(frame.rotation / 90) % 2 else aspect
                 start = frame.time if start is None else start
                 # Bare streams have no times, and joined recordings start theirs again.
                 stated = time if frame.time is None else frame.time - start
                 time = stated if stated > time else time + 1 / float(rate)
-                yield Frame(_upright_pixels(frame, is_mirrored), number, time, rate, n_frames)
+                pixels = _upright_pixels(frame, is_mirrored)
+                yield Frame(pixels, number, time, rate, n_frames, aspect)
         except av.FFmpegError as error:
             raise ValueError(
                 f"{path} is damaged at frame {number + 1:,}, or of a kind that is not read "
@@ -120,20 +125,24 @@ def _is_mirrored(frame: Any) -> bool:
 
 @contextmanager
 def writing_video(
-    path: str | os.PathLike[str], rate: Fraction
+    path: str | os.PathLike[str], rate: Fraction, pixel_aspect: Fraction = _SQUARE
 ) -> Iterator[Callable[[np.ndarray, float], None]]:
     """Gives a function that adds 8-bit RGB pixels at a time in seconds."""
     av, suffix = import_av(), Path(path).suffix.lower()
     if suffix not in WRITTEN_FORMATS:
         raise ValueError(f"{path} cannot be written; end it in {', '.join(WRITTEN_FORMATS)}.")
     kind, codec, options = WRITTEN_FORMATS[suffix]
+    is_stated = (
+        codec == _H264[0]
+    )  # VP9 cannot state the shape of its pixels, so they are made square
 
     def add(pixels: np.ndarray, time: float) -> None:
         height, width, _ = pixels.shape
         if height % 2 or width % 2:  # players need colour at half size, so even sides
             pixels = np.pad(pixels, [(0, height % 2), (0, width % 2), (0, 0)], "edge")
         if not coder.is_open:
-            coder.height, coder.width, _ = pixels.shape
+            coder.height, width, _ = pixels.shape
+            coder.width = width if is_stated else 2 * max(round(width * pixel_aspect / 2), 1)
         frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(pixels), "rgb24").reformat(
             coder.width, coder.height, "yuv420p", dst_colorspace="ITU709", dst_color_range="MPEG"
         )
@@ -151,6 +160,7 @@ def writing_video(
             stream = container.add_stream(codec, rate, options=dict(options), time_base=_TICK)
             coder = stream.codec_context
             coder.pix_fmt, coder.colorspace = "yuv420p", _BT709
+            coder.sample_aspect_ratio = pixel_aspect if is_stated else _SQUARE
             yield add
             mux(stream.encode())
             container.close()

@@ -9,7 +9,7 @@ from .._engine.objects.merging import areas, intersections, overlaps
 from .._io.annotations import read_annotations
 from .._runtime.progress import progress
 from .._runtime.threads import run_all, thread_count
-from ..vision._images import read_as_bytes
+from ..vision._images import read_picture
 from ..vision._scenes import is_path, pictures_of
 from ..vision._search import checked_threshold
 from .text import Report, grid
@@ -50,7 +50,7 @@ def evaluate_detector(
     def judge(case: Any) -> _Verdicts:
         image, options = case.image, detect_options
         if is_path(image):
-            image, options = read_as_bytes(image), options | {"channel_order": "rgb"}
+            image, options = read_picture(image), options | {"channel_order": "rgb"}
         found = detector.detect(image, threshold=-np.inf, **options)
         advance()
         return _match(found, case, min_overlap)

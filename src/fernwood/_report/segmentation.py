@@ -12,13 +12,15 @@ from .text import Report, grid
 
 def evaluate_segmenter(forest: Any, images: Any, labels: Any, *, verbose: int = 0) -> Report:
     """Pixels of all images are pooled. Unlabelled ones, and those without depth, do not count."""
-    fitted, pairs = forest._fitted, paired(images, labels)
+    fitted = forest._fitted
+    unlabeled = 0 if fitted.is_scribbled else forest.unlabeled
+    pairs = paired(images, labels, unlabeled)
     true, found, shared = Counter[int](), Counter[int](), Counter[int]()
     with progress("Labelling", len(pairs), verbose) as advance:
         for index, (image, given) in enumerate(pairs):
-            pixels, truth = labelled(fitted.axes, image, given, index)
+            pixels, truth = labelled(fitted.axes, image, given, index, unlabeled)
             pixels = fitted.scaled(pixels, name_of(image, "image", index))
-            counts = truth != forest.unlabeled
+            counts = truth != unlabeled
             if fitted.scaling.kind == "depth":
                 counts &= pixels[0] > 0
             ours, truth = fitted.labels(pixels, forest._n_threads())[counts], truth[counts]

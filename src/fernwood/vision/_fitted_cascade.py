@@ -8,6 +8,7 @@ from .._engine.arrays import require
 from .._engine.cascade.scanner import Scanner
 from .._engine.cascade.structure import Cascade, from_parts, parts
 from ._search import stored_threshold
+from ._value_range import ValueRange
 
 USUAL_THRESHOLD = 2.5  # for a cascade from OpenCV: about as strict as its three neighbours
 
@@ -17,6 +18,7 @@ class FittedCascade:
     cascade: Cascade
     threshold: float = USUAL_THRESHOLD
     training: dict[str, Any] | None = None  # plain values; a cascade from OpenCV has none
+    value_range: ValueRange | None = None
 
     @functools.cached_property
     def finder(self) -> Scanner:
@@ -32,10 +34,11 @@ class FittedCascade:
             "cascade": parts(self.cascade),
             "threshold": self.threshold,
             "training": self.training,
+            "value_range": self.value_range and list(self.value_range),
         }
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
         threshold, training = stored_threshold(state), state["training"]
         require(training is None or type(training["stages"]) is list, "it has no list of stages")
-        return cls(from_parts(state["cascade"]), threshold, training)
+        return cls(from_parts(state["cascade"]), threshold, training, ValueRange.from_state(state))

@@ -4,12 +4,14 @@ from typing import Any, NamedTuple, Self
 
 from .._engine.hough.voting import Voter
 from ._search import stored_threshold
+from ._value_range import ValueRange
 
 
 class FittedHough(NamedTuple):
     finder: Voter
     threshold: float
     training: dict[str, Any]
+    value_range: ValueRange | None = None
 
     def sizes(self) -> dict[str, int]:
         return self.finder.trees.counts() | {"n_votes": len(self.finder.votes.offsets)}
@@ -19,10 +21,10 @@ class FittedHough(NamedTuple):
             "voter": self.finder.to_state(),
             "threshold": self.threshold,
             "training": self.training,
+            "value_range": self.value_range and list(self.value_range),
         }
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
-        return cls(
-            Voter.from_state(state["voter"]), stored_threshold(state), dict(state["training"])
-        )
+        voter, threshold = Voter.from_state(state["voter"]), stored_threshold(state)
+        return cls(voter, threshold, dict(state["training"]), ValueRange.from_state(state))

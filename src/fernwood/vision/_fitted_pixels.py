@@ -10,10 +10,12 @@ from .._engine.pixels.forest import DEEPEST, PixelTrees
 from .._engine.pixels.labelling import LANES, Labeller, shares_of
 from .._engine.pixels.training import UNLABELED
 from .._warnings import warn
+from ._profile import Profile
 from ._scaling import Scaling
 from ._volumes import Axes
 
-_OTHER_UNIT = 8  # a usual depth this many times that of training, or so much less
+# A usual depth this many times that of training, or so much less.
+_FAR, _OTHER_UNIT = 8, 32
 
 
 class FittedPixels(NamedTuple):
@@ -21,15 +23,18 @@ class FittedPixels(NamedTuple):
     scaling: Scaling
     classes: np.ndarray
     labeller: Labeller
-
-    def prepared(self, image: Any, name: str) -> np.ndarray:
-        return self.scaled(self.axes.image(image, name), name)
+    is_scribbled: bool = False  # 0 was found to mean no label
 
     def scaled(self, pixels: np.ndarray, name: str) -> np.ndarray:
         pixels = self.scaling.applied(pixels, name)
         if self.scaling.kind == "depth" and (some := pixels[..., ::4, ::4]).any():
             ratio = float(some.sum() / np.count_nonzero(some))
-            if not 1 / _OTHER_UNIT < ratio < _OTHER_UNIT:
+            if (
+                0 < ratio < 1 / _OTHER_UNIT or _OTHER_UNIT < ratio < np.inf
+            ):  # metres for millimetres, say
+                unit = 10.0 ** np.rint(np.log10(ratio))
+                pixels, ratio = np.divide(pixels, unit, dtype=np.float32), ratio / unit
+            if not 1 / _FAR < ratio < _FAR:
                 warn(
                     f"{name} has depths about {ratio:.3g} times those of training; check its unit."
                 )
@@ -51,14 +56,16 @@ class FittedPixels(NamedTuple):
 
     def to_state(self) -> dict[str, Any]:
         family, trees, votes, n_classes, pauses = self.labeller
+        kind, ranges, profile = self.scaling
         return {
             "axes": list(self.axes),
-            "scaling": self.scaling._asdict(),
+            "scaling": {"kind": kind, "ranges": ranges, "profile": profile and profile.to_state()},
             "classes": self.classes,
             "family": family._asdict(),
             "trees": trees.to_state(),
             "votes": votes[:, :n_classes].copy(),
             "pauses": list(pauses),
+            "is_scribbled": self.is_scribbled,
         }
 
     @classmethod
@@ -83,4 +90,7 @@ class FittedPixels(NamedTuple):
         require(votes.any(axis=1).all(), "a node has no votes")
         votes = np.pad(votes, ((0, 0), (0, -len(classes) % LANES)))
         labeller = Labeller(family, trees, votes, len(classes), pauses)
-        return cls(axes, Scaling(kind, ranges), classes.copy(), labeller)
+        stored = state["scaling"].get("profile")
+        profile = None if stored is None else Profile.from_state(stored, family.n_inputs)
+        scaling, is_scribbled = Scaling(kind, ranges, profile), state.get("is_scribbled") is True
+        return cls(axes, scaling, classes.copy(), labeller, is_scribbled)

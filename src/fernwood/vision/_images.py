@@ -1,15 +1,18 @@
 """Users' images, in the one form that the engine takes."""
 
 import os
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from .._engine.imaging.colour import planes_of
+from ._intensities import Intensities
+from ._value_range import TAIL, ValueRange, black_and_white, eight_bit_white
 
 MOST_ARRAY_PIXELS = 1_000_000_000
 _LONGEST_SIDE = 1_000_000
-_OVERSHOOT = 1.5  # sharpening and cubic resizing leave values a little above 1
+_MOST_SURVEYED = 50  # pictures with objects, and as many without
 
 
 def grey_pixels(image: Any, channel_order: str = "rgb") -> np.ndarray:
@@ -17,27 +20,31 @@ def grey_pixels(image: Any, channel_order: str = "rgb") -> np.ndarray:
     return image_planes(image, 1, channel_order)[0]
 
 
-def image_planes(image: Any, n_planes: int, channel_order: str = "rgb") -> np.ndarray:
+def image_planes(
+    image: Any, n_planes: int, channel_order: str = "rgb", trained: ValueRange | None = None
+) -> np.ndarray:
     """An array or a file as (1, H, W) uint8 brightness, or (3, H, W) with two tints."""
     if str(channel_order).lower() not in ("rgb", "bgr", "rgba", "bgra"):
         raise ValueError(f"channel_order must be 'rgb' or 'bgr', not {channel_order!r}.")
     is_bgr = isinstance(image, np.ndarray) and channel_order.lower().startswith("bgr")
-    return planes_of(as_bytes(_checked(image)), n_planes, is_bgr)
+    return planes_of(as_bytes(_checked(image), trained), n_planes, is_bgr)
 
 
-def read_as_bytes(path: str | os.PathLike[str]) -> np.ndarray:
-    """A file's picture at 8 bits. Every error names the file."""
+def read_picture(path: str | os.PathLike[str]) -> np.ndarray:
+    """A file's picture at its own depth. Every error names the file."""
     from .._io.images import read_image
 
     pixels = read_image(path)
     try:
-        return as_bytes(pixels)
+        return pixels if pixels.dtype == np.uint8 else _colours(pixels)
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from None
 
 
 def as_array(image: Any) -> np.ndarray:
-    """A Pillow image whose channels are not grey or RGB is converted first."""
+    """A Pillow image whose channels are not grey or RGB is converted. Masked values become NaN."""
+    if np.ma.is_masked(image):
+        return image.astype(np.result_type(image.dtype, np.float32)).filled(np.nan)
     if getattr(image, "mode", "L") in ("P", "PA", "LA", "CMYK", "YCbCr", "HSV"):
         image = image.convert("RGB")
     return np.asarray(image)
@@ -45,7 +52,7 @@ def as_array(image: Any) -> np.ndarray:
 
 def _checked(image: Any) -> np.ndarray:
     if isinstance(image, str | os.PathLike):
-        return read_as_bytes(image)
+        return read_picture(image)
     if image is None:
         raise ValueError("The image is None; check that the call that read it found the file.")
     pixels = as_array(image)
@@ -63,25 +70,57 @@ def _checked(image: Any) -> np.ndarray:
     return pixels[..., 0] if pixels.shape[2:] == (1,) else pixels
 
 
-def as_bytes(pixels: np.ndarray) -> np.ndarray:
-    """White is 1 for floats, or else the least of 255, 1023, 4095... that holds every value."""
+def as_bytes(pixels: np.ndarray, trained: ValueRange | None = None) -> np.ndarray:
+    """Without alpha, unless it is 8-bit already. NaN is black."""
     if pixels.dtype == np.uint8 or not pixels.size:
         return pixels.astype(np.uint8, copy=False)
+    colours = _colours(pixels)
+    return scaled_to_bytes(colours, *black_and_white(colours, trained))
+
+
+def scaled_to_bytes(pixels: np.ndarray, black: float, white: float) -> np.ndarray:
+    result = np.empty(pixels.shape, np.uint8)
+    for top in range(0, len(pixels), 64):  # in bands, to need no float copy of the whole
+        band = pixels[top : top + 64]
+        with np.errstate(over="ignore"):  # a no-data value may be the largest float
+            if black:
+                band = (band - np.float64(black)) * (255 / (white - black))
+            else:
+                band = band.astype(np.float32) * np.float32(255 / white)
+        result[top : top + 64] = np.rint(np.fmin(np.fmax(band, 0), 255))
+    return result
+
+
+def value_range_of(pictures: Sequence[Any]) -> ValueRange | None:
+    """From some of a detector's training `pictures`. None if the objects are in 8-bit images."""
+    objects: list[Intensities] = []
+    scenes: list[Intensities] = []
+    is_float = False
+    shown = [one for one in pictures if one.boxes is None or len(one.boxes)]
+    empty = [one for one in pictures if one.boxes is not None and not len(one.boxes)]
+    for some in (shown, empty):
+        for picture in some[:: len(some) // _MOST_SURVEYED + 1]:
+            pixels = _checked(picture.image)
+            if not pixels.size:
+                continue
+            if pixels.dtype == np.uint8 or eight_bit_white(pixels := _colours(pixels)):
+                if some is shown:
+                    return None
+                continue
+            is_float |= pixels.dtype.kind == "f"
+            (objects if picture.boxes is None else scenes).append(Intensities.of(pixels, TAIL))
+            for box in () if picture.boxes is None else picture.boxes[:3]:
+                (left, top), (right, bottom) = (
+                    np.array([box[:2], box[:2] + box[2:] + 1]).clip(0, _LONGEST_SIDE).astype(int)
+                )
+                objects.append(Intensities.of(pixels[top:bottom, left:right], TAIL))
+    return ValueRange.of(objects, scenes, is_float) if objects else None
+
+
+def _colours(pixels: np.ndarray) -> np.ndarray:
     if pixels.dtype.kind not in "biuf":
         raise ValueError(f"An image must hold numbers, not {pixels.dtype}.")
     colours = pixels[..., :3] if pixels.ndim == 3 else pixels
-    least, most = float(colours.min()), float(colours.max())
-    is_fraction = pixels.dtype.kind in "bf" and most <= _OVERSHOOT
-    whites = [1] if is_fraction else [255, 1023, 4095, 16383, 65535]
-    slack = _OVERSHOOT if pixels.dtype.kind == "f" else 1
-    white = next((white for white in whites if most <= white * slack), 0)
-    if not white or not least >= white * (1 - slack):
-        raise ValueError(
-            f"The image's values run from {least:g} to {most:g}; scale them to 0..1 as floats, "
-            "or to 8 or 16 unsigned bits."
-        )
-    result = np.empty(colours.shape, np.uint8)
-    for top in range(0, len(colours), 64):  # in bands, to need no float copy of the whole
-        band = colours[top : top + 64].astype(np.float32) * np.float32(255 / white)
-        result[top : top + 64] = np.rint(band.clip(0, 255))
-    return result
+    if colours.dtype.kind == "f" and not any(np.isfinite(row).any() for row in colours):
+        raise ValueError("The image's values are all NaN or infinite; check how it was made.")
+    return colours

@@ -46,6 +46,7 @@ class Camera(NamedTuple):
 def joints_of(
     fitted: FittedPixels,
     depth: np.ndarray,
+    name: str,
     camera: Camera,
     bandwidth: Any,
     push: Any,
@@ -57,11 +58,11 @@ def joints_of(
         raise ValueError(f"push must be a distance of 0 or more, not {push!r}.")
     tiles = [
         (np.column_stack(where[:0:-1]), shares_of(sums))
-        for where, sums in fitted.labeller.tiles(depth, n_threads)
+        for where, sums in fitted.labeller.tiles(fitted.scaled(depth, name), n_threads)
     ]
     nothing = np.empty((0, 2), int), np.empty((0, len(fitted.classes)))
     places, shares = map(np.concatenate, zip(nothing, *tiles, strict=True))
-    away = depth[0, 0, places[:, 1], places[:, 0]] * fitted.scaling.ranges[0, 1]
+    away = depth[0, 0, places[:, 1], places[:, 0]].astype(np.float64)
     rays = (places - camera.principal_point) / camera.focal_length
     points = np.column_stack([rays * away[:, None], away])
     areas = away**2 / camera.focal_length.prod()  # so that a pixel counts alike at any distance

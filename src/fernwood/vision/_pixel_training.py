@@ -14,7 +14,8 @@ from .._runtime.streams import seed_of
 from .._runtime.threads import run_all
 from .._warnings import warn
 from ._fitted_pixels import FittedPixels
-from ._scaling import Scaling, distances, ranges_of, scaling_for
+from ._scaling import LabelledValues, Scaling, distances, scaling_for
+from ._scribbles import Outline, are_scribbles, outlines_of
 from ._volumes import Axes, fewest_channels, labelled, name_of, paired, with_channels
 
 _N_TREES = {"intensity": 12, "depth": 8}  # depth is wanted in real time
@@ -23,6 +24,7 @@ _BYTES_A_PIXEL = 16  # for its label, and for drawing samples
 _CROP_SIDES = {2: (256, 128, 64, 32), 3: (80, 40, 20, 12)}  # an offset reaches a quarter of it
 _FEWEST_CROPS = 8  # that must fit in memory
 _FEWEST_FRAMED = 8  # images, to learn from where in the frame things are
+_MOST_OUTLINED = 16  # images, to tell strokes from masks
 _VIEWS_NEEDED = 300  # the labels must fill so many boxes as wide as the reach
 
 
@@ -40,7 +42,8 @@ class _Survey(NamedTuple):
     label_type: np.dtype
     n_channels: int
     is_bytes: bool
-    ranges: np.ndarray
+    values: Any  # LabelledValues; for depth, the usual distance
+    outlines: list[Outline]
 
 
 class _Reader(NamedTuple):
@@ -54,7 +57,7 @@ class _Reader(NamedTuple):
 
     def read(self, index: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """An image, its labels, and which of them count."""
-        pixels, labels = labelled(self.axes, *self.pairs[index], index)
+        pixels, labels = labelled(self.axes, *self.pairs[index], index, self.unlabeled)
         is_known = labels != self.unlabeled
         if self.is_depth:
             pixels = distances(with_channels(pixels, 1, self.name(index)), self.name(index))
@@ -63,10 +66,9 @@ class _Reader(NamedTuple):
 
     def survey(self, index: int, side: int) -> _Survey:
         pixels, labels, is_known = self.read(index)
-        parts, ranges = list(parts_of(np.array(labels.shape), np.full(3, side))), ranges_of(pixels)
+        parts = list(parts_of(np.array(labels.shape), np.full(3, side)))
         if self.is_depth and is_known.any():  # off a crop is background, so it is never cut
             parts = [outline_of(pixels[0])]
-            ranges[0] = 0, np.median(pixels[pixels > 0])
         crops = []
         for start, end in parts:
             part = between(start, end)
@@ -75,17 +77,30 @@ class _Reader(NamedTuple):
             if len(values):
                 own = dict(zip(map(int, values), counts.tolist(), strict=True))
                 crops.append(_Crop(index, start, end, own))
-        is_bytes = pixels.dtype == np.uint8
-        return _Survey(crops, labels.dtype, fewest_channels(pixels), is_bytes, ranges)
+        _check_class_count(len({label for crop in crops for label in crop.counts}))
+        facts = crops, labels.dtype, fewest_channels(pixels), pixels.dtype == np.uint8
+        if self.is_depth:
+            return _Survey(*facts, np.median(pixels[pixels > 0]) if crops else None, [])
+        may_be_strokes = self.unlabeled == -1 and is_known.all()
+        is_chosen = index % (len(self.pairs) // _MOST_OUTLINED + 1) == 0
+        outlines = outlines_of(pixels, labels) if may_be_strokes and is_chosen else []
+        return _Survey(*facts, LabelledValues.of(pixels, labels, is_known), outlines)
+
+    def surveys(self, side: int, n_threads: int) -> list[_Survey]:
+        return run_all(lambda at: self.survey(at, side), range(len(self.pairs)), n_threads)
 
 
 def fitted_pixels(model: Any, images: Any, labels: Any) -> FittedPixels:
     axes = Axes(int(model.spatial_dims), int(model.channel_axis))
     is_depth = model.features == "depth"
-    reader = _Reader(paired(images, labels), axes, is_depth, model.unlabeled)
+    reader = _Reader(paired(images, labels, model.unlabeled), axes, is_depth, model.unlabeled)
     budget, n_threads = _CANVAS_SHARE * model.memory_limit, model._n_threads()
     side = _crop_side(len(reader.read(0)[0]), axes.n_spatial, budget)
-    surveys = run_all(lambda at: reader.survey(at, side), range(len(reader.pairs)), n_threads)
+    surveys = reader.surveys(side, n_threads)
+    counts = _counts([crop for survey in surveys for crop in survey.crops])
+    if is_scribbled := are_scribbles(counts, [one for own in surveys for one in own.outlines]):
+        reader = reader._replace(unlabeled=0)
+        surveys = reader.surveys(side, n_threads)
     crops = [crop for survey in surveys for crop in survey.crops]
     classes = _classes(crops, is_depth).astype(np.result_type(*{one.label_type for one in surveys}))
     scaling = _scaling(model, [survey for survey in surveys if survey.crops])
@@ -114,7 +129,7 @@ def fitted_pixels(model: Any, images: Any, labels: Any) -> FittedPixels:
     n_steps = recipe.n_estimators * (len(recipe.pauses) + 1)
     with progress("Growing trees", n_steps, model.verbose) as advance:
         labeller = trained(canvas, numbers, len(classes), recipe, random, n_threads, advance)
-    return FittedPixels(axes, scaling, classes, labeller)
+    return FittedPixels(axes, scaling, classes, labeller, is_scribbled)
 
 
 def _crop_side(n_channels: int, n_spatial: int, budget: float) -> int:
@@ -126,10 +141,15 @@ def _crop_side(n_channels: int, n_spatial: int, budget: float) -> int:
     return side
 
 
-def _classes(crops: list[_Crop], is_depth: bool) -> np.ndarray:
+def _counts(crops: list[_Crop]) -> Counter[int]:
     counts = Counter[int]()
     for crop in crops:
         counts.update(crop.counts)
+    return counts
+
+
+def _classes(crops: list[_Crop], is_depth: bool) -> np.ndarray:
+    counts = _counts(crops)
     classes = np.array(sorted(counts.keys() | ({0} if is_depth else set())))
     _check_class_count(len(classes))
     if len(classes) < 2:
@@ -156,11 +176,13 @@ def _check_class_count(count: int) -> None:
 
 
 def _scaling(model: Any, surveys: list[_Survey]) -> Scaling:
-    n_channels = max(survey.n_channels for survey in surveys)
-    ranges = [survey.ranges[:n_channels] for survey in surveys if len(survey.ranges) >= n_channels]
     if model.features == "depth":
-        return Scaling("depth", np.median(ranges, axis=0))
-    return scaling_for(np.array(ranges), all(one.is_bytes for one in surveys), model.normalize)
+        return Scaling("depth", np.array([[0, np.median([one.values for one in surveys])]], float))
+    n_channels = max(survey.n_channels for survey in surveys)
+    images = [
+        one.values.first(n_channels) for one in surveys if len(one.values.whole.low) >= n_channels
+    ]
+    return scaling_for(images, all(one.is_bytes for one in surveys), model.normalize)
 
 
 def _family(model: Any, n_channels: int, crops: list[_Crop], side: int) -> Intensity | Depth:

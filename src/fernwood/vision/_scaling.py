@@ -1,16 +1,21 @@
 """From the values of users' images to those that a pixel forest tests."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from .._engine.imaging.colour import planes_of
-from ._images import as_bytes
+from ._images import scaled_to_bytes
+from ._intensities import Intensities, data_limits, percentile_range, sampled
+from ._profile import Profile
+from ._value_range import TAIL, black_and_white, eight_bit_white, usual_white
 from ._volumes import with_channels
 
-_SAMPLED = 100_000  # pixels, for an image's range
-_PERCENTILES = (0.5, 99.5)
-_ALIKE = 2.5  # nearly all images' ranges are within this ratio of each other
+_ALIKE = 2.5  # 8-bit images keep their values if nearly all ranges are within this ratio
+_STEADY = 0.03  # of the range: classes that move less from image to image share one scale
+_MOST_WIDENING = 20  # times a range, so that the common classes keep some shades
+_SAMPLED = 10_000  # labelled pixels
+_UNCHANGED = (16.0, 239.0)  # the range that `_stretched` leaves as it is
 
 
 class Scaling(NamedTuple):
@@ -18,52 +23,151 @@ class Scaling(NamedTuple):
 
     kind: str  # "bytes", "each" image on its own range, "fixed" ranges, or "depth"
     ranges: np.ndarray  # (channels, 2); for depth, 0 and the usual distance
+    profile: Profile | None = None  # None for depth, for normalize=False, and in format 1
 
     def applied(self, pixels: np.ndarray, name: str) -> np.ndarray:
         pixels = with_channels(pixels, len(self.ranges), name)
         if self.kind == "depth":
             return np.divide(distances(pixels, name), self.ranges[0, 1], dtype=np.float32)
         if self.kind == "bytes":
-            return _with_tints(as_bytes(pixels.reshape(-1, pixels.shape[-1])).reshape(pixels.shape))
-        ranges = self.ranges if self.kind == "fixed" else _shared_by_colours(ranges_of(pixels))
-        return _with_tints(_stretched(pixels, ranges))
+            return _with_tints(pixels if pixels.dtype == np.uint8 else self._as_bytes(pixels))
+        return _with_tints(_stretched(pixels, self._ranges_for(pixels)))
+
+    def _as_bytes(self, pixels: np.ndarray) -> np.ndarray:
+        rows = pixels.reshape(-1, pixels.shape[-1])
+        exact = eight_bit_white(rows)
+        white = exact or usual_white(rows, Intensities.of(rows, TAIL))
+        if self.profile is not None and not exact:
+            own = intensities_of(pixels)
+            in_bytes = Intensities(*np.multiply(own, 255 / (white or 1)))
+            if not white or self.profile.is_rescaled(in_bytes, self.ranges).mean() > 0.5:
+                unchanged = np.tile(_UNCHANGED, (len(pixels), 1))
+                return _stretched(pixels, self.profile.aligned(unchanged, own))
+        ends = (0, white) if white else black_and_white(rows)
+        return scaled_to_bytes(rows, *ends).reshape(pixels.shape)
+
+    def _ranges_for(self, pixels: np.ndarray) -> np.ndarray:
+        if self.profile is None and self.kind == "fixed":
+            return self.ranges
+        if self.profile is None:
+            samples = (sampled(channel, count=100_000) for channel in pixels)
+            return _shared_by_colours(np.array([*map(percentile_range, samples)]))
+        own = intensities_of(pixels)
+        if self.kind == "each":
+            return _shared_by_colours(self.profile.own_ranges(own))
+        is_rescaled = self.profile.is_rescaled(own, self.ranges)
+        aligned = self.profile.aligned(self.ranges, own)
+        if len(pixels) == 3 and (self.ranges == self.ranges[0]).all():  # colours
+            return np.tile(aligned.mean(axis=0), (3, 1)) if is_rescaled.sum() > 1 else self.ranges
+        return np.where(is_rescaled[:, None], aligned, self.ranges)
 
 
-def scaling_for(ranges: np.ndarray, are_bytes: bool, normalize: bool | str) -> Scaling:
-    """`ranges` are those of each training image."""
-    narrow, wide = np.percentile(np.ptp(ranges, axis=2).max(axis=1), (5, 95))
-    if normalize == "auto":
-        normalize = not are_bytes or wide > _ALIKE * narrow
-    whole = np.column_stack([ranges[..., 0].min(axis=0), ranges[..., 1].max(axis=0)])
-    kind = "each" if normalize else "bytes" if are_bytes else "fixed"
-    return Scaling(kind, _shared_by_colours(whole))
+class LabelledValues(NamedTuple):
+    """What one training image tells about the scaling."""
+
+    whole: Intensities  # of each channel
+    quartiles: dict[int, np.ndarray]  # of each class, (channels, 2)
+
+    @classmethod
+    def of(cls, pixels: np.ndarray, labels: np.ndarray, is_known: np.ndarray) -> Self:
+        step = np.count_nonzero(is_known) // _SAMPLED | 1
+        places = step * np.flatnonzero(is_known.flat[::step])
+        values = np.array([channel.flat[places] for channel in pixels], np.float64)
+        least, most = np.array([data_limits(sampled(channel)) for channel in pixels]).T[..., None]
+        has_data = ((values >= least) & (values <= most)).all(axis=0)
+        values, labels = values[:, has_data], labels.flat[places][has_data]
+        quartiles = {
+            int(label): np.percentile(values[:, labels == label], (25, 75), axis=1).T
+            for label in np.unique(labels)
+        }
+        return cls(intensities_of(pixels), quartiles)
+
+    def widened(self) -> Intensities:
+        """With a range that takes in the classes that are too rare for the percentiles."""
+        low, median, high, noise = self.whole
+        ends = np.hstack([np.column_stack([low, high]), *self.quartiles.values()])
+        room = _MOST_WIDENING * (high - low)
+        low, high = (
+            np.maximum(ends.min(axis=1), low - room),
+            np.minimum(ends.max(axis=1), high + room),
+        )
+        return Intensities(low, median, high, noise)
+
+    def first(self, n_channels: int) -> Self:
+        quartiles = {label: own[:n_channels] for label, own in self.quartiles.items()}
+        return type(self)(Intensities(*(one[:n_channels] for one in self.whole)), quartiles)
+
+
+def scaling_for(images: list[LabelledValues], are_bytes: bool, normalize: bool | str) -> Scaling:
+    """One range for all images, unless their classes look more alike on ranges of their own."""
+    whole = Intensities.stacked(one.whole for one in images)
+    widened = Intensities.stacked(one.widened() for one in images)
+    # The range of an image of one class says nothing about its gain.
+    mixed = [one for one in images if len(one.quartiles) > 1] or images
+    shown = Intensities.stacked(one.widened() for one in mixed)
+    profile = Profile.of(whole, shown, _background_place(mixed))
+    ranges = _shared_by_colours(np.column_stack([widened.low.min(0), widened.high.max(0)]))
+    if normalize != "auto":
+        kind = "each" if normalize else "bytes" if are_bytes else "fixed"
+        return Scaling(kind, ranges, profile if normalize else None)
+    narrow, wide = np.percentile(shown.width.max(axis=1), (5, 95))
+    if are_bytes and wide <= _ALIKE * narrow:
+        return Scaling("bytes", ranges, profile)
+    usual = np.column_stack([profile.usual.low, profile.usual.high])
+    together = _drift(images, [usual] * len(images))
+    apart = _drift(images, [profile.own_ranges(one.whole) for one in images])
+    kind = "each" if together > max(apart, _STEADY) else "bytes" if are_bytes else "fixed"
+    return Scaling(kind, ranges, profile)
+
+
+def _drift(images: list[LabelledValues], ranges: list[np.ndarray]) -> float:
+    """How far a class's quartiles usually move from image to image, in shares of these ranges."""
+    places: dict[int, list[np.ndarray]] = {}
+    for image, own in zip(images, map(_shared_by_colours, ranges), strict=True):
+        for label, quartiles in image.quartiles.items():
+            places.setdefault(label, []).append(_places(quartiles, own))
+    moves = [np.abs(own - np.median(own, axis=0)) for own in places.values() if len(own) > 1]
+    return float(np.concatenate(moves).mean()) if moves else 0.0
+
+
+def _background_place(images: list[LabelledValues]) -> np.ndarray:
+    """Of class 0. Scribbles have none, and their image's median stands for it."""
+    places = []
+    for image in images:
+        (low, median, high, _), quartiles = image.widened(), image.quartiles
+        middle = quartiles[0].mean(axis=1) if 0 in quartiles else median
+        places.append(_places(middle[:, None], np.column_stack([low, high]))[:, 0])
+    return np.median(places, axis=0).clip(0, 1)
+
+
+def _places(values: np.ndarray, ranges: np.ndarray) -> np.ndarray:
+    widths = np.diff(ranges)
+    return (values - ranges[:, :1]) / np.where(widths > 0, widths, 1)
+
+
+def intensities_of(pixels: np.ndarray) -> Intensities:
+    return Intensities.stacked(map(Intensities.of, pixels))
 
 
 def distances(depth: np.ndarray, name: str) -> np.ndarray:
-    """Sensors mark what they cannot measure with 0, NaN or infinity. Here it is 0."""
+    """Sensors mark what they cannot measure with 0, NaN, infinity, 65535 or one negative value.
+
+    Here it is 0.
+    """
     depth = np.nan_to_num(depth, posinf=0, neginf=0) if depth.dtype.kind == "f" else depth
-    if depth.min() < 0:
+    if depth.dtype == np.uint16 and depth.max() == 65535:
+        depth = depth * (depth < 65535)
+    if (least := depth.min()) < 0 and (depth := depth * (depth > least)).min() < 0:
         raise ValueError(f"{name} has negative depths; give distances, and 0 for the background.")
     return depth
-
-
-def ranges_of(pixels: np.ndarray) -> np.ndarray:
-    """(channels, 2): what is dark and what is bright, apart from outliers and values not finite."""
-    step = int(pixels[0].size / _SAMPLED) | 1
-    ranges = np.zeros((len(pixels), 2))
-    for own, channel in zip(ranges, pixels, strict=True):
-        values = channel.flat[::step].astype(np.float64)
-        if len(values := values[np.isfinite(values)]):
-            own[:] = np.percentile(values, _PERCENTILES)
-            own[:] = own if own[0] < own[1] else (values.min(), values.max())
-    return ranges
 
 
 def for_display(pixels: np.ndarray) -> np.ndarray:
     """(depth, height, width, 3) uint8: the first three channels, or the first as grey."""
     pixels = pixels[:3] if len(pixels) >= 3 else pixels[:1]
     if pixels.dtype != np.uint8 or pixels.max() < 128:
-        pixels = _stretched(pixels, _shared_by_colours(ranges_of(pixels)))
+        own = intensities_of(pixels)
+        pixels = _stretched(pixels, _shared_by_colours(np.column_stack([own.low, own.high])))
     return np.repeat(np.moveaxis(pixels, 0, -1), 3 // len(pixels), axis=-1)
 
 
@@ -73,7 +177,8 @@ def _stretched(pixels: np.ndarray, ranges: np.ndarray) -> np.ndarray:
     for out, channel, (low, high) in zip(result, pixels, ranges, strict=True):
         rows = max(1_000_000 // channel[:, 0].size, 1)  # in bands, to need no float copy of it all
         for top in range(0, channel.shape[1], rows):
-            band = (channel[:, top : top + rows] - low) * (223 / ((high - low) or 1)) + 16.5
+            with np.errstate(over="ignore"):  # a no-data value may be the largest float
+                band = (channel[:, top : top + rows] - low) * (223 / ((high - low) or 1)) + 16.5
             out[:, top : top + rows] = np.fmin(np.fmax(band, 0), 255)
     return result
 

@@ -1,5 +1,6 @@
 """Images of any channels and dimensions, and their labels, as (channels, depth, height, width)."""
 
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,12 +16,28 @@ class Axes(NamedTuple):
 
     def image(self, image: Any, name: str) -> np.ndarray:
         """A view of an array, or the contents of a file, in their own type."""
-        channel = self.channel
-        if is_path(image):
-            from .._io.volumes import read_volume
+        if not is_path(image):
+            return self._arranged(image, None, name)
+        from .._io.volumes import read_volume
 
-            image, own_axis = read_volume(image, self.n_spatial)
-            channel = channel if own_axis is None else own_axis
+        values, channel, _ = read_volume(image, self.n_spatial, self.channel)
+        return self._arranged(values, channel, name)
+
+    def frames(self, image: Any, name: str) -> tuple[list[np.ndarray], str]:
+        """One image, or each frame of a file with an axis of time; and the axes of their labels."""
+        spatial = "ZYX"[-self.n_spatial :]
+        if not is_path(image):
+            return [self.image(image, name)], spatial
+        from .._io.volumes import read_volume
+
+        values, channel, axes = read_volume(image, self.n_spatial, self.channel, may_be_film=True)
+        own = axes.replace("C", "").replace("S", "")
+        if len(own) <= self.n_spatial:
+            return [self._arranged(values, channel, name)], own if own == "TYX" else spatial
+        return [self._arranged(one, channel and channel - 1, name) for one in values], "T" + spatial
+
+    def _arranged(self, image: Any, channel: int | None, name: str) -> np.ndarray:
+        channel = self.channel if channel is None else channel
         pixels = _numbers(as_array(image), name)
         if pixels.ndim - self.n_spatial not in (0, 1):
             raise ValueError(
@@ -38,10 +55,12 @@ class Axes(NamedTuple):
         return pixels.reshape(len(pixels), *(1,) * (3 - self.n_spatial), *pixels.shape[1:])
 
 
-def labelled(axes: Axes, image: Any, given: Any, index: int) -> tuple[np.ndarray, np.ndarray]:
+def labelled(
+    axes: Axes, image: Any, given: Any, index: int, unlabeled: int | None
+) -> tuple[np.ndarray, np.ndarray]:
     """An image, and its labels as (depth, height, width)."""
     name, labels_name = name_of(image, "image", index), name_of(given, "label", index)
-    pixels, labels = axes.image(image, name), _whole_labels(given, labels_name)
+    pixels, labels = axes.image(image, name), _whole_labels(given, labels_name, unlabeled)
     shape = pixels.shape[-axes.n_spatial :]
     if labels.shape not in (shape, (*shape, 1)):
         hint = " A label is one number; volumes need spatial_dims=3; several images go in a list."
@@ -52,11 +71,11 @@ def labelled(axes: Axes, image: Any, given: Any, index: int) -> tuple[np.ndarray
     return pixels, labels.reshape(pixels.shape[1:])
 
 
-def _whole_labels(labels: Any, name: str) -> np.ndarray:
+def _whole_labels(labels: Any, name: str, unlabeled: int | None) -> np.ndarray:
     if is_path(labels):
         from .._io.labels import read_labels
 
-        labels = read_labels(labels)
+        labels = read_labels(labels, unlabeled)
     labels = _numbers(np.asarray(labels), name)
     if labels.dtype.kind != "f":
         return labels
@@ -65,19 +84,30 @@ def _whole_labels(labels: Any, name: str) -> np.ndarray:
     return labels.astype(np.int32)
 
 
-def paired(images: Any, labels: Any) -> list[tuple[Any, Any]]:
+def paired(images: Any, labels: Any, unlabeled: int | None) -> list[tuple[Any, Any]]:
     """A list is several images, an array is one; or they are two files, or two folders."""
     if is_path(images) and is_path(labels):
         from .._io.pairing import paired_files
 
-        return list(paired_files(images, labels))
+        images, labels = zip(*paired_files(images, labels), strict=True)
     images, labels = (one if isinstance(one, list | tuple) else [one] for one in (images, labels))
     if len(images) != len(labels) or not images:
         raise ValueError(
             f"There are {len(images):,} image(s) and {len(labels):,} label image(s); give one of "
             "each, or two lists of one length."
         )
+    if files := [Path(one) for one in labels if is_path(one)]:
+        from .._io.labels import check_agreement
+
+        check_agreement(files, unlabeled)
     return list(zip(images, labels, strict=True))
+
+
+def joined(frames: list[np.ndarray], axes: str) -> np.ndarray:
+    """The results for `Axes.frames`, each (depth, height, width, ...), with the given axes."""
+    if len(frames) == 1:
+        return frames[0][0] if axes == "YX" else frames[0]
+    return np.stack(frames) if "Z" in axes else np.concatenate(frames)
 
 
 def name_of(given: Any, kind: str, index: int | None = None) -> str:
@@ -95,7 +125,9 @@ def with_channels(pixels: np.ndarray, count: int, name: str) -> np.ndarray:
     if len(pixels) != count:
         raise ValueError(
             f"{name} has {len(pixels):,} channel(s) where {count:,} are expected; give all images "
-            "the same channels." + " Several images go in a list." * (len(pixels) > 4)
+            "the same channels."
+            + " Several images go in a list, and a stack of slices needs spatial_dims=3."
+            * (len(pixels) > 4)
         )
     return pixels
 

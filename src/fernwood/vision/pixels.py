@@ -24,7 +24,7 @@ from ._fitted_pixels import FittedPixels
 from ._joints import Camera, Joints, joints_of
 from ._model import ImageModel
 from ._pixel_training import fitted_pixels
-from ._volumes import name_of
+from ._volumes import joined, name_of
 
 _SPACING = Rule(
     lambda value: (
@@ -100,7 +100,10 @@ class PixelForest(ImageModel):
         return self
 
     def predict(self, image: Any) -> Any:
-        """The label of each pixel of an array or a file. A list of images gives a list."""
+        """The label of each pixel of an array or a file. A list of images gives a list.
+
+        A time-lapse TIFF with one axis more than the model takes is labelled frame by frame.
+        """
         return self._for_each(image, FittedPixels.labels)
 
     def predict_proba(self, image: Any) -> Any:
@@ -124,9 +127,9 @@ class PixelForest(ImageModel):
         fitted = self._fitted
         if fitted.scaling.kind != "depth":
             raise ValueError("joints needs a forest with features='depth'.")
-        pixels = fitted.prepared(depth, name_of(depth, "depth image"))
+        pixels = fitted.axes.image(depth, name := name_of(depth, "depth image"))
         camera = Camera.of(pixels.shape[2:], focal_length, principal_point)
-        return joints_of(fitted, pixels, camera, bandwidth, push, self._n_threads())
+        return joints_of(fitted, pixels, name, camera, bandwidth, push, self._n_threads())
 
     @property
     def classes_(self) -> np.ndarray:
@@ -140,9 +143,10 @@ class PixelForest(ImageModel):
     def _for_each(self, images: Any, work: Callable[..., np.ndarray]) -> Any:
         fitted, is_list, results = self._fitted, isinstance(images, list | tuple), []
         for index, image in enumerate(images if is_list else [images]):
-            pixels = fitted.prepared(image, name_of(image, "image", index if is_list else None))
-            result = work(fitted, pixels, self._n_threads())
-            results.append(result[0] if fitted.axes.n_spatial == 2 else result)
+            name = name_of(image, "image", index if is_list else None)
+            frames, axes = fitted.axes.frames(image, name)
+            parts = [work(fitted, fitted.scaled(one, name), self._n_threads()) for one in frames]
+            results.append(joined(parts, axes))
         return results if is_list else results[0]
 
     def _restore_learned(self, state: dict[str, Any]) -> None:
