@@ -61,7 +61,7 @@ def trained(model: Any, given: TrainingInput, checkpoint: Path | None) -> Fitted
         "stop_reason": reason,
         **rates,
     }
-    return FittedCascade(cascade, threshold, history)
+    return FittedCascade(cascade, threshold, history, given.value_range)
 
 
 def _recipe_of(model: Any) -> Recipe:

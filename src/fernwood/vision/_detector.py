@@ -80,7 +80,7 @@ class Detector(ImageModel):
         fitted = self._fitted
         search = search_of(fitted.finder.window, min_size, max_size, scale_factor, angles)
         least = fitted.threshold if threshold is None else checked_threshold(threshold)
-        planes = image_planes(image, fitted.finder.n_planes, channel_order)
+        planes = image_planes(image, fitted.finder.n_planes, channel_order, fitted.value_range)
         found = detect(fitted.finder, planes, search, self._n_threads())
         kept = found.scores >= least
         return Detections(found.boxes[kept], found.scores[kept], found.angles[kept])

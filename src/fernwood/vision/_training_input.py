@@ -10,8 +10,9 @@ from .._engine.objects.examples import Examples, Frame
 from .._io.annotations import read_objects
 from .._runtime.threads import run_all
 from .._warnings import warn
-from ._images import image_planes
+from ._images import image_planes, value_range_of
 from ._scenes import NO_BOXES, Picture, is_path, listed, pictures_of
+from ._value_range import ValueRange
 
 _MOST_SQUARES = 4.2  # a window's area, in squares of its longest allowed short side
 _MOST_ZOOM = 1.5  # examples keep some detail beyond the window's, for their shifts and turns
@@ -37,6 +38,7 @@ class TrainingInput(NamedTuple):
     sizes: np.ndarray  # of all objects
     frame: Frame
     channel_order: str
+    value_range: ValueRange | None
 
     @classmethod
     def of(
@@ -71,7 +73,9 @@ class TrainingInput(NamedTuple):
                 f"{usual[0]:.0f}x{usual[1]:.0f}; it is a width and then a height."
             )
         zoom = np.clip(np.sqrt(np.median(sizes.prod(axis=1)) / np.prod(window)), 1, _MOST_ZOOM)
-        return cls(pictures, sizes, Frame(window, float(zoom)), channel_order)
+        return cls(
+            pictures, sizes, Frame(window, float(zoom)), channel_order, value_range_of(pictures)
+        )
 
     def load(
         self, model: Any, may_use_colour: bool, random: np.random.Generator, n_threads: int
@@ -129,7 +133,7 @@ class TrainingInput(NamedTuple):
         """`quota` is the most pixels to keep as background; `share`, of the objects to keep."""
         if not quota and picture.boxes is not None and not len(picture.boxes):
             return _Loaded([], None, False)
-        planes = image_planes(picture.image, n_planes, self.channel_order)
+        planes = image_planes(picture.image, n_planes, self.channel_order, self.value_range)
         size, random = np.array(planes.shape[:0:-1]), np.random.default_rng(seed)
         boxes = np.array([[0.0, 0, *size]]) if picture.boxes is None else picture.boxes
         middles = boxes[:, :2] + boxes[:, 2:] / 2

@@ -70,7 +70,7 @@ class HoughForestDetector(Detector):
         """For each pixel, the best score of an object of those sizes with its middle there."""
         voter = self._fitted.finder
         search = search_of(voter.window, min_size, max_size, scale_factor, None)
-        planes = image_planes(image, voter.n_planes, channel_order)
+        planes = image_planes(image, voter.n_planes, channel_order, self._fitted.value_range)
         best = np.zeros(planes.shape[1:], np.float32)
         scales = scales_of(voter.window, np.array(best.shape[::-1]), search)
         for scores in voter.score_maps(
