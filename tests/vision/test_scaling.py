@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from cascade_twins import grey, photo
 from numpy.testing import assert_allclose, assert_array_equal
+from PIL import Image
 from pixel_twins import QUICK
 
 import fernwood as fw
@@ -125,6 +126,7 @@ FORMS = {
     "thermal": PORTRAIT.astype(np.uint16) * 3 + 29_000,
     "12 bits as a fraction of 16": PORTRAIT * 16.0 / 65535,
     "just over 10 bits": np.uint16(PORTRAIT * 4.2),
+    "flux": PORTRAIT * 1e-60,
     "32 bits": PORTRAIT.astype(np.uint32) << 20,
     "hot pixel": marked(PORTRAIT.astype(np.uint16) * 16, 65535),
     "warm pixel": marked(PORTRAIT / 255, 3),
@@ -197,6 +199,24 @@ def test_the_zeros_around_strokes_are_not_a_class(width):
     assert accuracy(forest, image, truth) > 0.97
     assert fw.evaluate(forest, image, labels)["n_pixels"] == np.count_nonzero(labels)
     assert 0 in fw.PixelForest(**QUICK, unlabeled=None).fit(image, labels).classes_
+
+
+@pytest.mark.parametrize("order", [Image.Resampling.BILINEAR, Image.Resampling.LANCZOS])
+def test_the_soft_edges_of_a_resized_mask_are_not_classes(order):
+    disc = np.hypot(*(np.indices((150, 150)) - 70)) < 50
+    soft = np.array(Image.fromarray(np.uint8(255) * disc).resize((97, 97), order))
+    with pytest.warns(UserWarning, match="soft edges") as caught:
+        forest = fw.PixelForest(**QUICK).fit(well(soft / 255), soft)
+        assert fw.evaluate(forest, well(soft / 255), soft)["mean_iou"] > 0.97
+    assert forest.classes_.tolist() == [0, 255]
+    assert all("soft edges" in str(one.message) for one in caught)
+
+
+def test_single_pixels_may_be_many_classes():
+    labels = np.zeros((48, 48), int)
+    labels[5, 2:42:2] = np.arange(1, 21)
+    labels[20:30, 20:30] = 30
+    assert len(fw.PixelForest(**QUICK, unlabeled=None).fit(well(labels), labels).classes_) == 22
 
 
 def test_strokes_of_one_class_get_a_warning():

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._runtime.progress import progress
+from ..vision._scribbles import known_pixels
 from ..vision._volumes import labelled, name_of, paired
 from .text import Report, grid
 
@@ -20,7 +21,7 @@ def evaluate_segmenter(forest: Any, images: Any, labels: Any, *, verbose: int = 
         for index, (image, given) in enumerate(pairs):
             pixels, truth = labelled(fitted.axes, image, given, index, unlabeled)
             pixels = fitted.scaled(pixels, name_of(image, "image", index))
-            counts = truth != unlabeled
+            counts = known_pixels(truth, unlabeled)
             if fitted.scaling.kind == "depth":
                 counts &= pixels[0] > 0
             ours, truth = fitted.labels(pixels, forest._n_threads())[counts], truth[counts]

@@ -83,7 +83,7 @@ def scaled_to_bytes(pixels: np.ndarray, black: float, white: float) -> np.ndarra
     for top in range(0, len(pixels), 64):  # in bands, to need no float copy of the whole
         band = pixels[top : top + 64]
         with np.errstate(over="ignore"):  # a no-data value may be the largest float
-            if black:
+            if black or not 1 <= white <= 65535:
                 band = (band - np.float64(black)) * (255 / (white - black))
             else:
                 band = band.astype(np.float32) * np.float32(255 / white)

@@ -12,10 +12,9 @@ from .._engine.pixels.training import UNLABELED, Recipe, trained
 from .._runtime.progress import progress
 from .._runtime.streams import seed_of
 from .._runtime.threads import run_all
-from .._warnings import warn
 from ._fitted_pixels import FittedPixels
 from ._scaling import LabelledValues, Scaling, distances, scaling_for
-from ._scribbles import Outline, are_scribbles, outlines_of
+from ._scribbles import Outline, are_scribbles, known_pixels, outlines_of
 from ._volumes import Axes, fewest_channels, labelled, name_of, paired, with_channels
 
 _N_TREES = {"intensity": 12, "depth": 8}  # depth is wanted in real time
@@ -58,7 +57,7 @@ class _Reader(NamedTuple):
     def read(self, index: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """An image, its labels, and which of them count."""
         pixels, labels = labelled(self.axes, *self.pairs[index], index, self.unlabeled)
-        is_known = labels != self.unlabeled
+        is_known = known_pixels(labels, self.unlabeled)
         if self.is_depth:
             pixels = distances(with_channels(pixels, 1, self.name(index)), self.name(index))
             is_known &= pixels[0] > 0
@@ -81,7 +80,7 @@ class _Reader(NamedTuple):
         facts = crops, labels.dtype, fewest_channels(pixels), pixels.dtype == np.uint8
         if self.is_depth:
             return _Survey(*facts, np.median(pixels[pixels > 0]) if crops else None, [])
-        may_be_strokes = self.unlabeled == -1 and is_known.all()
+        may_be_strokes = self.unlabeled == -1 and labels.min() >= 0
         is_chosen = index % (len(self.pairs) // _MOST_OUTLINED + 1) == 0
         outlines = outlines_of(pixels, labels) if may_be_strokes and is_chosen else []
         return _Survey(*facts, LabelledValues.of(pixels, labels, is_known), outlines)
@@ -157,12 +156,6 @@ def _classes(crops: list[_Crop], is_depth: bool) -> np.ndarray:
         place = " where the depth is above 0" * is_depth
         raise ValueError(
             f"The labels have {found}{place}; two classes are needed. Check `unlabeled`."
-        )
-    sizes = np.array(list(counts.values()))
-    if len(sizes) > 16 and np.median(sizes) < sizes.mean() / 50:
-        warn(
-            f"The labels have {len(sizes)} classes, most of them tiny. If they were painted with a "
-            "soft brush or resized smoothly, make them again with hard edges."
         )
     return classes
 

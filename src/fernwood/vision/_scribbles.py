@@ -1,4 +1,4 @@
-"""Whether 0 is a class, or the unpainted canvas around a user's strokes.
+"""Values of painted labels that are not classes: the canvas around strokes, and soft edges.
 
 A mask follows the outlines of things, so the image changes across its edges. A stroke lies within
 a thing, and the zeros beside it look just as it does.
@@ -19,6 +19,8 @@ _MOST_CHANNELS = 8
 _INVISIBLE = 0.1  # a Kolmogorov-Smirnov distance, beyond that of chance
 _CHANCE = 1.5  # its critical value at about 2%
 _LEAST_SHARE = 0.1  # of all edges, for a class to count
+_FEWEST_BLENDS = 8  # values, for edges to count as soft
+_SOLID = 0.25  # the share of a class's pixels that start a 2x2 block of it
 
 
 class Outline(NamedTuple):
@@ -27,6 +29,31 @@ class Outline(NamedTuple):
     label: int
     n_pairs: int
     visibility: float  # about 0 if both sides look alike, and up to 1
+
+
+def known_pixels(labels: np.ndarray, unlabeled: int | None) -> np.ndarray:
+    """Not those of a soft edge: many values that fill no area, and lie where two classes meet."""
+    is_known = labels != unlabeled
+    if int(labels.max()) - int(labels.min()) < _FEWEST_BLENDS:
+        return is_known
+    corner = labels[:, :-1, :-1]
+    is_block = (corner == labels[:, 1:, :-1]) & (corner == labels[:, :-1, 1:])
+    is_block &= corner == labels[:, 1:, 1:]
+    values, n_edges = np.unique(corner[~is_block], return_counts=True)
+    if len(values) < _FEWEST_BLENDS:
+        return is_known
+    solid, n_blocks = np.unique(corner[is_block], return_counts=True)
+    edges = dict(zip(values.tolist(), n_edges.tolist(), strict=True))
+    solid = solid[n_blocks >= _SOLID * (n_blocks + [edges.get(one, 0) for one in solid.tolist()])]
+    if len(solid) < 2 or len(np.setdiff1d(values, solid)) < _FEWEST_BLENDS:
+        return is_known
+    is_solid = np.isin(labels, solid)
+    # Blends touch each other all along an edge; thin classes of their own seldom do.
+    inside = ~is_solid[:, :, 1:] & ~is_solid[:, :, :-1] & (labels[:, :, 1:] != labels[:, :, :-1])
+    if 4 * np.count_nonzero(inside) < np.count_nonzero(~is_solid):
+        return is_known
+    warn("The labels have soft edges, from a brush or from resizing; those pixels are left out.")
+    return is_known & is_solid
 
 
 def outlines_of(pixels: np.ndarray, labels: np.ndarray) -> list[Outline]:
@@ -55,6 +82,7 @@ def outlines_of(pixels: np.ndarray, labels: np.ndarray) -> list[Outline]:
 
 def are_scribbles(counts: Counter[int], outlines: list[Outline]) -> bool:
     """`counts` are the pixels of each label in all images."""
+    outlines = [one for one in outlines if one.label in counts]  # not those of soft edges
     if counts[0] < _LEAST_BLANK * counts.total() or not outlines:
         return False
     labels, n_pairs, visibility = map(np.array, zip(*outlines, strict=True))

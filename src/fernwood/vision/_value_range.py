@@ -81,7 +81,8 @@ def eight_bit_white(pixels: np.ndarray) -> int:
     if not white or is_camera_data or not values.min() >= 0:
         return 0
     values *= 255 / white
-    return white if np.abs(values - np.rint(values)).max() < 1e-3 else 0
+    is_whole = np.abs(values - np.rint(values)).max() < 1e-3
+    return white if is_whole and not 0 < values.max() < 0.5 else 0
 
 
 def usual_white(pixels: np.ndarray, own: Intensities) -> int:
