@@ -10,7 +10,7 @@ Unlike OpenCV's, a classifier can be pickled and shared between threads.
 import operator
 import os
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -39,6 +39,32 @@ CASCADE_FIND_BIGGEST_OBJECT = 4
 CASCADE_DO_ROUGH_SEARCH = 8
 
 _GROUPING_EPS = 0.2
+
+# For the names of cv2 that tutorials on cascades use.
+_INSTEAD = {
+    "data": "Fernwood ships none of OpenCV's cascades. Use fw.face_detector(), or give "
+    "CascadeClassifier the path of an XML file, such as one in the real cv2.data.haarcascades",
+    "imread": "Read the file with np.asarray(PIL.Image.open(path).convert('L'))",
+    "imwrite": "Write RGB or grey pixels with PIL.Image.fromarray(pixels).save(path)",
+    "cvtColor": "Leave the call out: detectMultiScale takes BGR as well as grey",
+    "COLOR_BGR2GRAY": "Leave the conversion out: detectMultiScale takes BGR as well as grey",
+    "resize": "Use PIL.Image.Image.resize",
+    "equalizeHist": "Use PIL.ImageOps.equalize",
+    "rectangle": "Draw with PIL.ImageDraw",
+    "putText": "Draw with PIL.ImageDraw",
+    "imshow": "Show it with PIL.Image.fromarray(pixels).show(), or with Matplotlib",
+    "VideoCapture": "Read the frames with PyAV: av.open(path).decode(video=0)",
+}
+
+
+def __getattr__(name: str) -> NoReturn:
+    """This is not all of cv2, so say what to use for the rest."""
+    instead = f" {_INSTEAD[name]}." if name in _INSTEAD else ""
+    raise AttributeError(
+        f"fernwood.opencv has no {name!r}: it has only cv2's CascadeClassifier and "
+        f"groupRectangles.{instead} For the rest of cv2, keep `import cv2` and write "
+        "fw.opencv.CascadeClassifier in place of cv2.CascadeClassifier."
+    )
 
 
 class error(ValueError):

@@ -113,3 +113,12 @@ def test_a_missing_file_leaves_it_empty_and_is_named_later():
 def test_bad_arguments_are_named(arguments, message):
     with pytest.raises(fw.opencv.error, match=message):
         fw.opencv.CascadeClassifier(stock("eye")).detectMultiScale(*arguments)
+
+
+@pytest.mark.parametrize(
+    ("name", "advice"),
+    [("data", "fw.face_detector"), ("imread", "PIL.Image.open"), ("Canny", "keep `import cv2`")],
+)
+def test_the_rest_of_cv2_says_what_to_use_instead(name, advice):
+    with pytest.raises(AttributeError, match=f"no '{name}'.*{advice}"):
+        getattr(fw.opencv, name)
