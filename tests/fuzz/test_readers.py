@@ -48,6 +48,21 @@ COCO = {
     "categories": [{"id": 7, "name": "cat"}],
     "annotations": [{"id": 1, "image_id": 1, "category_id": 7, "bbox": [1, 2, 9, 8], "iscrowd": 0}],
 }
+CVAT = b"""<annotations><version>1.1</version><image id="0" name="a.png" width="64" height="48"
+subset="Test"><box label="cat" xtl="2" ytl="3" xbr="20" ybr="15" rotation="30"><attribute
+name="difficult">false</attribute></box><polygon label="cat" points="1,1;9,2;5,8" group_id="1"/>
+<mask label="cat" left="1" top="2" width="3" height="4" group_id="1"/></image><image id="1"
+name="b 1" subset="Train"><ellipse label="cat" cx="9" cy="9" rx="4" ry="2"/></image>
+</annotations>"""
+LABELME = {
+    "imagePath": "a.png",
+    "imageWidth": 64,
+    "imageHeight": 48,
+    "shapes": [
+        {"label": "cat", "shape_type": kind, "points": [[9, 8], [12, 14]], "group_id": 1}
+        for kind in ("rectangle", "circle", "polygon", "mask", "line")
+    ],
+}
 TABLES = [
     b'size,day,city\n1.5,2024-01-31,Paris\n-2e3,2024-02-01 09:30:00,"New York"\n?,,paris\n',
     b"Sales\r\n\r\nprice;day\r\n1.200,5 kg;31.01.2024\r\n3 kg;1 Feb 24 9:30 pm\r\n1203,5;Total\r\n",
@@ -136,7 +151,8 @@ def test_lists_of_images():
 
 def test_tables_of_boxes():
     sample = b"file,xmin,ymin,xmax,ymax,difficult\na.png,1,2,9,8,0\nb 1.png,,,,,\n"
-    fuzz("boxes.csv", [sample], read_boxes, quick=30)
+    other = b"image_id,width,height,kind,x,y,w,h,split\na,64,48,cat,1,2,9,8,val\nb 1,,,,,,,,train\n"
+    fuzz("boxes.csv", [sample, other], read_boxes, quick=30)
 
 
 def test_coco():
@@ -156,6 +172,44 @@ def test_yolo():
                 raise
 
     fuzz("a.txt", [b"0 0.5 0.5 0.25 0.25\n0 .1 .2 .1 .2\n"], read)
+
+
+def test_yolo_polygons_and_keypoints():
+    def read(path):
+        try:
+            read_boxes(path.parent)
+        except ValueError as error:
+            if not any(words in str(error) for words in ("several classes", "holds no")):
+                raise
+
+    rows = b"0 .1 .1 .5 .1 .3 .6\n0 .5 .5 .2 .2 .9\n0 .5 .5 .2 .2 .4 .4 2 0 0 0\n"
+    fuzz("a.txt", [rows], read)
+
+
+def test_data_yaml():
+    Path("a.txt").write_text("0 .5 .5 .2 .2")
+    Path("val.txt").write_text("a.png")
+    samples = [
+        b"path: ../old/set\ntrain: [val.txt]\nval: val.txt # few\ntest:\nnames:\n  0: cat\n  1: no",
+        b"train: C:\\set\\val.txt\nval: ../val.txt\n\nnc: 2\nnames: ['cat', \"dog\"]\n",
+    ]
+    fuzz("data.yaml", samples, read_boxes)
+
+
+def test_voc_image_sets():
+    for folder in ("Annotations", "ImageSets/Main"):
+        Path(folder).mkdir(parents=True)
+    for name in ("a", "b 1"):
+        Path(f"Annotations/{name}.xml").write_bytes(VOC)
+    fuzz("ImageSets/Main/val.txt", [b"a\r\nb 1\r\n", b"a  1\nb 1 -1\n"], read_boxes)
+
+
+def test_labelme():
+    fuzz("labelme.json", [json.dumps(LABELME).encode()], read_boxes)
+
+
+def test_cvat():
+    fuzz("cvat.xml", [CVAT], read_boxes)
 
 
 def test_csv():

@@ -1,21 +1,29 @@
-"""Reading an annotation file's text, and finding the images that it names."""
+"""Reading an annotation file, and finding the images that it names."""
 
-from collections.abc import Sequence
+import json
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path, PureWindowsPath
+from typing import Any
+from xml.etree import ElementTree
 
+from ..images import IMAGE_SUFFIXES
+from ..text import decode
+
+IMAGE_FOLDERS = ("images", "JPEGImages")
 _MOST_FOLDERS = 30  # that are kept of a name from another computer
+_SUFFIXES = sorted(IMAGE_SUFFIXES) + sorted(map(str.upper, IMAGE_SUFFIXES))
 
 
 def read_text(path: Path) -> str:
     try:
-        text = path.read_text(encoding="utf-8-sig")
+        text = decode(path.read_bytes())
     except FileNotFoundError:
         raise ValueError(f"{path} does not exist; check the name and the folder.") from None
     except UnicodeError:
         text = "\0"
     if "\0" in text:
-        raise ValueError(f"{path} is not UTF-8 text; if it is a list, save it as UTF-8.")
-    return text
+        raise ValueError(f"{path} is not text; if it is a list, save it as UTF-8.")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def read_lines(path: Path) -> list[tuple[str, str]]:
@@ -24,12 +32,65 @@ def read_lines(path: Path) -> list[tuple[str, str]]:
     return [(f"{path}, line {n}", line) for n, line in lines if line and not line.startswith("#")]
 
 
+def read_json(path: Path) -> Any:
+    text = read_text(path)
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise ValueError(f"{path} is not valid JSON ({error}); export it again.") from None
+
+
+def read_xml(path: Path) -> ElementTree.Element:
+    try:
+        return ElementTree.parse(path).getroot()
+    except (ElementTree.ParseError, LookupError, ValueError) as error:
+        raise ValueError(f"{path} is not valid XML ({error!s:.200}); export it again.") from None
+
+
+def numbers(values: Any, count: int, place: str) -> list[float]:
+    """Those of a list in a JSON file."""
+    try:
+        if isinstance(values, list) and len(values) == count:
+            return [float(value) for value in values]
+    except (ValueError, TypeError, OverflowError):
+        pass
+    raise ValueError(f"{place}: expected {count} numbers, not {str(values)[:80]}; correct them.")
+
+
+def is_image_name(name: str) -> bool:
+    return Path(name.strip('"')).suffix.lower() in IMAGE_SUFFIXES
+
+
+def subfolder(parent: Path, *names: str) -> Path | None:
+    """The first that exists, be it written in capitals, in small letters or capitalised."""
+    spellings = (
+        one for name in names for one in (name, name.capitalize(), name.upper(), name.lower())
+    )
+    return next((parent / one for one in spellings if (parent / one).is_dir()), None)
+
+
+def counterpart(path: Path, old: Collection[str], *new: str) -> Path | None:
+    """The same place in a parallel tree: `set/labels/val` for `set/images/val`."""
+    path, names = path.absolute(), {name.lower() for name in old}
+    for folder in (path, *path.parents):
+        if folder.name.lower() in names:
+            other = subfolder(folder.parent, *new)
+            return other / path.relative_to(folder) if other else None
+    return None
+
+
+def image_folders(*parents: Path) -> list[Path]:
+    """The usual folders of images within these."""
+    found = (subfolder(parent, name) for parent in parents for name in IMAGE_FOLDERS)
+    return [folder for folder in found if folder]
+
+
 class ImageFinder:
     """Looks in `images` if that is given, and else in the usual folders and the working one."""
 
-    def __init__(self, images: Path | None, usual: Sequence[Path]) -> None:
+    def __init__(self, images: Path | None, usual: Sequence[Path], is_moved: bool = False) -> None:
         self._folders = [images] if images else [*usual, Path()]
-        self._is_moved = images is not None
+        self._is_moved = is_moved or images is not None
         self._found: dict[str, Path] = {}
         self._claims: dict[Path, tuple[str, int]] = {}  # the first name, and its parts dropped
 
@@ -43,16 +104,17 @@ class ImageFinder:
         parts, is_absolute = Path(name).parts, bool(PureWindowsPath(name).root)
         # Leading folders may be those of another computer, or of the images before a move.
         later = range(1, len(parts))[-_MOST_FOLDERS:] if is_absolute or self._is_moved else ()
+        suffixes = [""] if is_image_name(name) or not parts else ["", *_SUFFIXES]
         for start in (0, *later):
             for folder in self._folders:
-                if not _is_file(path := folder.joinpath(*parts[start:])):
+                if not (path := _first_file(folder.joinpath(*parts[start:]), suffixes)):
                     continue
                 path = path.resolve() if ".." in path.parts else path
                 other, dropped = self._claims.setdefault(path, (name, start))
                 if (start or dropped) and Path(other) != Path(name):
                     raise ValueError(
                         f"{place}: {name[:300]!r} and {other[:300]!r} both lead to {path}; give "
-                        "--images the folder above theirs."
+                        "image_folder= the folder above theirs."
                     )
                 return path
         raise ValueError(
@@ -61,8 +123,25 @@ class ImageFinder:
         )
 
 
-def _is_file(path: Path) -> bool:
+def image_of(path: Path, stated: str, images: Path | None) -> Path:
+    """For a file about one image. Its namesake comes first: renaming leaves the old name inside."""
+    here, named = path.parent, Path(stated.strip().replace("\\", "/"))
+    parallel = counterpart(here, ("annotations", "labels"), *IMAGE_FOLDERS)
+    usual = [here, *filter(None, [parallel]), *image_folders(here / ".."), here / ".."]
+    suffixes = [named.suffix, *_SUFFIXES] if is_image_name(named.name) else _SUFFIXES
+    for folder in [images] if images else [here / named.parent, *usual]:
+        if found := _first_file(folder / path.stem, suffixes):
+            return found.resolve() if ".." in found.parts else found
+    return ImageFinder(images, usual).find(stated or path.stem, str(path))
+
+
+def exists(path: Path) -> bool:
     try:
-        return path.is_file()
+        return path.exists()
     except OSError:  # a name that is too long, for one
         return False
+
+
+def _first_file(start: Path, suffixes: Iterable[str]) -> Path | None:
+    paths = (Path(f"{start}{suffix}") for suffix in suffixes)
+    return next((path for path in paths if exists(path) and path.is_file()), None)

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ..images import IMAGE_SUFFIXES, image_paths
-from .files import ImageFinder, read_lines
-from .scenes import Mark
+from .files import ImageFinder, image_folders, read_lines
+from .marks import Mark
 
 _NUMBER = re.compile(r"[+-]?(\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?")
 
@@ -31,7 +31,10 @@ def read_image_list(
 
 def read_box_list(path: Path, images: Path | None) -> Iterator[Mark]:
     """Lines of `file count x y width height ...`, or else all of `file xmin ymin xmax ymax`."""
-    finder, entries = ImageFinder(images, [path.parent, path.parent / "images"]), _entries(path)
+    finder, entries = (
+        ImageFinder(images, [path.parent, *image_folders(path.parent)]),
+        _entries(path),
+    )
     lengths = [len(numbers) for _, _, numbers in entries if numbers]
     are_corners = 2 * lengths.count(4) > len(lengths)
     for place, name, numbers in entries:

@@ -1,20 +1,13 @@
-"""Telling the format of annotations."""
+"""From a file or a folder of boxes to the scenes of one class and one split."""
 
 import os
-import re
-from collections.abc import Iterable
 from pathlib import Path
 
-from ..folders import files_in
-from .coco import read_coco
-from .files import read_lines
-from .lists import read_box_list
-from .scenes import Mark, Scene, scenes_of
-from .voc import read_voc
-from .yolo import read_yolo
+from .layouts import splits_in
+from .scenes import Scenes, scenes_of, wanted_labels
+from .splits import Splits, chosen, held_out_marks
 
-_TABLE_SUFFIXES = (".csv", ".tsv", ".gz", ".parquet", ".xlsx")
-_HEADER = re.compile(r"[,;\t|].*[^\W\d_]\d?\"?$")  # several cells, the last of them a word
+FORMATS_OF_FOLDERS = "YOLO, Pascal VOC, COCO, LabelMe or CVAT"
 
 
 def read_annotations(
@@ -22,39 +15,44 @@ def read_annotations(
     *,
     images: str | os.PathLike[str] | None = None,
     label: str | None = None,
-) -> list[Scene]:
-    """Read an OpenCV info list, COCO JSON, Pascal VOC, YOLO labels, a table or a list of corners.
+    split: str | None = None,
+    is_training: bool = False,
+) -> Scenes:
+    """Read a file or a folder of boxes, in any format of `docs/box-files.md`.
 
     `images` is the folder of the pictures, if they are not found. `label` chooses one class
-    among several; images with only other classes become scenes without boxes.
+    among several; images with only other classes become scenes without boxes. Without a `split`,
+    training takes train and holds out val, and anything else takes test, or else val.
     """
-    path, folder = Path(path), Path(images) if images else None
+    path = Path(path)
+    if splits := open_splits(path, images):
+        return scenes_in(splits, path, label, split, is_training)
+    if path.is_dir():
+        raise ValueError(
+            f"{path} holds no {FORMATS_OF_FOLDERS} files; if the boxes are in one table or list, "
+            "give that file."
+        )
+    raise ValueError(f"{path} lists images that have no YOLO labels; give a file of their boxes.")
+
+
+def open_splits(path: Path, images: str | os.PathLike[str] | None) -> Splits:
     if not path.exists():
         raise ValueError(f"{path} does not exist; check the name and the folder.")
-    if folder and not folder.is_dir():
-        raise ValueError(f"{folder} is not a folder; give --images the folder of the pictures.")
-    marks = _folder_marks(path, folder) if path.is_dir() else _file_marks(path, folder)
-    return scenes_of(marks, path, None if label is None else str(label))
+    if images and not Path(images).is_dir():
+        raise ValueError(f"{images} is not a folder; give image_folder= that of the pictures.")
+    return splits_in(path, Path(images) if images else None)
 
 
-def _file_marks(path: Path, images: Path | None) -> Iterable[Mark]:
-    suffix = path.suffix.lower()
-    if suffix == ".json":
-        return read_coco(path, images)
-    if suffix == ".xml":
-        return read_voc(path, images)
-    if suffix in _TABLE_SUFFIXES or any(_HEADER.search(line) for _, line in read_lines(path)[:1]):
-        from .table import read_table
-
-        return read_table(path, images)
-    return read_box_list(path, images)
-
-
-def _folder_marks(folder: Path, images: Path | None) -> list[Mark]:
-    marks = [mark for file in files_in(folder, {".xml"}) for mark in read_voc(file, images)]
-    if marks := marks or list(read_yolo(folder, images)):
-        return marks
-    raise ValueError(
-        f"{folder} holds no Pascal VOC or YOLO files; if the boxes are in one JSON, CSV or list "
-        "file, give that file."
-    )
+def scenes_in(
+    splits: Splits, source: Path, label: str | None, split: str | None, is_training: bool
+) -> Scenes:
+    name, marks = chosen(splits, source, split, is_training)
+    if not marks:
+        raise ValueError(f"{source} names no images; check that it is the right file.")
+    held_out = held_out_marks(splits, marks) if is_training and name == "train" else []
+    title = f"The {name} split of {source}" if name not in (None, "all") else str(source)
+    label = None if label is None else str(label)
+    wanted = wanted_labels(marks, title, label)
+    if held_out:  # it may spell the class in another way, or have a second one
+        wanted = wanted_labels(marks + held_out, str(source), label)
+    return Scenes(scenes_of(marks, wanted), name, scenes_of(held_out, wanted))

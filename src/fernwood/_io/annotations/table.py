@@ -1,7 +1,7 @@
 """Tables with a header, and a box in each row."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -10,28 +10,50 @@ from ..._warnings import warn
 from ..tables import Sheet, open_table
 from ..tables.cells import quoted
 from ..video import VIDEO_SUFFIXES
-from .files import ImageFinder
-from .scenes import Mark
+from .files import ImageFinder, image_folders, is_image_name
+from .marks import Mark
+from .splits import split_named, split_word
 
 # Headers are compared in lower case, by their letters and digits, without a leading "bbox".
-_FILE = "file filename filepath path image imagename imagepath imagefile img imageid name"
+_FILE = (
+    "file filename filepath path image imagename imagepath imagefile imagefilename img imgname "
+    "imgpath imageid name"
+)
 _LABEL = "label class classname labelname category categoryname classid categoryid name"
 _LEFT, _TOP = "x xmin left x1 minx", "y ymin top y1 miny"
 _RIGHT, _BOTTOM = "xmax right x2 maxx", "ymax bottom y2 maxy"
-_WIDTH, _HEIGHT = "width w", "height h"
+_IMAGE_WIDTH, _IMAGE_HEIGHT = "imagewidth imgwidth imagew imgw", "imageheight imgheight imageh imgh"
 _IGNORED = "iscrowd difficult ignore ignored"
+_SPLIT = "split subset set partition"
+# Words in the header of a column that holds classes, and of one that does not.
+_OF_CLASSES = re.compile("class|cls|label(?!l?e[dr])|categor|type|kind|species", re.IGNORECASE)
+_OF_OTHERS = re.compile(
+    "file|path|url|folder|image|source|annotator|author|user|label+e[dr]|note|comment|remark|date|"
+    r"time|conf|score|prob|occlu|truncat|pose|split|(\b|_)(uu)?id$",
+    re.IGNORECASE,
+)
+_NOT_A_WORD = re.compile(r"[-+\d\s.,:/%eTZ]*\d[%Z]?|true|false|yes|no|nan?|n/a|", re.IGNORECASE)
 
 
 def read_table(path: Path, images: Path | None) -> Iterator[Mark]:
-    sheet, finder = open_table(path), ImageFinder(images, [path.parent, path.parent / "images"])
+    sheet, folders = open_table(path), [path.parent, *image_folders(path.parent)]
+    if word := split_word(path.stem):  # train_labels.csv, with images/train/
+        folders += [folder / word for folder in folders]
+    finder = ImageFinder(images, folders)
     if not (file_header := _header(sheet, _FILE)):
         raise ValueError(f"{path} has no column that names the images; call it 'file'.")
-    boxes, files = _boxes(sheet), sheet.texts(file_header)
-    header = _header(sheet, _LABEL)
-    labels = sheet.texts(header) if header and header != file_header else [""] * sheet.n_rows
-    is_ignored = _numbers(sheet, _header(sheet, _IGNORED)) > 0
+    (boxes, sizes, used), files = _geometry(sheet), sheet.texts(file_header)
+    ignored_header, split_header = _header(sheet, _IGNORED), _header(sheet, _SPLIT)
+    known = _header(sheet, _LABEL, [file_header])
+    others = [file_header, ignored_header, split_header, *used]
+    guessed = None if known else _class_column(sheet, others)
+    labels, splits = _texts(sheet, known or guessed), _texts(sheet, split_header)
+    is_ignored = _numbers(sheet, ignored_header) > 0
     for row, (name, box) in enumerate(zip(files, boxes, strict=True)):
         place = f"{path}, row {row + 1}"  # a line's number costs a pass over the file
+        has_box = not np.isnan(box).all()
+        if not (has_box or name.strip()):
+            continue
         name = re.sub(r"^'(?=[=+\-@])", "", name)  # as written for spreadsheets
         try:
             image = finder.find(name, place)
@@ -39,34 +61,85 @@ def read_table(path: Path, images: Path | None) -> Iterator[Mark]:
             image = finder.find(name, f"{path}, {sheet.locate(row)}")
         if image.suffix.lower() in VIDEO_SUFFIXES:
             raise ValueError(f"{place}: {image} is a video; only boxes on images can be used.")
-        box = None if np.isnan(box).all() else box.tolist()
-        yield Mark(image, place, box, labels[row], bool(is_ignored[row]))
+        mark = Mark(image, place, split=split_named(splits[row]), class_column=guessed)
+        if has_box:
+            size, label = tuple(sizes[row].tolist()), labels[row].strip()
+            mark = mark._replace(box=box.tolist(), label=label, stated_size=size)
+        yield mark._replace(is_ignored=bool(is_ignored[row]))
     for note in sheet.notes:
         warn(note)
 
 
-def _header(sheet: Sheet, spellings: str) -> str | None:
-    plain = {name: re.sub(r"[\W_]", "", name.lower()) for name in sheet.names}
+def _header(sheet: Sheet, spellings: str, taken: Collection[str | None] = ()) -> str | None:
+    plain = {name: re.sub(r"[\W_]", "", name.lower()) for name in sheet.names if name not in taken}
     wanted = (prefix + word for prefix in ("bbox", "box", "") for word in spellings.split())
     return next((name for word in wanted for name in plain if plain[name] == word), None)
 
 
-def _boxes(sheet: Sheet) -> np.ndarray:
-    # Corners come first: beside them, "width" and "height" are those of the image.
+def _geometry(sheet: Sheet) -> tuple[np.ndarray, np.ndarray, list[str | None]]:
+    """The boxes; the stated sizes of their images, or zeros; and the headers of both."""
+    near = [_header(sheet, _LEFT), _header(sheet, _TOP)]
     far = [_header(sheet, _RIGHT), _header(sheet, _BOTTOM)]
-    sizes = [_header(sheet, _WIDTH), _header(sheet, _HEIGHT)]
-    headers = [_header(sheet, _LEFT), _header(sheet, _TOP), *(far if any(far) else sizes)]
-    if not all(headers):
+    first = [_header(sheet, "w width"), _header(sheet, "h height")]
+    second = [_header(sheet, "w width", first), _header(sheet, "h height", first)]
+    stated = [_header(sheet, _IMAGE_WIDTH), _header(sheet, _IMAGE_HEIGHT)]
+    if not all([*near, *(far if any(far) else first)]):
         raise ValueError(
             f"{sheet.path} needs the columns x, y, width, height or xmin, ymin, xmax, ymax; "
             f"it has {', '.join(map(quoted, sheet.names[:20]))}."
         )
-    boxes = np.column_stack([_numbers(sheet, header) for header in headers])
-    if 0 < np.nanmax(boxes, initial=0) <= 1:
+    corners, ends = _pairs(sheet, near), _pairs(sheet, far if any(far) else first)
+    if 0 < np.nan_to_num([corners, ends]).max() <= 1:
         raise ValueError(f"{sheet.path} has boxes in shares of the image; give them in pixels.")
-    if any(far):
-        boxes[:, 2:] -= boxes[:, :2]
-    return boxes
+    sides = ends - corners if any(far) else ends
+    sizes = _pairs(sheet, stated) if all(stated) else np.zeros_like(sides)
+    # Any further width and height is the box's again, or else the larger is the image's.
+    for headers in (first, second) if any(far) else (second,):
+        if all(headers) and (abs((other := _pairs(sheet, headers)) - sides) > 1.5).any():
+            if not any(far) and not (other > sides).any():
+                sides, other = other, sides
+            sizes = sizes if all(stated) else np.where(other > 1, other, 0)
+    return (
+        np.hstack([corners, sides]),
+        np.nan_to_num(sizes),
+        [*near, *far, *first, *second, *stated],
+    )
+
+
+def _class_column(sheet: Sheet, taken: Collection[str | None]) -> str | None:
+    """One with a header such as `cell_type`, or else with words that could be classes."""
+    names = [name for name in sheet.names if name not in taken]
+    columns = {name: {text.strip() for text in sheet.texts(name)} - {""} for name in names}
+    likely = [name for name in names if _OF_CLASSES.search(name) and not _is_about_other(name)]
+    worded = [
+        name
+        for name in names
+        if (name in likely or not _OF_OTHERS.search(name))
+        and not all(_NOT_A_WORD.fullmatch(text) or is_image_name(text) for text in columns[name])
+    ]
+    for some in ([name for name in likely if name in worded], likely, worded):
+        varied = [name for name in some if len(columns[name]) > 1]
+        if len(varied) > 1:
+            raise ValueError(
+                f"{sheet.path} may have its classes in {quoted(varied[0])} or in "
+                f"{quoted(varied[1])}; call the right column 'class', or add one of that name."
+            )
+        if varied:
+            return varied[0]
+    return next(iter(likely + worded), None)
+
+
+def _is_about_other(header: str) -> bool:
+    """`file_type` and `class_score` hold no classes, but `type_id` does."""
+    return bool(_OF_OTHERS.search(re.sub("(?i)id$", "", header)))
+
+
+def _texts(sheet: Sheet, header: str | None) -> list[str]:
+    return sheet.texts(header) if header else [""] * sheet.n_rows
+
+
+def _pairs(sheet: Sheet, headers: list[str | None]) -> np.ndarray:
+    return np.column_stack([_numbers(sheet, header) for header in headers])
 
 
 def _numbers(sheet: Sheet, header: str | None) -> np.ndarray:

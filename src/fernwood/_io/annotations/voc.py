@@ -1,51 +1,72 @@
-"""Pascal VOC: one XML file an image."""
+"""Pascal VOC: one XML file an image, and `ImageSets` that list the images of each split."""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
-from xml.etree import ElementTree
+from xml.etree.ElementTree import Element
 
-from ..images import IMAGE_SUFFIXES
-from .files import ImageFinder
-from .scenes import Mark
-
-_SUFFIXES = sorted(IMAGE_SUFFIXES) + sorted(map(str.upper, IMAGE_SUFFIXES))
-_USUAL_FOLDERS = (".", "../JPEGImages", "../images", "..")
+from .files import exists, image_of, is_image_name, read_lines, subfolder
+from .marks import Mark, bounding_box
 
 
-def read_voc(path: Path, images: Path | None) -> Iterator[Mark]:
-    """Nothing comes of an XML file of another kind, such as a cascade beside the images."""
-    try:
-        root = ElementTree.parse(path).getroot()
-    except (ElementTree.ParseError, LookupError, ValueError) as error:
-        raise ValueError(f"{path} is not valid XML ({error!s:.200}); export it again.") from None
-    if root.tag != "annotation":
-        return
-    image, place = _image_of(path, root.findtext("filename", ""), images), str(path)
-    width, height = (_number(root, f"size/{side}", place, "0") for side in ("width", "height"))
-    yield Mark(image, place, stated_size=(width, height))
-    for number, one in enumerate(root.findall("object"), 1):
-        place = f"{path}, object {number}"
-        left, top, right, bottom = (
-            _number(one, f"bndbox/{edge}", place) for edge in ("xmin", "ymin", "xmax", "ymax")
-        )
-        box = [left - 1, top - 1, right - left + 1, bottom - top + 1]  # VOC counts from 1
-        is_difficult = one.findtext("difficult", "").strip().lower() in ("1", "true")
-        yield Mark(image, place, box, one.findtext("name", "").strip(), is_difficult)
-
-
-def _image_of(path: Path, stated: str, images: Path | None) -> Path:
-    """The XML file's namesake comes first: renaming a pair leaves the old name inside."""
-    usual = [path.parent / folder for folder in _USUAL_FOLDERS]
-    namesakes = (
-        f"{path.stem}{suffix}"
-        for folder in ([images] if images else usual)
-        for suffix in [Path(stated.strip()).suffix, *_SUFFIXES]
-        if suffix.lower() in IMAGE_SUFFIXES and (folder / f"{path.stem}{suffix}").is_file()
+def read_voc(root: Element, path: Path, images: Path | None) -> Iterator[Mark]:
+    """The XML of MIT's LabelMe is much like it, with polygons in place of boxes."""
+    image, place = image_of(path, root.findtext("filename", ""), images), str(path)
+    width, height = (
+        _number(root, f"size/{side}", place, root.findtext(f"imagesize/{other}") or "0")
+        for side, other in (("width", "ncols"), ("height", "nrows"))
     )
-    return ImageFinder(images, usual).find(next(namesakes, stated or path.stem), str(path))
+    yield Mark(image, place)
+    for number, one in enumerate(root.findall("object"), 1):
+        if not _is_set(one, "deleted"):
+            place, label = f"{path}, object {number}", one.findtext("name", "").strip()
+            is_difficult = _is_set(one, "difficult")
+            yield Mark(image, place, _box(one, place), label, is_difficult, (width, height))
 
 
-def _number(parent: ElementTree.Element, name: str, place: str, default: str = "") -> float:
+def root_of_image_set(path: Path) -> Path | None:
+    """The data set's folder, if this is a list in its `ImageSets`."""
+    folders = (one for one in path.absolute().parents[:2] if one.name.lower() == "imagesets")
+    return next((one.parent for one in folders), None)
+
+
+def files_of_image_set(path: Path) -> list[Path]:
+    """The XML files that it lists. None are there for a test set whose labels are withheld."""
+    root = root_of_image_set(path) or path.parent
+    folder = subfolder(root, "Annotations") or root / "Annotations"
+    files = {_xml_file(folder, line): place for place, line in read_lines(path)}
+    missing = [file for file in files if not exists(file)]
+    if 0 < len(missing) < len(files):
+        raise ValueError(
+            f"{files[missing[0]]}: {missing[0].name[:200]!r} is not in {folder}; add that file, or "
+            "remove the line."
+        )
+    return [] if missing else list(files)
+
+
+def _xml_file(folder: Path, line: str) -> Path:
+    """A class's list has -1, 0 or 1 after each name, for whether the image shows that class."""
+    names = [line, re.sub(r"\s+(-1|0|1)$", "", line[:1000])]
+    names += [line.rpartition(".")[0]] if is_image_name(line) else []
+    files = [folder / f"{name}{suffix}" for suffix in (".xml", ".XML") for name in names]
+    return next(filter(exists, files), files[0])
+
+
+def _box(one: Element, place: str) -> list[float]:
+    if one.find("bndbox") is None and (points := one.findall("polygon/pt")):
+        xs, ys = ([_number(point, axis, place) for point in points] for axis in "xy")
+        return bounding_box(xs, ys)
+    left, top, right, bottom = (
+        _number(one, f"bndbox/{edge}", place) for edge in ("xmin", "ymin", "xmax", "ymax")
+    )
+    return [left - 1, top - 1, right - left + 1, bottom - top + 1]  # VOC counts from 1
+
+
+def _is_set(one: Element, flag: str) -> bool:
+    return one.findtext(flag, "").strip().lower() in ("1", "true")
+
+
+def _number(parent: Element, name: str, place: str, default: str = "") -> float:
     try:
         return float(parent.findtext(name) or default)
     except ValueError:

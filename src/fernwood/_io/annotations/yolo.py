@@ -1,83 +1,164 @@
-"""YOLO: one text file an image, with a class and a box in shares of the image on each line."""
+"""YOLO data sets: which images are in each split, and which label file is each image's."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from functools import partial
 from pathlib import Path
 
+from ..._warnings import warn
 from ..folders import files_in
-from ..images import image_paths, image_size
-from .files import read_lines, read_text
-from .scenes import Mark
+from ..images import image_paths
+from .data_yaml import DataYaml, data_yamls_in
+from .files import (
+    IMAGE_FOLDERS,
+    ImageFinder,
+    counterpart,
+    exists,
+    is_image_name,
+    read_lines,
+    read_text,
+)
+from .marks import Mark
+from .splits import Split, Splits, are_splits, by_split, split_named, warn_of_strays
+from .yolo_labels import read_yolo_labels
 
-_NAME_FILES = ("classes.txt", "obj.names", "classes.names")
-_START_OF_A_LABEL = re.compile(rb"\W*\d+(\.0*)?\s+[\d.]+\s")
-_MOST_SHARE = 1.5  # a box may stick out of its image, but more than this is in pixels
+_NAME_FILES = ("classes.txt", "obj.names", "classes.names", "_darknet.labels")
+_START_OF_A_LABEL = re.compile(r"\W*\d+(\.0*)?\s+[\d.]+\s")
+
+Pairs = dict[Path, Path | None]  # each image's label file; one without any has no objects
 
 
-def read_yolo(folder: Path, images: Path | None) -> Iterator[Mark]:
-    """`folder` holds the labels, the images, or both. An image without labels has no objects."""
+def splits_of_yaml(about: DataYaml, root: Path | None = None) -> Splits:
+    """`root` is the data set's folder, if that is not the file's."""
+    places: dict[str | None, list[Path]] = {}
+    for name, entry in about.splits:
+        places.setdefault(name, []).append(about.locate(entry, root or about.path.parent))
+    return {name: _split_at(paths, about) for name, paths in places.items()}
+
+
+def splits_of_folder(folder: Path, images: Path | None) -> Splits:
+    """`folder` holds the labels, the images, or both. Empty if there are no YOLO labels."""
+    pictures, pairs = _pairs_in(folder, images)
+    if not any(pairs.values()):
+        return {}
+    lists = [path for path in sorted(folder.glob("*.txt")) if split_named(path.stem)]
+    lists = [path for path in lists if lists_images(path)]
+    if are_splits(names := [split_named(path.stem) for path in lists]) and not images:
+        return {
+            name: _split_at([path for path in lists if split_named(path.stem) == name], None)
+            for name in names
+        }
+    pairs = pairs if images else _without_loose_pictures(pairs)
+    groups = by_split(pairs, pictures)
+    if not are_splits(groups):
+        return {None: Split(str(folder), partial(_marks, pairs, folder, None))}
+    warn_of_strays(groups.pop(None, []))
+    return {
+        name: Split(
+            str(paths[0].parent), partial(_marks, {one: pairs[one] for one in paths}, folder, None)
+        )
+        for name, paths in groups.items()
+    }
+
+
+def lists_images(path: Path) -> bool:
+    lines = read_lines(path)
+    return bool(lines) and all(is_image_name(line) for _, line in lines)
+
+
+def read_yolo_list(path: Path, images: Path | None) -> Iterator[Mark]:
+    """A list of images, such as Darknet's `train.txt`. It gives nothing if they have no labels."""
+    pairs = _listed_pairs(path, images)
+    return _marks(pairs, path.parent, None) if has_labels(pairs.values()) else iter(())
+
+
+def has_labels(files: Iterable[Path | None]) -> bool:
+    return any(file and _looks_like_labels(file) for file in files)
+
+
+def _split_at(places: list[Path], about: DataYaml | None) -> Split:
+    def read() -> Iterator[Mark]:
+        there = list(filter(exists, places))
+        if 0 < len(there) < len(places):
+            absent = next(place for place in places if place not in there)
+            raise ValueError(
+                f"{about.path if about else there[0]} names {str(absent)[:300]!r}, which does not "
+                "exist; correct or remove that path."
+            )
+        pairs: Pairs = {}
+        for place in there:
+            pairs |= _pairs_in(place, None)[1] if place.is_dir() else _listed_pairs(place, None)
+        return _marks(pairs, places[0].parent, about)
+
+    return Split(" and ".join(map(str, places))[:300].replace("\n", " "), read)
+
+
+def _listed_pairs(path: Path, images: Path | None) -> Pairs:
+    # Darknet's names start at its own folder, above the data set's.
+    finder = ImageFinder(images, [path.parent], is_moved=True)
+    paths = [finder.find(line, place) for place, line in read_lines(path)]
+    return {image: _label_file(image, image) for image in paths}
+
+
+def _pairs_in(folder: Path, images: Path | None) -> tuple[Path, Pairs]:
+    """And the folder of the pictures."""
     pictures = images or folder
     if not (paths := image_paths(pictures)) and not images:
-        pictures = _swapped(folder.absolute(), "labels", "images")
+        pictures = counterpart(folder, ["labels"], *IMAGE_FOLDERS) or folder
         paths = image_paths(pictures) if pictures.is_dir() else []
-    labels = {path: _label_file(path, folder / path.relative_to(pictures)) for path in paths}
-    used = {file.absolute() for file in labels.values() if file}
+    pairs = {path: _label_file(path, folder / path.relative_to(pictures)) for path in paths}
+    used = {file.absolute() for file in pairs.values() if file}
     for file in files_in(folder, {".txt"}):
         if file.absolute() not in used and _looks_like_labels(file):
             raise ValueError(
-                f"{file} has no image of the same name in {pictures}; remove it, or give the "
-                "images' folder with --images."
+                f"{file} has no image of the same name in {pictures}; remove it, or give "
+                "image_folder= the images' folder."
             )
-    if not used:
-        return
-    names = _class_names(folder, min(used))
-    for image, label_file in labels.items():
-        yield Mark(image, str(image))
-        if label_file:
-            yield from _marks(label_file, image, names)
-
-
-def _swapped(path: Path, old: str, new: str) -> Path:
-    """The path with its last part named `old` renamed."""
-    parts = list(path.parts[::-1])
-    if old in parts:
-        parts[parts.index(old)] = new
-    return Path(*parts[::-1])
+    return pictures, pairs
 
 
 def _label_file(image: Path, among_labels: Path) -> Path | None:
-    places = (among_labels, image, _swapped(image.absolute(), "images", "labels"))
+    places = filter(None, (among_labels, image, counterpart(image, IMAGE_FOLDERS, "labels")))
     files = (place.with_suffix(suffix) for place in places for suffix in (".txt", ".TXT"))
     return next(filter(Path.is_file, files), None)
 
 
+def _without_loose_pictures(pairs: Pairs) -> Pairs:
+    """Demos and a trainer's plots show the object too, and must not pass for background."""
+    labelled = {image.parent for image, file in pairs.items() if file}
+    others = {image.parent for image in pairs} - labelled
+    loose = {folder for folder in others if not counterpart(folder, IMAGE_FOLDERS, "labels")}
+    if left_out := [image for image in pairs if image.parent in loose]:
+        warn(
+            f"Left out {len(left_out):,} image(s) in folders without labels, such as "
+            f"{left_out[0]}; an empty label file makes one count as background."
+        )
+    return {image: file for image, file in pairs.items() if image.parent not in loose}
+
+
 def _looks_like_labels(path: Path) -> bool:
     with path.open("rb") as file:
-        return path.name not in _NAME_FILES and bool(_START_OF_A_LABEL.match(file.read(100)))
+        start = file.read(200).replace(b"\0", b"").decode("ascii", "ignore")  # UTF-16 too
+    return path.name not in _NAME_FILES and bool(_START_OF_A_LABEL.match(start))
 
 
-def _class_names(folder: Path, label_file: Path) -> list[str]:
-    root = _swapped(label_file, "labels", ".")  # drops that part
-    places = (label_file.parent, folder, folder.absolute().parent, root.parent, root.parent.parent)
-    file = next(filter(Path.is_file, (one / name for one in places for name in _NAME_FILES)), None)
-    return [name.strip() for name in read_text(file).strip().split("\n")] if file else []
+def _marks(pairs: Pairs, folder: Path, about: DataYaml | None) -> Iterator[Mark]:
+    if not (first := next(filter(None, pairs.values()), None)):
+        return
+    if about is None or not (about.names or about.has_keypoints):
+        about = _description_near(first, folder)
+    for image, label_file in pairs.items():
+        yield Mark(image, str(image))
+        if label_file:
+            yield from read_yolo_labels(label_file, image, about)
 
 
-def _marks(path: Path, image: Path, names: list[str]) -> Iterator[Mark]:
-    lines = read_lines(path)
-    image_width, image_height = image_size(image) if lines else (0, 0)
-    for place, line in lines:
-        try:
-            number, x, y, width, height = map(float, line.split())
-        except ValueError:
-            number = -1.0
-        if not (number >= 0 and number.is_integer()):
-            raise ValueError(
-                f"{place}: expected 'class x_centre y_centre width height'; export the labels as "
-                "plain YOLO boxes."
-            )
-        if max(x, y, width, height) > _MOST_SHARE:
-            raise ValueError(f"{place}: the box is in pixels; divide it by the image's size.")
-        left, top = (x - width / 2) * image_width, (y - height / 2) * image_height
-        label = names[int(number)] if number < len(names) else str(int(number))
-        yield Mark(image, place, [left, top, width * image_width, height * image_height], label)
+def _description_near(label_file: Path, folder: Path) -> DataYaml:
+    """The nearest `data.yaml`, or list of the classes' names."""
+    for place in (*label_file.absolute().parents[:3], folder, folder.absolute().parent):
+        if len(found := data_yamls_in(place)) == 1 and found[0].names:
+            return found[0]
+        for file in filter(Path.is_file, (place / name for name in _NAME_FILES)):
+            names = enumerate(read_text(file).strip().split("\n"))
+            return DataYaml(file, {str(number): name.strip() for number, name in names})
+    return DataYaml(folder, {})

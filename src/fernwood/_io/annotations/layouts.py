@@ -1,0 +1,146 @@
+"""Telling what a file or a folder of boxes holds, and what its splits are."""
+
+from collections.abc import Iterable, Iterator
+from functools import cache, partial
+from pathlib import Path
+
+from ..folders import files_in
+from . import data_yaml, yolo
+from .files import IMAGE_FOLDERS, counterpart, subfolder
+from .formats import TABLE_SUFFIXES, read_file, read_if_boxes
+from .marks import Mark
+from .splits import Split, Splits, are_splits, by_split, split_named, splits_of, warn_of_strays
+from .voc import files_of_image_set, root_of_image_set
+
+_IMAGE_SETS = ("train", "val", "valid", "validation", "test", "trainval")
+
+
+def splits_in(path: Path, images: Path | None) -> Splits:
+    """Empty for a folder, or a list of images, without boxes."""
+    if path.is_dir():
+        return _of_folder(path, images)
+    suffix = path.suffix.lower()
+    if suffix in data_yaml.SUFFIXES:
+        about = data_yaml.read_data_yaml(path)
+        if not about.splits:
+            raise ValueError(f"{path} has no train, val or test; give the folder of the labels.")
+        return yolo.splits_of_yaml(about, images)
+    if suffix == ".txt" and root_of_image_set(path):
+        name = path.stem.rpartition("_")[2]  # train_val.txt lists the class "train" in val
+        read = partial(_read_image_sets, [path], images)
+        return {split_named(name) or path.stem: Split(str(path), read)}
+    if suffix not in (".json", ".xml", *TABLE_SUFFIXES) and yolo.lists_images(path):
+        marks = list(yolo.read_yolo_list(path, images))
+        return {split_named(path.stem): Split(str(path), marks.copy)} if marks else {}
+    return splits_of(read_file(path, images), path)
+
+
+def _of_folder(folder: Path, images: Path | None) -> Splits:
+    files = files_in(folder, {".xml", ".json", ".txt", *TABLE_SUFFIXES})
+    xml_files = _with_suffix(files, ".xml")
+    has_xml = _has_boxes(xml_files)
+    if not images and (not has_xml or yolo.has_labels(_with_suffix(files, ".txt"))):
+        described = [about for about in data_yaml.data_yamls_in(folder) if about.splits]
+        if len(described) > 1:
+            raise ValueError(
+                f"{described[0].path} and {described[1].path} both describe a data set; give one "
+                "of those files."
+            )
+        if described:
+            return yolo.splits_of_yaml(described[0])
+    if has_xml:
+        return _of_image_sets(folder, files, images) or _of_files(xml_files, folder, images)
+    may_be_yolo = _with_suffix(files, ".txt") or counterpart(folder, IMAGE_FOLDERS, "labels")
+    if (may_be_yolo or images) and (splits := yolo.splits_of_folder(folder, images)):
+        return splits
+    if _has_boxes(json_files := _with_suffix(files, ".json")):
+        return _of_files(json_files, folder, images)
+    # A table of no split may hold a detector's results, so it is read only when it is asked for.
+    if groups := _grouped(_with_suffix(files, *TABLE_SUFFIXES), folder):
+        return _splits_of_groups(groups, folder, images)
+    beside = counterpart(folder, IMAGE_FOLDERS, "Annotations")
+    return _of_folder(beside, images) if beside and beside.is_dir() else {}
+
+
+def _of_image_sets(folder: Path, files: list[Path], images: Path | None) -> Splits:
+    if folder.absolute().name.lower() == "annotations":
+        beside = subfolder(folder.absolute().parent, "ImageSets")
+        files = files_in(beside, {".txt"}) if beside else files
+    lists: dict[str | None, list[Path]] = {}
+    for file in _with_suffix(files, ".txt"):
+        is_main = file.parent.name.lower() in ("main", "imagesets") and root_of_image_set(file)
+        if is_main and file.stem.lower() in _IMAGE_SETS:
+            lists.setdefault(split_named(file.stem), []).append(file)
+    splits: dict[str | None, Split] = {
+        name: Split(str(paths[0]), partial(_read_image_sets, paths, images))
+        for name, paths in lists.items()
+        if name
+    }
+    if None in lists and "train" not in lists:  # trainval
+        read = partial(_read_image_sets, lists[None], images, lists.get("val", []))
+        splits["train"] = Split(str(lists[None][0]), read)
+    return splits
+
+
+def _read_image_sets(
+    lists: list[Path], images: Path | None, excepted: Iterable[Path] = ()
+) -> Iterator[Mark]:
+    others = {file for one in excepted for file in files_of_image_set(one)}
+    files = [file for one in lists for file in files_of_image_set(one) if file not in others]
+    return _read_files(files, None, images)
+
+
+def _of_files(files: list[Path], folder: Path, images: Path | None) -> Splits:
+    if groups := _grouped(files, folder):
+        return _splits_of_groups(groups, folder, images)
+    return splits_of(_read_files(files, folder, images), folder)
+
+
+def _grouped(files: list[Path], folder: Path) -> dict[str | None, list[Path]]:
+    """By the names of their folders, or else by their own. Empty if neither tell splits."""
+    if are_splits(groups := by_split(files, folder)):
+        return groups
+    groups = {}
+    for file in files:
+        groups.setdefault(split_named(file.stem), []).append(file)
+    return groups if are_splits(groups) and not _holding_boxes(groups.get(None, [])) else {}
+
+
+def _splits_of_groups(
+    groups: dict[str | None, list[Path]], folder: Path, images: Path | None
+) -> Splits:
+    warn_of_strays(_holding_boxes(groups.pop(None, [])))
+    return {
+        name: Split(str(files[0]), partial(_read_files, files, folder, images))
+        for name, files in groups.items()
+    }
+
+
+def _read_files(files: list[Path], folder: Path | None, images: Path | None) -> Iterator[Mark]:
+    """`images` may have the subfolders that `folder` has."""
+    describers: dict[Path, Path] = {}
+    real_path = cache(lambda image: image.parent.resolve() / image.name)
+    for file in files:
+        own = images / file.parent.relative_to(folder) if images and folder else None
+        for mark in read_if_boxes(file, own if own and own.is_dir() else images) or ():
+            if (other := describers.setdefault(real_path(mark.image), file)) != file:
+                raise ValueError(
+                    f"{other} and {file} both describe {mark.image}; give one of those files, or "
+                    "a folder without the other."
+                )
+            yield mark
+
+
+def _has_boxes(files: list[Path]) -> bool:
+    smallest_first = sorted(files, key=lambda file: file.stat().st_size)
+    return any(read_if_boxes(file, None) is not None for file in smallest_first)
+
+
+def _holding_boxes(files: list[Path]) -> list[Path]:
+    """Tables are left out, since only reading one tells whether it has boxes."""
+    files = _with_suffix(files, ".xml", ".json")
+    return [file for file in files if read_if_boxes(file, None) is not None]
+
+
+def _with_suffix(files: list[Path], *suffixes: str) -> list[Path]:
+    return [file for file in files if file.suffix.lower() in suffixes]

@@ -1,0 +1,135 @@
+"""A data set's train, val and test splits: telling them by name, and choosing among them."""
+
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from ..._warnings import warn
+from .marks import Mark
+
+_WORDS = {
+    **dict.fromkeys(["train", "training"], "train"),
+    **dict.fromkeys(["val", "valid", "validate", "validation"], "val"),
+    **dict.fromkeys(["test", "testing"], "test"),
+}
+_WORD = re.compile(rf"(?<![a-z])({'|'.join(_WORDS)})(?:set)?(?![a-z])\d*", re.IGNORECASE | re.ASCII)
+
+
+class Split(NamedTuple):
+    """It is read only if it is used. One that is absent, or has no labels, gives no marks."""
+
+    place: str  # for messages
+    read: Callable[[], Iterable[Mark]]
+
+
+Splits = Mapping[str | None, Split]  # the one key of a set without splits is None
+
+
+def split_named(name: str) -> str | None:
+    """The split that `Validation`, `val2017` or `instances_val` stands for."""
+    found = {_WORDS[word.lower()] for word in _WORD.findall(name)}
+    return found.pop() if len(found) == 1 else None
+
+
+def split_word(name: str) -> str | None:
+    """The part of a name that tells its split: `val2017` of `instances_val2017`."""
+    return found[0] if (found := _WORD.search(name)) else None
+
+
+def by_split(paths: Iterable[Path], root: Path) -> dict[str | None, list[Path]]:
+    """By the last of their folders below `root` that names a split."""
+    groups: dict[str | None, list[Path]] = {}
+    for path in paths:
+        names = map(split_named, reversed(path.relative_to(root).parent.parts))
+        groups.setdefault(next(filter(None, names), None), []).append(path)
+    return groups
+
+
+def are_splits(names: Iterable[str | None]) -> bool:
+    """One name alone may be a class, or a place: a train, or a test bench."""
+    return len(set(names) - {None}) > 1
+
+
+def splits_of(marks: Iterable[Mark], source: Path) -> Splits:
+    """Those that the marks themselves name, as in a table's column, or else none."""
+    marks = list(marks)
+    if not are_splits(mark.split for mark in marks):
+        return {None: Split(str(source), marks.copy)}
+    groups: dict[str | None, list[Mark]] = {}
+    for mark in marks:
+        groups.setdefault(mark.split, []).append(mark)
+    warn_of_strays(list(dict.fromkeys(mark.image for mark in groups.pop(None, []))))
+    return {name: Split(f"{source}, {name}", some.copy) for name, some in groups.items()}
+
+
+def warn_of_strays(paths: Sequence[Path]) -> None:
+    if paths:
+        warn(f"Left out {len(paths):,} file(s) that are in no split, such as {paths[0]}.")
+
+
+def chosen(
+    splits: Splits, source: Path, wanted: str | None, is_training: bool
+) -> tuple[str | None, list[Mark]]:
+    """The name and the marks of the split to use."""
+    if wanted is not None:
+        name = str(wanted).lower()
+        if name == "all":
+            return None if None in splits else name, _pooled(splits)
+        if name not in _WORDS:
+            raise ValueError(f"Give split= one of train, val, test and all, not {wanted!r}.")
+        names = [_WORDS[name]]
+    elif len(splits) == 1:
+        names = [*splits]  # type: ignore[list-item]
+    else:
+        names = ["train"] if is_training else ["test", "val"]
+    if None in splits:
+        if wanted is not None:
+            raise ValueError(f"{source} has no splits; leave out split=.")
+        return None, list(splits[None].read())
+    if not (names := [name for name in names if name in splits]):
+        listed = ", ".join(map(str, splits))
+        raise ValueError(
+            f"{source} has no {wanted or 'train'} split; choose with split= among {listed}."
+        )
+    for name in names:
+        if _has_boxes(marks := list(splits[name].read())):
+            _warn_of_choice(splits, name, names[0])
+            return name, marks
+    raise ValueError(
+        f"{source} has no images with boxes in its {name} split, {splits[name].place}; check that "
+        "the images and their labels are there, or choose another with split=."
+    )
+
+
+def held_out_marks(splits: Splits, training: list[Mark]) -> list[Mark]:
+    """Those of the val split, which some sets let overlap the train split."""
+    if "val" not in splits:
+        return []
+    learned = {image.resolve() for image in {mark.image for mark in training}}
+    marks = list(splits["val"].read())
+    shared = {image for image in {mark.image for mark in marks} if image.resolve() in learned}
+    if shared:
+        warn(f"{len(shared):,} image(s) of the val split are in train too, and are not held out.")
+    return [mark for mark in marks if mark.image not in shared]
+
+
+def _has_boxes(marks: list[Mark]) -> bool:
+    return any(mark.box is not None for mark in marks)
+
+
+def _pooled(splits: Splits) -> list[Mark]:
+    """Each image once. A split without labels is left out, or it would pass for background."""
+    pooled: list[Mark] = []
+    for split in splits.values():
+        seen, marks = {mark.image for mark in pooled}, list(split.read())
+        pooled += [mark for mark in marks if mark.image not in seen] if _has_boxes(marks) else []
+    return pooled
+
+
+def _warn_of_choice(splits: Splits, name: str, preferred: str) -> None:
+    if name != preferred:
+        place = splits[preferred].place
+        warn(f"The {preferred} split, {place}, has no images with boxes, so {name} is used.")
+    if name != "train" and "train" in splits and splits["train"].place == splits[name].place:
+        warn(f"The {name} split is the train split under another name, {splits[name].place}.")
