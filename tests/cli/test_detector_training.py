@@ -136,3 +136,74 @@ def test_a_hough_forest_takes_the_same_commands(run):
     report = run("evaluate signs.fw boxes.txt --json --scale-factor 1.3").out
     assert json.loads(report)["average_precision"] > 0.5
     assert "needs a cascade" in run("train-detector boxes.txt --model hough -o signs.xml", 1).err
+
+
+def yolo_set(**splits):
+    """The scenes of these numbers in each split, four signs a scene, and a demo beside them."""
+    for split, numbers in splits.items():
+        for folder in ("images", "labels"):
+            Path(f"set/{split}/{folder}").mkdir(parents=True)
+        for number in numbers:
+            image, boxes = scenes()[0][number], np.array(scenes()[1][number], float)
+            write_image(f"set/{split}/images/{number}.bmp", image)
+            boxes[:, :2] += boxes[:, 2:] / 2
+            rows = np.insert(boxes / (image.shape[1::-1] * 2), 0, 0, axis=1)
+            np.savetxt(f"set/{split}/labels/{number}.txt", rows)
+    entries = "".join(f"{split}: ../{split}/images\n" for split in splits)
+    Path("set/data.yaml").write_text(f"{entries}names: [sign]")
+    write_image("set/demo.bmp", scenes()[0][0])
+
+
+@pytest.mark.parametrize(
+    "model",
+    [QUICK, "--model hough --set n_estimators=1 --set n_samples=2000 --set n_candidates=9"],
+    ids=["cascade", "hough"],
+)
+def test_train_is_learned_val_is_held_out_and_test_is_scored(run, model):
+    yolo_set(train=range(4), val=[4, 5], test=[6])
+    result = run(f"train-detector set -o a.fw {model}")
+    assert "split train, and holding out val" in result.err and "val held out" in result.out
+    facts = fw.load("a.fw").training_
+    assert (facts["split"], facts["n_objects"], facts["n_held_out"]) == ("train", 16, 8)
+    assert facts["hit_rate"] > 0.5 and facts["false_per_megapixel"] is not None
+    result = run("evaluate a.fw set --scale-factor 1.5")
+    assert result.out.split()[:4] == ["Split", "test", "Images", "1"] and not result.err
+    report = json.loads(run("evaluate a.fw set --split val --json --scale-factor 1.5").out)
+    assert (report["split"], report["n_objects"]) == ("val", 8)
+
+
+def test_nothing_of_val_is_learned():
+    yolo_set(train=range(4), val=[4, 5])
+    settings = {"n_estimators": 1, "n_samples": 2000, "n_candidates": 9, "random_state": 0}
+    found = []
+    for number in (4, 8):  # the second val split shows something else
+        write_image("set/val/images/4.bmp", scenes()[0][number])
+        with pytest.warns(UserWarning, match="Left out 2 background"):
+            detector = fw.HoughForestDetector(**settings).fit("set", backgrounds="set/val/images")
+        found.append(detector.detect(scenes()[0][9], 40, 60, threshold=-np.inf).scores.tolist())
+    assert found[0] == found[1] != []
+
+
+def test_python_chooses_the_split_and_the_class():
+    yolo_set(train=range(3), val=[4])
+    detector = fw.CascadeDetector(n_stages=1, n_positives=300, n_negatives=300, random_state=0)
+    facts = detector.fit("set/data.yaml", label="sign", split="all").training_
+    assert (facts["n_objects"] + facts["n_held_out"], facts["held_out_split"]) == (16, None)
+    facts = detector.set_params(validation_fraction=0).fit("set").training_
+    assert (facts["n_objects"], facts["n_held_out"]) == (12, 0)
+    assert fw.evaluate(detector, "set", scale_factor=2)["split"] == "val"
+    assert (
+        fw.evaluate(detector, "set", split="train", label="sign", scale_factor=2)["n_images"] == 3
+    )
+    with pytest.raises(ValueError, match="no test split; choose with split= among train, val"):
+        fw.evaluate(detector, "set", split="test")
+    with pytest.raises(ValueError, match="label= is for a file or folder"):
+        detector.fit(*scenes(), label="sign")
+
+
+def test_createsamples_cuts_from_the_train_split(run):
+    yolo_set(train=range(3), val=[4])
+    command = "createsamples -info set -vec pos.vec"
+    assert "split train.\nWrote 12 sample" in run(command).err
+    assert "Wrote 4 sample" in run(f"{command} -split val").err
+    assert "choose with --split among" in run(f"{command} -split test", 1).err

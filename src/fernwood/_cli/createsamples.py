@@ -25,8 +25,9 @@ FLAGS: dict[str, Any] = {
     "h": 24,
     "maxscale": -1.0,
     "rngseed": 12345,
-    "images": Path,  # these two are not OpenCV's: other formats of -info need them
+    "images": Path,  # these three are not OpenCV's: other formats of -info need them
     "label": "",
+    "split": "",
 }
 _RANGES = {
     "num": (1, 1_000_000),

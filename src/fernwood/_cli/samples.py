@@ -13,6 +13,7 @@ from .._io.annotations import read_annotations, read_image_list, read_vec, write
 from .._io.atomic import replacing
 from .._io.images import read_image, write_image
 from ..vision._images import as_bytes, grey_pixels
+from .boxes import errors_in_flags
 from .options import check_output
 from .terminal import tell
 
@@ -58,9 +59,16 @@ def write_scenes(flags: Any) -> None:
 
 def write_crops(flags: Any) -> None:
     check_output(flags.vec, flags.info, flag="-vec")
+    label, split = flags.label or None, flags.split or None
+    with errors_in_flags():
+        scenes = read_annotations(
+            flags.info, images=flags.images, label=label, split=split, is_training=True
+        )
+    if scenes.split:
+        tell(f"Cutting the samples from the split {scenes.split}.")
 
     def crops() -> Iterator[np.ndarray]:
-        for scene in read_annotations(flags.info, images=flags.images, label=flags.label or None):
+        for scene in scenes:
             grey = grey_pixels(scene.path) if len(scene.boxes) else np.empty((0, 0))
             for x, y, width, height in np.rint(scene.boxes).astype(int).tolist():
                 crop = grey[max(y, 0) : max(y + height, 0), max(x, 0) : max(x + width, 0)]

@@ -6,7 +6,7 @@ from typer import Argument, Option
 
 import fernwood as fw
 
-from . import options, scanning
+from . import boxes, options, scanning
 from .terminal import show, tell
 
 
@@ -39,6 +39,7 @@ def train_detector(
     ] = None,
     images: options.BoxesImages = None,
     label: options.BoxesLabel = None,
+    split: boxes.TrainingSplit = None,
     mirror: Annotated[bool, Option(help="Learn the objects' mirror images too.")] = True,
     time_budget: Annotated[
         float | None, Option(metavar="SECONDS", help="End with the stages done by then.")
@@ -72,7 +73,10 @@ def train_detector(
         raise ValueError(
             f"{output} is for OpenCV, which needs a cascade with --features haar or lbp."
         )
-    objects = read_objects(positives, images=images, label=label, window=detector.window)
+    with boxes.errors_in_flags():
+        objects = read_objects(
+            positives, images=images, label=label, split=split, window=detector.window
+        )
     scenery = [path for one in backgrounds or () for path in read_image_list(one)]
     checkpoint = output.with_name(output.name + ".checkpoint")
     fit_and_save(detector, objects, scenery, checkpoint, output, is_xml)

@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._engine.objects.merging import areas, intersections, overlaps
-from .._io.annotations import read_annotations
+from .._io.annotations import Scenes, read_annotations
 from .._runtime.progress import progress
 from .._runtime.threads import run_all, thread_count
 from ..vision._images import read_as_bytes
-from ..vision._scenes import is_path, pictures_of
+from ..vision._scenes import is_path, pictures_of, refuse_file_options
 from ..vision._search import checked_threshold
 from .text import Report, grid
 
@@ -25,6 +25,9 @@ def evaluate_detector(
     images: Any,
     boxes: Any = None,
     *,
+    label: str | None = None,
+    split: str | None = None,
+    image_folder: Any = None,
     min_overlap: float = 0.5,
     false_counts: Sequence[int] = (10, 50),
     threshold: float | None = None,
@@ -36,13 +39,18 @@ def evaluate_detector(
     Detections are taken by falling score. One is correct if the box that it overlaps best, by
     intersection over union, reaches `min_overlap` and is unclaimed. `precision` and `recall` are
     at the detector's threshold; `average_precision`, `recall_at_false` and `curve` cover them all.
+    Of a data set with splits it takes test, or else val, unless `split` names another.
     """
     if not 0 < min_overlap <= 1:
         raise ValueError(f"The least overlap must be above 0 and at most 1, not {min_overlap}.")
     if any(count < 0 for count in false_counts):
         raise ValueError(f"Counts of false detections cannot be negative: {list(false_counts)}.")
     least = detector.threshold_ if threshold is None else checked_threshold(threshold)
-    cases = _cases(images, boxes)
+    if is_path(images) and boxes is None:
+        images = read_annotations(images, images=image_folder, label=label, split=split)
+    else:
+        refuse_file_options(label=label, split=split, image_folder=image_folder)
+    cases, split = _cases(images, boxes), images.split if isinstance(images, Scenes) else None
     n_objects = sum(len(case.boxes) for case in cases)
     if not n_objects:
         raise ValueError("There are no boxes to find; give images with at least one object.")
@@ -77,16 +85,18 @@ def evaluate_detector(
         str(count): float(curve["recall"][curve["n_false"] <= count].max(initial=0))
         for count in false_counts
     }
-    rows = list(zip(titles, facts.values(), strict=True))
+    rows = [("Split", split)] * bool(split) + list(zip(titles, facts.values(), strict=True))
     rows += [(f"Recall at {count} false", recall) for count, recall in at_false.items()]
     points = {name: values.tolist() for name, values in curve.items()}
-    return Report({**facts, "recall_at_false": at_false, "curve": points}, grid(rows))
+    return Report(
+        {"split": split, **facts, "recall_at_false": at_false, "curve": points}, grid(rows)
+    )
 
 
 def _cases(images: Any, boxes: Any) -> list[Any]:
-    if is_path(images) and boxes is not None:
+    if is_path(images):
         raise ValueError("Give a list of images, and a list as long with the boxes of each.")
-    cases = pictures_of(read_annotations(images) if is_path(images) else images, boxes)
+    cases = pictures_of(images, boxes)
     if any(case.boxes is None for case in cases):
         raise ValueError("Give the boxes of each image, or the path of an annotation file.")
     return cases

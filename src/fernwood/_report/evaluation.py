@@ -12,7 +12,8 @@ def evaluate(model: Any, X: Any, y: Any = None, **options: Any) -> Report:
     A classifier gets `accuracy`, `balanced_accuracy`, `log_loss`, `classes` and `confusion`; a
     regressor `r2`, `rmse` and `mae`. With several outputs, these are listed under `outputs`.
     A detector gets `precision`, `recall`, `average_precision`, `recall_at_false` and a `curve`; it
-    takes `min_overlap`, `false_counts` and the arguments of its `detect` as `options`.
+    takes `min_overlap`, `false_counts` and the arguments of its `detect` as `options`, and with a
+    file or folder of boxes `label`, `split` (by default test, or else val) and `image_folder`.
     A pixel forest takes what its `fit` does, and gets `accuracy`, `mean_iou` and `classes`.
 
     >>> from fernwood import DecisionTreeRegressor

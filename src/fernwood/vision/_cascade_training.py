@@ -56,7 +56,7 @@ def trained(model: Any, given: TrainingInput, checkpoint: Path | None) -> Fitted
     n_pixels = _MOST_HITS / max(last.acceptance * last.false_alarm_rate, _MOST_HITS / _MOST_PIXELS)
     threshold, rates = calibrated(Scanner(cascade), training, held_out, n_pixels, n_threads)
     history = {
-        **run.counts(),
+        **run.facts(),
         "stages": [record._asdict() for record in state.records],
         "stop_reason": reason,
         **rates,

@@ -1,6 +1,7 @@
 """A run of a detector's training, and its checkpoint: the state, and what it was made from."""
 
 import hashlib
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -36,6 +37,10 @@ class Run:
                 settings, self.seed = dict(stored["settings"]), int(stored["seed"])
                 saved_digest, self._saved = str(stored["digest"]), stored["state"]
             _check_settings(path, settings, self._settings)
+        self._splits = {"split": given.split, "held_out_split": "val" if given.held_out else None}
+        if given.split and model.verbose:
+            held_out = ", and holding out val" if given.held_out else ""
+            print(f"Learning from the split {given.split}{held_out}.", file=sys.stderr, flush=True)
         random = np.random.default_rng([self.seed, 2**32])
         self.training, self.held_out = given.load(model, may_use_colour, random, model._n_threads())
         self._digest = _digest_of(self.training, self.held_out) if path else ""
@@ -56,9 +61,11 @@ class Run:
             stored |= {"format": FORMAT_VERSION, "class": "Checkpoint", "state": state}
             write_state(self._path, stored, _refuse)
 
-    def counts(self) -> dict[str, int]:
+    def facts(self) -> dict[str, Any]:
+        """Of the data, for `training_`."""
         examples = self.training.examples, self.held_out.examples
-        return {"n_objects": examples[0].n_objects, "n_held_out": examples[1].n_objects}
+        counts = {"n_objects": examples[0].n_objects, "n_held_out": examples[1].n_objects}
+        return counts | (self._splits if self._splits["split"] else {})
 
 
 @contextmanager

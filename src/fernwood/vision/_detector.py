@@ -36,6 +36,7 @@ class Detector(ImageModel):
     """What it learns has a `finder`, a `threshold` and the facts of its `training`."""
 
     window: tuple[int, int] | None
+    validation_fraction: float
     _short_side: ClassVar[int]  # of a window that is chosen from the examples, at most
 
     def fit(
@@ -44,20 +45,55 @@ class Detector(ImageModel):
         boxes: Any = None,
         backgrounds: Any = (),
         *,
+        label: str | None = None,
+        split: str | None = None,
+        image_folder: str | os.PathLike[str] | None = None,
         checkpoint: str | os.PathLike[str] | None = None,
         channel_order: str = "rgb",
     ) -> Self:
         """Learn from crops, or from scenes and the `boxes` of each, and from `backgrounds`.
 
-        Images are lists of arrays or paths; or the path of a folder, a list or a file of boxes.
-        Every stage is saved to the file `checkpoint`, and a run that finds one goes on from there.
+        Parameters
+        ----------
+        images : list or path
+            Arrays or paths; a folder, list or .vec file of crops; or a file or folder of boxes.
+        boxes : list of arrays of shape (n, 4), optional
+            The x, y, width and height of the objects in each of `images`.
+        backgrounds : list or path, default=()
+            Images without the object.
+        label : str, optional
+            The class to learn, if a file of boxes has several.
+        split : {"train", "val", "test", "all"}, optional
+            The part of a data set to learn. By default it is train, and val is held out.
+        image_folder : path, optional
+            Where the images of a file of boxes are, if they are not found.
+        checkpoint : path, optional
+            Every stage is saved to this file, and a run that finds one goes on from there.
+        channel_order : {"rgb", "bgr"}, default="rgb"
+            Of the arrays.
+
+        Returns
+        -------
+        self
+            The trained detector.
         """
+        from .._io.annotations import read_objects
+        from ._scenes import is_path, refuse_file_options
         from ._training_input import TrainingInput  # SciPy is slow to import
 
         check_parameters(self)
+        window = None if self.window is None else (int(self.window[0]), int(self.window[1]))
+        if is_path(images) and boxes is None:
+            images = read_objects(
+                images, images=image_folder, label=label, split=split, window=window
+            )
+        else:
+            refuse_file_options(label=label, split=split, image_folder=image_folder)
         given = TrainingInput.of(
-            images, boxes, backgrounds, channel_order, self.window, self._short_side
+            images, boxes, backgrounds, channel_order, window, self._short_side
         )
+        if not self.validation_fraction:
+            given = given._replace(held_out=[])
         self._learned = self._trained(given, Path(checkpoint) if checkpoint else None)
         return self
 

@@ -35,4 +35,4 @@ def trained(model: Any, given: TrainingInput, checkpoint: Path | None) -> Fitted
             run.save(voter.to_state())
     assert voter
     threshold, rates = calibrated(voter, run.training, run.held_out, _MOST_PIXELS, n_threads)
-    return FittedHough(voter, threshold, {**run.counts(), "stop_reason": reason, **rates})
+    return FittedHough(voter, threshold, {**run.facts(), "stop_reason": reason, **rates})

@@ -38,6 +38,12 @@ def is_path(value: Any) -> bool:
     return isinstance(value, str | os.PathLike)
 
 
+def refuse_file_options(**options: Any) -> None:
+    for name, value in options.items():
+        if value is not None:
+            raise ValueError(f"{name}= is for a file or folder of boxes; leave it out with lists.")
+
+
 def pictures_of(images: Any, boxes: Any) -> list[Picture]:
     """`images` are arrays, paths or scenes; `boxes` is None, or has the boxes of each."""
     images = listed(images)

@@ -1,13 +1,14 @@
 """From the images that a user gives to the examples and backgrounds that a trainer takes."""
 
 import os
+from itertools import compress
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from .._engine.objects.backgrounds import Background, Data, evened, fitted_into
 from .._engine.objects.examples import Examples, Frame
-from .._io.annotations import read_objects
+from .._io.annotations import Scenes
 from .._runtime.threads import run_all
 from .._warnings import warn
 from ._images import image_planes
@@ -18,6 +19,7 @@ _MOST_ZOOM = 1.5  # examples keep some detail beyond the window's, for their shi
 _LARGEST_USUAL_CROP = 600
 _MOST_BACKGROUNDS = 2000
 _MOST_HELD_OUT = 500  # objects
+_MOST_HELD_OUT_SCENES = 200  # of a val split, as backgrounds
 _FEWEST_HELD_OUT = 3
 _EXAMPLES_SHARE, _BACKGROUNDS_SHARE = 0.1, 0.15  # of the memory limit
 _MOSTLY = 0.9  # colour is learned if this share of the examples, and of the backgrounds, have it
@@ -37,6 +39,8 @@ class TrainingInput(NamedTuple):
     sizes: np.ndarray  # of all objects
     frame: Frame
     channel_order: str
+    split: str | None  # of a data set
+    held_out: list[Picture]  # its val split; without one, a share of `pictures` is held out
 
     @classmethod
     def of(
@@ -45,18 +49,16 @@ class TrainingInput(NamedTuple):
         boxes: Any,
         backgrounds: Any,
         channel_order: str,
-        window: Any,
+        window: tuple[int, int] | None,
         short_side: int,
     ) -> Self:
         """Without a `window`, one is chosen whose short side is at most `short_side`."""
-        window = None if window is None else (int(window[0]), int(window[1]))
-        if is_path(images) and boxes is None:
-            images = read_objects(images, window=window)
-        pictures = pictures_of(images, boxes)
+        scenes = images if isinstance(images, Scenes) else Scenes()
+        pictures, val = pictures_of(images, boxes), pictures_of(scenes.held_out, None)
         sizes = np.concatenate([np.empty((0, 2)), *(picture.sizes() for picture in pictures)])
         if not len(sizes):
             raise ValueError("There are no objects to learn; give crops, or scenes with boxes.")
-        pictures += _others(listed(() if backgrounds is None else backgrounds), pictures)
+        pictures += _others(listed(() if backgrounds is None else backgrounds), pictures + val)
         if all(picture.boxes is None for picture in pictures):
             raise ValueError("Crops need backgrounds: give some images that show no such object.")
         if pictures[0].boxes is None and np.median(sizes.min(axis=1)) > _LARGEST_USUAL_CROP:
@@ -71,63 +73,79 @@ class TrainingInput(NamedTuple):
                 f"{usual[0]:.0f}x{usual[1]:.0f}; it is a width and then a height."
             )
         zoom = np.clip(np.sqrt(np.median(sizes.prod(axis=1)) / np.prod(window)), 1, _MOST_ZOOM)
-        return cls(pictures, sizes, Frame(window, float(zoom)), channel_order)
+        if val and not any(len(picture.sizes()) for picture in val):
+            warn("The val split shows no such object, so a share of the train split is held out.")
+            val = []
+        return cls(pictures, sizes, Frame(window, float(zoom)), channel_order, scenes.split, val)
 
     def load(
         self, model: Any, may_use_colour: bool, random: np.random.Generator, n_threads: int
     ) -> tuple[Data, Data]:
         """The data to train on, and the held-out data. No image gives objects to both."""
-        n_planes, limit = 3 if may_use_colour else 1, model.memory_limit
-        share = _EXAMPLES_SHARE * limit / (len(self.sizes) * n_planes * self.frame.size.prod())
-        scenes = np.flatnonzero([picture.boxes is not None for picture in self.pictures])
-        quotas = np.zeros(len(self.pictures))
-        scenes = random.permutation(scenes)[:_MOST_BACKGROUNDS]
-        quotas[scenes] = _BACKGROUNDS_SHARE * limit / (len(scenes) * n_planes)
-        jobs = list(
-            zip(self.pictures, quotas, random.integers(2**63, size=len(quotas)), strict=True)
-        )
-        loaded = run_all(lambda job: self._read(*job, n_planes, share), jobs, n_threads)
-
-        objects, scenery = (
-            [one for one in loaded if one.cuts],
-            [one for one in loaded if one.background],
-        )
-        if not objects:
+        n_planes = 3 if may_use_colour else 1
+        loaded = self._loaded(model.memory_limit / n_planes, n_planes, random, n_threads)
+        shown = [one.has_colour for one in loaded if one.cuts]
+        scenery = [one.has_colour for one in loaded if one.background]
+        own, val = loaded[: len(self.pictures)], loaded[len(self.pictures) :]
+        if not any(one.cuts for one in own):
             raise ValueError("No example fits in memory_limit; raise it.")
-        if any(np.mean([one.has_colour for one in some]) < _MOSTLY for some in (objects, scenery)):
+        if min(np.mean(shown), np.mean(scenery)) < _MOSTLY:
             n_planes = 1
-        whole = [one.background for one in scenery if one.background]
-        pieces = evened(
-            [one._replace(planes=one.planes[:n_planes]) for one in whole], self.frame.window
-        )
-        if not pieces:
-            width, height = self.frame.window
-            raise ValueError(f"Every background is smaller than the window, {width}x{height}.")
-        fraction = model.validation_fraction
-        counts = [len(one.cuts) for one in objects]
-        held_objects = _held_out(counts, min(fraction, _MOST_HELD_OUT / sum(counts)), random)
-        held_objects &= np.dot(held_objects, counts) >= _FEWEST_HELD_OUT
-        held_pieces = _held_out([piece.planes.size for piece in pieces], fraction, random)
 
-        def part(is_held: bool) -> Data:
-            cuts = [
-                cut[:n_planes]
-                for at in np.flatnonzero(held_objects == is_held)
-                for cut in objects[at].cuts
-            ]
+        def parts(some: list[_Loaded]) -> tuple[list[list[np.ndarray]], list[Background]]:
+            whole = [one.background for one in some if one.background]
+            whole = [one._replace(planes=one.planes[:n_planes]) for one in whole]
+            return [one.cuts for one in some if one.cuts], evened(whole, self.frame.window)
+
+        def data(objects: list[list[np.ndarray]], pieces: list[Background]) -> Data:
+            cuts = [cut[:n_planes] for some in objects for cut in some]
             stack = np.array(cuts, np.uint8).reshape(-1, n_planes, *self.frame.size[::-1])
             examples = Examples(
                 self.frame, stack.swapaxes(0, 1).copy(), bool(model.augment), bool(model.mirror)
             )
-            return Data(examples, [pieces[at] for at in np.flatnonzero(held_pieces == is_held)])
+            return Data(examples, pieces)
 
-        return part(False), part(True)
+        objects, pieces = parts(own)
+        if not pieces:
+            width, height = self.frame.window
+            raise ValueError(f"Every background is smaller than the window, {width}x{height}.")
+        if val:
+            return data(objects, pieces), data(*parts(val))
+        fraction, counts = model.validation_fraction, list(map(len, objects))
+        held_objects = _held_out(counts, min(fraction, _MOST_HELD_OUT / sum(counts)), random)
+        held_objects &= np.dot(held_objects, counts) >= _FEWEST_HELD_OUT
+        held_pieces = _held_out([piece.planes.size for piece in pieces], fraction, random)
+        return (
+            data([*compress(objects, ~held_objects)], [*compress(pieces, ~held_pieces)]),
+            data([*compress(objects, held_objects)], [*compress(pieces, held_pieces)]),
+        )
+
+    def _loaded(
+        self, limit: float, n_planes: int, random: np.random.Generator, n_threads: int
+    ) -> list[_Loaded]:
+        """Of `pictures` and then of `held_out`, within `limit` bytes a plane."""
+        pictures, n_own = self.pictures + self.held_out, len(self.pictures)
+        scenes = np.flatnonzero([picture.boxes is not None for picture in self.pictures])
+        scenes = random.permutation(scenes)[:_MOST_BACKGROUNDS]
+        n_objects, shares = len(self.sizes), np.ones(len(pictures))
+        if self.held_out:
+            order = n_own + random.permutation(len(self.held_out))
+            counts = np.array([len(pictures[at].sizes()) for at in order])
+            is_taken = np.cumsum(counts) - counts < _MOST_HELD_OUT
+            shares[order], n_objects = is_taken, n_objects + counts[is_taken].sum()
+            scenes = np.append(scenes, order[:_MOST_HELD_OUT_SCENES])
+        shares *= _EXAMPLES_SHARE * limit / (n_objects * self.frame.size.prod())
+        quotas = np.zeros(len(pictures))
+        quotas[scenes] = _BACKGROUNDS_SHARE * limit / len(scenes)
+        seeds = random.integers(2**63, size=len(pictures))
+        jobs = list(zip(pictures, quotas, shares, seeds, strict=True))
+        return run_all(lambda job: self._read(*job, n_planes), jobs, n_threads)
 
     def _read(
-        self, picture: Picture, quota: float, seed: int, n_planes: int, share: float
+        self, picture: Picture, quota: float, share: float, seed: int, n_planes: int
     ) -> _Loaded:
         """`quota` is the most pixels to keep as background; `share`, of the objects to keep."""
-        if not quota and picture.boxes is not None and not len(picture.boxes):
+        if not quota and picture.boxes is not None and not (share and len(picture.boxes)):
             return _Loaded([], None, False)
         planes = image_planes(picture.image, n_planes, self.channel_order)
         size, random = np.array(planes.shape[:0:-1]), np.random.default_rng(seed)
