@@ -6,7 +6,7 @@ from typer import Argument, Option
 
 import fernwood as fw
 
-from . import options, scanning
+from . import boxes, options, scanning
 from .terminal import show, tell
 
 
@@ -27,6 +27,7 @@ def evaluate(
     date_order: options.DateOrder = None,
     images: options.BoxesImages = None,
     label: options.BoxesLabel = None,
+    split: boxes.TestSplit = None,
     min_overlap: Annotated[
         float | None,
         Option(metavar="SHARE", help="Intersection over union for a match; by default, 0.5."),
@@ -59,7 +60,7 @@ def evaluate(
     if options.kind_of(loaded) == "segmenter":
         kind = f"{model} is a pixel forest"
         _refuse(kind, target=target, separator=separator, decimal=decimal, date_order=date_order)
-        _refuse(kind, images=images, label=label, curve=curve, **settings)
+        _refuse(kind, images=images, label=label, split=split, curve=curve, **settings)
         if labels is None and not data.is_dir():
             raise ValueError(f"{kind}; give the images and then their labels.")
         report = fw.evaluate(loaded, data, labels or data, verbose=sys.stderr.isatty())
@@ -68,11 +69,12 @@ def evaluate(
     elif options.kind_of(loaded) == "detector":
         kind = f"{model} is a detector"
         _refuse(kind, target=target, separator=separator, decimal=decimal, date_order=date_order)
-        report = _on_boxes(loaded, data, images, label, curve, settings)
+        report = _on_boxes(loaded, data, images, label, split, curve, settings)
     else:
         from . import tables
 
-        _refuse(f"{model} is not a detector", images=images, label=label, curve=curve, **settings)
+        kind = f"{model} is not a detector"
+        _refuse(kind, images=images, label=label, split=split, curve=curve, **settings)
         with tables.reading(data, separator, decimal, date_order) as sheet:
             X, y = tables.labelled_rows_for(loaded, sheet, target)
         report = fw.evaluate(loaded, X, y)
@@ -90,6 +92,7 @@ def _on_boxes(
     data: Path,
     images: Path | None,
     label: str | None,
+    split: str | None,
     curve: Path | None,
     settings: dict[str, Any],
 ) -> dict[str, Any]:
@@ -98,10 +101,12 @@ def _on_boxes(
     from .._io.csv_writer import write_rows
     from .._report.detection import evaluate_detector
 
-    scenes = read_annotations(data, images=images, label=label)
+    with boxes.errors_in_flags():
+        scenes = read_annotations(data, images=images, label=label, split=split)
     if curve:
         options.check_output(curve, *(scene.path for scene in scenes), flag="--curve")
-    _mention_unnamed({scene.path for scene in scenes}, data)
+    if not scenes.split:  # or else the images beside its own are those of the other splits
+        _mention_unnamed({scene.path for scene in scenes}, data)
     report = evaluate_detector(detector, scenes, verbose=sys.stderr.isatty(), **settings)
     if curve:
         points = report["curve"]
