@@ -99,6 +99,9 @@ def _describe_detector(model: Detector) -> Report:
         ["Threshold", f"{model.threshold_:.4g}"],
     ]
     if training:
+        if split := training.get("split"):
+            held_out = ", with val held out" if training.get("held_out_split") else ""
+            rows.append(["Split", f"{split}{held_out}"])
         rows.append(["Why it ended", ENDINGS.get(training["stop_reason"], training["stop_reason"])])
         if (rate := training["hit_rate"]) is not None:
             rows.append(["Held-out objects", f"{rate:.1%} of {training['n_held_out']:,} found"])
