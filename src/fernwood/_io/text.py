@@ -15,7 +15,12 @@ def decode(data: bytes, encoding: str | None = None) -> str:
     # The library scores how much a sample looks like prose, and so misjudges tables: it took
     # "12€" in UTF-8 for Windows-1252. With a sample of one byte, the first valid encoding wins.
     best = from_bytes(
-        data, steps=1, chunk_size=1, cp_isolation=_ENCODINGS, preemptive_behaviour=False
+        data,
+        steps=1,
+        chunk_size=1,
+        threshold=100,
+        cp_isolation=_ENCODINGS,
+        preemptive_behaviour=False,
     ).best()
     if best is None:
         raise UnicodeError("it is not UTF-8, UTF-16 or Windows-1252 text")
