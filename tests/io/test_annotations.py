@@ -3,6 +3,8 @@ import struct
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from fakes import picture
 from PIL import Image
@@ -48,6 +50,17 @@ def boxes(path, **options):
 )
 def test_lists_and_tables(text):
     assert boxes(saved("set/boxes.txt", text)) == BOXES
+
+
+def test_accents_stored_apart_from_their_letters():
+    write_image("set/images/cafe\u0301.png", picture())
+    assert len(boxes(saved("set/a.txt", "caf\xe9.png 1 1 2 3 4"))) == 1
+
+
+def test_a_parquet_table_with_nested_columns():
+    columns = {"file": ["b.png"], "x": [1], "y": [2], "w": [3], "h": [4], "outline": [[1, 2]]}
+    pq.write_table(pa.table(columns | {"meta": [{"camera": "left"}]}), "set/a.parquet")
+    assert boxes("set/a.parquet") == {"b.png": [[1, 2, 3, 4]]}
 
 
 def test_corners_are_inclusive():

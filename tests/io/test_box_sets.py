@@ -183,6 +183,8 @@ def test_voc_image_sets():
     assert names_of(read_objects(lists / "trainval.txt")) == "abcde"
     assert names_of(read_annotations(lists / "train_val.txt")) == "de"
     (lists / "train.txt").unlink()
+    save(lists / "test.txt", "JPEGImages\\f.jpg")
+    Path("set/VOC2007/Annotations").rename("set/VOC2007/xmls")
     check_splits()
     save(lists / "test.txt", "f\ngone")
     with pytest.raises(ValueError, match=r"test\.txt, line 2: 'gone\.xml' is not in"):
@@ -211,6 +213,20 @@ def test_a_val_split_that_is_the_train_split():
         assert read_annotations("set").split == "val"
 
 
+def test_a_val_split_that_is_absent():
+    yolo()
+    save("set/data.yaml", "train: images/train\nval: images/vall")
+    with pytest.warns(UserWarning, match="vall, has no images with boxes"):
+        assert not read_objects("set").held_out
+
+
+def test_a_split_s_folder_is_not_split_again():
+    for name in ("train_1", "test_1"):
+        save(f"valid/{name}.png")
+        save(f"valid/{name}.xml", VOC)
+    assert len(read_annotations("valid")) == 2
+
+
 def test_a_second_class_in_val_is_not_merged():
     yolo()
     save("set/labels/val/d.txt", ROW + "1 .5 .5 1 1")
@@ -232,7 +248,7 @@ def test_a_folder_of_trains_is_no_split():
         ("a.txt", "0 25 25 30 10", {}, "divide it by the image's size."),
         ("a.txt", ROW + "1 .5 .5 1 1", {}, "choose with label= among '0', '1'."),
         ("a.txt", ROW, {"split": "val"}, "has no splits; leave out split=."),
-        ("a.txt", ROW, {"split": "dev"}, "one of train, val, test and all, not 'dev'."),
+        ("a.txt", ROW, {"split": "fold"}, "one of train, val, test and all, not 'fold'."),
         ("gone.txt", ROW, {}, "or give image_folder= the images' folder."),
         ("a.xml", "<annotation>", {}, "export it again."),
         ("boxes.csv", table("a"), {}, "or move boxes.csv away."),

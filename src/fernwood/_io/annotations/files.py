@@ -1,6 +1,7 @@
 """Reading an annotation file, and finding the images that it names."""
 
 import json
+import unicodedata
 from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path, PureWindowsPath
 from typing import Any
@@ -143,5 +144,9 @@ def exists(path: Path) -> bool:
 
 
 def _first_file(start: Path, suffixes: Iterable[str]) -> Path | None:
-    paths = (Path(f"{start}{suffix}") for suffix in suffixes)
+    # macOS writes an accent apart from its letter, in a file's name or in the text that names it.
+    forms = dict.fromkeys(
+        [start.name, *(unicodedata.normalize(one, start.name) for one in ("NFC", "NFD"))]
+    )
+    paths = (start.parent / f"{name}{suffix}" for name in forms for suffix in suffixes)
     return next((path for path in paths if exists(path) and path.is_file()), None)

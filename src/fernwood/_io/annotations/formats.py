@@ -12,7 +12,7 @@ from .lists import read_box_list
 from .marks import Mark
 from .voc import read_voc
 
-TABLE_SUFFIXES = (".csv", ".tsv", ".gz", ".parquet", ".xlsx")
+TABLE_SUFFIXES = (".csv", ".tsv", ".gz", ".parquet", ".xlsx", ".xls", ".ods")
 _XML_READERS = {"annotation": read_voc, "annotations": read_cvat}
 _HEADER = re.compile(r"[,;\t|].*[^\W\d_]\d?\"?$")  # several cells, the last of them a word
 

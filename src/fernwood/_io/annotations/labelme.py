@@ -32,7 +32,7 @@ def read_labelme(content: Any, path: Path, images: Path | None) -> Iterator[Mark
 
 def _shape(shape: Any, mark: Mark) -> tuple[Mark, Any]:
     """Its bounding box, and its group."""
-    kind, label = shape.get("shape_type") or "polygon", str(shape["label"])
+    kind, label = shape.get("shape_type") or "polygon", str(shape["label"]).strip()
     mark = mark._replace(is_ignored=True) if label == "__ignore__" else mark._replace(label=label)
     if kind in _WITHOUT_AREA:
         return mark, None

@@ -13,6 +13,7 @@ from .splits import Split, Splits, are_splits, by_split, split_named, splits_of,
 from .voc import files_of_image_set, root_of_image_set
 
 _IMAGE_SETS = ("train", "val", "valid", "validation", "test", "trainval")
+_TABLES = set(TABLE_SUFFIXES) - {".gz"}  # in a folder, train.tar.gz is likelier than a table
 
 
 def splits_in(path: Path, images: Path | None) -> Splits:
@@ -36,7 +37,7 @@ def splits_in(path: Path, images: Path | None) -> Splits:
 
 
 def _of_folder(folder: Path, images: Path | None) -> Splits:
-    files = files_in(folder, {".xml", ".json", ".txt", *TABLE_SUFFIXES})
+    files = files_in(folder, {".xml", ".json", ".txt", *_TABLES})
     xml_files = _with_suffix(files, ".xml")
     has_xml = _has_boxes(xml_files)
     if not images and (not has_xml or yolo.has_labels(_with_suffix(files, ".txt"))):
@@ -56,7 +57,7 @@ def _of_folder(folder: Path, images: Path | None) -> Splits:
     if _has_boxes(json_files := _with_suffix(files, ".json")):
         return _of_files(json_files, folder, images)
     # A table of no split may hold a detector's results, so it is read only when it is asked for.
-    if groups := _grouped(_with_suffix(files, *TABLE_SUFFIXES), folder):
+    if groups := _grouped(_with_suffix(files, *_TABLES), folder):
         return _splits_of_groups(groups, folder, images)
     beside = counterpart(folder, IMAGE_FOLDERS, "Annotations")
     return _of_folder(beside, images) if beside and beside.is_dir() else {}
@@ -100,6 +101,8 @@ def _grouped(files: list[Path], folder: Path) -> dict[str | None, list[Path]]:
     """By the names of their folders, or else by their own. Empty if neither tell splits."""
     if are_splits(groups := by_split(files, folder)):
         return groups
+    if split_named(folder.absolute().name):  # its files may be named for an earlier division
+        return {}
     groups = {}
     for file in files:
         groups.setdefault(split_named(file.stem), []).append(file)

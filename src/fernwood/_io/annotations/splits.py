@@ -1,6 +1,7 @@
 """A data set's train, val and test splits: telling them by name, and choosing among them."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -10,8 +11,8 @@ from .marks import Mark
 
 _WORDS = {
     **dict.fromkeys(["train", "training"], "train"),
-    **dict.fromkeys(["val", "valid", "validate", "validation"], "val"),
-    **dict.fromkeys(["test", "testing"], "test"),
+    **dict.fromkeys(["val", "valid", "validate", "validation", "dev", "eval"], "val"),
+    **dict.fromkeys(["test", "testing", "holdout"], "test"),
 }
 _WORD = re.compile(rf"(?<![a-z])({'|'.join(_WORDS)})(?:set)?(?![a-z])\d*", re.IGNORECASE | re.ASCII)
 
@@ -28,7 +29,7 @@ Splits = Mapping[str | None, Split]  # the one key of a set without splits is No
 
 def split_named(name: str) -> str | None:
     """The split that `Validation`, `val2017` or `instances_val` stands for."""
-    found = {_WORDS[word.lower()] for word in _WORD.findall(name)}
+    found = {_WORDS[word.lower()] for word in _WORD.findall(unicodedata.normalize("NFKC", name))}
     return found.pop() if len(found) == 1 else None
 
 
@@ -54,8 +55,8 @@ def are_splits(names: Iterable[str | None]) -> bool:
 def splits_of(marks: Iterable[Mark], source: Path) -> Splits:
     """Those that the marks themselves name, as in a table's column, or else none."""
     marks = list(marks)
-    if not are_splits(mark.split for mark in marks):
-        return {None: Split(str(source), marks.copy)}
+    if not are_splits(names := {mark.split for mark in marks}):
+        return {names.pop() if len(names) == 1 else None: Split(str(source), marks.copy)}
     groups: dict[str | None, list[Mark]] = {}
     for mark in marks:
         groups.setdefault(mark.split, []).append(mark)
@@ -72,15 +73,16 @@ def chosen(
     splits: Splits, source: Path, wanted: str | None, is_training: bool
 ) -> tuple[str | None, list[Mark]]:
     """The name and the marks of the split to use."""
+    names: list[str | None]
     if wanted is not None:
-        name = str(wanted).lower()
-        if name == "all":
-            return None if None in splits else name, _pooled(splits)
-        if name not in _WORDS:
+        word = str(wanted).lower()
+        if word == "all":
+            return (None, list(splits[None].read())) if None in splits else (word, _pooled(splits))
+        if word not in _WORDS:
             raise ValueError(f"Give split= one of train, val, test and all, not {wanted!r}.")
-        names = [_WORDS[name]]
+        names = [_WORDS[word]]
     elif len(splits) == 1:
-        names = [*splits]  # type: ignore[list-item]
+        names = [*splits]
     else:
         names = ["train"] if is_training else ["test", "val"]
     if None in splits:
@@ -108,6 +110,10 @@ def held_out_marks(splits: Splits, training: list[Mark]) -> list[Mark]:
         return []
     learned = {image.resolve() for image in {mark.image for mark in training}}
     marks = list(splits["val"].read())
+    if not _has_boxes(marks):
+        place = splits["val"].place
+        warn(f"The val split, {place}, has no images with boxes, so a share of train is held out.")
+        return []
     shared = {image for image in {mark.image for mark in marks} if image.resolve() in learned}
     if shared:
         warn(f"{len(shared):,} image(s) of the val split are in train too, and are not held out.")
@@ -127,7 +133,7 @@ def _pooled(splits: Splits) -> list[Mark]:
     return pooled
 
 
-def _warn_of_choice(splits: Splits, name: str, preferred: str) -> None:
+def _warn_of_choice(splits: Splits, name: str | None, preferred: str | None) -> None:
     if name != preferred:
         place = splits[preferred].place
         warn(f"The {preferred} split, {place}, has no images with boxes, so {name} is used.")

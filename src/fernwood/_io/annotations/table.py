@@ -32,7 +32,10 @@ _OF_OTHERS = re.compile(
     r"time|conf|score|prob|occlu|truncat|pose|split|(\b|_)(uu)?id$",
     re.IGNORECASE,
 )
-_NOT_A_WORD = re.compile(r"[-+\d\s.,:/%eTZ]*\d[%Z]?|true|false|yes|no|nan?|n/a|", re.IGNORECASE)
+# Numbers and dates, answers, gaps, and lists or records.
+_NOT_A_WORD = re.compile(
+    r"[-+]?[.\d][-+\d\s.,:/%eTZ]*|true|false|yes|no|nan?|n/a|[\[{(].*", re.IGNORECASE
+)
 
 
 def read_table(path: Path, images: Path | None) -> Iterator[Mark]:

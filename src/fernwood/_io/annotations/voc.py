@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from xml.etree.ElementTree import Element
 
 from .files import exists, image_of, is_image_name, read_lines, subfolder
@@ -33,7 +33,8 @@ def root_of_image_set(path: Path) -> Path | None:
 def files_of_image_set(path: Path) -> list[Path]:
     """The XML files that it lists. None are there for a test set whose labels are withheld."""
     root = root_of_image_set(path) or path.parent
-    folder = subfolder(root, "Annotations") or root / "Annotations"
+    others = (file.parent for file in root.glob("[!.]*/*.xml"))
+    folder = subfolder(root, "Annotations") or next(others, root)
     files = {_xml_file(folder, line): place for place, line in read_lines(path)}
     missing = [file for file in files if not exists(file)]
     if 0 < len(missing) < len(files):
@@ -47,7 +48,7 @@ def files_of_image_set(path: Path) -> list[Path]:
 def _xml_file(folder: Path, line: str) -> Path:
     """A class's list has -1, 0 or 1 after each name, for whether the image shows that class."""
     names = [line, re.sub(r"\s+(-1|0|1)$", "", line[:1000])]
-    names += [line.rpartition(".")[0]] if is_image_name(line) else []
+    names += [PureWindowsPath(line).stem] if is_image_name(line) else []
     files = [folder / f"{name}{suffix}" for suffix in (".xml", ".XML") for name in names]
     return next(filter(exists, files), files[0])
 

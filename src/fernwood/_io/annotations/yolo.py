@@ -14,6 +14,7 @@ from .files import (
     ImageFinder,
     counterpart,
     exists,
+    image_folders,
     is_image_name,
     read_lines,
     read_text,
@@ -95,7 +96,8 @@ def _split_at(places: list[Path], about: DataYaml | None) -> Split:
 
 def _listed_pairs(path: Path, images: Path | None) -> Pairs:
     # Darknet's names start at its own folder, above the data set's.
-    finder = ImageFinder(images, [path.parent], is_moved=True)
+    usual = [path.parent, *image_folders(path.parent), path.parent / ".."]
+    finder = ImageFinder(images, usual, is_moved=True)
     paths = [finder.find(line, place) for place, line in read_lines(path)]
     return {image: _label_file(image, image) for image in paths}
 
