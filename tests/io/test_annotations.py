@@ -87,6 +87,7 @@ def test_moved_images():
         ("a.csv", "file,x,y,w,h\nb.png,1,2,,4", "lacks a number"),
         ("a.csv", "file,x,y,w,h\nb.png,.1,.2,.3,.4", "in pixels"),
         ("a.csv", "file,cx,cy,w,h\nb.png,1,2,3,4", "needs the columns"),
+        ("a.csv", "file;x;y;w;h\nb.png;1.250;2;3;4", "separator; save the table with commas"),
         ("a.json", "[1]", "not COCO"),
         ("a.json", '{"images": [', "not valid JSON"),
         ("a.xml", "<annotation>", "not valid XML"),

@@ -146,4 +146,8 @@ def _pairs(sheet: Sheet, headers: list[str | None]) -> np.ndarray:
 
 
 def _numbers(sheet: Sheet, header: str | None) -> np.ndarray:
-    return np.asarray(sheet.column(header, "number")) if header else np.zeros(sheet.n_rows)
+    try:
+        return np.asarray(sheet.column(header, "number")) if header else np.zeros(sheet.n_rows)
+    except ValueError as error:  # there is no option here to say what the mark in 1.250 is
+        remedy = "; save the table with commas between its cells, and numbers such as 1250.5."
+        raise ValueError(re.sub("(?<=thousands separator).*", remedy, str(error))) from None
