@@ -20,7 +20,7 @@ test: .venv/.dev
 
 # make bench DATA=folder; docs/benchmarks.md describes the folder.
 bench: .venv/.bench
-	for name in forests resources other_models options clusters boosting; do \
+	for name in forests defaults resources other_models options clusters boosting; do \
 		$(BIN)/python benchmarks/$$name.py "$(DATA)/tables" || exit; done
 	$(BIN)/python benchmarks/large_tables.py
 	$(BIN)/python benchmarks/ransac.py "$(DATA)/matches"

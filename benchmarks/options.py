@@ -1,4 +1,4 @@
-"""Forests with other criteria, constraints and sparse input beside scikit-learn; and intervals."""
+"""Forests with other criteria, constraints and sparse input beside scikit-learn."""
 
 import argparse
 from pathlib import Path
@@ -46,14 +46,3 @@ if __name__ == "__main__":
     compare("`monotonic_cst`", houses, monotonic_cst=(np.arange(9) == 7).astype(int))
     compare("Sparse word counts", word_counts())
     compare("The same, `max_features=100`", word_counts(), max_features=100)
-
-    print("\n### Intervals on california_housing\n")
-    print("| Asked for, % | Covered, % | Median width | Predict, ms |\n|---:|---:|---:|---:|")
-    forest = fw.RandomForestRegressor(quantiles=True, n_jobs=THREADS, random_state=0)
-    forest.fit(*houses[:2]).predict_interval(houses.X_test)
-    for coverage in (0.5, 0.8, 0.9, 0.95):
-        low, high = forest.predict_interval(houses.X_test, coverage).T
-        covered = np.mean((low <= houses.y_test) & (houses.y_test <= high))
-        time = seconds(forest.predict_interval, houses.X_test, coverage)
-        width = np.median(high - low)
-        print(f"| {100 * coverage:.0f} | {100 * covered:.1f} | {width:,.0f} | {1e3 * time:.0f} |")

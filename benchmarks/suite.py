@@ -52,10 +52,7 @@ class Table(NamedTuple):
 def suite(folder: Path) -> list[Table]:
     tables = []
     for entry in json.loads((folder / "suite" / "tables.json").read_text()):
-        if (
-            entry["task"] in ("binary", "multiclass", "regression")
-            and entry["name"] != "car_claims"
-        ):
+        if entry["task"] in ("binary", "multiclass", "regression"):
             frame = _read(folder / "suite" / f"{entry['name']}.csv.gz", entry["categorical"])
             y = frame.pop(entry["target"]).to_numpy()
             tables.append(Table(entry["name"], frame, y, entry["task"]))
@@ -63,10 +60,11 @@ def suite(folder: Path) -> list[Table]:
 
 
 def diabetes130(folder: Path) -> Table:
-    """Whether a patient is readmitted within 30 days. Patients do not span the split."""
+    """Whether a patient is readmitted within 30 days. Patients are shuffled, not rows."""
     ids = ["admission_type_id", "discharge_disposition_id", "admission_source_id"]
     frame = _read(next((folder / "diabetes130").glob("*.csv.gz")), ids)
-    frame = frame.iloc[np.argsort(pd.factorize(frame["patient_nbr"])[0], kind="stable")[::-1]]
+    patients = frame["patient_nbr"].drop_duplicates().sort_values().sample(frac=1, random_state=0)
+    frame = frame.set_index("patient_nbr").loc[patients].reset_index()
     y = (frame.pop("readmitted") == "<30").to_numpy()
     return Table("diabetes130", frame.drop(columns=["encounter_id", "patient_nbr"]), y, "binary")
 
