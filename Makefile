@@ -23,6 +23,7 @@ bench: .venv/.bench
 	for name in forests defaults resources other_models options clusters boosting; do \
 		$(BIN)/python benchmarks/$$name.py "$(DATA)/tables" || exit; done
 	$(BIN)/python benchmarks/large_tables.py
+	$(BIN)/python benchmarks/wide_tables.py
 	$(BIN)/python benchmarks/ransac.py "$(DATA)/matches"
 	for name in keypoints detection detector_training pixel_forests hough large_images; do \
 		$(BIN)/python benchmarks/$$name.py "$(DATA)" || exit; done

@@ -47,7 +47,8 @@ def train(
     as_json: options.AsJson = False,
 ) -> None:
     """Train a model on a table and save it."""
-    from .._report.text import Report, counted
+    from .._report.importances import leading_columns
+    from .._report.text import Report, counted, shown
     from ..tabular._model import learned_by
     from . import tables
     from .cluster import train_on_cluster
@@ -87,6 +88,9 @@ def train(
             labelled = tables.labelled_rows_for(estimator, opened, None)
         facts["test"] = fw.evaluate(estimator, *labelled)
         texts.append(f"On {test}:\n{facts['test']}")
+    facts["leading_columns"] = leading_columns(estimator, labelled)
+    if facts["leading_columns"]:
+        texts.append(f"Most important: {', '.join(map(shown, facts['leading_columns']))}")
     if texts or as_json:
         show(Report(facts, "\n\n".join(texts)), as_json)
     if report and trained.rows:

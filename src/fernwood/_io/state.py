@@ -6,7 +6,7 @@ A state holds only plain values and arrays, so it outlives any change to Fernwoo
 import inspect
 from typing import Any
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 def check_version(version: Any) -> None:

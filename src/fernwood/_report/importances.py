@@ -24,6 +24,7 @@ from .table_scores import predictions_of
 _MOST_COLUMNS = 200  # each costs a prediction
 _MOST_ROWS, _FEWEST_ROWS, _ROWS_IN_ALL = 10_000, 1000, 200_000
 _SIGNIFICANCE = 0.05
+_N_LEADING = 5
 
 
 class Importances(NamedTuple):
@@ -43,6 +44,19 @@ def best_importances(model: Any, tested: Rows | None = None) -> Importances | No
     if known is None:
         return None
     return Importances(known, "significant splits" if known is significant else "training")
+
+
+def leading_columns(model: Any, test: tuple[Any, Any] | None) -> list[str]:
+    """The names of the few that matter most by permutation; none without rows to tell."""
+    if test is None and not hasattr(model, "oob_importances_"):
+        return []
+    with warnings.catch_warnings():
+        ignore_unseen_levels()
+        found = best_importances(model, test and Rows.of(model, *test))
+    if found is None or found.measure not in ("test", "out-of-bag"):
+        return []
+    order = np.argsort(-found.values, kind="stable")[:_N_LEADING]
+    return [learned_by(model).schema.labels[one] for one in order if found.values[one] > 0]
 
 
 def significant_importances(model: Any) -> np.ndarray | None:
