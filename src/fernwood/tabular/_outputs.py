@@ -98,7 +98,10 @@ def target_matrix(y: Any, n_rows: int, is_classifier: bool) -> np.ndarray:
         cells = np.array(y, object)  # beside text, NumPy would turn NaN and numbers into text too
         y = y if all(isinstance(cell, str) for cell in cells.flat) else cells
     values = check_array(
-        y, dtype=None if is_classifier else np.float64, ensure_2d=False, input_name="y"
+        y if is_classifier else _with_nan_for_na(y),
+        dtype=None if is_classifier else np.float64,
+        ensure_2d=False,
+        input_name="y",
     )
     if values.dtype == object and any(map(is_missing, set(values.ravel().tolist()))):
         raise ValueError("y has missing values; leave those rows out.")
@@ -113,7 +116,10 @@ def row_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
     if isinstance(sample_weight, int | float | np.number):
         sample_weight = np.full(n_rows, sample_weight)
     weights = check_array(
-        sample_weight, dtype=np.float64, ensure_2d=False, input_name="sample_weight"
+        _with_nan_for_na(sample_weight),
+        dtype=np.float64,
+        ensure_2d=False,
+        input_name="sample_weight",
     )
     if weights.shape != (n_rows,):
         raise ValueError(f"sample_weight has shape {weights.shape}, but X has {n_rows} rows.")
@@ -143,6 +149,16 @@ def balancing_factors(labels: np.ndarray, weights: np.ndarray) -> np.ndarray:
         even = totals.sum() / max(np.count_nonzero(totals), 1)
         factors *= np.divide(even, totals, out=np.zeros_like(totals), where=totals > 0)[of_output]
     return factors
+
+
+def _with_nan_for_na(numbers: Any) -> Any:
+    """Among objects, pandas' NA would give a TypeError that names no argument."""
+    is_plain = isinstance(numbers, list | tuple) or str(getattr(numbers, "dtype", "")) == "object"
+    if not is_plain or (cells := np.asarray(numbers)).dtype != object:
+        return numbers
+    return np.frompyfunc(lambda cell: np.nan if type(cell).__name__ == "NAType" else cell, 1, 1)(
+        cells
+    )
 
 
 def _number_classes(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
