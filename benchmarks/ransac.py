@@ -18,6 +18,7 @@ import fernwood as fw
 
 CONFIDENCE, MAX_TRIALS, WORST_ERROR = 0.999, 10_000, 10.0
 THRESHOLDS = {"homography": 3.0, "fundamental": 1.0}
+ESTIMATED = "Fernwood, no threshold"
 SETS = {"homogr": "homography", "kusvod2": "fundamental"}
 
 Pair = tuple[np.ndarray, np.ndarray]  # matches and validation points, each (n, 4)
@@ -28,6 +29,10 @@ def with_fernwood(kind: str, src: np.ndarray, dst: np.ndarray, seed: int) -> np.
     limits = {"confidence": CONFIDENCE, "max_trials": MAX_TRIALS}
     find = getattr(fw.ransac, kind)
     return find(src, dst, threshold=THRESHOLDS[kind], random_state=seed, **limits).model
+
+
+def with_no_threshold(kind: str, src: np.ndarray, dst: np.ndarray, seed: int) -> np.ndarray | None:
+    return getattr(fw.ransac, kind)(src, dst, random_state=seed).model
 
 
 def with_opencv(kind: str, src: np.ndarray, dst: np.ndarray, seed: int) -> np.ndarray | None:
@@ -42,7 +47,12 @@ def with_poselib(kind: str, src: np.ndarray, dst: np.ndarray, seed: int) -> np.n
     return getattr(poselib, f"estimate_{kind}")(src, dst, options | {limit: THRESHOLDS[kind]})[0]
 
 
-LIBRARIES = {"Fernwood": with_fernwood, "cv2.USAC_MAGSAC": with_opencv, "PoseLib": with_poselib}
+LIBRARIES = {
+    "Fernwood": with_fernwood,
+    ESTIMATED: with_no_threshold,
+    "cv2.USAC_MAGSAC": with_opencv,
+    "PoseLib": with_poselib,
+}
 
 
 def error_of(kind: str, matrix: np.ndarray | None, validation: np.ndarray) -> float:
@@ -97,6 +107,8 @@ def print_geometry(folder: Path) -> list[Target]:
         for library, runs in compare(kind, pairs, range(30), LIBRARIES).items():
             errors[library], seconds[library] = np.mean(runs, axis=0)
             print(f"| {name} | {library} | {errors[library]:.3f} | {1e3 * seconds[library]:.3f} |")
+        loss = errors.pop(ESTIMATED) / errors["Fernwood"]
+        targets.append((f"{name}: error without a threshold over that with", "at most 1", loss))
         error = errors.pop("Fernwood") / min(errors.values())
         share = seconds["Fernwood"] / seconds["cv2.USAC_MAGSAC"]
         targets.append((f"{name}: error over the better peer's", "at most 1.03", error))

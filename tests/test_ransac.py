@@ -245,7 +245,7 @@ def arc():
 
 @pytest.mark.parametrize("model", [Parabola(), RefinedParabola()], ids=["solved", "refined"])
 def test_a_model_of_the_users(model, arc):
-    solution, inliers, n_trials = ransac.fit(model, arc, random_state=0)
+    solution, inliers, n_trials = ransac.fit(model, arc, threshold=1, random_state=0)
     best = np.polyfit(*np.delete(arc, np.s_[::3], axis=1), 2)
     assert solution == pytest.approx(best, abs=0.03 if hasattr(model, "refine") else 0.4)
     assert inliers.tolist() == (abs(model.residuals(solution, arc)) <= 1).tolist()

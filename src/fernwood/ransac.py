@@ -2,14 +2,15 @@
 
 Every function takes these keywords:
 
-threshold : the largest residual of an inlier, in the units of the points.
+threshold : the largest residual of an inlier, in the units of the points. Without one, it is
+    estimated from the noise of the inliers, and the result's `threshold` tells it.
 quality : one number a point, higher for a likelier inlier. The best are tried first.
 confidence, max_trials : stop when a sample of inliers alone has been drawn with this probability,
     or after this many samples.
 scoring : "magsac" (MAGSAC++), or "truncated" for the squared error cut off at the threshold.
 random_state : a seed, a RandomState, or None.
 
->>> found = line([(0, 1), (1, 2), (2, 3), (3, 4), (2, 9)], threshold=0.1, random_state=0)
+>>> found = line([(0, 1), (1, 2), (2, 3), (3, 4), (2, 9)], random_state=0)
 >>> found.inliers.tolist()
 [True, True, True, True, False]
 """
@@ -22,8 +23,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ._engine.arrays import require
-from ._engine.ransac.epipolar import Epipolar, look_off_the_plane
+from ._engine.ransac.epipolar import Epipolar
+from ._engine.ransac.geometry import N_RESTARTS, find_model
 from ._engine.ransac.least_squares import new_system
+from ._engine.ransac.noise import complete_without_threshold, residuals_of_own
 from ._engine.ransac.plain import Plain
 from ._engine.ransac.points import Points, arrange
 from ._engine.ransac.results import restore_matrix
@@ -32,14 +35,13 @@ from ._engine.ransac.scoring import CURVES
 from ._engine.ransac.seven_points import WORK_SHAPE
 from ._engine.ransac.shapes import Circle, Flat
 from ._engine.ransac.transforms import Transform
-from ._parameters import RULES, Rule, number, one_of, whole
+from ._parameters import NONE, RULES, Rule, number, one_of, whole
 from ._runtime.streams import new_stream, seed_of
 
 __all__ = ["Result", "affine", "circle", "fit", "fundamental", "homography", "line", "plane"]
 
-_N_RESTARTS = 10
 _RULES = {
-    "threshold": Rule(number(math.ulp(0)).accepts, "a number above 0"),
+    "threshold": Rule(number(math.ulp(0)).accepts, "a number above 0") | NONE,
     "quality": Rule(lambda value: True, "one number a point"),
     "confidence": number(0, 1),
     "max_trials": whole(1, 10**18),
@@ -48,15 +50,28 @@ _RULES = {
 }
 
 
-class Result(NamedTuple):
-    """`inliers` marks the points within the threshold of `model`.
-
-    When nothing fits, `model` is None and the result is false.
-    """
-
+class _Fields(NamedTuple):
     model: Any
     inliers: np.ndarray
     n_trials: int
+
+
+class Result(_Fields):
+    """A model and its inliers. It unpacks as `model, inliers, n_trials`.
+
+    Attributes
+    ----------
+    model : ndarray, object or None
+        None when nothing fits; the result is then false.
+    inliers : ndarray of bool, shape (n,)
+        The points within `threshold` of `model`.
+    n_trials : int
+        The number of samples drawn.
+    threshold : float
+        As given or as estimated; NaN without a model.
+    """
+
+    threshold: float = math.nan
 
     def __bool__(self) -> bool:
         return self.model is not None
@@ -70,53 +85,58 @@ class _Keywords(TypedDict, total=False):
     random_state: int | np.random.RandomState | None
 
 
-def line(points: ArrayLike, *, threshold: float = 1.0, **keywords: Unpack[_Keywords]) -> Result:
+def line(
+    points: ArrayLike, *, threshold: float | None = None, **keywords: Unpack[_Keywords]
+) -> Result:
     """`(a, b, c)` with `a x + b y + c = 0` and `a² + b² = 1`, from (n, 2) points."""
     return _flat(_Task(_table(points, "points", 2), 2, threshold, keywords))
 
 
-def plane(points: ArrayLike, *, threshold: float = 1.0, **keywords: Unpack[_Keywords]) -> Result:
+def plane(
+    points: ArrayLike, *, threshold: float | None = None, **keywords: Unpack[_Keywords]
+) -> Result:
     """`(a, b, c, d)` with `a x + b y + c z + d = 0` and a unit normal, from (n, 3) points."""
     return _flat(_Task(_table(points, "points", 3), 3, threshold, keywords))
 
 
-def circle(points: ArrayLike, *, threshold: float = 1.0, **keywords: Unpack[_Keywords]) -> Result:
+def circle(
+    points: ArrayLike, *, threshold: float | None = None, **keywords: Unpack[_Keywords]
+) -> Result:
     """`(cx, cy, r)`, from (n, 2) points."""
     task = _Task(_table(points, "points", 2), 3, threshold, keywords)
-    run = task.solve(Circle(task.points.columns, new_system(3, task.size)))
+    run = task.solve(Circle(task.points.columns, new_system(4, task.size)))
     model = run.model[:3] * task.points.scale
     model[:2] += task.points.centre
     return task.result(run, model)
 
 
 def affine(
-    src: ArrayLike, dst: ArrayLike, *, threshold: float = 3.0, **keywords: Unpack[_Keywords]
+    src: ArrayLike, dst: ArrayLike, *, threshold: float | None = None, **keywords: Unpack[_Keywords]
 ) -> Result:
     """The 3x3 matrix, its last row `0 0 1`, that takes (n, 2) points `src` to `dst`."""
     return _transform(_Task(_matches(src, dst), 3, threshold, keywords), 6)
 
 
 def homography(
-    src: ArrayLike, dst: ArrayLike, *, threshold: float = 3.0, **keywords: Unpack[_Keywords]
+    src: ArrayLike, dst: ArrayLike, *, threshold: float | None = None, **keywords: Unpack[_Keywords]
 ) -> Result:
     """The 3x3 matrix that takes (n, 2) points `src` to `dst`. Residuals are distances in `dst`."""
     return _transform(_Task(_matches(src, dst), 4, threshold, keywords), 9)
 
 
 def fundamental(
-    src: ArrayLike, dst: ArrayLike, *, threshold: float = 1.0, **keywords: Unpack[_Keywords]
+    src: ArrayLike, dst: ArrayLike, *, threshold: float | None = None, **keywords: Unpack[_Keywords]
 ) -> Result:
     """The 3x3 matrix of rank 2 and norm 1 with `dst' F src = 0`, by Sampson's distance."""
     task = _Task(_matches(src, dst), 7, threshold, keywords)
     system = new_system(8, task.size)
     run = task.solve(Epipolar(task.points.columns, system, np.empty(WORK_SHAPE), np.empty(9)))
-    if not run.has_model:
-        return task.result(run, None)
-    best = look_off_the_plane(run, _N_RESTARTS)
-    return task.matrix(best, maps=False)._replace(n_trials=run.n_trials)
+    return task.matrix(run, maps=False)
 
 
-def fit(model: Any, data: Any, *, threshold: float = 1.0, **keywords: Unpack[_Keywords]) -> Result:
+def fit(
+    model: Any, data: Any, *, threshold: float | None = None, **keywords: Unpack[_Keywords]
+) -> Result:
     """Fit a model of your own to `data`: an array with a row for each point, or a tuple of such.
 
     `model` has:
@@ -154,16 +174,22 @@ def fit(model: Any, data: Any, *, threshold: float = 1.0, **keywords: Unpack[_Ke
     problem = Plain(n_points, solve, lambda one: model.residuals(one, take(slice(None))), refine)
     pool = np.arange(n_points) if ranking is None else ranking
     run = Run(problem, int(model.sample_size), pool, options, is_ordered=ranking is not None)
-    if not run.complete(_N_RESTARTS).has_model:
+    if threshold is None:
+        complete_without_threshold(run, residuals_of_own(arrays), N_RESTARTS)
+    else:
+        run.complete(N_RESTARTS)
+    if not run.has_model:
         return Result(None, np.zeros(n_points, bool), run.n_trials)
-    return Result(run.model[0], run.inliers(), run.n_trials)
+    found = Result(run.model[0], run.inliers(), run.n_trials)
+    found.threshold = run.options.threshold
+    return found
 
 
 class _Task:
     """Checked input for a compiled problem."""
 
     def __init__(
-        self, table: np.ndarray, sample_size: int, threshold: float, keywords: _Keywords
+        self, table: np.ndarray, sample_size: int, threshold: float | None, keywords: _Keywords
     ) -> None:
         self.size, self._sample_size = len(table), sample_size
         options, self._ranking = _read(self.size, sample_size, threshold, keywords)
@@ -176,26 +202,29 @@ class _Task:
             row = np.isfinite(table).all(axis=1).argmin()
             raise ValueError(f"Point {row} has a coordinate that is NaN or infinite; leave it out.")
         self.points: Points = points
+        self._threshold = threshold
         self._options = Options(options.threshold / points.scale, *options[1:])
 
     def solve(self, problem: Any) -> Run:
-        is_ordered = self._ranking is not None
-        pool = self.points.places()[self._ranking] if is_ordered else np.arange(self.size)
-        run = Run(problem, self._sample_size, pool, self._options, is_ordered=is_ordered)
-        return run.complete(_N_RESTARTS)
+        points = self.points
+        ranking = None if self._ranking is None else points.places()[self._ranking]
+        offset = max(map(abs, points.centre.tolist())) / points.scale
+        return find_model(problem, self._sample_size, ranking, self._options, offset)
 
     def matrix(self, run: Run, maps: bool) -> Result:
         model = run.model.copy()
         restore_matrix(model, self.points.centre, self.points.scale, maps)
         return self.result(run, model.reshape(3, 3))
 
-    def result(self, run: Run, model: np.ndarray | None) -> Result:
+    def result(self, run: Run, model: np.ndarray) -> Result:
         # Lines and circles have two axes. Other models need more than a line in space, or in `dst`.
         n_axes = len(self.points.centre)
         axes = slice(2 if n_axes == 4 else 0, None)
-        if model is None or not run.has_model or (n_axes > 2 and run.lies_on_a_line(axes)):
+        if not run.has_model or (n_axes > 2 and run.lies_on_a_line(axes)):
             return Result(None, np.zeros(self.size, bool), run.n_trials)
-        return Result(model, run.inliers(self.points.order), run.n_trials)
+        found = Result(model, run.inliers(self.points.order), run.n_trials)
+        found.threshold = float(self._threshold or run.options.threshold * self.points.scale)
+        return found
 
 
 def _flat(task: _Task) -> Result:
@@ -228,7 +257,7 @@ def _matches(src: ArrayLike, dst: ArrayLike) -> np.ndarray:
 
 
 def _read(
-    n_points: int, sample_size: int, threshold: float, keywords: _Keywords
+    n_points: int, sample_size: int, threshold: float | None, keywords: _Keywords
 ) -> tuple[Options, np.ndarray | None]:
     """The options, and the points from best to worst if they have qualities."""
     for name, value in (("threshold", threshold), *keywords.items()):
@@ -239,7 +268,7 @@ def _read(
     if n_points < sample_size:
         raise ValueError(f"This model needs at least {sample_size} points, but got {n_points}.")
     options = Options(
-        float(threshold),
+        math.nan if threshold is None else float(threshold),
         CURVES[keywords.get("scoring", "magsac")],
         float(keywords.get("confidence", 0.999)),
         int(keywords.get("max_trials", 10_000)),
@@ -247,7 +276,10 @@ def _read(
     )
     if keywords.get("quality") is None:
         return options, None
-    quality = np.asarray(keywords["quality"], np.float64)
+    try:
+        quality = np.asarray(keywords["quality"], np.float64)
+    except TypeError:  # such as pandas' NA
+        quality = np.array(np.nan)
     if quality.shape != (n_points,) or np.isnan(quality).any():
         raise ValueError(f"quality must be {n_points} numbers, one a point, and none of them NaN.")
     return options, np.argsort(-quality, kind="stable")

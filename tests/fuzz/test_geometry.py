@@ -28,7 +28,7 @@ def test_a_model_is_finite_or_absent_and_a_seed_repeats_it():
         points, scale = awkward_points(random, COLUMNS[name])
         data = np.hsplit(points, 2) if COLUMNS[name] == 4 else [points]
         options = {
-            "threshold": scale * pick(random, [1e-9, 0.1, 1e9]),
+            "threshold": pick(random, [None, None, 1e-9 * scale, 0.1 * scale, 1e9 * scale]),
             "quality": pick(random, [None, random.integers(0, 3, len(points))]),
             "max_trials": pick(random, [1, 100]),
             "scoring": pick(random, ["magsac", "truncated"]),

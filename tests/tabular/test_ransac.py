@@ -108,6 +108,58 @@ def test_rows_with_a_rare_flag_are_no_outliers(threshold):
         assert not model.inlier_mask_[is_wrong].any()
 
 
+@both_paths
+@pytest.mark.parametrize(("step", "share_wrong"), [(1, 0), (0.25, 0), (1, 0.2)])
+def test_a_rounded_target_does_not_look_exact(path, step, share_wrong):
+    for seed in range(8):
+        random = np.random.default_rng(seed)
+        x = random.uniform(0, 20, 400)
+        y = step * np.round(20 + 0.08 * x + random.normal(0, 0.3, 400))
+        y += (random.random(400) < share_wrong) * random.uniform(8, 50, 400)
+        model = fitted(x[:, None], y, random_state=seed, **path)
+        assert model.estimator_.coef_ / step == pytest.approx([0.08], abs=0.02)
+
+
+def test_a_placeholder_beside_a_constant_is_no_rounding():
+    x = np.arange(100.0)
+    assert fitted(x[:, None], np.where(x < 80, 5, 99)).inlier_mask_.tolist() == (x < 80).tolist()
+
+
+@pytest.mark.parametrize("n_columns", [1, 3, 5])
+def test_ten_clean_rows_are_all_kept_and_a_wrong_one_is_not(n_columns):
+    n_whole = n_misled = 0
+    for seed in range(50):
+        random = np.random.default_rng(seed)
+        X = random.normal(size=(10, n_columns))
+        y = X.sum(axis=1) + random.normal(0, 0.1, 10)
+        n_whole += fitted(X, y, random_state=seed).inlier_mask_.all()
+        n_misled += fitted(X, y + 500 * np.eye(10)[0], random_state=seed).inlier_mask_[0]
+    assert n_whole >= 47 and n_misled <= 1
+
+
+def test_the_final_model_is_valid_too():
+    def is_gentle(model, X=None, y=None):
+        return abs(model.coef_[0]) <= 0.3
+
+    random = np.random.default_rng(0)
+    x = random.uniform(0, 10, 200)
+    y = 0.6 * x + random.normal(size=200)
+    for threshold in (None, 1.5):
+        model = fitted(x[:, None], y, is_model_valid=is_gentle, residual_threshold=threshold)
+        assert is_gentle(model.estimator_)
+
+
+@pytest.mark.parametrize("dtype", ["Int64", object])
+def test_pandas_na_is_named(dtype):
+    gappy, whole = pd.Series([1, 2, pd.NA, 4], dtype=dtype), pd.DataFrame({"a": range(4)})
+    with pytest.raises(ValueError, match=r"'a' has a missing value \(NaN\) in row 2"):
+        fitted(gappy.to_frame("a"), whole.a)
+    with pytest.raises(ValueError, match="y contains NaN"):
+        fitted(whole, gappy)
+    with pytest.raises(ValueError, match="sample_weight contains NaN"):
+        fitted(whole, whole.a, gappy)
+
+
 def test_losses_set_the_units_of_the_threshold():
     X, y, _ = table()
     expected = fitted(X, y, residual_threshold=0.25).inlier_mask_

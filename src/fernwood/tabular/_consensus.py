@@ -99,12 +99,13 @@ class EstimatorTask:
                 return []
             return [model]
 
-        self.problem = Plain(
-            len(rows.y),
-            solve,
-            lambda model: rows.residuals(model, loss),
-            lambda model, inliers, weights: rows.take(inliers).fitted(template),
-        )
+        def refit(model: Any, inliers: np.ndarray, weights: np.ndarray) -> Any:
+            some = rows.take(inliers)
+            model = some.fitted(template)
+            is_valid = is_model_valid is None or is_model_valid(model, some.X, some.y)
+            return model if is_valid else None
+
+        self.problem = Plain(len(rows.y), solve, lambda model: rows.residuals(model, loss), refit)
         self.weights, self.unit, self.skips = rows.weights, 1.0, Counter[str]()
 
     def inliers(self, run: Run) -> np.ndarray:

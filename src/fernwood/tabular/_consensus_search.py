@@ -4,19 +4,22 @@ import math
 from typing import Any
 
 import numpy as np
+from scipy.special import fdtrc
 
 from .._engine.ransac.rare_columns import mend_rare_columns
 from .._engine.ransac.runs import Options, Run
 from .._engine.ransac.scoring import CURVES
-from .._engine.ransac.thresholds import Spread
+from .._engine.ransac.thresholds import Spread, rounding_of
 from .._runtime.progress import progress
 from ._consensus import EstimatorTask, LinearTask, Rows
 
 _WORTH_NARROWING = 0.9
 _ROUNDING = 1e-13  # of a typical target
+_EXACT = 1e-6  # of a large target; a threshold below this may be that of an exact fit
 _N_TYPICAL = 64
 _ROWS_FOR_A_MEDIAN = 2000  # random rows that tell a good model from a bad one as well as all do
 _MOST_REFITS = 10
+_FEW_ROWS, _BY_CHANCE = 30, 0.02
 _SETTLED = 0.002  # a refit that moves no more than this share of the rows in or out is the last
 
 
@@ -38,6 +41,7 @@ class ConsensusSearch:
         self._refits_freely = is_linear and settings.is_model_valid is None
         sizes = np.sort(np.abs(rows.y[:: 1 + len(rows.y) // _N_TYPICAL]), axis=None)
         self._least = _ROUNDING * float(sizes[3 * len(sizes) // 4])
+        self._size = float(sizes[-1])
         self._is_given = settings.residual_threshold is not None
         self.threshold = self._from_loss(settings.residual_threshold) if self._is_given else np.inf
         self._options = Options(
@@ -92,13 +96,44 @@ class ConsensusSearch:
         run.review()
         for _ in range(_MOST_REFITS if self._refits_freely else 1):
             if not self._is_given:
-                self._change_threshold(self._spread().threshold())
+                self._estimate_threshold()
             before = run.inliers()
             run.review(refits=True)
             if isinstance(self._task, LinearTask) and mend_rare_columns(run, before):
                 continue
             if np.count_nonzero(before != run.inliers()) <= _SETTLED * len(before):
                 break
+        if self._refits_freely and not self._is_given and len(run.errors) <= _FEW_ROWS:
+            self._readmit_chance_outliers()
+
+    def _readmit_chance_outliers(self) -> None:
+        """Among few rows, some line up closely by chance, and the others then look like outliers.
+
+        An F test of the fit to all rows tells, corrected for the ways to choose those left out.
+        """
+        run, inliers, weights = self.run, self.run.inliers(), self.run.search.scorer.point_weights
+        n_in, n_out = int(inliers.sum()), int((~inliers).sum())
+        n_free = n_in - min(self._sample_size, self._rows.X.shape[1] + 1)
+        if not n_out or n_free < 1:
+            return
+        model, threshold = run.model.copy(), run.options.threshold
+        within = float(weights[inliers] @ run.errors[inliers])
+        run.change_threshold(np.inf)
+        run.review(refits=True)
+        added = float(weights @ run.errors) - within
+        ratio = added / n_out / (within / n_free) if within else np.inf
+        if fdtrc(n_out, n_free, ratio) * math.comb(len(inliers), n_out) > _BY_CHANCE:
+            self._change_threshold(max(self._spread().threshold(), 1.01 * run.errors.max() ** 0.5))
+        else:
+            run.start_from(model, threshold)
+            run.review(refits=True)
+
+    def _estimate_threshold(self) -> None:
+        """Over half of a rounded target can lie on one level, and its noise then seems to be 0."""
+        y, unit, estimate = self._rows.y, self._task.unit, self._spread().threshold()
+        if estimate * unit <= _EXACT * self._size and y.size == len(y):
+            self._least = max(self._least, rounding_of(y, np.sqrt(self.run.errors) * unit))
+        self._change_threshold(estimate)
 
     def _run_on(self, n_rows: int) -> Run:
         return Run(

@@ -39,15 +39,15 @@ class Epipolar(NamedTuple):
     plane: np.ndarray
 
 
-def look_off_the_plane(run: Run, n_restarts: int) -> Run:
-    """The better of a finished run and one that draws only points off its main plane.
+def look_off_the_plane(run: Run, n_restarts: int) -> None:
+    """Give a finished run a better model, if drawing only points off its main plane finds one.
 
     Points of one plane fit a whole family of matrices, so a wrong one can have most of the
     support. The plane's homography and two points off it give the right one (as in DEGENSAC).
     """
     points, options, inliers = run.problem.points, run.options, np.flatnonzero(run.inliers())
     if len(inliers) <= 7:
-        return run
+        return
     for_plane = options._replace(
         threshold=_PLANE_THRESHOLDS * options.threshold,
         curve=CURVES["truncated"],
@@ -55,14 +55,16 @@ def look_off_the_plane(run: Run, n_restarts: int) -> Run:
     )
     plane = Run(Transform(points, new_system(9, 2 * len(run.errors))), 4, inliers, for_plane)
     if not plane.complete(0).has_model:
-        return run
+        return
     is_on = plane.inliers()
     off = np.flatnonzero(~is_on)
     if 2 * np.count_nonzero(is_on[inliers]) < len(inliers) or len(off) < 2:
-        return run
+        return
     for_parallax = options._replace(max_trials=min(options.max_trials, _PARALLAX_TRIALS))
     rival = Run(run.problem._replace(plane=plane.model), 2, off, for_parallax).complete(n_restarts)
-    return rival if rival.gain > run.gain else run
+    if rival.gain > run.gain:
+        run.model[:] = rival.model
+        run.review()
 
 
 @solve.of(Epipolar)

@@ -81,7 +81,7 @@ def trials_needed(
     pool, schedule, size = sampler.pool, sampler.schedule, len(sampler.sample)
     needed, inside, total = np.inf, 0.0, 0.0
     if not len(schedule) and not len(sampler.cumulative) and len(pool) == len(errors):
-        return _trials_for(count_within(errors, limit) / len(pool), size, confidence)
+        return trials_for(count_within(errors, limit) / len(pool), size, confidence)
     for rank in range(len(pool)):
         point = unsigned(pool[rank])
         total += weights[point]
@@ -89,13 +89,13 @@ def trials_needed(
         if needed == np.inf and len(schedule):
             if inside < size + _SURE_SUPPORT + _CHANCE_SUPPORT * total:
                 continue
-            if _trials_for(inside / total, size, confidence) <= schedule[rank + 1 - size]:
+            if trials_for(inside / total, size, confidence) <= schedule[rank + 1 - size]:
                 needed = schedule[rank + 1 - size]  # as many as bring all these points into play
-    return min(needed, _trials_for(inside / total, size, confidence))
+    return min(needed, trials_for(inside / total, size, confidence))
 
 
 @inline
-def _trials_for(share: float, size: int, confidence: float) -> float:
+def trials_for(share: float, size: int, confidence: float) -> float:
     clean = math.pow(share, float(size))
     if confidence >= 1 or clean <= 0:
         return np.inf

@@ -22,7 +22,7 @@ class Circle(NamedTuple):
     """The model is the centre, then the radius."""
 
     points: np.ndarray
-    system: System
+    system: System  # of 4 unknowns
 
 
 @solve.of(Flat)
@@ -110,10 +110,30 @@ def _measure_circle(problem: Circle, model: np.ndarray, start: int, errors: np.n
 def _refine_circle(
     problem: Circle, model: np.ndarray, rows: np.ndarray, weights: np.ndarray
 ) -> bool:
-    columns = problem.system.columns
+    """The unknowns are those of `a (x² + y²) + b x + c y + d = 0` (Pratt; Chernov and Lesort).
+
+    A centre and a radius cannot pass through a straight line to bend the other way, and run off
+    to infinity instead. The origin is at the first row, so that a small circle keeps its digits.
+    """
+    points, columns, radius = problem.points, problem.system.columns, model[2]
+    origin_x, origin_y = points[0, rows[0]], points[1, rows[0]]
+    centre_x, centre_y = model[0] - origin_x, model[1] - origin_y
+    away = math.sqrt(centre_x * centre_x + centre_y * centre_y)
+    a, b, c = 0.5 / radius, -centre_x / radius, -centre_y / radius  # so that b² + c² - 4 a d = 1
+    d = (away - radius) * (away + radius) * a
+    held = 1 if abs(b) > abs(c) else 2  # only ratios matter
     for index in range(len(rows)):
-        x, y = model[0] - problem.points[0, rows[index]], model[1] - problem.points[1, rows[index]]
-        distance, root = max(math.sqrt(x * x + y * y), 1e-300), math.sqrt(weights[index])
-        columns[0, index], columns[1, index] = root * x / distance, root * y / distance
-        columns[2, index], columns[3, index] = -root, root * (distance - model[2])
-    return improve(model, problem.system, len(rows)) and model[2] > 0
+        x, y = points[0, rows[index]] - origin_x, points[1, rows[index]] - origin_y
+        distance = math.sqrt((x - centre_x) * (x - centre_x) + (y - centre_y) * (y - centre_y))
+        miss, root = distance - radius, math.sqrt(weights[index])
+        factor = root * radius / max(distance, 1e-9 * radius)
+        columns[0, index] = factor * (x * x + y * y - miss * miss + 2 * d * miss)
+        columns[1, index], columns[2, index] = factor * (x - b * miss), factor * (y - c * miss)
+        columns[3, index], columns[4, index] = factor * (1 + 2 * a * miss), root * miss
+        columns[held, index] = 0.0
+    model[0], model[1], model[2], model[3] = a, b, c, d
+    improve(model, problem.system, len(rows))
+    a, b, c, d = model[0], model[1], model[2], model[3]
+    model[0], model[1] = origin_x - b / (2 * a), origin_y - c / (2 * a)
+    model[2] = math.sqrt(b * b + c * c - 4 * a * d) / (2 * abs(a))
+    return bool(0 < model[2] < np.inf)

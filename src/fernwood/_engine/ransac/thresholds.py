@@ -1,18 +1,30 @@
 """A threshold from the residuals themselves, where the user gives none."""
 
+import math
+
 import numpy as np
 
-_MEDIANS = 3 * 1.4826  # three standard deviations of normal noise, in median residuals
+# What holds 99.7% of normal noise, in median residuals, by the number of axes that it has.
+_MEDIANS = {1: 3 * 1.4826, 2: 2.921}
 _FEW_ROWS = 12.0  # a fit to few rows follows their noise; this widens its threshold
 _MOST_ROUNDS = 20
+_STEPS = 1.25  # of rounding, so that points one step off are inliers
+_ONE_STEP_OFF = 0.03  # the least rows there, for each exact one
 
 
 class Spread:
     """The sizes of a model's residuals, without the `n_fitted` smallest, which it can make 0."""
 
-    def __init__(self, errors: np.ndarray, weights: np.ndarray | None, n_fitted: int) -> None:
+    def __init__(
+        self,
+        errors: np.ndarray,
+        weights: np.ndarray | None,
+        n_fitted: int,
+        n_axes: int = 1,
+        few_rows: float = _FEW_ROWS,
+    ) -> None:
         n_fitted = min(n_fitted, len(errors) - 1)
-        self._cumulative = None
+        self._cumulative, self._medians, self._few_rows = None, _MEDIANS[n_axes], few_rows
         if weights is None:
             self._errors = np.sort(errors)[n_fitted:]
         else:
@@ -22,18 +34,19 @@ class Spread:
     def median(self) -> float:
         return self._median_of_first(len(self._errors))
 
-    def threshold(self) -> float:
+    def threshold(self, start: float | None = None) -> float:
         """Three standard deviations of the residuals that are within it.
 
-        The search starts from the better half, so it also ends right with somewhat more outliers.
+        The search widens from `start`, or else from the better half, so that it also ends right
+        with somewhat more outliers.
         """
-        threshold, count = self.median(), 0
+        threshold, count = start or self.median(), 0
         for _ in range(_MOST_ROUNDS):
             within = int(self._errors.searchsorted(threshold * threshold * (1 + 1e-12), "right"))
             if within in (count, 0):
                 break
             count = within
-            threshold = _MEDIANS * (1 + _FEW_ROWS / count) * self._median_of_first(count)
+            threshold = self._medians * (1 + self._few_rows / count) * self._median_of_first(count)
         return threshold
 
     def _median_of_first(self, count: int) -> float:
@@ -42,3 +55,39 @@ class Spread:
             middle = int(self._cumulative.searchsorted(self._cumulative[count - 1] / 2, "right"))
         error = float(self._errors[min(middle, count - 1)])
         return error**0.5 if error >= 0 else np.inf  # NaN is an outlier
+
+
+def rounding_of_grid(points: np.ndarray, misses: np.ndarray) -> float:
+    """The least threshold for a model that fits (axes, points) exactly; 0 unless all are rounded.
+
+    A model can pass exactly through many rounded points, so their noise would seem to be 0.
+    """
+    gaps = [np.diff(np.unique(values)) for values in points]
+    gaps = [of_axis for of_axis in gaps if len(of_axis)]
+    if not gaps or not all(map(_are_even, gaps)):
+        return 0.0
+    return _if_noise_is_rounded(min(float(of_axis.min()) for of_axis in gaps), misses)
+
+
+def rounding_of(values: np.ndarray, misses: np.ndarray) -> float:
+    """The same for one column, of which only the values that repeat need be rounded.
+
+    Two levels alone may be a constant and a placeholder, unless they differ by a last decimal.
+    """
+    levels, counts = np.unique(values, return_counts=True)
+    gaps = np.diff(levels[counts > 1])
+    if not len(gaps):
+        return 0.0
+    step = float(gaps.min())
+    is_decimal = step < 1.5 and abs(math.log10(step) - round(math.log10(step))) < 1e-3
+    return _if_noise_is_rounded(step, misses) if is_decimal or _are_even(gaps) else 0.0
+
+
+def _are_even(gaps: np.ndarray) -> bool:
+    return bool(np.count_nonzero(gaps < 1.01 * gaps.min()) > 1)
+
+
+def _if_noise_is_rounded(step: float, misses: np.ndarray) -> float:
+    """Rounded noise leaves points about one step off."""
+    n_exact, n_near = (np.count_nonzero(misses < steps * step) for steps in (0.01, _STEPS))
+    return _STEPS * step if n_near - n_exact > _ONE_STEP_OFF * n_exact else 0.0
