@@ -3,7 +3,8 @@ import pandas as pd
 import pytest
 import twins
 from scipy.special import log_softmax
-from sklearn.datasets import load_digits
+from sklearn.datasets import load_digits, make_classification
+from sklearn.metrics import log_loss
 
 import fernwood as fw
 from fernwood._engine.ferns.counts import SPARE_BYTES
@@ -31,20 +32,24 @@ def plain_cells(tests, X):
 
 
 @pytest.mark.parametrize("class_prior", ["empirical", "uniform", np.arange(1, 12)])
-def test_the_posterior_is_semi_naive_bayes_up_to_the_rounding_of_bytes(table, class_prior):
+def test_the_posterior_is_tempered_semi_naive_bayes_up_to_the_rounding_of_bytes(table, class_prior):
     X, y, weights = table
     ferns = fw.RandomFernsClassifier(6, n_tests=5, prior=0.5, class_prior=class_prior)
     ferns.set_params(categorical_features=twins.LEVEL_COLUMNS, random_state=0).fit(X, y, weights)
     totals = np.bincount(y, weights)
     priors = {"empirical": totals, "uniform": np.ones(11)}.get(str(class_prior), class_prior)
-    logs = np.log(priors)
+    _, power, share_power = ferns._fitted.calibration
+    logs = np.log(priors) + (share_power - 1) * np.log(totals)
     for cells in plain_cells(ferns._fitted.tests, X):
         counts = np.zeros((32, 11))
         np.add.at(counts, (cells, y), weights)
-        logs = logs + np.log((counts + 0.5) / (totals + 32 * 0.5))[cells]
+        logs = logs + power * np.log((counts + 0.5) / (totals + 32 * 0.5))[cells]
     tables = ferns._fitted.tables(0.5, 1)
     assert tables.evidence.nbytes <= 6 * 32 * 11 + SPARE_BYTES
-    assert np.abs(ferns.predict_log_proba(X) - log_softmax(logs, axis=1)).max() < 6 * tables.step
+    assert (
+        np.abs(ferns.predict_log_proba(X) - log_softmax(logs, axis=1)).max()
+        < 6 * power * tables.step
+    )
 
 
 def test_every_test_parts_the_training_rows(table):
@@ -90,6 +95,43 @@ def test_digits_are_learned():
     assert (
         fw.RandomFernsClassifier(random_state=0).fit(X[::2], y[::2]).score(X[1::2], y[1::2]) > 0.94
     )
+
+
+@pytest.mark.parametrize("shares", [[0.5], [0.93], [0.2, 0.3]], ids=str)
+def test_probabilities_are_calibrated(shares):
+    settings = {"n_informative": 5, "n_classes": len(shares) + 1, "weights": shares, "flip_y": 0.1}
+    X, y = make_classification(4000, 8, random_state=0, **settings)
+    ferns = fw.RandomFernsClassifier(random_state=0).fit(X[::2], y[::2])
+    chances, accuracy = ferns.predict_proba(X[1::2]), ferns.score(X[1::2], y[1::2])
+    assert chances.max(axis=1).mean() == pytest.approx(accuracy, abs=0.04)
+    assert log_loss(y[1::2], chances) < 0.9 * log_loss(y, [np.bincount(y) / len(y)] * len(y))
+
+
+def test_rows_that_repeat_give_their_classes_shares():
+    x, y = np.repeat([[0], [1]], 500, axis=0), np.repeat([0, 1, 0, 1], [400, 100, 150, 350])
+    chances = fw.RandomFernsClassifier(random_state=0).fit(x, y).predict_proba([[0], [1]])
+    assert chances[:, 1] == pytest.approx([0.2, 0.7], abs=0.03)
+
+
+@pytest.mark.parametrize(
+    "weights",
+    [np.r_[1e9, np.ones(1999)], np.r_[[1e6] * 10, np.ones(1990)], np.full(2000, 1e-6)],
+    ids=["one huge", "ten huge", "all tiny"],
+)
+def test_extreme_weights_cost_little(weights):
+    X = np.random.default_rng(0).normal(size=(3000, 4))
+    y, ferns = X[:, 0] + X[:, 1] > 0, fw.RandomFernsClassifier(random_state=0)
+    plain, weighted = (
+        ferns.fit(X[:2000], y[:2000], one).score(X[2000:], y[2000:]) for one in (None, weights)
+    )
+    assert weighted > plain - 0.02
+
+
+def test_many_heavy_rows_keep_their_weight():
+    x, y = np.zeros((1000, 1)), np.arange(1000) % 2
+    weights = np.where((y == 1) & (np.arange(1000) < 450), 100, 1)
+    ferns = fw.RandomFernsClassifier(5).fit(x, y, weights)
+    assert ferns._fitted.class_weights.tolist() == np.bincount(y, weights).tolist()
 
 
 def test_a_model_past_the_memory_limit_is_refused_with_its_size():

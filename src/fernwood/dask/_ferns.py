@@ -25,24 +25,27 @@ def fit_whole(ferns: RandomFernsClassifier, data: TrainingSet, workers: Workers)
     batches = [shipped(blank.of_ferns(slice(*pair))) for pair in itertools.pairwise(ends)]
     counted = workers.run("Counting", [task(_count, batch, rows) for batch in batches])
     counts = [counts for batch in counted for counts in batch.counts]
-    ferns._finish(replace(blank, counts=counts, class_weights=counted[0].class_weights))
+    whole = replace(blank, counts=counts, class_weights=counted[0].class_weights)
+    ferns._finish(ferns._calibrated(whole, data))
 
 
 def fit_shards(
     ferns: RandomFernsClassifier, table: SurveyedTable, shard_rows: int, workers: Workers
 ) -> None:
-    """The tests are drawn from one shard. Each partition is then counted where it lies."""
+    """The tests are drawn and calibrated on one shard. Each partition is counted where it lies."""
     ferns._check_memory(table.coding.outputs.width, sum(table.sizes))
     (seed,) = ferns._seeds(1)
     (shard,) = deal(table, shard_count(table, shard_rows), 1, seed)
     # Fetched, since with random_state=None a worker that took over would draw other tests.
-    (drawn,) = workers.run("Drawing", [task(type(ferns)._draw, shipped(clone(ferns)), shard)])
+    settings = shipped(clone(ferns))
+    (drawn,) = workers.run("Drawing", [task(type(ferns)._draw, settings, shard)])
     blank = shipped(drawn)
     sums = [task(_count_block, blank, table.shipped_coding, block) for block in table.blocks]
     while len(sums) > 1:
         firsts = range(0, len(sums), _ADDED_AT_ONCE)
         sums = [task(FittedFerns.plus, *sums[first : first + _ADDED_AT_ONCE]) for first in firsts]
-    ferns._finish(*workers.run("Counting", sums))
+    calibrated = task(type(ferns)._calibrated, settings, *sums, shard)
+    ferns._finish(*workers.run("Counting", [calibrated]))
 
 
 def _count_block(blank: FittedFerns, coding: Coding, rows: np.ndarray) -> FittedFerns:

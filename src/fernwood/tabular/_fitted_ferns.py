@@ -7,6 +7,8 @@ from typing import Any, Self
 import numpy as np
 
 from .._engine.arrays import narrowed, require, widened
+from .._engine.boosting.partitions import Inputs
+from .._engine.ferns.calibration import LEAST_UNIT, Calibration, capped, fitted_powers
 from .._engine.ferns.column_tests import ColumnTests
 from .._engine.ferns.counts import Counts, Tables, add_counts
 from .._engine.ranks import starts_of
@@ -19,6 +21,7 @@ from ._schema import Schema
 MOST_TESTS = 24
 MOST_PLACES = 2**32  # cells times classes, in one fern
 _CELLS_A_BLOCK = 1 << 18
+_CALIBRATION_ROWS, _CALIBRATION_CELLS = 500, 1 << 21
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +29,7 @@ class FittedFerns(Fitted):
     tests: ColumnTests
     counts: list[Counts]
     class_weights: np.ndarray
+    calibration: Calibration
     _tables: dict[float, Tables] = field(default_factory=dict, init=False)
 
     @property
@@ -43,6 +47,7 @@ class FittedFerns(Fitted):
     ) -> Self:
         by_column = np.ascontiguousarray(X.T, np.float64)
         labels, weights = np.array(labels, np.int64), np.array(weights, np.float64)
+        weights = capped(weights, labels)
 
         def count(fern: int) -> Counts:
             cells = self.tests.cells(by_column, slice(fern, fern + 1))[0]
@@ -54,6 +59,29 @@ class FittedFerns(Fitted):
         class_weights = self.class_weights.copy()
         np.add.at(class_weights, labels, weights)
         return replace(self, counts=counts, class_weights=class_weights)
+
+    def calibrated(
+        self,
+        X: np.ndarray,
+        labels: np.ndarray,
+        weights: np.ndarray,
+        prior: float,
+        n_jobs: int | None,
+    ) -> Self:
+        """On some of these rows, which have all been counted and have weight."""
+        width, weights = self.outputs.width, capped(weights, labels)
+        lots = Inputs(X).lots(np.random.default_rng(0))
+        n_rows = min(_CALIBRATION_ROWS, _CALIBRATION_CELLS // (width + len(self.counts)))
+        chosen = np.flatnonzero(lots <= np.unique(lots)[: max(n_rows, 1)][-1])
+        _, firsts, groups = np.unique(lots[chosen], return_index=True, return_inverse=True)
+        by_class = np.zeros((len(firsts), width))
+        np.add.at(by_class, (groups, labels[chosen]), weights[chosen])
+        cells, unit = self.tests.cells(X[chosen[firsts]].T, slice(None)), self.calibration.unit
+        model = self.tables(prior, n_jobs), self.counts, self.class_weights, prior * unit
+        powers = fitted_powers(*model, cells, by_class, float(np.median(weights)))
+        result = replace(self, calibration=Calibration(unit, *powers))
+        result._tables.update(self._tables)
+        return result
 
     def plus(self, *others: Self) -> Self:
         """The sum of the counts of ferns that have the same tests."""
@@ -75,8 +103,9 @@ class FittedFerns(Fitted):
         tables = self._tables.get(prior)
         if tables is None:
             self._tables.clear()
+            weight = prior * self.calibration.unit
             tables = self._tables[prior] = Tables.of(
-                self.counts, self.shape[0], self.class_weights, prior, thread_count(n_jobs)
+                self.counts, self.shape[0], self.class_weights, weight, thread_count(n_jobs)
             )
         return tables
 
@@ -109,6 +138,7 @@ class FittedFerns(Fitted):
             "tests": self.tests.to_arrays(),
             "counts": {"sizes": sizes, "places": places, "weights": weights},
             "class_weights": self.class_weights,
+            "calibration": np.array(self.calibration),
         }
 
     @classmethod
@@ -125,7 +155,9 @@ class FittedFerns(Fitted):
         class_weights = widened(parts["class_weights"], np.float64, (outputs.width,))
         require(sizes.all() and places.max() < outputs.width << n_tests, "a count has no cell")
         for array in (weights, class_weights):
-            require(((array >= 0) & (array < 1e290)).all() and array.any(), "a count is impossible")
+            require(((array >= 0) & (array < 1e280)).all() and array.any(), "a count is impossible")
         cuts = starts_of(sizes)[1:-1]
         counts = list(map(Counts, np.split(places, cuts), np.split(weights, cuts)))
-        return cls(schema, outputs, tests, counts, class_weights)
+        numbers = widened(parts.get("calibration", np.array(Calibration())), np.float64, (3,))
+        require(((numbers >= [LEAST_UNIT, 0, 0]) & (numbers <= 2)).all(), "a power is impossible")
+        return cls(schema, outputs, tests, counts, class_weights, Calibration(*numbers.tolist()))

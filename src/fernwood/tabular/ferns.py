@@ -10,6 +10,7 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils import check_random_state
 
 from .._engine.arrays import require
+from .._engine.ferns.calibration import Calibration, capped, unit_of
 from .._engine.ferns.column_tests import draw_tests
 from .._engine.ferns.counts import NO_COUNTS
 from .._parameters import Rule, check_parameter, estimator, instance, number, one_of, whole
@@ -25,8 +26,8 @@ from ._outputs import Outputs, row_weights, target_matrix
 class RandomFernsClassifier(ClassifierMixin, TableModel[FittedFerns]):
     """Semi-naive Bayes over ferns of random yes-or-no tests (Özuysal, Calonder, Lepetit and Fua).
 
-    A fern's tests put a row in one of `2 ** n_tests` cells. Training only counts classes in cells,
-    and ferns are taken to be independent.
+    A fern's tests put a row in one of `2 ** n_tests` cells. Training counts classes in cells.
+    The ferns' likelihoods are multiplied, and tempered by leave-one-out on the training rows.
 
     n_estimators, n_tests : the number of ferns, and of tests in each.
     prior : the Dirichlet prior, a count that every class starts with in every cell.
@@ -60,8 +61,8 @@ class RandomFernsClassifier(ClassifierMixin, TableModel[FittedFerns]):
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Add the counts of more rows.
 
-        The first call draws the tests and fixes the levels, so give it a varied batch; it also
-        needs all `classes`, unless its `y` has them all.
+        The first call draws the tests and fixes the levels and the calibration, so give it a varied
+        batch; it also needs all `classes`, unless its `y` has them all.
         """
         if not self.__sklearn_is_fitted__():
             data = self._training_set(X, y, sample_weight)
@@ -95,7 +96,7 @@ class RandomFernsClassifier(ClassifierMixin, TableModel[FittedFerns]):
         return self.classes_[places]
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        """Shape (rows, classes). Ferns are not really independent, so these are too sure."""
+        """Shape (rows, classes)."""
         return self._posterior(X, np.exp)
 
     def predict_log_proba(self, X: Any) -> np.ndarray:
@@ -105,17 +106,22 @@ class RandomFernsClassifier(ClassifierMixin, TableModel[FittedFerns]):
     def _start(self, data: TrainingSet) -> Self:
         self._check_memory(data.outputs.width, len(data.X))
         labels = data.targets[:, 0]
-        return self._finish(
-            self._draw(data).with_rows(data.X, labels, data.weights, self.n_jobs, self.verbose)
-        )
+        fitted = self._draw(data).with_rows(data.X, labels, data.weights, self.n_jobs, self.verbose)
+        return self._finish(self._calibrated(fitted, data))
+
+    def _calibrated(self, fitted: FittedFerns, data: TrainingSet) -> FittedFerns:
+        rows = data.kept_rows, data.targets[data.kept, 0], data.weights[data.kept]
+        return fitted.calibrated(*rows, self.prior, self.n_jobs)
 
     def _draw(self, data: TrainingSet) -> FittedFerns:
         """Ferns whose tests suit `data`, and that have counted nothing yet."""
         shape = (self.n_estimators, self.n_tests)
         random, table = check_random_state(self.random_state), data.ranked(self.n_jobs)
-        tests = draw_tests(table, data.weights[data.kept], data.schema.n_levels, shape, random)
+        weights = capped(data.weights[data.kept], data.targets[data.kept, 0])
+        tests = draw_tests(table, weights, data.schema.n_levels, shape, random)
         counts, class_weights = [NO_COUNTS] * self.n_estimators, np.zeros(data.outputs.width)
-        return FittedFerns(data.schema, data.outputs, tests, counts, class_weights)
+        calibration = Calibration(unit_of(weights))
+        return FittedFerns(data.schema, data.outputs, tests, counts, class_weights, calibration)
 
     def _finish(self, fitted: FittedFerns) -> Self:
         self._log_class_prior(fitted)
@@ -132,12 +138,14 @@ class RandomFernsClassifier(ClassifierMixin, TableModel[FittedFerns]):
         fitted = self._fitted
         for name in ("prior", "class_prior"):  # they can be changed without fitting again
             check_parameter(self, name)
-        log_prior = self._log_class_prior(fitted)
+        _, likelihood_power, share_power = fitted.calibration
+        log_shares = np.log(np.where(fitted.class_weights > 0, fitted.class_weights, 1))
+        log_prior = self._log_class_prior(fitted) + (share_power - 1) * log_shares
         return fitted.log_likelihoods(
             fitted.schema.encode(self, X),
             self.prior,
             self.n_jobs,
-            lambda likelihoods: finish(log_softmax(likelihoods + log_prior, axis=1)),
+            lambda logs: finish(log_softmax(likelihood_power * logs + log_prior, axis=1)),
         )
 
     def _log_class_prior(self, fitted: FittedFerns) -> np.ndarray:
