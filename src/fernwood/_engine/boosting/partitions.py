@@ -47,9 +47,15 @@ class Inputs:
 
         Equal rows draw the same lot, so that a weight of 2 is the same as a repeated row.
         """
-        bits = np.nan_to_num(self.columns).view(np.uint64)
-        salts = random.integers(2**64, size=len(bits), dtype=np.uint64) | np.uint64(1)
-        return np.einsum("c,cr", salts, bits ^ bits >> np.uint64(32)) / 2.0**64
+        stored: Any = self.X
+        bits = np.nan_to_num(stored.data if self.is_sparse else self.columns).view(np.uint64)
+        bits ^= bits >> np.uint64(32)
+        salts = random.integers(2**64, size=self.X.shape[1], dtype=np.uint64) | np.uint64(1)
+        if self.is_sparse:
+            return (
+                type(stored)((bits, stored.indices, stored.indptr), stored.shape) @ salts / 2.0**64
+            )
+        return np.einsum("c,cr", salts, bits) / 2.0**64
 
     @functools.cached_property
     def coordinates(self) -> np.ndarray:
