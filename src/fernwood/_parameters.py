@@ -1,5 +1,6 @@
 """What each parameter of the models may be. One name means one thing in all of them."""
 
+import functools
 import math
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
@@ -18,6 +19,24 @@ Model = TypeVar("Model")
 def estimator(cls: type[Model]) -> type[Model]:
     """Write the constructor that scikit-learn asks for: it stores the fields, and nothing else."""
     return dataclass(kw_only=True, eq=False, repr=False)(cls)
+
+
+def refusing(name: str, advice: str) -> Callable[[type[Model]], type[Model]]:
+    """Make an `estimator`'s constructor explain a parameter that users know from elsewhere."""
+
+    def decorate(cls: Any) -> Any:
+        construct = cls.__init__
+
+        @functools.wraps(construct)
+        def checked(self: Any, *arguments: Any, **keywords: Any) -> None:
+            if name in keywords:
+                raise TypeError(f"{cls.__name__} has no parameter {name!r}. {advice}")
+            construct(self, *arguments, **keywords)
+
+        cls.__init__ = checked
+        return cls
+
+    return decorate
 
 
 class Rule(NamedTuple):

@@ -84,6 +84,13 @@ def test_the_regressor_follows_druckers_rules(member):
     assert list(model.staged_score(X, y))[-1] == model.score(X, y)
 
 
+def test_the_old_algorithm_parameter_points_to_a_flavour():
+    with pytest.raises(TypeError, match=r'always SAMME.*flavor="real"'):
+        fw.AdaBoostClassifier(algorithm="SAMME.R")
+    with pytest.raises(ValueError, match=r'always SAMME.*flavor="real"'):
+        fw.AdaBoostClassifier().set_params(algorithm="SAMME")
+
+
 def test_a_member_of_the_wrong_kind_is_refused():
     with pytest.raises(ValueError, match="needs a classifier"):
         fw.AdaBoostClassifier(Ridge()).fit([[0], [1]], [0, 1])

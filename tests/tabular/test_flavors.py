@@ -377,7 +377,7 @@ def test_nothing_to_learn_gives_the_commoner_class(flavor):
 
 @every_flavor
 @pytest.mark.filterwarnings("ignore:The first member")
-@pytest.mark.filterwarnings("ignore:learning_rate has no")
+@pytest.mark.filterwarnings("ignore:learning_rate")
 @pytest.mark.parametrize("learning_rate", [0.3, 100])
 @pytest.mark.parametrize("y", [Y, THREE], ids=["two", "three"])
 def test_all_options_at_once(flavor, learning_rate, y):

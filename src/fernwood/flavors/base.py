@@ -27,6 +27,7 @@ class Flavor(Rules, Settings):
     _votes: ClassVar[bool] = False  # a member names one of all the classes
     _shares_odds: ClassVar[bool] = False  # the classes' scores are learned for one softmax
     _rehearses: ClassVar[bool] = False  # its scores on training rows say little about others
+    _overshooting_rate: ClassVar[float] = 2.0  # twice the best step lowers the loss no more
 
     def _link(self, n_classes: int) -> float | None:
         """The log odds for a score of 1, if the loss implies them; else they are fitted."""

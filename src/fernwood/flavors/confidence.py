@@ -10,6 +10,8 @@ from .._engine.boosting.runs import Run
 from .._parameters import Rule, estimator, number
 from .base import Exponential, Flavor, log_odds_against
 
+_LONGEST_EMPHASIS = 1.0
+
 
 class Gentle(Exponential):
     """Gentle AdaBoost (Friedman, Hastie and Tibshirani): a cell gives the weighted mean of `y`."""
@@ -50,19 +52,28 @@ class Float(Real):
 class Modest(Flavor):
     """Modest AdaBoost (Vezhnevets and Vezhnevets), with the inverted weights `1 - w`.
 
-    A cell's value shrinks with its share of the rows that the ensemble already gets right.
+    A cell's value shrinks with its share of the rows that the ensemble already gets right. The
+    paper's values vanish for a rare side, so both sides count alike here, and the first member
+    adds half the log odds of their sizes.
     """
 
+    _overshooting_rate = 4.0  # its steps are short
+
     def start(self, run: Run) -> None:
-        self._prior_pairs = run.prior[:, None] * (run.y[:, None] == [-1, 1])
+        pairs = run.prior[:, None] * (run.y[:, None] == [-1, 1])
+        sizes = pairs.sum(axis=0) + 1e-3 / run.n_rows
+        self._prior_pairs = pairs * (sizes.mean() / sizes)
+        self._offset = float(np.log(sizes[1] / sizes[0])) / 2
+
+    def weigh(self, run: Run) -> tuple[np.ndarray, np.ndarray]:
+        return -run.margins if run.members else -run.y * self._offset, run.y
 
     def cell_values(self, run: Run, negative: np.ndarray, positive: np.ndarray) -> np.ndarray:
-        if len(negative) == 1:  # the formula would give 0, whichever side is heavier
-            return super().cell_values(run, negative, positive)
+        offset = 0.0 if run.members else self._offset / run.schedule.learning_rate
         counts = run.n_rows * sum_pairs(self._prior_pairs, run.cells, len(negative)).T
         inverted = (counts - [negative, positive]) / max(run.n_rows - 1, 1)
         values = positive * (1 - inverted[1]) - negative * (1 - inverted[0])
-        return values * (values * (positive - negative) > 0)
+        return values * (values * (positive - negative) > 0) + offset
 
 
 @estimator
@@ -121,8 +132,10 @@ class Emphasis(Flavor):
         return means / max(np.abs(means).max(), 1e-6)
 
     def step(self, run: Run) -> float:
+        # The weights can rest on a few rows, and a long step for those would flip the others.
         edge = dot(run.weights, run.y * run.outputs)
-        return log_odds_against((1 - edge) / 2) / 2
+        longest = _LONGEST_EMPHASIS / run.schedule.learning_rate
+        return min(log_odds_against((1 - edge) / 2) / 2, longest if run.members else np.inf)
 
 
 def _against_the_rest(scores: np.ndarray) -> np.ndarray:

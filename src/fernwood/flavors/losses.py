@@ -16,6 +16,7 @@ from .._warnings import warn
 from .base import Signs
 
 _LONGEST_STEP = 16.0
+_FIRST_TARGET, _LEAST_TARGET = 0.1, 1e-6
 
 OfRows = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
@@ -133,16 +134,19 @@ class Brown(Signs):
 
     target_error : the soft error that it aims at; set it near the share of wrong labels. With
         unequal sides it is scaled by twice the smaller one's share. The fit ends once it is
-        reached, whatever `n_estimators` is: after very few rounds, if it is high.
+        reached, whatever `n_estimators` is. None starts at 0.1, and halves it each time instead.
     """
 
-    target_error: float = 0.1
+    target_error: float | None = None
 
-    _rules: ClassVar[dict[str, Rule]] = {"target_error": number(1e-6, 0.9)}
+    _rules: ClassVar[dict[str, Rule]] = {"target_error": number(_LEAST_TARGET, 0.9) | NONE}
 
     def start(self, run: Run) -> None:
+        self._aim_at(run, self.target_error or _FIRST_TARGET)
+
+    def _aim_at(self, run: Run, target: float) -> None:
         evenness = max(1 - abs(dot(run.prior, run.y)), 1e-6)
-        self._potential = 1 - self.target_error * evenness
+        self._target, self._potential = target, 1 - target * evenness
         self._time_left = self._time = float(erfinv(self._potential) ** 2)
 
     def weigh(self, run: Run) -> tuple[np.ndarray, np.ndarray]:
@@ -166,6 +170,9 @@ class Brown(Signs):
 
     def revise(self, run: Run) -> None:
         self._time_left = self._time_left_at(run, run.margins, run.steps[-1])
+        while self._time_left < 1e-9 and self.target_error is None and self._target > _LEAST_TARGET:
+            self._aim_at(run, self._target / 2)
+            self._time_left = self._time_left_at(run, run.margins, np.abs(run.scores).max())
         run.is_finished = self._time_left < 1e-9
 
     def _time_left_at(self, run: Run, margins: np.ndarray, step: float) -> float:

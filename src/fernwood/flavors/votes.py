@@ -141,7 +141,7 @@ class Schapire(Signs):
     There are no steps for `learning_rate` to scale.
     """
 
-    _rehearses = True
+    _rehearses, _overshooting_rate = True, np.inf
 
     def weigh(self, run: Run) -> tuple[np.ndarray, np.ndarray]:
         factors = 1.0 * (run.prior > 0)

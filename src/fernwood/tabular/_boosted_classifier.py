@@ -19,15 +19,17 @@ from .._engine.boosting.workshop import Workshop
 from .._parameters import check_parameters, estimator
 from .._runtime.threads import thread_count
 from .._warnings import warn
-from ..flavors import Flavor
+from ..flavors import BY_NAME, Flavor
 from ..learners import Pool
-from ._boosting_model import BoostingModel
+from ._boosting_model import BoostingModel, without_overshooting
 from ._fitted_boosting import FittedBoosting
 from ._members import ModelLearner
 from ._model import TrainingSet
 from .trees import DecisionTreeClassifier
 
 _UNSEEN_SHARE, _FEWEST_UNSEEN = 0.3, 20
+_FEW_ROWS, _ROWS_A_CELL, _NEAR_CHANCE = 2000, 10, 0.6
+_WORSE = 0.03  # a rise of the error rate since the first round that is not put up with
 
 
 @estimator
@@ -86,6 +88,9 @@ class BoostedClassifier(ClassifierMixin, BoostingModel):
     ) -> tuple[FittedBoosting, list[float]]:
         """Also gives the validation's loss after each round."""
         check_parameters(flavor)
+        is_builtin = type(flavor) in BY_NAME.values()
+        if is_builtin:  # the user's own may have steps of any length
+            schedule = without_overshooting(schedule, flavor._overshooting_rate)
         if flavor.criterion not in CRITERIA:
             raise ValueError(f"A flavour's criterion must be one of {', '.join(CRITERIA)}.")
         n_classes, inputs = data.outputs.width, self._inputs(data, X)
@@ -106,25 +111,52 @@ class BoostedClassifier(ClassifierMixin, BoostingModel):
             scores = unlinked.scores_of(inputs, self.n_jobs)[rows]
             return calibrate(unlinked, scores, labels[rows], weights[rows])[0]
 
+        def error(scores: np.ndarray, rows: Any = ...) -> float:
+            is_wrong = _class_numbers(scores, n_classes) != labels[rows]
+            return float(np.average(is_wrong, weights=weights[rows]))
+
+        def rehearsal(unseen: np.ndarray) -> tuple[list[Run], list[float]]:
+            """A trial fit without these rows, and its error on them after each round."""
+            trial, errors = runs_without(unseen), partial(error, rows=unseen)
+            watch = Validation(unseen, errors, schedule.n_rounds, np.inf)  # which never stops it
+            return trial, self._boost(trial, None, watch)[1]
+
+        def rehearsed_link(trial: list[Run], unseen: np.ndarray) -> float:
+            # Two fits can differ widely in the size of their scores.
+            link = fitted_link([run.chain() for run in trial], unseen)
+            return link * _mean_size(trial) / _mean_size(runs)
+
         link, trial = flavor._link(n_classes), None
         if flavor._rehearses and not validation and len(unseen := _unseen_rows(inputs, labels)):
-            trial = runs_without(unseen)
-            link = fitted_link(self._boost(trial, None)[0], unseen)
+            trial, errors = rehearsal(unseen)
+            if errors[-1] > errors[0] + max(_WORSE, 3 / len(unseen)):  # it learns only noise
+                schedule = schedule._replace(n_rounds=int(np.argmin(errors)) + 1)
+                trial = rehearsal(unseen)[0]
         runs = runs_without(validation.rows if validation else None)
         chains, losses = self._boost(runs, partial(learned, link=link), validation)
-        if trial and link:  # two fits can differ widely in the size of their scores
-            link *= _mean_size(trial) / _mean_size(runs)
         if all(run.has_failed for run in runs):
             warn(
                 f"The first member, with an error of {runs[0].members[0].error:.0%}, is too weak "
                 f"for {type(flavor).__name__}, so the model is that one alone; give it a stronger "
                 "estimator, such as a deeper tree."
             )
-        if link is None or validation:
-            link = fitted_link(chains, validation.rows if validation else ...)
-        elif flavor._rehearses or _gets_all_right(runs, labels, n_classes):
+        if validation:
+            return learned(chains, fitted_link(chains, validation.rows)), losses
+        # A loss of the user's may accept more errors on purpose.
+        if is_builtin and not any(map(callable, flavor.get_params().values())):
+            stages = map(error, learned(chains, None)._stages(inputs))
+            if error(_scores_of(runs)) > (first := next(stages)) + _WORSE:
+                n_kept = int(np.argmin([first, *stages])) + 1
+                chains = [chain.cut_to(n_kept) for chain in chains]
+                return learned(chains, fitted_link(chains, ...)), losses
+        link = rehearsed_link(trial, unseen) if trial else link
+        if link is None or flavor._rehearses or _gets_all_right(runs, labels, n_classes):
             # Scores can then grow past any odds that so many rows could support.
-            link = min(link, fitted_link(chains, ...))
+            link = min(link or np.inf, fitted_link(chains, ...))
+        is_worth_a_trial = is_builtin and not self._is_foreign() and _is_crowded(runs)
+        if is_worth_a_trial and not trial and len(unseen := _unseen_rows(inputs, labels)):
+            self._boost(trial := runs_without(unseen), None)
+            link = min(link, rehearsed_link(trial, unseen))
         return learned(chains, link), losses
 
     def _runs(
@@ -183,8 +215,22 @@ def _class_numbers(scores: np.ndarray, n_classes: int) -> np.ndarray:
 
 
 def _gets_all_right(runs: list[Run], labels: np.ndarray, n_classes: int) -> bool:
-    scores = np.column_stack([run.scores for run in runs])
-    return bool((_class_numbers(scores, n_classes) == labels).all())
+    return bool((_class_numbers(_scores_of(runs), n_classes) == labels).all())
+
+
+def _is_crowded(runs: list[Run]) -> bool:
+    """Whether there are so few rows to a cell that the model can learn their noise by heart.
+
+    A trial on a larger table costs more, so its members must also be near chance, a sign of noise.
+    """
+    n_rows, errors = len(runs[0].y), [member.error for run in runs for member in run.members]
+    is_noisy = np.mean(errors) > _NEAR_CHANCE * (1 - 1 / runs[0].n_classes)
+    n_cells = max(sum(member.partition.n_cells for member in run.members) for run in runs)
+    return bool(n_rows <= _ROWS_A_CELL * n_cells and (n_rows <= _FEW_ROWS or is_noisy))
+
+
+def _scores_of(runs: list[Run]) -> np.ndarray:
+    return np.column_stack([run.scores for run in runs])
 
 
 def _mean_size(runs: list[Run]) -> float:

@@ -10,13 +10,14 @@ from sklearn.base import is_classifier
 
 from .._engine.boosting.loop import Validation, boost
 from .._engine.boosting.partitions import Inputs, Learner
-from .._engine.boosting.runs import Chain, Run
+from .._engine.boosting.runs import Chain, Run, Schedule
 from .._engine.boosting.shapes import PoolLearner, order_by_value
 from .._engine.boosting.workshop import Workshop
 from .._engine.trees.splitter import BINNED, EXACT, RANDOM
 from .._parameters import check_parameters, estimator
 from .._runtime.progress import progress
 from .._runtime.threads import thread_count
+from .._warnings import warn
 from ..learners import Pool
 from ._callbacks import Watch
 from ._ensemble import Ensemble, with_input_of
@@ -118,3 +119,13 @@ class BoostingModel(Ensemble, TableModel[FittedBoosting]):
         if self.estimator is not None and is_classifier(self.estimator) != wants_classifier:
             kind = "classifier" if wants_classifier else "regressor"
             raise ValueError(f"{type(self).__name__} needs a {kind} as its estimator here.")
+
+
+def without_overshooting(schedule: Schedule, overshooting_rate: float) -> Schedule:
+    if schedule.learning_rate < overshooting_rate:
+        return schedule
+    warn(
+        f"learning_rate={schedule.learning_rate} would overshoot each step so far that the loss "
+        f"rises, so 1 is used; keep it under {overshooting_rate:g}."
+    )
+    return schedule._replace(learning_rate=1.0)

@@ -12,16 +12,20 @@ from .._engine.boosting.criteria import SQUARES
 from .._engine.boosting.regression import LOSSES, R2, RegressionRun, weighted_median
 from .._engine.boosting.runs import Schedule
 from .._engine.boosting.workshop import Workshop
-from .._parameters import Rule, estimator, one_of
+from .._parameters import Rule, estimator, one_of, refusing
 from .._runtime.threads import thread_count
 from ..flavors import Discrete
 from ._boosted_classifier import BoostedClassifier
 from ._boosted_members import as_trained
-from ._boosting_model import BoostingModel
+from ._boosting_model import BoostingModel, without_overshooting
 from ._callbacks import watched
 from ._fitted_boosting import FittedBoosting
 from ._members import ModelLearner
 from .trees import DecisionTree, DecisionTreeClassifier, DecisionTreeRegressor
+
+_ALGORITHM_ADVICE = (
+    'It is always SAMME, so leave that out; for SAMME.R, use BoostingClassifier(flavor="real").'
+)
 
 
 @estimator
@@ -68,6 +72,7 @@ class AdaBoost(BoostingModel):
         raise NotImplementedError
 
 
+@refusing("algorithm", _ALGORITHM_ADVICE)
 @estimator
 class AdaBoostClassifier(BoostedClassifier, AdaBoost):
     """SAMME, with scikit-learn's parameters. `BoostingClassifier` has more flavours and options.
@@ -84,6 +89,14 @@ class AdaBoostClassifier(BoostedClassifier, AdaBoost):
         self._require_member_kind(wants_classifier=True)
         schedule = Schedule(self.n_estimators, self.learning_rate)
         return self._adopt(self._learn(data, X, Discrete(criterion="squares"), schedule)[0], {})
+
+    def set_params(self, **params: Any) -> Self:
+        """As in scikit-learn."""
+        if "algorithm" in params:  # as in an older tutorial's grid search
+            raise ValueError(
+                f"{type(self).__name__} has no parameter 'algorithm'. {_ALGORITHM_ADVICE}"
+            )
+        return super().set_params(**params)
 
     def _decisions(self, scores: np.ndarray, n_rounds: int | None) -> np.ndarray:
         """scikit-learn's mean of votes, each 1 for its class and -1 shared among the others."""
@@ -124,12 +137,14 @@ class AdaBoostRegressor(RegressorMixin, AdaBoost):
             else self._trees(self.estimator or self._default_tree(), workshop)
         )
         schedule = Schedule(self.n_estimators, self.learning_rate, n_draws=len(weights))
+        schedule = without_overshooting(schedule, Discrete._overshooting_rate)
         y, seed = data.targets[data.kept, 0], self._seeds(1)[0]
         run = RegressionRun(R2(self.loss), learner, inputs, y, weights, schedule, seed)
         learned = partial(
             FittedBoosting, data.schema, data.outputs, space=None, flavor=None, link=1.0
         )
-        return self._adopt(learned(self._boost([run], learned)[0]), {})
+        (chain,), _ = self._boost([run], learned)
+        return self._adopt(learned([chain.cut_to(run.rounds_to_keep())]), {})
 
     def predict(self, X: Any) -> np.ndarray:
         """The predicted value of each row."""

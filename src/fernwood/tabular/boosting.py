@@ -27,7 +27,7 @@ class BoostingClassifier(BoostedClassifier):
         or any scikit-learn estimator.
     flavor : a name such as "gentle", "discrete" or "logit", or an object from `fernwood.flavors`.
     n_estimators : the most rounds. With several classes, most flavours add a member for each.
-    learning_rate : multiplies every step; "schapire" has none.
+    learning_rate : multiplies every step; "schapire" has none. One that overshoots becomes 1.
     weight_trimming : the share of the weight, in the lightest rows, that a member does not see.
     max_samples : train each member on this many rows, or this share, drawn by weight.
     n_iter_no_change : hold out `validation_fraction` of the rows, stop when their log loss has

@@ -8,6 +8,7 @@ from .lessons import LEAST_ERROR, dot
 from .partitions import Division
 from .runs import Rules, Run
 
+_MOST_WATCHED, _WORSE = 2000, 1.1
 LOSSES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "linear": np.positive,
     "square": np.square,
@@ -28,6 +29,7 @@ class R2(Rules):
 class RegressionRun(Run):
     n_classes = 0
     rules: R2
+    _predictions: tuple[np.ndarray, ...] = ()  # of each member, on the watched rows
 
     @property
     def margins(self) -> np.ndarray:
@@ -46,6 +48,29 @@ class RegressionRun(Run):
 
     def _add(self, step: float) -> None:
         self.scores += step * (1 - self._losses)
+        self._predictions += (self.outputs[self._watched].copy(),)
+
+    @property
+    def _watched(self) -> slice:
+        return slice(None, None, 1 + len(self.y) // _MOST_WATCHED)
+
+    def rounds_to_keep(self) -> int:
+        """All, unless they end worse than the first, as they do when they chase outliers.
+
+        The measure is the mean absolute error times the root of the mean squared error; the
+        second alone would reward that chase.
+        """
+        predictions, n_rounds = np.column_stack(self._predictions) / 2, len(self.steps)
+        y, prior = self.y[self._watched] / 2, self.prior[self._watched]
+        unit = max(np.abs(y).max(), np.abs(predictions).max()) or 1.0
+
+        def error(count: int) -> float:
+            misses = np.abs(weighted_median(predictions[:, :count], self.steps[:count]) - y) / unit
+            return dot(prior, misses) * dot(prior, misses * misses) ** 0.5
+
+        if error(n_rounds) <= _WORSE * error(1):
+            return n_rounds
+        return min(np.unique(np.geomspace(1, n_rounds, 30).astype(int)).tolist(), key=error)
 
 
 def weighted_median(predictions: np.ndarray, weights: np.ndarray) -> np.ndarray:

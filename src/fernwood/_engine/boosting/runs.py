@@ -11,6 +11,7 @@ from .partitions import Division, Inputs, Learner, Partition
 from .rescaling import MOST_DRIFT, rescaled
 
 LEAST_STEP = 1e-6
+_KEPT_GAIN = 0.25
 
 
 class Member(NamedTuple):
@@ -28,6 +29,9 @@ class Chain(NamedTuple):
 
     members: list[Member]
     steps: np.ndarray
+
+    def cut_to(self, n_rounds: int) -> "Chain":
+        return Chain(self.members[:n_rounds], self.steps[:n_rounds])
 
 
 class Schedule(NamedTuple):
@@ -74,6 +78,9 @@ class Rules:
     def _divide(self, run: "Run", lesson: Lesson) -> Division:
         """`lesson` is the run's, or a trimmed or resampled one. Sums are always of the run's."""
         division = run.learner.divide(lesson, run.random)
+        if run.schedule.trimming and _owes_to_trimming(division, lesson, run.lesson):
+            lesson = run._drawn(run.lesson)
+            division = run.learner.divide(lesson, run.random)
         return division if lesson is run.lesson else division._replace(sums=None, histograms=None)
 
     def _couple(self, runs: list["Run"]) -> None:
@@ -192,6 +199,9 @@ class Run:
     def _taught(self, lesson: Lesson) -> Lesson:
         if self.schedule.trimming:
             lesson = lesson.trimmed(self.schedule.trimming)
+        return self._drawn(lesson)
+
+    def _drawn(self, lesson: Lesson) -> Lesson:
         if self.schedule.n_draws:
             lesson = lesson.resampled(self.schedule.n_draws, self.random)
         return lesson
@@ -246,6 +256,20 @@ class VotingRun(Run):
 def count_rows(sample_weights: np.ndarray) -> float:
     """For smoothing: a weight of 2 is two rows, but small weights do not make fewer."""
     return min(max(float(sample_weights.sum()), int(np.count_nonzero(sample_weights))), 1e12)
+
+
+def _owes_to_trimming(division: Division, trimmed: Lesson, whole: Lesson) -> bool:
+    """Whether most of what a member gains on the rows that it saw is lost on all the rows.
+
+    Such a member changes no weight, so every later round would choose it again.
+    """
+    gains = []
+    for lesson in trimmed, whole:
+        sums = lesson.sums(division.cells, division.partition.n_cells)
+        totals = sums.sum(axis=1, keepdims=True)
+        leads = sums - totals / sums.shape[1]
+        gains.append(float((leads * leads / np.maximum(totals, 1e-100)).sum()))
+    return gains[1] < _KEPT_GAIN * gains[0]
 
 
 def _sums(division: Division, lesson: Lesson) -> np.ndarray:
