@@ -51,6 +51,13 @@ def test_exact_repeated_wild_and_fewest_points(name):
 
 
 @every_kind
+def test_one_point_more_than_a_sample_is_no_outlier(name):
+    for seed in range(30):
+        table = scene(name, seed)[1][: KINDS[name].sample_size + 1]
+        assert estimated(name, table, seed).inliers.all()
+
+
+@every_kind
 def test_points_without_structure_give_no_model(name):
     found = estimated(name, np.random.default_rng(0).random((300, scene(name)[0].shape[1])))
     assert not found and np.isnan(found.threshold)

@@ -40,7 +40,8 @@ class Spread:
         The search widens from `start`, or else from the better half, so that it also ends right
         with somewhat more outliers.
         """
-        threshold, count = start or self.median(), 0
+        threshold = self.median() if start is None else max(start, self._median_of_first(1))
+        count = 0
         for _ in range(_MOST_ROUNDS):
             within = int(self._errors.searchsorted(threshold * threshold * (1 + 1e-12), "right"))
             if within in (count, 0):
