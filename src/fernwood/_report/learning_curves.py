@@ -107,7 +107,8 @@ def _fern_stages(model: Any, rows: Rows, counts: list[int]) -> Iterator[Stage]:
     cells = fitted.tests.cells(rows.matrix.T, slice(None))
     for count in counts:
         first = tables._replace(baseline=tables.baseline * (count / len(cells)))
-        yield _guesses(fitted.outputs, first.log_likelihoods(cells[:count]) + log_prior)
+        power = min(fitted.calibration.likelihood_power * (len(cells) / count), 1.0)
+        yield _guesses(fitted.outputs, power * first.log_likelihoods(cells[:count]) + log_prior)
 
 
 def _out_of_bag_stages(

@@ -138,18 +138,16 @@ class RandomFernsClassifier(ClassifierMixin, TableModel[FittedFerns]):
         fitted = self._fitted
         for name in ("prior", "class_prior"):  # they can be changed without fitting again
             check_parameter(self, name)
-        _, likelihood_power, share_power = fitted.calibration
-        log_shares = np.log(np.where(fitted.class_weights > 0, fitted.class_weights, 1))
-        log_prior = self._log_class_prior(fitted) + (share_power - 1) * log_shares
+        log_prior, power = self._log_class_prior(fitted), fitted.calibration.likelihood_power
         return fitted.log_likelihoods(
             fitted.schema.encode(self, X),
             self.prior,
             self.n_jobs,
-            lambda logs: finish(log_softmax(likelihood_power * logs + log_prior, axis=1)),
+            lambda logs: finish(log_softmax(power * logs + log_prior, axis=1)),
         )
 
     def _log_class_prior(self, fitted: FittedFerns) -> np.ndarray:
-        """Up to a constant. A class without rows is never predicted."""
+        """Calibrated, and up to a constant. A class without rows is never predicted."""
         has_rows = fitted.class_weights > 0
         if isinstance(self.class_prior, str):
             weights = fitted.class_weights if self.class_prior == "empirical" else has_rows * 1.0
@@ -158,8 +156,9 @@ class RandomFernsClassifier(ClassifierMixin, TableModel[FittedFerns]):
             is_usable = weights.shape == has_rows.shape and np.isfinite(weights).all()
             if not (is_usable and weights.min() >= 0 and weights[has_rows].any()):
                 raise ValueError(f"class_prior needs {len(has_rows)} weights, one for each class.")
+        log_shares = np.log(np.where(has_rows, fitted.class_weights, 1))
         with np.errstate(divide="ignore"):
-            return np.log(weights * has_rows)
+            return np.log(weights * has_rows) + (fitted.calibration.share_power - 1) * log_shares
 
     def _check_memory(self, n_classes: int, n_rows: int, before: FittedFerns | None = None) -> None:
         shape = before.tests.column.shape if before else (self.n_estimators, self.n_tests)
