@@ -29,6 +29,7 @@ VARIANTS = {
     "PixelForest-volumes": {"spatial_dims": 3, "entangled": True, "spacing": (2, 1, 1)},
     "PixelForest-colours": {"entangled": True},
     "PixelForest-depth": {"features": "depth", "entangled": True},
+    "CascadeDetector-deep": {"window": (20, 16)},  # of 16-bit images
     "CascadeDetector-lbp": {"features": "lbp"},
     "BoostingClassifier-trees": {
         "estimator": fw.DecisionTreeClassifier(max_depth=2),
@@ -63,6 +64,10 @@ def flat_target():
     return blocks.astype(np.uint8).repeat(8, axis=0).repeat(8, axis=1)
 
 
+def picture_for(detector):
+    return flat_target() if detector.window is None else flat_target().astype(np.uint16) * 7 + 900
+
+
 def columns_for(model):
     X = table()[0]
     is_linear = isinstance(model, fw.RANSACRegressor) and model.estimator is None
@@ -88,7 +93,7 @@ def answers(model):
         outline = model.locate(np.pad(np.rot90(flat_target()), 40)).outline
         return {"keypoints": model.keypoints_.ravel().tolist(), "outline": outline.ravel().tolist()}
     if isinstance(model, fw.CascadeDetector | fw.HoughForestDetector):
-        found = model.detect(flat_target(), threshold=-np.inf)
+        found = model.detect(picture_for(model), threshold=-np.inf)
         return {
             "labels": [
                 getattr(model, "features_", ""),
@@ -142,7 +147,7 @@ if __name__ == "__main__":
         if kind.endswith("Detector"):
             wanted = {"n_stages": 3, "n_positives": 300, "n_negatives": 300}
             wanted |= {"n_estimators": 2, "n_samples": 1000} if kind[0] == "H" else {}
-            data = [flat_target()[40:72, 40:80]], None, [flat_target().T]
+            data = [picture_for(model)[40:72, 40:80]], None, [picture_for(model).T]
         model.set_params(**{name: wanted[name] for name in wanted if name in model.get_params()})
         model.fit(*data)
         stem.parent.mkdir(exist_ok=True)

@@ -47,9 +47,11 @@ class ValueRange(NamedTuple):
         return cls(low, high, noise)
 
     @classmethod
-    def from_state(cls, state: dict[str, Any]) -> Self | None:
-        if (values := state.get("value_range")) is None:
+    def from_state(cls, state: dict[str, Any]) -> "ValueRange | None":
+        if (values := state.get("value_range", UNSTRETCHED)) is None:
             return None
+        if tuple(values) == UNSTRETCHED:
+            return UNSTRETCHED
         own = cls(*map(float, values))
         require(all(map(math.isfinite, own)) and own.black < own.white, "its range is impossible")
         return own
@@ -61,14 +63,19 @@ class ValueRange(NamedTuple):
         return is_inside and own.noise * _OTHER_UNIT > self.noise
 
 
+# A detector of format 1 learned from dim images as they were, so it must see them so.
+UNSTRETCHED = ValueRange(0.0, 0.0, 0.0)
+
+
 def black_and_white(pixels: np.ndarray, trained: ValueRange | None = None) -> tuple[float, float]:
     own = Intensities.of(pixels, TAIL)
-    if trained and trained.holds(own):
+    keeps_dim = trained == UNSTRETCHED
+    if trained and not keeps_dim and trained.holds(own):
         return trained.black, trained.white
     if white := eight_bit_white(pixels):
         return 0, white
     white = usual_white(pixels, own)
-    if white and (own.width >= _FAINT * white or own.contrast < _ONLY_NOISE):
+    if white and (keeps_dim or own.width >= _FAINT * white or own.contrast < _ONLY_NOISE):
         return 0, white
     return own.low, own.high if own.width else own.low + max(abs(own.low), 1)
 
