@@ -268,3 +268,37 @@ def test_two_files_about_one_image_do_not_double_its_boxes():
     save("set/backup/a.xml", VOC)
     with pytest.raises(ValueError, match="both describe"):
         read_annotations("set")
+
+
+def test_names_of_splits_in_camel_case():
+    yolo("{Split}Data/images", "{Split}Data/labels")
+    check_splits()
+
+
+@pytest.mark.parametrize("form", ["yolo", "coco"])
+def test_trainval_is_not_pooled_with_test(form):
+    for split, names in {"trainval": "abc", "test": "f"}.items():
+        for name in names:
+            save(f"set/images/{name}.png" if form == "coco" else f"set/{split}/{name}.png")
+            if form == "yolo":
+                save(f"set/{split}/{name}.txt", ROW)
+        if form == "coco":
+            save(f"set/annotations/{split}.json", coco(names))
+    assert (names_of(read_objects("set")), names_of(read_annotations("set"))) == ("abc", "f")
+
+
+@pytest.mark.parametrize("has_yaml", [False, True])
+def test_the_splits_of_a_set_inside_a_folder_of_its_own(has_yaml):
+    yolo("data/obj", "data/obj")
+    lists = "data/lists/{split}.txt" if has_yaml else "data/{split}.txt"
+    for_each_split(lists, lambda names: "".join(f"data/obj/{n}.png\n" for n in names))
+    if has_yaml:
+        save("set/data/data.yaml", "".join(f"{one}: lists/{one}.txt\n" for one in SPLITS))
+    check_splits()
+
+
+def test_a_column_of_splits_under_another_header():
+    for_each_image("{name}.png")
+    rows = [f"{name}.png,10,20,30,10,cat,{one}" for one, own in SPLITS.items() for name in own]
+    save("set/boxes.csv", "\n".join(["file,x,y,w,h,class,dataset", *rows]))
+    check_splits("set/boxes.csv")

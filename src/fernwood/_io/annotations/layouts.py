@@ -9,7 +9,16 @@ from . import data_yaml, yolo
 from .files import IMAGE_FOLDERS, counterpart, subfolder
 from .formats import TABLE_SUFFIXES, read_file, read_if_boxes
 from .marks import Mark
-from .splits import Split, Splits, are_splits, by_split, split_named, splits_of, warn_of_strays
+from .splits import (
+    Split,
+    Splits,
+    are_splits,
+    by_split,
+    grouped_by_split,
+    split_named,
+    splits_of,
+    warn_of_strays,
+)
 from .voc import files_of_image_set, root_of_image_set
 
 _IMAGE_SETS = ("train", "val", "valid", "validation", "test", "trainval")
@@ -37,6 +46,9 @@ def splits_in(path: Path, images: Path | None) -> Splits:
 
 
 def _of_folder(folder: Path, images: Path | None) -> Splits:
+    entries = [entry for entry in folder.glob("[!.]*") if entry.name != "__MACOSX"]
+    if len(entries) == 1 and not images and _describes_splits(entries[0]):  # as after unzipping
+        return _of_folder(entries[0], None)
     files = files_in(folder, {".xml", ".json", ".txt", *_TABLES})
     xml_files = _with_suffix(files, ".xml")
     has_xml = _has_boxes(xml_files)
@@ -61,6 +73,12 @@ def _of_folder(folder: Path, images: Path | None) -> Splits:
         return _splits_of_groups(groups, folder, images)
     beside = counterpart(folder, IMAGE_FOLDERS, "Annotations")
     return _of_folder(beside, images) if beside and beside.is_dir() else {}
+
+
+def _describes_splits(folder: Path) -> bool:
+    return folder.is_dir() and bool(
+        any(about.splits for about in data_yaml.data_yamls_in(folder)) or yolo.split_lists(folder)
+    )
 
 
 def _of_image_sets(folder: Path, files: list[Path], images: Path | None) -> Splits:
@@ -103,9 +121,7 @@ def _grouped(files: list[Path], folder: Path) -> dict[str | None, list[Path]]:
         return groups
     if split_named(folder.absolute().name):  # its files may be named for an earlier division
         return {}
-    groups = {}
-    for file in files:
-        groups.setdefault(split_named(file.stem), []).append(file)
+    groups = grouped_by_split(files, lambda file: [file.stem])
     return groups if are_splits(groups) and not _holding_boxes(groups.get(None, [])) else {}
 
 

@@ -15,6 +15,7 @@ _WORDS = {
     **dict.fromkeys(["test", "testing", "holdout"], "test"),
 }
 _WORD = re.compile(rf"(?<![a-z])({'|'.join(_WORDS)})(?:set)?(?![a-z])\d*", re.IGNORECASE | re.ASCII)
+_TRAINVAL = re.compile(r"train[\W_]?val", re.IGNORECASE)
 
 
 class Split(NamedTuple):
@@ -29,7 +30,8 @@ Splits = Mapping[str | None, Split]  # the one key of a set without splits is No
 
 def split_named(name: str) -> str | None:
     """The split that `Validation`, `val2017` or `instances_val` stands for."""
-    found = {_WORDS[word.lower()] for word in _WORD.findall(unicodedata.normalize("NFKC", name))}
+    words = re.sub("(?<=[a-z])(?=[A-Z])", " ", unicodedata.normalize("NFKC", name))  # TrainImages
+    found = {_WORDS[word.lower()] for word in _WORD.findall(words)}
     return found.pop() if len(found) == 1 else None
 
 
@@ -40,10 +42,21 @@ def split_word(name: str) -> str | None:
 
 def by_split(paths: Iterable[Path], root: Path) -> dict[str | None, list[Path]]:
     """By the last of their folders below `root` that names a split."""
+    return grouped_by_split(paths, lambda path: path.relative_to(root).parent.parts[::-1])
+
+
+def grouped_by_split(
+    paths: Iterable[Path], names_of: Callable[[Path], Sequence[str]]
+) -> dict[str | None, list[Path]]:
+    """By the first of their names that tells one. Beside test alone, trainval is train."""
     groups: dict[str | None, list[Path]] = {}
     for path in paths:
-        names = map(split_named, reversed(path.relative_to(root).parent.parts))
-        groups.setdefault(next(filter(None, names), None), []).append(path)
+        name = next(filter(None, map(split_named, names_of(path))), None)
+        groups.setdefault(name, []).append(path)
+    if "test" in groups and not groups.keys() & {"train", "val"}:
+        for path in groups.pop(None, []):
+            is_both = any(map(_TRAINVAL.search, names_of(path)))
+            groups.setdefault("train" if is_both else None, []).append(path)
     return groups
 
 

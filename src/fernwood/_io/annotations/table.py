@@ -12,7 +12,7 @@ from ..tables.cells import quoted
 from ..video import VIDEO_SUFFIXES
 from .files import ImageFinder, image_folders, is_image_name
 from .marks import Mark
-from .splits import split_named, split_word
+from .splits import are_splits, split_named, split_word
 
 # Headers are compared in lower case, by their letters and digits, without a leading "bbox".
 _FILE = (
@@ -46,7 +46,7 @@ def read_table(path: Path, images: Path | None) -> Iterator[Mark]:
     if not (file_header := _header(sheet, _FILE)):
         raise ValueError(f"{path} has no column that names the images; call it 'file'.")
     (boxes, sizes, used), files = _geometry(sheet), sheet.texts(file_header)
-    ignored_header, split_header = _header(sheet, _IGNORED), _header(sheet, _SPLIT)
+    ignored_header, split_header = _header(sheet, _IGNORED), _split_column(sheet)
     known = _header(sheet, _LABEL, [file_header])
     others = [file_header, ignored_header, split_header, *used]
     guessed = None if known else _class_column(sheet, others)
@@ -77,6 +77,16 @@ def _header(sheet: Sheet, spellings: str, taken: Collection[str | None] = ()) ->
     plain = {name: re.sub(r"[\W_]", "", name.lower()) for name in sheet.names if name not in taken}
     wanted = (prefix + word for prefix in ("bbox", "box", "") for word in spellings.split())
     return next((name for word in wanted for name in plain if plain[name] == word), None)
+
+
+def _split_column(sheet: Sheet) -> str | None:
+    """A column such as `dataset` counts only if all its cells name splits."""
+    if header := _header(sheet, _SPLIT):
+        return header
+    if header := _header(sheet, "dataset datasplit splitname phase stage usage"):
+        names = set(map(split_named, set(sheet.texts(header))))
+        return header if None not in names and are_splits(names) else None
+    return None
 
 
 def _geometry(sheet: Sheet) -> tuple[np.ndarray, np.ndarray, list[str | None]]:

@@ -20,7 +20,7 @@ from .files import (
     read_text,
 )
 from .marks import Mark
-from .splits import Split, Splits, are_splits, by_split, split_named, warn_of_strays
+from .splits import Split, Splits, are_splits, by_split, grouped_by_split, warn_of_strays
 from .yolo_labels import read_yolo_labels
 
 _NAME_FILES = ("classes.txt", "obj.names", "classes.names", "_darknet.labels")
@@ -42,13 +42,8 @@ def splits_of_folder(folder: Path, images: Path | None) -> Splits:
     pictures, pairs = _pairs_in(folder, images)
     if not any(pairs.values()):
         return {}
-    lists = [path for path in sorted(folder.glob("*.txt")) if split_named(path.stem)]
-    lists = [path for path in lists if lists_images(path)]
-    if are_splits(names := [split_named(path.stem) for path in lists]) and not images:
-        return {
-            name: _split_at([path for path in lists if split_named(path.stem) == name], None)
-            for name in names
-        }
+    if (lists := split_lists(folder)) and not images:
+        return {name: _split_at(paths, None) for name, paths in lists.items()}
     pairs = pairs if images else _without_loose_pictures(pairs)
     groups = by_split(pairs, pictures)
     if not are_splits(groups):
@@ -60,6 +55,14 @@ def splits_of_folder(folder: Path, images: Path | None) -> Splits:
         )
         for name, paths in groups.items()
     }
+
+
+def split_lists(folder: Path) -> dict[str | None, list[Path]]:
+    """Darknet's `train.txt` and `valid.txt`. Empty unless there are two splits."""
+    groups = grouped_by_split(sorted(folder.glob("*.txt")), lambda path: [path.stem])
+    lists = {name: [*filter(lists_images, paths)] for name, paths in groups.items() if name}
+    found: dict[str | None, list[Path]] = {name: paths for name, paths in lists.items() if paths}
+    return found if are_splits(found) else {}
 
 
 def lists_images(path: Path) -> bool:
