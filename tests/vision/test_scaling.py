@@ -230,3 +230,18 @@ def test_thin_things_that_show_keep_their_background():
     labels = strokes()[2]
     forest = fw.PixelForest(**QUICK).fit(well(labels, signal=15), labels)
     assert forest.classes_.tolist() == [0, 1, 2]
+
+
+@pytest.mark.parametrize(
+    ("means", "noises", "dtype"),
+    [([0.2, -0.3, 0.8], [0.08, 0.005, 0.03], "f4"), ([1000, 300, 3000], [150, 10, 200], "u2")],
+)
+def test_a_tile_of_one_smooth_class_is_not_in_another_unit(means, noises, dtype):
+    rng, labels = np.random.default_rng(0), np.zeros((64, 64), int)
+    labels[5:25, 5:25], labels[35:55, 35:55] = 1, 2
+
+    def tile(labels):
+        return rng.normal(np.take(means, labels), np.take(noises, labels)).astype(dtype)
+
+    forest = fw.PixelForest(**QUICK).fit([tile(labels), tile(labels.T)], [labels, labels.T])
+    assert np.mean(forest.predict(tile(np.ones_like(labels))) == 1) > 0.9

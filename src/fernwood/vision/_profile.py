@@ -87,7 +87,11 @@ class Profile(NamedTuple):
             & (np.sign(top) * by_range > 0)
             & (agreed > np.maximum(abs(by_range) / 3, _GAIN))
         )
-        return is_seen & (is_shifted | has_gain | (agreed > _OTHER_UNIT))
+        # A tile of one smooth class, such as water, has lost more noise than its level explains.
+        is_plain = (own.contrast < 2 * _OF_NOISE) & (least.low < own.median)
+        is_plain &= own.median < most.high
+        is_plain &= 2 * np.exp(by_noise) * abs(usual.median) < abs(own.median)
+        return is_seen & (is_shifted | (~is_plain & (has_gain | (agreed > _OTHER_UNIT))))
 
     def to_state(self) -> np.ndarray:
         return np.vstack([*self.least, *self.most, *self.usual, *self[3:]])
