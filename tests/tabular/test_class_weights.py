@@ -55,3 +55,11 @@ def test_keys_are_the_labels_as_they_are():
     assert forest.fit(rows, y).predict(rows[:1]).tolist() == ["10"]
     with pytest.raises(ValueError, match="key 10 is no class"):
         forest.set_params(class_weight={10: 9, "20": 1}).fit(rows, y)
+
+
+@pytest.mark.parametrize("model", [fw.RandomForestClassifier, fw.BaggingClassifier])
+def test_weights_that_follow_a_column_cost_no_rows(model):
+    y, weights = np.digitize(X[:, 0] + X[:, 1] * X[:, 2], [0.4, 0.7, 1]), np.exp(9 * X[:2000, 0])
+    fitted = model(n_estimators=20, random_state=0).fit(X[:2000], y[:2000], weights)
+    assert min(tree.tree_.n_node_samples[0] for tree in fitted.estimators_) > 1200
+    assert fitted.score(X[2000:], y[2000:]) > 0.9

@@ -87,7 +87,8 @@ class TreeBagger(Bagger):
         self.undersampling, data = None, plan.data
         if data.outputs.classes:
             weights = self._weighted(data.weights[data.kept])
-            self.undersampling = Undersampling.of(self.trainer.targets, weights)
+            is_asked = self.class_weight is not None
+            self.undersampling = Undersampling.of(self.trainer.targets, weights, is_asked)
 
     def _weighted(self, weights: np.ndarray) -> np.ndarray:
         if self.class_weight is None:

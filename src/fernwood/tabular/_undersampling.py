@@ -21,8 +21,12 @@ class Undersampling(NamedTuple):
     rates: np.ndarray  # each row's chance to stay
 
     @classmethod
-    def of(cls, targets: np.ndarray, weights: np.ndarray) -> "Undersampling | None":
-        """For (rows, outputs) classes. None if no class is light."""
+    def of(cls, targets: np.ndarray, weights: np.ndarray, is_asked: bool) -> "Undersampling | None":
+        """For (rows, outputs) classes. None if no class is light.
+
+        Unless `class_weight` asks for it, weights must go by class alone. A survey's weights, say,
+        can differ between classes too, and a light class's rows may be the only ones of their kind.
+        """
         if weights.min() == weights.max():
             return None
         axis = 0 if targets.shape[1] > 1 else None  # each combination of classes counts as one
@@ -30,6 +34,8 @@ class Undersampling(NamedTuple):
         labels = labels.ravel()
         # Medians, so that one huge weight does not make its class heavy.
         medians = weights[np.lexsort((weights, labels))[starts_of(counts)[:-1] + counts // 2]]
+        if not is_asked and (weights != medians[labels]).any():
+            return None
         medians = np.maximum(medians, 1e-300)
         logs = np.log(medians)
         usual = np.average(logs, weights=counts * (medians / medians.max()))

@@ -100,11 +100,11 @@ class Forest(Ensemble, TreeModel):
         trainer = self._trainer(data, self._method, data.X.shape[1], self.n_jobs)
         weights = data.weights[data.kept]
         balances_bags = self.bootstrap and getattr(self, "class_weight", "") == "balanced_subsample"
-        undersampling = None
+        undersampling, is_asked = None, balances_bags or self._class_weight() is not None
         # Without bags, a weight of 2 stays the same as a repeated row.
-        if trainer.is_classifier and (self.bootstrap or self._class_weight() is not None):
+        if trainer.is_classifier and (self.bootstrap or is_asked):
             factors = balancing_factors(trainer.targets, weights) if balances_bags else 1.0
-            undersampling = Undersampling.of(trainer.targets, weights * factors)
+            undersampling = Undersampling.of(trainer.targets, weights * factors, is_asked)
 
         def grow_member(seed: int) -> Tree:
             stream = new_stream(seed)
