@@ -74,6 +74,25 @@ def test_near_copies_do_not_vouch_for_each_others_intervals():
     assert np.mean((low <= y[600:]) & (y[600:] <= high)) == pytest.approx(0.9, abs=0.04)
 
 
+@pytest.mark.parametrize("forest", [fw.RandomForestRegressor, fw.ExtraTreesRegressor])
+def test_repeated_rows_do_not_shrink_intervals_to_nothing(forest):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(3000, 3))
+    y, rows = X[:, 0] + rng.normal(size=3000), np.tile(np.arange(500), 3)
+    X[::7, 1] = np.nan
+    fitted = forest(quantiles=True, random_state=0).fit(X[rows], y[rows])
+    low, high = fitted.predict_interval(X[500:]).T
+    assert np.mean((low <= y[500:]) & (y[500:] <= high)) == pytest.approx(0.9, abs=0.05)
+
+
+def test_rows_that_are_alike_by_chance_are_no_copies():
+    rng = np.random.default_rng(0)
+    X = rng.integers(6, size=(2000, 3))
+    y = np.round(X[:, 0] / 2 + rng.normal(size=2000))
+    forest = fw.RandomForestRegressor(quantiles=True, random_state=0).fit(X, y)
+    assert np.diff(forest.predict_interval(X)).mean() < 5
+
+
 def test_mistakes_are_named():
     X, y = np.eye(3), [1, 2, 3]
     with pytest.raises(ValueError, match="fit it with quantiles=True"):

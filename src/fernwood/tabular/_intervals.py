@@ -4,6 +4,7 @@ import itertools
 from dataclasses import replace
 
 import numpy as np
+from scipy.sparse import issparse
 
 from .._engine.trees.intervals import Calibration
 from .._engine.trees.leaves import Tree
@@ -16,6 +17,7 @@ from ._fitted_trees import FittedTrees
 from ._model import TrainingSet
 
 _MOST_ROWS = 5000
+_MOST_TARGETS_A_ROW = 1.1
 _N_FOLDS, _ROWS_IN_FOLDS, _MOST_TREES_A_FOLD = 5, 2000, 100
 
 
@@ -44,18 +46,24 @@ def calibrate_on_folds(
     fitted: FittedTrees,
     trainer: Trainer,
     samples: list[Sample],
+    originals: np.ndarray | None,
+    has_bags: bool,
     n_jobs: int | None,
 ) -> Calibration | None:
-    """A forest without bags is grown again, each time without one fold of the rows."""
+    """The forest is grown again, each time without one fold of the rows. Copies share a fold."""
     order, n_threads = _order_of_targets(data), thread_count(n_jobs)
-    if len(order) < _N_FOLDS or not samples:
+    units = np.arange(len(order)) if originals is None else originals
+    if (n_units := units.max() + 1) < _N_FOLDS or not samples:
         return None
-    fold_of_row = np.random.default_rng(samples[0].seed).permutation(len(order)) % _N_FOLDS
+    fold_of_row = np.random.default_rng(samples[0].seed).permutation(n_units)[units] % _N_FOLDS
     n_folds = min(_N_FOLDS, -(-_N_FOLDS * _ROWS_IN_FOLDS // len(order)))
     jobs = list(itertools.product(range(n_folds), samples[:_MOST_TREES_A_FOLD]))
 
     def grow(job: tuple[int, Sample]) -> Tree:
         weights = data.weights[data.kept] * (fold_of_row != job[0])
+        if has_bags and job[1].bags.n_rows == data.n_rows:
+            in_bag = weights * job[1].counts()[data.kept]
+            weights = in_bag if in_bag.any() else weights
         return trainer.grow_tree(weights, new_stream(job[1].seed))
 
     trees = run_all(grow, jobs, n_threads)
@@ -65,6 +73,28 @@ def calibrate_on_folds(
     is_held_out = np.array([folds[rows] == fold for fold, _ in jobs])
     leaves = np.where(is_held_out, targets.leaves[:, rows].astype(np.int64), ABSTAINS).T
     return Calibration.learn(targets, leaves, rows, folds, len(fitted.trees), n_threads)
+
+
+def originals_of_copies(data: TrainingSet) -> np.ndarray | None:
+    """Each row's original, where most rows are repeated, as after a join; or else None.
+
+    Copies would predict each other exactly, and shrink every interval to nothing.
+    """
+    X, units = data.kept_rows, np.unique(data.targets[data.kept, 0], return_inverse=True)[1]
+    if 2 * np.count_nonzero(np.bincount(units) == 1) >= len(units):
+        return None
+    alike = np.zeros_like(units)
+    for column in (X @ np.random.default_rng(0).random((X.shape[1], 2)) if issparse(X) else X).T:
+        alike = _refined(alike, column)
+        if 2 * np.count_nonzero(np.bincount(alike) == 1) >= len(alike):
+            return None
+    # Rows that are alike by chance, in columns of few values, differ in their targets.
+    return alike if _refined(alike, units).max() <= _MOST_TARGETS_A_ROW * alike.max() else None
+
+
+def _refined(groups: np.ndarray, values: np.ndarray) -> np.ndarray:
+    codes = np.unique(values, return_inverse=True)[1]
+    return np.unique(groups * len(groups) + codes, return_inverse=True)[1]
 
 
 def _order_of_targets(data: TrainingSet) -> np.ndarray:

@@ -21,7 +21,12 @@ from ._callbacks import watched
 from ._ensemble import Ensemble, check_warm_start
 from ._fitted_forest import FittedForest
 from ._fitted_trees import FittedTrees
-from ._intervals import calibrate_on_folds, calibrate_out_of_bag, training_targets
+from ._intervals import (
+    calibrate_on_folds,
+    calibrate_out_of_bag,
+    originals_of_copies,
+    training_targets,
+)
 from ._model import TrainingSet
 from ._out_of_bag import OutOfBag
 from ._outputs import balancing_factors
@@ -260,11 +265,15 @@ class ForestRegressor(TreeRegressor, Forest):
         if not self.quantiles:
             return {}
         targets = training_targets(data, fitted, self.n_jobs)
-        if self.bootstrap:
+        has_groups = bool(samples) and samples[-1].bags.unit_of_row is not None
+        originals = None if has_groups else originals_of_copies(data)
+        if self.bootstrap and originals is None:
             calibration = calibrate_out_of_bag(data, targets, samples, self.n_jobs)
         else:
             trainer = self._trainer(data, self._method, data.X.shape[1], self.n_jobs)
-            calibration = calibrate_on_folds(data, fitted, trainer, samples, self.n_jobs)
+            calibration = calibrate_on_folds(
+                data, fitted, trainer, samples, originals, self.bootstrap, self.n_jobs
+            )
         return {"targets": targets, "calibration": calibration}
 
 
