@@ -1,9 +1,12 @@
 """Categories compete with other columns on an honest gain."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
 from sklearn.base import clone, is_classifier
+from sklearn.metrics import roc_auc_score
 
 import fernwood as fw
 
@@ -98,3 +101,25 @@ def test_the_out_of_bag_score_stays_honest():
     y = rng.normal(size=600)[codes] + rng.normal(size=8000)
     forest = fw.RandomForestRegressor(oob_score=True, random_state=0).fit(X[:3000], y[:3000])
     assert forest.oob_score_ == pytest.approx(forest.score(X[3000:], y[3000:]), abs=0.06)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        fw.AdaBoostClassifier(),
+        fw.AdaBoostClassifier(fw.DecisionTreeClassifier(max_depth=3)),
+        fw.DecisionTreeClassifier(class_weight="balanced", max_depth=5),
+    ],
+    ids=repr,
+)
+def test_weight_on_a_rare_class_does_not_make_noise_look_telling(model):
+    rng = np.random.default_rng(1)
+    X = np.column_stack([rng.normal(size=(6000, 3)), rng.integers(700, size=6000)])
+    y = X[:, 0] + X[:, 1] * X[:, 2] + rng.normal(0, 0.5, 6000) > 2.5
+    errors = []
+    for categorical in ([3], None):
+        model.set_params(categorical_features=categorical, random_state=0)
+        with warnings.catch_warnings(action="ignore"):  # of levels that training lacked
+            shares = model.fit(X[:1500], y[:1500]).predict_proba(X[1500:])[:, 1]
+        errors.append(1 - roc_auc_score(y[1500:], shares))
+    assert errors[0] < 1.2 * errors[1]

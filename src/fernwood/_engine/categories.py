@@ -59,17 +59,23 @@ def _explained(
     sums: LevelSums, n_codes: int, variance: float, n_directions: int, fewest_rows: int
 ) -> tuple[float, float]:
     """A one-way analysis of variance of the levels with so many rows; also the noise's share."""
-    chi_square = n_rows = 0.0
+    chi_square = n_rows = of_sums = all_rows = all_squares = 0.0
     freedom = -1
     for code in range(n_codes):
+        all_rows += sums.n_rows[code]
+        all_squares += sums.squared_weights[code]
         if sums.n_rows[code] >= fewest_rows:
             own = _effective_rows(sums, code)
             chi_square += own * sums.means[code] * sums.means[code]
+            of_sums += (sums.weights[code] * sums.means[code]) ** 2 / sums.n_rows[code]
             n_rows, freedom = n_rows + own, freedom + 1
     chi_square /= max(variance, 1e-300)
+    # Where a rare class is heavy, weighted means scatter more than their weights say. So the
+    # levels' sums must also differ more than if the rows, with their weights, were shuffled.
+    of_sums *= all_rows / max(variance * all_squares, 1e-300)
     # The greatest singular value of a random matrix is about the sum of the roots of its sides.
     by_chance = np.sqrt(max(freedom, 1)) + np.sqrt(max(n_directions - 1, 0)) + _DEVIATIONS
-    if not chi_square > by_chance * by_chance:
+    if not min(chi_square, of_sums) > by_chance * by_chance:
         return 0.0, 1.0
     return min((chi_square - freedom) / max(n_rows - freedom, 1.0), 0.99), freedom / chi_square
 
