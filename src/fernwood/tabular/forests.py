@@ -21,7 +21,12 @@ from ._callbacks import watched
 from ._ensemble import Ensemble, check_warm_start
 from ._fitted_forest import FittedForest
 from ._fitted_trees import FittedTrees
-from ._intervals import calibrate_on_folds, calibrate_out_of_bag, training_targets
+from ._intervals import (
+    calibrate_on_folds,
+    calibrate_out_of_bag,
+    originals_of_copies,
+    training_targets,
+)
 from ._model import TrainingSet
 from ._out_of_bag import OutOfBag
 from ._outputs import balancing_factors
@@ -100,11 +105,11 @@ class Forest(Ensemble, TreeModel):
         trainer = self._trainer(data, self._method, data.X.shape[1], self.n_jobs)
         weights = data.weights[data.kept]
         balances_bags = self.bootstrap and getattr(self, "class_weight", "") == "balanced_subsample"
-        undersampling = None
+        undersampling, is_asked = None, balances_bags or self._class_weight() is not None
         # Without bags, a weight of 2 stays the same as a repeated row.
-        if trainer.is_classifier and (self.bootstrap or self._class_weight() is not None):
+        if trainer.is_classifier and (self.bootstrap or is_asked):
             factors = balancing_factors(trainer.targets, weights) if balances_bags else 1.0
-            undersampling = Undersampling.of(trainer.targets, weights * factors)
+            undersampling = Undersampling.of(trainer.targets, weights * factors, is_asked)
 
         def grow_member(seed: int) -> Tree:
             stream = new_stream(seed)
@@ -260,11 +265,15 @@ class ForestRegressor(TreeRegressor, Forest):
         if not self.quantiles:
             return {}
         targets = training_targets(data, fitted, self.n_jobs)
-        if self.bootstrap:
+        has_groups = bool(samples) and samples[-1].bags.unit_of_row is not None
+        originals = None if has_groups else originals_of_copies(data)
+        if self.bootstrap and originals is None:
             calibration = calibrate_out_of_bag(data, targets, samples, self.n_jobs)
         else:
             trainer = self._trainer(data, self._method, data.X.shape[1], self.n_jobs)
-            calibration = calibrate_on_folds(data, fitted, trainer, samples, self.n_jobs)
+            calibration = calibrate_on_folds(
+                data, fitted, trainer, samples, originals, self.bootstrap, self.n_jobs
+            )
         return {"targets": targets, "calibration": calibration}
 
 
