@@ -123,3 +123,12 @@ def test_weight_on_a_rare_class_does_not_make_noise_look_telling(model):
             shares = model.fit(X[:1500], y[:1500]).predict_proba(X[1500:])[:, 1]
         errors.append(1 - roc_auc_score(y[1500:], shares))
     assert errors[0] < 1.2 * errors[1]
+
+
+def test_three_rows_a_level_are_enough_where_the_level_decides():
+    rng = np.random.default_rng(0)
+    codes = np.arange(1000) % 12
+    X = pd.DataFrame({"kind": pd.Categorical(codes), "noise": rng.normal(size=1000)})
+    y = (rng.permutation(12) % 3)[codes]
+    assert held_out_error(fw.DecisionTreeClassifier(), X, y, 36) == 0
+    assert held_out_error(fw.RandomForestClassifier(), X, y, 36) < 0.1

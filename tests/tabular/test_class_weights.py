@@ -63,3 +63,17 @@ def test_weights_that_follow_a_column_cost_no_rows(model):
     fitted = model(n_estimators=20, random_state=0).fit(X[:2000], y[:2000], weights)
     assert min(tree.tree_.n_node_samples[0] for tree in fitted.estimators_) > 1200
     assert fitted.score(X[2000:], y[2000:]) > 0.9
+
+
+def test_one_rare_class_among_ten_gains_too():
+    rng, shares = np.random.default_rng(1), np.r_[np.ones(9), 0.15]
+    y = rng.choice(10, 14_000, p=shares / shares.sum())
+    rows = rng.normal(size=(len(y), 8)) + 0.7 * rng.normal(size=(10, 8))[y]
+    plain, balanced = (
+        fw.RandomForestClassifier(50, class_weight=weight, random_state=0).fit(
+            rows[:3000], y[:3000]
+        )
+        for weight in (None, "balanced")
+    )
+    rare = rows[3000:][y[3000:] == 9]
+    assert np.mean(balanced.predict(rare) == 9) > np.mean(plain.predict(rare) == 9) + 0.05

@@ -18,6 +18,7 @@ _MANY_ROWS, _CLEAR_SIGNAL = 5, 1.0
 _DEVIATIONS = 2.0  # on the scale of the root of chi-square, whose deviation is 0.7
 # A forest averages the noise in a level's mean away. Boosting adds it up, so it asks for more.
 CAUTION_IN_BOOSTING = 12.0
+_SMALL_TABLE = 200  # rows
 _FEWEST_IDENTIFIERS = 32
 
 
@@ -41,9 +42,11 @@ def shrink_means(
     A level keeps a mean of its own only if its ratio of signal to noise is `caution` times the
     share of noise in the spread of all the means.
     """
-    explained, noise_share = _explained(sums, n_codes, variance, n_directions, _MANY_ROWS)
-    if not explained:
-        explained, noise_share = _explained(sums, n_codes, variance, n_directions, 2)
+    # Rare levels dilute the test, so they join it only if it fails without them.
+    for fewest_rows in (_MANY_ROWS, 2, 1):
+        explained, noise_share = _explained(sums, n_codes, variance, n_directions, fewest_rows)
+        if explained:
+            break
     if not explained:
         return 0.0
     for code in range(n_codes):
@@ -75,7 +78,13 @@ def _explained(
     of_sums *= all_rows / max(variance * all_squares, 1e-300)
     # The greatest singular value of a random matrix is about the sum of the roots of its sides.
     by_chance = np.sqrt(max(freedom, 1)) + np.sqrt(max(n_directions - 1, 0)) + _DEVIATIONS
-    if not min(chi_square, of_sums) > by_chance * by_chance:
+    statistic = min(chi_square, of_sums)
+    if fewest_rows == 1:
+        if not 1.5 * (freedom + 1) <= all_rows <= _SMALL_TABLE:
+            return 0.0, 1.0
+        # Chi-square cannot pass the number of rows. Bartlett's likelihood ratio can.
+        statistic = (freedom / 2 + 1 - all_rows) * np.log(max(1 - chi_square / n_rows, 0.01))
+    if not statistic > by_chance * by_chance:
         return 0.0, 1.0
     return min((chi_square - freedom) / max(n_rows - freedom, 1.0), 0.99), freedom / chi_square
 

@@ -14,6 +14,7 @@ from .._engine.ranks import starts_of
 
 _FEWEST_ROWS = 20  # of a class, that a tree keeps on average
 _HIGHEST_RATE = 0.9  # above it, all rows stay
+_LOWEST_FOR_ONE_CLASS = 1 / 3
 
 
 class Undersampling(NamedTuple):
@@ -39,7 +40,10 @@ class Undersampling(NamedTuple):
         medians = np.maximum(medians, 1e-300)
         logs = np.log(medians)
         usual = np.average(logs, weights=counts * (medians / medians.max()))
-        rates = np.maximum(np.exp(np.minimum(logs - usual, 0.0)), _FEWEST_ROWS / counts)
+        # One rare class among many hardly moves the usual weight, so it has a say of its own.
+        for_heaviest = np.maximum(np.exp((logs - logs.max()) / 2), _LOWEST_FOR_ONE_CLASS)
+        rates = np.minimum(np.exp(np.minimum(logs - usual, 0.0)), for_heaviest)
+        rates = np.maximum(rates, _FEWEST_ROWS / counts)
         if rates.min() > _HIGHEST_RATE:
             return None
         return cls(labels, np.where(rates > _HIGHEST_RATE, 1.0, rates)[labels])

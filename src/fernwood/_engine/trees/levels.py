@@ -19,7 +19,8 @@ from .entries import PAIR, Entries, Node
 from .sorted_search import SortSpace
 
 _HIGHEST_KEY = 2**31 - 1
-_ROWS_A_LEVEL = 32
+# A node makes its own order with so many rows a level; with fewer, if the levels explain so much.
+_ROWS_A_LEVEL, _FEWEST_ROWS_A_LEVEL, _MUCH = 32, 8, 0.25
 
 
 class LevelSpace(NamedTuple):
@@ -36,8 +37,15 @@ class LevelSpace(NamedTuple):
 
 
 @inline
-def has_own_order(node: Node, n_levels: int) -> bool:
-    return n_levels <= FEW_LEVELS or node.n_rows >= _ROWS_A_LEVEL * n_levels
+def may_order(node: Node, n_levels: int) -> bool:
+    return n_levels <= FEW_LEVELS or node.n_rows >= _FEWEST_ROWS_A_LEVEL * n_levels
+
+
+@inline
+def trusts_order(node: Node, n_levels: int, explained: float) -> bool:
+    if n_levels <= FEW_LEVELS or explained >= _MUCH:
+        return True
+    return explained > 0 and node.n_rows >= _ROWS_A_LEVEL * n_levels
 
 
 @kernel

@@ -20,7 +20,7 @@ from .histograms import (
     shift_to_fit,
     write_bins,
 )
-from .levels import LevelSpace, has_own_order, rank_by_target
+from .levels import LevelSpace, may_order, rank_by_target, trusts_order
 from .sorted_search import SortSpace, search_sorted
 
 # How a candidate's cut is found.
@@ -231,9 +231,9 @@ def _rank_levels(
 ) -> tuple[int, int]:
     """Write the keys of a categorical candidate, and give the least and the greatest."""
     n_levels, levels = roles.count_levels(source, candidate), space.levels
-    if search.method != RANDOM and has_own_order(node, n_levels):
+    if search.method != RANDOM and may_order(node, n_levels):
         steps = 8 if search.method == EXACT else 1
-        high, _ = rank_by_target(
+        high, explained = rank_by_target(
             levels,
             space.sorting,
             space.entries,
@@ -244,7 +244,7 @@ def _rank_levels(
             search.caution,
             stream,
         )
-        if high:
+        if trusts_order(node, n_levels, explained):
             for index in range(len(codes)):
                 keys[index] = levels.ranks[codes[index]]
             return 1, high
