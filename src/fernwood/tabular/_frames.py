@@ -44,6 +44,12 @@ def column_of(series: nw.Series[Any], is_categorical: bool) -> Column:
     if not is_categorical and (dtype.is_numeric() or dtype == nw.Boolean):
         return np.asarray(series.cast(nw.Float64).to_numpy(), np.float64)
     is_categorical = is_categorical or dtype in (nw.Categorical, nw.Enum)
+    if series.implementation.is_pandas() and dtype in (nw.Categorical, nw.Enum, nw.String):
+        codes, distinct = series.to_native().factorize()  # many times as fast as a list of cells
+        column = column_of_objects([*distinct.tolist(), None], is_categorical)
+        if isinstance(column, Categories):
+            return type(column)(column.codes[codes], column.levels)
+        return column[codes]
     return column_of_objects(series.to_list(), is_categorical)
 
 

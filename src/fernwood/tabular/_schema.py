@@ -193,7 +193,8 @@ class Schema:
 
     def _level_numbers(self, index: int, column: Categories) -> np.ndarray:
         number_of = {level: number for number, level in enumerate(self.levels[index])}
-        if not all(isinstance(level, str) for level in column.levels):
+        is_text = any(isinstance(level, str) for level in self.levels[index])
+        if is_text and not all(isinstance(level, str) for level in column.levels):
             number_of = _by_meaning(self.levels[index]) | number_of
         numbers = np.array([*(number_of.get(level, np.nan) for level in column.levels), np.nan])
         numbers = numbers[column.codes]

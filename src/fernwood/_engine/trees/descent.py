@@ -142,7 +142,10 @@ def _goes_right_by_subset(packed: PackedTrees, record: Any, level: int) -> int:
     is_subset = (record.operand >= MARK) & (record.step != 0)
     subset = packed.subsets[unsigned((record.operand - MARK) * is_subset)]
     goes_right = subset.sides >> (level & 63) & 1
-    if subset.end and goes_right != subset.missing_right:
+    if subset.end < 0:
+        is_listed = packed.levels[unsigned(subset.start + (level >> 5))] >> (level & 31) & 1
+        goes_right = subset.missing_right ^ is_listed
+    elif subset.end and goes_right != subset.missing_right:
         goes_right ^= not contains(packed.levels, subset.start, subset.end, level)
     return unsigned(goes_right)
 

@@ -92,10 +92,9 @@ def _count_levels(
     for code in range(n_codes):
         sums.n_rows[code] = sums.weights[code] = sums.squared_weights[code] = 0.0
     for index in range(len(codes)):
-        sums.weights[codes[index]] += entries.amounts[unsigned(index * node.entries_a_row)]
-    if n_codes > FEW_LEVELS + 1:
-        for index in range(len(codes)):
-            weight = entries.amounts[unsigned(index * node.entries_a_row)]
+        weight = entries.amounts[unsigned(index * node.entries_a_row)]
+        sums.weights[codes[index]] += weight
+        if n_codes > FEW_LEVELS + 1:
             sums.n_rows[codes[index]] += 1.0
             sums.squared_weights[codes[index]] += weight * weight
 

@@ -27,6 +27,7 @@ _WIDE_NODE = np.dtype([("step", np.uint32), ("slot", np.uint32), ("operand", np.
 VOTE = np.dtype([("amount", np.float64), ("column", np.uint32), ("is_last", np.bool_)])
 # Bit `level % 64` of `sides` is set if the level goes right. In a column with more levels than
 # that, a bit that differs from `missing_right` is only a hint to look in `levels[start:end]`.
+# Where a bit for each of the column's levels takes no more room, those are there, and `end` is -1.
 SUBSET = np.dtype([(name, np.int64) for name in ("sides", "missing_right", "start", "end")])
 
 
@@ -125,7 +126,7 @@ def _pack_tree(
     n_levels: np.ndarray,
     used: np.ndarray,
 ) -> None:
-    split = first_vote = 0
+    split = first_vote = first_level = 0
     for node in range(len(splits.is_split)):
         record = packed.nodes[root + node]
         if splits.is_split[node]:
@@ -135,7 +136,9 @@ def _pack_tree(
             record.slot = slots[column, missing_right]
             record.operand = ranks[used[_SPLITS] + split]
             if size:
-                subset = _pack_subset(packed, size, n_levels[column], missing_right, used)
+                own = splits.levels[first_level : first_level + size]
+                first_level += size
+                subset = _pack_subset(packed, own, n_levels[column], missing_right, used)
                 record.operand = MARK + subset
             split += 1
         else:
@@ -147,14 +150,20 @@ def _pack_tree(
 
 @inline
 def _pack_subset(
-    packed: PackedTrees, size: int, n_levels: int, missing_right: int, used: np.ndarray
+    packed: PackedTrees, levels: np.ndarray, n_levels: int, missing_right: int, used: np.ndarray
 ) -> int:
-    subset, start, listed = packed.subsets[used[_SUBSETS]], used[_LEVELS], 0
-    for place in range(start, start + size):
-        listed |= 1 << (packed.levels[place] & 63)
+    subset, start, size, listed = packed.subsets[used[_SUBSETS]], used[_LEVELS], len(levels), 0
+    for level in levels:
+        listed |= 1 << (level & 63)
     subset.sides, subset.missing_right = ~listed if missing_right else listed, missing_right
     if n_levels >= 64:  # missing values are one more
         subset.start, subset.end = start, start + size
+        if n_levels >> 5 < size:
+            subset.end = -1
+            for word in range(start, start + size):
+                packed.levels[word] = 0
+            for level in levels:
+                packed.levels[start + (level >> 5)] |= 1 << (level & 31)
     used[_LEVELS] += size
     used[_SUBSETS] += 1
     return used[_SUBSETS] - 1

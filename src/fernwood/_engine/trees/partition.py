@@ -87,10 +87,12 @@ def _list_levels(
     codes, keys = space.buffers[split.codes_buffer], space.buffers[split.keys_buffer]
     is_listed = space.levels.ranks
     for index in range(n_rows):
+        is_listed[codes[index]] = _goes_right(keys[index], split.cut) == record.missing_left
+    found, n_found = space.sorting.items, 0
+    for index in range(n_rows):  # without branches, which could not be predicted
+        found[unsigned(n_found)] = codes[index]
+        n_found += is_listed[codes[index]]
         is_listed[codes[index]] = False
-    for index in range(n_rows):
-        code = signed(codes[index])
-        if not is_listed[code] and _goes_right(keys[index], split.cut) == record.missing_left:
-            is_listed[code] = True
-            levels[record.n_levels] = roles.value_of(source, split.candidate, code)
-            record.n_levels += 1
+    for index in range(n_found):
+        levels[index] = roles.value_of(source, split.candidate, found[index])
+    record.n_levels = n_found

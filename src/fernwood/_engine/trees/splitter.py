@@ -126,7 +126,8 @@ def try_candidates(
 
         keys_buffer, threshold = turn, 0.0
         n_levels = roles.count_levels(source, candidate)
-        if n_levels or search.method == RANDOM:
+        # Two levels are in order as they are, and a cut tries missing values on both sides.
+        if search.method == RANDOM or (n_levels and high > max(low, 1) + 1):
             keys, keys_buffer = space.buffers[turn + 2, : len(rows)], turn + 2
             if n_levels:
                 low, high = _rank_levels(
