@@ -15,7 +15,7 @@ import numpy as np
 from numba.extending import overload, register_jitable
 
 from . import waiting
-from .cache import enable_caching
+from .cache import KernelCache
 from .compilers import HelperCompiler, KernelCompiler
 
 if numba.config.DISABLE_JIT:
@@ -40,7 +40,7 @@ signed: Any = np.int64
 def kernel(function: Function) -> Function:
     """Compile a serial function that releases the GIL, and keep the result for later processes."""
     compiled = numba.njit(**_KERNEL_OPTIONS)(function)
-    enable_caching(compiled)
+    compiled._cache = KernelCache(function)
     return compiled
 
 

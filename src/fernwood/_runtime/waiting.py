@@ -6,7 +6,7 @@ from typing import Any
 
 from numba.core import event
 
-from .cache import cache_folder
+from .cache import folder_to_write
 
 # Numba holds this lock both to compile and to load its cache.
 _COMPILING = event.TimingListener()
@@ -31,10 +31,10 @@ class _Notice(event.Listener):
         if self.shown or not started.data["dispatcher"].__module__.startswith("fernwood."):
             return
         self.shown = True
-        if sys.stderr is not None and (sys.stderr.isatty() or not cache_folder()):
+        if sys.stderr is not None and (sys.stderr.isatty() or not folder_to_write()):
             afterwards = (
                 "Later runs start at once."
-                if cache_folder()
+                if folder_to_write()
                 else "Set FERNWOOD_CACHE_DIR to a writable folder to keep the result."
             )
             print(f"Fernwood is compiling for this processor. {afterwards}", file=sys.stderr)
