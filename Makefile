@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: demo examples test bench clean
+.PHONY: demo examples test wheel bench clean
 
 demo: .venv/.core
 	$(BIN)/fernwood demo
@@ -17,6 +17,10 @@ test: .venv/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/pytest --quiet --numprocesses 2
+
+# Every kernel, for any recent processor of this family; into dist/.
+wheel: | $(BIN)/python
+	FERNWOOD_PREBUILD=all $(BIN)/python -m pip wheel --no-deps --wheel-dir dist .
 
 # make bench DATA=folder; docs/benchmarks.md describes the folder.
 bench: .venv/.bench

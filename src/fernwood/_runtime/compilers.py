@@ -1,22 +1,67 @@
-"""Short cuts through Numba's compiler, which more than halve the wait for the first fit.
+"""Short cuts through Numba's compiler, which cut the wait for a kernel to a fraction.
 
-They override private steps of Numba's. The tests check that those steps still exist.
+They override private steps of Numba's. If one is missing, importing this module fails, and
+`kernels` uses Numba's own compiler.
 """
 
 import gc
-from types import SimpleNamespace
-from typing import Any
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from types import BuiltinFunctionType, SimpleNamespace
+from typing import Any, TypeVar
 
 import llvmlite.binding as llvm
+from numba.core import ir, typed_passes, types, untyped_passes
 from numba.core.codegen import JITCodeLibrary
-from numba.core.compiler import Compiler
+from numba.core.compiler import Compiler, Flags
+from numba.core.compiler_machinery import FunctionPass, PassManager, register_pass
+from numba.core.lowering import Lower
+from numba.core.rewrites.static_getitem import RewriteConstGetitems
+from numba.cpython.builtins import max_vararg, min_vararg
+from numba.extending import register_jitable
+
+Class = TypeVar("Class", bound=type)
 
 
+def overriding(cls: Class) -> Class:
+    """Fail unless Numba still has each step that `cls` replaces."""
+    for name, member in vars(cls).items():
+        if callable(member) or isinstance(member, property):
+            getattr(cls.__mro__[1], name)
+    return cls
+
+
+@overriding
+class HelperLibrary(JITCodeLibrary):
+    """Keeps a helper as LLVM code. Numba would link, optimise and assemble it for each caller."""
+
+    def _optimize_functions(self, module: Any) -> None:
+        pass
+
+    def finalize(self) -> None:
+        self._finalized = True
+
+    @property
+    def codegen(self) -> Any:
+        # Numba would write to a variable in the assembled helper, which does not exist.
+        return SimpleNamespace(set_env=lambda name, environment: None)
+
+
+@overriding
 class KernelLibrary(JITCodeLibrary):
     """Optimises once. Numba's two earlier rounds serve reference counting, which kernels lack."""
 
     def _optimize_functions(self, module: Any) -> None:
         pass
+
+    def finalize(self) -> None:
+        callees = self._linking_libraries
+        for library in callees:  # the list grows, so each helper follows a caller of it
+            if isinstance(library, HelperLibrary):
+                callees += dict.fromkeys(library._linking_libraries)
+        # LLVM links only functions that are called, so each must follow its last caller.
+        callees[:] = reversed(dict.fromkeys(reversed(callees)))
+        super().finalize()
 
     def _optimize_final_module(self) -> None:
         options = llvm.create_pipeline_tuning_options(speed_level=3)
@@ -27,36 +72,142 @@ class KernelLibrary(JITCodeLibrary):
         builder.getModulePassManager().run(self._final_module, builder)
 
 
-class HelperLibrary(KernelLibrary):
-    """Keeps a helper as LLVM code. Numba would optimise and assemble it at every level of calls."""
+@overriding
+class QuickFlags(Flags):
+    """Numba compares flags for each candidate of each operator, through 25 properties."""
 
-    def _optimize_final_module(self) -> None:
-        pass
+    def __hash__(self) -> int:
+        return 0
 
-    def _finalize_final_module(self) -> None:
-        self._finalized = True
+    def __eq__(self, other: Any) -> bool:
+        return self._values == other._values if isinstance(other, Flags) else NotImplemented
+
+
+@overriding
+class QuickLower(Lower):
+    """Skips measuring each variable for a debugger."""
+
+    def alloca_lltype(self, name: str, lltype: Any, datamodel: Any = None) -> Any:
+        return super().alloca_lltype(f"${name}", lltype, datamodel)  # as for a temporary
+
+
+@register_pass(mutates_CFG=True, analysis_only=False)
+@overriding
+class Lowering(typed_passes.NativeLowering):
+    _name = "fernwood_lowering"
 
     @property
-    def codegen(self) -> Any:
-        # Numba would write to a variable in the assembled helper, which does not exist.
-        return SimpleNamespace(set_env=lambda name, environment: None)
+    def lowering_class(self) -> type:
+        return QuickLower
 
 
-class KernelCompiler(Compiler):
-    library_class = KernelLibrary
+@register_pass(mutates_CFG=False, analysis_only=False)
+class AvoidSubcompilations(FunctionPass):
+    """Numba compiles a whole function for each `items[0]`, `min` and `max` of new types."""
 
+    _name = "fernwood_avoid_subcompilations"
+
+    def __init__(self) -> None:
+        super().__init__()
+
+    def run_pass(self, state: Any) -> bool:
+        function, rewrite = state.func_ir, RewriteConstGetitems(state)
+        for label, block in function.blocks.items():
+            for assignment in block.find_insts(ir.Assign):
+                named = assignment.value
+                if isinstance(named, ir.Global) and (named.value is min or named.value is max):
+                    named.value = _min if named.value is min else _max
+            if rewrite.match(function, block, None, None):
+                rewrite.getitems = {
+                    item: index for item, index in rewrite.getitems.items() if type(index) is int
+                }
+                function.blocks[label] = rewrite.apply()
+        return True
+
+
+# Of Numba's 25 or so, those that kernels need: they have no closures, `with` or `raise`.
+_PASSES = [
+    untyped_passes.TranslateByteCode,
+    untyped_passes.FixupArgs,
+    untyped_passes.IRProcessing,
+    AvoidSubcompilations,
+    untyped_passes.ReconstructSSA,
+    typed_passes.NopythonTypeInference,
+    typed_passes.PreLowerStripPhis,
+    Lowering,
+    typed_passes.NoPythonBackend,
+]
+_operator_signatures: dict[Any, Any] = {}
+
+
+@contextmanager
+def _remembering_operators(context: Any) -> Iterator[None]:
+    """Numba tries dozens of templates for every `+` and `[]`, however often it has met them."""
+    resolve = context.resolve_function_type
+
+    def remembered(function: Any, arguments: Any, keywords: Any) -> Any:
+        is_operator = isinstance(function, types.Function) and isinstance(
+            function.typing_key, BuiltinFunctionType
+        )
+        if keywords or not is_operator:
+            return resolve(function, arguments, keywords)
+        key = function, tuple(arguments)
+        if key not in _operator_signatures:
+            _operator_signatures[key] = resolve(function, arguments, keywords)
+        return _operator_signatures[key]
+
+    context.resolve_function_type = remembered
+    try:
+        yield
+    finally:
+        del context.resolve_function_type
+
+
+@overriding
+class HelperCompiler(Compiler):
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self.state.flags = QuickFlags(self.state.flags)
+
+    def define_pipelines(self) -> list[Any]:
+        library_class = KernelLibrary if isinstance(self, KernelCompiler) else HelperLibrary
+        state = self.state
+        state.library = library_class(state.targetctx.codegen(), state.func_id.func_qualname)
+        state.library.enable_object_caching()
+        pipeline = PassManager("nopython")
+        for step in _PASSES:
+            pipeline.add_pass(step)
+        pipeline.finalize()
+        return [pipeline]
+
+
+@overriding
+class KernelCompiler(HelperCompiler):
     def compile_extra(self, function: Any) -> Any:
-        library = self.library_class(self.state.targetctx.codegen(), function.__qualname__)
-        library.enable_object_caching()
-        self.state.library = library
+        if "resolve_function_type" in vars(self.state.typingctx):  # called by another kernel
+            return super().compile_extra(function)
         was_collecting = gc.isenabled()
         gc.disable()  # searching a large process for garbage takes a tenth of the time
         try:
-            return super().compile_extra(function)
+            with _remembering_operators(self.state.typingctx):
+                return super().compile_extra(function)
         finally:
             if was_collecting:
                 gc.enable()
 
 
-class HelperCompiler(KernelCompiler):
-    library_class = HelperLibrary
+KERNEL_OPTIONS: dict[str, Any] = {"pipeline_class": KernelCompiler}
+HELPER_OPTIONS: dict[str, Any] = {"pipeline_class": HelperCompiler}
+_inline = register_jitable(
+    **HELPER_OPTIONS, forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True
+)
+
+
+@_inline
+def _min(*values: Any) -> Any:
+    return min_vararg(values)
+
+
+@_inline
+def _max(*values: Any) -> Any:
+    return max_vararg(values)

@@ -16,7 +16,11 @@ from numba.extending import overload, register_jitable
 
 from . import waiting
 from .cache import KernelCache
-from .compilers import HelperCompiler, KernelCompiler
+
+try:
+    from .compilers import HELPER_OPTIONS, KERNEL_OPTIONS
+except (ImportError, AttributeError):  # Numba has changed; its own compiler is only slower
+    HELPER_OPTIONS = KERNEL_OPTIONS = {}
 
 if numba.config.DISABLE_JIT:
     raise ImportError("Fernwood's kernels run only when compiled; unset NUMBA_DISABLE_JIT.")
@@ -25,12 +29,8 @@ waiting.announce_compiling()
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True, "no_rewrites": True}
-_KERNEL_OPTIONS = _OPTIONS | {"pipeline_class": KernelCompiler, "nogil": True}
-_INLINE_OPTIONS = _OPTIONS | {
-    "pipeline_class": HelperCompiler,
-    "forceinline": True,
-    "no_cpython_wrapper": True,
-}
+_KERNEL_OPTIONS = _OPTIONS | KERNEL_OPTIONS | {"nogil": True}
+_INLINE_OPTIONS = _OPTIONS | HELPER_OPTIONS | {"forceinline": True, "no_cpython_wrapper": True}
 
 # An index that is known to be unsigned needs no test for counting from the end.
 unsigned: Any = np.uint64

@@ -1,0 +1,142 @@
+"""Small jobs that between them call every kernel, with each type of argument that it is given.
+
+Only running a job tells those types, so no list of signatures has to be kept up to date.
+"""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+import fernwood as fw
+
+
+def _table(n_rows: int = 600) -> tuple[np.ndarray, np.ndarray]:
+    """Numbers with gaps, a last column of categories, and a target that depends on both."""
+    random = np.random.default_rng(0)
+    X = np.c_[random.normal(size=(n_rows, 3)), random.integers(0, 40, n_rows)]
+    y = X[:, 0] + X[:, 3] % 3 + random.normal(size=n_rows) / 4
+    X[::9, 1] = np.nan
+    return X, y
+
+
+def _picture() -> np.ndarray:
+    blocks = np.random.default_rng(0).integers(0, 256, (16, 20), np.uint8)
+    return blocks.repeat(8, axis=0).repeat(8, axis=1)
+
+
+def _use(model: Any, X: Any, y: np.ndarray) -> Any:
+    model.set_params(random_state=0, n_jobs=1).fit(X, y)
+    model.predict(X)
+    model.predict(X[:1])
+    return model
+
+
+def _classification_forests() -> None:
+    X, y = _table()
+    for classes in (y > 1, np.digitize(y, [0, 2])):
+        forest = fw.RandomForestClassifier(30, oob_score=True, oob_importance=True)
+        _use(forest.set_params(categorical_features=[3]), X, classes).apply(X)
+        _use(fw.DecisionTreeClassifier(), X, classes).decision_path(X)
+
+
+def _regression_forests() -> None:
+    X, y = _table()
+    forest = fw.RandomForestRegressor(30, oob_score=True, quantiles=True, categorical_features=[3])
+    _use(forest, X, y).predict_interval(X)
+    X, y = _table(120_000)  # over 65,535 thresholds on a column need wider bins
+    _use(fw.DecisionTreeRegressor(), X[:, :1], y).apply(X[:9, :1])
+
+
+def _detection() -> None:
+    colour = np.dstack([_picture()] * 3)
+    fw.face_detector().detect(colour, threshold=-np.inf)
+    fw.face_detector().detect(_picture(), threshold=-np.inf)
+
+
+def _boosting() -> None:
+    X, y = _table()
+    for flavor in fw.flavors.BY_NAME:
+        _use(fw.BoostingClassifier(n_estimators=6, flavor=flavor), X, y > 1)
+    _use(fw.BoostingClassifier(n_estimators=6, categorical_features=[3]), X, np.digitize(y, [0, 2]))
+    for learner in (fw.learners.RandomProjections(9), fw.learners.RandomGaussians(9)):
+        _use(fw.BoostingClassifier(learner, n_estimators=2), X, y > 1)
+
+
+def _boosted_trees_and_ferns() -> None:
+    X, y = _table()
+    _use(fw.BoostingClassifier(fw.DecisionTreeClassifier(max_depth=2), n_estimators=2), X, y > 1)
+    _use(fw.AdaBoostRegressor(n_estimators=2), X, y)
+    _use(fw.BaggingClassifier(n_estimators=2, max_samples=0.5, bootstrap=False), X, y > 1)
+    _use(fw.RandomFernsClassifier(), X, y > 1)
+
+
+def _ransac() -> None:
+    random = np.random.default_rng(0)
+    points, noise = random.uniform(1, 9, (200, 3)), random.normal(size=(200, 2)) / 100
+    points[:, 1] += 9 * random.random(200)
+    src, dst = points[:, :2] / points[:, 2:], (points[:, :2] + 1) / (points[:, 2:] + 1) + noise
+    flat = src * 2 + noise
+    x = points[:, 0]
+    for threshold in (None, 0.1):
+        fw.ransac.homography(src, flat, threshold=threshold, random_state=0)
+        fw.ransac.affine(src, flat, threshold=threshold, random_state=0)
+        fw.ransac.fundamental(src, dst, threshold=threshold, random_state=0)
+        fw.ransac.line(np.c_[x, x] + noise, threshold=threshold, random_state=0)
+        fw.ransac.circle(np.c_[np.sin(x), np.cos(x)] + noise, threshold=threshold, random_state=0)
+        fw.ransac.plane(np.c_[src, noise[:, 0]], threshold=threshold, random_state=0)
+    _use(fw.RANSACRegressor(), points, x + noise[:, 0])
+
+
+def _pixel_forests() -> None:
+    image = _picture()[:48:2, :64:2]
+    for features, pixels in (("intensity", np.dstack([image] * 3)), ("depth", image + 900.0)):
+        forest = fw.PixelForest(features, entangled=True, n_estimators=3, random_state=0)
+        forest.fit(pixels, image // 90).predict(pixels)
+
+
+def _train_detector(detector: Any) -> None:
+    picture = _picture()
+    detector.set_params(random_state=0).fit([picture[40:72, 40:80]], None, [picture.T])
+    detector.detect(picture, angles=[0, 20])
+
+
+def _cascades() -> None:
+    for features in ("channels", "haar", "lbp"):
+        _train_detector(fw.CascadeDetector(features, n_stages=2, n_positives=200, n_negatives=200))
+    fw.opencv.groupRectangles([[0, 0, 9, 9]] * 2, 1)
+
+
+def _hough_forests_and_keypoints() -> None:
+    _train_detector(fw.HoughForestDetector(n_estimators=2, n_samples=1000))
+    ferns = fw.KeypointFerns(n_keypoints=60, n_estimators=12, n_tests=5, random_state=0)
+    ferns.fit(_picture()).locate(np.pad(_picture(), 40))
+
+
+def _tree_options(is_sparse: bool) -> None:
+    from scipy.sparse import csr_array
+
+    X, y = _table()
+    rows = csr_array(np.nan_to_num(X).clip(0)) if is_sparse else np.nan_to_num(X)
+    _use(fw.RandomForestRegressor(2, criterion="absolute_error"), rows, y)
+    _use(fw.RandomForestClassifier(2, monotonic_cst=[1, 0, 0, 0]), rows, y > 1)
+    _use(fw.RandomForestClassifier(2), rows, y > 1)
+    _use(fw.RandomForestRegressor(2), rows, y)
+
+
+# The most wanted come first.
+JOBS: dict[str, Callable[[], None]] = {
+    "classification forests": _classification_forests,
+    "detection": _detection,
+    "regression forests": _regression_forests,
+    "boosting": _boosting,
+    "RANSAC": _ransac,
+    "boosted trees and ferns": _boosted_trees_and_ferns,
+    "pixel forests": _pixel_forests,
+    "cascade training": _cascades,
+    "Hough forests and keypoints": _hough_forests_and_keypoints,
+    "forests on sparse tables": functools.partial(_tree_options, True),
+    "other criteria": functools.partial(_tree_options, False),
+}
+COMMON_JOBS = list(JOBS)[:3]
