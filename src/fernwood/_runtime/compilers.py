@@ -5,7 +5,7 @@ They override private steps of Numba's. If one is missing, importing this module
 """
 
 import gc
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from types import BuiltinFunctionType, SimpleNamespace
 from typing import Any, TypeVar
@@ -113,10 +113,10 @@ class AvoidSubcompilations(FunctionPass):
     def run_pass(self, state: Any) -> bool:
         function, rewrite = state.func_ir, RewriteConstGetitems(state)
         for label, block in function.blocks.items():
-            for assignment in block.find_insts(ir.Assign):
-                named = assignment.value
-                if isinstance(named, ir.Global) and (named.value is min or named.value is max):
-                    named.value = _min if named.value is min else _max
+            for call in block.find_exprs("call"):
+                named = function.get_definition(call.func)
+                if len(call.args) > 1 and isinstance(named, ir.Global):
+                    named.value = {min: _min, max: _max}.get(named.value, named.value)
             if rewrite.match(function, block, None, None):
                 rewrite.getitems = {
                     item: index for item, index in rewrite.getitems.items() if type(index) is int
