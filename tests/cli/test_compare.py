@@ -15,9 +15,9 @@ from sklearn.neural_network import MLPClassifier
 
 import fernwood as fw
 from fernwood._cli.app import main
+from fernwood._data.schema import Schema
 from fernwood._report import comparison
 from fernwood._report.contenders import _preparation
-from fernwood.tabular._schema import Schema
 
 REGRESSORS = {"tree", "boosted trees", "forest", "extra trees", "linear SVM", "neural network"}
 

@@ -75,7 +75,7 @@ def evaluate(
         _refuse(kind, target=target, **conventions._asdict())
         report = _on_boxes(loaded, data, images, label, split, curve, settings)
     else:
-        from ..tabular._model import learned_by
+        from ..tabular._base import learned_by
         from . import tables
 
         kind = f"{model} is not a detector"

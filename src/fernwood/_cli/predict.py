@@ -35,7 +35,7 @@ def predict(
     """Write a prediction for each row of a table, as CSV."""
     from .._io.atomic import replacing
     from .._io.csv_writer import write_csv
-    from ..tabular._model import learned_by
+    from ..tabular._base import learned_by
     from . import tables
 
     if output:
@@ -67,7 +67,7 @@ def predict(
 
 
 def _predictions(estimator: Any, X: Any, probabilities: bool) -> tuple[list[str], list[Any]]:
-    from ..tabular._model import learned_by
+    from ..tabular._base import learned_by
 
     outputs = learned_by(estimator).outputs
     names = [name or f"prediction_{index}" for index, name in enumerate(outputs.names)]

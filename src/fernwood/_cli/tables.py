@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from .._data.schema import Schema
 from .._io.columns import Categories, Column, Table, is_missing, kind_of
 from .._io.tables import Sheet, open_table
-from ..tabular._model import Fitted, learned_by
-from ..tabular._schema import Schema
+from ..tabular._base import Fitted, learned_by
 from .options import Conventions
 from .terminal import tell
 

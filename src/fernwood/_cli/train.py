@@ -49,7 +49,7 @@ def train(
     """Train a model on a table and save it."""
     from .._report.importances import leading_columns
     from .._report.text import Report, counted, shown
-    from ..tabular._model import learned_by
+    from ..tabular._base import learned_by
     from . import tables
     from .cluster import train_on_cluster
     from .training import Choices, train_on_file

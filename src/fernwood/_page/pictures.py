@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from .._models.tree_ensemble import FittedTrees
 from .._report.learning_curves import Curve
 from .._report.scored_rows import Source
 from ..plot._charts import draw_bars, draw_curve
 from ..plot._tree import draw_tree
-from ..tabular._fitted_trees import FittedTrees
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -4,7 +4,7 @@ from typing import Any
 
 from .._report.importances import best_importances
 from .._report.scored_rows import Rows, Scored
-from ..tabular._model import learned_by
+from ..tabular._base import learned_by
 from . import sections
 from .layout import Page, render, require_libraries
 

@@ -6,6 +6,9 @@ from typing import Any
 import numpy as np
 from scipy.sparse import issparse
 
+from .._data.frames import categorize
+from .._models.bagging import FittedBag
+from .._models.tree_ensemble import FittedTrees
 from .._report.column_summary import summarise
 from .._report.description import changed_parameters
 from .._report.importances import Importances
@@ -13,12 +16,9 @@ from .._report.learning_curves import learning_curve, members_of
 from .._report.scored_rows import Rows, Scored, some_of
 from .._report.table_scores import output_titles
 from .._report.text import Report
-from ..tabular._fitted_bag import FittedBag
+from ..tabular._base import learned_by
 from ..tabular._fitted_boosting import FittedBoosting
 from ..tabular._fitted_consensus import FittedConsensus
-from ..tabular._fitted_trees import FittedTrees
-from ..tabular._frames import categorize
-from ..tabular._model import learned_by
 from . import pictures
 
 Section = dict[str, Any]

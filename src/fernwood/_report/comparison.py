@@ -12,7 +12,7 @@ from sklearn.exceptions import ConvergenceWarning
 from .._engine.trees.statistics import power_of_two_near
 from .._runtime.progress import progress
 from .._runtime.waiting import working_time
-from ..tabular._model import Fitted, TableModel
+from ..tabular._base import Fitted, TableModel
 from .contenders import contenders
 from .text import Report, counted, grid, shown
 from .trials import Examples, Folds

@@ -13,8 +13,8 @@ from sklearn.svm import LinearSVC, LinearSVR
 
 import fernwood as fw
 
-from ..tabular._model import Fitted
-from ..tabular._schema import Schema
+from .._data.schema import Schema
+from ..tabular._base import Fitted
 
 _MOST_INDICATORS = 32  # for one column; its rarest levels share the last
 _FEWEST_ROWS_TO_STOP_EARLY = 2000

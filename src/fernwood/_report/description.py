@@ -31,8 +31,8 @@ def describe(model: Any, *, max_leaves: int = 32) -> Report:
     if isinstance(model, PixelForest):
         return _describe_segmenter(model)
     # Models of images are described without scikit-learn, which these import.
-    from ..tabular._fitted_trees import FittedTrees
-    from ..tabular._model import learned_by
+    from .._models.tree_ensemble import FittedTrees
+    from ..tabular._base import learned_by
     from .importances import best_importances
     from .rules import rules_of
 

@@ -12,12 +12,12 @@ import numpy as np
 from scipy.sparse import issparse
 from scipy.special import chdtri
 
+from .._data.frames import as_frame
 from .._engine.trees.statistics import power_of_two_near
 from .._io.columns import Table
-from ..tabular._fitted_bag import FittedBag
-from ..tabular._fitted_trees import FittedTrees
-from ..tabular._frames import as_frame
-from ..tabular._model import learned_by
+from .._models.bagging import FittedBag
+from .._models.tree_ensemble import FittedTrees
+from ..tabular._base import learned_by
 from .scored_rows import Rows, ignore_unseen_levels, some_of
 from .table_scores import predictions_of
 

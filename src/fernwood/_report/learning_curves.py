@@ -6,15 +6,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._data.targets import Outputs
 from .._engine.boosting.regression import weighted_median
 from .._engine.trees.statistics import power_of_two_near
-from ..tabular._fitted_bag import FittedBag
+from .._models.bagging import FittedBag
+from .._models.tree_ensemble import VOTE_SCALE, FittedTrees
+from ..tabular._base import learned_by
 from ..tabular._fitted_boosting import FittedBoosting
 from ..tabular._fitted_ferns import FittedFerns
-from ..tabular._fitted_trees import VOTE_SCALE, FittedTrees
 from ..tabular._members import as_members_take_it
-from ..tabular._model import learned_by
-from ..tabular._outputs import Outputs
 from .scored_rows import Rows, Scored, ignore_unseen_levels, some_of
 
 _MOST_POINTS = 60

@@ -5,7 +5,7 @@ import numpy as np
 from .._engine.ranks import starts_of
 from .._engine.trees.leaves import NumberLeaves
 from .._engine.trees.statistics import node_values
-from ..tabular._fitted_trees import FittedTrees
+from .._models.tree_ensemble import FittedTrees
 from .text import counted, shown
 
 _MOST_LEVELS_SHOWN = 12

@@ -12,7 +12,7 @@ from sklearn.utils import _safe_indexing
 from .._engine.trees.statistics import power_of_two_near
 from .._io.columns import Table
 from .._warnings import warn
-from ..tabular._model import learned_by
+from ..tabular._base import learned_by
 from .table_scores import predictions_of, score_outputs, truths_of
 from .text import Report
 

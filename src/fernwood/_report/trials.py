@@ -6,11 +6,11 @@ from typing import NamedTuple, Self
 import numpy as np
 from sklearn import model_selection
 
+from .._data.schema import Schema
+from .._data.targets import Outputs, target_matrix
 from .._io.columns import Table
 from .._warnings import warn
-from ..tabular._model import Fitted
-from ..tabular._outputs import Outputs, target_matrix
-from ..tabular._schema import Schema
+from ..tabular._base import Fitted
 from .text import counted
 
 Folds = list[tuple[np.ndarray, np.ndarray]]  # the rows to learn from, and those to score on

@@ -8,7 +8,7 @@ from dask.delayed import Delayed
 from distributed import Client
 
 from .._parameters import check_parameters, whole
-from ..tabular._model import full_name
+from ..tabular._base import full_name
 from ..tabular.ferns import RandomFernsClassifier
 from ..tabular.forests import Forest
 from . import _ferns, _forests

@@ -6,10 +6,10 @@ from typing import Any
 from dask.delayed import Delayed
 from sklearn.base import clone
 
+from .._data.bootstrap import Bags
 from .._engine.trees.leaves import Tree
 from .._warnings import warn
-from ..tabular._bags import Bags
-from ..tabular._model import TrainingSet
+from ..tabular._base import TrainingSet
 from ..tabular.forests import Forest
 from ._shards import deal, shard_count
 from ._survey import SurveyedTable

@@ -9,7 +9,7 @@ from dask import is_dask_collection
 from dask.delayed import Delayed
 
 from .._runtime.threads import on_one_thread
-from ..tabular._model import learned_by
+from ..tabular._base import learned_by
 from ._partitions import in_whole_rows
 from ._workers import shipped
 

@@ -4,7 +4,7 @@ import dask.array as da
 import numpy as np
 from dask.delayed import Delayed
 
-from ..tabular._model import TrainingSet
+from ..tabular._base import TrainingSet
 from ._survey import Coding, SurveyedTable
 from ._workers import task
 

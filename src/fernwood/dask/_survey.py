@@ -11,13 +11,13 @@ from dask.delayed import Delayed
 from scipy.sparse import issparse
 from sklearn.base import is_classifier
 
+from .._data.frames import categorize
+from .._data.schema import Schema
+from .._data.targets import HEAVIEST, MOST_CLASSES, Outputs, class_weights, row_weights
+from .._data.text_columns import LevelCounts, TextJudge, TextValues, judge_text
 from .._engine.arrays import require
 from .._io.columns import Kind, kind_of
-from ..tabular._frames import categorize
-from ..tabular._model import TableModel, TrainingSet
-from ..tabular._outputs import HEAVIEST, MOST_CLASSES, Outputs, class_weights, row_weights
-from ..tabular._schema import Schema
-from ..tabular._text_columns import LevelCounts, TextJudge, TextValues, judge_text
+from ..tabular._base import TableModel, TrainingSet
 from ._workers import Workers, shipped, task
 
 _CHANGED = "A partition changed between two readings; persist the data, or seed what makes it."

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy.sparse import issparse
 
-from ..tabular._model import Fitted, learned_by
+from ..tabular._base import Fitted, learned_by
 
 
 def to_matrix(model: Any, X: Any) -> np.ndarray:

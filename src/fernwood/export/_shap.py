@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from .._data.schema import Schema
 from .._engine.shapley import WeighedTree, shapley_values
 from .._io.extras import needing
 from .._runtime.threads import thread_count
-from ..tabular._schema import Schema
 from ._inputs import to_matrix
 from ._tree_sum import Step, tree_sum_of
 

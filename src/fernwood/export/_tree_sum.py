@@ -9,12 +9,12 @@ import numpy as np
 from .._engine.boosting.partitions import Recombined, TreeCells
 from .._engine.trees.leaves import ClassLeaves, Votes
 from .._engine.trees.structure import Splits
+from .._models.bagging import FittedBag
+from .._models.tree_ensemble import FittedTrees
 from .._parameters import check_parameter
-from ..tabular._fitted_bag import FittedBag
+from ..tabular._base import Fitted, full_name, learned_by
 from ..tabular._fitted_boosting import FittedBoosting
-from ..tabular._fitted_trees import FittedTrees
 from ..tabular._members import ModelCells
-from ..tabular._model import Fitted, full_name, learned_by
 
 
 class Step(Enum):

@@ -8,8 +8,8 @@ from sklearn.metrics import root_mean_squared_error
 from sklearn.utils import column_or_1d
 from sklearn.utils.validation import check_is_fitted
 
+from .._data.targets import target_matrix
 from .._engine.arrays import require
-from ..tabular._outputs import target_matrix
 from ._canvas import TEXT_RULES, column_names, drawing, literal
 
 if TYPE_CHECKING:

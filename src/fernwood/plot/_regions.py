@@ -8,11 +8,11 @@ from scipy.special import softmax
 from sklearn.base import is_regressor
 from sklearn.utils import column_or_1d
 
+from .._data.frames import as_frame
+from .._data.schema import Schema
+from .._data.targets import row_weights, target_matrix
 from .._engine.arrays import require
 from ..tabular._boosted_classifier import BoostedClassifier
-from ..tabular._frames import as_frame
-from ..tabular._outputs import row_weights, target_matrix
-from ..tabular._schema import Schema
 from ._canvas import (
     MOST_NAMED_CLASSES,
     TEXT_RULES,

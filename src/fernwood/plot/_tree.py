@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .._engine.arrays import require
+from .._models.tree_ensemble import FittedTrees
 from .._report.rules import TreeWords
 from .._report.text import counted
-from ..tabular._fitted_trees import FittedTrees
-from ..tabular._model import learned_by
+from ..tabular._base import learned_by
 from ._canvas import class_colours, drawing, literal, paled
 
 if TYPE_CHECKING:

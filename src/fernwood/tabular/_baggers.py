@@ -7,19 +7,19 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import has_fit_parameter
 
+from .._data.bootstrap import Bags, Sample
+from .._data.targets import class_weights
 from .._engine.bootstrap import draw_counts
 from .._engine.trees.leaves import Tree
 from .._engine.trees.splitter import BINNED, RANDOM
+from .._models.bagging import FittedBag
+from .._models.tree_ensemble import FittedTrees
 from .._runtime.streams import new_stream
 from .._runtime.threads import on_one_thread, thread_count
-from ._bags import Bags, Sample
-from ._callbacks import Watch
-from ._fitted_bag import FittedBag
-from ._fitted_trees import FittedTrees
+from ._base import TrainingSet
 from ._members import per_row, seeded_clone, select
-from ._model import TrainingSet
 from ._out_of_bag import OutOfBag
-from ._outputs import class_weights
+from ._sklearn.callbacks import Watch
 from ._tally import Tally
 from ._undersampling import Undersampling
 from .trees import DecisionTree, DecisionTreeClassifier

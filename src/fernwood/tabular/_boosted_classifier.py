@@ -21,10 +21,10 @@ from .._runtime.threads import thread_count
 from .._warnings import warn
 from ..flavors import BY_NAME, Flavor
 from ..learners import Pool
+from ._base import TrainingSet
 from ._boosting_model import BoostingModel, without_overshooting
 from ._fitted_boosting import FittedBoosting
 from ._members import ModelLearner
-from ._model import TrainingSet
 from .trees import DecisionTreeClassifier
 
 _UNSEEN_SHARE, _FEWEST_UNSEEN = 0.3, 20

@@ -7,15 +7,15 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.utils import Tags, TargetTags
 
+from .._data.schema import Schema
+from .._data.targets import Outputs
 from .._engine.boosting.partitions import Inputs, TreeCells
 from .._engine.boosting.runs import Member
 from .._engine.boosting.space import Space
 from .._engine.trees.leaves import ClassLeaves, NumberLeaves, Tree
+from .._models.tree_ensemble import FittedTrees
 from ._fitted_boosting import FittedBoosting
-from ._fitted_trees import FittedTrees
 from ._members import ModelCells, as_members_take_it
-from ._outputs import Outputs
-from ._schema import Schema
 from .trees import DecisionTree, DecisionTreeClassifier, DecisionTreeRegressor
 
 

@@ -19,11 +19,11 @@ from .._runtime.progress import progress
 from .._runtime.threads import thread_count
 from .._warnings import warn
 from ..learners import Pool
-from ._callbacks import Watch
+from ._base import TableModel, TrainingSet
 from ._ensemble import Ensemble, with_input_of
 from ._fitted_boosting import FittedBoosting
 from ._members import as_members_take_it, select
-from ._model import TableModel, TrainingSet
+from ._sklearn.callbacks import Watch
 from .trees import CLASSIFICATION_TREES, REGRESSION_TREES, DecisionTree
 
 _MOST_ROWS_FOR_ALL_CUTS = 2000  # past this, trees find their cuts as forests do

@@ -9,13 +9,13 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.linear_model import LinearRegression
 
+from .._data.frames import as_frame
 from .._engine.ransac.least_squares import new_system
 from .._engine.ransac.linear import Linear, singular_values
 from .._engine.ransac.plain import Plain
 from .._engine.ransac.points import arrange
 from .._engine.ransac.runs import Run
 from .._io.columns import Table
-from ._frames import as_frame
 from ._members import per_row, select
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ._model import TrainingSet
+from ._base import TrainingSet
 
 
 def column_signs(monotonic_cst: Any, data: TrainingSet) -> np.ndarray | None:

@@ -8,7 +8,7 @@ from sklearn.base import MetaEstimatorMixin
 from sklearn.utils import get_tags
 
 from .._warnings import warn
-from ._model import Fitted, TrainingSet
+from ._base import Fitted, TrainingSet
 
 
 class Ensemble(MetaEstimatorMixin):

@@ -10,6 +10,8 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import log_expit
 
+from .._data.schema import Schema
+from .._data.targets import Outputs
 from .._engine.arrays import require
 from .._engine.boosting.partitions import Inputs, Partition, Recombined, TreeCells
 from .._engine.boosting.runs import Chain, Member
@@ -18,15 +20,13 @@ from .._engine.boosting.space import Space
 from .._engine.boosting.stump_sums import StumpSums
 from .._engine.trees.leaves import Votes
 from .._engine.trees.predictor import Predictor
+from .._models.tree_ensemble import FittedTrees
 from .._parameters import check_parameters
 from .._runtime.threads import checkpoint
 from ..flavors import Flavor
-from ._fitted_trees import FittedTrees
+from ._base import Fitted
 from ._members import ModelCells, as_members_take_it, select
-from ._model import Fitted
-from ._outputs import Outputs
 from ._saved_chains import chains_from, parts_of_chains
-from ._schema import Schema
 
 _PREDICTIONS_A_BLOCK = 1 << 20
 

@@ -6,11 +6,11 @@ from typing import Any, Self
 import numpy as np
 from sklearn.linear_model import LinearRegression
 
+from .._data.schema import Schema
+from .._data.targets import Outputs
 from .._engine.arrays import require, widened
+from ._base import Fitted
 from ._consensus import linear_regression
-from ._model import Fitted
-from ._outputs import Outputs
-from ._schema import Schema
 
 
 def is_plain_linear(estimator: Any) -> bool:

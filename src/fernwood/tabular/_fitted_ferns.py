@@ -6,6 +6,8 @@ from typing import Any, Self
 
 import numpy as np
 
+from .._data.schema import Schema
+from .._data.targets import Outputs
 from .._engine.arrays import narrowed, require, widened
 from .._engine.boosting.partitions import Inputs
 from .._engine.ferns.calibration import LEAST_UNIT, Calibration, capped, fitted_powers
@@ -14,9 +16,7 @@ from .._engine.ferns.counts import Counts, Tables, add_counts
 from .._engine.ranks import starts_of
 from .._runtime.progress import progress
 from .._runtime.threads import run_all, thread_count
-from ._model import Fitted
-from ._outputs import Outputs
-from ._schema import Schema
+from ._base import Fitted
 
 MOST_TESTS = 24
 MOST_PLACES = 2**32  # cells times classes, in one fern

@@ -3,13 +3,13 @@
 from dataclasses import dataclass, field
 from typing import Any, Self
 
+from .._data.bootstrap import Sample, parts_of_samples, samples_from
+from .._data.schema import Schema
+from .._data.targets import Outputs
 from .._engine.arrays import require
 from .._engine.trees.intervals import Calibration
 from .._engine.trees.quantiles import TrainingTargets
-from ._bags import Sample, parts_of_samples, samples_from
-from ._fitted_trees import FittedTrees
-from ._outputs import Outputs
-from ._schema import Schema
+from .._models.tree_ensemble import FittedTrees
 
 
 @dataclass(frozen=True, eq=False)

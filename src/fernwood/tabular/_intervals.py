@@ -6,15 +6,15 @@ from dataclasses import replace
 import numpy as np
 from scipy.sparse import issparse
 
+from .._data.bootstrap import Sample
 from .._engine.trees.intervals import Calibration
 from .._engine.trees.leaves import Tree
 from .._engine.trees.quantiles import ABSTAINS, TrainingTargets
 from .._engine.trees.training import Trainer
+from .._models.tree_ensemble import FittedTrees
 from .._runtime.streams import new_stream
 from .._runtime.threads import run_all, thread_count
-from ._bags import Sample
-from ._fitted_trees import FittedTrees
-from ._model import TrainingSet
+from ._base import TrainingSet
 
 _MOST_ROWS = 5000
 _MOST_TARGETS_A_ROW = 1.1

@@ -8,13 +8,13 @@ from scipy.sparse import issparse
 from sklearn.base import clone, is_classifier
 from sklearn.utils.validation import has_fit_parameter
 
+from .._data.frames import as_frame
+from .._data.records import are_records, record_columns, record_frame
+from .._data.schema import Schema
 from .._engine.boosting.lessons import Lesson
 from .._engine.boosting.partitions import Division, Inputs
 from .._io.columns import Table
 from .._runtime.threads import on_one_thread
-from ._frames import as_frame
-from ._records import are_records, record_columns, record_frame
-from ._schema import Schema
 from .trees import DecisionTreeClassifier
 
 _RESPONSE_CELLS = 16

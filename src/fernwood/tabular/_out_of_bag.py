@@ -2,13 +2,13 @@
 
 import numpy as np
 
+from .._data.bootstrap import Sample
 from .._engine.trees.predictor import Predictor
 from .._engine.trees.statistics import power_of_two_near
+from .._models.tree_ensemble import VOTE_SCALE
 from .._runtime.progress import progress
 from .._runtime.threads import run_all, thread_count
-from ._bags import Sample
-from ._fitted_trees import VOTE_SCALE
-from ._model import TrainingSet
+from ._base import TrainingSet
 from ._tally import Tally
 
 # More rows would hardly steady an importance that is averaged over many trees.

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from .._data.schema import Schema
 from .._engine.arrays import joined, narrowed, require, separated, widened
 from .._engine.boosting.partitions import MOST_RECOMBINED, Partition, Recombined, TreeCells
 from .._engine.boosting.runs import Chain, Member
@@ -13,7 +14,6 @@ from .._engine.boosting.space import Space
 from .._engine.trees.columnar import join_trees, separate_trees
 from ..flavors import Flavor, Reweight
 from ._members import ModelCells
-from ._schema import Schema
 
 
 def parts_of_chains(chains: Sequence[Chain]) -> dict[str, Any]:

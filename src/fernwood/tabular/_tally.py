@@ -8,7 +8,7 @@ from sklearn.metrics import r2_score
 
 from .._engine.trees.statistics import power_of_two_near
 from .._warnings import warn
-from ._model import TrainingSet
+from ._base import TrainingSet
 
 Metric = Callable[[np.ndarray, np.ndarray], float]
 

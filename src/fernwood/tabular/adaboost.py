@@ -18,9 +18,9 @@ from ..flavors import Discrete
 from ._boosted_classifier import BoostedClassifier
 from ._boosted_members import as_trained
 from ._boosting_model import BoostingModel, without_overshooting
-from ._callbacks import watched
 from ._fitted_boosting import FittedBoosting
 from ._members import ModelLearner
+from ._sklearn.callbacks import watched
 from .trees import DecisionTree, DecisionTreeClassifier, DecisionTreeRegressor
 
 _ALGORITHM_ADVICE = (

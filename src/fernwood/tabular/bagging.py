@@ -10,6 +10,8 @@ from sklearn.base import ClassifierMixin, RegressorMixin, clone, is_classifier, 
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 from sklearn.utils.metaestimators import available_if
 
+from .._data.bootstrap import Bags
+from .._models.bagging import FittedBag
 from .._parameters import (
     SHARE,
     Rule,
@@ -22,13 +24,11 @@ from .._parameters import (
 )
 from .._runtime.progress import progress
 from ._baggers import AnyBagger, Bagger, Plan, TreeBagger
-from ._bags import Bags
-from ._callbacks import watched
+from ._base import TableModel, TrainingSet
 from ._ensemble import Ensemble, check_warm_start, with_input_of
-from ._fitted_bag import FittedBag
 from ._members import as_members_take_it, select
-from ._model import TableModel, TrainingSet
 from ._out_of_bag import OutOfBag
+from ._sklearn.callbacks import watched
 from ._tally import Tally
 from .trees import (
     CLASSIFICATION_TREES,

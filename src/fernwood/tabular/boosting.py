@@ -12,11 +12,11 @@ from .._parameters import RULES, Rule, check_parameter, count_of, estimator, ins
 from .._warnings import warn
 from ..flavors import BY_NAME, Flavor, Schapire
 from ..learners import Pool
+from ._base import TrainingSet
 from ._boosted_classifier import BoostedClassifier, calibrate
 from ._boosted_members import as_added
-from ._callbacks import watched
 from ._fitted_boosting import FittedBoosting
-from ._model import TrainingSet
+from ._sklearn.callbacks import watched
 
 
 @estimator

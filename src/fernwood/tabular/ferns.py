@@ -9,6 +9,7 @@ from scipy.special import log_softmax
 from sklearn.base import ClassifierMixin
 from sklearn.utils import check_random_state
 
+from .._data.targets import Outputs, row_weights, target_matrix
 from .._engine.arrays import require
 from .._engine.ferns.calibration import Calibration, capped, unit_of
 from .._engine.ferns.column_tests import draw_tests
@@ -16,10 +17,9 @@ from .._engine.ferns.counts import NO_COUNTS
 from .._parameters import Rule, check_parameter, estimator, instance, number, one_of, whole
 from .._runtime.threads import thread_count
 from .._warnings import warn
-from ._callbacks import watched
+from ._base import TableModel, TrainingSet
 from ._fitted_ferns import MOST_PLACES, MOST_TESTS, FittedFerns
-from ._model import TableModel, TrainingSet
-from ._outputs import Outputs, row_weights, target_matrix
+from ._sklearn.callbacks import watched
 
 
 @estimator

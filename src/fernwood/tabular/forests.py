@@ -9,29 +9,29 @@ import sklearn.ensemble
 from scipy.sparse import csr_matrix
 from sklearn.base import is_classifier
 
+from .._data.bootstrap import Bags, Sample
+from .._data.targets import balancing_factors
 from .._engine.trees.leaves import Tree
 from .._engine.trees.predictor import Predictor
 from .._engine.trees.splitter import BINNED, RANDOM
+from .._models.tree_ensemble import FittedTrees
 from .._parameters import CLASS_WEIGHTS, Rule, check_parameter, estimator, number, one_of
 from .._runtime.progress import progress
 from .._runtime.streams import new_stream
 from .._runtime.threads import thread_count
-from ._bags import Bags, Sample
-from ._callbacks import watched
+from ._base import TrainingSet
 from ._ensemble import Ensemble, check_warm_start
 from ._fitted_forest import FittedForest
-from ._fitted_trees import FittedTrees
 from ._intervals import (
     calibrate_on_folds,
     calibrate_out_of_bag,
     originals_of_copies,
     training_targets,
 )
-from ._model import TrainingSet
 from ._out_of_bag import OutOfBag
-from ._outputs import balancing_factors
+from ._sklearn.callbacks import watched
 from ._tally import Tally
-from ._tree_model import TreeClassifier, TreeModel, TreeRegressor
+from ._tree_base import TreeClassifier, TreeModel, TreeRegressor
 from ._undersampling import Undersampling
 from .trees import CLASSIFICATION_TREES, REGRESSION_TREES, DecisionTree
 

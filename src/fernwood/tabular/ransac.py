@@ -15,17 +15,17 @@ from sklearn.utils import check_random_state, get_tags
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 from sklearn.utils.validation import has_fit_parameter
 
+from .._data.schema import Schema
+from .._data.targets import Outputs, row_weights
 from .._parameters import NONE, SHARE, Rule, check_parameters, estimator, number, one_of, whole
 from .._runtime.streams import new_stream, seed_of
 from .._warnings import warn
-from ._callbacks import watched
+from ._base import TableModel
 from ._consensus import EstimatorTask, LinearTask, Rows
 from ._consensus_search import ConsensusSearch
 from ._fitted_consensus import FittedConsensus, is_plain_linear
 from ._members import as_members_take_it, seeded_clone
-from ._model import TableModel
-from ._outputs import Outputs, row_weights
-from ._schema import Schema
+from ._sklearn.callbacks import watched
 
 _FUNCTION = Rule(callable, "a function")
 _LIMIT = whole(0) | Rule(lambda value: isinstance(value, float) and value == math.inf, "infinity")

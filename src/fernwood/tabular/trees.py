@@ -15,9 +15,9 @@ from .._engine.trees.splitter import EXACT, RANDOM
 from .._parameters import estimator
 from .._runtime.progress import progress
 from .._runtime.streams import new_stream
-from ._callbacks import watched
-from ._tree_model import TreeClassifier, TreeModel, TreeRegressor
-from ._tree_view import TreeView
+from ._sklearn.callbacks import watched
+from ._sklearn.tree_view import TreeView
+from ._tree_base import TreeClassifier, TreeModel, TreeRegressor
 
 _NOT_METADATA = {"check_input": UNUSED}
 

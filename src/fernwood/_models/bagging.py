@@ -6,15 +6,15 @@ from typing import Any, Self
 
 import numpy as np
 
+from .._data.bootstrap import Sample, parts_of_samples, samples_from
+from .._data.schema import Schema
+from .._data.targets import Outputs
 from .._engine.arrays import require, widened
 from .._runtime.threads import on_one_thread, run_all, thread_count
-from ._bags import Sample, parts_of_samples, samples_from
-from ._fitted_trees import FittedTrees
-from ._members import as_members_take_it, select
-from ._model import Fitted
-from ._outputs import Outputs
-from ._schema import Schema
-from .trees import DecisionTree
+from ..tabular._base import Fitted
+from ..tabular._members import as_members_take_it, select
+from ..tabular.trees import DecisionTree
+from .tree_ensemble import FittedTrees
 
 
 @dataclass(frozen=True, eq=False)

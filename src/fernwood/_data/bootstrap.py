@@ -10,8 +10,8 @@ import numpy as np
 from .._engine.arrays import narrowed, require, widened
 from .._engine.bootstrap import draw_counts
 from .._runtime.streams import new_stream
-from ._frames import categorize
-from ._model import TrainingSet
+from ..tabular._base import TrainingSet
+from .frames import categorize
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,8 +5,8 @@ import functools
 from collections.abc import Callable, Generator, Sequence
 from typing import Any, TypeVar
 
-from .._parameters import check_parameters
-from .._runtime.threads import run_all
+from ..._parameters import check_parameters
+from ..._runtime.threads import run_all
 
 try:
     from sklearn.callback import CallbackSupportMixin, with_callbacks

@@ -6,17 +6,17 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin
 
+from .._data.schema import Schema
+from .._data.targets import Outputs
 from .._engine.trees import costs
 from .._engine.trees.leaves import Tree
 from .._engine.trees.predictor import Predictor
 from .._engine.trees.training import Recipe, Trainer
+from .._models.tree_ensemble import FittedTrees
 from .._parameters import Rule, count_of, estimator, feature_count, one_of
+from ._base import TableModel, TrainingSet
 from ._constraints import column_signs
-from ._fitted_trees import FittedTrees
-from ._model import TableModel, TrainingSet
-from ._outputs import Outputs
-from ._schema import Schema
-from ._tree_view import TreeView
+from ._sklearn.tree_view import TreeView
 
 _OF_CLASSES = {"gini": costs.GINI, "entropy": costs.ENTROPY, "log_loss": costs.ENTROPY}
 _OF_NUMBERS = {

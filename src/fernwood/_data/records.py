@@ -8,7 +8,7 @@ import narwhals as nw
 import numpy as np
 
 from .._io.columns import Column
-from ._frames import column_of, column_of_objects
+from .frames import column_of, column_of_objects
 
 
 def are_records(X: Any) -> bool:

@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_array
 from .._engine.arrays import require
 from .._engine.ranks import starts_of
 from .._io.columns import Categories, Table
-from ._frames import as_frame, is_missing
+from .frames import as_frame, is_missing
 
 MOST_CLASSES = 100_000
 HEAVIEST = 1e250  # sums of weights must not overflow

@@ -6,6 +6,8 @@ from typing import Any, Self
 import numpy as np
 from scipy.sparse import csr_matrix, hstack
 
+from .._data.schema import Schema
+from .._data.targets import Outputs
 from .._engine.ranks import starts_of
 from .._engine.trees.columnar import join_trees, separate_trees
 from .._engine.trees.leaves import ClassLeaves, Tree, Votes
@@ -13,9 +15,7 @@ from .._engine.trees.predictor import Predictor
 from .._engine.trees.statistics import NodeStatistics, node_statistics
 from .._engine.trees.walks import paths_to
 from .._runtime.threads import thread_count
-from ._model import Fitted
-from ._outputs import Outputs
-from ._schema import Schema
+from ..tabular._base import Fitted
 
 # Shrinks a regressor's votes, without rounding them, so that their sum cannot overflow.
 VOTE_SCALE = 2.0**-20

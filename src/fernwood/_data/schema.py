@@ -20,9 +20,9 @@ from .._io.tables.cells import fold
 from .._io.tables.dates import ORDERS, POSIX_LAST_YEAR
 from .._io.tables.numbers import MARKS, without_listed
 from .._warnings import warn
-from ._frames import Text, as_frame, categorize, column_of, column_of_objects
-from ._records import are_records, record_columns
-from ._text_columns import LevelCounts, TextJudge, judge_text, read_text
+from .frames import Text, as_frame, categorize, column_of, column_of_objects
+from .records import are_records, record_columns
+from .text_columns import LevelCounts, TextJudge, judge_text, read_text
 
 _NO_CATEGORIES: frozenset[int] = frozenset()
 _NO_NUMBER = re.compile(r"could not convert string|not '(datetime\.\w+|Timestamp|NAType|NaTType)'")

@@ -7,10 +7,10 @@ import numpy as np
 from scipy.sparse import csr_matrix
 from sklearn.tree._tree import Tree
 
-from .._engine.trees.statistics import node_values
-from .._engine.trees.walks import partial_dependence
-from ._fitted_trees import FittedTrees
-from ._schema import number_matrix
+from ..._data.schema import number_matrix
+from ..._engine.trees.statistics import node_values
+from ..._engine.trees.walks import partial_dependence
+from ..._models.tree_ensemble import FittedTrees
 
 _LEAF, _UNDEFINED = -1, -2
 _ADVICE = "use fw.explain for SHAP values, fw.export for Treelite or ONNX"

@@ -1,0 +1,1 @@
+"""Turning a user's tables, targets and images into checked arrays."""
