@@ -13,7 +13,7 @@ from apart import fit_apart
 from scenes import car_recall, car_training, face_recalls, face_scenes, face_training
 
 import fernwood as fw
-from fernwood._engine.objects.distortion import shrunk
+from fernwood._engine.detection.distortion import shrunk
 from fernwood._io.annotations import write_vec
 
 N_SAMPLES = 5000

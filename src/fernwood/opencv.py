@@ -14,6 +14,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
+from ._data.images.planes import image_planes
 from ._engine.cascade.grouping import Groups, grouped
 from ._engine.cascade.pyramid import opencv_layers, opencv_scales
 from ._engine.cascade.scanner import Scanner
@@ -21,7 +22,6 @@ from ._engine.cascade.structure import from_parts, parts
 from ._io.opencv_xml import read_cascade
 from ._io.state import FORMAT_VERSION, check_version
 from ._runtime.threads import thread_count
-from .vision._images import image_planes
 
 __all__ = [
     "CASCADE_DO_CANNY_PRUNING",

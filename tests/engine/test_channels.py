@@ -5,12 +5,12 @@ import pytest
 from cascade_twins import photo
 from numpy.testing import assert_allclose, assert_array_equal
 
+from fernwood._data.images.planes import image_planes
 from fernwood._engine.cascade.pyramid import Layers
 from fernwood._engine.cascade.scanner import Scanner
 from fernwood._engine.cascade.structure import Cascade, check, full_tree
 from fernwood._engine.cascade.training.patches import verdicts
 from fernwood._engine.cascade.training.pools import channel_pool
-from fernwood.vision._images import image_planes
 
 WINDOW, N_TREES = (22, 17), 12
 

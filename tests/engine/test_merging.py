@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from fernwood._engine.objects.merging import areas, intersections, overlaps, pooled, unrivalled
+from fernwood._engine.detection.nms import areas, intersections, overlaps, pooled, unrivalled
 
 
 def greedy_owners(is_near, scores):

@@ -8,7 +8,7 @@ from cascade_twins import opencv_hits, photo, stock
 from numpy.testing import assert_allclose, assert_array_equal
 
 import fernwood as fw
-from fernwood._engine.objects.merging import overlaps
+from fernwood._engine.detection.nms import overlaps
 
 RGB = photo(256)[..., ::-1]
 FACE = np.array([[78.0, 52, 112, 112]])

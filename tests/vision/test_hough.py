@@ -8,9 +8,9 @@ from numpy.testing import assert_array_equal
 from signs import PHOTOS, crops, scenes
 
 import fernwood as fw
+from fernwood._data.images.planes import image_planes
 from fernwood._engine.hough import voting
 from fernwood.vision import _hough_training
-from fernwood.vision._images import image_planes
 
 QUICK = {
     "n_estimators": 3,

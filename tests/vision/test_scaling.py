@@ -11,7 +11,7 @@ from PIL import Image
 from pixel_twins import QUICK
 
 import fernwood as fw
-from fernwood.vision._images import as_bytes
+from fernwood._data.images.planes import as_bytes
 
 PORTRAIT = grey(photo(256))
 NO_DATA = [np.nan, np.inf, -9999, -3.4e38, -1.79e308, 65535]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from ..vision._images import as_bytes
+from .._data.images.planes import as_bytes
 
 _GREEN, _BLACK = (0, 255, 80), (0, 0, 0)
 _CORNERS = np.array([[-0.5, -0.5], [0.5, -0.5], [0.5, 0.5], [-0.5, 0.5]])

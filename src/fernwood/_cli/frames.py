@@ -15,11 +15,11 @@ from PIL import Image
 from rich import progress as bars
 from rich.console import Console
 
+from .._data.images.planes import read_picture
 from .._io.images import write_image
 from .._io.video import Frame, read_frames, writing_video
 from .._report.text import counted
 from .._runtime.waiting import working_time
-from ..vision._images import read_picture
 from .drawing import Outline, draw_outlines
 from .queues import in_background, read_ahead
 from .sources import Source

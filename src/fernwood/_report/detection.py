@@ -5,13 +5,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._engine.objects.merging import areas, intersections, overlaps
+from .._data.images.planes import read_picture
+from .._data.images.scenes import is_path, pictures_of, refuse_file_options
+from .._engine.detection.nms import areas, intersections, overlaps
 from .._io.annotations import Scenes, read_annotations
+from .._models.detector import checked_threshold
 from .._runtime.progress import progress
 from .._runtime.threads import run_all, thread_count
-from ..vision._images import read_picture
-from ..vision._scenes import is_path, pictures_of, refuse_file_options
-from ..vision._search import checked_threshold
 from .text import Report, grid
 
 

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from .._data.images.scribbles import known_pixels
+from .._data.images.volumes import labelled, name_of, paired
 from .._runtime.progress import progress
-from ..vision._scribbles import known_pixels
-from ..vision._volumes import labelled, name_of, paired
 from .text import Report, grid
 
 

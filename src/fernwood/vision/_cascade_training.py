@@ -5,18 +5,18 @@ from typing import Any
 
 import numpy as np
 
+from .._data.images.training_set import TrainingInput
 from .._engine.cascade.scanner import Scanner
 from .._engine.cascade.training.assembly import loosened
-from .._engine.cascade.training.recipes import RECIPES, Recipe, within_memory
+from .._engine.cascade.training.params import RECIPES, Recipe, within_memory
 from .._engine.cascade.training.trainer import Finished, State, Trainer
-from .._engine.objects.backgrounds import Data
-from .._engine.objects.calibration import calibrated
+from .._engine.detection.backgrounds import Data
+from .._engine.detection.calibration import calibrated
+from .._models.cascade import FittedCascade
 from .._runtime.waiting import working_time
 from .._warnings import warn
 from ..flavors import BY_NAME
 from ._checkpoint import Run
-from ._fitted_cascade import FittedCascade
-from ._training_input import TrainingInput
 from ._training_progress import ENDINGS, FAILURES, Reporter
 
 _TIME_TO_TRAIN = 0.95  # of a budget; the rest is for choosing the threshold

@@ -9,11 +9,11 @@ from typing import Any, NoReturn, TypeVar
 
 import numpy as np
 
-from .._engine.objects.backgrounds import Data
+from .._data.images.training_set import TrainingInput
+from .._engine.detection.backgrounds import Data
 from .._io.model_file import read_state, write_state
 from .._io.state import FORMAT_VERSION
 from .._runtime.streams import seed_of
-from ._training_input import TrainingInput
 
 State = TypeVar("State")
 

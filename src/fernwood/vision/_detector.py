@@ -6,12 +6,12 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from .._data.images.planes import image_planes
 from .._engine.cascade.structure import LONGEST_SIDE, MOST_WINDOW_PIXELS
-from .._engine.objects.detection import USUAL_SCALE_FACTOR, Detections, detect
+from .._engine.detection.search import USUAL_SCALE_FACTOR, Detections, detect
+from .._models.detector import checked_threshold, search_of
 from .._parameters import FLAG, NONE, Rule, check_parameters, number, whole
-from ._images import image_planes
 from ._model import ImageModel
-from ._search import checked_threshold, search_of
 
 _SIDE = whole(6, LONGEST_SIDE)
 _WINDOW = Rule(
@@ -77,9 +77,9 @@ class Detector(ImageModel):
         self
             The trained detector.
         """
+        from .._data.images.scenes import is_path, refuse_file_options
+        from .._data.images.training_set import TrainingInput  # SciPy is slow to import
         from .._io.annotations import read_objects
-        from ._scenes import is_path, refuse_file_options
-        from ._training_input import TrainingInput  # SciPy is slow to import
 
         check_parameters(self)
         window = None if self.window is None else (int(self.window[0]), int(self.window[1]))

@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
+from .._data.images.training_set import TrainingInput
+from .._engine.detection.calibration import calibrated
 from .._engine.hough.training import Recipe, next_round
 from .._engine.hough.voting import Voter
-from .._engine.objects.calibration import calibrated
+from .._models.hough import FittedHough
 from .._runtime.progress import progress
 from .._runtime.waiting import working_time
 from ._checkpoint import Run
-from ._fitted_hough import FittedHough
-from ._training_input import TrainingInput
 
 _MOST_PIXELS = 1e6  # of background, for choosing the threshold
 

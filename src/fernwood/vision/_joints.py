@@ -5,10 +5,10 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from .._engine.pixels.labelling import shares_of
-from .._engine.pixels.mean_shift import strongest_mode
+from .._engine.pixels.joints import strongest_mode
+from .._engine.pixels.prediction import shares_of
+from .._models.pixels import FittedPixels
 from .._parameters import number
-from ._fitted_pixels import FittedPixels
 
 _USUAL_FOCAL_LENGTH = 0.8  # widths of the image: a view of 64 degrees
 _LEAST_PROBABILITY = 0.25

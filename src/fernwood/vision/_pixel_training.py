@@ -5,17 +5,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._data.images.scaling import LabelledValues, Scaling, distances, scaling_for
+from .._data.images.scribbles import Outline, are_scribbles, known_pixels, outlines_of
+from .._data.images.volumes import Axes, fewest_channels, labelled, name_of, paired, with_channels
 from .._engine.pixels.depth import Depth, outline_of
 from .._engine.pixels.families import between, check_size, parts_of
 from .._engine.pixels.intensity import Intensity
 from .._engine.pixels.training import UNLABELED, Recipe, trained
+from .._models.pixels import FittedPixels
 from .._runtime.progress import progress
 from .._runtime.streams import seed_of
 from .._runtime.threads import run_all
-from ._fitted_pixels import FittedPixels
-from ._scaling import LabelledValues, Scaling, distances, scaling_for
-from ._scribbles import Outline, are_scribbles, known_pixels, outlines_of
-from ._volumes import Axes, fewest_channels, labelled, name_of, paired, with_channels
 
 _N_TREES = {"intensity": 12, "depth": 8}  # depth is wanted in real time
 _CANVAS_SHARE = 0.55  # of the memory limit

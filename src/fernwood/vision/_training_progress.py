@@ -8,7 +8,7 @@ from .._runtime.waiting import working_time
 
 if TYPE_CHECKING:
     from .._engine.cascade.training.trainer import Record
-    from .._engine.objects.backgrounds import Data
+    from .._engine.detection.backgrounds import Data
 
 ENDINGS = {
     "stages": "all stages are trained",

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any, ClassVar, Self
 
 from .._engine.cascade.structure import DEEPEST_SOFT_TREE, Cascade
+from .._models.cascade import FittedCascade
 from .._parameters import NONE, Rule, estimator, number, one_of, whole
 from ._detector import DETECTOR_RULES, Detector
-from ._fitted_cascade import FittedCascade
 
 
 @estimator

@@ -6,12 +6,12 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from .._engine.objects.detection import USUAL_SCALE_FACTOR, scales_of
+from .._data.images.planes import image_planes
+from .._engine.detection.search import USUAL_SCALE_FACTOR, scales_of
 from .._engine.pixels.forest import DEEPEST
+from .._models.detector import search_of
 from .._parameters import Rule, estimator, whole
 from ._detector import DETECTOR_RULES, Detector
-from ._images import image_planes
-from ._search import search_of
 
 
 @estimator
@@ -87,6 +87,6 @@ class HoughForestDetector(Detector):
         return trained(self, given, checkpoint)
 
     def _restore_learned(self, state: dict[str, Any]) -> None:
-        from ._fitted_hough import FittedHough  # SciPy is slow to import
+        from .._models.hough import FittedHough  # SciPy is slow to import
 
         self._learned = FittedHough.from_state(state)

@@ -4,18 +4,18 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from .._data.images.planes import as_bytes, grey_pixels
 from .._engine.imaging.resize import halved, resized
 from .._engine.keypoints.matching import match_corners
 from .._engine.keypoints.pixel_tests import PixelTests
 from .._engine.keypoints.pyramid import LEVEL_RATIO, PATCH, REACH, Level, smoothed
 from .._engine.keypoints.views import outline_of
+from .._models.keypoints import MOST_FERNS, MOST_KEYPOINTS, MOST_TESTS, FittedKeypoints
 from .._parameters import Rule, check_parameter, check_parameters, estimator, whole
 from .._runtime.progress import progress
 from .._runtime.streams import seed_of
 from .._runtime.threads import run_all
 from .._warnings import warn
-from ._fitted_keypoints import MOST_FERNS, MOST_KEYPOINTS, MOST_TESTS, FittedKeypoints
-from ._images import as_bytes, grey_pixels
 from ._location import Location, location_of
 from ._model import ImageModel
 

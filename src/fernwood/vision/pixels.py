@@ -7,8 +7,10 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from .._data.images.volumes import joined, name_of
 from .._engine.pixels.families import LONGEST_REACH
 from .._engine.pixels.forest import DEEPEST, MOST_TREES
+from .._models.pixels import FittedPixels
 from .._parameters import (
     FLAG,
     NONE,
@@ -20,11 +22,9 @@ from .._parameters import (
     one_of,
     whole,
 )
-from ._fitted_pixels import FittedPixels
 from ._joints import Camera, Joints, joints_of
 from ._model import ImageModel
 from ._pixel_training import fitted_pixels
-from ._volumes import joined, name_of
 
 _SPACING = Rule(
     lambda value: (

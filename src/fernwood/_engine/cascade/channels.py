@@ -11,7 +11,7 @@ import numpy as np
 from ..._runtime.kernels import inline, unsigned
 from ..._runtime.shuffles import evens_and_odds
 from ..._runtime.vectors import absolute, convert, load, maximum, repeat, square_root, store
-from .families import Pair, Setup, Tile, contrasts_of, entries, fill_table, goes_left, values_of
+from .roles import Pair, Setup, Tile, contrasts_of, entries, fill_table, goes_left, values_of
 from .structure import (
     BRIGHTNESS,
     CONSTANT,

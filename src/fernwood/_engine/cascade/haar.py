@@ -7,7 +7,7 @@ import numpy as np
 from ..._runtime.kernels import inline, unsigned
 from ..._runtime.vectors import convert, lane_bits, load, repeat, select, square_root
 from ..imaging.integrals import Layout, integrate, integrate_tilted, layout_for, place
-from .families import Pair, Setup, Tile, contrasts_of, entries, fill_table, goes_left, values_of
+from .roles import Pair, Setup, Tile, contrasts_of, entries, fill_table, goes_left, values_of
 from .structure import Cascade, HaarFeatures
 
 

@@ -8,7 +8,7 @@ from ..._runtime.kernels import inline, unsigned
 from ..._runtime.shuffles import join, look_up
 from ..._runtime.vectors import convert, load, repeat, select
 from ..imaging.integrals import Layout, integrate, layout_for, place
-from .families import Pair, Setup, Tile, contrasts_of, fill_table, goes_left, values_of
+from .roles import Pair, Setup, Tile, contrasts_of, fill_table, goes_left, values_of
 from .structure import Cascade, LbpFeatures
 
 

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..objects.detection import halvings, n_rungs
+from ..detection.search import halvings, n_rungs
 from .structure import Cascade
 
 

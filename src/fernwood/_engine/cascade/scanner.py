@@ -8,12 +8,12 @@ import numpy as np
 
 from ..._runtime.kernels import read_only
 from ..._runtime.threads import checkpoint, run_all
+from ..detection.nms import pooled
+from ..detection.search import USUAL_SCALE_FACTOR
 from ..imaging.resize import STRIDE, new_resampler, rounded_up
-from ..objects.detection import USUAL_SCALE_FACTOR
-from ..objects.merging import pooled
 from . import channels, haar, lbp
-from .families import Setup, Tile
 from .pyramid import Layers, pyramid_of
+from .roles import Setup, Tile
 from .soft_stages import soft_stages
 from .stages import chained
 from .strips import new_strip

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..._runtime.kernels import inline, unsigned
 from ..._runtime.vectors import lane_bits, maximum, repeat, select
-from .families import Pair, final_score, goes_left, judge
+from .roles import Pair, final_score, goes_left, judge
 from .structure import Cascade
 
 _RUNS = [4, 4, 8, 8, 16, 24]  # trees from one regrouping of the survivors to the next

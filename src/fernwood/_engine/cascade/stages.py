@@ -6,7 +6,7 @@ import numpy as np
 
 from ..._runtime.kernels import inline, unsigned
 from ..._runtime.vectors import lane_bits, lowest_bit, repeat, select, without_lowest_bit
-from .families import Pair, final_score, goes_left, judge
+from .roles import Pair, final_score, goes_left, judge
 from .structure import Cascade
 
 EPSILON = np.float32(1e-5)  # OpenCV lowers every stage's threshold by this

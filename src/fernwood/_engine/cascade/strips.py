@@ -7,7 +7,7 @@ import numpy as np
 from ..._runtime.kernels import inline, signed, unsigned
 from ..._runtime.shuffles import halves, join
 from ..._runtime.vectors import lane_bits, load, lowest_bit, repeat, store
-from .families import GROUP, Pair, contrasts_of, judge
+from .roles import GROUP, Pair, contrasts_of, judge
 
 WIDTH = 64
 ROW = WIDTH + GROUP  # a group that starts at the last window runs over

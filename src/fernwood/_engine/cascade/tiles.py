@@ -7,7 +7,7 @@ import numpy as np
 from ..._runtime.kernels import inline, kernel, signed
 from ..._runtime.vectors import lowest_bit, without_lowest_bit
 from ..imaging.resize import Resampler, resize_part
-from .families import Tile, fill_table, final_score
+from .roles import Tile, fill_table, final_score
 from .strips import WIDTH, Grid, Strip, pair_of, scan_strip, slot_of
 
 

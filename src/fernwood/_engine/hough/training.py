@@ -7,7 +7,7 @@ import numpy as np
 
 from ..._runtime.streams import new_stream, random_fraction
 from ..._runtime.threads import run_all
-from ..objects.backgrounds import Data
+from ..detection.backgrounds import Data
 from ..pixels.intensity import Intensity
 from ..pixels.sapling import Sapling
 from ..trees import roles

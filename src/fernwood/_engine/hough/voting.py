@@ -10,8 +10,8 @@ from scipy import ndimage
 
 from ..._runtime.kernels import kernel, signed, unsigned
 from ..arrays import narrowed, require, widened
+from ..detection.search import halvings
 from ..imaging.resize import resized
-from ..objects.detection import halvings
 from ..pixels.families import family_from_state, tiles_of
 from ..pixels.forest import DEEPEST, PixelTrees
 from ..pixels.intensity import Intensity

@@ -3,8 +3,8 @@
 import numpy as np
 
 from ..._runtime.threads import run_all
-from ..objects.backgrounds import Background, Data, fitted_into
-from ..objects.examples import Examples, Frame
+from ..detection.backgrounds import Background, Data, fitted_into
+from ..detection.examples import Examples, Frame
 from .voting import Voter
 
 _N_VIEWS, _WINDOWS_A_VIEW = 100, 20  # of the backgrounds; and a view's area

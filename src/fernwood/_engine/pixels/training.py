@@ -9,8 +9,8 @@ import numpy as np
 from ..._runtime.threads import run_all
 from ..trees.targets import ClassTarget
 from .forest import PixelTrees
-from .labelling import LANES, Labeller, context_of
 from .lookalikes import blend_with_lookalikes
+from .prediction import LANES, Labeller, context_of
 from .sapling import Sapling
 
 UNLABELED = 255

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ...._runtime.threads import run_all
+from ...detection.backgrounds import Background
+from ...detection.search import n_rungs
 from ...imaging.resize import resized_parts
-from ...objects.backgrounds import Background
-from ...objects.detection import n_rungs
 from ..pyramid import Layers, pyramid_of
 from ..scanner import Scanner
 from ..structure import Cascade

@@ -12,7 +12,7 @@ import numpy as np
 from ...._runtime.kernels import inline, kernel, signed, unsigned
 from ...._runtime.threads import run_all
 from ...._runtime.vectors import convert, lane_bits, load, maximum, repeat, select, store, unpack
-from ..families import Pair, Tile, contrasts_of, fill_table, judge, values_of
+from ..roles import Pair, Tile, contrasts_of, fill_table, judge, values_of
 from ..scanner import prepare, stages_of
 from ..structure import Cascade
 

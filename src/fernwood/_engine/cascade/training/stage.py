@@ -9,7 +9,7 @@ from scipy.special import logsumexp
 from ...boosting.partitions import Inputs
 from ...boosting.runs import Run, Schedule
 from .learner import TreeLearner
-from .recipes import Recipe
+from .params import Recipe
 
 POSITIVE, HELD_OUT, NEGATIVE = range(3)
 _SLACK = 1e-4  # the scanner's sums are rounded otherwise than these

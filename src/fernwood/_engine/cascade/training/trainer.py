@@ -8,15 +8,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...arrays import require
-from ...objects.backgrounds import Data, near_misses
-from ...objects.examples import Examples
+from ...detection.backgrounds import Data, near_misses
+from ...detection.examples import Examples
 from ..structure import MOST_NODES, MOST_STAGES, Cascade, from_parts, parts
 from . import pools
 from .assembly import joined, open_gate, shortened, stage_of
 from .learner import TreeLearner
 from .mining import Miner
+from .params import Recipe
 from .patches import BLOCK, coded, verdicts
-from .recipes import Recipe
 from .stage import NEGATIVE, POSITIVE, Rows, boost_softly, boost_to_goals, new_run
 
 _FIRST_SOFT_STAGE = 4  # trees; each stage has half as many again as the last

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._engine.arrays import require
-from .._engine.objects.detection import Search
+from .._engine.detection.search import Search
 
 _MOST_ANGLES = 360
 

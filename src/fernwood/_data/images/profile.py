@@ -4,8 +4,8 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from .._engine.arrays import require, widened
-from ._intensities import MOST_VALUE, Intensities
+from ..._engine.arrays import require, widened
+from .intensities import MOST_VALUE, Intensities
 
 _SHIFT = 0.1  # of the usual range
 _GAIN, _OTHER_UNIT = np.log(1.05), np.log(8)

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from .._engine.arrays import require
-from ._intensities import Intensities, sampled
+from ..._engine.arrays import require
+from .intensities import Intensities, sampled
 
 _WHITES = (255, 1023, 4095, 16383, 65535)
 _OVERSHOOT = 1.5  # sharpening and cubic resizing leave floats a little above white

@@ -7,9 +7,9 @@ import numpy as np
 
 from ..._runtime.threads import run_all
 from .backgrounds import Background, Data
-from .detection import Finder, Search, detect
 from .examples import Examples
-from .merging import overlaps
+from .nms import overlaps
+from .search import Finder, Search, detect
 
 _PIXELS_A_FALSE_DETECTION = 5e6
 _MOST_OBJECTS = 500

@@ -4,11 +4,11 @@ import functools
 from dataclasses import dataclass
 from typing import Any, Self
 
+from .._data.images.value_range import ValueRange
 from .._engine.arrays import require
 from .._engine.cascade.scanner import Scanner
 from .._engine.cascade.structure import Cascade, from_parts, parts
-from ._search import stored_threshold
-from ._value_range import ValueRange
+from .detector import stored_threshold
 
 USUAL_THRESHOLD = 2.5  # for a cascade from OpenCV: about as strict as its three neighbours
 

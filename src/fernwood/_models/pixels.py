@@ -4,15 +4,15 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from .._data.images.profile import Profile
+from .._data.images.scaling import Scaling
+from .._data.images.volumes import Axes
 from .._engine.arrays import require, widened
 from .._engine.pixels.families import family_from_state
 from .._engine.pixels.forest import DEEPEST, PixelTrees
-from .._engine.pixels.labelling import LANES, Labeller, shares_of
+from .._engine.pixels.prediction import LANES, Labeller, shares_of
 from .._engine.pixels.training import UNLABELED
 from .._warnings import warn
-from ._profile import Profile
-from ._scaling import Scaling
-from ._volumes import Axes
 
 # A usual depth this many times that of training, or so much less.
 _FAR, _OTHER_UNIT = 8, 32

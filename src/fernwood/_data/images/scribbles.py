@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._warnings import warn
+from ..._warnings import warn
 
 _LEAST_BLANK = 0.6  # the share of zeros
 _STEP = 3  # pixels across an edge, to get past its blur

@@ -4,12 +4,12 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from .._engine.imaging.colour import planes_of
-from ._images import scaled_to_bytes
-from ._intensities import Intensities, data_limits, percentile_range, sampled
-from ._profile import Profile
-from ._value_range import TAIL, black_and_white, eight_bit_white, usual_white
-from ._volumes import with_channels
+from ..._engine.imaging.colour import planes_of
+from .intensities import Intensities, data_limits, percentile_range, sampled
+from .planes import scaled_to_bytes
+from .profile import Profile
+from .value_range import TAIL, black_and_white, eight_bit_white, usual_white
+from .volumes import with_channels
 
 _ALIKE = 2.5  # 8-bit images keep their values if nearly all ranges are within this ratio
 _STEADY = 0.03  # of the range: classes that move less from image to image share one scale

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from .._engine.imaging.colour import planes_of
-from ._intensities import Intensities
-from ._value_range import TAIL, ValueRange, black_and_white, eight_bit_white
+from ..._engine.imaging.colour import planes_of
+from .intensities import Intensities
+from .value_range import TAIL, ValueRange, black_and_white, eight_bit_white
 
 MOST_ARRAY_PIXELS = 1_000_000_000
 _LONGEST_SIDE = 1_000_000
@@ -32,7 +32,7 @@ def image_planes(
 
 def read_picture(path: str | os.PathLike[str]) -> np.ndarray:
     """A file's picture at its own depth. Every error names the file."""
-    from .._io.images import read_image
+    from ..._io.images import read_image
 
     pixels = read_image(path)
     try:

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..imaging.resize import halved
 from ..imaging.warp import turning, warped_views
-from .merging import unrivalled
+from .nms import unrivalled
 
 USUAL_SCALE_FACTOR = 1.1
 MOST_LAYERS = 10_000

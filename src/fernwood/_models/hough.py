@@ -2,9 +2,9 @@
 
 from typing import Any, NamedTuple, Self
 
+from .._data.images.value_range import ValueRange
 from .._engine.hough.voting import Voter
-from ._search import stored_threshold
-from ._value_range import ValueRange
+from .detector import stored_threshold
 
 
 class FittedHough(NamedTuple):

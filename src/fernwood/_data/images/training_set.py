@@ -6,14 +6,14 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from .._engine.objects.backgrounds import Background, Data, evened, fitted_into
-from .._engine.objects.examples import Examples, Frame
-from .._io.annotations import Scenes
-from .._runtime.threads import run_all
-from .._warnings import warn
-from ._images import image_planes, value_range_of
-from ._scenes import NO_BOXES, Picture, is_path, listed, pictures_of
-from ._value_range import ValueRange
+from ..._engine.detection.backgrounds import Background, Data, evened, fitted_into
+from ..._engine.detection.examples import Examples, Frame
+from ..._io.annotations import Scenes
+from ..._runtime.threads import run_all
+from ..._warnings import warn
+from .planes import image_planes, value_range_of
+from .scenes import NO_BOXES, Picture, is_path, listed, pictures_of
+from .value_range import ValueRange
 
 _MOST_SQUARES = 4.2  # a window's area, in squares of its longest allowed short side
 _MOST_ZOOM = 1.5  # examples keep some detail beyond the window's, for their shifts and turns

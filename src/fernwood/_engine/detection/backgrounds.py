@@ -9,9 +9,9 @@ import numpy as np
 from ..imaging.resize import halved, resized
 from ..imaging.retouch import retouched
 from ..imaging.warp import turning, warped_views
-from .detection import moved
 from .examples import Examples
-from .merging import areas, intersections, overlaps
+from .nms import areas, intersections, overlaps
+from .search import moved
 
 _LONGEST_SIDE = 1024
 _SHEET_SIDE = 512
