@@ -5,7 +5,7 @@ import functools
 import numpy as np
 from sklearn.datasets import load_sample_images
 
-from fernwood._cli.demo_scenes import scene
+from fernwood._cli.demo_data import scene
 
 QUICK = {"n_stages": 3, "n_positives": 400, "n_negatives": 400, "random_state": 0}
 PHOTOS = load_sample_images().images

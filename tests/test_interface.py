@@ -9,8 +9,8 @@ from pathlib import Path
 import typer.main
 
 import fernwood as fw
-from fernwood._cli import createsamples, traincascade
 from fernwood._cli.app import app
+from fernwood._cli.opencv import createsamples, traincascade
 
 PINNED = Path(__file__).with_name("interface.txt")
 

@@ -16,7 +16,7 @@ from sklearn.neural_network import MLPClassifier
 import fernwood as fw
 from fernwood._cli.app import main
 from fernwood._report import comparison
-from fernwood._report.contenders import _preparation
+from fernwood._report.baselines import _preparation
 from fernwood.tabular._schema import Schema
 
 REGRESSORS = {"tree", "boosted trees", "forest", "extra trees", "linear SVM", "neural network"}

@@ -12,8 +12,8 @@ import pytest
 from fakes import PatchDetector, picture
 
 import fernwood as fw
-from fernwood._cli.drawing import box_corners, draw_outlines
-from fernwood._cli.queues import read_ahead
+from fernwood._cli.images.frames import read_ahead
+from fernwood._cli.images.outputs import box_corners, draw_outlines
 from fernwood._io.images import read_image, write_image
 from fernwood._io.video import read_frames, writing_video
 

@@ -9,9 +9,9 @@ import pandas as pd
 import pytest
 
 import fernwood as fw
-from fernwood._cli.models import Model
-from fernwood._cli.predict import predict
-from fernwood._cli.train import train
+from fernwood._cli.tables.options import ModelName
+from fernwood._cli.tables.predict import predict
+from fernwood._cli.tables.train import train
 
 FOLDER, WHOLE = Path("parts"), Path("whole.parquet")
 ODD = "rooms,day,mass,text,empty"
@@ -52,7 +52,7 @@ def write(frame):
         frame[start:end].to_parquet(FOLDER / f"{index}.parquet")
 
 
-def train_there(address, target, model=Model.FOREST, settings=(), test=None, **options):
+def train_there(address, target, model=ModelName.FOREST, settings=(), test=None, **options):
     options |= {"settings": ["n_estimators=4", *settings], "test": test, "as_json": True}
     train(FOLDER, [target], Path("there.fw"), model, cluster=address, **options)
 
@@ -61,16 +61,16 @@ def train_there(address, target, model=Model.FOREST, settings=(), test=None, **o
     ("target", "options"),
     [
         ("grade", {"categorical": ["zip"], "ignore": ["ID,price"]}),
-        ("count,price", {"model": Model.EXTRA_TREES, "ignore": [ODD]}),
+        ("count,price", {"model": ModelName.EXTRA_TREES, "ignore": [ODD]}),
         ("flag,town", {"ignore": [ODD]}),
-        ("count", {"model": Model.FERNS, "task": "classification", "ignore": [ODD]}),
+        ("count", {"model": ModelName.FERNS, "task": "classification", "ignore": [ODD]}),
     ],
 )
 def test_a_folder_gives_the_model_of_one_file(
     cluster, frame, target, options, capfd, assert_same_model
 ):
     write(frame)
-    settings = ["n_estimators=4"] + ["oob_score=false"] * (options.get("model") != Model.FERNS)
+    settings = ["n_estimators=4"] + ["oob_score=false"] * (options.get("model") != ModelName.FERNS)
     train(WHOLE, [target], Path("here.fw"), settings=settings, test=WHOLE, as_json=True, **options)
     here = capfd.readouterr()
     train_there(cluster.scheduler_address, target, test=WHOLE, **options)
@@ -108,7 +108,7 @@ def test_a_faulty_file_is_named(cluster, frame, change, complaint):
     ("options", "complaint"),
     [
         ({"settings": ["oob_score=true"]}, "oob_score cannot work"),
-        ({"model": Model.BOOSTING}, "cannot train --model boosting"),
+        ({"model": ModelName.BOOSTING}, "cannot train --model boosting"),
         ({"groups": "grade"}, "--groups needs all rows"),
         ({"target": "empty"}, "No row of parts has a value for the target"),
         ({"target": "grad"}, "closest names are 'grade'"),
@@ -128,7 +128,7 @@ def test_a_column_in_the_names_of_folders_is_noted(cluster, frame, capfd):
 
 def test_an_address_without_a_scheduler_is_named(frame, monkeypatch):
     write(frame)
-    monkeypatch.setattr("fernwood._cli.cluster._SECONDS_TO_CONNECT", 0.2)
+    monkeypatch.setattr("fernwood._cli.tables.cluster._SECONDS_TO_CONNECT", 0.2)
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         with pytest.raises(ValueError, match="No Dask scheduler answers"):

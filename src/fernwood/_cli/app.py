@@ -1,4 +1,4 @@
-"""The `fernwood` command. Commands import the library when they run, so that `--help` is quick."""
+"""The `fernwood` command: its subcommands, and how errors and warnings are shown."""
 
 import io
 import sys
@@ -10,20 +10,21 @@ import typer
 from typer.core import TyperCommand
 
 from .._io.extras import MissingExtraError
-from . import createsamples, opencv_flags, traincascade
-from .compare import compare
 from .demo import demo
 from .describe import describe
-from .detect import detect
 from .evaluate import evaluate
 from .export import export
-from .predict import predict
-from .segment import segment
+from .images.detect import detect
+from .images.segment import segment
+from .images.track import track
+from .images.train_detector import train_detector
+from .images.train_segmenter import train_segmenter
+from .opencv import createsamples, traincascade
+from .opencv import flags as opencv_flags
+from .tables.compare import compare
+from .tables.predict import predict
+from .tables.train import train
 from .terminal import tell
-from .track import track
-from .train import train
-from .train_detector import train_detector
-from .train_segmenter import train_segmenter
 
 
 class _Command(TyperCommand):

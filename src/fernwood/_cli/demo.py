@@ -1,6 +1,10 @@
+"""The `fernwood demo` command."""
+
 import contextlib
 import tempfile
 from pathlib import Path
+
+from typer import Context
 
 from .terminal import tell
 
@@ -17,43 +21,18 @@ _COMMANDS = [
 _PICTURE = "demo-detections.png"
 
 
-def demo() -> None:
+def demo(context: Context) -> None:
     """Train a forest, a tree and a detector, and leave demo-detections.png here."""
     from .._io.atomic import replacing
-    from .app import app
-    from .demo_scenes import write_scenes
+    from .demo_data import write_scenes, write_tables
 
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
-        _write_tables()
+        write_tables()
         write_scenes(Path("signs"))
         for command in _COMMANDS:
             tell(f"\n$ fernwood {command}")
-            app(command.split(), standalone_mode=False)
+            context.find_root().command.main(command.split(), standalone_mode=False)
         picture = Path("found.png").read_bytes()
     with replacing(_PICTURE) as file:
         file.write(picture)
     tell(f"\nThe detector's findings in a new scene are drawn in {_PICTURE}.")
-
-
-def _write_tables() -> None:
-    import numpy as np
-    from sklearn.datasets import load_digits, load_iris
-
-    from .._io.csv_writer import write_csv
-
-    digits, iris = load_digits(), load_iris()
-    shuffled = np.random.default_rng(0).permutation(len(digits.target))
-    pixels, labels = digits.data[shuffled], digits.target[shuffled]
-    header = [*digits.feature_names, "digit"]
-    tables = {
-        "digits-train.csv": (header, [*pixels[:1300].T, labels[:1300]]),
-        "digits-test.csv": (header, [*pixels[1300:].T, labels[1300:]]),
-        "digits-new.csv": (header[:-1], list(pixels[-5:].T)),
-        "iris.csv": (
-            [*iris.feature_names, "species"],
-            [*iris.data.T, iris.target_names[iris.target]],
-        ),
-    }
-    for name, (names, columns) in tables.items():
-        with Path(name).open("wb") as file:
-            write_csv(file, names, columns)

@@ -1,3 +1,5 @@
+"""The `fernwood evaluate` command."""
+
 import sys
 from pathlib import Path
 from typing import Annotated, Any
@@ -6,12 +8,14 @@ from typer import Argument, Option
 
 import fernwood as fw
 
-from . import boxes, options, scanning
+from .images import options as image_options
+from .options import AsJson, ModelFile, check_output, kind_of, parse_numbers, require_kind
+from .tables import options as table_options
 from .terminal import show, tell
 
 
 def evaluate(
-    model: options.ModelFile,
+    model: ModelFile,
     data: Annotated[
         Path, Argument(metavar="DATA", help="A table; a detector's boxes; a pixel forest's images.")
     ],
@@ -22,15 +26,15 @@ def evaluate(
         list[str] | None,
         Option(metavar="COLUMN", help="The true values, if not under the name seen in training."),
     ] = None,
-    separator: options.Separator = None,
-    decimal: options.Decimal = None,
-    date_order: options.DateOrder = None,
-    encoding: options.Encoding = None,
-    missing: options.Missing = None,
-    sheet: options.Sheet = None,
-    images: options.BoxesImages = None,
-    label: options.BoxesLabel = None,
-    split: boxes.TestSplit = None,
+    separator: table_options.Separator = None,
+    decimal: table_options.Decimal = None,
+    date_order: table_options.DateOrder = None,
+    encoding: table_options.Encoding = None,
+    missing: table_options.Missing = None,
+    sheet: table_options.Sheet = None,
+    images: image_options.BoxesImages = None,
+    label: image_options.BoxesLabel = None,
+    split: image_options.TestSplit = None,
     min_overlap: Annotated[
         float | None,
         Option(metavar="SHARE", help="Intersection over union for a match; by default, 0.5."),
@@ -42,46 +46,48 @@ def evaluate(
     curve: Annotated[
         Path | None, Option(metavar="FILE", help="Write a detector's results by threshold, as CSV.")
     ] = None,
-    min_size: scanning.MinSize = None,
-    max_size: scanning.MaxSize = None,
-    threshold: scanning.Threshold = None,
-    scale_factor: scanning.ScaleFactor = None,
-    angles: scanning.Angles = None,
-    as_json: options.AsJson = False,
+    min_size: image_options.MinSize = None,
+    max_size: image_options.MaxSize = None,
+    threshold: image_options.Threshold = None,
+    scale_factor: image_options.ScaleFactor = None,
+    angles: image_options.Angles = None,
+    as_json: AsJson = False,
 ) -> None:
     """Score a model on a table with known targets, on known boxes, or on labelled images."""
-    settings = scanning.detect_options(min_size, max_size, threshold, scale_factor, angles)
+    settings = image_options.detect_options(min_size, max_size, threshold, scale_factor, angles)
     if min_overlap is not None:
         settings["min_overlap"] = min_overlap
     if false_counts is not None:
-        settings["false_counts"] = scanning.numbers(false_counts, int, "--false-counts", "10,50")
+        settings["false_counts"] = parse_numbers(false_counts, int, "--false-counts", "10,50")
     if curve:
-        options.check_output(curve, model, data, flag="--curve")
-    conventions = options.Conventions(separator, decimal, date_order, encoding, missing, sheet)
+        check_output(curve, model, data, flag="--curve")
+    read_options = table_options.ReadOptions(
+        separator, decimal, date_order, encoding, missing, sheet
+    )
     loaded = fw.load(model)
     report: dict[str, Any]
-    options.require_kind(loaded, model, "table", "detector", "segmenter")
-    if options.kind_of(loaded) == "segmenter":
+    require_kind(loaded, model, "table", "detector", "segmenter")
+    if kind_of(loaded) == "segmenter":
         kind = f"{model} is a pixel forest"
-        _refuse(kind, target=target, **conventions._asdict())
+        _refuse(kind, target=target, **read_options._asdict())
         _refuse(kind, images=images, label=label, split=split, curve=curve, **settings)
         if labels is None and not data.is_dir():
             raise ValueError(f"{kind}; give the images and then their labels.")
         report = fw.evaluate(loaded, data, labels or data, verbose=sys.stderr.isatty())
     elif labels:
         raise ValueError(f"{model} is not a pixel forest; leave out {labels}.")
-    elif options.kind_of(loaded) == "detector":
+    elif kind_of(loaded) == "detector":
         kind = f"{model} is a detector"
-        _refuse(kind, target=target, **conventions._asdict())
+        _refuse(kind, target=target, **read_options._asdict())
         report = _on_boxes(loaded, data, images, label, split, curve, settings)
     else:
         from ..tabular._model import learned_by
-        from . import tables
+        from .tables import columns
 
         kind = f"{model} is not a detector"
         _refuse(kind, images=images, label=label, split=split, curve=curve, **settings)
-        with tables.reading(data, conventions, learned_by(loaded)) as opened:
-            X, y = tables.labelled_rows_for(loaded, opened, target)
+        with columns.open_sheet(data, read_options, learned_by(loaded)) as opened:
+            X, y = columns.labelled_rows(learned_by(loaded), opened, target)
         report = fw.evaluate(loaded, X, y)
     show(report, as_json)
 
@@ -106,10 +112,10 @@ def _on_boxes(
     from .._io.csv_writer import write_rows
     from .._report.detection import evaluate_detector
 
-    with boxes.errors_in_flags():
+    with image_options.errors_in_flags():
         scenes = read_annotations(data, images=images, label=label, split=split)
     if curve:
-        options.check_output(curve, *(scene.path for scene in scenes), flag="--curve")
+        check_output(curve, *(scene.path for scene in scenes), flag="--curve")
     if not scenes.split:  # or else the images beside its own are those of the other splits
         _mention_unnamed({scene.path for scene in scenes}, data)
     report = evaluate_detector(detector, scenes, verbose=sys.stderr.isatty(), **settings)

@@ -1,3 +1,5 @@
+"""The `fernwood export` command."""
+
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -6,7 +8,7 @@ from typer import Option
 
 import fernwood as fw
 
-from . import options
+from .options import ModelFile, check_output, kind_of
 from .terminal import tell
 
 
@@ -26,7 +28,7 @@ _ENDINGS = {
 
 
 def export(
-    model: options.ModelFile,
+    model: ModelFile,
     output: Annotated[
         Path, Option("--output", "-o", metavar="FILE", help="Ending in .onnx, .tl or .xml.")
     ],
@@ -39,7 +41,7 @@ def export(
     ] = False,
 ) -> None:
     """Write trees for ONNX or Treelite, or a cascade for OpenCV."""
-    options.check_output(output, model)
+    check_output(output, model)
     chosen = chosen or _format_of(output)
     if scores and chosen != Format.TREELITE:
         raise ValueError("--scores is only for Treelite; leave it out.")
@@ -66,6 +68,6 @@ def _format_of(output: Path) -> Format:
 
 
 def _formats_for(model: object) -> list[Format]:
-    if options.kind_of(model) == "table":
+    if kind_of(model) == "table":
         return [Format.ONNX, Format.TREELITE]
     return [Format.OPENCV] if isinstance(model, fw.CascadeDetector) else []

@@ -1,12 +1,13 @@
-"""Arguments and options that several commands share."""
+"""The arguments, options and checks that commands on both tables and images share."""
 
-from enum import StrEnum
+import ast
+import difflib
+import math
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
-_SEPARATORS = {"tab": "\t", r"\t": "\t", "space": " "}
 _USES = {
     "table": "a model for tables; use fernwood predict",
     "detector": "a detector; use fernwood detect",
@@ -15,86 +16,52 @@ _USES = {
 }
 
 
-class Task(StrEnum):
-    CLASSIFICATION = "classification"
-    REGRESSION = "regression"
-
-
-class Conventions(NamedTuple):
-    """How a table is written, as far as the user says."""
-
-    separator: str | None
-    decimal: str | None
-    date_order: str | None
-    encoding: str | None
-    missing: list[str] | None
-    sheet: str | None
-
-    def checked(self) -> "Conventions":
-        """As the readers take them."""
-        separator = _SEPARATORS.get((self.separator or "").lower(), self.separator)
-        if separator is not None and (len(separator) != 1 or separator in '"\r\n'):
-            raise ValueError(
-                f"--separator takes one character such as ';', or tab or space, not {separator!r}."
-            )
-        if self.decimal not in (None, ".", ","):
-            raise ValueError(f"--decimal takes '.' or ',', not {self.decimal!r}.")
-        if self.date_order not in (None, "dmy", "mdy"):
-            raise ValueError(f"--date-order takes dmy or mdy, not {self.date_order!r}.")
-        try:
-            "".encode("utf-8" if self.encoding is None else self.encoding)
-        except (LookupError, UnicodeError):
-            raise ValueError(
-                f"--encoding takes a name such as utf-8 or cp1251, not {self.encoding!r}."
-            ) from None
-        missing = self.missing and [one for listed in self.missing for one in listed.split(",")]
-        return self._replace(separator=separator, missing=missing)
-
-
-def columns(purpose: str) -> Any:
-    return Option(metavar="COLUMN", help=f"{purpose} Repeat it, or list several with commas.")
-
-
-ChosenTask = Annotated[
-    Task | None, Option(case_sensitive=False, help="By default the target decides.")
-]
-Categorical = Annotated[list[str] | None, columns("A column of codes, not quantities.")]
-Ignore = Annotated[list[str] | None, columns("A column not to learn from.")]
-BoxesImages = Annotated[
-    Path | None, Option(metavar="FOLDER", help="Where the boxes' images are, if not found.")
-]
-BoxesLabel = Annotated[
-    str | None, Option(metavar="CLASS", help="The class to find, if the boxes have several.")
-]
 ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A saved model.")]
-TableFile = Annotated[Path, Argument(metavar="TABLE", help="A CSV, Excel or Parquet file.")]
 AsJson = Annotated[bool, Option("--json", help="Print the result as JSON.")]
-Footage = Annotated[list[Path], Argument(metavar="INPUT...", help="Images, folders or videos.")]
-RowsFile = Annotated[
+OutputFile = Annotated[
     Path | None, Option("--output", "-o", metavar="FILE", help="By default, standard output.")
 ]
-AsJsonLines = Annotated[bool, Option("--json", help="Write JSON Lines, not CSV.")]
 Settings = Annotated[
     list[str] | None,
     Option("--set", metavar="NAME=VALUE", help="A parameter, such as max_depth=8. Repeatable."),
 ]
-Separator = Annotated[
-    str | None, Option(metavar="CHARACTER", help="Between cells; by default it is detected.")
-]
-Decimal = Annotated[str | None, Option(metavar="MARK", help="The decimal mark: '.' or ','.")]
-DateOrder = Annotated[
-    str | None, Option(metavar="ORDER", help="What 01/02/2024 means: dmy or mdy.")
-]
-Encoding = Annotated[
-    str | None, Option(metavar="NAME", help="If it is not UTF-8, UTF-16 or Windows-1252.")
-]
-Missing = Annotated[
-    list[str] | None,
-    Option(metavar="TEXT", help="What stands for no value, such as NA,-999; '' for nothing."),
-]
-Sheet = Annotated[
-    str | None, Option(metavar="NAME", help="A workbook's sheet; by default, the first.")
-]
+
+
+def parse_numbers(text: str, kind: type, flag: str, example: str) -> list[Any]:
+    try:
+        values = [kind(part) for part in text.split(",")]
+        if all(map(math.isfinite, values)):
+            return values
+    except (ValueError, OverflowError):
+        pass
+    raise ValueError(f"{flag} takes numbers such as {example}, not {text!r}.")
+
+
+def parse_settings(settings: list[str] | None) -> dict[str, Any]:
+    """The values of `--set`, by the names that `set_params` takes."""
+    return dict(map(_parse_setting, settings or ()))
+
+
+def _parse_setting(setting: str) -> tuple[str, Any]:
+    name, equals, text = (part.strip() for part in setting.partition("="))
+    name = name.lower().replace("-", "_").replace(".", "__")
+    if not equals:
+        raise ValueError(f"--set takes NAME=VALUE, such as max_depth=8, and not {setting!r}.")
+    try:
+        return name, ast.literal_eval(text.title() if text.isalpha() else text)  # true, none
+    except (ValueError, SyntaxError, TypeError):
+        return name, text.lower()
+
+
+def set_parameters(estimator: Any, parameters: dict[str, Any]) -> None:
+    """`set_params`, with the closest names suggested for an unknown one."""
+    names = list(estimator.get_params())
+    for name in parameters:
+        if name not in names:
+            closest = ", ".join(difflib.get_close_matches(name, names, cutoff=0))
+            message = f"This model has no parameter {name!r}; the closest names are {closest}."
+            raise ValueError(message.replace("__", "."))
+    estimator.set_params(**parameters)
 
 
 def check_output(output: Path, *inputs: Path | None, flag: str = "-o") -> None:

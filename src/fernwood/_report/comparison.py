@@ -13,9 +13,9 @@ from .._engine.trees.statistics import power_of_two_near
 from .._runtime.progress import progress
 from .._runtime.waiting import working_time
 from ..tabular._model import Fitted, TableModel
-from .contenders import contenders
+from .baselines import contenders
+from .cross_validation import Examples, Folds
 from .text import Report, counted, grid, shown
-from .trials import Examples, Folds
 
 
 def compare_models(

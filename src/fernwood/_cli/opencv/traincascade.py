@@ -1,3 +1,5 @@
+"""The `fernwood traincascade` command."""
+
 import re
 from pathlib import Path
 from typing import Any
@@ -6,9 +8,9 @@ from typer import Context
 
 import fernwood as fw
 
-from .opencv_flags import choice, parse
-from .terminal import show, tell
-from .train_detector import fit_and_save
+from ..images.train_detector import fit_and_save
+from ..terminal import show, tell
+from .flags import choice, parse
 
 FLAGS: dict[str, Any] = {
     "data": Path,
@@ -53,8 +55,8 @@ _LEAST_MEGABYTES = 512
 
 def traincascade(context: Context) -> None:
     """Train a cascade with the flags of opencv_traincascade, into cascade.xml in -data."""
-    from .._io.annotations import read_image_list, read_vec
-    from .._parameters import check_parameters
+    from ..._io.annotations import read_image_list, read_vec
+    from ..._parameters import check_parameters
 
     flags = parse(context.args, FLAGS)
     if missing := [f"-{name}" for name in ("data", "vec", "bg") if not getattr(flags, name)]:

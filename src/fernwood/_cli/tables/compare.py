@@ -1,11 +1,14 @@
+"""The `fernwood compare` command."""
+
 import sys
 from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
+from ..options import AsJson
+from ..terminal import show
 from . import options
-from .terminal import show
 
 
 def compare(
@@ -31,12 +34,12 @@ def compare(
     encoding: options.Encoding = None,
     missing: options.Missing = None,
     sheet: options.Sheet = None,
-    as_json: options.AsJson = False,
+    as_json: AsJson = False,
 ) -> None:
     """Rank several kinds of model on a table."""
-    from .._report.comparison import compare_models
-    from .._report.trials import Examples, Folds, learn_columns, split_rows
-    from . import tables
+    from ..._report.comparison import compare_models
+    from ..._report.cross_validation import Examples, Folds, learn_columns, split_rows
+    from . import columns
 
     if test and not test.exists():
         raise ValueError(f"{test} does not exist; check --test.")
@@ -45,25 +48,21 @@ def compare(
         raise ValueError(
             f"--test replaces the folds of --{'groups' if groups else 'folds'}; {remedy}."
         )
-    conventions = options.Conventions(separator, decimal, date_order, encoding, missing, sheet)
-    with tables.reading(table, conventions) as opened:
-        targets, codes = tables.find_all(opened, [target]), tables.find_all(opened, categorical)
+    read_options = options.ReadOptions(separator, decimal, date_order, encoding, missing, sheet)
+    with columns.open_sheet(table, read_options) as opened:
+        targets, codes = columns.find_all(opened, [target]), columns.find_all(opened, categorical)
         if len(targets) > 1:
             raise ValueError("compare takes one target; run it once for each.")
-        y, chosen_task = tables.training_targets(opened, targets, task, codes)
-        left_out = [*targets, *tables.find_all(opened, ignore)]
-        left_out += [opened.find(groups)] if groups else []
-        rows = tables.rows_with_targets(opened, y)
-        X, y = tables.training_features(opened, left_out, codes).take(rows), y.take(rows)
-        members = tables.group_numbers(opened, groups, rows) if groups else None
+        y, chosen_task = columns.training_targets(opened, targets, task, codes)
+        X, y, group_ids = columns.training_rows(opened, y, ignore, codes, groups)
 
     known = learn_columns(X, y, chosen_task == options.Task.CLASSIFICATION)
     examples = Examples.of(known, X, y)
     judge: Examples | Folds
     if test:
-        with tables.reading(test, conventions, known) as opened:
-            held_out = tables.labelled_rows(known, opened, None)
+        with columns.open_sheet(test, read_options, known) as opened:
+            held_out = columns.labelled_rows(known, opened, None)
         judge = Examples.of(known, *held_out)
     else:
-        judge = split_rows(known, examples.y, folds or 5, members)
+        judge = split_rows(known, examples.y, folds or 5, group_ids)
     show(compare_models(known, examples, judge, verbose=sys.stderr.isatty()), as_json)

@@ -1,20 +1,20 @@
+"""The `fernwood predict` command."""
+
 import sys
-from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Option
 
 import fernwood as fw
 
+from ..options import ModelFile, OutputFile, check_output, require_kind
 from . import options
 
 
 def predict(
-    model: options.ModelFile,
+    model: ModelFile,
     table: options.TableFile,
-    output: Annotated[
-        Path | None, Option("--output", "-o", metavar="FILE", help="By default, standard output.")
-    ] = None,
+    output: OutputFile = None,
     probabilities: Annotated[
         bool, Option("--probabilities", help="Add a column for each class.")
     ] = False,
@@ -33,41 +33,41 @@ def predict(
     sheet: options.Sheet = None,
 ) -> None:
     """Write a prediction for each row of a table, as CSV."""
-    from .._io.atomic import replacing
-    from .._io.csv_writer import write_csv
-    from ..tabular._model import learned_by
-    from . import tables
+    from ..._io.atomic import replacing
+    from ..._io.csv_writer import write_csv
+    from ...tabular._model import learned_by
+    from . import columns
 
     if output:
-        options.check_output(output, model, table)
+        check_output(output, model, table)
         if output.suffix.lower() in (".parquet", ".gz", ".xlsx", ".json", ".tsv"):
             raise ValueError(f"Predictions are written as plain CSV; end {output} in .csv.")
     if interval is not None and not 0 <= interval <= 1:
         raise ValueError(f"--interval takes a share such as 0.9, not {interval:g}.")
     estimator = fw.load(model)
-    options.require_kind(estimator, model, "table")
+    require_kind(estimator, model, "table")
     if probabilities and not hasattr(estimator, "classes_"):
         raise ValueError(f"{model} predicts quantities, not classes; leave out --probabilities.")
     if interval is not None and not getattr(estimator, "quantiles", False):
         raise ValueError(
             f"{model} gives no intervals; train a regression forest with --set quantiles=True."
         )
-    conventions = options.Conventions(separator, decimal, date_order, encoding, missing, sheet)
-    with tables.reading(table, conventions, learned_by(estimator), every_row=True) as opened:
-        X = tables.features_for(estimator, opened)
-    header, columns = _predictions(estimator, X, probabilities)
+    read_options = options.ReadOptions(separator, decimal, date_order, encoding, missing, sheet)
+    with columns.open_sheet(table, read_options, learned_by(estimator), every_row=True) as opened:
+        X = columns.features(learned_by(estimator).schema, opened)
+    header, results = _predictions(estimator, X, probabilities)
     if interval is not None:
         header += [f"{header[0]}_low", f"{header[0]}_high"]
-        columns += list(estimator.predict_interval(X, interval).T)
+        results += list(estimator.predict_interval(X, interval).T)
     if output:
         with replacing(output) as file:
-            write_csv(file, header, columns)
+            write_csv(file, header, results)
     else:
-        write_csv(sys.stdout.buffer, header, columns)
+        write_csv(sys.stdout.buffer, header, results)
 
 
 def _predictions(estimator: Any, X: Any, probabilities: bool) -> tuple[list[str], list[Any]]:
-    from ..tabular._model import learned_by
+    from ...tabular._model import learned_by
 
     outputs = learned_by(estimator).outputs
     names = [name or f"prediction_{index}" for index, name in enumerate(outputs.names)]

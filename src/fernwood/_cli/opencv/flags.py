@@ -6,7 +6,7 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
-from .._warnings import warn
+from ..._warnings import warn
 
 # Typer hands all the words over, since it would read -show as -s -h -o -w.
 PASS_THROUGH = {

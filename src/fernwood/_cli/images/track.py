@@ -1,3 +1,5 @@
+"""The `fernwood track` command."""
+
 import sys
 from pathlib import Path
 from typing import Annotated, Any
@@ -6,6 +8,7 @@ from typer import Argument, Exit, Option
 
 import fernwood as fw
 
+from ..options import OutputFile, check_output, require_kind
 from . import options
 
 _CORNERS = [f"{axis}{corner}" for corner in "1234" for axis in "xy"]
@@ -20,49 +23,42 @@ def track(
     draw: Annotated[
         Path | None, Option(metavar="OUT", help="An image, video or folder to draw the outline in.")
     ] = None,
-    output: options.RowsFile = None,
+    output: OutputFile = None,
     as_json: options.AsJsonLines = False,
     save: Annotated[
         Path | None, Option(metavar="MODEL", help="Keep the model, to use as TARGET next time.")
     ] = None,
 ) -> None:
     """Find a flat target in images and videos, and write its outline in each frame."""
-    from .drawing import Outline
     from .frames import process_frames
-    from .results import check_suffix, writing_rows
+    from .outputs import Outline, check_suffix
     from .sources import find_sources
 
     sources = find_sources(inputs, draw, target, output, save)
     read = [target, *(source.path for source in sources)]
     if output:
-        options.check_output(output, *read)
+        check_output(output, *read)
         check_suffix(output, as_json)
     if save:
-        options.check_output(save, *read, flag="--save")
+        check_output(save, *read, flag="--save")
         if _is_picture(save) or (output and output.resolve() == save.resolve()):
             raise ValueError(f"{save} is no name for a model; give --save one such as target.fw.")
     ferns = _learned(target) if _is_picture(target) else _loaded(target)
     if save:
         fw.save(ferns, save)
 
-    def locate(source: Any, frame: Any) -> list[Outline]:
-        try:
-            found = ferns.locate(frame.pixels)
-        except ValueError as error:
-            raise ValueError(f"{source.path}: {error}") from None
+    def locate(pixels: Any) -> tuple[list[Any], list[Outline]]:
+        found = ferns.locate(pixels)
         corners = found.outline.round(2).ravel().tolist() if found else [None] * len(_CORNERS)
         row = (bool(found), round(found.confidence, 3), len(found.scene_points), *corners)
-        write(source.path, frame.number, [row])
-        return [(found.outline, f"{found.confidence:.2f}")] if found else []
+        return [row], [(found.outline, f"{found.confidence:.2f}")] if found else []
 
-    with writing_rows(output, _COLUMNS, as_json) as write:
-        n_failed = process_frames(sources, locate, prints_results=not output)
-    if n_failed:
+    if process_frames(sources, locate, _COLUMNS, output, as_json):
         raise Exit(1)
 
 
 def _is_picture(path: Path) -> bool:
-    from .._io.images import IMAGE_SUFFIXES
+    from ..._io.images import IMAGE_SUFFIXES
 
     return path.suffix.lower() in IMAGE_SUFFIXES
 
@@ -72,10 +68,10 @@ def _learned(picture: Path) -> Any:
 
 
 def _loaded(model: Path) -> Any:
-    from .._io.video import VIDEO_SUFFIXES
+    from ..._io.video import VIDEO_SUFFIXES
 
     if model.is_dir() or model.suffix.lower() in VIDEO_SUFFIXES:
         raise ValueError(f"{model} is not a picture or a model; name the target before the inputs.")
     ferns = fw.load(model)
-    options.require_kind(ferns, model, "target")
+    require_kind(ferns, model, "target")
     return ferns

@@ -1,3 +1,5 @@
+"""The `fernwood train-segmenter` command."""
+
 from pathlib import Path
 from typing import Annotated
 
@@ -5,8 +7,8 @@ from typer import Argument, Option
 
 import fernwood as fw
 
-from . import options, scanning
-from .terminal import show, tell
+from ..options import AsJson, Settings, check_output, parse_numbers, parse_settings, set_parameters
+from ..terminal import show, tell
 
 
 def train_segmenter(
@@ -30,20 +32,19 @@ def train_segmenter(
     spacing: Annotated[
         str | None, Option(metavar="SIZES", help="Of a voxel, such as 3,1,1.")
     ] = None,
-    settings: options.Settings = None,
-    as_json: options.AsJson = False,
+    settings: Settings = None,
+    as_json: AsJson = False,
 ) -> None:
     """Train a forest that labels every pixel, and save it."""
-    from .._io.labels import read_labels
-    from .._io.pairing import paired_files
-    from .._runtime.waiting import working_time
-    from .models import apply_settings
+    from ..._io.labels import read_labels
+    from ..._io.pairing import paired_files
+    from ..._runtime.waiting import working_time
 
     pairs = paired_files(images, labels)
-    options.check_output(output, *(path for pair in pairs for path in pair))
+    check_output(output, *(path for pair in pairs for path in pair))
     if spatial_dims is None:
         spatial_dims = 3 if sum(side > 1 for side in read_labels(pairs[0][1]).shape) > 2 else 2
-    sizes = spacing and tuple(scanning.numbers(spacing, float, "--spacing", "3,1,1"))
+    sizes = spacing and tuple(parse_numbers(spacing, float, "--spacing", "3,1,1"))
     forest = fw.PixelForest(
         features.lower(),
         spatial_dims,
@@ -53,7 +54,7 @@ def train_segmenter(
         random_state=0,
         verbose=1,
     )
-    apply_settings(forest, settings or [])
+    set_parameters(forest, parse_settings(settings))
     start = working_time()
     fw.save(forest.fit(*zip(*pairs, strict=True)).set_params(verbose=0), output)
     tell(f"Trained a forest in {working_time() - start:.0f} s, and saved it to {output}.")

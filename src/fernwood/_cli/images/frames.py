@@ -6,39 +6,50 @@ where Ctrl-C reaches it.
 
 import sys
 import warnings
+from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
+from typing import Any, TypeVar
 
 import numpy as np
 from PIL import Image
 from rich import progress as bars
 from rich.console import Console
 
-from .._io.images import write_image
-from .._io.video import Frame, read_frames, writing_video
-from .._report.text import counted
-from .._runtime.waiting import working_time
-from ..vision._images import read_picture
-from .drawing import Outline, draw_outlines
-from .queues import in_background, read_ahead
+from ..._io.images import write_image
+from ..._io.video import Frame, read_frames, writing_video
+from ..._report.text import counted
+from ..._runtime.waiting import working_time
+from ...vision._images import read_picture
+from ..terminal import tell
+from .outputs import Outline, draw_outlines, writing_rows
 from .sources import Source
-from .terminal import tell
+
+Item = TypeVar("Item")
+# From a frame's pixels to its rows of results, and what to draw on it.
+Work = Callable[[np.ndarray], tuple[Sequence[Sequence[Any]], Sequence[Outline]]]
+
+_QUEUE_LENGTH = 2
+_END: Any = object()
 
 
 def process_frames(
     sources: Sequence[Source],
-    work: Callable[[Source, Frame], Sequence[Outline]],
-    *,
-    prints_results: bool,
+    work: Work,
+    columns: Sequence[str],
+    output: Path | None,
+    as_json: bool,
 ) -> int:
-    """`work` gives what to draw on a frame. Returns how many files could not be read."""
+    """Write the rows and drawings of every frame. Returns how many files could not be read."""
     warnings.simplefilter("ignore", Image.DecompressionBombWarning)  # read_image has its own limit
     started, n_frames, n_failed = working_time(), 0, 0
     with (
-        _progress(len(sources), prints_results) as show_progress,
+        writing_rows(output, columns, as_json) as write,
+        _progress(len(sources), prints_results=not output) as show_progress,
         ExitStack() as open_video,
-        in_background() as later,
+        _in_background() as later,
         closing(_decode(sources)) as decoded,
         read_ahead(decoded) as events,
     ):
@@ -46,19 +57,23 @@ def process_frames(
         for index, event in events:
             source = sources[index]
             if isinstance(event, Frame):
-                outlines = work(source, event)
+                try:
+                    rows, outlines = work(event.pixels)
+                except ValueError as error:
+                    raise ValueError(f"{source.path}: {error}") from None
+                write(source.path, event.number, rows)
                 if source.drawing:
                     later(drawer.add, source.drawing, source.is_video, event, outlines)
                 n_frames += 1
                 share = min((event.number + 1) / event.n_frames, 1) if event.n_frames else 0
-                show_progress(index + share, _pace(n_frames, started))
+                show_progress(index + share, _throughput(n_frames, started))
             elif event is None:
                 later(drawer.finish_video)
             else:
                 n_failed += 1
                 tell(f"Error: {event}")
     failures = f"; {counted(n_failed, 'file')} could not be read" if n_failed else ""
-    tell(f"Scanned {_pace(n_frames, started)}{failures}.")
+    tell(f"Scanned {_throughput(n_frames, started)}{failures}.")
     return n_failed
 
 
@@ -84,11 +99,11 @@ class _Drawer:
         self._add_to_video: Callable[[np.ndarray, float], None]
 
     def add(self, path: Path, is_video: bool, frame: Frame, outlines: Sequence[Outline]) -> None:
-        # A video states its white. Choosing one for each frame would make a fade flicker.
+        # A video's white level is fixed. Estimating one for each frame would make fades flicker.
         is_deep = is_video and frame.pixels.dtype == np.uint16
         shown = (frame.pixels >> 8).astype(np.uint8) if is_deep else frame.pixels
         pixels = draw_outlines(shown, outlines)
-        with _failing_plainly(path):
+        with _naming_drawing(path):
             if frame.number == 0:
                 path.parent.mkdir(parents=True, exist_ok=True)
             if not is_video:
@@ -99,20 +114,20 @@ class _Drawer:
             self._add_to_video(pixels, frame.time)
 
     def finish_video(self) -> None:
-        with _failing_plainly(None):
+        with _naming_drawing(None):
             self._open_video.close()
 
 
 @contextmanager
-def _failing_plainly(path: Path | None) -> Iterator[None]:
-    """An OSError would be put down to the results file, which is open around all this."""
+def _naming_drawing(path: Path | None) -> Iterator[None]:
+    """Left alone, an OSError would be blamed on the results file, which is open meanwhile."""
     try:
         yield
     except OSError as error:
         raise ValueError(f"{path or error.filename} cannot be written: {error.strerror}.") from None
 
 
-def _pace(n_frames: int, started: float) -> str:
+def _throughput(n_frames: int, started: float) -> str:
     rate = n_frames / (working_time() - started)
     return f"{counted(n_frames, 'frame')} at {rate:.1f} a second"
 
@@ -133,3 +148,42 @@ def _progress(n_sources: int, prints_results: bool) -> Iterator[Callable[[float,
     ) as display:
         task = display.add_task("", total=n_sources)
         yield lambda done, text: display.update(task, completed=done, description=text)
+
+
+@contextmanager
+def read_ahead(items: Iterator[Item]) -> Iterator[Iterator[Item]]:
+    """The same items, each made while the caller is busy with an earlier one."""
+
+    def ready_items() -> Iterator[Item]:
+        pending = deque(worker.submit(next, items, _END) for _ in range(_QUEUE_LENGTH))
+        while (item := pending.popleft().result()) is not _END:
+            pending.append(worker.submit(next, items, _END))
+            yield item
+
+    with _worker() as worker:
+        yield ready_items()
+
+
+@contextmanager
+def _in_background() -> Iterator[Callable[..., None]]:
+    """Gives a function that queues a call. Calls run in order, and their errors come back."""
+    pending: deque[Future[Any]] = deque()
+
+    def queue(work: Callable[..., Any], *arguments: Any) -> None:
+        if len(pending) == _QUEUE_LENGTH:
+            pending.popleft().result()
+        pending.append(worker.submit(work, *arguments))
+
+    with _worker() as worker:
+        yield queue
+        for call in pending:
+            call.result()
+
+
+@contextmanager
+def _worker() -> Iterator[ThreadPoolExecutor]:
+    worker = ThreadPoolExecutor(1, "fernwood-frames")
+    try:
+        yield worker
+    finally:
+        worker.shutdown(cancel_futures=True)

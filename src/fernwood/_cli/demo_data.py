@@ -1,13 +1,34 @@
-"""Made-up scenes for the demo: warning signs on the two photographs that scikit-learn ships."""
+"""The demo's data: two of scikit-learn's tables, and warning signs drawn on its photographs."""
 
 from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageDraw
-from sklearn.datasets import load_sample_images
+from sklearn.datasets import load_digits, load_iris, load_sample_images
+
+from .._io.csv_writer import write_csv
 
 _N_SCENES = 12
 _SIZE, _CELL = (480, 320), 160  # each cell holds one sign, or something that only looks like one
+
+
+def write_tables() -> None:
+    digits, iris = load_digits(), load_iris()
+    shuffled = np.random.default_rng(0).permutation(len(digits.target))
+    pixels, labels = digits.data[shuffled], digits.target[shuffled]
+    header = [*digits.feature_names, "digit"]
+    tables = {
+        "digits-train.csv": (header, [*pixels[:1300].T, labels[:1300]]),
+        "digits-test.csv": (header, [*pixels[1300:].T, labels[1300:]]),
+        "digits-new.csv": (header[:-1], list(pixels[-5:].T)),
+        "iris.csv": (
+            [*iris.feature_names, "species"],
+            [*iris.data.T, iris.target_names[iris.target]],
+        ),
+    }
+    for name, (names, columns) in tables.items():
+        with Path(name).open("wb") as file:
+            write_csv(file, names, columns)
 
 
 def write_scenes(folder: Path) -> None:

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from .._io.labels import COLOUR
-from .._io.volumes import write_volume
-from ..vision._scaling import for_display
-from ..vision._volumes import joined
+from ..._io.labels import COLOUR
+from ..._io.volumes import write_volume
+from ...vision._scaling import for_display
+from ...vision._volumes import joined
 
 _GOLDEN = 0.618034  # steps of hue that keep any number of classes apart
 _OPACITY = np.float32(0.45)

@@ -1,3 +1,5 @@
+"""The `fernwood segment` command."""
+
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -6,8 +8,8 @@ from typer import Argument, Exit, Option
 
 import fernwood as fw
 
-from . import options
-from .terminal import tell
+from ..options import require_kind
+from ..terminal import tell
 
 
 def segment(
@@ -20,15 +22,15 @@ def segment(
     overlay: Annotated[bool, Option("--overlay", help="Draw the labels over each image.")] = False,
 ) -> None:
     """Label every pixel of images or volumes."""
-    from .._io.pairing import labels_among
-    from .._io.volumes import VOLUME_SUFFIXES
-    from .._report.text import counted
-    from .._runtime.progress import progress
-    from .segmentations import write_results
+    from ..._io.pairing import labels_among
+    from ..._io.volumes import VOLUME_SUFFIXES
+    from ..._report.text import counted
+    from ..._runtime.progress import progress
+    from .label_images import write_results
     from .sources import distinct_names, names_of
 
     forest = fw.load(model)
-    options.require_kind(forest, model, "segmenter")
+    require_kind(forest, model, "segmenter")
     if output.exists() and not output.is_dir():
         raise ValueError(f"{output} is a file; give -o the name of a folder.")
     names = names_of(inputs, VOLUME_SUFFIXES)

@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from .._engine.objects.distortion import Distortion, shrunk
-from .._io.annotations import read_annotations, read_image_list, read_vec, write_vec
-from .._io.atomic import replacing
-from .._io.images import read_image, write_image
-from ..vision._images import as_bytes, grey_pixels
-from .boxes import errors_in_flags
-from .options import check_output
-from .terminal import tell
+from ..._engine.objects.distortion import Distortion, shrunk
+from ..._io.annotations import read_annotations, read_image_list, read_vec, write_vec
+from ..._io.atomic import replacing
+from ..._io.images import read_image, write_image
+from ...vision._images import as_bytes, grey_pixels
+from ..images.options import errors_in_flags
+from ..options import check_output
+from ..terminal import tell
 
 _MOST_VEC_PIXELS = 1_000_000_000
 _MOST_SHOWN = 400

@@ -10,30 +10,35 @@ from typing import Any
 
 import numpy as np
 
-from .._io.columns import Table, is_missing
-from .._io.extras import needing
-from .._io.tables.folder import Folder, open_file
-from . import options, tables
-from .models import Model, build
-from .terminal import tell
-from .training import Choices, Trained
+from ..._io.columns import Table, is_missing
+from ..._io.extras import needing
+from ..._io.tables.folder import Folder, open_file
+from ..options import check_output
+from ..terminal import tell
+from . import columns, options
+from .options import ModelName
+from .training import TrainingOptions, TrainingResult, build_estimator
 
 _SECONDS_TO_CONNECT = 10
 
 
 def train_on_cluster(
-    address: str, path: Path, choices: Choices, output: Path, conventions: options.Conventions
-) -> Trained:
+    address: str,
+    path: Path,
+    choices: TrainingOptions,
+    output: Path,
+    read_options: options.ReadOptions,
+) -> TrainingResult:
     with needing("dask"):
         import_module("distributed")
 
-    if choices.model not in (Model.FOREST, Model.EXTRA_TREES, Model.FERNS):
+    if choices.model not in (ModelName.FOREST, ModelName.EXTRA_TREES, ModelName.FERNS):
         raise ValueError(
             f"--cluster cannot train --model {choices.model}; choose forest, extra-trees or ferns."
         )
-    conventions = conventions.checked()
-    folder = Folder(path, conventions.decimal, conventions.date_order, conventions.missing)
-    options.check_output(output, *folder.files)
+    read_options = read_options.checked()
+    folder = Folder(path, read_options.decimal, read_options.date_order, read_options.missing)
+    check_output(output, *folder.files)
     for name in dict.fromkeys(_columns_in_folder_names(folder.files, path)):
         if name not in folder.sheet.names:
             if name in choices.target:
@@ -42,31 +47,31 @@ def train_on_cluster(
                     "without partitioning by it."
                 )
             tell(f"Left out {name!r}, which is in the names of folders and not in the files.")
-    with _connected(address) as client, tables.naming_options():
+    with _connected(address) as client, columns.naming_options():
         start = time.perf_counter()
         estimator, task, n_rows = _fit(folder, choices, client)
-        return Trained(estimator, task, n_rows, time.perf_counter() - start, None)
+        return TrainingResult(estimator, task, n_rows, time.perf_counter() - start, None)
 
 
-def _fit(folder: Folder, choices: Choices, client: Any) -> tuple[Any, str, int]:
+def _fit(folder: Folder, choices: TrainingOptions, client: Any) -> tuple[Any, str, int]:
     """The fitted estimator, its task, and the number of rows that had a target."""
-    from ..dask._fitting import fit_partitions
-    from ..dask._workers import Workers, shipped, task
+    from ...dask._fitting import fit_partitions
+    from ...dask._workers import Workers, shipped, task
 
     sheet, verbose = folder.sheet, sys.stderr.isatty()
-    targets = tables.find_all(sheet, choices.target)
-    codes = tables.find_all(sheet, choices.categorical)
-    left_out = [*targets, *tables.find_all(sheet, choices.ignore)]
+    targets = columns.find_all(sheet, choices.target)
+    codes = columns.find_all(sheet, choices.categorical)
+    left_out = [*targets, *columns.find_all(sheet, choices.ignore)]
     used = [name for name in sheet.names if name in targets or name not in left_out]
     classes = targets if choices.task == options.Task.CLASSIFICATION else []
     folder.survey(used, targets, [*codes, *classes], Workers(client, verbose).spread)
 
-    y, chosen_task = tables.training_targets(sheet, targets, choices.task, codes)
+    y, chosen_task = columns.training_targets(sheet, targets, choices.task, codes)
     if any(is_missing(column).all() for column in y.columns.values()):
         raise ValueError(f"No row of {folder.path} has a value for the target; check --target.")
-    defaults = [] if choices.model == Model.FERNS else ["oob_score=False"]
-    estimator = build(choices.model, chosen_task, [*defaults, *choices.settings], False)
-    X = tables.training_features(sheet, left_out, codes)
+    defaults = [] if choices.model == ModelName.FERNS else ["oob_score=False"]
+    estimator = build_estimator(choices.model, chosen_task, [*defaults, *choices.settings], False)
+    X = columns.training_features(sheet, left_out, codes)
     for note in sheet.notes:
         tell(note)
 

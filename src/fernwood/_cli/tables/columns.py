@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from .._io.columns import Categories, Column, Table, is_missing, kind_of
-from .._io.tables import Sheet, open_table
-from ..tabular._model import Fitted, learned_by
-from ..tabular._schema import Schema
-from .options import Conventions
-from .terminal import tell
+from ..._io.columns import Categories, Column, Table, is_missing, kind_of
+from ..._io.tables import Sheet, open_table
+from ...tabular._model import Fitted
+from ...tabular._schema import Schema
+from ..terminal import tell
+from .options import ReadOptions
 
 _MOST_NOTES = 50
 _MOST_NUMBERED_CLASSES = 30
@@ -20,13 +20,13 @@ _FEWEST_ROWS_FOR_AN_ID = 20
 
 
 @contextmanager
-def reading(
-    path: Path, conventions: Conventions, fitted: Fitted | None = None, *, every_row: bool = False
+def open_sheet(
+    path: Path, read_options: ReadOptions, fitted: Fitted | None = None, *, every_row: bool = False
 ) -> Iterator[Sheet]:
     """An open table. Afterwards the user is told what was done on their behalf."""
     remembered = fitted.schema.remembered if fitted else None
     with naming_options():
-        given = conventions.checked()._asdict()
+        given = read_options.checked()._asdict()
         sheet = open_table(path, **given, remembered=remembered, every_row=every_row)
         yield sheet
     for note in sheet.notes[:_MOST_NOTES]:
@@ -52,6 +52,20 @@ def find_all(sheet: Sheet, names: Sequence[str] | None) -> list[str]:
     return list(dict.fromkeys(sheet.find(name) for part in parts for name in part))
 
 
+def training_rows(
+    sheet: Sheet,
+    y: Table,
+    ignore: Sequence[str] | None,
+    categorical: Collection[str],
+    groups: str | None,
+) -> tuple[Table, Table, np.ndarray | None]:
+    """The features, the targets and any group ids of the rows that have a target in `y`."""
+    left_out = [*y.columns, *find_all(sheet, ignore), *([sheet.find(groups)] if groups else [])]
+    rows = _rows_with_targets(sheet, y)
+    X = training_features(sheet, left_out, categorical).take(rows)
+    return X, y.take(rows), _group_ids(sheet, groups, rows) if groups else None
+
+
 def training_features(
     sheet: Sheet, left_out: Collection[str], categorical: Collection[str]
 ) -> Table:
@@ -63,13 +77,13 @@ def training_features(
     if not columns:
         raise ValueError(f"{sheet.path} has no column left to learn from; check its separator.")
     for name, column in columns.items():
-        if name not in sheet.units and _names_the_rows(column):
+        if name not in sheet.units and _is_row_id(column):
             tell(f"Column {name!r} seems to name the rows; leave it out with --ignore.")
     units = {name: sheet.units[name] for name in columns if name in sheet.units}
     return Table(columns, units, sheet.notation)
 
 
-def _names_the_rows(column: Column) -> bool:
+def _is_row_id(column: Column) -> bool:
     if len(column) < _FEWEST_ROWS_FOR_AN_ID:
         return False
     if isinstance(column, Categories):
@@ -148,22 +162,18 @@ def _as_classes(sheet: Sheet, name: str, column: Column) -> Categories:
     )
 
 
-def group_numbers(sheet: Sheet, name: str, rows: np.ndarray) -> np.ndarray:
+def _group_ids(sheet: Sheet, name: str, rows: np.ndarray) -> np.ndarray:
     """The group of each of `rows`."""
-    members = sheet.categories(name, None, merges=True)
-    if (lacking := rows[members.codes[rows] < 0]).size:
+    groups = sheet.categories(name, None, merges=True)
+    if (lacking := rows[groups.codes[rows] < 0]).size:
         raise ValueError(
             f"{sheet.path}, {sheet.locate(lacking[0])}: the row has no {name!r}; give it one."
         )
-    return members.codes[rows]
+    return groups.codes[rows]
 
 
-def features_for(model: Any, sheet: Sheet, targets: Collection[str] = ()) -> Table:
+def features(schema: Schema, sheet: Sheet, targets: Collection[str] = ()) -> Table:
     """The model's columns, found by name; by position if it was trained without names."""
-    return _features(learned_by(model).schema, sheet, targets)
-
-
-def _features(schema: Schema, sheet: Sheet, targets: Collection[str]) -> Table:
     headers = schema.labels
     if schema.names is None and not set(headers) <= set(sheet.names):
         headers = [name for name in sheet.names if name not in targets]
@@ -200,17 +210,10 @@ def _refuse_shares(
         )
 
 
-def labelled_rows_for(
-    model: Any, sheet: Sheet, targets: Sequence[str] | None
-) -> tuple[Table, Table]:
-    """Features and targets to evaluate on. `targets` overrides the names that the model knows."""
-    return labelled_rows(learned_by(model), sheet, targets)
-
-
 def labelled_rows(
     fitted: Fitted, sheet: Sheet, targets: Sequence[str] | None
 ) -> tuple[Table, Table]:
-    """The same, where only the columns and the targets of a training table are known."""
+    """Features and targets to evaluate on. `targets` overrides the names that the model knows."""
     outputs = fitted.outputs
     names = find_all(sheet, targets) or [sheet.find(name) for name in outputs.names if name]
     if len(names) != len(outputs.names):
@@ -220,11 +223,11 @@ def labelled_rows(
         y = Table({name: sheet.column(name, levels=classes.tolist()) for name, classes in known})
     else:
         y = Table({name: sheet.column(name, "number") for name in names})
-    rows = rows_with_targets(sheet, y)
-    return _features(fitted.schema, sheet, names).take(rows), y.take(rows)
+    rows = _rows_with_targets(sheet, y)
+    return features(fitted.schema, sheet, names).take(rows), y.take(rows)
 
 
-def rows_with_targets(sheet: Sheet, y: Table) -> np.ndarray:
+def _rows_with_targets(sheet: Sheet, y: Table) -> np.ndarray:
     lacking = np.any([is_missing(column) for column in y.columns.values()], axis=0)
     if lacking.all():
         raise ValueError(f"No row of {sheet.path} has a value for the target; check --target.")

@@ -1,3 +1,5 @@
+"""The `fernwood train` command."""
+
 from pathlib import Path
 from typing import Annotated
 
@@ -5,16 +7,19 @@ from typer import Option
 
 import fernwood as fw
 
+from ..options import AsJson, check_output
+from ..terminal import show, tell
 from . import options
-from .models import Model
-from .terminal import show, tell
+from .options import ModelName
 
 
 def train(
     table: options.TableFile,
-    target: Annotated[list[str], options.columns("The column to predict.")],
+    target: Annotated[list[str], options.column_list("The column to predict.")],
     output: Annotated[Path, Option("--output", "-o", metavar="MODEL", help="Where to save it.")],
-    model: Annotated[Model, Option(case_sensitive=False, help="What to train.")] = Model.FOREST,
+    model: Annotated[
+        ModelName, Option(case_sensitive=False, help="What to train.")
+    ] = ModelName.FOREST,
     task: options.ChosenTask = None,
     settings: Annotated[
         list[str] | None,
@@ -44,30 +49,30 @@ def train(
     encoding: options.Encoding = None,
     missing: options.Missing = None,
     sheet: options.Sheet = None,
-    as_json: options.AsJson = False,
+    as_json: AsJson = False,
 ) -> None:
     """Train a model on a table and save it."""
-    from .._report.importances import leading_columns
-    from .._report.text import Report, counted, shown
-    from ..tabular._model import learned_by
-    from . import tables
+    from ..._report.importances import leading_columns
+    from ..._report.text import Report, counted, shown
+    from ...tabular._model import learned_by
+    from . import columns
     from .cluster import train_on_cluster
-    from .training import Choices, train_on_file
+    from .training import TrainingOptions, train_on_file
 
     if cluster and (groups or report):
         flag = "--groups" if groups else "--report"
         raise ValueError(f"{flag} needs all rows on one machine; leave out it or --cluster.")
-    options.check_output(output, table, test)
+    check_output(output, table, test)
     if report:
         _check_report(report, output, table, test)
     if test and not test.exists():
         raise ValueError(f"{test} does not exist; check --test.")
-    choices = Choices(model, settings or [], target, task, categorical, ignore)
-    conventions = options.Conventions(separator, decimal, date_order, encoding, missing, sheet)
+    choices = TrainingOptions(model, settings or [], target, task, categorical, ignore)
+    read_options = options.ReadOptions(separator, decimal, date_order, encoding, missing, sheet)
     if cluster:
-        trained = train_on_cluster(cluster, table, choices, output, conventions)
+        trained = train_on_cluster(cluster, table, choices, output, read_options)
     else:
-        trained = train_on_file(table, choices, groups, conventions)
+        trained = train_on_file(table, choices, groups, read_options)
     estimator, n_rows = trained.estimator.set_params(verbose=0), trained.n_rows
     fw.save(estimator, output)
     name, n_columns = type(estimator).__name__, estimator.n_features_in_
@@ -80,12 +85,12 @@ def train(
     if facts["oob_score"] is not None:
         measure = "accuracy" if trained.task == options.Task.CLASSIFICATION else "R²"
         texts.append(f"Out-of-bag {measure}: {facts['oob_score']:.4f}")
-    if model == Model.RANSAC:
+    if model == ModelName.RANSAC:
         facts["n_inliers"] = int(estimator.inlier_mask_.sum())
         texts.append(f"Inliers: {facts['n_inliers']:,} of {counted(n_rows, 'row')}")
     if test:
-        with tables.reading(test, conventions, learned_by(estimator)) as opened:
-            labelled = tables.labelled_rows_for(estimator, opened, None)
+        with columns.open_sheet(test, read_options, learned_by(estimator)) as opened:
+            labelled = columns.labelled_rows(learned_by(estimator), opened, None)
         facts["test"] = fw.evaluate(estimator, *labelled)
         texts.append(f"On {test}:\n{facts['test']}")
     facts["leading_columns"] = leading_columns(estimator, labelled)
@@ -99,9 +104,9 @@ def train(
 
 
 def _check_report(report: Path, output: Path, *inputs: Path | None) -> None:
-    from .._page.layout import require_libraries
+    from ..._page.layout import require_libraries
 
-    options.check_output(report, *inputs, flag="--report")
+    check_output(report, *inputs, flag="--report")
     if report.suffix.lower() in (".pdf", ".png", ".docx", ".md", ".txt", ".json"):
         raise ValueError(f"The report is a page of HTML; end {report} in .html.")
     if report.resolve() == output.resolve():

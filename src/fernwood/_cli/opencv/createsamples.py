@@ -1,10 +1,12 @@
+"""The `fernwood createsamples` command."""
+
 from pathlib import Path
 from typing import Any
 
 from typer import Context
 
-from .opencv_flags import parse
-from .terminal import tell
+from ..terminal import tell
+from .flags import parse
 
 FLAGS: dict[str, Any] = {
     "info": Path,

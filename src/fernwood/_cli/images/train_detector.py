@@ -1,3 +1,5 @@
+"""The `fernwood train-detector` command."""
+
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
@@ -6,11 +8,12 @@ from typer import Argument, Option
 
 import fernwood as fw
 
-from . import boxes, options, scanning
-from .terminal import show, tell
+from ..options import AsJson, Settings, check_output, parse_settings, set_parameters
+from ..terminal import show, tell
+from . import options
 
 
-class Kind(StrEnum):
+class DetectorName(StrEnum):
     CASCADE = "cascade"
     HOUGH = "hough"
 
@@ -31,33 +34,34 @@ def train_detector(
         Option(metavar="DIR", help="A folder or list of images without the object. Repeatable."),
     ] = None,
     model: Annotated[
-        Kind, Option(case_sensitive=False, help="The kind of detector.")
-    ] = Kind.CASCADE,
+        DetectorName, Option(case_sensitive=False, help="The kind of detector.")
+    ] = DetectorName.CASCADE,
     features: Annotated[str, Option(metavar="KIND", help="auto, channels, haar or lbp.")] = "auto",
     window: Annotated[
         str | None, Option(metavar="SIZE", help="Such as 24x24; by default, from the examples.")
     ] = None,
     images: options.BoxesImages = None,
     label: options.BoxesLabel = None,
-    split: boxes.TrainingSplit = None,
+    split: options.TrainingSplit = None,
     mirror: Annotated[bool, Option(help="Learn the objects' mirror images too.")] = True,
     time_budget: Annotated[
         float | None, Option(metavar="SECONDS", help="End with the stages done by then.")
     ] = None,
-    settings: options.Settings = None,
-    as_json: options.AsJson = False,
+    settings: Settings = None,
+    as_json: AsJson = False,
 ) -> None:
     """Train an object detector and save it. Run it again to go on after an interruption."""
-    from .._io.annotations import read_image_list, read_objects
-    from .._parameters import check_parameters
-    from .models import apply_settings
+    from ..._io.annotations import read_image_list, read_objects
+    from ..._parameters import check_parameters
 
-    options.check_output(output, positives, *backgrounds or ())
-    size = scanning.size_of(window, "--window")
-    if model == Kind.HOUGH and features.lower() != "auto":
+    check_output(output, positives, *backgrounds or ())
+    size = options.parse_size(window, "--window")
+    if model == DetectorName.HOUGH and features.lower() != "auto":
         raise ValueError("--features is for cascades; leave it out with --model hough.")
     detector = (
-        fw.HoughForestDetector() if model == Kind.HOUGH else fw.CascadeDetector(features.lower())
+        fw.HoughForestDetector()
+        if model == DetectorName.HOUGH
+        else fw.CascadeDetector(features.lower())
     )
     detector.set_params(
         window=(size, size) if isinstance(size, int) else size,
@@ -66,20 +70,20 @@ def train_detector(
         random_state=0,
         verbose=1,
     )
-    apply_settings(detector, settings or [])
+    set_parameters(detector, parse_settings(settings))
     check_parameters(detector)
     is_xml = output.name.lower().endswith((".xml", ".xml.gz"))
     if is_xml and getattr(detector, "features", None) not in ("haar", "lbp"):
         raise ValueError(
             f"{output} is for OpenCV, which needs a cascade with --features haar or lbp."
         )
-    with boxes.errors_in_flags():
+    with options.errors_in_flags():
         objects = read_objects(
             positives, images=images, label=label, split=split, window=detector.window
         )
-    scenery = [path for one in backgrounds or () for path in read_image_list(one)]
+    background_paths = [path for one in backgrounds or () for path in read_image_list(one)]
     checkpoint = output.with_name(output.name + ".checkpoint")
-    fit_and_save(detector, objects, scenery, checkpoint, output, is_xml)
+    fit_and_save(detector, objects, background_paths, checkpoint, output, is_xml)
     checkpoint.unlink(missing_ok=True)
     show(fw.describe(detector), as_json)
 
@@ -87,7 +91,7 @@ def train_detector(
 def fit_and_save(
     detector: Any, objects: Any, backgrounds: Any, checkpoint: Path, output: Path, is_xml: bool
 ) -> None:
-    from .._runtime.waiting import working_time
+    from ..._runtime.waiting import working_time
 
     start = working_time()
     try:

@@ -1,0 +1,1 @@
+"""The commands on images and video: detection, tracking and segmentation."""

@@ -1,0 +1,83 @@
+"""The arguments and options that the commands on images share."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from ..options import parse_numbers
+
+_FLAGS = {"label": "--label", "split": "--split", "image_folder": "--images"}
+
+Footage = Annotated[list[Path], Argument(metavar="INPUT...", help="Images, folders or videos.")]
+AsJsonLines = Annotated[bool, Option("--json", help="Write JSON Lines, not CSV.")]
+
+# Of annotations.
+BoxesImages = Annotated[
+    Path | None, Option(metavar="FOLDER", help="Where the boxes' images are, if not found.")
+]
+BoxesLabel = Annotated[
+    str | None, Option(metavar="CLASS", help="The class to find, if the boxes have several.")
+]
+TrainingSplit = Annotated[
+    str | None,
+    Option(metavar="NAME", help="train, val, test or all; by default train, with val held out."),
+]
+TestSplit = Annotated[
+    str | None,
+    Option(metavar="NAME", help="Of boxes: train, val, test or all; by default test, or else val."),
+]
+
+# Of a detector's scan.
+MinSize = Annotated[
+    str | None, Option(metavar="SIZE", help="The smallest object: a width, or WIDTHxHEIGHT.")
+]
+MaxSize = Annotated[str | None, Option(metavar="SIZE", help="The largest object.")]
+Threshold = Annotated[
+    float | None, Option(metavar="SCORE", help="The least score; by default, the detector's own.")
+]
+ScaleFactor = Annotated[
+    float | None, Option(metavar="RATIO", help="From one size to the next; by default, 1.1.")
+]
+Angles = Annotated[
+    str | None, Option(metavar="DEGREES", help="Tilts to try, counter-clockwise: -20,0,20.")
+]
+
+
+def detect_options(
+    min_size: str | None,
+    max_size: str | None,
+    threshold: float | None,
+    scale_factor: float | None,
+    angles: str | None,
+) -> dict[str, Any]:
+    """The arguments of `detect` that the user set."""
+    given = {
+        "min_size": parse_size(min_size, "--min-size"),
+        "max_size": parse_size(max_size, "--max-size"),
+        "threshold": threshold,
+        "scale_factor": scale_factor,
+        "angles": None if angles is None else parse_numbers(angles, float, "--angles", "-20,0,20"),
+    }
+    return {name: value for name, value in given.items() if value is not None}
+
+
+def parse_size(text: str | None, flag: str) -> int | tuple[int, int] | None:
+    if text is None:
+        return None
+    if not (match := re.fullmatch(r"([1-9]\d*)(?: *[xX,] *([1-9]\d*))?", text.strip())):
+        raise ValueError(f"{flag} takes pixels such as 48 or 100x40, not {text!r}.")
+    return (int(match[1]), int(match[2])) if match[2] else int(match[1])
+
+
+@contextmanager
+def errors_in_flags() -> Iterator[None]:
+    """The library's errors name its arguments, as in `label=`; here they are flags."""
+    try:
+        yield
+    except ValueError as error:
+        arguments = rf"(?<= )({'|'.join(_FLAGS)})=(?= |\.$)"
+        raise ValueError(re.sub(arguments, lambda found: _FLAGS[found[1]], str(error))) from None

@@ -1,0 +1,1 @@
+"""Replacements for opencv_createsamples and opencv_traincascade, with their flags."""

@@ -1,0 +1,1 @@
+"""The commands on tables: train, predict and compare."""

@@ -1,0 +1,85 @@
+"""The arguments and options that the commands on tables share."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any, NamedTuple
+
+from typer import Argument, Option
+
+_SEPARATORS = {"tab": "\t", r"\t": "\t", "space": " "}
+
+
+class ModelName(StrEnum):
+    FOREST = "forest"
+    EXTRA_TREES = "extra-trees"
+    TREE = "tree"
+    BAGGING = "bagging"
+    FERNS = "ferns"
+    BOOSTING = "boosting"
+    ADABOOST = "adaboost"
+    RANSAC = "ransac"
+
+
+class Task(StrEnum):
+    CLASSIFICATION = "classification"
+    REGRESSION = "regression"
+
+
+class ReadOptions(NamedTuple):
+    """How a table is written, as far as the user says."""
+
+    separator: str | None
+    decimal: str | None
+    date_order: str | None
+    encoding: str | None
+    missing: list[str] | None
+    sheet: str | None
+
+    def checked(self) -> "ReadOptions":
+        """As the readers take them."""
+        separator = _SEPARATORS.get((self.separator or "").lower(), self.separator)
+        if separator is not None and (len(separator) != 1 or separator in '"\r\n'):
+            raise ValueError(
+                f"--separator takes one character such as ';', or tab or space, not {separator!r}."
+            )
+        if self.decimal not in (None, ".", ","):
+            raise ValueError(f"--decimal takes '.' or ',', not {self.decimal!r}.")
+        if self.date_order not in (None, "dmy", "mdy"):
+            raise ValueError(f"--date-order takes dmy or mdy, not {self.date_order!r}.")
+        try:
+            "".encode("utf-8" if self.encoding is None else self.encoding)
+        except (LookupError, UnicodeError):
+            raise ValueError(
+                f"--encoding takes a name such as utf-8 or cp1251, not {self.encoding!r}."
+            ) from None
+        missing = self.missing and [one for listed in self.missing for one in listed.split(",")]
+        return self._replace(separator=separator, missing=missing)
+
+
+def column_list(purpose: str) -> Any:
+    return Option(metavar="COLUMN", help=f"{purpose} Repeat it, or list several with commas.")
+
+
+ChosenTask = Annotated[
+    Task | None, Option(case_sensitive=False, help="By default the target decides.")
+]
+Categorical = Annotated[list[str] | None, column_list("A column of codes, not quantities.")]
+Ignore = Annotated[list[str] | None, column_list("A column not to learn from.")]
+TableFile = Annotated[Path, Argument(metavar="TABLE", help="A CSV, Excel or Parquet file.")]
+Separator = Annotated[
+    str | None, Option(metavar="CHARACTER", help="Between cells; by default it is detected.")
+]
+Decimal = Annotated[str | None, Option(metavar="MARK", help="The decimal mark: '.' or ','.")]
+DateOrder = Annotated[
+    str | None, Option(metavar="ORDER", help="What 01/02/2024 means: dmy or mdy.")
+]
+Encoding = Annotated[
+    str | None, Option(metavar="NAME", help="If it is not UTF-8, UTF-16 or Windows-1252.")
+]
+Missing = Annotated[
+    list[str] | None,
+    Option(metavar="TEXT", help="What stands for no value, such as NA,-999; '' for nothing."),
+]
+Sheet = Annotated[
+    str | None, Option(metavar="NAME", help="A workbook's sheet; by default, the first.")
+]

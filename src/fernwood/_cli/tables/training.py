@@ -1,0 +1,103 @@
+"""Building the estimator that `--model` and `--set` describe, and fitting it on a table file."""
+
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import fernwood as fw
+
+from ..._io.columns import Table
+from ..._runtime.waiting import working_time
+from ..options import parse_settings, set_parameters
+from . import columns, options
+from .options import ModelName, Task
+
+_FAMILIES = {
+    ModelName.FOREST: "RandomForest",
+    ModelName.EXTRA_TREES: "ExtraTrees",
+    ModelName.TREE: "DecisionTree",
+    ModelName.BAGGING: "Bagging",
+    ModelName.FERNS: "RandomFerns",
+    ModelName.BOOSTING: "Boosting",
+    ModelName.ADABOOST: "AdaBoost",
+    ModelName.RANSAC: "RANSAC",
+}
+
+
+class TrainingOptions(NamedTuple):
+    """What to learn, and from which columns."""
+
+    model: ModelName
+    settings: list[str]
+    target: list[str]
+    task: str | None
+    categorical: list[str] | None
+    ignore: list[str] | None
+
+
+class TrainingResult(NamedTuple):
+    estimator: Any
+    task: str
+    n_rows: int
+    seconds: float
+    rows: tuple[Table, Table] | None  # X and y, unless they stayed on a cluster
+
+
+def train_on_file(
+    path: Path, choices: TrainingOptions, groups: str | None, read_options: options.ReadOptions
+) -> TrainingResult:
+    if groups and choices.model not in (ModelName.FOREST, ModelName.EXTRA_TREES, ModelName.BAGGING):
+        raise ValueError(f"--groups sets how bags are drawn, and --model {choices.model} has none.")
+    task = choices.task or (Task.REGRESSION if choices.model == ModelName.RANSAC else None)
+    with columns.open_sheet(path, read_options) as sheet:
+        targets = columns.find_all(sheet, choices.target)
+        codes = columns.find_all(sheet, choices.categorical)
+        y, task = columns.training_targets(sheet, targets, task, codes)
+        estimator = build_estimator(choices.model, task, choices.settings, bool(groups))
+        X, y, group_ids = columns.training_rows(sheet, y, choices.ignore, codes, groups)
+    extras = {"groups": group_ids} if groups else {}
+    start = working_time()
+    estimator.set_params(verbose=estimator.verbose or sys.stderr.isatty()).fit(X, y, **extras)
+    return TrainingResult(estimator, task, len(X), working_time() - start, (X, y))
+
+
+def build_estimator(model: ModelName, task: str, settings: list[str], has_groups: bool) -> Any:
+    """Unless set otherwise, a model is seeded, and has an out-of-bag score if it bootstraps."""
+    role = "Classifier" if task == Task.CLASSIFICATION else "Regressor"
+    if not hasattr(fw, _FAMILIES[model] + role):
+        other = ModelName.ADABOOST if model == ModelName.BOOSTING else "another"
+        raise ValueError(f"--model {model} cannot do {task}; choose {other}, or change --task.")
+    estimator = getattr(fw, _FAMILIES[model] + role)(random_state=0)
+    chosen = parse_settings(settings)
+    if model in (ModelName.BAGGING, ModelName.BOOSTING, ModelName.ADABOOST, ModelName.RANSAC):
+        has_settings = any(name.startswith("estimator__") for name in chosen)
+        if learner := chosen.pop("estimator", has_settings and "tree"):
+            estimator.estimator = _member(model, role, str(learner))
+    if model == ModelName.BOOSTING and any(name.startswith("flavor__") for name in chosen):
+        estimator.flavor = _named("flavor", chosen.pop("flavor", "gentle"), fw.flavors.BY_NAME)()
+    if chosen.get("bootstrap", has_groups or getattr(estimator, "bootstrap", False)):
+        chosen = {"bootstrap": True, "oob_score": True} | chosen
+    set_parameters(estimator, chosen)
+    return estimator
+
+
+def _member(model: ModelName, role: str, name: str) -> Any:
+    tree = getattr(fw, "DecisionTree" + role)
+    learners = {"stump": tree(max_depth=1), "tree": tree(max_depth=3)}
+    if model == ModelName.BAGGING:
+        learners["tree"] = tree()
+    elif role == "Classifier":
+        learners["stump"] = None  # boosting's own are quicker
+    if model == ModelName.RANSAC:
+        learners["linear"] = None
+    if model == ModelName.BOOSTING:
+        for pool in fw.learners.__all__:
+            learners[pool.removeprefix("Random").lower()] = getattr(fw.learners, pool)()
+    return _named("estimator", name, learners)
+
+
+def _named(parameter: str, name: Any, choices: Mapping[str, Any]) -> Any:
+    if str(name) not in choices:
+        raise ValueError(f"--set {parameter} takes one of {', '.join(choices)}, and not {name!r}.")
+    return choices[name]
