@@ -36,7 +36,7 @@ from ._engine.ransac.seven_points import WORK_SHAPE
 from ._engine.ransac.shapes import Circle, Flat
 from ._engine.ransac.transforms import Transform
 from ._parameters import NONE, RULES, Rule, number, one_of, whole
-from ._runtime.streams import new_stream, seed_of
+from ._runtime.rng import new_stream, seed_of
 
 __all__ = ["Result", "affine", "circle", "fit", "fundamental", "homography", "line", "plane"]
 

@@ -6,7 +6,7 @@ import twins
 from sklearn import tree as reference
 
 import fernwood as fw
-from fernwood._engine.trees import grower
+from fernwood._engine.trees.grow import grower
 
 LIMITS = [
     {"max_depth": 4},

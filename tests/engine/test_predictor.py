@@ -3,7 +3,7 @@ import pytest
 import twins
 
 import fernwood as fw
-from fernwood._engine.trees import predictor
+from fernwood._engine.trees.predict import predictor
 
 
 @pytest.mark.parametrize("n_levels", [None, 5, 63, 64, 300])

@@ -5,7 +5,7 @@ from scipy import stats
 from sklearn import tree as reference
 
 import fernwood as fw
-from fernwood._engine.trees import pruning
+from fernwood._engine.trees.grow import pruning
 
 GUARDS = [{"max_p_value": 0.05}, {"mdl_pruning": True}]
 

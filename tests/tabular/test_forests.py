@@ -8,9 +8,8 @@ from sklearn.datasets import load_digits
 from sklearn.metrics import f1_score, r2_score, recall_score
 
 import fernwood as fw
-from fernwood._engine.bootstrap import draw_counts
 from fernwood._engine.trees import statistics
-from fernwood._runtime.streams import new_stream
+from fernwood._runtime.rng import draw_counts, new_stream
 
 
 @pytest.fixture(scope="module")

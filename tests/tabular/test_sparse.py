@@ -10,7 +10,7 @@ from sklearn.base import clone, is_classifier
 from sklearn.linear_model import Ridge
 
 import fernwood as fw
-from fernwood._engine import sparse as coding
+from fernwood._engine import ranks as coding
 
 
 @pytest.fixture

@@ -8,8 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._engine.arrays import narrowed, require, widened
-from .._engine.bootstrap import draw_counts
-from .._runtime.streams import new_stream
+from .._runtime.rng import draw_counts, new_stream
 from ..tabular._base import TrainingSet
 from .frames import categorize
 

@@ -14,7 +14,7 @@ from sklearn.utils import get_tags
 from sklearn.utils.validation import check_array, validate_data
 
 from .._engine.arrays import require
-from .._engine.sparse import Matrix
+from .._engine.ranks import Matrix
 from .._io.columns import Categories, Column, Kind, Notation, Table, kind_of
 from .._io.tables.cells import fold
 from .._io.tables.dates import ORDERS, POSIX_LAST_YEAR

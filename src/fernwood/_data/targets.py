@@ -8,8 +8,7 @@ import numpy as np
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array
 
-from .._engine.arrays import require
-from .._engine.ranks import starts_of
+from .._engine.arrays import require, starts_of
 from .._io.columns import Categories, Table
 from .frames import as_frame, is_missing
 

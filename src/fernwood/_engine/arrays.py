@@ -1,5 +1,6 @@
 """Arrays on their way to and from storage."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -44,3 +45,15 @@ def separated(arrays: dict[str, np.ndarray], dtype: Any, count: int) -> list[np.
     items = widened(arrays["items"], dtype, (int(ends.max(initial=0)),))
     require(np.isfinite(items).all(), "a value is not a number")
     return np.split(items, ends[:-1])
+
+
+def starts_of(sizes: np.ndarray | list[int]) -> np.ndarray:
+    """Where runs of these sizes begin when laid end to end, and where the last one ends."""
+    starts = np.zeros(len(sizes) + 1, np.int64)
+    np.cumsum(sizes, out=starts[1:])
+    return starts
+
+
+def power_of_two_near(size: float) -> float:
+    """A unit that brings `size` into [1, 2) without rounding anything."""
+    return math.ldexp(1.0, math.frexp(size)[1] - 1)

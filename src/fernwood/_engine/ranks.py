@@ -11,6 +11,7 @@ import numpy as np
 from .._runtime.kernels import inline, kernel, unsigned
 from .._runtime.threads import run_all
 from .._runtime.vectors import highest_bit
+from .arrays import starts_of
 from .categories import blank_identifiers
 
 MISSING = 0
@@ -139,13 +140,6 @@ def _copy_rows(codes: Codes, first_row: int, end_row: int) -> None:
                 data[unsigned((sink + row * stride) * width + byte)] = value
 
 
-def starts_of(sizes: np.ndarray | list[int]) -> np.ndarray:
-    """Where runs of these sizes begin when laid end to end, and where the last one ends."""
-    starts = np.zeros(len(sizes) + 1, np.int64)
-    np.cumsum(sizes, out=starts[1:])
-    return starts
-
-
 @kernel
 def _rank_block(
     block: np.ndarray, values: np.ndarray, counts: np.ndarray, codes: np.ndarray
@@ -187,3 +181,58 @@ def _search_together(ascending: np.ndarray, queries: np.ndarray, counts: np.ndar
         probes = ascending[(1 << bit) - 1 :]
         for index in range(len(queries)):
             counts[index] += (probes[counts[index]] < queries[index]) << bit
+
+
+Matrix = Any  # a NumPy array; or a SciPy CSR array of float64, canonical, without missing values
+
+# Tables below these are coded in full, in a few bytes a cell, and give the trees of dense ones.
+_CELLS_OF_A_SMALL_TABLE = 1 << 22
+_CELLS_A_VALUE = 8
+
+
+class SparseTable(NamedTuple):
+    """The stored values are *items*, numbered column after column. Codes are a `RankedTable`'s."""
+
+    rows: np.ndarray  # of each item
+    columns: np.ndarray
+    codes: np.ndarray
+    column_starts: np.ndarray
+    by_row: np.ndarray  # the items' numbers, row after row
+    row_starts: np.ndarray
+    zero_codes: np.ndarray  # of each column: the code of all other rows
+    values: np.ndarray
+    value_starts: np.ndarray
+
+
+def rank_matrix(X: Matrix, is_categorical: np.ndarray, n_threads: int) -> RankedTable | SparseTable:
+    if isinstance(X, np.ndarray):
+        return rank_columns(X, is_categorical, n_threads)
+    if X.shape[0] * X.shape[1] <= max(_CELLS_OF_A_SMALL_TABLE, _CELLS_A_VALUE * X.nnz):
+        return rank_columns(X.tocsc(), is_categorical, n_threads)
+    return rank_stored_values(X)
+
+
+def rank_stored_values(X: Matrix) -> SparseTable:
+    (n_rows, n_columns), X = X.shape, X.tocsc()
+    X.eliminate_zeros()
+    columns = np.repeat(np.arange(n_columns, dtype=np.uint32), np.diff(X.indptr))
+    # Every column gets a zero, whether a row holds one or not.
+    owners = np.concatenate([columns, np.arange(n_columns, dtype=np.uint32)])
+    values = np.concatenate([X.data, np.zeros(n_columns)])
+    order = np.lexsort((values, owners))
+    owners, values = owners[order], values[order]
+    is_new = np.append(True, (owners[1:] != owners[:-1]) | (values[1:] != values[:-1]))
+    value_starts = starts_of(np.bincount(owners[is_new]))
+    codes = np.empty(len(order), np.uint32)
+    codes[order] = np.cumsum(is_new) - value_starts[owners]
+    return SparseTable(
+        X.indices.astype(np.uint32),
+        columns,
+        codes[: X.nnz],
+        X.indptr.astype(np.int64),
+        np.argsort(X.indices, kind="stable"),
+        starts_of(np.bincount(X.indices, minlength=n_rows)),
+        codes[X.nnz :],
+        values[is_new],
+        value_starts,
+    )

@@ -8,12 +8,12 @@ from scipy.sparse import csr_matrix, hstack
 
 from .._data.schema import Schema
 from .._data.targets import Outputs
-from .._engine.ranks import starts_of
-from .._engine.trees.columnar import join_trees, separate_trees
-from .._engine.trees.leaves import ClassLeaves, Tree, Votes
-from .._engine.trees.predictor import Predictor
+from .._engine.arrays import starts_of
+from .._engine.trees.leaves import ClassLeaves, Votes
+from .._engine.trees.predict.predictor import Predictor
+from .._engine.trees.predict.single_tree import paths_to
 from .._engine.trees.statistics import NodeStatistics, node_statistics
-from .._engine.trees.walks import paths_to
+from .._engine.trees.tree import Tree, join_trees, separate_trees
 from .._runtime.threads import thread_count
 from ..tabular._base import Fitted
 

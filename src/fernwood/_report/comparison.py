@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
-from .._engine.trees.statistics import power_of_two_near
+from .._engine.arrays import power_of_two_near
 from .._runtime.progress import progress
 from .._runtime.waiting import working_time
 from ..tabular._base import Fitted, TableModel

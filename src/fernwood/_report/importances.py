@@ -13,7 +13,7 @@ from scipy.sparse import issparse
 from scipy.special import chdtri
 
 from .._data.frames import as_frame
-from .._engine.trees.statistics import power_of_two_near
+from .._engine.arrays import power_of_two_near
 from .._io.columns import Table
 from .._models.bagging import FittedBag
 from .._models.tree_ensemble import FittedTrees

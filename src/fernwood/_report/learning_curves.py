@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._data.targets import Outputs
+from .._engine.arrays import power_of_two_near
 from .._engine.boosting.regression import weighted_median
-from .._engine.trees.statistics import power_of_two_near
 from .._models.bagging import FittedBag
 from .._models.tree_ensemble import VOTE_SCALE, FittedTrees
 from ..tabular._base import learned_by

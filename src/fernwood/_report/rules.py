@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .._engine.ranks import starts_of
+from .._engine.arrays import starts_of
 from .._engine.trees.leaves import NumberLeaves
 from .._engine.trees.statistics import node_values
 from .._models.tree_ensemble import FittedTrees

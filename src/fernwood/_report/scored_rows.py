@@ -9,7 +9,7 @@ from scipy.sparse import csr_array, issparse
 from sklearn.metrics import r2_score
 from sklearn.utils import _safe_indexing
 
-from .._engine.trees.statistics import power_of_two_near
+from .._engine.arrays import power_of_two_near
 from .._io.columns import Table
 from .._warnings import warn
 from ..tabular._base import learned_by

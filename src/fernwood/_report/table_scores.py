@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from .._data.targets import Outputs, target_matrix, target_names
-from .._engine.trees.statistics import power_of_two_near
+from .._engine.arrays import power_of_two_near
 from .._warnings import warn
 from ..tabular._base import learned_by
 from .text import Report, grid, shown

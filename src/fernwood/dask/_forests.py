@@ -7,7 +7,7 @@ from dask.delayed import Delayed
 from sklearn.base import clone
 
 from .._data.bootstrap import Bags
-from .._engine.trees.leaves import Tree
+from .._engine.trees.tree import Tree
 from .._warnings import warn
 from ..tabular._base import TrainingSet
 from ..tabular.forests import Forest

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from .._engine.ranks import starts_of
+from .._engine.arrays import starts_of
 from .._engine.trees.leaves import Votes
 from .._engine.trees.statistics import sum_upwards
 from .._engine.trees.structure import Splits

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from .._data.schema import Schema
-from .._engine.shapley import WeighedTree, shapley_values
+from .._engine.trees.predict.shapley import WeighedTree, shapley_values
 from .._io.extras import needing
 from .._runtime.threads import thread_count
 from ._inputs import to_matrix

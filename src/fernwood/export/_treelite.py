@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .._engine.ranks import starts_of
+from .._engine.arrays import starts_of
 from .._engine.trees.structure import Splits
 from .._io.atomic import replacing
 from .._io.extras import needing

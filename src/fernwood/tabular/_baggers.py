@@ -9,12 +9,11 @@ from sklearn.utils.validation import has_fit_parameter
 
 from .._data.bootstrap import Bags, Sample
 from .._data.targets import class_weights
-from .._engine.bootstrap import draw_counts
-from .._engine.trees.leaves import Tree
-from .._engine.trees.splitter import BINNED, RANDOM
+from .._engine.trees.split.splitter import BINNED, RANDOM
+from .._engine.trees.tree import Tree
 from .._models.bagging import FittedBag
 from .._models.tree_ensemble import FittedTrees
-from .._runtime.streams import new_stream
+from .._runtime.rng import draw_counts, new_stream
 from .._runtime.threads import on_one_thread, thread_count
 from ._base import TrainingSet
 from ._members import per_row, seeded_clone, select

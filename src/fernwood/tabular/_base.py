@@ -11,7 +11,7 @@ from sklearn.utils import check_random_state, column_or_1d
 from .._data.schema import Schema, refuse_unless_sparse_is_taken
 from .._data.targets import HEAVIEST, Outputs, class_weights, row_weights
 from .._engine.arrays import require
-from .._engine.sparse import Matrix, rank_matrix
+from .._engine.ranks import Matrix, rank_matrix
 from .._io.state import Stateful
 from .._parameters import Rule, check_parameters, estimator
 from .._runtime.threads import thread_count

@@ -12,7 +12,8 @@ from .._data.targets import Outputs
 from .._engine.boosting.partitions import Inputs, TreeCells
 from .._engine.boosting.runs import Member
 from .._engine.boosting.space import Space
-from .._engine.trees.leaves import ClassLeaves, NumberLeaves, Tree
+from .._engine.trees.leaves import ClassLeaves, NumberLeaves
+from .._engine.trees.tree import Tree
 from .._models.tree_ensemble import FittedTrees
 from ._fitted_boosting import FittedBoosting
 from ._members import ModelCells, as_members_take_it

@@ -13,7 +13,7 @@ from .._engine.boosting.partitions import Inputs, Learner
 from .._engine.boosting.runs import Chain, Run, Schedule
 from .._engine.boosting.shapes import PoolLearner, order_by_value
 from .._engine.boosting.workshop import Workshop
-from .._engine.trees.splitter import BINNED, EXACT, RANDOM
+from .._engine.trees.split.splitter import BINNED, EXACT, RANDOM
 from .._parameters import check_parameters, estimator
 from .._runtime.progress import progress
 from .._runtime.threads import thread_count

@@ -19,7 +19,7 @@ from .._engine.boosting.shapes import ShapeCells
 from .._engine.boosting.space import Space
 from .._engine.boosting.stump_sums import StumpSums
 from .._engine.trees.leaves import Votes
-from .._engine.trees.predictor import Predictor
+from .._engine.trees.predict.predictor import Predictor
 from .._models.tree_ensemble import FittedTrees
 from .._parameters import check_parameters
 from .._runtime.threads import checkpoint

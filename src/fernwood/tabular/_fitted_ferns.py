@@ -8,12 +8,11 @@ import numpy as np
 
 from .._data.schema import Schema
 from .._data.targets import Outputs
-from .._engine.arrays import narrowed, require, widened
+from .._engine.arrays import narrowed, require, starts_of, widened
 from .._engine.boosting.partitions import Inputs
 from .._engine.ferns.calibration import LEAST_UNIT, Calibration, capped, fitted_powers
 from .._engine.ferns.column_tests import ColumnTests
 from .._engine.ferns.counts import Counts, Tables, add_counts
-from .._engine.ranks import starts_of
 from .._runtime.progress import progress
 from .._runtime.threads import run_all, thread_count
 from ._base import Fitted

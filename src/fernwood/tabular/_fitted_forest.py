@@ -7,8 +7,8 @@ from .._data.bootstrap import Sample, parts_of_samples, samples_from
 from .._data.schema import Schema
 from .._data.targets import Outputs
 from .._engine.arrays import require
-from .._engine.trees.intervals import Calibration
-from .._engine.trees.quantiles import TrainingTargets
+from .._engine.trees.predict.intervals import Calibration
+from .._engine.trees.predict.quantiles import TrainingTargets
 from .._models.tree_ensemble import FittedTrees
 
 

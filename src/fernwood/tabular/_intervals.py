@@ -7,12 +7,12 @@ import numpy as np
 from scipy.sparse import issparse
 
 from .._data.bootstrap import Sample
-from .._engine.trees.intervals import Calibration
-from .._engine.trees.leaves import Tree
-from .._engine.trees.quantiles import ABSTAINS, TrainingTargets
-from .._engine.trees.training import Trainer
+from .._engine.trees.grow.builder import Trainer
+from .._engine.trees.predict.intervals import Calibration
+from .._engine.trees.predict.quantiles import ABSTAINS, TrainingTargets
+from .._engine.trees.tree import Tree
 from .._models.tree_ensemble import FittedTrees
-from .._runtime.streams import new_stream
+from .._runtime.rng import new_stream
 from .._runtime.threads import run_all, thread_count
 from ._base import TrainingSet
 

@@ -3,8 +3,8 @@
 import numpy as np
 
 from .._data.bootstrap import Sample
-from .._engine.trees.predictor import Predictor
-from .._engine.trees.statistics import power_of_two_near
+from .._engine.arrays import power_of_two_near
+from .._engine.trees.predict.predictor import Predictor
 from .._models.tree_ensemble import VOTE_SCALE
 from .._runtime.progress import progress
 from .._runtime.threads import run_all, thread_count

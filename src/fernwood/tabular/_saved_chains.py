@@ -11,7 +11,7 @@ from .._engine.boosting.partitions import MOST_RECOMBINED, Partition, Recombined
 from .._engine.boosting.runs import Chain, Member
 from .._engine.boosting.shapes import LARGEST, SIGNED, ShapeCells, Shapes
 from .._engine.boosting.space import Space
-from .._engine.trees.columnar import join_trees, separate_trees
+from .._engine.trees.tree import join_trees, separate_trees
 from ..flavors import Flavor, Reweight
 from ._members import ModelCells
 

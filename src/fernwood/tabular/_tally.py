@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.metrics import r2_score
 
-from .._engine.trees.statistics import power_of_two_near
+from .._engine.arrays import power_of_two_near
 from .._warnings import warn
 from ._base import TrainingSet
 

@@ -8,22 +8,22 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 
 from .._data.schema import Schema
 from .._data.targets import Outputs
-from .._engine.trees import costs
-from .._engine.trees.leaves import Tree
-from .._engine.trees.predictor import Predictor
-from .._engine.trees.training import Recipe, Trainer
+from .._engine.trees.grow.builder import Recipe, Trainer
+from .._engine.trees.predict.predictor import Predictor
+from .._engine.trees.split import cost_target
+from .._engine.trees.tree import Tree
 from .._models.tree_ensemble import FittedTrees
 from .._parameters import Rule, count_of, estimator, feature_count, one_of
 from ._base import TableModel, TrainingSet
 from ._constraints import column_signs
 from ._sklearn.tree_view import TreeView
 
-_OF_CLASSES = {"gini": costs.GINI, "entropy": costs.ENTROPY, "log_loss": costs.ENTROPY}
+_OF_CLASSES = {"gini": cost_target.GINI, "entropy": cost_target.ENTROPY, "log_loss": cost_target.ENTROPY}
 _OF_NUMBERS = {
-    "squared_error": costs.SQUARED_ERROR,
-    "friedman_mse": costs.SQUARED_ERROR,  # scikit-learn's older name for the same splits
-    "absolute_error": costs.ABSOLUTE_ERROR,
-    "poisson": costs.POISSON,
+    "squared_error": cost_target.SQUARED_ERROR,
+    "friedman_mse": cost_target.SQUARED_ERROR,  # scikit-learn's older name for the same splits
+    "absolute_error": cost_target.ABSOLUTE_ERROR,
+    "poisson": cost_target.POISSON,
 }
 _CRITERIA = _OF_CLASSES | _OF_NUMBERS
 
@@ -101,7 +101,7 @@ class TreeModel(TableModel[FittedTrees]):
 
     def _assemble(self, schema: Schema, outputs: Outputs, trees: list[Tree]) -> FittedTrees:
         n_candidates = feature_count(self.max_features, len(schema.kinds))
-        by_entropy = _CRITERIA[self.criterion] == costs.ENTROPY
+        by_entropy = _CRITERIA[self.criterion] == cost_target.ENTROPY
         fitted = self._learns(schema, outputs, trees, by_entropy, n_candidates)
         self._predictor(fitted)  # so that the first prediction is as quick as the rest
         return fitted

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._engine.ranks import starts_of
+from .._engine.arrays import starts_of
 
 _FEWEST_ROWS = 20  # of a class, that a tree keeps on average
 _HIGHEST_RATE = 0.9  # above it, all rows stay

@@ -11,13 +11,13 @@ from sklearn.base import is_classifier
 
 from .._data.bootstrap import Bags, Sample
 from .._data.targets import balancing_factors
-from .._engine.trees.leaves import Tree
-from .._engine.trees.predictor import Predictor
-from .._engine.trees.splitter import BINNED, RANDOM
+from .._engine.trees.predict.predictor import Predictor
+from .._engine.trees.split.splitter import BINNED, RANDOM
+from .._engine.trees.tree import Tree
 from .._models.tree_ensemble import FittedTrees
 from .._parameters import CLASS_WEIGHTS, Rule, check_parameter, estimator, number, one_of
 from .._runtime.progress import progress
-from .._runtime.streams import new_stream
+from .._runtime.rng import new_stream
 from .._runtime.threads import thread_count
 from ._base import TrainingSet
 from ._ensemble import Ensemble, check_warm_start

@@ -18,7 +18,7 @@ from sklearn.utils.validation import has_fit_parameter
 from .._data.schema import Schema
 from .._data.targets import Outputs, row_weights
 from .._parameters import NONE, SHARE, Rule, check_parameters, estimator, number, one_of, whole
-from .._runtime.streams import new_stream, seed_of
+from .._runtime.rng import new_stream, seed_of
 from .._warnings import warn
 from ._base import TableModel
 from ._consensus import EstimatorTask, LinearTask, Rows

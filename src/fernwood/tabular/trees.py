@@ -10,11 +10,11 @@ from sklearn.utils import Bunch
 from sklearn.utils.metadata_routing import UNUSED
 
 from .._engine.arrays import require
-from .._engine.trees.pruning import pruning_path
-from .._engine.trees.splitter import EXACT, RANDOM
+from .._engine.trees.grow.pruning import pruning_path
+from .._engine.trees.split.splitter import EXACT, RANDOM
 from .._parameters import estimator
 from .._runtime.progress import progress
-from .._runtime.streams import new_stream
+from .._runtime.rng import new_stream
 from ._sklearn.callbacks import watched
 from ._sklearn.tree_view import TreeView
 from ._tree_base import TreeClassifier, TreeModel, TreeRegressor

@@ -13,7 +13,7 @@ from .._data.images.training_set import TrainingInput
 from .._engine.detection.backgrounds import Data
 from .._io.model_file import read_state, write_state
 from .._io.state import FORMAT_VERSION
-from .._runtime.streams import seed_of
+from .._runtime.rng import seed_of
 
 State = TypeVar("State")
 

@@ -14,7 +14,7 @@ from .._engine.pixels.intensity import Intensity
 from .._engine.pixels.training import UNLABELED, Recipe, trained
 from .._models.pixels import FittedPixels
 from .._runtime.progress import progress
-from .._runtime.streams import seed_of
+from .._runtime.rng import seed_of
 from .._runtime.threads import run_all
 
 _N_TREES = {"intensity": 12, "depth": 8}  # depth is wanted in real time

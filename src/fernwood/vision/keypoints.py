@@ -13,7 +13,7 @@ from .._engine.keypoints.views import outline_of
 from .._models.keypoints import MOST_FERNS, MOST_KEYPOINTS, MOST_TESTS, FittedKeypoints
 from .._parameters import Rule, check_parameter, check_parameters, estimator, whole
 from .._runtime.progress import progress
-from .._runtime.streams import seed_of
+from .._runtime.rng import seed_of
 from .._runtime.threads import run_all
 from .._warnings import warn
 from ._location import Location, location_of

@@ -12,7 +12,7 @@ from ..._runtime.kernels import inline, kernel, signed, unsigned
 from ..._runtime.threads import run_all
 from ..._runtime.vectors import load, store
 from ..categories import CAUTION_IN_BOOSTING, FEW_LEVELS, LevelSums, blank_identifiers, shrink_means
-from ..trees.partition import midpoint
+from ..trees.grow.partition import midpoint
 from .lessons import NEGATIVE, POSITIVE, Lesson, Shortcut, dot, sum_pairs
 
 BINS = 256  # bin 0 is for missing values

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._runtime.kernels import inline, kernel
-from ..trees.gains import NO_SCORE, score_of
+from ..trees.split.criterion import NO_SCORE, score_of
 from .lessons import NEGATIVE, POSITIVE
 
 CRITERIA = ("error", "squares", "hellinger", "kl", "jensen-shannon", "infomax")

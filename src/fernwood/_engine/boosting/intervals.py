@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..._runtime.kernels import inline, kernel
-from ..trees.gains import NO_SCORE, score_of
+from ..trees.split.criterion import NO_SCORE, score_of
 from .columns import BinnedColumns
 from .criteria import Judge, total_merit
 from .lessons import NEGATIVE, POSITIVE, Lesson

@@ -7,11 +7,12 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from ..ranks import starts_of
-from ..sparse import Matrix
-from ..trees.leaves import Tree, Votes
-from ..trees.predictor import Predictor
-from ..trees.walks import leaves_of
+from ..arrays import starts_of
+from ..ranks import Matrix
+from ..trees.leaves import Votes
+from ..trees.predict.predictor import Predictor
+from ..trees.predict.single_tree import leaves_of
+from ..trees.tree import Tree
 from .lessons import Lesson
 from .space import Space
 

@@ -8,8 +8,8 @@ import numpy as np
 from ..._runtime.kernels import inline, kernel, signed, unsigned
 from ..._runtime.threads import checkpoint, run_all
 from ..._runtime.vectors import load, maximum, repeat, store, unpack
-from ..trees.gains import NO_SCORE
-from ..trees.partition import midpoint
+from ..trees.grow.partition import midpoint
+from ..trees.split.criterion import NO_SCORE
 from .criteria import Judge, best_cut
 from .lessons import Lesson
 from .partitions import Division, Inputs

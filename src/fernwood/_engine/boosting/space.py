@@ -4,8 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import narrowed, require, widened
-from ..trees.statistics import power_of_two_near
+from ..arrays import narrowed, power_of_two_near, require, widened
 from .lessons import dot
 
 _MOST_LEVELS = 32

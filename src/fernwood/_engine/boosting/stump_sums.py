@@ -7,7 +7,7 @@ import numpy as np
 
 from ..._runtime.kernels import kernel, read_only, unsigned
 from ..._runtime.threads import checkpoint, run_all, thread_count
-from ..trees.walks import is_above
+from ..trees.predict.single_tree import is_above
 from .partitions import TreeCells
 from .runs import Chain
 

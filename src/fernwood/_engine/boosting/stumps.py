@@ -12,7 +12,7 @@ import numpy as np
 
 from ..._runtime.kernels import inline, kernel, signed, unsigned
 from ..._runtime.vectors import load, repeat, unpack
-from ..trees.gains import NO_SCORE, score_of
+from ..trees.split.criterion import NO_SCORE, score_of
 from .columns import BINS, LAST_OF_VALUE, BinnedColumns, Test
 from .criteria import Cut, Judge, Pair, best_cut, merit_of_cut
 from .lessons import NEGATIVE, POSITIVE, Lesson

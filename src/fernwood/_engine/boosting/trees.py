@@ -5,15 +5,15 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..._runtime.kernels import kernel, signed
+from ..._runtime.rng import new_stream
 from ..._runtime.shuffles import join
-from ..._runtime.streams import new_stream
 from ..._runtime.vectors import load, repeat, unpack
-from ..ranks import RankedTable
-from ..sparse import SparseTable
-from ..trees.leaves import ClassLeaves, NumberLeaves, Tree
+from ..ranks import RankedTable, SparseTable
+from ..trees.grow.builder import Recipe, Trainer
+from ..trees.leaves import ClassLeaves, NumberLeaves
+from ..trees.predict.single_tree import is_above, leaves_of
 from ..trees.structure import Splits
-from ..trees.training import Recipe, Trainer
-from ..trees.walks import is_above, leaves_of
+from ..trees.tree import Tree
 from .columns import Test
 from .lessons import NEGATIVE, POSITIVE, Lesson
 from .partitions import Division, Inputs, TreeCells

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..categories import CAUTION_IN_BOOSTING
-from ..sparse import rank_matrix
-from ..trees.training import Recipe
+from ..ranks import rank_matrix
+from ..trees.grow.builder import Recipe
 from .columns import BinnedColumns
 from .partitions import Inputs
 from .runs import count_rows

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._runtime.kernels import inline, kernel, read_only, unsigned
-from ..arrays import narrowed, require, widened
-from ..ranks import RankedTable, starts_of
+from ..arrays import narrowed, require, starts_of, widened
+from ..ranks import RankedTable
 
 
 class ColumnTests(NamedTuple):

@@ -5,14 +5,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._runtime.streams import new_stream, random_fraction
+from ..._runtime.rng import new_stream, random_fraction
 from ..._runtime.threads import run_all
 from ..detection.backgrounds import Data
 from ..pixels.intensity import Intensity
 from ..pixels.sapling import Sapling
-from ..trees import roles
-from ..trees.entries import Entries, Node
-from ..trees.targets import ClassTarget, NumberTarget
+from ..trees.split import roles
+from ..trees.split.criterion import Entries, Node
+from ..trees.split.targets import ClassTarget, NumberTarget
 from .voting import MOST_VOTES, WHOLE_VOTE, Voter, Votes
 from .windows import negatives, positives
 

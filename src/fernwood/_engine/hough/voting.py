@@ -9,13 +9,12 @@ import numpy as np
 from scipy import ndimage
 
 from ..._runtime.kernels import kernel, signed, unsigned
-from ..arrays import narrowed, require, widened
+from ..arrays import narrowed, require, starts_of, widened
 from ..detection.search import halvings
 from ..imaging.resize import resized
 from ..pixels.families import family_from_state, tiles_of
 from ..pixels.forest import DEEPEST, PixelTrees
 from ..pixels.intensity import Intensity
-from ..ranks import starts_of
 
 # These are part of the model format.
 WHOLE_VOTE = 1024  # integers add up the same in any order

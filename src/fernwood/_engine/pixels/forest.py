@@ -9,9 +9,8 @@ import numpy as np
 
 from ..._runtime.kernels import kernel
 from ..._runtime.threads import checkpoint, run_all
-from ..arrays import narrowed, require, widened
-from ..ranks import starts_of
-from ..trees.structure import Draft, finish
+from ..arrays import narrowed, require, starts_of, widened
+from ..trees.grow.growing_tree import Draft, finish
 from .probes import FIRST, SECOND, SPARE, TEST_WIDTH, WEIGHT, Space, descend
 
 DEEPEST, MOST_TREES = 64, 1000

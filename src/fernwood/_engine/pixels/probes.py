@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._runtime.kernels import Role, inline, signed, unsigned
-from ..._runtime.streams import random_below
-from ..trees import roles
+from ..._runtime.rng import random_below
+from ..trees.split import roles
 
 FIRST, SECOND, WEIGHT, TEST_WIDTH = 0, 4, 8, 9
 SPARE = 512

@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from ..._runtime.streams import new_stream
-from ..trees.grower import Limits, deepen
-from ..trees.histograms import LeafLimits
-from ..trees.splitter import BINNED, Search
-from ..trees.structure import Draft
+from ..._runtime.rng import new_stream
+from ..trees.grow.grower import Limits, deepen
+from ..trees.grow.growing_tree import Draft
+from ..trees.split.histograms import LeafLimits
+from ..trees.split.splitter import BINNED, Search
 from .forest import PixelTrees
 from .probes import TEST_WIDTH, PixelSource
 

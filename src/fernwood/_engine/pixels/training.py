@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._runtime.threads import run_all
-from ..trees.targets import ClassTarget
+from ..trees.split.targets import ClassTarget
 from .forest import PixelTrees
 from .lookalikes import blend_with_lookalikes
 from .prediction import LANES, Labeller, context_of

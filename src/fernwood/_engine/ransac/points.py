@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._runtime.kernels import inline, kernel
-from ..._runtime.streams import random_below
+from ..._runtime.rng import random_below
 
 _N_TYPICAL = 15  # rows that set the centre and scale; medians, so that wild points do not
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._runtime.kernels import inline, kernel, unsigned
-from ..._runtime.streams import random_below, random_fraction
+from ..._runtime.rng import random_below, random_fraction
 from .scoring import count_within
 
 _EVENLY = np.empty(0)

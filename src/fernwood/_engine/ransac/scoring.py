@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._runtime.kernels import inline, kernel, unsigned
-from ..._runtime.streams import random_below
+from ..._runtime.rng import random_below
 from ..._runtime.vectors import load, maximum, repeat, store, sum_lanes
 
 _WRONG_SUPPORT = 0.25  # of a wrong model, as a share of the leader's

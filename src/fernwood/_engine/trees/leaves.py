@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._runtime.kernels import kernel, unsigned
-from ..ranks import starts_of
-from .structure import LeafRows, Splits
-from .targets import ClassTarget, NumberTarget
+from ..arrays import starts_of
+from .split.targets import ClassTarget, NumberTarget
+from .structure import LeafRows
 
 
 class Votes(NamedTuple):
@@ -85,19 +85,6 @@ class NumberLeaves(NamedTuple):
         n_leaves, n_outputs = self.means.shape
         columns = np.tile(np.arange(n_outputs, dtype=np.int32), n_leaves)
         return Votes(np.full(n_leaves, n_outputs, np.int32), columns, self.means.ravel() * scale)
-
-
-class NodeCosts(NamedTuple):
-    """Of every node, under absolute error, Poisson deviance or monotonic constraints."""
-
-    values: np.ndarray  # (nodes, outputs); of two classes, the second one's share
-    spreads: np.ndarray  # the roots of the impurities, which always fit a float
-
-
-class Tree(NamedTuple):
-    splits: Splits
-    leaves: ClassLeaves | NumberLeaves  # in the order of their nodes
-    costs: NodeCosts | None = None
 
 
 # Both kernels take a target whose rows are in the order of `leaf_rows.rows`.

@@ -1,14 +1,14 @@
 """Counts, values and impurities of all of a tree's nodes, worked out from its leaves on demand."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..ranks import starts_of
-from .leaves import ClassLeaves, NodeCosts, NumberLeaves, Tree
+from ..arrays import power_of_two_near, starts_of
+from .leaves import ClassLeaves, NumberLeaves
 from .structure import Splits
+from .tree import NodeCosts, Tree
 
 _CELLS_A_BLOCK = 1 << 21
 
@@ -99,11 +99,6 @@ def _of_costs(splits: Splits, summed: NodeStatistics, costs: NodeCosts) -> NodeS
 def _squared_gains(splits: Splits, weights: np.ndarray, means: np.ndarray) -> np.ndarray:
     distances = np.square(means[1::2] - means[2::2]).sum(axis=1)
     return distances * (weights[1::2] / weights[0]) * (weights[2::2] / weights[splits.is_split])
-
-
-def power_of_two_near(size: float) -> float:
-    """A unit that brings `size` into [1, 2) without rounding anything."""
-    return math.ldexp(1.0, math.frexp(size)[1] - 1)
 
 
 def fall_at_splits(splits: Splits, of_nodes: np.ndarray) -> np.ndarray:

@@ -8,8 +8,8 @@ from scipy.sparse import csr_matrix
 from sklearn.tree._tree import Tree
 
 from ..._data.schema import number_matrix
+from ..._engine.trees.predict.single_tree import partial_dependence
 from ..._engine.trees.statistics import node_values
-from ..._engine.trees.walks import partial_dependence
 from ..._models.tree_ensemble import FittedTrees
 
 _LEAF, _UNDEFINED = -1, -2

@@ -7,10 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._runtime.kernels import inline, kernel, read_only, signed, unsigned
-from ..._runtime.vectors import highest_bit
-from ..ranks import count_below
-from ..sparse import Matrix
+from ...._runtime.kernels import inline, kernel, read_only, signed, unsigned
+from ...._runtime.vectors import highest_bit
+from ...ranks import Matrix, count_below
 
 GROUP = 8  # rows that descend a tree together
 FEW_ROWS = 4  # with fewer, each row goes on its own

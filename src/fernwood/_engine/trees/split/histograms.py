@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._runtime.kernels import inline, signed, unsigned
-from ..._runtime.vectors import (
+from ...._runtime.kernels import inline, signed, unsigned
+from ...._runtime.vectors import (
     convert,
     highest_bit,
     load,
@@ -20,9 +20,20 @@ from ..._runtime.vectors import (
     unpack,
     without_lowest_bit,
 )
-from ..ranks import MISSING
-from .entries import BATCH, LANES, PAIR, Entries, Node, add_batch, add_row
-from .gains import FREE_BITS, NO_SCORE, score_pair, score_slots
+from ...ranks import MISSING
+from .criterion import (
+    BATCH,
+    FREE_BITS,
+    LANES,
+    NO_SCORE,
+    PAIR,
+    Entries,
+    Node,
+    add_batch,
+    add_row,
+    score_pair,
+    score_slots,
+)
 
 BINS = 64
 _ALL_BINS = -1

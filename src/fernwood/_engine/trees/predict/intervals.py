@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..arrays import require, widened
+from ...arrays import require, widened
 from .quantiles import ABSTAINS, TrainingTargets
 
 _FEWEST_ROWS = 20

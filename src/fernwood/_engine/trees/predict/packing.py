@@ -13,12 +13,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._runtime.kernels import inline, kernel, signed
-from ..._runtime.threads import run_all
-from ..ranks import count_below, starts_of
-from .keys import GROUP, KeyTables
-from .leaves import ClassLeaves, Tree, Votes
-from .structure import Splits
+from ...._runtime.kernels import inline, kernel, signed
+from ...._runtime.threads import run_all
+from ...arrays import starts_of
+from ...ranks import count_below
+from ..leaves import ClassLeaves, Votes
+from ..structure import Splits
+from ..tree import Tree
+from .binning import GROUP, KeyTables
 
 MARK = 1 << 31
 _NODES_FOR_THREADS = 100_000

@@ -5,7 +5,7 @@ Each member of an ensemble owns one, so its draws do not depend on which thread 
 
 import numpy as np
 
-from .kernels import inline, signed, unsigned
+from .kernels import inline, kernel, signed, unsigned
 
 
 def new_stream(seed: int) -> np.ndarray:
@@ -44,3 +44,25 @@ def random_fraction(stream: np.ndarray) -> float:
 def random_below(stream: np.ndarray, bound: int) -> int:
     """Uniform in `range(bound)`."""
     return signed(random_fraction(stream) * bound)
+
+
+def draw_counts(
+    n_units: int, n_draws: int, stream: np.ndarray, with_replacement: bool = True
+) -> np.ndarray:
+    counts = np.zeros(n_units, np.uint32)
+    (_draw if with_replacement else _choose)(counts, n_draws, stream)
+    return counts
+
+
+@kernel
+def _draw(counts: np.ndarray, n_draws: int, stream: np.ndarray) -> None:
+    for _ in range(n_draws):
+        counts[unsigned(random_below(stream, len(counts)))] += 1
+
+
+@kernel
+def _choose(counts: np.ndarray, n_draws: int, stream: np.ndarray) -> None:
+    for unit in range(len(counts)):
+        is_chosen = random_below(stream, len(counts) - unit) < n_draws
+        counts[unit] = is_chosen
+        n_draws -= is_chosen

@@ -4,13 +4,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._runtime.kernels import Role, inline, kernel, signed
-from ..._runtime.streams import random_below, random_bits, random_fraction
-from ..ranks import MISSING
-from ..sorting import DIGITS
+from ...._runtime.kernels import Role, inline, kernel, signed
+from ...._runtime.rng import random_below, random_bits, random_fraction
+from ...ranks import MISSING
+from ...sorting import DIGITS
 from . import roles
-from .entries import BATCH, LANES, PADDING, Entries, Node, pad_last_batch
-from .gains import NO_SCORE, score_of
+from .categorical import LevelSpace, may_order, rank_by_target, trusts_order
+from .criterion import BATCH, LANES, NO_SCORE, PADDING, Entries, Node, pad_last_batch, score_of
 from .histograms import (
     BINS,
     Cut,
@@ -20,7 +20,6 @@ from .histograms import (
     shift_to_fit,
     write_bins,
 )
-from .levels import LevelSpace, may_order, rank_by_target, trusts_order
 from .sorted_search import SortSpace, search_sorted
 
 # How a candidate's cut is found.

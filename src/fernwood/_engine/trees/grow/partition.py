@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from ..._runtime.kernels import inline, signed, unsigned
-from ..ranks import MISSING
-from . import roles
-from .histograms import Cut
-from .splitter import RANDOM, Search, Split, Workspace
+from ...._runtime.kernels import inline, signed, unsigned
+from ...ranks import MISSING
+from ..split import roles
+from ..split.histograms import Cut
+from ..split.splitter import RANDOM, Search, Split, Workspace
 
 
 @inline

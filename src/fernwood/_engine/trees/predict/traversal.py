@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from ..._runtime.kernels import inline, kernel, signed, unsigned
-from .keys import FEW_ROWS, GROUP, Keys
+from ...._runtime.kernels import inline, kernel, signed, unsigned
+from .binning import FEW_ROWS, GROUP, Keys
 from .packing import MARK, PackedTrees
 
 _TREES_TOGETHER = 50

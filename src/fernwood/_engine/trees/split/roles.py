@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from ..._runtime.kernels import Role
-from .entries import Entries, Node
+from ...._runtime.kernels import Role
+from .criterion import Entries, Node
 
 NO_CANDIDATE = -1
 

@@ -4,11 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._runtime.kernels import inline, kernel, unsigned
-from ..ranks import MISSING
-from ..sorting import payload_of, sort_items
-from .entries import PAIR, Entries, Node, add_row
-from .gains import NO_SCORE, score_pair, score_slots
+from ...._runtime.kernels import inline, kernel, unsigned
+from ...ranks import MISSING
+from ...sorting import payload_of, sort_items
+from .criterion import NO_SCORE, PAIR, Entries, Node, add_row, score_pair, score_slots
 from .histograms import Cut, LeafLimits
 
 

@@ -14,13 +14,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._runtime.kernels import inline, kernel, read_only, unsigned
-from .._runtime.threads import checkpoint, run_all
-from .ranks import starts_of
-from .trees.leaves import Votes
-from .trees.statistics import sum_upwards
-from .trees.structure import Splits
-from .trees.walks import goes_right
+from ...._runtime.kernels import inline, kernel, read_only, unsigned
+from ...._runtime.threads import checkpoint, run_all
+from ...arrays import starts_of
+from ..leaves import Votes
+from ..statistics import sum_upwards
+from ..structure import Splits
+from .single_tree import goes_right
 
 _NODES_A_CALL = 200_000
 

@@ -1,14 +1,26 @@
 """Many trees as one set of narrow arrays, for saving; and back, with every index checked."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..arrays import narrowed, require, widened
-from ..ranks import starts_of
-from .leaves import ClassLeaves, NodeCosts, NumberLeaves, Tree
+from ..arrays import narrowed, require, starts_of, widened
+from .leaves import ClassLeaves, NumberLeaves
 from .structure import Splits
+
+
+class NodeCosts(NamedTuple):
+    """Of every node, under absolute error, Poisson deviance or monotonic constraints."""
+
+    values: np.ndarray  # (nodes, outputs); of two classes, the second one's share
+    spreads: np.ndarray  # the roots of the impurities, which always fit a float
+
+
+class Tree(NamedTuple):
+    splits: Splits
+    leaves: ClassLeaves | NumberLeaves  # in the order of their nodes
+    costs: NodeCosts | None = None
 
 
 def join_trees(trees: Sequence[Tree]) -> dict[str, np.ndarray]:

@@ -4,14 +4,22 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._runtime.kernels import inline, kernel, signed
-from ..._runtime.threads import checkpoint
-from . import roles
-from .frontier import Frontier, count_pending, pop_best, pop_pending, push_pending, push_ready
-from .gains import gain_of
+from ...._runtime.kernels import inline, kernel, signed
+from ...._runtime.threads import checkpoint
+from ..split import roles
+from ..split.criterion import gain_of
+from ..split.splitter import Search, Workspace, find_split
+from .growing_tree import (
+    DRAFT_NODE,
+    Draft,
+    Frontier,
+    count_pending,
+    pop_best,
+    pop_pending,
+    push_pending,
+    push_ready,
+)
 from .partition import partition, write_test
-from .splitter import Search, Workspace, find_split
-from .structure import DRAFT_NODE, Draft
 
 _ROW_VISITS_A_CALL = 10_000_000  # some hundredths of a second
 _ROWS_A_COPY = 40_000

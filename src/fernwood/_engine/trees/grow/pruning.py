@@ -5,8 +5,8 @@ import heapq
 import numpy as np
 from scipy.special import chdtrc, fdtrc
 
-from .statistics import NodeStatistics, fall_at_splits, levels_upwards, sum_upwards
-from .structure import Splits
+from ..statistics import NodeStatistics, fall_at_splits, levels_upwards, sum_upwards
+from ..structure import Splits
 
 
 def too_complex(splits: Splits, statistics: NodeStatistics, alpha: float) -> np.ndarray:

@@ -6,13 +6,14 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from ..._runtime.kernels import read_only
-from ..._runtime.threads import checkpoint, run_all, thread_count
-from ..sparse import Matrix
-from .descent import add_votes, descend
-from .keys import GROUP, Keys, SparseKeys, sparse_to_keys, to_keys
-from .leaves import Tree, Votes
+from ...._runtime.kernels import read_only
+from ...._runtime.threads import checkpoint, run_all, thread_count
+from ...ranks import Matrix
+from ..leaves import Votes
+from ..tree import Tree
+from .binning import GROUP, Keys, SparseKeys, sparse_to_keys, to_keys
 from .packing import pack
+from .traversal import add_votes, descend
 
 _BLOCK_BYTES = 1 << 20  # of keys and totals: enough rows to repay fetching each tree, yet cached
 _ARRIVALS = 2048  # rows times trees whose leaves are found before any of them votes

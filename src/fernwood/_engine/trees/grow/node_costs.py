@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from ..._runtime.kernels import kernel
-from .costs import POISSON, CostTarget, measure, order_by_value
-from .leaves import ClassLeaves, NodeCosts, Tree
-from .statistics import NodeStatistics, levels_upwards, node_values
-from .structure import LeafRows, Splits
+from ...._runtime.kernels import kernel
+from ..leaves import ClassLeaves
+from ..split.cost_target import POISSON, CostTarget, measure, order_by_value
+from ..statistics import NodeStatistics, levels_upwards, node_values
+from ..structure import LeafRows, Splits
+from ..tree import NodeCosts, Tree
 
 
 def measured_costs(

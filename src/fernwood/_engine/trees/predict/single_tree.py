@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from ..._runtime.kernels import inline, kernel, unsigned
-from ..ranks import starts_of
-from .descent import contains
-from .structure import Splits
+from ...._runtime.kernels import inline, kernel, unsigned
+from ...arrays import starts_of
+from ..structure import Splits
+from .traversal import contains
 
 
 def leaves_of(splits: Splits, columns: np.ndarray) -> np.ndarray:

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._runtime.kernels import inline, signed, unsigned
-from ..._runtime.vectors import load
+from ...._runtime.kernels import inline, signed, unsigned
+from ...._runtime.vectors import load
 from . import roles
-from .entries import BATCH, LANES, PAIR, Entries, Node, add_batch, pad_last_batch
+from .criterion import BATCH, LANES, PAIR, Entries, Node, add_batch, pad_last_batch
 
 
 class ClassTarget(NamedTuple):

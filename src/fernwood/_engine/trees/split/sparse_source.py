@@ -4,12 +4,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._runtime.kernels import inline, signed
-from ..sorting import payload_of, sort_items
-from ..sparse import SparseTable
+from ...._runtime.kernels import inline, signed
+from ...ranks import SparseTable
+from ...sorting import payload_of, sort_items
 from . import roles
-from .entries import Node
-from .gains import NO_SCORE, score_of
+from .criterion import NO_SCORE, Node, score_of
 from .histograms import Cut
 from .sorted_search import scan
 from .splitter import (

@@ -4,21 +4,22 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..ranks import RankedTable
-from ..sparse import SparseTable
-from . import cost_search, pruning  # noqa: F401  # importing it gives CostTarget its roles
-from .costs import ABSOLUTE_ERROR, ENTROPY, POISSON, CostTarget, distinct_ranks
+from ...arrays import power_of_two_near
+from ...ranks import RankedTable, SparseTable
+from ..leaves import ClassLeaves, NumberLeaves
+from ..split.cost_target import ABSOLUTE_ERROR, ENTROPY, POISSON, CostTarget, distinct_ranks
+from ..split.histograms import LeafLimits
+from ..split.sparse_source import SparseSource
+from ..split.splitter import Search
+from ..split.table_source import TableSource, order_levels
+from ..split.targets import ClassTarget, NumberTarget
+from ..statistics import NodeStatistics, node_statistics
+from ..structure import LeafRows
+from ..tree import Tree
+from . import pruning
 from .grower import Limits, grow
-from .histograms import LeafLimits
-from .leaves import ClassLeaves, NumberLeaves, Tree
-from .level_orders import order_levels
+from .growing_tree import finish
 from .node_costs import measured_costs, summed_costs, with_costs
-from .sparse_source import SparseSource
-from .splitter import Search
-from .statistics import NodeStatistics, node_statistics, power_of_two_near
-from .structure import LeafRows, finish
-from .table_source import TableSource
-from .targets import ClassTarget, NumberTarget
 
 # Products of a few weights must not underflow. Beside the heaviest row, this is still nothing.
 _LEAST_WEIGHT = 1e-60

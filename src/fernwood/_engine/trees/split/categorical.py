@@ -10,12 +10,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._runtime.kernels import inline, kernel, signed, unsigned
-from ..._runtime.streams import random_fraction
-from ..._runtime.vectors import bits_of_float
-from ..categories import FEW_LEVELS, LevelSums, shrink_means
-from ..sorting import payload_of, sort_items
-from .entries import PAIR, Entries, Node
+from ...._runtime.kernels import inline, kernel, signed, unsigned
+from ...._runtime.rng import random_fraction
+from ...._runtime.vectors import bits_of_float
+from ...categories import FEW_LEVELS, LevelSums, shrink_means
+from ...sorting import payload_of, sort_items
+from .criterion import PAIR, Entries, Node
 from .sorted_search import SortSpace
 
 _HIGHEST_KEY = 2**31 - 1

@@ -10,11 +10,10 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from ..._runtime.kernels import kernel, signed
-from ..._runtime.threads import checkpoint, run_all
-from ..arrays import narrowed, require, widened
-from ..ranks import starts_of
-from ..sorting import DIGITS, sort_items
+from ...._runtime.kernels import kernel, signed
+from ...._runtime.threads import checkpoint, run_all
+from ...arrays import narrowed, require, starts_of, widened
+from ...sorting import DIGITS, sort_items
 
 ABSTAINS = -1  # in the place of a tree's leaf
 _VISITS_A_CALL = 2_000_000

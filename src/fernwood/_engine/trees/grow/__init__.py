@@ -1,0 +1,1 @@
+"""Growing one tree, node by node, and pruning it."""

@@ -1,0 +1,154 @@
+"""The nodes that a growing tree has yet to deal with. Taking from an empty list gives -1."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ...._runtime.kernels import inline, kernel, signed, unsigned
+from ..structure import LeafRows, Splits
+
+DRAFT_NODE = np.dtype(
+    [
+        ("threshold", np.float64),
+        ("first_level", np.int64),
+        *((name, np.uint32) for name in ("start", "middle", "end")),  # its rows; where they part
+        *((name, np.uint32) for name in ("left", "depth", "n_constant", "candidate", "n_levels")),
+        ("missing_left", np.bool_),
+    ],
+    align=True,
+)
+
+
+class Draft(NamedTuple):
+    """A tree fresh from the grower. A node's children are `left` and `left + 1`; a leaf's is 0."""
+
+    nodes: np.ndarray
+    rows: np.ndarray  # every node owns `rows[start:end]`
+    levels: np.ndarray
+
+    @classmethod
+    def of_root(cls, rows: np.ndarray) -> "Draft":
+        root = np.zeros(1, DRAFT_NODE)
+        root["end"] = len(rows)
+        return cls(root, rows, np.empty(0, np.uint32))
+
+
+def finish(draft: Draft) -> tuple[Splits, LeafRows, np.ndarray]:
+    """Number the nodes that hang from the root. Also gives each one's place in the draft."""
+    n_nodes, n_splits = len(draft.nodes), len(draft.nodes) // 2
+    order = np.zeros(n_nodes, np.uint32)
+    splits = Splits(
+        np.empty(n_nodes, bool),
+        np.empty(n_splits, np.int32),
+        np.empty(n_splits),
+        np.empty(n_splits, bool),
+        np.empty(n_splits, np.int32),
+        np.empty(len(draft.levels), np.int32),
+    )
+    starts, ends = np.empty((2, n_splits + 1), np.uint32)
+    n_splits, n_levels = _number_by_level(draft, order, splits, LeafRows(draft.rows, starts, ends))
+    splits = Splits(
+        splits.is_split[: 2 * n_splits + 1],
+        splits.column[:n_splits],
+        splits.threshold[:n_splits],
+        splits.missing_left[:n_splits],
+        splits.n_levels[:n_splits],
+        splits.levels[:n_levels].copy(),
+    )
+    if n_levels:
+        owners = np.repeat(np.arange(n_splits), splits.n_levels)
+        splits.levels[:] = np.sort(owners << 32 | splits.levels) & 0xFFFFFFFF
+    leaf_rows = LeafRows(draft.rows, starts[: n_splits + 1], ends[: n_splits + 1])
+    return splits, leaf_rows, order[: 2 * n_splits + 1]
+
+
+@kernel
+def _number_by_level(
+    draft: Draft, order: np.ndarray, splits: Splits, leaves: LeafRows
+) -> tuple[int, int]:
+    node = split = n_levels = 0
+    while node <= 2 * split:
+        record = draft.nodes[order[node]]
+        splits.is_split[node] = record.left != 0
+        if record.left:
+            order[2 * split + 1], order[2 * split + 2] = record.left, record.left + 1
+            splits.column[split], splits.threshold[split] = record.candidate, record.threshold
+            splits.missing_left[split] = record.missing_left
+            splits.n_levels[split] = record.n_levels
+            for offset in range(record.n_levels):
+                splits.levels[n_levels] = draft.levels[record.first_level + offset]
+                n_levels += 1
+            split += 1
+        else:
+            leaves.starts[node - split], leaves.ends[node - split] = record.start, record.end
+        node += 1
+    return split, n_levels
+
+
+_PENDING, _READY = range(2)
+
+
+class Frontier(NamedTuple):
+    pending: np.ndarray  # a stack of nodes that have not been searched
+    ready: np.ndarray  # a heap of nodes whose split is known, the greatest gain on top
+    gains: np.ndarray  # beside `ready`
+    sizes: np.ndarray
+
+    @classmethod
+    def at(cls, nodes: np.ndarray, most_nodes: int) -> "Frontier":
+        pending, ready = np.empty((2, most_nodes), np.uint32)
+        pending[: len(nodes)] = nodes
+        return cls(pending, ready, np.empty(most_nodes), np.array([len(nodes), 0]))
+
+    def stack(self) -> np.ndarray:
+        """The pending nodes, the next one last."""
+        return self.pending[: self.sizes[_PENDING]]
+
+
+@inline
+def count_pending(frontier: Frontier) -> int:
+    return frontier.sizes[_PENDING]
+
+
+@inline
+def push_pending(frontier: Frontier, node: int) -> None:
+    frontier.pending[unsigned(frontier.sizes[_PENDING])] = node
+    frontier.sizes[_PENDING] += 1
+
+
+@inline
+def pop_pending(frontier: Frontier) -> int:
+    if frontier.sizes[_PENDING] == 0:
+        return -1
+    frontier.sizes[_PENDING] -= 1
+    return signed(frontier.pending[unsigned(frontier.sizes[_PENDING])])
+
+
+@inline
+def push_ready(frontier: Frontier, node: int, gain: float) -> None:
+    ready, gains = frontier.ready, frontier.gains
+    place = frontier.sizes[_READY]
+    frontier.sizes[_READY] += 1
+    while place > 0 and gains[(place - 1) // 2] < gain:
+        parent = (place - 1) // 2
+        ready[place], gains[place] = ready[parent], gains[parent]
+        place = parent
+    ready[place], gains[place] = node, gain
+
+
+@inline
+def pop_best(frontier: Frontier) -> int:
+    ready, gains = frontier.ready, frontier.gains
+    if frontier.sizes[_READY] == 0:
+        return -1
+    frontier.sizes[_READY] -= 1
+    best, last, place = signed(ready[0]), frontier.sizes[_READY], 0
+    while 2 * place + 1 < last:
+        right = min(2 * place + 2, last - 1)
+        child = right if gains[right] > gains[2 * place + 1] else 2 * place + 1
+        if gains[child] <= gains[last]:
+            break
+        ready[place], gains[place] = ready[child], gains[child]
+        place = child
+    ready[place], gains[place] = ready[last], gains[last]
+    return best

@@ -1,0 +1,1 @@
+"""Using fitted trees: predictions, decision paths, quantiles and SHAP values."""
