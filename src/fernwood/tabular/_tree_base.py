@@ -18,7 +18,11 @@ from ._base import TableModel, TrainingSet
 from ._constraints import column_signs
 from ._sklearn.tree_view import TreeView
 
-_OF_CLASSES = {"gini": cost_target.GINI, "entropy": cost_target.ENTROPY, "log_loss": cost_target.ENTROPY}
+_OF_CLASSES = {
+    "gini": cost_target.GINI,
+    "entropy": cost_target.ENTROPY,
+    "log_loss": cost_target.ENTROPY,
+}
 _OF_NUMBERS = {
     "squared_error": cost_target.SQUARED_ERROR,
     "friedman_mse": cost_target.SQUARED_ERROR,  # scikit-learn's older name for the same splits
