@@ -14,7 +14,6 @@ from fernwood._io.images import read_image
 from fernwood._io.labels import COLOUR, read_labels
 from fernwood._io.pairing import labels_among, paired_files
 from fernwood._io.volumes import read_volume
-from fernwood.vision._volumes import paired
 
 LABELS = np.random.default_rng(0).integers(0, 3, (6, 8), np.uint8)
 

@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
+from ..._data.images.planes import as_bytes
 from ..._io.atomic import replacing
 from ..._io.csv_writer import write_rows
 from ..._io.images import IMAGE_SUFFIXES
 from ..._io.video import VIDEO_SUFFIXES
-from ...vision._images import as_bytes
 
 _GREEN, _BLACK = (0, 255, 80), (0, 0, 0)
 _CORNERS = np.array([[-0.5, -0.5], [0.5, -0.5], [0.5, 0.5], [-0.5, 0.5]])

@@ -54,7 +54,7 @@ def train(
     """Train a model on a table and save it."""
     from ..._report.importances import leading_columns
     from ..._report.text import Report, counted, shown
-    from ...tabular._model import learned_by
+    from ...tabular._base import learned_by
     from . import columns
     from .cluster import train_on_cluster
     from .training import TrainingOptions, train_on_file

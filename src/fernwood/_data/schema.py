@@ -1,0 +1,354 @@
+"""What a model knows of its input columns, and how it turns a table into a matrix of numbers."""
+
+import contextlib
+import functools
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from decimal import Decimal
+from typing import Any, get_args
+
+import numpy as np
+from scipy.sparse import csr_array, issparse
+from sklearn.utils import get_tags
+from sklearn.utils.validation import check_array, validate_data
+
+from .._engine.arrays import require
+from .._engine.ranks import Matrix
+from .._io.columns import Categories, Column, Kind, Notation, Table, kind_of
+from .._io.tables.cells import fold
+from .._io.tables.dates import ORDERS, POSIX_LAST_YEAR
+from .._io.tables.numbers import MARKS, without_listed
+from .._warnings import warn
+from .frames import Text, as_frame, categorize, column_of, column_of_objects
+from .records import are_records, record_columns
+from .text_columns import LevelCounts, TextJudge, judge_text, read_text
+
+_NO_CATEGORIES: frozenset[int] = frozenset()
+_NO_NUMBER = re.compile(r"could not convert string|not '(datetime\.\w+|Timestamp|NAType|NaTType)'")
+
+
+@dataclass(frozen=True)
+class Schema:
+    """In the matrix, a date is its seconds since 1970 and a level is its place in `levels`."""
+
+    names: list[str] | None
+    kinds: list[Kind]
+    levels: list[list[Any]]  # of each column; empty unless it is categorical
+    units: dict[str, str] = field(default_factory=dict)  # by name, as a table file wrote them
+    notation: Notation | None = field(default=None, compare=False)  # None in format 1
+
+    @classmethod
+    def learn(
+        cls, X: Any, categorical_features: Any, judge: TextJudge = judge_text
+    ) -> tuple["Schema", Matrix]:
+        """The schema of a training table, and its matrix. `judge` finds values among its text."""
+        if isinstance(categorical_features, str) and categorical_features == "from_dtype":
+            categorical_features = None  # scikit-learn's word for what happens here anyway
+        if issparse(X):
+            require(categorical_features is None, "A sparse X cannot have categorical_features.")
+            matrix = number_matrix(X)
+            return cls(None, ["number"] * matrix.shape[1], [[]] * matrix.shape[1], {}, {}), matrix
+        if are_records(X):
+            raise TypeError("Only predictions take records; train on a data frame made of them.")
+        names = _names_of(X)
+        chosen = _NO_CATEGORIES
+        if categorical_features is not None:
+            n_columns = len(X.columns) if hasattr(X, "columns") else _object_matrix(X).shape[1]
+            chosen = _find_columns(categorical_features, names, n_columns)
+        columns = _read(X, chosen)
+        if isinstance(columns, np.ndarray):
+            schema = cls(names, ["number"] * columns.shape[1], [[]] * columns.shape[1], {}, {})
+            return schema, schema._without_infinity(columns)
+        columns = [_as_categories(one) if i in chosen else one for i, one in enumerate(columns)]
+        texts = {i: LevelCounts.of(one) for i, one in enumerate(columns) if isinstance(one, Text)}
+        texts = {index: counts for index, counts in texts.items() if index not in chosen}
+        found = judge(texts, names or [f"x{index}" for index in range(len(columns))])
+        for index in texts:
+            if index in found.values:
+                columns[index] = found.read(index, _as_categories(columns[index]))
+            elif isinstance(X, list | tuple):
+                raise ValueError(
+                    f"Column {index} of X holds text such as {texts[index].levels[-1]!r}; name "
+                    "columns of text in categorical_features."
+                )
+        levels = [column.levels if isinstance(column, Categories) else [] for column in columns]
+        written = X if isinstance(X, Table) else found
+        kinds = [kind_of(column) for column in columns]
+        schema = cls(names, kinds, levels, written.units, written.notation)
+        return schema, schema._stack(columns)
+
+    def encode(self, model: Any, X: Any) -> Matrix:
+        """The matrix of a table to predict on, after checking it against the training table."""
+        if self._takes_as_it_is(X):
+            return self._without_infinity(X)
+        if are_records(X):
+            return self._stack(record_columns(X, self.labels, self._categorical))
+        if _is_empty(X):
+            if len(getattr(X, "shape", ())) == 2:
+                validate_data(model, X, reset=False, skip_check_array=True)
+            return np.empty((0, len(self.kinds)))
+        if issparse(X):
+            refuse_unless_sparse_is_taken(model, X)
+            validate_data(model, X, reset=False, skip_check_array=True)
+            is_suited = self.kinds == ["number"] * X.shape[1]
+            require(is_suited, "The model has categories or dates, which a sparse X cannot hold.")
+            return number_matrix(X)
+        if isinstance(X, Table):
+            for name, unit in X.units.items():
+                self._check_unit(name, unit)
+            return self._stack([X.columns[name] for name in self.labels])
+        has_names = _names_of(X) is not None
+        if has_names:
+            validate_data(model, X, reset=False, skip_check_array=True)  # names come first
+        columns = _read(X, self._categorical)
+        if not has_names:
+            validate_data(model, X, reset=False, skip_check_array=True)
+        # That check trusts the model's attributes, which a user can change; kernels trust this one.
+        n_columns = columns.shape[1] if isinstance(columns, np.ndarray) else len(columns)
+        require(n_columns == len(self.kinds), f"X needs {len(self.kinds)} columns.")
+        if not isinstance(columns, np.ndarray):
+            return self._stack(columns)
+        if "date" in self.kinds or "missing" in self.remembered:
+            return self._stack(list(columns.T))
+        return self._without_infinity(columns)
+
+    def encode_grid(self, grid: Any, columns: Sequence[int]) -> np.ndarray:
+        """The matrix of values for just these columns."""
+        narrow, cells = self.of_columns(np.array(columns)), np.asarray(grid).T
+        return narrow._stack(
+            [
+                column_of_objects(list(own), kind == "category")
+                for own, kind in zip(cells, narrow.kinds, strict=True)
+            ]
+        )
+
+    def of_columns(self, columns: np.ndarray) -> "Schema":
+        """The schema of some columns. It has no names if a column is there twice."""
+        kinds, levels = [self.kinds[one] for one in columns], [self.levels[one] for one in columns]
+        has_names = self.names is not None and len(set(columns)) == len(columns)
+        names = [self.labels[one] for one in columns] if has_names else None
+        return Schema(names, kinds, levels, notation=self.notation)
+
+    def check(self) -> None:
+        """Raise ValueError unless a schema that was read from a file is whole."""
+        require(isinstance(self.names, list | None), "its columns' names are no list")
+        require(0 < len(self.kinds) == len(self.levels) == len(self.labels), "its columns differ")
+        require(all(isinstance(unit, str) for unit in self.units.values()), "a unit is not text")
+        for name, kind, levels in zip(self.labels, self.kinds, self.levels, strict=True):
+            require(
+                isinstance(name, str) and kind in get_args(Kind), "a column is of no known kind"
+            )
+            require(kind == "category" or not levels, "a column of numbers has levels")
+            require(len(set(levels)) == len(levels), "a column has a level twice")
+        require(_is_sound(self.remembered), "its notation is damaged")
+
+    @functools.cached_property
+    def remembered(self) -> Notation:
+        """How to read text. Models of format 1 were trained with two-digit years in 1969-2068."""
+        if self.notation is not None:
+            return self.notation
+        dates = (name for name, kind in zip(self.labels, self.kinds, strict=True) if kind == "date")
+        return {"last_years": {fold(name): POSIX_LAST_YEAR for name in dates}}
+
+    @functools.cached_property
+    def labels(self) -> list[str]:
+        """The columns' names, or `x0`, `x1`, ... if the table had none."""
+        return self.names or [f"x{index}" for index in range(len(self.kinds))]
+
+    @functools.cached_property
+    def n_levels(self) -> np.ndarray:
+        return np.array([len(levels) for levels in self.levels], np.int64)
+
+    @functools.cached_property
+    def _categorical(self) -> frozenset[int]:
+        return frozenset(index for index, kind in enumerate(self.kinds) if kind == "category")
+
+    def _takes_as_it_is(self, X: Any) -> bool:
+        """scikit-learn's checks take longer than predicting one row, so plain arrays skip them."""
+        return (
+            type(X) is np.ndarray
+            and self.names is None
+            and not self._categorical
+            and X.dtype.kind in "fiub"
+            and X.shape[1:] == (len(self.kinds),)
+            and len(X) > 0
+        )
+
+    def _check_unit(self, name: str, unit: str) -> None:
+        if unit and self.units.get(name, unit).casefold() != unit.casefold():
+            raise ValueError(
+                f"Column {name!r} is in {unit!r}, but was in {self.units[name]!r} in training; "
+                "convert it."
+            )
+
+    def _stack(self, columns: Sequence[Column]) -> np.ndarray:
+        matrix = np.empty((len(columns[0]), len(columns)), order="F")
+        for index, column in enumerate(columns):
+            if self.kinds[index] == "category":
+                matrix[:, index] = self._level_numbers(index, _as_categories(column))
+            else:
+                matrix[:, index] = self._numbers(index, column)
+        return self._without_infinity(matrix)
+
+    def _level_numbers(self, index: int, column: Categories) -> np.ndarray:
+        number_of = {level: number for number, level in enumerate(self.levels[index])}
+        is_text = any(isinstance(level, str) for level in self.levels[index])
+        if is_text and not all(isinstance(level, str) for level in column.levels):
+            number_of = _by_meaning(self.levels[index]) | number_of
+        numbers = np.array([*(number_of.get(level, np.nan) for level in column.levels), np.nan])
+        numbers = numbers[column.codes]
+        unseen = column.codes[np.isnan(numbers) & (column.codes >= 0)]
+        if len(unseen):
+            warn(
+                f"Column {self.labels[index]!r} has a category that training did not see, such as "
+                f"{column.levels[unseen[0]]!r}, in {len(unseen):,} of {len(numbers):,} rows; "
+                "these count as missing."
+            )
+        return numbers
+
+    def _numbers(self, index: int, column: Column) -> np.ndarray:
+        kind, name = self.kinds[index], self.labels[index]
+        if isinstance(column, Categories):
+            column, unit = read_text(name, column, kind, self.remembered)
+            self._check_unit(name, unit)
+        assert isinstance(column, np.ndarray)
+        column = without_listed(column, self.remembered.get("missing"))
+        if (found := kind_of(column)) == "date":
+            column = (column - np.datetime64(0, "us")) / np.timedelta64(1, "s")
+        if found != kind and not np.isnan(column).all():
+            raise ValueError(f"Column {name!r} holds {found}s, but held {kind}s in training.")
+        return column
+
+    def _without_infinity(self, matrix: np.ndarray) -> np.ndarray:
+        if matrix.dtype.kind == "f" and np.count_nonzero(infinite := np.isinf(matrix)):
+            row, column = np.argwhere(infinite)[0]
+            raise ValueError(
+                f"Input X contains infinity, in row {row} of column {self.labels[column]!r}; "
+                "replace it with a number, or with NaN for a missing value."
+            )
+        return matrix
+
+
+def refuse_unless_sparse_is_taken(model: Any, X: Any) -> None:
+    if issparse(X) and not get_tags(model).input_tags.sparse:
+        raise TypeError(
+            f"This {type(model).__name__} does not take sparse input; use X.toarray(), or a "
+            "forest, bagging or AdaBoost of trees."
+        )
+
+
+def _is_empty(X: Any) -> bool:
+    if isinstance(X, list | tuple):
+        return not X
+    shape = getattr(X, "shape", None)
+    return isinstance(shape, tuple) and len(shape) > 0 and type(shape[0]) is int and shape[0] == 0
+
+
+def _is_sound(notation: Any) -> bool:
+    if not isinstance(notation, dict):
+        return False
+    orders, years = notation.get("date_orders", {}), notation.get("last_years", {})
+    lists = notation.get("missing", []), notation.get("text_columns", [])
+    return (
+        notation.get("decimal", ".") in MARKS
+        and isinstance(orders, dict)
+        and all(order in ORDERS for order in orders.values())
+        and isinstance(years, dict)
+        and all(type(year) is int and 100 <= year <= 9999 for year in years.values())
+        and all(type(one) is list and all(type(text) is str for text in one) for one in lists)
+    )
+
+
+def _by_meaning(levels: list[Any]) -> dict[Any, int]:
+    """A file's levels "7" and "true" are 7 and True in a data frame, unless "07" is one too."""
+    numbers_of: dict[Any, list[int]] = {}
+    for number, text in enumerate(map(str, levels)):
+        with contextlib.suppress(ValueError, ArithmeticError):
+            meaning = text.lower() == "true" if text.lower() in ("true", "false") else Decimal(text)
+            key = int(meaning) if meaning % 1 == 0 else float(meaning)
+            numbers_of.setdefault(key, []).append(number)
+    return {key: numbers[0] for key, numbers in numbers_of.items() if len(numbers) == 1}
+
+
+def _names_of(X: Any) -> list[str] | None:
+    if isinstance(X, Table):
+        return list(X.columns)
+    frame = as_frame(X)
+    if frame is None or not all(isinstance(name, str) for name in frame.columns):
+        return None
+    return [str(name) for name in frame.columns]
+
+
+def _read(X: Any, categorical: frozenset[int]) -> np.ndarray | list[Column]:
+    """A matrix where the table is all numbers, else its columns."""
+    if isinstance(X, Table):
+        return list(X.columns.values())
+    frame = as_frame(X)
+    if frame is None:
+        if isinstance(X, np.ndarray) and X.dtype.kind == "M" and X.ndim == 2 and X.size:
+            return list(X.astype("datetime64[us]").T)
+        if not categorical:
+            try:
+                return number_matrix(X)
+            except (ValueError, TypeError) as error:
+                if not _NO_NUMBER.search(str(error)):
+                    raise
+        return [
+            categorize(cells.tolist()) if index in categorical else _array_column(cells)
+            for index, cells in enumerate(_object_matrix(X).T)
+        ]
+    if 0 in frame.shape:
+        raise ValueError(
+            f"X needs at least one row and one column, but its shape is {frame.shape}."
+        )
+    if not categorical and all(dtype.is_numeric() for dtype in frame.schema.values()):
+        matrix = np.asarray(X)
+        if matrix.dtype.kind in "fiu":
+            return matrix
+    return [column_of(series, i in categorical) for i, series in enumerate(frame.iter_columns())]
+
+
+def number_matrix(X: Any) -> Matrix:
+    if issparse(X):
+        matrix = csr_array(check_array(X, "csr", dtype=np.float64, copy=True, input_name="X"))
+        matrix.check_format()  # kernels trust its indexes
+        matrix.sum_duplicates()
+        return matrix
+    kept = [np.float64, np.float32, np.int64, np.int32, np.uint8]
+    return check_array(X, dtype=kept, ensure_all_finite=False, input_name="X")
+
+
+def _array_column(cells: np.ndarray) -> Column:
+    try:
+        return number_matrix(cells[:, None])[:, 0]
+    except (ValueError, TypeError) as error:
+        if not _NO_NUMBER.search(str(error)):
+            raise
+    return column_of_objects(cells.tolist(), False)
+
+
+def _object_matrix(X: Any) -> np.ndarray:
+    dtype = None if isinstance(X, np.ndarray) else object  # or NumPy would turn numbers into text
+    return check_array(X, dtype=dtype, ensure_all_finite=False, input_name="X")
+
+
+def _as_categories(column: Column) -> Categories:
+    return column if isinstance(column, Categories) else categorize(column.tolist())
+
+
+def _find_columns(wanted: Any, names: list[str] | None, n_columns: int) -> frozenset[int]:
+    """`categorical_features` as positions. It may hold names, positions, or a flag a column."""
+    wanted = [wanted] if isinstance(wanted, str) else list(wanted)
+    if wanted and all(isinstance(item, bool | np.bool_) for item in wanted):
+        if len(wanted) != n_columns:
+            raise ValueError(
+                f"categorical_features has {len(wanted)} flags, but X has {n_columns} columns."
+            )
+        return frozenset(np.flatnonzero(wanted).tolist())
+    positions: dict[Any, int] = {index: index % n_columns for index in range(-n_columns, n_columns)}
+    positions.update({name: index for index, name in enumerate(names or ())})
+    for item in wanted:
+        if item not in positions:
+            raise ValueError(f"categorical_features names {item!r}, which is not a column of X.")
+    return frozenset(positions[item] for item in wanted)

@@ -1,0 +1,160 @@
+"""A node's rows in the form that the search for a cut reads, whatever the target is."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...._runtime.kernels import inline, unsigned
+from ...._runtime.vectors import (
+    bits_of_float,
+    float_of_bits,
+    load,
+    maximum,
+    repeat,
+    split_exponent,
+    store,
+    sum_lanes,
+    unpack,
+)
+
+PAIR = 2  # the width of a node that is summed as (weight, weight * response)
+LANES = 4  # any other width is a multiple of this
+
+# Rows are added to bins in batches: all their addresses are read first, then all are written.
+# Where speculative store bypass is off, as on many cloud machines, a read cannot start until the
+# address of every earlier write is known, and going row by row takes over twice as long.
+BATCH = 4
+PADDING = BATCH * PAIR
+
+
+class Entries(NamedTuple):
+    """A node's rows, written as what each adds to a histogram bin of `Node.width` slots.
+
+    Row `i` of the node has `Node.entries_a_row` entries; entry `e`, at `i * entries_a_row + e`,
+    adds `amounts[e]` to slot `slots[e]`. A row's first amount is its weight. In a node of width
+    PAIR the slots are 0 and 1, and neither `slots` nor the two arrays below them are written.
+    """
+
+    amounts: np.ndarray
+    slots: np.ndarray
+    totals: np.ndarray  # of each slot, over the node
+    is_weight: np.ndarray  # 1.0 for the slots that add up to a bin's weight, else 0.0
+
+
+class Node(NamedTuple):
+    """What a target reports about a node's rows."""
+
+    n_rows: int
+    width: int
+    entries_a_row: int
+    weight: float
+    response: float  # the total of slot 1 in a node of width PAIR
+    by_entropy: bool  # else cuts are scored by squared error, which for classes is Gini
+    best_gain: float  # no cut can gain more; 0 for a pure node, infinite when unknown
+    gain_scale: float  # turns a gain into the fall in weighted impurity
+
+
+@inline
+def pad_last_batch(entries: Entries, n_entries: int) -> None:
+    """Follow the node's entries with some that add nothing."""
+    store(entries.amounts, n_entries, repeat(0.0, PADDING))
+    store(entries.slots, n_entries, repeat(np.uint32(0), BATCH))
+
+
+@inline
+def add_batch(sums: np.ndarray, places: Any, entries: Entries, entry: int) -> None:
+    """Add a batch of entries' amounts to `sums`, at a vector of places."""
+    first, second, third, fourth = unpack(places)
+    sums[first] += entries.amounts[unsigned(entry)]
+    sums[second] += entries.amounts[unsigned(entry + 1)]
+    sums[third] += entries.amounts[unsigned(entry + 2)]
+    sums[fourth] += entries.amounts[unsigned(entry + 3)]
+
+
+@inline
+def add_row(sums: np.ndarray, start: int, entries: Entries, node: Node, index: int) -> None:
+    """Add one row to the bin at `start`, in a node whose width is not PAIR."""
+    for entry in range(index * node.entries_a_row, (index + 1) * node.entries_a_row):
+        sums[unsigned(start + entries.slots[unsigned(entry)])] += entries.amounts[unsigned(entry)]
+
+
+NO_SCORE = -1
+FREE_BITS = (1 << 20) - 1
+
+# What lies right of a cut is found by subtraction, so below this share of the node it is noise.
+_LEAST_SHARE = 1e-15
+
+
+@inline
+def score_of(gain: float) -> int:
+    return (bits_of_float(gain) + (FREE_BITS + 1) // 2) & ~FREE_BITS
+
+
+@inline
+def gain_of(score: int) -> float:
+    return float_of_bits(score)
+
+
+@inline
+def score_pair(node: Node, left_weight: float, left_response: float, min_weight: float) -> int:
+    """The fall in squared error, as a square so that it neither cancels nor dips below 0."""
+    right_weight = max(node.weight - left_weight, _LEAST_SHARE * node.weight)
+    excess = left_response - left_weight * (node.response / node.weight)
+    score = score_of(excess * excess * node.weight / (left_weight * right_weight))
+    return score if min(left_weight, right_weight) >= min_weight else NO_SCORE
+
+
+@inline
+def score_slots(
+    node: Node, entries: Entries, left: np.ndarray, left_weight: float, min_weight: float
+) -> int:
+    right_weight = max(node.weight - left_weight, _LEAST_SHARE * node.weight)
+    left_share = left_weight * (1 / node.weight)
+    if node.by_entropy:
+        gain = _information(node, entries, left, left_share, right_weight / node.weight)
+    else:
+        gain = _squared_excess(node, entries, left, left_share) / (left_share * right_weight)
+    return score_of(gain) if min(left_weight, right_weight) >= min_weight else NO_SCORE
+
+
+@inline
+def _squared_excess(node: Node, entries: Entries, left: np.ndarray, left_share: float) -> float:
+    """How far the left sums are from their share of the totals: Gini and squared error alike."""
+    squares, share = repeat(0.0, LANES), repeat(left_share, LANES)
+    for slot in range(0, node.width, LANES):
+        excess = load(left, slot, LANES) - share * load(entries.totals, slot, LANES)
+        squares = squares + excess * excess
+    return sum_lanes(squares)
+
+
+@inline
+def _information(
+    node: Node, entries: Entries, left: np.ndarray, left_share: float, right_share: float
+) -> float:
+    """The fall in weighted entropy, in bits."""
+    bits = repeat(0.0, LANES)
+    for slot in range(0, node.width, LANES):
+        totals, on_left = load(entries.totals, slot, LANES), load(left, slot, LANES)
+        bits = bits + _surprise(on_left, totals * repeat(left_share, LANES))
+        bits = bits + _surprise(totals - on_left, totals * repeat(right_share, LANES))
+    return abs(sum_lanes(bits))
+
+
+@inline
+def _surprise(seen: Any, expected: Any) -> Any:
+    """`seen * log2(seen / expected)` in each lane, and next to 0 where nothing is seen."""
+    tiny = repeat(1e-200, LANES)
+    seen = maximum(seen, tiny)
+    return seen * _log2(seen / maximum(expected, tiny))
+
+
+@inline
+def _log2(numbers: Any) -> Any:
+    # ln x = 2 (z + z^3/3 + z^5/5 + ...) with z = (x - 1) / (x + 1). Here |z| < 0.172.
+    fraction, exponent = split_exponent(numbers)
+    one = repeat(1.0, LANES)
+    z = (fraction - one) / (fraction + one)
+    series = repeat(1 / 15, LANES)
+    for power in range(13, 0, -2):
+        series = series * (z * z) + repeat(1 / power, LANES)
+    return exponent + z * series * repeat(2 / np.log(2.0), LANES)

@@ -1,0 +1,172 @@
+"""What single trees and forests have in common: their limits, and how they predict."""
+
+from dataclasses import replace
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn.base import ClassifierMixin, RegressorMixin
+
+from .._data.schema import Schema
+from .._data.targets import Outputs
+from .._engine.trees.grow.builder import Recipe, Trainer
+from .._engine.trees.predict.predictor import Predictor
+from .._engine.trees.split import cost_target
+from .._engine.trees.tree import Tree
+from .._models.tree_ensemble import FittedTrees
+from .._parameters import Rule, count_of, estimator, feature_count, one_of
+from ._base import TableModel, TrainingSet
+from ._constraints import column_signs
+from ._sklearn.tree_view import TreeView
+
+_OF_CLASSES = {
+    "gini": cost_target.GINI,
+    "entropy": cost_target.ENTROPY,
+    "log_loss": cost_target.ENTROPY,
+}
+_OF_NUMBERS = {
+    "squared_error": cost_target.SQUARED_ERROR,
+    "friedman_mse": cost_target.SQUARED_ERROR,  # scikit-learn's older name for the same splits
+    "absolute_error": cost_target.ABSOLUTE_ERROR,
+    "poisson": cost_target.POISSON,
+}
+_CRITERIA = _OF_CLASSES | _OF_NUMBERS
+
+
+@estimator
+class TreeModel(TableModel[FittedTrees]):
+    criterion: str = "gini"
+    max_depth: int | None = None
+    min_samples_split: int | float = 2
+    min_samples_leaf: int | float = 1
+    min_weight_fraction_leaf: float = 0.0
+    max_features: int | float | str | None = None
+    max_leaf_nodes: int | None = None
+    min_impurity_decrease: float = 0.0
+    ccp_alpha: float = 0.0
+    monotonic_cst: Any = None
+
+    _learns: ClassVar[type[FittedTrees]] = FittedTrees
+
+    @property
+    def feature_importances_(self) -> np.ndarray:
+        """Each column's share of the fall in impurity. It favours columns with many values."""
+        return self._fitted.importances()
+
+    @property
+    def is_categorical_(self) -> np.ndarray | None:
+        """A flag for each column, or None if no column is categorical."""
+        flags = np.array(self._fitted.schema.kinds) == "category"
+        return flags if flags.any() else None
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = tags.input_tags.sparse = True
+        tags.target_tags.positive_only = self.criterion == "poisson"
+        return tags
+
+    def _predictor(self, fitted: FittedTrees) -> Predictor:
+        return fitted.predictor("average", self.n_jobs)
+
+    def _leaves(self, X: Any) -> np.ndarray:
+        fitted = self._fitted
+        return self._predictor(fitted).leaves(fitted.schema.encode(self, X), self.n_jobs)
+
+    def _keeps_costs(self) -> bool:
+        return self.criterion in ("absolute_error", "poisson") or self.monotonic_cst is not None
+
+    def _pruning(self) -> dict[str, Any]:
+        """The parts of a recipe that only single trees have."""
+        return {}
+
+    def _trainer(
+        self, data: TrainingSet, method: int, n_columns: int, n_jobs: int | None
+    ) -> Trainer:
+        """`n_columns` is how many of the table's each tree may use."""
+        targets, signs = data.targets[data.kept], column_signs(self.monotonic_cst, data)
+        if self.criterion == "poisson" and (targets.min() < 0 or targets.max() == 0):
+            raise ValueError("Poisson regression needs y that is not negative, and not all 0.")
+        recipe = replace(self._recipe(method, data.n_rows, n_columns), signs=signs)
+        return Trainer(data.ranked(n_jobs), targets, data.outputs.class_starts, recipe)
+
+    def _recipe(self, method: int, n_rows: int, n_columns: int) -> Recipe:
+        return Recipe(
+            method,
+            criterion=_CRITERIA[self.criterion],
+            n_candidates=feature_count(self.max_features, n_columns),
+            max_depth=count_of(self.max_depth, n_rows),
+            max_leaves=count_of(self.max_leaf_nodes or 0, n_rows),
+            min_rows_to_split=count_of(self.min_samples_split, n_rows),
+            min_leaf_rows=count_of(self.min_samples_leaf, n_rows),
+            min_leaf_share=float(self.min_weight_fraction_leaf),
+            min_decrease=float(self.min_impurity_decrease),
+            ccp_alpha=float(self.ccp_alpha),
+            **self._pruning(),
+        )
+
+    def _assemble(self, schema: Schema, outputs: Outputs, trees: list[Tree]) -> FittedTrees:
+        n_candidates = feature_count(self.max_features, len(schema.kinds))
+        by_entropy = _CRITERIA[self.criterion] == cost_target.ENTROPY
+        fitted = self._learns(schema, outputs, trees, by_entropy, n_candidates)
+        self._predictor(fitted)  # so that the first prediction is as quick as the rest
+        return fitted
+
+
+@estimator
+class TreeClassifier(ClassifierMixin, TreeModel):
+    class_weight: dict[Any, float] | list[dict[Any, float]] | str | None = None
+
+    _rules: ClassVar[dict[str, Rule]] = {"criterion": one_of(_OF_CLASSES)}
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The likeliest class of each row: shape (rows,), or (rows, outputs)."""
+        fitted = self._fitted
+        outputs = fitted.outputs
+        places = self._predictor(fitted).totals(
+            fitted.schema.encode(self, X),
+            self.n_jobs,
+            lambda totals: outputs.likeliest(outputs.shares(totals)),
+        )
+        return outputs.labels(places)
+
+    def predict_proba(self, X: Any) -> Any:
+        """Shape (rows, classes), in the order of `classes_`; a list of them for several outputs."""
+        fitted = self._fitted
+        matrix, outputs = fitted.schema.encode(self, X), fitted.outputs
+        shares = self._predictor(fitted).totals(matrix, self.n_jobs, outputs.shares)
+        return shares if self.n_outputs_ == 1 else outputs.by_output(shares)
+
+    def predict_log_proba(self, X: Any) -> Any:
+        """The natural logarithm of `predict_proba`."""
+        shares = self.predict_proba(X)
+        with np.errstate(divide="ignore"):
+            return np.log(shares) if self.n_outputs_ == 1 else list(map(np.log, shares))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        return tags
+
+
+@estimator
+class TreeRegressor(RegressorMixin, TreeModel):
+    criterion: str = "squared_error"
+
+    _rules: ClassVar[dict[str, Rule]] = {"criterion": one_of(_OF_NUMBERS)}
+    class_weight = None  # scikit-learn's regressors have this attribute too
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The predicted value of each row: shape (rows,), or (rows, outputs)."""
+        fitted = self._fitted
+        means = self._predictor(fitted).totals(
+            fitted.schema.encode(self, X), self.n_jobs, fitted.means
+        )
+        return means[:, 0] if self.n_outputs_ == 1 else means
+
+    def _compute_partial_dependence_recursion(self, grid: Any, target_features: Any) -> np.ndarray:
+        """What scikit-learn's `partial_dependence` calls on what it takes for its own trees."""
+        fitted, totals = self._fitted, np.zeros(len(grid))
+        matrix = fitted.schema.encode_grid(grid, target_features)
+        for index in range(len(fitted.trees)):
+            view = TreeView(fitted.one_tree(index))
+            view.compute_partial_dependence(matrix, target_features, totals)
+        return totals / len(fitted.trees)
