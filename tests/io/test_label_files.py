@@ -10,6 +10,7 @@ from PIL import Image
 
 import fernwood as fw
 from fernwood._cli.images.label_images import write_results
+from fernwood._data.images.volumes import paired
 from fernwood._io.images import read_image
 from fernwood._io.labels import COLOUR, read_labels
 from fernwood._io.pairing import labels_among, paired_files
