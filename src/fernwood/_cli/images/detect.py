@@ -1,0 +1,57 @@
+"""The `fernwood detect` command."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Exit, Option
+
+import fernwood as fw
+
+from ..options import OutputFile, check_output, require_kind
+from . import options
+
+_COLUMNS = ("x", "y", "width", "height", "score", "angle")
+
+
+def detect(
+    inputs: options.Footage,
+    model: Annotated[
+        Path | None,
+        Option(
+            "--model", metavar="MODEL", help="A detector or an OpenCV cascade; by default, faces."
+        ),
+    ] = None,
+    draw: Annotated[
+        Path | None, Option(metavar="OUT", help="An image, video or folder to draw the boxes in.")
+    ] = None,
+    output: OutputFile = None,
+    as_json: options.AsJsonLines = False,
+    min_size: options.MinSize = None,
+    max_size: options.MaxSize = None,
+    threshold: options.Threshold = None,
+    scale_factor: options.ScaleFactor = None,
+    angles: options.Angles = None,
+) -> None:
+    """Find objects in images and videos, and write a row for each."""
+    from .frames import process_frames
+    from .outputs import Outline, box_corners, check_suffix
+    from .sources import find_sources
+
+    settings = options.detect_options(min_size, max_size, threshold, scale_factor, angles)
+    sources = find_sources(inputs, draw, model, output)
+    if output:
+        check_output(output, model, *(source.path for source in sources))
+        check_suffix(output, as_json)
+    detector = fw.load(model) if model else fw.face_detector()
+    if model:
+        require_kind(detector, model, "detector")
+
+    def scan(pixels: Any) -> tuple[list[Any], list[Outline]]:
+        found = detector.detect(pixels, **settings)
+        columns = (found.boxes.tolist(), found.scores.tolist(), found.angles.tolist())
+        hits = list(zip(*columns, strict=True))
+        rows = [(*box, float(f"{score:.6g}"), angle) for box, score, angle in hits]
+        return rows, [(box_corners(box, angle), f"{score:.3g}") for box, score, angle in hits]
+
+    if process_frames(sources, scan, _COLUMNS, output, as_json):
+        raise Exit(1)

@@ -1,0 +1,104 @@
+"""Predicting with many trees: rows are cut into blocks, and blocks are shared among threads."""
+
+import functools
+import itertools
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from ...._runtime.kernels import read_only
+from ...._runtime.threads import checkpoint, run_all, thread_count
+from ...ranks import Matrix
+from ..leaves import Votes
+from ..tree import Tree
+from .binning import GROUP, Keys, SparseKeys, sparse_to_keys, to_keys
+from .packing import pack
+from .traversal import add_votes, descend
+
+_BLOCK_BYTES = 1 << 20  # of keys and totals: enough rows to repay fetching each tree, yet cached
+_ARRIVALS = 2048  # rows times trees whose leaves are found before any of them votes
+_WALKS_FOR_THREADS = 20_000
+_WALKS_A_CALL = 2_000_000
+_NO_MASK = np.empty((0, 0), bool)
+
+
+class Predictor:
+    """Sums the votes of trees. Holds no state between calls, so threads can share it."""
+
+    def __init__(
+        self,
+        trees: Sequence[Tree],
+        votes_of: Callable[[int], Votes],
+        width: int,
+        n_levels: np.ndarray,
+        n_threads: int,
+    ) -> None:
+        self.packed, self.tables = pack(trees, votes_of, width, n_levels, n_threads)
+        self.trees, self.width, self.n_trees = trees, width, len(trees)
+        self._n_columns = len(n_levels)
+
+    def totals(
+        self,
+        X: Matrix,
+        n_jobs: int | None,
+        finish: Callable[[np.ndarray], np.ndarray],
+        abstains: Callable[[slice], np.ndarray] | None = None,
+    ) -> np.ndarray:
+        """`finish` of the (rows, width) totals. `abstains` gives a block's (trees, rows) mask."""
+
+        def of_block(rows: slice) -> np.ndarray:
+            mask = _NO_MASK if abstains is None else abstains(rows)
+            return finish(self.totals_of(self.keys(X[rows]), range(self.n_trees), mask))
+
+        return self._by_block(of_block, X.shape[0], n_jobs)
+
+    def leaves(self, X: Matrix, n_jobs: int | None) -> np.ndarray:
+        """The (rows, trees) nodes in which the rows end."""
+
+        def of_block(rows: slice) -> np.ndarray:
+            keys = self.keys(X[rows])
+            arrivals = _room_for_arrivals(keys, self.n_trees)
+            descend(self.packed, keys, 0, self.n_trees, arrivals)
+            return arrivals[:, : keys.n_rows].T - self.packed.roots[:-1]
+
+        return self._by_block(of_block, X.shape[0], n_jobs)
+
+    def keys(self, X: Matrix) -> Keys:
+        if not isinstance(X, np.ndarray):
+            return sparse_to_keys(X, self.tables, self._sparse_keys)
+        return to_keys(read_only(X, np.float64), self.tables)
+
+    def places_read_by(self, tree: int) -> np.ndarray:
+        """Which of `tables.columns` a tree tests."""
+        return np.searchsorted(self.tables.columns, np.unique(self.trees[tree].splits.column))
+
+    def totals_of(self, keys: Keys, trees: range, abstains: np.ndarray = _NO_MASK) -> np.ndarray:
+        totals = np.zeros((keys.n_rows, self.width))
+        arrivals = _room_for_arrivals(keys, max(1, _ARRIVALS // (keys.n_rows + GROUP)))
+        step = max(1, _WALKS_A_CALL // max(keys.n_rows, 1))
+        for first in trees[::step]:
+            checkpoint()
+            some = (first, min(first + step, trees.stop))
+            add_votes(self.packed, keys, some, abstains, arrivals, totals)
+        return totals
+
+    @functools.cached_property
+    def _sparse_keys(self) -> SparseKeys:
+        return SparseKeys.of(self.tables, self._n_columns)
+
+    def _by_block(
+        self, of_block: Callable[[slice], np.ndarray], n_rows: int, n_jobs: int | None
+    ) -> np.ndarray:
+        n_threads = thread_count(n_jobs) if n_rows * self.n_trees > _WALKS_FOR_THREADS else 1
+        row_bytes = 2 * len(self.tables.columns) + 8 * self.width
+        most_rows = max(_BLOCK_BYTES // row_bytes, 64)
+        if n_threads == 1 and n_rows <= most_rows:
+            return of_block(slice(0, n_rows))
+        n_blocks = min(-(-n_rows // (most_rows * n_threads)) * n_threads, n_rows)
+        ends = [n_rows * block // n_blocks for block in range(n_blocks + 1)]
+        blocks = [slice(start, end) for start, end in itertools.pairwise(ends)]
+        return np.concatenate(run_all(of_block, blocks, n_threads))
+
+
+def _room_for_arrivals(keys: Keys, n_trees: int) -> np.ndarray:
+    return np.empty((n_trees, keys.n_rows + -keys.n_rows % GROUP), np.uint32)
