@@ -81,12 +81,12 @@ def best_gain(X, y, weights, criterion, categorical=(), min_rows=1):
 def leaf_of_rows(splits, X):
     """The node in which each row of an encoded matrix ends."""
     split_of = np.cumsum(splits.is_split) - 1
-    levels = np.split(splits.levels, np.cumsum(splits.n_levels)[:-1])
+    levels = np.split(splits.categories, np.cumsum(splits.n_categories)[:-1])
     nodes = np.zeros(len(X), int)
     for node in np.flatnonzero(splits.is_split):
         split, rows = split_of[node], np.flatnonzero(nodes == node)
         values, missing_left = X[rows, splits.column[split]], splits.missing_left[split]
-        if splits.n_levels[split]:
+        if splits.n_categories[split]:
             left = np.isin(values, levels[split]) != missing_left
         else:
             left = np.where(np.isnan(values), missing_left, values <= splits.threshold[split])

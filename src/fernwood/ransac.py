@@ -36,7 +36,7 @@ from ._engine.ransac.seven_points import WORK_SHAPE
 from ._engine.ransac.shapes import Circle, Flat
 from ._engine.ransac.transforms import Transform
 from ._parameters import NONE, RULES, Rule, number, one_of, whole
-from ._runtime.rng import new_stream, seed_of
+from ._runtime.rng import new_rng, seed_of
 
 __all__ = ["Result", "affine", "circle", "fit", "fundamental", "homography", "line", "plane"]
 
@@ -197,7 +197,7 @@ class _Task:
             table = table.astype(np.float64, order="C")
         except TypeError:
             raise ValueError("A point has a missing coordinate; leave it out.") from None
-        points = arrange(table, options.stream)
+        points = arrange(table, options.rng)
         if points is None:
             row = np.isfinite(table).all(axis=1).argmin()
             raise ValueError(f"Point {row} has a coordinate that is NaN or infinite; leave it out.")
@@ -272,7 +272,7 @@ def _read(
         CURVES[keywords.get("scoring", "magsac")],
         float(keywords.get("confidence", 0.999)),
         int(keywords.get("max_trials", 10_000)),
-        new_stream(seed_of(keywords.get("random_state"))),
+        new_rng(seed_of(keywords.get("random_state"))),
     )
     if keywords.get("quality") is None:
         return options, None

@@ -87,8 +87,8 @@ def test_pausing_and_copying_subtrees_leave_no_trace(monkeypatch):
     X, y = twins.awkward_table(np.random.default_rng(0), 3000, n_levels=500)
     model = fw.DecisionTreeRegressor(categorical_features=[6], random_state=0)
     unbroken, pauses = model.fit(X, y).predict(X + np.eye(1, 7)), []
-    monkeypatch.setattr(grower, "_ROW_VISITS_A_CALL", 1000)
-    monkeypatch.setattr(grower, "_ROWS_A_COPY", 400)
+    monkeypatch.setattr(grower, "_ROW_VISITS_PER_CALL", 1000)
+    monkeypatch.setattr(grower, "_ROWS_PER_COPY", 400)
     monkeypatch.setattr(grower, "checkpoint", lambda: pauses.append(None))
     assert np.array_equal(model.fit(X, y).predict(X + np.eye(1, 7)), unbroken)
     assert len(pauses) > 100

@@ -45,6 +45,6 @@ def test_blocks_and_threads_do_not_change_a_bit(monkeypatch):
     model = fw.RandomForestRegressor(20, random_state=0, n_jobs=1).fit(X, y)
     whole = model.predict(X)
     monkeypatch.setattr(predictor, "_BLOCK_BYTES", 3000)
-    monkeypatch.setattr(predictor, "_WALKS_A_CALL", 1000)
+    monkeypatch.setattr(predictor, "_TRAVERSALS_PER_CALL", 1000)
     for n_jobs in (1, 2, 5):
         assert np.array_equal(model.set_params(n_jobs=n_jobs).predict(X), whole)

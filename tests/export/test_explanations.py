@@ -42,8 +42,10 @@ def expected_answer(splits, training, answers, row, known, node=0):
     split = splits.is_split[:node].sum()
     column, missing_left = splits.column[split], splits.missing_left[split]
     values = np.append(training[:, column], row[column])
-    if splits.n_levels[split]:
-        levels = splits.levels[splits.n_levels[:split].sum() :][: splits.n_levels[split]]
+    if splits.n_categories[split]:
+        levels = splits.categories[splits.n_categories[:split].sum() :][
+            : splits.n_categories[split]
+        ]
         is_left = np.isin(values, levels) != missing_left
     else:
         is_left = np.where(np.isnan(values), missing_left, values <= splits.threshold[split])
@@ -69,7 +71,7 @@ def test_values_add_up_to_the_answer(name):
 def test_values_are_shapleys_with_subsets_and_missing_values(name):
     model = fitted(name)
     splits, rows = model._fitted.trees[0].splits, X_NEW[X_NEW.isna().any(axis=1)][:3]
-    assert splits.n_levels.max() > 2
+    assert splits.n_categories.max() > 2
     seen = splits, fw.export.to_matrix(model, X), answer(model, X)
     explanation = fw.explain(model, rows)
     for row, values in zip(fw.export.to_matrix(model, rows), explanation.values, strict=True):

@@ -8,8 +8,8 @@ from sklearn.datasets import load_digits
 from sklearn.metrics import f1_score, r2_score, recall_score
 
 import fernwood as fw
-from fernwood._engine.trees import statistics
-from fernwood._runtime.rng import draw_counts, new_stream
+from fernwood._engine.trees import leaves as tree_leaves
+from fernwood._runtime.rng import draw_counts, new_rng
 
 
 @pytest.fixture(scope="module")
@@ -112,7 +112,7 @@ def test_out_of_bag_predictions_come_from_the_trees_without_the_row(table):
     forest = fw.RandomForestRegressor(4, oob_score=True, random_state=0)
     with pytest.warns(UserWarning, match="rows were in every member's sample"):
         forest.fit(X, y)
-    votes = np.array([draw_counts(1200, 1200, new_stream(seed)) == 0 for seed in forest._seeds(4)])
+    votes = np.array([draw_counts(1200, 1200, new_rng(seed)) == 0 for seed in forest._seeds(4)])
     predictions = np.array([tree.predict(X) for tree in forest.estimators_])
     voted = votes.any(axis=0)
     expected = (predictions * votes).sum(axis=0)[voted] / votes.sum(axis=0)[voted]
@@ -171,5 +171,5 @@ def test_verbose_shows_progress_on_standard_error(table, capsys):
 def test_importances_are_the_same_a_few_classes_at_a_time(table, criterion, monkeypatch):
     forest = fw.RandomForestClassifier(3, criterion=criterion).fit(table[0], table[2])
     at_once = forest.feature_importances_
-    monkeypatch.setattr(statistics, "_CELLS_A_BLOCK", 1)
+    monkeypatch.setattr(tree_leaves, "_CELLS_PER_BLOCK", 1)
     np.testing.assert_allclose(forest.feature_importances_, at_once)

@@ -16,7 +16,7 @@ from fernwood._engine import ranks as coding
 @pytest.fixture
 def stays_sparse(monkeypatch):
     monkeypatch.setattr(coding, "_CELLS_OF_A_SMALL_TABLE", 0)
-    monkeypatch.setattr(coding, "_CELLS_A_VALUE", 0)
+    monkeypatch.setattr(coding, "_CELLS_PER_VALUE", 0)
 
 
 def table(seed, n_rows=300, n_columns=12):

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._engine.arrays import narrowed, require, widened
-from .._runtime.rng import draw_counts, new_stream
+from .._runtime.rng import draw_counts, new_rng
 from ..tabular._base import TrainingSet
 from .frames import categorize
 
@@ -52,9 +52,9 @@ class Bags:
         kept = None if len(data.kept) == data.n_rows else data.kept
         return cls(data.n_rows, n_units, n_draws, bool(with_replacement), kept, unit_of_row)
 
-    def draw(self, stream: np.ndarray) -> np.ndarray:
+    def draw(self, rng: np.ndarray) -> np.ndarray:
         """How often each row with weight is in the bag. A fresh stream draws the same bag again."""
-        counts = draw_counts(self.n_units, self.n_draws, stream, self.with_replacement)
+        counts = draw_counts(self.n_units, self.n_draws, rng, self.with_replacement)
         return counts if self.unit_of_row is None else counts[self.unit_of_row]
 
 
@@ -66,7 +66,7 @@ class Sample(NamedTuple):
 
     def counts(self) -> np.ndarray:
         """How often each of all rows is in it."""
-        drawn = self.bags.draw(new_stream(self.seed))
+        drawn = self.bags.draw(new_rng(self.seed))
         if self.bags.kept is None:
             return drawn
         counts = np.zeros(self.bags.n_rows, drawn.dtype)

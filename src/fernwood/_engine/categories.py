@@ -12,17 +12,17 @@ import numpy as np
 from .._runtime.kernels import inline, kernel
 
 # The best subset of so few levels fits little more noise than the best threshold of a number.
-FEW_LEVELS = 8
+FEW_CATEGORIES = 8
 # A level with neither so many rows nor this ratio of signal to noise gets the mean of all rows.
 _MANY_ROWS, _CLEAR_SIGNAL = 5, 1.0
 _DEVIATIONS = 2.0  # on the scale of the root of chi-square, whose deviation is 0.7
 # A forest averages the noise in a level's mean away. Boosting adds it up, so it asks for more.
-CAUTION_IN_BOOSTING = 12.0
+BOOSTING_SIGNAL_MARGIN = 12.0
 _SMALL_TABLE = 200  # rows
-_FEWEST_IDENTIFIERS = 32
+_MIN_IDENTIFIERS = 32
 
 
-class LevelSums(NamedTuple):
+class CategorySums(NamedTuple):
     """Indexed by code: 0 for a missing value, which is one more level."""
 
     n_rows: np.ndarray
@@ -33,18 +33,18 @@ class LevelSums(NamedTuple):
 
 @kernel
 def shrink_means(
-    sums: LevelSums, n_codes: int, variance: float, n_directions: int, caution: float
+    sums: CategorySums, n_codes: int, variance: float, n_directions: int, signal_margin: float
 ) -> float:
-    """Shrink the means in place, and give the share of a row's variance that its level explains.
+    """Shrink the means in place; return the share of the variance that the categories explain.
 
-    That is 0 if the means differ no more than by chance, at about the 1% level.
-    `variance` is a row's. The target may be the best mixture of `n_directions` classes or outputs.
-    A level keeps a mean of its own only if its ratio of signal to noise is `caution` times the
+    That is 0 if the means differ no more than by chance, at about the 1% level. `variance` is that
+    of one row. The target may be a projection chosen among `n_directions` classes or outputs. A
+    category keeps a mean of its own only if its signal-to-noise ratio is `signal_margin` times the
     share of noise in the spread of all the means.
     """
     # Rare levels dilute the test, so they join it only if it fails without them.
-    for fewest_rows in (_MANY_ROWS, 2, 1):
-        explained, noise_share = _explained(sums, n_codes, variance, n_directions, fewest_rows)
+    for min_rows in (_MANY_ROWS, 2, 1):
+        explained, noise_share = _explained(sums, n_codes, variance, n_directions, min_rows)
         if explained:
             break
     if not explained:
@@ -52,14 +52,14 @@ def shrink_means(
     for code in range(n_codes):
         signal = _effective_rows(sums, code) * explained / (1 - explained)
         is_known = sums.n_rows[code] >= _MANY_ROWS or signal >= _CLEAR_SIGNAL
-        is_known &= signal >= caution * noise_share
+        is_known &= signal >= signal_margin * noise_share
         sums.means[code] *= signal / (1 + signal) if is_known else 0.0
     return explained
 
 
 @inline
 def _explained(
-    sums: LevelSums, n_codes: int, variance: float, n_directions: int, fewest_rows: int
+    sums: CategorySums, n_codes: int, variance: float, n_directions: int, min_rows: int
 ) -> tuple[float, float]:
     """A one-way analysis of variance of the levels with so many rows; also the noise's share."""
     chi_square = n_rows = of_sums = all_rows = all_squares = 0.0
@@ -67,7 +67,7 @@ def _explained(
     for code in range(n_codes):
         all_rows += sums.n_rows[code]
         all_squares += sums.squared_weights[code]
-        if sums.n_rows[code] >= fewest_rows:
+        if sums.n_rows[code] >= min_rows:
             own = _effective_rows(sums, code)
             chi_square += own * sums.means[code] * sums.means[code]
             of_sums += (sums.weights[code] * sums.means[code]) ** 2 / sums.n_rows[code]
@@ -79,7 +79,7 @@ def _explained(
     # The greatest singular value of a random matrix is about the sum of the roots of its sides.
     by_chance = np.sqrt(max(freedom, 1)) + np.sqrt(max(n_directions - 1, 0)) + _DEVIATIONS
     statistic = min(chi_square, of_sums)
-    if fewest_rows == 1:
+    if min_rows == 1:
         if not 1.5 * (freedom + 1) <= all_rows <= _SMALL_TABLE:
             return 0.0, 1.0
         # Chi-square cannot pass the number of rows. Bartlett's likelihood ratio can.
@@ -90,7 +90,7 @@ def _explained(
 
 
 @inline
-def _effective_rows(sums: LevelSums, code: int) -> float:
+def _effective_rows(sums: CategorySums, code: int) -> float:
     """How many rows of equal weight would give as steady a mean (Kish)."""
     return sums.weights[code] * sums.weights[code] / max(sums.squared_weights[code], 1e-300)
 
@@ -105,5 +105,5 @@ def blank_identifiers(columns: np.ndarray, is_categorical: np.ndarray, n_columns
         codes = np.nan_to_num(columns[column] + 1).astype(np.int64)
         is_single = (np.bincount(codes)[codes] == 1) & (codes > 0)
         n_single = np.count_nonzero(is_single)
-        if n_single >= _FEWEST_IDENTIFIERS and 2 * n_single > np.count_nonzero(codes):
+        if n_single >= _MIN_IDENTIFIERS and 2 * n_single > np.count_nonzero(codes):
             columns[column, is_single] = np.nan

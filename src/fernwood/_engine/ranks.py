@@ -15,12 +15,12 @@ from .arrays import starts_of
 from .categories import blank_identifiers
 
 MISSING = 0
-_CELLS_A_TASK = 1 << 18
+_CELLS_PER_TASK = 1 << 18
 _CELLS_FOR_THREADS = 20_000
 _SEARCHED_TOGETHER = 128
 
 
-class Codes(NamedTuple):
+class CodeMatrix(NamedTuple):
     """Three views of one buffer. Each column is read through the narrowest that holds its codes.
 
     The code of a row is at `starts[column] + row * strides[column]` in that view.
@@ -40,13 +40,13 @@ class Codes(NamedTuple):
         ]
         return view[self.starts[column] :: self.strides[column]]
 
-    def take(self, rows: np.ndarray) -> "Codes":
+    def take(self, rows: np.ndarray) -> "CodeMatrix":
         """A copy of some rows, kept by row only."""
         n_columns, row_bytes = len(self.widths) // 2, self.strides[-1] * self.widths[-1]
         starts = (self.starts * self.widths)[n_columns:]
         by_row = self.of_one_byte[starts.min() :].reshape(-1, row_bytes)
         padded = np.resize(rows, len(rows) + -len(rows) % 4)  # so that every view fits
-        return Codes.over(
+        return CodeMatrix.over(
             by_row.take(padded, axis=0).ravel(),
             np.tile(starts - starts.min(), 2),
             np.full(2 * n_columns, row_bytes),
@@ -60,7 +60,7 @@ class Codes(NamedTuple):
         byte_starts: np.ndarray,
         byte_strides: np.ndarray,
         widths: np.ndarray,
-    ) -> "Codes":
+    ) -> "CodeMatrix":
         views = buffer, buffer.view(np.uint16), buffer.view(np.uint32)
         return cls(*views, byte_starts // widths, byte_strides // widths, widths)
 
@@ -72,7 +72,7 @@ class RankedTable(NamedTuple):
     row's do, so that all that a small node and the nodes below it read stays in the cache.
     """
 
-    codes: Codes
+    codes: CodeMatrix
     values: np.ndarray  # the distinct values, column after column, each ascending
     value_starts: np.ndarray
     is_categorical: np.ndarray
@@ -82,7 +82,7 @@ def rank_columns(X: Any, is_categorical: np.ndarray, n_threads: int) -> RankedTa
     """Code a (rows, columns) array of numbers, NaN being missing; or a SciPy CSC array."""
     (n_rows, n_columns), is_categorical = X.shape, np.array(is_categorical, bool)
     n_threads = n_threads if X.size > _CELLS_FOR_THREADS else 1
-    step = max(1, min(_CELLS_A_TASK // n_rows, -(-n_columns // n_threads)))
+    step = max(1, min(_CELLS_PER_TASK // n_rows, -(-n_columns // n_threads)))
 
     def rank_block(first: int) -> tuple[np.ndarray, np.ndarray, list[np.ndarray]]:
         block = X[:, first : first + step]
@@ -108,7 +108,7 @@ def rank_columns(X: Any, is_categorical: np.ndarray, n_threads: int) -> RankedTa
     )
 
 
-def _lay_out(columns: list[np.ndarray], n_threads: int) -> Codes:
+def _lay_out(columns: list[np.ndarray], n_threads: int) -> CodeMatrix:
     n_rows, widths = len(columns[0]), np.array([column.itemsize for column in columns])
     column_starts = starts_of(widths * (n_rows + -n_rows % 64))  # padding keeps the views aligned
     widest_first, row_bytes = np.argsort(-widths), widths.sum() + -widths.sum() % widths.max()
@@ -116,20 +116,20 @@ def _lay_out(columns: list[np.ndarray], n_threads: int) -> Codes:
     buffer = np.empty(column_starts[-1] + row_bytes * (n_rows + -n_rows % 4), np.uint8)
     for column, start in zip(columns, column_starts, strict=False):
         buffer[start : start + column.nbytes] = column.view(np.uint8)
-    codes = Codes.over(
+    codes = CodeMatrix.over(
         buffer,
         np.concatenate([column_starts[:-1], column_starts[-1] + in_row]),
         np.concatenate([widths, np.full_like(widths, row_bytes)]),
         np.tile(widths, 2),
     )
-    step = max(64, _CELLS_A_TASK // 4 // len(columns))
+    step = max(64, _CELLS_PER_TASK // 4 // len(columns))
     firsts = range(0, n_rows, step)
     run_all(lambda first: _copy_rows(codes, first, min(first + step, n_rows)), firsts, n_threads)
     return codes
 
 
 @kernel
-def _copy_rows(codes: Codes, first_row: int, end_row: int) -> None:
+def _copy_rows(codes: CodeMatrix, first_row: int, end_row: int) -> None:
     n_columns, data = len(codes.widths) // 2, codes.of_one_byte
     for column in range(n_columns):
         width, stride = codes.widths[column], codes.strides[n_columns + column]
@@ -187,7 +187,7 @@ Matrix = Any  # a NumPy array; or a SciPy CSR array of float64, canonical, witho
 
 # Tables below these are coded in full, in a few bytes a cell, and give the trees of dense ones.
 _CELLS_OF_A_SMALL_TABLE = 1 << 22
-_CELLS_A_VALUE = 8
+_CELLS_PER_VALUE = 8
 
 
 class SparseTable(NamedTuple):
@@ -207,7 +207,7 @@ class SparseTable(NamedTuple):
 def rank_matrix(X: Matrix, is_categorical: np.ndarray, n_threads: int) -> RankedTable | SparseTable:
     if isinstance(X, np.ndarray):
         return rank_columns(X, is_categorical, n_threads)
-    if X.shape[0] * X.shape[1] <= max(_CELLS_OF_A_SMALL_TABLE, _CELLS_A_VALUE * X.nnz):
+    if X.shape[0] * X.shape[1] <= max(_CELLS_OF_A_SMALL_TABLE, _CELLS_PER_VALUE * X.nnz):
         return rank_columns(X.tocsc(), is_categorical, n_threads)
     return rank_stored_values(X)
 

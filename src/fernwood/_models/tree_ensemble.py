@@ -9,11 +9,10 @@ from scipy.sparse import csr_matrix, hstack
 from .._data.schema import Schema
 from .._data.targets import Outputs
 from .._engine.arrays import starts_of
-from .._engine.trees.leaves import ClassLeaves, Votes
+from .._engine.trees.leaves import NodeStatistics, Votes
 from .._engine.trees.predict.predictor import Predictor
 from .._engine.trees.predict.single_tree import paths_to
-from .._engine.trees.statistics import NodeStatistics, node_statistics
-from .._engine.trees.tree import Tree, join_trees, separate_trees
+from .._engine.trees.tree import Tree, trees_from_state, trees_to_state
 from .._runtime.threads import thread_count
 from ..tabular._base import Fitted
 
@@ -31,10 +30,7 @@ class FittedTrees(Fitted):
 
     def predictor(self, voting: str, n_jobs: int | None) -> Predictor:
         def votes_of(index: int) -> Votes:
-            leaves = self.trees[index].leaves
-            if isinstance(leaves, ClassLeaves):
-                return leaves.votes(voting, self.outputs.class_starts)
-            return leaves.votes(VOTE_SCALE)
+            return self.trees[index].leaves.votes(voting, self.outputs.class_starts, VOTE_SCALE)
 
         if voting not in self._predictors:  # threads that race here build the same thing
             self._predictors[voting] = Predictor(
@@ -69,7 +65,7 @@ class FittedTrees(Fitted):
         return totals / (len(self.trees) * VOTE_SCALE)
 
     def statistics(self, tree: Tree) -> NodeStatistics:
-        return node_statistics(tree, self.outputs.class_starts, self.by_entropy)
+        return tree.statistics(self.outputs.class_starts, self.by_entropy)
 
     def importances(self, weights: np.ndarray | None = None) -> np.ndarray:
         """Each column's share of a tree's fall in impurity, averaged over the trees."""
@@ -89,12 +85,12 @@ class FittedTrees(Fitted):
         }
 
     def parts(self) -> dict[str, Any]:
-        trees = join_trees(self.trees)
+        trees = trees_to_state(self.trees)
         return {"trees": trees, "by_entropy": self.by_entropy, "n_candidates": self.n_candidates}
 
     @classmethod
     def from_parts(cls, schema: Schema, outputs: Outputs, parts: dict[str, Any]) -> Self:
-        trees = separate_trees(
+        trees = trees_from_state(
             parts["trees"], schema.n_levels, outputs.class_starts, len(outputs.names)
         )
         return cls(schema, outputs, trees, bool(parts["by_entropy"]), int(parts["n_candidates"]))

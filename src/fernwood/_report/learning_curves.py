@@ -145,8 +145,8 @@ def _added_votes(
     forest = fitted.forest if isinstance(fitted, FittedBag) else fitted
     if isinstance(forest, FittedTrees):
         predictor = forest.predictor(voting, model.n_jobs)
-        keys, abstains = predictor.keys(rows.matrix), ~may_vote
-        yield from (predictor.totals_of(keys, trees, abstains) for trees in batches)
+        binned, abstains = predictor.bin_rows(rows.matrix), ~may_vote
+        yield from (predictor.totals_of(binned, trees, abstains) for trees in batches)
         return
     table = as_members_take_it(rows.table, fitted.schema, rows.matrix)
     for members in batches:

@@ -3,8 +3,6 @@
 import numpy as np
 
 from .._engine.arrays import starts_of
-from .._engine.trees.leaves import NumberLeaves
-from .._engine.trees.statistics import node_values
 from .._models.tree_ensemble import FittedTrees
 from .text import counted, shown
 
@@ -42,14 +40,10 @@ class TreeWords:
         """The values of a node's rows, or the shares of their classes."""
         tree, outputs = self._fitted.trees[0], self._fitted.outputs
         if tree.costs is not None:  # medians and constrained values are no sums of leaves
-            values = node_values(tree, outputs.width)[[node]]
-            return (outputs.shares(values) if outputs.classes else values)[0]
-        leaves, below = tree.leaves, self.leaves_below(node)
-        if isinstance(leaves, NumberLeaves):
-            return leaves.weights[below] / leaves.weights[below].sum() @ leaves.means[below]
-        held = np.isin(leaves.owners(), below)
-        totals = np.bincount(leaves.classes[held], leaves.weights[held], outputs.width)
-        return outputs.shares(totals[None])[0]
+            values = tree.node_values(outputs.width)[[node]]
+        else:
+            values = tree.leaves.pooled_values(self.leaves_below(node), outputs.width)[None]
+        return (outputs.shares(values) if outputs.classes else values)[0]
 
     def outcome(self, node: int) -> tuple[str, str]:
         """What a node would predict as a leaf, and on what evidence."""
@@ -100,9 +94,9 @@ def _test(fitted: FittedTrees, split: int, digits: int) -> tuple[str, bool]:
     splits, schema = fitted.trees[0].splits, fitted.schema
     column, threshold = splits.column[split], float(splits.threshold[split])
     name, left_passes = shown(schema.labels[column]), not splits.missing_left[split]
-    if splits.n_levels[split]:
-        start = splits.n_levels[:split].sum()
-        listed = splits.levels[start : start + splits.n_levels[split]]
+    if splits.n_categories[split]:
+        start = splits.n_categories[:split].sum()
+        listed = splits.categories[start : start + splits.n_categories[split]]
         levels = [shown(str(schema.levels[column][level])) for level in listed]
         if len(levels) == 1:
             return f"{name} is {levels[0]}", left_passes

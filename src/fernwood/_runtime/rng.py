@@ -8,7 +8,7 @@ import numpy as np
 from .kernels import inline, kernel, signed, unsigned
 
 
-def new_stream(seed: int) -> np.ndarray:
+def new_rng(seed: int) -> np.ndarray:
     return np.array([seed], np.uint64)
 
 
@@ -29,40 +29,40 @@ def scramble(bits: int) -> int:
 
 
 @inline
-def random_bits(stream: np.ndarray) -> int:
-    stream[0] += unsigned(0x9E3779B97F4A7C15)
-    return scramble(stream[0])
+def random_bits(rng: np.ndarray) -> int:
+    rng[0] += unsigned(0x9E3779B97F4A7C15)
+    return scramble(rng[0])
 
 
 @inline
-def random_fraction(stream: np.ndarray) -> float:
+def random_fraction(rng: np.ndarray) -> float:
     """Uniform in [0, 1)."""
-    return signed(random_bits(stream) >> unsigned(11)) * 2.0**-53
+    return signed(random_bits(rng) >> unsigned(11)) * 2.0**-53
 
 
 @inline
-def random_below(stream: np.ndarray, bound: int) -> int:
+def random_below(rng: np.ndarray, bound: int) -> int:
     """Uniform in `range(bound)`."""
-    return signed(random_fraction(stream) * bound)
+    return signed(random_fraction(rng) * bound)
 
 
 def draw_counts(
-    n_units: int, n_draws: int, stream: np.ndarray, with_replacement: bool = True
+    n_units: int, n_draws: int, rng: np.ndarray, with_replacement: bool = True
 ) -> np.ndarray:
     counts = np.zeros(n_units, np.uint32)
-    (_draw if with_replacement else _choose)(counts, n_draws, stream)
+    (_draw if with_replacement else _choose)(counts, n_draws, rng)
     return counts
 
 
 @kernel
-def _draw(counts: np.ndarray, n_draws: int, stream: np.ndarray) -> None:
+def _draw(counts: np.ndarray, n_draws: int, rng: np.ndarray) -> None:
     for _ in range(n_draws):
-        counts[unsigned(random_below(stream, len(counts)))] += 1
+        counts[unsigned(random_below(rng, len(counts)))] += 1
 
 
 @kernel
-def _choose(counts: np.ndarray, n_draws: int, stream: np.ndarray) -> None:
+def _choose(counts: np.ndarray, n_draws: int, rng: np.ndarray) -> None:
     for unit in range(len(counts)):
-        is_chosen = random_below(stream, len(counts) - unit) < n_draws
+        is_chosen = random_below(rng, len(counts) - unit) < n_draws
         counts[unit] = is_chosen
         n_draws -= is_chosen

@@ -11,7 +11,6 @@ import numpy as np
 
 from .._engine.arrays import starts_of
 from .._engine.trees.leaves import Votes
-from .._engine.trees.statistics import sum_upwards
 from .._engine.trees.structure import Splits
 from ._tree_sum import Term, TreeSum
 
@@ -53,10 +52,10 @@ def _copies(term: Term) -> Iterator[dict[str, np.ndarray]]:
     first_votes = starts_of(votes.sizes)[:-1]
     for turn in range(votes.sizes.max()):
         has_vote = votes.sizes > turn
-        is_kept = splits.is_split & (sum_upwards(splits, has_vote.astype(np.int64)) > 0)
+        is_kept = splits.is_split & (splits.subtree_sums(has_vote.astype(np.int64)) > 0)
         kept = np.flatnonzero(is_kept[splits.is_split])
         # The branch for "true" is the left one, or that of the listed levels.
-        is_subset, missing_left = splits.n_levels[kept] > 0, splits.missing_left[kept]
+        is_subset, missing_left = splits.n_categories[kept] > 0, splits.missing_left[kept]
         is_swapped = is_subset & missing_left
         true, false = 2 * kept + 1 + is_swapped, 2 * kept + 2 - is_swapped
         is_leaf = np.zeros_like(is_kept)
@@ -90,9 +89,9 @@ def _members(splits: Splits, kept: np.ndarray, false: np.ndarray) -> np.ndarray:
     is_at_risk = column_of_node[false] == splits.column[kept]
     is_kept = np.zeros(len(splits.column), bool)
     is_kept[kept] = True
-    levels = splits.levels[np.repeat(is_kept, splits.n_levels)].astype(np.float64)
-    is_subset = splits.n_levels[kept] > 0
-    ends = np.cumsum(splits.n_levels[kept])
+    levels = splits.categories[np.repeat(is_kept, splits.n_categories)].astype(np.float64)
+    is_subset = splits.n_categories[kept] > 0
+    ends = np.cumsum(splits.n_categories[kept])
     guards, stops = ends[is_subset & is_at_risk], ends[is_subset]
     marks = np.repeat([-1.0, np.nan], [len(guards), len(stops)])
     return np.insert(levels, np.append(guards, stops), marks)

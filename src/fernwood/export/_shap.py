@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from .._data.schema import Schema
-from .._engine.trees.predict.shapley import WeighedTree, shapley_values
+from .._engine.trees.predict.shapley import ShapTree, shapley_values
 from .._io.extras import needing
 from .._runtime.threads import thread_count
 from ._inputs import to_matrix
@@ -39,7 +39,7 @@ def explain(model: Any, X: Any) -> Any:
         from shap import Explanation
 
     schema, outputs, matrix = trees.fitted.schema, trees.fitted.outputs, to_matrix(model, X)
-    weighed = [WeighedTree.of(*term) for term in trees.terms]
+    weighed = [ShapTree.of(*term) for term in trees.terms]
     values, means = shapley_values(weighed, matrix, trees.width, thread_count(model.n_jobs))
     plotted, shown = _as_plotted(schema, matrix), _as_shown(schema, matrix)
 

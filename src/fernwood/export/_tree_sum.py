@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._engine.boosting.partitions import Recombined, TreeCells
-from .._engine.trees.leaves import ClassLeaves, Votes
+from .._engine.trees.leaves import Votes
 from .._engine.trees.structure import Splits
 from .._models.bagging import FittedBag
 from .._models.tree_ensemble import FittedTrees
@@ -91,12 +91,8 @@ def _obstacle(fitted: Fitted) -> str | None:
 def _of_forest(forest: FittedTrees, voting: str) -> TreeSum:
     outputs, terms = forest.outputs, []
     for tree in forest.trees:
-        leaves = tree.leaves
-        if isinstance(leaves, ClassLeaves):
-            votes = leaves.votes(voting, outputs.class_starts)
-            terms.append(Term(tree.splits, votes, np.bincount(leaves.owners(), leaves.weights)))
-        else:
-            terms.append(Term(tree.splits, leaves.votes(1 / len(forest.trees)), leaves.weights))
+        votes = tree.leaves.votes(voting, outputs.class_starts, 1 / len(forest.trees))
+        terms.append(Term(tree.splits, votes, tree.leaves.total_weights()))
     # Classes' votes are divided only once they are summed, so that a tie stays a tie.
     step = Step.SHARES if voting == "weighted" else Step.MEAN
     return TreeSum(forest, terms, outputs.width, step if outputs.classes else Step.NOTHING)

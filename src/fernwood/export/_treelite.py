@@ -104,7 +104,7 @@ def _vectors(term: Term, n_classes: list[int]) -> np.ndarray:
 
 
 def _add_tree(builder: Any, splits: Splits, leaf_values: list[Any]) -> None:
-    level_starts, split = starts_of(splits.n_levels), 0
+    level_starts, split = starts_of(splits.n_categories), 0
     builder.start_tree()
     for node, is_split in enumerate(splits.is_split):
         builder.start_node(node)
@@ -124,8 +124,8 @@ def _add_test(builder: Any, splits: Splits, split: int, first_level: int) -> Non
         "left_child_key": 2 * split + 1,
         "right_child_key": 2 * split + 2,
     }
-    if n_levels := splits.n_levels[split]:
-        levels = splits.levels[first_level : first_level + n_levels].tolist()
+    if n_levels := splits.n_categories[split]:
+        levels = splits.categories[first_level : first_level + n_levels].tolist()
         builder.categorical_test(
             column, category_list=levels, category_list_right_child=missing_left, **ways
         )

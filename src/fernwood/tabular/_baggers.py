@@ -13,7 +13,7 @@ from .._engine.trees.split.splitter import BINNED, RANDOM
 from .._engine.trees.tree import Tree
 from .._models.bagging import FittedBag
 from .._models.tree_ensemble import FittedTrees
-from .._runtime.rng import draw_counts, new_stream
+from .._runtime.rng import draw_counts, new_rng
 from .._runtime.threads import on_one_thread, thread_count
 from ._base import TrainingSet
 from ._members import per_row, seeded_clone, select
@@ -38,8 +38,8 @@ class Plan:
     watch: Watch
 
     def features(self, seed: int) -> np.ndarray:
-        n_columns, another_stream = self.data.X.shape[1], new_stream(seed ^ 0x5DEECE66D)
-        counts = draw_counts(n_columns, self.n_features, another_stream, self.repeats_features)
+        n_columns, another_rng = self.data.X.shape[1], new_rng(seed ^ 0x5DEECE66D)
+        counts = draw_counts(n_columns, self.n_features, another_rng, self.repeats_features)
         return np.repeat(np.arange(n_columns), counts)
 
 
@@ -98,7 +98,7 @@ class TreeBagger(Bagger):
         )
 
     def _kept_as(self, members: list[Any]) -> tuple[FittedTrees | None, list[Any]]:
-        (schema, outputs, *_), recipe = self.plan.data, self.trainer.recipe
+        (schema, outputs, *_), recipe = self.plan.data, self.trainer.params
         return FittedTrees(schema, outputs, members, recipe.by_entropy, recipe.n_candidates), []
 
     def _vote(self, bag: FittedBag, tally: Tally) -> None:
@@ -107,13 +107,13 @@ class TreeBagger(Bagger):
         OutOfBag(self.plan.data, predictor, bag.samples, self.plan.n_jobs).vote(tally)
 
     def _fit_one(self, seed: int) -> Tree:
-        data, stream, features = self.plan.data, new_stream(seed), self.plan.features(seed)
-        weights = self._weighted(data.weights[data.kept] * self.plan.bags.draw(stream))
+        data, rng, features = self.plan.data, new_rng(seed), self.plan.features(seed)
+        weights = self._weighted(data.weights[data.kept] * self.plan.bags.draw(rng))
         if not weights.any():
             raise ValueError("class_weight leaves a member's sample without any weight.")
         if self.undersampling:
             weights = self.undersampling.apply(weights, seed)
-        tree = self.trainer.grow_tree(weights, stream, features)
+        tree = self.trainer.grow_tree(weights, rng, features)
         self.plan.advance()
         return tree
 
@@ -141,7 +141,7 @@ class AnyBagger(Bagger):
     @on_one_thread()
     def _fit_one(self, seed: int) -> Any:
         data, features = self.plan.data, self.plan.features(seed)
-        random, counts = np.random.RandomState(seed % 2**32), self.plan.bags.draw(new_stream(seed))
+        random, counts = np.random.RandomState(seed % 2**32), self.plan.bags.draw(new_rng(seed))
         member = seeded_clone(self.template, random)
         rows, counts = data.kept[counts > 0], counts[counts > 0]
         weights, extras = data.weights[rows] * counts, {}

@@ -71,9 +71,7 @@ def as_added(fitted: FittedBoosting, member: Member) -> Any:
         return WeakLearner(member, fitted.schema, fitted.space, classes)
     assert member.values is not None
     splits, leaves, _ = member.partition.tree
-    weights = leaves.weights
-    if isinstance(leaves, ClassLeaves):
-        weights = np.bincount(leaves.owners(), weights)
+    weights = leaves.total_weights()
     if classes is not None:
         ones, votes = np.ones_like(leaves.n_rows), member.values.astype(np.int32)
         tree = Tree(splits, ClassLeaves(leaves.n_rows, ones, votes, weights))

@@ -54,8 +54,8 @@ class Rows(NamedTuple):
 class LinearTask:
     """Least squares with an intercept and one target, on finite numbers."""
 
-    def __init__(self, rows: Rows, template: Any, stream: np.ndarray) -> None:
-        points = arrange(np.column_stack([rows.X, rows.y]), stream)
+    def __init__(self, rows: Rows, template: Any, rng: np.ndarray) -> None:
+        points = arrange(np.column_stack([rows.X, rows.y]), rng)
         assert points is not None
         self._rows, self._template, self._points = rows, template, points
         self.problem = Linear(points.columns, new_system(len(points.columns), len(rows.y)))

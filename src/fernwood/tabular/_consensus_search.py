@@ -32,7 +32,7 @@ class ConsensusSearch:
         rows: Rows,
         task: LinearTask | EstimatorTask,
         sample_size: int,
-        stream: np.ndarray,
+        rng: np.ndarray,
         is_linear: bool,
     ) -> None:
         self._settings, self._rows, self._task = settings, rows, task
@@ -49,7 +49,7 @@ class ConsensusSearch:
             CURVES["truncated"],
             float(settings.stop_probability),
             int(min(settings.max_trials, 10**18)),
-            stream,
+            rng,
         )
         self._has_goal = min(settings.stop_n_inliers, settings.stop_score) < np.inf
         n_rows = len(rows.y)

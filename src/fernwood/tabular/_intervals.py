@@ -7,12 +7,12 @@ import numpy as np
 from scipy.sparse import issparse
 
 from .._data.bootstrap import Sample
-from .._engine.trees.grow.builder import Trainer
-from .._engine.trees.predict.intervals import Calibration
+from .._engine.trees.grow.builder import TreeBuilder
+from .._engine.trees.predict.intervals import IntervalCalibration
 from .._engine.trees.predict.quantiles import ABSTAINS, TrainingTargets
 from .._engine.trees.tree import Tree
 from .._models.tree_ensemble import FittedTrees
-from .._runtime.rng import new_stream
+from .._runtime.rng import new_rng
 from .._runtime.threads import run_all, thread_count
 from ._base import TrainingSet
 
@@ -29,7 +29,7 @@ def training_targets(data: TrainingSet, fitted: FittedTrees, n_jobs: int | None)
 
 def calibrate_out_of_bag(
     data: TrainingSet, targets: TrainingTargets, samples: list[Sample], n_jobs: int | None
-) -> Calibration | None:
+) -> IntervalCalibration | None:
     if len(samples) != len(targets.leaves) or samples[0].bags.n_rows != data.n_rows:
         return None  # a warm start from trees that grew on other rows
     order = _order_of_targets(data)
@@ -38,18 +38,20 @@ def calibrate_out_of_bag(
     leaves = np.where(in_bag, ABSTAINS, targets.leaves[:, rows].astype(np.int64)).T
     units = samples[-1].bags.unit_of_row
     groups = order if units is None or len(units) != len(order) else units[order]
-    return Calibration.learn(targets, leaves, rows, groups, len(samples), thread_count(n_jobs))
+    return IntervalCalibration.learn(
+        targets, leaves, rows, groups, len(samples), thread_count(n_jobs)
+    )
 
 
 def calibrate_on_folds(
     data: TrainingSet,
     fitted: FittedTrees,
-    trainer: Trainer,
+    trainer: TreeBuilder,
     samples: list[Sample],
     originals: np.ndarray | None,
     has_bags: bool,
     n_jobs: int | None,
-) -> Calibration | None:
+) -> IntervalCalibration | None:
     """The forest is grown again, each time without one fold of the rows. Copies share a fold."""
     order, n_threads = _order_of_targets(data), thread_count(n_jobs)
     units = np.arange(len(order)) if originals is None else originals
@@ -64,7 +66,7 @@ def calibrate_on_folds(
         if has_bags and job[1].bags.n_rows == data.n_rows:
             in_bag = weights * job[1].counts()[data.kept]
             weights = in_bag if in_bag.any() else weights
-        return trainer.grow_tree(weights, new_stream(job[1].seed))
+        return trainer.grow_tree(weights, new_rng(job[1].seed))
 
     trees = run_all(grow, jobs, n_threads)
     targets = training_targets(data, replace(fitted, trees=trees), n_jobs)
@@ -72,7 +74,7 @@ def calibrate_on_folds(
     rows = _evenly_chosen(np.flatnonzero(folds < n_folds))
     is_held_out = np.array([folds[rows] == fold for fold, _ in jobs])
     leaves = np.where(is_held_out, targets.leaves[:, rows].astype(np.int64), ABSTAINS).T
-    return Calibration.learn(targets, leaves, rows, folds, len(fitted.trees), n_threads)
+    return IntervalCalibration.learn(targets, leaves, rows, folds, len(fitted.trees), n_threads)
 
 
 def originals_of_copies(data: TrainingSet) -> np.ndarray | None:

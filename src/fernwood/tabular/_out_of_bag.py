@@ -70,11 +70,11 @@ class OutOfBag:
             return None
         if len(rows) > most_rows:
             rows = np.sort(random.choice(rows, most_rows, replace=False))
-        keys = predictor.keys(data.X[rows])
+        binned = predictor.bin_rows(data.X[rows])
         targets, weights = data.targets[rows], data.weights[rows]
 
         def loss() -> float:
-            totals = predictor.totals_of(keys, range(tree, tree + 1))
+            totals = predictor.totals_of(binned, range(tree, tree + 1))
             if data.outputs.classes:
                 losses = data.outputs.likeliest(totals) + data.outputs.class_starts[:-1] != targets
             else:
@@ -83,9 +83,9 @@ class OutOfBag:
 
         rises, usual, shuffle = np.zeros(data.X.shape[1]), loss(), random.permutation(len(rows))
         for place in predictor.places_read_by(tree):
-            indexes = keys.places(predictor.tables, place)
-            original = keys.keys[indexes]
-            keys.keys[indexes] = original[:, shuffle]
-            rises[predictor.tables.columns[place]] = loss() - usual
-            keys.keys[indexes] = original
+            indexes = binned.places(predictor.mapper, place)
+            original = binned.bins[indexes]
+            binned.bins[indexes] = original[:, shuffle]
+            rises[predictor.mapper.columns[place]] = loss() - usual
+            binned.bins[indexes] = original
         return rises

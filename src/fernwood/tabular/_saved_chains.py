@@ -11,7 +11,7 @@ from .._engine.boosting.partitions import MOST_RECOMBINED, Partition, Recombined
 from .._engine.boosting.runs import Chain, Member
 from .._engine.boosting.shapes import LARGEST, SIGNED, ShapeCells, Shapes
 from .._engine.boosting.space import Space
-from .._engine.trees.tree import join_trees, separate_trees
+from .._engine.trees.tree import trees_from_state, trees_to_state
 from ..flavors import Flavor, Reweight
 from ._members import ModelCells
 
@@ -29,7 +29,7 @@ def parts_of_chains(chains: Sequence[Chain]) -> dict[str, Any]:
         parts["keys"] = joined([fern.keys for fern in partitions])
         partitions = [fern.parts[-1] for fern in partitions]
     if isinstance(partitions[0], TreeCells):
-        return parts | {"trees": join_trees([cells.tree for cells in partitions])}
+        return parts | {"trees": trees_to_state([cells.tree for cells in partitions])}
     if isinstance(partitions[0], ModelCells):
         return parts | {"models": [list(cells) for cells in partitions]}
     shapes = {
@@ -72,7 +72,7 @@ def _partitions(
     if "trees" in parts:
         class_starts = np.array([0, n_votes] if "classes" in parts["trees"] else [], np.int64)
         return list(
-            map(TreeCells, separate_trees(parts["trees"], schema.n_levels, class_starts, 1))
+            map(TreeCells, trees_from_state(parts["trees"], schema.n_levels, class_starts, 1))
         )
     if "models" in parts:
         models = [ModelCells(*fields) for fields in parts["models"]]

@@ -8,7 +8,7 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 
 from .._data.schema import Schema
 from .._data.targets import Outputs
-from .._engine.trees.grow.builder import Recipe, Trainer
+from .._engine.trees.grow.builder import TreeBuilder, TreeParams
 from .._engine.trees.predict.predictor import Predictor
 from .._engine.trees.split import cost_target
 from .._engine.trees.tree import Tree
@@ -80,25 +80,25 @@ class TreeModel(TableModel[FittedTrees]):
 
     def _trainer(
         self, data: TrainingSet, method: int, n_columns: int, n_jobs: int | None
-    ) -> Trainer:
+    ) -> TreeBuilder:
         """`n_columns` is how many of the table's each tree may use."""
         targets, signs = data.targets[data.kept], column_signs(self.monotonic_cst, data)
         if self.criterion == "poisson" and (targets.min() < 0 or targets.max() == 0):
             raise ValueError("Poisson regression needs y that is not negative, and not all 0.")
-        recipe = replace(self._recipe(method, data.n_rows, n_columns), signs=signs)
-        return Trainer(data.ranked(n_jobs), targets, data.outputs.class_starts, recipe)
+        recipe = replace(self._recipe(method, data.n_rows, n_columns), monotonic_cst=signs)
+        return TreeBuilder(data.ranked(n_jobs), targets, data.outputs.class_starts, recipe)
 
-    def _recipe(self, method: int, n_rows: int, n_columns: int) -> Recipe:
-        return Recipe(
+    def _recipe(self, method: int, n_rows: int, n_columns: int) -> TreeParams:
+        return TreeParams(
             method,
             criterion=_CRITERIA[self.criterion],
             n_candidates=feature_count(self.max_features, n_columns),
             max_depth=count_of(self.max_depth, n_rows),
-            max_leaves=count_of(self.max_leaf_nodes or 0, n_rows),
-            min_rows_to_split=count_of(self.min_samples_split, n_rows),
-            min_leaf_rows=count_of(self.min_samples_leaf, n_rows),
-            min_leaf_share=float(self.min_weight_fraction_leaf),
-            min_decrease=float(self.min_impurity_decrease),
+            max_leaf_nodes=count_of(self.max_leaf_nodes or 0, n_rows),
+            min_samples_split=count_of(self.min_samples_split, n_rows),
+            min_samples_leaf=count_of(self.min_samples_leaf, n_rows),
+            min_weight_fraction_leaf=float(self.min_weight_fraction_leaf),
+            min_impurity_decrease=float(self.min_impurity_decrease),
             ccp_alpha=float(self.ccp_alpha),
             **self._pruning(),
         )

@@ -17,7 +17,7 @@ from .._engine.trees.tree import Tree
 from .._models.tree_ensemble import FittedTrees
 from .._parameters import CLASS_WEIGHTS, Rule, check_parameter, estimator, number, one_of
 from .._runtime.progress import progress
-from .._runtime.rng import new_stream
+from .._runtime.rng import new_rng
 from .._runtime.threads import thread_count
 from ._base import TrainingSet
 from ._ensemble import Ensemble, check_warm_start
@@ -112,13 +112,13 @@ class Forest(Ensemble, TreeModel):
             undersampling = Undersampling.of(trainer.targets, weights * factors, is_asked)
 
         def grow_member(seed: int) -> Tree:
-            stream = new_stream(seed)
-            in_bag = weights * bags.draw(stream) if self.bootstrap else weights
+            rng = new_rng(seed)
+            in_bag = weights * bags.draw(rng) if self.bootstrap else weights
             if balances_bags:
                 in_bag *= balancing_factors(trainer.targets, in_bag)
             if undersampling:
                 in_bag = undersampling.apply(in_bag, seed)
-            tree = trainer.grow_tree(in_bag, stream)
+            tree = trainer.grow_tree(in_bag, rng)
             advance()
             return tree
 

@@ -18,7 +18,7 @@ from sklearn.utils.validation import has_fit_parameter
 from .._data.schema import Schema
 from .._data.targets import Outputs, row_weights
 from .._parameters import NONE, SHARE, Rule, check_parameters, estimator, number, one_of, whole
-from .._runtime.rng import new_stream, seed_of
+from .._runtime.rng import new_rng, seed_of
 from .._warnings import warn
 from ._base import TableModel
 from ._consensus import EstimatorTask, LinearTask, Rows
@@ -95,13 +95,13 @@ class RANSACRegressor(
         rows, has_weight = everything, everything.weights is None or everything.weights > 0
         if not np.all(has_weight):
             rows = everything.take(np.flatnonzero(has_weight))
-        size, stream = (
+        size, rng = (
             self._sample_size(len(rows.y), schema),
-            new_stream(seed_of(self.random_state)),
+            new_rng(seed_of(self.random_state)),
         )
-        task = self._task(rows, size, stream)
+        task = self._task(rows, size, rng)
         is_linear = isinstance(self._base(), LinearRegression)
-        search = ConsensusSearch(self, rows, task, size, stream, is_linear)
+        search = ConsensusSearch(self, rows, task, size, rng, is_linear)
         search.run_trials()
         self._check_outcome(search)
         search.settle()
@@ -207,7 +207,7 @@ class RANSACRegressor(
             )
         return size
 
-    def _task(self, rows: Rows, size: int, stream: np.ndarray) -> LinearTask | EstimatorTask:
+    def _task(self, rows: Rows, size: int, rng: np.ndarray) -> LinearTask | EstimatorTask:
         template, checks = self._base(), (self.is_data_valid, self.is_model_valid)
         if (
             is_plain_linear(template)
@@ -219,7 +219,7 @@ class RANSACRegressor(
             and not any(map(callable, (*checks, self.loss)))
             and self.stop_score == math.inf
         ):
-            return LinearTask(rows, template, stream)
+            return LinearTask(rows, template, rng)
         template = seeded_clone(template, check_random_state(self.random_state))
         if self.n_jobs is not None and hasattr(template, "n_jobs") and self.estimator is not None:
             template.set_params(n_jobs=self.n_jobs)

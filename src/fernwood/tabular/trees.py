@@ -14,7 +14,7 @@ from .._engine.trees.grow.pruning import pruning_path
 from .._engine.trees.split.splitter import EXACT, RANDOM
 from .._parameters import estimator
 from .._runtime.progress import progress
-from .._runtime.rng import new_stream
+from .._runtime.rng import new_rng
 from ._sklearn.callbacks import watched
 from ._sklearn.tree_view import TreeView
 from ._tree_base import TreeClassifier, TreeModel, TreeRegressor
@@ -38,7 +38,7 @@ class DecisionTree(TreeModel):
         method = EXACT if self.splitter == "best" else RANDOM
         with progress("Growing a tree", 1, self.verbose) as advance:
             trainer = self._trainer(data, method, data.X.shape[1], self.n_jobs)
-            tree = trainer.grow_tree(data.weights[data.kept], new_stream(self._seeds(1)[0]))
+            tree = trainer.grow_tree(data.weights[data.kept], new_rng(self._seeds(1)[0]))
             advance()
         return self._adopt(self._assemble(data.schema, data.outputs, [tree]), {})
 

@@ -11,7 +11,13 @@ import numpy as np
 from ..._runtime.kernels import inline, kernel, signed, unsigned
 from ..._runtime.threads import run_all
 from ..._runtime.vectors import load, store
-from ..categories import CAUTION_IN_BOOSTING, FEW_LEVELS, LevelSums, blank_identifiers, shrink_means
+from ..categories import (
+    BOOSTING_SIGNAL_MARGIN,
+    FEW_CATEGORIES,
+    CategorySums,
+    blank_identifiers,
+    shrink_means,
+)
 from ..trees.grow.partition import midpoint
 from .lessons import NEGATIVE, POSITIVE, Lesson, Shortcut, dot, sum_pairs
 
@@ -121,13 +127,13 @@ class BinnedColumns:
             order = np.flatnonzero(weights > 0)
             means = sums[:, POSITIVE] / np.where(weights > 0, weights, 1.0)
             is_telling = True
-            if len(n_rows) > FEW_LEVELS + 1:
+            if len(n_rows) > FEW_CATEGORIES + 1:
                 noise = noise or _Noise.of(lesson.pairs)
                 squares = np.bincount(codes, noise.squared_weights, len(n_rows))
                 means -= noise.mean
-                levels = LevelSums(n_rows * (weights > 0), weights, squares, means)
+                levels = CategorySums(n_rows * (weights > 0), weights, squares, means)
                 is_telling = (
-                    shrink_means(levels, len(n_rows), noise.variance, 1, CAUTION_IN_BOOSTING) > 0
+                    shrink_means(levels, len(n_rows), noise.variance, 1, BOOSTING_SIGNAL_MARGIN) > 0
                 )
             if is_telling:
                 order = order[np.argsort(means[order].round(12), kind="stable")]
@@ -189,7 +195,7 @@ def _add_row(words: np.ndarray, pairs: np.ndarray, row: int, sums: np.ndarray) -
     word, pair = signed(words[row]), load(pairs, 2 * signed(row), 2)
     first, second = 2 * (word & 255), 2 * (BINS + (word >> 8 & 255))
     third, fourth = 2 * (2 * BINS + (word >> 16 & 255)), 2 * (3 * BINS + (word >> 24))
-    # All reads come before all writes, for the reason given at trees.entries.BATCH.
+    # All reads come before all writes, for the reason given at trees.split.criterion.BATCH.
     old = load(sums, first, 2), load(sums, second, 2), load(sums, third, 2), load(sums, fourth, 2)
     store(sums, first, old[0] + pair)
     store(sums, second, old[1] + pair)

@@ -32,7 +32,7 @@ class StumpSums(NamedTuple):
                 if not isinstance(partition, TreeCells) or partition.n_cells != 2:
                     return None
                 splits = partition.tree.splits
-                if len(splits.levels):
+                if len(splits.categories):
                     return None
                 test = splits.column[0], splits.threshold[0], splits.missing_left[0]
                 stumps.append((*test, step * values, index))

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..._runtime.kernels import kernel, signed
-from ..._runtime.rng import new_stream
+from ..._runtime.rng import new_rng
 from ..._runtime.shuffles import join
 from ..._runtime.vectors import load, repeat, unpack
 from ..ranks import RankedTable, SparseTable
-from ..trees.grow.builder import Recipe, Trainer
+from ..trees.grow.builder import TreeBuilder, TreeParams
 from ..trees.leaves import ClassLeaves, NumberLeaves
 from ..trees.predict.single_tree import is_above, leaves_of
 from ..trees.structure import Splits
@@ -24,7 +24,7 @@ _LEAST_WEIGHT = 1e-200
 
 class TreeLearner:
     def __init__(
-        self, table: RankedTable | SparseTable, inputs: Inputs, recipe: Recipe, regresses: bool
+        self, table: RankedTable | SparseTable, inputs: Inputs, recipe: TreeParams, regresses: bool
     ) -> None:
         self.table, self.inputs, self.recipe, self.regresses = table, inputs, recipe, regresses
 
@@ -33,9 +33,9 @@ class TreeLearner:
         class_starts = np.array([0, lesson.n_classes])
         if self.regresses:
             targets, class_starts = lesson.targets, class_starts[:0]
-        trainer = Trainer(self.table, targets[:, None], class_starts, self.recipe)
-        tree = trainer.grow_tree(lesson.weights, new_stream(int(random.integers(2**63))))
-        means = tree.leaves.means[:, 0] if isinstance(tree.leaves, NumberLeaves) else None
+        trainer = TreeBuilder(self.table, targets[:, None], class_starts, self.recipe)
+        tree = trainer.grow_tree(lesson.weights, new_rng(int(random.integers(2**63))))
+        means = tree.leaves.values(1)[:, 0] if self.regresses else None
         cells = TreeCells(tree).apply(self.inputs)
         return Division(TreeCells(tree), cells, None if lesson.n_classes else means)
 
@@ -58,7 +58,7 @@ def division_by(
         np.array([len(test.levels) for test in chosen], np.int32),
         np.array([level for test in chosen for level in test.levels], np.int32),
     )
-    if len(tests) == 1 and not len(splits.levels):
+    if len(tests) == 1 and not len(splits.categories):
         cells, sums = np.empty(columns.shape[1], np.int64), np.empty((2, 2))
         cut = splits.threshold[0], splits.missing_left[0]
         n_right = _part(columns[tests[0].column], *cut, lesson.pairs.reshape(-1), cells, sums)

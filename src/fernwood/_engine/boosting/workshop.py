@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..categories import CAUTION_IN_BOOSTING
+from ..categories import BOOSTING_SIGNAL_MARGIN
 from ..ranks import rank_matrix
-from ..trees.grow.builder import Recipe
+from ..trees.grow.builder import TreeParams
 from .columns import BinnedColumns
 from .partitions import Inputs
 from .runs import count_rows
@@ -39,8 +39,8 @@ class Workshop:
     def stumps(self) -> StumpLearner:
         return StumpLearner(self.binned(), self.criterion, self.regresses)
 
-    def trees(self, recipe: Recipe) -> TreeLearner:
+    def trees(self, recipe: TreeParams) -> TreeLearner:
         X = self.inputs.X if self.inputs.is_sparse else self.inputs.columns.T
         table = rank_matrix(X, self.n_levels > 0, self.n_threads)
-        recipe = replace(recipe, caution=CAUTION_IN_BOOSTING)
+        recipe = replace(recipe, signal_margin=BOOSTING_SIGNAL_MARGIN)
         return TreeLearner(table, self.inputs, recipe, self.regresses)

@@ -5,13 +5,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._runtime.rng import new_stream, random_fraction
+from ..._runtime.rng import new_rng, random_fraction
 from ..._runtime.threads import run_all
 from ..detection.backgrounds import Data
 from ..pixels.intensity import Intensity
 from ..pixels.sapling import Sapling
 from ..trees.split import roles
-from ..trees.split.criterion import Entries, Node
+from ..trees.split.criterion import NodeSummary, SampleStats
 from ..trees.split.targets import ClassTarget, NumberTarget
 from .voting import MOST_VOTES, WHOLE_VOTE, Voter, Votes
 from .windows import negatives, positives
@@ -46,23 +46,23 @@ class HoughTarget(NamedTuple):
         return self._replace(classes=self.classes.take(rows), offsets=self.offsets.take(rows))
 
     @property
-    def most_slots(self) -> int:
-        return self.offsets.most_slots
+    def max_slots(self) -> int:
+        return self.offsets.max_slots
 
     @property
-    def most_entries(self) -> int:
-        return self.offsets.most_entries
+    def max_stats(self) -> int:
+        return self.offsets.max_stats
 
 
-@roles.open_node.of(HoughTarget)
-def _open_node(target: HoughTarget, rows: np.ndarray, entries: Entries) -> Node:
+@roles.init_node.of(HoughTarget)
+def _init_node(target: HoughTarget, rows: np.ndarray, stats: SampleStats) -> NodeSummary:
     n_objects = 0
     for index in range(len(rows)):
         n_objects += target.classes.labels[rows[index], 0]
     is_mixed = len(rows) - n_objects > _FEWEST_NEGATIVES * len(rows)
     if n_objects < 2 or (is_mixed and random_fraction(target.coin) < target.chance_of_classes):
-        return roles.open_node(target.classes, rows, entries)
-    return roles.open_node(target.offsets, rows, entries)
+        return roles.init_node(target.classes, rows, stats)
+    return roles.init_node(target.offsets, rows, stats)
 
 
 def next_round(
@@ -114,7 +114,7 @@ def _tree(canvas: Any, n_positives: int, recipe: Recipe, random: np.random.Gener
         ClassTarget.of(is_object[:, None].astype(np.uint32), np.ones(len(images)), 2, False),
         NumberTarget(offsets * is_object[:, None].astype(float), np.where(is_object, 1, 1e-6)),
         0.5,
-        new_stream(int(random.integers(2**63))),
+        new_rng(int(random.integers(2**63))),
     )
     sapling = Sapling(canvas, canvas.samples(images, 0, places[:, 1], places[:, 0]), random)
     limits = recipe.n_candidates, recipe.min_samples_leaf

@@ -27,11 +27,11 @@ class Level(NamedTuple):
         return (points + 0.5) / self.scale - 0.5
 
 
-def pyramid(grey: np.ndarray, most_levels: int) -> list[Level]:
+def pyramid(grey: np.ndarray, max_categories: int) -> list[Level]:
     """Largest first, as long as a level has room for a patch."""
     images: list[np.ndarray] = []
     size = np.array(grey.shape[::-1])
-    for index in range(most_levels):
+    for index in range(max_categories):
         width, height = np.rint(size / LEVEL_RATIO**index).astype(int)
         if min(width, height) < SMALLEST_SIDE:
             break

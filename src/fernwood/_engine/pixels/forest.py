@@ -10,7 +10,7 @@ import numpy as np
 from ..._runtime.kernels import kernel
 from ..._runtime.threads import checkpoint, run_all
 from ..arrays import narrowed, require, starts_of, widened
-from ..trees.grow.growing_tree import Draft, finish
+from ..trees.grow.growing_tree import GrowingTree, finish
 from .probes import FIRST, SECOND, SPARE, TEST_WIDTH, WEIGHT, Space, descend
 
 DEEPEST, MOST_TREES = 64, 1000
@@ -28,7 +28,7 @@ class PixelTrees:
     _last_records: list = field(default_factory=lambda: [(None, None)], init=False)
 
     @classmethod
-    def of(cls, draft: Draft, pool: np.ndarray) -> tuple[Self, np.ndarray]:
+    def of(cls, draft: GrowingTree, pool: np.ndarray) -> tuple[Self, np.ndarray]:
         """One tree, and its nodes' records in the draft."""
         splits, _, places = finish(draft)
         sizes = np.array([len(places)])

@@ -52,7 +52,7 @@ class PixelSource(NamedTuple):
     pixels: Any
     pool: np.ndarray
     misses: np.ndarray  # one count
-    most_levels: int = 0
+    max_categories: int = 0
 
     @classmethod
     def over(cls, pixels: Any, pool: np.ndarray) -> "PixelSource":
@@ -63,15 +63,15 @@ class PixelSource(NamedTuple):
 
 
 @roles.draw_candidate.of(PixelSource)
-def _draw_candidate(source: PixelSource, n_constant: int, n_tried: int, stream: np.ndarray) -> int:
+def _draw_candidate(source: PixelSource, n_constant: int, n_tried: int, rng: np.ndarray) -> int:
     if source.misses[0] < _MOST_MISSES:
-        return random_below(stream, len(source.pool))
+        return random_below(rng, len(source.pool))
     source.misses[0] = 0
     return roles.NO_CANDIDATE
 
 
-@roles.set_aside.of(PixelSource)
-def _set_aside(source: PixelSource, n_constant: int, n_tried: int) -> None:
+@roles.mark_constant.of(PixelSource)
+def _mark_constant(source: PixelSource, n_constant: int, n_tried: int) -> None:
     source.misses[0] += 1
 
 

@@ -84,7 +84,7 @@ def polish(problem: Any, search: Search, models: np.ndarray, n_restarts: int) ->
         n_rows = choose_rows(scorer, state.reach, len(scorer.rows))
         if not is_final:
             n_kept = min(n_rows // 2, _HANDFUL * len(search.sampler.sample))
-            thin_rows(scorer, n_rows, n_kept, search.sampler.stream)
+            thin_rows(scorer, n_rows, n_kept, search.sampler.rng)
             n_rows, n_restarts = n_kept, n_restarts - 1
         n_returns = n_returns + 1 if _climb(problem, search, models, n_rows, is_final) else 0
         measure(problem, models[BEST], 0, scorer.errors)

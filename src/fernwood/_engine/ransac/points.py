@@ -23,25 +23,25 @@ class Points(NamedTuple):
         return places
 
 
-def arrange(table: np.ndarray, stream: np.ndarray) -> Points | None:
+def arrange(table: np.ndarray, rng: np.ndarray) -> Points | None:
     """None if a number is not finite. `table` is writable C-ordered float64, and has rows."""
     n_rows, width = table.shape
     columns, order, centre = np.empty((width, n_rows)), np.arange(n_rows), np.empty(width)
-    scale = _arrange(table, stream, columns, order, centre, np.empty(_N_TYPICAL))
+    scale = _arrange(table, rng, columns, order, centre, np.empty(_N_TYPICAL))
     return Points(columns, order, centre, scale) if scale else None
 
 
 @kernel
 def _arrange(
     table: np.ndarray,
-    stream: np.ndarray,
+    rng: np.ndarray,
     columns: np.ndarray,
     order: np.ndarray,
     centre: np.ndarray,
     ranked: np.ndarray,
 ) -> float:
     for place in range(1, len(order)):
-        other = random_below(stream, place + 1)
+        other = random_below(rng, place + 1)
         order[place], order[other] = order[other], order[place]
     n_typical, scale = min(len(order), _N_TYPICAL), 0.0
     for axis in range(len(centre)):

@@ -25,7 +25,7 @@ class Options(NamedTuple):
     curve: Curve
     confidence: float
     max_trials: int
-    stream: np.ndarray
+    rng: np.ndarray
 
 
 class Run:
@@ -62,7 +62,7 @@ class Run:
         state = np.array([fields], loop.FIELDS)
         self.search = loop.Search(
             state.view(loop.STATE) if self.is_plain else state,
-            new_sampler(sample_size, pool, options.stream, weights, n_ordered_trials),
+            new_sampler(sample_size, pool, options.rng, weights, n_ordered_trials),
             new_scorer(options.curve, n_points, weights),
         )
         self.state, self.errors = state[0], self.search.scorer.errors

@@ -21,13 +21,13 @@ class Sampler(NamedTuple):
     schedule: np.ndarray  # the last trial that draws from just the first `sample size + index`
     cumulative: np.ndarray  # of the pool's weights; empty if they are equal
     drawn_in: np.ndarray  # the last trial to draw each of the pool
-    stream: np.ndarray
+    rng: np.ndarray
 
 
 def new_sampler(
     size: int,
     pool: np.ndarray,
-    stream: np.ndarray,
+    rng: np.ndarray,
     weights: np.ndarray | None = None,
     n_ordered_trials: int = 0,
 ) -> Sampler:
@@ -38,7 +38,7 @@ def new_sampler(
         _plan(schedule, size, min(n_ordered_trials, _LONGEST_ORDERED))
     cumulative = _EVENLY if weights is None else np.cumsum(weights[pool])
     sample, drawn_in = np.empty(size, np.int64), np.zeros(len(pool), np.int64)
-    return Sampler(sample, pool, schedule, cumulative, drawn_in, stream)
+    return Sampler(sample, pool, schedule, cumulative, drawn_in, rng)
 
 
 @kernel
@@ -57,7 +57,7 @@ def _plan(schedule: np.ndarray, size: int, n_trials: int) -> None:
 @kernel
 def draw(sampler: Sampler, trial: int) -> None:
     """Write the sample of a trial, counted from 1. Its points are distinct."""
-    sample, pool, schedule, cumulative, drawn_in, stream = sampler
+    sample, pool, schedule, cumulative, drawn_in, rng = sampler
     n_free, n_open = len(sample), len(pool)
     if len(schedule) and trial <= schedule[-1]:  # the newest point, and others better than it
         n_free -= 1
@@ -65,11 +65,11 @@ def draw(sampler: Sampler, trial: int) -> None:
         sample[n_free] = pool[n_open]
     for place in range(n_free):
         if len(cumulative):
-            rank = _first_reaching(cumulative, random_fraction(stream) * cumulative[-1])
+            rank = _first_reaching(cumulative, random_fraction(rng) * cumulative[-1])
         else:
-            rank = random_below(stream, n_open)
+            rank = random_below(rng, n_open)
         while drawn_in[unsigned(rank)] == trial:
-            rank = random_below(stream, n_open)  # evenly: one point may hold nearly all the weight
+            rank = random_below(rng, n_open)  # evenly: one point may hold nearly all the weight
         drawn_in[unsigned(rank)], sample[place] = trial, pool[unsigned(rank)]
 
 

@@ -101,11 +101,11 @@ def choose_rows(scorer: Scorer, reach: float, most: int) -> int:
 
 
 @kernel
-def thin_rows(scorer: Scorer, count: int, n_kept: int, stream: np.ndarray) -> None:
+def thin_rows(scorer: Scorer, count: int, n_kept: int, rng: np.ndarray) -> None:
     """Bring a random few of the listed rows to the front, each with its point's own weight."""
     rows = scorer.rows
     for place in range(n_kept):
-        other = place + random_below(stream, count - place)
+        other = place + random_below(rng, count - place)
         rows[place], rows[other] = rows[other], rows[place]
         scorer.row_weights[place] = scorer.point_weights[rows[place]]
 

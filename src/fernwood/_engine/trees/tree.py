@@ -1,138 +1,132 @@
-"""Many trees as one set of narrow arrays, for saving; and back, with every index checked."""
+"""A fitted tree, and the saved form of many: concatenated arrays, checked when they are loaded."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..arrays import narrowed, require, starts_of, widened
-from .leaves import ClassLeaves, NumberLeaves
+from ..arrays import narrowed, power_of_two_near, require, starts_of, widened
+from .leaves import ClassLeaves, Leaves, NodeStatistics, NumberLeaves
 from .structure import Splits
 
 
 class NodeCosts(NamedTuple):
-    """Of every node, under absolute error, Poisson deviance or monotonic constraints."""
+    """Kept where nodes are no sums of leaves: absolute error, Poisson, monotonic constraints."""
 
-    values: np.ndarray  # (nodes, outputs); of two classes, the second one's share
-    spreads: np.ndarray  # the roots of the impurities, which always fit a float
+    values: np.ndarray  # (nodes, outputs); with two classes, the share of the second
+    spreads: np.ndarray  # (nodes,): square roots of the impurities, which might overflow
+
+
+# The file format: the key of each field of a tree's parts.
+_SAVED_KEYS: dict[type, tuple[str, ...]] = {
+    Splits: ("is_split", "column", "threshold", "missing_left", "n_levels", "levels"),
+    ClassLeaves: ("n_rows", "n_classes", "classes", "weights"),
+    NumberLeaves: ("n_rows", "weights", "means", "deviations"),
+    NodeCosts: ("values", "spreads"),
+}
 
 
 class Tree(NamedTuple):
     splits: Splits
-    leaves: ClassLeaves | NumberLeaves  # in the order of their nodes
+    leaves: Leaves  # in the order of their nodes
     costs: NodeCosts | None = None
 
+    def statistics(self, class_starts: np.ndarray, by_entropy: bool) -> NodeStatistics:
+        """The counts, weights and impurities of all nodes, and the gains of all splits."""
+        summed = self.leaves.statistics(self.splits, class_starts, by_entropy)
+        if self.costs is None:
+            return summed
+        unit, shares = (
+            power_of_two_near(self.costs.spreads.max()),
+            summed.weights / summed.weights[0],
+        )
+        impurities = np.square(self.costs.spreads / unit)
+        gains = np.maximum(self.splits.decreases(shares * impurities), 0.0)
+        return replace(summed, impurities=impurities, gains=gains, unit=unit)
 
-def join_trees(trees: Sequence[Tree]) -> dict[str, np.ndarray]:
-    arrays = {"n_splits": narrowed(np.array([len(tree.splits.column) for tree in trees]))}
+    def node_values(self, width: int) -> np.ndarray:
+        """What each node would predict as a leaf: (nodes, width) values, or class weights."""
+        means = None if self.costs is None else self.costs.values
+        return self.leaves.node_values(self.splits, width, means)
+
+
+def trees_to_state(trees: Sequence[Tree]) -> dict[str, np.ndarray]:
+    """Each field concatenated over the trees, in the narrowest exact type; flags as bits."""
+    state = {"n_splits": narrowed(np.array([len(tree.splits.column) for tree in trees]))}
     for parts in zip(*trees, strict=True):
         if parts[0] is None:
             continue
-        for name, pieces in zip(parts[0]._fields, zip(*parts, strict=True), strict=True):
+        for key, pieces in zip(_SAVED_KEYS[type(parts[0])], zip(*parts, strict=True), strict=True):
             joined = np.concatenate(pieces)
-            arrays[name] = np.packbits(joined) if joined.dtype == bool else narrowed(joined)
-    return arrays
+            state[key] = np.packbits(joined) if joined.dtype == bool else narrowed(joined)
+    return state
 
 
-def separate_trees(
-    arrays: dict[str, np.ndarray], n_levels: np.ndarray, class_starts: np.ndarray, n_outputs: int
+def trees_from_state(
+    state: dict[str, np.ndarray], n_categories: np.ndarray, class_starts: np.ndarray, n_outputs: int
 ) -> list[Tree]:
-    """Raises ValueError unless these are whole trees over such columns and classes."""
-    n_splits = widened(arrays["n_splits"], np.int32, (arrays["n_splits"].size,)).astype(np.int64)
+    """Undo `trees_to_state`. Raises ValueError unless every index is in range."""
+    n_splits = widened(state["n_splits"], np.int32, (state["n_splits"].size,)).astype(np.int64)
     require(len(n_splits) > 0, "it has no trees")
-    splits = _read_splits(arrays, n_splits, n_levels)
+    splits = _read_splits(state, n_splits, n_categories)
     n_leaves = int(n_splits.sum()) + len(n_splits)
-    split_starts, leaf_starts = starts_of(n_splits), starts_of(n_splits + 1)
-    split_cuts = [
-        starts_of(2 * n_splits + 1),
-        *[split_starts] * 4,
-        starts_of(splits.n_levels)[split_starts],
-    ]
-    leaves: ClassLeaves | NumberLeaves
-    if len(class_starts):
-        leaves = _read_class_leaves(arrays, n_leaves, class_starts)
-        leaf_cuts = [*[leaf_starts] * 2, *[starts_of(leaves.n_classes)[leaf_starts]] * 2]
-    else:
-        leaves, leaf_cuts = _read_number_leaves(arrays, n_leaves, n_outputs), [leaf_starts] * 4
-    require((leaves.n_rows > 0).all(), "a leaf has no rows")
-    require(
-        ((leaves.weights > 0) & (leaves.weights < 1e290)).all(), "a leaf's weight is impossible"
+    leaves = (
+        ClassLeaves.from_state(state, n_leaves, class_starts)
+        if len(class_starts)
+        else NumberLeaves.from_state(state, n_leaves, n_outputs)
     )
-    parts = [_cut(splits, split_cuts), _cut(leaves, leaf_cuts)]
-    if "spreads" in arrays:
-        parts.append(_cut(_read_costs(arrays, len(splits.is_split), n_outputs), split_cuts[:1] * 2))
+    require((leaves.n_rows > 0).all(), "a leaf has no rows")
+    is_possible = (leaves.weights > 0) & (leaves.weights < 1e290)
+    require(is_possible.all(), "a leaf's weight is impossible")
+    node_starts, split_starts = starts_of(2 * n_splits + 1), starts_of(n_splits)
+    offsets = [node_starts, *[split_starts] * 4, starts_of(splits.n_categories)[split_starts]]
+    parts = [_by_tree(splits, offsets), _by_tree(leaves, leaves.offsets(starts_of(n_splits + 1)))]
+    if "spreads" in state:
+        parts.append(
+            _by_tree(_read_costs(state, len(splits.is_split), n_outputs), [node_starts] * 2)
+        )
     return list(map(Tree, *parts))
 
 
-def _cut(joined: Any, starts: list[np.ndarray]) -> list[Any]:
-    pieces = [np.split(array, cuts[1:-1]) for array, cuts in zip(joined, starts, strict=True)]
+def _by_tree(joined: Any, offsets: list[np.ndarray]) -> list[Any]:
+    pieces = [np.split(array, cuts[1:-1]) for array, cuts in zip(joined, offsets, strict=True)]
     return list(map(type(joined), *pieces))
 
 
 def _read_splits(
-    arrays: dict[str, np.ndarray], n_splits: np.ndarray, n_levels: np.ndarray
+    state: dict[str, np.ndarray], n_splits: np.ndarray, n_categories: np.ndarray
 ) -> Splits:
     total = int(n_splits.sum())
-    sizes = widened(arrays["n_levels"], np.int32, (total,))
+    sizes = widened(state["n_levels"], np.int32, (total,))
     splits = Splits(
-        _flags(arrays["is_split"], 2 * total + len(n_splits)),
-        widened(arrays["column"], np.int32, (total,)),
-        widened(arrays["threshold"], np.float64, (total,)),
-        _flags(arrays["missing_left"], total),
+        _flags(state["is_split"], 2 * total + len(n_splits)),
+        widened(state["column"], np.int32, (total,)),
+        widened(state["threshold"], np.float64, (total,)),
+        _flags(state["missing_left"], total),
         sizes,
-        widened(arrays["levels"], np.int32, (int(sizes.sum()),)),
+        widened(state["levels"], np.int32, (int(sizes.sum()),)),
     )
-    # Each node uses up one open place and a split opens two. A tree ends where none is left.
+    # A split adds one unfilled child and a leaf removes one. A tree ends where none is left.
     balance = np.cumsum(np.where(splits.is_split, 1, -1))
     ends = np.flatnonzero(np.diff(np.minimum.accumulate(np.minimum(balance, 0)), prepend=0)) + 1
     require(np.array_equal(ends, np.cumsum(2 * n_splits + 1)), "its nodes do not form trees")
-    require((splits.column < len(n_levels)).all(), "a split reads a column that is not there")
+    require((splits.column < len(n_categories)).all(), "a split reads a column that is not there")
     require(not np.isnan(splits.threshold).any(), "a threshold is not a number")
-    of_column = n_levels[splits.column]
+    of_column = n_categories[splits.column]
     require(((sizes > 0) == (of_column > 0)).all(), "a split does not suit its column")
-    require((splits.levels < np.repeat(of_column, sizes)).all(), "a split lists an unknown level")
-    ordered = np.repeat(np.arange(total), sizes) << 32 | splits.levels
-    require((np.diff(ordered) > 0).all(), "a split's levels are out of order")
+    require(
+        (splits.categories < np.repeat(of_column, sizes)).all(), "a split lists an unknown category"
+    )
+    ordered = np.repeat(np.arange(total), sizes) << 32 | splits.categories
+    require((np.diff(ordered) > 0).all(), "a split's categories are out of order")
     return splits
 
 
-def _read_class_leaves(
-    arrays: dict[str, np.ndarray], n_leaves: int, class_starts: np.ndarray
-) -> ClassLeaves:
-    n_classes = widened(arrays["n_classes"], np.int32, (n_leaves,))
-    shape, n_outputs = (int(n_classes.sum()),), len(class_starts) - 1
-    leaves = ClassLeaves(
-        widened(arrays["n_rows"], np.int32, (n_leaves,)),
-        n_classes,
-        widened(arrays["classes"], np.int32, shape),
-        widened(arrays["weights"], np.float64, shape),
-    )
-    require((leaves.classes < class_starts[-1]).all(), "a leaf holds an unknown class")
-    require((n_classes >= n_outputs).all(), "a leaf lacks a class")
-    if n_outputs > 1:
-        n_votes = np.bincount(leaves.ballots(class_starts), minlength=n_leaves * n_outputs)
-        require(n_votes.all(), "a leaf lacks a class")
-    return leaves
-
-
-def _read_number_leaves(
-    arrays: dict[str, np.ndarray], n_leaves: int, n_outputs: int
-) -> NumberLeaves:
-    leaves = NumberLeaves(
-        widened(arrays["n_rows"], np.int32, (n_leaves,)),
-        widened(arrays["weights"], np.float64, (n_leaves,)),
-        widened(arrays["means"], np.float64, (n_leaves, n_outputs)),
-        widened(arrays["deviations"], np.float64, (n_leaves,)),
-    )
-    is_finite = np.isfinite(leaves.means).all() and np.isfinite(leaves.deviations).all()
-    require(is_finite, "a leaf's value is not a number")
-    return leaves
-
-
-def _read_costs(arrays: dict[str, np.ndarray], n_nodes: int, n_outputs: int) -> NodeCosts:
+def _read_costs(state: dict[str, np.ndarray], n_nodes: int, n_outputs: int) -> NodeCosts:
     costs = NodeCosts(
-        widened(arrays["values"], np.float64, (n_nodes, n_outputs)),
-        widened(arrays["spreads"], np.float64, (n_nodes,)),
+        widened(state["values"], np.float64, (n_nodes, n_outputs)),
+        widened(state["spreads"], np.float64, (n_nodes,)),
     )
     require(all(np.isfinite(part).all() for part in costs), "a node's value is not a number")
     return costs

@@ -9,7 +9,6 @@ from sklearn.tree._tree import Tree
 
 from ..._data.schema import number_matrix
 from ..._engine.trees.predict.single_tree import partial_dependence
-from ..._engine.trees.statistics import node_values
 from ..._models.tree_ensemble import FittedTrees
 
 _LEAF, _UNDEFINED = -1, -2
@@ -36,7 +35,7 @@ class TreeView:
         self.children_right = self._of_splits(lefts + 1, _LEAF)
         self.feature = self._of_splits(splits.column.astype(np.intp), _UNDEFINED)
         self.missing_go_to_left = self._of_splits(splits.missing_left.view(np.uint8), 0)
-        self.split_kind = self._of_splits((splits.n_levels > 0).astype(np.int8), _LEAF)
+        self.split_kind = self._of_splits((splits.n_categories > 0).astype(np.int8), _LEAF)
         self.n_node_samples = _frozen(statistics.n_rows)
         self.weighted_n_node_samples = _frozen(statistics.weights)
         with np.errstate(over="ignore"):
@@ -58,7 +57,7 @@ class TreeView:
     def threshold(self) -> np.ndarray:
         """Exact for float64 values."""
         splits = self._tree.splits
-        if len(splits.levels):
+        if len(splits.categories):
             raise ValueError(
                 f"This tree splits categories by subsets, which no threshold can state; {_ADVICE}, "
                 "and fw.describe or fw.plot.tree to see it."
@@ -69,7 +68,7 @@ class TreeView:
     def value(self) -> np.ndarray:
         """(nodes, outputs, classes) shares, or (nodes, outputs, 1) predictions."""
         outputs = self._fitted.outputs
-        values = node_values(self._tree, outputs.width)
+        values = self._tree.node_values(outputs.width)
         if not outputs.classes:
             return _frozen(values[:, :, None])
         padded = np.zeros((self.node_count, self.n_outputs, self.max_n_classes))

@@ -7,35 +7,38 @@ import numpy as np
 from ...._runtime.kernels import inline, kernel, signed, unsigned
 from ..structure import LeafRows, Splits
 
-DRAFT_NODE = np.dtype(
+NODE_RECORD = np.dtype(
     [
         ("threshold", np.float64),
-        ("first_level", np.int64),
+        ("first_category", np.int64),
         *((name, np.uint32) for name in ("start", "middle", "end")),  # its rows; where they part
-        *((name, np.uint32) for name in ("left", "depth", "n_constant", "candidate", "n_levels")),
+        *(
+            (name, np.uint32)
+            for name in ("left", "depth", "n_constant", "candidate", "n_categories")
+        ),
         ("missing_left", np.bool_),
     ],
     align=True,
 )
 
 
-class Draft(NamedTuple):
+class GrowingTree(NamedTuple):
     """A tree fresh from the grower. A node's children are `left` and `left + 1`; a leaf's is 0."""
 
     nodes: np.ndarray
     rows: np.ndarray  # every node owns `rows[start:end]`
-    levels: np.ndarray
+    categories: np.ndarray
 
     @classmethod
-    def of_root(cls, rows: np.ndarray) -> "Draft":
-        root = np.zeros(1, DRAFT_NODE)
+    def of_root(cls, rows: np.ndarray) -> "GrowingTree":
+        root = np.zeros(1, NODE_RECORD)
         root["end"] = len(rows)
         return cls(root, rows, np.empty(0, np.uint32))
 
 
-def finish(draft: Draft) -> tuple[Splits, LeafRows, np.ndarray]:
+def finish(growing: GrowingTree) -> tuple[Splits, LeafRows, np.ndarray]:
     """Number the nodes that hang from the root. Also gives each one's place in the draft."""
-    n_nodes, n_splits = len(draft.nodes), len(draft.nodes) // 2
+    n_nodes, n_splits = len(growing.nodes), len(growing.nodes) // 2
     order = np.zeros(n_nodes, np.uint32)
     splits = Splits(
         np.empty(n_nodes, bool),
@@ -43,46 +46,48 @@ def finish(draft: Draft) -> tuple[Splits, LeafRows, np.ndarray]:
         np.empty(n_splits),
         np.empty(n_splits, bool),
         np.empty(n_splits, np.int32),
-        np.empty(len(draft.levels), np.int32),
+        np.empty(len(growing.categories), np.int32),
     )
     starts, ends = np.empty((2, n_splits + 1), np.uint32)
-    n_splits, n_levels = _number_by_level(draft, order, splits, LeafRows(draft.rows, starts, ends))
+    n_splits, n_categories = _number_breadth_first(
+        growing, order, splits, LeafRows(growing.rows, starts, ends)
+    )
     splits = Splits(
         splits.is_split[: 2 * n_splits + 1],
         splits.column[:n_splits],
         splits.threshold[:n_splits],
         splits.missing_left[:n_splits],
-        splits.n_levels[:n_splits],
-        splits.levels[:n_levels].copy(),
+        splits.n_categories[:n_splits],
+        splits.categories[:n_categories].copy(),
     )
-    if n_levels:
-        owners = np.repeat(np.arange(n_splits), splits.n_levels)
-        splits.levels[:] = np.sort(owners << 32 | splits.levels) & 0xFFFFFFFF
-    leaf_rows = LeafRows(draft.rows, starts[: n_splits + 1], ends[: n_splits + 1])
+    if n_categories:
+        owners = np.repeat(np.arange(n_splits), splits.n_categories)
+        splits.categories[:] = np.sort(owners << 32 | splits.categories) & 0xFFFFFFFF
+    leaf_rows = LeafRows(growing.rows, starts[: n_splits + 1], ends[: n_splits + 1])
     return splits, leaf_rows, order[: 2 * n_splits + 1]
 
 
 @kernel
-def _number_by_level(
-    draft: Draft, order: np.ndarray, splits: Splits, leaves: LeafRows
+def _number_breadth_first(
+    growing: GrowingTree, order: np.ndarray, splits: Splits, leaves: LeafRows
 ) -> tuple[int, int]:
-    node = split = n_levels = 0
+    node = split = n_categories = 0
     while node <= 2 * split:
-        record = draft.nodes[order[node]]
+        record = growing.nodes[order[node]]
         splits.is_split[node] = record.left != 0
         if record.left:
             order[2 * split + 1], order[2 * split + 2] = record.left, record.left + 1
             splits.column[split], splits.threshold[split] = record.candidate, record.threshold
             splits.missing_left[split] = record.missing_left
-            splits.n_levels[split] = record.n_levels
-            for offset in range(record.n_levels):
-                splits.levels[n_levels] = draft.levels[record.first_level + offset]
-                n_levels += 1
+            splits.n_categories[split] = record.n_categories
+            for offset in range(record.n_categories):
+                splits.categories[n_categories] = growing.categories[record.first_category + offset]
+                n_categories += 1
             split += 1
         else:
             leaves.starts[node - split], leaves.ends[node - split] = record.start, record.end
         node += 1
-    return split, n_levels
+    return split, n_categories
 
 
 _PENDING, _READY = range(2)
@@ -95,10 +100,10 @@ class Frontier(NamedTuple):
     sizes: np.ndarray
 
     @classmethod
-    def at(cls, nodes: np.ndarray, most_nodes: int) -> "Frontier":
-        pending, ready = np.empty((2, most_nodes), np.uint32)
+    def at(cls, nodes: np.ndarray, max_nodes: int) -> "Frontier":
+        pending, ready = np.empty((2, max_nodes), np.uint32)
         pending[: len(nodes)] = nodes
-        return cls(pending, ready, np.empty(most_nodes), np.array([len(nodes), 0]))
+        return cls(pending, ready, np.empty(max_nodes), np.array([len(nodes), 0]))
 
     def stack(self) -> np.ndarray:
         """The pending nodes, the next one last."""

@@ -8,22 +8,22 @@ from ...._runtime.kernels import inline, signed, unsigned
 from ...ranks import MISSING
 from ..split import roles
 from ..split.histograms import Cut
-from ..split.splitter import RANDOM, Search, Split, Workspace
+from ..split.splitter import RANDOM, Split, SplitParams, SplitWorkspace
 
 
 @inline
-def _goes_right(key: int, cut: Cut) -> bool:
+def _goes_right(ordinal: int, cut: Cut) -> bool:
     # Subtracting 1 wraps a missing value's code around to the top.
     missing_right = np.uint32(not cut.missing_left)
-    return bool(np.uint32(key - missing_right) > np.uint32(cut.code - missing_right))
+    return bool(np.uint32(ordinal - missing_right) > np.uint32(cut.code - missing_right))
 
 
 @inline
-def partition(rows: np.ndarray, keys: np.ndarray, cut: Cut, parted: np.ndarray) -> int:
+def partition(rows: np.ndarray, ordinals: np.ndarray, cut: Cut, parted: np.ndarray) -> int:
     """Fill `parted` from both ends, and give the size of its left part."""
     n_left = 0
     for index in range(len(rows)):
-        goes_left = not _goes_right(keys[index], cut)
+        goes_left = not _goes_right(ordinals[index], cut)
         # Writing to both places saves a branch that could not be predicted.
         parted[unsigned(n_left)] = parted[unsigned(len(rows) - 1 - index + n_left)] = rows[index]
         n_left += goes_left
@@ -32,23 +32,31 @@ def partition(rows: np.ndarray, keys: np.ndarray, cut: Cut, parted: np.ndarray) 
 
 @inline
 def write_test(
-    source: Any, space: Workspace, search: Search, split: Split, record: Any, levels: np.ndarray
+    source: Any,
+    space: SplitWorkspace,
+    params: SplitParams,
+    split: Split,
+    record: Any,
+    categories: np.ndarray,
 ) -> None:
-    """Turn a cut on codes into a test on values. A subset goes to the start of `levels`."""
+    """Turn a cut on codes into a test on values. A subset goes to the start of `categories`."""
     n_rows = record.end - record.start
-    codes, keys = space.buffers[split.codes_buffer, :n_rows], space.buffers[split.keys_buffer]
+    codes, ordinals = (
+        space.buffers[split.codes_buffer, :n_rows],
+        space.buffers[split.ordinals_buffer],
+    )
     last_left, first_right, has_missing = _codes_around(codes, split.cut.code)
     record.missing_left = 2 * (record.middle - record.start) > n_rows
     if has_missing:
         index = 0
         while codes[index] != MISSING:
             index += 1
-        record.missing_left = not _goes_right(keys[index], split.cut)
+        record.missing_left = not _goes_right(ordinals[index], split.cut)
 
-    record.n_levels, record.threshold = 0, 0.0
-    if roles.count_levels(source, split.candidate):
-        _list_levels(source, space, split, record, levels)
-    elif search.method == RANDOM:
+    record.n_categories, record.threshold = 0, 0.0
+    if roles.count_categories(source, split.candidate):
+        _list_categories(source, space, split, record, categories)
+    elif params.method == RANDOM:
         record.threshold = split.threshold
     elif first_right == MISSING:
         record.threshold = np.inf  # only the missing values go right
@@ -79,20 +87,20 @@ def _codes_around(codes: np.ndarray, cut: int) -> tuple[int, int, bool]:
 
 
 @inline
-def _list_levels(
-    source: Any, space: Workspace, split: Split, record: Any, levels: np.ndarray
+def _list_categories(
+    source: Any, space: SplitWorkspace, split: Split, record: Any, categories: np.ndarray
 ) -> None:
     """List the levels that go the other way than missing values do. Unseen ones are not listed."""
     n_rows = record.end - record.start
-    codes, keys = space.buffers[split.codes_buffer], space.buffers[split.keys_buffer]
-    is_listed = space.levels.ranks
+    codes, ordinals = space.buffers[split.codes_buffer], space.buffers[split.ordinals_buffer]
+    is_listed = space.categories.ranks
     for index in range(n_rows):
-        is_listed[codes[index]] = _goes_right(keys[index], split.cut) == record.missing_left
+        is_listed[codes[index]] = _goes_right(ordinals[index], split.cut) == record.missing_left
     found, n_found = space.sorting.items, 0
     for index in range(n_rows):  # without branches, which could not be predicted
         found[unsigned(n_found)] = codes[index]
         n_found += is_listed[codes[index]]
         is_listed[codes[index]] = False
     for index in range(n_found):
-        levels[index] = roles.value_of(source, split.candidate, found[index])
-    record.n_levels = n_found
+        categories[index] = roles.value_of(source, split.candidate, found[index])
+    record.n_categories = n_found

@@ -5,11 +5,11 @@ import heapq
 import numpy as np
 from scipy.special import chdtrc, fdtrc
 
-from ..statistics import NodeStatistics, fall_at_splits, levels_upwards, sum_upwards
+from ..leaves import NodeStatistics
 from ..structure import Splits
 
 
-def too_complex(splits: Splits, statistics: NodeStatistics, alpha: float) -> np.ndarray:
+def cost_complexity(splits: Splits, statistics: NodeStatistics, alpha: float) -> np.ndarray:
     """Cost-complexity pruning: a subtree must lower the impurity by over `alpha` for each split."""
     # The margin lets an alpha from the pruning path undo its own subtree despite rounding.
     price = alpha / statistics.unit / statistics.unit * (1 + 1e-9)
@@ -19,8 +19,8 @@ def too_complex(splits: Splits, statistics: NodeStatistics, alpha: float) -> np.
 def pruning_path(splits: Splits, statistics: NodeStatistics) -> tuple[np.ndarray, np.ndarray]:
     """The alphas at which weakest links are cut, and the leaves' total impurity after each."""
     nodes, no_leaves = np.flatnonzero(splits.is_split), np.zeros(len(splits.column) + 1)
-    gains = sum_upwards(splits, no_leaves, statistics.gains)[nodes].tolist()
-    sizes = sum_upwards(splits, no_leaves, np.ones(len(nodes)))[nodes].tolist()
+    gains = splits.subtree_sums(no_leaves, statistics.gains)[nodes].tolist()
+    sizes = splits.subtree_sums(no_leaves, np.ones(len(nodes)))[nodes].tolist()
     parents = ((nodes - 1) // 2).tolist()
     links = [
         (gain / size, split) for split, (gain, size) in enumerate(zip(gains, sizes, strict=True))
@@ -48,18 +48,18 @@ def pruning_path(splits: Splits, statistics: NodeStatistics) -> tuple[np.ndarray
     return np.array(alphas) * unit * unit, np.cumsum(rises) * unit * unit
 
 
-def choice_bits(
+def split_choice_bits(
     splits: Splits, statistics: NodeStatistics, n_values: np.ndarray, n_candidates: int
 ) -> np.ndarray:
     """The bits that name each split's test among all that its node could have chosen."""
     n_cuts = np.clip(statistics.n_rows[splits.is_split] - 1, 1, n_values[splits.column] - 1)
     n_cuts = np.maximum(n_cuts, 1)
-    return np.log2(n_candidates) + np.where(splits.n_levels > 0, n_cuts, np.log2(n_cuts))
+    return np.log2(n_candidates) + np.where(splits.n_categories > 0, n_cuts, np.log2(n_cuts))
 
 
 def class_p_values(splits: Splits, statistics: NodeStatistics, n_outputs: int) -> np.ndarray:
     """The G-test of independence between side and class. Impurities must be entropies."""
-    information = fall_at_splits(splits, statistics.weights * n_outputs * statistics.impurities)
+    information = splits.decreases(statistics.weights * n_outputs * statistics.impurities)
     rows_a_weight = (statistics.n_rows / statistics.weights)[splits.is_split]
     freedom = statistics.n_classes[splits.is_split] - n_outputs
     return chdtrc(freedom, 2 * np.log(2) * np.maximum(information, 0) * rows_a_weight)
@@ -94,10 +94,10 @@ def number_bits(splits: Splits, statistics: NodeStatistics, n_outputs: int) -> n
     return n_outputs * (n_rows / 2 * np.log2(smoothed) + np.log2(n_rows))
 
 
-def too_long(splits: Splits, leaf_bits: np.ndarray, test_bits: np.ndarray) -> np.ndarray:
+def description_length(splits: Splits, leaf_bits: np.ndarray, test_bits: np.ndarray) -> np.ndarray:
     """Minimum description length: a subtree must shorten the message of tree and targets."""
     marking_two_children = 2
-    profits = fall_at_splits(splits, leaf_bits) - test_bits - marking_two_children
+    profits = splits.decreases(leaf_bits) - test_bits - marking_two_children
     return _unprofitable(splits, profits)
 
 
@@ -105,6 +105,6 @@ def _unprofitable(splits: Splits, profits: np.ndarray) -> np.ndarray:
     """The splits whose best subtree makes no profit."""
     best = np.zeros(len(splits.is_split))
     best[splits.is_split] = profits
-    for parents, lefts, rights in levels_upwards(splits):
+    for parents, lefts, rights in splits.bottom_up():
         best[parents] = np.maximum(best[parents] + best[lefts] + best[rights], 0.0)
     return best[splits.is_split] == 0

@@ -12,12 +12,12 @@ import numpy as np
 from ...arrays import require, widened
 from .quantiles import ABSTAINS, TrainingTargets
 
-_FEWEST_ROWS = 20
+_MIN_ROWS = 20
 _SLACK = 0.05  # of the mean width, so that an interval of no width can be stretched too
 _COVERAGES = np.array([0, 0.2, 0.4, 0.5, 0.6, 0.7, 0.75, 0.8, 0.85, 0.9, 0.95, 0.98, 0.99, 1])
 
 
-class Calibration(NamedTuple):
+class IntervalCalibration(NamedTuple):
     """For each of some rising coverages: what is added to both half-widths, and then a factor."""
 
     coverages: np.ndarray
@@ -33,7 +33,7 @@ class Calibration(NamedTuple):
         groups: np.ndarray,
         n_trees: int,
         n_threads: int,
-    ) -> "Calibration | None":
+    ) -> "IntervalCalibration | None":
         """For a forest of `n_trees`. None with too few rows.
 
         `leaves` is (rows, trees), and ABSTAINS where a tree learned from the row. `rows` and
@@ -47,11 +47,11 @@ class Calibration(NamedTuple):
             for own in (leaves, halves)
         )
         is_known = ~np.isnan(by_half[:, 0])
-        if np.count_nonzero(is_known) < _FEWEST_ROWS:
+        if np.count_nonzero(is_known) < _MIN_ROWS:
             return None
         by_all, by_half, rows = by_all[is_known], by_half[is_known], rows[is_known]
         values, weights = targets.values[rows] / unit, targets.weights[rows]
-        median, low, high = _parts(by_all)
+        median, low, high = _median_and_bounds(by_all)
         slacks = _SLACK * np.maximum((high - low).mean(axis=0), np.abs(values - median.T).mean())
         needed, needed_by_half = (_stretch_needed(own, values, slacks) for own in (by_all, by_half))
 
@@ -77,17 +77,24 @@ class Calibration(NamedTuple):
         """The (rows, 2) bounds, within the range of the training targets."""
         # With those of the lower coverages, so that a wider promise never gets a narrower interval.
         coverages = np.append(self.coverages[self.coverages < coverage], coverage)
-        median, low, high = _parts(targets.quantiles(leaves, _shares(coverages), n_threads))
+        median, low, high = _median_and_bounds(
+            targets.quantiles(leaves, _shares(coverages), n_threads)
+        )
         slacks, factors = (np.interp(coverages, self.coverages, own) for own in self[1:])
         with np.errstate(over="ignore"):
             low = (median - factors * (median / 2 - low / 2 + slacks / 2) * 2).min(axis=1)
             high = (median + factors * (high / 2 - median / 2 + slacks / 2) * 2).max(axis=1)
         return np.clip(np.column_stack([low, high]), targets.values[0], targets.values[-1])
 
+    def to_state(self) -> dict[str, Any]:
+        return {"coverages": self.coverages, "slacks": self.slacks, "factors": self.factors}
+
     @classmethod
-    def from_parts(cls, parts: dict[str, Any]) -> "Calibration":
-        shape = (parts["coverages"].size,)
-        arrays = [widened(parts[name], np.float64, shape) for name in cls._fields]
+    def from_state(cls, state: dict[str, Any]) -> "IntervalCalibration":
+        shape = (state["coverages"].size,)
+        arrays = [
+            widened(state[name], np.float64, shape) for name in ("coverages", "slacks", "factors")
+        ]
         is_sound = all(np.isfinite(one).all() and (one >= 0).all() for one in arrays)
         require(is_sound and shape[0] and arrays[0].max() <= 1, "its intervals are damaged")
         return cls(*arrays)
@@ -97,14 +104,14 @@ def _shares(coverages: np.ndarray) -> np.ndarray:
     return np.concatenate([[0.5], (1 - coverages) / 2, (1 + coverages) / 2])
 
 
-def _parts(quantiles: np.ndarray) -> list[np.ndarray]:
+def _median_and_bounds(quantiles: np.ndarray) -> list[np.ndarray]:
     """The medians, lower and upper bounds among the quantiles at `_shares`."""
     return np.split(quantiles, [1, (quantiles.shape[1] + 1) // 2], axis=1)
 
 
 def _stretch_needed(quantiles: np.ndarray, values: np.ndarray, slacks: np.ndarray) -> np.ndarray:
     """The (rows, coverages) factors at which the intervals just reach the rows' values."""
-    median, low, high = _parts(quantiles)
+    median, low, high = _median_and_bounds(quantiles)
     errors = values[:, None] - median
     widths = np.where(errors < 0, median - low, high - median) + slacks
     return np.abs(errors) / np.maximum(widths, 1e-300)

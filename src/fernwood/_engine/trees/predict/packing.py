@@ -17,18 +17,18 @@ from ...._runtime.kernels import inline, kernel, signed
 from ...._runtime.threads import run_all
 from ...arrays import starts_of
 from ...ranks import count_below
-from ..leaves import ClassLeaves, Votes
+from ..leaves import Votes
 from ..structure import Splits
 from ..tree import Tree
-from .binning import GROUP, KeyTables
+from .binning import GROUP, BinMapper
 
 MARK = 1 << 31
 _NODES_FOR_THREADS = 100_000
 _NODE = np.dtype([("step", np.uint16), ("slot", np.uint16), ("operand", np.uint32)])
 _WIDE_NODE = np.dtype([("step", np.uint32), ("slot", np.uint32), ("operand", np.uint32)])
 VOTE = np.dtype([("amount", np.float64), ("column", np.uint32), ("is_last", np.bool_)])
-# Bit `level % 64` of `sides` is set if the level goes right. In a column with more levels than
-# that, a bit that differs from `missing_right` is only a hint to look in `levels[start:end]`.
+# Bit `category % 64` of `sides` is set if the level goes right. In a column with more levels than
+# that, a bit that differs from `missing_right` is only a hint to look in `categories[start:end]`.
 # Where a bit for each of the column's levels takes no more room, those are there, and `end` is -1.
 SUBSET = np.dtype([(name, np.int64) for name in ("sides", "missing_right", "start", "end")])
 
@@ -38,63 +38,70 @@ class PackedTrees(NamedTuple):
     roots: np.ndarray  # and the end of the last tree
     votes: np.ndarray  # starts with a vote of 1 for each column, which pure leaves share
     subsets: np.ndarray
-    levels: np.ndarray
+    categories: np.ndarray
 
 
 def pack(
     trees: Sequence[Tree],
     votes_of: Callable[[int], Votes],
     width: int,
-    n_levels: np.ndarray,
+    n_categories: np.ndarray,
     n_threads: int,
-) -> tuple[PackedTrees, KeyTables]:
-    """`votes_of` takes a tree's number. Votes go to `width` columns; `n_levels` is by column."""
+) -> tuple[PackedTrees, BinMapper]:
+    """The packed trees, and the mapper that bins rows for them.
+
+    `votes_of` takes a tree's index. Votes go to `width` totals; `n_categories` is (columns,).
+    """
     n_nodes = [len(tree.splits.is_split) for tree in trees]
     n_threads = n_threads if sum(n_nodes) > _NODES_FOR_THREADS else 1
-    tables, ranks = _rank_thresholds(trees, n_levels, n_threads)
+    mapper, ranks = _rank_thresholds(trees, n_categories, n_threads)
     # Where each tree's splits, votes, subsets and levels begin. Subset 0 is for nodes without one.
     starts = np.cumsum([(0, width, 1, 0), *map(_room_for, trees)], axis=0)
-    roots, (_, most_votes, n_subsets, _) = starts_of(n_nodes), starts[-1]
+    roots, (_, max_votes, n_subsets, _) = starts_of(n_nodes), starts[-1]
 
     # No step is longer than the number of leaves.
-    is_narrow = max(np.diff(roots).max() // 2 + 1, 2 * tables.right_side - 1) < 2**16
-    if max(most_votes, roots[-1]) >= MARK:
+    is_narrow = max(np.diff(roots).max() // 2 + 1, 2 * mapper.right_side - 1) < 2**16
+    if max(max_votes, roots[-1]) >= MARK:
         raise ValueError("The model is too large to predict with; limit max_depth or n_estimators.")
     packed = PackedTrees(
         np.empty(roots[-1], _NODE if is_narrow else _WIDE_NODE),
         roots,
-        np.empty(most_votes, VOTE),
+        np.empty(max_votes, VOTE),
         np.zeros(n_subsets, SUBSET),
-        np.concatenate([tree.splits.levels for tree in trees]),
+        np.concatenate([tree.splits.categories for tree in trees]),
     )
     shared = packed.votes[:width]
     shared["amount"], shared["column"], shared["is_last"] = 1.0, np.arange(width), True
-    slots = GROUP * np.searchsorted(tables.columns, np.arange(len(n_levels)))
-    slots = np.column_stack([slots, slots + tables.right_side])  # by the side of missing values
+    slots = GROUP * np.searchsorted(mapper.columns, np.arange(len(n_categories)))
+    slots = np.column_stack([slots, slots + mapper.right_side])  # by the side of missing values
 
     def pack_tree(index: int) -> None:
         splits, votes = trees[index].splits, votes_of(index)
-        _pack_tree(packed, roots[index], splits, votes, ranks, slots, n_levels, starts[index])
+        _pack_tree(packed, roots[index], splits, votes, ranks, slots, n_categories, starts[index])
 
     run_all(pack_tree, range(len(trees)), n_threads)
-    return packed, tables
+    return packed, mapper
 
 
 def _room_for(tree: Tree) -> tuple[int, ...]:
-    splits, leaves = tree.splits, tree.leaves
-    n_votes = leaves.classes.size if isinstance(leaves, ClassLeaves) else leaves.means.size
-    return len(splits.column), n_votes, int(np.count_nonzero(splits.n_levels)), len(splits.levels)
+    splits, n_votes = tree.splits, tree.leaves.max_votes
+    return (
+        len(splits.column),
+        n_votes,
+        int(np.count_nonzero(splits.n_categories)),
+        len(splits.categories),
+    )
 
 
 def _rank_thresholds(
-    trees: Sequence[Tree], n_levels: np.ndarray, n_threads: int
-) -> tuple[KeyTables, np.ndarray]:
+    trees: Sequence[Tree], n_categories: np.ndarray, n_threads: int
+) -> tuple[BinMapper, np.ndarray]:
     """The tables, and the rank of every split's threshold in its column's."""
-    narrow = np.min_scalar_type(len(n_levels))  # NumPy radix-sorts narrow integers
+    narrow = np.min_scalar_type(len(n_categories))  # NumPy radix-sorts narrow integers
     columns = np.concatenate([tree.splits.column.astype(narrow) for tree in trees])
     thresholds = np.concatenate([tree.splits.threshold for tree in trees])
     by_column = np.argsort(columns, kind="stable")
-    counts = np.bincount(columns, minlength=len(n_levels))
+    counts = np.bincount(columns, minlength=len(n_categories))
     starts, used = starts_of(counts), np.flatnonzero(counts)
     ranks = np.empty(len(columns), np.uint32)
 
@@ -107,14 +114,16 @@ def _rank_thresholds(
         return distinct
 
     distinct = run_all(rank_column, used.tolist(), n_threads)
-    table_starts = starts_of([len(of_column) for of_column in distinct])
-    top_key = int(max(np.diff(table_starts).max(initial=0), n_levels.max()))
+    starts_of_columns = starts_of([len(of_column) for of_column in distinct])
+    top_bin = int(max(np.diff(starts_of_columns).max(initial=0), n_categories.max()))
     thresholds = np.concatenate([[], *distinct])
     right_side = GROUP << len(used).bit_length()
-    return KeyTables(used, n_levels[used], thresholds, table_starts, top_key, right_side), ranks
+    return BinMapper(
+        used, n_categories[used], thresholds, starts_of_columns, top_bin, right_side
+    ), ranks
 
 
-_SPLITS, _VOTES, _SUBSETS, _LEVELS = range(4)  # `used` holds the next free place for each
+_SPLITS, _VOTES, _SUBSETS, _CATEGORIES = range(4)  # `used` holds the next free place for each
 
 
 @kernel
@@ -125,22 +134,22 @@ def _pack_tree(
     votes: Votes,
     ranks: np.ndarray,
     slots: np.ndarray,
-    n_levels: np.ndarray,
+    n_categories: np.ndarray,
     used: np.ndarray,
 ) -> None:
-    split = first_vote = first_level = 0
+    split = first_vote = first_category = 0
     for node in range(len(splits.is_split)):
         record = packed.nodes[root + node]
         if splits.is_split[node]:
-            column, size = splits.column[split], splits.n_levels[split]
+            column, size = splits.column[split], splits.n_categories[split]
             record.step = 2 * split + 1 - node
             missing_right = 1 - splits.missing_left[split]
             record.slot = slots[column, missing_right]
             record.operand = ranks[used[_SPLITS] + split]
             if size:
-                own = splits.levels[first_level : first_level + size]
-                first_level += size
-                subset = _pack_subset(packed, own, n_levels[column], missing_right, used)
+                own = splits.categories[first_category : first_category + size]
+                first_category += size
+                subset = _pack_subset(packed, own, n_categories[column], missing_right, used)
                 record.operand = MARK + subset
             split += 1
         else:
@@ -152,21 +161,30 @@ def _pack_tree(
 
 @inline
 def _pack_subset(
-    packed: PackedTrees, levels: np.ndarray, n_levels: int, missing_right: int, used: np.ndarray
+    packed: PackedTrees,
+    categories: np.ndarray,
+    n_categories: int,
+    missing_right: int,
+    used: np.ndarray,
 ) -> int:
-    subset, start, size, listed = packed.subsets[used[_SUBSETS]], used[_LEVELS], len(levels), 0
-    for level in levels:
-        listed |= 1 << (level & 63)
+    subset, start, size, listed = (
+        packed.subsets[used[_SUBSETS]],
+        used[_CATEGORIES],
+        len(categories),
+        0,
+    )
+    for category in categories:
+        listed |= 1 << (category & 63)
     subset.sides, subset.missing_right = ~listed if missing_right else listed, missing_right
-    if n_levels >= 64:  # missing values are one more
+    if n_categories >= 64:  # missing values are one more
         subset.start, subset.end = start, start + size
-        if n_levels >> 5 < size:
+        if n_categories >> 5 < size:
             subset.end = -1
             for word in range(start, start + size):
-                packed.levels[word] = 0
-            for level in levels:
-                packed.levels[start + (level >> 5)] |= 1 << (level & 31)
-    used[_LEVELS] += size
+                packed.categories[word] = 0
+            for category in categories:
+                packed.categories[start + (category >> 5)] |= 1 << (category & 31)
+    used[_CATEGORIES] += size
     used[_SUBSETS] += 1
     return used[_SUBSETS] - 1
 

@@ -11,14 +11,14 @@ from ...._runtime.threads import checkpoint, run_all, thread_count
 from ...ranks import Matrix
 from ..leaves import Votes
 from ..tree import Tree
-from .binning import GROUP, Keys, SparseKeys, sparse_to_keys, to_keys
+from .binning import GROUP, BinnedRows, SparseBinning, bin_dense, bin_sparse
 from .packing import pack
-from .traversal import add_votes, descend
+from .traversal import add_votes, traverse
 
 _BLOCK_BYTES = 1 << 20  # of keys and totals: enough rows to repay fetching each tree, yet cached
-_ARRIVALS = 2048  # rows times trees whose leaves are found before any of them votes
-_WALKS_FOR_THREADS = 20_000
-_WALKS_A_CALL = 2_000_000
+_LEAVES_PER_BATCH = 2048  # rows times trees whose leaves are found before any of them votes
+_TRAVERSALS_FOR_THREADS = 20_000
+_TRAVERSALS_PER_CALL = 2_000_000
 _NO_MASK = np.empty((0, 0), bool)
 
 
@@ -30,12 +30,12 @@ class Predictor:
         trees: Sequence[Tree],
         votes_of: Callable[[int], Votes],
         width: int,
-        n_levels: np.ndarray,
+        n_categories: np.ndarray,
         n_threads: int,
     ) -> None:
-        self.packed, self.tables = pack(trees, votes_of, width, n_levels, n_threads)
+        self.packed, self.mapper = pack(trees, votes_of, width, n_categories, n_threads)
         self.trees, self.width, self.n_trees = trees, width, len(trees)
-        self._n_columns = len(n_levels)
+        self._n_columns = len(n_categories)
 
     def totals(
         self,
@@ -48,7 +48,7 @@ class Predictor:
 
         def of_block(rows: slice) -> np.ndarray:
             mask = _NO_MASK if abstains is None else abstains(rows)
-            return finish(self.totals_of(self.keys(X[rows]), range(self.n_trees), mask))
+            return finish(self.totals_of(self.bin_rows(X[rows]), range(self.n_trees), mask))
 
         return self._by_block(of_block, X.shape[0], n_jobs)
 
@@ -56,49 +56,51 @@ class Predictor:
         """The (rows, trees) nodes in which the rows end."""
 
         def of_block(rows: slice) -> np.ndarray:
-            keys = self.keys(X[rows])
-            arrivals = _room_for_arrivals(keys, self.n_trees)
-            descend(self.packed, keys, 0, self.n_trees, arrivals)
-            return arrivals[:, : keys.n_rows].T - self.packed.roots[:-1]
+            binned = self.bin_rows(X[rows])
+            reached = _leaf_buffer(binned, self.n_trees)
+            traverse(self.packed, binned, 0, self.n_trees, reached)
+            return reached[:, : binned.n_rows].T - self.packed.roots[:-1]
 
         return self._by_block(of_block, X.shape[0], n_jobs)
 
-    def keys(self, X: Matrix) -> Keys:
+    def bin_rows(self, X: Matrix) -> BinnedRows:
         if not isinstance(X, np.ndarray):
-            return sparse_to_keys(X, self.tables, self._sparse_keys)
-        return to_keys(read_only(X, np.float64), self.tables)
+            return bin_sparse(X, self.mapper, self._sparse_binning)
+        return bin_dense(read_only(X, np.float64), self.mapper)
 
     def places_read_by(self, tree: int) -> np.ndarray:
-        """Which of `tables.columns` a tree tests."""
-        return np.searchsorted(self.tables.columns, np.unique(self.trees[tree].splits.column))
+        """Which of `mapper.columns` a tree tests."""
+        return np.searchsorted(self.mapper.columns, np.unique(self.trees[tree].splits.column))
 
-    def totals_of(self, keys: Keys, trees: range, abstains: np.ndarray = _NO_MASK) -> np.ndarray:
-        totals = np.zeros((keys.n_rows, self.width))
-        arrivals = _room_for_arrivals(keys, max(1, _ARRIVALS // (keys.n_rows + GROUP)))
-        step = max(1, _WALKS_A_CALL // max(keys.n_rows, 1))
+    def totals_of(
+        self, binned: BinnedRows, trees: range, abstains: np.ndarray = _NO_MASK
+    ) -> np.ndarray:
+        totals = np.zeros((binned.n_rows, self.width))
+        reached = _leaf_buffer(binned, max(1, _LEAVES_PER_BATCH // (binned.n_rows + GROUP)))
+        step = max(1, _TRAVERSALS_PER_CALL // max(binned.n_rows, 1))
         for first in trees[::step]:
             checkpoint()
             some = (first, min(first + step, trees.stop))
-            add_votes(self.packed, keys, some, abstains, arrivals, totals)
+            add_votes(self.packed, binned, some, abstains, reached, totals)
         return totals
 
     @functools.cached_property
-    def _sparse_keys(self) -> SparseKeys:
-        return SparseKeys.of(self.tables, self._n_columns)
+    def _sparse_binning(self) -> SparseBinning:
+        return SparseBinning.of(self.mapper, self._n_columns)
 
     def _by_block(
         self, of_block: Callable[[slice], np.ndarray], n_rows: int, n_jobs: int | None
     ) -> np.ndarray:
-        n_threads = thread_count(n_jobs) if n_rows * self.n_trees > _WALKS_FOR_THREADS else 1
-        row_bytes = 2 * len(self.tables.columns) + 8 * self.width
-        most_rows = max(_BLOCK_BYTES // row_bytes, 64)
-        if n_threads == 1 and n_rows <= most_rows:
+        n_threads = thread_count(n_jobs) if n_rows * self.n_trees > _TRAVERSALS_FOR_THREADS else 1
+        row_bytes = 2 * len(self.mapper.columns) + 8 * self.width
+        max_rows = max(_BLOCK_BYTES // row_bytes, 64)
+        if n_threads == 1 and n_rows <= max_rows:
             return of_block(slice(0, n_rows))
-        n_blocks = min(-(-n_rows // (most_rows * n_threads)) * n_threads, n_rows)
+        n_blocks = min(-(-n_rows // (max_rows * n_threads)) * n_threads, n_rows)
         ends = [n_rows * block // n_blocks for block in range(n_blocks + 1)]
         blocks = [slice(start, end) for start, end in itertools.pairwise(ends)]
         return np.concatenate(run_all(of_block, blocks, n_threads))
 
 
-def _room_for_arrivals(keys: Keys, n_trees: int) -> np.ndarray:
-    return np.empty((n_trees, keys.n_rows + -keys.n_rows % GROUP), np.uint32)
+def _leaf_buffer(binned: BinnedRows, n_trees: int) -> np.ndarray:
+    return np.empty((n_trees, binned.n_rows + -binned.n_rows % GROUP), np.uint32)

@@ -16,7 +16,7 @@ from ...arrays import narrowed, require, starts_of, widened
 from ...sorting import DIGITS, sort_items
 
 ABSTAINS = -1  # in the place of a tree's leaf
-_VISITS_A_CALL = 2_000_000
+_VISITS_PER_CALL = 2_000_000
 
 
 class _Members(NamedTuple):
@@ -62,7 +62,7 @@ class TrainingTargets:
         leaves = np.ascontiguousarray(leaves, np.int64)
         found = np.empty((len(leaves), len(shares)))
         sizes = np.diff(members.starts)
-        step = max(1, int(_VISITS_A_CALL * len(self.values) / (sizes @ sizes)))
+        step = max(1, int(_VISITS_PER_CALL * len(self.values) / (sizes @ sizes)))
 
         def of_share(first: int) -> None:
             items, spare = np.empty((2, len(self.values) + DIGITS), np.int64)
@@ -71,19 +71,19 @@ class TrainingTargets:
                 checkpoint()
                 some, targets = slice(start, start + step), (self.values, self.weights, groups)
                 queries = leaves[some], own_groups[some]
-                _read_off(members, targets, queries, shares[order], scratch, found[some])
+                _weighted_quantiles(members, targets, queries, shares[order], scratch, found[some])
 
         run_all(of_share, range(min(n_threads, -(-len(leaves) // step))), n_threads)
         return found[:, np.argsort(order)]
 
-    def parts(self) -> dict[str, Any]:
+    def to_state(self) -> dict[str, Any]:
         return {name: narrowed(getattr(self, name)) for name in ("values", "weights", "leaves")}
 
     @classmethod
-    def from_parts(cls, parts: dict[str, Any], n_nodes: list[int]) -> Self:
-        n_rows = parts["values"].size
-        values, weights = (widened(parts[one], float, (n_rows,)) for one in ("values", "weights"))
-        leaves = narrowed(widened(parts["leaves"], np.int32, (len(n_nodes), n_rows)))
+    def from_state(cls, state: dict[str, Any], n_nodes: list[int]) -> Self:
+        n_rows = state["values"].size
+        values, weights = (widened(state[one], float, (n_rows,)) for one in ("values", "weights"))
+        leaves = narrowed(widened(state["leaves"], np.int32, (len(n_nodes), n_rows)))
         require(n_rows and (leaves.max(axis=1) < n_nodes).all(), "a row is in an unknown leaf")
         require(np.isfinite(values).all() and (values[1:] >= values[:-1]).all(), "it is unsorted")
         require(((weights > 0) & (weights < 1e290)).all(), "a row's weight is impossible")
@@ -101,7 +101,7 @@ class TrainingTargets:
 
 
 @kernel
-def _read_off(
+def _weighted_quantiles(
     members: _Members,
     targets: tuple[np.ndarray, np.ndarray, np.ndarray],
     queries: tuple[np.ndarray, np.ndarray],

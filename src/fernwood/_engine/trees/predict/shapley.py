@@ -18,17 +18,16 @@ from ...._runtime.kernels import inline, kernel, read_only, unsigned
 from ...._runtime.threads import checkpoint, run_all
 from ...arrays import starts_of
 from ..leaves import Votes
-from ..statistics import sum_upwards
 from ..structure import Splits
 from .single_tree import goes_right
 
-_NODES_A_CALL = 200_000
+_NODES_PER_CALL = 200_000
 
 
-class WeighedTree(NamedTuple):
+class ShapTree(NamedTuple):
     splits: Splits
     splits_before: np.ndarray  # of each node
-    level_starts: np.ndarray
+    category_starts: np.ndarray
     shares: np.ndarray  # of each node: its part of its parent's weight
     votes: Votes
     vote_starts: np.ndarray
@@ -38,15 +37,15 @@ class WeighedTree(NamedTuple):
     mean: np.ndarray  # of those totals
 
     @classmethod
-    def of(cls, splits: Splits, votes: Votes, leaf_weights: np.ndarray) -> "WeighedTree":
-        weights = sum_upwards(splits, leaf_weights.astype(np.float64))
+    def of(cls, splits: Splits, votes: Votes, leaf_weights: np.ndarray) -> "ShapTree":
+        weights = splits.subtree_sums(leaf_weights.astype(np.float64))
         shares = np.append(1.0, weights[1:] / np.repeat(weights[splits.is_split], 2))
         first, end = int(votes.columns.min()), int(votes.columns.max()) + 1
         chances = np.repeat(leaf_weights / weights[0], votes.sizes)
         return cls(
             splits,
             starts_of(splits.is_split),
-            starts_of(splits.n_levels),
+            starts_of(splits.n_categories),
             shares,
             Votes(votes.sizes.astype(np.int32), votes.columns.astype(np.int32), votes.amounts),
             starts_of(votes.sizes),
@@ -74,7 +73,7 @@ class _Path(NamedTuple):
     weights: np.ndarray  # of the points
 
     @classmethod
-    def through(cls, tree: WeighedTree, n_columns: int) -> "_Path":
+    def through(cls, tree: ShapTree, n_columns: int) -> "_Path":
         points, weights = _gauss_points(min(tree.depth, n_columns) // 2 + 1)
         shape = tree.depth + 1, len(points)
         nodes, columns, earlier = np.zeros((3, shape[0]), np.int64)
@@ -88,14 +87,14 @@ class _Path(NamedTuple):
 
 
 def shapley_values(
-    trees: Sequence[WeighedTree], X: np.ndarray, width: int, n_threads: int
+    trees: Sequence[ShapTree], X: np.ndarray, width: int, n_threads: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """The (rows, columns, width) values, and the mean totals from which they count."""
     X, values, means = read_only(X, np.float64), np.zeros((*X.shape, width)), np.zeros(width)
     for tree in trees:
         means[tree.first_total : tree.end_total] += tree.mean
-    most_nodes = max(len(tree.shares) for tree in trees)
-    step = max(1, min(_NODES_A_CALL // most_nodes, -(-len(X) // n_threads)))
+    max_nodes = max(len(tree.shares) for tree in trees)
+    step = max(1, min(_NODES_PER_CALL // max_nodes, -(-len(X) // n_threads)))
 
     def add_from(first: int) -> None:
         rows = slice(first, first + step)
@@ -115,7 +114,7 @@ def _gauss_points(n_points: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 @kernel
-def _add_tree(tree: WeighedTree, X: np.ndarray, path: _Path, values: np.ndarray) -> None:
+def _add_tree(tree: ShapTree, X: np.ndarray, path: _Path, values: np.ndarray) -> None:
     """Visits every node depth first. Left children have odd numbers."""
     for row in range(len(X)):
         depth, node = 1, 1
@@ -134,13 +133,13 @@ def _add_tree(tree: WeighedTree, X: np.ndarray, path: _Path, values: np.ndarray)
 
 
 @inline
-def _enter(tree: WeighedTree, row: np.ndarray, path: _Path, depth: int, node: int) -> None:
+def _enter(tree: ShapTree, row: np.ndarray, path: _Path, depth: int, node: int) -> None:
     split, share = (node - 1) // 2, tree.shares[node]
     column = tree.splits.column[split]
     earlier = path.last_tested[column]
     passed = path.passed[earlier] * share
     follows = path.follows[earlier] and (node % 2 == 0) == goes_right(
-        tree.splits, tree.level_starts, split, row[column]
+        tree.splits, tree.category_starts, split, row[column]
     )
     path.nodes[depth], path.columns[depth], path.earlier[depth] = node, column, earlier
     path.passed[depth], path.follows[depth], path.last_tested[column] = passed, follows, depth
@@ -161,7 +160,7 @@ def _enter(tree: WeighedTree, row: np.ndarray, path: _Path, depth: int, node: in
 
 
 @inline
-def _vote(tree: WeighedTree, path: _Path, depth: int, leaf: int) -> None:
+def _vote(tree: ShapTree, path: _Path, depth: int, leaf: int) -> None:
     here = unsigned(depth)
     for vote in range(tree.vote_starts[leaf], tree.vote_starts[leaf + 1]):
         total = unsigned(tree.votes.columns[vote] - tree.first_total)
@@ -170,7 +169,7 @@ def _vote(tree: WeighedTree, path: _Path, depth: int, leaf: int) -> None:
 
 
 @inline
-def _leave(tree: WeighedTree, path: _Path, depth: int, values: np.ndarray) -> None:
+def _leave(tree: ShapTree, path: _Path, depth: int, values: np.ndarray) -> None:
     """Credits the column with the change in its slope, and moves the sums up to the parent."""
     here, above, before = unsigned(depth), unsigned(depth - 1), unsigned(path.earlier[depth])
     column = path.columns[depth]

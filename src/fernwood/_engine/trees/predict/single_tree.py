@@ -11,10 +11,10 @@ from .traversal import contains
 def leaves_of(splits: Splits, columns: np.ndarray) -> np.ndarray:
     """The leaf of each row in one tree. Many trees are quicker with a `Predictor`."""
     leaves = np.empty(columns.shape[1], np.int64)
-    if len(splits.column) == 1 and not len(splits.levels):
+    if len(splits.column) == 1 and not len(splits.categories):
         _compare(columns[splits.column[0]], splits.threshold[0], splits.missing_left[0], leaves)
     else:
-        _walk(splits, starts_of(splits.is_split), starts_of(splits.n_levels), columns, leaves)
+        _walk(splits, starts_of(splits.is_split), starts_of(splits.n_categories), columns, leaves)
     return leaves
 
 
@@ -33,7 +33,7 @@ def is_above(value: float, threshold: float, missing_left: bool) -> bool:
 def _walk(
     splits: Splits,
     splits_before: np.ndarray,
-    level_starts: np.ndarray,
+    category_starts: np.ndarray,
     columns: np.ndarray,
     leaves: np.ndarray,
 ) -> None:
@@ -41,17 +41,17 @@ def _walk(
         node = 0
         while splits.is_split[unsigned(node)]:
             split = unsigned(splits_before[unsigned(node)])
-            side = goes_right(splits, level_starts, split, columns[splits.column[split], row])
+            side = goes_right(splits, category_starts, split, columns[splits.column[split], row])
             node = 2 * splits_before[unsigned(node)] + 1 + side
         leaves[row] = node - splits_before[unsigned(node)]
 
 
 @inline
-def goes_right(splits: Splits, level_starts: np.ndarray, split: int, value: float) -> bool:
-    if not splits.n_levels[split]:
+def goes_right(splits: Splits, category_starts: np.ndarray, split: int, value: float) -> bool:
+    if not splits.n_categories[split]:
         return is_above(value, splits.threshold[split], splits.missing_left[split])
-    start, level = level_starts[split], int(value) if value == value else -1
-    is_listed = contains(splits.levels, start, start + splits.n_levels[split], level)
+    start, category = category_starts[split], int(value) if value == value else -1
+    is_listed = contains(splits.categories, start, start + splits.n_categories[split], category)
     return is_listed == splits.missing_left[split]
 
 
@@ -75,14 +75,14 @@ def partial_dependence(
     places = np.full(max(splits.column.max(initial=0), columns.max()) + 1, -1)
     places[columns] = np.arange(len(columns))
     means, nodes = np.zeros(len(grid)), (weights, values, np.empty(len(weights)))
-    _average(splits, starts_of(splits.n_levels), nodes, places[splits.column], grid, means)
+    _average(splits, starts_of(splits.n_categories), nodes, places[splits.column], grid, means)
     return means
 
 
 @kernel
 def _average(
     splits: Splits,
-    level_starts: np.ndarray,
+    category_starts: np.ndarray,
     nodes: tuple[np.ndarray, np.ndarray, np.ndarray],
     places: np.ndarray,
     grid: np.ndarray,
@@ -97,7 +97,7 @@ def _average(
                 continue
             right = weights[2 * split + 2] / weights[node]
             if places[split] >= 0:
-                right = 1.0 * goes_right(splits, level_starts, split, grid[row, places[split]])
+                right = 1.0 * goes_right(splits, category_starts, split, grid[row, places[split]])
             shares[2 * split + 1] = shares[node] * (1 - right)
             shares[2 * split + 2] = shares[node] * right
             split += 1

@@ -13,129 +13,137 @@ import numpy as np
 from ...._runtime.kernels import inline, kernel, signed, unsigned
 from ...._runtime.rng import random_fraction
 from ...._runtime.vectors import bits_of_float
-from ...categories import FEW_LEVELS, LevelSums, shrink_means
+from ...categories import FEW_CATEGORIES, CategorySums, shrink_means
 from ...sorting import payload_of, sort_items
-from .criterion import PAIR, Entries, Node
-from .sorted_search import SortSpace
+from .criterion import PAIR, NodeSummary, SampleStats
+from .sorted_search import SortWorkspace
 
 _HIGHEST_KEY = 2**31 - 1
 # A node makes its own order with so many rows a level; with fewer, if the levels explain so much.
-_ROWS_A_LEVEL, _FEWEST_ROWS_A_LEVEL, _MUCH = 32, 8, 0.25
+_ROWS_PER_CATEGORY, _MIN_ROWS_PER_CATEGORY, _MUCH = 32, 8, 0.25
 
 
-class LevelSpace(NamedTuple):
+class CategoryWorkspace(NamedTuple):
     """Scratch."""
 
-    sums: LevelSums
+    sums: CategorySums
     ranks: np.ndarray  # indexed by code
     direction: np.ndarray  # indexed by slot
 
     @classmethod
-    def allocate(cls, n_codes: int, width: int) -> "LevelSpace":
-        sums = LevelSums(*np.empty((len(LevelSums._fields), n_codes)))
+    def allocate(cls, n_codes: int, width: int) -> "CategoryWorkspace":
+        sums = CategorySums(*np.empty((len(CategorySums._fields), n_codes)))
         return cls(sums, np.empty(n_codes, np.uint32), np.empty(width))
 
 
 @inline
-def may_order(node: Node, n_levels: int) -> bool:
-    return n_levels <= FEW_LEVELS or node.n_rows >= _FEWEST_ROWS_A_LEVEL * n_levels
+def may_order(node: NodeSummary, n_categories: int) -> bool:
+    return n_categories <= FEW_CATEGORIES or node.n_rows >= _MIN_ROWS_PER_CATEGORY * n_categories
 
 
 @inline
-def trusts_order(node: Node, n_levels: int, explained: float) -> bool:
-    if n_levels <= FEW_LEVELS or explained >= _MUCH:
+def trusts_order(node: NodeSummary, n_categories: int, explained: float) -> bool:
+    if n_categories <= FEW_CATEGORIES or explained >= _MUCH:
         return True
-    return explained > 0 and node.n_rows >= _ROWS_A_LEVEL * n_levels
+    return explained > 0 and node.n_rows >= _ROWS_PER_CATEGORY * n_categories
 
 
 @kernel
 def rank_by_target(
-    levels: LevelSpace,
-    space: SortSpace,
-    entries: Entries,
-    node: Node,
+    categories: CategoryWorkspace,
+    space: SortWorkspace,
+    stats: SampleStats,
+    node: NodeSummary,
     codes: np.ndarray,
-    n_levels: int,
+    n_categories: int,
     n_refinements: int,
-    caution: float,
-    stream: np.ndarray,
+    signal_margin: float,
+    rng: np.ndarray,
 ) -> tuple[int, float]:
     """Rank the levels that are present from 1; give the highest, and the share that they explain.
 
     Both are 0 if the levels say nothing of the target. Few levels are ranked without a test.
     """
-    sums, n_codes = levels.sums, n_levels + 1
-    _count_levels(sums, entries, node, codes, n_codes)
+    sums, n_codes = categories.sums, n_categories + 1
+    _count_categories(sums, stats, node, codes, n_codes)
     if node.width == PAIR:
         n_refinements = 0
     else:
         for slot in range(node.width):
-            levels.direction[slot] = random_fraction(stream) - 0.5
+            categories.direction[slot] = random_fraction(rng) - 0.5
     mean = 0.0
     for refinement in range(n_refinements + 1):
         if refinement:
-            _turn_towards_spread(levels, entries, node, codes)
-        mean = _project(levels, entries, node, codes, n_codes)
+            _power_iteration(categories, stats, node, codes)
+        mean = _project(categories, stats, node, codes, n_codes)
     explained = 0.0
-    if n_levels > FEW_LEVELS:
-        variance = _variance(levels, entries, node, codes, mean)
-        explained = shrink_means(sums, n_codes, variance, node.width - 1, caution)
+    if n_categories > FEW_CATEGORIES:
+        variance = _variance(categories, stats, node, codes, mean)
+        explained = shrink_means(sums, n_codes, variance, node.width - 1, signal_margin)
         if not explained:
             return 0, 0.0
-    return rank_by(sums.means, levels, space, n_codes), explained
+    return rank_by(sums.means, categories, space, n_codes), explained
 
 
 @inline
-def _count_levels(
-    sums: LevelSums, entries: Entries, node: Node, codes: np.ndarray, n_codes: int
+def _count_categories(
+    sums: CategorySums, stats: SampleStats, node: NodeSummary, codes: np.ndarray, n_codes: int
 ) -> None:
     for code in range(n_codes):
         sums.n_rows[code] = sums.weights[code] = sums.squared_weights[code] = 0.0
     for index in range(len(codes)):
-        weight = entries.amounts[unsigned(index * node.entries_a_row)]
+        weight = stats.amounts[unsigned(index * node.stats_per_row)]
         sums.weights[codes[index]] += weight
-        if n_codes > FEW_LEVELS + 1:
+        if n_codes > FEW_CATEGORIES + 1:
             sums.n_rows[codes[index]] += 1.0
             sums.squared_weights[codes[index]] += weight * weight
 
 
 @inline
-def rank_by(values: np.ndarray, levels: LevelSpace, space: SortSpace, n_codes: int) -> int:
+def rank_by(
+    values: np.ndarray, categories: CategoryWorkspace, space: SortWorkspace, n_codes: int
+) -> int:
     """Rank the levels with weight by a value of each, and then by code; give the highest rank."""
     n_present = 0
     for code in range(n_codes):
-        if levels.sums.weights[code] > 0.0:
+        if categories.sums.weights[code] > 0.0:
             space.items[unsigned(n_present)] = _sort_key(values[code]) << 32 | code
             n_present += 1
     present = space.items[:n_present]
     sort_items(present, space.spare, space.digit_starts, signed(_HIGHEST_KEY))
     for index in range(n_present):
-        levels.ranks[payload_of(present[index])] = index + 1
+        categories.ranks[payload_of(present[index])] = index + 1
     return n_present
 
 
 @inline
-def _along(levels: LevelSpace, entries: Entries, node: Node, index: int) -> float:
+def _along(
+    categories: CategoryWorkspace, stats: SampleStats, node: NodeSummary, index: int
+) -> float:
     """A row's target along the direction, times its weight."""
     if node.width == PAIR:
-        return entries.amounts[index * PAIR + 1]
+        return stats.amounts[index * PAIR + 1]
     along = 0.0
-    for offset in range(node.entries_a_row):
-        entry = unsigned(index * node.entries_a_row + offset)
-        along += entries.amounts[entry] * levels.direction[entries.slots[entry]]
+    for offset in range(node.stats_per_row):
+        stat = unsigned(index * node.stats_per_row + offset)
+        along += stats.amounts[stat] * categories.direction[stats.slots[stat]]
     return along
 
 
 @inline
 def _project(
-    levels: LevelSpace, entries: Entries, node: Node, codes: np.ndarray, n_codes: int
+    categories: CategoryWorkspace,
+    stats: SampleStats,
+    node: NodeSummary,
+    codes: np.ndarray,
+    n_codes: int,
 ) -> float:
     """Write each level's mean along the direction, less the node's; give the node's."""
-    means, weights, total = levels.sums.means, levels.sums.weights, 0.0
+    means, weights, total = categories.sums.means, categories.sums.weights, 0.0
     for code in range(n_codes):
         means[code] = 0.0
     for index in range(len(codes)):
-        along = _along(levels, entries, node, index)
+        along = _along(categories, stats, node, index)
         means[codes[index]] += along
         total += along
     mean = total / node.weight
@@ -147,30 +155,34 @@ def _project(
 
 @inline
 def _variance(
-    levels: LevelSpace, entries: Entries, node: Node, codes: np.ndarray, mean: float
+    categories: CategoryWorkspace,
+    stats: SampleStats,
+    node: NodeSummary,
+    codes: np.ndarray,
+    mean: float,
 ) -> float:
     """Weighted as in the variance of a mean: by the squares of the weights."""
     squares = squared_weights = 0.0
     for index in range(len(codes)):
-        weight = entries.amounts[unsigned(index * node.entries_a_row)]
-        residual = _along(levels, entries, node, index) - weight * mean
+        weight = stats.amounts[unsigned(index * node.stats_per_row)]
+        residual = _along(categories, stats, node, index) - weight * mean
         squares += residual * residual
         squared_weights += weight * weight
     return squares / squared_weights
 
 
 @inline
-def _turn_towards_spread(
-    levels: LevelSpace, entries: Entries, node: Node, codes: np.ndarray
+def _power_iteration(
+    categories: CategoryWorkspace, stats: SampleStats, node: NodeSummary, codes: np.ndarray
 ) -> None:
     """One step of power iteration on the covariance of the levels' means."""
-    direction, means = levels.direction, levels.sums.means
+    direction, means = categories.direction, categories.sums.means
     for slot in range(node.width):
         direction[slot] = 0.0
     for index in range(len(codes)):
-        for offset in range(node.entries_a_row):
-            entry = unsigned(index * node.entries_a_row + offset)
-            direction[entries.slots[entry]] += entries.amounts[entry] * means[codes[index]]
+        for offset in range(node.stats_per_row):
+            stat = unsigned(index * node.stats_per_row + offset)
+            direction[stats.slots[stat]] += stats.amounts[stat] * means[codes[index]]
     longest = 1e-300
     for slot in range(node.width):
         longest = max(longest, abs(direction[slot]))

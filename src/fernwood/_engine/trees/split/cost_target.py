@@ -11,10 +11,10 @@ from ...._runtime.kernels import inline, kernel, signed
 from ...ranks import MISSING
 from ...sorting import DIGITS, payload_of, sort_items
 from . import roles
-from .criterion import NO_SCORE, Entries, Node, score_of
+from .criterion import NO_SCORE, NodeSummary, SampleStats, score_of
 from .histograms import Cut, LeafLimits
-from .sorted_search import SortSpace, sorted_items
-from .splitter import Search, Workspace, find_cut
+from .sorted_search import SortWorkspace, sorted_items
+from .splitter import SplitParams, SplitWorkspace, find_cut
 from .targets import NumberTarget
 
 # With classes, there are two of them, and the values are 0 and 1.
@@ -22,10 +22,10 @@ SQUARED_ERROR, GINI, ENTROPY, POISSON, ABSOLUTE_ERROR = range(5)
 _BEFORE, _AFTER = range(2)
 
 
-class CostSpace(NamedTuple):
+class CostWorkspace(NamedTuple):
     """Scratch memory. An index is a row's place in its node."""
 
-    sorting: SortSpace
+    sorting: SortWorkspace
     by_value: np.ndarray  # (outputs, rows): the node's indexes in the order of their values
     links: np.ndarray  # (2, rows + 1): each index's neighbours in that order
     orders: np.ndarray  # (2, rows): the indexes in the order of a candidate's keys, and backwards
@@ -37,36 +37,38 @@ class CostTarget(NamedTuple):
     numbers: NumberTarget
     criterion: int
     ranks: np.ndarray  # of the values; only absolute error reads them
-    signs: np.ndarray  # of each column: 1 or -1 if predictions must rise or fall with it, else 0
+    monotonic_cst: (
+        np.ndarray
+    )  # of each column: 1 or -1 if predictions must rise or fall with it, else 0
     bounds: np.ndarray  # (rows, 2): what the prediction of the row's node must stay between
-    space: CostSpace
+    space: CostWorkspace
 
     @classmethod
     def of(
-        cls, numbers: NumberTarget, criterion: int, ranks: np.ndarray, signs: np.ndarray
+        cls, numbers: NumberTarget, criterion: int, ranks: np.ndarray, monotonic_cst: np.ndarray
     ) -> "CostTarget":
         n_rows, n_outputs = numbers.values.shape
-        space = CostSpace(
-            SortSpace(*(np.empty(size, np.int64) for size in (n_rows, n_rows, DIGITS))),
+        space = CostWorkspace(
+            SortWorkspace(*(np.empty(size, np.int64) for size in (n_rows, n_rows, DIGITS))),
             np.empty((n_outputs, n_rows), np.int64),
             np.empty((2, n_rows + 1), np.int64),
             np.empty((2, n_rows), np.int64),
             *np.empty((2, 2, n_rows + 1)),
         )
         bounds = np.tile([-np.inf, np.inf], (n_rows, 1))
-        return cls(numbers, criterion, ranks, signs, bounds, space)
+        return cls(numbers, criterion, ranks, monotonic_cst, bounds, space)
 
     def take(self, rows: np.ndarray) -> "CostTarget":
         ranks, bounds = self.ranks.take(rows, 0), self.bounds.take(rows, 0)
         return self._replace(numbers=self.numbers.take(rows), ranks=ranks, bounds=bounds)
 
     @property
-    def most_slots(self) -> int:
-        return self.numbers.most_slots
+    def max_slots(self) -> int:
+        return self.numbers.max_slots
 
     @property
-    def most_entries(self) -> int:
-        return self.numbers.most_entries
+    def max_stats(self) -> int:
+        return self.numbers.max_stats
 
 
 @kernel
@@ -182,16 +184,16 @@ def distinct_ranks(values: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray(np.argsort(np.argsort(values, axis=0), axis=0), np.uint32)
 
 
-@roles.open_node.of(CostTarget)
-def _open_node(target: CostTarget, rows: np.ndarray, entries: Entries) -> Node:
-    node = roles.open_node(target.numbers, rows, entries)  # levels are ordered by their means
+@roles.init_node.of(CostTarget)
+def _init_node(target: CostTarget, rows: np.ndarray, stats: SampleStats) -> NodeSummary:
+    node = roles.init_node(target.numbers, rows, stats)  # levels are ordered by their means
     best_gain = np.inf if node.best_gain else 0.0
     if best_gain:
         order_by_value(target, rows)
-    return Node(
+    return NodeSummary(
         len(rows),
         node.width,
-        node.entries_a_row,
+        node.stats_per_row,
         node.weight,
         0.0,
         False,
@@ -200,9 +202,9 @@ def _open_node(target: CostTarget, rows: np.ndarray, entries: Entries) -> Node:
     )
 
 
-@roles.close_node.of(CostTarget)
-def _close_node(target: CostTarget, candidate: int, rows: np.ndarray, n_left: int) -> None:
-    sign = target.signs[candidate]
+@roles.after_split.of(CostTarget)
+def _after_split(target: CostTarget, candidate: int, rows: np.ndarray, n_left: int) -> None:
+    sign = target.monotonic_cst[candidate]
     if sign != 0:
         middle = 0.0
         for side in (rows[:n_left], rows[n_left:]):
@@ -217,20 +219,20 @@ def _close_node(target: CostTarget, candidate: int, rows: np.ndarray, n_left: in
 @find_cut.of(CostTarget)
 def _find_cut(
     target: CostTarget,
-    space: Workspace,
-    search: Search,
-    node: Node,
+    space: SplitWorkspace,
+    params: SplitParams,
+    node: NodeSummary,
     rows: np.ndarray,
     candidate: int,
-    keys: np.ndarray,
+    ordinals: np.ndarray,
     span: tuple[int, int],
 ) -> Cut:
     low, high = span
-    items, n_missing = sorted_items(space.sorting, keys[: len(rows)], low, high)
+    items, n_missing = sorted_items(space.sorting, ordinals[: len(rows)], low, high)
     best = Cut(NO_SCORE, 0, 0, False)
     for missing_left in range(1 + (n_missing > 0)):
         first = 0 if missing_left else n_missing
-        score, key = _scan(target, rows, items, first, target.signs[candidate], search.leaf)
+        score, key = _scan(target, rows, items, first, target.monotonic_cst[candidate], params.leaf)
         if score > best.score and low + key != MISSING:
             best = Cut(score, low + key, 0, missing_left == 1)
     return best
@@ -243,7 +245,7 @@ def _scan(
     """The best score and its last key on the left. Items before `first` are moved to the end."""
     space, n_rows, right_weight = target.space, len(rows), 0.0
     for place in range(n_rows):
-        index = payload_of(items[_turned(place, first, n_rows)])
+        index = payload_of(items[_rotated(place, first, n_rows)])
         space.orders[0, place] = space.orders[1, n_rows - 1 - place] = index
         space.costs[0, place + 1] = space.costs[1, place + 1] = 0.0
         right_weight += target.numbers.weights[rows[index]]
@@ -253,12 +255,12 @@ def _scan(
 
     best, best_key, left_weight = NO_SCORE, 0, 0.0
     for n_left in range(1, n_rows - leaf.min_rows + 1):
-        n_right, key = n_rows - n_left, items[_turned(n_left - 1, first, n_rows)] >> 32
+        n_right, key = n_rows - n_left, items[_rotated(n_left - 1, first, n_rows)] >> 32
         left_weight += target.numbers.weights[rows[space.orders[0, n_left - 1]]]
         gain = space.costs[0, n_rows] - space.costs[0, n_left] - space.costs[1, n_right]
         if (
             n_left >= leaf.min_rows
-            and items[_turned(n_left, first, n_rows)] >> 32 != key
+            and items[_rotated(n_left, first, n_rows)] >> 32 != key
             and min(left_weight, max(right_weight - left_weight, 0.0)) >= leaf.min_weight
             and gain > -np.inf
             and score_of(max(gain, 0.0)) > best
@@ -271,7 +273,7 @@ def _scan(
 
 
 @inline
-def _turned(place: int, first: int, size: int) -> int:
+def _rotated(place: int, first: int, size: int) -> int:
     return place + first - size * (place + first >= size)
 
 

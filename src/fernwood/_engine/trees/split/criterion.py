@@ -27,12 +27,12 @@ BATCH = 4
 PADDING = BATCH * PAIR
 
 
-class Entries(NamedTuple):
-    """A node's rows, written as what each adds to a histogram bin of `Node.width` slots.
+class SampleStats(NamedTuple):
+    """What each of a node's rows adds to a histogram bin of `NodeSummary.width` slots.
 
-    Row `i` of the node has `Node.entries_a_row` entries; entry `e`, at `i * entries_a_row + e`,
-    adds `amounts[e]` to slot `slots[e]`. A row's first amount is its weight. In a node of width
-    PAIR the slots are 0 and 1, and neither `slots` nor the two arrays below them are written.
+    Row `i` has `stats_per_row` statistics, from index `i * stats_per_row`. Statistic `s` adds
+    `amounts[s]` to slot `slots[s]`, and a row's first amount is its weight. In a node of width
+    PAIR the slots are implicitly 0 and 1, and only `amounts` is written.
     """
 
     amounts: np.ndarray
@@ -41,12 +41,12 @@ class Entries(NamedTuple):
     is_weight: np.ndarray  # 1.0 for the slots that add up to a bin's weight, else 0.0
 
 
-class Node(NamedTuple):
+class NodeSummary(NamedTuple):
     """What a target reports about a node's rows."""
 
     n_rows: int
     width: int
-    entries_a_row: int
+    stats_per_row: int
     weight: float
     response: float  # the total of slot 1 in a node of width PAIR
     by_entropy: bool  # else cuts are scored by squared error, which for classes is Gini
@@ -55,34 +55,36 @@ class Node(NamedTuple):
 
 
 @inline
-def pad_last_batch(entries: Entries, n_entries: int) -> None:
+def pad_last_batch(stats: SampleStats, n_stats: int) -> None:
     """Follow the node's entries with some that add nothing."""
-    store(entries.amounts, n_entries, repeat(0.0, PADDING))
-    store(entries.slots, n_entries, repeat(np.uint32(0), BATCH))
+    store(stats.amounts, n_stats, repeat(0.0, PADDING))
+    store(stats.slots, n_stats, repeat(np.uint32(0), BATCH))
 
 
 @inline
-def add_batch(sums: np.ndarray, places: Any, entries: Entries, entry: int) -> None:
+def add_batch(sums: np.ndarray, places: Any, stats: SampleStats, stat: int) -> None:
     """Add a batch of entries' amounts to `sums`, at a vector of places."""
     first, second, third, fourth = unpack(places)
-    sums[first] += entries.amounts[unsigned(entry)]
-    sums[second] += entries.amounts[unsigned(entry + 1)]
-    sums[third] += entries.amounts[unsigned(entry + 2)]
-    sums[fourth] += entries.amounts[unsigned(entry + 3)]
+    sums[first] += stats.amounts[unsigned(stat)]
+    sums[second] += stats.amounts[unsigned(stat + 1)]
+    sums[third] += stats.amounts[unsigned(stat + 2)]
+    sums[fourth] += stats.amounts[unsigned(stat + 3)]
 
 
 @inline
-def add_row(sums: np.ndarray, start: int, entries: Entries, node: Node, index: int) -> None:
+def add_row(
+    sums: np.ndarray, start: int, stats: SampleStats, node: NodeSummary, index: int
+) -> None:
     """Add one row to the bin at `start`, in a node whose width is not PAIR."""
-    for entry in range(index * node.entries_a_row, (index + 1) * node.entries_a_row):
-        sums[unsigned(start + entries.slots[unsigned(entry)])] += entries.amounts[unsigned(entry)]
+    for stat in range(index * node.stats_per_row, (index + 1) * node.stats_per_row):
+        sums[unsigned(start + stats.slots[unsigned(stat)])] += stats.amounts[unsigned(stat)]
 
 
 NO_SCORE = -1
 FREE_BITS = (1 << 20) - 1
 
 # What lies right of a cut is found by subtraction, so below this share of the node it is noise.
-_LEAST_SHARE = 1e-15
+_MIN_SHARE = 1e-15
 
 
 @inline
@@ -96,9 +98,11 @@ def gain_of(score: int) -> float:
 
 
 @inline
-def score_pair(node: Node, left_weight: float, left_response: float, min_weight: float) -> int:
+def score_pair(
+    node: NodeSummary, left_weight: float, left_response: float, min_weight: float
+) -> int:
     """The fall in squared error, as a square so that it neither cancels nor dips below 0."""
-    right_weight = max(node.weight - left_weight, _LEAST_SHARE * node.weight)
+    right_weight = max(node.weight - left_weight, _MIN_SHARE * node.weight)
     excess = left_response - left_weight * (node.response / node.weight)
     score = score_of(excess * excess * node.weight / (left_weight * right_weight))
     return score if min(left_weight, right_weight) >= min_weight else NO_SCORE
@@ -106,42 +110,44 @@ def score_pair(node: Node, left_weight: float, left_response: float, min_weight:
 
 @inline
 def score_slots(
-    node: Node, entries: Entries, left: np.ndarray, left_weight: float, min_weight: float
+    node: NodeSummary, stats: SampleStats, left: np.ndarray, left_weight: float, min_weight: float
 ) -> int:
-    right_weight = max(node.weight - left_weight, _LEAST_SHARE * node.weight)
+    right_weight = max(node.weight - left_weight, _MIN_SHARE * node.weight)
     left_share = left_weight * (1 / node.weight)
     if node.by_entropy:
-        gain = _information(node, entries, left, left_share, right_weight / node.weight)
+        gain = _information_gain(node, stats, left, left_share, right_weight / node.weight)
     else:
-        gain = _squared_excess(node, entries, left, left_share) / (left_share * right_weight)
+        gain = _squared_excess(node, stats, left, left_share) / (left_share * right_weight)
     return score_of(gain) if min(left_weight, right_weight) >= min_weight else NO_SCORE
 
 
 @inline
-def _squared_excess(node: Node, entries: Entries, left: np.ndarray, left_share: float) -> float:
+def _squared_excess(
+    node: NodeSummary, stats: SampleStats, left: np.ndarray, left_share: float
+) -> float:
     """How far the left sums are from their share of the totals: Gini and squared error alike."""
     squares, share = repeat(0.0, LANES), repeat(left_share, LANES)
     for slot in range(0, node.width, LANES):
-        excess = load(left, slot, LANES) - share * load(entries.totals, slot, LANES)
+        excess = load(left, slot, LANES) - share * load(stats.totals, slot, LANES)
         squares = squares + excess * excess
     return sum_lanes(squares)
 
 
 @inline
-def _information(
-    node: Node, entries: Entries, left: np.ndarray, left_share: float, right_share: float
+def _information_gain(
+    node: NodeSummary, stats: SampleStats, left: np.ndarray, left_share: float, right_share: float
 ) -> float:
     """The fall in weighted entropy, in bits."""
     bits = repeat(0.0, LANES)
     for slot in range(0, node.width, LANES):
-        totals, on_left = load(entries.totals, slot, LANES), load(left, slot, LANES)
-        bits = bits + _surprise(on_left, totals * repeat(left_share, LANES))
-        bits = bits + _surprise(totals - on_left, totals * repeat(right_share, LANES))
+        totals, on_left = load(stats.totals, slot, LANES), load(left, slot, LANES)
+        bits = bits + _relative_entropy(on_left, totals * repeat(left_share, LANES))
+        bits = bits + _relative_entropy(totals - on_left, totals * repeat(right_share, LANES))
     return abs(sum_lanes(bits))
 
 
 @inline
-def _surprise(seen: Any, expected: Any) -> Any:
+def _relative_entropy(seen: Any, expected: Any) -> Any:
     """`seen * log2(seen / expected)` in each lane, and next to 0 where nothing is seen."""
     tiny = repeat(1e-200, LANES)
     seen = maximum(seen, tiny)

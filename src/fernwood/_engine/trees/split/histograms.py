@@ -27,8 +27,8 @@ from .criterion import (
     LANES,
     NO_SCORE,
     PAIR,
-    Entries,
-    Node,
+    NodeSummary,
+    SampleStats,
     add_batch,
     add_row,
     score_pair,
@@ -79,8 +79,8 @@ def write_bins(codes: np.ndarray, base: int, shift: int, bins: np.ndarray) -> No
 @inline
 def search_bins(
     histogram: Histogram,
-    entries: Entries,
-    node: Node,
+    stats: SampleStats,
+    node: NodeSummary,
     limits: LeafLimits,
     codes: np.ndarray,
     binning: tuple[int, int, int],
@@ -92,7 +92,7 @@ def search_bins(
     `may_miss`, bin 0 holds any missing values, and is tried on both sides. `codes` needs room for
     a batch past the node's rows.
     """
-    occupied = _fill(histogram.sums, entries, node, codes, binning)
+    occupied = _fill(histogram.sums, stats, node, codes, binning)
     if limits.min_rows > 1:
         _count_rows(histogram.n_rows, node, codes, binning)
     top, has_missing = highest_bit(occupied), occupied & may_miss
@@ -107,7 +107,7 @@ def search_bins(
         if node.width == PAIR:
             found = _scan_pairs(histogram, node, walked, allowed, limits, missing_right)
         else:
-            found = _scan_slots(histogram, entries, node, walked, allowed, limits, missing_right)
+            found = _scan_slots(histogram, stats, node, walked, allowed, limits, missing_right)
         if found & ~FREE_BITS > best:
             best, missing_left = found, not missing_right
     _empty_bin(histogram.sums, node, top)
@@ -121,7 +121,11 @@ def search_bins(
 
 @inline
 def _fill(
-    sums: np.ndarray, entries: Entries, node: Node, codes: np.ndarray, binning: tuple[int, int, int]
+    sums: np.ndarray,
+    stats: SampleStats,
+    node: NodeSummary,
+    codes: np.ndarray,
+    binning: tuple[int, int, int],
 ) -> int:
     """Add the rows to their bins, and give the set of occupied bins."""
     base, shift, n_bins = binning
@@ -137,23 +141,21 @@ def _fill(
             bins = _bins_of_batch(codes, index, base, shift)
             occupied = occupied | one << convert(bins, np.uint64)
             starts = unpack(bins + bins + copies)
-            _add_pair(sums, starts[0], entries, index)
-            _add_pair(sums, starts[1], entries, index + 1)
-            _add_pair(sums, starts[2], entries, index + 2)
-            _add_pair(sums, starts[3], entries, index + 3)
-    elif node.entries_a_row == 1:
+            _add_pair(sums, starts[0], stats, index)
+            _add_pair(sums, starts[1], stats, index + 1)
+            _add_pair(sums, starts[2], stats, index + 2)
+            _add_pair(sums, starts[3], stats, index + 3)
+    elif node.stats_per_row == 1:
         for index in range(0, node.n_rows, BATCH):
             bins = _bins_of_batch(codes, index, base, shift)
             occupied = occupied | one << convert(bins, np.uint64)
-            add_batch(
-                sums, bins * width + copies + load(entries.slots, index, BATCH), entries, index
-            )
+            add_batch(sums, bins * width + copies + load(stats.slots, index, BATCH), stats, index)
     else:
         stride = 0
         for index in range(node.n_rows):
             bin_ = (codes[index] - base) >> shift
             occupied = occupied | one << repeat(unsigned(bin_), BATCH)
-            add_row(sums, bin_ * node.width, entries, node, index)
+            add_row(sums, bin_ * node.width, stats, node, index)
     if stride:
         _merge_copies(sums, used, stride)
     lanes = unpack(occupied)
@@ -171,8 +173,8 @@ def _bins_of_batch(codes: np.ndarray, index: int, base: int, shift: int) -> Any:
 
 
 @inline
-def _add_pair(sums: np.ndarray, slot: int, entries: Entries, index: int) -> None:
-    store(sums, slot, load(sums, slot, PAIR) + load(entries.amounts, index * PAIR, PAIR))
+def _add_pair(sums: np.ndarray, slot: int, stats: SampleStats, index: int) -> None:
+    store(sums, slot, load(sums, slot, PAIR) + load(stats.amounts, index * PAIR, PAIR))
 
 
 @inline
@@ -190,7 +192,7 @@ def _take(sums: np.ndarray, slot: int) -> Any:
 
 
 @inline
-def _empty_bin(sums: np.ndarray, node: Node, bin_: int) -> None:
+def _empty_bin(sums: np.ndarray, node: NodeSummary, bin_: int) -> None:
     # For a pair this reaches into the next bin, which is past the top one and so empty anyway.
     slot = 0
     while slot < node.width:
@@ -200,7 +202,7 @@ def _empty_bin(sums: np.ndarray, node: Node, bin_: int) -> None:
 
 @inline
 def _count_rows(
-    n_rows: np.ndarray, node: Node, codes: np.ndarray, binning: tuple[int, int, int]
+    n_rows: np.ndarray, node: NodeSummary, codes: np.ndarray, binning: tuple[int, int, int]
 ) -> None:
     base, shift, _ = binning
     for index in range(0, node.n_rows, BATCH):
@@ -232,7 +234,12 @@ def _ranked(score: int, bin_: int, allowed: int) -> int:
 
 @inline
 def _scan_pairs(
-    histogram: Histogram, node: Node, walked: int, allowed: int, limits: LeafLimits, keep: int
+    histogram: Histogram,
+    node: NodeSummary,
+    walked: int,
+    allowed: int,
+    limits: LeafLimits,
+    keep: int,
 ) -> int:
     sums, best = histogram.sums, NO_SCORE
     weight = response = 0.0
@@ -251,8 +258,8 @@ def _scan_pairs(
 @inline
 def _scan_slots(
     histogram: Histogram,
-    entries: Entries,
-    node: Node,
+    stats: SampleStats,
+    node: NodeSummary,
     walked: int,
     allowed: int,
     limits: LeafLimits,
@@ -270,8 +277,8 @@ def _scan_slots(
             store(left, slot, on_left)
             if not keep:
                 store(sums, place, repeat(0.0, LANES))
-            weights = weights + on_left * load(entries.is_weight, slot, LANES)
+            weights = weights + on_left * load(stats.is_weight, slot, LANES)
         carried = repeat(1.0, LANES)
-        score = score_slots(node, entries, left, sum_lanes(weights), limits.min_weight)
+        score = score_slots(node, stats, left, sum_lanes(weights), limits.min_weight)
         best = max(best, _ranked(score, bin_, allowed))
     return best

@@ -1,8 +1,8 @@
 """What the grower asks of a feature source and of a target. Both are NamedTuples of arrays.
 
 Besides the roles below, which kernels call, Python calls `take(rows)` on both, if the source has
-it, for a copy that holds just those rows. It reads `source.most_levels`, `target.most_slots` and
-`target.most_entries` to size the buffers. A source may also replace the splitter's `find_split`,
+it, for a copy that holds just those rows. It reads `source.max_categories`, `target.max_slots` and
+`target.max_stats` to size the buffers. A source may also replace the splitter's `find_split`,
 and a target its `find_cut`.
 """
 
@@ -11,24 +11,24 @@ from typing import Any
 import numpy as np
 
 from ...._runtime.kernels import Role
-from .criterion import Entries, Node
+from .criterion import NodeSummary, SampleStats
 
 NO_CANDIDATE = -1
 
 
 @Role
-def open_node(target: Any, rows: np.ndarray, entries: Entries) -> Node:
+def init_node(target: Any, rows: np.ndarray, stats: SampleStats) -> NodeSummary:
     """Write the entries of `rows`, in their order. A pure node need not write them."""
     raise NotImplementedError
 
 
 @Role
-def close_node(target: Any, candidate: int, rows: np.ndarray, n_left: int) -> None:
+def after_split(target: Any, candidate: int, rows: np.ndarray, n_left: int) -> None:
     """The node's split is chosen, and its `rows` are parted. Most targets need not know."""
 
 
 @Role
-def draw_candidate(source: Any, n_constant: int, n_tried: int, stream: np.ndarray) -> int:
+def draw_candidate(source: Any, n_constant: int, n_tried: int, rng: np.ndarray) -> int:
     """The number of a test that this node has not drawn yet, or NO_CANDIDATE.
 
     The node has tried `n_tried`, and it and its ancestors have set `n_constant` aside.
@@ -37,7 +37,7 @@ def draw_candidate(source: Any, n_constant: int, n_tried: int, stream: np.ndarra
 
 
 @Role
-def set_aside(source: Any, n_constant: int, n_tried: int) -> None:
+def mark_constant(source: Any, n_constant: int, n_tried: int) -> None:
     """The candidate just drawn is constant here, so also in every node below."""
     raise NotImplementedError
 
@@ -55,7 +55,7 @@ def value_of(source: Any, candidate: int, code: int) -> float:
 
 
 @Role
-def count_levels(source: Any, candidate: int) -> int:
+def count_categories(source: Any, candidate: int) -> int:
     """How many levels a categorical candidate has; 0 if its codes are ordered."""
     return 0
 

@@ -7,11 +7,11 @@ import numpy as np
 from ...._runtime.kernels import inline, kernel, unsigned
 from ...ranks import MISSING
 from ...sorting import payload_of, sort_items
-from .criterion import NO_SCORE, PAIR, Entries, Node, add_row, score_pair, score_slots
+from .criterion import NO_SCORE, PAIR, NodeSummary, SampleStats, add_row, score_pair, score_slots
 from .histograms import Cut, LeafLimits
 
 
-class SortSpace(NamedTuple):
+class SortWorkspace(NamedTuple):
     items: np.ndarray
     spare: np.ndarray
     digit_starts: np.ndarray
@@ -19,10 +19,10 @@ class SortSpace(NamedTuple):
 
 @kernel
 def search_sorted(
-    space: SortSpace,
+    space: SortWorkspace,
     left: np.ndarray,
-    entries: Entries,
-    node: Node,
+    stats: SampleStats,
+    node: NodeSummary,
     limits: LeafLimits,
     codes: np.ndarray,
     low: int,
@@ -32,7 +32,7 @@ def search_sorted(
     best = Cut(NO_SCORE, 0, 0, False)
     for missing_left in range(1 + (n_missing > 0)):
         walked = items if missing_left else items[n_missing:]
-        score, key = scan(walked, left, entries, node, limits)
+        score, key = scan(walked, left, stats, node, limits)
         if score > best.score and low + key != MISSING:
             best = Cut(score, low + key, 0, missing_left == 1)
     return best
@@ -40,7 +40,7 @@ def search_sorted(
 
 @inline
 def sorted_items(
-    space: SortSpace, codes: np.ndarray, low: int, high: int
+    space: SortWorkspace, codes: np.ndarray, low: int, high: int
 ) -> tuple[np.ndarray, int]:
     """Items of `code - low` and the row's index; and how many, at their start, are missing."""
     items, n_missing = space.items[: len(codes)], 0
@@ -53,7 +53,7 @@ def sorted_items(
 
 @inline
 def scan(
-    items: np.ndarray, left: np.ndarray, entries: Entries, node: Node, limits: LeafLimits
+    items: np.ndarray, left: np.ndarray, stats: SampleStats, node: NodeSummary, limits: LeafLimits
 ) -> tuple[int, int]:
     """Move the rows left one by one. Gives the best score, and the last key on its left."""
     for slot in range(node.width):
@@ -62,17 +62,17 @@ def scan(
     best, best_key = NO_SCORE, 0
     for n_left in range(1, min(len(items), node.n_rows - limits.min_rows) + 1):
         key, index = items[n_left - 1] >> 32, payload_of(items[n_left - 1])
-        weight += entries.amounts[unsigned(index * node.entries_a_row)]
+        weight += stats.amounts[unsigned(index * node.stats_per_row)]
         if node.width == PAIR:
-            response += entries.amounts[index * PAIR + 1]
+            response += stats.amounts[index * PAIR + 1]
         else:
-            add_row(left, 0, entries, node, index)
+            add_row(left, 0, stats, node, index)
         if n_left < limits.min_rows or (n_left < len(items) and items[n_left] >> 32 == key):
             continue
         if node.width == PAIR:
             score = score_pair(node, weight, response, limits.min_weight)
         else:
-            score = score_slots(node, entries, left, weight, limits.min_weight)
+            score = score_slots(node, stats, left, weight, limits.min_weight)
         if score > best:
             best, best_key = score, key
     return best, best_key

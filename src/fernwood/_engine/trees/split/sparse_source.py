@@ -8,20 +8,20 @@ from ...._runtime.kernels import inline, signed
 from ...ranks import SparseTable
 from ...sorting import payload_of, sort_items
 from . import roles
-from .criterion import NO_SCORE, Node, score_of
+from .criterion import NO_SCORE, NodeSummary, score_of
 from .histograms import Cut
 from .sorted_search import scan
 from .splitter import (
     RANDOM,
-    Search,
     Split,
-    Workspace,
+    SplitParams,
+    SplitWorkspace,
     draw_threshold,
     find_split,
     last_code_up_to,
     try_candidates,
 )
-from .table_source import draw_column, set_column_aside
+from .table_source import draw_column, mark_column_constant
 
 _UNLISTED, _FORBIDDEN = -1, -2
 
@@ -53,12 +53,12 @@ class SparseSource(NamedTuple):
         return cls(table, order, is_summed, False, indexes, np.empty_like(order), heads, links)
 
     @property
-    def most_levels(self) -> int:
+    def max_categories(self) -> int:
         return 0
 
 
 roles.draw_candidate.of(SparseSource)(draw_column)
-roles.set_aside.of(SparseSource)(set_column_aside)
+roles.mark_constant.of(SparseSource)(mark_column_constant)
 
 
 @roles.value_of.of(SparseSource)
@@ -86,18 +86,18 @@ def _read_codes(
 def _find_split(
     source: SparseSource,
     target: Any,
-    space: Workspace,
-    search: Search,
-    node: Node,
+    space: SplitWorkspace,
+    params: SplitParams,
+    node: NodeSummary,
     rows: np.ndarray,
     n_constant: int,
-    stream: np.ndarray,
+    rng: np.ndarray,
 ) -> tuple[Split, int]:
-    source = _enter(source, rows, search.n_candidates)
+    source = _enter(source, rows, params.n_candidates)
     if source.is_summed:
-        split = _try_stored_values(source, space, search, node, rows, stream)
+        split = _try_stored_values(source, space, params, node, rows, rng)
     else:
-        split, _ = try_candidates(source, target, space, search, node, rows, 0, stream)
+        split, _ = try_candidates(source, target, space, params, node, rows, 0, rng)
     if source.is_listed:
         for column in source.order:
             source.heads[column] = _UNLISTED
@@ -153,34 +153,34 @@ def _next_item(source: SparseSource, column: int, rows: np.ndarray, item: int) -
 @inline
 def _try_stored_values(
     source: SparseSource,
-    space: Workspace,
-    search: Search,
-    node: Node,
+    space: SplitWorkspace,
+    params: SplitParams,
+    node: NodeSummary,
     rows: np.ndarray,
-    stream: np.ndarray,
+    rng: np.ndarray,
 ) -> Split:
     """As `try_candidates`, but only the winner's codes are written out."""
     best = Split(roles.NO_CANDIDATE, Cut(NO_SCORE, 0, 0, False), 0, 0, 0.0)
     n_constant = n_tried = 0
-    while n_tried < search.n_candidates and best.cut.score < score_of(node.best_gain):
-        column = roles.draw_candidate(source, n_constant, n_tried, stream)
+    while n_tried < params.n_candidates and best.cut.score < score_of(node.best_gain):
+        column = roles.draw_candidate(source, n_constant, n_tried, rng)
         if column == roles.NO_CANDIDATE:
             break
         items, low, high = _gather(source, column, rows, space.sorting.items)
         if low >= high:
-            roles.set_aside(source, n_constant, n_tried)
+            roles.mark_constant(source, n_constant, n_tried)
             n_constant += 1
             continue
         n_tried += 1
         zero, threshold = signed(source.table.zero_codes[column]), 0.0
-        if search.method == RANDOM:
-            threshold = draw_threshold(source, column, low, high, stream)
+        if params.method == RANDOM:
+            threshold = draw_threshold(source, column, low, high, rng)
             last_left = last_code_up_to(threshold, source, column, low, high)
             for place in range(len(items)):  # two codes are left: those beside the cut
                 code = last_left + (items[place] >> 32 > last_left)
                 items[place] = code << 32 | payload_of(items[place])
             zero = last_left + (zero > last_left)
-        cut = _cut_around_zero(space, search, node, items, zero, high)
+        cut = _cut_around_zero(space, params, node, items, zero, high)
         if cut.score > best.cut.score:
             best = Split(column, cut, 0, 0, threshold)
     if best.candidate != roles.NO_CANDIDATE:
@@ -207,7 +207,12 @@ def _gather(
 
 @inline
 def _cut_around_zero(
-    space: Workspace, search: Search, node: Node, items: np.ndarray, zero: int, high: int
+    space: SplitWorkspace,
+    params: SplitParams,
+    node: NodeSummary,
+    items: np.ndarray,
+    zero: int,
+    high: int,
 ) -> Cut:
     """Scans upwards to the zeros, and downwards to them: a gain is the same from either side."""
     sorting, left = space.sorting, space.histogram.left
@@ -217,6 +222,6 @@ def _cut_around_zero(
         n_below += items[place] >> 32 < zero
         if items[len(items) - 1 - place] >> 32 > zero:
             sorting.spare[place], n_above = items[len(items) - 1 - place], place + 1
-    below, last_left = scan(items[:n_below], left, space.entries, node, search.leaf)
-    above, first_right = scan(sorting.spare[:n_above], left, space.entries, node, search.leaf)
+    below, last_left = scan(items[:n_below], left, space.stats, node, params.leaf)
+    above, first_right = scan(sorting.spare[:n_above], left, space.stats, node, params.leaf)
     return Cut(max(below, above), last_left if below >= above else first_right - 1, 0, False)

@@ -7,11 +7,11 @@ import numpy as np
 from ...._runtime.kernels import inline, kernel, signed, unsigned
 from ...._runtime.rng import random_below, random_fraction
 from ...arrays import starts_of
-from ...categories import FEW_LEVELS
+from ...categories import FEW_CATEGORIES
 from ...ranks import RankedTable
 from . import roles
 from .categorical import rank_by, rank_by_target
-from .splitter import EXACT, RANDOM, Search, Workspace
+from .splitter import EXACT, RANDOM, SplitParams, SplitWorkspace
 
 _SPARSE = 32  # a node with fewer than one row in so many reads the codes that are kept by row
 _LONG = 128  # rows that repay a second loop
@@ -28,37 +28,39 @@ class TableSource(NamedTuple):
     table: RankedTable
     order: np.ndarray
     by_row_below: int
-    most_levels: int
-    level_starts: np.ndarray  # of each column in `level_ranks`, which is indexed by code from there
-    level_ranks: np.ndarray
+    max_categories: int
+    category_starts: (
+        np.ndarray
+    )  # of each column in `category_ranks`, which is indexed by code from there
+    category_ranks: np.ndarray
 
     @classmethod
     def over(cls, table: RankedTable, n_rows: int) -> "TableSource":
         order = np.arange(len(table.is_categorical), dtype=np.uint32)
-        n_levels = np.diff(table.value_starts) * table.is_categorical
-        starts = starts_of(n_levels + table.is_categorical)
+        n_categories = np.diff(table.value_starts) * table.is_categorical
+        starts = starts_of(n_categories + table.is_categorical)
         ranks = np.zeros(starts[-1], np.uint32)
-        return cls(table, order, n_rows // _SPARSE, int(n_levels.max(initial=0)), starts, ranks)
+        return cls(table, order, n_rows // _SPARSE, int(n_categories.max(initial=0)), starts, ranks)
 
     def for_another_tree(self, columns: np.ndarray | None) -> "TableSource":
         order = np.array(self.order if columns is None else columns, np.uint32)
-        return self._replace(order=order, level_ranks=np.zeros_like(self.level_ranks))
+        return self._replace(order=order, category_ranks=np.zeros_like(self.category_ranks))
 
     def take(self, rows: np.ndarray) -> "TableSource":
         return self._replace(table=self.table._replace(codes=self.table.codes.take(rows)))
 
 
 @roles.draw_candidate.of(TableSource)
-def draw_column(source: Any, n_constant: int, n_tried: int, stream: np.ndarray) -> int:
+def draw_column(source: Any, n_constant: int, n_tried: int, rng: np.ndarray) -> int:
     place = n_constant + n_tried
     if place == len(source.order):
         return roles.NO_CANDIDATE
-    _swap(source.order, place, place + random_below(stream, len(source.order) - place))
+    _swap(source.order, place, place + random_below(rng, len(source.order) - place))
     return signed(source.order[unsigned(place)])
 
 
-@roles.set_aside.of(TableSource)
-def set_column_aside(source: Any, n_constant: int, n_tried: int) -> None:
+@roles.mark_constant.of(TableSource)
+def mark_column_constant(source: Any, n_constant: int, n_tried: int) -> None:
     _swap(source.order, n_constant, n_constant + n_tried)
 
 
@@ -84,9 +86,9 @@ def _value_of(source: TableSource, candidate: int, code: int) -> float:
     return table.values[unsigned(table.value_starts[unsigned(candidate)] + code - 1)]
 
 
-@roles.count_levels.of(TableSource)
-def _count_levels(source: TableSource, candidate: int) -> int:
-    starts = source.level_starts
+@roles.count_categories.of(TableSource)
+def _count_categories(source: TableSource, candidate: int) -> int:
+    starts = source.category_starts
     return max(starts[unsigned(candidate + 1)] - starts[unsigned(candidate)] - 1, 0)
 
 
@@ -94,7 +96,9 @@ def _count_levels(source: TableSource, candidate: int) -> int:
 def _read_ranks(
     source: TableSource, candidate: int, codes: np.ndarray, ranks: np.ndarray
 ) -> tuple[int, int]:
-    return _gather(source.level_ranks, source.level_starts[unsigned(candidate)], 1, codes, ranks)
+    return _gather(
+        source.category_ranks, source.category_starts[unsigned(candidate)], 1, codes, ranks
+    )
 
 
 @inline
@@ -125,43 +129,57 @@ _BY_TARGET, _BY_COUNT, _BY_CODE = range(3)
 _EXPLAINED_BY_MEANS = 0.4  # of the variance; from here up, every tree goes by the means
 
 
-def order_levels(
-    source: TableSource, target: Any, rows: np.ndarray, search: Search, stream: np.ndarray
+def order_categories(
+    source: TableSource, target: Any, rows: np.ndarray, params: SplitParams, rng: np.ndarray
 ) -> None:
-    """Write `source.level_ranks`. Only `rows` have a say, so out-of-bag scores stay honest."""
-    if source.most_levels > (0 if search.method == RANDOM else FEW_LEVELS):
-        space = Workspace.allocate(source, target, len(rows))
-        _order_levels(source, target, rows.astype(np.uint32), space, search, stream)
+    """Write `source.category_ranks`. Only `rows` have a say, so out-of-bag scores stay honest."""
+    if source.max_categories > (0 if params.method == RANDOM else FEW_CATEGORIES):
+        space = SplitWorkspace.allocate(source, target, len(rows))
+        _order_categories(source, target, rows.astype(np.uint32), space, params, rng)
 
 
 @kernel
-def _order_levels(
+def _order_categories(
     source: TableSource,
     target: Any,
     rows: np.ndarray,
-    space: Workspace,
-    search: Search,
-    stream: np.ndarray,
+    space: SplitWorkspace,
+    params: SplitParams,
+    rng: np.ndarray,
 ) -> None:
-    levels, entries, codes = space.levels, space.entries, space.buffers[0, : len(rows)]
-    node = roles.open_node(target, rows, entries)
+    categories, stats, codes = space.categories, space.stats, space.buffers[0, : len(rows)]
+    node = roles.init_node(target, rows, stats)
     for column in source.order:
-        n_levels = roles.count_levels(source, column)
-        if node.best_gain == 0 or n_levels <= (0 if search.method == RANDOM else FEW_LEVELS):
+        n_categories = roles.count_categories(source, column)
+        if node.best_gain == 0 or n_categories <= (
+            0 if params.method == RANDOM else FEW_CATEGORIES
+        ):
             continue
         roles.read_codes(source, np.int64(column), rows, codes)
         highest, explained = rank_by_target(
-            levels, space.sorting, entries, node, codes, n_levels, 4, search.caution, stream
+            categories,
+            space.sorting,
+            stats,
+            node,
+            codes,
+            n_categories,
+            4,
+            params.signal_margin,
+            rng,
         )
         # Rare levels have no mean to speak of, but how rare they are, or their names, may tell.
         # So some trees of an ensemble go by those instead: the fewer, the more the means explain.
-        if search.method != EXACT and random_fraction(stream) > explained / _EXPLAINED_BY_MEANS:
-            choice = random_below(stream, 3)
+        if params.method != EXACT and random_fraction(rng) > explained / _EXPLAINED_BY_MEANS:
+            choice = random_below(rng, 3)
             if choice == _BY_COUNT:
-                counts = levels.sums.n_rows if n_levels > FEW_LEVELS else levels.sums.weights
-                highest = rank_by(counts, levels, space.sorting, n_levels + 1)
+                counts = (
+                    categories.sums.n_rows
+                    if n_categories > FEW_CATEGORIES
+                    else categories.sums.weights
+                )
+                highest = rank_by(counts, categories, space.sorting, n_categories + 1)
             elif choice == _BY_CODE:
                 highest = 0
-        start = source.level_starts[column]
-        for code in range(n_levels + 1):
-            source.level_ranks[start + code] = levels.ranks[code] if highest else code
+        start = source.category_starts[column]
+        for code in range(n_categories + 1):
+            source.category_ranks[start + code] = categories.ranks[code] if highest else code

@@ -4,10 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...._runtime.kernels import inline, signed, unsigned
+from ...._runtime.kernels import inline, kernel, signed, unsigned
 from ...._runtime.vectors import load
+from ..leaves import ClassLeaves, NumberLeaves
+from ..structure import LeafRows
 from . import roles
-from .criterion import BATCH, LANES, PAIR, Entries, Node, add_batch, pad_last_batch
+from .criterion import BATCH, LANES, PAIR, NodeSummary, SampleStats, add_batch, pad_last_batch
 
 
 class ClassTarget(NamedTuple):
@@ -29,12 +31,23 @@ class ClassTarget(NamedTuple):
         return self._replace(labels=self.labels.take(rows, 0), weights=self.weights.take(rows))
 
     @property
-    def most_slots(self) -> int:
+    def max_slots(self) -> int:
         return len(self.slot_of_class)
 
     @property
-    def most_entries(self) -> int:
+    def max_stats(self) -> int:
         return max(PAIR, self.labels.shape[1])
+
+    def leaves(self, leaf_rows: LeafRows, weight_unit: float, value_unit: float) -> ClassLeaves:
+        """The leaves that hold these rows, in the units that the target was divided by."""
+        n_rows, most = leaf_rows.sizes(), len(leaf_rows.rows) * self.labels.shape[1]
+        leaves = ClassLeaves(
+            n_rows, np.empty_like(n_rows), np.empty(most, np.int32), np.empty(most)
+        )
+        size = _sum_classes(self.take(leaf_rows.rows), leaf_rows, leaves)
+        return leaves._replace(
+            classes=leaves.classes[:size].copy(), weights=leaves.weights[:size] * weight_unit
+        )
 
 
 class NumberTarget(NamedTuple):
@@ -45,25 +58,35 @@ class NumberTarget(NamedTuple):
         return NumberTarget(self.values.take(rows, 0), self.weights.take(rows))
 
     @property
-    def most_slots(self) -> int:
+    def max_slots(self) -> int:
         return 1 + self.values.shape[1]
 
     @property
-    def most_entries(self) -> int:
-        return self.most_slots
+    def max_stats(self) -> int:
+        return self.max_slots
+
+    def leaves(self, leaf_rows: LeafRows, weight_unit: float, value_unit: float) -> NumberLeaves:
+        n_rows = leaf_rows.sizes()
+        weights, deviations = np.empty(len(n_rows)), np.empty(len(n_rows))
+        means = np.empty((len(n_rows), self.values.shape[1]))
+        leaves = NumberLeaves(n_rows, weights, means, deviations)
+        _sum_numbers(self.take(leaf_rows.rows), leaf_rows, leaves)
+        return NumberLeaves(
+            n_rows, weights * weight_unit, means * value_unit, deviations * value_unit
+        )
 
 
-@roles.open_node.of(ClassTarget)
-def _open_classes(target: ClassTarget, rows: np.ndarray, entries: Entries) -> Node:
+@roles.init_node.of(ClassTarget)
+def _init_classes(target: ClassTarget, rows: np.ndarray, stats: SampleStats) -> NodeSummary:
     if target.labels.shape[1] == 1 and not target.by_entropy:
-        node = _open_two_classes(target, rows, entries)
+        node = _init_two_classes(target, rows, stats)
         if node.n_rows == len(rows):
             return node
-    return _open_many_classes(target, rows, entries)
+    return _init_many_classes(target, rows, stats)
 
 
 @inline
-def _open_two_classes(target: ClassTarget, rows: np.ndarray, entries: Entries) -> Node:
+def _init_two_classes(target: ClassTarget, rows: np.ndarray, stats: SampleStats) -> NodeSummary:
     """Most nodes hold two classes, and there Gini is a multiple of the labels' squared error.
 
     Gives up at a third class, with fewer rows than it was asked for.
@@ -74,23 +97,25 @@ def _open_two_classes(target: ClassTarget, rows: np.ndarray, entries: Entries) -
         other = target.labels[rows[n_rows], 0]
         n_rows += 1
     if other == first:
-        return Node(len(rows), PAIR, PAIR, 1.0, 0.0, False, 0.0, 2.0)
+        return NodeSummary(len(rows), PAIR, PAIR, 1.0, 0.0, False, 0.0, 2.0)
     weight = response = 0.0
     for index in range(len(rows)):
         label, row_weight = target.labels[rows[index], 0], target.weights[rows[index]]
         if min(label ^ first, label ^ other):
-            return Node(index, PAIR, PAIR, weight, response, False, 0.0, 2.0)
+            return NodeSummary(index, PAIR, PAIR, weight, response, False, 0.0, 2.0)
         row_response = row_weight * (signed(label) - signed(first))  # a 0/1 one would be a branch
-        entries.amounts[2 * index], entries.amounts[2 * index + 1] = row_weight, row_response
+        stats.amounts[2 * index], stats.amounts[2 * index + 1] = row_weight, row_response
         weight += row_weight
         response += row_response
     step = float(signed(other) - signed(first))
     best_gain = _reachable(step * response - response * response / weight, step * response)
-    return Node(len(rows), PAIR, PAIR, weight, response, False, best_gain, 2.0 / (step * step))
+    return NodeSummary(
+        len(rows), PAIR, PAIR, weight, response, False, best_gain, 2.0 / (step * step)
+    )
 
 
 @inline
-def _open_many_classes(target: ClassTarget, rows: np.ndarray, entries: Entries) -> Node:
+def _init_many_classes(target: ClassTarget, rows: np.ndarray, stats: SampleStats) -> NodeSummary:
     """Only the classes that are present get a slot, so deep nodes have narrow histograms."""
     n_outputs = target.labels.shape[1]
     n_slots = 0
@@ -101,50 +126,52 @@ def _open_many_classes(target: ClassTarget, rows: np.ndarray, entries: Entries) 
             if slot < 0:
                 slot = target.slot_of_class[label] = n_slots
                 target.class_of_slot[slot] = label
-                entries.totals[slot], entries.is_weight[slot] = 0.0, output == 0
+                stats.totals[slot], stats.is_weight[slot] = 0.0, output == 0
                 n_slots += 1
-            entry = unsigned(index * n_outputs + output)
-            entries.slots[entry], entries.amounts[entry] = slot, target.weights[rows[index]]
-    pad_last_batch(entries, len(rows) * n_outputs)
-    for entry in range(0, len(rows) * n_outputs, BATCH):
-        add_batch(entries.totals, load(entries.slots, entry, BATCH), entries, entry)
+            stat = unsigned(index * n_outputs + output)
+            stats.slots[stat], stats.amounts[stat] = slot, target.weights[rows[index]]
+    pad_last_batch(stats, len(rows) * n_outputs)
+    for stat in range(0, len(rows) * n_outputs, BATCH):
+        add_batch(stats.totals, load(stats.slots, stat, BATCH), stats, stat)
     weight = 0.0
     for slot in range(n_slots):
         target.slot_of_class[unsigned(target.class_of_slot[slot])] = -1
-        weight += entries.totals[slot] * entries.is_weight[slot]
+        weight += stats.totals[slot] * stats.is_weight[slot]
     best_gain = np.inf if n_slots > n_outputs else 0.0
-    width = _pad(entries, n_slots)
-    return Node(
+    width = _pad(stats, n_slots)
+    return NodeSummary(
         len(rows), width, n_outputs, weight, 0.0, target.by_entropy, best_gain, 1 / n_outputs
     )
 
 
-@roles.open_node.of(NumberTarget)
-def _open_numbers(target: NumberTarget, rows: np.ndarray, entries: Entries) -> Node:
+@roles.init_node.of(NumberTarget)
+def _init_numbers(target: NumberTarget, rows: np.ndarray, stats: SampleStats) -> NodeSummary:
     # Values are measured from the node's first row: an offset in the target then costs no digits.
     if target.values.shape[1] == 1:
-        return _open_one_number(target, rows, entries)
-    return _open_several_numbers(target, rows, entries)
+        return _init_one_output(target, rows, stats)
+    return _init_several_outputs(target, rows, stats)
 
 
 @inline
-def _open_one_number(target: NumberTarget, rows: np.ndarray, entries: Entries) -> Node:
+def _init_one_output(target: NumberTarget, rows: np.ndarray, stats: SampleStats) -> NodeSummary:
     origin = target.values[rows[0], 0]
     weight = response = squares = 0.0
     varies = False
     for index in range(len(rows)):
         value, row_weight = target.values[rows[index], 0] - origin, target.weights[rows[index]]
-        entries.amounts[2 * index], entries.amounts[2 * index + 1] = row_weight, row_weight * value
+        stats.amounts[2 * index], stats.amounts[2 * index + 1] = row_weight, row_weight * value
         weight += row_weight
         response += row_weight * value
         squares += row_weight * value * value
         varies |= value != 0.0
     best_gain = _reachable(squares - response * response / weight, squares) if varies else 0.0
-    return Node(len(rows), PAIR, PAIR, weight, response, False, best_gain, 1.0)
+    return NodeSummary(len(rows), PAIR, PAIR, weight, response, False, best_gain, 1.0)
 
 
 @inline
-def _open_several_numbers(target: NumberTarget, rows: np.ndarray, entries: Entries) -> Node:
+def _init_several_outputs(
+    target: NumberTarget, rows: np.ndarray, stats: SampleStats
+) -> NodeSummary:
     n_slots = 1 + target.values.shape[1]
     varies = False
     for slot in range(n_slots):
@@ -155,13 +182,13 @@ def _open_several_numbers(target: NumberTarget, rows: np.ndarray, entries: Entri
                 value = target.values[rows[index], slot - 1] - target.values[rows[0], slot - 1]
                 varies |= value != 0.0
                 amount *= value
-            entry = unsigned(index * n_slots + slot)
-            entries.slots[entry], entries.amounts[entry] = slot, amount
+            stat = unsigned(index * n_slots + slot)
+            stats.slots[stat], stats.amounts[stat] = slot, amount
             total += amount
-        entries.totals[slot], entries.is_weight[slot] = total, slot == 0
-    width, best_gain = _pad(entries, n_slots), np.inf if varies else 0.0
-    return Node(
-        len(rows), width, n_slots, entries.totals[0], 0.0, False, best_gain, 1 / (n_slots - 1)
+        stats.totals[slot], stats.is_weight[slot] = total, slot == 0
+    width, best_gain = _pad(stats, n_slots), np.inf if varies else 0.0
+    return NodeSummary(
+        len(rows), width, n_slots, stats.totals[0], 0.0, False, best_gain, 1 / (n_slots - 1)
     )
 
 
@@ -172,8 +199,47 @@ def _reachable(squared_error: float, subtracted_from: float) -> float:
 
 
 @inline
-def _pad(entries: Entries, n_slots: int) -> int:
+def _pad(stats: SampleStats, n_slots: int) -> int:
     """Fill up to a whole number of vectors with empty slots, and give that width."""
     for slot in range(n_slots, n_slots + LANES):
-        entries.totals[unsigned(slot)] = entries.is_weight[unsigned(slot)] = 0.0
+        stats.totals[unsigned(slot)] = stats.is_weight[unsigned(slot)] = 0.0
     return signed(n_slots + LANES - 1) & -LANES
+
+
+@kernel
+def _sum_classes(target: ClassTarget, leaf_rows: LeafRows, leaves: ClassLeaves) -> int:
+    size = 0
+    for leaf in range(len(leaf_rows.starts)):
+        first = size
+        for row in range(leaf_rows.starts[leaf], leaf_rows.ends[leaf]):
+            for output in range(target.labels.shape[1]):
+                label = target.labels[row, output]
+                if target.slot_of_class[label] < 0:
+                    target.slot_of_class[label] = size
+                    leaves.classes[size], leaves.weights[size] = label, 0.0
+                    size += 1
+                leaves.weights[unsigned(target.slot_of_class[label])] += target.weights[row]
+        leaves.n_classes[leaf] = size - first
+        for item in range(first, size):
+            target.slot_of_class[leaves.classes[item]] = -1
+    return size
+
+
+@kernel
+def _sum_numbers(target: NumberTarget, leaf_rows: LeafRows, leaves: NumberLeaves) -> None:
+    n_outputs = target.values.shape[1]
+    for leaf in range(len(leaf_rows.starts)):
+        rows = range(leaf_rows.starts[leaf], leaf_rows.ends[leaf])
+        weight = squares = 0.0
+        for output in range(n_outputs):
+            origin = target.values[leaf_rows.starts[leaf], output]  # keeps a pure leaf's mean exact
+            weight = total = 0.0
+            for row in rows:
+                weight += target.weights[row]
+                total += target.weights[row] * (target.values[row, output] - origin)
+            mean = leaves.means[leaf, output] = origin + total / weight
+            for row in rows:
+                error = target.values[row, output] - mean
+                squares += target.weights[row] * error * error
+        leaves.weights[leaf] = weight
+        leaves.deviations[leaf] = np.sqrt(squares / weight / n_outputs)
