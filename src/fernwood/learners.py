@@ -15,7 +15,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from ._engine.boosting.shapes import EUCLIDEAN, LARGEST, SIGNED
+from ._engine.boosting.learners.shapes import EUCLIDEAN, LARGEST, SIGNED
 from ._parameters import Rule, estimator, whole
 from ._settings import Settings
 

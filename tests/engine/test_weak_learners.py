@@ -5,13 +5,13 @@ import pytest
 from scipy.special import rel_entr
 from twins import LEVEL_COLUMNS, all_sides, awkward_table, leaf_of_rows
 
-from fernwood._engine.boosting.columns import BinnedColumns
-from fernwood._engine.boosting.criteria import CRITERIA, Judge, total_merit
-from fernwood._engine.boosting.lessons import Lesson, weights_from
-from fernwood._engine.boosting.projections import quadratic_information
-from fernwood._engine.boosting.revision import History
-from fernwood._engine.boosting.shapes import EUCLIDEAN, LARGEST, SIGNED, Shapes, draw_axes
-from fernwood._engine.boosting.stumps import StumpLearner
+from fernwood._engine.boosting.backfitting import MarginHistory
+from fernwood._engine.boosting.learners.binning import BinnedColumns
+from fernwood._engine.boosting.learners.criteria import CRITERIA, SplitCriterion, total_gain
+from fernwood._engine.boosting.learners.projections import quadratic_information
+from fernwood._engine.boosting.learners.shapes import EUCLIDEAN, LARGEST, SIGNED, Shapes, draw_axes
+from fernwood._engine.boosting.learners.stumps import StumpLearner
+from fernwood._engine.boosting.targets import WeightedTargets, weights_from
 
 LOSSES = {
     "error": lambda w, y: min(w[y < 0].sum(), w[y > 0].sum()),
@@ -27,7 +27,7 @@ def test_a_stump_is_the_best_of_all_cuts(criterion, seed):
     X, signal = awkward_table(rng, [40, 900][seed % 2])  # the larger has several values in a bin
     y = np.tanh(signal - 1) if regresses else np.where(signal > 1, 1.0, -1.0)
     weights = rng.lognormal(0, 2, len(y)) * (rng.random(len(y)) < [1, 1, 0.4][seed % 3])
-    lesson = Lesson.of(weights, y, 2)
+    targets = WeightedTargets.of(weights, y, 2)
 
     def loss(left):
         return sum(LOSSES[name](weights[side], y[side]) for side in (left, ~left))
@@ -35,24 +35,24 @@ def test_a_stump_is_the_best_of_all_cuts(criterion, seed):
     for columns in ([0], [4], [6], [1, 2, 3, 5], list(range(7))):
         n_levels = 5 * np.isin(columns, LEVEL_COLUMNS)
         binned = BinnedColumns(np.ascontiguousarray(X.T[columns]), n_levels, 1)
-        division = StumpLearner(binned, CRITERIA.index(name), regresses).divide(lesson, rng)
+        weak_fit = StumpLearner(binned, CRITERIA.index(name), regresses).fit(targets, rng)
         sides = [left for one in columns for left in all_sides(X[:, one], one in LEVEL_COLUMNS)]
-        assert loss(division.cells == 0) == pytest.approx(min(map(loss, sides)), abs=1e-7)
-        splits = division.partition.tree.splits
-        assert (division.cells == leaf_of_rows(splits, X[:, columns]) - len(splits.column)).all()
+        assert loss(weak_fit.leaves == 0) == pytest.approx(min(map(loss, sides)), abs=1e-7)
+        splits = weak_fit.partition.tree.splits
+        assert (weak_fit.leaves == leaf_of_rows(splits, X[:, columns]) - len(splits.column)).all()
 
 
 def test_divergences():
-    def merit(name, sums):
-        return total_merit(Judge.of(CRITERIA.index(name), sums), sums)
+    def leaf_gain(name, sums):
+        return total_gain(SplitCriterion.of(CRITERIA.index(name), sums), sums)
 
     shares = np.random.default_rng(0).dirichlet(np.ones(6), 2).T.copy()
     expected = rel_entr(shares, shares.mean(axis=1, keepdims=True)).sum() / 2
-    assert merit("jensen-shannon", shares / 2) == pytest.approx(expected)
-    assert merit("jensen-shannon", np.eye(3, 2) / 2) == pytest.approx(np.log(2))
+    assert leaf_gain("jensen-shannon", shares / 2) == pytest.approx(expected)
+    assert leaf_gain("jensen-shannon", np.eye(3, 2) / 2) == pytest.approx(np.log(2))
     expected = rel_entr(shares + 1e-3, shares[:, ::-1] + 1e-3).sum()
     for sums in (shares, shares[:, ::-1].copy()):
-        assert merit("kl", sums * [0.3, 0.7]) == pytest.approx(expected)
+        assert leaf_gain("kl", sums * [0.3, 0.7]) == pytest.approx(expected)
 
 
 def test_quadratic_information_has_the_right_slopes():
@@ -70,14 +70,14 @@ def test_weights_are_exponentials_of_at_most_one():
 
 
 def test_trimming_drops_the_lightest_rows():
-    lesson = Lesson.of(np.array([4.0, 1, 10, 2, 3]), np.ones(5), 2)
-    assert lesson.trimmed(0.2).weights * 17 == pytest.approx([4, 0, 10, 0, 3])
+    targets = WeightedTargets.of(np.array([4.0, 1, 10, 2, 3]), np.ones(5), 2)
+    assert targets.trimmed(0.2).weights * 17 == pytest.approx([4, 0, 10, 0, 3])
 
 
 def test_errors_without_each_member():
     rng = np.random.default_rng(0)
     agreements, steps, prior = rng.normal(size=(11, 37)), rng.random(11), rng.dirichlet([1] * 37)
-    history = History(prior)
+    history = MarginHistory(prior)
     for agreement in agreements:
         history.append(agreement)
     error, without = history.errors_without(steps)

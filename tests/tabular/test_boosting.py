@@ -20,7 +20,7 @@ from twins import LEVEL_COLUMNS, awkward_table
 
 import fernwood as fw
 from fernwood import storage
-from fernwood._engine.boosting import workshop
+from fernwood._engine.boosting.learners import factory
 from fernwood._io.model_file import write_state
 
 POOLS = [getattr(fw.learners, name) for name in fw.learners.__all__]
@@ -124,8 +124,8 @@ def test_foreign_members_see_the_frame_and_are_not_saved(tmp_path):
     ("learner", "coder"), [(None, "BinnedColumns"), (OWN_LEARNERS[1], "rank_matrix")]
 )
 def test_the_table_is_coded_once(learner, coder, monkeypatch):
-    calls, code = [], getattr(workshop, coder)
-    monkeypatch.setattr(workshop, coder, lambda *arguments: calls.append(1) or code(*arguments))
+    calls, code = [], getattr(factory, coder)
+    monkeypatch.setattr(factory, coder, lambda *arguments: calls.append(1) or code(*arguments))
     boosted(learner, n_estimators=5).fit(X, np.arange(600) % 3)
     assert calls == [1]
 

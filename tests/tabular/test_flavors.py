@@ -37,7 +37,7 @@ def rounds_of(name, y=Y, n_estimators=20, X=X, estimator=None, **settings):
     rounds = []
 
     class Watched(BY_NAME[name]):
-        _rehearses = False
+        _overfits = False
 
         def revise(self, run):
             super().revise(run)
@@ -294,7 +294,7 @@ def test_emphasis_mixes_error_with_nearness():
 def test_entropy_gives_three_pure_runs_three_bins():
     x = np.arange(90.0)[:, None]
     (only,) = rounds_of("entropy", x[:, 0] // 30 == 1, 1, x)
-    assert only.member.partition.n_cells == 3
+    assert only.member.partition.n_leaves == 3
     assert [len(set(run)) for run in only.cells.reshape(3, 30)] == [1, 1, 1]
 
 

@@ -8,6 +8,8 @@ from scipy.sparse import issparse
 
 from .._data.frames import categorize
 from .._models.bagging import FittedBag
+from .._models.boosting import FittedBoosting
+from .._models.ransac import FittedConsensus
 from .._models.tree_ensemble import FittedTrees
 from .._report.column_summary import summarise
 from .._report.description import changed_parameters
@@ -17,8 +19,6 @@ from .._report.scored_rows import Rows, Scored, some_of
 from .._report.table_scores import output_titles
 from .._report.text import Report
 from ..tabular._base import learned_by
-from ..tabular._fitted_boosting import FittedBoosting
-from ..tabular._fitted_consensus import FittedConsensus
 from . import pictures
 
 Section = dict[str, Any]

@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._data.targets import Outputs
-from .._engine.boosting.regression import weighted_median
+from .._engine.boosting.adaboost_r2 import weighted_median
 from .._engine.trees.statistics import power_of_two_near
 from .._models.bagging import FittedBag
+from .._models.boosting import FittedBoosting
+from .._models.ferns import FittedFerns
 from .._models.tree_ensemble import VOTE_SCALE, FittedTrees
 from ..tabular._base import learned_by
-from ..tabular._fitted_boosting import FittedBoosting
-from ..tabular._fitted_ferns import FittedFerns
 from ..tabular._members import as_members_take_it
 from .scored_rows import Rows, Scored, ignore_unseen_levels, some_of
 
@@ -96,7 +96,10 @@ def _boosted_stages(model: Any, rows: Rows, counts: list[int]) -> Iterator[Stage
                 yield labels, slice(None)
         return
     # Not by `staged_predict`, whose medians for every round take quadratic time.
-    values, steps = np.vstack(list(fitted.predictions(model, rows.table))), fitted.chains[0].steps
+    values, steps = (
+        np.vstack(list(fitted.predictions(model, rows.table))),
+        fitted.additive_models[0].steps,
+    )
     for count in counts:
         yield weighted_median(values[:, :count], steps[:count]), slice(None)
 

@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 from sklearn.base import clone
 
+from .._models.ferns import FittedFerns
 from ..tabular._base import TrainingSet
-from ..tabular._fitted_ferns import FittedFerns
 from ..tabular.ferns import RandomFernsClassifier
 from ._shards import deal, shard_count
 from ._survey import Coding, SurveyedTable

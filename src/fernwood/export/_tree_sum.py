@@ -6,15 +6,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._engine.boosting.partitions import Recombined, TreeCells
+from .._engine.boosting.partitions import FernPartition, TreePartition
 from .._engine.trees.leaves import ClassLeaves, Votes
 from .._engine.trees.structure import Splits
 from .._models.bagging import FittedBag
+from .._models.boosting import FittedBoosting
 from .._models.tree_ensemble import FittedTrees
 from .._parameters import check_parameter
 from ..tabular._base import Fitted, full_name, learned_by
-from ..tabular._fitted_boosting import FittedBoosting
-from ..tabular._members import ModelCells
+from ..tabular._members import EstimatorPartition
 
 
 class Step(Enum):
@@ -73,10 +73,10 @@ def _obstacle(fitted: Fitted) -> str | None:
         flavor, partitions = type(fitted.flavor).__name__, [one.partition for one in fitted.members]
         if fitted.flavor is not None and not fitted._simply_adds:
             return f"the flavour {flavor} does not simply add its members; choose another flavor"
-        if any(isinstance(one, Recombined) for one in partitions):
+        if any(isinstance(one, FernPartition) for one in partitions):
             return f"the flavour {flavor} joins its members into ferns; choose another flavor"
-        if others := [one for one in partitions if not isinstance(one, TreeCells)]:
-            if not isinstance(others[0], ModelCells):
+        if others := [one for one in partitions if not isinstance(one, TreePartition)]:
+            if not isinstance(others[0], EstimatorPartition):
                 return f"its members are random shapes or projections; {remedy}"
             name = full_name(others[0].model)
             return (
@@ -104,9 +104,11 @@ def _of_forest(forest: FittedTrees, voting: str) -> TreeSum:
 
 def _of_boosting(fitted: FittedBoosting) -> TreeSum:
     terms: list[Term] = []
-    for index, chain in enumerate(fitted.chains):
-        for (cells, values, _), step in zip(chain.members, chain.steps, strict=True):
-            assert isinstance(cells, TreeCells) and values is not None
+    for index, additive_model in enumerate(fitted.additive_models):
+        for (cells, values, _), step in zip(
+            additive_model.members, additive_model.steps, strict=True
+        ):
+            assert isinstance(cells, TreePartition) and values is not None
             ones = np.ones(len(values), np.int32)
             if fitted.flavor is None:
                 votes = Votes(ones, ones * len(terms), values)
@@ -117,10 +119,10 @@ def _of_boosting(fitted: FittedBoosting) -> TreeSum:
             # Rows, because the leaves' weights are those of one round.
             terms.append(Term(cells.tree.splits, votes, cells.tree.leaves.n_rows))
     if fitted.flavor is None:
-        return TreeSum(fitted, terms, len(terms), Step.MEDIAN, 1.0, fitted.chains[0].steps)
+        return TreeSum(fitted, terms, len(terms), Step.MEDIAN, 1.0, fitted.additive_models[0].steps)
     n_classes = fitted.outputs.width
     if n_classes == 2:
         return TreeSum(fitted, terms, 1, Step.SIGMOID, fitted.link)
-    is_softmax = fitted.all_classes_vote or fitted.flavor._shares_odds
+    is_softmax = fitted.all_classes_vote or fitted.flavor._is_multinomial
     final_step = Step.SOFTMAX if is_softmax else Step.AGAINST_REST
     return TreeSum(fitted, terms, n_classes, final_step, fitted.link)

@@ -4,14 +4,14 @@ from typing import ClassVar
 
 import numpy as np
 
-from .._engine.boosting.lessons import LEAST_ERROR
+from .._engine.boosting.learners.factory import LearnerFactory
 from .._engine.boosting.partitions import Learner
-from .._engine.boosting.runs import Rules, Run
-from .._engine.boosting.workshop import Workshop
+from .._engine.boosting.runs import BoostingRules, BoostingRun
+from .._engine.boosting.targets import LEAST_ERROR
 from .._settings import Settings
 
 
-class Flavor(Rules, Settings):
+class Flavor(BoostingRules, Settings):
     """Gentle AdaBoost, in parts that a subclass can replace. docs/boosting.md describes them.
 
     A flavour sees two sides, -1 and 1; with more classes, each is boosted against the rest.
@@ -25,16 +25,16 @@ class Flavor(Rules, Settings):
     """
 
     _votes: ClassVar[bool] = False  # a member names one of all the classes
-    _shares_odds: ClassVar[bool] = False  # the classes' scores are learned for one softmax
-    _rehearses: ClassVar[bool] = False  # its scores on training rows say little about others
+    _is_multinomial: ClassVar[bool] = False  # the classes' scores are learned for one softmax
+    _overfits: ClassVar[bool] = False  # its scores on training rows say little about others
     _overshooting_rate: ClassVar[float] = 2.0  # twice the best step lowers the loss no more
 
     def _link(self, n_classes: int) -> float | None:
         """The log odds for a score of 1, if the loss implies them; else they are fitted."""
         return None
 
-    def _default_learner(self, workshop: Workshop) -> Learner:
-        return workshop.stumps()
+    def _default_learner(self, factory: LearnerFactory) -> Learner:
+        return factory.stumps()
 
 
 class Exponential(Flavor):
@@ -49,7 +49,9 @@ class Signs(Flavor):
 
     criterion = "error"
 
-    def cell_values(self, run: Run, negative: np.ndarray, positive: np.ndarray) -> np.ndarray:
+    def cell_values(
+        self, run: BoostingRun, negative: np.ndarray, positive: np.ndarray
+    ) -> np.ndarray:
         return np.where(positive > negative * (1 + 1e-9), 1.0, -1.0)
 
 

@@ -4,9 +4,9 @@ from typing import ClassVar
 
 import numpy as np
 
-from .._engine.boosting.lessons import dot, sum_pairs
-from .._engine.boosting.revision import History
-from .._engine.boosting.runs import Run
+from .._engine.boosting.backfitting import MarginHistory
+from .._engine.boosting.runs import BoostingRun
+from .._engine.boosting.targets import dot, sum_pairs
 from .._parameters import Rule, estimator, number
 from .base import Exponential, Flavor, log_odds_against
 
@@ -22,7 +22,9 @@ class Real(Exponential):
 
     criterion = "hellinger"
 
-    def cell_values(self, run: Run, negative: np.ndarray, positive: np.ndarray) -> np.ndarray:
+    def cell_values(
+        self, run: BoostingRun, negative: np.ndarray, positive: np.ndarray
+    ) -> np.ndarray:
         return np.log((positive + 1 / run.n_rows) / (negative + 1 / run.n_rows)) / 2
 
 
@@ -34,10 +36,13 @@ class Float(Real):
 
     _rounds_a_member = 5
 
-    def start(self, run: Run) -> None:
-        self._history, self._least_errors = History(run.prior), {0: 0.0}  # by number of members
+    def start(self, run: BoostingRun) -> None:
+        self._history, self._least_errors = (
+            MarginHistory(run.prior),
+            {0: 0.0},
+        )  # by number of members
 
-    def revise(self, run: Run) -> None:
+    def revise(self, run: BoostingRun) -> None:
         self._history.append(run.outputs * run.y)
         while True:
             size, (error, without) = len(run.steps), self._history.errors_without(run.steps)
@@ -59,16 +64,18 @@ class Modest(Flavor):
 
     _overshooting_rate = 4.0  # its steps are short
 
-    def start(self, run: Run) -> None:
+    def start(self, run: BoostingRun) -> None:
         pairs = run.prior[:, None] * (run.y[:, None] == [-1, 1])
         sizes = pairs.sum(axis=0) + 1e-3 / run.n_rows
         self._prior_pairs = pairs * (sizes.mean() / sizes)
         self._offset = float(np.log(sizes[1] / sizes[0])) / 2
 
-    def weigh(self, run: Run) -> tuple[np.ndarray, np.ndarray]:
+    def weigh(self, run: BoostingRun) -> tuple[np.ndarray, np.ndarray]:
         return -run.margins if run.members else -run.y * self._offset, run.y
 
-    def cell_values(self, run: Run, negative: np.ndarray, positive: np.ndarray) -> np.ndarray:
+    def cell_values(
+        self, run: BoostingRun, negative: np.ndarray, positive: np.ndarray
+    ) -> np.ndarray:
         offset = 0.0 if run.members else self._offset / run.schedule.learning_rate
         counts = run.n_rows * sum_pairs(self._prior_pairs, run.cells, len(negative)).T
         inverted = (counts - [negative, positive]) / max(run.n_rows - 1, 1)
@@ -85,14 +92,14 @@ class Logit(Flavor):
 
     max_response: float = 4.0
 
-    _regresses = _shares_odds = True
+    _regresses = _is_multinomial = True
     _rules: ClassVar[dict[str, Rule]] = {"max_response": number(1, 100)}
 
-    def start(self, run: Run) -> None:
+    def start(self, run: BoostingRun) -> None:
         self._log_odds: np.ndarray | None = None  # of its class by softmax, if there are several
         self._scale = 0.5
 
-    def weigh(self, run: Run) -> tuple[np.ndarray, np.ndarray]:
+    def weigh(self, run: BoostingRun) -> tuple[np.ndarray, np.ndarray]:
         lead = 2 * run.margins if self._log_odds is None else run.y * self._log_odds
         odds = np.exp(-np.minimum(np.abs(lead), 200))  # of the less likely side
         on_own_side = np.where(lead > 0, 1, odds) / (1 + odds)
@@ -100,7 +107,7 @@ class Logit(Flavor):
         # Where the response is limited the weight makes up for it, so the gradient stays true.
         return -np.maximum(lead, 0) - np.log((1 + odds) * sizes), run.y * sizes * self._scale
 
-    def _couple(self, runs: list[Run]) -> None:
+    def _couple(self, runs: list[BoostingRun]) -> None:
         if len(runs) > 1:
             scores = np.array([run.scores for run in runs])
             for run, log_odds in zip(runs, _against_the_rest(scores), strict=True):
@@ -122,16 +129,18 @@ class Emphasis(Flavor):
 
     _rules: ClassVar[dict[str, Rule]] = {"on_errors": number(0, 1)}
 
-    def weigh(self, run: Run) -> tuple[np.ndarray, np.ndarray]:
+    def weigh(self, run: BoostingRun) -> tuple[np.ndarray, np.ndarray]:
         errors, distances = np.square(run.scores - run.y), np.square(run.scores)
         return self.on_errors * errors - (1 - self.on_errors) * distances, run.y
 
-    def cell_values(self, run: Run, negative: np.ndarray, positive: np.ndarray) -> np.ndarray:
+    def cell_values(
+        self, run: BoostingRun, negative: np.ndarray, positive: np.ndarray
+    ) -> np.ndarray:
         # The step suits outputs that reach -1 or 1; smaller ones would be shrunk twice.
         means = super().cell_values(run, negative, positive)
         return means / max(np.abs(means).max(), 1e-6)
 
-    def step(self, run: Run) -> float:
+    def step(self, run: BoostingRun) -> float:
         # The weights can rest on a few rows, and a long step for those would flip the others.
         edge = dot(run.weights, run.y * run.outputs)
         longest = _LONGEST_EMPHASIS / run.schedule.learning_rate

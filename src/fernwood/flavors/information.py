@@ -4,13 +4,13 @@ from typing import ClassVar
 
 import numpy as np
 
-from .._engine.boosting.intervals import IntervalLearner
-from .._engine.boosting.lessons import dot
+from .._engine.boosting.backfitting import MarginHistory
+from .._engine.boosting.learners.factory import LearnerFactory
+from .._engine.boosting.learners.intervals import IntervalLearner
+from .._engine.boosting.learners.projections import InfomaxLearner, PursuitLearner
 from .._engine.boosting.partitions import Learner
-from .._engine.boosting.projections import InfomaxLearner, PursuitLearner
-from .._engine.boosting.revision import History
-from .._engine.boosting.runs import Run
-from .._engine.boosting.workshop import Workshop
+from .._engine.boosting.runs import BoostingRun
+from .._engine.boosting.targets import dot
 from .._parameters import estimator
 from .base import Flavor
 from .confidence import Real
@@ -30,13 +30,13 @@ class KL(Flavor):
     n_bins: int = 16
 
     criterion = "kl"
-    _rehearses = True
+    _overfits = True
     _of_log_ratio: ClassVar[float] = 1.0
 
-    def start(self, run: Run) -> None:
-        self._history, self._log_weights = History(run.prior), np.zeros(len(run.y))
+    def start(self, run: BoostingRun) -> None:
+        self._history, self._log_weights = MarginHistory(run.prior), np.zeros(len(run.y))
 
-    def weigh(self, run: Run) -> tuple[np.ndarray, np.ndarray]:
+    def weigh(self, run: BoostingRun) -> tuple[np.ndarray, np.ndarray]:
         log_weights = self._log_weights.copy()
         for side in (run.y < 0, run.y > 0):  # each gets half the weight
             if run.prior[side].any():
@@ -45,7 +45,9 @@ class KL(Flavor):
                 log_weights[side] -= np.log(dot(run.prior[side], weights))
         return log_weights, run.y
 
-    def cell_values(self, run: Run, negative: np.ndarray, positive: np.ndarray) -> np.ndarray:
+    def cell_values(
+        self, run: BoostingRun, negative: np.ndarray, positive: np.ndarray
+    ) -> np.ndarray:
         smoothing = 1 / run.n_rows
         ratios = (positive + smoothing) / (negative + smoothing)
         if not run.members:  # the sides are weighted equally, so nothing else knows their sizes
@@ -53,7 +55,7 @@ class KL(Flavor):
             ratios *= (share + smoothing) / (1 - share + smoothing)
         return self._of_log_ratio * np.log(ratios)
 
-    def revise(self, run: Run) -> None:
+    def revise(self, run: BoostingRun) -> None:
         self._history.append(run.outputs * run.y)
         if len(run.steps) > 1:
             run.steps[-1] = 0.0
@@ -63,8 +65,8 @@ class KL(Flavor):
         pace = run.schedule.learning_rate / (2 * self._of_log_ratio)
         self._log_weights -= pace * run.y * run.outputs
 
-    def _default_learner(self, workshop: Workshop) -> Learner:
-        return PursuitLearner(workshop.with_space(), workshop.criterion, self.n_bins)
+    def _default_learner(self, factory: LearnerFactory) -> Learner:
+        return PursuitLearner(factory.standardized(), factory.criterion, self.n_bins)
 
 
 class JensenShannon(KL):
@@ -73,8 +75,8 @@ class JensenShannon(KL):
     criterion = "jensen-shannon"
     _of_log_ratio = 0.5
 
-    def _default_learner(self, workshop: Workshop) -> Learner:
-        return IntervalLearner(workshop.binned(), workshop.criterion, self.n_bins)
+    def _default_learner(self, factory: LearnerFactory) -> Learner:
+        return IntervalLearner(factory.binned(), factory.criterion, self.n_bins)
 
 
 @estimator
@@ -83,7 +85,7 @@ class Histograms(Real):
 
     n_bins: int = 16
 
-    _rehearses = True
+    _overfits = True
 
 
 class Infomax(Histograms):
@@ -94,8 +96,8 @@ class Infomax(Histograms):
 
     criterion = "infomax"
 
-    def _default_learner(self, workshop: Workshop) -> Learner:
-        return InfomaxLearner(workshop.with_space(), self.n_bins)
+    def _default_learner(self, factory: LearnerFactory) -> Learner:
+        return InfomaxLearner(factory.standardized(), self.n_bins)
 
 
 class Entropy(Histograms):
@@ -106,5 +108,5 @@ class Entropy(Histograms):
 
     criterion = "kl"
 
-    def _default_learner(self, workshop: Workshop) -> Learner:
-        return IntervalLearner(workshop.binned(), workshop.criterion, self.n_bins, workshop.n_rows)
+    def _default_learner(self, factory: LearnerFactory) -> Learner:
+        return IntervalLearner(factory.binned(), factory.criterion, self.n_bins, factory.n_rows)

@@ -9,8 +9,8 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import erf, erfinv, expit, log_expit
 
-from .._engine.boosting.lessons import dot
-from .._engine.boosting.runs import LEAST_STEP, Run
+from .._engine.boosting.runs import LEAST_STEP, BoostingRun
+from .._engine.boosting.targets import dot
 from .._parameters import NONE, Rule, estimator, number
 from .._warnings import warn
 from .base import Signs
@@ -51,10 +51,10 @@ class AnyBoost(Signs):
 
     _rules: ClassVar[dict[str, Rule]] = {"loss": _FUNCTION, "gradient": _FUNCTION}
 
-    def start(self, run: Run) -> None:
+    def start(self, run: BoostingRun) -> None:
         self._is_stuck = False
 
-    def weigh(self, run: Run) -> tuple[np.ndarray, np.ndarray]:
+    def weigh(self, run: BoostingRun) -> tuple[np.ndarray, np.ndarray]:
         slopes = (_logistic_slopes if self._is_stuck else self._slopes)(run.y, run.scores)
         if run.members and not dot(run.prior, np.abs(slopes)) and run.training_error:
             warn(
@@ -64,7 +64,7 @@ class AnyBoost(Signs):
         with np.errstate(divide="ignore"):
             return np.log(np.abs(slopes)), np.where(slopes > 0, -1.0, 1.0)
 
-    def step(self, run: Run) -> float:
+    def step(self, run: BoostingRun) -> float:
         if self._is_stuck:
             self._is_stuck = False
             return max(_downhill(_along_member(_logistic_slopes, run)), LEAST_STEP)
@@ -106,10 +106,10 @@ class Margin(Signs):
 
     _rules: ClassVar[dict[str, Rule]] = {"sharpness": number(0.01, 1000)}
 
-    def weigh(self, run: Run) -> tuple[np.ndarray, np.ndarray]:
+    def weigh(self, run: BoostingRun) -> tuple[np.ndarray, np.ndarray]:
         return log_expit(-self.sharpness * run.margins), run.y
 
-    def step(self, run: Run) -> float:
+    def step(self, run: BoostingRun) -> float:
         margins, agreement = run.margins, run.y * run.outputs
         along = run.prior * (margins - agreement)
 
@@ -120,7 +120,7 @@ class Margin(Signs):
         run.is_finished = step == _LONGEST_STEP
         return step
 
-    def revise(self, run: Run) -> None:
+    def revise(self, run: BoostingRun) -> None:
         total = 1 + run.steps[-1]
         run.scores, run.steps = run.scores / total, run.steps / total
 
@@ -141,18 +141,18 @@ class Brown(Signs):
 
     _rules: ClassVar[dict[str, Rule]] = {"target_error": number(_LEAST_TARGET, 0.9) | NONE}
 
-    def start(self, run: Run) -> None:
+    def start(self, run: BoostingRun) -> None:
         self._aim_at(run, self.target_error or _FIRST_TARGET)
 
-    def _aim_at(self, run: Run, target: float) -> None:
+    def _aim_at(self, run: BoostingRun, target: float) -> None:
         evenness = max(1 - abs(dot(run.prior, run.y)), 1e-6)
         self._target, self._potential = target, 1 - target * evenness
         self._time_left = self._time = float(erfinv(self._potential) ** 2)
 
-    def weigh(self, run: Run) -> tuple[np.ndarray, np.ndarray]:
+    def weigh(self, run: BoostingRun) -> tuple[np.ndarray, np.ndarray]:
         return -np.square(run.margins + self._time_left) / self._time, run.y
 
-    def step(self, run: Run) -> float:
+    def step(self, run: BoostingRun) -> float:
         """The step that uses up most time, or just what is left."""
         margins, agreement = run.margins, run.y * run.outputs
 
@@ -168,14 +168,14 @@ class Brown(Signs):
         step = _downhill(slope)
         return brentq(time_left, 0, step) if time_left(step) < 0 else step
 
-    def revise(self, run: Run) -> None:
+    def revise(self, run: BoostingRun) -> None:
         self._time_left = self._time_left_at(run, run.margins, run.steps[-1])
         while self._time_left < 1e-9 and self.target_error is None and self._target > _LEAST_TARGET:
             self._aim_at(run, self._target / 2)
             self._time_left = self._time_left_at(run, run.margins, np.abs(run.scores).max())
         run.is_finished = self._time_left < 1e-9
 
-    def _time_left_at(self, run: Run, margins: np.ndarray, step: float) -> float:
+    def _time_left_at(self, run: BoostingRun, margins: np.ndarray, step: float) -> float:
         """What keeps the potential as it was, now that no margin has moved by more than `step`."""
 
         def excess(left: float) -> float:
@@ -188,7 +188,7 @@ def _logistic_slopes(y: np.ndarray, scores: np.ndarray) -> np.ndarray:
     return -2 * y * expit(-2 * y * scores)
 
 
-def _along_member(slopes: OfRows, run: Run) -> Callable[[float], float]:
+def _along_member(slopes: OfRows, run: BoostingRun) -> Callable[[float], float]:
     """The slope of the mean loss, by the newest member's step."""
     along = run.prior * run.outputs
     return lambda step: dot(along, slopes(run.y, run.scores + step * run.outputs))

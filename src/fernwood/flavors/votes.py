@@ -5,10 +5,10 @@ from typing import ClassVar
 
 import numpy as np
 
-from .._engine.boosting.criteria import CRITERIA
-from .._engine.boosting.lessons import Lesson
-from .._engine.boosting.partitions import MOST_RECOMBINED, Division, Recombined
-from .._engine.boosting.runs import LEAST_STEP, Run
+from .._engine.boosting.learners.criteria import CRITERIA
+from .._engine.boosting.partitions import MAX_FERN_PARTS, FernPartition, WeakFit
+from .._engine.boosting.runs import LEAST_STEP, BoostingRun
+from .._engine.boosting.targets import WeightedTargets
 from .._parameters import Rule, estimator, number, one_of, whole
 from .base import Signs, log_odds_against
 
@@ -25,7 +25,7 @@ class Discrete(Signs):
     _votes = True
     _rules: ClassVar[dict[str, Rule]] = {"criterion": one_of(CRITERIA)}
 
-    def step(self, run: Run) -> float:
+    def step(self, run: BoostingRun) -> float:
         run.is_finished = run.error < 1e-25
         vote = self._vote(run.error, run.n_classes)
         return vote / 2 if run.n_classes == 2 else vote  # one score stands for both sides
@@ -51,19 +51,19 @@ class Reweight(Discrete):
 
     n_reused: int = 3
 
-    _rehearses = True
-    _rules: ClassVar[dict[str, Rule]] = Discrete._rules | {"n_reused": whole(1, MOST_RECOMBINED)}
+    _overfits = True
+    _rules: ClassVar[dict[str, Rule]] = Discrete._rules | {"n_reused": whole(1, MAX_FERN_PARTS)}
 
-    def start(self, run: Run) -> None:
-        self._recent: deque[Division] = deque(maxlen=self.n_reused)
+    def start(self, run: BoostingRun) -> None:
+        self._recent: deque[WeakFit] = deque(maxlen=self.n_reused)
 
-    def _divide(self, run: Run, lesson: Lesson) -> Division:
-        self._recent.append(newest := super()._divide(run, lesson))
-        fern = Recombined.of(self._recent, run.prior > 0)
+    def _fit_weak_learner(self, run: BoostingRun, targets: WeightedTargets) -> WeakFit:
+        self._recent.append(newest := super()._fit_weak_learner(run, targets))
+        fern = FernPartition.of(self._recent, run.prior > 0)
         # Combinations that no training row had are judged by the newest learner's cells,
         # scaled down so that they add nothing to the error.
-        unseen = run.lesson.sums(newest.cells, newest.partition.n_cells)
-        seen = run.lesson.sums(fern.cells, fern.partition.n_cells)[: -len(unseen)]
+        unseen = run.targets.sums(newest.leaves, newest.partition.n_leaves)
+        seen = run.targets.sums(fern.leaves, fern.partition.n_leaves)[: -len(unseen)]
         return fern._replace(sums=np.concatenate([seen, unseen * 1e-30]))
 
 
@@ -84,29 +84,29 @@ class Active(Discrete):
         "growth": number(0, 1),
     }
 
-    def start(self, run: Run) -> None:
-        self._lots = run.inputs.lots(run.random)
+    def start(self, run: BoostingRun) -> None:
+        self._lots = run.inputs.row_hashes(run.random)
         self._is_working = np.zeros(len(run.y), bool)
         self._admit(run, self.first_share, self._lots)
 
-    def weigh(self, run: Run) -> tuple[np.ndarray, np.ndarray]:
+    def weigh(self, run: BoostingRun) -> tuple[np.ndarray, np.ndarray]:
         return np.where(self._is_working, -run.margins, -np.inf), run.y
 
-    def step(self, run: Run) -> float:
+    def step(self, run: BoostingRun) -> float:
         if not (self.growth and run.prior[~self._is_working].any()):
             return super().step(run)
         # A member that is perfect, or useless, on part of the rows is no reason to stop.
         run.error = max(run.error, 0.5 / run.n_rows)
         return max(super().step(run), LEAST_STEP)
 
-    def revise(self, run: Run) -> None:
+    def revise(self, run: BoostingRun) -> None:
         if run.n_classes == 2:
             lead = np.abs(run.scores)
         else:
             lead = np.diff(np.sort(run.scores, axis=1)[:, -2:])[:, 0]
         self._admit(run, self.growth, lead.round(6) + 1e-7 * self._lots)
 
-    def _admit(self, run: Run, share: float, keys: np.ndarray) -> None:
+    def _admit(self, run: BoostingRun, share: float, keys: np.ndarray) -> None:
         waiting = np.flatnonzero(~self._is_working & (run.prior > 0))
         if share and len(waiting):
             waiting = waiting[np.argsort(keys[waiting])]
@@ -122,10 +122,10 @@ class Weight(Signs):
 
     _rules: ClassVar[dict[str, Rule]] = {"beta": number(0, 100)}
 
-    def weigh(self, run: Run) -> tuple[np.ndarray, np.ndarray]:
+    def weigh(self, run: BoostingRun) -> tuple[np.ndarray, np.ndarray]:
         return -run.margins - self.beta * np.abs(run.scores), run.y
 
-    def step(self, run: Run) -> float:
+    def step(self, run: BoostingRun) -> float:
         run.is_finished = run.error <= 0
         return log_odds_against(run.error) / 2
 
@@ -141,9 +141,9 @@ class Schapire(Signs):
     There are no steps for `learning_rate` to scale.
     """
 
-    _rehearses, _overshooting_rate = True, np.inf
+    _overfits, _overshooting_rate = True, np.inf
 
-    def weigh(self, run: Run) -> tuple[np.ndarray, np.ndarray]:
+    def weigh(self, run: BoostingRun) -> tuple[np.ndarray, np.ndarray]:
         factors = 1.0 * (run.prior > 0)
         for finished in reversed(self._levels()):
             weights = factors * run.prior
@@ -169,7 +169,7 @@ class Schapire(Signs):
         levels.append([term])
         return term
 
-    def revise(self, run: Run) -> None:
+    def revise(self, run: BoostingRun) -> None:
         n_members = len(run.members)
         is_whole = n_members == 3 ** (len(self._levels()) - 1)
         run.is_finished = is_whole and (3 * n_members > run.n_rounds or not run.training_error)

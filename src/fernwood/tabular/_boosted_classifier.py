@@ -11,11 +11,14 @@ from scipy.special import log_softmax, softmax
 from sklearn.base import ClassifierMixin
 from sklearn.metrics import accuracy_score
 
-from .._engine.boosting.criteria import CRITERIA
-from .._engine.boosting.loop import Validation
-from .._engine.boosting.partitions import Inputs, Learner
-from .._engine.boosting.runs import Chain, Run, Schedule, VotingRun, count_rows
-from .._engine.boosting.workshop import Workshop
+from .._engine.boosting.additive_model import AdditiveModel
+from .._engine.boosting.inputs import Inputs
+from .._engine.boosting.learners.criteria import CRITERIA
+from .._engine.boosting.learners.factory import LearnerFactory
+from .._engine.boosting.loop import EarlyStopping
+from .._engine.boosting.partitions import Learner
+from .._engine.boosting.runs import BoostingRun, Schedule, VotingRun, count_rows
+from .._models.boosting import FittedBoosting
 from .._parameters import check_parameters, estimator
 from .._runtime.threads import thread_count
 from .._warnings import warn
@@ -23,8 +26,7 @@ from ..flavors import BY_NAME, Flavor
 from ..learners import Pool
 from ._base import TrainingSet
 from ._boosting_model import BoostingModel, without_overshooting
-from ._fitted_boosting import FittedBoosting
-from ._members import ModelLearner
+from ._members import EstimatorLearner
 from .trees import DecisionTreeClassifier
 
 _UNSEEN_SHARE, _FEWEST_UNSEEN = 0.3, 20
@@ -84,7 +86,7 @@ class BoostedClassifier(ClassifierMixin, BoostingModel):
         X: Any,
         flavor: Flavor,
         schedule: Schedule,
-        validation: Validation | None = None,
+        validation: EarlyStopping | None = None,
     ) -> tuple[FittedBoosting, list[float]]:
         """Also gives the validation's loss after each round."""
         check_parameters(flavor)
@@ -96,18 +98,24 @@ class BoostedClassifier(ClassifierMixin, BoostingModel):
         n_classes, inputs = data.outputs.width, self._inputs(data, X)
         labels, weights = data.targets[data.kept, 0], data.weights[data.kept]
 
-        def runs_without(rows: np.ndarray | None) -> list[Run]:
+        def runs_without(rows: np.ndarray | None) -> list[BoostingRun]:
             taught = weights.copy()
             if rows is not None:
                 taught[rows] = 0.0
             return self._runs(data, inputs, taught, flavor, schedule)
 
-        def learned(chains: list[Chain], link: float | None) -> FittedBoosting:
-            parts = data.schema, data.outputs, chains, inputs.space, copy.deepcopy(flavor)
+        def learned(additive_models: list[AdditiveModel], link: float | None) -> FittedBoosting:
+            parts = (
+                data.schema,
+                data.outputs,
+                additive_models,
+                inputs.standardizer,
+                copy.deepcopy(flavor),
+            )
             return FittedBoosting(*parts, 1.0 if link is None else float(link))
 
-        def fitted_link(chains: list[Chain], rows: Any) -> float:
-            unlinked = learned(chains, None)
+        def fitted_link(additive_models: list[AdditiveModel], rows: Any) -> float:
+            unlinked = learned(additive_models, None)
             scores = unlinked.scores_of(inputs, self.n_jobs)[rows]
             return calibrate(unlinked, scores, labels[rows], weights[rows])[0]
 
@@ -115,25 +123,25 @@ class BoostedClassifier(ClassifierMixin, BoostingModel):
             is_wrong = _class_numbers(scores, n_classes) != labels[rows]
             return float(np.average(is_wrong, weights=weights[rows]))
 
-        def rehearsal(unseen: np.ndarray) -> tuple[list[Run], list[float]]:
+        def rehearsal(unseen: np.ndarray) -> tuple[list[BoostingRun], list[float]]:
             """A trial fit without these rows, and its error on them after each round."""
             trial, errors = runs_without(unseen), partial(error, rows=unseen)
-            watch = Validation(unseen, errors, schedule.n_rounds, np.inf)  # which never stops it
+            watch = EarlyStopping(unseen, errors, schedule.n_rounds, np.inf)  # which never stops it
             return trial, self._boost(trial, None, watch)[1]
 
-        def rehearsed_link(trial: list[Run], unseen: np.ndarray) -> float:
+        def rehearsed_link(trial: list[BoostingRun], unseen: np.ndarray) -> float:
             # Two fits can differ widely in the size of their scores.
-            link = fitted_link([run.chain() for run in trial], unseen)
+            link = fitted_link([run.additive_model() for run in trial], unseen)
             return link * _mean_size(trial) / _mean_size(runs)
 
         link, trial = flavor._link(n_classes), None
-        if flavor._rehearses and not validation and len(unseen := _unseen_rows(inputs, labels)):
+        if flavor._overfits and not validation and len(unseen := _unseen_rows(inputs, labels)):
             trial, errors = rehearsal(unseen)
             if errors[-1] > errors[0] + max(_WORSE, 3 / len(unseen)):  # it learns only noise
                 schedule = schedule._replace(n_rounds=int(np.argmin(errors)) + 1)
                 trial = rehearsal(unseen)[0]
         runs = runs_without(validation.rows if validation else None)
-        chains, losses = self._boost(runs, partial(learned, link=link), validation)
+        additive_models, losses = self._boost(runs, partial(learned, link=link), validation)
         if all(run.has_failed for run in runs):
             warn(
                 f"The first member, with an error of {runs[0].members[0].error:.0%}, is too weak "
@@ -141,23 +149,25 @@ class BoostedClassifier(ClassifierMixin, BoostingModel):
                 "estimator, such as a deeper tree."
             )
         if validation:
-            return learned(chains, fitted_link(chains, validation.rows)), losses
+            return learned(additive_models, fitted_link(additive_models, validation.rows)), losses
         # A loss of the user's may accept more errors on purpose.
         if is_builtin and not any(map(callable, flavor.get_params().values())):
-            stages = map(error, learned(chains, None)._stages(inputs))
+            stages = map(error, learned(additive_models, None)._stages(inputs))
             if error(_scores_of(runs)) > (first := next(stages)) + _WORSE:
                 n_kept = int(np.argmin([first, *stages])) + 1
-                chains = [chain.cut_to(n_kept) for chain in chains]
-                return learned(chains, fitted_link(chains, ...)), losses
+                additive_models = [
+                    additive_model.truncated(n_kept) for additive_model in additive_models
+                ]
+                return learned(additive_models, fitted_link(additive_models, ...)), losses
         link = rehearsed_link(trial, unseen) if trial else link
-        if link is None or flavor._rehearses or _gets_all_right(runs, labels, n_classes):
+        if link is None or flavor._overfits or _gets_all_right(runs, labels, n_classes):
             # Scores can then grow past any odds that so many rows could support.
-            link = min(link or np.inf, fitted_link(chains, ...))
+            link = min(link or np.inf, fitted_link(additive_models, ...))
         is_worth_a_trial = is_builtin and not self._is_foreign() and _is_crowded(runs)
         if is_worth_a_trial and not trial and len(unseen := _unseen_rows(inputs, labels)):
             self._boost(trial := runs_without(unseen), None)
             link = min(link, rehearsed_link(trial, unseen))
-        return learned(chains, link), losses
+        return learned(additive_models, link), losses
 
     def _runs(
         self,
@@ -166,44 +176,44 @@ class BoostedClassifier(ClassifierMixin, BoostingModel):
         weights: np.ndarray,
         flavor: Flavor,
         schedule: Schedule,
-    ) -> list[Run]:
+    ) -> list[BoostingRun]:
         n_classes, labels = data.outputs.width, data.targets[data.kept, 0]
         criterion, n_threads = CRITERIA.index(flavor.criterion), thread_count(self.n_jobs)
-        workshop = Workshop(
+        factory = LearnerFactory(
             inputs, data.schema.n_levels, weights, criterion, flavor._regresses, n_threads
         )
-        learner = self._learner(workshop, flavor, data.outputs.classes[0])
+        learner = self._learner(factory, flavor, data.outputs.classes[0])
         seeds = self._seeds(n_classes)
         if flavor._votes and n_classes > 2:
             run = VotingRun(flavor, learner, inputs, labels, weights, schedule, seeds[0])
             return [run.for_classes(n_classes)]
         sides = [2 * (labels == one) - 1 for one in (range(n_classes) if n_classes > 2 else [1])]
         return [
-            Run(flavor, learner, inputs, y, weights, schedule, seed)
+            BoostingRun(flavor, learner, inputs, y, weights, schedule, seed)
             for y, seed in zip(sides, seeds, strict=False)
         ]
 
-    def _learner(self, workshop: Workshop, flavor: Flavor, classes: np.ndarray) -> Learner:
+    def _learner(self, factory: LearnerFactory, flavor: Flavor, classes: np.ndarray) -> Learner:
         all_classes_vote = flavor._votes and len(classes) > 2
         if isinstance(self.estimator, Pool):
-            return self._pool(self.estimator, workshop)
-        if self.estimator is None and (all_classes_vote or workshop.inputs.is_sparse):
-            return self._trees(DecisionTreeClassifier(max_depth=1), workshop)
+            return self._pool(self.estimator, factory)
+        if self.estimator is None and (all_classes_vote or factory.inputs.is_sparse):
+            return self._trees(DecisionTreeClassifier(max_depth=1), factory)
         if self.estimator is None:
-            return flavor._default_learner(workshop)
+            return flavor._default_learner(factory)
         if self._has_own_trees():
-            return self._trees(self.estimator, workshop)
+            return self._trees(self.estimator, factory)
         if all_classes_vote:
             self._require_member_kind(wants_classifier=True)
         labels = classes if all_classes_vote or len(classes) == 2 else np.arange(2)
-        total = self._members_total_weight(workshop)
+        total = self._members_total_weight(factory)
         wants_confidence = not flavor._votes and flavor.criterion != "error"
         settings = total, flavor._votes, wants_confidence
-        return ModelLearner(self.estimator, workshop.inputs, labels, *settings)
+        return EstimatorLearner(self.estimator, factory.inputs, labels, *settings)
 
-    def _members_total_weight(self, workshop: Workshop) -> float:
+    def _members_total_weight(self, factory: LearnerFactory) -> float:
         """As much as unweighted rows have, so that a member's regularisation means the same."""
-        return workshop.n_rows
+        return factory.n_rows
 
 
 def _class_numbers(scores: np.ndarray, n_classes: int) -> np.ndarray:
@@ -214,26 +224,26 @@ def _class_numbers(scores: np.ndarray, n_classes: int) -> np.ndarray:
     return (scores >= best - 1e-12 * np.abs(best)).argmax(axis=1)
 
 
-def _gets_all_right(runs: list[Run], labels: np.ndarray, n_classes: int) -> bool:
+def _gets_all_right(runs: list[BoostingRun], labels: np.ndarray, n_classes: int) -> bool:
     return bool((_class_numbers(_scores_of(runs), n_classes) == labels).all())
 
 
-def _is_crowded(runs: list[Run]) -> bool:
+def _is_crowded(runs: list[BoostingRun]) -> bool:
     """Whether there are so few rows to a cell that the model can learn their noise by heart.
 
     A trial on a larger table costs more, so its members must also be near chance, a sign of noise.
     """
     n_rows, errors = len(runs[0].y), [member.error for run in runs for member in run.members]
     is_noisy = np.mean(errors) > _NEAR_CHANCE * (1 - 1 / runs[0].n_classes)
-    n_cells = max(sum(member.partition.n_cells for member in run.members) for run in runs)
-    return bool(n_rows <= _ROWS_A_CELL * n_cells and (n_rows <= _FEW_ROWS or is_noisy))
+    n_leaves = max(sum(member.partition.n_leaves for member in run.members) for run in runs)
+    return bool(n_rows <= _ROWS_A_CELL * n_leaves and (n_rows <= _FEW_ROWS or is_noisy))
 
 
-def _scores_of(runs: list[Run]) -> np.ndarray:
+def _scores_of(runs: list[BoostingRun]) -> np.ndarray:
     return np.column_stack([run.scores for run in runs])
 
 
-def _mean_size(runs: list[Run]) -> float:
+def _mean_size(runs: list[BoostingRun]) -> float:
     """Of the scores on the rows that were taught; never 0."""
     sizes = [np.average(np.abs(run.scores), axis=0, weights=run.prior) for run in runs]
     return max(float(np.mean(sizes)), 1e-9)
@@ -241,7 +251,7 @@ def _mean_size(runs: list[Run]) -> float:
 
 def _unseen_rows(inputs: Inputs, labels: np.ndarray) -> np.ndarray:
     """The rows that a rehearsal leaves out; none if they are too few, or take a whole class."""
-    lots = inputs.lots(np.random.default_rng(0))
+    lots = inputs.row_hashes(np.random.default_rng(0))
     is_unseen = lots < _UNSEEN_SHARE
     is_enough = len(np.unique(lots[is_unseen])) >= _FEWEST_UNSEEN
     return np.flatnonzero(is_unseen & is_enough & np.isin(labels, labels[~is_unseen]).all())

@@ -9,13 +9,13 @@ from sklearn.utils import Tags, TargetTags
 
 from .._data.schema import Schema
 from .._data.targets import Outputs
-from .._engine.boosting.partitions import Inputs, TreeCells
-from .._engine.boosting.runs import Member
-from .._engine.boosting.space import Space
+from .._engine.boosting.additive_model import Member
+from .._engine.boosting.inputs import Inputs, Standardizer
+from .._engine.boosting.partitions import TreePartition
 from .._engine.trees.leaves import ClassLeaves, NumberLeaves, Tree
+from .._models.boosting import FittedBoosting
 from .._models.tree_ensemble import FittedTrees
-from ._fitted_boosting import FittedBoosting
-from ._members import ModelCells, as_members_take_it
+from ._members import EstimatorPartition, as_members_take_it
 from .trees import DecisionTree, DecisionTreeClassifier, DecisionTreeRegressor
 
 
@@ -25,7 +25,7 @@ class WeakLearner:
 
     _member: Member
     _schema: Schema
-    _space: Space | None
+    _space: Standardizer | None
     _classes: np.ndarray | None
 
     def __post_init__(self) -> None:
@@ -40,20 +40,20 @@ class WeakLearner:
     def predict(self, X: Any) -> np.ndarray:
         """Its output for each row; or the class that it votes for, if there are more than two."""
         inputs = Inputs(self._schema.encode(self, X), self._space)
-        if isinstance(getattr(self._member.partition, "parts", [None])[0], ModelCells):
+        if isinstance(getattr(self._member.partition, "parts", [None])[0], EstimatorPartition):
             inputs.table = as_members_take_it(X, self._schema, inputs.X)
         outputs = self._member.outputs(inputs)
         return outputs if self._classes is None else self._classes.take(outputs)
 
     def __repr__(self) -> str:
-        return f"<weak learner of {self._member.partition.n_cells} cells>"
+        return f"<weak learner of {self._member.partition.n_leaves} cells>"
 
 
 def as_trained(fitted: FittedBoosting, member: Member, template: DecisionTree) -> Any:
     """A tree or an estimator that predicts the model's own targets."""
-    if isinstance(member.partition, ModelCells):
+    if isinstance(member.partition, EstimatorPartition):
         return member.partition.model
-    assert isinstance(member.partition, TreeCells)
+    assert isinstance(member.partition, TreePartition)
     tree = member.partition.tree
     if fitted.outputs.classes and fitted.outputs.width == 1:  # its leaves name two sides
         ones = np.ones_like(tree.leaves.n_rows)
@@ -63,11 +63,11 @@ def as_trained(fitted: FittedBoosting, member: Member, template: DecisionTree) -
 
 def as_added(fitted: FittedBoosting, member: Member) -> Any:
     """What predicts the member's outputs; but a foreign estimator is given as it is."""
-    if isinstance(member.partition, ModelCells):
+    if isinstance(member.partition, EstimatorPartition):
         return member.partition.model
     classes = fitted.outputs.classes[0] if fitted.all_classes_vote else None
-    if not isinstance(member.partition, TreeCells):
-        return WeakLearner(member, fitted.schema, fitted.space, classes)
+    if not isinstance(member.partition, TreePartition):
+        return WeakLearner(member, fitted.schema, fitted.standardizer, classes)
     assert member.values is not None
     splits, leaves, _ = member.partition.tree
     weights = leaves.weights

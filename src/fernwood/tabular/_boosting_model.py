@@ -8,12 +8,15 @@ from typing import Any
 import numpy as np
 from sklearn.base import is_classifier
 
-from .._engine.boosting.loop import Validation, boost
-from .._engine.boosting.partitions import Inputs, Learner
-from .._engine.boosting.runs import Chain, Run, Schedule
-from .._engine.boosting.shapes import PoolLearner, order_by_value
-from .._engine.boosting.workshop import Workshop
+from .._engine.boosting.additive_model import AdditiveModel
+from .._engine.boosting.inputs import Inputs
+from .._engine.boosting.learners.factory import LearnerFactory
+from .._engine.boosting.learners.shapes import PoolLearner, order_by_value
+from .._engine.boosting.loop import EarlyStopping, boost
+from .._engine.boosting.partitions import Learner
+from .._engine.boosting.runs import BoostingRun, Schedule
 from .._engine.trees.splitter import BINNED, EXACT, RANDOM
+from .._models.boosting import FittedBoosting
 from .._parameters import check_parameters, estimator
 from .._runtime.progress import progress
 from .._runtime.threads import thread_count
@@ -21,7 +24,6 @@ from .._warnings import warn
 from ..learners import Pool
 from ._base import TableModel, TrainingSet
 from ._ensemble import Ensemble, with_input_of
-from ._fitted_boosting import FittedBoosting
 from ._members import as_members_take_it, select
 from ._sklearn.callbacks import Watch
 from .trees import CLASSIFICATION_TREES, REGRESSION_TREES, DecisionTree
@@ -83,26 +85,26 @@ class BoostingModel(Ensemble, TableModel[FittedBoosting]):
             inputs.table = select(table, rows, np.arange(data.X.shape[1]))
         return inputs
 
-    def _trees(self, template: DecisionTree, workshop: Workshop) -> Learner:
+    def _trees(self, template: DecisionTree, factory: LearnerFactory) -> Learner:
         check_parameters(template)
-        n_rows, n_columns = workshop.inputs.X.shape
+        n_rows, n_columns = factory.inputs.X.shape
         method = EXACT if n_rows <= _MOST_ROWS_FOR_ALL_CUTS else BINNED
         method = method if template.splitter == "best" else RANDOM
-        return workshop.trees(template._recipe(method, n_rows, n_columns))
+        return factory.trees(template._recipe(method, n_rows, n_columns))
 
-    def _pool(self, pool: Pool, workshop: Workshop) -> Learner:
+    def _pool(self, pool: Pool, factory: LearnerFactory) -> Learner:
         check_parameters(pool)
         settings = pool._draw, pool._norm, pool.n_candidates, pool.max_features
-        inputs = workshop.with_space()
+        inputs = factory.standardized()
         order = order_by_value(inputs.coordinates)
-        return PoolLearner(inputs, order, *settings, workshop.criterion, workshop.n_threads)
+        return PoolLearner(inputs, order, *settings, factory.criterion, factory.n_threads)
 
     def _boost(
         self,
-        runs: list[Run],
-        learned: Callable[[list[Chain]], FittedBoosting] | None,
-        validation: Validation | None = None,
-    ) -> tuple[list[Chain], list[float]]:
+        runs: list[BoostingRun],
+        learned: Callable[[list[AdditiveModel]], FittedBoosting] | None,
+        validation: EarlyStopping | None = None,
+    ) -> tuple[list[AdditiveModel], list[float]]:
         """Callbacks see what is `learned` after each round; without it, they see no round."""
         # Foreign estimators may not be safe on threads, and small runs only fight for the GIL.
         is_worth_threads = not self._is_foreign() and runs[0].inputs.X.size > 20_000
@@ -110,10 +112,18 @@ class BoostingModel(Ensemble, TableModel[FittedBoosting]):
         most_rounds = runs[0].n_rounds * runs[0].rules._rounds_a_member
         watch = self._watch if learned else Watch()
         rounds = watch.rounds(
-            most_rounds, lambda: learned and learned([run.chain() for run in runs])
+            most_rounds, lambda: learned and learned([run.additive_model() for run in runs])
         )
         with progress("Boosting", most_rounds, self.verbose) as advance, closing(rounds):
-            return boost(runs, validation, n_threads, rounds, advance)
+
+            def after_round() -> bool:
+                advance()
+                return validation is not None and validation.should_stop(runs)
+
+            boost(runs, after_round, n_threads, rounds)
+        if validation:
+            return validation.best, validation.losses
+        return [run.additive_model() for run in runs], []
 
     def _require_member_kind(self, wants_classifier: bool) -> None:
         if self.estimator is not None and is_classifier(self.estimator) != wants_classifier:

@@ -11,8 +11,9 @@ from sklearn.utils.validation import has_fit_parameter
 from .._data.frames import as_frame
 from .._data.records import are_records, record_columns, record_frame
 from .._data.schema import Schema
-from .._engine.boosting.lessons import Lesson
-from .._engine.boosting.partitions import Division, Inputs
+from .._engine.boosting.inputs import Inputs
+from .._engine.boosting.partitions import WeakFit
+from .._engine.boosting.targets import WeightedTargets
 from .._io.columns import Table
 from .._runtime.threads import on_one_thread
 from .trees import DecisionTreeClassifier
@@ -68,7 +69,7 @@ def per_row(arguments: dict[str, Any], rows: np.ndarray, n_rows: int) -> dict[st
     }
 
 
-class ModelCells(NamedTuple):
+class EstimatorPartition(NamedTuple):
     """The cells of a fitted estimator: the `labels` that it predicts, or intervals of its response.
 
     With neither, there are no cells, and `apply` gives its predictions.
@@ -79,7 +80,7 @@ class ModelCells(NamedTuple):
     edges: np.ndarray | None
 
     @property
-    def n_cells(self) -> int:
+    def n_leaves(self) -> int:
         if self.labels is not None:
             return len(self.labels)
         return 0 if self.edges is None else len(self.edges) + 1
@@ -87,7 +88,7 @@ class ModelCells(NamedTuple):
     @on_one_thread()
     def apply(self, inputs: Inputs) -> np.ndarray:
         if not len(inputs):  # which scikit-learn's estimators refuse
-            return np.empty(0, np.intp if self.n_cells else np.float64)
+            return np.empty(0, np.intp if self.n_leaves else np.float64)
         if self.edges is not None:
             return np.searchsorted(self.edges, _response(self.model, inputs.table))
         predicted = np.reshape(self.model.predict(inputs.table), len(inputs))
@@ -97,7 +98,7 @@ class ModelCells(NamedTuple):
 
 
 @dataclass(frozen=True)
-class ModelLearner:
+class EstimatorLearner:
     """Fits clones of an estimator: by weights if it takes them, else on rows drawn by weight."""
 
     template: Any
@@ -108,37 +109,39 @@ class ModelLearner:
     wants_confidence: bool
 
     @on_one_thread()
-    def divide(self, lesson: Lesson, random: np.random.Generator) -> Division:
-        model = self._fitted_clone(lesson, random)
-        if not lesson.n_classes:
-            partition = ModelCells(model, None, None)
+    def fit(self, targets: WeightedTargets, random: np.random.Generator) -> WeakFit:
+        model = self._fitted_clone(targets, random)
+        if not targets.n_classes:
+            partition = EstimatorPartition(model, None, None)
         elif self.wants_confidence or not is_classifier(model):
             responses = _response(model, self.inputs.table)
-            edges = _edges(responses[lesson.weights > 0])
-            return Division(ModelCells(model, None, edges), np.searchsorted(edges, responses))
+            edges = _edges(responses[targets.weights > 0])
+            return WeakFit(
+                EstimatorPartition(model, None, edges), np.searchsorted(edges, responses)
+            )
         else:
-            partition = ModelCells(model, self.labels, None)
-        votes = np.array([-1.0, 1.0]) if lesson.n_classes == 2 else np.arange(lesson.n_classes)
-        keeps_votes = self.keeps_votes and lesson.n_classes
-        return Division(partition, partition.apply(self.inputs), votes if keeps_votes else None)
+            partition = EstimatorPartition(model, self.labels, None)
+        votes = np.array([-1.0, 1.0]) if targets.n_classes == 2 else np.arange(targets.n_classes)
+        keeps_votes = self.keeps_votes and targets.n_classes
+        return WeakFit(partition, partition.apply(self.inputs), votes if keeps_votes else None)
 
-    def _fitted_clone(self, lesson: Lesson, random: np.random.Generator) -> Any:
+    def _fitted_clone(self, targets: WeightedTargets, random: np.random.Generator) -> Any:
         model = seeded_clone(self.template, np.random.RandomState(random.integers(2**32)))
-        y, extras = lesson.targets, {}
+        y, extras = targets.y, {}
         if is_classifier(model):
             assert self.labels is not None
-            if lesson.n_classes == 2:  # a large target is a heavy example of its sign
-                lesson = lesson._replace(weights=lesson.weights * np.abs(y))
-            y = self.labels[(y > 0 if lesson.n_classes == 2 else y).astype(int)]
-        rows = np.flatnonzero(lesson.weights)
-        if lesson.counts is None and has_fit_parameter(model, "sample_weight"):
-            weights = lesson.weights[rows]
+            if targets.n_classes == 2:  # a large target is a heavy example of its sign
+                targets = targets._replace(weights=targets.weights * np.abs(y))
+            y = self.labels[(y > 0 if targets.n_classes == 2 else y).astype(int)]
+        rows = np.flatnonzero(targets.weights)
+        if targets.counts is None and has_fit_parameter(model, "sample_weight"):
+            weights = targets.weights[rows]
             extras["sample_weight"] = weights * (self.total_weight / weights.sum())
         else:
             counts = (
-                lesson.resampled(len(rows), random).counts
-                if lesson.counts is None
-                else lesson.counts
+                targets.resampled(len(rows), random).counts
+                if targets.counts is None
+                else targets.counts
             )
             rows = np.repeat(np.arange(len(y)), counts)  # type: ignore[arg-type]
         if is_classifier(model) and (y[rows] == y[rows[0]]).all():

@@ -8,18 +8,18 @@ import numpy as np
 from sklearn.base import RegressorMixin
 from sklearn.metrics import r2_score
 
-from .._engine.boosting.criteria import SQUARES
-from .._engine.boosting.regression import LOSSES, R2, RegressionRun, weighted_median
+from .._engine.boosting.adaboost_r2 import LOSSES, R2, RegressionRun, weighted_median
+from .._engine.boosting.learners.criteria import SQUARES
+from .._engine.boosting.learners.factory import LearnerFactory
 from .._engine.boosting.runs import Schedule
-from .._engine.boosting.workshop import Workshop
+from .._models.boosting import FittedBoosting
 from .._parameters import Rule, estimator, one_of, refusing
 from .._runtime.threads import thread_count
 from ..flavors import Discrete
 from ._boosted_classifier import BoostedClassifier
 from ._boosted_members import as_trained
 from ._boosting_model import BoostingModel, without_overshooting
-from ._fitted_boosting import FittedBoosting
-from ._members import ModelLearner
+from ._members import EstimatorLearner
 from ._sklearn.callbacks import watched
 from .trees import DecisionTree, DecisionTreeClassifier, DecisionTreeRegressor
 
@@ -51,14 +51,16 @@ class AdaBoost(BoostingModel):
     @property
     def estimator_weights_(self) -> np.ndarray:
         """Each member's vote; 0 for the rounds after boosting stopped."""
-        steps = self._fitted.chains[0].steps
+        steps = self._fitted.additive_models[0].steps
         is_one_score = self._fitted.outputs.width == 2  # which holds half of each vote
         return self._padded(steps * (2 if is_one_score else 1), 0.0)
 
     @property
     def estimator_errors_(self) -> np.ndarray:
         """Each member's weighted error; 1 for the rounds after boosting stopped."""
-        return self._padded([member.error for member in self._fitted.chains[0].members], 1.0)
+        return self._padded(
+            [member.error for member in self._fitted.additive_models[0].members], 1.0
+        )
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -100,13 +102,16 @@ class AdaBoostClassifier(BoostedClassifier, AdaBoost):
 
     def _decisions(self, scores: np.ndarray, n_rounds: int | None) -> np.ndarray:
         """scikit-learn's mean of votes, each 1 for its class and -1 shared among the others."""
-        total, n_classes = self._fitted.chains[0].steps[:n_rounds].sum(), max(len(self.classes_), 2)
+        total, n_classes = (
+            self._fitted.additive_models[0].steps[:n_rounds].sum(),
+            max(len(self.classes_), 2),
+        )
         return super()._decisions(scores, n_rounds) * n_classes / (n_classes - 1) / total
 
     def _default_tree(self) -> DecisionTree:
         return DecisionTreeClassifier(max_depth=1)
 
-    def _members_total_weight(self, workshop: Workshop) -> float:
+    def _members_total_weight(self, factory: LearnerFactory) -> float:
         return 1.0
 
 
@@ -130,32 +135,32 @@ class AdaBoostRegressor(RegressorMixin, AdaBoost):
         self._require_member_kind(wants_classifier=False)
         inputs, weights = self._inputs(data, X), data.weights[data.kept]
         n_threads = thread_count(self.n_jobs)
-        workshop = Workshop(inputs, data.schema.n_levels, weights, SQUARES, True, n_threads)
+        factory = LearnerFactory(inputs, data.schema.n_levels, weights, SQUARES, True, n_threads)
         learner = (
-            ModelLearner(self.estimator, inputs, None, 1.0, False, False)
+            EstimatorLearner(self.estimator, inputs, None, 1.0, False, False)
             if self._is_foreign()
-            else self._trees(self.estimator or self._default_tree(), workshop)
+            else self._trees(self.estimator or self._default_tree(), factory)
         )
         schedule = Schedule(self.n_estimators, self.learning_rate, n_draws=len(weights))
         schedule = without_overshooting(schedule, Discrete._overshooting_rate)
         y, seed = data.targets[data.kept, 0], self._seeds(1)[0]
         run = RegressionRun(R2(self.loss), learner, inputs, y, weights, schedule, seed)
         learned = partial(
-            FittedBoosting, data.schema, data.outputs, space=None, flavor=None, link=1.0
+            FittedBoosting, data.schema, data.outputs, standardizer=None, flavor=None, link=1.0
         )
-        (chain,), _ = self._boost([run], learned)
-        return self._adopt(learned([chain.cut_to(run.rounds_to_keep())]), {})
+        (additive_model,), _ = self._boost([run], learned)
+        return self._adopt(learned([additive_model.truncated(run.rounds_to_keep())]), {})
 
     def predict(self, X: Any) -> np.ndarray:
         """The predicted value of each row."""
         fitted = self._fitted
-        steps = fitted.chains[0].steps
+        steps = fitted.additive_models[0].steps
         return np.concatenate([weighted_median(one, steps) for one in fitted.predictions(self, X)])
 
     def staged_predict(self, X: Any) -> Iterator[np.ndarray]:
         """`predict` after each round."""
         predictions = np.concatenate(list(self._fitted.predictions(self, X)))
-        steps = self._fitted.chains[0].steps
+        steps = self._fitted.additive_models[0].steps
         return (weighted_median(predictions[:, : last + 1], steps) for last in range(len(steps)))
 
     def staged_score(self, X: Any, y: Any, sample_weight: Any = None) -> Iterator[float]:

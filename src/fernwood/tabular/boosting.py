@@ -6,8 +6,9 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from .._engine.boosting.loop import Validation
+from .._engine.boosting.loop import EarlyStopping
 from .._engine.boosting.runs import Schedule
+from .._models.boosting import FittedBoosting
 from .._parameters import RULES, Rule, check_parameter, count_of, estimator, instance, one_of
 from .._warnings import warn
 from ..flavors import BY_NAME, Flavor, Schapire
@@ -15,7 +16,6 @@ from ..learners import Pool
 from ._base import TrainingSet
 from ._boosted_classifier import BoostedClassifier, calibrate
 from ._boosted_members import as_added
-from ._fitted_boosting import FittedBoosting
 from ._sklearn.callbacks import watched
 
 
@@ -92,19 +92,27 @@ class BoostingClassifier(BoostedClassifier):
         """
         fitted = self._fitted
         if not fitted.models:
-            chains = [[as_added(fitted, one) for one in chain.members] for chain in fitted.chains]
-            fitted.models[:] = zip_longest(*chains)
+            additive_models = [
+                [as_added(fitted, one) for one in additive_model.members]
+                for additive_model in fitted.additive_models
+            ]
+            fitted.models[:] = zip_longest(*additive_models)
         return [list(row) if len(row) > 1 else row[0] for row in fitted.models]
 
     @property
     def estimator_weights_(self) -> np.ndarray:
         """Each member's step: (rounds,), or (rounds, classes), with 0 after a class's last."""
-        return self._by_round([chain.steps for chain in self._fitted.chains], 0.0)
+        return self._by_round(
+            [additive_model.steps for additive_model in self._fitted.additive_models], 0.0
+        )
 
     @property
     def estimator_errors_(self) -> np.ndarray:
         """Each member's weighted error, in the same shape, with 0.5 after a class's last."""
-        errors = [[member.error for member in chain.members] for chain in self._fitted.chains]
+        errors = [
+            [member.error for member in additive_model.members]
+            for additive_model in self._fitted.additive_models
+        ]
         return self._by_round(errors, 0.5)
 
     def __sklearn_tags__(self) -> Any:
@@ -122,7 +130,7 @@ class BoostingClassifier(BoostedClassifier):
             table[: len(numbers), column] = numbers
         return table[:, 0] if len(of_chains) == 1 else table
 
-    def _validation(self, data: TrainingSet, flavor: Flavor) -> Validation:
+    def _validation(self, data: TrainingSet, flavor: Flavor) -> EarlyStopping:
         """The same share of each class, rounded down, so that no class is lost to training."""
         labels, weights = data.targets[data.kept, 0], data.weights[data.kept]
         shuffled = np.random.default_rng(self._seeds(1)).permutation(len(labels))
@@ -141,4 +149,4 @@ class BoostingClassifier(BoostedClassifier):
             return calibrate(unlinked, scores, labels[rows], weights[rows])[1]
 
         assert self.n_iter_no_change
-        return Validation(rows, loss, self.n_iter_no_change, self.tol)
+        return EarlyStopping(rows, loss, self.n_iter_no_change, self.tol)

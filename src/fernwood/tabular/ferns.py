@@ -14,11 +14,11 @@ from .._engine.arrays import require
 from .._engine.ferns.calibration import Calibration, capped, unit_of
 from .._engine.ferns.column_tests import draw_tests
 from .._engine.ferns.counts import NO_COUNTS
+from .._models.ferns import MOST_PLACES, MOST_TESTS, FittedFerns
 from .._parameters import Rule, check_parameter, estimator, instance, number, one_of, whole
 from .._runtime.threads import thread_count
 from .._warnings import warn
 from ._base import TableModel, TrainingSet
-from ._fitted_ferns import MOST_PLACES, MOST_TESTS, FittedFerns
 from ._sklearn.callbacks import watched
 
 

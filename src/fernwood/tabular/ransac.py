@@ -17,13 +17,13 @@ from sklearn.utils.validation import has_fit_parameter
 
 from .._data.schema import Schema
 from .._data.targets import Outputs, row_weights
+from .._models.ransac import FittedConsensus, is_plain_linear
 from .._parameters import NONE, SHARE, Rule, check_parameters, estimator, number, one_of, whole
 from .._runtime.streams import new_stream, seed_of
 from .._warnings import warn
 from ._base import TableModel
 from ._consensus import EstimatorTask, LinearTask, Rows
 from ._consensus_search import ConsensusSearch
-from ._fitted_consensus import FittedConsensus, is_plain_linear
 from ._members import as_members_take_it, seeded_clone
 from ._sklearn.callbacks import watched
 

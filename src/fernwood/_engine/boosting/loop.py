@@ -1,53 +1,57 @@
-"""The one boosting loop. With several runs, one for each class, every round adds to them all."""
+"""The one boosting loop, and early stopping."""
 
+import itertools
 from collections.abc import Callable, Iterable
-from typing import NamedTuple
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from ..._runtime.threads import checkpoint, run_all
-from .runs import Chain, Run
-
-
-class Validation(NamedTuple):
-    """Rows that the runs score but do not learn from, and when their loss ends the loop."""
-
-    rows: np.ndarray
-    loss: Callable[[np.ndarray], float]  # of their scores
-    patience: int
-    tolerance: float
+from .additive_model import AdditiveModel
+from .runs import BoostingRun
 
 
 def boost(
-    runs: list[Run],
-    validation: Validation | None,
-    n_threads: int,
-    rounds: Iterable[int],
-    advance: Callable[[], None],
-) -> tuple[list[Chain], list[float]]:
-    """What the runs learn, up to the best round if there is a validation; and its losses.
+    runs: list[BoostingRun],
+    should_stop: Callable[[], bool],
+    n_threads: int = 1,
+    rounds: Iterable[int] | None = None,
+) -> None:
+    """Add a member to every run in each round, until all are finished or have `n_rounds` members.
 
-    `rounds` counts from 0, and may end early.
+    There are several runs when each class is boosted against the rest. `should_stop` is called
+    after every round. The loop also ends when `rounds` does.
     """
-    best: list[Chain] = []
-    losses: list[float] = []
-    best_round, n_members = 0, runs[0].n_rounds
     for run in runs:
         run.rules.start(run)
     unfinished = runs
-    for round_ in rounds:
+    for _ in itertools.count() if rounds is None else rounds:
         checkpoint()
         runs[0].rules._couple(runs)
-        run_all(Run.add_member, unfinished, n_threads)
-        advance()
-        if validation:
-            scores = np.column_stack([run.scores[validation.rows] for run in runs])
-            losses.append(validation.loss(scores))
-            if not best or losses[-1] < losses[best_round] - validation.tolerance:
-                best, best_round = [run.chain() for run in runs], round_
-            elif round_ - best_round >= validation.patience:
-                break
-        unfinished = [run for run in runs if not run.is_finished and len(run.members) < n_members]
-        if not unfinished:
-            break
-    return best or [run.chain() for run in runs], losses
+        run_all(BoostingRun.add_member, unfinished, n_threads)
+        unfinished = [
+            run for run in runs if not run.is_finished and len(run.members) < run.n_rounds
+        ]
+        if should_stop() or not unfinished:
+            return
+
+
+@dataclass
+class EarlyStopping:
+    """Follows the loss on held-out rows, which the runs score but do not learn from."""
+
+    rows: np.ndarray
+    loss: Callable[[np.ndarray], float]  # of their (rows, runs) scores
+    patience: int
+    tolerance: float
+    losses: list[float] = field(default_factory=list)  # after each round
+    best: list[AdditiveModel] = field(default_factory=list)  # each run's, after the best round
+    _best_round: int = 0
+
+    def should_stop(self, runs: list[BoostingRun]) -> bool:
+        """To be called once after each round."""
+        round_ = len(self.losses)
+        self.losses.append(self.loss(np.column_stack([run.scores[self.rows] for run in runs])))
+        if not self.best or self.losses[-1] < self.losses[self._best_round] - self.tolerance:
+            self.best, self._best_round = [run.additive_model() for run in runs], round_
+        return round_ - self._best_round >= self.patience

@@ -1,4 +1,8 @@
-"""One boosting problem as it is solved, and the rules that a flavour gives for it."""
+"""Forward stagewise additive modelling: one boosting problem, solved a round at a time.
+
+In a round the flavour's rules weigh the rows, a weak learner partitions them, and the rules give
+each leaf a value and the new member a step.
+"""
 
 import copy
 import itertools
@@ -6,32 +10,15 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from .lessons import NEGATIVE, POSITIVE, Lesson, dot, looked_up, weights_from
-from .partitions import Division, Inputs, Learner, Partition
-from .rescaling import MOST_DRIFT, rescaled
+from .additive_model import AdditiveModel, Member
+from .inputs import Inputs
+from .partitions import Learner, WeakFit
+from .targets import NEGATIVE, POSITIVE, WeightedTargets, dot, looked_up, weights_from
 
 LEAST_STEP = 1e-6
 _KEPT_GAIN = 0.25
-
-
-class Member(NamedTuple):
-    partition: Partition
-    values: np.ndarray | None  # of its cells; without them, `apply` gives the outputs
-    error: float
-
-    def outputs(self, inputs: Inputs) -> np.ndarray:
-        cells = self.partition.apply(inputs)
-        return cells if self.values is None else self.values.take(cells)
-
-
-class Chain(NamedTuple):
-    """What a run has learned."""
-
-    members: list[Member]
-    steps: np.ndarray
-
-    def cut_to(self, n_rounds: int) -> "Chain":
-        return Chain(self.members[:n_rounds], self.steps[:n_rounds])
+# Rescaled weights' rounding errors can grow by exp(2 * drift); drift is how far a score can move.
+_MAX_DRIFT = 3.0
 
 
 class Schedule(NamedTuple):
@@ -43,8 +30,8 @@ class Schedule(NamedTuple):
     n_draws: int | None = None  # of rows for each member; None: it gets their weights
 
 
-class Rules:
-    """The replaceable parts of a round. Each run has its own copy, which may keep notes.
+class BoostingRules:
+    """The replaceable parts of a round. Each run has its own copy, which may keep state.
 
     As they stand, they are Gentle AdaBoost.
     """
@@ -53,18 +40,20 @@ class Rules:
     _regresses: ClassVar[bool] = False  # targets are other numbers than -1 and 1
     _rounds_a_member: ClassVar[int] = 1  # the most, on average; more than 1 if members are dropped
 
-    def start(self, run: "Run") -> None:
+    def start(self, run: "BoostingRun") -> None:
         """Called before the first round."""
 
-    def weigh(self, run: "Run") -> tuple[np.ndarray, np.ndarray]:
+    def weigh(self, run: "BoostingRun") -> tuple[np.ndarray, np.ndarray]:
         """The logarithm of each row's weight, which will multiply its prior; and its target."""
         return -run.margins, run.y
 
-    def cell_values(self, run: "Run", negative: np.ndarray, positive: np.ndarray) -> np.ndarray:
+    def cell_values(
+        self, run: "BoostingRun", negative: np.ndarray, positive: np.ndarray
+    ) -> np.ndarray:
         """The new member's output in each cell, from the weights of the two sides there."""
         return (positive - negative) / np.maximum(positive + negative, 1e-100)
 
-    def step(self, run: "Run") -> float:
+    def step(self, run: "BoostingRun") -> float:
         """The factor of the new member's outputs. Zero or less drops it, and ends the run."""
         return 1.0
 
@@ -72,33 +61,36 @@ class Rules:
         """The scores after a member's outputs times its step. Prediction calls this too."""
         return scores + term
 
-    def revise(self, run: "Run") -> None:
+    def revise(self, run: "BoostingRun") -> None:
         """Called once the member is added. It may change `steps` and `scores`, or end the run."""
 
-    def _divide(self, run: "Run", lesson: Lesson) -> Division:
-        """`lesson` is the run's, or a trimmed or resampled one. Sums are always of the run's."""
-        division = run.learner.divide(lesson, run.random)
-        if run.schedule.trimming and _owes_to_trimming(division, lesson, run.lesson):
-            lesson = run._drawn(run.lesson)
-            division = run.learner.divide(lesson, run.random)
-        return division if lesson is run.lesson else division._replace(sums=None, histograms=None)
+    def _fit_weak_learner(self, run: "BoostingRun", targets: WeightedTargets) -> WeakFit:
+        """`targets` may be trimmed or resampled; sums in the result are always of `run.targets`."""
+        weak_fit = run.learner.fit(targets, run.random)
+        if run.schedule.trimming and _fails_on_trimmed_rows(weak_fit, targets, run.targets):
+            targets = run._resampled(run.targets)
+            weak_fit = run.learner.fit(targets, run.random)
+        return weak_fit if targets is run.targets else weak_fit._replace(sums=None, histograms=None)
 
-    def _couple(self, runs: list["Run"]) -> None:
+    def _couple(self, runs: list["BoostingRun"]) -> None:
         """Called before each round with the runs of all classes, which may depend on each other."""
 
 
-class Run:
-    """Two sides, `y` being -1 or 1. A row of prior 0 is scored, but teaches nothing."""
+class BoostingRun:
+    """Boosting of two classes, `y` being -1 or 1. A row of prior 0 is scored but not learned from.
+
+    This is the `run` that a flavour's hooks get, so its attributes' names are public.
+    """
 
     n_classes = 2
-    lesson: Lesson  # this round's
-    cells: np.ndarray  # and of the newest member:
-    outputs: np.ndarray
-    error: float
+    targets: WeightedTargets  # this round's
+    cells: np.ndarray  # each row's leaf in the newest member
+    outputs: np.ndarray  # that member's, for each row
+    error: float  # and its weighted error
 
     def __init__(
         self,
-        rules: Rules,
+        rules: BoostingRules,
         learner: Learner,
         inputs: Inputs,
         y: np.ndarray,
@@ -116,10 +108,10 @@ class Run:
         self.members: list[Member] = []
         self.is_finished = self.has_failed = False
         self._is_exponential = all(
-            getattr(type(rules), part) is getattr(Rules, part)
+            getattr(type(rules), part) is getattr(BoostingRules, part)
             for part in ("weigh", "add", "revise")
         )
-        self._next_lesson: Lesson | None = None
+        self._next_targets: WeightedTargets | None = None
 
     @property
     def margins(self) -> np.ndarray:
@@ -128,7 +120,7 @@ class Run:
 
     @property
     def weights(self) -> np.ndarray:
-        return self.lesson.weights
+        return self.targets.weights
 
     @property
     def n_rounds(self) -> int:
@@ -144,23 +136,23 @@ class Run:
         del self.members[member]
         self.steps = np.delete(self.steps, member)
 
-    def chain(self) -> Chain:
+    def additive_model(self) -> AdditiveModel:
         """Without the members whose step a revision has left at 0."""
         counts = self.steps != 0 if self.steps.any() else np.ones(len(self.steps), bool)
-        return Chain(list(itertools.compress(self.members, counts)), self.steps[counts])
+        return AdditiveModel(list(itertools.compress(self.members, counts)), self.steps[counts])
 
     def add_member(self) -> None:
         """One round."""
-        lesson, self._next_lesson = self._next_lesson or self._weighed(), None
-        if lesson is None:
+        targets, self._next_targets = self._next_targets or self._weigh(), None
+        if targets is None:
             if not self.members:
                 raise ValueError("The flavour gave no row any weight.")
             self.is_finished = True
             return
-        self.lesson = lesson
-        division = self.rules._divide(self, self._taught(self.lesson))
-        self.cells = division.cells
-        values = self._examine(division)
+        self.targets = targets
+        weak_fit = self.rules._fit_weak_learner(self, self._resampled(self._trimmed(targets)))
+        self.cells = weak_fit.leaves
+        values = self._evaluate(weak_fit)
         step = float(self.rules.step(self)) * self.schedule.learning_rate
         if not np.isfinite(step):
             raise ValueError("The flavour gave a step that is infinite or not a number.")
@@ -168,47 +160,49 @@ class Run:
             self.is_finished, self.has_failed, step = True, not self.members, LEAST_STEP
             if self.members:
                 return
-        self.members.append(Member(division.partition, values, self.error))
+        self.members.append(Member(weak_fit.partition, values, self.error))
         self.steps = np.append(self.steps, step)
         self._add(step)
         if not self.has_failed:
             self.rules.revise(self)
-        can_rescale = self._is_exponential and division.histograms is not None
-        if can_rescale and values is not None and len(values) == 2:
-            self._drift += step * np.abs(values).max()
-            if self._drift < MOST_DRIFT:
-                self._next_lesson = rescaled(lesson, division, step * values)
+        if self._is_exponential and values is not None and len(values) == 2:
+            self._next_targets = self._rescaled(weak_fit, step * values)
 
-    def _weighed(self) -> Lesson | None:
+    def _rescaled(self, stump: WeakFit, terms: np.ndarray) -> WeightedTargets | None:
+        """The next round's targets from this round's; None if they must be made afresh."""
+        self._drift += np.abs(terms).max()
+        if stump.sums is None or stump.histograms is None or self._drift >= _MAX_DRIFT:
+            return None
+        return self.targets.after_stump(stump.leaves, stump.sums, stump.histograms, terms)
+
+    def _weigh(self) -> WeightedTargets | None:
         self._drift, weighed = 0.0, self.rules.weigh(self)
         if not isinstance(weighed, tuple | list) or len(weighed) != 2:
             raise ValueError(
                 "The flavour's weigh must return two arrays, the logarithms of the weights and "
                 "the targets, as in `return -run.margins, run.y`."
             )
-        weights = weights_from(self._by_row(weighed[0]) + self._log_prior)
+        weights = weights_from(self._checked(weighed[0]) + self._log_prior)
         if weights is None:
             return None
-        return Lesson.of(weights, self._by_row(weighed[1]), self.n_classes)
+        return WeightedTargets.of(weights, self._checked(weighed[1]), self.n_classes)
 
-    def _by_row(self, numbers: np.ndarray) -> np.ndarray:
+    def _checked(self, numbers: np.ndarray) -> np.ndarray:
         if np.shape(numbers) != self.y.shape:
             raise ValueError("The flavour must give one weight and one target for each row.")
         return np.require(numbers, np.float64, ["C", "W"])
 
-    def _taught(self, lesson: Lesson) -> Lesson:
-        if self.schedule.trimming:
-            lesson = lesson.trimmed(self.schedule.trimming)
-        return self._drawn(lesson)
+    def _trimmed(self, targets: WeightedTargets) -> WeightedTargets:
+        return targets.trimmed(self.schedule.trimming) if self.schedule.trimming else targets
 
-    def _drawn(self, lesson: Lesson) -> Lesson:
+    def _resampled(self, targets: WeightedTargets) -> WeightedTargets:
         if self.schedule.n_draws:
-            lesson = lesson.resampled(self.schedule.n_draws, self.random)
-        return lesson
+            targets = targets.resampled(self.schedule.n_draws, self.random)
+        return targets
 
-    def _examine(self, division: Division) -> np.ndarray | None:
-        """Set the new member's outputs and error, and give its cells' values."""
-        sums, values = _sums(division, self.lesson), division.values
+    def _evaluate(self, weak_fit: WeakFit) -> np.ndarray | None:
+        """Set the new member's outputs and error, and give its leaves' values."""
+        sums, values = _sums(weak_fit, self.targets), weak_fit.values
         negative, positive = sums[:, NEGATIVE], sums[:, POSITIVE]
         if values is None:
             values = np.asarray(self.rules.cell_values(self, negative, positive), np.float64)
@@ -227,8 +221,8 @@ class Run:
         self.scores = self.rules.add(self.scores, term)
 
 
-class VotingRun(Run):
-    """Several classes, numbered by `y`. A cell votes for one; `scores` has a column for each."""
+class VotingRun(BoostingRun):
+    """Several classes, numbered by `y`, as in SAMME. A leaf votes; `scores` is (rows, classes)."""
 
     def for_classes(self, n_classes: int) -> "VotingRun":
         self.n_classes, self.scores = n_classes, np.zeros((len(self.y), n_classes))
@@ -240,10 +234,10 @@ class VotingRun(Run):
         """The votes for each row's own class."""
         return self.scores[self._rows, self.y.astype(int)]
 
-    def _examine(self, division: Division) -> np.ndarray:
-        values = division.values
+    def _evaluate(self, weak_fit: WeakFit) -> np.ndarray:
+        values = weak_fit.values
         if values is None:
-            sums = _sums(division, self.lesson)
+            sums = _sums(weak_fit, self.targets)
             values = (sums >= sums.max(axis=1, keepdims=True) * (1 - 1e-9)).argmax(axis=1)
         self.outputs = values.take(self.cells)
         self.error = dot(self.weights, 1.0 * (self.outputs != self.y))
@@ -258,21 +252,23 @@ def count_rows(sample_weights: np.ndarray) -> float:
     return min(max(float(sample_weights.sum()), int(np.count_nonzero(sample_weights))), 1e12)
 
 
-def _owes_to_trimming(division: Division, trimmed: Lesson, whole: Lesson) -> bool:
+def _fails_on_trimmed_rows(
+    weak_fit: WeakFit, trimmed: WeightedTargets, whole: WeightedTargets
+) -> bool:
     """Whether most of what a member gains on the rows that it saw is lost on all the rows.
 
     Such a member changes no weight, so every later round would choose it again.
     """
     gains = []
-    for lesson in trimmed, whole:
-        sums = lesson.sums(division.cells, division.partition.n_cells)
+    for targets in trimmed, whole:
+        sums = targets.sums(weak_fit.leaves, weak_fit.partition.n_leaves)
         totals = sums.sum(axis=1, keepdims=True)
         leads = sums - totals / sums.shape[1]
         gains.append(float((leads * leads / np.maximum(totals, 1e-100)).sum()))
     return gains[1] < _KEPT_GAIN * gains[0]
 
 
-def _sums(division: Division, lesson: Lesson) -> np.ndarray:
-    if division.sums is not None:
-        return division.sums
-    return lesson.sums(division.cells, division.partition.n_cells)
+def _sums(weak_fit: WeakFit, targets: WeightedTargets) -> np.ndarray:
+    if weak_fit.sums is not None:
+        return weak_fit.sums
+    return targets.sums(weak_fit.leaves, weak_fit.partition.n_leaves)

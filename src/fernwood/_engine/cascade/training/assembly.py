@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ...boosting.runs import Chain
+from ...boosting.additive_model import AdditiveModel
 from ..structure import Cascade, ChannelFeatures, LbpFeatures, full_tree
 from .patches import Codes
 from .pools import picked
@@ -23,16 +23,18 @@ def open_gate(window: tuple[int, int], features: Any) -> Cascade:
     return _of_full_trees(window, features, tests, np.zeros((count, 2)), floors)
 
 
-def stage_of(pool: Cascade, codes: Codes, chain: Chain, floors: Sequence[float]) -> Cascade:
+def stage_of(
+    pool: Cascade, codes: Codes, boosted: AdditiveModel, floors: Sequence[float]
+) -> Cascade:
     """`floors` are one threshold, or for a soft cascade one for each tree."""
-    trees: list[Any] = [member.partition for member in chain.members]
+    trees: list[Any] = [member.partition for member in boosted.members]
     chosen = np.concatenate([tree.features for tree in trees])
     goes_left = ~np.concatenate([tree.goes_right for tree in trees])
     if pool.kind == "lbp":
         tests = np.packbits(goes_left, axis=1, bitorder="little").view(np.uint32)
     else:
         tests = (codes.lows[chosen] + goes_left.sum(axis=1) / codes.scales[chosen]).astype("f4")
-    leaves = np.array([member.values for member in chain.members]) * chain.steps[:, None]
+    leaves = np.array([member.values for member in boosted.members]) * boosted.steps[:, None]
     return _of_full_trees(pool.window, picked(pool.features, chosen), tests, leaves, floors)
 
 

@@ -12,8 +12,9 @@ from ...._runtime.kernels import inline, kernel, unsigned
 from ...._runtime.shuffles import evens_and_odds
 from ...._runtime.threads import run_all
 from ...._runtime.vectors import load, maximum, prefetch, repeat, select, store
-from ...boosting.lessons import Lesson
-from ...boosting.partitions import Division, Inputs
+from ...boosting.inputs import Inputs
+from ...boosting.partitions import WeakFit
+from ...boosting.targets import WeightedTargets
 from .patches import BLOCK, N_BINS, Codes
 
 _CODES_A_JOB = 4_000_000
@@ -29,7 +30,7 @@ class CodedTree(NamedTuple):
     n_rows: int
 
     @property
-    def n_cells(self) -> int:
+    def n_leaves(self) -> int:
         return len(self.features) + 1
 
     def apply(self, inputs: Inputs) -> np.ndarray:
@@ -53,10 +54,10 @@ class TreeLearner:
     n_features: int  # that a level of it samples
     n_threads: int
 
-    def divide(self, lesson: Lesson, random: np.random.Generator) -> Division:
-        rows, weights = _by_priority(lesson.weights, self.n_rows, random)
-        sums = np.column_stack([weights, weights * lesson.targets[rows]]).astype(np.float32)
-        n_nodes, nodes = 2**self.depth - 1, np.zeros(len(lesson.weights), np.int64)
+    def fit(self, targets: WeightedTargets, random: np.random.Generator) -> WeakFit:
+        rows, weights = _by_priority(targets.weights, self.n_rows, random)
+        sums = np.column_stack([weights, weights * targets.y[rows]]).astype(np.float32)
+        n_nodes, nodes = 2**self.depth - 1, np.zeros(len(targets.weights), np.int64)
         goes_right = np.zeros((n_nodes, self.codes.n_bins), bool)
         tree = CodedTree(np.zeros(n_nodes, np.int64), goes_right, len(nodes))
         for depth in range(self.depth):
@@ -66,10 +67,10 @@ class TreeLearner:
             sample = _Sample(np.pad(rows[order], (0, _ROWS_AHEAD)), starts, sums[order].ravel())
             tree.features[level] = self._best_features(sample, random)
             histograms = np.zeros((n_nodes, self.codes.n_bins, 2))
-            _sum_chosen(self.codes.bytes, tree, nodes, lesson.pairs, histograms)
+            _sum_chosen(self.codes.bytes, tree, nodes, targets.pairs, histograms)
             goes_right[level] = _best_cuts(histograms[level], self.codes.n_bins == N_BINS)
             _descend(self.codes.bytes, tree, nodes)
-        return Division(tree, nodes - n_nodes)
+        return WeakFit(tree, nodes - n_nodes)
 
     def _best_features(self, sample: _Sample, random: np.random.Generator) -> np.ndarray:
         codes, n_nodes = self.codes.bytes, len(sample.starts) - 1

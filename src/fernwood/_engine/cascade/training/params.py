@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from ...boosting.runs import Rules
+from ...boosting.runs import BoostingRules
 from .patches import BLOCK
 
 _CODES_SHARE, _PATCHES_SHARE = 0.45, 0.15  # of the memory limit
@@ -26,7 +26,7 @@ class Recipe(NamedTuple):
     false_alarm_rate: float = 0.5
     min_acceptance: float = 0.0
     haar_shapes: str = "extended"
-    rules: Rules = Rules()
+    rules: BoostingRules = BoostingRules()
 
     @property
     def most_rows(self) -> int:

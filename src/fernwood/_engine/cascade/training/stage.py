@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import logsumexp
 
-from ...boosting.partitions import Inputs
-from ...boosting.runs import Run, Schedule
+from ...boosting.inputs import Inputs
+from ...boosting.runs import BoostingRun, Schedule
 from .learner import TreeLearner
 from .params import Recipe
 
@@ -28,23 +28,25 @@ class Rows(NamedTuple):
 
 
 class Boosted(NamedTuple):
-    run: Run
+    run: BoostingRun
     floors: list[float]
     passes: np.ndarray  # for each row
 
 
-def new_run(learner: TreeLearner, rows: Rows, recipe: Recipe, seed: int) -> Run:
+def new_run(learner: TreeLearner, rows: Rows, recipe: Recipe, seed: int) -> BoostingRun:
     """The two sides weigh the same, and held-out rows nothing."""
     counts = np.bincount(rows.roles, minlength=3)
     weights = (counts.max() / np.maximum(counts, 1) * [1, 0, 1])[rows.roles]
     y, inputs = np.where(rows.roles == NEGATIVE, -1, 1), Inputs(learner.codes.bytes)
     schedule = Schedule(recipe.stage_size, recipe.learning_rate)
-    run = Run(recipe.rules, learner, inputs, y, weights, schedule, seed)
+    run = BoostingRun(recipe.rules, learner, inputs, y, weights, schedule, seed)
     run.rules.start(run)
     return run
 
 
-def boost_to_goals(run: Run, rows: Rows, recipe: Recipe, keep_time: Callable[[], None]) -> Boosted:
+def boost_to_goals(
+    run: BoostingRun, rows: Rows, recipe: Recipe, keep_time: Callable[[], None]
+) -> Boosted:
     """A Viola-Jones stage: add trees until few enough negatives pass at the hit rate."""
     while True:
         keep_time()
@@ -57,7 +59,7 @@ def boost_to_goals(run: Run, rows: Rows, recipe: Recipe, keep_time: Callable[[],
 
 
 def boost_softly(
-    run: Run, rows: Rows, recipe: Recipe, n_trees: int, keep_time: Callable[[], None]
+    run: BoostingRun, rows: Rows, recipe: Recipe, n_trees: int, keep_time: Callable[[], None]
 ) -> Boosted:
     """Go on from the sums so far. A tree's floor is the least sum there of the positives that are
     kept in the end (Zhang and Viola's direct backward pruning)."""

@@ -129,7 +129,7 @@ class Trainer:
         n_kept = passes[len(positives) :][: len(held_out)].sum()
         kept_share = float(held_out_share * n_kept / max(len(held_out), 1)) if n_held_out else None
         record = Record(len(run.members), len(positives), len(negatives), *rates, kept_share)
-        stage = stage_of(pool, codes, run.chain(), floors)
+        stage = stage_of(pool, codes, run.additive_model(), floors)
         if pool.is_soft:  # a sum goes on, so the hardest negatives still count if they fail
             kept = np.argsort(-run.scores[-len(negatives) :])[: recipe.n_negatives // 2]
         else:

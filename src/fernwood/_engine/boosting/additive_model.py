@@ -1,4 +1,4 @@
-"""Predicting with stumps on numbers: each is one comparison, in vector code, down a column."""
+"""The additive model that boosting learns, and a quick predictor for one made of stumps."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -8,28 +8,50 @@ import numpy as np
 from ..._runtime.kernels import kernel, read_only, unsigned
 from ..._runtime.threads import checkpoint, run_all, thread_count
 from ..trees.walks import is_above
-from .partitions import TreeCells
-from .runs import Chain
+from .inputs import Inputs
+from .partitions import Partition, TreePartition
 
 _ROWS_A_BLOCK = 128
 _TESTS_A_TASK = 2_000_000
 
 
-class StumpSums(NamedTuple):
+class Member(NamedTuple):
+    partition: Partition
+    values: np.ndarray | None  # of its leaves; without them, `apply` gives the outputs
+    error: float  # weighted, in its own round
+
+    def outputs(self, inputs: Inputs) -> np.ndarray:
+        leaves = self.partition.apply(inputs)
+        return leaves if self.values is None else self.values.take(leaves)
+
+
+class AdditiveModel(NamedTuple):
+    """What a run has learned. Its score is the sum of the members' outputs times their steps."""
+
+    members: list[Member]
+    steps: np.ndarray
+
+    def truncated(self, n_rounds: int) -> "AdditiveModel":
+        return AdditiveModel(self.members[:n_rounds], self.steps[:n_rounds])
+
+
+class StumpPredictor(NamedTuple):
+    """Stumps on numbers, each of which is one vectorised comparison down a column."""
+
     columns: np.ndarray  # that any stump reads
     places: np.ndarray  # of each stump: its column among those
     thresholds: np.ndarray
     missing_left: np.ndarray
     terms: np.ndarray  # (stumps, 2): what it adds on the left and on the right
-    chains: np.ndarray  # and to which score
+    owners: np.ndarray  # and to which model's score
 
     @classmethod
-    def of(cls, chains: Sequence[Chain]) -> "StumpSums | None":
+    def of(cls, additive_models: Sequence[AdditiveModel]) -> "StumpPredictor | None":
         """None unless every member is such a stump."""
         stumps = []
-        for index, chain in enumerate(chains):
-            for (partition, values, _), step in zip(*chain, strict=True):
-                if not isinstance(partition, TreeCells) or partition.n_cells != 2:
+        for index, additive_model in enumerate(additive_models):
+            for (partition, values, _), step in zip(*additive_model, strict=True):
+                if not isinstance(partition, TreePartition) or partition.n_leaves != 2:
                     return None
                 splits = partition.tree.splits
                 if len(splits.levels):
@@ -41,8 +63,8 @@ class StumpSums(NamedTuple):
         return cls(read, places, thresholds, missing_left, terms, owners)
 
     def totals(self, X: np.ndarray, n_jobs: int | None) -> np.ndarray:
-        """The (rows, chains) scores."""
-        totals = np.zeros((self.chains[-1] + 1, len(X)))
+        """The (rows, additive models) scores."""
+        totals = np.zeros((self.owners[-1] + 1, len(X)))
         step = max(_ROWS_A_BLOCK, _TESTS_A_TASK // len(self.places))
 
         def add_from(first: int) -> None:
@@ -56,8 +78,9 @@ class StumpSums(NamedTuple):
 
 @kernel
 def _add_stumps(
-    stumps: StumpSums, X: np.ndarray, block: np.ndarray, offset: int, totals: np.ndarray
+    stumps: StumpPredictor, X: np.ndarray, block: np.ndarray, offset: int, totals: np.ndarray
 ) -> None:
+    """Add to the (models, all rows) totals from row `offset` on. `block` is scratch space."""
     for first in range(0, len(X), _ROWS_A_BLOCK):
         size = min(_ROWS_A_BLOCK, len(X) - first)
         for row in range(size):
@@ -65,7 +88,7 @@ def _add_stumps(
                 block[place, row] = X[unsigned(first + row), unsigned(stumps.columns[place])]
         for stump in range(len(stumps.places)):
             values = block[stumps.places[stump]]
-            scores = totals[stumps.chains[stump], offset + first :]
+            scores = totals[stumps.owners[stump], offset + first :]
             threshold, missing_left = stumps.thresholds[stump], stumps.missing_left[stump]
             left, right = stumps.terms[stump, 0], stumps.terms[stump, 1]
             for row in range(size):

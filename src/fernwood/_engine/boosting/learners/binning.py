@@ -8,12 +8,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._runtime.kernels import inline, kernel, signed, unsigned
-from ..._runtime.threads import run_all
-from ..._runtime.vectors import load, store
-from ..categories import CAUTION_IN_BOOSTING, FEW_LEVELS, LevelSums, blank_identifiers, shrink_means
-from ..trees.partition import midpoint
-from .lessons import NEGATIVE, POSITIVE, Lesson, Shortcut, dot, sum_pairs
+from ...._runtime.kernels import inline, kernel, signed, unsigned
+from ...._runtime.threads import run_all
+from ...._runtime.vectors import load, store
+from ...categories import (
+    CAUTION_IN_BOOSTING,
+    FEW_LEVELS,
+    LevelSums,
+    blank_identifiers,
+    shrink_means,
+)
+from ...trees.partition import midpoint
+from ..targets import NEGATIVE, POSITIVE, HistogramUpdate, WeightedTargets, dot, sum_pairs
 
 BINS = 256  # bin 0 is for missing values
 PANEL = 4  # columns that are summed in one pass over the rows; their sums fit the fastest cache
@@ -21,7 +27,7 @@ LAST_OF_VALUE = 1 << 31
 _CELLS_FOR_THREADS = 200_000
 
 
-class Test(NamedTuple):
+class ColumnSplit(NamedTuple):
     """One split, with the meanings of `Splits`."""
 
     column: int
@@ -30,18 +36,20 @@ class Test(NamedTuple):
     levels: np.ndarray = np.empty(0, np.int32)
 
 
-class Levels(NamedTuple):
+class OrderedCategories(NamedTuple):
     """A categorical column's levels that have weight, in the order in which they are cut."""
 
     column: int
     order: np.ndarray  # of codes: 0 for missing, else a level's number plus 1
     sums: np.ndarray
 
-    def test(self, last_left: int) -> Test:
+    def test(self, last_left: int) -> ColumnSplit:
         left, right = self.order[: last_left + 1], self.order[last_left + 1 :]
         left_share = self.sums[: last_left + 1].sum() / self.sums.sum()
         missing_left = bool(0 in left if 0 in self.order else left_share > 0.5 + 1e-9)
-        return Test(self.column, 0.0, missing_left, np.sort(right if missing_left else left) - 1)
+        return ColumnSplit(
+            self.column, 0.0, missing_left, np.sort(right if missing_left else left) - 1
+        )
 
 
 class _Noise(NamedTuple):
@@ -90,20 +98,20 @@ class BinnedColumns:
             self.n_values[place] = _code(values, known, bins, self.ends[place])
 
     def sum_bins(
-        self, lesson: Lesson, then: Callable[[np.ndarray, range], None] | None = None
+        self, targets: WeightedTargets, then: Callable[[np.ndarray, range], None] | None = None
     ) -> np.ndarray:
         """The (numeric columns, BINS, 2) sums. `then` is called on each thread's share of them."""
         sums = np.zeros((len(self.panels) * PANEL, BINS, 2))
-        shortcut = lesson.shortcut
-        rows = shortcut.rows if shortcut else _rows_if_few(lesson.weights)
-        words, pairs = self.panels.view(np.uint32)[..., 0], lesson.pairs.reshape(-1)
+        update = targets.update
+        rows = update.rows if update else _rows_if_few(targets.weights)
+        words, pairs = self.panels.view(np.uint32)[..., 0], targets.pairs.reshape(-1)
 
         def sum_share(panels: range) -> None:
             for panel in panels:
                 _sum_panel(words[panel], pairs, rows, sums[PANEL * panel :].reshape(-1))
             places = range(len(self.numeric))[PANEL * panels.start : PANEL * panels.stop]
-            if shortcut:
-                _blend(shortcut, places.start, places.stop, sums)
+            if update:
+                _blend(update, places.start, places.stop, sums)
             if then:
                 then(sums, places)
 
@@ -112,17 +120,17 @@ class BinnedColumns:
         run_all(sum_share, shares, self.n_threads)
         return sums[: len(self.numeric)]
 
-    def sum_levels(self, lesson: Lesson) -> list[Levels]:
+    def sum_levels(self, targets: WeightedTargets) -> list[OrderedCategories]:
         """Many levels that differ no more than by chance keep the order of their codes."""
         found, noise = [], None
         for column, (codes, n_rows) in self.level_codes.items():
-            sums = sum_pairs(lesson.pairs, codes, len(n_rows))
+            sums = sum_pairs(targets.pairs, codes, len(n_rows))
             weights = sums[:, NEGATIVE] + sums[:, POSITIVE]
             order = np.flatnonzero(weights > 0)
             means = sums[:, POSITIVE] / np.where(weights > 0, weights, 1.0)
             is_telling = True
             if len(n_rows) > FEW_LEVELS + 1:
-                noise = noise or _Noise.of(lesson.pairs)
+                noise = noise or _Noise.of(targets.pairs)
                 squares = np.bincount(codes, noise.squared_weights, len(n_rows))
                 means -= noise.mean
                 levels = LevelSums(n_rows * (weights > 0), weights, squares, means)
@@ -131,16 +139,16 @@ class BinnedColumns:
                 )
             if is_telling:
                 order = order[np.argsort(means[order].round(12), kind="stable")]
-            found.append(Levels(column, order, sums[order]))
+            found.append(OrderedCategories(column, order, sums[order]))
         return found
 
-    def test(self, place: int, n_left: int, missing_left: bool) -> Test:
+    def test(self, place: int, n_left: int, missing_left: bool) -> ColumnSplit:
         """The cut after the `n_left` least values of a numeric column."""
         column = int(self.numeric[place])
         if n_left in (0, self.ends[place, -1]):
-            return Test(column, np.inf if n_left else -np.inf, missing_left)
+            return ColumnSplit(column, np.inf if n_left else -np.inf, missing_left)
         rows = self.order[place, n_left - 1 : n_left + 1] & (LAST_OF_VALUE - 1)
-        return Test(column, midpoint(*self.columns[column, rows].tolist()), missing_left)
+        return ColumnSplit(column, midpoint(*self.columns[column, rows].tolist()), missing_left)
 
 
 def _rows_if_few(weights: np.ndarray) -> np.ndarray:
@@ -150,10 +158,10 @@ def _rows_if_few(weights: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _blend(shortcut: Shortcut, first: int, end: int, sums: np.ndarray) -> None:
-    kept, added = load(shortcut.kept, 0, 2), load(shortcut.added, 0, 2)
+def _blend(update: HistogramUpdate, first: int, end: int, sums: np.ndarray) -> None:
+    kept, added = load(update.kept, 0, 2), load(update.added, 0, 2)
     for index in range(2 * BINS * first, 2 * BINS * end, 2):
-        store(sums, index, load(shortcut.earlier, index, 2) * kept + load(sums, index, 2) * added)
+        store(sums, index, load(update.earlier, index, 2) * kept + load(sums, index, 2) * added)
 
 
 @kernel

@@ -9,8 +9,8 @@ from sklearn.linear_model import LinearRegression
 from .._data.schema import Schema
 from .._data.targets import Outputs
 from .._engine.arrays import require, widened
-from ._base import Fitted
-from ._consensus import linear_regression
+from ..tabular._base import Fitted
+from ..tabular._consensus import linear_regression
 
 
 def is_plain_linear(estimator: Any) -> bool:

@@ -4,11 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._runtime.threads import checkpoint
-from .criteria import Judge, total_merit
-from .lessons import NEGATIVE, POSITIVE, Lesson, dot
-from .partitions import Division, Inputs
-from .shapes import SIGNED, ShapeCells, Shapes, sum_evenly
+from ...._runtime.threads import checkpoint
+from ..inputs import Inputs
+from ..partitions import WeakFit
+from ..targets import NEGATIVE, POSITIVE, WeightedTargets, dot
+from .criteria import SplitCriterion, total_gain
+from .shapes import SIGNED, ShapePartition, Shapes, sum_evenly
 
 _REACH = 2.5  # deviations from the mean that a histogram covers
 _MOST_AXES_TRIED = 100
@@ -29,18 +30,18 @@ class PursuitLearner(NamedTuple):
     criterion: int
     n_bins: int
 
-    def divide(self, lesson: Lesson, random: np.random.Generator) -> Division:
-        points, judge = self.inputs.coordinates, Judge.of(self.criterion, lesson.pairs)
-        sums, pairs = np.empty((self.n_bins, 2)), lesson.pairs.ravel()
+    def fit(self, targets: WeightedTargets, random: np.random.Generator) -> WeakFit:
+        points, judge = self.inputs.coordinates, SplitCriterion.of(self.criterion, targets.pairs)
+        sums, pairs = np.empty((self.n_bins, 2)), targets.pairs.ravel()
 
         def score(along: np.ndarray) -> float:
             checkpoint()
-            mean, deviation = _spread(along, lesson.weights)
+            mean, deviation = _spread(along, targets.weights)
             sum_evenly(along, mean - _REACH * deviation, mean + _REACH * deviation, pairs, sums)
-            return round(total_merit(judge, sums), 10)  # so that rounding errors still tie
+            return round(total_gain(judge, sums), 10)  # so that rounding errors still tie
 
         axes = np.sort(random.permutation(len(points))[:_MOST_AXES_TRIED])
-        pool = [(_between_means(points, lesson), None), *((None, axis) for axis in axes)]
+        pool = [(_between_means(points, targets), None), *((None, axis) for axis in axes)]
         responses = [points[axis] if one is None else _project(one, points) for one, axis in pool]
         best_score, direction, along = -1.0, np.zeros(len(points)), np.zeros(points.shape[1])
         for index in np.argsort([-score(one) for one in responses], kind="stable")[:_AXES_BLENDED]:
@@ -50,7 +51,7 @@ class PursuitLearner(NamedTuple):
                 choice, (vector, axis) = int(np.argmax(scores)), pool[index]
                 best_score, along = scores[choice], blended[choice]
                 direction += _BLENDS[choice] * (_unit(axis, points) if vector is None else vector)
-        return _histogram(self.inputs, direction, lesson, self.n_bins)
+        return _histogram(self.inputs, direction, targets, self.n_bins)
 
 
 class InfomaxLearner(NamedTuple):
@@ -59,20 +60,20 @@ class InfomaxLearner(NamedTuple):
     inputs: Inputs
     n_bins: int
 
-    def divide(self, lesson: Lesson, random: np.random.Generator) -> Division:
-        points, masses = self.inputs.coordinates, _signed_masses(lesson)
+    def fit(self, targets: WeightedTargets, random: np.random.Generator) -> WeakFit:
+        points, masses = self.inputs.coordinates, _signed_masses(targets)
 
         def measure(direction: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
             checkpoint()
             along = _project(direction, points)
-            mean, deviation = _spread(along, lesson.weights)
+            mean, deviation = _spread(along, targets.weights)
             along = (along - mean) / deviation
             value, slopes = quadratic_information(along, masses)
             # Moving or stretching the projection changes nothing, since it is standardised.
-            slopes -= lesson.weights * (slopes.sum() + along * dot(slopes, along))
+            slopes -= targets.weights * (slopes.sum() + along * dot(slopes, along))
             return value, direction / deviation, slopes
 
-        starts = [_between_means(points, lesson), random.normal(size=len(points))]
+        starts = [_between_means(points, targets), random.normal(size=len(points))]
         starts += [_unit(axis, points) for axis in random.permutation(len(points))[:4]]
         best, pace = max(map(measure, starts), key=lambda found: round(found[0], 12)), 0.5
         for _ in range(_ASCENT_STEPS):
@@ -81,7 +82,7 @@ class InfomaxLearner(NamedTuple):
                 break
             tried = measure(best[1] + pace / length * gradient)
             best, pace = (tried, pace) if tried[0] > best[0] + 1e-12 else (best, pace / 2)
-        return _histogram(self.inputs, best[1], lesson, self.n_bins)
+        return _histogram(self.inputs, best[1], targets, self.n_bins)
 
 
 def quadratic_information(along: np.ndarray, masses: np.ndarray) -> tuple[float, np.ndarray]:
@@ -99,15 +100,15 @@ def quadratic_information(along: np.ndarray, masses: np.ndarray) -> tuple[float,
     return dot(density, smoothed), 2 * masses * (np.diff(smoothed) / spacing)[nodes]
 
 
-def _signed_masses(lesson: Lesson) -> np.ndarray:
+def _signed_masses(targets: WeightedTargets) -> np.ndarray:
     """What each row adds to `p(z, positive) - p(z) p(positive)`."""
-    negative, positive = lesson.pairs[:, NEGATIVE], lesson.pairs[:, POSITIVE]
+    negative, positive = targets.pairs[:, NEGATIVE], targets.pairs[:, POSITIVE]
     return positive * negative.sum() - negative * positive.sum()
 
 
-def _between_means(points: np.ndarray, lesson: Lesson) -> np.ndarray:
-    direction = np.einsum("ar,r", points, _signed_masses(lesson)).round(12)
-    return direction / _spread(_project(direction, points), lesson.weights)[1]
+def _between_means(points: np.ndarray, targets: WeightedTargets) -> np.ndarray:
+    direction = np.einsum("ar,r", points, _signed_masses(targets)).round(12)
+    return direction / _spread(_project(direction, points), targets.weights)[1]
 
 
 def _unit(axis: int, points: np.ndarray) -> np.ndarray:
@@ -128,8 +129,10 @@ def _spread(along: np.ndarray, weights: np.ndarray) -> tuple[float, float]:
     return mean, max(np.einsum("i,i,i", weights, along, along) - mean**2, 1e-12) ** 0.5
 
 
-def _histogram(inputs: Inputs, direction: np.ndarray, lesson: Lesson, n_bins: int) -> Division:
+def _histogram(
+    inputs: Inputs, direction: np.ndarray, targets: WeightedTargets, n_bins: int
+) -> WeakFit:
     along = _project(direction, inputs.coordinates)
-    mean, deviation = _spread(along, lesson.weights)
+    mean, deviation = _spread(along, targets.weights)
     edges = mean + deviation * np.linspace(-_REACH, _REACH, n_bins + 1)[1:-1]
-    return Division(ShapeCells(_line(direction), edges), np.searchsorted(edges, along))
+    return WeakFit(ShapePartition(_line(direction), edges), np.searchsorted(edges, along))

@@ -4,19 +4,20 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..._runtime.kernels import kernel, signed
-from ..._runtime.shuffles import join
-from ..._runtime.streams import new_stream
-from ..._runtime.vectors import load, repeat, unpack
-from ..ranks import RankedTable
-from ..sparse import SparseTable
-from ..trees.leaves import ClassLeaves, NumberLeaves, Tree
-from ..trees.structure import Splits
-from ..trees.training import Recipe, Trainer
-from ..trees.walks import is_above, leaves_of
-from .columns import Test
-from .lessons import NEGATIVE, POSITIVE, Lesson
-from .partitions import Division, Inputs, TreeCells
+from ...._runtime.kernels import kernel, signed
+from ...._runtime.shuffles import join
+from ...._runtime.streams import new_stream
+from ...._runtime.vectors import load, repeat, unpack
+from ...ranks import RankedTable
+from ...sparse import SparseTable
+from ...trees.leaves import ClassLeaves, NumberLeaves, Tree
+from ...trees.structure import Splits
+from ...trees.training import Recipe, Trainer
+from ...trees.walks import is_above, leaves_of
+from ..inputs import Inputs
+from ..partitions import TreePartition, WeakFit
+from ..targets import NEGATIVE, POSITIVE, WeightedTargets
+from .binning import ColumnSplit
 
 _SIDES = np.array([1.0, 1, 0, 0, 0, 0, 1, 1])  # a pair's factors for both cells, by its own cell
 _LEAST_WEIGHT = 1e-200
@@ -28,21 +29,21 @@ class TreeLearner:
     ) -> None:
         self.table, self.inputs, self.recipe, self.regresses = table, inputs, recipe, regresses
 
-    def divide(self, lesson: Lesson, random: np.random.Generator) -> Division:
-        targets = lesson.targets > 0 if lesson.n_classes == 2 else lesson.targets
-        class_starts = np.array([0, lesson.n_classes])
+    def fit(self, targets: WeightedTargets, random: np.random.Generator) -> WeakFit:
+        y = targets.y > 0 if targets.n_classes == 2 else targets.y
+        class_starts = np.array([0, targets.n_classes])
         if self.regresses:
-            targets, class_starts = lesson.targets, class_starts[:0]
-        trainer = Trainer(self.table, targets[:, None], class_starts, self.recipe)
-        tree = trainer.grow_tree(lesson.weights, new_stream(int(random.integers(2**63))))
+            y, class_starts = targets.y, class_starts[:0]
+        trainer = Trainer(self.table, y[:, None], class_starts, self.recipe)
+        tree = trainer.grow_tree(targets.weights, new_stream(int(random.integers(2**63))))
         means = tree.leaves.means[:, 0] if isinstance(tree.leaves, NumberLeaves) else None
-        cells = TreeCells(tree).apply(self.inputs)
-        return Division(TreeCells(tree), cells, None if lesson.n_classes else means)
+        leaves = TreePartition(tree).apply(self.inputs)
+        return WeakFit(TreePartition(tree), leaves, None if targets.n_classes else means)
 
 
-def division_by(
-    tests: Sequence[Test], columns: np.ndarray, lesson: Lesson, regresses: bool
-) -> Division:
+def fit_intervals(
+    tests: Sequence[ColumnSplit], columns: np.ndarray, targets: WeightedTargets, regresses: bool
+) -> WeakFit:
     """The intervals between ascending cuts of one column, as a balanced tree."""
     spans, chosen = [range(len(tests))], []
     for span in spans:  # grows as it is read, which numbers the nodes level by level
@@ -59,14 +60,17 @@ def division_by(
         np.array([level for test in chosen for level in test.levels], np.int32),
     )
     if len(tests) == 1 and not len(splits.levels):
-        cells, sums = np.empty(columns.shape[1], np.int64), np.empty((2, 2))
+        leaves, sums = np.empty(columns.shape[1], np.int64), np.empty((2, 2))
         cut = splits.threshold[0], splits.missing_left[0]
-        n_right = _part(columns[tests[0].column], *cut, lesson.pairs.reshape(-1), cells, sums)
-        counts = np.array([len(cells) - n_right, n_right])
+        n_right = _part(columns[tests[0].column], *cut, targets.pairs.reshape(-1), leaves, sums)
+        counts = np.array([len(leaves) - n_right, n_right])
     else:
-        cells = leaves_of(splits, columns)
-        sums, counts = lesson.sums(cells, len(tests) + 1), np.bincount(cells, None, len(tests) + 1)
-    return Division(TreeCells(Tree(splits, _leaves(sums, counts, regresses))), cells, sums=sums)
+        leaves = leaves_of(splits, columns)
+        sums, counts = (
+            targets.sums(leaves, len(tests) + 1),
+            np.bincount(leaves, None, len(tests) + 1),
+        )
+    return WeakFit(TreePartition(Tree(splits, _leaves(sums, counts, regresses))), leaves, sums=sums)
 
 
 @kernel
@@ -75,15 +79,15 @@ def _part(
     threshold: float,
     missing_left: bool,
     pairs: np.ndarray,
-    cells: np.ndarray,
+    leaves: np.ndarray,
     sums: np.ndarray,
 ) -> int:
     """A stump's cells, their sums and the size of the right one, in one pass over the rows."""
     n_right, total = 0, repeat(0.0, 4)
     for row in range(len(values)):
-        cell = cells[row] = signed(is_above(values[row], threshold, missing_left))
+        leaf = leaves[row] = signed(is_above(values[row], threshold, missing_left))
         pair = load(pairs, 2 * row, 2)
-        n_right, total = n_right + cell, total + join(pair, pair) * load(_SIDES, 4 * cell, 4)
+        n_right, total = n_right + leaf, total + join(pair, pair) * load(_SIDES, 4 * leaf, 4)
     sums[0, 0], sums[0, 1], sums[1, 0], sums[1, 1] = unpack(total)
     return n_right
 

@@ -9,14 +9,14 @@ import numpy as np
 from .._data.schema import Schema
 from .._data.targets import Outputs
 from .._engine.arrays import narrowed, require, widened
-from .._engine.boosting.partitions import Inputs
+from .._engine.boosting.inputs import Inputs
 from .._engine.ferns.calibration import LEAST_UNIT, Calibration, capped, fitted_powers
 from .._engine.ferns.column_tests import ColumnTests
 from .._engine.ferns.counts import Counts, Tables, add_counts
 from .._engine.ranks import starts_of
 from .._runtime.progress import progress
 from .._runtime.threads import run_all, thread_count
-from ._base import Fitted
+from ..tabular._base import Fitted
 
 MOST_TESTS = 24
 MOST_PLACES = 2**32  # cells times classes, in one fern
@@ -70,7 +70,7 @@ class FittedFerns(Fitted):
     ) -> Self:
         """On some of these rows, which have all been counted and have weight."""
         width, weights = self.outputs.width, capped(weights, labels)
-        lots = Inputs(X).lots(np.random.default_rng(0))
+        lots = Inputs(X).row_hashes(np.random.default_rng(0))
         n_rows = min(_CALIBRATION_ROWS, _CALIBRATION_CELLS // (width + len(self.counts)))
         chosen = np.flatnonzero(lots <= np.unique(lots)[: max(n_rows, 1)][-1])
         _, firsts, groups = np.unique(lots[chosen], return_index=True, return_inverse=True)

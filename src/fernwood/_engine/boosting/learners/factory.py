@@ -4,19 +4,18 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..categories import CAUTION_IN_BOOSTING
-from ..sparse import rank_matrix
-from ..trees.training import Recipe
-from .columns import BinnedColumns
-from .partitions import Inputs
-from .runs import count_rows
-from .space import Space
+from ...categories import CAUTION_IN_BOOSTING
+from ...sparse import rank_matrix
+from ...trees.training import Recipe
+from ..inputs import Inputs, Standardizer
+from ..runs import count_rows
+from .binning import BinnedColumns
 from .stumps import StumpLearner
 from .trees import TreeLearner
 
 
 @dataclass(frozen=True)
-class Workshop:
+class LearnerFactory:
     inputs: Inputs
     n_levels: np.ndarray
     weights: np.ndarray
@@ -31,8 +30,10 @@ class Workshop:
     def binned(self) -> BinnedColumns:
         return BinnedColumns(self.inputs.columns, self.n_levels, self.n_threads)
 
-    def with_space(self) -> Inputs:
-        self.inputs.space = Space.learn(self.inputs.columns, self.n_levels, self.weights)
+    def standardized(self) -> Inputs:
+        self.inputs.standardizer = Standardizer.learn(
+            self.inputs.columns, self.n_levels, self.weights
+        )
         vars(self.inputs).pop("coordinates", None)  # of an earlier space
         return self.inputs
 

@@ -5,14 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._runtime.kernels import inline, kernel, signed, unsigned
-from ..._runtime.threads import checkpoint, run_all
-from ..._runtime.vectors import load, maximum, repeat, store, unpack
-from ..trees.gains import NO_SCORE
-from ..trees.partition import midpoint
-from .criteria import Judge, best_cut
-from .lessons import Lesson
-from .partitions import Division, Inputs
+from ...._runtime.kernels import inline, kernel, signed, unsigned
+from ...._runtime.threads import checkpoint, run_all
+from ...._runtime.vectors import load, maximum, repeat, store, unpack
+from ...trees.gains import NO_SCORE
+from ...trees.partition import midpoint
+from ..inputs import Inputs
+from ..partitions import WeakFit
+from ..targets import WeightedTargets
+from .criteria import SplitCriterion, best_cut
 
 # How the rows of a shape's matrix combine into its response.
 SIGNED, EUCLIDEAN, LARGEST = range(3)
@@ -41,12 +42,12 @@ class Shapes(NamedTuple):
         return responses
 
 
-class ShapeCells(NamedTuple):
+class ShapePartition(NamedTuple):
     shape: Shapes  # just one
     edges: np.ndarray
 
     @property
-    def n_cells(self) -> int:
+    def n_leaves(self) -> int:
         return len(self.edges) + 1
 
     def apply(self, inputs: Inputs) -> np.ndarray:
@@ -68,10 +69,13 @@ class PoolLearner(NamedTuple):
     criterion: int
     n_threads: int
 
-    def divide(self, lesson: Lesson, random: np.random.Generator) -> Division:
-        rows, seed = self.order[lesson.weights[self.order] > 0], int(random.integers(2**63))
-        points, pairs = self.inputs.coordinates.take(rows, axis=1), lesson.pairs[rows]
-        judge, cumulative = Judge.of(self.criterion, pairs), np.cumsum(lesson.weights[rows])
+    def fit(self, targets: WeightedTargets, random: np.random.Generator) -> WeakFit:
+        rows, seed = self.order[targets.weights[self.order] > 0], int(random.integers(2**63))
+        points, pairs = self.inputs.coordinates.take(rows, axis=1), targets.pairs[rows]
+        judge, cumulative = (
+            SplitCriterion.of(self.criterion, pairs),
+            np.cumsum(targets.weights[rows]),
+        )
 
         def block(first: int) -> Shapes:
             count = min(_CANDIDATES_A_BLOCK, self.n_candidates - first)
@@ -84,8 +88,8 @@ class PoolLearner(NamedTuple):
         firsts = range(0, self.n_candidates, _CANDIDATES_A_BLOCK)
         _, first, best = max(run_all(best_of_block, firsts, self.n_threads))
         shape = block(first).take(slice(best, best + 1))
-        partition = ShapeCells(shape, _best_edge(shape.responses(points), pairs, judge))
-        return Division(partition, partition.apply(self.inputs))
+        partition = ShapePartition(shape, _best_edge(shape.responses(points), pairs, judge))
+        return WeakFit(partition, partition.apply(self.inputs))
 
     def _block(
         self, random: np.random.Generator, count: int, points: np.ndarray, cumulative: np.ndarray
@@ -116,7 +120,9 @@ def draw_axes(random: np.random.Generator, count: int, n_axes: int, most: int) -
     return axes
 
 
-def _scores(shapes: Shapes, points: np.ndarray, pairs: np.ndarray, judge: Judge) -> np.ndarray:
+def _scores(
+    shapes: Shapes, points: np.ndarray, pairs: np.ndarray, judge: SplitCriterion
+) -> np.ndarray:
     scores, room = np.empty(len(shapes.axes), np.int64), np.empty((2, len(pairs) + 3))
     step, sums = max(1, _RESPONSES_A_CALL // len(pairs)), np.empty((_BINS, 2))
     for first in range(0, len(scores), step):
@@ -126,7 +132,7 @@ def _scores(shapes: Shapes, points: np.ndarray, pairs: np.ndarray, judge: Judge)
     return scores
 
 
-def _best_edge(responses: np.ndarray, pairs: np.ndarray, judge: Judge) -> np.ndarray:
+def _best_edge(responses: np.ndarray, pairs: np.ndarray, judge: SplitCriterion) -> np.ndarray:
     values, places = np.unique(responses, return_inverse=True)
     sums = np.column_stack([np.bincount(places, side) for side in pairs.T])
     cut = best_cut(judge, sums, (0.0, 0.0), (0.0, 0.0))
@@ -140,7 +146,7 @@ def _score_shapes(
     shapes: Shapes,
     points: np.ndarray,
     pairs: np.ndarray,
-    judge: Judge,
+    judge: SplitCriterion,
     room: np.ndarray,
     sums: np.ndarray,
     scores: np.ndarray,

@@ -13,39 +13,40 @@ from scipy.special import log_expit
 from .._data.schema import Schema
 from .._data.targets import Outputs
 from .._engine.arrays import require
-from .._engine.boosting.partitions import Inputs, Partition, Recombined, TreeCells
-from .._engine.boosting.runs import Chain, Member
-from .._engine.boosting.shapes import ShapeCells
-from .._engine.boosting.space import Space
-from .._engine.boosting.stump_sums import StumpSums
+from .._engine.boosting.additive_model import AdditiveModel, Member, StumpPredictor
+from .._engine.boosting.inputs import Inputs, Standardizer
+from .._engine.boosting.learners.shapes import ShapePartition
+from .._engine.boosting.partitions import FernPartition, Partition, TreePartition
 from .._engine.trees.leaves import Votes
 from .._engine.trees.predictor import Predictor
-from .._models.tree_ensemble import FittedTrees
 from .._parameters import check_parameters
 from .._runtime.threads import checkpoint
 from ..flavors import Flavor
-from ._base import Fitted
-from ._members import ModelCells, as_members_take_it, select
-from ._saved_chains import chains_from, parts_of_chains
+from ..tabular._base import Fitted
+from ..tabular._members import EstimatorPartition, as_members_take_it, select
+from ..tabular._saved_chains import chains_from, parts_of_chains
+from .tree_ensemble import FittedTrees
 
 _PREDICTIONS_A_BLOCK = 1 << 20
 
 
 @dataclass(frozen=True, eq=False)
 class FittedBoosting(Fitted):
-    chains: list[Chain]  # one, or one for each class against the rest
-    space: Space | None
+    additive_models: list[AdditiveModel]  # one, or one for each class against the rest
+    standardizer: Standardizer | None
     flavor: Flavor | None  # None for a regressor
     link: float  # the log odds for a score of 1
     models: list[Any] = field(default_factory=list, init=False)  # `estimators_`, once asked for
 
     @property
     def n_rounds(self) -> int:
-        return max(len(chain.members) for chain in self.chains)
+        return max(len(additive_model.members) for additive_model in self.additive_models)
 
     @functools.cached_property
     def members(self) -> list[Member]:
-        return [member for chain in self.chains for member in chain.members]
+        return [
+            member for additive_model in self.additive_models for member in additive_model.members
+        ]
 
     def scores(self, model: Any, X: Any) -> np.ndarray:
         """(rows, 1) for two classes, else (rows, classes)."""
@@ -67,7 +68,7 @@ class FittedBoosting(Fitted):
         odds = scores * self.link
         if self.outputs.width == 2:
             return odds * [-0.5, 0.5]
-        if self.all_classes_vote or self.flavor._shares_odds:
+        if self.all_classes_vote or self.flavor._is_multinomial:
             return odds
         # Each class's chance against the rest. The second term still ranks those that round to 1.
         return log_expit(odds) + 1e-6 * odds
@@ -95,7 +96,7 @@ class FittedBoosting(Fitted):
     def importances(self) -> np.ndarray | None:
         if self.outputs.classes and self.outputs.width == 1:  # nothing to tell apart
             return np.zeros(len(self.schema.kinds))
-        weights = np.concatenate([chain.steps for chain in self.chains])
+        weights = np.concatenate([additive_model.steps for additive_model in self.additive_models])
         if self.flavor is not None and not self.all_classes_vote:
             weights *= [np.abs(one.values).max() for one in self.members]  # type: ignore[arg-type]
         if self._forest:
@@ -108,23 +109,28 @@ class FittedBoosting(Fitted):
 
     def _shares_of_columns(self, partition: Partition) -> np.ndarray | None:
         """A shape's go by how steeply it responds to each standardised column."""
-        if isinstance(partition, TreeCells):
+        if isinstance(partition, TreePartition):
             return FittedTrees(self.schema, self.outputs, [partition.tree], False, 0).importances()
-        if isinstance(partition, Recombined):
+        if isinstance(partition, FernPartition):
             shares = list(map(self._shares_of_columns, partition.parts))
             return None if any(one is None for one in shares) else np.array(shares).mean(axis=0)
-        if isinstance(partition, ShapeCells):
-            assert self.space is not None
+        if isinstance(partition, ShapePartition):
+            assert self.standardizer is not None
             axes, slopes = partition.shape.axes[0], np.square(partition.shape.matrices[0]).sum(0)
-            totals = np.bincount(self.space.column[axes], slopes, len(self.schema.kinds))
+            totals = np.bincount(self.standardizer.column[axes], slopes, len(self.schema.kinds))
             return totals / (totals.sum() or 1.0)
-        assert isinstance(partition, ModelCells)
+        assert isinstance(partition, EstimatorPartition)
         return getattr(partition.model, "feature_importances_", None)
 
     def parts(self) -> dict[str, Any]:
-        space = self.space and self.space.parts()
-        chains = parts_of_chains(self.chains)
-        return {"chains": chains, "space": space, "flavor": self.flavor, "link": self.link}
+        standardizer = self.standardizer and self.standardizer.to_state()
+        additive_models = parts_of_chains(self.additive_models)
+        return {
+            "chains": additive_models,
+            "space": standardizer,
+            "flavor": self.flavor,
+            "link": self.link,
+        }
 
     @classmethod
     def from_parts(cls, schema: Schema, outputs: Outputs, parts: dict[str, Any]) -> Self:
@@ -135,14 +141,15 @@ class FittedBoosting(Fitted):
         require(len(outputs.names) == 1 and 0 < link < np.inf, "its link is impossible")
         if flavor is not None:
             check_parameters(flavor)
-        space = parts["space"] and Space.from_parts(parts["space"], len(schema.kinds))
+        standardizer = parts["space"] and Standardizer.from_state(parts["space"], len(schema.kinds))
         all_vote = flavor is not None and flavor._votes and n_classes > 2
         n_votes = n_classes if all_vote else 2 if outputs.classes else 0
-        chains = chains_from(parts["chains"], schema, space, n_votes, flavor)
+        additive_models = chains_from(parts["chains"], schema, standardizer, n_votes, flavor)
         require(
-            len(chains) == (1 if all_vote or n_classes <= 2 else n_classes), "a class is missing"
+            len(additive_models) == (1 if all_vote or n_classes <= 2 else n_classes),
+            "a class is missing",
         )
-        return cls(schema, outputs, chains, space, flavor, link)
+        return cls(schema, outputs, additive_models, standardizer, flavor, link)
 
     @property
     def all_classes_vote(self) -> bool:
@@ -156,7 +163,7 @@ class FittedBoosting(Fitted):
     def _forest(self) -> FittedTrees | None:
         """The members as trees, if that is what they are."""
         partitions = [member.partition for member in self.members]
-        trees = [one.tree for one in partitions if isinstance(one, TreeCells)]
+        trees = [one.tree for one in partitions if isinstance(one, TreePartition)]
         return FittedTrees(self.schema, self.outputs, trees, False, 0) if trees else None
 
     @property
@@ -164,9 +171,11 @@ class FittedBoosting(Fitted):
         return self.flavor is not None and type(self.flavor).add is Flavor.add
 
     @functools.cached_property
-    def _stump_sums(self) -> StumpSums | None:
+    def _stump_sums(self) -> StumpPredictor | None:
         return (
-            StumpSums.of(self.chains) if self._simply_adds and not self.all_classes_vote else None
+            StumpPredictor.of(self.additive_models)
+            if self._simply_adds and not self.all_classes_vote
+            else None
         )
 
     @functools.cached_property
@@ -175,8 +184,8 @@ class FittedBoosting(Fitted):
         if self._forest is None or not self._simply_adds:
             return None
         votes = []
-        for column, chain in enumerate(self.chains):
-            for (_, values, _), step in zip(*chain, strict=True):
+        for column, additive_model in enumerate(self.additive_models):
+            for (_, values, _), step in zip(*additive_model, strict=True):
                 assert values is not None
                 columns, amounts = (values, 1.0) if self.all_classes_vote else (column, values)
                 ones = np.ones(len(values), np.int32)
@@ -186,9 +195,9 @@ class FittedBoosting(Fitted):
         )
 
     def _inputs(self, model: Any, X: Any) -> Inputs:
-        inputs = Inputs(self.schema.encode(model, X), self.space)
+        inputs = Inputs(self.schema.encode(model, X), self.standardizer)
         first = self.members[0].partition
-        if isinstance(getattr(first, "parts", [first])[0], ModelCells):
+        if isinstance(getattr(first, "parts", [first])[0], EstimatorPartition):
             inputs.table = as_members_take_it(X, self.schema, inputs.X)
         return inputs
 
@@ -196,10 +205,10 @@ class FittedBoosting(Fitted):
         """The same array after each round."""
         scores, rows = np.zeros((self._width, len(inputs))), np.arange(len(inputs))
         # Copies, since `add` may keep notes.
-        flavors: list[Any] = [copy.deepcopy(self.flavor) for _ in self.chains]
+        flavors: list[Any] = [copy.deepcopy(self.flavor) for _ in self.additive_models]
         for round_ in range(self.n_rounds):
             checkpoint()
-            for column, (members, steps) in enumerate(self.chains):
+            for column, (members, steps) in enumerate(self.additive_models):
                 if round_ >= len(members):
                     continue
                 outputs = members[round_].outputs(inputs)

@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from .lessons import LEAST_ERROR, dot
-from .partitions import Division
-from .runs import Rules, Run
+from .partitions import WeakFit
+from .runs import BoostingRules, BoostingRun
+from .targets import LEAST_ERROR, dot
 
 _MOST_WATCHED, _WORSE = 2000, 1.1
 LOSSES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
@@ -16,17 +16,17 @@ LOSSES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
 }
 
 
-class R2(Rules):
+class R2(BoostingRules):
     def __init__(self, loss: str) -> None:
         self.loss = loss
 
-    def step(self, run: Run) -> float:
+    def step(self, run: BoostingRun) -> float:
         run.is_finished = run.error <= 0
         error = min(max(run.error, LEAST_ERROR), 0.5)
         return float(np.log((1 - error) / error))
 
 
-class RegressionRun(Run):
+class RegressionRun(BoostingRun):
     n_classes = 0
     rules: R2
     _predictions: tuple[np.ndarray, ...] = ()  # of each member, on the watched rows
@@ -35,8 +35,8 @@ class RegressionRun(Run):
     def margins(self) -> np.ndarray:
         return self.scores
 
-    def _examine(self, division: Division) -> np.ndarray | None:
-        values = division.values
+    def _examine(self, weak_fit: WeakFit) -> np.ndarray | None:
+        values = weak_fit.values
         self.outputs = self.cells if values is None else values.take(self.cells)
         # Halves cannot overflow.
         misses = np.abs(self.outputs / 2 - self.y / 2) * (self.weights > 0)

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from ..._runtime.kernels import inline, kernel
-from ..trees.gains import NO_SCORE, score_of
-from .columns import BinnedColumns
-from .criteria import Judge, total_merit
-from .lessons import NEGATIVE, POSITIVE, Lesson
-from .partitions import Division
-from .trees import division_by
+from ...._runtime.kernels import inline, kernel
+from ...trees.gains import NO_SCORE, score_of
+from ..partitions import WeakFit
+from ..targets import NEGATIVE, POSITIVE, WeightedTargets
+from .binning import BinnedColumns
+from .criteria import SplitCriterion, total_gain
+from .trees import fit_intervals
 
 _NOISE = 1e-9  # of the weight
 
@@ -21,20 +21,20 @@ class IntervalLearner:
     ) -> None:
         self.binned, self.criterion, self.n_bins, self.n_rows = binned, criterion, n_bins, n_rows
 
-    def divide(self, lesson: Lesson, random: np.random.Generator) -> Division:
-        binned, levels = self.binned, self.binned.sum_levels(lesson)
-        by_bin = zip(binned.sum_bins(lesson), binned.n_values, strict=True)
+    def fit(self, targets: WeightedTargets, random: np.random.Generator) -> WeakFit:
+        binned, levels = self.binned, self.binned.sum_levels(targets)
+        by_bin = zip(binned.sum_bins(targets), binned.n_values, strict=True)
         of_columns = [sums[: size + 1] for sums, size in by_bin] + [one.sums for one in levels]
-        judge = Judge.of(self.criterion, of_columns[0])
+        judge = SplitCriterion.of(self.criterion, of_columns[0])
         scores, cuts = zip(*(self._cut(judge, sums) for sums in of_columns), strict=True)
         best = int(np.argmax(scores))
         if best < len(binned.numeric):  # missing values count as the least
             tests = [binned.test(best, binned.ends[best, cut], True) for cut in cuts[best]]
         else:
             tests = [levels[best - len(binned.numeric)].test(cut) for cut in cuts[best]]
-        return division_by(tests, binned.columns, lesson, False)
+        return fit_intervals(tests, binned.columns, targets, False)
 
-    def _cut(self, judge: Judge, sums: np.ndarray) -> tuple[int, np.ndarray]:
+    def _cut(self, judge: SplitCriterion, sums: np.ndarray) -> tuple[int, np.ndarray]:
         cuts, merged = np.empty(self.n_bins - 1, np.int64), np.zeros((self.n_bins, 2))
         if self.n_rows:
             cuts = cuts[: cut_by_entropy(sums, self.n_rows, cuts)]
@@ -44,13 +44,15 @@ class IntervalLearner:
 
 
 @kernel
-def _score_intervals(judge: Judge, sums: np.ndarray, cuts: np.ndarray, merged: np.ndarray) -> int:
+def _score_intervals(
+    judge: SplitCriterion, sums: np.ndarray, cuts: np.ndarray, merged: np.ndarray
+) -> int:
     interval = 0
     for index in range(len(sums)):
         merged[interval, NEGATIVE] += sums[index, NEGATIVE]
         merged[interval, POSITIVE] += sums[index, POSITIVE]
         interval += interval < len(cuts) and cuts[interval] == index
-    return score_of(total_merit(judge, merged)) if len(cuts) else NO_SCORE
+    return score_of(total_gain(judge, merged)) if len(cuts) else NO_SCORE
 
 
 @kernel

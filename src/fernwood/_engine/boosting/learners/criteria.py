@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._runtime.kernels import inline, kernel
-from ..trees.gains import NO_SCORE, score_of
-from .lessons import NEGATIVE, POSITIVE
+from ...._runtime.kernels import inline, kernel
+from ...trees.gains import NO_SCORE, score_of
+from ..targets import NEGATIVE, POSITIVE
 
 CRITERIA = ("error", "squares", "hellinger", "kl", "jensen-shannon", "infomax")
 ERROR, SQUARES, HELLINGER, KL, JENSEN_SHANNON, INFOMAX = range(len(CRITERIA))
@@ -18,13 +18,13 @@ _TINY = 1e-100
 Pair = tuple[float, float]
 
 
-class Judge(NamedTuple):
+class SplitCriterion(NamedTuple):
     criterion: int
     negative: float  # the weights of the two sides over all rows
     positive: float
 
     @classmethod
-    def of(cls, criterion: int, sums: np.ndarray) -> "Judge":
+    def of(cls, criterion: int, sums: np.ndarray) -> "SplitCriterion":
         """`sums` are the pairs of any cells that hold all rows."""
         return cls(criterion, float(sums[:, NEGATIVE].sum()), float(sums[:, POSITIVE].sum()))
 
@@ -36,7 +36,7 @@ class Cut(NamedTuple):
 
 
 @inline
-def merit(judge: Judge, negative: float, positive: float) -> float:
+def leaf_gain(judge: SplitCriterion, negative: float, positive: float) -> float:
     """One cell's part of the criterion."""
     excess = positive - negative
     if judge.criterion == ERROR:
@@ -56,29 +56,29 @@ def merit(judge: Judge, negative: float, positive: float) -> float:
 
 
 @kernel
-def total_merit(judge: Judge, sums: np.ndarray) -> float:
+def total_gain(judge: SplitCriterion, sums: np.ndarray) -> float:
     total = 0.0
-    for cell in range(len(sums)):
-        total += merit(judge, sums[cell, NEGATIVE], sums[cell, POSITIVE])
+    for leaf in range(len(sums)):
+        total += leaf_gain(judge, sums[leaf, NEGATIVE], sums[leaf, POSITIVE])
     return total
 
 
 @inline
-def merit_of_cut(judge: Judge, negative: float, positive: float) -> float:
+def split_gain(judge: SplitCriterion, negative: float, positive: float) -> float:
     """Given the sums to its left."""
-    on_right = merit(judge, judge.negative - negative, judge.positive - positive)
-    return merit(judge, negative, positive) + on_right
+    on_right = leaf_gain(judge, judge.negative - negative, judge.positive - positive)
+    return leaf_gain(judge, negative, positive) + on_right
 
 
 @inline
-def _score_cut(judge: Judge, negative: float, positive: float) -> int:
+def _score_cut(judge: SplitCriterion, negative: float, positive: float) -> int:
     left = negative + positive
     has_both_sides = min(left, judge.negative + judge.positive - left) > _LEAST_SHARE
-    return score_of(merit_of_cut(judge, negative, positive)) if has_both_sides else NO_SCORE
+    return score_of(split_gain(judge, negative, positive)) if has_both_sides else NO_SCORE
 
 
 @kernel
-def best_cut(judge: Judge, sums: np.ndarray, before: Pair, missing: Pair) -> Cut:
+def best_cut(judge: SplitCriterion, sums: np.ndarray, before: Pair, missing: Pair) -> Cut:
     """The first best cut after one of some (bins, 2) sums. `before` lies left of them all.
 
     Where no missing value has weight, they follow the heavier side.

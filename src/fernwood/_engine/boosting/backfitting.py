@@ -8,7 +8,7 @@ from ..._runtime.vectors import load, maximum, repeat, sum_lanes
 _LANES = 4
 
 
-class History:
+class MarginHistory:
     """How far each member agrees with each row's side: its output times `y`."""
 
     def __init__(self, prior: np.ndarray) -> None:

@@ -10,14 +10,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._runtime.kernels import inline, kernel, signed, unsigned
-from ..._runtime.vectors import load, repeat, unpack
-from ..trees.gains import NO_SCORE, score_of
-from .columns import BINS, LAST_OF_VALUE, BinnedColumns, Test
-from .criteria import Cut, Judge, Pair, best_cut, merit_of_cut
-from .lessons import NEGATIVE, POSITIVE, Lesson
-from .partitions import Division
-from .trees import division_by
+from ...._runtime.kernels import inline, kernel, signed, unsigned
+from ...._runtime.vectors import load, repeat, unpack
+from ...trees.gains import NO_SCORE, score_of
+from ..partitions import WeakFit
+from ..targets import NEGATIVE, POSITIVE, WeightedTargets
+from .binning import BINS, LAST_OF_VALUE, BinnedColumns, ColumnSplit
+from .criteria import Cut, Pair, SplitCriterion, best_cut, split_gain
+from .trees import fit_intervals
 
 _FEWEST_ROWS_TO_SEARCH = 50_000
 _STRETCH = 24  # rows, and then those of the same value as the last
@@ -37,17 +37,19 @@ class StumpLearner:
         self.binned, self.criterion, self.regresses = binned, criterion, regresses
         self.most_rows = max(_FEWEST_ROWS_TO_SEARCH, binned.columns.shape[1] // 2)
 
-    def divide(self, lesson: Lesson, random: np.random.Generator) -> Division:
-        best_score, tests, histograms = self._best_threshold(lesson)
-        for levels in self.binned.sum_levels(lesson):
-            judge = Judge.of(self.criterion, levels.sums)
+    def fit(self, targets: WeightedTargets, random: np.random.Generator) -> WeakFit:
+        best_score, tests, histograms = self._best_threshold(targets)
+        for levels in self.binned.sum_levels(targets):
+            judge = SplitCriterion.of(self.criterion, levels.sums)
             cut = best_cut(judge, levels.sums, (0.0, 0.0), (0.0, 0.0))
             if cut.score > best_score:
                 best_score, tests = cut.score, [levels.test(cut.last_left)]
-        division = division_by(tests, self.binned.columns, lesson, self.regresses)
-        return division._replace(histograms=histograms)
+        weak_fit = fit_intervals(tests, self.binned.columns, targets, self.regresses)
+        return weak_fit._replace(histograms=histograms)
 
-    def _best_threshold(self, lesson: Lesson) -> tuple[int, list[Test], np.ndarray]:
+    def _best_threshold(
+        self, targets: WeightedTargets
+    ) -> tuple[int, list[ColumnSplit], np.ndarray]:
         binned, size = self.binned, len(self.binned.numeric)
         scores, n_left = np.empty((2, size), np.int64)
         found = _Found(scores, n_left, np.empty(size, bool), np.empty((size, BINS), np.int64))
@@ -55,12 +57,12 @@ class StumpLearner:
         def scan(sums: np.ndarray, some: range) -> None:
             _scan(self.criterion, sums, binned.ends, binned.n_values, some.start, some.stop, found)
 
-        sums = binned.sum_bins(lesson, scan)
+        sums = binned.sum_bins(targets, scan)
         promising = np.flatnonzero(found.bounds > scores.max(initial=NO_SCORE))
         if len(promising):
             promising = promising[np.argsort(-found.bounds.flat[promising], kind="stable")]
             room = np.empty((_STRETCH, 2))
-            rows = binned.order, binned.ends, lesson.pairs
+            rows = binned.order, binned.ends, targets.pairs
             _search_bins(self.criterion, sums, rows, promising, self.most_rows, room, found)
         if scores.max(initial=NO_SCORE) == NO_SCORE:
             return NO_SCORE, [], sums
@@ -81,7 +83,7 @@ def _scan(
     for place in range(first, end):
         own = sums[place, : min(BINS, n_values[place] + 1)]
         negative, positive = _total(own)
-        judge, missing = Judge(criterion, negative, positive), _total(own[:1])
+        judge, missing = SplitCriterion(criterion, negative, positive), _total(own[:1])
         cut = best_cut(judge, own[1:], (0.0, 0.0), missing)
         found.scores[place], found.missing_left[place] = cut.score, cut.missing_left
         found.n_left[place] = ends[place, cut.last_left + 1]
@@ -94,12 +96,14 @@ def _scan(
 
 
 @inline
-def _raise_bounds(judge: Judge, sums: np.ndarray, before: Pair, bounds: np.ndarray) -> None:
+def _raise_bounds(
+    judge: SplitCriterion, sums: np.ndarray, before: Pair, bounds: np.ndarray
+) -> None:
     """The two other corners are the cuts beside the bin, which have been scored."""
     negative, positive = before
     for bin_ in range(1, BINS):
-        more_negative = merit_of_cut(judge, negative + sums[bin_, NEGATIVE], positive)
-        more_positive = merit_of_cut(judge, negative, positive + sums[bin_, POSITIVE])
+        more_negative = split_gain(judge, negative + sums[bin_, NEGATIVE], positive)
+        more_positive = split_gain(judge, negative, positive + sums[bin_, POSITIVE])
         bounds[bin_] = max(bounds[bin_], score_of(max(more_negative, more_positive)))
         negative += sums[bin_, NEGATIVE]
         positive += sums[bin_, POSITIVE]
@@ -128,7 +132,7 @@ def _search_bins(
         most_rows -= bin_end - start
         before, missing = _total(sums[place, 1:bin_]), _total(sums[place, :1])
         negative, positive = _plus(_plus(before, missing), _total(sums[place, bin_:]))
-        judge = Judge(criterion, negative, positive)
+        judge = SplitCriterion(criterion, negative, positive)
         while start < bin_end:
             end = min(start + _STRETCH, bin_end)
             while order[place, end - 1] < LAST_OF_VALUE:
@@ -146,12 +150,12 @@ def _search_bins(
 
 
 @inline
-def _bound(judge: Judge, before: Pair, held: Pair) -> int:
+def _bound(judge: SplitCriterion, before: Pair, held: Pair) -> int:
     """On the score of any cut inside, or at the end of, rows that hold these sums."""
     negative, positive = _plus(before, held)
-    more_negative = merit_of_cut(judge, negative, before[POSITIVE])
-    more_positive = merit_of_cut(judge, before[NEGATIVE], positive)
-    return score_of(max(more_negative, more_positive, merit_of_cut(judge, negative, positive)))
+    more_negative = split_gain(judge, negative, before[POSITIVE])
+    more_positive = split_gain(judge, before[NEGATIVE], positive)
+    return score_of(max(more_negative, more_positive, split_gain(judge, negative, positive)))
 
 
 @inline

@@ -1,0 +1,1 @@
+"""Weak learners for tables: stumps, trees, intervals of a column, projections and shapes."""
