@@ -17,7 +17,7 @@ import fernwood as fw
 from fernwood._cli.app import main
 from fernwood._data.schema import Schema
 from fernwood._report import comparison
-from fernwood._report.contenders import _preparation
+from fernwood._report.baselines import _preparation
 
 REGRESSORS = {"tree", "boosted trees", "forest", "extra trees", "linear SVM", "neural network"}
 

@@ -18,7 +18,7 @@ from .._engine.boosting.inputs import Inputs, Standardizer
 from .._engine.boosting.learners.shapes import ShapePartition
 from .._engine.boosting.partitions import FernPartition, Partition, TreePartition
 from .._engine.trees.leaves import Votes
-from .._engine.trees.predictor import Predictor
+from .._engine.trees.predict.predictor import Predictor
 from .._parameters import check_parameters
 from .._runtime.threads import checkpoint
 from ..flavors import Flavor

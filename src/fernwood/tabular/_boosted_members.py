@@ -12,7 +12,8 @@ from .._data.targets import Outputs
 from .._engine.boosting.additive_model import Member
 from .._engine.boosting.inputs import Inputs, Standardizer
 from .._engine.boosting.partitions import TreePartition
-from .._engine.trees.leaves import ClassLeaves, NumberLeaves, Tree
+from .._engine.trees.leaves import ClassLeaves, NumberLeaves
+from .._engine.trees.tree import Tree
 from .._models.boosting import FittedBoosting
 from .._models.tree_ensemble import FittedTrees
 from ._members import EstimatorPartition, as_members_take_it

@@ -15,7 +15,7 @@ from .._engine.boosting.learners.shapes import PoolLearner, order_by_value
 from .._engine.boosting.loop import EarlyStopping, boost
 from .._engine.boosting.partitions import Learner
 from .._engine.boosting.runs import BoostingRun, Schedule
-from .._engine.trees.splitter import BINNED, EXACT, RANDOM
+from .._engine.trees.split.splitter import BINNED, EXACT, RANDOM
 from .._models.boosting import FittedBoosting
 from .._parameters import check_parameters, estimator
 from .._runtime.progress import progress

@@ -11,7 +11,7 @@ from .._engine.boosting.additive_model import AdditiveModel, Member
 from .._engine.boosting.inputs import Standardizer
 from .._engine.boosting.learners.shapes import LARGEST, SIGNED, ShapePartition, Shapes
 from .._engine.boosting.partitions import MAX_FERN_PARTS, FernPartition, Partition, TreePartition
-from .._engine.trees.columnar import join_trees, separate_trees
+from .._engine.trees.tree import join_trees, separate_trees
 from ..flavors import Flavor, Reweight
 from ._members import EstimatorPartition
 

@@ -19,7 +19,7 @@ from .._data.schema import Schema
 from .._data.targets import Outputs, row_weights
 from .._models.ransac import FittedConsensus, is_plain_linear
 from .._parameters import NONE, SHARE, Rule, check_parameters, estimator, number, one_of, whole
-from .._runtime.streams import new_stream, seed_of
+from .._runtime.rng import new_stream, seed_of
 from .._warnings import warn
 from ._base import TableModel
 from ._consensus import EstimatorTask, LinearTask, Rows

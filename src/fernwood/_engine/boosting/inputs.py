@@ -6,9 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..arrays import narrowed, require, widened
-from ..sparse import Matrix
-from ..trees.statistics import power_of_two_near
+from ..arrays import narrowed, power_of_two_near, require, widened
+from ..ranks import Matrix
 from .targets import dot
 
 _ROWS_A_BLOCK = 256

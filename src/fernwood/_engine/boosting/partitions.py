@@ -9,10 +9,11 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from ..ranks import starts_of
-from ..trees.leaves import Tree, Votes
-from ..trees.predictor import Predictor
-from ..trees.walks import leaves_of
+from ..arrays import starts_of
+from ..trees.leaves import Votes
+from ..trees.predict.predictor import Predictor
+from ..trees.predict.single_tree import leaves_of
+from ..trees.tree import Tree
 from .inputs import Inputs
 from .targets import WeightedTargets
 

@@ -18,7 +18,7 @@ from ...categories import (
     blank_identifiers,
     shrink_means,
 )
-from ...trees.partition import midpoint
+from ...trees.grow.partition import midpoint
 from ..targets import NEGATIVE, POSITIVE, HistogramUpdate, WeightedTargets, dot, sum_pairs
 
 BINS = 256  # bin 0 is for missing values

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ...._runtime.kernels import inline, kernel
-from ...trees.gains import NO_SCORE, score_of
+from ...trees.split.criterion import NO_SCORE, score_of
 from ..partitions import WeakFit
 from ..targets import NEGATIVE, POSITIVE, WeightedTargets
 from .binning import BinnedColumns

@@ -12,7 +12,7 @@ import numpy as np
 
 from ...._runtime.kernels import inline, kernel, signed, unsigned
 from ...._runtime.vectors import load, repeat, unpack
-from ...trees.gains import NO_SCORE, score_of
+from ...trees.split.criterion import NO_SCORE, score_of
 from ..partitions import WeakFit
 from ..targets import NEGATIVE, POSITIVE, WeightedTargets
 from .binning import BINS, LAST_OF_VALUE, BinnedColumns, ColumnSplit

@@ -1,0 +1,68 @@
+"""The `fernwood compare` command."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from ..options import AsJson
+from ..terminal import show
+from . import options
+
+
+def compare(
+    table: options.TableFile,
+    target: Annotated[str, Option(metavar="COLUMN", help="The column to predict.")],
+    folds: Annotated[
+        int | None,
+        Option(min=2, max=100, metavar="N", help="Folds of cross-validation; 5 by default."),
+    ] = None,
+    test: Annotated[
+        Path | None, Option(metavar="TABLE", help="Score on this table, and not by folds.")
+    ] = None,
+    task: options.ChosenTask = None,
+    categorical: options.Categorical = None,
+    ignore: options.Ignore = None,
+    groups: Annotated[
+        str | None,
+        Option(metavar="COLUMN", help="Keep each group, such as a patient, in one fold."),
+    ] = None,
+    separator: options.Separator = None,
+    decimal: options.Decimal = None,
+    date_order: options.DateOrder = None,
+    encoding: options.Encoding = None,
+    missing: options.Missing = None,
+    sheet: options.Sheet = None,
+    as_json: AsJson = False,
+) -> None:
+    """Rank several kinds of model on a table."""
+    from ..._report.comparison import compare_models
+    from ..._report.cross_validation import Examples, Folds, learn_columns, split_rows
+    from . import columns
+
+    if test and not test.exists():
+        raise ValueError(f"{test} does not exist; check --test.")
+    if test and (folds or groups):
+        remedy = "name its column in --ignore instead" if groups else "leave one of them out"
+        raise ValueError(
+            f"--test replaces the folds of --{'groups' if groups else 'folds'}; {remedy}."
+        )
+    read_options = options.ReadOptions(separator, decimal, date_order, encoding, missing, sheet)
+    with columns.open_sheet(table, read_options) as opened:
+        targets, codes = columns.find_all(opened, [target]), columns.find_all(opened, categorical)
+        if len(targets) > 1:
+            raise ValueError("compare takes one target; run it once for each.")
+        y, chosen_task = columns.training_targets(opened, targets, task, codes)
+        X, y, group_ids = columns.training_rows(opened, y, ignore, codes, groups)
+
+    known = learn_columns(X, y, chosen_task == options.Task.CLASSIFICATION)
+    examples = Examples.of(known, X, y)
+    judge: Examples | Folds
+    if test:
+        with columns.open_sheet(test, read_options, known) as opened:
+            held_out = columns.labelled_rows(known, opened, None)
+        judge = Examples.of(known, *held_out)
+    else:
+        judge = split_rows(known, examples.y, folds or 5, group_ids)
+    show(compare_models(known, examples, judge, verbose=sys.stderr.isatty()), as_json)

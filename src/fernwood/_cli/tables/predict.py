@@ -1,0 +1,85 @@
+"""The `fernwood predict` command."""
+
+import sys
+from typing import Annotated, Any
+
+from typer import Option
+
+import fernwood as fw
+
+from ..options import ModelFile, OutputFile, check_output, require_kind
+from . import options
+
+
+def predict(
+    model: ModelFile,
+    table: options.TableFile,
+    output: OutputFile = None,
+    probabilities: Annotated[
+        bool, Option("--probabilities", help="Add a column for each class.")
+    ] = False,
+    interval: Annotated[
+        float | None,
+        Option(
+            metavar="SHARE",
+            help="Add bounds that hold this share of the targets, such as 0.9.",
+        ),
+    ] = None,
+    separator: options.Separator = None,
+    decimal: options.Decimal = None,
+    date_order: options.DateOrder = None,
+    encoding: options.Encoding = None,
+    missing: options.Missing = None,
+    sheet: options.Sheet = None,
+) -> None:
+    """Write a prediction for each row of a table, as CSV."""
+    from ..._io.atomic import replacing
+    from ..._io.csv_writer import write_csv
+    from ...tabular._base import learned_by
+    from . import columns
+
+    if output:
+        check_output(output, model, table)
+        if output.suffix.lower() in (".parquet", ".gz", ".xlsx", ".json", ".tsv"):
+            raise ValueError(f"Predictions are written as plain CSV; end {output} in .csv.")
+    if interval is not None and not 0 <= interval <= 1:
+        raise ValueError(f"--interval takes a share such as 0.9, not {interval:g}.")
+    estimator = fw.load(model)
+    require_kind(estimator, model, "table")
+    if probabilities and not hasattr(estimator, "classes_"):
+        raise ValueError(f"{model} predicts quantities, not classes; leave out --probabilities.")
+    if interval is not None and not getattr(estimator, "quantiles", False):
+        raise ValueError(
+            f"{model} gives no intervals; train a regression forest with --set quantiles=True."
+        )
+    read_options = options.ReadOptions(separator, decimal, date_order, encoding, missing, sheet)
+    with columns.open_sheet(table, read_options, learned_by(estimator), every_row=True) as opened:
+        X = columns.features(learned_by(estimator).schema, opened)
+    header, results = _predictions(estimator, X, probabilities)
+    if interval is not None:
+        header += [f"{header[0]}_low", f"{header[0]}_high"]
+        results += list(estimator.predict_interval(X, interval).T)
+    if output:
+        with replacing(output) as file:
+            write_csv(file, header, results)
+    else:
+        write_csv(sys.stdout.buffer, header, results)
+
+
+def _predictions(estimator: Any, X: Any, probabilities: bool) -> tuple[list[str], list[Any]]:
+    from ...tabular._base import learned_by
+
+    outputs = learned_by(estimator).outputs
+    names = [name or f"prediction_{index}" for index, name in enumerate(outputs.names)]
+    header = list(names) if len(names) > 1 else [outputs.names[0] or "prediction"]
+    if not probabilities:
+        return header, list(estimator.predict(X).reshape(len(X), -1).T)
+    by_output = estimator.predict_proba(X)
+    by_output = by_output if len(names) > 1 else [by_output]
+    labels, columns = [], []
+    for name, classes, shares in zip(names, outputs.classes, by_output, strict=True):
+        prefix = f"probability_{name}_" if len(names) > 1 else "probability_"
+        header += [f"{prefix}{label}" for label in classes]
+        labels.append(classes[shares.argmax(axis=1)])
+        columns += list(shares.T)
+    return header, labels + columns
