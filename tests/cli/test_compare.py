@@ -55,7 +55,7 @@ def run(shop, monkeypatch, capsys):
 
 @pytest.fixture
 def only(monkeypatch):
-    return lambda **models: monkeypatch.setattr(comparison, "contenders", lambda *_: models)
+    return lambda **models: monkeypatch.setattr(comparison, "baselines", lambda *_: models)
 
 
 def test_classifiers_are_ranked_on_seeded_stratified_folds(run, shop):

@@ -342,7 +342,7 @@ def test_a_huge_cell_is_named_as_such(table):
 
 def test_a_huge_name_does_not_bury_the_message(table):
     sheet = table("a," + "x" * 5000 + "\n1,2\n3,4\n5,six\n")
-    with pytest.raises(ValueError, match=r"'six' in column 'x{100}\.\.\.' is not a number.{,150}$"):
+    with pytest.raises(ValueError, match=r"'six' in column 'x{50}…x{49}' is not a number.{,150}$"):
         sheet.column(sheet.names[1])
 
 

@@ -13,6 +13,7 @@ from .._io.tables.dates import plain_dates
 from .._io.tables.numbers import plain_numbers
 from .._io.tables.source import HEAD_ROWS
 from .._io.tables.values import is_value, may_hold_values, read_values
+from .._text import quoted
 from .._warnings import warn
 
 # A leading zero, or more digits than a float holds.
@@ -74,11 +75,11 @@ def read_text(name: str, column: Categories, kind: Kind, notation: Notation) -> 
         if others and name not in notation.get("text_columns", ()):
             raise ValueError(
                 f"Column {name!r} holds text, but held {kind}s in training; "
-                f"correct cells such as {min(others)[:100]!r}."
+                f"correct cells such as {quoted(min(others))}."
             )
         if others:  # in training they would have made it categorical, so they are unseen levels
             warn(
-                f"Column {name!r} has cells that are not {kind}s, such as {min(others)[:100]!r}; "
+                f"Column {name!r} has cells that are not {kind}s, such as {quoted(min(others))}; "
                 "these count as missing."
             )
         texts = ["" if text in others else text for text in texts]

@@ -8,8 +8,8 @@ from typing import Any
 
 from .._io.atomic import replacing
 from .._io.extras import needing
-from .._report.column_summary import brief
-from .._report.text import counted, shortened, shown
+from .._report.column_summary import format_number
+from .._text import counted, format_cell, printable, shorten
 
 
 @dataclass(frozen=True, repr=False)
@@ -50,13 +50,14 @@ def render(**sections: Any) -> Page:
         lstrip_blocks=True,
     )
     environment.filters |= {
-        "text": shortened,
+        "text": printable,
+        "shorten": shorten,
         "literal": repr,
         "count": "{:,}".format,
         "counted": counted,
         "share": _share,
-        "score": shown,
-        "brief": brief,
+        "score": format_cell,
+        "number": format_number,
     }
     return Page(environment.get_template("page.html").render(sections))
 

@@ -13,9 +13,9 @@ from .._report.column_summary import summarise
 from .._report.description import changed_parameters
 from .._report.importances import Importances
 from .._report.learning_curves import learning_curve, members_of
+from .._report.result import Report
 from .._report.scored_rows import Rows, Scored, some_of
 from .._report.table_scores import output_titles
-from .._report.text import Report
 from ..tabular._base import learned_by
 from ..tabular._fitted_boosting import FittedBoosting
 from ..tabular._fitted_consensus import FittedConsensus

@@ -20,7 +20,7 @@ _MOST_INDICATORS = 32  # for one column; its rarest levels share the last
 _FEWEST_ROWS_TO_STOP_EARLY = 2000
 
 
-def contenders(known: Fitted, n_rows: int) -> dict[str, Any]:
+def baselines(known: Fitted, n_rows: int) -> dict[str, Any]:
     """Seeded models by name, not yet fitted."""
     network = {
         "hidden_layer_sizes": (64,),

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._engine.arrays import power_of_two_near
-from .text import counted, shown
+from .._text import counted, format_number, printable
 
 
 class Summary(NamedTuple):
@@ -22,21 +22,16 @@ def summarise(name: str, kind: str, levels: list[Any], column: np.ndarray) -> Su
         values = "none"
     elif kind == "category":
         sizes = np.bincount(present.astype(int))
-        commonest = f"{shown(str(levels[sizes.argmax()]))} ({sizes.max() / len(column):.0%})"
+        commonest = f"{printable(levels[sizes.argmax()])} ({sizes.max() / len(column):.0%})"
         values = f"{counted(int(np.count_nonzero(sizes)), 'level')}; commonest {commonest}"
     else:
         unit = power_of_two_near(np.abs(present).max())  # keeps the mean of two in range
         figures = present.min(), np.median(present / unit) * unit, present.max()
-        least, median, most = map(_date if kind == "date" else brief, figures)
+        least, median, most = map(_date if kind == "date" else format_number, figures)
         values = (
             f"always {least}" if figures[0] == figures[2] else f"{least} to {most}; median {median}"
         )
     return Summary(name, kind, 1 - len(present) / len(column), values)
-
-
-def brief(number: float) -> str:
-    """Five digits, or all those before the point."""
-    return f"{number:,.0f}" if 1e4 <= abs(number) < 1e15 else f"{number:,.5g}"
 
 
 def _date(seconds: float) -> str:

@@ -12,16 +12,17 @@ from sklearn.exceptions import ConvergenceWarning
 from .._engine.arrays import power_of_two_near
 from .._runtime.progress import progress
 from .._runtime.waiting import working_time
+from .._text import counted, format_table, printable
 from ..tabular._base import Fitted, TableModel
-from .baselines import contenders
+from .baselines import baselines
 from .cross_validation import Examples, Folds
-from .text import Report, counted, grid, shown
+from .result import Report
 
 
 def compare_models(
     known: Fitted, examples: Examples, judge: Examples | Folds, *, verbose: bool = False
 ) -> Report:
-    """Score every contender on test rows, or on folds of `examples`. The best comes first."""
+    """Score every model on test rows, or on folds of `examples`. The best comes first."""
     trials: Iterable[tuple[Examples, Examples]]
     if isinstance(judge, Examples):
         trials, n_folds, truth = [(examples, judge)], None, judge.y
@@ -29,7 +30,7 @@ def compare_models(
         trials = ((examples.take(learned), examples.take(scored)) for learned, scored in judge)
         n_folds, truth = len(judge), examples.y
     has_classes = bool(known.outputs.classes)
-    entries = [_Entry(*pair) for pair in contenders(known, len(examples.y)).items()]
+    entries = [_Entry(*pair) for pair in baselines(known, len(examples.y)).items()]
     with progress("Comparing models", len(entries) * (n_folds or 1), verbose) as advance:
         for training, held_out in trials:
             for entry in entries:
@@ -136,11 +137,11 @@ def _text(facts: dict[str, Any]) -> str:
     for one in facts["models"]:
         if one["error"]:
             rows.append([one["model"], *[None] * 4])
-            notes.append(f"The {one['model']} failed: {shown(one['error'])}")
+            notes.append(f"The {one['model']} failed: {printable(one['error'])}")
             continue
         scores = [f"{one[name]:.4f}" for name in ("score", "spread")]
         times = [f"{one[name]:.3f}" for name in ("fit_seconds", "predict_seconds")]
         rows.append([one["model"], *scores, *times])
         if not one["converged"]:
             notes.append(f"The {one['model']} had not converged, and might do better.")
-    return "\n\n".join(filter(None, [heading, grid(rows), "\n".join(notes)]))
+    return "\n\n".join(filter(None, [heading, format_table(rows), "\n".join(notes)]))

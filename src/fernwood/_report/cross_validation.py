@@ -9,9 +9,9 @@ from sklearn import model_selection
 from .._data.schema import Schema
 from .._data.targets import Outputs, target_matrix
 from .._io.columns import Table
+from .._text import counted
 from .._warnings import warn
 from ..tabular._base import Fitted
-from .text import counted
 
 Folds = list[tuple[np.ndarray, np.ndarray]]  # the rows to learn from, and those to score on
 

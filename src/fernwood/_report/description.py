@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from .._text import counted, format_table, printable
 from ..vision._detector import Detector
 from ..vision._training_progress import ENDINGS
 from ..vision.keypoints import KeypointFerns
 from ..vision.pixels import PixelForest
-from .text import Report, counted, grid, shown
+from .result import Report
 
 _MOST_LISTED = 20
 _MEASURES = ("oob_importance", "significant_importance", "importance")
@@ -149,7 +150,7 @@ def _summary(facts: dict[str, Any], sizes: dict[str, int], more_rows: Any = ()) 
     )
     if facts["oob_score"] is not None:
         rows.append(["Out-of-bag score", facts["oob_score"]])
-    return grid([*rows, *more_rows], n_left=2)
+    return format_table([*rows, *more_rows], n_left=2)
 
 
 def _columns(columns: list[dict[str, Any]]) -> str:
@@ -161,11 +162,13 @@ def _columns(columns: list[dict[str, Any]]) -> str:
         kind = counted(column["n_levels"], "level") if column["n_levels"] else column["kind"]
         rows.append([column["name"], kind, *(f"{column[name]:.4f}" for name in measures[:1])])
     hidden = len(columns) - _MOST_LISTED
-    return grid(rows, n_left=2) + (f"\nand {counted(hidden, 'more column')}" if hidden > 0 else "")
+    return format_table(rows, n_left=2) + (
+        f"\nand {counted(hidden, 'more column')}" if hidden > 0 else ""
+    )
 
 
 def _rules(facts: dict[str, Any]) -> str:
     if facts["rules"] is None:
         return ""
     heading = "Rules (a missing value or an unseen level takes the else branch)"
-    return "\n".join([heading, *map(shown, facts["rules"])])
+    return "\n".join([heading, *map(printable, facts["rules"])])

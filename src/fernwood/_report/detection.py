@@ -12,7 +12,8 @@ from .._io.annotations import Scenes, read_annotations
 from .._models.detector import checked_threshold
 from .._runtime.progress import progress
 from .._runtime.threads import run_all, thread_count
-from .text import Report, grid
+from .._text import format_table
+from .result import Report
 
 
 class _Verdicts(NamedTuple):
@@ -89,7 +90,7 @@ def evaluate_detector(
     rows += [(f"Recall at {count} false", recall) for count, recall in at_false.items()]
     points = {name: values.tolist() for name, values in curve.items()}
     return Report(
-        {"split": split, **facts, "recall_at_false": at_false, "curve": points}, grid(rows)
+        {"split": split, **facts, "recall_at_false": at_false, "curve": points}, format_table(rows)
     )
 
 

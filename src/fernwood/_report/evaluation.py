@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from .text import Report
+from .result import Report
 
 
 def evaluate(model: Any, X: Any, y: Any = None, **options: Any) -> Report:

@@ -6,7 +6,7 @@ from .._engine.arrays import starts_of
 from .._engine.trees.leaves import NumberLeaves
 from .._engine.trees.statistics import node_values
 from .._models.tree_ensemble import FittedTrees
-from .text import counted, shown
+from .._text import counted, printable
 
 _MOST_LEVELS_SHOWN = 12
 _LAST_DATE = 2**63 / 1e6  # in seconds; only a damaged model has a later one
@@ -59,7 +59,7 @@ class TreeWords:
             return ", ".join(_rounded(value, self._value_digits) for value in values), rows
         by_output = zip(outputs.classes, outputs.by_output(values[None]), strict=True)
         verdicts = [
-            (shown(str(names[one.argmax()])), f"{one.max():.0%}") for names, one in by_output
+            (printable(names[one.argmax()]), f"{one.max():.0%}") for names, one in by_output
         ]
         labels, percentages = map(", ".join, zip(*verdicts, strict=True))
         return labels, f"{percentages} of {rows}"
@@ -99,11 +99,11 @@ def _test(fitted: FittedTrees, split: int, digits: int) -> tuple[str, bool]:
     """A condition that missing values fail, and whether the rows that pass it go left."""
     splits, schema = fitted.trees[0].splits, fitted.schema
     column, threshold = splits.column[split], float(splits.threshold[split])
-    name, left_passes = shown(schema.labels[column]), not splits.missing_left[split]
+    name, left_passes = printable(schema.labels[column]), not splits.missing_left[split]
     if splits.n_levels[split]:
         start = splits.n_levels[:split].sum()
         listed = splits.levels[start : start + splits.n_levels[split]]
-        levels = [shown(str(schema.levels[column][level])) for level in listed]
+        levels = [printable(schema.levels[column][level]) for level in listed]
         if len(levels) == 1:
             return f"{name} is {levels[0]}", left_passes
         if len(levels) > _MOST_LEVELS_SHOWN:

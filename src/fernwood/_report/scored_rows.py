@@ -13,8 +13,8 @@ from .._engine.arrays import power_of_two_near
 from .._io.columns import Table
 from .._warnings import warn
 from ..tabular._base import learned_by
+from .result import Report
 from .table_scores import predictions_of, score_outputs, truths_of
-from .text import Report
 
 Source = Literal["test", "out-of-bag", "training"]
 

@@ -8,7 +8,8 @@ import numpy as np
 from .._data.images.scribbles import known_pixels
 from .._data.images.volumes import labelled, name_of, paired
 from .._runtime.progress import progress
-from .text import Report, grid
+from .._text import format_table
+from .result import Report
 
 
 def evaluate_segmenter(forest: Any, images: Any, labels: Any, *, verbose: int = 0) -> Report:
@@ -47,10 +48,10 @@ def evaluate_segmenter(forest: Any, images: Any, labels: Any, *, verbose: int = 
         "accuracy": shared.total() / true.total(),
         "mean_iou": float(np.mean([row["iou"] for row in rows])),
     }
-    summary = grid(
+    summary = format_table(
         list(zip(["Images", "Pixels", "Accuracy", "Mean IoU"], facts.values(), strict=True))
     )
-    table = grid(
+    table = format_table(
         [["label", "pixels", "IoU", "precision", "recall"], *([*row.values()] for row in rows)]
     )
     return Report(facts | {"classes": rows}, f"{summary}\n\n{table}")

@@ -6,9 +6,10 @@ import numpy as np
 
 from .._data.targets import Outputs, target_matrix, target_names
 from .._engine.arrays import power_of_two_near
+from .._text import format_table, printable
 from .._warnings import warn
 from ..tabular._base import learned_by
-from .text import Report, grid, shown
+from .result import Report
 
 _MOST_CLASSES_SHOWN = 30
 _MOST_CLASSES_CONFUSED = 1000
@@ -21,7 +22,7 @@ def evaluate_on_rows(model: Any, X: Any, y: Any) -> Report:
     if len(reports) == 1:
         return reports[0]
     titles = output_titles(outputs)
-    texts = [f"{shown(title)}\n{report}" for title, report in zip(titles, reports, strict=True)]
+    texts = [f"{printable(title)}\n{report}" for title, report in zip(titles, reports, strict=True)]
     return Report({"targets": outputs.names, "outputs": reports}, "\n\n".join(texts))
 
 
@@ -66,7 +67,7 @@ def _regression(truth: np.ndarray, predicted: np.ndarray) -> Report:
         "mae": float(np.mean(np.abs(errors)) * unit),
     }
     titles = ["Rows", "R²", "Root mean squared error", "Mean absolute error"]
-    return Report(facts, grid(list(zip(titles, facts.values(), strict=True))))
+    return Report(facts, format_table(list(zip(titles, facts.values(), strict=True))))
 
 
 def _classification(truth: np.ndarray, shares: np.ndarray, classes: np.ndarray) -> Report:
@@ -98,7 +99,7 @@ def _classification(truth: np.ndarray, shares: np.ndarray, classes: np.ndarray) 
         "balanced_accuracy": float(np.mean([one["recall"] for one in by_class if one["n_rows"]])),
         "log_loss": float(abs(np.log(np.maximum(of_truth, _LEAST_PROBABILITY)).mean())),
     }
-    text = grid(
+    text = format_table(
         list(
             zip(["Rows", "Accuracy", "Balanced accuracy", "Log loss"], facts.values(), strict=True)
         )
@@ -124,4 +125,4 @@ def _class_table(by_class: list[dict[str, Any]], confusion: list[list[int]]) -> 
         rows[0] += ["  predicted:", *labels]
         for row, counts in zip(rows[1:], confusion, strict=True):
             row += ["", *counts]
-    return grid(rows)
+    return format_table(rows)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .._io.extras import needing
-from .._report.text import shortened
+from .._text import printable
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -31,7 +31,7 @@ def drawing(ax: "Axes | None", size: tuple[float, float] | None = None) -> Itera
 
 def literal(value: Any, width: int | None = None) -> str:
     """A user's text, cut to `width` in the middle. Matplotlib would take `$` for mathematics."""
-    text = shortened(value, width)
+    text = printable(value, width)
     if text.startswith("_"):
         text = "\N{ZERO WIDTH SPACE}" + text  # or a legend would leave it out
     return text.replace("$", r"\$")

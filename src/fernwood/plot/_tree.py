@@ -9,7 +9,7 @@ import numpy as np
 from .._engine.arrays import require
 from .._models.tree_ensemble import FittedTrees
 from .._report.rules import TreeWords
-from .._report.text import counted
+from .._text import counted
 from ..tabular._base import learned_by
 from ._canvas import class_colours, drawing, literal, paled
 

@@ -21,8 +21,8 @@ from rich.console import Console
 from ..._data.images.planes import read_picture
 from ..._io.images import write_image
 from ..._io.video import Frame, read_frames, writing_video
-from ..._report.text import counted
 from ..._runtime.waiting import working_time
+from ..._text import counted
 from ..terminal import tell
 from .outputs import Outline, draw_outlines, writing_rows
 from .sources import Source

@@ -24,8 +24,8 @@ def segment(
     """Label every pixel of images or volumes."""
     from ..._io.pairing import labels_among
     from ..._io.volumes import VOLUME_SUFFIXES
-    from ..._report.text import counted
     from ..._runtime.progress import progress
+    from ..._text import counted
     from .label_images import write_results
     from .sources import distinct_names, names_of
 

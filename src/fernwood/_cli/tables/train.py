@@ -53,7 +53,8 @@ def train(
 ) -> None:
     """Train a model on a table and save it."""
     from ..._report.importances import leading_columns
-    from ..._report.text import Report, counted, shown
+    from ..._report.result import Report
+    from ..._text import counted, printable
     from ...tabular._base import learned_by
     from . import columns
     from .cluster import train_on_cluster
@@ -95,7 +96,7 @@ def train(
         texts.append(f"On {test}:\n{facts['test']}")
     facts["leading_columns"] = leading_columns(estimator, labelled)
     if facts["leading_columns"]:
-        texts.append(f"Most important: {', '.join(map(shown, facts['leading_columns']))}")
+        texts.append(f"Most important: {', '.join(map(printable, facts['leading_columns']))}")
     if texts or as_json:
         show(Report(facts, "\n\n".join(texts)), as_json)
     if report and trained.rows:

@@ -7,8 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
+from ..._text import quoted
 from ..._warnings import warn
-from ..tables.cells import fold, quoted
+from ..tables.cells import fold
 from .marks import Mark
 from .sizes import fitted_to_images
 

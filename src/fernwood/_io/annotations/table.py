@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
+from ..._text import quoted
 from ..._warnings import warn
 from ..tables import Sheet, open_table
-from ..tables.cells import quoted
 from ..video import VIDEO_SUFFIXES
 from .files import ImageFinder, image_folders, is_image_name
 from .marks import Mark

@@ -8,6 +8,7 @@ import numpy as np
 
 from ..._engine.arrays import require
 from ..._engine.cascade.structure import Cascade, HaarFeatures, LbpFeatures, check
+from ..._text import shorten
 from .document import child, column, numbers, read_root, table
 
 
@@ -33,7 +34,9 @@ def _model(root: Element) -> Element:
             not re.fullmatch(r"params|stage\d+", model.tag),
             "it is a training checkpoint; use the cascade.xml that opencv_traincascade writes last",
         )
-        raise ValueError(f"it holds other OpenCV data, <{model.tag[:40]}>, with no <stages>")
+        raise ValueError(
+            f"it holds other OpenCV data, <{shorten(model.tag, 40)}>, with no <stages>"
+        )
     return model
 
 

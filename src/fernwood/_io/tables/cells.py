@@ -9,8 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from ..._text import quoted
+
 MISSING = ("", "?", "na", "n/a", "nan", "null", "#n/a")
-LONGEST_QUOTE = 100
 _QUOTED_AFTER_SPACES = re.compile(r' +"(.*)" *')
 
 # Reads a cell under a convention (a decimal mark, a date order); None if that makes no sense of it.
@@ -27,11 +28,6 @@ def tidy(text: str) -> str:
 def fold(text: str) -> str:
     """What spellings of one name share, whatever their letter case, width or final full stop."""
     return unicodedata.normalize("NFKC", tidy(text)).casefold().removesuffix(".")
-
-
-def quoted(text: str) -> str:
-    """A cell or a name for a message, cut short if it would bury the rest."""
-    return repr(text if len(text) <= LONGEST_QUOTE else text[:LONGEST_QUOTE] + "...")
 
 
 def refusal(message: str, option: str) -> ValueError:

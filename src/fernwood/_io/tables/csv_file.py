@@ -10,8 +10,9 @@ from itertools import islice
 from pathlib import Path
 from typing import IO, Any
 
+from ..._text import quoted
 from ..text import decode
-from .cells import quoted, refusal
+from .cells import refusal
 from .layout import Layout, Record, find_layout, first_rows, usual_length
 from .rows import load_rows, source_of
 from .source import Source, long_from

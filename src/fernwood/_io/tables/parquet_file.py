@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from ..._text import quoted
 from .arrow_schema import ticks_per_second
-from .cells import quoted, tidy
+from .cells import tidy
 from .source import Arrays, Source, Store, long_from
 
 _INTEGERS = [

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from .cells import quoted
+from ..._text import quoted
 from .layout import Layout, Record
 from .source import Arrays, Source, Store
 from .totals import drop_totals

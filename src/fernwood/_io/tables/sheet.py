@@ -14,9 +14,10 @@ from typing import Any
 
 import numpy as np
 
+from ..._text import quoted
 from ..columns import Categories, Column, Kind, Notation
 from .categories import encode, match_levels, merge_spellings
-from .cells import Cells, fold, is_missing, quoted, refusal, tidy
+from .cells import Cells, fold, is_missing, refusal, tidy
 from .conventions import Conventions
 from .csv_file import read_csv
 from .numbers import without_listed

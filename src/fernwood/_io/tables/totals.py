@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from ..._text import quoted
 from .cells import is_missing, tidy
 from .numbers import MARKS, parse_number
 from .source import Store
@@ -51,7 +52,9 @@ def _drop_last(store: Store, path: Path) -> str | None:
         return None
     for text in map(tidy, labels):
         if _SUBTOTAL.fullmatch(text) and not _is_label(text):
-            raise ValueError(f"{path} has subtotals, such as {text[:40]!r}; remove those rows.")
+            raise ValueError(
+                f"{path} has subtotals, such as {quoted(text, 40)}; remove those rows."
+            )
     store.truncate(last)
     return f"Left out a row of totals at the end{f' ({label!r})' * bool(label)}."
 

@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from ..._text import LONGEST_QUOTE, quoted
 from ..columns import Kind
-from .cells import LONGEST_QUOTE, Cells, fold, is_missing, quoted
+from .cells import Cells, fold, is_missing
 from .conventions import Conventions
 from .dates import HAS_ORDER, ORDERS, last_year_of, parse_date, short_years
 from .numbers import MARKS, in_one_unit, parse_number

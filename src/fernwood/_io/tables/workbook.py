@@ -9,7 +9,8 @@ from typing import Any
 
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
 
-from .cells import fold, quoted, settle, tidy
+from ..._text import quoted
+from .cells import fold, settle, tidy
 from .layout import Record, find_layout, first_rows
 from .numbers import MARKS, parse_number
 from .rows import load_rows
