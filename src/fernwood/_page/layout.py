@@ -14,12 +14,24 @@ from .._text import counted, format_cell, printable, shorten
 
 @dataclass(frozen=True, repr=False)
 class Page:
-    """One document of HTML, which needs no other file."""
+    """A report as one document of HTML, which needs no other file.
+
+    Attributes
+    ----------
+    html : str
+        The document.
+    """
 
     html: str
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write it, whole or not at all."""
+        """Write the page, replacing any file there only once the new one is whole.
+
+        Parameters
+        ----------
+        path : str or path
+            The file to write.
+        """
         with replacing(path) as file:
             file.write(self.html.encode())
 

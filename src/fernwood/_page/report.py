@@ -17,19 +17,42 @@ def report(
     test: tuple[Any, Any] | None = None,
     title: str | None = None,
 ) -> Page:
-    """A page on a fitted model of tables. It shows itself in a notebook; `save` writes it.
-
-    X, y : the rows that the model was fitted on, in the same order.
-    test : `(X_test, y_test)`, rows that it has not seen. With these, X and y can be left out.
+    """Make a page of HTML on a model of tables: its scores, errors, importances and data.
 
     Scores come from the test rows, and from out-of-bag votes if the model has `oob_score_`. With
-    neither, they come from the training rows, and the page warns of that.
+    neither, they come from the training rows, and the page warns of that. It needs
+    `pip install "fernwood[plot]"`.
 
+    Parameters
+    ----------
+    model : estimator
+        A fitted Fernwood model of tables.
+    X : array-like or data frame of shape (n_samples, n_features), default=None
+        The rows that the model was fitted on, in the same order. Can be left out with `test`.
+    y : array-like of shape (n_samples,) or (n_samples, n_outputs), default=None
+        Their targets.
+    test : tuple, default=None
+        `(X_test, y_test)`: rows that the model has not seen.
+    title : str, default=None
+        The page's heading. None is the name of the model's class.
+
+    Returns
+    -------
+    Page
+        It shows itself in a notebook. Its `html` is the document, which needs no other file, and
+        `save(path)` writes that.
+
+    See Also
+    --------
+    evaluate : The scores alone, as a dict.
+
+    Examples
+    --------
+    >>> import fernwood as fw
     >>> from sklearn.datasets import load_iris
-    >>> from fernwood import RandomForestClassifier
     >>> X, y = load_iris(return_X_y=True)
-    >>> forest = RandomForestClassifier(oob_score=True, random_state=0).fit(X, y)
-    >>> "150 out-of-bag rows" in report(forest, X, y).html
+    >>> forest = fw.RandomForestClassifier(oob_score=True, random_state=0).fit(X, y)
+    >>> "150 out-of-bag rows" in fw.report(forest, X, y).html
     True
     """
     learned_by(model)

@@ -17,12 +17,46 @@ _MEASURES = ("oob_importance", "significant_importance", "importance")
 
 
 def describe(model: Any, *, max_leaves: int = 32) -> Report:
-    """A model's settings, size and columns; the rules too of one tree of up to `max_leaves`.
+    """Describe a fitted model: its settings, size and columns, and a small tree's rules.
 
-    The result is a dict that prints as text.
+    Parameters
+    ----------
+    model : estimator
+        Any fitted Fernwood model, of tables or of images.
+    max_leaves : int, default=32
+        The rules of a single tree are listed if it has at most this many leaves.
 
-    >>> from fernwood import DecisionTreeClassifier
-    >>> describe(DecisionTreeClassifier().fit([[1], [2]], ["no", "yes"]))["rules"]
+    Returns
+    -------
+    dict
+        Plain values, which print as text. `fernwood describe --json` has the same keys.
+
+    See Also
+    --------
+    evaluate : Score a model on labelled data.
+    report : Put both on a page of HTML.
+
+    Notes
+    -----
+    Every result has `model`, the name of the class, and `parameters`, those that differ from
+    their defaults. The other keys depend on the model.
+
+    - Tables: `task`, `targets`, `classes` (a list for each output), `oob_score`, `rules` and
+      `columns`. A column has `name`, `kind`, `n_levels`, and if the model can tell, `importance`
+      and either `oob_importance` or `significant_importance`.
+    - Trees, also bagged or boosted: `n_trees`, `n_leaves`, `depth`.
+    - Bagging: `n_members`. Boosting: `n_rounds`, `n_members`.
+    - Ferns: `n_ferns`, `n_tests`. RANSAC: `n_inliers`, `n_outliers`.
+    - Detectors: `features`, `window`, `threshold`, `n_trees`, `training`; of a cascade also
+      `n_stages`, `n_nodes`; of a Hough forest `n_leaves`, `depth`, `n_votes`.
+    - Pixel forests: `classes`, `n_channels`, `reach`, `n_trees`, `n_leaves`, `depth`.
+    - Keypoint ferns: `target_size`, `n_keypoints`, `n_ferns`, `n_tests`, `n_bytes`.
+
+    Examples
+    --------
+    >>> import fernwood as fw
+    >>> tree = fw.DecisionTreeClassifier().fit([[1], [2]], ["no", "yes"])
+    >>> fw.describe(tree)["rules"]
     ['if x0 <= 1.5: no (100% of 1 row)', 'else: yes (100% of 1 row)']
     """
     if isinstance(model, KeypointFerns):

@@ -1,23 +1,79 @@
 """How good a model is on data whose answers are known."""
 
-from typing import Any
+import os
+from collections.abc import Sequence
+from typing import Any, Literal, TypedDict, Unpack
 
 from .result import Report
 
 
-def evaluate(model: Any, X: Any, y: Any = None, **options: Any) -> Report:
-    """Score a model on labelled rows, or a detector on images and their boxes.
+class _Options(TypedDict, total=False):
+    verbose: int
+    min_overlap: float
+    false_counts: Sequence[int]
+    label: str | None
+    split: str | None
+    image_folder: str | os.PathLike[str] | None
+    min_size: int | tuple[int, int] | None
+    max_size: int | tuple[int, int] | None
+    threshold: float | None
+    scale_factor: float
+    angles: Sequence[float] | None
+    channel_order: Literal["rgb", "bgr"]
 
-    The result is a dict that prints as text.
-    A classifier gets `accuracy`, `balanced_accuracy`, `log_loss`, `classes` and `confusion`; a
-    regressor `r2`, `rmse` and `mae`. With several outputs, these are listed under `outputs`.
-    A detector gets `precision`, `recall`, `average_precision`, `recall_at_false` and a `curve`; it
-    takes `min_overlap`, `false_counts` and the arguments of its `detect` as `options`, and with a
-    file or folder of boxes `label`, `split` (by default test, or else val) and `image_folder`.
-    A pixel forest takes what its `fit` does, and gets `accuracy`, `mean_iou` and `classes`.
 
-    >>> from fernwood import DecisionTreeRegressor
-    >>> evaluate(DecisionTreeRegressor().fit([[1], [2]], [1, 2]), [[1], [2]], [1, 4])["mae"]
+def evaluate(model: Any, X: Any, y: Any = None, **options: Unpack[_Options]) -> Report:
+    """Score a model on labelled rows, on images and their boxes, or on labelled pixels.
+
+    Parameters
+    ----------
+    model : estimator
+        A fitted Fernwood model of tables, detector or pixel forest.
+    X : array-like, data frame, list of images or path
+        The rows, of shape (n_samples, n_features). For a detector, a list of images, or a file or
+        folder of boxes. For a pixel forest, the images as its `fit` takes them.
+    y : array-like, list or path, default=None
+        The true targets, of shape (n_samples,) or (n_samples, n_outputs). For a detector, each
+        image's (n, 4) boxes, or None if `X` holds them. For a pixel forest, the labels.
+    **options : dict
+        Only for models of images, which take `verbose`. A detector also takes:
+
+        - `min_overlap=0.5`: the intersection over union at which a detection matches a box.
+        - `false_counts=(10, 50)`: the numbers of false detections at which to give the recall.
+        - `label`, `split` and `image_folder`, for a file or folder of boxes. The split is test by
+          default, or else val.
+        - The arguments of its `detect`.
+
+    Returns
+    -------
+    dict
+        Plain values, which print as text. `fernwood evaluate --json` has the same keys.
+
+    See Also
+    --------
+    describe : A model's settings, size and columns.
+    report : Scores, errors and importances on a page of HTML.
+
+    Notes
+    -----
+    The keys depend on the model.
+
+    - Classifiers: `n_rows`, `accuracy`, `balanced_accuracy`, `log_loss`, `classes` (each with
+      `label`, `n_rows`, `precision`, `recall`) and `confusion` (true by predicted; None past 1,000
+      classes).
+    - Regressors: `n_rows`, `r2`, `rmse`, `mae`.
+    - Several outputs: `targets`, and one of the above for each in `outputs`.
+    - Detectors: `split`, `n_images`, `n_objects`, `min_overlap`; at the detector's threshold
+      `n_correct`, `n_false`, `precision`, `recall`; over all thresholds `average_precision`,
+      `recall_at_false`, `curve`.
+    - Pixel forests: `n_images`, `n_pixels`, `accuracy`, `mean_iou` and `classes` (each with
+      `label`, `n_pixels`, `iou`, `precision`, `recall`).
+
+    Examples
+    --------
+    >>> import fernwood as fw
+    >>> tree = fw.DecisionTreeRegressor().fit([[1], [2]], [1, 2])
+    >>> fw.evaluate(tree, [[1], [2]], [1, 4])["mae"]
     1.0
     """
     if hasattr(model, "detect"):

@@ -9,14 +9,28 @@ from ..tabular._base import Fitted, learned_by
 
 
 def to_matrix(model: Any, X: Any) -> np.ndarray:
-    """Anything that `model.predict` takes, as the float64 matrix that its exports take.
+    """Encode rows as the matrix of numbers that a model's exports take.
 
-    A category becomes its place among the training levels, a date its seconds since 1970, and a
-    missing value or an unseen category NaN.
+    A category becomes its position among the training categories, a date its seconds since 1970,
+    and a missing value or an unseen category NaN.
 
-    >>> from fernwood import DecisionTreeClassifier
-    >>> tree = DecisionTreeClassifier(categorical_features=[0]).fit([["a"], ["b"]], [0, 1])
-    >>> to_matrix(tree, [["b"], [None]]).tolist()
+    Parameters
+    ----------
+    model : estimator
+        A fitted Fernwood model of tables.
+    X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
+        Anything that `model.predict` takes.
+
+    Returns
+    -------
+    ndarray of shape (n_samples, n_features)
+        Dense, C-contiguous and float64.
+
+    Examples
+    --------
+    >>> import fernwood as fw
+    >>> tree = fw.DecisionTreeClassifier(categorical_features=[0]).fit([["a"], ["b"]], [0, 1])
+    >>> fw.export.to_matrix(tree, [["b"], [None]]).tolist()
     [[1.0], [nan]]
     """
     matrix = learned_by(model).schema.encode(model, X.toarray() if issparse(X) else X)

@@ -2,7 +2,7 @@
 
 import json
 import os
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -12,12 +12,40 @@ from ._onnx_graph import Graph
 from ._onnx_trees import ensemble_attributes
 from ._tree_sum import Step, TreeSum, tree_sum_of
 
+if TYPE_CHECKING:
+    import onnx
 
-def to_onnx(model: Any, path: str | os.PathLike[str] | None = None) -> Any:
-    """A tree, a forest, or bagged or boosted trees as an `onnx.ModelProto`, written to any `path`.
 
-    Its input "X" is what `to_matrix` gives. A regressor's output is "prediction". A classifier's
-    are "label" and "probabilities"; with several targets, "label_0", "probabilities_0" and so on.
+def to_onnx(model: Any, path: str | os.PathLike[str] | None = None) -> "onnx.ModelProto":
+    """Convert a model of trees to ONNX.
+
+    It needs `pip install "fernwood[export]"`, and the result onnxruntime 1.23 or later.
+
+    Parameters
+    ----------
+    model : estimator
+        A fitted Fernwood tree or forest, or bagged or boosted Fernwood trees.
+    path : str or path, default=None
+        A file to write the result to.
+
+    Returns
+    -------
+    onnx.ModelProto
+        Its input "X" is what `to_matrix` gives. A regressor's output is "prediction". A
+        classifier's are "label" and "probabilities"; with several targets, "label_0",
+        "probabilities_0" and so on. The metadata "fernwood" names the columns and the classes.
+
+    Raises
+    ------
+    ValueError
+        If the model is not a sum of trees, or would pass ONNX's 2 GB. The message says why.
+
+    Examples
+    --------
+    >>> import fernwood as fw
+    >>> tree = fw.DecisionTreeClassifier().fit([[1], [2]], ["no", "yes"])
+    >>> [output.name for output in fw.export.to_onnx(tree).graph.output]
+    ['label', 'probabilities']
     """
     trees = tree_sum_of(model, "ONNX cannot hold")
     graph = Graph(len(trees.fitted.schema.kinds))

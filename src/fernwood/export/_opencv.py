@@ -1,3 +1,5 @@
+"""A cascade as OpenCV's XML."""
+
 import os
 
 from .._io.opencv_xml import write_cascade
@@ -5,9 +7,38 @@ from ..vision.cascade import CascadeDetector
 
 
 def to_opencv(detector: CascadeDetector, path: str | os.PathLike[str]) -> None:
-    """Write a Haar or LBP detector as XML for OpenCV, gzipped if `path` ends in .gz.
+    """Write a Haar or LBP detector as the XML that `cv2.CascadeClassifier` reads.
 
     The file has no place for `threshold_`: OpenCV counts neighbours instead.
+
+    Parameters
+    ----------
+    detector : CascadeDetector
+        A fitted detector with the features "haar" or "lbp".
+    path : str or path
+        The file to write; gzipped if it ends in .gz.
+
+    Raises
+    ------
+    ValueError
+        If the detector has channel features, which OpenCV lacks.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> import numpy as np
+    >>> import fernwood as fw
+    >>> random = np.random.default_rng(0)
+    >>> crops = random.integers(60, size=(40, 12, 12), dtype=np.uint8)
+    >>> crops[:, 4:8] += 150
+    >>> background = random.integers(256, size=(100, 100), dtype=np.uint8)
+    >>> detector = fw.CascadeDetector(
+    ...     "lbp", (12, 12), n_stages=1, n_positives=100, n_negatives=100, random_state=0
+    ... ).fit(list(crops), backgrounds=[background])
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     fw.export.to_opencv(detector, f"{folder}/cascade.xml")
+    ...     fw.load(f"{folder}/cascade.xml").window_
+    (12, 12)
     """
     if not isinstance(detector, CascadeDetector):
         raise TypeError(f"OpenCV's files hold a CascadeDetector, not a {type(detector).__name__}.")

@@ -1,6 +1,6 @@
 """SHAP values, in the form that the shap library plots."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -11,6 +11,9 @@ from .._runtime.threads import thread_count
 from ._inputs import to_matrix
 from ._tree_sum import Step, tree_sum_of
 
+if TYPE_CHECKING:
+    import shap
+
 _SECONDS_A_YEAR = 365.2425 * 86_400
 _REFUSAL = "There are no exact SHAP values for"
 _NOT_SUMS = {
@@ -19,16 +22,38 @@ _NOT_SUMS = {
 }
 
 
-def explain(model: Any, X: Any) -> Any:
-    """How much each column of each row moves the model's answer: a `shap.Explanation`.
+# With `list[Explanation]` in place of Any, type checkers would refuse `explain(...).values`.
+def explain(model: Any, X: Any) -> "shap.Explanation | Any":
+    """Compute exact SHAP values: how much each column of each row moves the model's answer.
 
     With `base_values`, a row's values add up to `predict` for a regressor, `predict_proba` for a
-    tree, a forest or bagging, and `decision_function` for boosting. They have that answer's shape,
-    with the columns as second axis. A classifier of several targets gives a list.
+    tree, a forest or bagging, and `decision_function` for boosting. The algorithm is
+    path-dependent TreeSHAP. It needs `pip install "fernwood[explain]"`.
 
-    >>> from fernwood import DecisionTreeRegressor
+    Parameters
+    ----------
+    model : estimator
+        A fitted Fernwood tree or forest, or bagged or boosted Fernwood trees.
+    X : array-like or data frame of shape (n_samples, n_features)
+        The rows to explain. Each visits every node, so a few hundred suit a large forest.
+
+    Returns
+    -------
+    shap.Explanation
+        Its `values` have the shape (n_samples, n_features), and a last axis of classes or targets
+        where the answer has one. A classifier of several targets gives a list of explanations.
+
+    Raises
+    ------
+    ValueError
+        If the model's answer is not a sum of trees. The message says why.
+
+    Examples
+    --------
+    >>> import fernwood as fw
     >>> X = [[0, 0], [0, 1], [1, 0], [1, 1]]
-    >>> explanation = explain(DecisionTreeRegressor().fit(X, [0, 2, 10, 12]), [[1, 0]])
+    >>> tree = fw.DecisionTreeRegressor().fit(X, [0, 2, 10, 12])
+    >>> explanation = fw.explain(tree, [[1, 0]])
     >>> explanation.base_values.tolist(), explanation.values.round(9).tolist()
     ([6.0], [[5.0, -1.0]])
     """

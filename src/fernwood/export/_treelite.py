@@ -1,7 +1,7 @@
 """A sum of trees as a Treelite model."""
 
 import os
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -11,6 +11,9 @@ from .._io.atomic import replacing
 from .._io.extras import needing
 from ._inputs import legend_of
 from ._tree_sum import Step, Term, TreeSum, tree_sum_of
+
+if TYPE_CHECKING:
+    import treelite
 
 _POSTPROCESSORS = {
     Step.NOTHING: "identity",
@@ -30,12 +33,40 @@ _LACKING = {
 
 def to_treelite(
     model: Any, path: str | os.PathLike[str] | None = None, *, scores: bool = False
-) -> Any:
-    """A tree, a forest, or bagged or boosted trees as a `treelite.Model`, written to any `path`.
+) -> "treelite.Model":
+    """Convert a model of trees to Treelite.
 
-    It takes what `to_matrix` gives, and predicts an array of (rows, targets, classes). With
-    `scores`, a classifier stops before the step that makes probabilities, which Treelite lacks
-    for some models.
+    It needs `pip install "fernwood[export]"`.
+
+    Parameters
+    ----------
+    model : estimator
+        A fitted Fernwood tree or forest, or bagged or boosted Fernwood trees.
+    path : str or path, default=None
+        A file to write the result to, which `treelite.Model.deserialize` reads.
+    scores : bool, default=False
+        Stop before the step that makes a classifier's probabilities. Treelite lacks that step for
+        `voting="weighted"`, and for boosting of each class against the rest.
+
+    Returns
+    -------
+    treelite.Model
+        It takes what `to_matrix` gives, and predicts an array of shape
+        (n_samples, n_outputs, n_classes). Its attribute "fernwood" names the columns and classes.
+
+    Raises
+    ------
+    ValueError
+        If the model is not a sum of trees, or Treelite lacks its last step. The message says why.
+
+    Examples
+    --------
+    >>> import treelite
+    >>> import fernwood as fw
+    >>> tree = fw.DecisionTreeRegressor().fit([[1], [2]], [10, 20])
+    >>> exported = fw.export.to_treelite(tree)
+    >>> treelite.gtil.predict(exported, fw.export.to_matrix(tree, [[2]])).tolist()
+    [[[20.0]]]
     """
     trees = tree_sum_of(model, "Treelite cannot hold")
     if trees.step is Step.MEDIAN or (trees.step in _LACKING and not scores):

@@ -19,9 +19,38 @@ if TYPE_CHECKING:
 def error_curve(
     model: Any, X: Any, y: Any, *, label: str | None = None, ax: "Axes | None" = None
 ) -> "Axes":
-    """A boosted model's error on these rows after each round. Call again to add a curve.
+    """Plot a boosted model's error after each round.
 
-    The error is the share of wrong rows, or for a regressor the root mean squared error.
+    The error is the share of wrong rows, or for a regressor the root mean squared error. Call it
+    again with the same `ax` to add a curve.
+
+    Parameters
+    ----------
+    model : estimator
+        Any fitted model with `staged_predict`.
+    X : array-like or data frame of shape (n_samples, n_features)
+        The rows to score.
+    y : array-like of shape (n_samples,)
+        Their true targets.
+    label : str, default=None
+        The curve's name in the legend.
+    ax : matplotlib.axes.Axes, default=None
+        Where to draw. None makes a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> import fernwood as fw
+    >>> from sklearn.datasets import make_moons
+    >>> X, y = make_moons(200, noise=0.3, random_state=0)
+    >>> model = fw.AdaBoostClassifier(n_estimators=20).fit(X[:100], y[:100])
+    >>> ax = fw.plot.error_curve(model, X[:100], y[:100], label="train")
+    >>> len(fw.plot.error_curve(model, X[100:], y[100:], label="test", ax=ax).lines)
+    2
     """
     if not hasattr(model, "staged_predict"):
         raise TypeError(f"{type(model).__name__} has no rounds; give a model with staged_predict.")
@@ -63,7 +92,29 @@ def draw_curve(counts: Any, values: Any, label: str | None, ax: "Axes", **style:
 
 
 def importances(model: Any, *, max_columns: int = 20, ax: "Axes | None" = None) -> "Axes":
-    """Bars for the `max_columns` largest of a model's `feature_importances_`."""
+    """Plot the largest of a model's `feature_importances_` as bars.
+
+    Parameters
+    ----------
+    model : estimator
+        Any fitted model with `feature_importances_`.
+    max_columns : int, default=20
+        The most bars.
+    ax : matplotlib.axes.Axes, default=None
+        Where to draw. None makes a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> import fernwood as fw
+    >>> tree = fw.DecisionTreeClassifier().fit([[0, 1], [0, 2]], ["no", "yes"])
+    >>> [label.get_text() for label in fw.plot.importances(tree).get_yticklabels()]
+    ['x1', 'x0']
+    """
     require(max_columns >= 1, "max_columns must be at least 1.")
     check_is_fitted(model)
     values = getattr(model, "feature_importances_", None)

@@ -1,9 +1,10 @@
 """What a classifier predicts all over the plane of two columns."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import narwhals as nw
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import softmax
 from sklearn.base import is_regressor
 from sklearn.utils import column_or_1d
@@ -37,15 +38,41 @@ def decision_regions(
     X: Any,
     y: Any,
     *,
-    weights: Any = None,
+    weights: ArrayLike | Literal["adaboost"] | None = None,
     resolution: int = 300,
     ax: "Axes | None" = None,
 ) -> "Axes":
-    """The classes that a model predicts over two columns of numbers, under the rows of `X`.
+    """Plot the classes that a model predicts over two columns of numbers, under the given rows.
 
-    weights : one a row; a marker's area is in proportion to it. "adaboost" gives the rows of a
-        boosted model the weights that AdaBoost would give them in its next round.
-    resolution : the number of predictions along each side.
+    Parameters
+    ----------
+    model : estimator
+        Any classifier that was fitted on two columns.
+    X : array-like or data frame of shape (n_samples, 2)
+        The rows to mark. They set the extent of the plot. Rows with a missing value are left out.
+    y : array-like of shape (n_samples,)
+        Their classes. The legend names up to 20.
+    weights : array-like of shape (n_samples,) or "adaboost", default=None
+        A marker's area is in proportion to its weight. With one of Fernwood's boosted classifiers,
+        "adaboost" is `exp(-margin)`: the weights that AdaBoost would use in its next round.
+    resolution : int, default=300
+        The number of predictions along each side, from 2 to 2,000.
+    ax : matplotlib.axes.Axes, default=None
+        Where to draw. None makes a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> import fernwood as fw
+    >>> from sklearn.datasets import make_moons
+    >>> X, y = make_moons(100, noise=0.3, random_state=0)
+    >>> model = fw.AdaBoostClassifier(n_estimators=20).fit(X, y)
+    >>> fw.plot.decision_regions(model, X, y, weights="adaboost").get_xlabel()
+    'x0'
     """
     if is_regressor(model):
         raise TypeError(f"Decision regions need a classifier, and not {type(model).__name__}.")

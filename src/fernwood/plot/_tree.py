@@ -36,9 +36,32 @@ class _Box:
 
 
 def tree(model: Any, *, max_depth: int | None = 4, ax: "Axes | None" = None) -> "Axes":
-    """One of Fernwood's decision trees, down to `max_depth` tests; None draws it all.
+    """Plot a decision tree's tests and outcomes, from left to right.
 
     A new figure is as large as the tree needs. On a given `ax`, the text is scaled to fit.
+
+    Parameters
+    ----------
+    model : estimator
+        A fitted Fernwood decision tree, such as one of a forest's `estimators_`.
+    max_depth : int or None, default=4
+        How many tests deep to draw; a dashed box sums up the leaves past that. None draws the
+        whole tree. At most 511 boxes are drawn.
+    ax : matplotlib.axes.Axes, default=None
+        Where to draw. None makes a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> import fernwood as fw
+    >>> tree = fw.DecisionTreeClassifier().fit([[1], [2]], ["no", "yes"])
+    >>> print(fw.plot.tree(tree).texts[0].get_text())
+    x0 <= 1.5
+    2 rows
     """
     fitted = learned_by(model)
     if not isinstance(fitted, FittedTrees) or len(fitted.trees) > 1:
