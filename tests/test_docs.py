@@ -1,17 +1,21 @@
 """The examples in the docs and docstrings run, and the API page lists what is public."""
 
 import doctest
-import inspect
+import importlib
 import re
 from pathlib import Path
 
 import pytest
 
-import fernwood as fw
-
 ROOT = Path(__file__).parents[1]
 PAGES = ["guide", "boosting", "ransac", "keypoints", "detection", "pixel-forests"]
 PAGES += ["compatibility", "export", "report", "plots"]
+PROMPT = re.compile(r"^ *>>> ", re.MULTILINE)
+MODULES = {
+    ".".join(path.relative_to(ROOT / "src").with_suffix("").parts).removesuffix(".__init__"): path
+    for path in sorted(ROOT.glob("src/**/*.py"))
+    if PROMPT.search(path.read_text())
+}
 
 
 @pytest.mark.parametrize("page", ["README.md", *(f"docs/{name}.md" for name in PAGES)])
@@ -22,13 +26,14 @@ def test_the_python_of_a_page_runs(page, tmp_path, monkeypatch):
     exec("\n".join(blocks), {})
 
 
-@pytest.mark.parametrize("name", fw.__all__)
-def test_public_names_are_documented(name):
-    public, page = getattr(fw, name), (ROOT / "docs" / "api.md").read_text()
-    assert doctest.testmod(inspect.getmodule(public)).failed == 0
-    assert name in page
-    names = public.__all__ if inspect.ismodule(public) else inspect.signature(public).parameters
-    assert [one for one in names if one not in page] == []
+@pytest.mark.parametrize("name", MODULES)
+def test_the_examples_in_a_module_run(name, tmp_path, monkeypatch):
+    module = importlib.import_module(name)
+    monkeypatch.chdir(tmp_path)
+    failed, attempted = doctest.testmod(module, verbose=False)
+    assert not failed
+    # doctest passes over the docstrings that it cannot reach, and says nothing.
+    assert attempted == len(PROMPT.findall(MODULES[name].read_text()))
 
 
 @pytest.mark.parametrize(

@@ -33,8 +33,14 @@ MODELS = [name for name, one in PUBLIC.items() if "." not in name and inspect.is
 
 
 def methods_of(public):
+    """As `help` does, an override without a docstring gives way to the method that it overrides."""
     for name, member in inspect.getmembers(public, inspect.isfunction):
         if not name.startswith("_") and member.__module__.startswith("fernwood"):
+            arguments = list(inspect.signature(member).parameters)
+            for one in (getattr(base, name, None) for base in public.__mro__):
+                if one and one.__doc__ and list(inspect.signature(one).parameters) == arguments:
+                    member = one
+                    break
             yield name, member
 
 

@@ -1,13 +1,7 @@
 """Pools of random shapes, as the `estimator` of a `BoostingClassifier`.
 
-Each round draws `n_candidates` new shapes, gives each its best threshold and polarity, and keeps
-the best. A shape reads up to `max_features` of the standardised columns.
-
->>> from sklearn.datasets import make_circles
->>> from fernwood import BoostingClassifier
->>> X, y = make_circles(200, noise=0.03, factor=0.5, random_state=0)
->>> BoostingClassifier(RandomCircles(200), n_estimators=20, random_state=0).fit(X, y).score(X, y)
-1.0
+Each round draws new shapes over the standardised columns, gives each its best threshold and
+polarity, and keeps the best. A missing number lies at the mean.
 """
 
 from dataclasses import field
@@ -15,11 +9,21 @@ from typing import ClassVar
 
 import numpy as np
 
+from ._docstrings import documented
 from ._engine.boosting.learners.shapes import EUCLIDEAN, LARGEST, SIGNED
 from ._parameters import Rule, estimator, whole
 from ._settings import Settings
 
 __all__ = ["RandomCircles", "RandomGaussians", "RandomProjections", "RandomRectangles"]
+
+_POOL = """
+Parameters
+----------
+n_candidates : int
+    The shapes that each round draws.
+max_features : int
+    The most columns that a shape reads, up to 256.
+"""
 
 
 @estimator
@@ -35,8 +39,19 @@ class Pool(Settings):
         raise NotImplementedError
 
 
+@documented(_POOL)
 class RandomProjections(Pool):
-    """Which side of a random hyperplane a row is on."""
+    """Weak learners that ask on which side of a random hyperplane a row is.
+
+    Examples
+    --------
+    >>> from fernwood import BoostingClassifier
+    >>> X = np.random.default_rng(0).uniform(-1, 1, (200, 2))
+    >>> y = X[:, 0] > X[:, 1]
+    >>> model = BoostingClassifier(RandomProjections(200), n_estimators=5, random_state=0)
+    >>> model.fit(X, y).score(X, y) > 0.95
+    True
+    """
 
     _norm = SIGNED
 
@@ -44,8 +59,19 @@ class RandomProjections(Pool):
         return random.normal(size=(count, 1, size))
 
 
+@documented(_POOL)
 class RandomCircles(Pool):
-    """Whether a row is within some distance of a training row."""
+    """Weak learners that ask whether a row is within some distance of a training row.
+
+    Examples
+    --------
+    >>> from fernwood import BoostingClassifier
+    >>> X = np.random.default_rng(0).uniform(-1, 1, (200, 2))
+    >>> y = np.hypot(*X.T) < 0.7
+    >>> model = BoostingClassifier(RandomCircles(200), n_estimators=5, random_state=0)
+    >>> model.fit(X, y).score(X, y) > 0.95
+    True
+    """
 
     _norm = EUCLIDEAN
 
@@ -53,8 +79,21 @@ class RandomCircles(Pool):
         return np.tile(np.eye(size), (count, 1, 1))
 
 
+@documented(_POOL)
 class RandomRectangles(Pool):
-    """Whether a row is in an upright box of random proportions around a training row."""
+    """Weak learners that ask whether a row is in an upright box around a training row.
+
+    The box has random proportions.
+
+    Examples
+    --------
+    >>> from fernwood import BoostingClassifier
+    >>> X = np.random.default_rng(0).uniform(-1, 1, (200, 2))
+    >>> y = (abs(X) < (0.8, 0.4)).all(axis=1)
+    >>> model = BoostingClassifier(RandomRectangles(200), n_estimators=5, random_state=0)
+    >>> model.fit(X, y).score(X, y) > 0.95
+    True
+    """
 
     _norm = LARGEST
 
@@ -62,8 +101,21 @@ class RandomRectangles(Pool):
         return random.lognormal(0, 0.7, (count, size, 1)) * np.eye(size)
 
 
+@documented(_POOL)
 class RandomGaussians(Pool):
-    """Whether a Gaussian of random full covariance, around a training row, is dense at a row."""
+    """Weak learners that ask whether a row is in a tilted ellipsoid around a training row.
+
+    The ellipsoid is where a Gaussian of random full covariance is dense.
+
+    Examples
+    --------
+    >>> from fernwood import BoostingClassifier
+    >>> X = np.random.default_rng(0).uniform(-1, 1, (200, 2))
+    >>> y = np.hypot(X[:, 0], 2 * X.sum(axis=1)) < 1
+    >>> model = BoostingClassifier(RandomGaussians(200), n_estimators=5, random_state=0)
+    >>> model.fit(X, y).score(X, y) > 0.95
+    True
+    """
 
     _norm = EUCLIDEAN
 

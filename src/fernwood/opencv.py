@@ -1,10 +1,8 @@
 """OpenCV 4's cascade detector, with its names, its BGR order and its results.
 
-    from fernwood import opencv as cv2
-
-    boxes = cv2.CascadeClassifier("haarcascade_frontalface_default.xml").detectMultiScale(image)
-
-Unlike OpenCV's, a classifier can be pickled and shared between threads.
+Change one import: `from fernwood import opencv as cv2`. The flags `CASCADE_DO_CANNY_PRUNING`,
+`CASCADE_SCALE_IMAGE`, `CASCADE_FIND_BIGGEST_OBJECT` and `CASCADE_DO_ROUGH_SEARCH` have cv2's
+values. Any other name of cv2's raises an `AttributeError` that says what to use instead.
 """
 
 import operator
@@ -15,6 +13,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from ._data.images.planes import image_planes
+from ._docstrings import COMMON, documented
 from ._engine.cascade.grouping import Groups, grouped
 from ._engine.cascade.pyramid import opencv_layers, opencv_scales
 from ._engine.cascade.scanner import Scanner
@@ -56,6 +55,23 @@ _INSTEAD = {
     "VideoCapture": "Read the frames with PyAV: av.open(path).decode(video=0)",
 }
 
+_SCAN = """
+Parameters
+----------
+image : ndarray of uint8
+    A grey, BGR or BGRA image.
+scaleFactor : float
+    The ratio of one size to the next; above 1.
+minNeighbors : int
+    A box is kept if more windows than this agree on it. At 0, all windows are returned unmerged.
+flags : int
+    Ignored, as in cv2.
+minSize : (int, int) or None
+    The width and height of the smallest object.
+maxSize : (int, int) or None
+    The width and height of the largest object.
+"""
+
 
 def __getattr__(name: str) -> NoReturn:
     """This is not all of cv2, so say what to use for the rest."""
@@ -68,11 +84,38 @@ def __getattr__(name: str) -> NoReturn:
 
 
 class error(ValueError):
-    """Raised where cv2 raises `cv2.error`."""
+    """The `ValueError` that is raised where cv2 raises `cv2.error`.
+
+    Examples
+    --------
+    >>> try:
+    ...     CascadeClassifier().getOriginalWindowSize()
+    ... except error as cause:
+    ...     print(cause)
+    The classifier is empty: no file has been loaded.
+    """
 
 
+@documented(COMMON)
 class CascadeClassifier:
-    """A Haar or LBP cascade from one of OpenCV's XML files. `n_jobs` is the number of threads."""
+    """A Haar or LBP cascade from one of OpenCV's XML files.
+
+    Unlike OpenCV's, a classifier can be pickled and shared between threads.
+
+    Parameters
+    ----------
+    filename : path or None
+        The file to `load`. Without one, or if it is missing, the classifier is `empty`.
+
+    Examples
+    --------
+    >>> import cv2  # only for its files
+    >>> from matplotlib.cbook import get_sample_data
+    >>> photo = cv2.imread(get_sample_data("grace_hopper.jpg", asfileobj=False))
+    >>> faces = CascadeClassifier(cv2.data.haarcascades + "haarcascade_frontalface_default.xml")
+    >>> faces.detectMultiScale(photo, minNeighbors=5, minSize=(100, 100)).shape
+    (1, 4)
+    """
 
     def __init__(self, filename: Any = None, *, n_jobs: int | None = None) -> None:
         self.n_jobs = n_jobs
@@ -82,7 +125,23 @@ class CascadeClassifier:
             self.load(filename)
 
     def load(self, filename: str | os.PathLike[str]) -> bool:
-        """False if there is no such file. One that is not a sound cascade raises `error`."""
+        """Replace the cascade by that of a file.
+
+        Parameters
+        ----------
+        filename : path
+            XML of the old or the new format, which may be gzipped.
+
+        Returns
+        -------
+        bool
+            False if there is no such file.
+
+        Raises
+        ------
+        error
+            If the file is not a sound Haar or LBP cascade.
+        """
         self._scanner, self._trouble = None, f"{os.fspath(filename)!r} could not be loaded"
         if not Path(filename).is_file():
             self._trouble = f"there is no file {os.fspath(filename)!r}"
@@ -94,20 +153,47 @@ class CascadeClassifier:
         return True
 
     def empty(self) -> bool:
+        """Tell whether a cascade is lacking.
+
+        Returns
+        -------
+        bool
+            True unless the last `load` succeeded.
+        """
         return self._scanner is None
 
     def getFeatureType(self) -> int:
-        """0 for Haar, 1 for LBP."""
+        """Give the kind of the cascade's features.
+
+        Returns
+        -------
+        int
+            0 for Haar, 1 for LBP.
+        """
         return ["haar", "lbp"].index(self._loaded().cascade.kind)
 
     def getOriginalWindowSize(self) -> tuple[int, int]:
+        """Give the size at which the cascade was trained.
+
+        Returns
+        -------
+        (int, int)
+            The width and the height.
+        """
         return self._loaded().cascade.window
 
     def isOldFormatCascade(self) -> bool:
-        """Always False, as in cv2, which converts such files when it loads them."""
+        """Tell whether the cascade is held in the old format.
+
+        Returns
+        -------
+        bool
+            Always False, as in cv2, which converts such files when it loads them.
+        """
         self._loaded()
         return False
 
+    @documented(_SCAN)
     def detectMultiScale(
         self,
         image: Any,
@@ -117,9 +203,16 @@ class CascadeClassifier:
         minSize: Any = None,
         maxSize: Any = None,
     ) -> Any:
-        """Rows of x, y, width and height, or `()`. `flags` is ignored, as in cv2."""
+        """Find objects of all sizes.
+
+        Returns
+        -------
+        ndarray of shape (n_objects, 4)
+            Rows of x, y, width and height; `()` if there are none.
+        """
         return self.detectMultiScale2(image, scaleFactor, minNeighbors, flags, minSize, maxSize)[0]
 
+    @documented(_SCAN)
     def detectMultiScale2(
         self,
         image: Any,
@@ -129,10 +222,19 @@ class CascadeClassifier:
         minSize: Any = None,
         maxSize: Any = None,
     ) -> tuple[Any, Any]:
-        """The boxes, and the number of windows behind each."""
+        """Find objects, and count the windows behind each.
+
+        Returns
+        -------
+        objects : ndarray of shape (n_objects, 4)
+            As from `detectMultiScale`.
+        numDetections : ndarray of shape (n_objects,)
+            The number of windows in each box; `()` if there are no boxes.
+        """
         boxes, counts, _ = self._detect(image, scaleFactor, minNeighbors, minSize, maxSize)
         return (boxes, counts) if len(boxes) else ((), ())
 
+    @documented(_SCAN)
     def detectMultiScale3(
         self,
         image: Any,
@@ -143,9 +245,21 @@ class CascadeClassifier:
         maxSize: Any = None,
         outputRejectLevels: bool = False,
     ) -> tuple[Any, Any, Any]:
-        """The boxes, the number of stages, and the best sum of the last stage in each box.
+        """Find objects, and score each.
 
-        Without `outputRejectLevels`, where cv2 fails an assertion, the last two are `()`.
+        Parameters
+        ----------
+        outputRejectLevels : bool
+            Without it, where cv2 fails an assertion, the last two results are `()`.
+
+        Returns
+        -------
+        objects : ndarray of shape (n_objects, 4)
+            As from `detectMultiScale`.
+        rejectLevels : ndarray of shape (n_objects,)
+            The number of stages that each passed, which is all.
+        levelWeights : ndarray of shape (n_objects,)
+            The best sum of the last stage in each box.
         """
         boxes, _, weights = self._detect(image, scaleFactor, minNeighbors, minSize, maxSize)
         if not (len(boxes) and outputRejectLevels):
@@ -185,8 +299,32 @@ class CascadeClassifier:
         self._scanner = state["_scanner"] and Scanner(from_parts(state["_scanner"]), True)
 
 
+@documented()
 def groupRectangles(rectList: Any, groupThreshold: int, eps: float = _GROUPING_EPS) -> Any:
-    """The mean box and the size of each cluster of more than `groupThreshold` similar boxes."""
+    """Merge clusters of similar boxes.
+
+    Parameters
+    ----------
+    rectList : array-like of int of shape (n_boxes, 4)
+        Rows of x, y, width and height.
+    groupThreshold : int
+        A cluster is kept if it has more boxes than this. At 0, all boxes are returned unmerged.
+    eps : float
+        How far the sides of similar boxes may differ, as a share of their size.
+
+    Returns
+    -------
+    rectList : ndarray of shape (n_clusters, 4)
+        The mean box of each cluster; `()` if there are none.
+    weights : ndarray of shape (n_clusters,)
+        The number of boxes in each; `()` likewise.
+
+    Examples
+    --------
+    >>> boxes, counts = groupRectangles([(10, 10, 40, 40), (12, 12, 40, 40), (90, 0, 9, 9)], 1)
+    >>> boxes.tolist(), counts.tolist()
+    ([[11, 11, 40, 40]], [2])
+    """
     if rectList is None or not len(rectList):
         return (), ()
     boxes = np.asarray(rectList)

@@ -1,18 +1,7 @@
 """Geometry from points of which many are wrong, by random sample consensus.
 
-Every function takes these keywords:
-
-threshold : the largest residual of an inlier, in the units of the points. Without one, it is
-    estimated from the noise of the inliers, and the result's `threshold` tells it.
-quality : one number a point, higher for a likelier inlier. The best are tried first.
-confidence, max_trials : stop when a sample of inliers alone has been drawn with this probability,
-    or after this many samples.
-scoring : "magsac" (MAGSAC++), or "truncated" for the squared error cut off at the threshold.
-random_state : a seed, a RandomState, or None.
-
->>> found = line([(0, 1), (1, 2), (2, 3), (3, 4), (2, 9)], random_state=0)
->>> found.inliers.tolist()
-[True, True, True, True, False]
+Every function returns a `Result`, which is false if nothing fits. Too few points, NaN, infinity or
+a wrong shape raise `ValueError`.
 """
 
 import copy
@@ -22,6 +11,7 @@ from typing import Any, NamedTuple, TypedDict, Unpack
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ._docstrings import documented
 from ._engine.arrays import require
 from ._engine.ransac.epipolar import Epipolar
 from ._engine.ransac.geometry import N_RESTARTS, find_model
@@ -49,6 +39,32 @@ _RULES = {
     "random_state": RULES["random_state"],
 }
 
+_SHARED = """
+Parameters
+----------
+points : array-like of shape (n_points, 2)
+    The x and y of each point.
+src : array-like of shape (n_points, 2) or (n_points, 1, 2)
+    The points in the first picture.
+dst : array-like of shape (n_points, 2) or (n_points, 1, 2)
+    Their matches in the second.
+threshold : float or None
+    The largest residual of an inlier, in the units of the points. None: estimated from the noise.
+**keywords
+    Any of these.
+
+    quality : array-like of shape (n_points,) or None, default=None
+        A number for each point; the highest are tried first (PROSAC).
+    confidence : float, default=0.999
+        Stop once a sample of inliers alone is this likely to have been drawn.
+    max_trials : int, default=10000
+        Stop after this many samples.
+    scoring : {"magsac", "truncated"}, default="magsac"
+        MAGSAC++, or the squared error cut off at the threshold.
+    random_state : int, RandomState or None, default=None
+        The seed.
+"""
+
 
 class _Fields(NamedTuple):
     model: Any
@@ -59,16 +75,24 @@ class _Fields(NamedTuple):
 class Result(_Fields):
     """A model and its inliers. It unpacks as `model, inliers, n_trials`.
 
-    Attributes
+    Parameters
     ----------
     model : ndarray, object or None
         None when nothing fits; the result is then false.
-    inliers : ndarray of bool, shape (n,)
-        The points within `threshold` of `model`.
+    inliers : ndarray of bool of shape (n_points,)
+        Marks the points within `threshold` of `model`.
     n_trials : int
         The number of samples drawn.
+
+    Attributes
+    ----------
     threshold : float
         As given or as estimated; NaN without a model.
+
+    Examples
+    --------
+    >>> bool(circle([(0, 0), (1, 1), (2, 2)]))
+    False
     """
 
     threshold: float = math.nan
@@ -85,24 +109,67 @@ class _Keywords(TypedDict, total=False):
     random_state: int | np.random.RandomState | None
 
 
+@documented(_SHARED)
 def line(
     points: ArrayLike, *, threshold: float | None = None, **keywords: Unpack[_Keywords]
 ) -> Result:
-    """`(a, b, c)` with `a x + b y + c = 0` and `a² + b² = 1`, from (n, 2) points."""
+    """Fit a line, by the points' shortest distances to it.
+
+    Returns
+    -------
+    Result
+        Its `model` is `(a, b, c)`, with `a x + b y + c = 0` and `a² + b² = 1`.
+
+    Examples
+    --------
+    >>> line([(0, 1), (1, 2), (2, 3), (3, 4), (2, 9)], random_state=0).inliers.tolist()
+    [True, True, True, True, False]
+    """
     return _flat(_Task(_table(points, "points", 2), 2, threshold, keywords))
 
 
+@documented(_SHARED)
 def plane(
     points: ArrayLike, *, threshold: float | None = None, **keywords: Unpack[_Keywords]
 ) -> Result:
-    """`(a, b, c, d)` with `a x + b y + c z + d = 0` and a unit normal, from (n, 3) points."""
+    """Fit a plane, by the points' shortest distances to it.
+
+    Parameters
+    ----------
+    points : array-like of shape (n_points, 3)
+        The x, y and z of each point.
+
+    Returns
+    -------
+    Result
+        Its `model` is `(a, b, c, d)`, with `a x + b y + c z + d = 0` and a unit normal.
+
+    Examples
+    --------
+    >>> floor = [(x, y, 2) for x in range(3) for y in range(3)]
+    >>> plane([*floor, (1, 1, 7)], random_state=0).model[2:].round(6).tolist()
+    [1.0, -2.0]
+    """
     return _flat(_Task(_table(points, "points", 3), 3, threshold, keywords))
 
 
+@documented(_SHARED)
 def circle(
     points: ArrayLike, *, threshold: float | None = None, **keywords: Unpack[_Keywords]
 ) -> Result:
-    """`(cx, cy, r)`, from (n, 2) points."""
+    """Fit a circle, by the points' shortest distances to it.
+
+    Returns
+    -------
+    Result
+        Its `model` is `(cx, cy, r)`.
+
+    Examples
+    --------
+    >>> points = [(6, 2), (1, 7), (-4, 2), (1, -3), (4, 6), (2, 2)]
+    >>> circle(points, threshold=0.1, random_state=0).model.round(6).tolist()
+    [1.0, 2.0, 5.0]
+    """
     task = _Task(_table(points, "points", 2), 3, threshold, keywords)
     run = task.solve(Circle(task.points.columns, new_system(4, task.size)))
     model = run.model[:3] * task.points.scale
@@ -110,41 +177,100 @@ def circle(
     return task.result(run, model)
 
 
+@documented(_SHARED)
 def affine(
     src: ArrayLike, dst: ArrayLike, *, threshold: float | None = None, **keywords: Unpack[_Keywords]
 ) -> Result:
-    """The 3x3 matrix, its last row `0 0 1`, that takes (n, 2) points `src` to `dst`."""
+    """Fit an affine map to matched points, by distances in `dst`.
+
+    Returns
+    -------
+    Result
+        Its `model` is the 3x3 matrix, with a last row of `0 0 1`, that takes `src` to `dst`.
+
+    Examples
+    --------
+    >>> src = np.random.default_rng(0).uniform(0, 100, (20, 2))
+    >>> affine(src, src + (5, 7), random_state=0).model[:2, 2].round(6).tolist()
+    [5.0, 7.0]
+    """
     return _transform(_Task(_matches(src, dst), 3, threshold, keywords), 6)
 
 
+@documented(_SHARED)
 def homography(
     src: ArrayLike, dst: ArrayLike, *, threshold: float | None = None, **keywords: Unpack[_Keywords]
 ) -> Result:
-    """The 3x3 matrix that takes (n, 2) points `src` to `dst`. Residuals are distances in `dst`."""
+    """Fit a homography to matched points, by distances in `dst`.
+
+    Returns
+    -------
+    Result
+        Its `model` is the 3x3 matrix that takes `src` to `dst`.
+
+    Examples
+    --------
+    >>> src, dst = np.random.default_rng(0).uniform(0, 100, (2, 40, 2))
+    >>> dst[:30] = src[:30] / (1 + src[:30, :1] / 200)
+    >>> int(homography(src, dst, threshold=0.5, random_state=0).inliers.sum())
+    30
+    """
     return _transform(_Task(_matches(src, dst), 4, threshold, keywords), 9)
 
 
+@documented(_SHARED)
 def fundamental(
     src: ArrayLike, dst: ArrayLike, *, threshold: float | None = None, **keywords: Unpack[_Keywords]
 ) -> Result:
-    """The 3x3 matrix of rank 2 and norm 1 with `dst' F src = 0`, by Sampson's distance."""
+    """Fit a fundamental matrix to points matched between two views, by Sampson's distance.
+
+    Returns
+    -------
+    Result
+        Its `model` is the 3x3 matrix `F`, of rank 2 and norm 1, with `dst' F src = 0`.
+
+    Examples
+    --------
+    >>> x, y, disparity = np.random.default_rng(0).uniform(0, 100, (3, 30))
+    >>> found = fundamental(np.c_[x, y], np.c_[x - disparity, y], random_state=0)
+    >>> abs(found.model).round(2).tolist()  # a rectified pair: matches share their y
+    [[0.0, 0.0, 0.0], [0.0, 0.0, 0.71], [0.0, 0.71, 0.0]]
+    """
     task = _Task(_matches(src, dst), 7, threshold, keywords)
     system = new_system(8, task.size)
     run = task.solve(Epipolar(task.points.columns, system, np.empty(WORK_SHAPE), np.empty(9)))
     return task.matrix(run, maps=False)
 
 
+@documented(_SHARED)
 def fit(
     model: Any, data: Any, *, threshold: float | None = None, **keywords: Unpack[_Keywords]
 ) -> Result:
-    """Fit a model of your own to `data`: an array with a row for each point, or a tuple of such.
+    """Fit a model of your own.
 
-    `model` has:
+    Parameters
+    ----------
+    model : object
+        It has `sample_size`, the fewest points that fix a solution; `solve(sample)`, which gives
+        the solution through some rows of `data`, or None, or a list of several; and
+        `residuals(solution, data)`, which gives a number a row. It may have
+        `refine(solution, data, weights)`, the weighted least-squares fit to some rows.
+    data : array-like or tuple of array-like
+        A row for each point, in each array.
 
-    sample_size : the fewest points that fix a solution.
-    solve(sample) : the solution through some rows of `data`; None if there is none, or a list.
-    residuals(solution, data) : one number a row.
-    refine(solution, data, weights) : optional; the weighted least-squares fit to some rows.
+    Returns
+    -------
+    Result
+        Its `model` is what your `solve` or `refine` returned.
+
+    Examples
+    --------
+    >>> class Level:
+    ...     sample_size = 1
+    ...     def solve(self, sample): return float(sample[0])
+    ...     def residuals(self, level, data): return data - level
+    >>> fit(Level(), [3, 3, 40, 3, -9], threshold=1, random_state=0).model
+    3.0
     """
     size = getattr(model, "sample_size", None)
     if not (whole(1).accepts(size) and hasattr(model, "solve") and hasattr(model, "residuals")):

@@ -1,4 +1,9 @@
-"""The flavours of `BoostingClassifier`, with their settings; and `Flavor`, to build your own."""
+"""The flavours of `BoostingClassifier`, with their settings; and `Flavor`, to build your own.
+
+`BY_NAME` maps each name that `flavor=` takes to its class. Below, `y` is a row's side, -1 or 1,
+its score is the ensemble's sum so far, and its margin is `y * score`. A weak learner parts the rows
+into cells, such as a tree's leaves.
+"""
 
 from collections.abc import Mapping
 from types import MappingProxyType

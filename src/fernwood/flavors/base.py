@@ -12,14 +12,22 @@ from .._settings import Settings
 
 
 class Flavor(BoostingRules, Settings):
-    """Gentle AdaBoost, in parts that a subclass can replace. docs/boosting.md describes them.
+    """Gentle AdaBoost, in parts that a subclass can replace: the base of your own flavour.
 
-    A flavour sees two sides, -1 and 1; with more classes, each is boosted against the rest.
+    A flavour sees two sides, -1 and 1. With more classes, each class gets its own copy and is
+    boosted against the rest. A round calls `weigh`, `cell_values`, `step`, `add` and `revise`.
 
+    Attributes
+    ----------
+    criterion : {"squares", "error", "hellinger", "kl", "jensen-shannon", "infomax"}
+        What chooses a stump or a shape; here "squares". A tree keeps its own.
+
+    Examples
+    --------
+    >>> from fernwood import BoostingClassifier
     >>> class MadaBoost(Flavor):
     ...     def weigh(self, run):
     ...         return np.minimum(-run.margins, 0), run.y  # no row gets heavier than it began
-    >>> from fernwood import BoostingClassifier
     >>> BoostingClassifier(flavor=MadaBoost()).fit([[1], [2], [3]], list("aba")).predict([[2]])
     array(['b'], dtype='<U1')
     """

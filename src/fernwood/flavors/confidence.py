@@ -4,6 +4,7 @@ from typing import ClassVar
 
 import numpy as np
 
+from .._docstrings import documented
 from .._engine.boosting.backfitting import MarginHistory
 from .._engine.boosting.runs import BoostingRun
 from .._engine.boosting.targets import dot, sum_pairs
@@ -14,11 +15,27 @@ _LONGEST_EMPHASIS = 1.0
 
 
 class Gentle(Exponential):
-    """Gentle AdaBoost (Friedman, Hastie and Tibshirani): a cell gives the weighted mean of `y`."""
+    """Gentle AdaBoost (Friedman, Hastie and Tibshirani): a cell gives the weighted mean of `y`.
+
+    Examples
+    --------
+    >>> from fernwood import BoostingClassifier
+    >>> model = BoostingClassifier(flavor=Gentle()).fit([[1], [2], [3], [4]], list("abba"))
+    >>> model.predict([[1], [3]]).tolist()
+    ['a', 'b']
+    """
 
 
 class Real(Exponential):
-    """Real AdaBoost (Schapire and Singer): a cell gives half its smoothed log odds."""
+    """Real AdaBoost (Schapire and Singer): a cell gives half its smoothed log odds.
+
+    Examples
+    --------
+    >>> from fernwood import BoostingClassifier
+    >>> model = BoostingClassifier(flavor=Real()).fit([[1], [2], [3], [4]], list("abba"))
+    >>> model.predict([[1], [3]]).tolist()
+    ['a', 'b']
+    """
 
     criterion = "hellinger"
 
@@ -29,9 +46,17 @@ class Real(Exponential):
 
 
 class Float(Real):
-    """FloatBoost (Li and Zhang): Real, dropping a member if fewer then do better than ever.
+    """FloatBoost (Li and Zhang): `Real`, with backtracking.
 
-    It ends with `n_estimators` members, or after five times as many rounds.
+    A member is dropped if the rest then beat every earlier ensemble of their size. The fit ends
+    with `n_estimators` members, or after five times as many rounds.
+
+    Examples
+    --------
+    >>> from fernwood import BoostingClassifier
+    >>> model = BoostingClassifier(flavor=Float()).fit([[1], [2], [3], [4]], list("abba"))
+    >>> model.predict([[1], [3]]).tolist()
+    ['a', 'b']
     """
 
     _rounds_a_member = 5
@@ -60,6 +85,13 @@ class Modest(Flavor):
     A cell's value shrinks with its share of the rows that the ensemble already gets right. The
     paper's values vanish for a rare side, so both sides count alike here, and the first member
     adds half the log odds of their sizes.
+
+    Examples
+    --------
+    >>> from fernwood import BoostingClassifier
+    >>> model = BoostingClassifier(flavor=Modest()).fit([[1], [2], [3], [4]], list("abba"))
+    >>> model.predict([[1], [3]]).tolist()
+    ['a', 'b']
     """
 
     _overshooting_rate = 4.0  # its steps are short
@@ -83,11 +115,26 @@ class Modest(Flavor):
         return values * (values * (positive - negative) > 0) + offset
 
 
+@documented()
 @estimator
 class Logit(Flavor):
-    """LogitBoost (Friedman, Hastie and Tibshirani): Newton steps on the log loss, of all classes.
+    """LogitBoost (Friedman, Hastie and Tibshirani): Newton steps on the log loss.
 
-    max_response : the limit on a row's working response, which is huge for a sure mistake.
+    Several classes are tied together by softmax.
+
+    Parameters
+    ----------
+    max_response : float
+        The limit on a row's working response, which is huge for a sure mistake; from 1 to 100.
+
+    Examples
+    --------
+    >>> from fernwood import BoostingClassifier
+    >>> from sklearn.datasets import load_wine
+    >>> X, y = load_wine(return_X_y=True)
+    >>> model = BoostingClassifier(flavor=Logit(max_response=2), n_estimators=20, random_state=0)
+    >>> model.fit(X[::2], y[::2]).score(X[1::2], y[1::2]) > 0.8
+    True
     """
 
     max_response: float = 4.0
@@ -118,11 +165,25 @@ class Logit(Flavor):
         return 2.0 if n_classes <= 2 else 1.0
 
 
+@documented()
 @estimator
 class Emphasis(Flavor):
     """Weights that mix error with nearness to the boundary (Gómez-Verdejo and others).
 
-    on_errors : from 0, where only nearness counts, to 1; 0.5 gives AdaBoost's weights.
+    No step after the first is longer than 1.
+
+    Parameters
+    ----------
+    on_errors : float
+        From 0, where only nearness counts, to 1, where only error does; 0.5 gives AdaBoost's
+        weights.
+
+    Examples
+    --------
+    >>> from fernwood import BoostingClassifier
+    >>> model = BoostingClassifier(flavor=Emphasis(on_errors=0.6))
+    >>> model.fit([[1], [2], [3], [4]], list("abba")).predict([[1], [3]]).tolist()
+    ['a', 'b']
     """
 
     on_errors: float = 0.4

@@ -4,6 +4,7 @@ from typing import ClassVar
 
 import numpy as np
 
+from .._docstrings import documented
 from .._engine.boosting.backfitting import MarginHistory
 from .._engine.boosting.learners.factory import LearnerFactory
 from .._engine.boosting.learners.intervals import IntervalLearner
@@ -17,7 +18,15 @@ from .confidence import Real
 
 _MOVES = np.array([0.1, 0.25, 0.5, 1.0, -0.25, -0.1])
 
+_BINS = """
+Parameters
+----------
+n_bins : int
+    The bins of a histogram, from 2 to 64.
+"""
 
+
+@documented(_BINS)
 @estimator
 class KL(Flavor):
     """KLBoost (Liu and Shum): the projection whose two histograms diverge most.
@@ -25,6 +34,15 @@ class KL(Flavor):
     After each round all steps are refitted for the ensemble's error. Each side keeps half the
     weight, and within it the rows that the newest member doubts gain weight, as in `Real`.
     Members whose step ends at 0 are left out.
+
+    Examples
+    --------
+    >>> from fernwood import BoostingClassifier
+    >>> from sklearn.datasets import load_wine
+    >>> X, y = load_wine(return_X_y=True)
+    >>> model = BoostingClassifier(flavor=KL(n_bins=4), n_estimators=5, random_state=0)
+    >>> model.fit(X[::2], y[::2]).score(X[1::2], y[1::2]) > 0.8
+    True
     """
 
     n_bins: int = 16
@@ -69,8 +87,17 @@ class KL(Flavor):
         return PursuitLearner(factory.standardized(), factory.criterion, self.n_bins)
 
 
+@documented(_BINS)
 class JensenShannon(KL):
-    """JSBoost (Huang, Li and Wang): as `KL`, by Jensen-Shannon divergence over single columns."""
+    """JSBoost (Huang, Li and Wang): as `KL`, by Jensen-Shannon divergence over single columns.
+
+    Examples
+    --------
+    >>> from fernwood import BoostingClassifier
+    >>> model = BoostingClassifier(flavor=JensenShannon(n_bins=4))
+    >>> model.fit([[1], [2], [3], [4]], list("abba")).predict([[1], [3]]).tolist()
+    ['a', 'b']
+    """
 
     criterion = "jensen-shannon"
     _of_log_ratio = 0.5
@@ -88,10 +115,20 @@ class Histograms(Real):
     _overfits = True
 
 
+@documented(_BINS)
 class Infomax(Histograms):
     """InfomaxBoost (Lyu): the projection with most quadratic mutual information about the side.
 
     The paper's step could not be confirmed; values, step and weights are those of `Real`.
+
+    Examples
+    --------
+    >>> from fernwood import BoostingClassifier
+    >>> from sklearn.datasets import load_wine
+    >>> X, y = load_wine(return_X_y=True)
+    >>> model = BoostingClassifier(flavor=Infomax(n_bins=4), n_estimators=5, random_state=0)
+    >>> model.fit(X[::2], y[::2]).score(X[1::2], y[1::2]) > 0.8
+    True
     """
 
     criterion = "infomax"
@@ -100,10 +137,23 @@ class Infomax(Histograms):
         return InfomaxLearner(factory.standardized(), self.n_bins)
 
 
+@documented()
 class Entropy(Histograms):
     """Ent-Boost (Le and Satoh): `Real` on the column whose entropy bins diverge most.
 
-    n_bins : the most; minimum description length decides how many.
+    Parameters
+    ----------
+    n_bins : int
+        The most bins, from 2 to 64; minimum description length decides how many.
+
+    Examples
+    --------
+    >>> from fernwood import BoostingClassifier
+    >>> from sklearn.datasets import load_wine
+    >>> X, y = load_wine(return_X_y=True)
+    >>> model = BoostingClassifier(flavor=Entropy(n_bins=8), n_estimators=20, random_state=0)
+    >>> model.fit(X[::2], y[::2]).score(X[1::2], y[1::2]) > 0.8
+    True
     """
 
     criterion = "kl"

@@ -9,6 +9,7 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import erf, erfinv, expit, log_expit
 
+from .._docstrings import documented
 from .._engine.boosting.runs import LEAST_STEP, BoostingRun
 from .._engine.boosting.targets import dot
 from .._parameters import NONE, Rule, estimator, number
@@ -34,16 +35,29 @@ def _takes_two_arguments(function: Any) -> bool:
 _FUNCTION = Rule(_takes_two_arguments, "a function of (y, scores)") | NONE
 
 
+@documented()
 @estimator
 class AnyBoost(Signs):
     """Gradient descent on any differentiable loss (Mason, Baxter, Bartlett and Frean).
 
-    loss : a function of `(y, scores)`, y being -1 or 1, that gives each row's loss. The default is
-        the logistic `log(1 + exp(-2 y score))`.
-    gradient : its derivative by the score. Without it, differences of the loss are taken.
-
     The search for a step fails at a kink, as of the hinge, and where the loss falls for ever, as
     `1 - tanh` can. That member and the next are then those of the logistic loss.
+
+    Parameters
+    ----------
+    loss : callable or None
+        A function of `(y, scores)` that gives each row's loss. None is the logistic loss,
+        `log(1 + exp(-2 y score))`.
+    gradient : callable or None
+        Its derivative by the score. Without it, differences of the loss are taken.
+
+    Examples
+    --------
+    >>> from fernwood import BoostingClassifier
+    >>> squared_hinge = AnyBoost(lambda y, scores: np.maximum(1 - y * scores, 0) ** 2)
+    >>> model = BoostingClassifier(flavor=squared_hinge).fit([[1], [2], [3], [4]], list("abba"))
+    >>> model.predict([[1], [3]]).tolist()
+    ['a', 'b']
     """
 
     loss: OfRows | None = field(default=None, kw_only=False)
@@ -93,13 +107,24 @@ class AnyBoost(Signs):
         return 2.0 if self.loss is self.gradient is None else None
 
 
+@documented()
 @estimator
 class Margin(Signs):
     """MarginBoost over convex combinations (Mason, Baxter, Bartlett and Frean).
 
     The steps add up to at most 1, so margins lie in [-1, 1] and cannot buy a lower cost by growing.
 
-    sharpness : the cost of a margin `m` is `log(1 + exp(-sharpness m))`.
+    Parameters
+    ----------
+    sharpness : float
+        The cost of a margin `m` is `log(1 + exp(-sharpness m))`.
+
+    Examples
+    --------
+    >>> from fernwood import BoostingClassifier
+    >>> model = BoostingClassifier(flavor=Margin()).fit([[1], [2], [3], [4]], list("abba"))
+    >>> bool(model.estimator_weights_.sum() <= 1)
+    True
     """
 
     sharpness: float = 20.0
@@ -128,13 +153,25 @@ class Margin(Signs):
         return self.sharpness
 
 
+@documented()
 @estimator
 class Brown(Signs):
     """BrownBoost (Freund): plays against a clock, and gives up on rows that stay far wrong.
 
-    target_error : the soft error that it aims at; set it near the share of wrong labels. With
-        unequal sides it is scaled by twice the smaller one's share. The fit ends once it is
-        reached, whatever `n_estimators` is. None starts at 0.1, and halves it each time instead.
+    Parameters
+    ----------
+    target_error : float or None
+        The soft error that it aims at; set it near the share of wrong labels. With unequal sides it
+        is scaled by twice the smaller one's share. The fit ends once it is reached, whatever
+        `n_estimators` is. None starts at 0.1, and halves it each time instead.
+
+    Examples
+    --------
+    >>> from fernwood import BoostingClassifier
+    >>> X, y = np.arange(40)[:, None], np.arange(40) >= 20
+    >>> y[5] = True  # a wrong label
+    >>> BoostingClassifier(flavor=Brown(target_error=0.1)).fit(X, y).predict([[5]]).tolist()
+    [False]
     """
 
     target_error: float | None = None
@@ -153,7 +190,7 @@ class Brown(Signs):
         return -np.square(run.margins + self._time_left) / self._time, run.y
 
     def step(self, run: BoostingRun) -> float:
-        """The step that uses up most time, or just what is left."""
+        # The step that uses up most time, or just what is left.
         margins, agreement = run.margins, run.y * run.outputs
 
         def slope(step: float) -> float:

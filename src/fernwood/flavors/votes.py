@@ -5,6 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 
+from .._docstrings import documented
 from .._engine.boosting.learners.criteria import CRITERIA
 from .._engine.boosting.partitions import MAX_FERN_PARTS, FernPartition, WeakFit
 from .._engine.boosting.runs import LEAST_STEP, BoostingRun
@@ -12,12 +13,26 @@ from .._engine.boosting.targets import WeightedTargets
 from .._parameters import Rule, estimator, number, one_of, whole
 from .base import Signs, log_odds_against
 
+_CRITERION = """
+Parameters
+----------
+criterion : {"error", "squares", "hellinger", "kl", "jensen-shannon", "infomax"}
+    What chooses a stump or a shape: its weighted error, Gini's impurity ("squares"), or a
+    divergence between the sides. A tree keeps its own.
+"""
 
+
+@documented(_CRITERION)
 @estimator
 class Discrete(Signs):
     """AdaBoost (Freund and Schapire); with more classes SAMME (Zhu, Zou, Rosset and Hastie).
 
-    criterion : what chooses a stump or a shape: its "error", or "squares", which is Gini.
+    Examples
+    --------
+    >>> from fernwood import BoostingClassifier
+    >>> model = BoostingClassifier(flavor=Discrete(criterion="squares"))
+    >>> model.fit([[1], [2], [3], [4]], list("abba")).predict([[1], [3]]).tolist()
+    ['a', 'b']
     """
 
     criterion: str = "error"
@@ -38,16 +53,41 @@ class Discrete(Signs):
         return 2.0 if n_classes <= 2 else 1.0
 
 
+@documented(_CRITERION)
 class M1(Discrete):
-    """AdaBoost.M1 (Freund and Schapire): a member must be right half the time, of any classes."""
+    """AdaBoost.M1 (Freund and Schapire): a member must be right on half the weight.
+
+    For two classes it is `Discrete`. With more, stumps are often too weak for it.
+
+    Examples
+    --------
+    >>> from fernwood import BoostingClassifier
+    >>> model = BoostingClassifier(flavor=M1()).fit([[1], [2], [3], [4]], list("abba"))
+    >>> model.predict([[1], [3]]).tolist()
+    ['a', 'b']
+    """
 
     def _vote(self, error: float, n_classes: int) -> float:
         return log_odds_against(error)
 
 
+@documented(_CRITERION)
 @estimator
 class Reweight(Discrete):
-    """The newest `n_reused` weak learners vote together, as one fern (Rodríguez and Maudes)."""
+    """`Discrete`, whose member is the newest weak learners as one fern (Rodríguez and Maudes).
+
+    Parameters
+    ----------
+    n_reused : int
+        The number of weak learners that are joined.
+
+    Examples
+    --------
+    >>> from fernwood import BoostingClassifier
+    >>> model = BoostingClassifier(flavor=Reweight(n_reused=2))
+    >>> model.fit([[1], [2], [3], [4]], list("abba")).predict([[1], [3]]).tolist()
+    ['a', 'b']
+    """
 
     n_reused: int = 3
 
@@ -67,13 +107,28 @@ class Reweight(Discrete):
         return fern._replace(sums=np.concatenate([seen, unseen * 1e-30]))
 
 
+@documented(_CRITERION)
 @estimator
 class Active(Discrete):
     """SAMME on a working set that grows by the rows of which the ensemble is least sure.
 
     This is Fernwood's reading of ActiveBoost (Wang, Yuan, Li and Li), not the paper's procedure.
 
-    first_share, growth : the share of the rows in the first, random set, and added in each round.
+    Parameters
+    ----------
+    first_share : float
+        The share of the rows in the first, random set.
+    growth : float
+        The share of all rows that joins it in each round.
+
+    Examples
+    --------
+    >>> from fernwood import BoostingClassifier
+    >>> from sklearn.datasets import load_wine
+    >>> X, y = load_wine(return_X_y=True)
+    >>> model = BoostingClassifier(flavor=Active(growth=0.05), n_estimators=20, random_state=0)
+    >>> model.fit(X[::2], y[::2]).score(X[1::2], y[1::2]) > 0.8
+    True
     """
 
     first_share: float = 0.3
@@ -114,9 +169,23 @@ class Active(Discrete):
             self._is_working[waiting] = keys[waiting] <= keys[waiting[last]]
 
 
+@documented()
 @estimator
 class Weight(Signs):
-    """WeightBoost (Jin and others): a member counts for `exp(-beta |score|)` at each row."""
+    """WeightBoost (Jin and others): a member counts for less where the ensemble is sure.
+
+    Parameters
+    ----------
+    beta : float
+        At each row, a member's output is multiplied by `exp(-beta * abs(score))`.
+
+    Examples
+    --------
+    >>> from fernwood import BoostingClassifier
+    >>> model = BoostingClassifier(flavor=Weight(beta=0.2)).fit([[1], [2], [3], [4]], list("abba"))
+    >>> model.predict([[1], [3]]).tolist()
+    ['a', 'b']
+    """
 
     beta: float = 0.5
 
@@ -139,6 +208,13 @@ class Schapire(Signs):
     Of three, the second learns where the first is wrong half the time, and the third where those
     two disagree. A score's sign is the majority, and its size says how unanimous that was.
     There are no steps for `learning_rate` to scale.
+
+    Examples
+    --------
+    >>> from fernwood import BoostingClassifier
+    >>> model = BoostingClassifier(flavor=Schapire()).fit([[1], [2], [3], [4]], list("abba"))
+    >>> model.predict([[1], [3]]).tolist()
+    ['a', 'b']
     """
 
     _overfits, _overshooting_rate = True, np.inf

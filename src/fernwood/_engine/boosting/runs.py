@@ -10,6 +10,7 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
+from ..._docstrings import documented
 from .additive_model import AdditiveModel, Member
 from .inputs import Inputs
 from .partitions import Learner, WeakFit
@@ -19,6 +20,15 @@ LEAST_STEP = 1e-6
 _KEPT_GAIN = 0.25
 # Rescaled weights' rounding errors can grow by exp(2 * drift); drift is how far a score can move.
 _MAX_DRIFT = 3.0
+
+_RUN = """
+Parameters
+----------
+run : object
+    The fit so far. It has `y`, `scores`, `margins` and `prior` (the sample weights, adding up to
+    1). After `weigh` it has this round's `weights`, and from `step` on the new member's `outputs`
+    and weighted `error`.
+"""
 
 
 class Schedule(NamedTuple):
@@ -40,29 +50,77 @@ class BoostingRules:
     _regresses: ClassVar[bool] = False  # targets are other numbers than -1 and 1
     _rounds_a_member: ClassVar[int] = 1  # the most, on average; more than 1 if members are dropped
 
+    @documented(_RUN)
     def start(self, run: "BoostingRun") -> None:
-        """Called before the first round."""
+        """Prepare for the first round. This does nothing."""
 
+    @documented(_RUN)
     def weigh(self, run: "BoostingRun") -> tuple[np.ndarray, np.ndarray]:
-        """The logarithm of each row's weight, which will multiply its prior; and its target."""
+        """Weigh the rows for the next weak learner.
+
+        Returns
+        -------
+        log_weights : ndarray of shape (n_samples,)
+            The logarithm of each row's weight, which will multiply its prior; here `-run.margins`.
+        targets : ndarray of shape (n_samples,)
+            Each row's target, -1 or 1; here `run.y`.
+        """
         return -run.margins, run.y
 
+    @documented(_RUN)
     def cell_values(
         self, run: "BoostingRun", negative: np.ndarray, positive: np.ndarray
     ) -> np.ndarray:
-        """The new member's output in each cell, from the weights of the two sides there."""
+        """Give the new member an output for each of its cells.
+
+        Parameters
+        ----------
+        negative : ndarray of shape (n_cells,)
+            The weight of the targets of -1 in each cell.
+        positive : ndarray of shape (n_cells,)
+            The weight of the targets of 1.
+
+        Returns
+        -------
+        ndarray of shape (n_cells,)
+            The outputs; here the difference of the two weights over their sum.
+        """
         return (positive - negative) / np.maximum(positive + negative, 1e-100)
 
+    @documented(_RUN)
     def step(self, run: "BoostingRun") -> float:
-        """The factor of the new member's outputs. Zero or less drops it, and ends the run."""
+        """Choose the factor of the new member's outputs, before `learning_rate`.
+
+        Returns
+        -------
+        float
+            The step; here 1. Zero or less drops the member, and ends the fit.
+        """
         return 1.0
 
     def add(self, scores: np.ndarray, term: np.ndarray) -> np.ndarray:
-        """The scores after a member's outputs times its step. Prediction calls this too."""
+        """Add a member to the scores. Prediction calls this too.
+
+        Parameters
+        ----------
+        scores : ndarray of shape (n_samples,)
+            The scores so far.
+        term : ndarray of shape (n_samples,)
+            The member's outputs times its step.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            The new scores; here the sum.
+        """
         return scores + term
 
+    @documented(_RUN)
     def revise(self, run: "BoostingRun") -> None:
-        """Called once the member is added. It may change `steps` and `scores`, or end the run."""
+        """Revise the ensemble once the member is added. This does nothing.
+
+        It may change `run.steps` and `run.scores` together, or set `run.is_finished`.
+        """
 
     def _fit_weak_learner(self, run: "BoostingRun", targets: WeightedTargets) -> WeakFit:
         """`targets` may be trimmed or resampled; sums in the result are always of `run.targets`."""
