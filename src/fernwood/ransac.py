@@ -23,18 +23,17 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ._engine.arrays import require
-from ._engine.ransac.epipolar import Epipolar
+from ._engine.ransac.degeneracy import are_collinear
 from ._engine.ransac.geometry import N_RESTARTS, find_model
-from ._engine.ransac.least_squares import new_system
-from ._engine.ransac.noise import complete_without_threshold, residuals_of_own
-from ._engine.ransac.plain import Plain
-from ._engine.ransac.points import Points, arrange
-from ._engine.ransac.results import restore_matrix
-from ._engine.ransac.runs import Options, Run
-from ._engine.ransac.scoring import CURVES
-from ._engine.ransac.seven_points import WORK_SHAPE
-from ._engine.ransac.shapes import Circle, Flat
-from ._engine.ransac.transforms import Transform
+from ._engine.ransac.points import NormalizedPoints, restore_matrix, shuffle_and_normalize
+from ._engine.ransac.problems.epipolar import WORK_SHAPE, Epipolar
+from ._engine.ransac.problems.least_squares import new_system
+from ._engine.ransac.problems.roles import PythonProblem
+from ._engine.ransac.problems.shapes import Circle, Hyperplane
+from ._engine.ransac.problems.transforms import Transform
+from ._engine.ransac.runs import RansacOptions, RansacRun
+from ._engine.ransac.scoring import SCORE_FUNCTIONS
+from ._engine.ransac.thresholds.search import complete_without_threshold, traits_of_python_problem
 from ._parameters import NONE, RULES, Rule, number, one_of, whole
 from ._runtime.rng import new_stream, seed_of
 
@@ -45,7 +44,7 @@ _RULES = {
     "quality": Rule(lambda value: True, "one number a point"),
     "confidence": number(0, 1),
     "max_trials": whole(1, 10**18),
-    "scoring": one_of(CURVES),
+    "scoring": one_of(SCORE_FUNCTIONS),
     "random_state": RULES["random_state"],
 }
 
@@ -171,11 +170,13 @@ def fit(
 
     n_points = len(arrays[0])
     options, ranking = _read(n_points, model.sample_size, threshold, keywords)
-    problem = Plain(n_points, solve, lambda one: model.residuals(one, take(slice(None))), refine)
+    problem = PythonProblem(
+        n_points, solve, lambda one: model.residuals(one, take(slice(None))), refine
+    )
     pool = np.arange(n_points) if ranking is None else ranking
-    run = Run(problem, int(model.sample_size), pool, options, is_ordered=ranking is not None)
+    run = RansacRun(problem, int(model.sample_size), pool, options, is_ordered=ranking is not None)
     if threshold is None:
-        complete_without_threshold(run, residuals_of_own(arrays), N_RESTARTS)
+        complete_without_threshold(run, traits_of_python_problem(arrays), N_RESTARTS)
     else:
         run.complete(N_RESTARTS)
     if not run.has_model:
@@ -197,30 +198,32 @@ class _Task:
             table = table.astype(np.float64, order="C")
         except TypeError:
             raise ValueError("A point has a missing coordinate; leave it out.") from None
-        points = arrange(table, options.stream)
+        points = shuffle_and_normalize(table, options.stream)
         if points is None:
             row = np.isfinite(table).all(axis=1).argmin()
             raise ValueError(f"Point {row} has a coordinate that is NaN or infinite; leave it out.")
-        self.points: Points = points
+        self.points: NormalizedPoints = points
         self._threshold = threshold
-        self._options = Options(options.threshold / points.scale, *options[1:])
+        self._options = RansacOptions(options.threshold / points.scale, *options[1:])
 
-    def solve(self, problem: Any) -> Run:
+    def solve(self, problem: Any) -> RansacRun:
         points = self.points
         ranking = None if self._ranking is None else points.places()[self._ranking]
         offset = max(map(abs, points.centre.tolist())) / points.scale
         return find_model(problem, self._sample_size, ranking, self._options, offset)
 
-    def matrix(self, run: Run, maps: bool) -> Result:
+    def matrix(self, run: RansacRun, maps: bool) -> Result:
         model = run.model.copy()
         restore_matrix(model, self.points.centre, self.points.scale, maps)
         return self.result(run, model.reshape(3, 3))
 
-    def result(self, run: Run, model: np.ndarray) -> Result:
+    def result(self, run: RansacRun, model: np.ndarray) -> Result:
         # Lines and circles have two axes. Other models need more than a line in space, or in `dst`.
         n_axes = len(self.points.centre)
         axes = slice(2 if n_axes == 4 else 0, None)
-        if not run.has_model or (n_axes > 2 and run.lies_on_a_line(axes)):
+        if not run.has_model or (
+            n_axes > 2 and are_collinear(self.points.columns[axes], run.errors, run.limit)
+        ):
             return Result(None, np.zeros(self.size, bool), run.n_trials)
         found = Result(model, run.inliers(self.points.order), run.n_trials)
         found.threshold = float(self._threshold or run.options.threshold * self.points.scale)
@@ -229,7 +232,7 @@ class _Task:
 
 def _flat(task: _Task) -> Result:
     n_axes = len(task.points.centre)
-    run = task.solve(Flat(task.points.columns, new_system(n_axes + 1, task.size)))
+    run = task.solve(Hyperplane(task.points.columns, new_system(n_axes + 1, task.size)))
     model = run.model[: n_axes + 1].copy()
     model[-1] = model[-1] * task.points.scale - model[:-1] @ task.points.centre
     return task.result(run, model * math.copysign(1, max(model[:-1], key=abs)))
@@ -258,7 +261,7 @@ def _matches(src: ArrayLike, dst: ArrayLike) -> np.ndarray:
 
 def _read(
     n_points: int, sample_size: int, threshold: float | None, keywords: _Keywords
-) -> tuple[Options, np.ndarray | None]:
+) -> tuple[RansacOptions, np.ndarray | None]:
     """The options, and the points from best to worst if they have qualities."""
     for name, value in (("threshold", threshold), *keywords.items()):
         if name not in _RULES:
@@ -267,9 +270,9 @@ def _read(
             raise ValueError(f"{name} must be {_RULES[name].wording}; got {value!r}.")
     if n_points < sample_size:
         raise ValueError(f"This model needs at least {sample_size} points, but got {n_points}.")
-    options = Options(
+    options = RansacOptions(
         math.nan if threshold is None else float(threshold),
-        CURVES[keywords.get("scoring", "magsac")],
+        SCORE_FUNCTIONS[keywords.get("scoring", "magsac")],
         float(keywords.get("confidence", 0.999)),
         int(keywords.get("max_trials", 10_000)),
         new_stream(seed_of(keywords.get("random_state"))),

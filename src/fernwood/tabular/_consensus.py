@@ -10,16 +10,16 @@ from sklearn.base import clone
 from sklearn.linear_model import LinearRegression
 
 from .._data.frames import as_frame
-from .._engine.ransac.least_squares import new_system
-from .._engine.ransac.linear import Linear, singular_values
-from .._engine.ransac.plain import Plain
-from .._engine.ransac.points import arrange
-from .._engine.ransac.runs import Run
+from .._engine.ransac.points import shuffle_and_normalize
+from .._engine.ransac.problems.least_squares import new_system
+from .._engine.ransac.problems.linear import Linear, singular_values
+from .._engine.ransac.problems.roles import PythonProblem
+from .._engine.ransac.runs import RansacRun
 from .._io.columns import Table
 from ._members import per_row, select
 
 
-class Rows(NamedTuple):
+class RegressionData(NamedTuple):
     """What an estimator learns from."""
 
     X: Any  # a matrix, dense or sparse, or a table with categories or dates
@@ -28,14 +28,16 @@ class Rows(NamedTuple):
     fit_arguments: dict[str, Any]
     score_arguments: dict[str, Any]
 
-    def take(self, rows: np.ndarray) -> "Rows":
+    def take(self, rows: np.ndarray) -> "RegressionData":
         cut = partial(per_row, rows=rows, n_rows=len(self.y))
         if isinstance(self.X, Table) or as_frame(self.X) is not None:
             X = select(self.X, rows, np.arange(len(self.X.columns)))
         else:
             X = self.X[rows]
         weights = None if self.weights is None else self.weights[rows]
-        return Rows(X, self.y[rows], weights, cut(self.fit_arguments), cut(self.score_arguments))
+        return RegressionData(
+            X, self.y[rows], weights, cut(self.fit_arguments), cut(self.score_arguments)
+        )
 
     def fitted(self, template: Any) -> Any:
         model = clone(template)
@@ -54,18 +56,18 @@ class Rows(NamedTuple):
 class LinearTask:
     """Least squares with an intercept and one target, on finite numbers."""
 
-    def __init__(self, rows: Rows, template: Any, stream: np.ndarray) -> None:
-        points = arrange(np.column_stack([rows.X, rows.y]), stream)
+    def __init__(self, rows: RegressionData, template: Any, stream: np.ndarray) -> None:
+        points = shuffle_and_normalize(np.column_stack([rows.X, rows.y]), stream)
         assert points is not None
         self._rows, self._template, self._points = rows, template, points
         self.problem = Linear(points.columns, new_system(len(points.columns), len(rows.y)))
         self.weights = None if rows.weights is None else rows.weights[points.order]
         self.unit, self.skips = points.scale, Counter[str]()
 
-    def inliers(self, run: Run) -> np.ndarray:
+    def inliers(self, run: RansacRun) -> np.ndarray:
         return run.inliers(self._points.order)
 
-    def estimator(self, run: Run) -> Any:
+    def estimator(self, run: RansacRun) -> Any:
         """After a refit."""
         singular, centre = singular_values(self.problem), self._points.centre
         if singular is None:  # of the many solutions, LinearRegression gives the shortest
@@ -82,7 +84,7 @@ class EstimatorTask:
 
     def __init__(
         self,
-        rows: Rows,
+        rows: RegressionData,
         template: Any,
         loss: Any,
         is_data_valid: Callable[..., bool] | None,
@@ -105,13 +107,15 @@ class EstimatorTask:
             is_valid = is_model_valid is None or is_model_valid(model, some.X, some.y)
             return model if is_valid else None
 
-        self.problem = Plain(len(rows.y), solve, lambda model: rows.residuals(model, loss), refit)
+        self.problem = PythonProblem(
+            len(rows.y), solve, lambda model: rows.residuals(model, loss), refit
+        )
         self.weights, self.unit, self.skips = rows.weights, 1.0, Counter[str]()
 
-    def inliers(self, run: Run) -> np.ndarray:
+    def inliers(self, run: RansacRun) -> np.ndarray:
         return run.inliers()
 
-    def estimator(self, run: Run) -> Any:
+    def estimator(self, run: RansacRun) -> Any:
         return run.model[0]
 
 

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from scipy.special import fdtrc
 
-from .._engine.ransac.rare_columns import mend_rare_columns
-from .._engine.ransac.runs import Options, Run
-from .._engine.ransac.scoring import CURVES
-from .._engine.ransac.thresholds import Spread, rounding_of
+from .._engine.ransac.degeneracy import repair_rare_columns
+from .._engine.ransac.runs import RansacOptions, RansacRun
+from .._engine.ransac.scoring import SCORE_FUNCTIONS
+from .._engine.ransac.thresholds.noise import SortedResiduals, rounding_of
 from .._runtime.progress import progress
-from ._consensus import EstimatorTask, LinearTask, Rows
+from ._consensus import EstimatorTask, LinearTask, RegressionData
 
 _WORTH_NARROWING = 0.9
 _ROUNDING = 1e-13  # of a typical target
@@ -29,7 +29,7 @@ class ConsensusSearch:
     def __init__(
         self,
         settings: Any,
-        rows: Rows,
+        rows: RegressionData,
         task: LinearTask | EstimatorTask,
         sample_size: int,
         stream: np.ndarray,
@@ -44,9 +44,9 @@ class ConsensusSearch:
         self._size = float(sizes[-1])
         self._is_given = settings.residual_threshold is not None
         self.threshold = self._from_loss(settings.residual_threshold) if self._is_given else np.inf
-        self._options = Options(
+        self._options = RansacOptions(
             self.threshold / task.unit,
-            CURVES["truncated"],
+            SCORE_FUNCTIONS["truncated"],
             float(settings.stop_probability),
             int(min(settings.max_trials, 10**18)),
             stream,
@@ -61,7 +61,7 @@ class ConsensusSearch:
     def skips(self) -> dict[str, int]:
         """As in scikit-learn, a sample no better than the best counts as without inliers."""
         invalid = self._task.skips
-        n_worse = self.run.n_trials - int(self.run.state["n_leaders"]) - invalid.total()
+        n_worse = self.run.n_trials - int(self.run.state["n_improvements"]) - invalid.total()
         return {
             "n_skips_no_inliers_": n_worse,
             "n_skips_invalid_data_": invalid["invalid_data"],
@@ -69,18 +69,18 @@ class ConsensusSearch:
         }
 
     def has_skipped_too_many(self) -> bool:
-        return bool(self.run.n_trials - self.run.state["n_leaders"] > self._settings.max_skips)
+        return bool(self.run.n_trials - self.run.state["n_improvements"] > self._settings.max_skips)
 
     def run_trials(self) -> None:
         run, settings, is_over = self.run, self._settings, False
         goes_singly = self._has_goal or settings.max_skips < np.inf or settings.verbose
         with progress("Trials", run.options.max_trials, settings.verbose) as count_trial:
             while not is_over and not self.has_skipped_too_many():
-                gain = run.gain
+                score = run.score
                 is_over = run.advance(1 if goes_singly else self._next_round())
                 count_trial()
-                if run.gain > gain and (self._has_goal or not self._is_given):
-                    run.review()
+                if run.score > score and (self._has_goal or not self._is_given):
+                    run.rescore()
                     if self._has_goal and self._has_reached_goal():
                         return
                     if not self._is_given and self._narrow():
@@ -93,13 +93,13 @@ class ConsensusSearch:
             run = self._run_on(len(self._rows.y))
             run.take_over(self.run)
             self.run = run
-        run.review()
+        run.rescore()
         for _ in range(_MOST_REFITS if self._refits_freely else 1):
             if not self._is_given:
                 self._estimate_threshold()
             before = run.inliers()
-            run.review(refits=True)
-            if isinstance(self._task, LinearTask) and mend_rare_columns(run, before):
+            run.rescore(refits=True)
+            if isinstance(self._task, LinearTask) and repair_rare_columns(run, before):
                 continue
             if np.count_nonzero(before != run.inliers()) <= _SETTLED * len(before):
                 break
@@ -111,7 +111,11 @@ class ConsensusSearch:
 
         An F test of the fit to all rows tells, corrected for the ways to choose those left out.
         """
-        run, inliers, weights = self.run, self.run.inliers(), self.run.search.scorer.point_weights
+        run, inliers, weights = (
+            self.run,
+            self.run.inliers(),
+            self.run.workspace.scorer.point_weights,
+        )
         n_in, n_out = int(inliers.sum()), int((~inliers).sum())
         n_free = n_in - min(self._sample_size, self._rows.X.shape[1] + 1)
         if not n_out or n_free < 1:
@@ -119,30 +123,32 @@ class ConsensusSearch:
         model, threshold = run.model.copy(), run.options.threshold
         within = float(weights[inliers] @ run.errors[inliers])
         run.change_threshold(np.inf)
-        run.review(refits=True)
+        run.rescore(refits=True)
         added = float(weights @ run.errors) - within
         ratio = added / n_out / (within / n_free) if within else np.inf
         if fdtrc(n_out, n_free, ratio) * math.comb(len(inliers), n_out) > _BY_CHANCE:
-            self._change_threshold(max(self._spread().threshold(), 1.01 * run.errors.max() ** 0.5))
+            self._change_threshold(
+                max(self._sorted_residuals().threshold(), 1.01 * run.errors.max() ** 0.5)
+            )
         else:
             run.start_from(model, threshold)
-            run.review(refits=True)
+            run.rescore(refits=True)
 
     def _estimate_threshold(self) -> None:
         """Over half of a rounded target can lie on one level, and its noise then seems to be 0."""
-        y, unit, estimate = self._rows.y, self._task.unit, self._spread().threshold()
+        y, unit, estimate = self._rows.y, self._task.unit, self._sorted_residuals().threshold()
         if estimate * unit <= _EXACT * self._size and y.size == len(y):
             self._least = max(self._least, rounding_of(y, np.sqrt(self.run.errors) * unit))
         self._change_threshold(estimate)
 
-    def _run_on(self, n_rows: int) -> Run:
-        return Run(
+    def _run_on(self, n_rows: int) -> RansacRun:
+        return RansacRun(
             self._task.problem,
             self._sample_size,
             np.arange(n_rows),
             self._options,
             weights=self._task.weights,
-            refines_leaders=self._refits_freely,
+            optimizes_locally=self._refits_freely,
             n_points=n_rows,
         )
 
@@ -153,14 +159,14 @@ class ConsensusSearch:
         return max(self.run.n_trials, 1) if self.run.has_model else 1
 
     def _narrow(self) -> bool:
-        median = self._spread().median()
+        median = self._sorted_residuals().median()
         if max(median * self._task.unit, self._least) >= _WORTH_NARROWING * self.threshold:
             return False
         self._change_threshold(median * (1 + 1e-6))  # residuals at the median still gain a little
         return True
 
-    def _spread(self) -> Spread:
-        return Spread(self.run.errors, self._task.weights, self._sample_size)
+    def _sorted_residuals(self) -> SortedResiduals:
+        return SortedResiduals(self.run.errors, self._task.weights, self._sample_size)
 
     def _change_threshold(self, in_units: float) -> None:
         self.threshold = max(in_units * self._task.unit, self._least)

@@ -22,7 +22,7 @@ from .._parameters import NONE, SHARE, Rule, check_parameters, estimator, number
 from .._runtime.rng import new_stream, seed_of
 from .._warnings import warn
 from ._base import TableModel
-from ._consensus import EstimatorTask, LinearTask, Rows
+from ._consensus import EstimatorTask, LinearTask, RegressionData
 from ._consensus_search import ConsensusSearch
 from ._members import as_members_take_it, seeded_clone
 from ._sklearn.callbacks import watched
@@ -153,7 +153,7 @@ class RANSACRegressor(
 
     def _read(
         self, X: Any, y: Any, sample_weight: Any, arguments: dict[str, Any]
-    ) -> tuple[Schema, Outputs, Rows]:
+    ) -> tuple[Schema, Outputs, RegressionData]:
         schema, matrix = Schema.learn(X, None)
         X = self._as_estimator_takes_it(X, schema, matrix)
         outputs, targets = Outputs.learn(y, matrix.shape[0], False)
@@ -169,7 +169,7 @@ class RANSACRegressor(
             raise ValueError(f"{type(self.estimator).__name__} does not support sample_weight.")
         is_flat = targets.shape[1] == 1 and np.asarray(y).ndim < 2
         y = targets[:, 0] if is_flat else targets
-        return schema, outputs, Rows(X, y, weights, routed["fit"], routed["score"])
+        return schema, outputs, RegressionData(X, y, weights, routed["fit"], routed["score"])
 
     def _encode(self, X: Any) -> Any:
         schema = self._fitted.schema
@@ -207,7 +207,9 @@ class RANSACRegressor(
             )
         return size
 
-    def _task(self, rows: Rows, size: int, stream: np.ndarray) -> LinearTask | EstimatorTask:
+    def _task(
+        self, rows: RegressionData, size: int, stream: np.ndarray
+    ) -> LinearTask | EstimatorTask:
         template, checks = self._base(), (self.is_data_valid, self.is_model_valid)
         if (
             is_plain_linear(template)

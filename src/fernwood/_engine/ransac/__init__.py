@@ -1,1 +1,1 @@
-"""Random sample consensus: one loop, and the problems that it solves."""
+"""Random sample consensus: one LO-RANSAC loop, and the problems that it solves."""

@@ -1,4 +1,4 @@
-"""Drawing minimal samples, and knowing when enough have been drawn."""
+"""Drawing minimal samples (uniformly, by weight or by PROSAC), and the stopping criterion."""
 
 import math
 from typing import NamedTuple

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._runtime.kernels import inline, kernel
-from ..._runtime.vectors import load, repeat, store, sum_lanes
+from ...._runtime.kernels import inline, kernel
+from ...._runtime.vectors import load, repeat, store, sum_lanes
 
 _LANES = 8
 _DEPENDENT = 1e-22  # of a column's squared length, the share that rounding alone can leave
@@ -48,7 +48,7 @@ def find_step(system: System, n_equations: int) -> None:
 
 
 @inline
-def improve(model: np.ndarray, system: System, n_equations: int) -> bool:
+def gauss_newton_step(model: np.ndarray, system: System, n_equations: int) -> bool:
     """Take one Gauss-Newton step. The unknowns are the first numbers of `model`."""
     find_step(system, n_equations)
     total = 0.0

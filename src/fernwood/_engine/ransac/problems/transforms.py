@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._runtime.kernels import inline, unsigned
-from .least_squares import System, hold_largest, improve
-from .roles import measure, refine, solve
-from .triples import Triple, area, cross, lifted, put, rows_of, scaled, times, turn
+from ...._runtime.kernels import inline, unsigned
+from .least_squares import System, gauss_newton_step, hold_largest
+from .roles import refine, solve, squared_residuals
+from .vec3 import Vec3, area, cross, homogeneous, orientation, put, rows_of, scaled, times
 
 
 class Transform(NamedTuple):
@@ -23,13 +23,19 @@ def _solve(problem: Transform, sample: np.ndarray, models: np.ndarray) -> int:
     """Three points are a basis in each image; a fourth sets how the basis vectors are scaled."""
     a, b, c = _corners(problem.points, 0, sample)
     p, q, r = _corners(problem.points, 2, sample)
-    d, s = lifted(problem.points, 0, sample[-1]), lifted(problem.points, 2, sample[-1])
+    d, s = homogeneous(problem.points, 0, sample[-1]), homogeneous(problem.points, 2, sample[-1])
     if len(sample) == 4:
         # A plane seen from two places keeps the turn of every triangle, or of none. Most samples
         # end here, so there is one branch and no division.
-        kept = turn(a, b, c) * turn(p, q, r)
-        first, second = turn(d, b, c) * turn(s, q, r), turn(a, d, c) * turn(p, s, r)
-        if not min(kept * first, kept * second, kept * turn(a, b, d) * turn(p, q, s)) > 0:
+        kept = orientation(a, b, c) * orientation(p, q, r)
+        first, second = (
+            orientation(d, b, c) * orientation(s, q, r),
+            orientation(a, d, c) * orientation(p, s, r),
+        )
+        if (
+            not min(kept * first, kept * second, kept * orientation(a, b, d) * orientation(p, q, s))
+            > 0
+        ):
             return 0
     before, after = area(a, b, c), area(p, q, r)
     if before == 0 or after == 0:
@@ -57,17 +63,19 @@ def _solve(problem: Transform, sample: np.ndarray, models: np.ndarray) -> int:
 
 
 @inline
-def _corners(points: np.ndarray, axis: int, sample: np.ndarray) -> tuple[Triple, Triple, Triple]:
-    first, second = lifted(points, axis, sample[0]), lifted(points, axis, sample[1])
-    return first, second, lifted(points, axis, sample[2])
+def _corners(points: np.ndarray, axis: int, sample: np.ndarray) -> tuple[Vec3, Vec3, Vec3]:
+    first, second = homogeneous(points, axis, sample[0]), homogeneous(points, axis, sample[1])
+    return first, second, homogeneous(points, axis, sample[2])
 
 
-@measure.of(Transform)
-def _measure(problem: Transform, model: np.ndarray, start: int, errors: np.ndarray) -> None:
+@squared_residuals.of(Transform)
+def _squared_residuals(
+    problem: Transform, model: np.ndarray, start: int, errors: np.ndarray
+) -> None:
     matrix, points = rows_of(model), problem.points
     for index in range(len(errors)):
         point = unsigned(start + index)
-        x, y, w = times(matrix, lifted(points, 0, point))
+        x, y, w = times(matrix, homogeneous(points, 0, point))
         x, y = x - w * points[2, point], y - w * points[3, point]
         errors[index] = (x * x + y * y) / (w * w)
 
@@ -78,7 +86,7 @@ def _refine(problem: Transform, model: np.ndarray, rows: np.ndarray, weights: np
     last = len(columns) - 1
     for index in range(len(rows)):
         point, across, down = unsigned(rows[index]), unsigned(index), unsigned(len(rows) + index)
-        source, root = lifted(points, 0, point), math.sqrt(weights[index])
+        source, root = homogeneous(points, 0, point), math.sqrt(weights[index])
         x, y, w = times(matrix, source)
         per_w = 1 / w
         x, y, slopes = x * per_w, y * per_w, scaled(source, root * per_w)
@@ -94,4 +102,4 @@ def _refine(problem: Transform, model: np.ndarray, rows: np.ndarray, weights: np
         columns[last, down] = root * (y - points[3, point])
     if last == 9:
         hold_largest(model, 9, problem.system, 2 * len(rows))
-    return improve(model, problem.system, 2 * len(rows))
+    return gauss_newton_step(model, problem.system, 2 * len(rows))

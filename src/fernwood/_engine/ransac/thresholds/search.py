@@ -1,7 +1,8 @@
-"""A geometric search without a threshold: it is taken from the noise of the model's inliers.
+"""RANSAC without a given threshold, which is estimated from the noise of the model's inliers.
 
-A survey gives a first model and a rough threshold. The search goes on as usual from there, and
-after each stage the threshold is estimated again. Shares of `extent` were chosen on real matches.
+An a contrario scan gives a first model and a rough threshold. LO-RANSAC goes on from there, and
+after each stage the threshold is estimated again.
+The constants that are shares of `extent` were tuned on real matches.
 """
 
 import math
@@ -9,20 +10,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .runs import Run
-from .survey import Survey
-from .thresholds import Spread
+from ..runs import RansacRun
+from .a_contrario import ThresholdScan, scan_trials
+from .noise import SortedResiduals
 
 _FIRST_TRIALS = 64
 # Median residuals, as shares of the extent. Up to the first, a model is plainly right. Up to the
 # second, the points may be a layer with a model inside it, such as the ground in a street scan.
 _THIN, _LAYER = 0.01, 0.06
-_SHARE_IN_A_LAYER, _SHARE_IN_CLUTTER = 0.25, 0.05  # the least inliers that a survey looks for
+_SHARE_IN_A_LAYER, _SHARE_IN_CLUTTER = 0.25, 0.05  # the least inliers that a scan looks for
 _MOST_TRIALS_IN_A_LAYER = 500
 _FEWEST_TO_REFUSE = 12  # points beyond a sample; fewer cannot show that they have no structure
 _ROUNDING = 1e-10
 _FEW_POINTS = 4.0
-_WIDEST = 3.0  # of the survey's threshold; dense clutter would widen an estimate without end
+_WIDEST = 3.0  # times the scan's threshold; dense clutter would widen an estimate without end
 _SHARP = 0.005  # of the extent, for each axis of a residual: too little to let much clutter in
 _HEAVY_TAILS = 2.0  # real noise has them, so a sharp threshold can afford to be this much wider
 _NARROWER = 3.0  # any other is narrowed for the search, as a wrong model can look like wide noise
@@ -30,7 +31,7 @@ _SETTLED = 1.25  # a threshold that would change by less than this factor stays
 _MOST_ROUNDS = 6
 
 
-class Residuals(NamedTuple):
+class ResidualTraits(NamedTuple):
     """What is known of a problem's residuals before any model is fitted."""
 
     n_axes: int  # 2 for a distance between points, 1 for a distance from a curve or a surface
@@ -40,7 +41,7 @@ class Residuals(NamedTuple):
     least: float = _ROUNDING  # rounding errors stay below this
     is_counted: np.ndarray = np.empty(0)  # for each of the first points: 1, or 0 for a repeat
 
-    def of(self, points: np.ndarray, offset: float) -> "Residuals":
+    def of(self, points: np.ndarray, offset: float) -> "ResidualTraits":
         """For (axes, points) coordinates, which lay `offset` from the origin before centring."""
         is_counted = _first_of_each(points)
         ranked = points[2 if self.n_axes == 2 else 0 :].compress(is_counted, axis=1)
@@ -48,10 +49,10 @@ class Residuals(NamedTuple):
         quarter = ranked.shape[1] // 4
         extent = max((ranked[:, -1 - quarter] - ranked[:, quarter]).tolist())
         least = max(_ROUNDING * (extent or 1.0), 1e-14 * offset)
-        return Residuals(*self[:3], extent, least, is_counted)
+        return ResidualTraits(*self[:3], extent, least, is_counted)
 
 
-def residuals_of_own(arrays: list[np.ndarray]) -> Residuals:
+def traits_of_python_problem(arrays: list[np.ndarray]) -> ResidualTraits:
     """For a model written in Python, whose residuals are in units of its own."""
     numbers = [array.reshape(len(array), -1) for array in arrays if array.dtype.kind in "fiub"]
     is_counted, least = np.ones(len(arrays[0]), np.int64), 0.0
@@ -60,22 +61,26 @@ def residuals_of_own(arrays: list[np.ndarray]) -> Residuals:
             is_counted = _first_of_each(columns)
         sizes = np.sort(np.abs(columns))[:, 3 * columns.shape[1] // 4]
         least = _ROUNDING * min(sizes[sizes > 0], default=0.0)
-    return Residuals(1, math.inf, False, 0.0, max(float(least), 1e-150), is_counted)
+    return ResidualTraits(1, math.inf, False, 0.0, max(float(least), 1e-150), is_counted)
 
 
-def complete_without_threshold(run: Run, residuals: Residuals, n_restarts: int) -> Run:
-    """As `Run.complete`. The run has no model if the points show no structure."""
-    widest = _survey(run, residuals)
+def complete_without_threshold(
+    run: RansacRun, traits: ResidualTraits, n_restarts: int
+) -> RansacRun:
+    """As `RansacRun.complete`. The run has no model if the points show no structure."""
+    widest = _scan_thresholds(run, traits)
     if not run.has_model:
         return run
-    first, counted = run.options.threshold, residuals.is_counted.nonzero()[0]
-    sharp = max(_SHARP * residuals.n_axes * residuals.extent, residuals.least)
+    first, counted = run.options.threshold, traits.is_counted.nonzero()[0]
+    sharp = max(_SHARP * traits.n_axes * traits.extent, traits.least)
 
     def estimate() -> tuple[float, float]:
         """The thresholds to search with, and to end with."""
-        spread = Spread(run.errors[counted], None, run.sample_size, residuals.n_axes, _FEW_POINTS)
-        noise = spread.threshold(min(run.options.threshold, first))
-        noise = max(min(noise, widest), residuals.least)
+        ranked = SortedResiduals(
+            run.errors[counted], None, run.sample_size, traits.n_axes, _FEW_POINTS
+        )
+        noise = ranked.threshold(min(run.options.threshold, first))
+        noise = max(min(noise, widest), traits.least)
         generous = min(_HEAVY_TAILS * noise, sharp)
         return max(noise / _NARROWER, generous), max(noise, generous)
 
@@ -93,26 +98,26 @@ def complete_without_threshold(run: Run, residuals: Residuals, n_restarts: int) 
     return run
 
 
-def _survey(run: Run, residuals: Residuals) -> float:
+def _scan_thresholds(run: RansacRun, traits: ResidualTraits) -> float:
     """Give the run a first model and threshold, if any; return the widest that could suit it."""
-    n_axes, shapeless, are_matches, extent, least, is_counted = residuals
-    survey, last = Survey.blank(least, is_counted, run.models), _FIRST_TRIALS
+    n_axes, shapeless, are_matches, extent, least, is_counted = traits
+    scan, last = ThresholdScan.blank(least, is_counted, run.models), _FIRST_TRIALS
     settings = run.sample_size, n_axes, _LAYER * extent
     while True:
-        run.survey(survey, last)
-        half, narrow, is_significant = survey.read(run.n_trials, *settings)
-        if not is_significant and survey.threshold(half) > _THIN * n_axes * extent:
+        run.run_until(last, scan_trials, scan)
+        half, narrow, is_significant = scan.best_bins(run.n_trials, *settings)
+        if not is_significant and scan.threshold(half) > _THIN * n_axes * extent:
             for bin_ in half, narrow:  # the model of a minimal sample can hide a faint structure
                 if bin_ >= 0:
-                    run.start_from(survey.models[bin_], survey.threshold(bin_))
+                    run.start_from(scan.models[bin_], scan.threshold(bin_))
                     run.polish(0)
-                    survey.record(run.errors, run.model)
-            half, narrow, is_significant = survey.read(run.n_trials, *settings)
-        median = survey.threshold(half)
+                    scan.record(run.errors, run.model)
+            half, narrow, is_significant = scan.best_bins(run.n_trials, *settings)
+        median = scan.threshold(half)
         is_in_clutter = half < 0 or median > _LAYER * extent > 0
         if is_significant:
-            run.start_from(survey.models[narrow], survey.threshold(narrow))
-            return _WIDEST * survey.threshold(narrow) if is_in_clutter else math.inf
+            run.start_from(scan.models[narrow], scan.threshold(narrow))
+            return _WIDEST * scan.threshold(narrow) if is_in_clutter else math.inf
         if half == 0 or (are_matches and median < _THIN * n_axes * extent):
             break
         needed = min(run.trials_for(_SHARE_IN_A_LAYER), _MOST_TRIALS_IN_A_LAYER)
@@ -122,10 +127,10 @@ def _survey(run: Run, residuals: Residuals) -> float:
             break
         last = min(2 * last, needed)
     is_shapeless = half > 0 and median > shapeless * extent > 0
-    if half < 0 or (is_shapeless and survey.n_points >= run.sample_size + _FEWEST_TO_REFUSE):
+    if half < 0 or (is_shapeless and scan.n_points >= run.sample_size + _FEWEST_TO_REFUSE):
         run.drop_model()
     else:
-        run.start_from(survey.models[half], median)
+        run.start_from(scan.models[half], median)
     return math.inf
 
 

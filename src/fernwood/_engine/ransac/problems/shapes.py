@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._runtime.kernels import inline, unsigned
-from .least_squares import System, hold_largest, improve
-from .roles import FLATTEST, measure, refine, solve
-from .triples import area, cross, dot, in_space, lifted, minus, put, scaled
+from ...._runtime.kernels import inline, unsigned
+from .least_squares import System, gauss_newton_step, hold_largest
+from .roles import FLATTEST, refine, solve, squared_residuals
+from .vec3 import area, cross, dot, homogeneous, minus, point3, put, scaled
 
 
-class Flat(NamedTuple):
+class Hyperplane(NamedTuple):
     """A line or a plane. The model is its unit normal, then its offset."""
 
     points: np.ndarray
@@ -25,12 +25,12 @@ class Circle(NamedTuple):
     system: System  # of 4 unknowns
 
 
-@solve.of(Flat)
-def _solve_flat(problem: Flat, sample: np.ndarray, models: np.ndarray) -> int:
-    first = in_space(problem.points, sample[0])
-    u = minus(in_space(problem.points, sample[1]), first)
+@solve.of(Hyperplane)
+def _solve_hyperplane(problem: Hyperplane, sample: np.ndarray, models: np.ndarray) -> int:
+    first = point3(problem.points, sample[0])
+    u = minus(point3(problem.points, sample[1]), first)
     if len(sample) == 3:
-        v = minus(in_space(problem.points, sample[2]), first)
+        v = minus(point3(problem.points, sample[2]), first)
     else:  # a line is where an upright plane meets the ground
         v = 0.0, 0.0, math.sqrt(dot(u, u))
     normal = cross(u, v)
@@ -42,8 +42,10 @@ def _solve_flat(problem: Flat, sample: np.ndarray, models: np.ndarray) -> int:
     return 1
 
 
-@measure.of(Flat)
-def _measure_flat(problem: Flat, model: np.ndarray, start: int, errors: np.ndarray) -> None:
+@squared_residuals.of(Hyperplane)
+def _hyperplane_residuals(
+    problem: Hyperplane, model: np.ndarray, start: int, errors: np.ndarray
+) -> None:
     n_axes = len(problem.points)
     weighted_sums(problem.points, n_axes, model, start, errors)
     for index in range(len(errors)):
@@ -64,8 +66,10 @@ def weighted_sums(
             sums[index] += factor * column[unsigned(start + index)]
 
 
-@refine.of(Flat)
-def _refine_flat(problem: Flat, model: np.ndarray, rows: np.ndarray, weights: np.ndarray) -> bool:
+@refine.of(Hyperplane)
+def _refine_hyperplane(
+    problem: Hyperplane, model: np.ndarray, rows: np.ndarray, weights: np.ndarray
+) -> bool:
     points, columns, n_axes = problem.points, problem.system.columns, len(problem.points)
     for index in range(len(rows)):
         point, root, distance = rows[index], math.sqrt(weights[index]), model[n_axes]
@@ -75,7 +79,7 @@ def _refine_flat(problem: Flat, model: np.ndarray, rows: np.ndarray, weights: np
             columns[axis, index] = root * (points[axis, point] - distance * model[axis])
         columns[n_axes, index], columns[n_axes + 1, index] = root, root * distance
     hold_largest(model, n_axes, problem.system, len(rows))
-    is_finite, square = improve(model, problem.system, len(rows)), 0.0
+    is_finite, square = gauss_newton_step(model, problem.system, len(rows)), 0.0
     for axis in range(n_axes):
         square += model[axis] * model[axis]
     for axis in range(n_axes + 1):
@@ -85,8 +89,8 @@ def _refine_flat(problem: Flat, model: np.ndarray, rows: np.ndarray, weights: np
 
 @solve.of(Circle)
 def _solve_circle(problem: Circle, sample: np.ndarray, models: np.ndarray) -> int:
-    a = lifted(problem.points, 0, sample[0])
-    b, c = lifted(problem.points, 0, sample[1]), lifted(problem.points, 0, sample[2])
+    a = homogeneous(problem.points, 0, sample[0])
+    b, c = homogeneous(problem.points, 0, sample[1]), homogeneous(problem.points, 0, sample[2])
     u, v, divisor = minus(b, a), minus(c, a), 2 * area(a, b, c)
     if divisor == 0:
         return 0
@@ -96,11 +100,11 @@ def _solve_circle(problem: Circle, sample: np.ndarray, models: np.ndarray) -> in
     return 1
 
 
-@measure.of(Circle)
-def _measure_circle(problem: Circle, model: np.ndarray, start: int, errors: np.ndarray) -> None:
+@squared_residuals.of(Circle)
+def _circle_residuals(problem: Circle, model: np.ndarray, start: int, errors: np.ndarray) -> None:
     centre_x, centre_y, radius = model[0], model[1], model[2]
     for index in range(len(errors)):
-        x, y, _ = lifted(problem.points, 0, unsigned(start + index))
+        x, y, _ = homogeneous(problem.points, 0, unsigned(start + index))
         x, y = x - centre_x, y - centre_y
         miss = math.sqrt(x * x + y * y) - radius
         errors[index] = miss * miss
@@ -132,7 +136,7 @@ def _refine_circle(
         columns[3, index], columns[4, index] = factor * (1 + 2 * a * miss), root * miss
         columns[held, index] = 0.0
     model[0], model[1], model[2], model[3] = a, b, c, d
-    improve(model, problem.system, len(rows))
+    gauss_newton_step(model, problem.system, len(rows))
     a, b, c, d = model[0], model[1], model[2], model[3]
     model[0], model[1] = origin_x - b / (2 * a), origin_y - c / (2 * a)
     model[2] = math.sqrt(b * b + c * c - 4 * a * d) / (2 * abs(a))

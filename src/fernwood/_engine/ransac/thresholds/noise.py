@@ -1,4 +1,4 @@
-"""A threshold from the residuals themselves, where the user gives none."""
+"""Robust estimates of the inliers' noise: from median residuals, and from rounding in the data."""
 
 import math
 
@@ -12,8 +12,8 @@ _STEPS = 1.25  # of rounding, so that points one step off are inliers
 _ONE_STEP_OFF = 0.03  # the least rows there, for each exact one
 
 
-class Spread:
-    """The sizes of a model's residuals, without the `n_fitted` smallest, which it can make 0."""
+class SortedResiduals:
+    """A model's squared residuals, without the `n_fitted` smallest, which it can fit exactly."""
 
     def __init__(
         self,

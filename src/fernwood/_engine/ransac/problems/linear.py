@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._runtime.kernels import inline, unsigned
+from ...._runtime.kernels import inline, unsigned
 from .least_squares import System, find_step
-from .roles import measure, refine, solve
+from .roles import refine, solve, squared_residuals
 from .shapes import weighted_sums
 
 
@@ -35,8 +35,8 @@ def _solve(problem: Linear, sample: np.ndarray, models: np.ndarray) -> int:
     return int(_fit(problem, models[0], sample))
 
 
-@measure.of(Linear)
-def _measure(problem: Linear, model: np.ndarray, start: int, errors: np.ndarray) -> None:
+@squared_residuals.of(Linear)
+def _squared_residuals(problem: Linear, model: np.ndarray, start: int, errors: np.ndarray) -> None:
     n_columns = len(problem.points) - 1
     weighted_sums(problem.points, n_columns, model, start, errors)
     targets = problem.points[n_columns]

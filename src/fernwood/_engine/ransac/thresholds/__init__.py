@@ -1,0 +1,1 @@
+"""Choosing the inlier threshold when the user gives none."""
