@@ -126,7 +126,7 @@ def test_ferns_count_every_row_of_every_partition(client):
     X, y = (one[order] for one in DIGITS)
     ferns = fw.RandomFernsClassifier(6, n_tests=4)
     fw.dask.fit(ferns, da.from_array(X, (200, 64)), da.from_array(y), shard_rows=300)
-    cells = ferns._fitted.tests.cells(X.T, slice(None))
+    cells = ferns._fitted.tests.leaves(X.T, slice(None))
     for of_fern, counts in zip(cells, ferns._fitted.counts, strict=True):
         places, numbers = np.unique(of_fern * 10 + y, return_counts=True)
         assert (counts.places.tolist(), counts.weights.tolist()) == (list(places), list(numbers))

@@ -5,7 +5,7 @@ import pytest
 from scipy import ndimage
 from targets import texture
 
-from fernwood._engine.ferns.counts import SPARE_BYTES, Tables
+from fernwood._engine.ferns.counts import SPARE_BYTES, LikelihoodTables
 from fernwood._engine.imaging.affine import AffineSource
 from fernwood._engine.keypoints import corners, matching, views
 from fernwood._engine.keypoints.matching import Keypoints, Matches
@@ -85,7 +85,7 @@ def test_pixel_tests():
 def test_leaders(n_ferns, n_classes):
     evidence = noise(n_ferns * 4 * n_classes + SPARE_BYTES) | 192  # ties, and sums near 16 bits
     cells = noise((n_ferns, 50)).astype(np.uint16) % 4
-    classes, leads = Tables(evidence, 4, 0.5, np.zeros(n_classes)).leaders(cells)
+    classes, leads = LikelihoodTables(evidence, 4, 0.5, np.zeros(n_classes)).leaders(cells)
     by_fern = evidence[:-SPARE_BYTES].reshape(n_ferns, 4, n_classes)
     totals = by_fern[np.arange(n_ferns)[:, None], cells].sum(axis=0)
     np.testing.assert_array_equal(classes, totals.argmax(axis=1))

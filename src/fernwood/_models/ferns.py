@@ -12,15 +12,15 @@ from .._engine.arrays import narrowed, require, starts_of, widened
 from .._engine.boosting.inputs import Inputs
 from .._engine.ferns.calibration import LEAST_UNIT, Calibration, capped, fitted_powers
 from .._engine.ferns.column_tests import ColumnTests
-from .._engine.ferns.counts import Counts, Tables, add_counts
+from .._engine.ferns.counts import Counts, LikelihoodTables, add_counts
 from .._runtime.progress import progress
 from .._runtime.threads import run_all, thread_count
 from ..tabular._base import Fitted
 
 MOST_TESTS = 24
-MOST_PLACES = 2**32  # cells times classes, in one fern
-_CELLS_A_BLOCK = 1 << 18
-_CALIBRATION_ROWS, _CALIBRATION_CELLS = 500, 1 << 21
+MOST_PLACES = 2**32  # leaves times classes, in one fern
+_VALUES_A_BLOCK = 1 << 18
+_CALIBRATION_ROWS, _CALIBRATION_VALUES = 500, 1 << 21
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,11 +29,11 @@ class FittedFerns(Fitted):
     counts: list[Counts]
     class_weights: np.ndarray
     calibration: Calibration
-    _tables: dict[float, Tables] = field(default_factory=dict, init=False)
+    _tables: dict[float, LikelihoodTables] = field(default_factory=dict, init=False)
 
     @property
     def shape(self) -> tuple[int, int]:
-        """The cells and classes of one fern."""
+        """The leaves and classes of one fern."""
         return 2 ** self.tests.column.shape[1], self.outputs.width
 
     def with_rows(
@@ -49,9 +49,9 @@ class FittedFerns(Fitted):
         weights = capped(weights, labels)
 
         def count(fern: int) -> Counts:
-            cells = self.tests.cells(by_column, slice(fern, fern + 1))[0]
+            leaves = self.tests.leaves(by_column, slice(fern, fern + 1))[0]
             advance()
-            return add_counts(self.counts[fern], cells, labels, weights, self.shape)
+            return add_counts(self.counts[fern], leaves, labels, weights, self.shape)
 
         with progress("Counting", len(self.counts), verbose) as advance:
             counts = run_all(count, range(len(self.counts)), thread_count(n_jobs))
@@ -70,14 +70,14 @@ class FittedFerns(Fitted):
         """On some of these rows, which have all been counted and have weight."""
         width, weights = self.outputs.width, capped(weights, labels)
         lots = Inputs(X).row_hashes(np.random.default_rng(0))
-        n_rows = min(_CALIBRATION_ROWS, _CALIBRATION_CELLS // (width + len(self.counts)))
+        n_rows = min(_CALIBRATION_ROWS, _CALIBRATION_VALUES // (width + len(self.counts)))
         chosen = np.flatnonzero(lots <= np.unique(lots)[: max(n_rows, 1)][-1])
         _, firsts, groups = np.unique(lots[chosen], return_index=True, return_inverse=True)
         by_class = np.zeros((len(firsts), width))
         np.add.at(by_class, (groups, labels[chosen]), weights[chosen])
-        cells, unit = self.tests.cells(X[chosen[firsts]].T, slice(None)), self.calibration.unit
+        leaves, unit = self.tests.leaves(X[chosen[firsts]].T, slice(None)), self.calibration.unit
         model = self.tables(prior, n_jobs), self.counts, self.class_weights, prior * unit
-        powers = fitted_powers(*model, cells, by_class, float(np.median(weights)))
+        powers = fitted_powers(*model, leaves, by_class, float(np.median(weights)))
         result = replace(self, calibration=Calibration(unit, *powers))
         result._tables.update(self._tables)
         return result
@@ -98,12 +98,12 @@ class FittedFerns(Fitted):
         tests = ColumnTests._make([*(array[ferns] for array in by_fern), level_bits])
         return replace(self, tests=tests, counts=self.counts[ferns])
 
-    def tables(self, prior: float, n_jobs: int | None) -> Tables:
+    def tables(self, prior: float, n_jobs: int | None) -> LikelihoodTables:
         tables = self._tables.get(prior)
         if tables is None:
             self._tables.clear()
             weight = prior * self.calibration.unit
-            tables = self._tables[prior] = Tables.of(
+            tables = self._tables[prior] = LikelihoodTables.of(
                 self.counts, self.shape[0], self.class_weights, weight, thread_count(n_jobs)
             )
         return tables
@@ -117,11 +117,11 @@ class FittedFerns(Fitted):
     ) -> np.ndarray:
         """`finish` of each block of rows' (rows, classes) log-likelihoods."""
         tables = self.tables(prior, n_jobs)
-        step = max(16, _CELLS_A_BLOCK // (len(self.counts) + X.shape[1] + self.outputs.width))
+        step = max(16, _VALUES_A_BLOCK // (len(self.counts) + X.shape[1] + self.outputs.width))
 
         def of_block(first: int) -> np.ndarray:
-            cells = self.tests.cells(X[first : first + step].T, slice(None))
-            return finish(tables.log_likelihoods(cells))
+            leaves = self.tests.leaves(X[first : first + step].T, slice(None))
+            return finish(tables.log_likelihoods(leaves))
 
         firsts = range(0, max(len(X), 1), step)  # an empty batch is one empty block
         return np.concatenate(run_all(of_block, firsts, thread_count(n_jobs)))
@@ -135,7 +135,7 @@ class FittedFerns(Fitted):
         )
         sizes = narrowed(np.array([len(counts.places) for counts in self.counts]))
         return {
-            "tests": self.tests.to_arrays(),
+            "tests": self.tests.to_state(),
             "counts": {"sizes": sizes, "places": places, "weights": weights},
             "class_weights": self.class_weights,
             "calibration": np.array(self.calibration),
@@ -143,7 +143,7 @@ class FittedFerns(Fitted):
 
     @classmethod
     def from_parts(cls, schema: Schema, outputs: Outputs, parts: dict[str, Any]) -> Self:
-        tests, arrays = ColumnTests.from_arrays(parts["tests"], schema.n_levels), parts["counts"]
+        tests, arrays = ColumnTests.from_state(parts["tests"], schema.n_levels), parts["counts"]
         n_ferns, n_tests = tests.column.shape
         require(len(outputs.names) == 1, "ferns have one output")
         require(
@@ -153,7 +153,7 @@ class FittedFerns(Fitted):
         places = widened(arrays["places"], np.uint32, (int(sizes.sum()),))
         weights = widened(arrays["weights"], np.float64, places.shape)
         class_weights = widened(parts["class_weights"], np.float64, (outputs.width,))
-        require(sizes.all() and places.max() < outputs.width << n_tests, "a count has no cell")
+        require(sizes.all() and places.max() < outputs.width << n_tests, "a count has no leaf")
         for array in (weights, class_weights):
             require(((array >= 0) & (array < 1e280)).all() and array.any(), "a count is impossible")
         cuts = starts_of(sizes)[1:-1]

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._engine.arrays import narrowed, require, widened
-from .._engine.ferns.counts import SPARE_BYTES, Tables
+from .._engine.ferns.counts import SPARE_BYTES, LikelihoodTables
 from .._engine.keypoints.matching import Keypoints
 from .._engine.keypoints.pixel_tests import RADIUS, PixelTests
 
@@ -16,7 +16,7 @@ class FittedKeypoints(NamedTuple):
     size: tuple[int, int]
     keypoints: Keypoints
     tests: PixelTests
-    tables: Tables
+    tables: LikelihoodTables
 
     def sizes(self) -> dict[str, int]:
         n_ferns, n_tests = self.tests.pairs.shape[:2]
@@ -55,7 +55,7 @@ class FittedKeypoints(NamedTuple):
         require(
             isinstance(state["step"], float) and 0 < state["step"] < 1, "its tables have no scale"
         )
-        tables = Tables(
+        tables = LikelihoodTables(
             np.pad(evidence, (0, SPARE_BYTES)), 2**n_tests, state["step"], np.zeros(count)
         )
         return cls((width, height), Keypoints(points, angles, levels), PixelTests.of(pairs), tables)

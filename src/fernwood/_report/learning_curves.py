@@ -107,7 +107,7 @@ def _boosted_stages(model: Any, rows: Rows, counts: list[int]) -> Iterator[Stage
 def _fern_stages(model: Any, rows: Rows, counts: list[int]) -> Iterator[Stage]:
     fitted = model._fitted
     tables, log_prior = fitted.tables(model.prior, model.n_jobs), model._log_class_prior(fitted)
-    cells = fitted.tests.cells(rows.matrix.T, slice(None))
+    cells = fitted.tests.leaves(rows.matrix.T, slice(None))
     for count in counts:
         first = tables._replace(baseline=tables.baseline * (count / len(cells)))
         power = min(fitted.calibration.likelihood_power * (len(cells) / count), 1.0)

@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.base import RegressorMixin
 from sklearn.metrics import r2_score
 
-from .._engine.boosting.adaboost_r2 import LOSSES, R2, RegressionRun, weighted_median
+from .._engine.boosting.adaboost_r2 import LOSSES, R2Rules, RegressionRun, weighted_median
 from .._engine.boosting.learners.criteria import SQUARES
 from .._engine.boosting.learners.factory import LearnerFactory
 from .._engine.boosting.runs import Schedule
@@ -144,7 +144,7 @@ class AdaBoostRegressor(RegressorMixin, AdaBoost):
         schedule = Schedule(self.n_estimators, self.learning_rate, n_draws=len(weights))
         schedule = without_overshooting(schedule, Discrete._overshooting_rate)
         y, seed = data.targets[data.kept, 0], self._seeds(1)[0]
-        run = RegressionRun(R2(self.loss), learner, inputs, y, weights, schedule, seed)
+        run = RegressionRun(R2Rules(self.loss), learner, inputs, y, weights, schedule, seed)
         learned = partial(
             FittedBoosting, data.schema, data.outputs, standardizer=None, flavor=None, link=1.0
         )

@@ -130,9 +130,9 @@ class RandomFernsClassifier(ClassifierMixin, TableModel[FittedFerns]):
 
     def _restore_learned(self, state: dict[str, Any]) -> None:
         super()._restore_learned(state)
-        (n_cells, n_classes), n_ferns = self._fitted.shape, len(self._fitted.counts)
+        (n_leaves, n_classes), n_ferns = self._fitted.shape, len(self._fitted.counts)
         limit = max(self.memory_limit, RandomFernsClassifier.memory_limit)
-        require(n_ferns * n_cells * n_classes <= limit, "its tables pass its memory_limit")
+        require(n_ferns * n_leaves * n_classes <= limit, "its tables pass its memory_limit")
 
     def _posterior(self, X: Any, finish: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
         fitted = self._fitted

@@ -8,7 +8,8 @@ from .partitions import WeakFit
 from .runs import BoostingRules, BoostingRun
 from .targets import LEAST_ERROR, dot
 
-_MOST_WATCHED, _WORSE = 2000, 1.1
+_MOST_WATCHED = 2000  # rows on which `rounds_to_keep` measures the error
+_WORSE = 1.1
 LOSSES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "linear": np.positive,
     "square": np.square,
@@ -16,7 +17,7 @@ LOSSES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
 }
 
 
-class R2(BoostingRules):
+class R2Rules(BoostingRules):
     def __init__(self, loss: str) -> None:
         self.loss = loss
 
@@ -28,7 +29,7 @@ class R2(BoostingRules):
 
 class RegressionRun(BoostingRun):
     n_classes = 0
-    rules: R2
+    rules: R2Rules
     _predictions: tuple[np.ndarray, ...] = ()  # of each member, on the watched rows
 
     @property
@@ -74,7 +75,7 @@ class RegressionRun(BoostingRun):
 
 
 def weighted_median(predictions: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Of each row of (rows, members) predictions: the least that half the weight is not above."""
+    """The lower weighted median of each row of (rows, members) predictions."""
     order = np.argsort(predictions, axis=1)
     so_far = np.cumsum(weights[order], axis=1)
     places = (so_far >= so_far[:, -1:] / 2).argmax(axis=1, keepdims=True)

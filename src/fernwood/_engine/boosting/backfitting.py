@@ -1,4 +1,4 @@
-"""Going back over the members of a run, to drop some or to weigh them anew."""
+"""Revisiting earlier members: FloatBoost's backtracking, and KLBoost's coordinate descent."""
 
 import numpy as np
 
@@ -9,7 +9,7 @@ _LANES = 4
 
 
 class MarginHistory:
-    """How far each member agrees with each row's side: its output times `y`."""
+    """Each member's (members, rows) agreement with the labels: its output times `y`."""
 
     def __init__(self, prior: np.ndarray) -> None:
         self.prior, self.size = _padded(prior), 0

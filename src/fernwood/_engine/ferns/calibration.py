@@ -1,4 +1,7 @@
-"""Keeping semi-naive Bayes honest: ferns are far from independent, and one row is one row."""
+"""Calibrating semi-naive Bayes, whose ferns are far from independent, by leave-one-out tempering.
+
+Very heavy rows are capped too, so that one row cannot pass for a whole class.
+"""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -7,13 +10,13 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_softmax
 
-from .counts import Counts, Tables
+from .counts import Counts, LikelihoodTables
 
 LEAST_UNIT = 1e-12
 _HEAVY = 30.0  # times its class's median weight; lighter rows are never capped
 _LARGEST_SHARE = 0.005  # of its class's weight, for a heavy row
 _FEWEST_ROWS = 20
-_USUAL_FERNS = 2.5  # independent ones that all the ferns are worth, where rows are too few to tell
+_USUAL_FERNS = 2.5  # what all the ferns are worth in independent ones, if rows are too few to tell
 _MOST_COPIES = 8  # of a row that are left out with it; with more, new rows will repeat it too
 
 
@@ -31,7 +34,7 @@ def unit_of(weights: np.ndarray) -> float:
 
 
 def capped(weights: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """A few rows that hold most of a class's weight would make it unlikely everywhere else."""
+    """Cap the few rows that hold most of a class's weight, which would make it rare elsewhere."""
     rows = np.flatnonzero(weights)
     if not len(rows) or weights.max() <= _HEAVY * weights[rows].min():
         return weights
@@ -45,22 +48,22 @@ def capped(weights: np.ndarray, labels: np.ndarray) -> np.ndarray:
 
 
 def fitted_powers(
-    tables: Tables,
+    tables: LikelihoodTables,
     counts: Sequence[Counts],
     class_weights: np.ndarray,
     prior: float,
-    cells: np.ndarray,
+    leaves: np.ndarray,
     weights: np.ndarray,
     row_weight: float,
 ) -> tuple[float, float]:
     """The powers of `Calibration` with the least leave-one-out log loss.
 
-    `cells` is (ferns, rows), of distinct rows that were counted with these (rows, classes)
+    `leaves` is (ferns, rows), of distinct rows that were counted with these (rows, classes)
     `weights`. A single row typically has `row_weight`.
     """
     n_ferns, usual = len(counts), min(_USUAL_FERNS / len(counts), 1.0)
     left_out = weights * np.minimum(_MOST_COPIES * row_weight / weights.sum(axis=1), 1)[:, None]
-    logs = _without_own_rows(tables, counts, class_weights, prior, cells, left_out)
+    logs = _leave_one_out(tables, counts, class_weights, prior, leaves, left_out)
     has_others = class_weights - left_out.max(axis=0) > 1e-9 * class_weights
     logs, weights = logs[:, has_others], weights[:, has_others]
     is_kept = weights.any(axis=1)
@@ -84,18 +87,18 @@ def fitted_powers(
     return round(float(powers[0]), 2) / n_ferns, round(float(powers[1]), 2)
 
 
-def _without_own_rows(
-    tables: Tables,
+def _leave_one_out(
+    tables: LikelihoodTables,
     counts: Sequence[Counts],
     class_weights: np.ndarray,
     prior: float,
-    cells: np.ndarray,
+    leaves: np.ndarray,
     left_out: np.ndarray,
 ) -> np.ndarray:
     """The (rows, classes) log-likelihoods, if each row's `left_out` had not been counted."""
-    logs, (rows, labels) = tables.log_likelihoods(cells), left_out.nonzero()
+    logs, (rows, labels) = tables.log_likelihoods(leaves), left_out.nonzero()
     places, own = (
-        (cells[:, rows] * len(class_weights) + labels).astype(np.uint32),
+        (leaves[:, rows] * len(class_weights) + labels).astype(np.uint32),
         left_out[rows, labels],
     )
     found = np.array(
@@ -106,5 +109,5 @@ def _without_own_rows(
     )
     evidence = np.log1p(np.maximum(found - own, 0) / prior).sum(axis=0)
     rest = np.maximum(class_weights[labels] - own, 0)
-    logs[rows, labels] = evidence - len(counts) * np.log(rest / prior + tables.n_cells)
+    logs[rows, labels] = evidence - len(counts) * np.log(rest / prior + tables.n_leaves)
     return logs

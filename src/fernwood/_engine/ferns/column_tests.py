@@ -1,4 +1,4 @@
-"""The tests of ferns on a table: a threshold on a column, or a subset of its levels."""
+"""The tests of ferns on a table: a threshold on a column, or a subset of its categories."""
 
 from typing import Any, NamedTuple
 
@@ -10,7 +10,10 @@ from ..ranks import RankedTable
 
 
 class ColumnTests(NamedTuple):
-    """The first four arrays are (ferns, tests). A fern's first test is its cells' highest bit."""
+    """The first four arrays are (ferns, tests). A fern's first test is its leaves' highest bit.
+
+    The fields' names are keys in model files.
+    """
 
     column: np.ndarray
     threshold: np.ndarray  # a value above it sets the bit
@@ -18,20 +21,20 @@ class ColumnTests(NamedTuple):
     level_start: np.ndarray  # where the test's `level_bits` begin; -1 for a threshold
     level_bits: np.ndarray
 
-    def cells(self, by_column: np.ndarray, ferns: slice) -> np.ndarray:
-        """The (ferns, rows) cells of a (columns, rows) table whose levels are all known."""
+    def leaves(self, by_column: np.ndarray, ferns: slice) -> np.ndarray:
+        """The (ferns, rows) leaves of a (columns, rows) table whose categories are all known."""
         first, end, _ = ferns.indices(len(self.column))
-        cells = np.zeros((end - first, by_column.shape[1]), np.uint32)
-        _find_cells(self, read_only(by_column, np.float64), first, cells)
-        return cells
+        leaves = np.zeros((end - first, by_column.shape[1]), np.uint32)
+        _find_leaves(self, read_only(by_column, np.float64), first, leaves)
+        return leaves
 
-    def to_arrays(self) -> dict[str, np.ndarray]:
+    def to_state(self) -> dict[str, np.ndarray]:
         return {
             name: narrowed(getattr(self, name)) for name in self._fields if name != "level_start"
         }
 
     @classmethod
-    def from_arrays(cls, arrays: dict[str, Any], n_levels: np.ndarray) -> "ColumnTests":
+    def from_state(cls, arrays: dict[str, Any], n_levels: np.ndarray) -> "ColumnTests":
         shape = arrays["column"].shape
         column = widened(arrays["column"], np.int64, shape)
         require(column.ndim == 2 and column.size, "it has no ferns")
@@ -71,18 +74,18 @@ def draw_tests(
     tests = ColumnTests(column, np.full(shape, np.inf), missing_bit, level_start, level_bits)
     for one in np.unique(column):
         values = table.values[table.value_starts[one] : table.value_starts[one + 1]]
-        _settle(tests, column == one, values, shares[one][1:], random)
+        _choose_thresholds(tests, column == one, values, shares[one][1:], random)
     return tests
 
 
-def _settle(
+def _choose_thresholds(
     tests: ColumnTests,
     chosen: np.ndarray,
     values: np.ndarray,
     shares: np.ndarray,
     random: np.random.RandomState,
 ) -> None:
-    """Make each test of one column part a random value from the next."""
+    """Put each test of one column between two neighbouring values, favouring the middle ones."""
     starts = tests.level_start[chosen]
     if len(values) < 2:  # all that is left to ask is whether the value is missing
         tests.missing_bit[chosen] = 1
@@ -109,15 +112,18 @@ def _level_starts(column: np.ndarray, n_levels: np.ndarray) -> tuple[np.ndarray,
 
 
 @kernel
-def _find_cells(tests: ColumnTests, by_column: np.ndarray, first: int, cells: np.ndarray) -> None:
-    for fern in range(first, first + len(cells)):
+def _find_leaves(tests: ColumnTests, by_column: np.ndarray, first: int, leaves: np.ndarray) -> None:
+    """Append each test's bit to the (ferns, rows) leaves of the ferns from `first` on."""
+    for fern in range(first, first + len(leaves)):
         for test in range(tests.column.shape[1]):
-            _append_bit(tests, fern, test, by_column[tests.column[fern, test]], cells[fern - first])
+            _append_bit(
+                tests, fern, test, by_column[tests.column[fern, test]], leaves[fern - first]
+            )
 
 
 @inline
 def _append_bit(
-    tests: ColumnTests, fern: int, test: int, values: np.ndarray, cells: np.ndarray
+    tests: ColumnTests, fern: int, test: int, values: np.ndarray, leaves: np.ndarray
 ) -> None:
     threshold, start = tests.threshold[fern, test], tests.level_start[fern, test]
     missing_bit = tests.missing_bit[fern, test]
@@ -125,10 +131,10 @@ def _append_bit(
         for row in range(len(values)):
             is_known = values[row] >= 0
             bit = tests.level_bits[unsigned(start + int(values[row]))] if is_known else missing_bit
-            cells[row] = 2 * cells[row] + bit
+            leaves[row] = 2 * leaves[row] + bit
     elif missing_bit:
         for row in range(len(values)):
-            cells[row] = 2 * cells[row] + (not values[row] <= threshold)
+            leaves[row] = 2 * leaves[row] + (not values[row] <= threshold)
     else:
         for row in range(len(values)):
-            cells[row] = 2 * cells[row] + (values[row] > threshold)
+            leaves[row] = 2 * leaves[row] + (values[row] > threshold)

@@ -8,7 +8,7 @@ import numpy as np
 from ..._runtime.kernels import inline, kernel
 from ..._runtime.threads import run_all
 from ..._runtime.vectors import load, repeat, select, sum_lanes
-from ..ferns.counts import Tables
+from ..ferns.counts import LikelihoodTables
 from .corners import find_corners, shares_of_levels
 from .pixel_tests import PixelTests
 from .pyramid import LEVEL_RATIO, pyramid
@@ -64,7 +64,7 @@ def match_corners(
     n_corners: int,
     keypoints: Keypoints,
     tests: PixelTests,
-    tables: Tables,
+    tables: LikelihoodTables,
     n_threads: int,
 ) -> Matches:
     """Each keypoint with the corner that is most clearly taken for it, if any is."""

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.ndimage import gaussian_filter
 
 from ..._runtime.threads import run_all
-from ..ferns.counts import NO_COUNTS, Counts, Tables, add_counts
+from ..ferns.counts import NO_COUNTS, Counts, LikelihoodTables, add_counts
 from ..imaging.affine import AffineSource
 from .corners import find_corners, highest_peaks, shares_of_levels
 from .matching import Keypoints
@@ -62,7 +62,7 @@ class Trainer:
         self.count_view()
         return found
 
-    def tables(self, keypoints: Keypoints, tests: PixelTests, n_views: int) -> Tables:
+    def tables(self, keypoints: Keypoints, tests: PixelTests, n_views: int) -> LikelihoodTables:
         n_ferns, n_tests = tests.pairs.shape[:2]
         shape = 2**n_tests, len(keypoints.points)
         counts = [NO_COUNTS] * n_ferns
@@ -73,7 +73,9 @@ class Trainer:
                 self.n_threads,
             )
             counts = self._counted(counts, np.hstack(views), shape)
-        return Tables.of(counts, shape[0], np.full(shape[1], n_views), _PRIOR, self.n_threads)
+        return LikelihoodTables.of(
+            counts, shape[0], np.full(shape[1], n_views), _PRIOR, self.n_threads
+        )
 
     def _counted(
         self, before: list[Counts], cells: np.ndarray, shape: tuple[int, int]

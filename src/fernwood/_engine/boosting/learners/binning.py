@@ -1,4 +1,4 @@
-"""A table coded once for learners that cut one column: each value as one of 255 bins, or missing.
+"""Binned features and their histograms, for learners that cut one column: 255 bins, and missing.
 
 Bins hold equal numbers of distinct values, so they do not depend on the rows' weights.
 """
@@ -24,7 +24,7 @@ from ..targets import NEGATIVE, POSITIVE, HistogramUpdate, WeightedTargets, dot,
 BINS = 256  # bin 0 is for missing values
 PANEL = 4  # columns that are summed in one pass over the rows; their sums fit the fastest cache
 LAST_OF_VALUE = 1 << 31
-_CELLS_FOR_THREADS = 200_000
+_VALUES_FOR_THREADS = 200_000
 
 
 class ColumnSplit(NamedTuple):
@@ -37,13 +37,13 @@ class ColumnSplit(NamedTuple):
 
 
 class OrderedCategories(NamedTuple):
-    """A categorical column's levels that have weight, in the order in which they are cut."""
+    """A categorical column's categories that have weight, in the order in which they are cut."""
 
     column: int
-    order: np.ndarray  # of codes: 0 for missing, else a level's number plus 1
+    order: np.ndarray  # of codes: 0 for missing, else a category's number plus 1
     sums: np.ndarray
 
-    def test(self, last_left: int) -> ColumnSplit:
+    def split(self, last_left: int) -> ColumnSplit:
         left, right = self.order[: last_left + 1], self.order[last_left + 1 :]
         left_share = self.sums[: last_left + 1].sum() / self.sums.sum()
         missing_left = bool(0 in left if 0 in self.order else left_share > 0.5 + 1e-9)
@@ -70,13 +70,13 @@ class _Noise(NamedTuple):
 class BinnedColumns:
     def __init__(self, columns: np.ndarray, n_levels: np.ndarray, n_threads: int) -> None:
         self.columns, self.numeric = columns, np.flatnonzero(n_levels == 0)
-        self.n_threads = n_threads if columns.size > _CELLS_FOR_THREADS else 1
+        self.n_threads = n_threads if columns.size > _VALUES_FOR_THREADS else 1
         categorical = np.flatnonzero(n_levels)
         levels = columns[categorical]
         blank_identifiers(levels, n_levels[categorical] > 0, len(columns))
         codes = np.nan_to_num(levels + 1).astype(np.int64)
         # Of each categorical column: the rows' codes, and how many rows have each code.
-        self.level_codes = {
+        self.category_codes = {
             int(column): (own, np.bincount(own, minlength=n_levels[column] + 1).astype(float))
             for column, own in zip(categorical, codes, strict=True)
         }
@@ -97,7 +97,7 @@ class BinnedColumns:
             bins = self.panels[panel].reshape(-1)[place % PANEL :]
             self.n_values[place] = _code(values, known, bins, self.ends[place])
 
-    def sum_bins(
+    def histograms(
         self, targets: WeightedTargets, then: Callable[[np.ndarray, range], None] | None = None
     ) -> np.ndarray:
         """The (numeric columns, BINS, 2) sums. `then` is called on each thread's share of them."""
@@ -111,7 +111,7 @@ class BinnedColumns:
                 _sum_panel(words[panel], pairs, rows, sums[PANEL * panel :].reshape(-1))
             places = range(len(self.numeric))[PANEL * panels.start : PANEL * panels.stop]
             if update:
-                _blend(update, places.start, places.stop, sums)
+                _apply_update(update, places.start, places.stop, sums)
             if then:
                 then(sums, places)
 
@@ -120,10 +120,13 @@ class BinnedColumns:
         run_all(sum_share, shares, self.n_threads)
         return sums[: len(self.numeric)]
 
-    def sum_levels(self, targets: WeightedTargets) -> list[OrderedCategories]:
-        """Many levels that differ no more than by chance keep the order of their codes."""
+    def sum_categories(self, targets: WeightedTargets) -> list[OrderedCategories]:
+        """Each categorical column's categories, ordered by their mean target (Fisher).
+
+        Many categories that differ no more than by chance keep the order of their codes.
+        """
         found, noise = [], None
-        for column, (codes, n_rows) in self.level_codes.items():
+        for column, (codes, n_rows) in self.category_codes.items():
             sums = sum_pairs(targets.pairs, codes, len(n_rows))
             weights = sums[:, NEGATIVE] + sums[:, POSITIVE]
             order = np.flatnonzero(weights > 0)
@@ -142,7 +145,7 @@ class BinnedColumns:
             found.append(OrderedCategories(column, order, sums[order]))
         return found
 
-    def test(self, place: int, n_left: int, missing_left: bool) -> ColumnSplit:
+    def split(self, place: int, n_left: int, missing_left: bool) -> ColumnSplit:
         """The cut after the `n_left` least values of a numeric column."""
         column = int(self.numeric[place])
         if n_left in (0, self.ends[place, -1]):
@@ -158,7 +161,7 @@ def _rows_if_few(weights: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _blend(update: HistogramUpdate, first: int, end: int, sums: np.ndarray) -> None:
+def _apply_update(update: HistogramUpdate, first: int, end: int, sums: np.ndarray) -> None:
     kept, added = load(update.kept, 0, 2), load(update.added, 0, 2)
     for index in range(2 * BINS * first, 2 * BINS * end, 2):
         store(sums, index, load(update.earlier, index, 2) * kept + load(sums, index, 2) * added)
@@ -184,7 +187,10 @@ def _code(values: np.ndarray, order: np.ndarray, bins: np.ndarray, ends: np.ndar
 
 @kernel
 def _sum_panel(words: np.ndarray, pairs: np.ndarray, rows: np.ndarray, sums: np.ndarray) -> None:
-    """Over `rows`, or over all if there are none."""
+    """Add `rows`, or all rows if it is empty, to four columns' flat (PANEL, BINS, 2) histograms.
+
+    A row's word holds its bin in each of the four columns.
+    """
     for index in range(len(rows)):
         _add_row(words, pairs, unsigned(rows[index]), sums)
     if not len(rows):

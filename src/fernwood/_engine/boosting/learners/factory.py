@@ -1,4 +1,4 @@
-"""Codes the training rows, once, in whichever form the chosen weak learner reads."""
+"""Makes weak learners, encoding the training rows once in the form that each reads."""
 
 from dataclasses import dataclass, replace
 
@@ -19,8 +19,8 @@ class LearnerFactory:
     inputs: Inputs
     n_levels: np.ndarray
     weights: np.ndarray
-    criterion: int
-    regresses: bool
+    criterion: int  # a place in CRITERIA
+    regresses: bool  # the targets are other numbers than -1 and 1
     n_threads: int
 
     @property
@@ -34,7 +34,7 @@ class LearnerFactory:
         self.inputs.standardizer = Standardizer.learn(
             self.inputs.columns, self.n_levels, self.weights
         )
-        vars(self.inputs).pop("coordinates", None)  # of an earlier space
+        vars(self.inputs).pop("coordinates", None)  # of an earlier standardizer
         return self.inputs
 
     def stumps(self) -> StumpLearner:

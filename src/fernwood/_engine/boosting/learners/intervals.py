@@ -1,4 +1,4 @@
-"""The column whose intervals differ most between the two sides."""
+"""A weak learner that discretises one column: into equal weights, or by entropy and MDL."""
 
 import numpy as np
 
@@ -22,37 +22,37 @@ class IntervalLearner:
         self.binned, self.criterion, self.n_bins, self.n_rows = binned, criterion, n_bins, n_rows
 
     def fit(self, targets: WeightedTargets, random: np.random.Generator) -> WeakFit:
-        binned, levels = self.binned, self.binned.sum_levels(targets)
-        by_bin = zip(binned.sum_bins(targets), binned.n_values, strict=True)
-        of_columns = [sums[: size + 1] for sums, size in by_bin] + [one.sums for one in levels]
-        judge = SplitCriterion.of(self.criterion, of_columns[0])
-        scores, cuts = zip(*(self._cut(judge, sums) for sums in of_columns), strict=True)
+        binned, categories = self.binned, self.binned.sum_categories(targets)
+        by_bin = zip(binned.histograms(targets), binned.n_values, strict=True)
+        of_columns = [sums[: size + 1] for sums, size in by_bin] + [one.sums for one in categories]
+        criterion = SplitCriterion.of(self.criterion, of_columns[0])
+        scores, cuts = zip(*(self._cut(criterion, sums) for sums in of_columns), strict=True)
         best = int(np.argmax(scores))
         if best < len(binned.numeric):  # missing values count as the least
-            tests = [binned.test(best, binned.ends[best, cut], True) for cut in cuts[best]]
+            splits = [binned.split(best, binned.ends[best, cut], True) for cut in cuts[best]]
         else:
-            tests = [levels[best - len(binned.numeric)].test(cut) for cut in cuts[best]]
-        return fit_intervals(tests, binned.columns, targets, False)
+            splits = [categories[best - len(binned.numeric)].split(cut) for cut in cuts[best]]
+        return fit_intervals(splits, binned.columns, targets, False)
 
-    def _cut(self, judge: SplitCriterion, sums: np.ndarray) -> tuple[int, np.ndarray]:
+    def _cut(self, criterion: SplitCriterion, sums: np.ndarray) -> tuple[int, np.ndarray]:
         cuts, merged = np.empty(self.n_bins - 1, np.int64), np.zeros((self.n_bins, 2))
         if self.n_rows:
             cuts = cuts[: cut_by_entropy(sums, self.n_rows, cuts)]
         else:
             cuts = cuts[: cut_evenly(sums, cuts)]
-        return _score_intervals(judge, sums, cuts, merged), cuts
+        return _score_intervals(criterion, sums, cuts, merged), cuts
 
 
 @kernel
 def _score_intervals(
-    judge: SplitCriterion, sums: np.ndarray, cuts: np.ndarray, merged: np.ndarray
+    criterion: SplitCriterion, sums: np.ndarray, cuts: np.ndarray, merged: np.ndarray
 ) -> int:
     interval = 0
     for index in range(len(sums)):
         merged[interval, NEGATIVE] += sums[index, NEGATIVE]
         merged[interval, POSITIVE] += sums[index, POSITIVE]
         interval += interval < len(cuts) and cuts[interval] == index
-    return score_of(total_gain(judge, merged)) if len(cuts) else NO_SCORE
+    return score_of(total_gain(criterion, merged)) if len(cuts) else NO_SCORE
 
 
 @kernel
@@ -71,7 +71,7 @@ def cut_evenly(sums: np.ndarray, cuts: np.ndarray) -> int:
 
 @kernel
 def cut_by_entropy(sums: np.ndarray, n_rows: float, cuts: np.ndarray) -> int:
-    """The same by Fayyad and Irani's rule, in which an interval has its weight's share of `n_rows`.
+    """The same by Fayyad and Irani's MDL rule; an interval has its weight's share of `n_rows`.
 
     The first cut is always made: else boosting would end as soon as no column alone is significant.
     """
@@ -113,7 +113,7 @@ def _best_entropy_cut(sums: np.ndarray, n_rows: float) -> tuple[int, bool]:
 
 @inline
 def _entropy(negative: float, positive: float) -> tuple[float, int]:
-    """In bits; and how many sides are present."""
+    """In bits; and how many classes are present."""
     if min(negative, positive) <= _NOISE * (negative + positive):
         return 0.0, 1
     share = positive / (negative + positive)

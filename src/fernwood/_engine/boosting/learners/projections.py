@@ -1,4 +1,4 @@
-"""Histograms along a direction that is searched for: by divergence, or by mutual information."""
+"""Projection pursuit: histograms along a direction of most divergence or mutual information."""
 
 from typing import NamedTuple
 
@@ -9,7 +9,7 @@ from ..inputs import Inputs
 from ..partitions import WeakFit
 from ..targets import NEGATIVE, POSITIVE, WeightedTargets, dot
 from .criteria import SplitCriterion, total_gain
-from .shapes import SIGNED, ShapePartition, Shapes, sum_evenly
+from .shapes import SIGNED, ShapePartition, Shapes, uniform_histogram
 
 _REACH = 2.5  # deviations from the mean that a histogram covers
 _MOST_AXES_TRIED = 100
@@ -24,21 +24,26 @@ _ASCENT_STEPS = 8
 
 
 class PursuitLearner(NamedTuple):
-    """Ranks a pool of directions by the criterion, then blends the best into the first in turn."""
+    """KLBoost's greedy search: ranks directions by the criterion, and mixes in the best in turn."""
 
     inputs: Inputs
     criterion: int
     n_bins: int
 
     def fit(self, targets: WeightedTargets, random: np.random.Generator) -> WeakFit:
-        points, judge = self.inputs.coordinates, SplitCriterion.of(self.criterion, targets.pairs)
+        points, criterion = (
+            self.inputs.coordinates,
+            SplitCriterion.of(self.criterion, targets.pairs),
+        )
         sums, pairs = np.empty((self.n_bins, 2)), targets.pairs.ravel()
 
         def score(along: np.ndarray) -> float:
             checkpoint()
             mean, deviation = _spread(along, targets.weights)
-            sum_evenly(along, mean - _REACH * deviation, mean + _REACH * deviation, pairs, sums)
-            return round(total_gain(judge, sums), 10)  # so that rounding errors still tie
+            uniform_histogram(
+                along, mean - _REACH * deviation, mean + _REACH * deviation, pairs, sums
+            )
+            return round(total_gain(criterion, sums), 10)  # so that rounding errors still tie
 
         axes = np.sort(random.permutation(len(points))[:_MOST_AXES_TRIED])
         pool = [(_between_means(points, targets), None), *((None, axis) for axis in axes)]
@@ -55,7 +60,7 @@ class PursuitLearner(NamedTuple):
 
 
 class InfomaxLearner(NamedTuple):
-    """Climbs the gradient of quadratic mutual information, from the best of a few directions."""
+    """Gradient ascent on quadratic mutual information, from the best of a few directions."""
 
     inputs: Inputs
     n_bins: int
@@ -86,7 +91,7 @@ class InfomaxLearner(NamedTuple):
 
 
 def quadratic_information(along: np.ndarray, masses: np.ndarray) -> tuple[float, np.ndarray]:
-    """The integral of `(p(z, side) - p(z) p(side))²`, up to a factor; and its slope at each point.
+    """The integral of `(p(z, y) - p(z) p(y))²`, up to a factor; and its slope at each point.
 
     Points are shared between the two nearest nodes of a grid, so the cost is linear in the rows.
     """

@@ -1,4 +1,4 @@
-"""Cells between the level sets of a direction or a distance; and random pools of those."""
+"""Weak learners from random pools of shapes: half-spaces, balls, boxes and ellipsoids."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -43,6 +43,8 @@ class Shapes(NamedTuple):
 
 
 class ShapePartition(NamedTuple):
+    """The intervals of one shape's response."""
+
     shape: Shapes  # just one
     edges: np.ndarray
 
@@ -72,7 +74,7 @@ class PoolLearner(NamedTuple):
     def fit(self, targets: WeightedTargets, random: np.random.Generator) -> WeakFit:
         rows, seed = self.order[targets.weights[self.order] > 0], int(random.integers(2**63))
         points, pairs = self.inputs.coordinates.take(rows, axis=1), targets.pairs[rows]
-        judge, cumulative = (
+        criterion, cumulative = (
             SplitCriterion.of(self.criterion, pairs),
             np.cumsum(targets.weights[rows]),
         )
@@ -82,13 +84,13 @@ class PoolLearner(NamedTuple):
             return self._block(np.random.default_rng([seed, first]), count, points, cumulative)
 
         def best_of_block(first: int) -> tuple[int, int, int]:
-            scores = _scores(block(first), points, pairs, judge)
+            scores = _scores(block(first), points, pairs, criterion)
             return scores.max(), first, int(scores.argmax())
 
         firsts = range(0, self.n_candidates, _CANDIDATES_A_BLOCK)
         _, first, best = max(run_all(best_of_block, firsts, self.n_threads))
         shape = block(first).take(slice(best, best + 1))
-        partition = ShapePartition(shape, _best_edge(shape.responses(points), pairs, judge))
+        partition = ShapePartition(shape, _best_edge(shape.responses(points), pairs, criterion))
         return WeakFit(partition, partition.apply(self.inputs))
 
     def _block(
@@ -121,21 +123,21 @@ def draw_axes(random: np.random.Generator, count: int, n_axes: int, most: int) -
 
 
 def _scores(
-    shapes: Shapes, points: np.ndarray, pairs: np.ndarray, judge: SplitCriterion
+    shapes: Shapes, points: np.ndarray, pairs: np.ndarray, criterion: SplitCriterion
 ) -> np.ndarray:
     scores, room = np.empty(len(shapes.axes), np.int64), np.empty((2, len(pairs) + 3))
     step, sums = max(1, _RESPONSES_A_CALL // len(pairs)), np.empty((_BINS, 2))
     for first in range(0, len(scores), step):
         checkpoint()
         some = slice(first, first + step)
-        _score_shapes(shapes.take(some), points, pairs.ravel(), judge, room, sums, scores[some])
+        _score_shapes(shapes.take(some), points, pairs.ravel(), criterion, room, sums, scores[some])
     return scores
 
 
-def _best_edge(responses: np.ndarray, pairs: np.ndarray, judge: SplitCriterion) -> np.ndarray:
+def _best_edge(responses: np.ndarray, pairs: np.ndarray, criterion: SplitCriterion) -> np.ndarray:
     values, places = np.unique(responses, return_inverse=True)
     sums = np.column_stack([np.bincount(places, side) for side in pairs.T])
-    cut = best_cut(judge, sums, (0.0, 0.0), (0.0, 0.0))
+    cut = best_cut(criterion, sums, (0.0, 0.0), (0.0, 0.0))
     if cut.score == NO_SCORE or cut.last_left == len(values) - 1:
         return np.empty(0)
     return np.array([midpoint(values[cut.last_left], values[cut.last_left + 1])])
@@ -146,7 +148,7 @@ def _score_shapes(
     shapes: Shapes,
     points: np.ndarray,
     pairs: np.ndarray,
-    judge: SplitCriterion,
+    criterion: SplitCriterion,
     room: np.ndarray,
     sums: np.ndarray,
     scores: np.ndarray,
@@ -155,8 +157,8 @@ def _score_shapes(
     for index in range(len(scores)):
         _respond(shapes, index, points, room[0, :n_rows], room[1, :n_rows])
         low, high = _extremes(room[0], n_rows)
-        sum_evenly(room[0, :n_rows], low, high, pairs, sums)
-        scores[index] = best_cut(judge, sums, (0.0, 0.0), (0.0, 0.0)).score
+        uniform_histogram(room[0, :n_rows], low, high, pairs, sums)
+        scores[index] = best_cut(criterion, sums, (0.0, 0.0), (0.0, 0.0)).score
 
 
 @inline
@@ -171,7 +173,7 @@ def _extremes(numbers: np.ndarray, size: int) -> tuple[float, float]:
 
 
 @kernel
-def sum_evenly(
+def uniform_histogram(
     responses: np.ndarray, low: float, high: float, pairs: np.ndarray, sums: np.ndarray
 ) -> None:
     """Sum flat pairs in bins of equal width. The outer bins also take what lies beyond them."""
@@ -187,7 +189,7 @@ def sum_evenly(
 def _respond(
     shapes: Shapes, index: int, points: np.ndarray, responses: np.ndarray, along: np.ndarray
 ) -> None:
-    """Every loop over the rows is simple enough to become vector code."""
+    """Write one shape's responses to (axes, rows) points, in loops simple enough to vectorise."""
     rows = range(len(responses))
     for row in rows:
         responses[row] = 0.0

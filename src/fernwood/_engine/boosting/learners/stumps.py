@@ -1,4 +1,4 @@
-"""The best stump, from histograms.
+"""The best decision stump, by branch and bound over histograms.
 
 Criteria are convex in the sums to the left of a cut, so the four corners of what a bin holds bound
 every cut inside it. Only bins whose bound beats the best cut so far are searched, and in those,
@@ -38,13 +38,13 @@ class StumpLearner:
         self.most_rows = max(_FEWEST_ROWS_TO_SEARCH, binned.columns.shape[1] // 2)
 
     def fit(self, targets: WeightedTargets, random: np.random.Generator) -> WeakFit:
-        best_score, tests, histograms = self._best_threshold(targets)
-        for levels in self.binned.sum_levels(targets):
-            judge = SplitCriterion.of(self.criterion, levels.sums)
-            cut = best_cut(judge, levels.sums, (0.0, 0.0), (0.0, 0.0))
+        best_score, splits, histograms = self._best_threshold(targets)
+        for categories in self.binned.sum_categories(targets):
+            criterion = SplitCriterion.of(self.criterion, categories.sums)
+            cut = best_cut(criterion, categories.sums, (0.0, 0.0), (0.0, 0.0))
             if cut.score > best_score:
-                best_score, tests = cut.score, [levels.test(cut.last_left)]
-        weak_fit = fit_intervals(tests, self.binned.columns, targets, self.regresses)
+                best_score, splits = cut.score, [categories.split(cut.last_left)]
+        weak_fit = fit_intervals(splits, self.binned.columns, targets, self.regresses)
         return weak_fit._replace(histograms=histograms)
 
     def _best_threshold(
@@ -57,7 +57,7 @@ class StumpLearner:
         def scan(sums: np.ndarray, some: range) -> None:
             _scan(self.criterion, sums, binned.ends, binned.n_values, some.start, some.stop, found)
 
-        sums = binned.sum_bins(targets, scan)
+        sums = binned.histograms(targets, scan)
         promising = np.flatnonzero(found.bounds > scores.max(initial=NO_SCORE))
         if len(promising):
             promising = promising[np.argsort(-found.bounds.flat[promising], kind="stable")]
@@ -67,12 +67,12 @@ class StumpLearner:
         if scores.max(initial=NO_SCORE) == NO_SCORE:
             return NO_SCORE, [], sums
         place = int(scores.argmax())
-        return scores[place], [binned.test(place, n_left[place], found.missing_left[place])], sums
+        return scores[place], [binned.split(place, n_left[place], found.missing_left[place])], sums
 
 
 @kernel
 def _scan(
-    criterion: int,
+    kind: int,
     sums: np.ndarray,
     ends: np.ndarray,
     n_values: np.ndarray,
@@ -80,30 +80,32 @@ def _scan(
     end: int,
     found: _Found,
 ) -> None:
+    """For columns `first` to `end` of (columns, BINS, 2) sums: the best cut between bins, and
+    a bound for each bin that holds several values."""
     for place in range(first, end):
         own = sums[place, : min(BINS, n_values[place] + 1)]
         negative, positive = _total(own)
-        judge, missing = SplitCriterion(criterion, negative, positive), _total(own[:1])
-        cut = best_cut(judge, own[1:], (0.0, 0.0), missing)
+        criterion, missing = SplitCriterion(kind, negative, positive), _total(own[:1])
+        cut = best_cut(criterion, own[1:], (0.0, 0.0), missing)
         found.scores[place], found.missing_left[place] = cut.score, cut.missing_left
         found.n_left[place] = ends[place, cut.last_left + 1]
         for bin_ in range(BINS):
             found.bounds[place, bin_] = NO_SCORE
         if n_values[place] >= BINS:
-            _raise_bounds(judge, own, (0.0, 0.0), found.bounds[place])
+            _raise_bounds(criterion, own, (0.0, 0.0), found.bounds[place])
             if ends[place, -1] and missing[NEGATIVE] + missing[POSITIVE] > 0:
-                _raise_bounds(judge, own, missing, found.bounds[place])
+                _raise_bounds(criterion, own, missing, found.bounds[place])
 
 
 @inline
 def _raise_bounds(
-    judge: SplitCriterion, sums: np.ndarray, before: Pair, bounds: np.ndarray
+    criterion: SplitCriterion, sums: np.ndarray, before: Pair, bounds: np.ndarray
 ) -> None:
-    """The two other corners are the cuts beside the bin, which have been scored."""
+    """Bound each bin by two corners; the other two are the cuts beside it, already scored."""
     negative, positive = before
     for bin_ in range(1, BINS):
-        more_negative = split_gain(judge, negative + sums[bin_, NEGATIVE], positive)
-        more_positive = split_gain(judge, negative, positive + sums[bin_, POSITIVE])
+        more_negative = split_gain(criterion, negative + sums[bin_, NEGATIVE], positive)
+        more_positive = split_gain(criterion, negative, positive + sums[bin_, POSITIVE])
         bounds[bin_] = max(bounds[bin_], score_of(max(more_negative, more_positive)))
         negative += sums[bin_, NEGATIVE]
         positive += sums[bin_, POSITIVE]
@@ -111,7 +113,7 @@ def _raise_bounds(
 
 @kernel
 def _search_bins(
-    criterion: int,
+    kind: int,
     sums: np.ndarray,
     rows: tuple[np.ndarray, np.ndarray, np.ndarray],
     promising: np.ndarray,
@@ -119,7 +121,7 @@ def _search_bins(
     room: np.ndarray,
     found: _Found,
 ) -> None:
-    """`promising` lists bins, as `place * BINS + bin`, by falling bound."""
+    """Search inside the `promising` bins, listed as `place * BINS + bin` by falling bound."""
     order, ends, pairs = rows
     best_score = NO_SCORE
     for place in range(len(found.scores)):
@@ -132,30 +134,32 @@ def _search_bins(
         most_rows -= bin_end - start
         before, missing = _total(sums[place, 1:bin_]), _total(sums[place, :1])
         negative, positive = _plus(_plus(before, missing), _total(sums[place, bin_:]))
-        judge = SplitCriterion(criterion, negative, positive)
+        criterion = SplitCriterion(kind, negative, positive)
         while start < bin_end:
             end = min(start + _STRETCH, bin_end)
             while order[place, end - 1] < LAST_OF_VALUE:
                 end += 1
             inside = order[place, start:end]
             held = _sum_rows(inside, pairs)
-            bound = _bound(judge, before, held)
+            bound = _bound(criterion, before, held)
             if missing[NEGATIVE] + missing[POSITIVE] > 0:
-                bound = max(bound, _bound(judge, _plus(before, missing), held))
+                bound = max(bound, _bound(criterion, _plus(before, missing), held))
             if bound >= best_score:
-                cut = best_cut(judge, room[: _sum_by_value(inside, pairs, room)], before, missing)
+                cut = best_cut(
+                    criterion, room[: _sum_by_value(inside, pairs, room)], before, missing
+                )
                 _keep_if_better(found, place, cut, start + _rows_up_to(inside, cut.last_left))
                 best_score = max(best_score, cut.score)
             start, before = end, _plus(before, held)
 
 
 @inline
-def _bound(judge: SplitCriterion, before: Pair, held: Pair) -> int:
-    """On the score of any cut inside, or at the end of, rows that hold these sums."""
+def _bound(criterion: SplitCriterion, before: Pair, held: Pair) -> int:
+    """An upper bound on the score of any cut among, or just after, rows whose sums are `held`."""
     negative, positive = _plus(before, held)
-    more_negative = split_gain(judge, negative, before[POSITIVE])
-    more_positive = split_gain(judge, before[NEGATIVE], positive)
-    return score_of(max(more_negative, more_positive, split_gain(judge, negative, positive)))
+    more_negative = split_gain(criterion, negative, before[POSITIVE])
+    more_positive = split_gain(criterion, before[NEGATIVE], positive)
+    return score_of(max(more_negative, more_positive, split_gain(criterion, negative, positive)))
 
 
 @inline

@@ -19,7 +19,7 @@ from ..partitions import TreePartition, WeakFit
 from ..targets import NEGATIVE, POSITIVE, WeightedTargets
 from .binning import ColumnSplit
 
-_SIDES = np.array([1.0, 1, 0, 0, 0, 0, 1, 1])  # a pair's factors for both cells, by its own cell
+_SIDES = np.array([1.0, 1, 0, 0, 0, 0, 1, 1])  # a pair's factors for both leaves, by its own leaf
 _LEAST_WEIGHT = 1e-200
 
 
@@ -42,39 +42,44 @@ class TreeLearner:
 
 
 def fit_intervals(
-    tests: Sequence[ColumnSplit], columns: np.ndarray, targets: WeightedTargets, regresses: bool
+    column_splits: Sequence[ColumnSplit],
+    columns: np.ndarray,
+    targets: WeightedTargets,
+    regresses: bool,
 ) -> WeakFit:
     """The intervals between ascending cuts of one column, as a balanced tree."""
-    spans, chosen = [range(len(tests))], []
+    spans, ordered = [range(len(column_splits))], []
     for span in spans:  # grows as it is read, which numbers the nodes level by level
         if span:
             middle = len(span) // 2
-            chosen.append(tests[span[middle]])
+            ordered.append(column_splits[span[middle]])
             spans += [span[:middle], span[middle + 1 :]]
     splits = Splits(
         np.array([bool(span) for span in spans]),
-        np.array([test.column for test in chosen], np.int32),
-        np.array([test.threshold for test in chosen], np.float64),
-        np.array([test.missing_left for test in chosen], bool),
-        np.array([len(test.levels) for test in chosen], np.int32),
-        np.array([level for test in chosen for level in test.levels], np.int32),
+        np.array([split.column for split in ordered], np.int32),
+        np.array([split.threshold for split in ordered], np.float64),
+        np.array([split.missing_left for split in ordered], bool),
+        np.array([len(split.levels) for split in ordered], np.int32),
+        np.array([level for split in ordered for level in split.levels], np.int32),
     )
-    if len(tests) == 1 and not len(splits.categories):
+    if len(column_splits) == 1 and not len(splits.categories):
         leaves, sums = np.empty(columns.shape[1], np.int64), np.empty((2, 2))
         cut = splits.threshold[0], splits.missing_left[0]
-        n_right = _part(columns[tests[0].column], *cut, targets.pairs.reshape(-1), leaves, sums)
+        n_right = _apply_stump(
+            columns[column_splits[0].column], *cut, targets.pairs.reshape(-1), leaves, sums
+        )
         counts = np.array([len(leaves) - n_right, n_right])
     else:
         leaves = leaves_of(splits, columns)
         sums, counts = (
-            targets.sums(leaves, len(tests) + 1),
-            np.bincount(leaves, None, len(tests) + 1),
+            targets.sums(leaves, len(column_splits) + 1),
+            np.bincount(leaves, None, len(column_splits) + 1),
         )
     return WeakFit(TreePartition(Tree(splits, _leaves(sums, counts, regresses))), leaves, sums=sums)
 
 
 @kernel
-def _part(
+def _apply_stump(
     values: np.ndarray,
     threshold: float,
     missing_left: bool,
@@ -82,7 +87,7 @@ def _part(
     leaves: np.ndarray,
     sums: np.ndarray,
 ) -> int:
-    """A stump's cells, their sums and the size of the right one, in one pass over the rows."""
+    """A stump's leaves, their sums and the size of the right one, in one pass over the rows."""
     n_right, total = 0, repeat(0.0, 4)
     for row in range(len(values)):
         leaf = leaves[row] = signed(is_above(values[row], threshold, missing_left))
