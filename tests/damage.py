@@ -1,10 +1,12 @@
-"""Seeded cases for fuzzing, and damage to the bytes of a file.
+"""Seeded cases for fuzzing, what counts as a refusal, and damage to the bytes of a file.
 
 FERNWOOD_FUZZ sets the number of cases of each test in `fuzz`, for a long run.
 """
 
+import dis
 import os
 import re
+from contextlib import contextmanager
 
 import numpy as np
 
@@ -31,6 +33,34 @@ def cases(quick):
 
 def pick(random, choices):
     return choices[random.integers(len(choices))]
+
+
+@contextmanager
+def maybe_refused():
+    """Gives a list that gets a ValueError of Fernwood's own. Any other error is raised."""
+    refusals = []
+    try:
+        yield refusals
+    except ValueError as error:
+        if not is_refusal(error):
+            raise
+        refusals.append(error)
+
+
+def is_refusal(error):
+    """Whether Fernwood raised it on purpose, in words that do not just quote an accident."""
+    cause = error.__cause__ or error.__context__
+    if isinstance(cause, IndexError) and str(cause) == "index is out of bounds":
+        return False  # Numba's bounds check, which users do not have
+    if cause and str(cause) and str(cause) in str(error) and not is_refusal(cause):
+        return False
+    last = error.__traceback__
+    while last.tb_next:
+        last = last.tb_next
+    # NumPy's compiled code has no frame, so its errors seem to come from the line that called it.
+    instruction = dis.opname[last.tb_frame.f_code.co_code[last.tb_lasti]]
+    module = last.tb_frame.f_globals["__name__"]
+    return module.partition(".")[0] == "fernwood" and instruction == "RAISE_VARARGS"
 
 
 def damaged(data, rng):

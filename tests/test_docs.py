@@ -8,8 +8,9 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[1]
-PAGES = ["guide", "boosting", "ransac", "keypoints", "detection", "pixel-forests"]
-PAGES += ["compatibility", "export", "report", "plots"]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+# The page on clusters runs with their tests, and `py` blocks with those of the commands.
+WITH_PYTHON = [one for one in PAGES if "```python" in one.read_text() and one.stem != "clusters"]
 PROMPT = re.compile(r"^ *>>> ", re.MULTILINE)
 MODULES = {
     ".".join(path.relative_to(ROOT / "src").with_suffix("").parts).removesuffix(".__init__"): path
@@ -18,9 +19,9 @@ MODULES = {
 }
 
 
-@pytest.mark.parametrize("page", ["README.md", *(f"docs/{name}.md" for name in PAGES)])
+@pytest.mark.parametrize("page", WITH_PYTHON, ids=lambda page: page.stem)
 def test_the_python_of_a_page_runs(page, tmp_path, monkeypatch):
-    blocks = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+    blocks = re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL)
     assert blocks
     monkeypatch.chdir(tmp_path)
     exec("\n".join(blocks), {})
@@ -36,9 +37,7 @@ def test_the_examples_in_a_module_run(name, tmp_path, monkeypatch):
     assert attempted == len(PROMPT.findall(MODULES[name].read_text()))
 
 
-@pytest.mark.parametrize(
-    "page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda page: page.stem
-)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 def test_links_lead_somewhere(page):
     for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
         target = page.parent / name if name else page

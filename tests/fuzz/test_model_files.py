@@ -2,12 +2,11 @@
 
 import copy
 import os
-from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 import pytest
-from damage import cases, n_inputs, pick
+from damage import cases, maybe_refused, n_inputs, pick
 from saved.make import columns_for, flat_target, pixels_for
 
 import fernwood as fw
@@ -53,7 +52,7 @@ def use(model):
         X = columns_for(model)
         assert len(model.predict(X)) == len(X)
         for method in ("apply", "decision_path", "predict_interval", "decision_function"):
-            with suppress(ValueError):
+            with maybe_refused():
                 getattr(model, method, len)(X)
     fw.describe(model)
 
@@ -67,8 +66,7 @@ def test_a_damaged_model_is_refused_or_runs(file, tmp_path, monkeypatch):
         state = copy.deepcopy(whole)
         damage(state["learned"], random)
         write_state(path, state, storage._to_plain)
-        try:
+        with maybe_refused() as refusals:
             use(fw.load(path))
-        except ValueError:
-            n_refused += 1
+        n_refused += len(refusals)
     assert 0 < n_refused < n_inputs(N_COPIES)

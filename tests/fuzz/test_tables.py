@@ -5,7 +5,7 @@ import pickle
 import numpy as np
 import pytest
 import scipy.sparse
-from damage import cases, n_inputs, pick
+from damage import cases, maybe_refused, n_inputs, pick
 from sklearn.base import clone, is_classifier
 from sklearn.utils import get_tags
 
@@ -113,10 +113,9 @@ def test_a_fit_is_refused_or_keeps_its_promises(kinds):
     n_fitted = 0
     for random in cases(N_CASES):
         model, *data = case(random, kinds)
-        try:
+        with maybe_refused() as refusals:
             model.fit(*data)
-        except ValueError:
-            continue
-        check(model, *data)
-        n_fitted += 1
+        if not refusals:
+            check(model, *data)
+            n_fitted += 1
     assert n_fitted > n_inputs(N_CASES) / 4
