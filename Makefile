@@ -2,10 +2,14 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: demo examples test bench clean
+.PHONY: demo docs examples test bench clean
 
 demo: .venv/.core
 	$(BIN)/fernwood demo
+
+# Writes docs/api.md from the docstrings.
+docs: .venv/.dev
+	$(BIN)/python docs/make_api.py
 
 # Redraws docs/pictures.
 examples: .venv/.dev

@@ -1,0 +1,275 @@
+"""Writes api.md from the docstrings: `make docs`.
+
+A section documents a family of names in a few tables. A row that several names share is written
+once, and so is one that several sections share.
+"""
+
+import inspect
+import re
+import textwrap
+from collections import Counter
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from numpydoc.docscrape import NumpyDocString, Parameter
+
+import fernwood as fw
+from fernwood._docstrings import spelled
+
+PAGE = Path(__file__).with_name("api.md")
+INTRODUCTION = """\
+<!-- Written by `make docs` from the docstrings. Change those, not this page. -->
+# API
+
+What this page lists is public, as `fernwood.NAME`, and keeps working in later releases. The rest
+is not. `help()` shows the same texts, with examples. For the command line, see
+[Commands](commands.md).
+
+Parameters that a signature leaves to `...` are keyword-only. A *share* is a float; a whole number
+is a count. Input past the [limits](limits.md) is refused."""
+
+# Each section's title, its names as patterns, and the page that explains them.
+SECTIONS = [
+    ("Trees and forests", "DecisionTree* ExtraTree[CR]* RandomForest* ExtraTrees*", "guide"),
+    ("Bagging", "Bagging*", "guide"),
+    ("Boosting", "BoostingClassifier", "boosting"),
+    ("AdaBoost", "AdaBoost*", "boosting"),
+    ("Flavours", "flavors.*", "boosting"),
+    ("Pools of weak learners", "learners.*", "boosting"),
+    ("Random ferns", "RandomFernsClassifier", "guide"),
+    ("RANSAC", "ransac.*", "ransac"),
+    ("Robust regression", "RANSACRegressor", "ransac"),
+    ("Object detectors", "CascadeDetector face_detector", "train-a-detector"),
+    ("Hough forests", "HoughForestDetector", "hough-forests"),
+    ("OpenCV's interface", "opencv.*", "opencv"),
+    ("Pixel forests", "PixelForest", "pixel-forests"),
+    ("Keypoint ferns", "KeypointFerns", "keypoints"),
+    ("Saving and loading", "save load", "guide"),
+    ("Descriptions and scores", "describe evaluate report", "report"),
+    ("Export and explanations", "export.* explain", "export"),
+    ("Plots", "plot.*", "plots"),
+    ("Clusters", "dask.*", "clusters"),
+]
+SHARED, LEAST_SHARING = "Shared", 3  # the first section has the rows of at least so many others
+HEADINGS = {
+    "Parameter": ("Type", "Default", "Meaning"),
+    "Attribute": ("Type", "Meaning"),
+    "Method": ("Meaning",),
+    "Argument": ("Type", "Meaning"),
+}
+
+
+class Row(NamedTuple):
+    table: str  # a key of HEADINGS
+    cells: tuple[str, ...]
+
+
+def public_names(module: Any = fw, prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Every public class and function, by its name under `fernwood`."""
+    for name in sorted(module.__all__):
+        public = getattr(module, name)
+        if inspect.ismodule(public):
+            yield from public_names(public, f"{name}.")
+        elif callable(public):
+            yield prefix + name, public
+
+
+def methods_of(public: Any) -> Iterator[tuple[str, Any]]:
+    """Fernwood's own. As in `help`, an override without a docstring gives way to its parent."""
+    for name, method in inspect.getmembers(public, inspect.isfunction):
+        if not name.startswith("_") and method.__module__.startswith("fernwood"):
+            arguments = list(inspect.signature(method).parameters)
+            for one in (getattr(base, name, None) for base in public.__mro__):
+                if one and one.__doc__ and list(inspect.signature(one).parameters) == arguments:
+                    method = one
+                    break
+            yield name, method
+
+
+def results_of(family: dict[str, Any]) -> dict[str, type]:
+    """The classes that a family's functions and methods return, and that have no public name."""
+    functions = [one for one in family.values() if inspect.isfunction(one)]
+    functions += [method for one in family.values() for _, method in methods_of(one)]
+    kinds = [inspect.signature(one).return_annotation for one in functions]
+    named = [one for _, one in public_names()]
+    return {
+        kind.__name__: kind
+        for kind in kinds
+        if inspect.isclass(kind) and kind.__module__.startswith("fernwood") and kind not in named
+    }
+
+
+def parsed(public: Any) -> NumpyDocString:
+    return NumpyDocString(inspect.cleandoc(public.__doc__ or ""))
+
+
+def cell(*lines: str) -> str:
+    """Lines of a docstring on one line, which breaks only before the items of a list."""
+    words = " ".join(re.sub(r"^\s*[-*] ", "<br>• ", line) for line in lines).split()
+    return " ".join(words).replace("|", r"\|")
+
+
+def call(name: str, public: Any) -> str:
+    """A signature without annotations. A class's stops before the keyword-only parameters."""
+    if inspect.isclass(public) and issubclass(public, Exception):
+        return f"`{name}`"
+    words = []
+    for one in inspect.signature(public).parameters.values():
+        if one.kind is one.KEYWORD_ONLY and inspect.isclass(public):
+            words.append("...")
+            break
+        if one.kind is one.KEYWORD_ONLY and "*" not in words:
+            words.append("*")
+        if one.name != "self":
+            bare = str(one.replace(annotation=one.empty, default=one.empty))
+            words.append(bare if one.default is one.empty else f"{bare}={spelled(one.default)}")
+    return f"`{name}({', '.join(words)})`"
+
+
+def meaning(public: Any) -> str:
+    """All that a docstring says but for its parameters, attributes, notes and examples."""
+    doc = parsed(public)
+    lines = doc["Summary"] + doc["Extended Summary"]
+    for section in ("Returns", "Yields", "Raises", "Warns"):
+        entries = [one for one in doc[section] if "self" not in (one.name, one.type.lower())]
+        for place, one in enumerate(entries):
+            lines += [f"<br>**{section}**" if place == 0 else "<br>"]
+            lines += [f"`{one.name}`," * bool(one.name), f"*{one.type}*:", *one.desc]
+    return cell(*lines)
+
+
+def entries(listed: list[Parameter]) -> Iterator[tuple[str, str, str, str]]:
+    """Name, type, default and meaning. The keywords that are listed inside `**name` come singly."""
+    for one in listed:
+        starts = [place for place, line in enumerate(one.desc) if re.match(r"\w+ : ", line)]
+        if one.name.startswith("**") and starts:
+            inner = "\n".join(["Keywords.", "", "Parameters", "-" * 10, *one.desc[starts[0] :]])
+            yield from entries(NumpyDocString(inner)["Parameters"])
+        else:
+            kind, _, default = one.type.partition(", default=")
+            yield f"`{one.name}`", cell(kind), default and f"`{default}`", cell(*one.desc)
+
+
+def rows_of(family: dict[str, Any]) -> dict[Row, list[str]]:
+    """Each row, and the names that have it. Parameters that differ only by default share one."""
+    found: dict[Row, dict[str, str]] = {}
+
+    def add(owner: str, table: str, *cells: str, default: str = "") -> None:
+        found.setdefault(Row(table, cells), {})[owner] = default
+
+    for owner, public in family.items():
+        doc = parsed(public)
+        for name, kind, default, text in entries(doc["Parameters"]):
+            add(owner, "Parameter", name, kind, text, default=default)
+        for name, kind, _, text in entries(doc["Attributes"]):
+            add(owner, "Attribute", name, kind, text)
+        for name, method in methods_of(public):
+            add(owner, "Method", call(name, method), meaning(method))
+            for argument, kind, _, text in entries(parsed(method)["Parameters"]):
+                add(owner, "Argument", argument, kind, text)
+
+    rows = {}
+    for row, defaults in found.items():
+        if row.table == "Parameter":
+            usual, *others = [one for one, _ in Counter(defaults.values()).most_common()]
+            for other in others:
+                owners = [owner for owner in defaults if defaults[owner] == other]
+                usual += f"; {other or 'none'} in {label(owners, list(defaults))}"
+            row = Row(row.table, (*row.cells[:2], usual, row.cells[2]))
+        rows[row] = list(defaults)
+    return rows
+
+
+def label(owners: list[str], family: list[str]) -> str:
+    """Some names of a family, shortened by patterns such as `*Classifier` where those are exact."""
+    stems = [re.sub("Classifier|Regressor", "*", name) for name in owners]
+    left, words = set(owners), []
+    for pattern in ["*Classifier", "*Regressor", *stems, *owners]:
+        matches = {name for name in family if re.fullmatch(_expression(pattern), name)}
+        if matches and matches <= left and (len(matches) > 1 or "*" not in pattern):
+            left -= matches
+            words.append(f"`{pattern.rpartition('.')[2]}`")
+    return ", ".join(words)
+
+
+def _expression(pattern: str) -> str:
+    return re.escape(pattern).replace(r"\*", r"\w+" if pattern[0] == "*" else "[A-Z][a-z]+")
+
+
+def table(headings: tuple[str, ...], rows: list[tuple[str, ...]]) -> str:
+    lines = [" | ".join(["", *cells, *[""] * (len(headings) - len(cells)), ""]) for cells in rows]
+    head = ["| " + " | ".join(headings) + " |", "|" + "---|" * len(headings)]
+    return "\n".join(head + [re.sub(" +", " ", line).strip() for line in lines])
+
+
+def link(title: str) -> str:
+    return f"[{title}](#{re.sub(r'[^a-z -]', '', title.lower()).replace(' ', '-')})"
+
+
+def tables(rows: dict[Row, list[str]], title: str, written: dict[Row, str]) -> Iterator[str]:
+    """A section's tables. `written` has the section in which each row was given, and gains these."""
+    for name, headings in HEADINGS.items():
+        own = {row: owners for row, owners in rows.items() if row.table == name}
+        family = list(dict.fromkeys(owner for owners in own.values() for owner in owners))
+        groups: dict[str, list[Row]] = {"": []}
+        for row, owners in sorted(own.items(), key=lambda item: -len(item[1])):
+            groups.setdefault(label(owners, family) * (owners != family), []).append(row)
+        lines: list[tuple[str, ...]] = []
+        for owners, group in groups.items():
+            if owners:
+                lines.append((f"**Of** {owners}",))
+            lines += [row.cells for row in group if row not in written]
+            for place in dict.fromkeys(written[row] for row in group if row in written):
+                names = [row.cells[0] for row in group if written.get(row) == place]
+                names = [re.sub(r"\(.*\)", "", one) for one in names]
+                lines.append((", ".join(names), *[""] * (len(headings) - 1), f"See {link(place)}."))
+        written |= {row: title for row in own if row not in written}
+        if lines:
+            yield table((name, *headings), lines)
+
+
+def introduction(family: dict[str, Any], guide: str) -> Iterator[str]:
+    modules = [getattr(fw, name.partition(".")[0]) for name in family if "." in name]
+    for module in dict.fromkeys(modules):
+        yield inspect.cleandoc(module.__doc__).partition("\n\n>>>")[0]
+    title = PAGE.with_stem(guide).read_text().partition("\n")[0].removeprefix("# ")
+    yield f"See also [{title}]({guide}.md)."
+    yield table(("Name", "Meaning"), [(call(*one), meaning(one[1])) for one in family.items()])
+    for name, public in family.items():
+        if notes := parsed(public)["Notes"]:
+            yield f"**`{name}`.** " + textwrap.dedent("\n".join(notes)).strip()
+
+
+def results(family: dict[str, Any], written: dict[Row, str], title: str) -> Iterator[str]:
+    for name, kind in results_of(family).items():
+        rows = rows_of({name: kind})
+        if any(row not in written for row in rows):
+            yield f"**{name}.** {meaning(kind)}"
+            yield from tables(rows, title, written)
+
+
+def page() -> str:
+    public = dict(public_names())
+    families = [
+        {name: public[name] for one in names.split() for name in public if fnmatchcase(name, one)}
+        for _, names, _ in SECTIONS
+    ]
+    if homeless := public.keys() - {name for family in families for name in family}:
+        raise ValueError(f"Give {', '.join(sorted(homeless))} a place in SECTIONS.")
+    all_rows = [rows_of(family) for family in families]
+    counts = Counter(row for rows in all_rows for row in rows)
+    shared = {row: [SHARED] for row, count in counts.items() if count >= LEAST_SHARING}
+
+    written: dict[Row, str] = {}
+    parts = [INTRODUCTION, " · ".join(link(title) for title, _, _ in SECTIONS), f"## {SHARED}"]
+    parts += ["The sections below say which of these they have.", *tables(shared, SHARED, written)]
+    for (title, _, guide), family, rows in zip(SECTIONS, families, all_rows, strict=True):
+        parts += [f"## {title}", *introduction(family, guide), *tables(rows, title, written)]
+        parts += results(family, written, title)
+    return "\n\n".join(parts) + "\n"
+
+
+if __name__ == "__main__":
+    PAGE.write_text(page(), encoding="utf-8")
