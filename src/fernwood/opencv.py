@@ -16,9 +16,9 @@ import numpy as np
 
 from ._data.images.planes import image_planes
 from ._engine.cascade.grouping import Groups, grouped
-from ._engine.cascade.pyramid import opencv_layers, opencv_scales
+from ._engine.cascade.pyramid import opencv_levels, opencv_scales
 from ._engine.cascade.scanner import Scanner
-from ._engine.cascade.structure import from_parts, parts
+from ._engine.cascade.structure import Cascade
 from ._io.opencv_xml import read_cascade
 from ._io.state import FORMAT_VERSION, check_version
 from ._runtime.threads import thread_count
@@ -167,22 +167,22 @@ class CascadeClassifier:
         limits = _size(min_size, "minSize"), _size(max_size, "maxSize")
         window, size = scanner.cascade.window, (planes.shape[2], planes.shape[1])
         scales = opencv_scales(window, size, float(scale_factor), *limits)
-        layers = opencv_layers(window, size, scales)
-        hits = scanner.scan([planes], layers, thread_count(self.n_jobs))
+        levels = opencv_levels(window, size, scales)
+        hits = scanner.scan([planes], levels, thread_count(self.n_jobs))
         windows = np.hstack([hits.corners, np.broadcast_to(window, hits.corners.shape)])
-        boxes = np.rint(windows.astype(np.float32) * scales[hits.layers, None]).astype(np.int32)
+        boxes = np.rint(windows.astype(np.float32) * scales[hits.levels, None]).astype(np.int32)
         found = grouped(boxes, hits.scores, _whole(min_neighbors, "minNeighbors"), _GROUPING_EPS)
         found.boxes[:, 2:] = np.minimum(found.boxes[:, 2:], size - found.boxes[:, :2])
         return found
 
     def __getstate__(self) -> dict[str, Any]:
-        cascade = self._scanner and parts(self._scanner.cascade)
+        cascade = self._scanner and self._scanner.cascade.to_state()
         return vars(self) | {"format": FORMAT_VERSION, "_scanner": cascade}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         check_version(state.pop("format"))
         vars(self).update(state)
-        self._scanner = state["_scanner"] and Scanner(from_parts(state["_scanner"]), True)
+        self._scanner = state["_scanner"] and Scanner(Cascade.from_state(state["_scanner"]), True)
 
 
 def groupRectangles(rectList: Any, groupThreshold: int, eps: float = _GROUPING_EPS) -> Any:

@@ -10,8 +10,6 @@ from fernwood._engine.cascade.structure import (
     HaarFeatures,
     LbpFeatures,
     check,
-    from_parts,
-    parts,
 )
 from fernwood._io.model_file import read_state, write_state
 
@@ -119,19 +117,19 @@ def test_other_faults_are_named(changes, cause):
 @pytest.mark.parametrize("kind", ["haar", "lbp"])
 def test_parts_pass_through_a_model_file(kind, tmp_path):
     cascade = random_cascade(kind, np.random.default_rng(0), most_nodes=4)
-    write_state(tmp_path / "model", {"format": 1, "cascade": parts(cascade)}, None)
-    loaded = from_parts(read_state(tmp_path / "model", None)["cascade"])
+    write_state(tmp_path / "model", {"format": 1, "cascade": cascade.to_state()}, None)
+    loaded = Cascade.from_state(read_state(tmp_path / "model", None)["cascade"])
     np.testing.assert_equal(loaded, cascade)
     assert type(loaded.features) is type(cascade.features)
     assert loaded.leaves.flags.writeable
 
 
-@pytest.mark.parametrize("name", parts(small()))
+@pytest.mark.parametrize("name", small().to_state())
 def test_damaged_parts_are_refused(name):
-    whole = parts(small())
+    whole = small().to_state()
     for wrong in [None, "text", 3, [], [[1], [2, 3]], {}, np.zeros((2, 2)), np.int32(1)]:
         with pytest.raises(ValueError):
-            from_parts(whole | {name: wrong})
+            Cascade.from_state(whole | {name: wrong})
     del whole[name]
     with pytest.raises(ValueError, match="missing"):
-        from_parts(whole)
+        Cascade.from_state(whole)

@@ -6,10 +6,10 @@ from cascade_twins import photo
 from numpy.testing import assert_allclose, assert_array_equal
 
 from fernwood._data.images.planes import image_planes
-from fernwood._engine.cascade.pyramid import Layers
+from fernwood._engine.cascade.pyramid import Levels
 from fernwood._engine.cascade.scanner import Scanner
 from fernwood._engine.cascade.structure import Cascade, check, full_tree
-from fernwood._engine.cascade.training.patches import verdicts
+from fernwood._engine.cascade.training.patches import evaluate_patches
 from fernwood._engine.cascade.training.pools import channel_pool
 
 WINDOW, N_TREES = (22, 17), 12
@@ -63,11 +63,11 @@ def test_the_scanner_and_the_trainer_judge_as_the_twin_does(depth, n_planes):
     ones = np.ones(N_TREES, np.int32)
     nodes = np.arange(len(tests), dtype=np.int32), tests, np.tile(full_tree(depth), (N_TREES, 1))
     check(cascade := Cascade(WINDOW, features, ones, floors, ones * size, *nodes, leaves.ravel()))
-    judged, scores = verdicts(cascade, patches, 2)
+    judged, scores = evaluate_patches(cascade, patches, 2)
     assert_array_equal(judged[is_clear], passes[is_clear])
     assert_allclose(scores[is_clear], sums[-1, is_clear], atol=1e-5)
 
-    layer = 0, planes.shape[:0:-1], 2, (0, 0), views.shape[2:0:-1]
-    hits = Scanner(cascade).scan([planes], Layers(*(np.array([one]) for one in layer)), 2)
+    level = 0, planes.shape[:0:-1], 2, (0, 0), views.shape[2:0:-1]
+    hits = Scanner(cascade).scan([planes], Levels(*(np.array([one]) for one in level)), 2)
     assert_array_equal(hits.corners // 2 @ [1, views.shape[2]], np.flatnonzero(judged))
     assert_allclose(hits.scores, scores[judged] - floors[-1], atol=1e-5)

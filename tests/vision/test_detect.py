@@ -8,7 +8,7 @@ from cascade_twins import opencv_hits, photo, stock
 from numpy.testing import assert_allclose, assert_array_equal
 
 import fernwood as fw
-from fernwood._engine.detection.nms import overlaps
+from fernwood._engine.detection.nms import iou
 
 RGB = photo(256)[..., ::-1]
 FACE = np.array([[78.0, 52, 112, 112]])
@@ -22,7 +22,7 @@ def detector(request):
 def test_the_face_is_the_one_detection(detector):
     found = detector.detect(RGB)
     assert found.boxes.shape == (1, 4)
-    assert overlaps(FACE, found.boxes) > 0.45
+    assert iou(FACE, found.boxes) > 0.45
     assert found.angles.tolist() == [0]
     assert len(found) == 1
     assert not detector.detect(RGB[:5])

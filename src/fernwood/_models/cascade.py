@@ -7,7 +7,7 @@ from typing import Any, Self
 from .._data.images.value_range import ValueRange
 from .._engine.arrays import require
 from .._engine.cascade.scanner import Scanner
-from .._engine.cascade.structure import Cascade, from_parts, parts
+from .._engine.cascade.structure import Cascade
 from .detector import stored_threshold
 
 USUAL_THRESHOLD = 2.5  # for a cascade from OpenCV: about as strict as its three neighbours
@@ -31,7 +31,7 @@ class FittedCascade:
 
     def to_state(self) -> dict[str, Any]:
         return {
-            "cascade": parts(self.cascade),
+            "cascade": self.cascade.to_state(),
             "threshold": self.threshold,
             "training": self.training,
             "value_range": self.value_range and list(self.value_range),
@@ -41,4 +41,6 @@ class FittedCascade:
     def from_state(cls, state: dict[str, Any]) -> Self:
         threshold, training = stored_threshold(state), state["training"]
         require(training is None or type(training["stages"]) is list, "it has no list of stages")
-        return cls(from_parts(state["cascade"]), threshold, training, ValueRange.from_state(state))
+        return cls(
+            Cascade.from_state(state["cascade"]), threshold, training, ValueRange.from_state(state)
+        )

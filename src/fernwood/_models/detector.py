@@ -1,20 +1,31 @@
 """The arguments of a detector's `detect`, checked."""
 
 import math
+from dataclasses import dataclass
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from .._engine.arrays import require
-from .._engine.detection.search import Search
+from .._engine.detection.search import SearchRange
 
 _MOST_ANGLES = 360
 
 
+@dataclass(frozen=True, eq=False)
+class Detections:
+    boxes: np.ndarray
+    scores: np.ndarray
+    angles: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.boxes)
+
+
 def search_of(
     window: tuple[int, int], min_size: Any, max_size: Any, scale_factor: Any, angles: Any
-) -> Search:
+) -> SearchRange:
     least, most = _size(min_size, window, "min_size"), _size(max_size, window, "max_size")
     if least and most and (np.ceil(least) > np.floor(most)).any():
         raise ValueError(f"min_size, {min_size}, is larger than max_size, {max_size}.")
@@ -24,7 +35,7 @@ def search_of(
     if not (0 < len(degrees) <= _MOST_ANGLES and np.isfinite(degrees).all()):
         raise ValueError(f"angles must be 1 to {_MOST_ANGLES} numbers of degrees, not {angles!r}.")
     distinct = list({angle % 360: angle for angle in degrees[::-1].tolist()}.values())[::-1]
-    return Search(least, most or (math.inf, math.inf), float(scale_factor), distinct)
+    return SearchRange(least, most or (math.inf, math.inf), float(scale_factor), distinct)
 
 
 def checked_threshold(threshold: Any) -> float:

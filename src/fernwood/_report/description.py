@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..vision._detector import Detector
+from ..vision._detector import BaseDetector
 from ..vision._training_progress import ENDINGS
 from ..vision.keypoints import KeypointFerns
 from ..vision.pixels import PixelForest
@@ -26,7 +26,7 @@ def describe(model: Any, *, max_leaves: int = 32) -> Report:
     """
     if isinstance(model, KeypointFerns):
         return _describe_target(model)
-    if isinstance(model, Detector):
+    if isinstance(model, BaseDetector):
         return _describe_detector(model)
     if isinstance(model, PixelForest):
         return _describe_segmenter(model)
@@ -95,7 +95,7 @@ def _describe_segmenter(model: PixelForest) -> Report:
     return Report(facts | sizes, text)
 
 
-def _describe_detector(model: Detector) -> Report:
+def _describe_detector(model: BaseDetector) -> Report:
     facts: dict[str, Any] = {"model": type(model).__name__}
     facts["parameters"] = changed_parameters(model)
     (width, height), sizes, training = model.window_, model._fitted.sizes(), model.training_

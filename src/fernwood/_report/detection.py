@@ -7,7 +7,7 @@ import numpy as np
 
 from .._data.images.planes import read_picture
 from .._data.images.scenes import is_path, pictures_of, refuse_file_options
-from .._engine.detection.nms import areas, intersections, overlaps
+from .._engine.detection.nms import areas, intersections, iou
 from .._io.annotations import Scenes, read_annotations
 from .._models.detector import checked_threshold
 from .._runtime.progress import progress
@@ -107,7 +107,7 @@ def _match(found: Any, case: Any, min_overlap: float) -> _Verdicts:
     boxes, scores = np.asarray(found.boxes, np.float64), np.asarray(found.scores, np.float64)
     is_correct = np.zeros(len(boxes), bool)
     if len(case.boxes):
-        shares = overlaps(boxes, case.boxes)
+        shares = iou(boxes, case.boxes)
         near = np.flatnonzero(shares.max(axis=1) >= min_overlap)
         _, first_claims = np.unique(shares[near].argmax(axis=1), return_index=True)
         is_correct[near[first_claims]] = True

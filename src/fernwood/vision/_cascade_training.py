@@ -10,8 +10,8 @@ from .._engine.cascade.scanner import Scanner
 from .._engine.cascade.training.assembly import loosened
 from .._engine.cascade.training.params import RECIPES, Recipe, within_memory
 from .._engine.cascade.training.trainer import Finished, State, Trainer
-from .._engine.detection.backgrounds import Data
-from .._engine.detection.calibration import calibrated
+from .._engine.detection.backgrounds import Dataset
+from .._engine.detection.calibration import choose_threshold
 from .._models.cascade import FittedCascade
 from .._runtime.waiting import working_time
 from .._warnings import warn
@@ -28,7 +28,7 @@ def trained(model: Any, given: TrainingInput, checkpoint: Path | None) -> Fitted
     started, recipe, n_threads = working_time(), _recipe_of(model), model._n_threads()
     run = Run(model, given, recipe.kind == "channels", checkpoint)
     training, held_out = run.training, run.held_out
-    patch_bytes = len(training.examples.pictures) * int(np.prod(given.frame.window))
+    patch_bytes = len(training.examples.crops) * int(np.prod(given.crop_shape.window))
     recipe = within_memory(recipe, patch_bytes, model.memory_limit)
     budget = np.inf if model.time_budget is None else model.time_budget
     deadline = started + _TIME_TO_TRAIN * budget
@@ -54,7 +54,7 @@ def trained(model: Any, given: TrainingInput, checkpoint: Path | None) -> Fitted
     cascade, last = loosened(state.cascade), state.records[-1]
     # A weak cascade has so many hits that it would be slow on all the pixels.
     n_pixels = _MOST_HITS / max(last.acceptance * last.false_alarm_rate, _MOST_HITS / _MOST_PIXELS)
-    threshold, rates = calibrated(Scanner(cascade), training, held_out, n_pixels, n_threads)
+    threshold, rates = choose_threshold(Scanner(cascade), training, held_out, n_pixels, n_threads)
     history = {
         **run.facts(),
         "stages": [record._asdict() for record in state.records],
@@ -71,7 +71,7 @@ def _recipe_of(model: Any) -> Recipe:
     return recipe._replace(**changes, rules=BY_NAME[model.flavor]())
 
 
-def _warn_if_cut_short(reason: str, state: State, training: Data) -> None:
+def _warn_if_cut_short(reason: str, state: State, training: Dataset) -> None:
     n_pixels = sum(background.planes[0].size for background in training.backgrounds)
     has_seen_few = reason == "backgrounds" and n_pixels < _FEW_PIXELS
     if has_seen_few or reason in ("positives", "features"):

@@ -10,7 +10,7 @@ from typing import Any, NoReturn, TypeVar
 import numpy as np
 
 from .._data.images.training_set import TrainingInput
-from .._engine.detection.backgrounds import Data
+from .._engine.detection.backgrounds import Dataset
 from .._io.model_file import read_state, write_state
 from .._io.state import FORMAT_VERSION
 from .._runtime.rng import seed_of
@@ -97,10 +97,10 @@ def _check_settings(path: Path, saved: dict[str, str], now: dict[str, str]) -> N
         )
 
 
-def _digest_of(*parts: Data) -> str:
+def _digest_of(*parts: Dataset) -> str:
     digest = hashlib.sha256()
     for examples, backgrounds in parts:
-        for array in (examples.pictures, *(array for one in backgrounds for array in one)):
+        for array in (examples.crops, *(array for one in backgrounds for array in one)):
             digest.update(array.tobytes())
     return digest.hexdigest()
 

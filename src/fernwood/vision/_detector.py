@@ -8,8 +8,8 @@ import numpy as np
 
 from .._data.images.planes import image_planes
 from .._engine.cascade.structure import LONGEST_SIDE, MOST_WINDOW_PIXELS
-from .._engine.detection.search import USUAL_SCALE_FACTOR, Detections, detect
-from .._models.detector import checked_threshold, search_of
+from .._engine.detection.search import DEFAULT_SCALE_FACTOR, detect
+from .._models.detector import Detections, checked_threshold, search_of
 from .._parameters import FLAG, NONE, Rule, check_parameters, number, whole
 from ._model import ImageModel
 
@@ -32,7 +32,7 @@ DETECTOR_RULES = {
 }
 
 
-class Detector(ImageModel):
+class BaseDetector(ImageModel):
     """What it learns has a `finder`, a `threshold` and the facts of its `training`."""
 
     window: tuple[int, int] | None
@@ -104,7 +104,7 @@ class Detector(ImageModel):
         max_size: Any = None,
         threshold: float | None = None,
         *,
-        scale_factor: float = USUAL_SCALE_FACTOR,
+        scale_factor: float = DEFAULT_SCALE_FACTOR,
         angles: Any = None,
         channel_order: str = "rgb",
     ) -> Detections:
@@ -117,7 +117,7 @@ class Detector(ImageModel):
         search = search_of(fitted.finder.window, min_size, max_size, scale_factor, angles)
         least = fitted.threshold if threshold is None else checked_threshold(threshold)
         planes = image_planes(image, fitted.finder.n_planes, channel_order, fitted.value_range)
-        found = detect(fitted.finder, planes, search, self._n_threads())
+        found = Detections(*detect(fitted.finder, planes, search, self._n_threads()))
         kept = found.scores >= least
         return Detections(found.boxes[kept], found.scores[kept], found.angles[kept])
 

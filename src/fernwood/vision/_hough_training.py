@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._data.images.training_set import TrainingInput
-from .._engine.detection.calibration import calibrated
+from .._engine.detection.calibration import choose_threshold
 from .._engine.hough.training import Recipe, next_round
 from .._engine.hough.voting import Voter
 from .._models.hough import FittedHough
@@ -34,6 +34,6 @@ def trained(model: Any, given: TrainingInput, checkpoint: Path | None) -> Fitted
             n_done = len(voter.trees.sizes)
             run.save(voter.to_state())
     assert voter
-    threshold, rates = calibrated(voter, run.training, run.held_out, _MOST_PIXELS, n_threads)
+    threshold, rates = choose_threshold(voter, run.training, run.held_out, _MOST_PIXELS, n_threads)
     history = {**run.facts(), "stop_reason": reason, **rates}
     return FittedHough(voter, threshold, history, given.value_range)

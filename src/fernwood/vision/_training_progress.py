@@ -8,7 +8,7 @@ from .._runtime.waiting import working_time
 
 if TYPE_CHECKING:
     from .._engine.cascade.training.trainer import Record
-    from .._engine.detection.backgrounds import Data
+    from .._engine.detection.backgrounds import Dataset
 
 ENDINGS = {
     "stages": "all stages are trained",
@@ -36,11 +36,11 @@ class Reporter:
         self._verbose, self._n_stages, self._deadline = verbose, n_stages, deadline
         self._last_time = working_time()
 
-    def start(self, kind: str, training: "Data", held_out: "Data", n_done: int) -> None:
-        examples, (width, height) = training.examples, training.examples.frame.window
+    def start(self, kind: str, training: "Dataset", held_out: "Dataset", n_done: int) -> None:
+        examples, (width, height) = training.examples, training.examples.crop_shape.window
         megapixels = sum(one.planes[0].size for one in training.backgrounds) / 1e6
         self._say(
-            f"Learning {kind} features in a {'colour' if len(examples.pictures) == 3 else 'grey'} "
+            f"Learning {kind} features in a {'colour' if len(examples.crops) == 3 else 'grey'} "
             f"{width}x{height} window, from {examples.n_objects:,} object(s) "
             f"({held_out.examples.n_objects:,} more are held out) and {megapixels:,.1f} megapixels "
             "of background."

@@ -7,11 +7,11 @@ from typing import Any, ClassVar, Self
 from .._engine.cascade.structure import DEEPEST_SOFT_TREE, Cascade
 from .._models.cascade import FittedCascade
 from .._parameters import NONE, Rule, estimator, number, one_of, whole
-from ._detector import DETECTOR_RULES, Detector
+from ._detector import DETECTOR_RULES, BaseDetector
 
 
 @estimator
-class CascadeDetector(Detector):
+class CascadeDetector(BaseDetector):
     """Learns one kind of object from examples, and finds it at any place and size.
 
     `features` is "channels" (which "auto" chooses), or "haar" or "lbp" for a cascade that OpenCV

@@ -7,15 +7,15 @@ from typing import Any, ClassVar
 import numpy as np
 
 from .._data.images.planes import image_planes
-from .._engine.detection.search import USUAL_SCALE_FACTOR, scales_of
+from .._engine.detection.search import DEFAULT_SCALE_FACTOR, scales_of
 from .._engine.pixels.forest import DEEPEST
 from .._models.detector import search_of
 from .._parameters import Rule, estimator, whole
-from ._detector import DETECTOR_RULES, Detector
+from ._detector import DETECTOR_RULES, BaseDetector
 
 
 @estimator
-class HoughForestDetector(Detector):
+class HoughForestDetector(BaseDetector):
     """Learns one kind of object, whose patches vote for its middle. It bears being partly hidden.
 
     >>> random = np.random.default_rng(0)
@@ -64,7 +64,7 @@ class HoughForestDetector(Detector):
         min_size: Any = None,
         max_size: Any = None,
         *,
-        scale_factor: float = USUAL_SCALE_FACTOR,
+        scale_factor: float = DEFAULT_SCALE_FACTOR,
         channel_order: str = "rgb",
     ) -> np.ndarray:
         """For each pixel, the best score of an object of those sizes with its middle there."""

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from ..._engine.detection.backgrounds import Background, Data, evened, fitted_into
-from ..._engine.detection.examples import Examples, Frame
+from ..._engine.detection.backgrounds import Background, Dataset, in_even_pieces, limited_to
+from ..._engine.detection.examples import CropShape, Examples
 from ..._io.annotations import Scenes
 from ..._runtime.threads import run_all
 from ..._warnings import warn
@@ -38,7 +38,7 @@ class TrainingInput(NamedTuple):
 
     pictures: list[Picture]
     sizes: np.ndarray  # of all objects
-    frame: Frame
+    frame: CropShape
     channel_order: str
     value_range: ValueRange | None
     split: str | None  # of a data set
@@ -78,12 +78,12 @@ class TrainingInput(NamedTuple):
         if val and not any(len(picture.sizes()) for picture in val):
             warn("The val split shows no such object, so a share of the train split is held out.")
             val = []
-        frame, value_range = Frame(window, float(zoom)), value_range_of(pictures)
+        frame, value_range = CropShape(window, float(zoom)), value_range_of(pictures)
         return cls(pictures, sizes, frame, channel_order, value_range, scenes.split, val)
 
     def load(
         self, model: Any, may_use_colour: bool, random: np.random.Generator, n_threads: int
-    ) -> tuple[Data, Data]:
+    ) -> tuple[Dataset, Dataset]:
         """The data to train on, and the held-out data. No image gives objects to both."""
         n_planes = 3 if may_use_colour else 1
         loaded = self._loaded(model.memory_limit / n_planes, n_planes, random, n_threads)
@@ -98,19 +98,24 @@ class TrainingInput(NamedTuple):
         def parts(some: list[_Loaded]) -> tuple[list[list[np.ndarray]], list[Background]]:
             whole = [one.background for one in some if one.background]
             whole = [one._replace(planes=one.planes[:n_planes]) for one in whole]
-            return [one.cuts for one in some if one.cuts], evened(whole, self.frame.window)
-
-        def data(objects: list[list[np.ndarray]], pieces: list[Background]) -> Data:
-            cuts = [cut[:n_planes] for some in objects for cut in some]
-            stack = np.array(cuts, np.uint8).reshape(-1, n_planes, *self.frame.size[::-1])
-            examples = Examples(
-                self.frame, stack.swapaxes(0, 1).copy(), bool(model.augment), bool(model.mirror)
+            return [one.cuts for one in some if one.cuts], in_even_pieces(
+                whole, self.crop_shape.window
             )
-            return Data(examples, pieces)
+
+        def data(objects: list[list[np.ndarray]], pieces: list[Background]) -> Dataset:
+            cuts = [cut[:n_planes] for some in objects for cut in some]
+            stack = np.array(cuts, np.uint8).reshape(-1, n_planes, *self.crop_shape.size[::-1])
+            examples = Examples(
+                self.crop_shape,
+                stack.swapaxes(0, 1).copy(),
+                bool(model.augment),
+                bool(model.mirror),
+            )
+            return Dataset(examples, pieces)
 
         objects, pieces = parts(own)
         if not pieces:
-            width, height = self.frame.window
+            width, height = self.crop_shape.window
             raise ValueError(f"Every background is smaller than the window, {width}x{height}.")
         if val:
             return data(objects, pieces), data(*parts(val))
@@ -137,7 +142,7 @@ class TrainingInput(NamedTuple):
             is_taken = np.cumsum(counts) - counts < _MOST_HELD_OUT
             shares[order], n_objects = is_taken, n_objects + counts[is_taken].sum()
             scenes = np.append(scenes, order[:_MOST_HELD_OUT_SCENES])
-        shares *= _EXAMPLES_SHARE * limit / (n_objects * self.frame.size.prod())
+        shares *= _EXAMPLES_SHARE * limit / (n_objects * self.crop_shape.size.prod())
         quotas = np.zeros(len(pictures))
         quotas[scenes] = _BACKGROUNDS_SHARE * limit / len(scenes)
         seeds = random.integers(2**63, size=len(pictures))
@@ -160,11 +165,11 @@ class TrainingInput(NamedTuple):
                 f"The box {boxes[is_outside][0].tolist()} lies mostly outside {picture.name}, "
                 f"which is {size[0]}x{size[1]}; boxes are x, y, width and height."
             )
-        cuts = [self.frame.cut(planes, box) for box in boxes if random.random() < share]
+        cuts = [self.crop_shape.crop(planes, box) for box in boxes if random.random() < share]
         has_colour = any(np.ptp(tint) > _LEAST_TINT for tint in planes[1:] if tint.size)
         if not quota:
             return _Loaded(cuts, None, has_colour)
-        background = fitted_into(Background(planes, boxes, picture.ignored), quota, random)
+        background = limited_to(Background(planes, boxes, picture.ignored), quota, random)
         return _Loaded(cuts, background, has_colour)
 
 

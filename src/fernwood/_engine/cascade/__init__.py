@@ -1,1 +1,1 @@
-"""Cascades: stages of small boosted trees, each of which may reject a window of an image."""
+"""Sliding-window cascades: Viola-Jones on Haar or LBP features, and a soft cascade on ACF."""

@@ -1,6 +1,7 @@
-"""Aggregated channels: brightness, gradient, six orientations and two tints, over small blocks.
+"""Aggregated channel features (ACF; Dollár et al., 2014), averaged over small blocks.
 
-A feature compares two blocks by their ratio, so it needs no other normalisation.
+The channels are brightness, gradient magnitude, six gradient orientations and two of chroma. A
+feature compares two blocks by their ratio, so it needs no other normalisation.
 """
 
 import math
@@ -11,57 +12,64 @@ import numpy as np
 from ..._runtime.kernels import inline, unsigned
 from ..._runtime.shuffles import evens_and_odds
 from ..._runtime.vectors import absolute, convert, load, maximum, repeat, square_root, store
-from .roles import Pair, Setup, Tile, contrasts_of, entries, fill_table, goes_left, values_of
+from .roles import (
+    FeatureSetup,
+    Tile,
+    WindowGroups,
+    entries,
+    fill_table,
+    goes_left,
+    norm_factors_of,
+    values_of,
+)
 from .structure import (
     BRIGHTNESS,
     CONSTANT,
     FIRST_TINT,
     GRADIENT,
+    N_BLOCK_SIZES,
     N_CHANNELS,
-    N_LEVELS,
     Cascade,
     ChannelFeatures,
     cells_in,
 )
 
-# These numbers are part of the model format. Floors keep noise in dark or flat places quiet.
+# These numbers are part of the model format. The biases damp noise in dark or flat places.
 _CONSTANT_VALUE = 32.0
-_BRIGHTNESS_FLOOR = 8.0
-_GRADIENT_FLOOR = 2.0
+_BRIGHTNESS_BIAS = 8.0
+_GRADIENT_BIAS = 2.0
 _COS_30 = math.sqrt(3) / 2
 
 
 class ChannelTests(NamedTuple):
-    """A row of the table holds a row of cells of each channel, level after level."""
+    """A row of the table holds a row of cells of each channel, octave after octave."""
 
     corners: np.ndarray  # (nodes * 2) uint32
-    ratios: (
-        np.ndarray
-    )  # float32: a node goes left if its first block is below this times its second
+    ratios: np.ndarray  # float32: a node goes left if first block < ratio * second block
     n_channels: int
     width: int  # entries in one channel's row
 
 
-def prepare(cascade: Cascade, extent: tuple[int, int], step: int) -> Setup:
+def prepare(cascade: Cascade, extent: tuple[int, int], step: int) -> FeatureSetup:
     assert isinstance(cascade.features, ChannelFeatures) and step == 2
     n_channels = N_CHANNELS if cascade.n_planes == 3 else FIRST_TINT
     across, down = cells_in(extent)
     width = -(-across // 8) * 8 + 8
-    table = np.ones((down + 1, N_LEVELS, n_channels, width), np.float32)
+    table = np.ones((down + 1, N_BLOCK_SIZES, n_channels, width), np.float32)
     table[:, :, CONSTANT] = _CONSTANT_VALUE
-    channel, level, x, y = np.moveaxis(cascade.features.blocks[cascade.node_features], -1, 0)
-    corners = np.ravel_multi_index((y, level, channel, x), table.shape).astype(np.uint32)
+    channel, octave, x, y = np.moveaxis(cascade.features.blocks[cascade.node_features], -1, 0)
+    corners = np.ravel_multi_index((y, octave, channel, x), table.shape).astype(np.uint32)
     contrasts = cascade.tests.astype(np.float64).clip(-1, 1 - 1e-9)
     ratios = ((1 + contrasts) / (1 - contrasts)).astype(np.float32)
     tests = ChannelTests(corners.ravel(), ratios, n_channels, width)
-    return Setup(tests, table.ravel(), table[0].size, cascade.n_planes)
+    return FeatureSetup(tests, table.ravel(), table[0].size, cascade.n_planes)
 
 
 @fill_table.of(ChannelTests)
 def _fill_table(tests: ChannelTests, tile: Tile, extent: tuple[int, int]) -> None:
     table, width, across = tile.table, tests.width, extent[0] // 2 - 1
-    level = tests.n_channels * width
-    stride = N_LEVELS * level
+    octave = tests.n_channels * width
+    stride = N_BLOCK_SIZES * octave
     for y in range(extent[1] // 2 - 1):
         for x in range(0, across, 8):
             at = y * stride + x
@@ -69,22 +77,22 @@ def _fill_table(tests: ChannelTests, tile: Tile, extent: tuple[int, int]) -> Non
             for tint in range(tests.n_channels - FIRST_TINT):
                 plane = tile.pixels[1 + tint]
                 sums = _floats(plane[2 * y + 1], 2 * x + 1) + _floats(plane[2 * y + 2], 2 * x + 1)
-                _put(table, at + (FIRST_TINT + tint) * width, sums, 0.25, _BRIGHTNESS_FLOOR)
+                _put(table, at + (FIRST_TINT + tint) * width, sums, 0.25, _BRIGHTNESS_BIAS)
         # The larger blocks that this row completes.
         if y >= 1:
             _pool(table, (y - 1) * stride, 1, stride, tests)
         if y >= 3:
-            _pool(table, (y - 3) * stride + level, 2, stride, tests)
+            _pool(table, (y - 3) * stride + octave, 2, stride, tests)
 
 
 @inline
 def _fill_cells(grey: np.ndarray, x: int, y: int, table: np.ndarray, at: int, width: int) -> None:
     """Eight cells, from two rows of sixteen pixels."""
     upper, lower = _floats(grey[y], x), _floats(grey[y + 1], x)
-    _put(table, at + BRIGHTNESS * width, upper + lower, 0.25, _BRIGHTNESS_FLOOR)
+    _put(table, at + BRIGHTNESS * width, upper + lower, 0.25, _BRIGHTNESS_BIAS)
     first = _gradient(grey[y], x, lower - _floats(grey[y - 1], x))
     second = _gradient(grey[y + 1], x, _floats(grey[y + 2], x) - upper)
-    _put(table, at + GRADIENT * width, first[2] + second[2], 0.25, 2 * _GRADIENT_FLOOR)
+    _put(table, at + GRADIENT * width, first[2] + second[2], 0.25, 2 * _GRADIENT_BIAS)
     _put_orientation(table, at + (GRADIENT + 1) * width, first, second, 1.0, 0.0)
     _put_orientation(table, at + (GRADIENT + 2) * width, first, second, _COS_30, 0.5)
     _put_orientation(table, at + (GRADIENT + 3) * width, first, second, 0.5, _COS_30)
@@ -109,7 +117,7 @@ def _put_orientation(
     table: np.ndarray, at: int, first: Any, second: Any, cosine: float, sine: float
 ) -> None:
     shares = _share(first, cosine, sine) + _share(second, cosine, sine)
-    _put(table, at, shares, 0.25 / (1 - _COS_30), _GRADIENT_FLOOR)
+    _put(table, at, shares, 0.25 / (1 - _COS_30), _GRADIENT_BIAS)
 
 
 @inline
@@ -121,35 +129,35 @@ def _share(gradient: Any, cosine: float, sine: float) -> Any:
 
 
 @inline
-def _put(table: np.ndarray, at: int, columns: Any, scale: float, floor: float) -> None:
+def _put(table: np.ndarray, at: int, columns: Any, scale: float, bias: float) -> None:
     left, right = evens_and_odds(columns)
-    store(table, at, (left + right) * scale + floor)
+    store(table, at, (left + right) * scale + bias)
 
 
 @inline
 def _pool(table: np.ndarray, start: int, reach: int, stride: int, tests: ChannelTests) -> None:
-    """A row of the next level: the means of four blocks that are `reach` cells apart."""
-    level, down = tests.n_channels * tests.width, reach * stride
-    for at in range(start + tests.width, start + level - 8, 8):
+    """A row of the next octave: the means of four blocks that are `reach` cells apart."""
+    octave, down = tests.n_channels * tests.width, reach * stride
+    for at in range(start + tests.width, start + octave - 8, 8):
         upper = load(table, at, 8) + load(table, at + reach, 8)
         lower = load(table, at + down, 8) + load(table, at + down + reach, 8)
-        store(table, at + level, (upper + lower) * 0.25)
+        store(table, at + octave, (upper + lower) * 0.25)
 
 
-@contrasts_of.of(ChannelTests)
-def _contrasts_of(tests: ChannelTests, table: np.ndarray, place: int) -> Any:
+@norm_factors_of.of(ChannelTests)
+def _norm_factors_of(tests: ChannelTests, table: np.ndarray, place: int) -> Any:
     return repeat(np.float32(1), 8)
 
 
 @values_of.of(ChannelTests)
-def _values_of(tests: ChannelTests, node: int, table: np.ndarray, pair: Pair) -> Any:
+def _values_of(tests: ChannelTests, node: int, table: np.ndarray, pair: WindowGroups) -> Any:
     first = entries(table, pair, tests.corners[unsigned(2 * node)])
     second = entries(table, pair, tests.corners[unsigned(2 * node + 1)])
     return (first - second) / (first + second)
 
 
 @goes_left.of(ChannelTests)
-def _goes_left(tests: ChannelTests, node: int, table: np.ndarray, pair: Pair) -> Any:
+def _goes_left(tests: ChannelTests, node: int, table: np.ndarray, pair: WindowGroups) -> Any:
     first = entries(table, pair, tests.corners[unsigned(2 * node)])
     second = entries(table, pair, tests.corners[unsigned(2 * node + 1)])
     return first < second * tests.ratios[unsigned(node)]

@@ -1,4 +1,4 @@
-"""OpenCV's grouping of raw hits into detections."""
+"""OpenCV's `groupRectangles`: clusters of similar windows become detections."""
 
 from typing import NamedTuple
 
@@ -7,7 +7,7 @@ import numpy as np
 from ..._runtime.kernels import inline, kernel
 from ..._runtime.threads import checkpoint
 
-_WORK_A_CALL = 50_000_000  # comparisons between returns to Python, where Ctrl-C is seen
+_WORK_PER_CALL = 50_000_000  # comparisons between returns to Python, where Ctrl-C is seen
 
 
 class Groups(NamedTuple):
@@ -26,7 +26,7 @@ def grouped(boxes: np.ndarray, scores: np.ndarray, min_neighbors: int, eps: floa
     kept = np.flatnonzero(counts > min_neighbors)
     sums = np.column_stack([np.bincount(clusters, column)[kept] for column in boxes.T])
     means = np.rint(sums.astype(np.float32) * (1 / counts[kept, None].astype(np.float32)))
-    stays = ~_is_swallowed(means.astype(np.float64), counts[kept], eps)
+    stays = ~_is_nested(means.astype(np.float64), counts[kept], eps)
     kept = kept[stays]
     return Groups(means[stays].astype(np.int32), counts[kept].astype(np.int32), best[kept])
 
@@ -45,9 +45,10 @@ def _clusters(boxes: np.ndarray, eps: float) -> np.ndarray:
 
 @kernel
 def _link(boxes: np.ndarray, names: np.ndarray, eps: float, parents: np.ndarray, start: int) -> int:
+    """Union-find over boxes sorted by x, whose indices are `names`. Returns where to resume."""
     work = 0
     for index in range(start, len(boxes)):
-        if work > _WORK_A_CALL:
+        if work > _WORK_PER_CALL:
             return index
         x, y, width, height = boxes[index, 0], boxes[index, 1], boxes[index, 2], boxes[index, 3]
         widest, other = eps * (width + height) * 0.5, index + 1
@@ -71,7 +72,7 @@ def _root(parents: np.ndarray, member: int) -> int:
     return member
 
 
-def _is_swallowed(boxes: np.ndarray, counts: np.ndarray, eps: float) -> np.ndarray:
+def _is_nested(boxes: np.ndarray, counts: np.ndarray, eps: float) -> np.ndarray:
     """Whether a cluster lies inside a stronger one."""
     low, high, margin = boxes[:, :2], boxes[:, :2] + boxes[:, 2:], np.rint(eps * boxes[:, 2:])
     result, everyone = np.zeros(len(boxes), bool), np.arange(len(boxes))

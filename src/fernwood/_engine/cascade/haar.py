@@ -1,4 +1,4 @@
-"""Haar features, in OpenCV's arithmetic to the bit."""
+"""Haar-like features on integral images (Viola and Jones), in OpenCV's arithmetic to the bit."""
 
 from typing import Any, NamedTuple
 
@@ -7,7 +7,16 @@ import numpy as np
 from ..._runtime.kernels import inline, unsigned
 from ..._runtime.vectors import convert, lane_bits, load, repeat, select, square_root
 from ..imaging.integrals import Layout, integrate, integrate_tilted, layout_for, place
-from .roles import Pair, Setup, Tile, contrasts_of, entries, fill_table, goes_left, values_of
+from .roles import (
+    FeatureSetup,
+    Tile,
+    WindowGroups,
+    entries,
+    fill_table,
+    goes_left,
+    norm_factors_of,
+    values_of,
+)
 from .structure import Cascade, HaarFeatures
 
 
@@ -21,7 +30,7 @@ class HaarTests(NamedTuple):
     diagonals: np.ndarray  # working space for tilted sums; empty if no feature needs them
 
 
-def prepare(cascade: Cascade, extent: tuple[int, int], step: int) -> Setup:
+def prepare(cascade: Cascade, extent: tuple[int, int], step: int) -> FeatureSetup:
     features, nodes = cascade.features, cascade.node_features
     assert isinstance(features, HaarFeatures)
     layout, size = layout_for(extent, step)
@@ -36,7 +45,7 @@ def prepare(cascade: Cascade, extent: tuple[int, int], step: int) -> Setup:
         size,
         np.zeros((2, (sum(extent) + 1) * is_tilted), np.uint32),
     )
-    return Setup(tests, np.zeros((2 + is_tilted) * size, np.uint32), step * layout.stride, 1)
+    return FeatureSetup(tests, np.zeros((2 + is_tilted) * size, np.uint32), step * layout.stride, 1)
 
 
 def _corners(features: HaarFeatures, layout: Layout, table_size: int) -> np.ndarray:
@@ -56,8 +65,8 @@ def _fill_table(tests: HaarTests, tile: Tile, extent: tuple[int, int]) -> None:
         integrate_tilted(table, extent, tests.layout, table[2 * size :], tests.diagonals)
 
 
-@contrasts_of.of(HaarTests)
-def _contrasts_of(tests: HaarTests, table: np.ndarray, place: int) -> Any:
+@norm_factors_of.of(HaarTests)
+def _norm_factors_of(tests: HaarTests, table: np.ndarray, place: int) -> Any:
     """A window whose standard deviation is not above 10 grey levels is left out."""
     total = convert(convert(_inner_sums(tests, table, place), np.int32), np.float64)
     squares = convert(_inner_sums(tests, table, place + tests.table_size), np.float64)
@@ -76,22 +85,22 @@ def _inner_sums(tests: HaarTests, table: np.ndarray, at: int) -> Any:
 
 
 @goes_left.of(HaarTests)
-def _goes_left(tests: HaarTests, node: int, table: np.ndarray, pair: Pair) -> Any:
+def _goes_left(tests: HaarTests, node: int, table: np.ndarray, pair: WindowGroups) -> Any:
     return values_of(tests, node, table, pair) < tests.numbers[unsigned(4 * node + 3)]
 
 
 @values_of.of(HaarTests)
-def _values_of(tests: HaarTests, node: int, table: np.ndarray, pair: Pair) -> Any:
+def _values_of(tests: HaarTests, node: int, table: np.ndarray, pair: WindowGroups) -> Any:
     corners, numbers, at = tests.corners, tests.numbers, 4 * node
     values = _sums(table, pair, corners, 12 * node) * numbers[unsigned(at)]
     values = values + _sums(table, pair, corners, 12 * node + 4) * numbers[unsigned(at + 1)]
     if corners[unsigned(12 * node + 11)]:
         values = values + _sums(table, pair, corners, 12 * node + 8) * numbers[unsigned(at + 2)]
-    return values * pair.contrasts
+    return values * pair.norm_factors
 
 
 @inline
-def _sums(table: np.ndarray, pair: Pair, corners: np.ndarray, at: int) -> Any:
+def _sums(table: np.ndarray, pair: WindowGroups, corners: np.ndarray, at: int) -> Any:
     sums = entries(table, pair, corners[unsigned(at)])
     sums = sums - entries(table, pair, corners[unsigned(at + 1)])
     sums = sums - entries(table, pair, corners[unsigned(at + 2)])

@@ -1,4 +1,4 @@
-"""Local binary patterns: which of eight cells are at least as bright as the one they surround."""
+"""Multi-block LBP (Liao et al., 2007): which of 8 cells are as bright as the one they surround."""
 
 from typing import Any, NamedTuple
 
@@ -8,7 +8,15 @@ from ..._runtime.kernels import inline, unsigned
 from ..._runtime.shuffles import join, look_up
 from ..._runtime.vectors import convert, load, repeat, select
 from ..imaging.integrals import Layout, integrate, layout_for, place
-from .roles import Pair, Setup, Tile, contrasts_of, fill_table, goes_left, values_of
+from .roles import (
+    FeatureSetup,
+    Tile,
+    WindowGroups,
+    fill_table,
+    goes_left,
+    norm_factors_of,
+    values_of,
+)
 from .structure import Cascade, LbpFeatures
 
 
@@ -18,7 +26,7 @@ class LbpTests(NamedTuple):
     layout: Layout
 
 
-def prepare(cascade: Cascade, extent: tuple[int, int], step: int) -> Setup:
+def prepare(cascade: Cascade, extent: tuple[int, int], step: int) -> FeatureSetup:
     assert isinstance(cascade.features, LbpFeatures)
     layout, size = layout_for(extent, step)
     cells = cascade.features.cells[cascade.node_features]
@@ -26,7 +34,7 @@ def prepare(cascade: Cascade, extent: tuple[int, int], step: int) -> Setup:
     row, column = np.divmod(np.arange(16), 4)
     corners = np.asarray(place(layout, x + column * across, y + row * down), np.uint32)
     tests = LbpTests(corners.ravel(), ~cascade.tests.ravel(), layout)
-    return Setup(tests, np.zeros(size, np.uint32), step * layout.stride, 1)
+    return FeatureSetup(tests, np.zeros(size, np.uint32), step * layout.stride, 1)
 
 
 @fill_table.of(LbpTests)
@@ -34,19 +42,19 @@ def _fill_table(tests: LbpTests, tile: Tile, extent: tuple[int, int]) -> None:
     integrate(tile.pixels[0], extent, tests.layout, tile.table, False)
 
 
-@contrasts_of.of(LbpTests)
-def _contrasts_of(tests: LbpTests, table: np.ndarray, place: int) -> Any:
+@norm_factors_of.of(LbpTests)
+def _norm_factors_of(tests: LbpTests, table: np.ndarray, place: int) -> Any:
     return repeat(np.float32(1), 8)
 
 
 @values_of.of(LbpTests)
-def _values_of(tests: LbpTests, node: int, table: np.ndarray, pair: Pair) -> Any:
+def _values_of(tests: LbpTests, node: int, table: np.ndarray, pair: WindowGroups) -> Any:
     first = _codes(table, pair.first, tests.corners, 16 * node)
     return convert(join(first, _codes(table, pair.second, tests.corners, 16 * node)), np.float32)
 
 
 @goes_left.of(LbpTests)
-def _goes_left(tests: LbpTests, node: int, table: np.ndarray, pair: Pair) -> Any:
+def _goes_left(tests: LbpTests, node: int, table: np.ndarray, pair: WindowGroups) -> Any:
     first = _goes_right(tests, node, table, pair.first)
     return join(first, _goes_right(tests, node, table, pair.second)) == 0
 

@@ -1,15 +1,15 @@
-"""Which sizes of an image are scanned, and at which places."""
+"""Image pyramids for scanning: the size of each level, and its grid of windows."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..detection.search import halvings, n_rungs
+from ..detection.search import n_scales, octaves_of
 from .structure import Cascade
 
 
-class Layers(NamedTuple):
-    """A row for each layer. Pairs are across and down."""
+class Levels(NamedTuple):
+    """A row for each pyramid level. Pairs are x and y."""
 
     sources: np.ndarray  # the image that it is resized from
     sizes: np.ndarray  # (n, 2)
@@ -25,35 +25,35 @@ def opencv_scales(
     min_size: tuple[int, int],
     max_size: tuple[int, int],
 ) -> np.ndarray:
-    """The float32 factors by which OpenCV shrinks an image. The limits filter a fixed ladder."""
-    count = n_rungs(scale_factor, min((size[0] + 1) / window[0], (size[1] + 1) / window[1]))
-    ladder = np.cumprod([1.0] + [scale_factor] * (count - 1))
-    ladder = ladder[(np.rint(ladder[:, None] * window) <= size).all(axis=1)].astype(np.float32)
-    boxes = np.rint(ladder[:, None] * np.array(window, np.float32)).astype(np.float64)
+    """The float32 factors by which OpenCV shrinks an image. The limits filter a fixed series."""
+    count = n_scales(scale_factor, min((size[0] + 1) / window[0], (size[1] + 1) / window[1]))
+    scales = np.cumprod([1.0] + [scale_factor] * (count - 1))
+    scales = scales[(np.rint(scales[:, None] * window) <= size).all(axis=1)].astype(np.float32)
+    boxes = np.rint(scales[:, None] * np.array(window, np.float32)).astype(np.float64)
     fits: Any = ((boxes >= min_size) & (boxes <= (max_size if all(max_size) else size))).all(axis=1)
-    if len(ladder) and not fits.any():
+    if len(scales) and not fits.any():
         fits[((boxes - min_size) ** 2).sum(axis=1).argmin()] = True
-    return ladder[fits]
+    return scales[fits]
 
 
-def opencv_layers(window: tuple[int, int], size: tuple[int, int], scales: np.ndarray) -> Layers:
+def opencv_levels(window: tuple[int, int], size: tuple[int, int], scales: np.ndarray) -> Levels:
     sizes = np.rint(np.array(size, np.float32) / scales[:, None]).astype(np.int64)
     places, steps = np.maximum(sizes - window + 1, 0), np.where(scales < 2, 2, 1)
     # OpenCV deals the rows into stripes, and its rounding can lose the last row.
     n_stripes = -(-places[:1, 0] // 32)
     stripe = np.maximum(1, -(-(places[:, 1] // steps) // np.maximum(n_stripes, 1)))
     places[:, 1] = np.minimum(places[:, 1], n_stripes * steps * stripe)
-    return Layers(0 * steps, sizes, steps, 0 * sizes, -(-places // steps[:, None]))
+    return Levels(0 * steps, sizes, steps, 0 * sizes, -(-places // steps[:, None]))
 
 
 class Pyramid(NamedTuple):
     sources: list[np.ndarray]  # the image, and halves of it
-    layers: Layers
-    scales: np.ndarray  # (layers, 2), the image's pixels for one of the layer's
+    levels: Levels
+    scales: np.ndarray  # (levels, 2), the image's pixels for one of the level's
 
-    def boxes(self, layers: np.ndarray, corners: np.ndarray, window: tuple[int, int]) -> np.ndarray:
+    def boxes(self, levels: np.ndarray, corners: np.ndarray, window: tuple[int, int]) -> np.ndarray:
         """Windows as x, y, width and height in the image."""
-        return np.hstack([corners * self.scales[layers], window * self.scales[layers]])
+        return np.hstack([corners * self.scales[levels], window * self.scales[levels]])
 
 
 def pyramid_of(
@@ -67,8 +67,8 @@ def pyramid_of(
     sizes = np.rint(size / scales[:, None]).astype(np.int64)
     fits = (sizes >= window).all(axis=1)
     sizes, scales = sizes[fits], scales[fits]
-    sources, octaves = halvings(planes, scales)
+    sources, octaves = octaves_of(planes, scales)
     steps = np.where((scales < 2) | cascade.is_soft | is_coarse, 2, 1)
     overhang = np.broadcast_to(window // 16 * 2, sizes.shape)
     counts = (sizes + 2 * overhang - window) // steps[:, None] + 1
-    return Pyramid(sources, Layers(octaves, sizes, steps, -overhang, counts), size / sizes)
+    return Pyramid(sources, Levels(octaves, sizes, steps, -overhang, counts), size / sizes)

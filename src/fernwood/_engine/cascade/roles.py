@@ -1,4 +1,8 @@
-"""What the scanner needs of a family of features: a table for a tile, and a test on windows."""
+"""The scanner's two interfaces: a family of features, and a stage evaluator.
+
+A family (`haar`, `lbp`, `channels`) fills a table for a tile, such as an integral image, and tests
+windows in it. An evaluator (`stages`) sums the trees of a stage and rejects windows.
+"""
 
 from typing import Any, NamedTuple
 
@@ -12,13 +16,13 @@ GROUP = 8  # windows side by side in a row, which are tested as one vector
 
 
 class Tile(NamedTuple):
-    """One part of a pyramid's layer."""
+    """A part of one pyramid level, small enough to stay in the CPU's cache."""
 
     pixels: np.ndarray  # (planes, rows, columns) uint8
     table: np.ndarray  # flat: a window's features are read at fixed offsets from its place
 
 
-class Setup(NamedTuple):
+class FeatureSetup(NamedTuple):
     """What a family's `prepare(cascade, extent, step)` makes for tiles of that extent."""
 
     tests: Any  # its `corners` are all the offsets that nodes read
@@ -27,12 +31,12 @@ class Setup(NamedTuple):
     n_planes: int  # of pixels
 
 
-class Pair(NamedTuple):
+class WindowGroups(NamedTuple):
     """Two groups of windows. Testing two at once halves the cost of fetching a node."""
 
     first: int  # a group's place in the table
     second: int
-    contrasts: Any  # a float32 for each of the sixteen windows
+    norm_factors: Any  # a float32 for each of the sixteen windows
 
 
 @Role
@@ -41,30 +45,35 @@ def fill_table(tests: Any, tile: Tile, extent: tuple[int, int]) -> None:
 
 
 @Role
-def contrasts_of(tests: Any, table: np.ndarray, place: int) -> Any:
-    """For a group, the factors that normalise features; 0 for a window that is to be left out."""
+def norm_factors_of(tests: Any, table: np.ndarray, place: int) -> Any:
+    """For a group, the variance normalisation of each window; 0 for one to be skipped."""
 
 
 @Role
-def values_of(tests: Any, node: int, table: np.ndarray, pair: Pair) -> Any:
+def values_of(tests: Any, node: int, table: np.ndarray, pair: WindowGroups) -> Any:
     """A node's feature in each window, as float32."""
 
 
 @Role
-def goes_left(tests: Any, node: int, table: np.ndarray, pair: Pair) -> Any:
+def goes_left(tests: Any, node: int, table: np.ndarray, pair: WindowGroups) -> Any:
     """A mask of the windows that take a node's first child."""
 
 
 @Role
-def judge(stages: Any, tests: Any, stage: int, table: np.ndarray, pair: Pair, so_far: Any) -> Any:
-    """From the bits of the live windows and their scores, the same after a stage."""
+def evaluate_stage(
+    stages: Any, tests: Any, stage: int, table: np.ndarray, pair: WindowGroups, so_far: Any
+) -> Any:
+    """`so_far` is a bit for each live window, and their scores. Returns both after the stage."""
 
 
 @Role
-def final_score(stages: Any, tests: Any, table: np.ndarray, pair: Pair, score: float) -> Any:
-    """What to report for the pair's first window, which has passed every stage."""
+def final_score(
+    stages: Any, tests: Any, table: np.ndarray, pair: WindowGroups, score: float
+) -> Any:
+    """The score to report for the first window of `pair`, which has passed every stage."""
 
 
 @inline
-def entries(table: np.ndarray, pair: Pair, offset: int) -> Any:
+def entries(table: np.ndarray, pair: WindowGroups, offset: int) -> Any:
+    """The table's entry at `offset` from each of the sixteen windows."""
     return join(load(table, pair.first + offset, 8), load(table, pair.second + offset, 8))

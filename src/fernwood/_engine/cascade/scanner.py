@@ -1,4 +1,4 @@
-"""A cascade made ready for scanning, and the sharing of a pyramid among threads."""
+"""The sliding-window scanner: prepares a cascade, and shares a pyramid among threads."""
 
 import math
 from collections.abc import Sequence
@@ -8,35 +8,33 @@ import numpy as np
 
 from ..._runtime.kernels import read_only
 from ..._runtime.threads import checkpoint, run_all
-from ..detection.nms import pooled
-from ..detection.search import USUAL_SCALE_FACTOR
+from ..detection.nms import merge_boxes
+from ..detection.search import DEFAULT_SCALE_FACTOR
 from ..imaging.resize import STRIDE, new_resampler, rounded_up
 from . import channels, haar, lbp
-from .pyramid import Layers, pyramid_of
-from .roles import Setup, Tile
-from .soft_stages import soft_stages
-from .stages import chained
-from .strips import new_strip
+from .pyramid import Levels, pyramid_of
+from .roles import FeatureSetup, Tile
+from .stages import hard_stages, soft_stages
 from .structure import Cascade
-from .tiles import Tiling, Workspace, scan_bands
+from .tiles import ScanBuffers, Tiling, new_strip, scan_bands
 
 _FAMILIES: dict[str, Any] = {"haar": haar, "lbp": lbp, "channels": channels}
 _TILE = (256, 128)  # pixels over which windows start, for windows of up to a third of that
-_MOST_WINDOWS_A_JOB = 300_000
+_MOST_WINDOWS_PER_JOB = 300_000
 
 
 class Hits(NamedTuple):
-    """Windows that passed, by layer, then row, then column."""
+    """Windows that passed, by level, then row, then column."""
 
-    layers: np.ndarray
-    corners: np.ndarray  # (n, 2), x and y in the layer
+    levels: np.ndarray
+    corners: np.ndarray  # (n, 2), x and y in the level
     scores: np.ndarray
 
 
 class _Job(NamedTuple):
     source: int
     step: int
-    layers: np.ndarray
+    levels: np.ndarray
     bands: np.ndarray
 
 
@@ -49,47 +47,49 @@ class Scanner:
         self._tile = [
             side * -(-3 * w // side) for side, w in zip(_TILE, cascade.window, strict=True)
         ]
-        self._spare: dict[int, list[tuple[Any, Tiling, Workspace]]] = {1: [], 2: []}
+        self._spare: dict[int, list[tuple[Any, Tiling, ScanBuffers]]] = {1: [], 2: []}
 
     def candidates(
         self, planes: np.ndarray, scales: np.ndarray, scale_factor: float, n_threads: int
     ) -> tuple[np.ndarray, np.ndarray]:
         """A score is the sum of the margins of the windows merged into a box."""
         pyramid = pyramid_of(planes, self.cascade, scales)
-        hits = self.scan(pyramid.sources, pyramid.layers, n_threads)
-        boxes, scores = pooled(pyramid.boxes(hits.layers, hits.corners, self.window), hits.scores)
-        # A finer ladder has more windows on each object.
-        return boxes, scores * (math.log(min(scale_factor, 1.5)) / math.log(USUAL_SCALE_FACTOR))
+        hits = self.scan(pyramid.sources, pyramid.levels, n_threads)
+        boxes, scores = merge_boxes(
+            pyramid.boxes(hits.levels, hits.corners, self.window), hits.scores
+        )
+        # A finer pyramid has more windows on each object.
+        return boxes, scores * (math.log(min(scale_factor, 1.5)) / math.log(DEFAULT_SCALE_FACTOR))
 
-    def scan(self, sources: Sequence[np.ndarray], layers: Layers, n_threads: int) -> Hits:
-        """`sources` are the (planes, height, width) images that the layers are resized from."""
+    def scan(self, sources: Sequence[np.ndarray], levels: Levels, n_threads: int) -> Hits:
+        """`sources` are the (planes, height, width) images that the levels are resized from."""
         sources = [read_only(source, np.uint8) for source in sources]
         found = run_all(
             lambda job: self._run(job, sources[job.source]),
-            self._jobs(layers, n_threads),
+            self._jobs(levels, n_threads),
             n_threads,
         )
         hits = np.concatenate([np.empty((0, 4)), *(part for parts in found for part in parts)])
         hits = hits[np.lexsort((hits[:, 1], hits[:, 2], hits[:, 0]))]
         return Hits(hits[:, 0].astype(np.int64), hits[:, 1:3].astype(np.int64), hits[:, 3])
 
-    def _jobs(self, layers: Layers, n_threads: int) -> list[_Job]:
+    def _jobs(self, levels: Levels, n_threads: int) -> list[_Job]:
         """Runs of bands. They shrink towards the end, so that threads finish together."""
-        rows = self._tile[1] // layers.steps
-        n_bands = -(-layers.counts[:, 1] // rows) * (layers.counts[:, 0] > 0)
-        layer = np.repeat(np.arange(len(rows)), n_bands)
-        first_row = (np.arange(len(layer)) - (n_bands.cumsum() - n_bands)[layer]) * rows[layer]
-        bands = np.hstack([layers.sizes, layers.starts, layers.counts]).astype(np.int64)[layer]
-        bands[:, 3] += first_row * layers.steps[layer]
-        bands[:, 5] = np.minimum(rows[layer], bands[:, 5] - first_row)
-        kinds = list(zip(layers.sources[layer].tolist(), layers.steps[layer].tolist(), strict=True))
+        rows = self._tile[1] // levels.steps
+        n_bands = -(-levels.counts[:, 1] // rows) * (levels.counts[:, 0] > 0)
+        level = np.repeat(np.arange(len(rows)), n_bands)
+        first_row = (np.arange(len(level)) - (n_bands.cumsum() - n_bands)[level]) * rows[level]
+        bands = np.hstack([levels.sizes, levels.starts, levels.counts]).astype(np.int64)[level]
+        bands[:, 3] += first_row * levels.steps[level]
+        bands[:, 5] = np.minimum(rows[level], bands[:, 5] - first_row)
+        kinds = list(zip(levels.sources[level].tolist(), levels.steps[level].tolist(), strict=True))
         costs = (bands[:, 4] * bands[:, 5]).tolist()
         jobs, start, taken, left = [], 0, 0, sum(costs)
         for end, cost in enumerate(costs, 1):
             taken, left = taken + cost, left - cost
-            is_full = taken >= _MOST_WINDOWS_A_JOB or taken * 2 * (n_threads - 1) > left + 5000
+            is_full = taken >= _MOST_WINDOWS_PER_JOB or taken * 2 * (n_threads - 1) > left + 5000
             if is_full or kinds[end : end + 1] != [kinds[start]]:
-                jobs.append(_Job(*kinds[start], layer[start:end], bands[start:end]))
+                jobs.append(_Job(*kinds[start], level[start:end], bands[start:end]))
                 start, taken = end, 0
         return jobs
 
@@ -107,16 +107,16 @@ class Scanner:
             checkpoint()
             count = scan_bands(tests, self._stages, tiling, planes, job.bands, work)
             found.append(work.hits[:count].copy())
-            found[-1][:, 0] = job.layers[found[-1][:, 0].astype(np.int64)]
+            found[-1][:, 0] = job.levels[found[-1][:, 0].astype(np.int64)]
         self._spare[job.step].append((tests, tiling, work))
         return found
 
-    def _prepare(self, step: int) -> tuple[Any, Tiling, Workspace]:
+    def _prepare(self, step: int) -> tuple[Any, Tiling, ScanBuffers]:
         window, (across, down) = self.cascade.window, self._tile
         extent = across + window[0], down + window[1]
         setup, tile = prepare(self.cascade, extent, step)
         most_windows = across // step, down // step
-        work = Workspace(
+        work = ScanBuffers(
             new_resampler(0, extent[0]),
             tile,
             new_strip(most_windows[1]),
@@ -127,10 +127,10 @@ class Scanner:
 
 
 def stages_of(cascade: Cascade, as_opencv: bool = False) -> Any:
-    return soft_stages(cascade) if cascade.is_soft else chained(cascade, as_opencv)
+    return soft_stages(cascade) if cascade.is_soft else hard_stages(cascade, as_opencv)
 
 
-def prepare(cascade: Cascade, extent: tuple[int, int], step: int) -> tuple[Setup, Tile]:
+def prepare(cascade: Cascade, extent: tuple[int, int], step: int) -> tuple[FeatureSetup, Tile]:
     setup = _FAMILIES[cascade.kind].prepare(cascade, extent, step)
     # Vectors read a little past the pixels that matter.
     pixels = np.zeros((setup.n_planes, extent[1], rounded_up(extent[0]) + STRIDE), np.uint8)

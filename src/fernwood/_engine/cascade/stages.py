@@ -1,31 +1,38 @@
-"""Viola-Jones stages, each of which sums its own trees."""
+"""The two stage evaluators.
+
+A hard stage (Viola and Jones, 2001) sums its own trees and compares the sum with its threshold. A
+soft cascade (Bourdev and Brandt, 2005) keeps one running sum, with a rejection threshold after
+every tree.
+"""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..._runtime.kernels import inline, unsigned
-from ..._runtime.vectors import lane_bits, lowest_bit, repeat, select, without_lowest_bit
-from .roles import Pair, final_score, goes_left, judge
+from ..._runtime.vectors import lane_bits, lowest_bit, maximum, repeat, select, without_lowest_bit
+from .roles import WindowGroups, evaluate_stage, final_score, goes_left
 from .structure import Cascade
 
 EPSILON = np.float32(1e-5)  # OpenCV lowers every stage's threshold by this
+_RUNS = [4, 4, 8, 8, 16, 24]  # trees from one regrouping of the survivors to the next
+_LATER_RUNS = 32
 
 
-class Stages(NamedTuple):
+class HardStages(NamedTuple):
     """Trees as one chain of nodes: after a leaf comes the next tree's root."""
 
     starts: np.ndarray  # int64, each stage's first node, and the end of the last
     has_only_stumps: np.ndarray  # bool for each stage
     thresholds: np.ndarray  # float32
-    doubts: np.ndarray  # float32, how far rounding can move a stage's sum
-    units: np.ndarray  # float32, what a margin of 1 in a stage adds to a window's score
+    error_bounds: np.ndarray  # float32, how far rounding can move a stage's sum
+    score_scales: np.ndarray  # float32, what a margin of 1 in a stage adds to a window's score
     values: np.ndarray  # (nodes * 2) float32, what going left or right adds to the sum
     successors: np.ndarray  # (nodes * 2) int32
     as_opencv: bool  # skip the windows that OpenCV does, and score by the last stage as it does
 
 
-def chained(cascade: Cascade, as_opencv: bool) -> Stages:
+def hard_stages(cascade: Cascade, as_opencv: bool) -> HardStages:
     tree_ends = np.cumsum(cascade.tree_sizes, dtype=np.int64)
     trees = np.repeat(np.arange(len(tree_ends)), cascade.tree_sizes)[:, None]
     roots, is_leaf = (tree_ends - cascade.tree_sizes)[trees], cascade.children <= 0
@@ -35,12 +42,12 @@ def chained(cascade: Cascade, as_opencv: bool) -> Stages:
     reach = np.add.reduceat(np.abs(values).max(axis=1), starts[:-1], dtype=np.float64)
     spread = np.sqrt(np.add.reduceat(values.var(axis=1, dtype=np.float64), starts[:-1]))
     with np.errstate(over="ignore"):
-        doubts = ((sizes + 1) * reach * 2.0**-23).astype(np.float32)
-    return Stages(
+        error_bounds = ((sizes + 1) * reach * 2.0**-23).astype(np.float32)
+    return HardStages(
         starts,
         sizes == cascade.stage_sizes,
         cascade.stage_thresholds - EPSILON,
-        np.where(reach < 1e37, doubts, np.float32(np.inf)),
+        np.where(reach < 1e37, error_bounds, np.float32(np.inf)),
         (1 / (len(sizes) * np.maximum(spread, 1e-9))).astype(np.float32),
         values.ravel(),
         np.where(is_leaf, tree_ends[trees], roots + cascade.children).astype(np.int32).ravel(),
@@ -48,32 +55,34 @@ def chained(cascade: Cascade, as_opencv: bool) -> Stages:
     )
 
 
-@judge.of(Stages)
-def _judge(
-    stages: Stages, tests: Any, stage: int, table: np.ndarray, pair: Pair, so_far: Any
+@evaluate_stage.of(HardStages)
+def _evaluate_hard(
+    stages: HardStages, tests: Any, stage: int, table: np.ndarray, pair: WindowGroups, so_far: Any
 ) -> Any:
-    """OpenCV adds in float64. Float32 is faster, and only a sum in doubt is worked out again."""
+    """OpenCV adds in float64. Float32 is faster, so only a sum near the threshold is redone."""
     live, scores = so_far
-    threshold, doubt = stages.thresholds[stage], stages.doubts[stage]
+    threshold, error_bound = stages.thresholds[stage], stages.error_bounds[stage]
     margins = _sums(tests, stages, stage, table, pair) - threshold
-    passes = lane_bits(margins > doubt) & live
-    doubtful = ~lane_bits(margins < -doubt) & live & ~passes
+    passes = lane_bits(margins > error_bound) & live
+    doubtful = ~lane_bits(margins < -error_bound) & live & ~passes
     while doubtful:
         lane = lowest_bit(doubtful)
         passes |= (_exact_sum(tests, stages, stage, table, pair, lane) >= threshold) << lane
         doubtful = without_lowest_bit(doubtful)
-    return passes, scores + margins * stages.units[stage]
+    return passes, scores + margins * stages.score_scales[stage]
 
 
-@final_score.of(Stages)
-def _final_score(stages: Stages, tests: Any, table: np.ndarray, pair: Pair, score: float) -> float:
+@final_score.of(HardStages)
+def _final_hard_score(
+    stages: HardStages, tests: Any, table: np.ndarray, pair: WindowGroups, score: float
+) -> float:
     if stages.as_opencv:
         return _exact_sum(tests, stages, len(stages.thresholds) - 1, table, pair, 0)
     return score
 
 
 @inline
-def _sums(tests: Any, stages: Stages, stage: int, table: np.ndarray, pair: Pair) -> Any:
+def _sums(tests: Any, stages: HardStages, stage: int, table: np.ndarray, pair: WindowGroups) -> Any:
     start, end = stages.starts[stage], stages.starts[stage + 1]
     values, successors, sums = stages.values, stages.successors, repeat(np.float32(0), 16)
     if stages.has_only_stumps[stage]:
@@ -93,7 +102,7 @@ def _sums(tests: Any, stages: Stages, stage: int, table: np.ndarray, pair: Pair)
 
 @inline
 def _exact_sum(
-    tests: Any, stages: Stages, stage: int, table: np.ndarray, pair: Pair, lane: int
+    tests: Any, stages: HardStages, stage: int, table: np.ndarray, pair: WindowGroups, lane: int
 ) -> float:
     total, node = 0.0, stages.starts[stage]
     while node < stages.starts[stage + 1]:
@@ -101,3 +110,81 @@ def _exact_sum(
         total += stages.values[branch]
         node = stages.successors[branch]
     return total
+
+
+class SoftStages(NamedTuple):
+    """Trees in runs, each of which the scanner treats as a stage."""
+
+    starts: np.ndarray  # int64, the first tree of each run, and the end of the last
+    roots: np.ndarray  # int64, each tree's first node, and the end of the last
+    thresholds: np.ndarray  # float32, the rejection threshold after each tree
+    leaves: np.ndarray  # float32
+    as_opencv: bool = False
+
+
+def soft_stages(cascade: Cascade) -> SoftStages:
+    n_trees = len(cascade.tree_sizes)
+    starts = np.cumsum([0, *_RUNS] + [_LATER_RUNS] * (n_trees // _LATER_RUNS))
+    roots = np.append(0, np.cumsum(cascade.tree_sizes, dtype=np.int64))
+    starts = np.append(starts[starts < n_trees], n_trees)
+    return SoftStages(starts, roots, cascade.stage_thresholds, cascade.leaves)
+
+
+@evaluate_stage.of(SoftStages)
+def _evaluate_soft(
+    stages: SoftStages, tests: Any, stage: int, table: np.ndarray, pair: WindowGroups, so_far: Any
+) -> Any:
+    (live, sums), shortfall = so_far, repeat(np.float32(0), 16)
+    for tree in range(stages.starts[stage], stages.starts[stage + 1]):
+        root = stages.roots[unsigned(tree)]
+        size = stages.roots[unsigned(tree + 1)] - root
+        walk = _Walk(tests, table, pair, stages.leaves, root, root + tree - size)
+        if size == 1:
+            sums = sums + _one_deep(walk, 0)
+        elif size == 3:
+            sums = sums + _two_deep(walk, 0)
+        elif size == 7:
+            sums = sums + _three_deep(walk, 0)
+        else:
+            sums = sums + _choose(walk, 0, _three_deep(walk, 1), _three_deep(walk, 2))
+        shortfall = maximum(repeat(stages.thresholds[unsigned(tree)], 16) - sums, shortfall)
+    return live & lane_bits(shortfall == 0), sums
+
+
+@final_score.of(SoftStages)
+def _final_soft_score(
+    stages: SoftStages, tests: Any, table: np.ndarray, pair: WindowGroups, score: float
+) -> float:
+    return score - stages.thresholds[-1]
+
+
+class _Walk(NamedTuple):
+    """One tree on sixteen windows. Every node is tried, and the answers choose among the leaves."""
+
+    tests: Any
+    table: np.ndarray
+    pair: WindowGroups
+    leaves: np.ndarray
+    root: int
+    leaf_offset: int  # numbering goes on from the nodes through the leaves
+
+
+@inline
+def _choose(walk: _Walk, node: int, left: Any, right: Any) -> Any:
+    return select(goes_left(walk.tests, walk.root + node, walk.table, walk.pair), left, right)
+
+
+@inline
+def _one_deep(walk: _Walk, node: int) -> Any:
+    left = walk.leaf_offset + 2 * node + 1
+    return _choose(walk, node, walk.leaves[unsigned(left)], walk.leaves[unsigned(left + 1)])
+
+
+@inline
+def _two_deep(walk: _Walk, node: int) -> Any:
+    return _choose(walk, node, _one_deep(walk, 2 * node + 1), _one_deep(walk, 2 * node + 2))
+
+
+@inline
+def _three_deep(walk: _Walk, node: int) -> Any:
+    return _choose(walk, node, _two_deep(walk, 2 * node + 1), _two_deep(walk, 2 * node + 2))

@@ -1,6 +1,6 @@
 """A cascade as flat arrays, and the checks that let kernels read them unchecked."""
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -14,7 +14,7 @@ MOST_FEATURES = 100_000
 
 
 class HaarFeatures(NamedTuple):
-    """Weighted sums of up to three rectangles.
+    """Haar-like features: weighted sums of up to three rectangles.
 
     A tilted rectangle has its top corner at x, y. Its width runs down to the right from there,
     and its height down to the left.
@@ -32,17 +32,17 @@ class LbpFeatures(NamedTuple):
 
 
 class ChannelFeatures(NamedTuple):
-    """Contrasts `(a - b) / (a + b)` between two blocks, each the mean of one channel.
+    """Normalised differences `(a - b) / (a + b)` of two blocks, each the mean of one channel.
 
-    A block of level 0, 1 or 2 is 1, 2 or 4 cells wide and high, and a cell is 2 pixels. Cells
+    A block of octave 0, 1 or 2 is 1, 2 or 4 cells wide and high, and a cell is 2 pixels. Cells
     start one pixel inside the window, so that no gradient depends on what is outside it.
     """
 
-    blocks: np.ndarray  # (features, 2, 4) uint16: channel, level, and x and y in cells
+    blocks: np.ndarray  # (features, 2, 4) uint16: channel, octave, and x and y in cells
 
 
 CONSTANT, BRIGHTNESS, GRADIENT = range(3)  # channels; six orientations follow, and two tints
-FIRST_TINT, N_CHANNELS, N_LEVELS = 9, 11, 3
+FIRST_TINT, N_CHANNELS, N_BLOCK_SIZES = 9, 11, 3
 DEEPEST_SOFT_TREE = 4
 
 
@@ -64,6 +64,8 @@ class Cascade(NamedTuple):
 
     A cascade of channel features is soft: a stage is one full tree, and adds to the sum of the
     stages before it.
+
+    The names of the fields, here and in the features, are keys in model files.
     """
 
     window: tuple[int, int]  # width, height
@@ -89,9 +91,27 @@ class Cascade(NamedTuple):
         """Of the images that it reads: 3 if it looks at colour, else 1."""
         return 3 if self.is_soft and (self.features[0][..., 0] >= FIRST_TINT).any() else 1
 
+    def to_state(self) -> dict[str, Any]:
+        return self._asdict() | {"kind": self.kind, "features": self.features._asdict()}
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> Self:
+        """Raises ValueError if the state is damaged. The arrays are writable copies."""
+        try:
+            require(state["kind"] in KINDS, "its features are of an unknown kind")
+            kind = KINDS[state["kind"]]
+            cascade = cls(
+                tuple(state["window"]),
+                kind(*(np.array(state["features"][name], order="C") for name in kind._fields)),
+                *(np.array(state[name], order="C") for name in cls._fields[2:]),
+            )
+        except (LookupError, TypeError):
+            raise ValueError("a part of its cascade is missing") from None
+        check(cascade)
+        return cascade
+
 
 KINDS: dict[str, Any] = {"haar": HaarFeatures, "lbp": LbpFeatures, "channels": ChannelFeatures}
-_ARRAYS = Cascade._fields[2:]
 
 
 def check(cascade: Cascade) -> None:
@@ -116,27 +136,6 @@ def check(cascade: Cascade) -> None:
     _check_trees(cascade.tree_sizes, cascade.children)
     if cascade.is_soft:
         _check_soft(cascade)
-
-
-def parts(cascade: Cascade) -> dict[str, Any]:
-    """Plain values and arrays, for a model file."""
-    return cascade._asdict() | {"kind": cascade.kind, "features": cascade.features._asdict()}
-
-
-def from_parts(stored: dict[str, Any]) -> Cascade:
-    """Undo `parts` on values that may be damaged. The arrays are writable copies."""
-    try:
-        require(stored["kind"] in KINDS, "its features are of an unknown kind")
-        kind = KINDS[stored["kind"]]
-        cascade = Cascade(
-            tuple(stored["window"]),
-            kind(*(np.array(stored["features"][name], order="C") for name in kind._fields)),
-            *(np.array(stored[name], order="C") for name in _ARRAYS),
-        )
-    except (LookupError, TypeError):
-        raise ValueError("a part of its cascade is missing") from None
-    check(cascade)
-    return cascade
 
 
 def _check_array(array: Any, name: str, dtype: Any, *shape: int) -> None:
@@ -201,10 +200,10 @@ def _check_lbp(features: LbpFeatures, width: int, height: int) -> None:
 def _check_channels(features: ChannelFeatures, width: int, height: int) -> None:
     count = _count(features.blocks, "features", MOST_FEATURES)
     _check_array(features.blocks, "blocks", np.uint16, count, 2, 4)
-    channel, level, x, y = features.blocks.astype(np.int64).T
-    require(channel.max() < N_CHANNELS and level.max() < N_LEVELS, "a channel is unknown")
+    channel, octave, x, y = features.blocks.astype(np.int64).T
+    require(channel.max() < N_CHANNELS and octave.max() < N_BLOCK_SIZES, "a channel is unknown")
     across, down = cells_in((width, height))
-    is_inside = (x + 2**level <= across) & (y + 2**level <= down)
+    is_inside = (x + 2**octave <= across) & (y + 2**octave <= down)
     _check_inside(is_inside.all(axis=0), width, height)
 
 

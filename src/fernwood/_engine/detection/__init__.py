@@ -1,1 +1,1 @@
-"""What every detector of objects shares: its data, its search, and its threshold."""
+"""What all object detectors share: training images, the multi-scale search, NMS, the threshold."""

@@ -1,4 +1,4 @@
-"""Images in which to look for negatives, and the many views that stretch a small set of them."""
+"""Images in which to mine negatives, and the augmented views that stretch a small set of them."""
 
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
@@ -10,12 +10,12 @@ from ..imaging.resize import halved, resized
 from ..imaging.retouch import retouched
 from ..imaging.warp import turning, warped_views
 from .examples import Examples
-from .nms import areas, intersections, overlaps
-from .search import moved
+from .nms import areas, intersections, iou
+from .search import transform_boxes
 
 _LONGEST_SIDE = 1024
-_SHEET_SIDE = 512
-_MOST_OVERLAP = 0.3  # of a negative with an object, by intersection over union
+_MOSAIC_SIDE = 512
+_MOST_IOU = 0.3  # of a negative with an object
 _STRETCH = 0.5  # the logarithm of the most by which a view is enlarged along one side
 _NO_BOXES = np.empty((0, 4))
 
@@ -26,7 +26,7 @@ class Background(NamedTuple):
     ignored: np.ndarray = _NO_BOXES  # neither object nor background
 
     def flipped(self, number: int) -> "View":
-        """The image; its mirror image; and six more turns and flips."""
+        """One of the eight flips and quarter turns: 0 is the image itself, and 1 its mirror."""
         planes, matrix = self.planes, np.eye(3)
         for axis in (0, 1):
             if number >> axis & 1:
@@ -36,9 +36,9 @@ class Background(NamedTuple):
             planes, matrix = planes.swapaxes(1, 2), matrix[:, [1, 0, 2]]
         return View(self, np.ascontiguousarray(planes), matrix)
 
-    def view(self, number: int, is_varied: bool, random: np.random.Generator) -> "View":
-        """The eight flips, and then any angle and shape; most of them in another light."""
-        if number < 8 or not is_varied:
+    def view(self, number: int, augment: bool, random: np.random.Generator) -> "View":
+        """Views 0 to 7 are the flips, and later ones random warps. From 2 on they are relit."""
+        if number < 8 or not augment:
             _, planes, matrix = self.flipped(number)
         else:
             size = np.array(self.planes.shape[:0:-1])
@@ -48,7 +48,7 @@ class Background(NamedTuple):
             planes = warped_views(
                 self.planes, matrix[None], tuple((view_size / stretch).astype(int))
             )[0]
-        if is_varied and number >= 2:
+        if augment and number >= 2:
             planes = retouched(planes[None], random)[0]
             if random.random() < 0.25:
                 planes[0] = 255 - planes[0]
@@ -58,28 +58,28 @@ class Background(NamedTuple):
 class View(NamedTuple):
     background: Background
     planes: np.ndarray
-    matrix: np.ndarray  # to the background
+    matrix: np.ndarray  # 3x3, from the view's pixels to the background's
 
-    def is_clear(self, boxes: np.ndarray) -> np.ndarray:
+    def is_negative(self, boxes: np.ndarray) -> np.ndarray:
         """Which of some boxes in the view show no object."""
         _, objects, ignored = self.background
-        boxes = moved(boxes, self.matrix)
+        boxes = transform_boxes(boxes, self.matrix)
         # A turned window is compared in both of its shapes.
         turned = np.hstack([boxes[:, :2] + (boxes[:, 2:] - boxes[:, :1:-1]) / 2, boxes[:, :1:-1]])
-        is_clear = np.ones(len(boxes), bool)
+        is_negative = np.ones(len(boxes), bool)
         for shape in (boxes, turned) if abs(self.matrix[0, 1]) > 0.1 else (boxes,):
-            is_clear &= (overlaps(objects, shape) <= _MOST_OVERLAP).all(axis=0)
-            is_clear &= (intersections(ignored, shape) <= _MOST_OVERLAP * areas(shape)).all(axis=0)
-        return is_clear
+            is_negative &= (iou(objects, shape) <= _MOST_IOU).all(axis=0)
+            is_negative &= (intersections(ignored, shape) <= _MOST_IOU * areas(shape)).all(axis=0)
+        return is_negative
 
 
-class Data(NamedTuple):
+class Dataset(NamedTuple):
     examples: Examples
     backgrounds: Sequence[Background]
 
 
-def fitted_into(background: Background, n_pixels: float, random: np.random.Generator) -> Background:
-    """A random part of about that size, of the image halved until that is a quarter or more."""
+def limited_to(background: Background, n_pixels: float, random: np.random.Generator) -> Background:
+    """A random part of about `n_pixels`. A far larger image is halved first."""
     planes, objects, ignored = background
     while planes[0].size > 4 * max(n_pixels, 1):
         planes, objects, ignored = halved(planes), objects / 2, ignored / 2
@@ -92,18 +92,20 @@ def fitted_into(background: Background, n_pixels: float, random: np.random.Gener
     return Background(part, objects - shift, ignored - shift)
 
 
-def near_misses(examples: Examples, n_sheets: int, random: np.random.Generator) -> list[Background]:
-    """Enlarged sheets of examples, so that a part of an object is learned not to be one."""
-    count = max(_SHEET_SIDE**2 // (4 * int(examples.frame.size.prod())), 1)
-    objects, sheets = random.permutation(examples.n_objects)[: n_sheets * count], []
+def near_misses(
+    examples: Examples, n_mosaics: int, random: np.random.Generator
+) -> list[Background]:
+    """Mosaics of enlarged examples, whose windows teach that a part is not the object."""
+    count = max(_MOSAIC_SIDE**2 // (4 * int(examples.crop_shape.size.prod())), 1)
+    objects, mosaics = random.permutation(examples.n_objects)[: n_mosaics * count], []
     for first in range(0, len(objects), count):
-        planes, boxes = examples.sheet(objects[first : first + count])
+        planes, boxes = examples.mosaic(objects[first : first + count])
         size = 2 * planes.shape[2], 2 * planes.shape[1]
-        sheets.append(Background(np.array([resized(one, size) for one in planes]), 2 * boxes))
-    return sheets
+        mosaics.append(Background(np.array([resized(one, size) for one in planes]), 2 * boxes))
+    return mosaics
 
 
-def evened(backgrounds: Sequence[Background], window: tuple[int, int]) -> list[Background]:
+def in_even_pieces(backgrounds: Sequence[Background], window: tuple[int, int]) -> list[Background]:
     """Large images cut up and small ones joined, so that each is a fair share of the work."""
     small: list[np.ndarray] = []
     others: list[Background] = []
@@ -113,10 +115,10 @@ def evened(backgrounds: Sequence[Background], window: tuple[int, int]) -> list[B
             small += [background.planes] if background.planes.size else []
         else:
             others += _pieces(background, max(_LONGEST_SIDE, 4 * max(window)))
-    side = max(_SHEET_SIDE, 4 * max(window))
+    side = max(_MOSAIC_SIDE, 4 * max(window))
     rows = [_side_by_side(run).swapaxes(1, 2) for run in _runs(small, side)]
-    sheets = [_side_by_side(run).swapaxes(1, 2) for run in _runs(rows, side // 2)]
-    others += [Background(np.ascontiguousarray(sheet)) for sheet in sheets]
+    mosaics = [_side_by_side(run).swapaxes(1, 2) for run in _runs(rows, side // 2)]
+    others += [Background(np.ascontiguousarray(mosaic)) for mosaic in mosaics]
     return [one for one in others if np.greater_equal(one.planes.shape[:0:-1], window).all()]
 
 

@@ -1,4 +1,4 @@
-"""The objects to learn, each with some of its surroundings, and random views of them."""
+"""Positive examples: a crop of each object with a margin, and augmented views of the crops."""
 
 from typing import NamedTuple
 
@@ -13,12 +13,12 @@ _MARGIN = 0.2  # of the window, on each side
 _SHIFT = 1.0  # pixels of the window: the scanner's step is 2
 _GROWTH = 0.06  # half of the scanner's usual step from size to size, and a little more
 _STRETCH = 0.03
-_TURN = np.radians(6)  # the standard deviation, for a square; long objects turn less
-_VIEWS_A_JOB = 1024
+_ROTATION = np.radians(6)  # the standard deviation, for a square; long objects rotation less
+_VIEWS_PER_JOB = 1024
 
 
-class Frame(NamedTuple):
-    """The shape in which every example is kept. Pairs are across and down."""
+class CropShape(NamedTuple):
+    """The size to which every example is cropped and resized. Pairs are (width, height)."""
 
     window: tuple[int, int]
     zoom: float  # of the object, over the window
@@ -35,8 +35,11 @@ class Frame(NamedTuple):
     def size(self) -> np.ndarray:
         return self.inner + 2 * self.margin
 
-    def cut(self, planes: np.ndarray, box: np.ndarray) -> np.ndarray:
-        """A box keeps its area and takes the window's shape. The image's border is a mirror."""
+    def crop(self, planes: np.ndarray, box: np.ndarray) -> np.ndarray:
+        """The crop around a box, which keeps its area but takes the window's aspect ratio.
+
+        Beyond its border the image is mirrored.
+        """
         ratio = np.sqrt(box[2] * box[3] / self.inner.prod())
         middle, reach = box[:2] + box[2:] / 2, self.size * ratio / 2 + 1
         low, high = np.floor(middle - reach).astype(int), np.ceil(middle + reach).astype(int)
@@ -53,45 +56,49 @@ class Frame(NamedTuple):
 
 
 class Examples(NamedTuple):
-    frame: Frame
-    pictures: np.ndarray  # (planes, n, height, width) uint8
-    is_varied: bool
-    is_mirrored: bool
+    crop_shape: CropShape
+    crops: np.ndarray  # (planes, n, height, width) uint8
+    augment: bool
+    mirror: bool
 
     @property
     def n_objects(self) -> int:
-        return self.pictures.shape[1]
+        return self.crops.shape[1]
 
     @property
     def n_views(self) -> float:
-        """How many different ones there are."""
-        return self.n_objects * (1 + self.is_mirrored) * (1e9 if self.is_varied else 1)
+        """How many distinct views there are."""
+        return self.n_objects * (1 + self.mirror) * (1e9 if self.augment else 1)
 
     def views(self, count: int, random: np.random.Generator, n_threads: int) -> np.ndarray:
         """Up to `count` patches, which show every object about equally often."""
         numbers = np.arange(int(min(count, self.n_views)))
         rounds, places = np.divmod(numbers, max(self.n_objects, 1))
         objects = random.permutation(self.n_objects)[places]
-        flips = np.where(self.is_mirrored & ((rounds + objects) % 2 == 1), -1, 1)
-        matrices, window = self._matrices(objects, flips, random), self.frame.window
-        stack = self.pictures.reshape(len(self.pictures), -1, self.frame.size[0])
+        flips = np.where(self.mirror & ((rounds + objects) % 2 == 1), -1, 1)
+        matrices, window = self._matrices(objects, flips, random), self.crop_shape.window
+        stack = self.crops.reshape(len(self.crops), -1, self.crop_shape.size[0])
         patches = np.empty((len(numbers), len(stack), window[1], window[0]), np.uint8)
-        firsts = range(0, len(numbers), _VIEWS_A_JOB)
+        firsts = range(0, len(numbers), _VIEWS_PER_JOB)
 
         def work(job: tuple[int, np.random.Generator]) -> None:
-            part = slice(job[0], job[0] + _VIEWS_A_JOB)
+            part = slice(job[0], job[0] + _VIEWS_PER_JOB)
             views = warped_views(stack, matrices[part], window)
-            patches[part] = retouched(views, job[1]) if self.is_varied else views
+            patches[part] = retouched(views, job[1]) if self.augment else views
 
         run_all(work, list(zip(firsts, random.spawn(len(firsts)), strict=True)), n_threads)
         return patches
 
-    def sheet(self, objects: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def mosaic(self, objects: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Some objects in a grid, as one image; and their boxes."""
-        inner, margin, (width, height) = self.frame.inner, self.frame.margin, self.frame.size
+        inner, margin, (width, height) = (
+            self.crop_shape.inner,
+            self.crop_shape.margin,
+            self.crop_shape.size,
+        )
         n_columns = max(round(np.sqrt(len(objects) * height / width)), 1)
         grid = np.resize(objects, (-(-len(objects) // n_columns), n_columns))
-        cells = self.pictures[:, grid]
+        cells = self.crops[:, grid]
         image = cells.transpose(0, 1, 3, 2, 4).reshape(len(cells), -1, n_columns * width)
         corners = np.column_stack(np.divmod(np.arange(grid.size), n_columns)[::-1])
         corners = corners * (width, height) + margin
@@ -100,16 +107,17 @@ class Examples(NamedTuple):
     def _matrices(
         self, objects: np.ndarray, flips: np.ndarray, random: np.random.Generator
     ) -> np.ndarray:
-        count, window, size = len(objects), np.array(self.frame.window), self.frame.size
-        shifts = random.uniform(-_SHIFT, _SHIFT, (count, 2)) * self.is_varied
+        """A random affine matrix for each view, from its window into the stacked crops."""
+        count, window, size = len(objects), np.array(self.crop_shape.window), self.crop_shape.size
+        shifts = random.uniform(-_SHIFT, _SHIFT, (count, 2)) * self.augment
         growths = random.uniform(-_GROWTH, _GROWTH, (count, 1))
-        growths = np.exp((growths + random.normal(0, _STRETCH, (count, 2))) * self.is_varied)
-        turns = random.normal(0, _TURN * window.min() / window.max(), count) * self.is_varied
-        scales = growths * self.frame.inner / window
+        growths = np.exp((growths + random.normal(0, _STRETCH, (count, 2))) * self.augment)
+        angles = random.normal(0, _ROTATION * window.min() / window.max(), count) * self.augment
+        scales = growths * self.crop_shape.inner / window
         scales[:, 0] *= flips
         matrices = np.tile(np.eye(3), (count, 1, 1))
-        turn = np.array([[np.cos(turns), -np.sin(turns)], [np.sin(turns), np.cos(turns)]])
-        matrices[:, :2, :2] = turn.transpose(2, 0, 1) * scales[:, None]
+        rotation = np.array([[np.cos(angles), -np.sin(angles)], [np.sin(angles), np.cos(angles)]])
+        matrices[:, :2, :2] = rotation.transpose(2, 0, 1) * scales[:, None]
         middles = np.einsum("nij,nj->ni", matrices[:, :2, :2], (window - 1) / 2 + shifts)
         matrices[:, :2, 2] = (size - 1) / 2 - middles + np.outer(objects, [0, size[1]])
         return matrices

@@ -1,28 +1,31 @@
-"""From windows that passed to one box for each object."""
+"""Overlaps of boxes, and non-maximum suppression. A box is x, y, width and height."""
 
 import numpy as np
 
 from ..._runtime.kernels import kernel
 from ..._runtime.threads import checkpoint
 
-_SAME_OBJECT = 0.4  # intersection over union with a cluster's best window
-_PART_OF_ANOTHER = 0.5  # intersection over the smaller box
-_WORK_A_CALL = 20_000_000
+_MERGE_IOU = 0.4  # intersection over union with a cluster's best window
+_SUPPRESSION_OVERLAP = 0.5  # intersection over the smaller box
+_WORK_PER_CALL = 20_000_000
 
 
-def pooled(boxes: np.ndarray, votes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each cluster's mean box, weighted by the votes; and their sum."""
-    owners = _owners(boxes, votes, _SAME_OBJECT, over_union=True)
-    clusters, weights = np.unique(owners, return_inverse=True)[1], np.maximum(votes, 1e-9)
+def merge_boxes(boxes: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Box voting: the score-weighted mean box of each cluster, and the sum of its scores."""
+    leaders = _greedy_clusters(boxes, scores, _MERGE_IOU, over_union=True)
+    clusters, weights = np.unique(leaders, return_inverse=True)[1], np.maximum(scores, 1e-9)
     totals = np.bincount(clusters, weights)
     means = [np.bincount(clusters, weights * column) / totals for column in boxes.T]
     return np.column_stack(means), totals
 
 
-def unrivalled(boxes: np.ndarray, scores: np.ndarray) -> np.ndarray:
-    """The positions, best first, of the boxes that no better one mostly covers or lies in."""
-    owners = _owners(boxes, scores, _PART_OF_ANOTHER, over_union=False)
-    kept = np.flatnonzero(owners == np.arange(len(boxes)))
+def non_max_suppression(boxes: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """The indices of the boxes to keep, best first.
+
+    Overlap is measured against the smaller box, so a part of an object is suppressed too.
+    """
+    leaders = _greedy_clusters(boxes, scores, _SUPPRESSION_OVERLAP, over_union=False)
+    kept = np.flatnonzero(leaders == np.arange(len(boxes)))
     return kept[np.argsort(-scores[kept], kind="stable")]
 
 
@@ -37,53 +40,60 @@ def areas(boxes: np.ndarray) -> np.ndarray:
     return boxes[:, 2] * boxes[:, 3]
 
 
-def overlaps(these: np.ndarray, those: np.ndarray) -> np.ndarray:
-    """Intersection over union."""
+def iou(these: np.ndarray, those: np.ndarray) -> np.ndarray:
+    """Intersection over union, as (len(these), len(those))."""
     shared = intersections(these, those)
     return shared / (areas(these)[:, None] + areas(those) - shared)
 
 
-def _owners(boxes: np.ndarray, scores: np.ndarray, least: float, over_union: bool) -> np.ndarray:
-    """By falling score, each box without an owner takes the free ones that overlap it."""
+def _greedy_clusters(
+    boxes: np.ndarray, scores: np.ndarray, min_overlap: float, over_union: bool
+) -> np.ndarray:
+    """Each box's leader. By falling score, a box without one leads the free boxes it overlaps."""
     middles = boxes[:, 0] + boxes[:, 2] / 2
     by_middle, ranking = np.argsort(middles), np.argsort(-scores, kind="stable")
     places = np.argsort(by_middle)
     # An overlap this large keeps two middles within this many widths of the better box.
-    reach = 0.5 + 0.5 / least if over_union else np.inf
+    reach = 0.5 + 0.5 / min_overlap if over_union else np.inf
     ends = np.searchsorted(middles[by_middle], middles + reach * np.outer([-1, 1], boxes[:, 2]))
-    turns = np.column_stack([places[ranking], ends.T[ranking]])
-    ordered, owners, done = np.ascontiguousarray(boxes[by_middle]), np.full(len(boxes), -1), 0
+    queue = np.column_stack([places[ranking], ends.T[ranking]])
+    ordered, leaders, done = np.ascontiguousarray(boxes[by_middle]), np.full(len(boxes), -1), 0
     while done < len(boxes):
         checkpoint()
-        done = _claim(ordered, np.ascontiguousarray(turns), least, over_union, owners, done)
-    return by_middle[owners[places]]
+        done = _suppress(
+            ordered, np.ascontiguousarray(queue), min_overlap, over_union, leaders, done
+        )
+    return by_middle[leaders[places]]
 
 
 @kernel
-def _claim(
+def _suppress(
     boxes: np.ndarray,
-    turns: np.ndarray,
-    least: float,
+    queue: np.ndarray,
+    min_overlap: float,
     over_union: bool,
-    owners: np.ndarray,
+    leaders: np.ndarray,
     start: int,
 ) -> int:
-    """A turn is a box, and the range of those that it may overlap. Gives the next turn."""
+    """Greedy NMS from `queue[start]` on; returns where to resume, so that Ctrl-C is seen.
+
+    `queue` is (n, 3), best first: a box, and the range of the boxes that it may overlap.
+    """
     work = 0
-    for turn in range(start, len(turns)):
-        best, first, end = turns[turn, 0], turns[turn, 1], turns[turn, 2]
-        if work > _WORK_A_CALL:
-            return turn
-        if owners[best] >= 0:
+    for position in range(start, len(queue)):
+        best, first, end = queue[position, 0], queue[position, 1], queue[position, 2]
+        if work > _WORK_PER_CALL:
+            return position
+        if leaders[best] >= 0:
             continue
         x, y, width, height = boxes[best, 0], boxes[best, 1], boxes[best, 2], boxes[best, 3]
-        owners[best], work = best, work + end - first
+        leaders[best], work = best, work + end - first
         for other in range(first, end):
             box = boxes[other]
             across = max(min(x + width, box[0] + box[2]) - max(x, box[0]), 0)
             shared = across * max(min(y + height, box[1] + box[3]) - max(y, box[1]), 0)
             own, its = width * height, box[2] * box[3]
             whole = own + its - shared if over_union else min(own, its)
-            if shared > least * whole and owners[other] < 0:
-                owners[other] = best
-    return len(turns)
+            if shared > min_overlap * whole and leaders[other] < 0:
+                leaders[other] = best
+    return len(queue)

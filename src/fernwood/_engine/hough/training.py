@@ -7,7 +7,7 @@ import numpy as np
 
 from ..._runtime.rng import new_stream, random_fraction
 from ..._runtime.threads import run_all
-from ..detection.backgrounds import Data
+from ..detection.backgrounds import Dataset
 from ..pixels.intensity import Intensity
 from ..pixels.sapling import Sapling
 from ..trees.split import roles
@@ -67,7 +67,7 @@ def _open_node(target: HoughTarget, rows: np.ndarray, entries: Entries) -> Node:
 
 def next_round(
     so_far: Voter | None,
-    data: Data,
+    data: Dataset,
     recipe: Recipe,
     random: np.random.Generator,
     n_threads: int,
@@ -76,7 +76,7 @@ def next_round(
     """The forest with one more round of trees."""
     n_left = recipe.n_estimators - (len(so_far.trees.sizes) if so_far else 0)
     n_trees = min(-(-recipe.n_estimators // _N_ROUNDS), n_left)
-    window, n_planes = data.examples.frame.window, len(data.examples.pictures)
+    window, n_planes = data.examples.crop_shape.window, len(data.examples.crops)
     family = Intensity.reaching(
         n_planes, max(min(recipe.patch_size, min(window) // 2) // 2, 1), np.ones(2)
     )

@@ -10,7 +10,7 @@ from scipy import ndimage
 
 from ..._runtime.kernels import kernel, signed, unsigned
 from ..arrays import narrowed, require, starts_of, widened
-from ..detection.search import halvings
+from ..detection.search import octaves_of
 from ..imaging.resize import resized
 from ..pixels.families import family_from_state, tiles_of
 from ..pixels.forest import DEEPEST, PixelTrees
@@ -90,7 +90,7 @@ class Voter:
         self, planes: np.ndarray, scales: np.ndarray, n_threads: int
     ) -> Iterator[np.ndarray]:
         """Of the image shrunk by each scale at which it still holds most of a window."""
-        sources, octaves = halvings(planes, scales)
+        sources, octaves = octaves_of(planes, scales)
         for scale, octave in zip(scales, octaves, strict=True):
             width, height = (round(side / scale) for side in planes.shape[:0:-1])
             if width >= 0.75 * self.window[0] and height >= 0.75 * self.window[1]:

@@ -3,8 +3,8 @@
 import numpy as np
 
 from ..._runtime.threads import run_all
-from ..detection.backgrounds import Background, Data, fitted_into
-from ..detection.examples import Examples, Frame
+from ..detection.backgrounds import Background, Dataset, limited_to
+from ..detection.examples import CropShape, Examples
 from .voting import Voter
 
 _N_VIEWS, _WINDOWS_A_VIEW = 100, 20  # of the backgrounds; and a view's area
@@ -27,17 +27,17 @@ def positives(
 
 
 def negatives(
-    voter: Voter | None, data: Data, count: int, random: np.random.Generator, n_threads: int
+    voter: Voter | None, data: Dataset, count: int, random: np.random.Generator, n_threads: int
 ) -> np.ndarray:
     """The hard ones are the highest peaks of the votes in views of the backgrounds."""
-    frame, quota = Frame(data.examples.frame.window, 1.0), -(-count // _N_VIEWS)
+    frame, quota = CropShape(data.examples.crop_shape.window, 1.0), -(-count // _N_VIEWS)
     window, (left, top) = np.array(frame.window), frame.margin
 
     def search(job: tuple[Background, np.random.Generator]) -> list[tuple[float, np.ndarray]]:
         background, own = job
-        part = fitted_into(background, _WINDOWS_A_VIEW * window.prod() * own.uniform(1, 4), own)
+        part = limited_to(background, _WINDOWS_A_VIEW * window.prod() * own.uniform(1, 4), own)
         view = part.view(
-            int(own.integers(16)) // int(own.integers(1, 5)), data.examples.is_varied, own
+            int(own.integers(16)) // int(own.integers(1, 5)), data.examples.augment, own
         )
         size = np.array(view.planes.shape[:0:-1])
         scale = max(
@@ -45,14 +45,14 @@ def negatives(
         )
         corners = own.random((4 * quota, 2)) * np.maximum(size - scale * window, 0)
         boxes = np.hstack([corners, np.broadcast_to(scale * window, corners.shape)])
-        boxes = boxes[view.is_clear(boxes)][: -(-quota // 2) if voter else quota]
+        boxes = boxes[view.is_negative(boxes)][: -(-quota // 2) if voter else quota]
         scores = np.full(len(boxes), np.inf)
         if voter:
             peaks, heights = voter.candidates(view.planes, np.array([scale]), 1, 1)
             order = np.argsort(-heights, kind="stable")
-            best = order[view.is_clear(peaks[order])][: _CHOICE * quota]
+            best = order[view.is_negative(peaks[order])][: _CHOICE * quota]
             boxes, scores = np.vstack([boxes, peaks[best]]), np.append(scores, heights[best])
-        cuts = [frame.cut(view.planes, box)[:, top:-top, left:-left] for box in boxes]
+        cuts = [frame.crop(view.planes, box)[:, top:-top, left:-left] for box in boxes]
         return list(zip(scores, cuts, strict=True))
 
     order = np.resize(random.permutation(len(data.backgrounds)), _N_VIEWS).tolist()

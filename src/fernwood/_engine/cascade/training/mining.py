@@ -8,9 +8,9 @@ import numpy as np
 
 from ...._runtime.threads import run_all
 from ...detection.backgrounds import Background
-from ...detection.search import n_rungs
+from ...detection.search import n_scales
 from ...imaging.resize import resized_parts
-from ..pyramid import Layers, pyramid_of
+from ..pyramid import Levels, pyramid_of
 from ..scanner import Scanner
 from ..structure import Cascade
 
@@ -33,7 +33,7 @@ class Haul(NamedTuple):
 @dataclass(frozen=True)
 class Miner:
     backgrounds: Sequence[Background]
-    is_varied: bool
+    augment: bool
     most_windows: float  # to examine in one call
     n_threads: int
     keep_time: Callable[[], None]  # raises when time is up
@@ -52,7 +52,7 @@ class Miner:
         order, share = random.permutation(n_images), max(-(-count // n_images), 8)
         found = dict.fromkeys(map(bytes, known))
         wanted, n_known, n_windows, n_passed = len(found) + count, len(found), 0, 0
-        n_views = n_images * (_MOST_VIEWS if self.is_varied else 8)
+        n_views = n_images * (_MOST_VIEWS if self.augment else 8)
         for first in range(0, n_views, _VIEWS_A_BATCH):
             if len(found) >= wanted or n_windows >= self.most_windows:
                 break
@@ -80,30 +80,30 @@ class Miner:
         enough: float,
         random: np.random.Generator,
     ) -> Haul:
-        view, cascade = background.view(number, self.is_varied, random), scanner.cascade
+        view, cascade = background.view(number, self.augment, random), scanner.cascade
         # A new ladder of sizes each time, so that no window is met twice.
         span = min(np.divide(view.planes.shape[:0:-1], cascade.window))
         smallest = min(0.8, span) * _SCALE_FACTOR ** random.uniform(0 if span > 1 else -1, span > 1)
-        scales = smallest * _SCALE_FACTOR ** np.arange(n_rungs(_SCALE_FACTOR, span / smallest))
+        scales = smallest * _SCALE_FACTOR ** np.arange(n_scales(_SCALE_FACTOR, span / smallest))
         pyramid = pyramid_of(view.planes, cascade, scales, is_coarse=True)
-        layers = _some_of(pyramid.layers, enough, random)
-        hits = scanner.scan([source[: cascade.n_planes] for source in pyramid.sources], layers, 1)
+        levels = _some_of(pyramid.levels, enough, random)
+        hits = scanner.scan([source[: cascade.n_planes] for source in pyramid.sources], levels, 1)
         tried = random.permutation(len(hits.scores))[: 4 * quota]
-        boxes = pyramid.boxes(hits.layers[tried], hits.corners[tried], cascade.window)
-        is_clear = view.is_clear(boxes)
-        chosen = tried[is_clear][:quota]
-        places = np.hstack([layers.sizes[hits.layers[chosen]], hits.corners[chosen]])
+        boxes = pyramid.boxes(hits.levels[tried], hits.corners[tried], cascade.window)
+        is_negative = view.is_negative(boxes)
+        chosen = tried[is_negative][:quota]
+        places = np.hstack([levels.sizes[hits.levels[chosen]], hits.corners[chosen]])
         patches = [
-            resized_parts(source, places[layers.sources[hits.layers[chosen]] == at], cascade.window)
+            resized_parts(source, places[levels.sources[hits.levels[chosen]] == at], cascade.window)
             for at, source in enumerate(pyramid.sources)
         ]
-        n_passed = round(len(hits.scores) * is_clear.sum() / max(len(tried), 1))
-        return Haul(np.concatenate(patches), int(layers.counts.prod(axis=1).sum()), n_passed)
+        n_passed = round(len(hits.scores) * is_negative.sum() / max(len(tried), 1))
+        return Haul(np.concatenate(patches), int(levels.counts.prod(axis=1).sum()), n_passed)
 
 
-def _some_of(layers: Layers, n_windows: float, random: np.random.Generator) -> Layers:
-    """A random rectangle of each layer, with about so many windows in all."""
-    share = min(n_windows / max(layers.counts.prod(axis=1).sum(), 1), 1)
-    counts = np.ceil(layers.counts * np.sqrt(share)).astype(np.int64)
-    shifts = random.integers(0, layers.counts - counts + 1) * layers.steps[:, None]
-    return layers._replace(starts=layers.starts + shifts, counts=counts)
+def _some_of(levels: Levels, n_windows: float, random: np.random.Generator) -> Levels:
+    """A random rectangle of each level, with about so many windows in all."""
+    share = min(n_windows / max(levels.counts.prod(axis=1).sum(), 1), 1)
+    counts = np.ceil(levels.counts * np.sqrt(share)).astype(np.int64)
+    shifts = random.integers(0, levels.counts - counts + 1) * levels.steps[:, None]
+    return levels._replace(starts=levels.starts + shifts, counts=counts)

@@ -1,4 +1,4 @@
-"""Features and verdicts for window-sized patches, from the scanner's own code.
+"""Features and evaluate_patches for window-sized patches, from the scanner's own code.
 
 The tables of sixteen patches are interleaved, so that they look like sixteen neighbouring windows.
 Patches are (n, planes, height, width) uint8.
@@ -12,7 +12,7 @@ import numpy as np
 from ...._runtime.kernels import inline, kernel, signed, unsigned
 from ...._runtime.threads import run_all
 from ...._runtime.vectors import convert, lane_bits, load, maximum, repeat, select, store, unpack
-from ..roles import Pair, Tile, contrasts_of, fill_table, judge, values_of
+from ..roles import Tile, WindowGroups, evaluate_stage, fill_table, norm_factors_of, values_of
 from ..scanner import prepare, stages_of
 from ..structure import Cascade
 
@@ -44,12 +44,12 @@ class _Reader:
         n_groups = -(-len(patches) // _LANES)
         tests, tile = copy.deepcopy((self._filling, self._tile))  # both hold working space
         tables = np.ones((n_groups, len(self._used) * _LANES), tile.table.dtype)
-        contrasts = np.zeros(n_groups * _LANES, np.float32)
-        _interleave(tests, tile, np.array(patches, order="C"), tables, contrasts)
-        return tables, contrasts
+        norm_factors = np.zeros(n_groups * _LANES, np.float32)
+        _interleave(tests, tile, np.array(patches, order="C"), tables, norm_factors)
+        return tables, norm_factors
 
 
-def verdicts(
+def evaluate_patches(
     cascade: Cascade, patches: np.ndarray, n_threads: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """Whether each patch passes, and its score even if it does not."""
@@ -58,7 +58,7 @@ def verdicts(
 
     def work(first: int) -> None:
         tables = reader.tables(patches[first : first + _ROWS_A_JOB])
-        _judge_all(reader.tests, stages, *tables, passes[first:], scores[first:])
+        _evaluate_all(reader.tests, stages, *tables, passes[first:], scores[first:])
 
     run_all(work, range(0, len(patches), _ROWS_A_JOB), n_threads)
     return passes[: len(patches)], scores[: len(patches)].astype(np.float64)
@@ -94,7 +94,7 @@ def _ranges(reader: _Reader, patches: np.ndarray, n_features: int) -> tuple[Any,
 
 @kernel
 def _interleave(
-    tests: Any, tile: Tile, patches: np.ndarray, tables: np.ndarray, contrasts: np.ndarray
+    tests: Any, tile: Tile, patches: np.ndarray, tables: np.ndarray, norm_factors: np.ndarray
 ) -> None:
     count, _, height, width = patches.shape
     for index in range(count):
@@ -104,41 +104,43 @@ def _interleave(
                 for x in range(unsigned(width)):
                     target[x] = source[x]
         fill_table(tests, tile, (width, height))
-        contrasts[index] = unpack(contrasts_of(tests, tile.table, signed(0)))[0]
+        norm_factors[index] = unpack(norm_factors_of(tests, tile.table, signed(0)))[0]
         table, lane = tables[index // _LANES], index % _LANES
         for rank in range(len(tests.corners)):
             table[unsigned(rank * _LANES + lane)] = tile.table[tests.corners[rank]]
 
 
 @inline
-def _group(contrasts: np.ndarray, group: int) -> Pair:
-    return Pair(signed(0), signed(8), load(contrasts, group * _LANES, 16))
+def _group(norm_factors: np.ndarray, group: int) -> WindowGroups:
+    return WindowGroups(signed(0), signed(8), load(norm_factors, group * _LANES, 16))
 
 
 @kernel
-def _judge_all(
+def _evaluate_all(
     tests: Any,
     stages: Any,
     tables: np.ndarray,
-    contrasts: np.ndarray,
+    norm_factors: np.ndarray,
     passes: np.ndarray,
     scores: np.ndarray,
 ) -> None:
     for group in range(len(tables)):
-        pair = _group(contrasts, group)
-        so_far = lane_bits(pair.contrasts > 0), repeat(np.float32(0), 16)
+        pair = _group(norm_factors, group)
+        so_far = lane_bits(pair.norm_factors > 0), repeat(np.float32(0), 16)
         for stage in range(len(stages.starts) - 1):
-            so_far = judge(stages, tests, stage, tables[group], pair, so_far)
+            so_far = evaluate_stage(stages, tests, stage, tables[group], pair, so_far)
         store(scores, group * _LANES, so_far[1])
         for lane in range(_LANES):
             passes[group * _LANES + lane] = so_far[0] >> lane & 1
 
 
 @kernel
-def _add_moments(tests: Any, tables: np.ndarray, contrasts: np.ndarray, sums: np.ndarray) -> None:
+def _add_moments(
+    tests: Any, tables: np.ndarray, norm_factors: np.ndarray, sums: np.ndarray
+) -> None:
     for group in range(len(tables)):
         for feature in range(len(sums) // (2 * _LANES)):
-            values = values_of(tests, feature, tables[group], _group(contrasts, group))
+            values = values_of(tests, feature, tables[group], _group(norm_factors, group))
             at = 2 * _LANES * feature
             store(sums, at, load(sums, at, 16) + values)
             store(sums, at + _LANES, load(sums, at + _LANES, 16) + values * values)
@@ -148,7 +150,7 @@ def _add_moments(tests: Any, tables: np.ndarray, contrasts: np.ndarray, sums: np
 def _code(
     tests: Any,
     tables: np.ndarray,
-    contrasts: np.ndarray,
+    norm_factors: np.ndarray,
     codes: Codes,
     words: np.ndarray,
     first_row: int,
@@ -156,7 +158,7 @@ def _code(
     """Four features' codes make a word, which quarters the cost of turning columns into rows."""
     last_bin, words_a_row = np.float32(codes.n_bins - 1), BLOCK // 4
     for group in range(len(tables)):
-        table, pair, row = tables[group], _group(contrasts, group), first_row + group * _LANES
+        table, pair, row = tables[group], _group(norm_factors, group), first_row + group * _LANES
         for word in range(len(codes.lows) // 4):
             packed = repeat(np.uint32(0), 16)
             for byte in range(4):

@@ -9,7 +9,7 @@ from ..structure import (
     CONSTANT,
     FIRST_TINT,
     GRADIENT,
-    N_LEVELS,
+    N_BLOCK_SIZES,
     ChannelFeatures,
     HaarFeatures,
     LbpFeatures,
@@ -82,17 +82,17 @@ def channel_pool(
     window: tuple[int, int], count: int, n_planes: int, random: np.random.Generator
 ) -> ChannelFeatures:
     cells, drawn = np.array(cells_in(window)), []
-    n_levels = min(N_LEVELS, int(cells.min()).bit_length())
+    n_octaves = min(N_BLOCK_SIZES, int(cells.min()).bit_length())
     for share, firsts, seconds, reach in _CONTRASTS + _COLOUR_CONTRASTS * (n_planes == 3):
         size = int(2 * count * share)
         channels = np.column_stack([random.choice(firsts, size), random.choice(seconds, size)])
         channels = np.where(channels < 0, channels[:, :1], channels)
-        levels = random.integers(n_levels, size=(size, 2))
-        sides = 2 ** levels[..., None]
+        octaves = random.integers(n_octaves, size=(size, 2))
+        sides = 2 ** octaves[..., None]
         middles = random.uniform(0, cells, (size, 1, 2)).repeat(2, axis=1)
         middles[:, 1] += random.normal(0, reach * cells.min(), (size, 2))
         corners = np.rint(middles - sides / 2).clip(0, cells - sides)
-        drawn.append(np.dstack([channels, levels, corners]).astype(np.uint16))
+        drawn.append(np.dstack([channels, octaves, corners]).astype(np.uint16))
     blocks = random.permutation(np.concatenate(drawn))
     blocks = blocks[(blocks[:, 0] != blocks[:, 1]).any(axis=1)]
     return ChannelFeatures(_distinct(blocks.reshape(-1, 8), count).reshape(-1, 2, 4))

@@ -8,15 +8,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...arrays import require
-from ...detection.backgrounds import Data, near_misses
+from ...detection.backgrounds import Dataset, near_misses
 from ...detection.examples import Examples
-from ..structure import MOST_NODES, MOST_STAGES, Cascade, from_parts, parts
+from ..structure import MOST_NODES, MOST_STAGES, Cascade
 from . import pools
 from .assembly import joined, open_gate, shortened, stage_of
 from .learner import TreeLearner
 from .mining import Miner
 from .params import Recipe
-from .patches import BLOCK, coded, verdicts
+from .patches import BLOCK, coded, evaluate_patches
 from .stage import NEGATIVE, POSITIVE, Rows, boost_softly, boost_to_goals, new_run
 
 _FIRST_SOFT_STAGE = 4  # trees; each stage has half as many again as the last
@@ -45,7 +45,11 @@ class State(NamedTuple):
     records: tuple[Record, ...] = ()
 
     def stored(self) -> list[Any]:
-        return [self.cascade and parts(self.cascade), self.negatives, list(map(list, self.records))]
+        return [
+            self.cascade and self.cascade.to_state(),
+            self.negatives,
+            list(map(list, self.records)),
+        ]
 
 
 class Finished(Exception):
@@ -55,7 +59,7 @@ class Finished(Exception):
 class Trainer:
     def __init__(
         self,
-        training: Data,
+        training: Dataset,
         held_out: Examples,
         recipe: Recipe,
         seed: int,
@@ -64,14 +68,14 @@ class Trainer:
     ) -> None:
         self._examples, self._held_out, self._recipe = training.examples, held_out, recipe
         self._seed, self._n_threads, self._keep_time = seed, n_threads, keep_time
-        self._window, self._n_planes = held_out.frame.window, len(held_out.pictures)
-        n_sheets = math.ceil(_NEAR_MISSES * len(training.backgrounds)) * held_out.is_varied
+        self._window, self._n_planes = held_out.crop_shape.window, len(held_out.crops)
+        n_sheets = math.ceil(_NEAR_MISSES * len(training.backgrounds)) * held_out.augment
         sheets = near_misses(training.examples, n_sheets, np.random.default_rng([seed, 2**32 + 1]))
         backgrounds, most_windows = (
             [*training.backgrounds, *sheets],
             recipe.n_negatives * recipe.patience,
         )
-        self._miner = Miner(backgrounds, held_out.is_varied, most_windows, n_threads, keep_time)
+        self._miner = Miner(backgrounds, held_out.augment, most_windows, n_threads, keep_time)
         # One buffer for all stages: the system takes long to clear fresh memory.
         self._space = np.empty(recipe.pool_size * recipe.most_rows, np.uint8)
 
@@ -80,7 +84,7 @@ class Trainer:
 
     def restored(self, stored: Any) -> State:
         """A stored state, which may be damaged, without any stages beyond the recipe's."""
-        cascade, negatives = from_parts(stored[0]), np.array(stored[1])
+        cascade, negatives = Cascade.from_state(stored[0]), np.array(stored[1])
         records, shape = (
             tuple(Record(*one) for one in stored[2]),
             self.first_state().negatives.shape,
@@ -110,7 +114,7 @@ class Trainer:
 
         groups = positives, held_out, negatives
         patches, roles = np.concatenate(groups), np.repeat(range(3), list(map(len, groups)))
-        rows = Rows(roles, verdicts(gate, patches, self._n_threads)[1])
+        rows = Rows(roles, evaluate_patches(gate, patches, self._n_threads)[1])
         codes = coded(pool, patches, self._space, self._n_threads)
         depth = min(recipe.max_depth, 2 + number // 3) if pool.is_soft else recipe.max_depth
         sampling = recipe.rows_a_tree, recipe.features_a_level, self._n_threads
@@ -165,7 +169,7 @@ class Trainer:
     ) -> tuple[np.ndarray, float]:
         """Views that pass, and their share. New ones each stage prevent learning by rote."""
         patches = examples.views(count, random, self._n_threads)
-        passes = verdicts(gate, patches, self._n_threads)[0]
+        passes = evaluate_patches(gate, patches, self._n_threads)[0]
         return patches[passes], passes.sum() / max(len(passes), 1)
 
     def _negatives(
