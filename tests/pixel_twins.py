@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import ndimage
 
-from fernwood._engine.pixels.depth import FAR, NEAREST, Depth
+from fernwood._engine.pixels.depth import FAR, NEAREST, DepthFeatures
 
 QUICK = {
     "n_estimators": 3,
@@ -28,7 +28,7 @@ def blurred(volume, gaps):
 
 
 def planes_of(family, image, context):
-    if isinstance(family, Depth):
+    if isinstance(family, DepthFeatures):
         depth = np.where(image[0] > 0, image[0].clip(NEAREST, FAR / 2), FAR)
         return np.array([depth, *(blurred(one, (0, 1, 1)) / 255 for one in context)], np.float32)
     grey = image[0] if len(image) in (1, 3) else image.mean(axis=0).astype(int)
@@ -49,7 +49,7 @@ def nodes_of(family, trees, planes, depth=64):
     nodes = np.repeat(trees.roots[:, None], len(places), axis=1)
 
     def read(probe):
-        if not isinstance(family, Depth):
+        if not isinstance(family, DepthFeatures):
             at = places + probe[..., 1:]
             is_seen = ((at >= 0) & (at < size)).all(axis=-1) | (not family.marks_border)
             return planes[probe[..., 0], *np.moveaxis(at.clip(0, size - 1), -1, 0)] * is_seen
@@ -79,15 +79,15 @@ def with_lookalikes(pixels, share):
 
 def probabilities(forest, image):
     fitted = forest._fitted
-    (family, trees, votes, n_classes, pauses), pixels = (
-        fitted.labeller,
+    (family, trees, votes, n_classes, context_depths), pixels = (
+        fitted.predictor,
         fitted.scaled(fitted.axes.image(image, ""), ""),
     )
-    context, needs_label = [], pixels[0] > 0 if isinstance(family, Depth) else np.True_
-    for depth in (*pauses, 64):
+    context, needs_label = [], pixels[0] > 0 if isinstance(family, DepthFeatures) else np.True_
+    for depth in (*context_depths, 64):
         nodes = nodes_of(family, trees, planes_of(family, pixels, context), depth)
         own = votes[nodes, :n_classes].reshape(len(nodes), *pixels.shape[1:], -1).astype(int)
-        sums = shared(own, needs_label) if isinstance(family, Depth) else own.sum(axis=0)
+        sums = shared(own, needs_label) if isinstance(family, DepthFeatures) else own.sum(axis=0)
         totals = np.maximum(sums.sum(axis=-1, keepdims=True), 1)
         new = np.moveaxis(255 * sums[..., 1:] // totals, -1, 0) * needs_label
         context += [with_lookalikes(pixels, one) if len(pixels) > 2 else one for one in new]

@@ -44,9 +44,9 @@ def test_votes_equal_the_twins_in_any_tiles(monkeypatch):
         y, x = divmod(pixel, planes.shape[2])
         np.add.at(expected, (y + down + 24, x + across + 24), amounts[node])
     assert expected.any()
-    assert_array_equal(voter.tally(planes, 3), expected)
+    assert_array_equal(voter.accumulate(planes, 3), expected)
     monkeypatch.setattr(voting, "_PIXELS_A_TILE", 150)
-    assert_array_equal(voter.tally(planes, 1), expected)
+    assert_array_equal(voter.accumulate(planes, 1), expected)
 
 
 def test_the_vote_map_peaks_at_the_best_detection():

@@ -7,7 +7,7 @@ from numpy.testing import assert_array_equal
 from signs import PHOTOS, QUICK, crops, scenes
 
 import fernwood as fw
-from fernwood._engine.cascade.training.trainer import Trainer
+from fernwood._engine.cascade.training.trainer import CascadeTrainer
 
 pytestmark = pytest.mark.filterwarnings("ignore:Training ended after")
 
@@ -59,7 +59,10 @@ def test_stages_meet_their_goals_and_opencv_runs_them(settings, tmp_path):
 
 @pytest.mark.parametrize("features", ["channels", "haar", "lbp"])
 def test_a_resumed_run_equals_an_unbroken_one_at_any_thread_count(features, tmp_path, monkeypatch):
-    expected, advance = learned(quick(features=features, n_jobs=1).fit(*scenes())), Trainer.advance
+    expected, advance = (
+        learned(quick(features=features, n_jobs=1).fit(*scenes())),
+        CascadeTrainer.advance,
+    )
 
     def interrupted(trainer, state):
         if len(state.records) == 2:
@@ -67,7 +70,7 @@ def test_a_resumed_run_equals_an_unbroken_one_at_any_thread_count(features, tmp_
         return advance(trainer, state)
 
     with monkeypatch.context() as patch:
-        patch.setattr(Trainer, "advance", interrupted)
+        patch.setattr(CascadeTrainer, "advance", interrupted)
         with pytest.raises(KeyboardInterrupt):
             quick(features=features).fit(*scenes(), checkpoint=tmp_path / "run")
     resumed = quick(features=features, n_jobs=3).fit(*scenes(), checkpoint=tmp_path / "run")

@@ -3,12 +3,12 @@
 from typing import Any, NamedTuple, Self
 
 from .._data.images.value_range import ValueRange
-from .._engine.hough.voting import Voter
+from .._engine.hough.voting import HoughForest
 from .detector import stored_threshold
 
 
 class FittedHough(NamedTuple):
-    finder: Voter
+    finder: HoughForest
     threshold: float
     training: dict[str, Any]
     value_range: ValueRange | None = None
@@ -26,5 +26,5 @@ class FittedHough(NamedTuple):
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
-        voter, threshold = Voter.from_state(state["voter"]), stored_threshold(state)
+        voter, threshold = HoughForest.from_state(state["voter"]), stored_threshold(state)
         return cls(voter, threshold, dict(state["training"]), ValueRange.from_state(state))

@@ -10,7 +10,7 @@ from .._data.images.volumes import Axes
 from .._engine.arrays import require, widened
 from .._engine.pixels.families import family_from_state
 from .._engine.pixels.forest import DEEPEST, PixelTrees
-from .._engine.pixels.prediction import LANES, Labeller, shares_of
+from .._engine.pixels.prediction import LANES, PixelPredictor, probabilities_of
 from .._engine.pixels.training import UNLABELED
 from .._warnings import warn
 
@@ -22,7 +22,7 @@ class FittedPixels(NamedTuple):
     axes: Axes
     scaling: Scaling
     classes: np.ndarray
-    labeller: Labeller
+    predictor: PixelPredictor
     is_scribbled: bool = False  # 0 was found to mean no label
 
     def scaled(self, pixels: np.ndarray, name: str) -> np.ndarray:
@@ -42,7 +42,7 @@ class FittedPixels(NamedTuple):
 
     def labels(self, pixels: np.ndarray, n_threads: int) -> np.ndarray:
         labels = np.zeros(pixels.shape[1:], self.classes.dtype)
-        for where, sums in self.labeller.tiles(pixels, n_threads):
+        for where, sums in self.predictor.tiles(pixels, n_threads):
             labels[where] = self.classes[sums.argmax(axis=-1)]
         return labels
 
@@ -50,12 +50,12 @@ class FittedPixels(NamedTuple):
         result = np.zeros((*pixels.shape[1:], len(self.classes)), np.float32)
         if self.scaling.kind == "depth":
             result[..., self.classes.searchsorted(0)] = 1
-        for where, sums in self.labeller.tiles(pixels, n_threads):
-            result[where] = shares_of(sums)
+        for where, sums in self.predictor.tiles(pixels, n_threads):
+            result[where] = probabilities_of(sums)
         return result
 
     def to_state(self) -> dict[str, Any]:
-        family, trees, votes, n_classes, pauses = self.labeller
+        family, trees, votes, n_classes, context_depths = self.predictor
         kind, ranges, profile = self.scaling
         return {
             "axes": list(self.axes),
@@ -64,21 +64,30 @@ class FittedPixels(NamedTuple):
             "family": family._asdict(),
             "trees": trees.to_state(),
             "votes": votes[:, :n_classes].copy(),
-            "pauses": list(pauses),
+            "pauses": list(context_depths),
             "is_scribbled": self.is_scribbled,
         }
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
-        axes, classes, pauses = Axes(*state["axes"]), state["classes"], tuple(state["pauses"])
-        require(all(type(number) is int for number in (*axes, *pauses)), "a count is not whole")
+        axes, classes, context_depths = (
+            Axes(*state["axes"]),
+            state["classes"],
+            tuple(state["pauses"]),
+        )
+        require(
+            all(type(number) is int for number in (*axes, *context_depths)), "a count is not whole"
+        )
         require(axes.n_spatial in (2, 3) and axes.channel in (0, -1), "its axes are wrong")
-        require(len(pauses) < 8 and all(0 < one <= DEEPEST for one in pauses), "a level is wrong")
+        require(
+            len(context_depths) < 8 and all(0 < one <= DEEPEST for one in context_depths),
+            "a level is wrong",
+        )
         is_sound = (
             classes.ndim == 1 and classes.dtype.kind in "biu" and 1 < len(classes) <= UNLABELED
         )
         require(is_sound and (classes[1:] > classes[:-1]).all(), "its classes are wrong")
-        kind, n_context = state["scaling"]["kind"], len(pauses) * (len(classes) - 1)
+        kind, n_context = state["scaling"]["kind"], len(context_depths) * (len(classes) - 1)
         require(kind in ("bytes", "each", "fixed", "depth"), "its scaling is of an unknown kind")
         family = family_from_state(state["family"], kind == "depth", n_context)
         ranges = widened(state["scaling"]["ranges"], np.float64, (family.n_inputs, 2))
@@ -89,8 +98,8 @@ class FittedPixels(NamedTuple):
         votes = widened(state["votes"], np.uint8, (len(trees.is_split), len(classes)))
         require(votes.any(axis=1).all(), "a node has no votes")
         votes = np.pad(votes, ((0, 0), (0, -len(classes) % LANES)))
-        labeller = Labeller(family, trees, votes, len(classes), pauses)
+        predictor = PixelPredictor(family, trees, votes, len(classes), context_depths)
         stored = state["scaling"].get("profile")
         profile = None if stored is None else Profile.from_state(stored, family.n_inputs)
         scaling, is_scribbled = Scaling(kind, ranges, profile), state.get("is_scribbled") is True
-        return cls(axes, scaling, classes.copy(), labeller, is_scribbled)
+        return cls(axes, scaling, classes.copy(), predictor, is_scribbled)

@@ -88,8 +88,8 @@ def _describe_segmenter(model: PixelForest) -> Report:
         "model": type(model).__name__,
         "parameters": changed_parameters(model),
     }
-    labeller, classes = model._fitted.labeller, model.classes_.tolist()
-    sizes, n_channels = labeller.trees.counts(), labeller.family.n_inputs
+    predictor, classes = model._fitted.predictor, model.classes_.tolist()
+    sizes, n_channels = predictor.trees.counts(), predictor.family.n_inputs
     rows = [["Tests", f"{counted(n_channels, 'channel')}, up to {max(model.reach_)} pixels away"]]
     text = _summary(facts | {"targets": [], "classes": [classes], "oob_score": None}, sizes, rows)
     facts |= {"classes": classes, "n_channels": n_channels, "reach": list(model.reach_)}

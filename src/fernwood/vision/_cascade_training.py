@@ -7,9 +7,9 @@ import numpy as np
 
 from .._data.images.training_set import TrainingInput
 from .._engine.cascade.scanner import Scanner
-from .._engine.cascade.training.assembly import loosened
-from .._engine.cascade.training.params import RECIPES, Recipe, within_memory
-from .._engine.cascade.training.trainer import Finished, State, Trainer
+from .._engine.cascade.training.assembly import relax_thresholds
+from .._engine.cascade.training.params import DEFAULT_PARAMS, CascadeParams, within_memory
+from .._engine.cascade.training.trainer import CascadeTrainer, Finished, TrainingState
 from .._engine.detection.backgrounds import Dataset
 from .._engine.detection.calibration import choose_threshold
 from .._models.cascade import FittedCascade
@@ -25,33 +25,33 @@ _FEW_PIXELS = 1e6  # of background; more than this also run out, but only for a 
 
 
 def trained(model: Any, given: TrainingInput, checkpoint: Path | None) -> FittedCascade:
-    started, recipe, n_threads = working_time(), _recipe_of(model), model._n_threads()
-    run = Run(model, given, recipe.kind == "channels", checkpoint)
+    started, params, n_threads = working_time(), _params_of(model), model._n_threads()
+    run = Run(model, given, params.kind == "channels", checkpoint)
     training, held_out = run.training, run.held_out
     patch_bytes = len(training.examples.crops) * int(np.prod(given.crop_shape.window))
-    recipe = within_memory(recipe, patch_bytes, model.memory_limit)
+    params = within_memory(params, patch_bytes, model.memory_limit)
     budget = np.inf if model.time_budget is None else model.time_budget
     deadline = started + _TIME_TO_TRAIN * budget
 
-    def keep_time() -> None:
+    def check_time() -> None:
         if state.cascade and working_time() > deadline:
             raise Finished("time")
 
-    trainer = Trainer(training, held_out.examples, recipe, run.seed, n_threads, keep_time)
-    state = run.resumed(trainer.restored) or trainer.first_state()
-    reporter = Reporter(model.verbose, recipe.n_stages, deadline)
-    reporter.start(recipe.kind, training, held_out, len(state.records))
+    trainer = CascadeTrainer(training, held_out.examples, params, run.seed, n_threads, check_time)
+    state = run.resumed(trainer.resume) or trainer.first_state()
+    reporter = Reporter(model.verbose, params.n_stages, deadline)
+    reporter.start(params.kind, training, held_out, len(state.records))
     try:
         while True:
             state = trainer.advance(state)
-            run.save(state.stored())
+            run.save(state.to_state())
             reporter.stage(state.records)
     except Finished as finished:
         reason = finished.args[0]
     if state.cascade is None:
         raise ValueError(FAILURES[reason])
     _warn_if_cut_short(reason, state, training)
-    cascade, last = loosened(state.cascade), state.records[-1]
+    cascade, last = relax_thresholds(state.cascade), state.records[-1]
     # A weak cascade has so many hits that it would be slow on all the pixels.
     n_pixels = _MOST_HITS / max(last.acceptance * last.false_alarm_rate, _MOST_HITS / _MOST_PIXELS)
     threshold, rates = choose_threshold(Scanner(cascade), training, held_out, n_pixels, n_threads)
@@ -64,14 +64,14 @@ def trained(model: Any, given: TrainingInput, checkpoint: Path | None) -> Fitted
     return FittedCascade(cascade, threshold, history, given.value_range)
 
 
-def _recipe_of(model: Any) -> Recipe:
-    chosen = {name: getattr(model, name, None) for name in Recipe._fields}
-    recipe = RECIPES["channels" if model.features == "auto" else model.features]
+def _params_of(model: Any) -> CascadeParams:
+    chosen = {name: getattr(model, name, None) for name in CascadeParams._fields}
+    params = DEFAULT_PARAMS["channels" if model.features == "auto" else model.features]
     changes = {name: value for name, value in chosen.items() if value is not None}
-    return recipe._replace(**changes, rules=BY_NAME[model.flavor]())
+    return params._replace(**changes, rules=BY_NAME[model.flavor]())
 
 
-def _warn_if_cut_short(reason: str, state: State, training: Dataset) -> None:
+def _warn_if_cut_short(reason: str, state: TrainingState, training: Dataset) -> None:
     n_pixels = sum(background.planes[0].size for background in training.backgrounds)
     has_seen_few = reason == "backgrounds" and n_pixels < _FEW_PIXELS
     if has_seen_few or reason in ("positives", "features"):

@@ -8,8 +8,8 @@ import numpy as np
 
 from .._data.images.training_set import TrainingInput
 from .._engine.detection.calibration import choose_threshold
-from .._engine.hough.training import Recipe, next_round
-from .._engine.hough.voting import Voter
+from .._engine.hough.training import HoughParams, next_round
+from .._engine.hough.voting import HoughForest
 from .._models.hough import FittedHough
 from .._runtime.progress import progress
 from .._runtime.waiting import working_time
@@ -21,19 +21,19 @@ _MOST_PIXELS = 1e6  # of background, for choosing the threshold
 def trained(model: Any, given: TrainingInput, checkpoint: Path | None) -> FittedHough:
     deadline = working_time() + (math.inf if model.time_budget is None else model.time_budget)
     run, n_threads = Run(model, given, True, checkpoint), model._n_threads()
-    recipe, reason = Recipe(*(getattr(model, name) for name in Recipe._fields)), "trees"
-    voter = run.resumed(Voter.from_state)
-    n_done = len(voter.trees.sizes) if voter else 0
-    with progress("Growing trees", recipe.n_estimators - n_done, model.verbose) as advance:
-        while n_done < recipe.n_estimators:
-            if voter and working_time() > deadline:
+    params, reason = HoughParams(*(getattr(model, name) for name in HoughParams._fields)), "trees"
+    forest = run.resumed(HoughForest.from_state)
+    n_done = len(forest.trees.sizes) if forest else 0
+    with progress("Growing trees", params.n_estimators - n_done, model.verbose) as advance:
+        while n_done < params.n_estimators:
+            if forest and working_time() > deadline:
                 reason = "time"
                 break
             random = np.random.default_rng([run.seed, n_done])
-            voter = next_round(voter, run.training, recipe, random, n_threads, advance)
-            n_done = len(voter.trees.sizes)
-            run.save(voter.to_state())
-    assert voter
-    threshold, rates = choose_threshold(voter, run.training, run.held_out, _MOST_PIXELS, n_threads)
+            forest = next_round(forest, run.training, params, random, n_threads, advance)
+            n_done = len(forest.trees.sizes)
+            run.save(forest.to_state())
+    assert forest
+    threshold, rates = choose_threshold(forest, run.training, run.held_out, _MOST_PIXELS, n_threads)
     history = {**run.facts(), "stop_reason": reason, **rates}
-    return FittedHough(voter, threshold, history, given.value_range)
+    return FittedHough(forest, threshold, history, given.value_range)

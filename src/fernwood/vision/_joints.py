@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from .._engine.pixels.joints import strongest_mode
-from .._engine.pixels.prediction import shares_of
+from .._engine.pixels.prediction import probabilities_of
 from .._models.pixels import FittedPixels
 from .._parameters import number
 
@@ -57,8 +57,8 @@ def joints_of(
     if not number(0, 1e12).accepts(push):
         raise ValueError(f"push must be a distance of 0 or more, not {push!r}.")
     tiles = [
-        (np.column_stack(where[:0:-1]), shares_of(sums))
-        for where, sums in fitted.labeller.tiles(fitted.scaled(depth, name), n_threads)
+        (np.column_stack(where[:0:-1]), probabilities_of(sums))
+        for where, sums in fitted.predictor.tiles(fitted.scaled(depth, name), n_threads)
     ]
     nothing = np.empty((0, 2), int), np.empty((0, len(fitted.classes)))
     places, shares = map(np.concatenate, zip(nothing, *tiles, strict=True))

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from .. import ransac
+from .._engine.imaging.warp import mapped, outline_of
 from .._engine.keypoints.matching import Matches
 from .._engine.keypoints.pyramid import LEVEL_RATIO
-from .._engine.keypoints.views import mapped, outline_of
 
 _LEAST_SUPPORT = 3
 _TOLERANCE = 3.0  # in pixels of the level at which the best matches were found

@@ -8,17 +8,17 @@ import numpy as np
 from .._data.images.scaling import LabelledValues, Scaling, distances, scaling_for
 from .._data.images.scribbles import Outline, are_scribbles, known_pixels, outlines_of
 from .._data.images.volumes import Axes, fewest_channels, labelled, name_of, paired, with_channels
-from .._engine.pixels.depth import Depth, outline_of
+from .._engine.pixels.depth import DepthFeatures, foreground_bounds
 from .._engine.pixels.families import between, check_size, parts_of
-from .._engine.pixels.intensity import Intensity
-from .._engine.pixels.training import UNLABELED, Recipe, trained
+from .._engine.pixels.intensity import IntensityFeatures
+from .._engine.pixels.training import UNLABELED, PixelParams, train_forest
 from .._models.pixels import FittedPixels
 from .._runtime.progress import progress
 from .._runtime.rng import seed_of
 from .._runtime.threads import run_all
 
 _N_TREES = {"intensity": 12, "depth": 8}  # depth is wanted in real time
-_CANVAS_SHARE = 0.55  # of the memory limit
+_MAPS_SHARE = 0.55  # of the memory limit
 _BYTES_A_PIXEL = 16  # for its label, and for drawing samples
 _CROP_SIDES = {2: (256, 128, 64, 32), 3: (80, 40, 20, 12)}  # an offset reaches a quarter of it
 _FEWEST_CROPS = 8  # that must fit in memory
@@ -67,7 +67,7 @@ class _Reader(NamedTuple):
         pixels, labels, is_known = self.read(index)
         parts = list(parts_of(np.array(labels.shape), np.full(3, side)))
         if self.is_depth and is_known.any():  # off a crop is background, so it is never cut
-            parts = [outline_of(pixels[0])]
+            parts = [foreground_bounds(pixels[0])]
         crops = []
         for start, end in parts:
             part = between(start, end)
@@ -93,7 +93,7 @@ def fitted_pixels(model: Any, images: Any, labels: Any) -> FittedPixels:
     axes = Axes(int(model.spatial_dims), int(model.channel_axis))
     is_depth = model.features == "depth"
     reader = _Reader(paired(images, labels, model.unlabeled), axes, is_depth, model.unlabeled)
-    budget, n_threads = _CANVAS_SHARE * model.memory_limit, model._n_threads()
+    budget, n_threads = _MAPS_SHARE * model.memory_limit, model._n_threads()
     side = _crop_side(len(reader.read(0)[0]), axes.n_spatial, budget)
     surveys = reader.surveys(side, n_threads)
     counts = _counts([crop for survey in surveys for crop in survey.crops])
@@ -104,14 +104,14 @@ def fitted_pixels(model: Any, images: Any, labels: Any) -> FittedPixels:
     classes = _classes(crops, is_depth).astype(np.result_type(*{one.label_type for one in surveys}))
     scaling = _scaling(model, [survey for survey in surveys if survey.crops])
     family = _family(model, len(scaling.ranges), crops, side)
-    recipe = Recipe(*(getattr(model, name) for name in Recipe._fields))
-    recipe = recipe._replace(n_estimators=model.n_estimators or _N_TREES[model.features])
-    n_context = len(recipe.pauses) * (len(classes) - 1)
+    params = PixelParams(*(getattr(model, name) for name in PixelParams._fields))
+    params = params._replace(n_estimators=model.n_estimators or _N_TREES[model.features])
+    n_context = len(params.context_depths) * (len(classes) - 1)
     check_size(family, n_context)
 
     random = np.random.default_rng(seed_of(model.random_state))
     crops = _within(budget, crops, family, n_context, random)
-    canvas = family.canvas(np.array([crop.end - crop.start for crop in crops]), n_context)
+    maps = family.new_maps(np.array([crop.end - crop.start for crop in crops]), n_context)
     numbers: list[Any] = [None] * len(crops)
 
     def paint(index: int) -> None:
@@ -119,22 +119,22 @@ def fitted_pixels(model: Any, images: Any, labels: Any) -> FittedPixels:
         pixels = scaling.applied(pixels, reader.name(index))
         for at in np.flatnonzero(owners == index).tolist():
             part = between(crops[at].start, crops[at].end)
-            canvas.paint(at, pixels[:, *part])
+            maps.set_image(at, pixels[:, *part])
             own = np.searchsorted(classes, labels[part])
             numbers[at] = np.where(is_known[part], own, UNLABELED).astype(np.uint8)
 
     owners = np.array([crop.image for crop in crops])
     run_all(paint, np.unique(owners).tolist(), n_threads)
-    n_steps = recipe.n_estimators * (len(recipe.pauses) + 1)
+    n_steps = params.n_estimators * (len(params.context_depths) + 1)
     with progress("Growing trees", n_steps, model.verbose) as advance:
-        labeller = trained(canvas, numbers, len(classes), recipe, random, n_threads, advance)
-    return FittedPixels(axes, scaling, classes, labeller, is_scribbled)
+        predictor = train_forest(maps, numbers, len(classes), params, random, n_threads, advance)
+    return FittedPixels(axes, scaling, classes, predictor, is_scribbled)
 
 
 def _crop_side(n_channels: int, n_spatial: int, budget: float) -> int:
     for side in _CROP_SIDES[n_spatial]:
         shape = np.array([1, side, side, side][n_spatial - 2 :][:3])
-        family = Intensity.reaching(n_channels, side // 4, np.ones(n_spatial))
+        family = IntensityFeatures.reaching(n_channels, side // 4, np.ones(n_spatial))
         if _FEWEST_CROPS * family.n_bytes(shape, 0) <= budget:
             break
     return side
@@ -178,17 +178,21 @@ def _scaling(model: Any, surveys: list[_Survey]) -> Scaling:
     return scaling_for(images, all(one.is_bytes for one in surveys), model.normalize)
 
 
-def _family(model: Any, n_channels: int, crops: list[_Crop], side: int) -> Intensity | Depth:
+def _family(
+    model: Any, n_channels: int, crops: list[_Crop], side: int
+) -> IntensityFeatures | DepthFeatures:
     sizes, n_spatial = np.array([crop.end - crop.start for crop in crops]), model.spatial_dims
     if model.features == "depth":
         reach = int(model.reach or np.clip(0.4 * np.median(sizes.max(axis=1)), 2, 1000))
-        return Depth((0, reach, reach))
+        return DepthFeatures((0, reach, reach))
     # Far offsets on few labels would learn where things are, not what they look like.
     n_labelled = sum(sum(crop.counts.values()) for crop in crops)
     usual = min((n_labelled / _VIEWS_NEEDED) ** (1 / n_spatial), 0.4 * sizes.max(), side / 4)
     is_framed = len({crop.image for crop in crops}) >= _FEWEST_FRAMED
     spacing = np.ones(n_spatial) if model.spacing is None else np.array(model.spacing, float)
-    return Intensity.reaching(n_channels, int(model.reach or max(usual, 3)), spacing, is_framed)
+    return IntensityFeatures.reaching(
+        n_channels, int(model.reach or max(usual, 3)), spacing, is_framed
+    )
 
 
 def _within(

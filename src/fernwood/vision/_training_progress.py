@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from .._runtime.waiting import working_time
 
 if TYPE_CHECKING:
-    from .._engine.cascade.training.trainer import Record
+    from .._engine.cascade.training.trainer import StageRecord
     from .._engine.detection.backgrounds import Dataset
 
 ENDINGS = {
@@ -49,7 +49,7 @@ class Reporter:
             self._say(f"Going on from the checkpoint, after stage {n_done}.")
         self._say(_HEADING)
 
-    def stage(self, records: Sequence["Record"]) -> None:
+    def stage(self, records: Sequence["StageRecord"]) -> None:
         now, last = working_time(), records[-1]
         left = min((now - self._last_time) * (self._n_stages - len(records)), self._deadline - now)
         minutes, seconds = divmod(max(round(left), 0), 60)

@@ -6,10 +6,10 @@ import numpy as np
 
 from .._data.images.planes import as_bytes, grey_pixels
 from .._engine.imaging.resize import halved, resized
+from .._engine.imaging.warp import outline_of
 from .._engine.keypoints.matching import match_corners
 from .._engine.keypoints.pixel_tests import PixelTests
 from .._engine.keypoints.pyramid import LEVEL_RATIO, PATCH, REACH, Level, smoothed
-from .._engine.keypoints.views import outline_of
 from .._models.keypoints import MOST_FERNS, MOST_KEYPOINTS, MOST_TESTS, FittedKeypoints
 from .._parameters import Rule, check_parameter, check_parameters, estimator, whole
 from .._runtime.progress import progress
@@ -62,7 +62,10 @@ class KeypointFerns(ImageModel):
 
     def fit(self, target: Any, *, channel_order: str = "rgb") -> Self:
         """Learn an array or an image file that shows the target head-on, and nothing else."""
-        from .._engine.keypoints.training import N_TRIAL_VIEWS, Trainer  # SciPy is slow to import
+        from .._engine.keypoints.training import (
+            N_TRIAL_VIEWS,
+            KeypointTrainer,
+        )  # SciPy is slow to import
 
         check_parameters(self)
         self._check_table_size()
@@ -70,7 +73,7 @@ class KeypointFerns(ImageModel):
         (height, width), working = grey.shape, _working_copy(grey)
         random = np.random.default_rng(seed_of(self.random_state))
         with progress("Learning views", N_TRIAL_VIEWS + self.n_views, self.verbose) as advance:
-            trainer = Trainer(working, random, self._n_threads(), advance)
+            trainer = KeypointTrainer(working, random, self._n_threads(), advance)
             keypoints = trainer.stable_keypoints(self.n_keypoints)
             if len(keypoints.points) < _FEWEST_KEYPOINTS:
                 raise ValueError(
@@ -115,8 +118,8 @@ class KeypointFerns(ImageModel):
             apart = np.pad(block, ((0, 0), (REACH, REACH), (0, 0)), "edge")
             tops = REACH + apart.shape[1] * np.arange(len(block))
             centres = np.column_stack([np.zeros_like(tops), tops]) + PATCH // 2
-            cells, _ = fitted.tests.apply(smoothed(apart.reshape(-1, PATCH)), centres)
-            return fitted.tables.leaders(cells)[0]
+            leaves, _ = fitted.tests.apply(smoothed(apart.reshape(-1, PATCH)), centres)
+            return fitted.tables.leaders(leaves)[0]
 
         blocks = run_all(of_block, range(0, len(patches), _PATCHES_A_BLOCK), self._n_threads())
         return np.concatenate([np.empty(0, np.int64), *blocks])

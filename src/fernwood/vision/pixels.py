@@ -138,7 +138,7 @@ class PixelForest(ImageModel):
     @property
     def reach_(self) -> tuple[int, ...]:
         """The longest offset of a test along each axis, in pixels."""
-        return self._fitted.labeller.family.reach[-self._fitted.axes.n_spatial :]
+        return self._fitted.predictor.family.reach[-self._fitted.axes.n_spatial :]
 
     def _for_each(self, images: Any, work: Callable[..., np.ndarray]) -> Any:
         fitted, is_list, results = self._fitted, isinstance(images, list | tuple), []

@@ -1,1 +1,1 @@
-"""Hough forests (Gall and Lempitsky, 2009): patches vote for the middle of their object."""
+"""Hough forests (Gall and Lempitsky, 2009): patches vote for the centre of their object."""

@@ -1,12 +1,12 @@
-"""Leaves that hold votes, and the maps and peaks that these make."""
+"""The generalised Hough transform: leaves cast votes, whose smoothed peaks are detections."""
 
+import functools
 import math
 import threading
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from scipy import ndimage
 
 from ..._runtime.kernels import kernel, signed, unsigned
 from ..arrays import narrowed, require, starts_of, widened
@@ -14,7 +14,7 @@ from ..detection.search import octaves_of
 from ..imaging.resize import resized
 from ..pixels.families import family_from_state, tiles_of
 from ..pixels.forest import DEEPEST, PixelTrees
-from ..pixels.intensity import Intensity
+from ..pixels.intensity import IntensityFeatures
 
 # These are part of the model format.
 WHOLE_VOTE = 1024  # integers add up the same in any order
@@ -33,56 +33,52 @@ class Votes(NamedTuple):
     offsets: np.ndarray  # (n, 2) int16, across and down
 
 
-class Voter:
+class HoughForest:
+    """Trees of pixel tests, whose leaves hold offsets from a patch to the object's centre."""
+
     def __init__(
-        self, window: tuple[int, int], family: Intensity, trees: PixelTrees, votes: Votes
+        self, window: tuple[int, int], family: IntensityFeatures, trees: PixelTrees, votes: Votes
     ) -> None:
         self.window, self.family, self.trees, self.votes = window, family, trees, votes
         self.n_planes, self._starts = family.n_inputs, starts_of(votes.counts).astype(np.int64)
 
     @classmethod
-    def joined(cls, voters: Sequence[Self]) -> Self:
-        votes = Votes(*map(np.concatenate, zip(*(one.votes for one in voters), strict=True)))
-        trees = PixelTrees.joined([one.trees for one in voters])
-        return cls(voters[0].window, voters[0].family, trees, votes)
+    def joined(cls, forests: Sequence[Self]) -> Self:
+        votes = Votes(*map(np.concatenate, zip(*(one.votes for one in forests), strict=True)))
+        trees = PixelTrees.joined([one.trees for one in forests])
+        return cls(forests[0].window, forests[0].family, trees, votes)
 
-    def tally(self, planes: np.ndarray, n_threads: int) -> np.ndarray:
-        """The sum of the votes at each pixel, with a margin as large as the window all around."""
+    def accumulate(self, planes: np.ndarray, n_threads: int) -> np.ndarray:
+        """The Hough image: the votes' sum at each pixel, with a window's margin all around."""
         (across, down), (height, width) = self.window, planes.shape[1:]
         totals = np.zeros((height + 2 * down, width + 2 * across), np.uint32)
         steps = self.votes.offsets[:, 0] + self.votes.offsets[:, 1] * np.int64(totals.shape[1])
-        ballots, lock = (self._starts, self.votes.amounts, steps), threading.Lock()
-        image = planes[:, None]
-        for start, end, canvas in tiles_of(self.family, image, 0, _PIXELS_A_TILE, n_threads):
-            grid = canvas.grid(0)
+        votes, lock = (self._starts, self.votes.amounts, steps), threading.Lock()
 
-            def cast(
-                first: int,
-                nodes: np.ndarray,
-                start: Any = start,
-                end: Any = end,
-                row: int = grid.width,
-            ) -> None:
-                top = start[1] + first // row
-                corner = (top + down) * totals.shape[1] + start[2] + across
-                extent = min(nodes.shape[1] // row, end[1] - top), end[2] - start[2]
-                with lock:
-                    _cast(
-                        nodes.reshape(len(nodes), -1, row),
-                        extent,
-                        *ballots,
-                        corner,
-                        totals.shape[1],
-                        totals.ravel(),
-                    )
+        def cast(
+            start: np.ndarray, end: np.ndarray, row: int, first: int, nodes: np.ndarray
+        ) -> None:
+            top, stride = start[1] + first // row, totals.shape[1]
+            corner = (top + down) * stride + start[2] + across
+            extent = min(nodes.shape[1] // row, end[1] - top), end[2] - start[2]
+            nodes = nodes.reshape(len(nodes), -1, row)
+            with lock:
+                _cast_votes(nodes, extent, *votes, corner, stride, totals.ravel())
 
-            self.trees.visit(canvas, grid, self.trees.roots, DEEPEST, cast, n_threads)
+        for start, end, maps in tiles_of(
+            self.family, planes[:, None], 0, _PIXELS_A_TILE, n_threads
+        ):
+            grid = maps.grid(0)
+            use = functools.partial(cast, start, end, grid.width)
+            self.trees.visit(maps, grid, self.trees.roots, DEEPEST, use, n_threads)
         return totals
 
     def scores(self, planes: np.ndarray, n_threads: int) -> np.ndarray:
-        """For each pixel, about the share of a window's patches that vote for it as the middle."""
+        """For each pixel, about the share of a window's patches that vote for it as the centre."""
+        from scipy import ndimage  # slow to import
+
         (across, down), blur = self.window, _BLUR * math.sqrt(math.prod(self.window))
-        totals = self.tally(planes, n_threads)[down:-down, across:-across].astype(np.float32)
+        totals = self.accumulate(planes, n_threads)[down:-down, across:-across].astype(np.float32)
         unit = 2 * math.pi * blur**2 / (WHOLE_VOTE * len(self.trees.sizes) * across * down)
         return ndimage.gaussian_filter(totals, blur, mode="constant", truncate=3) * np.float32(unit)
 
@@ -100,6 +96,8 @@ class Voter:
     def candidates(
         self, planes: np.ndarray, scales: np.ndarray, scale_factor: float, n_threads: int
     ) -> tuple[np.ndarray, np.ndarray]:
+        from scipy import ndimage
+
         found, near = [np.empty((0, 5))], [side // 4 * 2 + 1 for side in self.window[::-1]]
         for scores in self.score_maps(planes, scales, n_threads):
             y, x = np.nonzero(scores == ndimage.maximum_filter(scores, near).clip(_LEAST_PEAK))
@@ -128,8 +126,8 @@ class Voter:
             all(type(side) is int and 0 < side <= 1024 for side in (width, height)),
             "it has no window",
         )
-        assert isinstance(family, Intensity)
-        require(family.n_inputs in (1, 3) and not family.is_solid, "its channels are wrong")
+        assert isinstance(family, IntensityFeatures)
+        require(family.n_inputs in (1, 3) and not family.is_volume, "its channels are wrong")
         trees, votes = PixelTrees.from_state(state["trees"], family, 0), state["votes"]
         counts = widened(votes["counts"], np.int32, trees.is_split.shape)
         amounts, offsets = widened(votes["amounts"], np.uint32, counts.shape), votes["offsets"]
@@ -140,7 +138,7 @@ class Voter:
 
 
 @kernel
-def _cast(
+def _cast_votes(
     nodes: np.ndarray,
     extent: tuple[int, int],
     starts: np.ndarray,

@@ -1,4 +1,4 @@
-"""From red, green and blue to brightness and tints."""
+"""From RGB to luma and chroma (YCbCr), here called brightness and tints."""
 
 import numpy as np
 

@@ -1,4 +1,4 @@
-"""Tables from which any rectangle's sum takes four look-ups. The sums wrap around, harmlessly."""
+"""Integral images: any rectangle's sum takes four look-ups. Sums wrap around, harmlessly."""
 
 from typing import NamedTuple
 

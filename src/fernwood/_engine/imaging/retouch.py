@@ -1,4 +1,4 @@
-"""Random changes of focus, light and noise, such as another camera would make."""
+"""Photometric augmentation: random changes of focus, light, noise and saturation."""
 
 from typing import NamedTuple
 

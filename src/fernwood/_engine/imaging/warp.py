@@ -1,4 +1,4 @@
-"""Turning, shifting and tilting an image."""
+"""Perspective warps of images and of points."""
 
 import numpy as np
 
@@ -34,8 +34,20 @@ def turning(
     return matrix, (int(view[0]), int(view[1]))
 
 
+def mapped(matrix: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """Where a 3x3 matrix takes each (x, y)."""
+    rays = points @ matrix[:, :2].T + matrix[:, 2]
+    return rays[:, :2] / rays[:, 2:]
+
+
+def outline_of(size: tuple[int, int]) -> np.ndarray:
+    """The centres of the corner pixels of a (width, height), clockwise from the top left."""
+    return np.array([[0, 0], [1, 0], [1, 1], [0, 1]]) * (np.array(size) - 1.0)
+
+
 @kernel
 def _warp(planes: np.ndarray, matrices: np.ndarray, views: np.ndarray) -> None:
+    """Bilinear sampling in fixed point. `views` is (matrices, planes, height, width)."""
     n_planes, height, width = planes.shape
     for view in range(len(views)):
         m = matrices[view]

@@ -1,1 +1,1 @@
-"""Recognising the corners of a flat target with ferns of pixel comparisons."""
+"""Keypoint recognition with random ferns (Özuysal, Calonder, Lepetit and Fua, 2010)."""

@@ -1,4 +1,4 @@
-"""Corners: the peaks of the determinant of the structure tensor over its trace."""
+"""Harris corners by Noble's measure: the structure tensor's determinant over its trace."""
 
 from typing import Any
 
@@ -41,10 +41,10 @@ def corner_strengths(pixels: np.ndarray) -> np.ndarray:
     return strengths
 
 
-def highest_peaks(heights: np.ndarray, count: int, floor: float) -> np.ndarray:
+def highest_peaks(heights: np.ndarray, count: int, threshold: float) -> np.ndarray:
     """The (x, y) of local maxima of a float32 map, to a fraction of a pixel, in reading order."""
     places = np.empty(heights.size // 4 + 1, np.int64)  # no two peaks touch
-    places, flat = places[: _find_peaks(heights, np.float32(floor), places)], heights.ravel()
+    places, flat = places[: _find_peaks(heights, np.float32(threshold), places)], heights.ravel()
     if len(places) > count:
         places = np.sort(places[np.argpartition(-flat[places], count)[:count]])
     steps = np.array([1, heights.shape[1]])
@@ -58,6 +58,7 @@ def highest_peaks(heights: np.ndarray, count: int, floor: float) -> np.ndarray:
 def _measure(
     pixels: np.ndarray, products: np.ndarray, sums: np.ndarray, strengths: np.ndarray
 ) -> None:
+    """`products` is a ring of rows of gradient products, (8, 3, width); `sums` is (3, width)."""
     height, width = pixels.shape
     first, right, bottom = _MARGIN - 1, width - _MARGIN + 1, height - _MARGIN + 1
     for y in range(first - REACH, bottom + REACH):
@@ -101,7 +102,8 @@ def _sum_across(sums: np.ndarray, x: int) -> Any:
 
 
 @kernel
-def _find_peaks(heights: np.ndarray, floor: np.float32, places: np.ndarray) -> int:
+def _find_peaks(heights: np.ndarray, threshold: np.float32, places: np.ndarray) -> int:
+    """3x3 non-maximum suppression. Writes flat indices to `places`, and returns their number."""
     height, width = heights.shape
     count = 0
     for y in range(_MARGIN, height - _MARGIN):
@@ -111,7 +113,7 @@ def _find_peaks(heights: np.ndarray, floor: np.float32, places: np.ndarray) -> i
             earlier = maximum(_highest_of_three(heights, at - width), load(heights, at - 1, _LANES))
             later = maximum(_highest_of_three(heights, at + width), load(heights, at + 1, _LANES))
             # Of equal neighbours, the first is the peak.
-            peaks = lane_bits((here > earlier) & (here >= later) & (here > floor))
+            peaks = lane_bits((here > earlier) & (here >= later) & (here > threshold))
             peaks &= (1 << min(end - at, _LANES)) - 1
             while peaks:
                 places[count] = at + lowest_bit(peaks)

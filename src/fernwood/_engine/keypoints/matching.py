@@ -1,4 +1,4 @@
-"""Naming a scene's corners, and weighing each match by the others that agree with it."""
+"""Classifying a scene's corners, and scoring each match by the others that agree with it."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -67,7 +67,7 @@ def match_corners(
     tables: Tables,
     n_threads: int,
 ) -> Matches:
-    """Each keypoint with the corner that is most clearly taken for it, if any is."""
+    """For each keypoint, the scene's corner that is classified as it by the widest margin."""
     levels = pyramid(grey, _MOST_LEVELS)
     shares = shares_of_levels(n_corners, len(levels))
     if not levels:
@@ -76,8 +76,8 @@ def match_corners(
     def of_level(index: int) -> tuple[Keypoints, np.ndarray, np.ndarray]:
         level = levels[index]
         corners = find_corners(level.pixels, shares[index])
-        cells, angles = tests.apply(level.pixels, corners)
-        return Keypoints.at_level(level.to_image(corners), angles, index), *tables.leaders(cells)
+        leaves, angles = tests.apply(level.pixels, corners)
+        return Keypoints.at_level(level.to_image(corners), angles, index), *tables.leaders(leaves)
 
     corners, *named = zip(*run_all(of_level, range(len(levels)), n_threads), strict=True)
     classes, margins = map(np.concatenate, named)
@@ -90,6 +90,7 @@ def match_corners(
 
 @kernel
 def _count_support(rows: np.ndarray, counts: np.ndarray) -> None:
+    """`rows` is (6, matches + 8): x and y in the target and the scene, and the similarity."""
     for one in range(len(counts)):
         a, b = rows[4, one], rows[5, one]
         allowed, total = _SLACK**2 * _square(a, b), repeat(np.float32(0), _LANES)

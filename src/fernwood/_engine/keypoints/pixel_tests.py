@@ -1,7 +1,7 @@
-"""Ferns' tests on the patch around a point: is this pixel darker than that one?
+"""The ferns' binary tests on the patch around a point: is this pixel darker than that one?
 
-The tests turn with the patch's direction, in which it gets brighter. The ferns then need not
-learn every rotation, and spend their cells on changes of viewpoint.
+The tests rotate with the patch's orientation, the direction to its intensity centroid, as in ORB.
+The ferns then need not learn every rotation, and spend their leaves on changes of viewpoint.
 """
 
 import math
@@ -51,16 +51,16 @@ class PixelTests(NamedTuple):
         return cls.of(np.resize(pairs[is_inside & is_apart], (n_ferns, n_tests, 2, 2)))
 
     def apply(self, pixels: np.ndarray, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The (ferns, points) cells and the directions, at (x, y) of a smoothed image.
+        """The (ferns, points) leaves and the directions, at (x, y) of a smoothed image.
 
         A point without room for its patch is moved inward.
         """
         last = np.array(pixels.shape[::-1]) - PATCH
         lefts, tops = (np.rint(points).astype(np.int64) - PATCH // 2).clip(0, last).T
-        cells, angles = np.empty((len(self.pairs), len(points)), np.uint16), np.empty(len(points))
+        leaves, angles = np.empty((len(self.pairs), len(points)), np.uint16), np.empty(len(points))
         starts, patch = tops * pixels.shape[1] + lefts, np.empty(PATCH**2, np.uint8)
-        _apply(pixels, starts, self.places, _DIRECTION_WEIGHTS, patch, cells, angles)
-        return cells, angles
+        _apply(pixels, starts, self.places, _DIRECTION_WEIGHTS, patch, leaves, angles)
+        return leaves, angles
 
 
 @kernel
@@ -70,7 +70,7 @@ def _apply(
     places: np.ndarray,
     weights: np.ndarray,
     patch: np.ndarray,
-    cells: np.ndarray,
+    leaves: np.ndarray,
     angles: np.ndarray,
 ) -> None:
     for point in range(len(starts)):
@@ -79,11 +79,11 @@ def _apply(
         angles[point] = _direction(patch, weights)
         turn = unsigned(int(angles[point] * (_N_TURNS / math.tau) + _N_TURNS + 0.5) % _N_TURNS)
         for fern in range(places.shape[1]):
-            cell = 0
+            leaf = 0
             for test in range(places.shape[2]):
                 first, second = places[turn, fern, test, 0], places[turn, fern, test, 1]
-                cell = 2 * cell + (patch[first] < patch[second])
-            cells[fern, point] = cell
+                leaf = 2 * leaf + (patch[first] < patch[second])
+            leaves[fern, point] = leaf
 
 
 @inline

@@ -49,6 +49,7 @@ def smoothed(grey: np.ndarray) -> np.ndarray:
 
 @kernel
 def _smooth(grey: np.ndarray, line: np.ndarray, result: np.ndarray) -> None:
+    """A separable triangular filter. `line` holds one row after the vertical pass."""
     height, width = grey.shape
     for y in range(height):
         for start in range(0, width, _LANES):

@@ -1,4 +1,4 @@
-"""Choosing a target's keypoints, and teaching ferns to tell them apart."""
+"""Choosing a target's most repeatable keypoints, and training ferns to tell them apart."""
 
 from collections.abc import Callable
 
@@ -8,11 +8,12 @@ from scipy.ndimage import gaussian_filter
 from ..._runtime.threads import run_all
 from ..ferns.counts import NO_COUNTS, Counts, Tables, add_counts
 from ..imaging.affine import AffineSource
+from ..imaging.warp import mapped, outline_of
 from .corners import find_corners, highest_peaks, shares_of_levels
 from .matching import Keypoints
 from .pixel_tests import PixelTests, directions_at
 from .pyramid import LEVEL_RATIO, PATCH, Level, pyramid
-from .views import mapped, outline_of, random_view
+from .views import random_view
 
 MOST_LEVELS = 6
 N_TRIAL_VIEWS = 120
@@ -23,7 +24,7 @@ _PRIOR = 0.3
 _VIEWS_A_BATCH = 200
 
 
-class Trainer:
+class KeypointTrainer:
     def __init__(
         self,
         grey: np.ndarray,
@@ -68,7 +69,7 @@ class Trainer:
         counts = [NO_COUNTS] * n_ferns
         for first in range(0, n_views, _VIEWS_A_BATCH):
             views = run_all(
-                lambda random: self._cells_of_view(keypoints, tests, random),
+                lambda random: self._leaves_of_view(keypoints, tests, random),
                 self.random.spawn(min(_VIEWS_A_BATCH, n_views - first)),
                 self.n_threads,
             )
@@ -76,26 +77,26 @@ class Trainer:
         return Tables.of(counts, shape[0], np.full(shape[1], n_views), _PRIOR, self.n_threads)
 
     def _counted(
-        self, before: list[Counts], cells: np.ndarray, shape: tuple[int, int]
+        self, before: list[Counts], leaves: np.ndarray, shape: tuple[int, int]
     ) -> list[Counts]:
-        labels, weights = np.arange(cells.shape[1]) % shape[1], np.ones(cells.shape[1])
+        labels, weights = np.arange(leaves.shape[1]) % shape[1], np.ones(leaves.shape[1])
         return run_all(
-            lambda fern: add_counts(before[fern], cells[fern], labels, weights, shape),
+            lambda fern: add_counts(before[fern], leaves[fern], labels, weights, shape),
             range(len(before)),
             self.n_threads,
         )
 
-    def _cells_of_view(
+    def _leaves_of_view(
         self, keypoints: Keypoints, tests: PixelTests, random: np.random.Generator
     ) -> np.ndarray:
         margins = (PATCH // 2 + 3) * LEVEL_RATIO**keypoints.levels
         view, matrix = random_view(self.source, keypoints.points, margins, random)
-        points, cells = mapped(matrix, keypoints.points), []
+        points, leaves = mapped(matrix, keypoints.points), []
         for index, level in enumerate(pyramid(view, keypoints.levels.max() + 1)):
             places = level.from_image(points[keypoints.levels == index])
-            cells.append(tests.apply(level.pixels, random.normal(places, _JITTER))[0])
+            leaves.append(tests.apply(level.pixels, random.normal(places, _JITTER))[0])
         self.count_view()
-        return np.hstack(cells)
+        return np.hstack(leaves)
 
 
 def _most_seen(seen: Keypoints, level: Level, index: int, count: int) -> Keypoints:

@@ -1,9 +1,10 @@
-"""Random views of a target: tilted, nearer or farther, and noisy."""
+"""Synthetic training views of a target: random affine warps, with noise."""
 
 import numpy as np
 
 from ..._runtime.kernels import kernel
 from ..imaging.affine import AffineSource
+from ..imaging.warp import mapped
 
 _MOST_TILT = 3.0  # one axis over the other: a view from 70 degrees
 _MOST_ZOOM = 1.25  # a little more than half the way to the next level
@@ -32,17 +33,6 @@ def random_view(
     noise = random.uniform(-1, 1, _NOISE_LENGTH) * random.uniform(0, _MOST_NOISE)
     _add_noise(view.ravel(), np.rint(noise).astype(np.int16))
     return view, matrix
-
-
-def mapped(matrix: np.ndarray, points: np.ndarray) -> np.ndarray:
-    """Where a 3x3 matrix takes each (x, y)."""
-    rays = points @ matrix[:, :2].T + matrix[:, 2]
-    return rays[:, :2] / rays[:, 2:]
-
-
-def outline_of(size: tuple[int, int]) -> np.ndarray:
-    """The centres of the corner pixels of a (width, height), clockwise from the top left."""
-    return np.array([[0, 0], [1, 0], [1, 1], [0, 1]]) * (np.array(size) - 1.0)
 
 
 @kernel

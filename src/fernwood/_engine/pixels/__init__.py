@@ -1,1 +1,1 @@
-"""Forests that draw their tests from images. An image is (channels, depth, height, width)."""
+"""Forests that classify pixels by tests on their surroundings. An image is (channels, z, y, x)."""

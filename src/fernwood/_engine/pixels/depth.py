@@ -1,4 +1,4 @@
-"""Differences of depth, at offsets that shrink with the distance (Shotton et al., 2011).
+"""Depth-difference features, whose offsets shrink with the distance (Shotton et al., 2011).
 
 Depth is float32, 1 at the usual distance of training and 0 for the background.
 """
@@ -12,7 +12,7 @@ from ..._runtime.shuffles import halves, join
 from ..._runtime.vectors import bits_of_float, convert, float_of_bits, load, select, unpack
 from . import probes
 from .filters import blurred
-from .probes import FIRST, SECOND, TEST_WIDTH, WEIGHT, Space, random_offsets
+from .probes import FIRST, SECOND, TEST_WIDTH, WEIGHT, DescentBuffers, random_offsets
 
 # These are part of the model format.
 FAR = np.float32(64)  # what a probe reads on the background, or off the image
@@ -35,8 +35,8 @@ _PLACE = np.dtype(
 )
 
 
-class Depth(NamedTuple):
-    """The first plane is the depth, and the others are the context."""
+class DepthFeatures(NamedTuple):
+    """The first plane is the depth, and the others the context. Field names are keys in files."""
 
     reach: tuple[int, ...]  # z, y and x of an offset at the usual distance
     n_inputs: int = 1
@@ -55,15 +55,15 @@ class Depth(NamedTuple):
         tests[:, FIRST + 1 : SECOND], tests[:, SECOND + 1 : WEIGHT] = offsets
         tests[:, WEIGHT] = -1
         if context:
-            asking = tests[::2]
-            asking[:, FIRST] = 1 + random.integers(context.start, context.stop, len(asking))
-            asking[:, WEIGHT] = 0
+            on_context = tests[::2]
+            on_context[:, FIRST] = 1 + random.integers(context.start, context.stop, len(on_context))
+            on_context[:, WEIGHT] = 0
         return tests
 
-    def canvas(self, shapes: np.ndarray, n_context: int) -> "DepthCanvas":
+    def new_maps(self, shapes: np.ndarray, n_context: int) -> "DepthMaps":
         _, height, width = shapes.max(axis=0) + 1
         planes = np.full((len(shapes), self.n_planes(n_context), height, width), FAR)
-        return DepthCanvas(self, shapes, planes)
+        return DepthMaps(self, shapes, planes)
 
 
 class DepthPixels(NamedTuple):
@@ -78,20 +78,20 @@ class DepthPixels(NamedTuple):
         return len(self.places)
 
 
-class DepthCanvas(NamedTuple):
-    """Each plane has one more row and column, at which probes that leave it end."""
+class DepthMaps(NamedTuple):
+    """Feature maps of depth images. An extra row and column catch the probes that leave one."""
 
-    family: Depth
+    family: DepthFeatures
     shapes: np.ndarray
     planes: np.ndarray  # (images, planes, height, width)
     layout: tuple = ()  # records suit any size
 
-    def paint(self, index: int, image: np.ndarray, corner: Any = 0, n_threads: int = 1) -> None:
+    def set_image(self, index: int, image: np.ndarray, corner: Any = 0, n_threads: int = 1) -> None:
         depth = image[0, 0]
         own = self.planes[index, 0, : depth.shape[0], : depth.shape[1]]
         np.copyto(own, depth.clip(NEAREST, FAR / 2), where=depth > 0)
 
-    def paint_context(
+    def set_context(
         self, index: int, first: int, shares: np.ndarray, corner: Any = 0, n_threads: int = 1
     ) -> None:
         for plane, share in zip(self.planes[index, 1 + first :], shares, strict=False):
@@ -115,7 +115,7 @@ class DepthCanvas(NamedTuple):
     def samples(
         self, images: Any, z: Any, y: Any, x: Any, max_turn: float, random: np.random.Generator
     ) -> DepthPixels:
-        """Each as if its body were turned a little, and of another size."""
+        """Training pixels, augmented as if the body were rotated and scaled a little."""
         pixels, turns = self.pixels(images, y, x), random.uniform(-1, 1, len(x))
         scales = pixels.places["scale"] * np.exp(random.uniform(-_STRETCH, _STRETCH, len(x)))
         pixels.places["scale"] = scales * np.cos(turns * np.radians(max_turn))
@@ -132,10 +132,10 @@ class DepthCanvas(NamedTuple):
         return records
 
 
-def outline_of(depth: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def foreground_bounds(depth: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The corners of a part of a (1, height, width) frame that holds all but background.
 
-    It starts at even places, so that cutting it out does not change which trees a pixel asks.
+    It starts at even places, so that cutting it out does not change which trees a pixel uses.
     """
     is_near = depth[0] > 0
     rows, columns = (np.flatnonzero(is_near.any(axis=axis)) for axis in (1, 0))
@@ -170,9 +170,9 @@ def _response(pixels: DepthPixels, record: Any, index: int) -> Any:
 
 @probes.descend.of(DepthPixels)
 def _descend(
-    pixels: DepthPixels, first: int, records: Any, root: int, depth: int, space: Space
+    pixels: DepthPixels, first: int, records: Any, root: int, depth: int, space: DescentBuffers
 ) -> None:
-    """Pixels that have reached a leaf drop out of the list of those that still move."""
+    """Tree descent, 256 pixels in step. Those that reach a leaf drop out of the list."""
     moving = space.spare
     space.nodes[:] = root
     for start in range(0, len(space.nodes), _TOGETHER):

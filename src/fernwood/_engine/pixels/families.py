@@ -1,4 +1,4 @@
-"""The two families of pixel tests: their limits, and the parts of an image that fit them."""
+"""The two families of pixel features: their limits, and the tiles that fit them in memory."""
 
 import itertools
 from collections.abc import Iterator
@@ -7,15 +7,17 @@ from typing import Any
 import numpy as np
 
 from ..arrays import require
-from .depth import Depth
-from .intensity import MOST_BOXES, Intensity, IntensityCanvas
+from .depth import DepthFeatures
+from .intensity import MOST_BOXES, IntensityFeatures, IntensityMaps
 
 LONGEST_REACH, MOST_CHANNELS = 1000, 512
 _TILE_BYTES = 128_000_000
 _MOST_BYTES = 2_000_000_000  # of the smallest tile, so that an offset in it fits 32 bits
 
 
-def family_from_state(state: dict[str, Any], is_depth: bool, n_context: int) -> Intensity | Depth:
+def family_from_state(
+    state: dict[str, Any], is_depth: bool, n_context: int
+) -> IntensityFeatures | DepthFeatures:
     """Raises ValueError if the state is damaged."""
     triples = tuple(map(tuple, [state["reach"], *([] if is_depth else state["gaps"])]))
     for number in (state["n_inputs"], *itertools.chain(*triples)):
@@ -23,18 +25,20 @@ def family_from_state(state: dict[str, Any], is_depth: bool, n_context: int) -> 
     require(len(triples) <= MOST_BOXES and {*map(len, triples)} == {3}, "its boxes are wrong")
     require(0 < state["n_inputs"] <= MOST_CHANNELS, "its channels are wrong")
     family = (
-        Depth(triples[0])
+        DepthFeatures(triples[0])
         if is_depth
-        else Intensity(state["n_inputs"], triples[0], triples[1:], state["marks_border"] is True)
+        else IntensityFeatures(
+            state["n_inputs"], triples[0], triples[1:], state["marks_border"] is True
+        )
     )
     check_size(family, n_context)
     return family
 
 
-def check_size(family: Intensity | Depth, n_context: int) -> None:
+def check_size(family: IntensityFeatures | DepthFeatures, n_context: int) -> None:
     side = _least_side(family)
     n_bytes = family.n_bytes(np.array([side if family.reach[0] else 1, side, side]), n_context)
-    if isinstance(family, Intensity) and n_bytes > _MOST_BYTES:
+    if isinstance(family, IntensityFeatures) and n_bytes > _MOST_BYTES:
         raise ValueError(
             f"The surroundings of a pixel would take {n_bytes / 1e9:.1f} GB; lower reach, or use "
             "fewer channels or classes."
@@ -42,18 +46,18 @@ def check_size(family: Intensity | Depth, n_context: int) -> None:
 
 
 def tiles_of(
-    family: Intensity, image: np.ndarray, n_context: int, most_pixels: int, n_threads: int
-) -> Iterator[tuple[np.ndarray, np.ndarray, IntensityCanvas]]:
-    """The corners of each, and its painted canvas, on which tests respond as in the whole image."""
+    family: IntensityFeatures, image: np.ndarray, n_context: int, most_pixels: int, n_threads: int
+) -> Iterator[tuple[np.ndarray, np.ndarray, IntensityMaps]]:
+    """Each tile's corners and feature maps, on which tests respond as in the whole image."""
     size = np.array(image.shape[1:])
     for start, end in parts_of(size, _tile_shape(family, size, n_context, most_pixels)):
-        canvas = family.canvas((end - start)[None], n_context)
-        canvas.paint(0, *family.around(image, start, end), n_threads)
-        yield start, end, canvas
+        maps = family.new_maps((end - start)[None], n_context)
+        maps.set_image(0, *family.around(image, start, end), n_threads)
+        yield start, end, maps
 
 
 def _tile_shape(
-    family: Intensity, size: np.ndarray, n_context: int, most_pixels: int
+    family: IntensityFeatures, size: np.ndarray, n_context: int, most_pixels: int
 ) -> np.ndarray:
     """Found by halving the longest side, but not far below the reach."""
     shape = size.copy()
@@ -79,5 +83,5 @@ def between(start: np.ndarray, end: np.ndarray) -> tuple[slice, ...]:
     return tuple(map(slice, start, end))
 
 
-def _least_side(family: Intensity | Depth) -> int:
+def _least_side(family: IntensityFeatures | DepthFeatures) -> int:
     return max(*family.reach, 8)

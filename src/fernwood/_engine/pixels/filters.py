@@ -7,17 +7,17 @@ import numpy as np
 from ..._runtime.kernels import inline, kernel, unsigned
 from .probes import clamped
 
-_FLAT_DIRECTIONS = [(0, 0, 1), (0, 1, 0), (0, 1, 1), (0, 1, -1)]
-_SOLID_DIRECTIONS = [(0, 0, 1), (0, 1, 0), (1, 0, 0)]
+_PLANE_DIRECTIONS = [(0, 0, 1), (0, 1, 0), (0, 1, 1), (0, 1, -1)]
+_VOLUME_DIRECTIONS = [(0, 0, 1), (0, 1, 0), (1, 0, 0)]
 
 
-def directions_of(is_solid: bool) -> list[tuple[int, int, int]]:
-    return _SOLID_DIRECTIONS if is_solid else _FLAT_DIRECTIONS
+def directions_of(is_volume: bool) -> list[tuple[int, int, int]]:
+    return _VOLUME_DIRECTIONS if is_volume else _PLANE_DIRECTIONS
 
 
-def edges(volume: np.ndarray, is_solid: bool) -> np.ndarray:
+def edges(volume: np.ndarray, is_volume: bool) -> np.ndarray:
     """Twice the change across each pixel along each direction; and then the mean of those."""
-    directions = directions_of(is_solid)
+    directions = directions_of(is_volume)
     result = np.empty((len(directions) + 1, *volume.shape), np.uint8)
     for own, direction in zip(result, directions, strict=False):
         _change(volume, direction, own)

@@ -1,4 +1,4 @@
-"""Trees of pixel tests: as they are kept, checked, and run."""
+"""Trees of pixel tests: their arrays, their descent, and their checks on loading."""
 
 import functools
 from collections.abc import Callable, Sequence
@@ -11,10 +11,10 @@ from ..._runtime.kernels import kernel
 from ..._runtime.threads import checkpoint, run_all
 from ..arrays import narrowed, require, starts_of, widened
 from ..trees.grow.growing_tree import Draft, finish
-from .probes import FIRST, SECOND, SPARE, TEST_WIDTH, WEIGHT, Space, descend
+from .probes import FIRST, SECOND, SPARE, TEST_WIDTH, WEIGHT, DescentBuffers, descend
 
 DEEPEST, MOST_TREES = 64, 1000
-_VISITS_A_JOB = 98_304  # pixels times trees
+_VISITS_PER_JOB = 98_304  # pixels times trees
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,17 +70,17 @@ class PixelTrees:
         n_leaves, depth = int((~self.is_split).sum()), int(self.depths.max())
         return {"n_trees": len(self.sizes), "n_leaves": n_leaves, "depth": depth}
 
-    def _records_for(self, canvas: Any) -> np.ndarray:
+    def _records_for(self, maps: Any) -> np.ndarray:
         """The last are kept, since tiles and frames tend to have one layout."""
         layout, records = self._last_records[0]
-        if layout != canvas.layout:
-            records = canvas.records(self.tests, self.thresholds, self.children)
-            self._last_records[0] = canvas.layout, records
+        if layout != maps.layout:
+            records = maps.records(self.tests, self.thresholds, self.children)
+            self._last_records[0] = maps.layout, records
         return records
 
     def visit(
         self,
-        canvas: Any,
+        maps: Any,
         pixels: Any,
         roots: np.ndarray,
         depth: int,
@@ -88,8 +88,8 @@ class PixelTrees:
         n_threads: int,
     ) -> None:
         """Call `use(first, nodes)` for runs of the pixels; `nodes` is (roots, pixels)."""
-        records, count = self._records_for(canvas), pixels.count
-        size = -(-_VISITS_A_JOB // len(roots) // pixels.grain) * pixels.grain
+        records, count = self._records_for(maps), pixels.count
+        size = -(-_VISITS_PER_JOB // len(roots) // pixels.grain) * pixels.grain
 
         def work(first: int) -> None:
             checkpoint()
@@ -109,7 +109,7 @@ class PixelTrees:
 
     @classmethod
     def from_state(cls, state: dict[str, Any], family: Any, n_context: int) -> Self:
-        """Raises ValueError unless every pixel ends in a leaf, and every probe on the canvas."""
+        """Raises ValueError unless every pixel ends in a leaf, and every probe on the maps."""
         sizes = widened(state["sizes"], np.int32, (len(state["sizes"]),)).astype(np.int64)
         require(0 < len(sizes) <= MOST_TREES and (sizes % 2).all(), "a tree has the wrong size")
         n_nodes, n_splits = int(sizes.sum()), int((sizes // 2).sum())
@@ -139,4 +139,4 @@ def _find_nodes(
 ) -> None:
     """`nodes` is (trees, pixels)."""
     for tree in range(len(roots)):
-        descend(pixels, first, records, roots[tree], depth, Space(nodes[tree], spare))
+        descend(pixels, first, records, roots[tree], depth, DescentBuffers(nodes[tree], spare))

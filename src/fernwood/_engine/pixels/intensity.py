@@ -1,4 +1,7 @@
-"""Tests on the pixels and box means of an image's channels, its edges, and any context."""
+"""Intensity features: sums and differences of pixels or box means, as in semantic texton forests.
+
+They read an image's channels, its edge strengths, and in an entangled forest the context.
+"""
 
 from typing import Any, NamedTuple
 
@@ -10,20 +13,23 @@ from ..._runtime.threads import run_all
 from ..._runtime.vectors import convert, lane_bits, load, lowest_bit, without_lowest_bit
 from . import probes
 from .filters import blurred, directions_of, edges, paste
-from .probes import FIRST, SECOND, TEST_WIDTH, WEIGHT, Space, random_offsets
+from .probes import FIRST, SECOND, TEST_WIDTH, WEIGHT, DescentBuffers, random_offsets
 
 # These, and the order of the planes, are part of the model format.
 MOST_BOXES = 4  # 1, 3, 9 and 27 pixels wide
 _CODE_OF_ZERO = 256
-_ASKING = 0.2  # the share of the tests that read the context, once there is any
+_CONTEXT_SHARE = 0.2  # the share of the tests that read the context, once there is any
 _ACROSS, _DOWN = 16, 4  # a block of pixels, one for each bit of a word
 _RECORD = np.dtype(
     [("first", "i4"), ("second", "i4"), ("child", "u4"), ("threshold", "i2"), ("weight", "i2")]
 )
 
 
-class Intensity(NamedTuple):
-    """Channels are the image's, its edges, and the context. Each has a plane for each box."""
+class IntensityFeatures(NamedTuple):
+    """Channels are the image's, its edges, and the context. Each has a plane for each box size.
+
+    The field names are keys in model files.
+    """
 
     n_inputs: int
     reach: tuple[int, ...]  # z, y and x of an offset
@@ -33,7 +39,7 @@ class Intensity(NamedTuple):
     @classmethod
     def reaching(
         cls, n_inputs: int, reach: int, spacing: np.ndarray, marks_border: bool = False
-    ) -> "Intensity":
+    ) -> "IntensityFeatures":
         """`spacing` has two or three sizes of a pixel; `reach` is in the smallest of them."""
         scales = np.append(np.zeros(3 - len(spacing)), spacing.min() / spacing)
         gaps = [np.rint(3**box * scales) for box in range(MOST_BOXES - 1) if 3**box < reach]
@@ -41,13 +47,13 @@ class Intensity(NamedTuple):
         return cls(n_inputs, tuple(triples[0]), tuple(map(tuple, triples[1:])), marks_border)
 
     @property
-    def is_solid(self) -> bool:
+    def is_volume(self) -> bool:
         return self.reach[0] > 0
 
     @property
     def n_own(self) -> int:
         """The channels before the context."""
-        return self.n_inputs + len(directions_of(self.is_solid)) + 1
+        return self.n_inputs + len(directions_of(self.is_volume)) + 1
 
     def around(self, image: np.ndarray, start: Any, end: Any) -> tuple[np.ndarray, np.ndarray]:
         """All that tests can see from a part of an image, and where in that the part starts."""
@@ -62,6 +68,7 @@ class Intensity(NamedTuple):
         return self.n_planes(n_context) * int(np.prod(_in_blocks(shape) + 2 * np.array(self.reach)))
 
     def draw(self, count: int, context: range, random: np.random.Generator) -> np.ndarray:
+        """`count` random tests, some of which read the `context` channels."""
         n_boxes, tests = len(self.gaps) + 1, np.zeros((count, TEST_WIDTH), np.int16)
         kinds = random.random(count)
         channels = np.where(
@@ -70,8 +77,8 @@ class Intensity(NamedTuple):
             random.integers(self.n_inputs, self.n_own, (2, count)),
         )
         if context:
-            asked = self.n_own + random.integers(context.start, context.stop, (2, count))
-            channels = np.where(random.random(count) < _ASKING, asked, channels)
+            of_context = self.n_own + random.integers(context.start, context.stop, (2, count))
+            channels = np.where(random.random(count) < _CONTEXT_SHARE, of_context, channels)
         channels[1] = np.where(random.random(count) < 0.8, channels[0], channels[1])
         offsets = random_offsets((2, count), np.array(self.reach), random)
         offsets[0, random.random(count) < 0.3] = 0
@@ -80,10 +87,10 @@ class Intensity(NamedTuple):
         tests[:, WEIGHT] = np.select([kinds < 0.25, kinds < 0.35], [0, 1], -1)
         return tests
 
-    def canvas(self, shapes: np.ndarray, n_context: int) -> "IntensityCanvas":
+    def new_maps(self, shapes: np.ndarray, n_context: int) -> "IntensityMaps":
         size = _in_blocks(shapes.max(axis=0)) + 2 * np.array(self.reach)
         planes = np.empty((len(shapes), self.n_planes(n_context), *size), np.uint8)
-        return IntensityCanvas(self, shapes, planes)
+        return IntensityMaps(self, shapes, planes)
 
 
 class IntensityPixels(NamedTuple):
@@ -108,10 +115,10 @@ class IntensityGrid(NamedTuple):
         return len(self.starts) * self.grain
 
 
-class IntensityCanvas(NamedTuple):
-    """Images of the given `shapes`, with margins, so that a probe is one addition away."""
+class IntensityMaps(NamedTuple):
+    """Feature maps of images of the given `shapes`. With margins, a probe is one addition away."""
 
-    family: Intensity
+    family: IntensityFeatures
     shapes: np.ndarray
     planes: np.ndarray  # (images, planes, depth, height, width)
 
@@ -119,19 +126,19 @@ class IntensityCanvas(NamedTuple):
     def layout(self) -> tuple[int, ...]:
         return self.planes.strides[1:]
 
-    def paint(self, index: int, image: np.ndarray, corner: Any = 0, n_threads: int = 1) -> None:
-        """An image's channels and edges. `corner` is where in it the canvas's own part starts."""
+    def set_image(self, index: int, image: np.ndarray, corner: Any = 0, n_threads: int = 1) -> None:
+        """An image's channels and edges. `corner` is where in it the tile starts."""
         brightness = image[0] if len(image) in (1, 3) else image.mean(axis=0).astype(np.uint8)
-        derived = edges(np.array(brightness, order="C"), self.family.is_solid)
-        self._paint(index, 0, [*image, *derived], corner, n_threads)
+        derived = edges(np.array(brightness, order="C"), self.family.is_volume)
+        self._fill(index, 0, [*image, *derived], corner, n_threads)
 
-    def paint_context(
+    def set_context(
         self, index: int, first: int, shares: np.ndarray, corner: Any = 0, n_threads: int = 1
     ) -> None:
-        self._paint(index, self.family.n_own + first, list(shares), corner, n_threads)
+        self._fill(index, self.family.n_own + first, list(shares), corner, n_threads)
 
     def image(self, index: int) -> np.ndarray:
-        """As it was painted."""
+        """The channels that `set_image` was given."""
         reach, n_boxes = self.family.reach, len(self.family.gaps) + 1
         channels = self.planes[index, ::n_boxes][: self.family.n_inputs]
         return channels[:, *map(slice, reach, reach + self.shapes[index])]
@@ -154,7 +161,7 @@ class IntensityCanvas(NamedTuple):
         start = images * image + int(np.dot(self.family.reach, strides))
         return np.ravel(start + z * strides[0] + y * strides[1] + x)
 
-    def _paint(self, index: int, first: int, channels: list, corner: Any, n_threads: int) -> None:
+    def _fill(self, index: int, first: int, channels: list, corner: Any, n_threads: int) -> None:
         reach, gaps = np.array(self.family.reach), np.array([(0, 0, 0), *self.family.gaps])
         start, shape = tuple(corner - reach), tuple(_in_blocks(self.shapes[index]) + 2 * reach)
 
@@ -162,13 +169,8 @@ class IntensityCanvas(NamedTuple):
             volume = np.array(channels[number], order="C")
             for box, own_gaps in enumerate(gaps):
                 volume = blurred(volume, own_gaps)
-                paste(
-                    volume,
-                    start,
-                    shape,
-                    self.family.marks_border,
-                    self.planes[index, (first + number) * len(gaps) + box],
-                )
+                plane = self.planes[index, (first + number) * len(gaps) + box]
+                paste(volume, start, shape, self.family.marks_border, plane)
 
         run_all(work, range(len(channels)), n_threads)
 
@@ -211,9 +213,9 @@ def _value_at(pixels: IntensityPixels, code: int) -> float:
 
 @probes.descend.of(IntensityGrid)
 def _descend(
-    grid: IntensityGrid, first: int, records: Any, root: int, depth: int, space: Space
+    grid: IntensityGrid, first: int, records: Any, root: int, depth: int, space: DescentBuffers
 ) -> None:
-    """Neighbours mostly take the same path, so a block's pixels at a node share one test."""
+    """Tree descent by 16x4 blocks. A block's pixels at one node take its test as one vector."""
     for top in range(0, len(space.nodes), _DOWN * grid.width):
         start = grid.starts[(first + top) // (_DOWN * grid.width)]
         for x in range(0, grid.width, _ACROSS):

@@ -1,4 +1,8 @@
-"""Class probabilities for every pixel of an image, a tile at a time."""
+"""Class votes for every pixel of an image, a tile at a time.
+
+An entangled forest (Montillo et al., 2011) takes several passes. Each stops at one of the context
+depths, and its class probabilities become channels that the deeper nodes test.
+"""
 
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -8,92 +12,94 @@ import numpy as np
 from ..._runtime.kernels import kernel, unsigned
 from ..._runtime.threads import run_all
 from ..._runtime.vectors import convert, load, repeat, store
-from .depth import Depth, DepthCanvas, outline_of
+from .depth import DepthFeatures, DepthMaps, foreground_bounds
 from .families import between, tiles_of
 from .forest import DEEPEST, PixelTrees
-from .intensity import Intensity
-from .lookalikes import blend_with_lookalikes
+from .intensity import IntensityFeatures
 
 LANES = 8  # classes that are summed at once
 _SUMS_A_TILE = 8_000_000
+_SAMPLED = 1_000_000  # pixels of a large image, for the colour context
 
 
-class Labeller(NamedTuple):
-    """At each of `pauses`, the shares of all classes but the first become channels of context."""
+class PixelPredictor(NamedTuple):
+    """Trees and the votes of all their nodes. Context has a channel per class but the first."""
 
-    family: Intensity | Depth
+    family: IntensityFeatures | DepthFeatures
     trees: PixelTrees
     votes: np.ndarray  # (nodes, classes up to a multiple of LANES) uint8: 255 times their shares
     n_classes: int
-    pauses: tuple[int, ...]
+    context_depths: tuple[int, ...]
 
     def tiles(self, image: np.ndarray, n_threads: int) -> Iterator[tuple[Any, np.ndarray]]:
-        """An index into the image's pixels, and their sums, until all that need a label have one.
+        """Pairs of an index into the image, and the (..., classes) sums of the votes there.
 
         The context is finished for the whole image before it is used, so tiles leave no seams.
         """
         n_new, corner = self.n_classes - 1, np.zeros(3, int)
-        if is_depth := isinstance(self.family, Depth):
-            corner, end = outline_of(image[0])
+        if is_depth := isinstance(self.family, DepthFeatures):
+            corner, end = foreground_bounds(image[0])
             image = image[:, *between(corner, end)]
-        context = np.zeros((len(self.pauses) * n_new, *image.shape[1:]), np.uint8)
-        for number, depth in enumerate(self.pauses):
+        context = np.zeros((len(self.context_depths) * n_new, *image.shape[1:]), np.uint8)
+        for number, depth in enumerate(self.context_depths):
             known, new = context[: number * n_new], context[number * n_new :][:n_new]
             for where, sums in self._one_pass(image, known, depth, n_threads):
                 new[:, *where] = context_of(sums)
-            blend_with_lookalikes(image, new)
+            add_colour_context(image, new)
         for where, sums in self._one_pass(image, context, DEEPEST, n_threads):
             yield (tuple(map(np.add, where, corner)) if is_depth else where), sums
 
     def sums(
-        self, canvas: Any, index: int, roots: np.ndarray, depth: int, n_threads: int
+        self, maps: Any, index: int, roots: np.ndarray, depth: int, n_threads: int
     ) -> Iterator[tuple[Any, np.ndarray]]:
-        """As `tiles`, for one image of a canvas, with the votes of nodes at most `depth` down."""
-        if isinstance(canvas, DepthCanvas):
-            _, height, width = canvas.shapes[index]
+        """As `tiles`, for one image of `maps`, with the votes of nodes at most `depth` down."""
+        if isinstance(maps, DepthMaps):
+            _, height, width = maps.shapes[index]
             n_rows = max(_SUMS_A_TILE // (4 * self.votes.shape[1] * width), 1)
             for top in range(0, height, n_rows):
                 yield self._shared_sums(
-                    canvas, index, range(top, top + n_rows), roots, depth, n_threads
+                    maps, index, range(top, top + n_rows), roots, depth, n_threads
                 )
             return
-        grid, own = canvas.grid(index), between(np.zeros(3, int), canvas.shapes[index])
+        grid, own = maps.grid(index), between(np.zeros(3, int), maps.shapes[index])
         sums = np.empty((grid.count, self.votes.shape[1]), np.uint32)
-        self._sum(canvas, grid, roots, depth, sums, n_threads)
-        whole = sums.reshape(canvas.shapes[index, 0], -1, grid.width, sums.shape[1])
+        self._sum(maps, grid, roots, depth, sums, n_threads)
+        whole = sums.reshape(maps.shapes[index, 0], -1, grid.width, sums.shape[1])
         yield own, whole[*own, : self.n_classes]
 
     def _one_pass(
         self, image: np.ndarray, context: np.ndarray, depth: int, n_threads: int
     ) -> Iterator[tuple[Any, np.ndarray]]:
         # Later context has its planes too, since the node where a pass ends may read them.
-        family, n_context = self.family, len(self.pauses) * (self.n_classes - 1)
-        if isinstance(family, Depth):  # a near pixel's probes reach anywhere, so it is one canvas
-            whole = family.canvas(np.array([image.shape[1:]]), n_context)
-            whole.paint(0, image)
-            whole.paint_context(0, 0, context)
+        family, n_context = self.family, len(self.context_depths) * (self.n_classes - 1)
+        if isinstance(
+            family, DepthFeatures
+        ):  # a near pixel's probes reach anywhere, so it is not tiled
+            whole = family.new_maps(np.array([image.shape[1:]]), n_context)
+            whole.set_image(0, image)
+            whole.set_context(0, 0, context)
             yield from self.sums(whole, 0, self.trees.roots, depth, n_threads)
             return
         most_pixels = _SUMS_A_TILE // self.votes.shape[1]
-        for start, end, canvas in tiles_of(family, image, n_context, most_pixels, n_threads):
-            canvas.paint_context(0, 0, *family.around(context, start, end), n_threads)
-            yield (
-                between(start, end),
-                next(self.sums(canvas, 0, self.trees.roots, depth, n_threads))[1],
-            )
+        for start, end, maps in tiles_of(family, image, n_context, most_pixels, n_threads):
+            maps.set_context(0, 0, *family.around(context, start, end), n_threads)
+            _, sums = next(self.sums(maps, 0, self.trees.roots, depth, n_threads))
+            yield between(start, end), sums
 
     def _shared_sums(
         self,
-        canvas: DepthCanvas,
+        maps: DepthMaps,
         index: int,
         rows: range,
         roots: np.ndarray,
         depth: int,
         n_threads: int,
     ) -> tuple[Any, np.ndarray]:
-        """Each pixel of a 2x2 cell asks another quarter of the trees, and neighbours pool their
-        votes. That is four times as fast as asking all, and more accurate."""
-        y, x = canvas.foreground(index, max(rows.start - 1, 0), rows.stop + 1)
+        """Each pixel of a 2x2 cell uses another quarter of the trees, and neighbours pool votes.
+
+        That is four times as fast as using all the trees everywhere, and more accurate.
+        """
+        y, x = maps.foreground(index, max(rows.start - 1, 0), rows.stop + 1)
         phases = ((y & 1) << 1 | x & 1).astype(np.uint8)
         order, starts = np.argsort(phases, kind="stable"), np.bincount(phases, None, 4).cumsum()
         y, x = y[order], x[order]
@@ -102,14 +108,14 @@ class Labeller(NamedTuple):
 
         def work(phase: int) -> None:
             own = slice(starts[phase - 1] if phase else 0, starts[phase])
-            pixels = canvas.pixels(index, y[own], x[own])
-            self._sum(canvas, pixels, quarters[phase], depth, sums[own], 1)
+            pixels = maps.pixels(index, y[own], x[own])
+            self._sum(maps, pixels, quarters[phase], depth, sums[own], 1)
 
         run_all(work, range(4), n_threads)
-        height = min(len(rows), canvas.shapes[index, 1])
-        numbers = np.full((height + 2, canvas.shapes[index, 2] + 2), len(y), np.uint32)
+        height = min(len(rows), maps.shapes[index, 1])
+        numbers = np.full((height + 2, maps.shapes[index, 2] + 2), len(y), np.uint32)
         numbers[y - rows.start + 1, x + 1] = np.arange(len(y))
-        if height < canvas.shapes[index, 1]:
+        if height < maps.shapes[index, 1]:
             is_inner = (y >= rows.start) & (y < rows.stop)
             y, x = y[is_inner], x[is_inner]
         pooled = np.empty((len(y), sums.shape[1]), np.uint32)
@@ -118,7 +124,7 @@ class Labeller(NamedTuple):
 
     def _sum(
         self,
-        canvas: Any,
+        maps: Any,
         pixels: Any,
         roots: np.ndarray,
         depth: int,
@@ -128,20 +134,22 @@ class Labeller(NamedTuple):
         def add(first: int, nodes: np.ndarray) -> None:
             _add_votes(self.votes.reshape(-1), nodes, sums[first:])
 
-        self.trees.visit(canvas, pixels, roots, depth, add, n_threads)
+        self.trees.visit(maps, pixels, roots, depth, add, n_threads)
 
 
-def shares_of(sums: np.ndarray) -> np.ndarray:
+def probabilities_of(sums: np.ndarray) -> np.ndarray:
     shares = sums.astype(np.float32)
     return shares / np.einsum("...i->...", shares)[..., None]
 
 
 def context_of(sums: np.ndarray) -> np.ndarray:
+    """(..., classes) sums as (classes - 1, ...) probabilities from 0 to 255."""
     return np.moveaxis(255 * sums[..., 1:] // np.einsum("...i->...", sums)[..., None], -1, 0)
 
 
 @kernel
 def _add_votes(votes: np.ndarray, nodes: np.ndarray, sums: np.ndarray) -> None:
+    """`nodes` is (trees, pixels), and `sums` (pixels, classes up to a multiple of LANES)."""
     width = sums.shape[1]
     for pixel in range(nodes.shape[1]):
         for first in range(0, width, LANES):
@@ -167,3 +175,23 @@ def _pool(
                     own = load(sums, number * width + first, LANES)
                     total = total + (own << (down & 1) + (across & 1))
             store(pooled[pixel], first, total)
+
+
+def add_colour_context(image: np.ndarray, shares: np.ndarray) -> None:
+    """Average each uint8 probability with its mean over the image's pixels of that colour.
+
+    The deeper nodes then know the colours of an object that was not in the training images.
+    Fewer than three channels say too little, and are left alone.
+    """
+    if len(image) < 3:
+        return
+    # Of brightness and two tints, or of any first three channels: 4, 6 and 6 bits.
+    colours = (image[0] >> 4).astype(np.uint16) << 12 | (image[1] >> 2).astype(np.uint16) << 6
+    colours |= image[2] >> 2
+    some = slice(None, None, colours.size // _SAMPLED | 1)
+    sample = colours.ravel()[some]
+    counts = np.bincount(sample, minlength=1 << 16).clip(1)
+    for share in shares:
+        halves = np.bincount(sample, share.ravel()[some], 1 << 16) / (2 * counts)
+        share >>= 1
+        share += halves.astype(np.uint8)[colours]

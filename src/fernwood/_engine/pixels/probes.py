@@ -1,7 +1,7 @@
-"""Tests that read two places near a pixel, and the feature source that draws them.
+"""Tests that read two places (probes) near a pixel, and the tree grower's source that draws them.
 
-A kept test is a row of int16: plane, z, y and x of the first probe; those of the second; and the
-second's weight, -1, 0 or 1. A canvas turns it into a *record*, for the layout of its own memory.
+A stored test is a row of int16: plane, z, y and x of the first probe; those of the second; and the
+second's weight, -1, 0 or 1. Feature maps turn it into a *record*, for their own memory layout.
 """
 
 from typing import Any, NamedTuple
@@ -41,7 +41,7 @@ def descend(pixels: Any, first: int, records: Any, root: int, depth: int, space:
     raise NotImplementedError
 
 
-class Space(NamedTuple):
+class DescentBuffers(NamedTuple):
     nodes: np.ndarray  # uint32
     spare: np.ndarray  # SPARE int64
 

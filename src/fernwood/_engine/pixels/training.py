@@ -1,4 +1,4 @@
-"""Growing a pixel forest on labelled crops."""
+"""Growing trees of pixel tests, and a forest of them on labelled crops."""
 
 import functools
 from collections.abc import Callable, Sequence
@@ -6,21 +6,58 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..._runtime.rng import new_stream
 from ..._runtime.threads import run_all
+from ..trees.grow.grower import Limits, deepen
+from ..trees.grow.growing_tree import Draft
+from ..trees.split.histograms import LeafLimits
+from ..trees.split.splitter import BINNED, Search
 from ..trees.split.targets import ClassTarget
 from .forest import PixelTrees
-from .lookalikes import blend_with_lookalikes
-from .prediction import LANES, Labeller, context_of
-from .sapling import Sapling
+from .prediction import LANES, PixelPredictor, add_colour_context, context_of
+from .probes import TEST_WIDTH, PixelSource
 
+_POOL_SIZE = 32_768
 UNLABELED = 255
 _BALANCE_OF_GROWTH = 0.5  # rare classes need splits of their own, whatever the leaves then say
-_PAUSES = (0.55, 0.7)  # of the depth
+_CONTEXT_DEPTHS = (0.55, 0.7)  # as shares of max_depth
 _N_FOLDS, _FEWEST_TO_FOLD = 3, 9
-_MUTED = 1e-4  # the weight of a pixel that a tree does not learn from yet
+_LEFT_OUT_WEIGHT = 1e-4  # the weight of a pixel that a tree does not learn from yet
 
 
-class Recipe(NamedTuple):
+class TreeBuilder:
+    """A tree that grows some levels at a time, each time from a new pool of tests."""
+
+    def __init__(self, maps: Any, pixels: Any, random: np.random.Generator) -> None:
+        self._maps, self._pixels, self._random = maps, pixels, random
+        self.draft = Draft.of_root(np.arange(len(pixels.places)))
+        self._tests = np.empty((0, TEST_WIDTH), np.int16)  # those in use
+
+    def grow(
+        self, target: Any, depth: int, n_candidates: int, min_rows: int, context: range = range(0)
+    ) -> None:
+        new = self._maps.family.draw(_POOL_SIZE, context, self._random)
+        blank = np.zeros(len(new), np.float32)
+        records = self._maps.records(new, blank, blank.astype(np.uint32))
+        search = Search(BINNED, n_candidates, LeafLimits(min_rows, 0.0))
+        stream, old = new_stream(int(self._random.integers(2**63))), self.draft.nodes["left"] > 0
+        source = PixelSource.over(self._pixels, records)
+        limits = Limits(depth, 0, 2 * min_rows, 0.0)
+        nodes, rows, levels = deepen(source, target, self.draft, search, limits, stream)
+        is_new = nodes["left"] > 0
+        is_new[: len(old)] &= ~old
+        chosen = new[nodes["candidate"][is_new]]
+        nodes["candidate"][is_new] = len(self._tests) + np.arange(len(chosen))
+        self.draft = Draft(nodes.copy(), rows.copy(), levels)  # the grower's arrays are far larger
+        self._tests = np.concatenate([self._tests, chosen])
+
+    def tree(self) -> tuple[PixelTrees, np.ndarray]:
+        return PixelTrees.of(self.draft, self._tests)
+
+
+class PixelParams(NamedTuple):
+    """The fields are named as the parameters of `PixelForest`."""
+
     n_estimators: int
     max_depth: int
     min_samples_leaf: int
@@ -31,75 +68,77 @@ class Recipe(NamedTuple):
     max_turn: float
 
     @property
-    def pauses(self) -> tuple[int, ...]:
-        depths = {max(round(share * self.max_depth), 1) for share in _PAUSES} - {self.max_depth}
-        return tuple(sorted(depths)) if self.entangled else ()
+    def context_depths(self) -> tuple[int, ...]:
+        depths = {max(round(share * self.max_depth), 1) for share in _CONTEXT_DEPTHS}
+        return tuple(sorted(depths - {self.max_depth})) if self.entangled else ()
 
 
-def trained(
-    canvas: Any,
+def train_forest(
+    maps: Any,
     labels: Sequence[np.ndarray],
     n_classes: int,
-    recipe: Recipe,
+    params: PixelParams,
     random: np.random.Generator,
     n_threads: int,
     advance: Callable[[], None],
-) -> Labeller:
-    """`labels` are the uint8 classes of the pixels of each image of a painted canvas."""
-    census, n_new = _Census.of(labels, n_classes), n_classes - 1
-
-    is_left_out = _folds(recipe, len(labels))
-    jobs = list(zip(is_left_out, random.spawn(recipe.n_estimators), strict=True))
-    members = run_all(lambda job: _Member(canvas, census, recipe, *job), jobs, n_threads)
-    for number, depth in enumerate((*recipe.pauses, recipe.max_depth)):
+) -> PixelPredictor:
+    """`labels` are the uint8 classes of the pixels of each image in `maps`."""
+    sampler, n_new = _PixelSampler.of(labels, n_classes), n_classes - 1
+    is_left_out = _folds(params, len(labels))
+    jobs = list(zip(is_left_out, random.spawn(params.n_estimators), strict=True))
+    trainers = run_all(lambda job: _TreeTrainer(maps, sampler, params, *job), jobs, n_threads)
+    for number, depth in enumerate((*params.context_depths, params.max_depth)):
         context = range(max(number - 1, 0) * n_new, number * n_new)
-        grow = functools.partial(_Member.grow, depth=depth, context=context, advance=advance)
-        trees = PixelTrees.joined(run_all(grow, members, n_threads))
-        votes = np.concatenate([member.votes for member in members])
-        labeller = Labeller(canvas.family, trees, votes, n_classes, recipe.pauses)
-        if number < len(recipe.pauses):
-            _conclude(labeller, canvas, is_left_out, depth, number * n_new, n_threads)
-    return labeller
+        grow = functools.partial(_TreeTrainer.grow, depth=depth, context=context, advance=advance)
+        trees = PixelTrees.joined(run_all(grow, trainers, n_threads))
+        votes = np.concatenate([trainer.votes for trainer in trainers])
+        predictor = PixelPredictor(maps.family, trees, votes, n_classes, params.context_depths)
+        if number < len(params.context_depths):
+            _set_context(predictor, maps, is_left_out, depth, number * n_new, n_threads)
+    return predictor
 
 
-def _folds(recipe: Recipe, n_images: int) -> np.ndarray:
-    """(trees, images): which a tree does not learn from until its last levels.
+def _folds(params: PixelParams, n_images: int) -> np.ndarray:
+    """(trees, images): True where a tree leaves an image out until its last levels.
 
-    Context from trees that know an image is too good, and lower levels would trust it too much.
+    As in stacking, context must come from trees that have not seen the image, or the deeper nodes
+    would trust it too much.
     """
-    trees, images = np.ogrid[: recipe.n_estimators, :n_images]
-    is_worthwhile = recipe.entangled and n_images >= _FEWEST_TO_FOLD and len(trees) >= _N_FOLDS
+    trees, images = np.ogrid[: params.n_estimators, :n_images]
+    is_worthwhile = params.entangled and n_images >= _FEWEST_TO_FOLD and len(trees) >= _N_FOLDS
     return (trees % _N_FOLDS == images % _N_FOLDS) & is_worthwhile
 
 
-class _Member:
+class _TreeTrainer:
     """A tree with its own sample of pixels, and the votes of all its nodes."""
 
     def __init__(
         self,
-        canvas: Any,
-        census: "_Census",
-        recipe: Recipe,
+        maps: Any,
+        sampler: "_PixelSampler",
+        params: PixelParams,
         is_left_out: np.ndarray,
         random: np.random.Generator,
     ) -> None:
-        self._census, self._recipe = census, recipe
-        self._classes, images, *where = census.sample(recipe.n_samples, random)
-        self._sapling = Sapling(
-            canvas, canvas.samples(images, *where, recipe.max_turn, random), random
+        self._sampler, self._params = sampler, params
+        self._classes, images, *where = sampler.sample(params.n_samples, random)
+        self._builder = TreeBuilder(
+            maps, maps.samples(images, *where, params.max_turn, random), random
         )
-        self._is_muted = is_left_out[images]
-        self.votes = np.empty((0, -(-len(census.counts) // LANES) * LANES), np.uint8)
+        self._is_left_out = is_left_out[images]
+        self.votes = np.empty((0, -(-len(sampler.counts) // LANES) * LANES), np.uint8)
 
     def grow(self, depth: int, context: range, advance: Callable[[], None]) -> PixelTrees:
-        census, recipe, classes = self._census, self._recipe, self._classes
-        voices = np.where(self._is_muted & (depth < recipe.max_depth), _MUTED, 1.0)
-        weights = voices * census.weights(classes, _BALANCE_OF_GROWTH)[classes]
+        sampler, params, classes = self._sampler, self._params, self._classes
+        fold_weights = np.where(
+            self._is_left_out & (depth < params.max_depth), _LEFT_OUT_WEIGHT, 1.0
+        )
+        weights = fold_weights * sampler.weights(classes, _BALANCE_OF_GROWTH)[classes]
         labels = classes[:, None].astype(np.uint32)
-        target = ClassTarget.of(labels, weights, len(census.counts), by_entropy=True)
-        self._sapling.grow(target, depth, recipe.n_candidates, recipe.min_samples_leaf, context)
-        (tree, nodes), rows = self._sapling.tree(), self._sapling.draft.rows
-        weights = voices * census.weights(classes, recipe.class_balance)[classes]
+        target = ClassTarget.of(labels, weights, len(sampler.counts), by_entropy=True)
+        self._builder.grow(target, depth, params.n_candidates, params.min_samples_leaf, context)
+        (tree, nodes), rows = self._builder.tree(), self._builder.draft.rows
+        weights = fold_weights * sampler.weights(classes, params.class_balance)[classes]
         # Older nodes keep their votes, which made the context that the new ones have learned.
         new = _votes(nodes[len(self.votes) :], classes[rows], weights[rows], self.votes.shape[1])
         self.votes = np.concatenate([self.votes, new])
@@ -107,7 +146,7 @@ class _Member:
         return tree
 
 
-class _Census(NamedTuple):
+class _PixelSampler(NamedTuple):
     """The pixels of all images, numbered in one sequence."""
 
     classes: np.ndarray
@@ -116,7 +155,7 @@ class _Census(NamedTuple):
     counts: np.ndarray  # of each class
 
     @classmethod
-    def of(cls, labels: Sequence[np.ndarray], n_classes: int) -> "_Census":
+    def of(cls, labels: Sequence[np.ndarray], n_classes: int) -> "_PixelSampler":
         shapes = np.array([one.shape for one in labels])
         counts = sum(np.bincount(one.ravel(), minlength=256) for one in labels)
         starts = np.cumsum([0, *shapes.prod(axis=1)])
@@ -150,18 +189,23 @@ def _votes(nodes: np.ndarray, classes: np.ndarray, weights: np.ndarray, width: i
     return np.rint(255 * sums / sums.sum(axis=1, keepdims=True)).astype(np.uint8)
 
 
-def _conclude(
-    labeller: Labeller, canvas: Any, is_left_out: np.ndarray, depth: int, first: int, n_threads: int
+def _set_context(
+    predictor: PixelPredictor,
+    maps: Any,
+    is_left_out: np.ndarray,
+    depth: int,
+    first: int,
+    n_threads: int,
 ) -> None:
-    """Paint what the forest so far makes of each training image."""
+    """Write the predictions of the forest so far into each training image's context."""
 
     def work(index: int) -> None:
-        context = np.zeros((labeller.n_classes - 1, *canvas.shapes[index]), np.uint8)
-        roots = labeller.trees.roots[is_left_out[:, index] | ~is_left_out.any()]
-        for where, sums in labeller.sums(canvas, index, roots, depth, 1):
+        context = np.zeros((predictor.n_classes - 1, *maps.shapes[index]), np.uint8)
+        roots = predictor.trees.roots[is_left_out[:, index] | ~is_left_out.any()]
+        for where, sums in predictor.sums(maps, index, roots, depth, 1):
             context[:, *where] = context_of(sums)
-        if canvas.family.n_inputs > 1:
-            blend_with_lookalikes(canvas.image(index), context)
-        canvas.paint_context(index, first, context)
+        if maps.family.n_inputs > 1:
+            add_colour_context(maps.image(index), context)
+        maps.set_context(index, first, context)
 
-    run_all(work, range(len(canvas.shapes)), n_threads)
+    run_all(work, range(len(maps.shapes)), n_threads)

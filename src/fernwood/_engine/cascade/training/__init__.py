@@ -1,1 +1,1 @@
-"""Training a cascade, a stage at a time: draw examples, mine negatives, code, and boost."""
+"""Training a cascade, a stage at a time: draw positives, mine negatives, bin features, boost."""

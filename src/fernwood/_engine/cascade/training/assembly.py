@@ -1,4 +1,4 @@
-"""From coded trees to a cascade."""
+"""Building a cascade from boosted trees, a stage at a time."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -7,26 +7,26 @@ import numpy as np
 
 from ...boosting.additive_model import AdditiveModel
 from ..structure import Cascade, ChannelFeatures, LbpFeatures, full_tree
-from .patches import Codes
+from .patches import BinnedFeatures
 from .pools import picked
 
-_SLACK_A_TREE = 0.09
+_SLACK_PER_TREE = 0.09
 _TIGHT_TREES = 48  # the first ones, in which a scan spends its time
 
 
-def open_gate(window: tuple[int, int], features: Any) -> Cascade:
+def accept_all(window: tuple[int, int], features: Any) -> Cascade:
     """A cascade with a stump for each feature, which passes everything."""
     count = len(features[0])
     is_lbp = isinstance(features, LbpFeatures)
     tests = np.zeros((count, 8), np.uint32) if is_lbp else np.zeros(count, np.float32)
-    floors = [-1.0] * (count if isinstance(features, ChannelFeatures) else 1)
-    return _of_full_trees(window, features, tests, np.zeros((count, 2)), floors)
+    thresholds = [-1.0] * (count if isinstance(features, ChannelFeatures) else 1)
+    return _of_full_trees(window, features, tests, np.zeros((count, 2)), thresholds)
 
 
 def stage_of(
-    pool: Cascade, codes: Codes, boosted: AdditiveModel, floors: Sequence[float]
+    pool: Cascade, codes: BinnedFeatures, boosted: AdditiveModel, thresholds: Sequence[float]
 ) -> Cascade:
-    """`floors` are one threshold, or for a soft cascade one for each tree."""
+    """A cascade of one new stage. `thresholds` has one, or for a soft cascade one per tree."""
     trees: list[Any] = [member.partition for member in boosted.members]
     chosen = np.concatenate([tree.features for tree in trees])
     goes_left = ~np.concatenate([tree.goes_right for tree in trees])
@@ -35,7 +35,7 @@ def stage_of(
     else:
         tests = (codes.lows[chosen] + goes_left.sum(axis=1) / codes.scales[chosen]).astype("f4")
     leaves = np.array([member.values for member in boosted.members]) * boosted.steps[:, None]
-    return _of_full_trees(pool.window, picked(pool.features, chosen), tests, leaves, floors)
+    return _of_full_trees(pool.window, picked(pool.features, chosen), tests, leaves, thresholds)
 
 
 def joined(first: Cascade, second: Cascade) -> Cascade:
@@ -54,11 +54,11 @@ def shortened(cascade: Cascade, n_trees: int) -> Cascade:
     return Cascade(cascade.window, picked(cascade.features, np.arange(n_nodes)), *arrays)
 
 
-def loosened(cascade: Cascade) -> Cascade:
-    """A soft cascade with room for new objects, whose sums stray further with each tree."""
+def relax_thresholds(cascade: Cascade) -> Cascade:
+    """Lower a soft cascade's rejection thresholds: new objects stray further with each tree."""
     if not cascade.is_soft:
         return cascade
-    slack = _SLACK_A_TREE * np.sqrt(
+    slack = _SLACK_PER_TREE * np.sqrt(
         (np.arange(len(cascade.tree_sizes), dtype=np.float32) - _TIGHT_TREES).clip(0)
     )
     return cascade._replace(stage_thresholds=cascade.stage_thresholds - slack)
@@ -69,14 +69,14 @@ def _of_full_trees(
     features: Any,
     tests: np.ndarray,
     leaves: np.ndarray,
-    floors: Sequence[float],
+    thresholds: Sequence[float],
 ) -> Cascade:
     n_trees, n_nodes = len(leaves), leaves.shape[1] - 1
     return Cascade(
         window,
         features,
-        np.full(len(floors), n_trees // len(floors), np.int32),
-        np.array(floors, np.float32),
+        np.full(len(thresholds), n_trees // len(thresholds), np.int32),
+        np.array(thresholds, np.float32),
         np.full(n_trees, n_nodes, np.int32),
         np.arange(len(tests), dtype=np.int32),
         tests,

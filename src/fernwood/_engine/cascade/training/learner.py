@@ -1,6 +1,7 @@
-"""The weak learner: a small full tree on coded features.
+"""The weak learner: a small full tree on binned features.
 
-A sample of the rows and of the pool chooses each node's feature. All rows then choose its cut.
+A sample of the rows and of the feature pool chooses each node's feature. All rows then choose its
+threshold.
 """
 
 from dataclasses import dataclass
@@ -15,14 +16,14 @@ from ...._runtime.vectors import load, maximum, prefetch, repeat, select, store
 from ...boosting.inputs import Inputs
 from ...boosting.partitions import WeakFit
 from ...boosting.targets import WeightedTargets
-from .patches import BLOCK, N_BINS, Codes
+from .patches import BLOCK, N_BINS, BinnedFeatures
 
-_CODES_A_JOB = 4_000_000
+_CODES_PER_JOB = 4_000_000
 _LEAST_WEIGHT = 1e-4  # in the divisor of a gain, so that a sliver of a node cannot win by rounding
 _ROWS_AHEAD = 8
 
 
-class CodedTree(NamedTuple):
+class BinnedTree(NamedTuple):
     """Nodes are numbered level by level."""
 
     features: np.ndarray
@@ -47,19 +48,19 @@ class _Sample(NamedTuple):
 
 
 @dataclass(frozen=True)
-class TreeLearner:
-    codes: Codes
+class CascadeTreeLearner:
+    codes: BinnedFeatures
     depth: int
     n_rows: int  # that a tree samples
     n_features: int  # that a level of it samples
     n_threads: int
 
     def fit(self, targets: WeightedTargets, random: np.random.Generator) -> WeakFit:
-        rows, weights = _by_priority(targets.weights, self.n_rows, random)
+        rows, weights = _priority_sample(targets.weights, self.n_rows, random)
         sums = np.column_stack([weights, weights * targets.y[rows]]).astype(np.float32)
         n_nodes, nodes = 2**self.depth - 1, np.zeros(len(targets.weights), np.int64)
         goes_right = np.zeros((n_nodes, self.codes.n_bins), bool)
-        tree = CodedTree(np.zeros(n_nodes, np.int64), goes_right, len(nodes))
+        tree = BinnedTree(np.zeros(n_nodes, np.int64), goes_right, len(nodes))
         for depth in range(self.depth):
             level = slice(2**depth - 1, 2 ** (depth + 1) - 1)
             order = np.argsort(nodes[rows].astype(np.uint8), kind="stable")
@@ -76,7 +77,7 @@ class TreeLearner:
         codes, n_nodes = self.codes.bytes, len(sample.starts) - 1
         blocks = random.permutation(len(codes))[: max(self.n_features // BLOCK, 1)]
         gains = np.empty((len(blocks), n_nodes, BLOCK), np.float32)
-        size = max(_CODES_A_JOB // (BLOCK * len(sample.rows)), 1)
+        size = max(_CODES_PER_JOB // (BLOCK * len(sample.rows)), 1)
 
         def work(first: int) -> None:
             histogram = np.empty(self.codes.n_bins * 2 * BLOCK, np.float32)
@@ -88,13 +89,15 @@ class TreeLearner:
         return blocks[block] * BLOCK + lane
 
 
-def _by_priority(weights: np.ndarray, count: int, random: np.random.Generator) -> tuple[Any, Any]:
-    """About `count` rows, with weights whose sums are unbiased. Heavy rows are always taken."""
-    bar = 1 / count
+def _priority_sample(
+    weights: np.ndarray, count: int, random: np.random.Generator
+) -> tuple[Any, Any]:
+    """Priority sampling of about `count` rows, with unbiased weights. Heavy rows are all taken."""
+    cutoff = 1 / count
     for _ in range(3):  # the heavy rows take one place each, which leaves more for the others
-        bar *= min(max(np.minimum(weights, bar).sum() / (bar * count), 0.05), 1)
-    rows = np.flatnonzero(weights > bar * random.random(len(weights), np.float32))
-    return rows, np.maximum(weights[rows], bar)
+        cutoff *= min(max(np.minimum(weights, cutoff).sum() / (cutoff * count), 0.05), 1)
+    rows = np.flatnonzero(weights > cutoff * random.random(len(weights), np.float32))
+    return rows, np.maximum(weights[rows], cutoff)
 
 
 def _best_cuts(histograms: np.ndarray, is_ordered: bool) -> np.ndarray:
@@ -116,7 +119,10 @@ def _best_cuts(histograms: np.ndarray, is_ordered: bool) -> np.ndarray:
 def _search(
     codes: np.ndarray, blocks: np.ndarray, sample: _Sample, histogram: np.ndarray, gains: np.ndarray
 ) -> None:
-    """A bin of the histogram holds the sums of all the block's features, so gains are vectors."""
+    """The best least-squares gain of each feature at each node, as (blocks, nodes, BLOCK).
+
+    `histogram` is flat (bins, BLOCK, 2), so the gains of a block's features are vectors.
+    """
     for index in range(len(blocks)):
         block = codes[blocks[index]]
         for node in range(len(sample.starts) - 1):
@@ -158,15 +164,16 @@ def _gain(sums: Any) -> Any:
 
 
 @inline
-def _code_at(codes: np.ndarray, tree: CodedTree, node: int, row: int) -> int:
+def _code_at(codes: np.ndarray, tree: BinnedTree, node: int, row: int) -> int:
     feature = unsigned(tree.features[node])
     return codes[feature // unsigned(BLOCK), row, feature % unsigned(BLOCK)]
 
 
 @kernel
 def _sum_chosen(
-    codes: np.ndarray, tree: CodedTree, nodes: np.ndarray, pairs: np.ndarray, sums: np.ndarray
+    codes: np.ndarray, tree: BinnedTree, nodes: np.ndarray, pairs: np.ndarray, sums: np.ndarray
 ) -> None:
+    """Histograms, (nodes, bins, 2), of all rows on the feature that their node has chosen."""
     for row in range(len(nodes)):
         node = unsigned(nodes[row])
         own = sums[node, _code_at(codes, tree, node, row)]
@@ -174,7 +181,7 @@ def _sum_chosen(
 
 
 @kernel
-def _descend(codes: np.ndarray, tree: CodedTree, nodes: np.ndarray) -> None:
+def _descend(codes: np.ndarray, tree: BinnedTree, nodes: np.ndarray) -> None:
     for row in range(len(nodes)):
         node = unsigned(nodes[row])
         nodes[row] = 2 * nodes[row] + 1 + tree.goes_right[node, _code_at(codes, tree, node, row)]

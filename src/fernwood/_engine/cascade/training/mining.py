@@ -1,4 +1,4 @@
-"""Finding the windows of the backgrounds that a cascade still takes for objects."""
+"""Hard negative mining: the background windows that a cascade still takes for objects."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -16,11 +16,11 @@ from ..structure import Cascade
 
 _SCALE_FACTOR = 1.25  # coarse, since neighbouring sizes show nearly the same
 _MOST_VIEWS = 48  # of one background in one stage; beyond that they only repeat themselves
-_VIEWS_A_BATCH = 16  # fixed, so that the result does not depend on the threads
-_CHOICE = 6  # a view is scanned far enough to find this many times its quota
+_VIEWS_PER_BATCH = 16  # fixed, so that the result does not depend on the threads
+_OVERSAMPLING = 6  # a view is scanned far enough to find this many times its quota
 
 
-class Haul(NamedTuple):
+class MinedNegatives(NamedTuple):
     patches: np.ndarray
     n_windows: int  # examined
     n_passed: int
@@ -31,12 +31,12 @@ class Haul(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Miner:
+class NegativeMiner:
     backgrounds: Sequence[Background]
     augment: bool
     most_windows: float  # to examine in one call
     n_threads: int
-    keep_time: Callable[[], None]  # raises when time is up
+    check_time: Callable[[], None]  # raises when time is up
 
     def mine(
         self,
@@ -45,31 +45,30 @@ class Miner:
         known: np.ndarray,
         rate: float,
         random: np.random.Generator,
-    ) -> Haul:
-        """Up to `count` patches unlike each other and the `known`. `rate` is a guess at the share
-        of windows that pass."""
+    ) -> MinedNegatives:
+        """Up to `count` distinct patches that are not `known`. `rate` guesses the share that pass."""
         scanner, n_images = Scanner(cascade), len(self.backgrounds)
         order, share = random.permutation(n_images), max(-(-count // n_images), 8)
         found = dict.fromkeys(map(bytes, known))
         wanted, n_known, n_windows, n_passed = len(found) + count, len(found), 0, 0
         n_views = n_images * (_MOST_VIEWS if self.augment else 8)
-        for first in range(0, n_views, _VIEWS_A_BATCH):
+        for first in range(0, n_views, _VIEWS_PER_BATCH):
             if len(found) >= wanted or n_windows >= self.most_windows:
                 break
-            self.keep_time()
+            self.check_time()
             # Images that still have mistakes make up for those that have none.
             quota = int(share * (1.5 + first / n_images))
-            enough = _CHOICE * quota * (n_windows + 1 / rate) / (n_passed + 1)
-            numbers = range(first, min(first + _VIEWS_A_BATCH, n_views))
+            enough = _OVERSAMPLING * quota * (n_windows + 1 / rate) / (n_passed + 1)
+            numbers = range(first, min(first + _VIEWS_PER_BATCH, n_views))
             jobs = [
                 (self.backgrounds[order[at % n_images]], at // n_images, quota, enough, own)
                 for at, own in zip(numbers, random.spawn(len(numbers)), strict=True)
             ]
-            for haul in run_all(lambda job: self._search(scanner, *job), jobs, self.n_threads):
-                found.update(dict.fromkeys(map(bytes, haul.patches)))
-                n_windows, n_passed = n_windows + haul.n_windows, n_passed + haul.n_passed
+            for mined in run_all(lambda job: self._search(scanner, *job), jobs, self.n_threads):
+                found.update(dict.fromkeys(map(bytes, mined.patches)))
+                n_windows, n_passed = n_windows + mined.n_windows, n_passed + mined.n_passed
         patches = np.frombuffer(b"".join(list(found)[n_known:wanted]), np.uint8)
-        return Haul(patches.reshape(-1, *known.shape[1:]), n_windows, n_passed)
+        return MinedNegatives(patches.reshape(-1, *known.shape[1:]), n_windows, n_passed)
 
     def _search(
         self,
@@ -79,9 +78,9 @@ class Miner:
         quota: int,
         enough: float,
         random: np.random.Generator,
-    ) -> Haul:
+    ) -> MinedNegatives:
         view, cascade = background.view(number, self.augment, random), scanner.cascade
-        # A new ladder of sizes each time, so that no window is met twice.
+        # New scales each time, so that no window is met twice.
         span = min(np.divide(view.planes.shape[:0:-1], cascade.window))
         smallest = min(0.8, span) * _SCALE_FACTOR ** random.uniform(0 if span > 1 else -1, span > 1)
         scales = smallest * _SCALE_FACTOR ** np.arange(n_scales(_SCALE_FACTOR, span / smallest))
@@ -98,7 +97,9 @@ class Miner:
             for at, source in enumerate(pyramid.sources)
         ]
         n_passed = round(len(hits.scores) * is_negative.sum() / max(len(tried), 1))
-        return Haul(np.concatenate(patches), int(levels.counts.prod(axis=1).sum()), n_passed)
+        return MinedNegatives(
+            np.concatenate(patches), int(levels.counts.prod(axis=1).sum()), n_passed
+        )
 
 
 def _some_of(levels: Levels, n_windows: float, random: np.random.Generator) -> Levels:

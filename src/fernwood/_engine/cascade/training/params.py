@@ -1,4 +1,4 @@
-"""How much of everything a stage uses. The figures were chosen on validation data."""
+"""The sizes and rates of a cascade's training. The defaults were chosen on validation data."""
 
 from typing import NamedTuple
 
@@ -10,7 +10,7 @@ _COPIES_OF_A_PATCH = 4
 _FEWEST_FEATURES, _FEWEST_ROWS = 1024, 500
 
 
-class Recipe(NamedTuple):
+class CascadeParams(NamedTuple):
     kind: str
     n_stages: int
     max_depth: int
@@ -18,10 +18,10 @@ class Recipe(NamedTuple):
     learning_rate: float
     n_positives: int
     n_negatives: int
-    pool_size: int  # features that a stage codes
-    features_a_level: int  # and that one level of a tree tries
-    rows_a_tree: int
-    patience: int  # the most windows that a stage examines for each negative that it wants
+    pool_size: int  # features that a stage bins
+    features_per_depth: int  # and that one depth of a tree tries
+    rows_per_tree: int
+    windows_per_negative: int  # the most that a stage examines
     hit_rate: float
     false_alarm_rate: float = 0.5
     min_acceptance: float = 0.0
@@ -33,27 +33,27 @@ class Recipe(NamedTuple):
         return self.n_positives + self.n_positives // 4 + self.n_negatives + BLOCK
 
 
-RECIPES = {
-    "channels": Recipe(
+DEFAULT_PARAMS = {
+    "channels": CascadeParams(
         "channels", 20, 3, 96, 0.3, 24_000, 24_000, 16_384, 2048, 6000, 10_000, 0.998
     ),
-    "haar": Recipe("haar", 24, 2, 300, 0.5, 16_000, 8000, 32_768, 8192, 5000, 20_000, 0.995),
-    "lbp": Recipe("lbp", 22, 1, 80, 0.5, 12_000, 5000, 4096, 2048, 16_000, 16_000, 0.988),
+    "haar": CascadeParams("haar", 24, 2, 300, 0.5, 16_000, 8000, 32_768, 8192, 5000, 20_000, 0.995),
+    "lbp": CascadeParams("lbp", 22, 1, 80, 0.5, 12_000, 5000, 4096, 2048, 16_000, 16_000, 0.988),
 }
 
 
-def within_memory(recipe: Recipe, patch_bytes: int, limit: float) -> Recipe:
+def within_memory(params: CascadeParams, patch_bytes: int, limit: float) -> CascadeParams:
     """With a smaller pool, and if need be fewer rows."""
     row_bytes = max(
         _COPIES_OF_A_PATCH * patch_bytes / _PATCHES_SHARE, _FEWEST_FEATURES / _CODES_SHARE
     )
-    share = min(limit / row_bytes / recipe.most_rows, 1)
+    share = min(limit / row_bytes / params.most_rows, 1)
     if share < 1 and limit < row_bytes * _FEWEST_ROWS:
         raise ValueError(
             f"A memory_limit of {limit:,.0f} bytes is too little for this window; give at least "
             f"{row_bytes * _FEWEST_ROWS:,.0f}."
         )
-    counts = (max(int(share * count), 1) for count in (recipe.n_positives, recipe.n_negatives))
-    recipe = recipe._replace(n_positives=next(counts), n_negatives=next(counts))
-    pool_size = min(recipe.pool_size, _CODES_SHARE * limit / recipe.most_rows)
-    return recipe._replace(pool_size=int(pool_size) // BLOCK * BLOCK)
+    counts = (max(int(share * count), 1) for count in (params.n_positives, params.n_negatives))
+    params = params._replace(n_positives=next(counts), n_negatives=next(counts))
+    pool_size = min(params.pool_size, _CODES_SHARE * limit / params.most_rows)
+    return params._replace(pool_size=int(pool_size) // BLOCK * BLOCK)

@@ -1,4 +1,4 @@
-"""Features and evaluate_patches for window-sized patches, from the scanner's own code.
+"""Feature values and cascade scores of window-sized patches, from the scanner's own kernels.
 
 The tables of sixteen patches are interleaved, so that they look like sixteen neighbouring windows.
 Patches are (n, planes, height, width) uint8.
@@ -19,11 +19,11 @@ from ..structure import Cascade
 BLOCK = 32  # features whose codes lie side by side
 N_BINS = 64
 _LANES = 16
-_ROWS_A_JOB = 256
+_ROWS_PER_JOB = 256
 _DEVIATIONS = 2.5  # the bins cover this many on each side of a feature's mean
 
 
-class Codes(NamedTuple):
+class BinnedFeatures(NamedTuple):
     """A feature's code is `(value - low) * scale`, rounded down into the bins; or its LBP code."""
 
     bytes: np.ndarray  # (blocks, rows, BLOCK) uint8
@@ -32,7 +32,7 @@ class Codes(NamedTuple):
     n_bins: int
 
 
-class _Reader:
+class _PatchTables:
     def __init__(self, cascade: Cascade) -> None:
         setup, self._tile = prepare(cascade, cascade.window, 2)
         self._used, ranks = np.unique(np.append(np.uint32(0), setup.tests.corners), False, True)
@@ -40,7 +40,7 @@ class _Reader:
         self._filling = setup.tests._replace(corners=self._used)
 
     def tables(self, patches: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """A table for each group of sixteen, and each patch's contrast factor."""
+        """A table for each group of sixteen, and each patch's normalisation factor."""
         n_groups = -(-len(patches) // _LANES)
         tests, tile = copy.deepcopy((self._filling, self._tile))  # both hold working space
         tables = np.ones((n_groups, len(self._used) * _LANES), tile.table.dtype)
@@ -53,40 +53,44 @@ def evaluate_patches(
     cascade: Cascade, patches: np.ndarray, n_threads: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """Whether each patch passes, and its score even if it does not."""
-    reader, stages = _Reader(cascade), stages_of(cascade)
+    prepared, stages = _PatchTables(cascade), stages_of(cascade)
     passes, scores = np.zeros(len(patches) + _LANES, bool), np.zeros(len(patches) + _LANES, "f4")
 
     def work(first: int) -> None:
-        tables = reader.tables(patches[first : first + _ROWS_A_JOB])
-        _evaluate_all(reader.tests, stages, *tables, passes[first:], scores[first:])
+        tables = prepared.tables(patches[first : first + _ROWS_PER_JOB])
+        _evaluate_all(prepared.tests, stages, *tables, passes[first:], scores[first:])
 
-    run_all(work, range(0, len(patches), _ROWS_A_JOB), n_threads)
+    run_all(work, range(0, len(patches), _ROWS_PER_JOB), n_threads)
     return passes[: len(patches)], scores[: len(patches)].astype(np.float64)
 
 
-def coded(pool: Cascade, patches: np.ndarray, space: np.ndarray, n_threads: int) -> Codes:
+def bin_features(
+    pool: Cascade, patches: np.ndarray, space: np.ndarray, n_threads: int
+) -> BinnedFeatures:
     """The codes of the nodes of `pool`, a multiple of BLOCK, written into the bytes of `space`."""
-    reader, n_features = _Reader(pool), len(pool.node_features)
+    prepared, n_features = _PatchTables(pool), len(pool.node_features)
     n_bins = 256 if pool.kind == "lbp" else N_BINS
     lows, scales = np.zeros(n_features, np.float32), np.ones(n_features, np.float32)
     if pool.kind != "lbp":
-        lows[:], scales[:] = _ranges(reader, patches, n_features)
+        lows[:], scales[:] = _ranges(prepared, patches, n_features)
     n_rows = -(-len(patches) // _LANES) * _LANES
-    codes = Codes(space[: n_features * n_rows].reshape(-1, n_rows, BLOCK), lows, scales, n_bins)
+    codes = BinnedFeatures(
+        space[: n_features * n_rows].reshape(-1, n_rows, BLOCK), lows, scales, n_bins
+    )
     words = codes.bytes.view(np.uint32).reshape(len(codes.bytes), -1)
 
     def work(first: int) -> None:
-        tables = reader.tables(patches[first : first + _ROWS_A_JOB])
-        _code(reader.tests, *tables, codes, words, first)
+        tables = prepared.tables(patches[first : first + _ROWS_PER_JOB])
+        _code(prepared.tests, *tables, codes, words, first)
 
-    run_all(work, range(0, len(patches), _ROWS_A_JOB), n_threads)
+    run_all(work, range(0, len(patches), _ROWS_PER_JOB), n_threads)
     return codes
 
 
-def _ranges(reader: _Reader, patches: np.ndarray, n_features: int) -> tuple[Any, Any]:
-    sample = patches[np.linspace(0, len(patches) - 1, _ROWS_A_JOB).astype(int)]
+def _ranges(prepared: _PatchTables, patches: np.ndarray, n_features: int) -> tuple[Any, Any]:
+    sample = patches[np.linspace(0, len(patches) - 1, _ROWS_PER_JOB).astype(int)]
     moments = np.zeros((n_features, 2, _LANES), np.float32)
-    _add_moments(reader.tests, *reader.tables(sample), moments.reshape(-1))
+    _add_moments(prepared.tests, *prepared.tables(sample), moments.reshape(-1))
     means, squares = moments.sum(axis=2, dtype=np.float64).T / len(sample)
     reach = _DEVIATIONS * np.sqrt(np.maximum(squares - means**2, 1e-10))
     return means - reach, N_BINS / (2 * reach)
@@ -151,7 +155,7 @@ def _code(
     tests: Any,
     tables: np.ndarray,
     norm_factors: np.ndarray,
-    codes: Codes,
+    codes: BinnedFeatures,
     words: np.ndarray,
     first_row: int,
 ) -> None:

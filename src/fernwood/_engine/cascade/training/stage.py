@@ -1,79 +1,90 @@
-"""Boosting one stage on coded patches, and setting its thresholds."""
+"""Boosting one stage on binned patches, and setting its rejection thresholds."""
 
-from collections.abc import Callable
+import itertools
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import logsumexp
 
 from ...boosting.inputs import Inputs
+from ...boosting.loop import boost
 from ...boosting.runs import BoostingRun, Schedule
-from .learner import TreeLearner
-from .params import Recipe
+from .learner import CascadeTreeLearner
+from .params import CascadeParams
 
 POSITIVE, HELD_OUT, NEGATIVE = range(3)
-_SLACK = 1e-4  # the scanner's sums are rounded otherwise than these
+_SLACK = 1e-4  # the scanner rounds its sums differently
 
 
-class Rows(NamedTuple):
-    roles: np.ndarray
-    scores: np.ndarray  # from the stages so far
-
-    def lowest_kept(self, scores: np.ndarray, hit_rate: float) -> float:
-        """The highest threshold that keeps `hit_rate` of the positives."""
-        return np.quantile(scores[self.roles == POSITIVE], 1 - hit_rate, method="lower")
-
-    def share(self, role: int, passes: np.ndarray) -> float:
-        return float(passes[self.roles == role].mean())
-
-
-class Boosted(NamedTuple):
+class Stage(NamedTuple):
     run: BoostingRun
-    floors: list[float]
+    thresholds: list[float]
     passes: np.ndarray  # for each row
 
 
-def new_run(learner: TreeLearner, rows: Rows, recipe: Recipe, seed: int) -> BoostingRun:
-    """The two sides weigh the same, and held-out rows nothing."""
-    counts = np.bincount(rows.roles, minlength=3)
-    weights = (counts.max() / np.maximum(counts, 1) * [1, 0, 1])[rows.roles]
-    y, inputs = np.where(rows.roles == NEGATIVE, -1, 1), Inputs(learner.codes.bytes)
-    schedule = Schedule(recipe.stage_size, recipe.learning_rate)
-    run = BoostingRun(recipe.rules, learner, inputs, y, weights, schedule, seed)
-    run.rules.start(run)
-    return run
+@dataclass(frozen=True)
+class StageBooster:
+    learner: CascadeTreeLearner
+    roles: np.ndarray  # POSITIVE, HELD_OUT or NEGATIVE for each row
+    params: CascadeParams
+    seed: int
+    check_time: Callable[[], None]  # raises when time is up
 
+    def hard_stage(self) -> Stage:
+        """Viola and Jones: add trees until few enough negatives pass at the hit rate."""
+        run = self._new_run(self.params.stage_size)
 
-def boost_to_goals(
-    run: BoostingRun, rows: Rows, recipe: Recipe, keep_time: Callable[[], None]
-) -> Boosted:
-    """A Viola-Jones stage: add trees until few enough negatives pass at the hit rate."""
-    while True:
-        keep_time()
-        run.add_member()
-        floor = rows.lowest_kept(run.scores, recipe.hit_rate) - _SLACK
-        passes = run.scores >= floor
-        is_met = rows.share(NEGATIVE, passes) <= recipe.false_alarm_rate
-        if is_met or run.is_finished or len(run.members) == recipe.stage_size:
-            return Boosted(run, [floor], passes)
+        def stage() -> Stage:
+            threshold = self._lowest_kept(run.scores) - _SLACK
+            return Stage(run, [threshold], run.scores >= threshold)
 
+        def is_good_enough() -> bool:
+            return self.pass_rate(NEGATIVE, stage().passes) <= self.params.false_alarm_rate
 
-def boost_softly(
-    run: BoostingRun, rows: Rows, recipe: Recipe, n_trees: int, keep_time: Callable[[], None]
-) -> Boosted:
-    """Go on from the sums so far. A tree's floor is the least sum there of the positives that are
-    kept in the end (Zhang and Viola's direct backward pruning)."""
-    positives, negatives = (rows.scores[rows.roles == role] for role in (POSITIVE, NEGATIVE))
-    losses = logsumexp(-positives, b=1 / len(positives)), logsumexp(negatives, b=1 / len(negatives))
-    balance = (losses[0] - losses[1]) / 2
-    run.scores = rows.scores + balance
-    traces: list[np.ndarray] = []
-    while len(traces) < n_trees and not run.is_finished:
-        keep_time()
-        run.add_member()
-        traces[len(run.members) - 1 :] = [(run.scores - balance).astype(np.float32)]
-    lowest = rows.lowest_kept(traces[-1], recipe.hit_rate)
-    is_kept = (traces[-1] >= lowest) & (rows.roles == POSITIVE)
-    floors = [float(trace[is_kept].min()) - _SLACK for trace in traces]
-    passes = np.all([trace >= floor for trace, floor in zip(traces, floors, strict=True)], axis=0)
-    return Boosted(run, floors, passes)
+        boost([run], is_good_enough, rounds=self._rounds())
+        return stage()
+
+    def soft_stage(self, scores: np.ndarray, n_trees: int) -> Stage:
+        """Add `n_trees` to the `scores` so far, and set thresholds by direct backward pruning.
+
+        A tree's threshold is the least sum there of the positives that are kept in the end (Zhang
+        and Viola, 2007).
+        """
+        positives, negatives = (scores[self.roles == role] for role in (POSITIVE, NEGATIVE))
+        losses = [logsumexp(one, b=1 / len(one)) for one in (-positives, negatives)]
+        balance = (losses[0] - losses[1]) / 2  # gives both classes the same exponential loss
+        run = self._new_run(n_trees)
+        run.scores = scores + balance
+        traces: list[np.ndarray] = []  # the sums after each tree
+
+        def record() -> bool:
+            traces[len(run.members) - 1 :] = [(run.scores - balance).astype(np.float32)]
+            return False
+
+        boost([run], record, rounds=self._rounds())
+        is_kept = (traces[-1] >= self._lowest_kept(traces[-1])) & (self.roles == POSITIVE)
+        thresholds = [float(trace[is_kept].min()) - _SLACK for trace in traces]
+        passes = [trace >= least for trace, least in zip(traces, thresholds, strict=True)]
+        return Stage(run, thresholds, np.all(passes, axis=0))
+
+    def pass_rate(self, role: int, passes: np.ndarray) -> float:
+        return float(passes[self.roles == role].mean())
+
+    def _new_run(self, n_trees: int) -> BoostingRun:
+        """The two classes weigh the same, and held-out rows nothing."""
+        counts = np.bincount(self.roles, minlength=3)
+        weights = (counts.max() / np.maximum(counts, 1) * [1, 0, 1])[self.roles]
+        y, inputs = np.where(self.roles == NEGATIVE, -1, 1), Inputs(self.learner.codes.bytes)
+        schedule = Schedule(n_trees, self.params.learning_rate)
+        return BoostingRun(self.params.rules, self.learner, inputs, y, weights, schedule, self.seed)
+
+    def _rounds(self) -> Iterator[int]:
+        for number in itertools.count():
+            self.check_time()
+            yield number
+
+    def _lowest_kept(self, scores: np.ndarray) -> float:
+        """The highest threshold that keeps `hit_rate` of the positives."""
+        return np.quantile(scores[self.roles == POSITIVE], 1 - self.params.hit_rate, method="lower")
