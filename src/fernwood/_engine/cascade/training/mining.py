@@ -46,7 +46,7 @@ class NegativeMiner:
         rate: float,
         random: np.random.Generator,
     ) -> MinedNegatives:
-        """Up to `count` distinct patches that are not `known`. `rate` guesses the share that pass."""
+        """Up to `count` distinct patches, none of them `known`. About `rate` of windows pass."""
         scanner, n_images = Scanner(cascade), len(self.backgrounds)
         order, share = random.permutation(n_images), max(-(-count // n_images), 8)
         found = dict.fromkeys(map(bytes, known))
