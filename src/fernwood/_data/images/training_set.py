@@ -38,7 +38,7 @@ class TrainingInput(NamedTuple):
 
     pictures: list[Picture]
     sizes: np.ndarray  # of all objects
-    frame: CropShape
+    crop_shape: CropShape
     channel_order: str
     value_range: ValueRange | None
     split: str | None  # of a data set
@@ -78,8 +78,8 @@ class TrainingInput(NamedTuple):
         if val and not any(len(picture.sizes()) for picture in val):
             warn("The val split shows no such object, so a share of the train split is held out.")
             val = []
-        frame, value_range = CropShape(window, float(zoom)), value_range_of(pictures)
-        return cls(pictures, sizes, frame, channel_order, value_range, scenes.split, val)
+        crop_shape, value_range = CropShape(window, float(zoom)), value_range_of(pictures)
+        return cls(pictures, sizes, crop_shape, channel_order, value_range, scenes.split, val)
 
     def load(
         self, model: Any, may_use_colour: bool, random: np.random.Generator, n_threads: int
