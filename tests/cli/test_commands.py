@@ -73,6 +73,29 @@ def test_mistakes_in_boosting(run, flags, message):
     assert message in run(f"{TRAIN} --model {flags}", status=1).err
 
 
+@pytest.mark.parametrize(
+    ("flags", "expected"),
+    [
+        ("--model forest", ["size", "colour"]),  # on out-of-bag rows
+        ("--model tree --test shop.csv", ["size", "colour"]),
+        ("--model tree", []),  # no rows were held out
+    ],
+)
+def test_training_names_the_columns_that_matter_on_held_out_rows(run, shop, flags, expected):
+    shop.assign(same=1).iloc[:, ::-1].to_csv("shop.csv", index=False)
+    train = f"{TRAIN} --ignore price {flags}"
+    assert json.loads(run(f"{train} --json").out)["leading_columns"] == expected
+    lines = [line for line in run(train).out.splitlines() if line.startswith("Most important")]
+    assert lines == ["Most important: size, colour"] * bool(expected)
+
+
+def test_training_names_at_most_five_columns_and_the_strongest_first(run):
+    frame = pd.DataFrame(np.random.default_rng(0).random((400, 7)), columns=list("abcdefg"))
+    frame.assign(y=frame @ 2 ** np.arange(7)).to_csv("t.csv", index=False)
+    train = "train t.csv --target y -o m.fw --model ransac --test t.csv --json"
+    assert json.loads(run(train).out)["leading_columns"] == list("gfedc")
+
+
 def test_ransac_leaves_out_wrong_rows(run, shop):
     shop["price"] = 4 * shop["size"] + 100 * (shop.index % 10 == 0)
     shop.to_csv("shop.csv", index=False)
