@@ -107,7 +107,7 @@ def _boosted_stages(model: Any, rows: Rows, counts: list[int]) -> Iterator[Stage
 def _fern_stages(model: Any, rows: Rows, counts: list[int]) -> Iterator[Stage]:
     fitted = model._fitted
     tables, log_prior = fitted.tables(model.prior, model.n_jobs), model._log_class_prior(fitted)
-    cells = fitted.tests.cells(rows.matrix.T, slice(None))
+    cells = fitted.tests.leaves(rows.matrix.T, slice(None))
     for count in counts:
         first = tables._replace(baseline=tables.baseline * (count / len(cells)))
         power = min(fitted.calibration.likelihood_power * (len(cells) / count), 1.0)
@@ -148,8 +148,8 @@ def _added_votes(
     forest = fitted.forest if isinstance(fitted, FittedBag) else fitted
     if isinstance(forest, FittedTrees):
         predictor = forest.predictor(voting, model.n_jobs)
-        keys, abstains = predictor.keys(rows.matrix), ~may_vote
-        yield from (predictor.totals_of(keys, trees, abstains) for trees in batches)
+        binned, abstains = predictor.bin_rows(rows.matrix), ~may_vote
+        yield from (predictor.totals_of(binned, trees, abstains) for trees in batches)
         return
     table = as_members_take_it(rows.table, fitted.schema, rows.matrix)
     for members in batches:

@@ -11,7 +11,7 @@ from .._engine.boosting.additive_model import AdditiveModel, Member
 from .._engine.boosting.inputs import Standardizer
 from .._engine.boosting.learners.shapes import LARGEST, SIGNED, ShapePartition, Shapes
 from .._engine.boosting.partitions import MAX_FERN_PARTS, FernPartition, Partition, TreePartition
-from .._engine.trees.tree import join_trees, separate_trees
+from .._engine.trees.tree import trees_from_state, trees_to_state
 from ..flavors import Flavor, Reweight
 from ._members import EstimatorPartition
 
@@ -31,7 +31,7 @@ def parts_of_chains(additive_models: Sequence[AdditiveModel]) -> dict[str, Any]:
         parts["keys"] = joined([fern.keys for fern in partitions])
         partitions = [fern.parts[-1] for fern in partitions]
     if isinstance(partitions[0], TreePartition):
-        return parts | {"trees": join_trees([leaves.tree for leaves in partitions])}
+        return parts | {"trees": trees_to_state([leaves.tree for leaves in partitions])}
     if isinstance(partitions[0], EstimatorPartition):
         return parts | {"models": [list(leaves) for leaves in partitions]}
     shapes = {
@@ -82,7 +82,7 @@ def _partitions(
     if "trees" in parts:
         class_starts = np.array([0, n_votes] if "classes" in parts["trees"] else [], np.int64)
         return list(
-            map(TreePartition, separate_trees(parts["trees"], schema.n_levels, class_starts, 1))
+            map(TreePartition, trees_from_state(parts["trees"], schema.n_levels, class_starts, 1))
         )
     if "models" in parts:
         models = [EstimatorPartition(*fields) for fields in parts["models"]]

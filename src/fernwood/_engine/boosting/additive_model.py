@@ -54,7 +54,7 @@ class StumpPredictor(NamedTuple):
                 if not isinstance(partition, TreePartition) or partition.n_leaves != 2:
                     return None
                 splits = partition.tree.splits
-                if len(splits.levels):
+                if len(splits.categories):
                     return None
                 test = splits.column[0], splits.threshold[0], splits.missing_left[0]
                 stumps.append((*test, step * values, index))

@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._runtime.rng import new_stream
+from ..._runtime.rng import new_rng
 from ..._runtime.threads import run_all
-from ..trees.grow.grower import Limits, deepen
-from ..trees.grow.growing_tree import Draft
+from ..trees.grow.grower import GrowthLimits, deepen
+from ..trees.grow.growing_tree import GrowingTree
 from ..trees.split.histograms import LeafLimits
-from ..trees.split.splitter import BINNED, Search
+from ..trees.split.splitter import BINNED, SplitParams
 from ..trees.split.targets import ClassTarget
 from .forest import PixelTrees
 from .prediction import LANES, PixelPredictor, add_colour_context, context_of
@@ -30,7 +30,7 @@ class TreeBuilder:
 
     def __init__(self, maps: Any, pixels: Any, random: np.random.Generator) -> None:
         self._maps, self._pixels, self._random = maps, pixels, random
-        self.draft = Draft.of_root(np.arange(len(pixels.places)))
+        self.growing = GrowingTree.of_root(np.arange(len(pixels.places)))
         self._tests = np.empty((0, TEST_WIDTH), np.int16)  # those in use
 
     def grow(
@@ -39,20 +39,21 @@ class TreeBuilder:
         new = self._maps.family.draw(_POOL_SIZE, context, self._random)
         blank = np.zeros(len(new), np.float32)
         records = self._maps.records(new, blank, blank.astype(np.uint32))
-        search = Search(BINNED, n_candidates, LeafLimits(min_rows, 0.0))
-        stream, old = new_stream(int(self._random.integers(2**63))), self.draft.nodes["left"] > 0
+        search = SplitParams(BINNED, n_candidates, LeafLimits(min_rows, 0.0))
+        rng, old = new_rng(int(self._random.integers(2**63))), self.growing.nodes["left"] > 0
         source = PixelSource.over(self._pixels, records)
-        limits = Limits(depth, 0, 2 * min_rows, 0.0)
-        nodes, rows, levels = deepen(source, target, self.draft, search, limits, stream)
+        limits = GrowthLimits(depth, 0, 2 * min_rows, 0.0)
+        nodes, rows, levels = deepen(source, target, self.growing, search, limits, rng)
         is_new = nodes["left"] > 0
         is_new[: len(old)] &= ~old
         chosen = new[nodes["candidate"][is_new]]
         nodes["candidate"][is_new] = len(self._tests) + np.arange(len(chosen))
-        self.draft = Draft(nodes.copy(), rows.copy(), levels)  # the grower's arrays are far larger
+        # Copies, since the grower's arrays are far larger.
+        self.growing = GrowingTree(nodes.copy(), rows.copy(), levels)
         self._tests = np.concatenate([self._tests, chosen])
 
     def tree(self) -> tuple[PixelTrees, np.ndarray]:
-        return PixelTrees.of(self.draft, self._tests)
+        return PixelTrees.of(self.growing, self._tests)
 
 
 class PixelParams(NamedTuple):
@@ -137,7 +138,7 @@ class _TreeTrainer:
         labels = classes[:, None].astype(np.uint32)
         target = ClassTarget.of(labels, weights, len(sampler.counts), by_entropy=True)
         self._builder.grow(target, depth, params.n_candidates, params.min_samples_leaf, context)
-        (tree, nodes), rows = self._builder.tree(), self._builder.draft.rows
+        (tree, nodes), rows = self._builder.tree(), self._builder.growing.rows
         weights = fold_weights * sampler.weights(classes, params.class_balance)[classes]
         # Older nodes keep their votes, which made the context that the new ones have learned.
         new = _votes(nodes[len(self.votes) :], classes[rows], weights[rows], self.votes.shape[1])

@@ -1,12 +1,12 @@
-"""Codes the training rows, once, in whichever form the chosen weak learner reads."""
+"""Makes weak learners, encoding the training rows once in the form that each reads."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ...categories import CAUTION_IN_BOOSTING
+from ...categories import BOOSTING_SIGNAL_MARGIN
 from ...ranks import rank_matrix
-from ...trees.grow.builder import Recipe
+from ...trees.grow.builder import TreeParams
 from ..inputs import Inputs, Standardizer
 from ..runs import count_rows
 from .binning import BinnedColumns
@@ -19,8 +19,8 @@ class LearnerFactory:
     inputs: Inputs
     n_levels: np.ndarray
     weights: np.ndarray
-    criterion: int
-    regresses: bool
+    criterion: int  # a place in CRITERIA
+    regresses: bool  # the targets are other numbers than -1 and 1
     n_threads: int
 
     @property
@@ -34,14 +34,14 @@ class LearnerFactory:
         self.inputs.standardizer = Standardizer.learn(
             self.inputs.columns, self.n_levels, self.weights
         )
-        vars(self.inputs).pop("coordinates", None)  # of an earlier space
+        vars(self.inputs).pop("coordinates", None)  # of an earlier standardizer
         return self.inputs
 
     def stumps(self) -> StumpLearner:
         return StumpLearner(self.binned(), self.criterion, self.regresses)
 
-    def trees(self, recipe: Recipe) -> TreeLearner:
+    def trees(self, recipe: TreeParams) -> TreeLearner:
         X = self.inputs.X if self.inputs.is_sparse else self.inputs.columns.T
         table = rank_matrix(X, self.n_levels > 0, self.n_threads)
-        recipe = replace(recipe, caution=CAUTION_IN_BOOSTING)
+        recipe = replace(recipe, signal_margin=BOOSTING_SIGNAL_MARGIN)
         return TreeLearner(table, self.inputs, recipe, self.regresses)

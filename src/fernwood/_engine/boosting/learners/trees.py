@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from ...._runtime.kernels import kernel, signed
-from ...._runtime.rng import new_stream
+from ...._runtime.rng import new_rng
 from ...._runtime.shuffles import join
 from ...._runtime.vectors import load, repeat, unpack
 from ...ranks import RankedTable, SparseTable
-from ...trees.grow.builder import Recipe, Trainer
+from ...trees.grow.builder import TreeBuilder, TreeParams
 from ...trees.leaves import ClassLeaves, NumberLeaves
 from ...trees.predict.single_tree import is_above, leaves_of
 from ...trees.structure import Splits
@@ -19,13 +19,13 @@ from ..partitions import TreePartition, WeakFit
 from ..targets import NEGATIVE, POSITIVE, WeightedTargets
 from .binning import ColumnSplit
 
-_SIDES = np.array([1.0, 1, 0, 0, 0, 0, 1, 1])  # a pair's factors for both cells, by its own cell
+_SIDES = np.array([1.0, 1, 0, 0, 0, 0, 1, 1])  # a pair's factors for both leaves, by its own leaf
 _LEAST_WEIGHT = 1e-200
 
 
 class TreeLearner:
     def __init__(
-        self, table: RankedTable | SparseTable, inputs: Inputs, recipe: Recipe, regresses: bool
+        self, table: RankedTable | SparseTable, inputs: Inputs, recipe: TreeParams, regresses: bool
     ) -> None:
         self.table, self.inputs, self.recipe, self.regresses = table, inputs, recipe, regresses
 
@@ -34,47 +34,52 @@ class TreeLearner:
         class_starts = np.array([0, targets.n_classes])
         if self.regresses:
             y, class_starts = targets.y, class_starts[:0]
-        trainer = Trainer(self.table, y[:, None], class_starts, self.recipe)
-        tree = trainer.grow_tree(targets.weights, new_stream(int(random.integers(2**63))))
-        means = tree.leaves.means[:, 0] if isinstance(tree.leaves, NumberLeaves) else None
+        trainer = TreeBuilder(self.table, y[:, None], class_starts, self.recipe)
+        tree = trainer.grow_tree(targets.weights, new_rng(int(random.integers(2**63))))
+        means = tree.leaves.values(1)[:, 0] if self.regresses else None
         leaves = TreePartition(tree).apply(self.inputs)
         return WeakFit(TreePartition(tree), leaves, None if targets.n_classes else means)
 
 
 def fit_intervals(
-    tests: Sequence[ColumnSplit], columns: np.ndarray, targets: WeightedTargets, regresses: bool
+    column_splits: Sequence[ColumnSplit],
+    columns: np.ndarray,
+    targets: WeightedTargets,
+    regresses: bool,
 ) -> WeakFit:
     """The intervals between ascending cuts of one column, as a balanced tree."""
-    spans, chosen = [range(len(tests))], []
+    spans, ordered = [range(len(column_splits))], []
     for span in spans:  # grows as it is read, which numbers the nodes level by level
         if span:
             middle = len(span) // 2
-            chosen.append(tests[span[middle]])
+            ordered.append(column_splits[span[middle]])
             spans += [span[:middle], span[middle + 1 :]]
     splits = Splits(
         np.array([bool(span) for span in spans]),
-        np.array([test.column for test in chosen], np.int32),
-        np.array([test.threshold for test in chosen], np.float64),
-        np.array([test.missing_left for test in chosen], bool),
-        np.array([len(test.levels) for test in chosen], np.int32),
-        np.array([level for test in chosen for level in test.levels], np.int32),
+        np.array([split.column for split in ordered], np.int32),
+        np.array([split.threshold for split in ordered], np.float64),
+        np.array([split.missing_left for split in ordered], bool),
+        np.array([len(split.levels) for split in ordered], np.int32),
+        np.array([level for split in ordered for level in split.levels], np.int32),
     )
-    if len(tests) == 1 and not len(splits.levels):
+    if len(column_splits) == 1 and not len(splits.categories):
         leaves, sums = np.empty(columns.shape[1], np.int64), np.empty((2, 2))
         cut = splits.threshold[0], splits.missing_left[0]
-        n_right = _part(columns[tests[0].column], *cut, targets.pairs.reshape(-1), leaves, sums)
+        n_right = _apply_stump(
+            columns[column_splits[0].column], *cut, targets.pairs.reshape(-1), leaves, sums
+        )
         counts = np.array([len(leaves) - n_right, n_right])
     else:
         leaves = leaves_of(splits, columns)
         sums, counts = (
-            targets.sums(leaves, len(tests) + 1),
-            np.bincount(leaves, None, len(tests) + 1),
+            targets.sums(leaves, len(column_splits) + 1),
+            np.bincount(leaves, None, len(column_splits) + 1),
         )
     return WeakFit(TreePartition(Tree(splits, _leaves(sums, counts, regresses))), leaves, sums=sums)
 
 
 @kernel
-def _part(
+def _apply_stump(
     values: np.ndarray,
     threshold: float,
     missing_left: bool,
@@ -82,7 +87,7 @@ def _part(
     leaves: np.ndarray,
     sums: np.ndarray,
 ) -> int:
-    """A stump's cells, their sums and the size of the right one, in one pass over the rows."""
+    """A stump's leaves, their sums and the size of the right one, in one pass over the rows."""
     n_right, total = 0, repeat(0.0, 4)
     for row in range(len(values)):
         leaf = leaves[row] = signed(is_above(values[row], threshold, missing_left))
