@@ -108,7 +108,7 @@ def parsed(public: Any) -> NumpyDocString:
 def cell(*lines: str) -> str:
     """Lines of a docstring on one line, which breaks only before the items of a list."""
     words = " ".join(re.sub(r"^\s*[-*] ", "<br>• ", line) for line in lines).split()
-    return " ".join(words).replace("|", r"\|")
+    return " ".join(words).replace("|", r"\|").replace(" <br>", "<br>")
 
 
 def call(name: str, public: Any) -> str:
@@ -184,6 +184,8 @@ def rows_of(family: dict[str, Any]) -> dict[Row, list[str]]:
 
 def label(owners: list[str], family: list[str]) -> str:
     """Some names of a family, shortened by patterns such as `*Classifier` where those are exact."""
+    if len(owners) > 3 and len(others := [name for name in family if name not in owners]) == 1:
+        return f"all but {label(others, family)}"
     stems = [re.sub("Classifier|Regressor", "*", name) for name in owners]
     left, words = set(owners), []
     for pattern in ["*Classifier", "*Regressor", *stems, *owners]:
@@ -199,7 +201,7 @@ def _expression(pattern: str) -> str:
 
 
 def table(headings: tuple[str, ...], rows: list[tuple[str, ...]]) -> str:
-    lines = [" | ".join(["", *cells, *[""] * (len(headings) - len(cells)), ""]) for cells in rows]
+    lines = [" | ".join(["", *cells, ""]) for cells in rows]
     head = ["| " + " | ".join(headings) + " |", "|" + "---|" * len(headings)]
     return "\n".join(head + [re.sub(" +", " ", line).strip() for line in lines])
 
@@ -208,26 +210,28 @@ def link(title: str) -> str:
     return f"[{title}](#{re.sub(r'[^a-z -]', '', title.lower()).replace(' ', '-')})"
 
 
-def tables(rows: dict[Row, list[str]], title: str, written: dict[Row, str]) -> Iterator[str]:
-    """A section's tables. `written` has the section in which each row was given, and gains these."""
+def tables(rows: dict[Row, list[str]], family: list[str], written: dict[Row, str]) -> Iterator[str]:
+    """A section's tables. A row that is `written` is only named, with a link to its section."""
     for name, headings in HEADINGS.items():
-        own = {row: owners for row, owners in rows.items() if row.table == name}
-        family = list(dict.fromkeys(owner for owners in own.values() for owner in owners))
-        groups: dict[str, list[Row]] = {"": []}
-        for row, owners in sorted(own.items(), key=lambda item: -len(item[1])):
-            groups.setdefault(label(owners, family) * (owners != family), []).append(row)
-        lines: list[tuple[str, ...]] = []
+        groups: dict[str, list[Row]] = {}
+        for row, owners in sorted(rows.items(), key=lambda item: -len(item[1])):
+            if row.table == name:
+                is_plain = name == "Argument" or owners == family
+                groups.setdefault("" if is_plain else label(owners, family), []).append(row)
+        first: list[tuple[str, ...]] = []
+        headed: list[tuple[str, ...]] = []
         for owners, group in groups.items():
-            if owners:
-                lines.append((f"**Of** {owners}",))
-            lines += [row.cells for row in group if row not in written]
+            lines = [row.cells for row in group if row not in written]
             for place in dict.fromkeys(written[row] for row in group if row in written):
                 names = [row.cells[0] for row in group if written.get(row) == place]
-                names = [re.sub(r"\(.*\)", "", one) for one in names]
-                lines.append((", ".join(names), *[""] * (len(headings) - 1), f"See {link(place)}."))
-        written |= {row: title for row in own if row not in written}
-        if lines:
-            yield table((name, *headings), lines)
+                listed = re.sub(r"\([^`]*\)", "", ", ".join(names))
+                lines.append((listed, *[""] * (len(headings) - 1), f"See {link(place)}."))
+            if owners and len(lines) > 2:
+                headed += [(f"**Of {owners}**", *[""] * len(headings)), *lines]
+            else:
+                first += [(*one[:-1], f"Of {owners}: " * bool(owners) + one[-1]) for one in lines]
+        if groups:
+            yield table((name, *headings), first + headed)
 
 
 def introduction(family: dict[str, Any], guide: str) -> Iterator[str]:
@@ -242,12 +246,19 @@ def introduction(family: dict[str, Any], guide: str) -> Iterator[str]:
             yield f"**`{name}`.** " + textwrap.dedent("\n".join(notes)).strip()
 
 
-def results(family: dict[str, Any], written: dict[Row, str], title: str) -> Iterator[str]:
-    for name, kind in results_of(family).items():
-        rows = rows_of({name: kind})
-        if any(row not in written for row in rows):
-            yield f"**{name}.** {meaning(kind)}"
-            yield from tables(rows, title, written)
+def section(title: str, family: dict[str, Any], written: dict[Row, str]) -> Iterator[str]:
+    """The tables of a family, and of its results. `written` gains their rows."""
+    for name, names in [
+        ("", family),
+        *((one[0], dict([one])) for one in results_of(family).items()),
+    ]:
+        rows = rows_of(names)
+        if name and rows.keys() - written.keys():
+            yield f"**{name}.** {meaning(names[name])}"
+        if not name or rows.keys() - written.keys():
+            with_rows = [one for one in names if any(one in owners for owners in rows.values())]
+            yield from tables(rows, with_rows, written)
+        written |= {row: title for row in rows if row not in written}
 
 
 def page() -> str:
@@ -258,16 +269,14 @@ def page() -> str:
     ]
     if homeless := public.keys() - {name for family in families for name in family}:
         raise ValueError(f"Give {', '.join(sorted(homeless))} a place in SECTIONS.")
-    all_rows = [rows_of(family) for family in families]
-    counts = Counter(row for rows in all_rows for row in rows)
+    counts = Counter(row for family in families for row in rows_of(family))
     shared = {row: [SHARED] for row, count in counts.items() if count >= LEAST_SHARING}
 
-    written: dict[Row, str] = {}
     parts = [INTRODUCTION, " · ".join(link(title) for title, _, _ in SECTIONS), f"## {SHARED}"]
-    parts += ["The sections below say which of these they have.", *tables(shared, SHARED, written)]
-    for (title, _, guide), family, rows in zip(SECTIONS, families, all_rows, strict=True):
-        parts += [f"## {title}", *introduction(family, guide), *tables(rows, title, written)]
-        parts += results(family, written, title)
+    parts += ["The sections below say which of these they have.", *tables(shared, [SHARED], {})]
+    written = dict.fromkeys(shared, SHARED)
+    for (title, _, guide), family in zip(SECTIONS, families, strict=True):
+        parts += [f"## {title}", *introduction(family, guide), *section(title, family, written)]
     return "\n\n".join(parts) + "\n"
 
 

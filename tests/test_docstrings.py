@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from make_api import methods_of, public_names
 from numpydoc.docscrape import NumpyDocString, get_doc_object
 from numpydoc.validate import validate
 
@@ -17,31 +18,8 @@ from fernwood._docstrings import documented, spelled
 
 SAVED = Path(__file__).with_name("saved")
 OPTIONAL = {"ES01", "SA01"}  # an extended summary, and See Also
-
-
-def public_names(module=fw, prefix=""):
-    for name in sorted(module.__all__):
-        public = getattr(module, name)
-        if inspect.ismodule(public):
-            yield from public_names(public, f"{name}.")
-        elif callable(public):
-            yield prefix + name, public
-
-
 PUBLIC = dict(public_names())
 MODELS = [name for name, one in PUBLIC.items() if "." not in name and inspect.isclass(one)]
-
-
-def methods_of(public):
-    """As `help` does, an override without a docstring gives way to the method that it overrides."""
-    for name, member in inspect.getmembers(public, inspect.isfunction):
-        if not name.startswith("_") and member.__module__.startswith("fernwood"):
-            arguments = list(inspect.signature(member).parameters)
-            for one in (getattr(base, name, None) for base in public.__mro__):
-                if one and one.__doc__ and list(inspect.signature(one).parameters) == arguments:
-                    member = one
-                    break
-            yield name, member
 
 
 def faults(public, optional):
