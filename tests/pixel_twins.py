@@ -78,7 +78,7 @@ def with_lookalikes(pixels, share):
 
 
 def probabilities(forest, image):
-    fitted = forest._fitted
+    fitted = forest._model
     (family, trees, votes, n_classes, pauses), pixels = (
         fitted.labeller,
         fitted.scaled(fitted.axes.image(image, ""), ""),

@@ -128,14 +128,17 @@ RULES = {
 }
 
 
+def check_value(owner: str, name: str, value: Any, rule: Rule) -> None:
+    if not rule.accepts(value):
+        raise ValueError(
+            f"The {name!r} parameter of {owner} must be {rule.wording}; got {value!r}."
+        )
+
+
 def check_parameter(model: Any, name: str) -> None:
     """A model's `_rules` come before the common ones. A subclass's own parameters have none."""
-    rule, value = model._rules.get(name) or RULES.get(name), getattr(model, name)
-    if rule is not None and not rule.accepts(value):
-        raise ValueError(
-            f"The {name!r} parameter of {type(model).__name__} must be {rule.wording}; "
-            f"got {value!r}."
-        )
+    if rule := model._rules.get(name) or RULES.get(name):
+        check_value(type(model).__name__, name, getattr(model, name), rule)
 
 
 def check_parameters(model: Any) -> None:

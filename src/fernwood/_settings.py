@@ -3,11 +3,11 @@
 import inspect
 from typing import Any, ClassVar, Self
 
-from ._io.state import Stateful
+from ._io.state import restore_parameters, state_of
 from ._parameters import Rule
 
 
-class Settings(Stateful):
+class Settings:
     """Can be cloned, searched over and saved with a model, without importing scikit-learn."""
 
     _rules: ClassVar[dict[str, Rule]] = {}
@@ -25,11 +25,10 @@ class Settings(Stateful):
         listed = ", ".join(f"{name}={value!r}" for name, value in self.get_params().items())
         return f"{type(self).__name__}({listed})"
 
-    def _learned_names(self) -> list[str]:
-        return []
+    def __getstate__(self) -> dict[str, Any]:
+        return state_of(self)
 
-    def _learned_state(self) -> None:
-        return None
-
-    def _restore_learned(self, state: dict[str, Any]) -> None:
-        raise ValueError("a setting holds what only a model can")
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        restore_parameters(self, state)
+        if state["learned"] is not None:
+            raise ValueError("a setting holds what only a model can")

@@ -8,9 +8,11 @@ import numpy as np
 
 import fernwood
 
+from ._estimator import Estimator
 from ._io.model_file import read_state, write_state
 from ._io.opencv_xml import is_xml, read_cascade
-from ._io.state import NewerFormatError, Stateful
+from ._io.state import NewerFormatError
+from ._settings import Settings
 
 
 def save(model: Any, path: str | os.PathLike[str]) -> None:
@@ -51,12 +53,12 @@ def load(path: str | os.PathLike[str]) -> Any:
         ) from error
 
 
-def _own_class(name: str) -> type[Stateful] | None:
+def _own_class(name: str) -> type | None:
     for home in ("", "flavors", "learners"):
         module = getattr(fernwood, home) if home else fernwood
         if name in module.__all__ and name[0].isupper():
             found = getattr(module, name)
-            return found if issubclass(found, Stateful) else None
+            return found if issubclass(found, Estimator | Settings) else None
     return None
 
 
@@ -68,12 +70,12 @@ def _state_of(model: Any, where: str) -> dict[str, Any]:
             f"{where} is {described}, which is not Fernwood's and has no place in a model file; "
             "use pickle instead."
         )
-    state = model.__getstate__()
+    state: Any = model.__getstate__()
     del state["other"]
     return state | {"class": name}
 
 
-def _model_of(state: dict[str, Any]) -> Stateful:
+def _model_of(state: dict[str, Any]) -> Any:
     if state["class"] == "Checkpoint":
         raise ValueError("it is a training checkpoint; run the same training again to finish it")
     kind = _own_class(state["class"])

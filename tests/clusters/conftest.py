@@ -28,7 +28,7 @@ def assert_same_model():
     """Bit for bit, in all that predictions depend on."""
 
     def learned(model):
-        state = model._learned_state()
+        state = model.__getstate__()["learned"]
         return {name: state.get(name) for name in ("schema", "outputs", "trees", "tests", "counts")}
 
     return lambda one, other: np.testing.assert_equal(learned(one), learned(other))

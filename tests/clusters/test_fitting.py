@@ -60,8 +60,8 @@ def test_text_is_judged_over_all_partitions(client):
     y, model = pd.Series(np.arange(90.0)), fw.RandomForestRegressor(3, random_state=0)
     parts = dd.from_pandas(X, npartitions=3), dd.from_pandas(y, npartitions=3)
     there, here = fw.dask.fit(clone(model), *parts), model.fit(X, y)
-    assert there._learned_state()["schema"] == here._learned_state()["schema"]
-    assert here._fitted.schema.kinds == ["category", "category", "number", "date"]
+    assert there.__getstate__()["learned"]["schema"] == here.__getstate__()["learned"]["schema"]
+    assert here._model.schema.kinds == ["category", "category", "number", "date"]
     np.testing.assert_array_equal(fw.dask.predict(there, parts[0]).compute(), here.predict(X))
 
 
@@ -114,7 +114,7 @@ def test_shards_hold_each_row_once_and_each_class_evenly(client):
     rows = da.arange(403, chunks=101)
     forest = fw.ExtraTreesClassifier(4, random_state=0)
     fw.dask.fit(forest, rows[:, None], rows // 41, 2.0**20 + rows, shard_rows=101)
-    fitted = forest._fitted
+    fitted = forest._model
     weights = np.array([np.bincount(t.leaves.classes, t.leaves.weights) for t in fitted.trees])
     every_row = np.arange(403)
     assert (weights.sum(axis=0) == np.bincount(every_row // 41, 2.0**20 + every_row)).all()
@@ -126,8 +126,8 @@ def test_ferns_count_every_row_of_every_partition(client):
     X, y = (one[order] for one in DIGITS)
     ferns = fw.RandomFernsClassifier(6, n_tests=4)
     fw.dask.fit(ferns, da.from_array(X, (200, 64)), da.from_array(y), shard_rows=300)
-    cells = ferns._fitted.tests.leaves(X.T, slice(None))
-    for of_fern, counts in zip(cells, ferns._fitted.counts, strict=True):
+    cells = ferns._model.tests.leaves(X.T, slice(None))
+    for of_fern, counts in zip(cells, ferns._model.counts, strict=True):
         places, numbers = np.unique(of_fern * 10 + y, return_counts=True)
         assert (counts.places.tolist(), counts.weights.tolist()) == (list(places), list(numbers))
 
@@ -137,7 +137,7 @@ def test_too_few_trees_for_the_shards_are_a_warning(client):
     with pytest.warns(UserWarning, match="set n_estimators=4 to use all rows") as caught:
         forest = fw.dask.fit(fw.ExtraTreesClassifier(2), *parts, shard_rows=450)
     assert caught[0].filename == __file__
-    assert [abs(tree.leaves.n_rows.sum() - 449.5) for tree in forest._fitted.trees] == [0.5, 0.5]
+    assert [abs(tree.leaves.n_rows.sum() - 449.5) for tree in forest._model.trees] == [0.5, 0.5]
 
 
 def test_a_frame_read_from_parquet_keeps_x_beside_y(client, frame, tmp_path, assert_same_model):

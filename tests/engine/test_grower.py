@@ -64,7 +64,7 @@ def test_leaves_hold_the_rows_that_prediction_sends_there(seed):
         fw.RandomForestRegressor(1, bootstrap=False, **limits),
         fw.ExtraTreesRegressor(1, **limits),
     ][seed % 3].fit(X, y, weights)
-    splits, leaves, _ = model._fitted.trees[0]
+    splits, leaves, _ = model._model.trees[0]
     leaf_of_row = (np.cumsum(~splits.is_split) - 1)[model.apply(X).ravel()]
     assert np.array_equal(np.bincount(leaf_of_row), leaves.n_rows)
     assert leaves.n_rows.min() >= min(limits["min_samples_leaf"], len(y))

@@ -16,7 +16,7 @@ def test_rows_end_where_a_plain_walk_takes_them(kind, n_levels):
     )
     complete = np.nan_to_num(X[:203], nan=1.0) + np.eye(1, 7) * rng.normal(size=(203, 1))
     for rows in (complete, np.where(rng.random(complete.shape) < 0.2, np.nan, complete)):
-        matrix, trees = model._fitted.schema.encode(model, rows), model._fitted.trees
+        matrix, trees = model._model.encode(rows), model._model.trees
         nodes = np.column_stack([twins.leaf_of_rows(tree.splits, matrix) for tree in trees])
         means = [
             tree.leaves.means[np.cumsum(~tree.splits.is_split)[ends] - 1, 0]
@@ -36,7 +36,7 @@ def test_a_value_on_a_threshold_goes_left_and_the_next_one_right():
 def test_a_tree_too_large_for_narrow_nodes_and_keys():
     x = np.random.default_rng(0).permutation(140_000)[:, None] * 1.0
     model = fw.DecisionTreeRegressor().fit(x, x[:, 0])
-    assert model._predictor(model._fitted).packed.nodes.itemsize == 12
+    assert model._model.predictor().packed.nodes.itemsize == 12
     assert np.array_equal(model.predict(x), x[:, 0])
 
 

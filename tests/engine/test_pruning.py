@@ -39,7 +39,7 @@ def test_p_values_are_scipys():
         (fw.DecisionTreeRegressor, pruning.number_p_values, f_test),
     ]:
         model = kind(criterion="entropy") if kind is fw.DecisionTreeClassifier else kind()
-        fitted = model.fit(side, y)._fitted
+        fitted = model.fit(side, y)._model
         tree = fitted.trees[0]
         assert p_values(tree.splits, fitted.statistics(tree), 1) == pytest.approx([expected.pvalue])
 

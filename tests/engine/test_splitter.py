@@ -92,7 +92,7 @@ def test_constant_columns_do_not_use_up_max_features(kind):
 def test_random_thresholds_are_even_in_value_not_in_rank():
     X = np.append(np.linspace(0, 1, 99), 100.0)[:, None]
     forest = fw.ExtraTreesRegressor(400, max_depth=1, random_state=0).fit(X, X[:, 0])
-    thresholds = [tree.splits.threshold[0] for tree in forest._fitted.trees]
+    thresholds = [tree.splits.threshold[0] for tree in forest._model.trees]
     assert np.quantile(thresholds, [0.25, 0.5, 0.75]) == pytest.approx([25, 50, 75], abs=7)
 
 

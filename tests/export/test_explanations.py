@@ -70,7 +70,7 @@ def test_values_add_up_to_the_answer(name):
 @pytest.mark.parametrize("name", ["tree", "regression tree"])
 def test_values_are_shapleys_with_subsets_and_missing_values(name):
     model = fitted(name)
-    splits, rows = model._fitted.trees[0].splits, X_NEW[X_NEW.isna().any(axis=1)][:3]
+    splits, rows = model._model.trees[0].splits, X_NEW[X_NEW.isna().any(axis=1)][:3]
     assert splits.n_categories.max() > 2
     seen = splits, fw.export.to_matrix(model, X), answer(model, X)
     explanation = fw.explain(model, rows)

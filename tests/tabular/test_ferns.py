@@ -38,13 +38,13 @@ def test_the_posterior_is_tempered_semi_naive_bayes_up_to_the_rounding_of_bytes(
     ferns.set_params(categorical_features=twins.LEVEL_COLUMNS, random_state=0).fit(X, y, weights)
     totals = np.bincount(y, weights)
     priors = {"empirical": totals, "uniform": np.ones(11)}.get(str(class_prior), class_prior)
-    _, power, share_power = ferns._fitted.calibration
+    _, power, share_power = ferns._model.calibration
     logs = np.log(priors) + (share_power - 1) * np.log(totals)
-    for cells in plain_cells(ferns._fitted.tests, X):
+    for cells in plain_cells(ferns._model.tests, X):
         counts = np.zeros((32, 11))
         np.add.at(counts, (cells, y), weights)
         logs = logs + power * np.log((counts + 0.5) / (totals + 32 * 0.5))[cells]
-    tables = ferns._fitted.tables(0.5, 1)
+    tables = ferns._model.tables(0.5, 1)
     assert tables.evidence.nbytes <= 6 * 32 * 11 + SPARE_BYTES
     assert (
         np.abs(ferns.predict_log_proba(X) - log_softmax(logs, axis=1)).max()
@@ -56,7 +56,7 @@ def test_every_test_parts_the_training_rows(table):
     X, y, _ = table
     X = np.column_stack([X, np.where(y > 5, 1.0, np.nan), np.where(y > 2, 0.0, np.nan)])
     ferns = fw.RandomFernsClassifier(300, n_tests=1, categorical_features=[5, 6, 8], random_state=0)
-    tests = ferns.fit(X, y)._fitted.tests
+    tests = ferns.fit(X, y)._model.tests
     assert np.ptp(plain_cells(tests, X), axis=1).all()
     assert set(tests.column.ravel()) == {0, 1, 2, 4, 5, 6, 7, 8}
 
@@ -131,7 +131,7 @@ def test_many_heavy_rows_keep_their_weight():
     x, y = np.zeros((1000, 1)), np.arange(1000) % 2
     weights = np.where((y == 1) & (np.arange(1000) < 450), 100, 1)
     ferns = fw.RandomFernsClassifier(5).fit(x, y, weights)
-    assert ferns._fitted.class_weights.tolist() == np.bincount(y, weights).tolist()
+    assert ferns._model.class_weights.tolist() == np.bincount(y, weights).tolist()
 
 
 def test_a_model_past_the_memory_limit_is_refused_with_its_size():

@@ -89,14 +89,14 @@ def test_members_add_up_to_the_forest(table):
 
 def test_a_pure_leaf_is_one_label_and_one_weight():
     X, y = np.arange(2000)[:, None], np.arange(2000) // 10
-    leaves = fw.RandomForestClassifier(1).fit(X, y)._fitted.trees[0].leaves
+    leaves = fw.RandomForestClassifier(1).fit(X, y)._model.trees[0].leaves
     assert len(leaves.classes) == len(leaves.weights) == len(leaves.n_rows)
 
 
 @pytest.mark.parametrize(("max_samples", "drawn"), [(None, 1200), (0.25, 300), (50, 50)])
 def test_max_samples(table, max_samples, drawn):
     forest = fw.RandomForestRegressor(3, max_samples=max_samples).fit(*table[:2])
-    assert [tree.leaves.weights.sum() for tree in forest._fitted.trees] == [drawn] * 3
+    assert [tree.leaves.weights.sum() for tree in forest._model.trees] == [drawn] * 3
 
 
 @pytest.mark.parametrize("class_weight", ["balanced", "balanced_subsample", {0: 1, 1: 9}])

@@ -33,7 +33,7 @@ def test_objects_of_many_sizes_are_found():
 
 
 def test_votes_equal_the_twins_in_any_tiles(monkeypatch):
-    voter = detector()._fitted.finder
+    voter = detector()._model.finder
     (counts, amounts, offsets), planes = voter.votes, image_planes(crops()[0], voter.n_planes)
     nodes = twins.nodes_of(
         voter.family, voter.trees, twins.planes_of(voter.family, planes[:, None], [])
@@ -74,7 +74,7 @@ def test_a_resumed_run_equals_an_unbroken_one_at_any_thread_count(tmp_path, monk
     monkeypatch.setattr(
         _hough_training, "next_round", lambda *a: rounds.append(1) or next_round(*a)
     )
-    states = [pickle.dumps(one._fitted.to_state()) for one in (fit(n_jobs=3), unbroken)]
+    states = [pickle.dumps(one._model.to_state()) for one in (fit(n_jobs=3), unbroken)]
     assert (states[0], len(rounds)) == (states[1], 2)
     with pytest.raises(ValueError, match="model='HoughForestDetector'"):
         fw.CascadeDetector().fit(crops(), backgrounds=PHOTOS, checkpoint=tmp_path / "run")

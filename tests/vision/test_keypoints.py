@@ -136,7 +136,7 @@ def test_patches_are_classified(ferns):
 
 def test_threads_change_no_bit(ferns):
     threaded = fw.KeypointFerns(**SMALL, n_jobs=3).fit(TARGET)
-    np.testing.assert_equal(threaded._learned_state(), ferns._learned_state())
+    np.testing.assert_equal(threaded.__getstate__()["learned"], ferns.__getstate__()["learned"])
     with ThreadPoolExecutor(3) as pool:
         for found in pool.map(threaded.locate, [SCENE] * 6):
             np.testing.assert_equal(vars(found), vars(ferns.locate(SCENE)))

@@ -68,7 +68,7 @@ def test_the_surroundings_tell_parts_that_look_alike(shape):
 
 
 def test_lower_levels_ask_only_about_levels_above():
-    labeller = quick(entangled=True).fit(*examples(noise=80))._fitted.labeller
+    labeller = quick(entangled=True).fit(*examples(noise=80))._model.labeller
     family, trees = labeller.family, labeller.trees
     newest = trees.tests[:, [0, 4]].max(axis=1)
     n_pauses = np.searchsorted(labeller.pauses, trees.depths, "right")
@@ -130,7 +130,7 @@ def test_a_small_memory_limit_keeps_every_class():
     image, labels = blobs((600, 700))
     labels[:3, :3] = 7
     forest = quick(memory_limit=2e6).fit(image, labels)
-    assert (forest._fitted.labeller.votes[:, :4].max(axis=0) > 100).all()
+    assert (forest._model.labeller.votes[:, :4].max(axis=0) > 100).all()
 
 
 def test_depth_works_at_other_distances_and_in_any_unit():

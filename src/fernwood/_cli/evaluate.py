@@ -81,13 +81,14 @@ def evaluate(
         _refuse(kind, target=target, **read_options._asdict())
         report = _on_boxes(loaded, data, images, label, split, curve, settings)
     else:
-        from ..tabular._base import learned_by
+        from .._estimator import model_of
+        from .._models.base import TableModel
         from .tables import columns
 
         kind = f"{model} is not a detector"
         _refuse(kind, images=images, label=label, split=split, curve=curve, **settings)
-        with columns.open_sheet(data, read_options, learned_by(loaded)) as opened:
-            X, y = columns.labelled_rows(learned_by(loaded), opened, target)
+        with columns.open_sheet(data, read_options, model_of(loaded, TableModel)) as opened:
+            X, y = columns.labelled_rows(model_of(loaded, TableModel), opened, target)
         report = fw.evaluate(loaded, X, y)
     show(report, as_json)
 

@@ -9,12 +9,12 @@ import numpy as np
 
 from .._engine.arrays import narrowed, require, widened
 from .._runtime.rng import draw_counts, new_rng
-from ..tabular._base import TrainingSet
 from .frames import categorize
+from .training_set import TrainingSet
 
 
 @dataclass(frozen=True, eq=False)
-class Bags:
+class BootstrapSampler:
     """Draws units, which are rows or groups, evenly.
 
     Weights multiply the counts afterwards. Drawing by weight would put a heavy row in every bag,
@@ -35,7 +35,7 @@ class Bags:
         groups: Any,
         max_samples: float | None,
         with_replacement: bool = True,
-    ) -> "Bags":
+    ) -> "BootstrapSampler":
         n_units, unit_of_row = len(data.kept), None
         if groups is not None:
             units, unit_of_row = np.unique(
@@ -61,26 +61,26 @@ class Bags:
 class Sample(NamedTuple):
     """One member's rows, which are drawn again when they are wanted."""
 
-    bags: Bags
+    sampler: BootstrapSampler
     seed: int
 
     def counts(self) -> np.ndarray:
         """How often each of all rows is in it."""
-        drawn = self.bags.draw(new_rng(self.seed))
-        if self.bags.kept is None:
+        drawn = self.sampler.draw(new_rng(self.seed))
+        if self.sampler.kept is None:
             return drawn
-        counts = np.zeros(self.bags.n_rows, drawn.dtype)
-        counts[self.bags.kept] = drawn
+        counts = np.zeros(self.sampler.n_rows, drawn.dtype)
+        counts[self.sampler.kept] = drawn
         return counts
 
     def rows(self) -> np.ndarray:
-        return np.repeat(np.arange(self.bags.n_rows), self.counts())
+        return np.repeat(np.arange(self.sampler.n_rows), self.counts())
 
 
-def parts_of_samples(samples: list[Sample]) -> list[dict[str, Any]]:
+def samples_to_state(samples: list[Sample]) -> list[dict[str, Any]]:
     """An item for each fit: a warm start may have other rows than the fit before it."""
     parts = []
-    for bags, own in itertools.groupby(samples, lambda sample: sample.bags):
+    for bags, own in itertools.groupby(samples, lambda sample: sample.sampler):
         arrays = {"kept": bags.kept, "unit_of_row": bags.unit_of_row}
         narrow = {name: narrowed(array) for name, array in arrays.items() if array is not None}
         seeds = np.array([sample.seed for sample in own], np.uint64)
@@ -88,7 +88,7 @@ def parts_of_samples(samples: list[Sample]) -> list[dict[str, Any]]:
     return parts
 
 
-def samples_from(parts: list[dict[str, Any]]) -> list[Sample]:
+def samples_from_state(parts: list[dict[str, Any]]) -> list[Sample]:
     samples = []
     for part in parts:
         sizes = n_rows, n_units, n_draws = part["n_rows"], part["n_units"], part["n_draws"]
@@ -101,7 +101,9 @@ def samples_from(parts: list[dict[str, Any]]) -> list[Sample]:
         is_whole = n_kept == n_units if units is None else n_kept == len(units) > 0
         require(is_whole and (kept is None or kept.max() < n_rows), "a bag's rows are unknown")
         require(units is None or units.max() < n_units, "a bag's groups are unknown")
-        bags = Bags(n_rows, n_units, n_draws, bool(part["with_replacement"]), kept, units)
+        bags = BootstrapSampler(
+            n_rows, n_units, n_draws, bool(part["with_replacement"]), kept, units
+        )
         seeds = widened(part["seeds"], np.uint64, (part["seeds"].size,))
         samples += [Sample(bags, seed) for seed in seeds.tolist()]
     return samples

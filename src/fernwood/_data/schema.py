@@ -9,9 +9,6 @@ from decimal import Decimal
 from typing import Any, get_args
 
 import numpy as np
-from scipy.sparse import csr_array, issparse
-from sklearn.utils import get_tags
-from sklearn.utils.validation import check_array, validate_data
 
 from .._engine.arrays import require
 from .._engine.ranks import Matrix
@@ -20,8 +17,16 @@ from .._io.tables.cells import fold
 from .._io.tables.dates import ORDERS, POSIX_LAST_YEAR
 from .._io.tables.numbers import MARKS, without_listed
 from .._warnings import warn
-from .frames import Text, as_frame, categorize, column_of, column_of_objects
-from .records import are_records, record_columns
+from .checks import check_names, checked_array, is_sparse, number_matrix
+from .frames import (
+    Text,
+    are_records,
+    as_frame,
+    categorize,
+    column_of,
+    column_of_objects,
+    record_columns,
+)
 from .text_columns import LevelCounts, TextJudge, judge_text, read_text
 
 _NO_CATEGORIES: frozenset[int] = frozenset()
@@ -30,11 +35,11 @@ _NO_NUMBER = re.compile(r"could not convert string|not '(datetime\.\w+|Timestamp
 
 @dataclass(frozen=True)
 class Schema:
-    """In the matrix, a date is its seconds since 1970 and a level is its place in `levels`."""
+    """In the matrix, a date is its seconds since 1970 and a category is its index."""
 
     names: list[str] | None
     kinds: list[Kind]
-    levels: list[list[Any]]  # of each column; empty unless it is categorical
+    categories: list[list[Any]]  # of each column; empty unless it is categorical
     units: dict[str, str] = field(default_factory=dict)  # by name, as a table file wrote them
     notation: Notation | None = field(default=None, compare=False)  # None in format 1
 
@@ -45,7 +50,7 @@ class Schema:
         """The schema of a training table, and its matrix. `judge` finds values among its text."""
         if isinstance(categorical_features, str) and categorical_features == "from_dtype":
             categorical_features = None  # scikit-learn's word for what happens here anyway
-        if issparse(X):
+        if is_sparse(X):
             require(categorical_features is None, "A sparse X cannot have categorical_features.")
             matrix = number_matrix(X)
             return cls(None, ["number"] * matrix.shape[1], [[]] * matrix.shape[1], {}, {}), matrix
@@ -78,35 +83,44 @@ class Schema:
         schema = cls(names, kinds, levels, written.units, written.notation)
         return schema, schema._stack(columns)
 
-    def encode(self, model: Any, X: Any) -> Matrix:
-        """The matrix of a table to predict on, after checking it against the training table."""
+    def encode(self, X: Any, estimator_name: str = "model", expected_names: Any = ...) -> Matrix:
+        """The matrix of a table to predict on, after checking it against the training table.
+
+        A data frame must have `expected_names`, which by default are the schema's own.
+        """
         if self._takes_as_it_is(X):
             return self._without_infinity(X)
         if are_records(X):
             return self._stack(record_columns(X, self.labels, self._categorical))
-        if _is_empty(X):
-            if len(getattr(X, "shape", ())) == 2:
-                validate_data(model, X, reset=False, skip_check_array=True)
-            return np.empty((0, len(self.kinds)))
-        if issparse(X):
-            refuse_unless_sparse_is_taken(model, X)
-            validate_data(model, X, reset=False, skip_check_array=True)
-            is_suited = self.kinds == ["number"] * X.shape[1]
-            require(is_suited, "The model has categories or dates, which a sparse X cannot hold.")
-            return number_matrix(X)
         if isinstance(X, Table):
             for name, unit in X.units.items():
                 self._check_unit(name, unit)
             return self._stack([X.columns[name] for name in self.labels])
-        has_names = _names_of(X) is not None
-        if has_names:
-            validate_data(model, X, reset=False, skip_check_array=True)  # names come first
+
+        def check(n_columns: int) -> None:
+            expected = self.names if expected_names is ... else expected_names
+            check_names(_names_of(X, is_strict=True), expected, estimator_name)
+            if n_columns != len(self.kinds):
+                raise ValueError(
+                    f"X has {n_columns} features, but {estimator_name} is expecting "
+                    f"{len(self.kinds)} features as input."
+                )
+
+        if _is_empty(X):
+            if len(getattr(X, "shape", ())) == 2:
+                check(X.shape[1])
+            return np.empty((0, len(self.kinds)))
+        if is_sparse(X):
+            matrix = number_matrix(X)
+            check(matrix.shape[1])
+            is_suited = set(self.kinds) == {"number"}
+            require(is_suited, "The model has categories or dates, which a sparse X cannot hold.")
+            return matrix
+        if (frame := as_frame(X)) is not None:  # a wrong column is named before it is read
+            check(frame.shape[1])
         columns = _read(X, self._categorical)
-        if not has_names:
-            validate_data(model, X, reset=False, skip_check_array=True)
-        # That check trusts the model's attributes, which a user can change; kernels trust this one.
-        n_columns = columns.shape[1] if isinstance(columns, np.ndarray) else len(columns)
-        require(n_columns == len(self.kinds), f"X needs {len(self.kinds)} columns.")
+        if frame is None:
+            check(columns.shape[1] if isinstance(columns, np.ndarray) else len(columns))
         if not isinstance(columns, np.ndarray):
             return self._stack(columns)
         if "date" in self.kinds or "missing" in self.remembered:
@@ -125,17 +139,38 @@ class Schema:
 
     def of_columns(self, columns: np.ndarray) -> "Schema":
         """The schema of some columns. It has no names if a column is there twice."""
-        kinds, levels = [self.kinds[one] for one in columns], [self.levels[one] for one in columns]
+        kinds, levels = (
+            [self.kinds[one] for one in columns],
+            [self.categories[one] for one in columns],
+        )
         has_names = self.names is not None and len(set(columns)) == len(columns)
         names = [self.labels[one] for one in columns] if has_names else None
         return Schema(names, kinds, levels, notation=self.notation)
 
-    def check(self) -> None:
-        """Raise ValueError unless a schema that was read from a file is whole."""
+    def to_state(self) -> dict[str, Any]:
+        return {
+            "names": self.names,
+            "kinds": self.kinds,
+            "levels": self.categories,
+            "units": self.units,
+            "notation": self.notation,
+        }
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> "Schema":
+        """Raises ValueError unless it is whole."""
+        columns = state["names"], state["kinds"], state["levels"]
+        schema = cls(*columns, state.get("units", {}), state.get("notation"))
+        schema._check()
+        return schema
+
+    def _check(self) -> None:
         require(isinstance(self.names, list | None), "its columns' names are no list")
-        require(0 < len(self.kinds) == len(self.levels) == len(self.labels), "its columns differ")
+        require(
+            0 < len(self.kinds) == len(self.categories) == len(self.labels), "its columns differ"
+        )
         require(all(isinstance(unit, str) for unit in self.units.values()), "a unit is not text")
-        for name, kind, levels in zip(self.labels, self.kinds, self.levels, strict=True):
+        for name, kind, levels in zip(self.labels, self.kinds, self.categories, strict=True):
             require(
                 isinstance(name, str) and kind in get_args(Kind), "a column is of no known kind"
             )
@@ -157,15 +192,15 @@ class Schema:
         return self.names or [f"x{index}" for index in range(len(self.kinds))]
 
     @functools.cached_property
-    def n_levels(self) -> np.ndarray:
-        return np.array([len(levels) for levels in self.levels], np.int64)
+    def n_categories(self) -> np.ndarray:
+        return np.array([len(levels) for levels in self.categories], np.int64)
 
     @functools.cached_property
     def _categorical(self) -> frozenset[int]:
         return frozenset(index for index, kind in enumerate(self.kinds) if kind == "category")
 
     def _takes_as_it_is(self, X: Any) -> bool:
-        """scikit-learn's checks take longer than predicting one row, so plain arrays skip them."""
+        """The checks take longer than predicting one row, so plain arrays skip them."""
         return (
             type(X) is np.ndarray
             and self.names is None
@@ -192,10 +227,10 @@ class Schema:
         return self._without_infinity(matrix)
 
     def _level_numbers(self, index: int, column: Categories) -> np.ndarray:
-        number_of = {level: number for number, level in enumerate(self.levels[index])}
-        is_text = any(isinstance(level, str) for level in self.levels[index])
+        number_of = {level: number for number, level in enumerate(self.categories[index])}
+        is_text = any(isinstance(level, str) for level in self.categories[index])
         if is_text and not all(isinstance(level, str) for level in column.levels):
-            number_of = _by_meaning(self.levels[index]) | number_of
+            number_of = _by_meaning(self.categories[index]) | number_of
         numbers = np.array([*(number_of.get(level, np.nan) for level in column.levels), np.nan])
         numbers = numbers[column.codes]
         unseen = column.codes[np.isnan(numbers) & (column.codes >= 0)]
@@ -228,14 +263,6 @@ class Schema:
                 "replace it with a number, or with NaN for a missing value."
             )
         return matrix
-
-
-def refuse_unless_sparse_is_taken(model: Any, X: Any) -> None:
-    if issparse(X) and not get_tags(model).input_tags.sparse:
-        raise TypeError(
-            f"This {type(model).__name__} does not take sparse input; use X.toarray(), or a "
-            "forest, bagging or AdaBoost of trees."
-        )
 
 
 def _is_empty(X: Any) -> bool:
@@ -271,13 +298,18 @@ def _by_meaning(levels: list[Any]) -> dict[Any, int]:
     return {key: numbers[0] for key, numbers in numbers_of.items() if len(numbers) == 1}
 
 
-def _names_of(X: Any) -> list[str] | None:
+def _names_of(X: Any, is_strict: bool = False) -> list[str] | None:
+    """None unless all are text. If only some are, `is_strict` makes that an error."""
     if isinstance(X, Table):
         return list(X.columns)
     frame = as_frame(X)
-    if frame is None or not all(isinstance(name, str) for name in frame.columns):
-        return None
-    return [str(name) for name in frame.columns]
+    is_text = [] if frame is None else [isinstance(name, str) for name in frame.columns]
+    if is_strict and any(is_text) and not all(is_text):
+        raise TypeError(
+            "Feature names are only supported if all input features have string names; convert "
+            "them, as with X.columns = X.columns.astype(str)."
+        )
+    return None if frame is None or not all(is_text) else [str(name) for name in frame.columns]
 
 
 def _read(X: Any, categorical: frozenset[int]) -> np.ndarray | list[Column]:
@@ -309,16 +341,6 @@ def _read(X: Any, categorical: frozenset[int]) -> np.ndarray | list[Column]:
     return [column_of(series, i in categorical) for i, series in enumerate(frame.iter_columns())]
 
 
-def number_matrix(X: Any) -> Matrix:
-    if issparse(X):
-        matrix = csr_array(check_array(X, "csr", dtype=np.float64, copy=True, input_name="X"))
-        matrix.check_format()  # kernels trust its indexes
-        matrix.sum_duplicates()
-        return matrix
-    kept = [np.float64, np.float32, np.int64, np.int32, np.uint8]
-    return check_array(X, dtype=kept, ensure_all_finite=False, input_name="X")
-
-
 def _array_column(cells: np.ndarray) -> Column:
     try:
         return number_matrix(cells[:, None])[:, 0]
@@ -330,7 +352,7 @@ def _array_column(cells: np.ndarray) -> Column:
 
 def _object_matrix(X: Any) -> np.ndarray:
     dtype = None if isinstance(X, np.ndarray) else object  # or NumPy would turn numbers into text
-    return check_array(X, dtype=dtype, ensure_all_finite=False, input_name="X")
+    return checked_array(X, "X", dtype)
 
 
 def _as_categories(column: Column) -> Categories:

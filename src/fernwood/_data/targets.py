@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_array
 
 from .._engine.arrays import require, starts_of
 from .._io.columns import Categories, Table
+from .._warnings import warn
+from .checks import check_finite, checked_array
 from .frames import as_frame, is_missing
 
 MOST_CLASSES = 100_000
@@ -17,14 +17,14 @@ HEAVIEST = 1e250  # sums of weights must not overflow
 
 
 @dataclass(frozen=True)
-class Outputs:
+class Targets:
     """The targets' names, and for a classifier their classes, all numbered in one sequence."""
 
     names: list[str | None]
     classes: list[np.ndarray]  # of each output; empty for a regressor
 
     @classmethod
-    def learn(cls, y: Any, n_rows: int, is_classifier: bool) -> tuple["Outputs", np.ndarray]:
+    def learn(cls, y: Any, n_rows: int, is_classifier: bool) -> tuple["Targets", np.ndarray]:
         """The outputs, and `y` as a (rows, outputs) array of numbers or class numbers."""
         values = target_matrix(y, n_rows, is_classifier)
         names = target_names(y) or [None] * values.shape[1]
@@ -39,10 +39,16 @@ class Outputs:
             )
         return outputs, np.column_stack(labels) + outputs.class_starts[:-1]
 
-    def check(self) -> None:
-        """Raise ValueError unless outputs that were read from a file are whole."""
-        require(self.names and len(self.classes) in (0, len(self.names)), "its outputs differ")
-        require(all(one.ndim == 1 and len(one) for one in self.classes), "an output has no classes")
+    def to_state(self) -> dict[str, Any]:
+        return {"names": self.names, "classes": self.classes}
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> "Targets":
+        """Raises ValueError unless they are whole."""
+        names, classes = state["names"], state["classes"]
+        require(names and len(classes) in (0, len(names)), "its outputs differ")
+        require(all(one.ndim == 1 and len(one) for one in classes), "an output has no classes")
+        return cls(names, classes)
 
     @functools.cached_property
     def class_starts(self) -> np.ndarray:
@@ -95,12 +101,8 @@ def target_matrix(y: Any, n_rows: int, is_classifier: bool) -> np.ndarray:
     elif isinstance(y, list | tuple) and np.asarray(y).dtype.kind == "U":
         cells = np.array(y, object)  # beside text, NumPy would turn NaN and numbers into text too
         y = y if all(isinstance(cell, str) for cell in cells.flat) else cells
-    values = check_array(
-        y if is_classifier else _with_nan_for_na(y),
-        dtype=None if is_classifier else np.float64,
-        ensure_2d=False,
-        input_name="y",
-    )
+    cells, dtype = (y, None) if is_classifier else (_with_nan_for_na(y), np.float64)
+    values = check_finite(checked_array(cells, "y", dtype, least_ndim=1), "y")
     if values.dtype == object and any(map(is_missing, set(values.ravel().tolist()))):
         raise ValueError("y has missing values; leave those rows out.")
     if len(values) != n_rows:
@@ -113,12 +115,8 @@ def row_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
         return np.ones(n_rows)
     if isinstance(sample_weight, int | float | np.number):
         sample_weight = np.full(n_rows, sample_weight)
-    weights = check_array(
-        _with_nan_for_na(sample_weight),
-        dtype=np.float64,
-        ensure_2d=False,
-        input_name="sample_weight",
-    )
+    weights = checked_array(_with_nan_for_na(sample_weight), "sample_weight", np.float64, 1)
+    check_finite(weights, "sample_weight")
     if weights.shape != (n_rows,):
         raise ValueError(f"sample_weight has shape {weights.shape}, but X has {n_rows} rows.")
     if weights.min() < 0 or weights.max() > HEAVIEST:
@@ -127,7 +125,7 @@ def row_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
 
 
 def class_weights(
-    class_weight: Any, outputs: Outputs, labels: np.ndarray, weights: np.ndarray
+    class_weight: Any, outputs: Targets, labels: np.ndarray, weights: np.ndarray
 ) -> np.ndarray:
     """Each row's factor under `class_weight`. Balancing gives all classes equal `weights`."""
     if isinstance(class_weight, str):
@@ -179,8 +177,9 @@ def _with_nan_for_na(numbers: Any) -> Any:
 
 def _number_classes(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     if values.dtype != object:
-        check_classification_targets(values)
-        return np.unique(values, return_inverse=True)
+        classes, numbers = np.unique(values, return_inverse=True)
+        _check_discrete(classes, len(values))
+        return classes, numbers
     cells = values.tolist()  # hashing is many times faster than sorting objects
     distinct = set(cells)
     if all(isinstance(label, int | float) for label in distinct):
@@ -191,8 +190,26 @@ def _number_classes(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return np.array(list(number_of), object), np.array([number_of[cell] for cell in cells])
 
 
+def _check_discrete(classes: np.ndarray, n_rows: int) -> None:
+    """As scikit-learn's `check_classification_targets`."""
+    if classes.dtype.kind == "S":
+        raise TypeError("Labels represented as bytes are not supported; use text or integers.")
+    if classes.dtype.kind == "f":
+        check_finite(classes, "y")
+        if (classes % 1).any() or max(-float(classes[0]), float(classes[-1])) > 2.0**63:
+            raise ValueError(
+                "Unknown label type: continuous. Maybe you are trying to fit a classifier, which "
+                "expects discrete classes on a regression target with continuous values."
+            )
+    if n_rows > 20 and len(classes) > round(0.5 * n_rows):
+        warn(
+            "The number of unique classes is greater than 50% of the number of samples. `y` could "
+            "represent a regression problem, not a classification problem."
+        )
+
+
 def _side_by_side(outputs: list[np.ndarray]) -> np.ndarray:
-    """Outputs of different kinds each keep their own, in an array of objects."""
+    """Targets of different kinds each keep their own, in an array of objects."""
     if len({output.dtype.kind for output in outputs}) > 1:
         outputs = [output.astype(object) for output in outputs]
     return np.column_stack(outputs)

@@ -1,12 +1,17 @@
-"""The versioned state of a model, which files and pickles both carry.
+"""The versioned state of an estimator, which files and pickles both carry.
 
 A state holds only plain values and arrays, so it outlives any change to Fernwood's inner classes.
 """
 
 import inspect
+from collections.abc import Collection
 from typing import Any
 
 FORMAT_VERSION = 2
+
+
+class NewerFormatError(ValueError):
+    """The model was written by a later release."""
 
 
 def check_version(version: Any) -> None:
@@ -19,43 +24,27 @@ def check_version(version: Any) -> None:
         )
 
 
-class NewerFormatError(ValueError):
-    """The model was written by a later release."""
+def state_of(
+    owner: Any, learned: dict[str, Any] | None = None, fitted_names: Collection[str] = ()
+) -> dict[str, Any]:
+    """Of an object that stores its constructor's parameters. `learned` replaces `fitted_names`."""
+    rest = {name: value for name, value in vars(owner).items() if name not in fitted_names}
+    names = inspect.signature(type(owner)).parameters
+    return {
+        "format": FORMAT_VERSION,
+        "parameters": {name: rest.pop(name) for name in names if name in rest},
+        "learned": learned,
+        "other": rest,  # what users, subclasses and scikit-learn have attached
+    }
 
 
-class Stateful:
-    """A model whose constructor stores its parameters under their own names."""
-
-    def _learned_names(self) -> list[str]:
-        """The attributes that `_restore_learned` sets."""
-        raise NotImplementedError
-
-    def _learned_state(self) -> dict[str, Any] | None:
-        """What fitting has learned, or None before it."""
-        raise NotImplementedError
-
-    def _restore_learned(self, state: dict[str, Any]) -> None:
-        """Check a learned state, which may be damaged, and take it on."""
-        raise NotImplementedError
-
-    def __getstate__(self) -> dict[str, Any]:
-        learned, names = self._learned_names(), inspect.signature(type(self)).parameters
-        rest = {name: value for name, value in vars(self).items() if name not in learned}
-        return {
-            "format": FORMAT_VERSION,
-            "parameters": {name: rest.pop(name) for name in names if name in rest},
-            "learned": self._learned_state(),
-            "other": rest,  # what users, subclasses and scikit-learn have attached
-        }
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        check_version(state.get("format"))
-        unknown = set(state["parameters"]) - set(inspect.signature(type(self)).parameters)
-        if unknown and type(self).__module__.startswith("fernwood."):
-            raise NewerFormatError(
-                f"This Fernwood does not know the parameter {min(unknown)!r}; upgrade Fernwood."
-            )
-        # A parameter that is newer than the state keeps its default, a class attribute.
-        vars(self).update(state["parameters"], **state.get("other", {}))
-        if state["learned"] is not None:
-            self._restore_learned(state["learned"])
+def restore_parameters(owner: Any, state: dict[str, Any]) -> None:
+    """Take on all of a state but what was learned."""
+    check_version(state.get("format"))
+    unknown = set(state["parameters"]) - set(inspect.signature(type(owner)).parameters)
+    if unknown and type(owner).__module__.startswith("fernwood."):
+        raise NewerFormatError(
+            f"This Fernwood does not know the parameter {min(unknown)!r}; upgrade Fernwood."
+        )
+    # A parameter that is newer than the state keeps its default, a class attribute.
+    vars(owner).update(state["parameters"], **state.get("other", {}))

@@ -10,28 +10,27 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import log_expit
 
-from .._data.schema import Schema
-from .._data.targets import Outputs
+from .._data.member_input import as_members_take_it, select
 from .._engine.arrays import require
 from .._engine.boosting.additive_model import AdditiveModel, Member, StumpPredictor
 from .._engine.boosting.inputs import Inputs, Standardizer
 from .._engine.boosting.learners.shapes import ShapePartition
 from .._engine.boosting.partitions import FernPartition, Partition, TreePartition
 from .._engine.trees.leaves import Votes
-from .._engine.trees.predict.predictor import Predictor
 from .._parameters import check_parameters
 from .._runtime.threads import checkpoint
 from ..flavors import Flavor
-from ..tabular._base import Fitted
-from ..tabular._members import EstimatorPartition, as_members_take_it, select
+from ..tabular._members import EstimatorPartition
 from ..tabular._saved_chains import chains_from, parts_of_chains
-from .tree_ensemble import FittedTrees
+from .base import NoTreeEnsembleError, TableModel, full_name
+from .links import Link
+from .tree_ensemble import TreeEnsemble
 
 _PREDICTIONS_A_BLOCK = 1 << 20
 
 
 @dataclass(frozen=True, eq=False)
-class FittedBoosting(Fitted):
+class FittedBoosting(TableModel):
     additive_models: list[AdditiveModel]  # one, or one for each class against the rest
     standardizer: Standardizer | None
     flavor: Flavor | None  # None for a regressor
@@ -48,40 +47,40 @@ class FittedBoosting(Fitted):
             member for additive_model in self.additive_models for member in additive_model.members
         ]
 
-    def scores(self, model: Any, X: Any) -> np.ndarray:
+    def scores(self, X: Any) -> np.ndarray:
         """(rows, 1) for two classes, else (rows, classes)."""
-        return self.scores_of(self._inputs(model, X), model.n_jobs)
+        return self.scores_of(self._inputs(X), self.n_jobs)
 
     def scores_of(self, inputs: Inputs, n_jobs: int | None) -> np.ndarray:
         if self._stump_sums is not None and not inputs.is_sparse:
             return self._stump_sums.totals(inputs.X, n_jobs)
-        if self._predictor is not None:
-            return self._predictor.totals(inputs.X, n_jobs, np.asarray)
+        if self._ensemble is not None:
+            return self._ensemble.updated(n_jobs=n_jobs).scores(inputs.X)
         return deque(self._stages(inputs), 1)[0]
 
-    def staged_scores(self, model: Any, X: Any) -> Iterator[np.ndarray]:
-        return map(np.copy, self._stages(self._inputs(model, X)))
+    def staged_scores(self, X: Any) -> Iterator[np.ndarray]:
+        return map(np.copy, self._stages(self._inputs(X)))
 
     def logits(self, scores: np.ndarray) -> np.ndarray:
         """The (rows, classes) numbers whose softmax is the probabilities."""
         assert self.flavor is not None
         odds = scores * self.link
-        if self.outputs.width == 2:
+        if self.targets.width == 2:
             return odds * [-0.5, 0.5]
         if self.all_classes_vote or self.flavor._is_multinomial:
             return odds
         # Each class's chance against the rest. The second term still ranks those that round to 1.
         return log_expit(odds) + 1e-6 * odds
 
-    def uncalibrated_logits(self, model: Any, X: Any) -> np.ndarray:
+    def uncalibrated_logits(self, X: Any) -> np.ndarray:
         """As the flavour's loss reads the scores, if it has a reading."""
         assert self.flavor is not None
-        link = self.flavor._link(self.outputs.width) or self.link
-        return replace(self, link=link).logits(self.scores(model, X))
+        link = self.flavor._link(self.targets.width) or self.link
+        return replace(self, link=link).logits(self.scores(X))
 
-    def predictions(self, model: Any, X: Any) -> Iterator[np.ndarray]:
+    def predictions(self, X: Any) -> Iterator[np.ndarray]:
         """A regressor's (rows, members) predictions, a block of rows at a time."""
-        inputs, step = self._inputs(model, X), max(1000, _PREDICTIONS_A_BLOCK // len(self.members))
+        inputs, step = self._inputs(X), max(1000, _PREDICTIONS_A_BLOCK // len(self.members))
         for first in range(0, max(len(inputs), 1), step):
             rows = np.arange(len(inputs))[first : first + step]
             block = Inputs(inputs.X[rows])
@@ -94,13 +93,13 @@ class FittedBoosting(Fitted):
         return sizes | (self._forest.sizes() if self._forest else {})
 
     def importances(self) -> np.ndarray | None:
-        if self.outputs.classes and self.outputs.width == 1:  # nothing to tell apart
+        if self.targets.classes and self.targets.width == 1:  # nothing to tell apart
             return np.zeros(len(self.schema.kinds))
         weights = np.concatenate([additive_model.steps for additive_model in self.additive_models])
         if self.flavor is not None and not self.all_classes_vote:
             weights *= [np.abs(one.values).max() for one in self.members]  # type: ignore[arg-type]
         if self._forest:
-            return self._forest.importances(weights)
+            return replace(self._forest, tree_weights=weights).importances()
         shares = [self._shares_of_columns(member.partition) for member in self.members]
         if any(one is None for one in shares):
             return None
@@ -110,7 +109,7 @@ class FittedBoosting(Fitted):
     def _shares_of_columns(self, partition: Partition) -> np.ndarray | None:
         """A shape's go by how steeply it responds to each standardised column."""
         if isinstance(partition, TreePartition):
-            return FittedTrees(self.schema, self.outputs, [partition.tree], False, 0).importances()
+            return TreeEnsemble(self.schema, self.targets, [partition.tree], False, 0).importances()
         if isinstance(partition, FernPartition):
             shares = list(map(self._shares_of_columns, partition.parts))
             return None if any(one is None for one in shares) else np.array(shares).mean(axis=0)
@@ -122,10 +121,10 @@ class FittedBoosting(Fitted):
         assert isinstance(partition, EstimatorPartition)
         return getattr(partition.model, "feature_importances_", None)
 
-    def parts(self) -> dict[str, Any]:
+    def to_state(self) -> dict[str, Any]:
         standardizer = self.standardizer and self.standardizer.to_state()
         additive_models = parts_of_chains(self.additive_models)
-        return {
+        return super().to_state() | {
             "chains": additive_models,
             "space": standardizer,
             "flavor": self.flavor,
@@ -133,18 +132,19 @@ class FittedBoosting(Fitted):
         }
 
     @classmethod
-    def from_parts(cls, schema: Schema, outputs: Outputs, parts: dict[str, Any]) -> Self:
-        flavor, link, n_classes = parts["flavor"], float(parts["link"]), outputs.width
+    def from_state(cls, state: dict[str, Any]) -> Self:
+        schema, outputs = cls.schema_and_targets(state)
+        flavor, link, n_classes = state["flavor"], float(state["link"]), outputs.width
         require(
             isinstance(flavor, Flavor) if outputs.classes else flavor is None, "it lacks a flavour"
         )
         require(len(outputs.names) == 1 and 0 < link < np.inf, "its link is impossible")
         if flavor is not None:
             check_parameters(flavor)
-        standardizer = parts["space"] and Standardizer.from_state(parts["space"], len(schema.kinds))
+        standardizer = state["space"] and Standardizer.from_state(state["space"], len(schema.kinds))
         all_vote = flavor is not None and flavor._votes and n_classes > 2
         n_votes = n_classes if all_vote else 2 if outputs.classes else 0
-        additive_models = chains_from(parts["chains"], schema, standardizer, n_votes, flavor)
+        additive_models = chains_from(state["chains"], schema, standardizer, n_votes, flavor)
         require(
             len(additive_models) == (1 if all_vote or n_classes <= 2 else n_classes),
             "a class is missing",
@@ -153,18 +153,18 @@ class FittedBoosting(Fitted):
 
     @property
     def all_classes_vote(self) -> bool:
-        return self.flavor is not None and self.flavor._votes and self.outputs.width > 2
+        return self.flavor is not None and self.flavor._votes and self.targets.width > 2
 
     @property
     def _width(self) -> int:
-        return self.outputs.width if self.outputs.width > 2 else 1
+        return self.targets.width if self.targets.width > 2 else 1
 
     @functools.cached_property
-    def _forest(self) -> FittedTrees | None:
+    def _forest(self) -> TreeEnsemble | None:
         """The members as trees, if that is what they are."""
         partitions = [member.partition for member in self.members]
         trees = [one.tree for one in partitions if isinstance(one, TreePartition)]
-        return FittedTrees(self.schema, self.outputs, trees, False, 0) if trees else None
+        return TreeEnsemble(self.schema, self.targets, trees, False, 0) if trees else None
 
     @property
     def _simply_adds(self) -> bool:
@@ -179,23 +179,51 @@ class FittedBoosting(Fitted):
         )
 
     @functools.cached_property
-    def _predictor(self) -> Predictor | None:
-        """The forests' predictor, for trees whose outputs are simply added."""
-        if self._forest is None or not self._simply_adds:
+    def _ensemble(self) -> TreeEnsemble | None:
+        """For trees whose outputs are simply added, or of which the median is taken."""
+        if self._forest is None or not (self._simply_adds or self.flavor is None):
             return None
-        votes = []
+        votes: list[Votes] = []
         for column, additive_model in enumerate(self.additive_models):
             for (_, values, _), step in zip(*additive_model, strict=True):
                 assert values is not None
-                columns, amounts = (values, 1.0) if self.all_classes_vote else (column, values)
                 ones = np.ones(len(values), np.int32)
-                votes.append(Votes(ones, (ones * columns).astype(np.int32), ones * step * amounts))
-        return Predictor(
-            self._forest.trees, votes.__getitem__, self._width, self.schema.n_levels, 1
-        )
+                if self.flavor is None:
+                    votes.append(Votes(ones, ones * len(votes), values))
+                elif self.all_classes_vote:
+                    votes.append(Votes(ones, values.astype(np.int32), ones * step))
+                else:
+                    votes.append(Votes(ones, ones * column, values * step))
+        if self.flavor is None:
+            steps = self.additive_models[0].steps
+            return replace(self._forest, leaf_votes=votes, link=Link.MEDIAN, tree_weights=steps)
+        is_softmax = self.all_classes_vote or self.flavor._is_multinomial
+        link = Link.SOFTMAX if is_softmax else Link.ONE_VS_REST
+        link = Link.SIGMOID if self.targets.width == 2 else link
+        return replace(self._forest, leaf_votes=votes, link=link, scale=self.link)
 
-    def _inputs(self, model: Any, X: Any) -> Inputs:
-        inputs = Inputs(self.schema.encode(model, X), self.standardizer)
+    def tree_ensemble(self) -> TreeEnsemble:
+        if self._ensemble is not None:
+            return self._ensemble.updated(name=self.name).with_parameters(vars(self))
+        flavor, first = type(self.flavor).__name__, self.members[0].partition
+        remedy = (
+            "give it a DecisionTreeClassifier or DecisionTreeRegressor of Fernwood's as estimator"
+        )
+        if self.flavor is not None and not self._simply_adds:
+            why = f"the flavour {flavor} does not simply add its members; choose another flavor"
+        elif isinstance(first, FernPartition):
+            why = f"the flavour {flavor} joins its members into ferns; choose another flavor"
+        elif isinstance(first, EstimatorPartition):
+            why = (
+                f"its members are {full_name(first.model)}, fitted one by one; {remedy}, without "
+                "class_weight, monotonic_cst, absolute_error or poisson"
+            )
+        else:
+            why = f"its members are random shapes or projections; {remedy}"
+        raise NoTreeEnsembleError(why)
+
+    def _inputs(self, X: Any) -> Inputs:
+        inputs = Inputs(self.encode(X), self.standardizer)
         first = self.members[0].partition
         if isinstance(getattr(first, "parts", [first])[0], EstimatorPartition):
             inputs.table = as_members_take_it(X, self.schema, inputs.X)

@@ -6,8 +6,6 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._data.schema import Schema
-from .._data.targets import Outputs
 from .._engine.arrays import narrowed, require, starts_of, widened
 from .._engine.boosting.inputs import Inputs
 from .._engine.ferns.calibration import LEAST_UNIT, Calibration, capped, fitted_powers
@@ -15,7 +13,7 @@ from .._engine.ferns.column_tests import ColumnTests
 from .._engine.ferns.counts import Counts, LikelihoodTables, add_counts
 from .._runtime.progress import progress
 from .._runtime.threads import run_all, thread_count
-from ..tabular._base import Fitted
+from .base import TableModel
 
 MOST_TESTS = 24
 MOST_PLACES = 2**32  # leaves times classes, in one fern
@@ -24,7 +22,7 @@ _CALIBRATION_ROWS, _CALIBRATION_VALUES = 500, 1 << 21
 
 
 @dataclass(frozen=True, eq=False)
-class FittedFerns(Fitted):
+class FittedFerns(TableModel):
     tests: ColumnTests
     counts: list[Counts]
     class_weights: np.ndarray
@@ -34,7 +32,7 @@ class FittedFerns(Fitted):
     @property
     def shape(self) -> tuple[int, int]:
         """The leaves and classes of one fern."""
-        return 2 ** self.tests.column.shape[1], self.outputs.width
+        return 2 ** self.tests.column.shape[1], self.targets.width
 
     def with_rows(
         self,
@@ -68,7 +66,7 @@ class FittedFerns(Fitted):
         n_jobs: int | None,
     ) -> Self:
         """On some of these rows, which have all been counted and have weight."""
-        width, weights = self.outputs.width, capped(weights, labels)
+        width, weights = self.targets.width, capped(weights, labels)
         lots = Inputs(X).row_hashes(np.random.default_rng(0))
         n_rows = min(_CALIBRATION_ROWS, _CALIBRATION_VALUES // (width + len(self.counts)))
         chosen = np.flatnonzero(lots <= np.unique(lots)[: max(n_rows, 1)][-1])
@@ -117,7 +115,7 @@ class FittedFerns(Fitted):
     ) -> np.ndarray:
         """`finish` of each block of rows' (rows, classes) log-likelihoods."""
         tables = self.tables(prior, n_jobs)
-        step = max(16, _VALUES_A_BLOCK // (len(self.counts) + X.shape[1] + self.outputs.width))
+        step = max(16, _VALUES_A_BLOCK // (len(self.counts) + X.shape[1] + self.targets.width))
 
         def of_block(first: int) -> np.ndarray:
             leaves = self.tests.leaves(X[first : first + step].T, slice(None))
@@ -129,12 +127,12 @@ class FittedFerns(Fitted):
     def sizes(self) -> dict[str, int]:
         return {"n_ferns": len(self.counts), "n_tests": self.tests.column.shape[1]}
 
-    def parts(self) -> dict[str, Any]:
+    def to_state(self) -> dict[str, Any]:
         places, weights = (
             narrowed(np.concatenate(arrays)) for arrays in zip(*self.counts, strict=True)
         )
         sizes = narrowed(np.array([len(counts.places) for counts in self.counts]))
-        return {
+        return super().to_state() | {
             "tests": self.tests.to_state(),
             "counts": {"sizes": sizes, "places": places, "weights": weights},
             "class_weights": self.class_weights,
@@ -142,8 +140,9 @@ class FittedFerns(Fitted):
         }
 
     @classmethod
-    def from_parts(cls, schema: Schema, outputs: Outputs, parts: dict[str, Any]) -> Self:
-        tests, arrays = ColumnTests.from_state(parts["tests"], schema.n_levels), parts["counts"]
+    def from_state(cls, state: dict[str, Any]) -> Self:
+        schema, outputs = cls.schema_and_targets(state)
+        tests, arrays = ColumnTests.from_state(state["tests"], schema.n_categories), state["counts"]
         n_ferns, n_tests = tests.column.shape
         require(len(outputs.names) == 1, "ferns have one output")
         require(
@@ -152,12 +151,12 @@ class FittedFerns(Fitted):
         sizes = widened(arrays["sizes"], np.uint32, (n_ferns,))
         places = widened(arrays["places"], np.uint32, (int(sizes.sum()),))
         weights = widened(arrays["weights"], np.float64, places.shape)
-        class_weights = widened(parts["class_weights"], np.float64, (outputs.width,))
+        class_weights = widened(state["class_weights"], np.float64, (outputs.width,))
         require(sizes.all() and places.max() < outputs.width << n_tests, "a count has no leaf")
         for array in (weights, class_weights):
             require(((array >= 0) & (array < 1e280)).all() and array.any(), "a count is impossible")
         cuts = starts_of(sizes)[1:-1]
         counts = list(map(Counts, np.split(places, cuts), np.split(weights, cuts)))
-        numbers = widened(parts.get("calibration", np.array(Calibration())), np.float64, (3,))
+        numbers = widened(state.get("calibration", np.array(Calibration())), np.float64, (3,))
         require(((numbers >= [LEAST_UNIT, 0, 0]) & (numbers <= 2)).all(), "a power is impossible")
         return cls(schema, outputs, tests, counts, class_weights, Calibration(*numbers.tolist()))

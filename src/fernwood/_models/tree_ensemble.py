@@ -1,80 +1,195 @@
-"""All that a tree or a forest learns, and the form in which it is saved."""
+"""Trees, an intercept and a link: the one form in which trees predict, explain and are exported.
 
-from dataclasses import dataclass, field, replace
-from typing import Any, Self
+A row's *scores* are the intercept plus the votes of the leaves that it reaches, one in each tree.
+The link turns scores into predictions. A tree and a forest are such an ensemble themselves;
+bagging and boosting hand one out through `tree_ensemble()`.
+"""
+
+from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any, NamedTuple, Self
 
 import numpy as np
-from scipy.sparse import csr_matrix, hstack
 
-from .._data.schema import Schema
-from .._data.targets import Outputs
-from .._engine.arrays import starts_of
+from .._data.bootstrap import Sample, samples_from_state, samples_to_state
+from .._engine.arrays import require, starts_of
+from .._engine.boosting.adaboost_r2 import weighted_median
+from .._engine.ranks import Matrix
 from .._engine.trees.leaves import NodeStatistics, Votes
+from .._engine.trees.predict.intervals import IntervalCalibration
 from .._engine.trees.predict.predictor import Predictor
+from .._engine.trees.predict.quantiles import TrainingTargets
 from .._engine.trees.predict.single_tree import paths_to
+from .._engine.trees.structure import Splits
 from .._engine.trees.tree import Tree, trees_from_state, trees_to_state
+from .._parameters import RULES, check_value, number
 from .._runtime.threads import thread_count
-from ..tabular._base import Fitted
+from .base import TableModel
+from .links import Link, best_classes, softmax
 
-# Shrinks a regressor's votes, without rounding them, so that their sum cannot overflow.
+# Shrinks a regression forest's votes, without rounding them, so that their sum cannot overflow.
 VOTE_SCALE = 2.0**-20
 
 
+class Term(NamedTuple):
+    """One tree, as explanations and exports read it."""
+
+    splits: Splits
+    votes: Votes
+    leaf_weights: np.ndarray  # how much of the training data each leaf holds
+
+
 @dataclass(frozen=True, eq=False)
-class FittedTrees(Fitted):
+class TreeEnsemble(TableModel):
+    """Without `leaf_votes` it averages: leaves vote for what they hold, and `link` is derived."""
+
     trees: list[Tree]
-    by_entropy: bool
-    n_candidates: int
-    members: list[Any] = field(default_factory=list, init=False)  # `estimators_`, or a `tree_`
-    _predictors: dict[str, Predictor] = field(default_factory=dict, init=False)
+    by_entropy: bool = False  # the impurity of the nodes' statistics
+    n_candidates: int = 0  # the columns that a node tried
+    _: KW_ONLY
+    leaf_votes: list[Votes] | None = None  # of each tree
+    intercept: np.ndarray | None = None  # (n_scores,); None is zero
+    link: Link = Link.IDENTITY
+    scale: float = 1.0  # the log odds for a score of 1
+    tree_weights: np.ndarray | None = None  # in the median, and in `importances`
+    takes_sparse: bool = True
+    voting: str = "average"
+    monotonic_cst: Any = None
 
-    def predictor(self, voting: str, n_jobs: int | None) -> Predictor:
-        def votes_of(index: int) -> Votes:
-            return self.trees[index].leaves.votes(voting, self.outputs.class_starts, VOTE_SCALE)
+    parameters = (*TableModel.parameters, "voting", "monotonic_cst")
 
-        if voting not in self._predictors:  # threads that race here build the same thing
-            self._predictors[voting] = Predictor(
-                self.trees, votes_of, self.outputs.width, self.schema.n_levels, thread_count(n_jobs)
-            )
-        return self._predictors[voting]
+    def __post_init__(self) -> None:
+        if self.leaf_votes is None and self.targets.classes:
+            vars(self)["link"] = Link.NORMALIZE if self.voting == "weighted" else Link.MEAN
 
-    def sharing_predictors(self, **changes: Any) -> Self:
-        """A copy with other fields than the trees changed."""
-        changed = replace(self, **changes)
-        changed._predictors.update(self._predictors)
-        return changed
+    def updated(self, **changes: Any) -> Self:
+        model = super().updated(**changes)
+        model.__post_init__()
+        return model
 
-    def one_tree(self, index: int) -> "FittedTrees":
-        trees = [self.trees[index]]
-        return FittedTrees(self.schema, self.outputs, trees, self.by_entropy, self.n_candidates)
+    @property
+    def n_scores(self) -> int:
+        if self.link is Link.MEDIAN:
+            return len(self.trees)
+        return 1 if self.link is Link.SIGMOID else self.targets.width
 
     @property
     def n_nodes(self) -> list[int]:
         return [len(tree.splits.is_split) for tree in self.trees]
 
-    def paths(self, leaves: np.ndarray) -> tuple[csr_matrix, np.ndarray]:
-        """The nodes passed on the way to (rows, trees) leaves, and where each tree's begin."""
+    def tree_ensemble(self) -> Self:
+        return self
+
+    def averaged_trees(self) -> Self | None:
+        return self if self.leaf_votes is None else None
+
+    def one_tree(self, index: int) -> "TreeEnsemble":
+        trees = [self.trees[index]]
+        return TreeEnsemble(self.schema, self.targets, trees, self.by_entropy, self.n_candidates)
+
+    # Predicting
+
+    def predict(self, X: Any) -> np.ndarray:
+        if self.targets.classes:
+            return self.targets.labels(self.scores(self.encode(X), self._best_classes))
+        values = self.scores(self.encode(X), self.apply_link)
+        return values[:, 0] if values.shape[1] == 1 else values
+
+    def predict_proba(self, X: Any) -> Any:
+        shares = self.targets.by_output(self.scores(self.encode(X), self.apply_link))
+        return shares if len(shares) > 1 else shares[0]
+
+    def scores(
+        self, matrix: Matrix, finish: Callable[[np.ndarray], np.ndarray] = np.asarray
+    ) -> np.ndarray:
+        """`finish` of the (rows, n_scores) scores. It gets a block at a time, and may change it."""
+        if self.intercept is None:
+            return self.predictor().totals(matrix, self.n_jobs, finish)
+        return self.predictor().totals(
+            matrix, self.n_jobs, lambda totals: finish(totals + self.intercept)
+        )
+
+    def apply_link(self, scores: np.ndarray) -> np.ndarray:
+        """The (rows, classes) probabilities or (rows, outputs) values. May change `scores`."""
+        if self.link is Link.IDENTITY:
+            return scores / (len(self.trees) * VOTE_SCALE) if self.leaf_votes is None else scores
+        if self.link is Link.MEDIAN:
+            assert self.tree_weights is not None
+            return weighted_median(scores, self.tree_weights)[:, None]
+        if self.link.takes_log_odds:
+            return softmax(self.link.logits(scores * self.scale))
+        return self.targets.shares(scores)
+
+    def leaves(self, matrix: Matrix) -> np.ndarray:
+        """The (rows, trees) nodes in which the rows end."""
+        return self.predictor().leaves(matrix, self.n_jobs)
+
+    def paths(self, matrix: Matrix) -> tuple[Any, np.ndarray]:
+        """A sparse (rows, nodes) matrix of the nodes passed, and where each tree's nodes begin."""
+        from scipy.sparse import csr_matrix, hstack
+
         marks = []
-        for tree, own in zip(self.trees, leaves.T, strict=True):
-            nodes, starts = paths_to(tree.splits, own)
-            shape = len(own), len(tree.splits.is_split)
+        for tree, leaves in zip(self.trees, self.leaves(matrix).T, strict=True):
+            nodes, starts = paths_to(tree.splits, leaves)
+            shape = len(leaves), len(tree.splits.is_split)
             marks.append(csr_matrix((np.ones_like(nodes), nodes, starts), shape))
         return hstack(marks, "csr"), starts_of(self.n_nodes)
 
-    def means(self, totals: np.ndarray) -> np.ndarray:
-        return totals / (len(self.trees) * VOTE_SCALE)
+    def predictor(self) -> Predictor:
+        """The packed trees. They are kept, so a fit calls this to make the first answer quick."""
+        check_value(self.name, "voting", self.voting, RULES["voting"])
+        if self.voting == "weighted" and self.monotonic_cst is not None:
+            raise ValueError("Weighted votes are not monotonic; unset voting or monotonic_cst.")
+        key = "predictor", self.voting
+        if key not in self.cache:  # threads that race here build the same thing
+            self.cache[key] = Predictor(
+                self.trees,
+                lambda index: self._votes(index, VOTE_SCALE),
+                self.n_scores,
+                self.schema.n_categories,
+                thread_count(self.n_jobs),
+            )
+        return self.cache[key]
+
+    def _best_classes(self, scores: np.ndarray) -> np.ndarray:
+        if self.link.takes_log_odds:
+            return best_classes(scores, self.targets.width).astype(np.intp)[:, None]
+        return self.targets.likeliest(self.targets.shares(scores))
+
+    def _votes(self, index: int, value_scale: float) -> Votes:
+        if self.leaf_votes is not None:
+            return self.leaf_votes[index]
+        # Votes for classes are divided only once they are summed, so that a tie stays a tie.
+        return self.trees[index].leaves.votes(self.voting, self.targets.class_starts, value_scale)
+
+    # Explaining and exporting
+
+    def terms(self) -> list[Term]:
+        """Trees whose votes add up to the link's input. An intercept is one more, of one leaf."""
+        check_value(self.name, "voting", self.voting, RULES["voting"])
+        terms = []
+        for index, (splits, leaves, _) in enumerate(self.trees):
+            # A boosted leaf's weight is only that of one round, so its rows are counted.
+            weights = leaves.total_weights() if self.leaf_votes is None else leaves.n_rows
+            terms.append(Term(splits, self._votes(index, 1 / len(self.trees)), weights))
+        if self.intercept is not None:
+            lone_leaf = Splits(np.zeros(1, bool), *(one[:0] for one in terms[0].splits[1:]))
+            columns = np.arange(self.n_scores, dtype=np.int32)
+            votes = Votes(columns[-1:] + 1, columns, self.intercept)
+            terms.append(Term(lone_leaf, votes, np.ones(1)))
+        return terms
 
     def statistics(self, tree: Tree) -> NodeStatistics:
-        return tree.statistics(self.outputs.class_starts, self.by_entropy)
+        return tree.statistics(self.targets.class_starts, self.by_entropy)
 
-    def importances(self, weights: np.ndarray | None = None) -> np.ndarray:
+    def importances(self) -> np.ndarray:
         """Each column's share of a tree's fall in impurity, averaged over the trees."""
         totals = np.zeros(len(self.schema.kinds))
         for index, tree in enumerate(self.trees):
             gains = self.statistics(tree).gains
             if gains.any():
                 shares = np.bincount(tree.splits.column, gains / gains.sum(), len(totals))
-                totals += shares if weights is None else weights[index] * shares
+                totals += shares if self.tree_weights is None else self.tree_weights[index] * shares
         return totals / totals.sum() if totals.any() else totals
 
     def sizes(self) -> dict[str, int]:
@@ -84,13 +199,68 @@ class FittedTrees(Fitted):
             "depth": max(int(tree.splits.depths()[-1]) for tree in self.trees),
         }
 
-    def parts(self) -> dict[str, Any]:
-        trees = trees_to_state(self.trees)
-        return {"trees": trees, "by_entropy": self.by_entropy, "n_candidates": self.n_candidates}
+    # Saving
+
+    def to_state(self) -> dict[str, Any]:
+        assert self.leaf_votes is None, "the model that gave the votes saves them"
+        return super().to_state() | {
+            "trees": trees_to_state(self.trees),
+            "by_entropy": self.by_entropy,
+            "n_candidates": self.n_candidates,
+        }
 
     @classmethod
-    def from_parts(cls, schema: Schema, outputs: Outputs, parts: dict[str, Any]) -> Self:
+    def from_state(cls, state: dict[str, Any]) -> Self:
+        schema, targets = cls.schema_and_targets(state)
         trees = trees_from_state(
-            parts["trees"], schema.n_levels, outputs.class_starts, len(outputs.names)
+            state["trees"], schema.n_categories, targets.class_starts, len(targets.names)
         )
-        return cls(schema, outputs, trees, bool(parts["by_entropy"]), int(parts["n_candidates"]))
+        return cls(schema, targets, trees, bool(state["by_entropy"]), int(state["n_candidates"]))
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class ForestModel(TreeEnsemble):
+    """Also knows each tree's bootstrap sample, and what quantile regression needs."""
+
+    samples: list[Sample] = field(default_factory=list)  # none if trees grew on shards of a table
+    training_targets: TrainingTargets | None = None  # for quantiles
+    calibration: IntervalCalibration | None = None  # for intervals
+
+    def predict_quantiles(self, X: Any, quantiles: Any) -> np.ndarray:
+        """By Meinshausen's quantile regression forest: (rows, quantiles), or (rows,) for one."""
+        targets, shares = self.training_targets, np.asarray(quantiles, np.float64)
+        if targets is None:
+            raise ValueError("This forest kept no training targets; fit it with quantiles=True.")
+        if shares.ndim > 1 or not ((shares >= 0) & (shares <= 1)).all():
+            raise ValueError(f"quantiles must be numbers from 0 to 1; got {quantiles!r}.")
+        leaves = self.leaves(self.encode(X))
+        found = targets.quantiles(leaves, shares.ravel(), thread_count(self.n_jobs))
+        return found if shares.ndim else found[:, 0]
+
+    def predict_interval(self, X: Any, coverage: float) -> np.ndarray:
+        """The (rows, 2) quantiles, calibrated if the forest had held-out rows for that."""
+        if not number(0, 1).accepts(coverage):
+            raise ValueError(f"coverage must be a share such as 0.9; got {coverage!r}.")
+        targets, calibration = self.training_targets, self.calibration
+        if targets is None or calibration is None:
+            return self.predict_quantiles(X, [(1 - coverage) / 2, (1 + coverage) / 2])
+        leaves = self.leaves(self.encode(X))
+        return calibration.intervals(targets, leaves, coverage, thread_count(self.n_jobs))
+
+    def to_state(self) -> dict[str, Any]:
+        return super().to_state() | {
+            "samples": samples_to_state(self.samples),
+            "targets": self.training_targets and self.training_targets.to_state(),
+            "calibration": self.calibration and self.calibration.to_state(),
+        }
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> Self:
+        model, samples = super().from_state(state), samples_from_state(state["samples"])
+        require(len(samples) in (0, len(model.trees)), "a tree's sample is missing")
+        kept, stored = state["targets"], state.get("calibration")  # format 1 has no calibration
+        return model.updated(
+            samples=samples,
+            training_targets=TrainingTargets.from_state(kept, model.n_nodes) if kept else None,
+            calibration=IntervalCalibration.from_state(stored) if stored else None,
+        )

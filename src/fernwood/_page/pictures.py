@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from .._models.tree_ensemble import FittedTrees
+from .._models.tree_ensemble import TreeEnsemble
 from .._report.learning_curves import Curve
 from .._report.scored_rows import Source
 from ..plot._charts import draw_bars, draw_curve
@@ -91,7 +91,7 @@ def residual_histogram(residuals: np.ndarray) -> Picture:
     return _picture(draw)
 
 
-def tree(fitted: FittedTrees, max_depth: int) -> Picture:
+def tree(fitted: TreeEnsemble, max_depth: int) -> Picture:
     return _picture(lambda ax: draw_tree(fitted, max_depth, ax, sizes_figure=True))
 
 

@@ -2,9 +2,10 @@
 
 from typing import Any
 
+from .._estimator import model_of
+from .._models.base import TableModel
 from .._report.importances import best_importances
 from .._report.scored_rows import Rows, Scored
-from ..tabular._base import learned_by
 from . import sections
 from .layout import Page, render, require_libraries
 
@@ -55,7 +56,7 @@ def report(
     >>> "150 out-of-bag rows" in fw.report(forest, X, y).html
     True
     """
-    learned_by(model)
+    model_of(model, TableModel)
     if (X is None) != (y is None) or (X is None and test is None):
         raise TypeError("report needs the training rows, X and y, or test=(X_test, y_test).")
     if test is not None and not (isinstance(test, tuple | list) and len(test) == 2):

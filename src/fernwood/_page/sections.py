@@ -7,10 +7,12 @@ import numpy as np
 from scipy.sparse import issparse
 
 from .._data.frames import categorize
-from .._models.bagging import FittedBag
+from .._estimator import model_of
+from .._models.bagging import BaggingModel
+from .._models.base import TableModel
 from .._models.boosting import FittedBoosting
 from .._models.ransac import FittedConsensus
-from .._models.tree_ensemble import FittedTrees
+from .._models.tree_ensemble import TreeEnsemble
 from .._report.column_summary import summarise
 from .._report.description import changed_parameters
 from .._report.importances import Importances
@@ -18,7 +20,6 @@ from .._report.learning_curves import learning_curve, members_of
 from .._report.result import Report
 from .._report.scored_rows import Rows, Scored, some_of
 from .._report.table_scores import output_titles
-from ..tabular._base import learned_by
 from . import pictures
 
 Section = dict[str, Any]
@@ -31,18 +32,18 @@ _TREE_DEPTH = 3
 
 
 def heading(model: Any, title: str | None) -> Section:
-    name, fitted = type(model).__name__, learned_by(model)
+    name, fitted = type(model).__name__, model_of(model, TableModel)
     return {
         "title": title or name,
         "model": name,
         "parameters": changed_parameters(model),
         "sizes": {size.removeprefix("n_"): count for size, count in fitted.sizes().items()},
-        "targets": [target for target in fitted.outputs.names if target],
+        "targets": [target for target in fitted.targets.names if target],
     }
 
 
 def scores(model: Any, trials: list[Scored], training: Rows | None) -> Section:
-    outputs, first = learned_by(model).outputs, trials[0]
+    outputs, first = model_of(model, TableModel).targets, trials[0]
     n_repeated = first.rows.n_also_in(training) if training and first.source == "test" else 0
     return {
         "has_classes": bool(outputs.classes),
@@ -55,7 +56,7 @@ def scores(model: Any, trials: list[Scored], training: Rows | None) -> Section:
 
 
 def errors(model: Any, trial: Scored) -> list[Section]:
-    outputs, shown = learned_by(model).outputs, []
+    outputs, shown = model_of(model, TableModel).targets, []
     for index, name in enumerate(output_titles(outputs)[:_MOST_OUTPUTS_DRAWN]):
         if outputs.classes:
             facts = _confusion(trial.scores[index])
@@ -92,7 +93,7 @@ def _residuals(truth: np.ndarray, predicted: np.ndarray) -> Section:
 
 
 def curve(model: Any, trials: list[Scored], training: Rows | None) -> Section | None:
-    fitted, (n_members, members) = learned_by(model), members_of(model)
+    fitted, (n_members, members) = model_of(model, TableModel), members_of(model)
     if n_members == 1:
         return None
     if isinstance(fitted, FittedBoosting) and training and trials[0].source == "test":
@@ -101,7 +102,7 @@ def curve(model: Any, trials: list[Scored], training: Rows | None) -> Section | 
     curves = {source: one for source, one in found.items() if one}
     if not curves:
         return None
-    measure = "Accuracy" if fitted.outputs.classes else "R²"
+    measure = "Accuracy" if fitted.targets.classes else "R²"
     return {
         "picture": pictures.curves(curves, members, measure),
         "measure": measure,
@@ -113,7 +114,7 @@ def curve(model: Any, trials: list[Scored], training: Rows | None) -> Section | 
 def importances(model: Any, found: Importances | None) -> Section | None:
     if found is None or not found.values.any():
         return None
-    fitted = learned_by(model)
+    fitted = model_of(model, TableModel)
     return {
         "picture": pictures.bars(fitted.schema.labels, found.values),
         "measure": found.measure,
@@ -122,19 +123,19 @@ def importances(model: Any, found: Importances | None) -> Section | None:
 
 
 def tree(model: Any) -> Section | None:
-    fitted = trees = learned_by(model)
+    fitted = trees = model_of(model, TableModel)
     sizes, scored_class = fitted.sizes(), None
-    if isinstance(fitted, FittedBag) and fitted.forest:
+    if isinstance(fitted, BaggingModel) and fitted.forest:
         trees = fitted.forest  # whose trees, unlike `estimators_`, number all the columns
     elif isinstance(fitted, FittedConsensus):
         trees = getattr(fitted.estimator, "_fitted", fitted)
     elif isinstance(fitted, FittedBoosting) and "n_trees" in sizes:
         member = model.estimators_[0]
-        trees = learned_by(member[0] if isinstance(member, list) else member)
-        if fitted.outputs.classes and not trees.outputs.classes:
-            classes = fitted.outputs.classes[0].tolist()
+        trees = model_of(member[0] if isinstance(member, list) else member, TableModel)
+        if fitted.targets.classes and not trees.outputs.classes:
+            classes = fitted.targets.classes[0].tolist()
             scored_class = classes[-1 if len(classes) == 2 else 0]
-    if not isinstance(trees, FittedTrees):
+    if not isinstance(trees, TreeEnsemble):
         return None
     if trees.schema.names is None:  # a member that was fitted on the bare numbers
         trees = replace(trees, schema=replace(trees.schema, names=fitted.schema.names))
@@ -149,12 +150,12 @@ def tree(model: Any) -> Section | None:
 def data(
     model: Any, training: Rows | None, tested: Rows | None, found: Importances | None
 ) -> Section:
-    fitted, rows = learned_by(model), training or tested
+    fitted, rows = model_of(model, TableModel), training or tested
     assert rows is not None
     schema, targets = fitted.schema, []
-    titles = output_titles(fitted.outputs)[:_MOST_OUTPUTS_LISTED]
+    titles = output_titles(fitted.targets)[:_MOST_OUTPUTS_LISTED]
     for name, truth in zip(titles, rows.truths, strict=False):
-        if fitted.outputs.classes:
+        if fitted.targets.classes:
             labels = categorize(truth.tolist())
             targets.append(summarise(name, "category", labels.levels, labels.codes))
         else:
@@ -166,7 +167,7 @@ def data(
     for index in listed:
         values = rows.matrix[:, [index]]
         values = (values.toarray() if issparse(values) else values).ravel()
-        known = schema.labels[index], schema.kinds[index], schema.levels[index]
+        known = schema.labels[index], schema.kinds[index], schema.categories[index]
         columns.append(summarise(*known, values))
     return {
         "source": "training" if training else "test",

@@ -14,13 +14,13 @@ from sklearn.svm import LinearSVC, LinearSVR
 import fernwood as fw
 
 from .._data.schema import Schema
-from ..tabular._base import Fitted
+from .._models.base import TableModel
 
 _MOST_INDICATORS = 32  # for one column; its rarest levels share the last
 _FEWEST_ROWS_TO_STOP_EARLY = 2000
 
 
-def baselines(known: Fitted, n_rows: int) -> dict[str, Any]:
+def baselines(known: TableModel, n_rows: int) -> dict[str, Any]:
     """Seeded models by name, not yet fitted."""
     network = {
         "hidden_layer_sizes": (64,),
@@ -29,7 +29,7 @@ def baselines(known: Fitted, n_rows: int) -> dict[str, Any]:
         "random_state": 0,
     }
     own: dict[str, Any]
-    if known.outputs.classes:
+    if known.targets.classes:
         own = {
             "tree": fw.DecisionTreeClassifier(),
             "boosted trees": fw.BoostingClassifier(

@@ -10,17 +10,18 @@ from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
 from .._engine.arrays import power_of_two_near
+from .._models.base import TableModel
 from .._runtime.progress import progress
 from .._runtime.waiting import working_time
 from .._text import counted, format_table, printable
-from ..tabular._base import Fitted, TableModel
+from ..tabular._base import TableEstimator
 from .baselines import baselines
 from .cross_validation import Examples, Folds
 from .result import Report
 
 
 def compare_models(
-    known: Fitted, examples: Examples, judge: Examples | Folds, *, verbose: bool = False
+    known: TableModel, examples: Examples, judge: Examples | Folds, *, verbose: bool = False
 ) -> Report:
     """Score every model on test rows, or on folds of `examples`. The best comes first."""
     trials: Iterable[tuple[Examples, Examples]]
@@ -29,7 +30,7 @@ def compare_models(
     else:
         trials = ((examples.take(learned), examples.take(scored)) for learned, scored in judge)
         n_folds, truth = len(judge), examples.y
-    has_classes = bool(known.outputs.classes)
+    has_classes = bool(known.targets.classes)
     entries = [_Entry(*pair) for pair in baselines(known, len(examples.y)).items()]
     with progress("Comparing models", len(entries) * (n_folds or 1), verbose) as advance:
         for training, held_out in trials:
@@ -67,7 +68,7 @@ class _Entry:
         if self.error:
             return
         model = clone(self.template)
-        is_own = isinstance(model, TableModel)
+        is_own = isinstance(model, TableEstimator)
         X, unseen = (one.table if is_own else one.matrix for one in (training, held_out))
         with warnings.catch_warnings(record=True, action="always") as caught:
             try:

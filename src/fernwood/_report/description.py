@@ -66,16 +66,17 @@ def describe(model: Any, *, max_leaves: int = 32) -> Report:
     if isinstance(model, PixelForest):
         return _describe_segmenter(model)
     # Models of images are described without scikit-learn, which these import.
-    from .._models.tree_ensemble import FittedTrees
-    from ..tabular._base import learned_by
+    from .._estimator import model_of
+    from .._models.base import TableModel
+    from .._models.tree_ensemble import TreeEnsemble
     from .importances import best_importances
     from .rules import rules_of
 
-    fitted = learned_by(model)
+    fitted = model_of(model, TableModel)
     schema, sizes = fitted.schema, fitted.sizes()
     columns: list[dict[str, Any]] = [
         {"name": name, "kind": kind, "n_levels": len(levels)}
-        for name, kind, levels in zip(schema.labels, schema.kinds, schema.levels, strict=True)
+        for name, kind, levels in zip(schema.labels, schema.kinds, schema.categories, strict=True)
     ]
     best = best_importances(model)
     measures = {
@@ -91,16 +92,16 @@ def describe(model: Any, *, max_leaves: int = 32) -> Report:
     facts: dict[str, Any] = {
         "model": type(model).__name__,
         "parameters": changed_parameters(model),
-        "task": "classification" if fitted.outputs.classes else "regression",
-        "targets": fitted.outputs.names,
-        "classes": [_plain(classes) for classes in fitted.outputs.classes],
+        "task": "classification" if fitted.targets.classes else "regression",
+        "targets": fitted.targets.names,
+        "classes": [_plain(classes) for classes in fitted.targets.classes],
         **sizes,
         "oob_score": getattr(model, "oob_score_", None),
         "columns": columns,
         "rules": None,
     }
     if (
-        isinstance(fitted, FittedTrees)
+        isinstance(fitted, TreeEnsemble)
         and sizes["n_trees"] == 1
         and sizes["n_leaves"] <= max_leaves
     ):
@@ -111,7 +112,7 @@ def describe(model: Any, *, max_leaves: int = 32) -> Report:
 
 def _describe_target(model: KeypointFerns) -> Report:
     facts = {"model": type(model).__name__, "parameters": changed_parameters(model)}
-    (width, height), sizes = model.target_size_, model._fitted.sizes()
+    (width, height), sizes = model.target_size_, model._model.sizes()
     shown_facts = {"targets": [f"{width}x{height}"], "classes": [], "oob_score": None}
     text = _summary(facts | shown_facts, sizes)
     return Report(facts | {"target_size": [width, height]} | sizes, text)
@@ -122,7 +123,7 @@ def _describe_segmenter(model: PixelForest) -> Report:
         "model": type(model).__name__,
         "parameters": changed_parameters(model),
     }
-    labeller, classes = model._fitted.labeller, model.classes_.tolist()
+    labeller, classes = model._model.labeller, model.classes_.tolist()
     sizes, n_channels = labeller.trees.counts(), labeller.family.n_inputs
     rows = [["Tests", f"{counted(n_channels, 'channel')}, up to {max(model.reach_)} pixels away"]]
     text = _summary(facts | {"targets": [], "classes": [classes], "oob_score": None}, sizes, rows)
@@ -133,7 +134,7 @@ def _describe_segmenter(model: PixelForest) -> Report:
 def _describe_detector(model: Detector) -> Report:
     facts: dict[str, Any] = {"model": type(model).__name__}
     facts["parameters"] = changed_parameters(model)
-    (width, height), sizes, training = model.window_, model._fitted.sizes(), model.training_
+    (width, height), sizes, training = model.window_, model._model.sizes(), model.training_
     features = getattr(model, "features_", "patches")
     rows = [
         ["Features", f"{features}, in a window of {width}x{height}"],

@@ -14,10 +14,11 @@ from scipy.special import chdtri
 
 from .._data.frames import as_frame
 from .._engine.arrays import power_of_two_near
+from .._estimator import model_of
 from .._io.columns import Table
-from .._models.bagging import FittedBag
-from .._models.tree_ensemble import FittedTrees
-from ..tabular._base import learned_by
+from .._models.bagging import BaggingModel
+from .._models.base import TableModel
+from .._models.tree_ensemble import TreeEnsemble
 from .scored_rows import Rows, ignore_unseen_levels, some_of
 from .table_scores import predictions_of
 
@@ -37,7 +38,7 @@ def best_importances(model: Any, tested: Rows | None = None) -> Importances | No
     shuffled = getattr(model, "oob_importances_", None)
     if shuffled is not None and np.isfinite(shuffled).all():
         return Importances(shuffled, "out-of-bag")
-    significant, plain = significant_importances(model), learned_by(model).importances()
+    significant, plain = significant_importances(model), model_of(model, TableModel).importances()
     known = plain if significant is None or not significant.any() else significant
     if tested is not None and (shuffled := _on_test_rows(model, tested, known)) is not None:
         return Importances(shuffled, "test")
@@ -56,14 +57,16 @@ def leading_columns(model: Any, test: tuple[Any, Any] | None) -> list[str]:
     if found is None or found.measure not in ("test", "out-of-bag"):
         return []
     order = np.argsort(-found.values, kind="stable")[:_N_LEADING]
-    return [learned_by(model).schema.labels[one] for one in order if found.values[one] > 0]
+    return [
+        model_of(model, TableModel).schema.labels[one] for one in order if found.values[one] > 0
+    ]
 
 
 def significant_importances(model: Any) -> np.ndarray | None:
     """Each column's share of the fall in impurity at the splits that chance does not explain."""
-    fitted = learned_by(model)
-    forest = fitted.forest if isinstance(fitted, FittedBag) else fitted
-    if not isinstance(forest, FittedTrees):
+    fitted = model_of(model, TableModel)
+    forest = fitted.forest if isinstance(fitted, BaggingModel) else fitted
+    if not isinstance(forest, TreeEnsemble):
         return None
     totals = np.zeros(len(fitted.schema.kinds))
     for tree in forest.trees:
@@ -88,8 +91,8 @@ def _on_test_rows(model: Any, tested: Rows, known: np.ndarray | None) -> np.ndar
     rows = tested.take(
         some_of(len(tested), np.clip(_ROWS_IN_ALL // len(columns), _FEWEST_ROWS, _MOST_ROWS))
     )
-    order, fitted = np.random.default_rng(0).permutation(len(rows)), learned_by(model)
-    classes, rises = fitted.outputs.classes, np.zeros(n_columns)
+    order, fitted = np.random.default_rng(0).permutation(len(rows)), model_of(model, TableModel)
+    classes, rises = fitted.targets.classes, np.zeros(n_columns)
     losses = list(itertools.starmap(_Loss.of, itertools.zip_longest(rows.truths, classes)))
 
     def loss(table: Any) -> float:

@@ -6,15 +6,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._data.targets import Outputs
+from .._data.member_input import as_members_take_it
+from .._data.targets import Targets
 from .._engine.arrays import power_of_two_near
 from .._engine.boosting.adaboost_r2 import weighted_median
-from .._models.bagging import FittedBag
+from .._estimator import model_of
+from .._models.bagging import BaggingModel
+from .._models.base import TableModel
 from .._models.boosting import FittedBoosting
 from .._models.ferns import FittedFerns
-from .._models.tree_ensemble import VOTE_SCALE, FittedTrees
-from ..tabular._base import learned_by
-from ..tabular._members import as_members_take_it
+from .._models.tree_ensemble import VOTE_SCALE, TreeEnsemble
 from .scored_rows import Rows, Scored, ignore_unseen_levels, some_of
 
 _MOST_POINTS = 60
@@ -29,7 +30,7 @@ class Curve(NamedTuple):
 
 def members_of(model: Any) -> tuple[int, str]:
     """How many a model has, and what they are called."""
-    sizes = learned_by(model).sizes()
+    sizes = model_of(model, TableModel).sizes()
     for noun in ("rounds", "ferns", "members", "trees"):
         if f"n_{noun}" in sizes:
             return sizes[f"n_{noun}"], noun
@@ -38,8 +39,8 @@ def members_of(model: Any) -> tuple[int, str]:
 
 def learning_curve(model: Any, scored: Scored) -> Curve | None:
     """On a sample of the rows. None if they have no R²."""
-    fitted, n_members = learned_by(model), members_of(model)[0]
-    width = max(fitted.outputs.width, len(fitted.schema.kinds), n_members)
+    fitted, n_members = model_of(model, TableModel), members_of(model)[0]
+    width = max(fitted.targets.width, len(fitted.schema.kinds), n_members)
     most_rows = np.clip(_MOST_CELLS // width, _FEWEST_ROWS, _MOST_ROWS)
     chosen = scored.chosen[some_of(len(scored.chosen), most_rows)]
     rows, counts = scored.rows.take(chosen), _counts(n_members)
@@ -51,10 +52,10 @@ def learning_curve(model: Any, scored: Scored) -> Curve | None:
         stages = _fern_stages(model, rows, counts)
     else:
         means = _mean_votes(model, rows, counts, np.ones((n_members, len(rows)), bool))
-        stages = (_guesses(fitted.outputs, votes) for votes in means)
+        stages = (_guesses(fitted.targets, votes) for votes in means)
     with warnings.catch_warnings():
         ignore_unseen_levels()
-        scores = [_score(fitted.outputs, rows.truths.T, *stage) for stage in stages]
+        scores = [_score(fitted.targets, rows.truths.T, *stage) for stage in stages]
     return None if np.isnan(scores).all() else Curve(counts, scores, len(rows))
 
 
@@ -70,7 +71,7 @@ def _counts(n_members: int) -> list[int]:
     return np.unique(steps.round()).astype(int).tolist()
 
 
-def _score(outputs: Outputs, truths: np.ndarray, guesses: np.ndarray, known: Any) -> float:
+def _score(outputs: Targets, truths: np.ndarray, guesses: np.ndarray, known: Any) -> float:
     truths, guesses = truths[known], guesses.reshape(truths.shape)[known]
     if len(truths) == 0:
         return np.nan
@@ -83,21 +84,21 @@ def _score(outputs: Outputs, truths: np.ndarray, guesses: np.ndarray, known: Any
     return float(1 - np.mean(np.square(guesses - truths).mean(axis=0) / truths.var(axis=0)))
 
 
-def _guesses(outputs: Outputs, votes: np.ndarray) -> Stage:
+def _guesses(outputs: Targets, votes: np.ndarray) -> Stage:
     guesses = outputs.labels(outputs.likeliest(votes)) if outputs.classes else votes
     return guesses, ~np.isnan(votes[:, 0])
 
 
 def _boosted_stages(model: Any, rows: Rows, counts: list[int]) -> Iterator[Stage]:
-    fitted = model._fitted
-    if fitted.outputs.classes:
+    fitted = model._model
+    if fitted.targets.classes:
         for count, labels in enumerate(model.staged_predict(rows.table), 1):
             if count in counts:
                 yield labels, slice(None)
         return
     # Not by `staged_predict`, whose medians for every round take quadratic time.
     values, steps = (
-        np.vstack(list(fitted.predictions(model, rows.table))),
+        np.vstack(list(fitted.predictions(rows.table))),
         fitted.additive_models[0].steps,
     )
     for count in counts:
@@ -105,35 +106,35 @@ def _boosted_stages(model: Any, rows: Rows, counts: list[int]) -> Iterator[Stage
 
 
 def _fern_stages(model: Any, rows: Rows, counts: list[int]) -> Iterator[Stage]:
-    fitted = model._fitted
+    fitted = model._model
     tables, log_prior = fitted.tables(model.prior, model.n_jobs), model._log_class_prior(fitted)
     cells = fitted.tests.leaves(rows.matrix.T, slice(None))
     for count in counts:
         first = tables._replace(baseline=tables.baseline * (count / len(cells)))
         power = min(fitted.calibration.likelihood_power * (len(cells) / count), 1.0)
-        yield _guesses(fitted.outputs, power * first.log_likelihoods(cells[:count]) + log_prior)
+        yield _guesses(fitted.targets, power * first.log_likelihoods(cells[:count]) + log_prior)
 
 
 def _out_of_bag_stages(
     model: Any, training: Rows, chosen: np.ndarray, counts: list[int]
 ) -> Iterator[Stage]:
-    fitted = model._fitted
+    fitted = model._model
     is_out = np.array([sample.counts()[chosen] == 0 for sample in fitted.samples])
     for votes in _mean_votes(model, training.take(chosen), counts, is_out):
-        yield _guesses(fitted.outputs, votes)
+        yield _guesses(fitted.targets, votes)
 
 
 def _mean_votes(
     model: Any, rows: Rows, counts: list[int], may_vote: np.ndarray
 ) -> Iterator[np.ndarray]:
     """Of a forest's or a bag's first members. `may_vote` is (members, rows); NaN if none does."""
-    fitted = learned_by(model)
-    totals = np.zeros((len(rows), fitted.outputs.width))
+    fitted = model_of(model, TableModel)
+    totals = np.zeros((len(rows), fitted.targets.width))
     for count, votes in zip(counts, _added_votes(model, rows, counts, may_vote), strict=True):
         totals += votes
         with np.errstate(invalid="ignore"):
-            if fitted.outputs.classes:
-                means = fitted.outputs.shares(totals.copy())
+            if fitted.targets.classes:
+                means = fitted.targets.shares(totals.copy())
             else:
                 means = totals / (may_vote[:count].sum(axis=0)[:, None] * VOTE_SCALE)
         yield means
@@ -143,17 +144,17 @@ def _added_votes(
     model: Any, rows: Rows, counts: list[int], may_vote: np.ndarray
 ) -> Iterator[np.ndarray]:
     """The summed votes of the members from each count to the next."""
-    fitted, voting = model._fitted, getattr(model, "voting", "average")
+    fitted = model._model
     batches = map(range, [0, *counts], counts)
-    forest = fitted.forest if isinstance(fitted, FittedBag) else fitted
-    if isinstance(forest, FittedTrees):
-        predictor = forest.predictor(voting, model.n_jobs)
+    forest = fitted.forest if isinstance(fitted, BaggingModel) else fitted
+    if isinstance(forest, TreeEnsemble):
+        predictor = forest.predictor()
         binned, abstains = predictor.bin_rows(rows.matrix), ~may_vote
         yield from (predictor.totals_of(binned, trees, abstains) for trees in batches)
         return
     table = as_members_take_it(rows.table, fitted.schema, rows.matrix)
     for members in batches:
-        totals = np.zeros((len(rows), fitted.outputs.width))
+        totals = np.zeros((len(rows), fitted.targets.width))
         for one in members:
-            totals += fitted.votes(one, table, None, voting) * may_vote[one, :, None] * VOTE_SCALE
+            totals += fitted.votes(one, table, None) * may_vote[one, :, None] * VOTE_SCALE
         yield totals

@@ -3,7 +3,7 @@
 import numpy as np
 
 from .._engine.arrays import starts_of
-from .._models.tree_ensemble import FittedTrees
+from .._models.tree_ensemble import TreeEnsemble
 from .._text import counted, printable
 
 _MOST_LEVELS_SHOWN = 12
@@ -14,9 +14,9 @@ class TreeWords:
     """The nodes of the first tree in words."""
 
     def __init__(
-        self, fitted: FittedTrees, threshold_digits: int = 15, value_digits: int = 12
+        self, fitted: TreeEnsemble, threshold_digits: int = 15, value_digits: int = 12
     ) -> None:
-        self._fitted = fitted
+        self._model = fitted
         self._threshold_digits, self._value_digits = threshold_digits, value_digits
         self.is_split = fitted.trees[0].splits.is_split
         self._split_of = starts_of(self.is_split)
@@ -24,7 +24,7 @@ class TreeWords:
     def branches(self, node: int) -> tuple[str, int, int]:
         """A split's test, the child of the rows that pass it, and that of the others."""
         split = int(self._split_of[node])
-        test, left_passes = _test(self._fitted, split, self._threshold_digits)
+        test, left_passes = _test(self._model, split, self._threshold_digits)
         left, right = 2 * split + 1, 2 * split + 2
         return (test, left, right) if left_passes else (test, right, left)
 
@@ -38,7 +38,7 @@ class TreeWords:
 
     def values(self, node: int) -> np.ndarray:
         """The values of a node's rows, or the shares of their classes."""
-        tree, outputs = self._fitted.trees[0], self._fitted.outputs
+        tree, outputs = self._model.trees[0], self._model.targets
         if tree.costs is not None:  # medians and constrained values are no sums of leaves
             values = tree.node_values(outputs.width)[[node]]
         else:
@@ -47,8 +47,8 @@ class TreeWords:
 
     def outcome(self, node: int) -> tuple[str, str]:
         """What a node would predict as a leaf, and on what evidence."""
-        outputs, values = self._fitted.outputs, self.values(node)
-        rows = counted(self._fitted.trees[0].leaves.n_rows[self.leaves_below(node)].sum(), "row")
+        outputs, values = self._model.targets, self.values(node)
+        rows = counted(self._model.trees[0].leaves.n_rows[self.leaves_below(node)].sum(), "row")
         if not outputs.classes:
             return ", ".join(_rounded(value, self._value_digits) for value in values), rows
         by_output = zip(outputs.classes, outputs.by_output(values[None]), strict=True)
@@ -59,7 +59,7 @@ class TreeWords:
         return labels, f"{percentages} of {rows}"
 
 
-def rules_of(fitted: FittedTrees) -> list[str]:
+def rules_of(fitted: TreeEnsemble) -> list[str]:
     """The lines of the first tree, indented by depth."""
     words = TreeWords(fitted)
 
@@ -89,7 +89,7 @@ def _rounded(number: float, digits: int) -> str:
     return f"{number:.{needed if digits < needed <= 15 else digits}g}"
 
 
-def _test(fitted: FittedTrees, split: int, digits: int) -> tuple[str, bool]:
+def _test(fitted: TreeEnsemble, split: int, digits: int) -> tuple[str, bool]:
     """A condition that missing values fail, and whether the rows that pass it go left."""
     splits, schema = fitted.trees[0].splits, fitted.schema
     column, threshold = splits.column[split], float(splits.threshold[split])
@@ -97,7 +97,7 @@ def _test(fitted: FittedTrees, split: int, digits: int) -> tuple[str, bool]:
     if splits.n_categories[split]:
         start = splits.n_categories[:split].sum()
         listed = splits.categories[start : start + splits.n_categories[split]]
-        levels = [printable(schema.levels[column][level]) for level in listed]
+        levels = [printable(schema.categories[column][level]) for level in listed]
         if len(levels) == 1:
             return f"{name} is {levels[0]}", left_passes
         if len(levels) > _MOST_LEVELS_SHOWN:

@@ -10,9 +10,10 @@ from sklearn.metrics import r2_score
 from sklearn.utils import _safe_indexing
 
 from .._engine.arrays import power_of_two_near
+from .._estimator import model_of
 from .._io.columns import Table
+from .._models.base import TableModel
 from .._warnings import warn
-from ..tabular._base import learned_by
 from .result import Report
 from .table_scores import predictions_of, score_outputs, truths_of
 
@@ -30,10 +31,10 @@ class Rows:
 
     @classmethod
     def of(cls, model: Any, X: Any, y: Any) -> Self:
-        fitted = learned_by(model)
-        matrix = fitted.schema.encode(model, X)
+        fitted = model_of(model, TableModel)
+        matrix = fitted.encode(X)
         X = matrix if issparse(X) else X  # not every sparse format can give some of its rows
-        return cls(X, matrix, truths_of(fitted.outputs, y, matrix.shape[0]))
+        return cls(X, matrix, truths_of(fitted.targets, y, matrix.shape[0]))
 
     def __len__(self) -> int:
         return self.truths.shape[1]
@@ -66,7 +67,7 @@ class Scored:
 
     @classmethod
     def of(cls, model: Any, source: Literal["test", "training"], rows: Rows) -> Self:
-        outputs = learned_by(model).outputs
+        outputs = model_of(model, TableModel).targets
         most = min(_MOST_TRAINING_ROWS, _MOST_TRAINING_VOTES // outputs.width)
         chosen = some_of(len(rows), len(rows) if source == "test" else most)
         sample = rows.take(chosen)
@@ -79,7 +80,7 @@ class Scored:
     @classmethod
     def out_of_bag(cls, model: Any, rows: Rows) -> Self | None:
         """From the votes that `fit` kept, provided that they belong to these rows."""
-        votes, outputs = out_of_bag_votes(model), learned_by(model).outputs
+        votes, outputs = out_of_bag_votes(model), model_of(model, TableModel).targets
         if votes is None:
             return None
         if len(votes) != len(rows):
@@ -103,7 +104,7 @@ class Scored:
 
 def out_of_bag_votes(model: Any) -> np.ndarray | None:
     """The training rows' values, or the shares of all outputs' classes; NaN without a vote."""
-    classes = learned_by(model).outputs.classes
+    classes = model_of(model, TableModel).targets.classes
     votes = getattr(model, "oob_decision_function_" if classes else "oob_prediction_", None)
     if votes is None:
         return None
@@ -125,7 +126,7 @@ def ignore_unseen_levels() -> None:
 
 
 def _score_as_in_fit(model: Any, truths: np.ndarray, votes: np.ndarray) -> float:
-    outputs = learned_by(model).outputs
+    outputs = model_of(model, TableModel).targets
     guesses = outputs.labels(outputs.likeliest(votes)) if outputs.classes else votes
     guesses = guesses.reshape(truths.shape)
     if callable(model.oob_score):

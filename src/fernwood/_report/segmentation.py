@@ -14,7 +14,7 @@ from .result import Report
 
 def evaluate_segmenter(forest: Any, images: Any, labels: Any, *, verbose: int = 0) -> Report:
     """Pixels of all images are pooled. Unlabelled ones, and those without depth, do not count."""
-    fitted = forest._fitted
+    fitted = forest._model
     unlabeled = 0 if fitted.is_scribbled else forest.unlabeled
     pairs = paired(images, labels, unlabeled)
     true, found, shared = Counter[int](), Counter[int](), Counter[int]()

@@ -4,11 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from .._data.targets import Outputs, target_matrix, target_names
+from .._data.targets import Targets, target_matrix, target_names
 from .._engine.arrays import power_of_two_near
+from .._estimator import model_of
+from .._models.base import TableModel
 from .._text import format_table, printable
 from .._warnings import warn
-from ..tabular._base import learned_by
 from .result import Report
 
 _MOST_CLASSES_SHOWN = 30
@@ -17,7 +18,7 @@ _LEAST_PROBABILITY = 1e-15
 
 
 def evaluate_on_rows(model: Any, X: Any, y: Any) -> Report:
-    outputs, predicted = learned_by(model).outputs, predictions_of(model, X)
+    outputs, predicted = model_of(model, TableModel).targets, predictions_of(model, X)
     reports = score_outputs(outputs, truths_of(outputs, y, len(predicted[0])), predicted)
     if len(reports) == 1:
         return reports[0]
@@ -28,13 +29,13 @@ def evaluate_on_rows(model: Any, X: Any, y: Any) -> Report:
 
 def predictions_of(model: Any, X: Any) -> list[np.ndarray]:
     """For each output, the rows' values, or their (rows, classes) shares."""
-    if not learned_by(model).outputs.classes:
+    if not model_of(model, TableModel).targets.classes:
         return list(np.atleast_2d(model.predict(X).T))
     shares = model.predict_proba(X)
     return shares if isinstance(shares, list) else [shares]
 
 
-def truths_of(outputs: Outputs, y: Any, n_rows: int) -> np.ndarray:
+def truths_of(outputs: Targets, y: Any, n_rows: int) -> np.ndarray:
     """`y` as (outputs, rows), in the model's order."""
     truths, n_outputs = target_matrix(y, n_rows, bool(outputs.classes)).T, len(outputs.names)
     if len(truths) != n_outputs:
@@ -46,14 +47,14 @@ def truths_of(outputs: Outputs, y: Any, n_rows: int) -> np.ndarray:
 
 
 def score_outputs(
-    outputs: Outputs, truths: np.ndarray, predicted: list[np.ndarray]
+    outputs: Targets, truths: np.ndarray, predicted: list[np.ndarray]
 ) -> list[Report]:
     if outputs.classes:
         return list(map(_classification, truths, predicted, outputs.classes))
     return list(map(_regression, truths, predicted))
 
 
-def output_titles(outputs: Outputs) -> list[str]:
+def output_titles(outputs: Targets) -> list[str]:
     return [name or f"Output {index}" for index, name in enumerate(outputs.names)]
 
 

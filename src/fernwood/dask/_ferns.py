@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 from sklearn.base import clone
 
+from .._data.training_set import TrainingSet
 from .._models.ferns import FittedFerns
-from ..tabular._base import TrainingSet
 from ..tabular.ferns import RandomFernsClassifier
 from ._shards import deal, shard_count
 from ._survey import Coding, SurveyedTable
@@ -18,7 +18,7 @@ _ADDED_AT_ONCE = 4
 
 def fit_whole(ferns: RandomFernsClassifier, data: TrainingSet, workers: Workers) -> None:
     """Each task counts all rows in some ferns, so that weights are added in the usual order."""
-    ferns._check_memory(data.outputs.width, len(data.X))
+    ferns._check_memory(data.targets.width, len(data.X))
     blank, rows = ferns._draw(data), shipped(data)
     n_tasks = min(workers.tasks_wanted(), ferns.n_estimators)
     ends = [ferns.n_estimators * index // n_tasks for index in range(n_tasks + 1)]
@@ -33,7 +33,7 @@ def fit_shards(
     ferns: RandomFernsClassifier, table: SurveyedTable, shard_rows: int, workers: Workers
 ) -> None:
     """The tests are drawn and calibrated on one shard. Each partition is counted where it lies."""
-    ferns._check_memory(table.coding.outputs.width, sum(table.sizes))
+    ferns._check_memory(table.coding.targets.width, sum(table.sizes))
     (seed,) = ferns._seeds(1)
     (shard,) = deal(table, shard_count(table, shard_rows), 1, seed)
     # Fetched, since with random_state=None a worker that took over would draw other tests.
@@ -53,4 +53,4 @@ def _count_block(blank: FittedFerns, coding: Coding, rows: np.ndarray) -> Fitted
 
 
 def _count(blank: FittedFerns, data: TrainingSet) -> FittedFerns:
-    return blank.with_rows(data.X, data.targets[:, 0], data.weights, n_jobs=1, verbose=0)
+    return blank.with_rows(data.X, data.y[:, 0], data.weights, n_jobs=1, verbose=0)

@@ -7,8 +7,8 @@ from dask import is_dask_collection
 from dask.delayed import Delayed
 from distributed import Client
 
+from .._models.base import full_name
 from .._parameters import check_parameters, whole
-from ..tabular._base import full_name
 from ..tabular.ferns import RandomFernsClassifier
 from ..tabular.forests import Forest
 from . import _ferns, _forests

@@ -6,10 +6,10 @@ from typing import Any
 from dask.delayed import Delayed
 from sklearn.base import clone
 
-from .._data.bootstrap import Bags
+from .._data.bootstrap import BootstrapSampler
+from .._data.training_set import TrainingSet
 from .._engine.trees.tree import Tree
 from .._warnings import warn
-from ..tabular._base import TrainingSet
 from ..tabular.forests import Forest
 from ._shards import deal, shard_count
 from ._survey import SurveyedTable
@@ -19,7 +19,7 @@ from ._workers import Workers, shipped, task
 def fit_whole(forest: Forest, data: TrainingSet, groups: Any, workers: Workers) -> None:
     """Every worker gets all rows."""
 
-    def grow(data: TrainingSet, bags: Bags, seeds: list[int]) -> list[Tree]:
+    def grow(data: TrainingSet, bags: BootstrapSampler, seeds: list[int]) -> list[Tree]:
         return _grow(forest, [(shipped(data), shipped(bags))], seeds, workers)
 
     forest._fit(data, groups, grow)
@@ -35,9 +35,11 @@ def fit_shards(forest: Forest, table: SurveyedTable, shard_rows: int, workers: W
             f"each; set n_estimators={n_shards} to use all rows."
         )
     shards = deal(table, n_shards, min(n_shards, len(seeds)), dealing_seed)
-    sources = [(shard, task(Bags.over, shard, None, forest.max_samples)) for shard in shards]
+    sources = [
+        (shard, task(BootstrapSampler.over, shard, None, forest.max_samples)) for shard in shards
+    ]
     trees = _grow(forest, sources, seeds, workers)
-    forest._adopt(forest._assemble(table.coding.schema, table.coding.outputs, trees), {})
+    forest._adopt(forest._assemble(table.coding.schema, table.coding.targets, trees), {})
 
 
 def _grow(

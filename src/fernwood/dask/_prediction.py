@@ -8,14 +8,15 @@ import pandas as pd
 from dask import is_dask_collection
 from dask.delayed import Delayed
 
+from .._estimator import model_of
+from .._models.base import TableModel
 from .._runtime.threads import on_one_thread
-from ..tabular._base import learned_by
 from ._partitions import in_whole_rows
 from ._workers import shipped
 
 
 def predictions(model: Any, X: Any) -> Any:
-    outputs = learned_by(model).outputs
+    outputs = model_of(model, TableModel).targets
     if not is_dask_collection(X):
         return model.predict(X)
     n_outputs = len(outputs.names)
@@ -30,7 +31,7 @@ def predictions(model: Any, X: Any) -> Any:
 
 
 def probabilities(model: Any, X: Any) -> Any:
-    classes = learned_by(model).outputs.classes
+    classes = model_of(model, TableModel).targets.classes
     if not hasattr(model, "predict_proba"):
         raise TypeError(f"This {type(model).__name__} gives no probabilities; use predict.")
     if not is_dask_collection(X):

@@ -4,7 +4,7 @@ import dask.array as da
 import numpy as np
 from dask.delayed import Delayed
 
-from ..tabular._base import TrainingSet
+from .._data.training_set import TrainingSet
 from ._survey import Coding, SurveyedTable
 from ._workers import task
 
@@ -33,7 +33,7 @@ def _deal_block(
     """Shape (shards, rows, width). Rows of weight 0 fill up the shards that get one fewer."""
     random = np.random.default_rng(seed)
     order = random.permutation(len(rows))
-    if coding.outputs.classes:  # dealt class by class, a rare one reaches as many shards as it can
+    if coding.targets.classes:  # dealt class by class, a rare one reaches as many shards as it can
         order = order[np.argsort(rows[order, len(coding.schema.kinds)], kind="stable")]
     rounds = np.append(order, np.full(-len(rows) % n_shards, -1)).reshape(-1, n_shards)
     # Rows keep their order, so that a table of one shard gives the forest of a single machine.

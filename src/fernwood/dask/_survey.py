@@ -13,11 +13,12 @@ from sklearn.base import is_classifier
 
 from .._data.frames import categorize
 from .._data.schema import Schema
-from .._data.targets import HEAVIEST, MOST_CLASSES, Outputs, class_weights, row_weights
+from .._data.targets import HEAVIEST, MOST_CLASSES, Targets, class_weights, row_weights
 from .._data.text_columns import LevelCounts, TextJudge, TextValues, judge_text
+from .._data.training_set import TrainingSet
 from .._engine.arrays import require
 from .._io.columns import Kind, kind_of
-from ..tabular._base import TableModel, TrainingSet
+from ..tabular._base import TableEstimator
 from ._workers import Workers, shipped, task
 
 _CHANGED = "A partition changed between two readings; persist the data, or seed what makes it."
@@ -33,7 +34,7 @@ class PartitionCoder(NamedTuple):
         X, y, sample_weight = partition
         require(not issparse(X), "Partitions cannot be sparse; make them dense, or compute X.")
         schema, matrix = Schema.learn(X, self.categorical_features, judge)
-        outputs, targets = Outputs.learn(y, len(matrix), self.is_classifier)
+        outputs, targets = Targets.learn(y, len(matrix), self.is_classifier)
         weights = row_weights(sample_weight, len(matrix))
         return TrainingSet(schema, outputs, matrix, targets, weights, np.flatnonzero(weights))
 
@@ -43,36 +44,36 @@ class Coding(NamedTuple):
 
     coder: PartitionCoder
     schema: Schema
-    outputs: Outputs
+    targets: Targets
     class_factors: np.ndarray | None
     text_values: TextValues
 
     @property
     def width(self) -> int:
-        return len(self.schema.kinds) + len(self.outputs.names) + 1
+        return len(self.schema.kinds) + len(self.targets.names) + 1
 
     def rows(self, partition: tuple[Any, Any, Any], n_rows: int) -> np.ndarray:
         own = self.coder.code(partition, lambda *_: self.text_values)
         require(len(own.X) == n_rows, _CHANGED)
-        targets, weights = own.targets, own.weights
-        if self.outputs.classes:
-            targets = _class_numbers(own.outputs, self.outputs)[targets]
+        targets, weights = own.y, own.weights
+        if self.targets.classes:
+            targets = _class_numbers(own.targets, self.targets)[targets]
         if self.class_factors is not None:
             with np.errstate(over="ignore"):
                 weights = weights * self.class_factors[targets].prod(axis=1)
             require(weights.max() <= HEAVIEST, f"With class_weight, a weight passes {HEAVIEST}.")
         rows = np.column_stack([own.X, targets, weights]).astype(np.float64, copy=False)
-        for index in np.flatnonzero(own.schema.n_levels):
-            places = _places(own.schema.levels[index], self.schema.levels[index])
+        for index in np.flatnonzero(own.schema.n_categories):
+            places = _places(own.schema.categories[index], self.schema.categories[index])
             is_known = ~np.isnan(rows[:, index])
             rows[is_known, index] = places[rows[is_known, index].astype(np.intp)]
         return rows
 
     def training_set(self, rows: np.ndarray) -> TrainingSet:
         n_columns, weights = len(self.schema.kinds), rows[:, -1].copy()
-        targets = rows[:, n_columns:-1].astype(np.int64 if self.outputs.classes else np.float64)
+        targets = rows[:, n_columns:-1].astype(np.int64 if self.targets.classes else np.float64)
         X, kept = rows[:, :n_columns], np.flatnonzero(weights)
-        return TrainingSet(self.schema, self.outputs, X, targets, weights, kept)
+        return TrainingSet(self.schema, self.targets, X, targets, weights, kept)
 
 
 class SurveyedTable(NamedTuple):
@@ -84,7 +85,7 @@ class SurveyedTable(NamedTuple):
 
 class _Findings(NamedTuple):
     schema: Schema
-    outputs: Outputs
+    targets: Targets
     n_rows: int
     has_values: np.ndarray  # of each column
     class_totals: np.ndarray
@@ -92,7 +93,7 @@ class _Findings(NamedTuple):
     texts: dict[int, LevelCounts]  # of the columns of plain text
 
 
-def survey(model: TableModel, partitions: Sequence[Delayed], workers: Workers) -> SurveyedTable:
+def survey(model: TableEstimator, partitions: Sequence[Delayed], workers: Workers) -> SurveyedTable:
     coder = PartitionCoder(model._categorical_features(), is_classifier(model))
     shipped_coder = shipped(coder)
     findings = workers.run("Reading", [task(_inspect, shipped_coder, one) for one in partitions])
@@ -101,9 +102,8 @@ def survey(model: TableModel, partitions: Sequence[Delayed], workers: Workers) -
     has_weight = any(one.has_weight for one in found)
     require(has_weight, "Every row has a weight of zero; at least one needs more.")
     schema, text_values = _common_schema(found)
-    outputs = _common_outputs([one.outputs for one in found])
-    if not model.__sklearn_tags__().target_tags.multi_output:
-        model._one_output(np.empty((0, len(outputs.names))))
+    outputs = _common_outputs([one.targets for one in found])
+    model._input_spec().check_outputs(len(outputs.names))
     class_factors = _class_factors(model._class_weight(), outputs, found)
     coding = Coding(coder, schema, outputs, class_factors, text_values)
     shipped_coding = shipped(coding)
@@ -127,12 +127,12 @@ def _inspect(coder: PartitionCoder, partition: tuple[Any, Any, Any]) -> _Finding
         return TextValues({}, {}, {})
 
     data = coder.code(partition, put_off)
-    totals = np.zeros(data.outputs.width)
+    totals = np.zeros(data.targets.width)
     if coder.is_classifier:
-        np.add.at(totals, data.targets, data.weights[:, None])
+        np.add.at(totals, data.y, data.weights[:, None])
     has_values = ~np.isnan(data.X).all(axis=0)
     has_weight = len(data.kept) > 0
-    return _Findings(data.schema, data.outputs, len(X), has_values, totals, has_weight, texts)
+    return _Findings(data.schema, data.targets, len(X), has_values, totals, has_weight, texts)
 
 
 def _common_schema(found: list[_Findings]) -> tuple[Schema, TextValues]:
@@ -160,9 +160,9 @@ def _common_schema(found: list[_Findings]) -> tuple[Schema, TextValues]:
             "give it one type, or name it in categorical_features.",
         )
         kinds.append(seen[0] if seen else first.kinds[index])
-        named = [level for one in found for level in one.schema.levels[index]]
+        named = [level for one in found for level in one.schema.categories[index]]
         levels.append([] if read else categorize(named).levels)
-    schema = replace(first, kinds=kinds, levels=levels)
+    schema = replace(first, kinds=kinds, categories=levels)
     return replace(
         schema, units=text.units, notation=text.notation
     ) if text.values else schema, text
@@ -180,13 +180,13 @@ def _common_texts(found: list[_Findings]) -> dict[int, LevelCounts]:
     return texts
 
 
-def _common_outputs(found: list[Outputs]) -> Outputs:
+def _common_outputs(found: list[Targets]) -> Targets:
     classes = []
     for of_output in zip(*(one.classes for one in found), strict=True):
         are_text = {isinstance(one[0], str) for one in of_output}
         require(len(are_text) == 1, "y's labels must be all text or all numbers.")
         classes.append(functools.reduce(np.union1d, of_output))
-    outputs = Outputs(found[0].names, classes)
+    outputs = Targets(found[0].names, classes)
     require(
         outputs.width <= MOST_CLASSES,
         f"y has more than {MOST_CLASSES:,} classes; if it holds quantities, use a regressor.",
@@ -195,20 +195,20 @@ def _common_outputs(found: list[Outputs]) -> Outputs:
 
 
 def _class_factors(
-    class_weight: Any, outputs: Outputs, found: list[_Findings]
+    class_weight: Any, outputs: Targets, found: list[_Findings]
 ) -> np.ndarray | None:
     """Each class's factor under `class_weight`, as if one row held all of the class's weight."""
     if class_weight is None:
         return None
     totals = np.zeros((1, outputs.width))
     for one in found:
-        totals[0, _class_numbers(one.outputs, outputs)] += one.class_totals
+        totals[0, _class_numbers(one.targets, outputs)] += one.class_totals
     rules = class_weight if isinstance(class_weight, list) else [class_weight]
     if isinstance(class_weight, str):
         rules *= len(outputs.names)
     require(len(rules) == len(outputs.names), "class_weight needs one dict for each output of y.")
     factors = [
-        class_weights(rule, Outputs([None], [classes]), np.arange(len(classes))[:, None], sums[0])
+        class_weights(rule, Targets([None], [classes]), np.arange(len(classes))[:, None], sums[0])
         for rule, classes, sums in zip(
             rules, outputs.classes, outputs.by_output(totals), strict=True
         )
@@ -216,7 +216,7 @@ def _class_factors(
     return np.concatenate(factors)
 
 
-def _class_numbers(own: Outputs, common: Outputs) -> np.ndarray:
+def _class_numbers(own: Targets, common: Targets) -> np.ndarray:
     """The number that each of a partition's classes has among those of all partitions."""
     outputs = zip(own.classes, common.classes, common.class_starts[:-1], strict=True)
     return np.concatenate(

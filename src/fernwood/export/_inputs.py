@@ -5,7 +5,9 @@ from typing import Any
 import numpy as np
 from scipy.sparse import issparse
 
-from ..tabular._base import Fitted, learned_by
+from .._estimator import model_of
+from .._models.base import NoTreeEnsembleError, TableModel
+from .._models.tree_ensemble import TreeEnsemble
 
 
 def to_matrix(model: Any, X: Any) -> np.ndarray:
@@ -33,18 +35,26 @@ def to_matrix(model: Any, X: Any) -> np.ndarray:
     >>> fw.export.to_matrix(tree, [["b"], [None]]).tolist()
     [[1.0], [nan]]
     """
-    matrix = learned_by(model).schema.encode(model, X.toarray() if issparse(X) else X)
+    matrix = model_of(model, TableModel).encode(X.toarray() if issparse(X) else X)
     return np.ascontiguousarray(matrix, np.float64)
 
 
-def legend_of(fitted: Fitted) -> dict[str, Any]:
+def tree_ensemble_of(estimator: Any, refusal: str) -> TreeEnsemble:
+    """`refusal`, such as "ONNX cannot hold", begins the error for a model that is none."""
+    try:
+        return model_of(estimator, TableModel).tree_ensemble()
+    except NoTreeEnsembleError as error:
+        raise ValueError(f"{refusal} this {type(estimator).__name__}: {error}.") from None
+
+
+def legend_of(fitted: TableModel) -> dict[str, Any]:
     """All that a program without Fernwood needs to make that matrix and to name the classes."""
-    schema, outputs = fitted.schema, fitted.outputs
+    schema, outputs = fitted.schema, fitted.targets
     columns = [
         {"name": name, "kind": kind}
         | ({"levels": levels} if kind == "category" else {})
         | ({"unit": schema.units[name]} if name in schema.units else {})
-        for name, kind, levels in zip(schema.labels, schema.kinds, schema.levels, strict=True)
+        for name, kind, levels in zip(schema.labels, schema.kinds, schema.categories, strict=True)
     ]
     targets: list[dict[str, Any]] = [{"name": name} for name in outputs.names]
     for target, classes in zip(targets, outputs.classes, strict=False):  # a regressor has none

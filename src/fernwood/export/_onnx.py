@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .._io.atomic import replacing
-from ._inputs import legend_of, plain_labels
+from .._models.links import Link
+from .._models.tree_ensemble import TreeEnsemble
+from ._inputs import legend_of, plain_labels, tree_ensemble_of
 from ._onnx_graph import Graph
 from ._onnx_trees import ensemble_attributes
-from ._tree_sum import Step, TreeSum, tree_sum_of
 
 if TYPE_CHECKING:
     import onnx
@@ -47,28 +48,28 @@ def to_onnx(model: Any, path: str | os.PathLike[str] | None = None) -> "onnx.Mod
     >>> [output.name for output in fw.export.to_onnx(tree).graph.output]
     ['label', 'probabilities']
     """
-    trees = tree_sum_of(model, "ONNX cannot hold")
-    graph = Graph(len(trees.fitted.schema.kinds))
+    trees = tree_ensemble_of(model, "ONNX cannot hold")
+    graph = Graph(len(trees.schema.kinds))
     totals = graph.apply("TreeEnsemble", "X", domain="ai.onnx.ml", **ensemble_attributes(trees))
-    if trees.step is Step.MEDIAN:
-        graph.output("prediction", _median(graph, totals, trees.median_weights), np.float64)
-    elif trees.step is Step.NOTHING and trees.width == 1:
+    if trees.link is Link.MEDIAN:
+        graph.output("prediction", _median(graph, totals, trees.tree_weights), np.float64)
+    elif trees.link is Link.IDENTITY and trees.n_scores == 1:
         graph.output("prediction", graph.apply("Squeeze", totals, [1]), np.float64)
-    elif trees.step is Step.NOTHING:
-        graph.output("prediction", totals, np.float64, trees.width)
-    elif trees.step.reads_scores:
+    elif trees.link is Link.IDENTITY:
+        graph.output("prediction", totals, np.float64, trees.n_scores)
+    elif trees.link.takes_log_odds:
         _answer_by_scores(graph, totals, trees)
     else:
         _answer_by_votes(graph, totals, trees)
-    exported = graph.model(type(model).__name__, {"fernwood": json.dumps(legend_of(trees.fitted))})
+    exported = graph.model(type(model).__name__, {"fernwood": json.dumps(legend_of(trees))})
     if path is not None:
         with replacing(path) as file:
             file.write(exported.SerializeToString())
     return exported
 
 
-def _answer_by_votes(graph: Graph, totals: str, trees: TreeSum) -> None:
-    outputs = trees.fitted.outputs
+def _answer_by_votes(graph: Graph, totals: str, trees: TreeEnsemble) -> None:
+    outputs = trees.targets
     for index, classes in enumerate(outputs.classes):
         start, end = outputs.class_starts[index : index + 2]
         votes = graph.apply("Slice", totals, [start], [end], [1])
@@ -76,17 +77,17 @@ def _answer_by_votes(graph: Graph, totals: str, trees: TreeSum) -> None:
         _answer(graph, classes, shares, shares, f"_{index}" if len(outputs.classes) > 1 else "")
 
 
-def _answer_by_scores(graph: Graph, scores: str, trees: TreeSum) -> None:
-    if trees.step is Step.SIGMOID:
+def _answer_by_scores(graph: Graph, scores: str, trees: TreeEnsemble) -> None:
+    if trees.link is Link.SIGMOID:
         scores = graph.apply("Mul", scores, [-0.5, 0.5])
-    logits = graph.apply("Mul", scores, trees.link)
-    if trees.step is Step.AGAINST_REST:
+    logits = graph.apply("Mul", scores, trees.scale)
+    if trees.link is Link.ONE_VS_REST:
         logits = graph.apply("Add", _log_sigmoid(graph, logits), graph.apply("Mul", logits, 1e-6))
     # As in `predict`, the first class wins among those that only rounding parts.
     best = graph.apply("ReduceMax", scores, [1])
     floor = graph.apply("Sub", best, graph.apply("Mul", graph.apply("Abs", best), 1e-12))
     is_best = graph.cast(graph.apply("GreaterOrEqual", scores, floor), np.int32)
-    classes = trees.fitted.outputs.classes[0]
+    classes = trees.targets.classes[0]
     _answer(graph, classes, is_best, graph.apply("Softmax", logits, axis=1), "")
 
 
@@ -103,7 +104,7 @@ def _log_sigmoid(graph: Graph, odds: str) -> str:
     return graph.apply("Sub", graph.apply("Min", odds, 0.0), excess)
 
 
-def _median(graph: Graph, predictions: str, weights: np.ndarray) -> str:
+def _median(graph: Graph, predictions: str, weights: Any) -> str:
     ascending, order = graph.apply_for(2, "TopK", predictions, [len(weights)], axis=1, largest=0)
     so_far = graph.apply("CumSum", graph.apply("Gather", weights, order), 1)
     half = graph.apply("Div", graph.apply("Gather", so_far, [-1], axis=1), 2.0)

@@ -12,7 +12,7 @@ import numpy as np
 from .._engine.arrays import starts_of
 from .._engine.trees.leaves import Votes
 from .._engine.trees.structure import Splits
-from ._tree_sum import Term, TreeSum
+from .._models.tree_ensemble import Term, TreeEnsemble
 
 _AT_MOST, _MEMBER = 0, 6  # the operator's modes
 _MOST_BYTES, _BYTES_A_SPLIT = 2**31, 42  # of a protocol buffer; of a split and a leaf in one
@@ -21,11 +21,11 @@ _MOST_BYTES, _BYTES_A_SPLIT = 2**31, 42  # of a protocol buffer; of a split and 
 _UNUSED_LEAVES = 2
 
 
-def ensemble_attributes(trees: TreeSum) -> dict[str, Any]:
+def ensemble_attributes(trees: TreeEnsemble) -> dict[str, Any]:
     """Lists of integers, and arrays for what the operator takes as tensors."""
     parts: list[dict[str, np.ndarray]] = []
     n_splits = n_members = 0
-    for term in trees.terms:
+    for term in trees.terms():
         for part in _copies(term if len(term.splits.column) else _as_stump(term)):
             for side in ("true", "false"):  # each earlier copy has one more leaf than splits
                 more_leaves = (len(parts) + _UNUSED_LEAVES) * part[f"nodes_{side}leafs"]
@@ -40,7 +40,7 @@ def ensemble_attributes(trees: TreeSum) -> dict[str, Any]:
     arrays = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
     for name in ("leaf_targetids", "leaf_weights"):
         arrays[name] = np.pad(arrays[name], (_UNUSED_LEAVES, 0))
-    return {"n_targets": trees.width} | {
+    return {"n_targets": trees.n_scores} | {
         name: array.tolist() if array.dtype.kind == "i" else array
         for name, array in arrays.items()
         if len(array)

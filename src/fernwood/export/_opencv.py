@@ -44,4 +44,4 @@ def to_opencv(detector: CascadeDetector, path: str | os.PathLike[str]) -> None:
         raise TypeError(f"OpenCV's files hold a CascadeDetector, not a {type(detector).__name__}.")
     if detector.features_ == "channels":
         raise ValueError("OpenCV has no channel features; train with features 'haar' or 'lbp'.")
-    write_cascade(detector._fitted.cascade, path)
+    write_cascade(detector._model.cascade, path)

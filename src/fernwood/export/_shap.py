@@ -7,9 +7,9 @@ import numpy as np
 from .._data.schema import Schema
 from .._engine.trees.predict.shapley import ShapTree, shapley_values
 from .._io.extras import needing
+from .._models.links import Link
 from .._runtime.threads import thread_count
-from ._inputs import to_matrix
-from ._tree_sum import Step, tree_sum_of
+from ._inputs import to_matrix, tree_ensemble_of
 
 if TYPE_CHECKING:
     import shap
@@ -17,8 +17,8 @@ if TYPE_CHECKING:
 _SECONDS_A_YEAR = 365.2425 * 86_400
 _REFUSAL = "There are no exact SHAP values for"
 _NOT_SUMS = {
-    Step.SHARES: "voting='weighted' divides one sum by another; set voting='average'",
-    Step.MEDIAN: "its prediction is a median, not a sum; shap.Explainer can sample its predict",
+    Link.NORMALIZE: "voting='weighted' divides one sum by another; set voting='average'",
+    Link.MEDIAN: "its prediction is a median, not a sum; shap.Explainer can sample its predict",
 }
 
 
@@ -57,15 +57,15 @@ def explain(model: Any, X: Any) -> "shap.Explanation | Any":
     >>> explanation.base_values.tolist(), explanation.values.round(9).tolist()
     ([6.0], [[5.0, -1.0]])
     """
-    trees = tree_sum_of(model, _REFUSAL)
-    if trees.step in _NOT_SUMS:
-        raise ValueError(f"{_REFUSAL} this {type(model).__name__}: {_NOT_SUMS[trees.step]}.")
+    trees = tree_ensemble_of(model, _REFUSAL)
+    if trees.link in _NOT_SUMS:
+        raise ValueError(f"{_REFUSAL} this {type(model).__name__}: {_NOT_SUMS[trees.link]}.")
     with needing("explain"):
         from shap import Explanation
 
-    schema, outputs, matrix = trees.fitted.schema, trees.fitted.outputs, to_matrix(model, X)
-    weighed = [ShapTree.of(*term) for term in trees.terms]
-    values, means = shapley_values(weighed, matrix, trees.width, thread_count(model.n_jobs))
+    schema, outputs, matrix = trees.schema, trees.targets, to_matrix(model, X)
+    weighed = [ShapTree.of(*term) for term in trees.terms()]
+    values, means = shapley_values(weighed, matrix, trees.n_scores, thread_count(model.n_jobs))
     plotted, shown = _as_plotted(schema, matrix), _as_shown(schema, matrix)
 
     def explanation(values: np.ndarray, means: np.ndarray, names: Any) -> Any:
@@ -78,18 +78,18 @@ def explain(model: Any, X: Any) -> "shap.Explanation | Any":
             output_names=list(map(str, names)) if means.ndim else None,
         )
 
-    if trees.step is Step.NOTHING:
-        if trees.width == 1:
+    if trees.link is Link.IDENTITY:
+        if trees.n_scores == 1:
             return explanation(values[..., 0], means[0], None)
         names = [name or f"y{index}" for index, name in enumerate(outputs.names)]
         return explanation(values, means, names)
-    if trees.step.reads_scores:  # decisions are linear in the scores, so their parts are too
+    if trees.link.takes_log_odds:  # decisions are linear in the scores, so their parts are too
         means = model._decisions(means[None], None)[0]
-        values = model._decisions(values.reshape(-1, trees.width), None)
+        values = model._decisions(values.reshape(-1, trees.n_scores), None)
         return explanation(values.reshape(*matrix.shape, *means.shape), means, outputs.classes[0])
-    values /= len(trees.terms)
+    values /= len(trees.trees)
     starts = outputs.class_starts[1:-1]
-    by_target = np.split(values, starts, axis=2), np.split(means / len(trees.terms), starts)
+    by_target = np.split(values, starts, axis=2), np.split(means / len(trees.trees), starts)
     explanations = list(map(explanation, *by_target, outputs.classes))
     return explanations if len(explanations) > 1 else explanations[0]
 
@@ -104,7 +104,7 @@ def _as_shown(schema: Schema, matrix: np.ndarray) -> np.ndarray | None:
     if set(schema.kinds) == {"number"}:
         return None
     shown = matrix.astype(object)
-    for index, (kind, levels) in enumerate(zip(schema.kinds, schema.levels, strict=True)):
+    for index, (kind, levels) in enumerate(zip(schema.kinds, schema.categories, strict=True)):
         is_known = ~np.isnan(matrix[:, index])
         if kind == "category":
             names = np.array([*map(str, levels), "(missing)"], object)

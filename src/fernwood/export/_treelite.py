@@ -9,25 +9,26 @@ from .._engine.arrays import starts_of
 from .._engine.trees.structure import Splits
 from .._io.atomic import replacing
 from .._io.extras import needing
-from ._inputs import legend_of
-from ._tree_sum import Step, Term, TreeSum, tree_sum_of
+from .._models.links import Link
+from .._models.tree_ensemble import Term, TreeEnsemble
+from ._inputs import legend_of, tree_ensemble_of
 
 if TYPE_CHECKING:
     import treelite
 
 _POSTPROCESSORS = {
-    Step.NOTHING: "identity",
-    Step.MEAN: "identity_multiclass",
-    Step.SIGMOID: "sigmoid",
-    Step.SOFTMAX: "softmax",
+    Link.IDENTITY: "identity",
+    Link.MEAN: "identity_multiclass",
+    Link.SIGMOID: "sigmoid",
+    Link.SOFTMAX: "softmax",
 }
 _ASK_FOR_SCORES = "export to ONNX, or ask for the classes' scores (scores=True, or --scores)"
 _LACKING = {
-    Step.SHARES: f"it cannot turn voting='weighted' into probabilities; {_ASK_FOR_SCORES}",
-    Step.AGAINST_REST: (
+    Link.NORMALIZE: f"it cannot turn voting='weighted' into probabilities; {_ASK_FOR_SCORES}",
+    Link.ONE_VS_REST: (
         f"it cannot scale each class's chance against the rest to add up to 1; {_ASK_FOR_SCORES}"
     ),
-    Step.MEDIAN: "it has no weighted median; export to ONNX",
+    Link.MEDIAN: "it has no weighted median; export to ONNX",
 }
 
 
@@ -68,23 +69,24 @@ def to_treelite(
     >>> treelite.gtil.predict(exported, fw.export.to_matrix(tree, [[2]])).tolist()
     [[[20.0]]]
     """
-    trees = tree_sum_of(model, "Treelite cannot hold")
-    if trees.step is Step.MEDIAN or (trees.step in _LACKING and not scores):
+    trees = tree_ensemble_of(model, "Treelite cannot hold")
+    if trees.link is Link.MEDIAN or (trees.link in _LACKING and not scores):
         raise ValueError(
-            f"Treelite cannot hold this {type(model).__name__}: {_LACKING[trees.step]}."
+            f"Treelite cannot hold this {type(model).__name__}: {_LACKING[trees.link]}."
         )
-    outputs = trees.fitted.outputs
+    outputs = trees.targets
+    terms = trees.terms()
     n_classes = [len(classes) for classes in outputs.classes]
-    if not n_classes or trees.step is Step.SIGMOID:
-        n_classes = [1] * trees.width
+    if not n_classes or trees.link is Link.SIGMOID:
+        n_classes = [1] * trees.n_scores
     # A boosted tree that serves one class has a number in each leaf; others have them all.
-    has_vectors = any(np.ptp(term.votes.columns) for term in trees.terms) or (
-        trees.width > 1 and not trees.step.reads_scores
+    has_vectors = any(np.ptp(term.votes.columns) for term in terms) or (
+        trees.n_scores > 1 and not trees.link.takes_log_odds
     )
-    builder = _builder(trees, n_classes, has_vectors, scores)
-    for term in trees.terms:
+    builder = _builder(trees, terms, n_classes, has_vectors, scores)
+    for term in terms:
         values = _vectors(term, n_classes) if has_vectors else term.votes.amounts
-        _add_tree(builder, term.splits, (values * trees.link).tolist())
+        _add_tree(builder, term.splits, (values * trees.scale).tolist())
     exported = builder.commit()
     if path is not None:
         with replacing(path) as file:
@@ -92,26 +94,28 @@ def to_treelite(
     return exported
 
 
-def _builder(trees: TreeSum, n_classes: list[int], has_vectors: bool, scores: bool) -> Any:
+def _builder(
+    trees: TreeEnsemble, terms: list[Term], n_classes: list[int], has_vectors: bool, scores: bool
+) -> Any:
     with needing("export"):
         from treelite import model_builder
 
-    n_trees, n_targets, most_classes = len(trees.terms), len(n_classes), max(n_classes)
-    task = "kBinaryClf" if trees.step is Step.SIGMOID else "kRegressor"
-    postprocessor = "identity" if scores else _POSTPROCESSORS[trees.step]
+    n_trees, n_targets, most_classes = len(terms), len(n_classes), max(n_classes)
+    task = "kBinaryClf" if trees.link is Link.SIGMOID else "kRegressor"
+    postprocessor = "identity" if scores else _POSTPROCESSORS[trees.link]
     if most_classes > 1:
         task, postprocessor = "kMultiClf", "identity_multiclass" if scores else postprocessor
     every = -1
-    class_of_tree = [int(term.votes.columns[0]) for term in trees.terms]
+    class_of_tree = [int(term.votes.columns[0]) for term in terms]
     if has_vectors:
         class_of_tree = [every if most_classes > 1 else 0] * n_trees
     return model_builder.ModelBuilder(
         threshold_type="float64",
         leaf_output_type="float64",
         metadata=model_builder.Metadata(
-            num_feature=len(trees.fitted.schema.kinds),
+            num_feature=len(trees.schema.kinds),
             task_type=task,
-            average_tree_output=trees.step is Step.MEAN,
+            average_tree_output=trees.link is Link.MEAN,
             num_target=n_targets,
             num_class=n_classes,
             leaf_vector_shape=(n_targets, most_classes) if has_vectors else (1, 1),
@@ -121,7 +125,7 @@ def _builder(trees: TreeSum, n_classes: list[int], has_vectors: bool, scores: bo
         ),
         postprocessor=model_builder.PostProcessorFunc(postprocessor),
         base_scores=[0.0] * (n_targets * most_classes),
-        attributes={"fernwood": legend_of(trees.fitted)},
+        attributes={"fernwood": legend_of(trees)},
     )
 
 

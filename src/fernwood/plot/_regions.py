@@ -134,7 +134,7 @@ def _adaboost_weights(model: Any, X: Any, labels: np.ndarray) -> np.ndarray:
             f'weights="adaboost" needs one of Fernwood\'s boosted classifiers, and not '
             f"{type(model).__name__}; give a number for each row."
         )
-    logs = model._fitted.uncalibrated_logits(model, X)
+    logs = model._model.uncalibrated_logits(X)
     is_own = labels.astype(object)[:, None] == np.asarray(model.classes_, object)
     require(is_own.any(axis=1).all(), "y has a class that the model lacks, so it has no weight.")
     return softmax(logs.mean(axis=1) - logs[is_own])

@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .._engine.arrays import require
-from .._models.tree_ensemble import FittedTrees
+from .._estimator import model_of
+from .._models.base import TableModel
+from .._models.tree_ensemble import TreeEnsemble
 from .._report.rules import TreeWords
 from .._text import counted
-from ..tabular._base import learned_by
 from ._canvas import class_colours, drawing, literal, paled
 
 if TYPE_CHECKING:
@@ -63,8 +64,8 @@ def tree(model: Any, *, max_depth: int | None = 4, ax: "Axes | None" = None) -> 
     x0 <= 1.5
     2 rows
     """
-    fitted = learned_by(model)
-    if not isinstance(fitted, FittedTrees) or len(fitted.trees) > 1:
+    fitted = model_of(model, TableModel)
+    if not isinstance(fitted, TreeEnsemble) or len(fitted.trees) > 1:
         raise TypeError(
             f"{type(model).__name__} is not a single tree; give a decision tree, such as one of "
             "the estimators_ of a forest or of AdaBoost."
@@ -73,7 +74,7 @@ def tree(model: Any, *, max_depth: int | None = 4, ax: "Axes | None" = None) -> 
 
 
 def draw_tree(
-    fitted: FittedTrees, max_depth: int | None, ax: "Axes | None", *, sizes_figure: bool
+    fitted: TreeEnsemble, max_depth: int | None, ax: "Axes | None", *, sizes_figure: bool
 ) -> "Axes":
     """The first of these trees."""
     require(max_depth is None or max_depth >= 0, "max_depth cannot be negative.")
@@ -162,10 +163,10 @@ def _in_points(extent: Any, ax: "Axes") -> np.ndarray:
     return extent.size * 72 / ax.figure.dpi
 
 
-def _fills(boxes: list[_Box], words: TreeWords, fitted: FittedTrees) -> list[Any]:
+def _fills(boxes: list[_Box], words: TreeWords, fitted: TreeEnsemble) -> list[Any]:
     """Tests are grey. An outcome is deeper in colour the surer, or the larger, it is."""
     values = np.array([words.values(box.node) for box in boxes])
-    if classes := fitted.outputs.classes:
+    if classes := fitted.targets.classes:
         shares = values[:, : len(classes[0])]  # of the first output
         colours, strengths = class_colours(len(classes[0]))[shares.argmax(1)], shares.max(1) ** 2
     else:

@@ -7,16 +7,17 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import has_fit_parameter
 
-from .._data.bootstrap import Bags, Sample
+from .._data.bootstrap import BootstrapSampler, Sample
+from .._data.member_input import per_row, select
 from .._data.targets import class_weights
+from .._data.training_set import TrainingSet
 from .._engine.trees.split.splitter import BINNED, RANDOM
 from .._engine.trees.tree import Tree
-from .._models.bagging import FittedBag
-from .._models.tree_ensemble import FittedTrees
+from .._models.bagging import BaggingModel
+from .._models.tree_ensemble import TreeEnsemble
 from .._runtime.rng import draw_counts, new_rng
 from .._runtime.threads import on_one_thread, thread_count
-from ._base import TrainingSet
-from ._members import per_row, seeded_clone, select
+from ._members import seeded_clone
 from ._out_of_bag import OutOfBag
 from ._sklearn.callbacks import Watch
 from ._tally import Tally
@@ -29,7 +30,7 @@ class Plan:
     """What each member is fitted on. All of it follows from the member's seed."""
 
     data: TrainingSet
-    bags: Bags
+    bags: BootstrapSampler
     n_features: int
     repeats_features: bool
     voting: str
@@ -46,17 +47,22 @@ class Plan:
 class Bagger:
     plan: Plan
 
-    def fit(self, seeds: list[int], earlier: FittedBag | None, tally: Tally | None) -> FittedBag:
+    def fit(
+        self, seeds: list[int], earlier: BaggingModel | None, tally: Tally | None
+    ) -> BaggingModel:
         """`earlier` with a member for each seed, unless a callback stops the fit."""
         plan = self.plan
 
-        def bag_of(members: list[Any]) -> FittedBag:
+        def bag_of(members: list[Any]) -> BaggingModel:
             samples = [Sample(plan.bags, seed) for seed in seeds[: len(members)]]
             features = [plan.features(sample.seed) for sample in samples]
             forest, others = self._kept_as(members)
-            return FittedBag(plan.data.schema, plan.data.outputs, features, forest, others, samples)
+            bag = BaggingModel(
+                plan.data.schema, plan.data.targets, features, forest, others, samples
+            )
+            return bag.with_parameters({"voting": plan.voting, "n_jobs": plan.n_jobs})
 
-        def learned(members: list[Any]) -> FittedBag:
+        def learned(members: list[Any]) -> BaggingModel:
             return earlier.joined(bag_of(members)) if earlier else bag_of(members)
 
         more = bag_of(
@@ -69,10 +75,10 @@ class Bagger:
     def _fit_one(self, seed: int) -> Any:
         raise NotImplementedError
 
-    def _kept_as(self, members: list[Any]) -> tuple[FittedTrees | None, list[Any]]:
+    def _kept_as(self, members: list[Any]) -> tuple[TreeEnsemble | None, list[Any]]:
         raise NotImplementedError
 
-    def _vote(self, bag: FittedBag, tally: Tally) -> None:
+    def _vote(self, bag: BaggingModel, tally: Tally) -> None:
         raise NotImplementedError
 
 
@@ -84,7 +90,7 @@ class TreeBagger(Bagger):
         self.plan, self.class_weight = plan, template._class_weight()
         self.trainer = template._trainer(plan.data, method, plan.n_features, plan.n_jobs)
         self.undersampling, data = None, plan.data
-        if data.outputs.classes:
+        if data.targets.classes:
             weights = self._weighted(data.weights[data.kept])
             is_asked = self.class_weight is not None
             self.undersampling = Undersampling.of(self.trainer.targets, weights, is_asked)
@@ -93,17 +99,15 @@ class TreeBagger(Bagger):
         if self.class_weight is None:
             return weights
         data = self.plan.data
-        return weights * class_weights(
-            self.class_weight, data.outputs, data.targets[data.kept], weights
-        )
+        return weights * class_weights(self.class_weight, data.targets, data.y[data.kept], weights)
 
-    def _kept_as(self, members: list[Any]) -> tuple[FittedTrees | None, list[Any]]:
+    def _kept_as(self, members: list[Any]) -> tuple[TreeEnsemble | None, list[Any]]:
         (schema, outputs, *_), recipe = self.plan.data, self.trainer.params
-        return FittedTrees(schema, outputs, members, recipe.by_entropy, recipe.n_candidates), []
+        return TreeEnsemble(schema, outputs, members, recipe.by_entropy, recipe.n_candidates), []
 
-    def _vote(self, bag: FittedBag, tally: Tally) -> None:
+    def _vote(self, bag: BaggingModel, tally: Tally) -> None:
         assert bag.forest is not None
-        predictor = bag.forest.predictor(self.plan.voting, self.plan.n_jobs)
+        predictor = bag.forest.predictor()
         OutOfBag(self.plan.data, predictor, bag.samples, self.plan.n_jobs).vote(tally)
 
     def _fit_one(self, seed: int) -> Tree:
@@ -123,19 +127,19 @@ class AnyBagger(Bagger):
 
     def __init__(self, plan: Plan, template: Any, table: Any, arguments: dict[str, Any]) -> None:
         self.plan, self.template, self.table, self.arguments = plan, template, table, arguments
-        targets, outputs = plan.data.targets, plan.data.outputs
+        targets, outputs = plan.data.y, plan.data.targets
         if outputs.classes:
             self.y = outputs.labels(targets)
         else:
             self.y = targets[:, 0] if outputs.width == 1 else targets
 
-    def _kept_as(self, members: list[Any]) -> tuple[FittedTrees | None, list[Any]]:
+    def _kept_as(self, members: list[Any]) -> tuple[TreeEnsemble | None, list[Any]]:
         return None, members
 
-    def _vote(self, bag: FittedBag, tally: Tally) -> None:
+    def _vote(self, bag: BaggingModel, tally: Tally) -> None:
         for index, sample in enumerate(bag.samples):
             if len(rows := np.flatnonzero(sample.counts() == 0)):
-                tally.totals[rows] += bag.votes(index, self.table, rows, self.plan.voting)
+                tally.totals[rows] += bag.votes(index, self.table, rows)
                 tally.n_votes[rows] += 1
 
     @on_one_thread()
@@ -152,7 +156,7 @@ class AnyBagger(Bagger):
         else:
             rows = np.sort(random.choice(rows, counts.sum(), p=weights / weights.sum()))
         extras = per_row(self.arguments, rows, data.n_rows) | extras
-        if data.outputs.classes and np.ptp(data.targets[rows]) == 0:
+        if data.targets.classes and np.ptp(data.y[rows]) == 0:
             member, extras = DecisionTreeClassifier(), {}  # many classifiers refuse a single class
         member.fit(select(self.table, rows, features), self.y[rows], **extras)
         self.plan.advance()

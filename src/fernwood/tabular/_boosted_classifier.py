@@ -11,6 +11,7 @@ from scipy.special import log_softmax, softmax
 from sklearn.base import ClassifierMixin
 from sklearn.metrics import accuracy_score
 
+from .._data.training_set import TrainingSet
 from .._engine.boosting.additive_model import AdditiveModel
 from .._engine.boosting.inputs import Inputs
 from .._engine.boosting.learners.criteria import CRITERIA
@@ -24,7 +25,6 @@ from .._runtime.threads import thread_count
 from .._warnings import warn
 from ..flavors import BY_NAME, Flavor
 from ..learners import Pool
-from ._base import TrainingSet
 from ._boosting_model import BoostingModel, without_overshooting
 from ._members import EstimatorLearner
 from .trees import DecisionTreeClassifier
@@ -38,31 +38,31 @@ _WORSE = 0.03  # a rise of the error rate since the first round that is not put 
 class BoostedClassifier(ClassifierMixin, BoostingModel):
     def predict(self, X: Any) -> np.ndarray:
         """The likeliest class of each row."""
-        return self._labels(self._fitted.scores(self, X))
+        return self._labels(self._model.scores(X))
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Shape (rows, classes), from the scores times one factor; see docs/boosting.md."""
-        return self._probabilities(self._fitted.scores(self, X))
+        return self._probabilities(self._model.scores(X))
 
     def predict_log_proba(self, X: Any) -> np.ndarray:
         """The natural logarithm of `predict_proba`, without its underflow."""
-        return log_softmax(self._fitted.logits(self._fitted.scores(self, X)), axis=1)
+        return log_softmax(self._model.logits(self._model.scores(X)), axis=1)
 
     def decision_function(self, X: Any) -> np.ndarray:
         """The scores: (rows,) for two classes, positive for the second; else (rows, classes)."""
-        return self._decisions(self._fitted.scores(self, X), None)
+        return self._decisions(self._model.scores(X), None)
 
     def staged_predict(self, X: Any) -> Iterator[np.ndarray]:
         """`predict` after each round."""
-        return map(self._labels, self._fitted.staged_scores(self, X))
+        return map(self._labels, self._model.staged_scores(X))
 
     def staged_predict_proba(self, X: Any) -> Iterator[np.ndarray]:
         """`predict_proba` after each round."""
-        return map(self._probabilities, self._fitted.staged_scores(self, X))
+        return map(self._probabilities, self._model.staged_scores(X))
 
     def staged_decision_function(self, X: Any) -> Iterator[np.ndarray]:
         """`decision_function` after each round."""
-        stages = enumerate(self._fitted.staged_scores(self, X), 1)
+        stages = enumerate(self._model.staged_scores(X), 1)
         return (self._decisions(scores, n_rounds) for n_rounds, scores in stages)
 
     def staged_score(self, X: Any, y: Any, sample_weight: Any = None) -> Iterator[float]:
@@ -74,10 +74,10 @@ class BoostedClassifier(ClassifierMixin, BoostingModel):
         return scores[:, 0] if scores.shape[1] == 1 else scores - scores.mean(axis=1, keepdims=True)
 
     def _probabilities(self, scores: np.ndarray) -> np.ndarray:
-        return softmax(self._fitted.logits(scores), axis=1)
+        return softmax(self._model.logits(scores), axis=1)
 
     def _labels(self, scores: np.ndarray) -> np.ndarray:
-        classes = self._fitted.outputs.classes[0]
+        classes = self._model.targets.classes[0]
         return classes.take(_class_numbers(scores, len(classes)))
 
     def _learn(
@@ -95,8 +95,8 @@ class BoostedClassifier(ClassifierMixin, BoostingModel):
             schedule = without_overshooting(schedule, flavor._overshooting_rate)
         if flavor.criterion not in CRITERIA:
             raise ValueError(f"A flavour's criterion must be one of {', '.join(CRITERIA)}.")
-        n_classes, inputs = data.outputs.width, self._inputs(data, X)
-        labels, weights = data.targets[data.kept, 0], data.weights[data.kept]
+        n_classes, inputs = data.targets.width, self._inputs(data, X)
+        labels, weights = data.y[data.kept, 0], data.weights[data.kept]
 
         def runs_without(rows: np.ndarray | None) -> list[BoostingRun]:
             taught = weights.copy()
@@ -107,7 +107,7 @@ class BoostedClassifier(ClassifierMixin, BoostingModel):
         def learned(additive_models: list[AdditiveModel], link: float | None) -> FittedBoosting:
             parts = (
                 data.schema,
-                data.outputs,
+                data.targets,
                 additive_models,
                 inputs.standardizer,
                 copy.deepcopy(flavor),
@@ -177,12 +177,12 @@ class BoostedClassifier(ClassifierMixin, BoostingModel):
         flavor: Flavor,
         schedule: Schedule,
     ) -> list[BoostingRun]:
-        n_classes, labels = data.outputs.width, data.targets[data.kept, 0]
+        n_classes, labels = data.targets.width, data.y[data.kept, 0]
         criterion, n_threads = CRITERIA.index(flavor.criterion), thread_count(self.n_jobs)
         factory = LearnerFactory(
-            inputs, data.schema.n_levels, weights, criterion, flavor._regresses, n_threads
+            inputs, data.schema.n_categories, weights, criterion, flavor._regresses, n_threads
         )
-        learner = self._learner(factory, flavor, data.outputs.classes[0])
+        learner = self._learner(factory, flavor, data.targets.classes[0])
         seeds = self._seeds(n_classes)
         if flavor._votes and n_classes > 2:
             run = VotingRun(flavor, learner, inputs, labels, weights, schedule, seeds[0])
@@ -261,7 +261,7 @@ def calibrate(
     unlinked: FittedBoosting, scores: np.ndarray, labels: np.ndarray, weights: np.ndarray
 ) -> tuple[float, float]:
     """The factor that makes scores the best log odds, and its log loss, on Platt's soft labels."""
-    n_rows, n_classes = count_rows(weights), unlinked.outputs.width
+    n_rows, n_classes = count_rows(weights), unlinked.targets.width
     targets = (n_rows * (labels[:, None] == np.arange(n_classes)) + 1) / (n_rows + n_classes)
     targets *= (weights / weights.sum())[:, None]
     unit = np.abs(scores).max() or 1.0

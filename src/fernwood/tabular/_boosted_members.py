@@ -5,18 +5,18 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import clone
-from sklearn.utils import Tags, TargetTags
 
+from .._data.member_input import as_members_take_it
 from .._data.schema import Schema
-from .._data.targets import Outputs
+from .._data.targets import Targets
 from .._engine.boosting.additive_model import Member
 from .._engine.boosting.inputs import Inputs, Standardizer
 from .._engine.boosting.partitions import TreePartition
 from .._engine.trees.leaves import ClassLeaves, NumberLeaves
 from .._engine.trees.tree import Tree
 from .._models.boosting import FittedBoosting
-from .._models.tree_ensemble import FittedTrees
-from ._members import EstimatorPartition, as_members_take_it
+from .._models.tree_ensemble import TreeEnsemble
+from ._members import EstimatorPartition
 from .trees import DecisionTree, DecisionTreeClassifier, DecisionTreeRegressor
 
 
@@ -29,18 +29,9 @@ class WeakLearner:
     _space: Standardizer | None
     _classes: np.ndarray | None
 
-    def __post_init__(self) -> None:
-        """With the next method, what scikit-learn's check of a table's columns reads."""
-        self.n_features_in_ = len(self._schema.kinds)
-        if self._schema.names is not None:
-            self.feature_names_in_ = np.array(self._schema.names, object)
-
-    def __sklearn_tags__(self) -> Tags:
-        return Tags(None, TargetTags(required=False))
-
     def predict(self, X: Any) -> np.ndarray:
         """Its output for each row; or the class that it votes for, if there are more than two."""
-        inputs = Inputs(self._schema.encode(self, X), self._space)
+        inputs = Inputs(self._schema.encode(X, type(self).__name__), self._space)
         if isinstance(getattr(self._member.partition, "parts", [None])[0], EstimatorPartition):
             inputs.table = as_members_take_it(X, self._schema, inputs.X)
         outputs = self._member.outputs(inputs)
@@ -56,17 +47,17 @@ def as_trained(fitted: FittedBoosting, member: Member, template: DecisionTree) -
         return member.partition.model
     assert isinstance(member.partition, TreePartition)
     tree = member.partition.tree
-    if fitted.outputs.classes and fitted.outputs.width == 1:  # its leaves name two sides
+    if fitted.targets.classes and fitted.targets.width == 1:  # its leaves name two sides
         ones = np.ones_like(tree.leaves.n_rows)
         tree = tree._replace(leaves=ClassLeaves(ones, ones, 0 * ones, 1.0 * ones))
-    return _adopted(clone(template), fitted.schema, fitted.outputs, tree)
+    return _adopted(clone(template), fitted.schema, fitted.targets, tree)
 
 
 def as_added(fitted: FittedBoosting, member: Member) -> Any:
     """What predicts the member's outputs; but a foreign estimator is given as it is."""
     if isinstance(member.partition, EstimatorPartition):
         return member.partition.model
-    classes = fitted.outputs.classes[0] if fitted.all_classes_vote else None
+    classes = fitted.targets.classes[0] if fitted.all_classes_vote else None
     if not isinstance(member.partition, TreePartition):
         return WeakLearner(member, fitted.schema, fitted.standardizer, classes)
     assert member.values is not None
@@ -75,10 +66,10 @@ def as_added(fitted: FittedBoosting, member: Member) -> Any:
     if classes is not None:
         ones, votes = np.ones_like(leaves.n_rows), member.values.astype(np.int32)
         tree = Tree(splits, ClassLeaves(leaves.n_rows, ones, votes, weights))
-        return _adopted(DecisionTreeClassifier(), fitted.schema, fitted.outputs, tree)
+        return _adopted(DecisionTreeClassifier(), fitted.schema, fitted.targets, tree)
     tree = Tree(splits, NumberLeaves(leaves.n_rows, weights, member.values[:, None], 0 * weights))
-    return _adopted(DecisionTreeRegressor(), fitted.schema, Outputs([None], []), tree)
+    return _adopted(DecisionTreeRegressor(), fitted.schema, Targets([None], []), tree)
 
 
-def _adopted(model: DecisionTree, schema: Schema, outputs: Outputs, tree: Tree) -> DecisionTree:
-    return model._adopt(FittedTrees(schema, outputs, [tree], False, len(schema.kinds)), {})
+def _adopted(model: DecisionTree, schema: Schema, outputs: Targets, tree: Tree) -> DecisionTree:
+    return model._adopt(TreeEnsemble(schema, outputs, [tree], False, len(schema.kinds)), {})

@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 from sklearn.base import is_classifier
 
+from .._data.member_input import as_members_take_it, select
+from .._data.training_set import TrainingSet
 from .._engine.boosting.additive_model import AdditiveModel
 from .._engine.boosting.inputs import Inputs
 from .._engine.boosting.learners.factory import LearnerFactory
@@ -22,9 +24,8 @@ from .._runtime.progress import progress
 from .._runtime.threads import thread_count
 from .._warnings import warn
 from ..learners import Pool
-from ._base import TableModel, TrainingSet
+from ._base import TableEstimator
 from ._ensemble import Ensemble, with_input_of
-from ._members import as_members_take_it, select
 from ._sklearn.callbacks import Watch
 from .trees import CLASSIFICATION_TREES, REGRESSION_TREES, DecisionTree
 
@@ -32,16 +33,16 @@ _MOST_ROWS_FOR_ALL_CUTS = 2000  # past this, trees find their cuts as forests do
 
 
 @estimator
-class BoostingModel(Ensemble, TableModel[FittedBoosting]):
+class BoostingModel(Ensemble, TableEstimator[FittedBoosting]):
     estimator: Any = field(default=None, kw_only=False)
     learning_rate: float = 1.0
 
-    _learns = FittedBoosting
+    _model_class = FittedBoosting
 
     @property
     def feature_importances_(self) -> np.ndarray:
         """The members' importances, averaged by their weight in the ensemble."""
-        importances = self._fitted.importances()
+        importances = self._model.importances()
         if importances is None:
             raise AttributeError("The members of this model have no feature_importances_.")
         return importances

@@ -10,13 +10,13 @@ from sklearn.base import clone
 from sklearn.linear_model import LinearRegression
 
 from .._data.frames import as_frame
+from .._data.member_input import per_row, select
 from .._engine.ransac.points import shuffle_and_normalize
 from .._engine.ransac.problems.least_squares import new_system
 from .._engine.ransac.problems.linear import Linear, singular_values
 from .._engine.ransac.problems.roles import PythonProblem
 from .._engine.ransac.runs import RansacRun
 from .._io.columns import Table
-from ._members import per_row, select
 
 
 class RegressionData(NamedTuple):

@@ -7,8 +7,9 @@ import numpy as np
 from sklearn.base import MetaEstimatorMixin
 from sklearn.utils import get_tags
 
+from .._data.training_set import TrainingSet
+from .._models.base import TableModel
 from .._warnings import warn
-from ._base import Fitted, TrainingSet
 
 
 class Ensemble(MetaEstimatorMixin):
@@ -40,11 +41,11 @@ def with_input_of(member: Any, tags: Any) -> Any:
     return tags
 
 
-def check_warm_start(fitted: Fitted, n_members: int, n_wanted: int, data: TrainingSet) -> None:
+def check_warm_start(fitted: TableModel, n_members: int, n_wanted: int, data: TrainingSet) -> None:
     if n_wanted < n_members:
         raise ValueError(f"warm_start needs n_estimators of {n_members} or more.")
     first, own = fitted.schema, data.schema
-    for name, before, now in zip(own.labels, first.levels, own.levels, strict=False):
+    for name, before, now in zip(own.labels, first.categories, own.categories, strict=False):
         if first.labels == own.labels and (odd := set(before) ^ set(now)):
             raise ValueError(
                 f"warm_start needs the levels of the first fit, but only one of the two tables "
@@ -52,8 +53,8 @@ def check_warm_start(fitted: Fitted, n_members: int, n_wanted: int, data: Traini
             )
     if not (
         first == own
-        and fitted.outputs.width == data.outputs.width
-        and all(map(np.array_equal, fitted.outputs.classes, data.outputs.classes))
+        and fitted.targets.width == data.targets.width
+        and all(map(np.array_equal, fitted.targets.classes, data.targets.classes))
     ):
         raise ValueError("warm_start needs the columns, levels and classes of the first fit.")
     if n_wanted == n_members:

@@ -7,36 +7,38 @@ import numpy as np
 from scipy.sparse import issparse
 
 from .._data.bootstrap import Sample
+from .._data.training_set import TrainingSet
 from .._engine.trees.grow.builder import TreeBuilder
 from .._engine.trees.predict.intervals import IntervalCalibration
 from .._engine.trees.predict.quantiles import ABSTAINS, TrainingTargets
 from .._engine.trees.tree import Tree
-from .._models.tree_ensemble import FittedTrees
+from .._models.tree_ensemble import TreeEnsemble
 from .._runtime.rng import new_rng
 from .._runtime.threads import run_all, thread_count
-from ._base import TrainingSet
 
 _MOST_ROWS = 5000
 _MOST_TARGETS_A_ROW = 1.1
 _N_FOLDS, _ROWS_IN_FOLDS, _MOST_TREES_A_FOLD = 5, 2000, 100
 
 
-def training_targets(data: TrainingSet, fitted: FittedTrees, n_jobs: int | None) -> TrainingTargets:
-    leaves = fitted.predictor("average", n_jobs).leaves(data.kept_rows, n_jobs)
-    values, weights = data.targets[data.kept, 0], data.weights[data.kept]
+def training_targets(
+    data: TrainingSet, fitted: TreeEnsemble, n_jobs: int | None
+) -> TrainingTargets:
+    leaves = fitted.leaves(data.kept_rows)
+    values, weights = data.y[data.kept, 0], data.weights[data.kept]
     return TrainingTargets.of(values, weights, leaves, fitted.n_nodes)
 
 
 def calibrate_out_of_bag(
     data: TrainingSet, targets: TrainingTargets, samples: list[Sample], n_jobs: int | None
 ) -> IntervalCalibration | None:
-    if len(samples) != len(targets.leaves) or samples[0].bags.n_rows != data.n_rows:
+    if len(samples) != len(targets.leaves) or samples[0].sampler.n_rows != data.n_rows:
         return None  # a warm start from trees that grew on other rows
     order = _order_of_targets(data)
     rows = _evenly_chosen(np.arange(len(order)))
     in_bag = np.array([sample.counts()[data.kept[order[rows]]] > 0 for sample in samples])
     leaves = np.where(in_bag, ABSTAINS, targets.leaves[:, rows].astype(np.int64)).T
-    units = samples[-1].bags.unit_of_row
+    units = samples[-1].sampler.unit_of_row
     groups = order if units is None or len(units) != len(order) else units[order]
     return IntervalCalibration.learn(
         targets, leaves, rows, groups, len(samples), thread_count(n_jobs)
@@ -45,7 +47,7 @@ def calibrate_out_of_bag(
 
 def calibrate_on_folds(
     data: TrainingSet,
-    fitted: FittedTrees,
+    fitted: TreeEnsemble,
     trainer: TreeBuilder,
     samples: list[Sample],
     originals: np.ndarray | None,
@@ -63,7 +65,7 @@ def calibrate_on_folds(
 
     def grow(job: tuple[int, Sample]) -> Tree:
         weights = data.weights[data.kept] * (fold_of_row != job[0])
-        if has_bags and job[1].bags.n_rows == data.n_rows:
+        if has_bags and job[1].sampler.n_rows == data.n_rows:
             in_bag = weights * job[1].counts()[data.kept]
             weights = in_bag if in_bag.any() else weights
         return trainer.grow_tree(weights, new_rng(job[1].seed))
@@ -82,7 +84,7 @@ def originals_of_copies(data: TrainingSet) -> np.ndarray | None:
 
     Copies would predict each other exactly, and shrink every interval to nothing.
     """
-    X, units = data.kept_rows, np.unique(data.targets[data.kept, 0], return_inverse=True)[1]
+    X, units = data.kept_rows, np.unique(data.y[data.kept, 0], return_inverse=True)[1]
     if 2 * np.count_nonzero(np.bincount(units) == 1) >= len(units):
         return None
     alike = np.zeros_like(units)
@@ -100,7 +102,7 @@ def _refined(groups: np.ndarray, values: np.ndarray) -> np.ndarray:
 
 
 def _order_of_targets(data: TrainingSet) -> np.ndarray:
-    return np.argsort(data.targets[data.kept, 0], kind="stable")
+    return np.argsort(data.y[data.kept, 0], kind="stable")
 
 
 def _evenly_chosen(rows: np.ndarray) -> np.ndarray:

@@ -4,17 +4,13 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.sparse import issparse
 from sklearn.base import clone, is_classifier
 from sklearn.utils.validation import has_fit_parameter
 
-from .._data.frames import as_frame
-from .._data.records import are_records, record_columns, record_frame
-from .._data.schema import Schema
+from .._data.member_input import select
 from .._engine.boosting.inputs import Inputs
 from .._engine.boosting.partitions import WeakFit
 from .._engine.boosting.targets import WeightedTargets
-from .._io.columns import Table
 from .._runtime.threads import on_one_thread
 from .trees import DecisionTreeClassifier
 
@@ -25,48 +21,6 @@ def seeded_clone(template: Any, random: np.random.RandomState) -> Any:
     member = clone(template)
     seeded = [name for name in member.get_params() if name.split("__")[-1] == "random_state"]
     return member.set_params(**{name: int(random.randint(2**31)) for name in sorted(seeded)})
-
-
-def as_members_take_it(X: Any, schema: Schema, matrix: np.ndarray) -> Any:
-    """A table with named columns stays as it is, so that members see its names and categories."""
-    if isinstance(X, Table) or as_frame(X) is not None:
-        return X
-    if issparse(X):
-        return X if X.format in ("csr", "csc") else X.tocsr()
-    if are_records(X) and schema.names is not None:
-        if (frame := record_frame(X, schema.names)) is not None:
-            return frame
-        categorical = frozenset(np.flatnonzero(schema.n_levels).tolist())
-        return Table(
-            dict(zip(schema.names, record_columns(X, schema.names, categorical), strict=True))
-        )
-    if len(matrix) and set(schema.kinds) != {"number"}:
-        raise ValueError("The members were fitted on categories or dates; pass a data frame.")
-    return matrix
-
-
-def select(table: Any, rows: np.ndarray | None, columns: np.ndarray) -> Any:
-    """Some rows, or all, of some columns. A table with names has each column at most once."""
-    if isinstance(table, np.ndarray):
-        return table[:, columns] if rows is None else table[np.ix_(rows, columns)]
-    if issparse(table):
-        return (table if rows is None else table[rows])[:, columns]
-    if isinstance(table, Table):
-        names = list(table.columns)
-        narrow = Table({names[column]: table.columns[names[column]] for column in columns})
-        return narrow if rows is None else narrow.take(rows)
-    frame = as_frame(table)
-    assert frame is not None
-    frame = frame[:, np.unique(columns).tolist()]
-    return (frame if rows is None else frame[rows]).to_native()
-
-
-def per_row(arguments: dict[str, Any], rows: np.ndarray, n_rows: int) -> dict[str, Any]:
-    """Keyword arguments, with those that have an item for each row cut down to `rows`."""
-    return {
-        name: np.asarray(value)[rows] if np.shape(value)[:1] == (n_rows,) else value
-        for name, value in arguments.items()
-    }
 
 
 class EstimatorPartition(NamedTuple):

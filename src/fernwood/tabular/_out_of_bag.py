@@ -3,12 +3,12 @@
 import numpy as np
 
 from .._data.bootstrap import Sample
+from .._data.training_set import TrainingSet
 from .._engine.arrays import power_of_two_near
 from .._engine.trees.predict.predictor import Predictor
 from .._models.tree_ensemble import VOTE_SCALE
 from .._runtime.progress import progress
 from .._runtime.threads import run_all, thread_count
-from ._base import TrainingSet
 from ._tally import Tally
 
 # More rows would hardly steady an importance that is averaged over many trees.
@@ -25,8 +25,8 @@ class OutOfBag:
         self.in_bag = np.array(
             run_all(lambda sample: np.packbits(sample.counts() > 0), samples, thread_count(n_jobs))
         )
-        if not data.outputs.classes:
-            self.unit = power_of_two_near(np.abs(data.targets).max())  # keeps squares in range
+        if not data.targets.classes:
+            self.unit = power_of_two_near(np.abs(data.y).max())  # keeps squares in range
 
     def vote(self, tally: Tally) -> None:
         tally.totals += self.predictor.totals(self.data.X, self.n_jobs, np.asarray, self._abstains)
@@ -50,9 +50,9 @@ class OutOfBag:
         measured = [of_tree for of_tree in rises if of_tree is not None]
         if not measured:
             return np.full(self.data.X.shape[1], np.nan)
-        if self.data.outputs.classes:
+        if self.data.targets.classes:
             return np.mean(measured, axis=0)
-        targets, weights = self.data.targets / self.unit, self.data.weights
+        targets, weights = self.data.y / self.unit, self.data.weights
         deviations = targets - np.average(targets, axis=0, weights=weights)
         variance = np.average(np.square(deviations).mean(axis=1), weights=weights)
         return np.mean(measured, axis=0) / (variance or 1.0)
@@ -71,12 +71,12 @@ class OutOfBag:
         if len(rows) > most_rows:
             rows = np.sort(random.choice(rows, most_rows, replace=False))
         binned = predictor.bin_rows(data.X[rows])
-        targets, weights = data.targets[rows], data.weights[rows]
+        targets, weights = data.y[rows], data.weights[rows]
 
         def loss() -> float:
             totals = predictor.totals_of(binned, range(tree, tree + 1))
-            if data.outputs.classes:
-                losses = data.outputs.likeliest(totals) + data.outputs.class_starts[:-1] != targets
+            if data.targets.classes:
+                losses = data.targets.likeliest(totals) + data.targets.class_starts[:-1] != targets
             else:
                 losses = np.square(totals / VOTE_SCALE / self.unit - targets / self.unit)
             return float(np.average(losses.mean(axis=1), weights=weights))

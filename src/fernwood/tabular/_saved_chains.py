@@ -82,7 +82,10 @@ def _partitions(
     if "trees" in parts:
         class_starts = np.array([0, n_votes] if "classes" in parts["trees"] else [], np.int64)
         return list(
-            map(TreePartition, trees_from_state(parts["trees"], schema.n_levels, class_starts, 1))
+            map(
+                TreePartition,
+                trees_from_state(parts["trees"], schema.n_categories, class_starts, 1),
+            )
         )
     if "models" in parts:
         models = [EstimatorPartition(*fields) for fields in parts["models"]]

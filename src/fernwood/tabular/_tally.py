@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from sklearn.metrics import r2_score
 
+from .._data.training_set import TrainingSet
 from .._engine.arrays import power_of_two_near
 from .._warnings import warn
-from ._base import TrainingSet
 
 Metric = Callable[[np.ndarray, np.ndarray], float]
 
@@ -21,15 +21,15 @@ class Tally:
 
     def __init__(self, data: TrainingSet, metric: bool | Metric) -> None:
         self.data, self.metric = data, metric if callable(metric) else None
-        self.totals = np.zeros((data.n_rows, data.outputs.width))
+        self.totals = np.zeros((data.n_rows, data.targets.width))
         self.n_votes = np.zeros(data.n_rows)
 
     def score(self) -> float:
         """Over the rows that have weight and a vote: accuracy, R², or the user's metric."""
-        outputs, rows = self.data.outputs, self._scored_rows()
+        outputs, rows = self.data.targets, self._scored_rows()
         if len(rows) == 0:
             return np.nan
-        targets, values = self.data.targets[rows], self._values()[rows]
+        targets, values = self.data.y[rows], self._values()[rows]
         if outputs.classes:
             truth, guesses = targets - outputs.class_starts[:-1], outputs.likeliest(values)
             if self.metric is None:
@@ -42,7 +42,7 @@ class Tally:
 
     def results(self) -> dict[str, Any]:
         """The model's `oob_` attributes. A row without a vote is NaN."""
-        outputs, values, n_rows = self.data.outputs, self._values(), len(self.data.kept)
+        outputs, values, n_rows = self.data.targets, self._values(), len(self.data.kept)
         if n_unscored := n_rows - len(self._scored_rows()):
             warn(
                 f"{n_unscored:,} of {n_rows:,} rows were in every member's sample, so the "
@@ -61,8 +61,8 @@ class Tally:
 
     def _values(self) -> np.ndarray:
         with np.errstate(invalid="ignore"):
-            if self.data.outputs.classes:
-                return self.data.outputs.shares(self.totals.copy())
+            if self.data.targets.classes:
+                return self.data.targets.shares(self.totals.copy())
             return self.totals / self.n_votes[:, None]
 
 

@@ -7,14 +7,14 @@ import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin
 
 from .._data.schema import Schema
-from .._data.targets import Outputs
+from .._data.targets import Targets
+from .._data.training_set import TrainingSet
 from .._engine.trees.grow.builder import TreeBuilder, TreeParams
-from .._engine.trees.predict.predictor import Predictor
 from .._engine.trees.split import cost_target
 from .._engine.trees.tree import Tree
-from .._models.tree_ensemble import FittedTrees
+from .._models.tree_ensemble import TreeEnsemble
 from .._parameters import Rule, count_of, estimator, feature_count, one_of
-from ._base import TableModel, TrainingSet
+from ._base import TableEstimator
 from ._constraints import column_signs
 from ._sklearn.tree_view import TreeView
 
@@ -33,7 +33,7 @@ _CRITERIA = _OF_CLASSES | _OF_NUMBERS
 
 
 @estimator
-class TreeModel(TableModel[FittedTrees]):
+class TreeModel(TableEstimator[TreeEnsemble]):
     criterion: str = "gini"
     max_depth: int | None = None
     min_samples_split: int | float = 2
@@ -45,17 +45,17 @@ class TreeModel(TableModel[FittedTrees]):
     ccp_alpha: float = 0.0
     monotonic_cst: Any = None
 
-    _learns: ClassVar[type[FittedTrees]] = FittedTrees
+    _model_class: ClassVar[type[TreeEnsemble]] = TreeEnsemble
 
     @property
     def feature_importances_(self) -> np.ndarray:
         """Each column's share of the fall in impurity. It favours columns with many values."""
-        return self._fitted.importances()
+        return self._model.importances()
 
     @property
     def is_categorical_(self) -> np.ndarray | None:
         """A flag for each column, or None if no column is categorical."""
-        flags = np.array(self._fitted.schema.kinds) == "category"
+        flags = np.array(self._model.schema.kinds) == "category"
         return flags if flags.any() else None
 
     def __sklearn_tags__(self) -> Any:
@@ -64,12 +64,8 @@ class TreeModel(TableModel[FittedTrees]):
         tags.target_tags.positive_only = self.criterion == "poisson"
         return tags
 
-    def _predictor(self, fitted: FittedTrees) -> Predictor:
-        return fitted.predictor("average", self.n_jobs)
-
     def _leaves(self, X: Any) -> np.ndarray:
-        fitted = self._fitted
-        return self._predictor(fitted).leaves(fitted.schema.encode(self, X), self.n_jobs)
+        return self._model.leaves(self._model.encode(X))
 
     def _keeps_costs(self) -> bool:
         return self.criterion in ("absolute_error", "poisson") or self.monotonic_cst is not None
@@ -82,11 +78,11 @@ class TreeModel(TableModel[FittedTrees]):
         self, data: TrainingSet, method: int, n_columns: int, n_jobs: int | None
     ) -> TreeBuilder:
         """`n_columns` is how many of the table's each tree may use."""
-        targets, signs = data.targets[data.kept], column_signs(self.monotonic_cst, data)
+        targets, signs = data.y[data.kept], column_signs(self.monotonic_cst, data)
         if self.criterion == "poisson" and (targets.min() < 0 or targets.max() == 0):
             raise ValueError("Poisson regression needs y that is not negative, and not all 0.")
         recipe = replace(self._recipe(method, data.n_rows, n_columns), monotonic_cst=signs)
-        return TreeBuilder(data.ranked(n_jobs), targets, data.outputs.class_starts, recipe)
+        return TreeBuilder(data.ranked(n_jobs), targets, data.targets.class_starts, recipe)
 
     def _recipe(self, method: int, n_rows: int, n_columns: int) -> TreeParams:
         return TreeParams(
@@ -103,11 +99,12 @@ class TreeModel(TableModel[FittedTrees]):
             **self._pruning(),
         )
 
-    def _assemble(self, schema: Schema, outputs: Outputs, trees: list[Tree]) -> FittedTrees:
+    def _assemble(self, schema: Schema, outputs: Targets, trees: list[Tree]) -> TreeEnsemble:
         n_candidates = feature_count(self.max_features, len(schema.kinds))
         by_entropy = _CRITERIA[self.criterion] == cost_target.ENTROPY
-        fitted = self._learns(schema, outputs, trees, by_entropy, n_candidates)
-        self._predictor(fitted)  # so that the first prediction is as quick as the rest
+        fitted = self._model_class(schema, outputs, trees, by_entropy, n_candidates)
+        fitted = fitted.updated(name=type(self).__name__).with_parameters(vars(self))
+        fitted.predictor()  # so that the first prediction is as quick as the rest
         return fitted
 
 
@@ -119,21 +116,11 @@ class TreeClassifier(ClassifierMixin, TreeModel):
 
     def predict(self, X: Any) -> np.ndarray:
         """The likeliest class of each row: shape (rows,), or (rows, outputs)."""
-        fitted = self._fitted
-        outputs = fitted.outputs
-        places = self._predictor(fitted).totals(
-            fitted.schema.encode(self, X),
-            self.n_jobs,
-            lambda totals: outputs.likeliest(outputs.shares(totals)),
-        )
-        return outputs.labels(places)
+        return self._model.predict(X)
 
     def predict_proba(self, X: Any) -> Any:
         """Shape (rows, classes), in the order of `classes_`; a list of them for several outputs."""
-        fitted = self._fitted
-        matrix, outputs = fitted.schema.encode(self, X), fitted.outputs
-        shares = self._predictor(fitted).totals(matrix, self.n_jobs, outputs.shares)
-        return shares if self.n_outputs_ == 1 else outputs.by_output(shares)
+        return self._model.predict_proba(X)
 
     def predict_log_proba(self, X: Any) -> Any:
         """The natural logarithm of `predict_proba`."""
@@ -156,15 +143,11 @@ class TreeRegressor(RegressorMixin, TreeModel):
 
     def predict(self, X: Any) -> np.ndarray:
         """The predicted value of each row: shape (rows,), or (rows, outputs)."""
-        fitted = self._fitted
-        means = self._predictor(fitted).totals(
-            fitted.schema.encode(self, X), self.n_jobs, fitted.means
-        )
-        return means[:, 0] if self.n_outputs_ == 1 else means
+        return self._model.predict(X)
 
     def _compute_partial_dependence_recursion(self, grid: Any, target_features: Any) -> np.ndarray:
         """What scikit-learn's `partial_dependence` calls on what it takes for its own trees."""
-        fitted, totals = self._fitted, np.zeros(len(grid))
+        fitted, totals = self._model, np.zeros(len(grid))
         matrix = fitted.schema.encode_grid(grid, target_features)
         for index in range(len(fitted.trees)):
             view = TreeView(fitted.one_tree(index))

@@ -35,13 +35,13 @@ class AdaBoost(BoostingModel):
     @property
     def estimator_(self) -> Any:
         """The unfitted estimator that members are clones of."""
-        _ = self._fitted
+        _ = self._model
         return self._default_tree() if self.estimator is None else self.estimator
 
     @property
     def estimators_(self) -> list[Any]:
         """The fitted members."""
-        fitted = self._fitted
+        fitted = self._model
         if not fitted.models:
             default = self._default_tree()
             template = self.estimator if isinstance(self.estimator, type(default)) else default
@@ -51,15 +51,15 @@ class AdaBoost(BoostingModel):
     @property
     def estimator_weights_(self) -> np.ndarray:
         """Each member's vote; 0 for the rounds after boosting stopped."""
-        steps = self._fitted.additive_models[0].steps
-        is_one_score = self._fitted.outputs.width == 2  # which holds half of each vote
+        steps = self._model.additive_models[0].steps
+        is_one_score = self._model.targets.width == 2  # which holds half of each vote
         return self._padded(steps * (2 if is_one_score else 1), 0.0)
 
     @property
     def estimator_errors_(self) -> np.ndarray:
         """Each member's weighted error; 1 for the rounds after boosting stopped."""
         return self._padded(
-            [member.error for member in self._fitted.additive_models[0].members], 1.0
+            [member.error for member in self._model.additive_models[0].members], 1.0
         )
 
     def __sklearn_tags__(self) -> Any:
@@ -103,7 +103,7 @@ class AdaBoostClassifier(BoostedClassifier, AdaBoost):
     def _decisions(self, scores: np.ndarray, n_rounds: int | None) -> np.ndarray:
         """scikit-learn's mean of votes, each 1 for its class and -1 shared among the others."""
         total, n_classes = (
-            self._fitted.additive_models[0].steps[:n_rounds].sum(),
+            self._model.additive_models[0].steps[:n_rounds].sum(),
             max(len(self.classes_), 2),
         )
         return super()._decisions(scores, n_rounds) * n_classes / (n_classes - 1) / total
@@ -135,7 +135,9 @@ class AdaBoostRegressor(RegressorMixin, AdaBoost):
         self._require_member_kind(wants_classifier=False)
         inputs, weights = self._inputs(data, X), data.weights[data.kept]
         n_threads = thread_count(self.n_jobs)
-        factory = LearnerFactory(inputs, data.schema.n_levels, weights, SQUARES, True, n_threads)
+        factory = LearnerFactory(
+            inputs, data.schema.n_categories, weights, SQUARES, True, n_threads
+        )
         learner = (
             EstimatorLearner(self.estimator, inputs, None, 1.0, False, False)
             if self._is_foreign()
@@ -143,24 +145,24 @@ class AdaBoostRegressor(RegressorMixin, AdaBoost):
         )
         schedule = Schedule(self.n_estimators, self.learning_rate, n_draws=len(weights))
         schedule = without_overshooting(schedule, Discrete._overshooting_rate)
-        y, seed = data.targets[data.kept, 0], self._seeds(1)[0]
+        y, seed = data.y[data.kept, 0], self._seeds(1)[0]
         run = RegressionRun(R2Rules(self.loss), learner, inputs, y, weights, schedule, seed)
         learned = partial(
-            FittedBoosting, data.schema, data.outputs, standardizer=None, flavor=None, link=1.0
+            FittedBoosting, data.schema, data.targets, standardizer=None, flavor=None, link=1.0
         )
         (additive_model,), _ = self._boost([run], learned)
         return self._adopt(learned([additive_model.truncated(run.rounds_to_keep())]), {})
 
     def predict(self, X: Any) -> np.ndarray:
         """The predicted value of each row."""
-        fitted = self._fitted
+        fitted = self._model
         steps = fitted.additive_models[0].steps
-        return np.concatenate([weighted_median(one, steps) for one in fitted.predictions(self, X)])
+        return np.concatenate([weighted_median(one, steps) for one in fitted.predictions(X)])
 
     def staged_predict(self, X: Any) -> Iterator[np.ndarray]:
         """`predict` after each round."""
-        predictions = np.concatenate(list(self._fitted.predictions(self, X)))
-        steps = self._fitted.additive_models[0].steps
+        predictions = np.concatenate(list(self._model.predictions(X)))
+        steps = self._model.additive_models[0].steps
         return (weighted_median(predictions[:, : last + 1], steps) for last in range(len(steps)))
 
     def staged_score(self, X: Any, y: Any, sample_weight: Any = None) -> Iterator[float]:

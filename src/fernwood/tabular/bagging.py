@@ -10,8 +10,10 @@ from sklearn.base import ClassifierMixin, RegressorMixin, clone, is_classifier, 
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 from sklearn.utils.metaestimators import available_if
 
-from .._data.bootstrap import Bags
-from .._models.bagging import FittedBag
+from .._data.bootstrap import BootstrapSampler
+from .._data.member_input import as_members_take_it
+from .._data.training_set import TrainingSet
+from .._models.bagging import BaggingModel
 from .._parameters import (
     SHARE,
     Rule,
@@ -24,9 +26,8 @@ from .._parameters import (
 )
 from .._runtime.progress import progress
 from ._baggers import AnyBagger, Bagger, Plan, TreeBagger
-from ._base import TableModel, TrainingSet
+from ._base import TableEstimator
 from ._ensemble import Ensemble, check_warm_start, with_input_of
-from ._members import as_members_take_it, select
 from ._out_of_bag import OutOfBag
 from ._sklearn.callbacks import watched
 from ._tally import Tally
@@ -39,7 +40,7 @@ from .trees import (
 
 
 @estimator
-class Bagging(Ensemble, TableModel[FittedBag]):
+class Bagging(Ensemble, TableEstimator[BaggingModel]):
     estimator: Any = field(default=None, kw_only=False)
     n_estimators: int = field(default=10, kw_only=False)
     max_samples: int | float | None = None
@@ -51,7 +52,7 @@ class Bagging(Ensemble, TableModel[FittedBag]):
     oob_step: int | None = None
     oob_tol: float = 1e-3
 
-    _learns = FittedBag
+    _model_class = BaggingModel
     _rules: ClassVar[dict[str, Rule]] = {"max_features": whole(1) | SHARE}
 
     @watched
@@ -63,7 +64,7 @@ class Bagging(Ensemble, TableModel[FittedBag]):
         Other arguments go to the members.
         """
         data = self._training_set(X, y, sample_weight)
-        bags = Bags.over(data, groups, self.max_samples, self.bootstrap)
+        bags = BootstrapSampler.over(data, groups, self.max_samples, self.bootstrap)
         tally, bag = self._tally(data, bags), self._members_to_keep(data)
         seeds = self._seeds(self.n_estimators)[len(bag.features) if bag else 0 :]
         n_features = feature_count(self.max_features, data.X.shape[1])
@@ -91,7 +92,7 @@ class Bagging(Ensemble, TableModel[FittedBag]):
         assert bag is not None
         results = tally.results() if tally else {}
         if bag.forest:
-            predictor = bag.forest.predictor(plan.voting, self.n_jobs)  # for a quick first answer
+            predictor = bag.forest.predictor()  # for a quick first answer
             if tally:
                 out_of_bag = OutOfBag(data, predictor, bag.samples, self.n_jobs)
                 results["oob_importances_"] = out_of_bag.importances(self.verbose, is_quick=True)
@@ -100,30 +101,30 @@ class Bagging(Ensemble, TableModel[FittedBag]):
     @property
     def estimator_(self) -> Any:
         """The unfitted estimator that members are clones of."""
-        _ = self._fitted
+        _ = self._model
         return self._template()
 
     @property
     def estimators_(self) -> list[Any]:
         """The fitted members. Each takes the columns in `estimators_features_`."""
-        bag = self._fitted
+        bag = self._model
         if bag.forest is None:
             return list(bag.members)
-        if not bag.forest.members:
+        if "estimators_" not in bag.cache:
             template = self._template() if self._has_own_trees() else self._default_tree()
             trees = map(bag.tree_on_its_columns, range(len(bag.features)))
-            bag.forest.members[:] = [clone(template)._adopt(tree, {}) for tree in trees]
-        return list(bag.forest.members)
+            bag.cache["estimators_"] = [clone(template)._adopt(tree, {}) for tree in trees]
+        return list(bag.cache["estimators_"])
 
     @property
     def estimators_features_(self) -> list[np.ndarray]:
         """The positions of each member's columns."""
-        return [features.copy() for features in self._fitted.features]
+        return [features.copy() for features in self._model.features]
 
     @property
     def estimators_samples_(self) -> list[np.ndarray]:
         """The positions of each member's training rows, as often as each was drawn."""
-        return [sample.rows() for sample in self._fitted.samples]
+        return [sample.rows() for sample in self._model.samples]
 
     def get_metadata_routing(self) -> Any:
         """How scikit-learn's metadata routing reaches the members. Weights stay with the bag."""
@@ -155,10 +156,6 @@ class Bagging(Ensemble, TableModel[FittedBag]):
             routed = process_routing(self, caller, **arguments)
             return dict(routed["estimator"][self._members_method(caller)])
         return arguments
-
-    def _mean_vote(self, X: Any, caller: str, arguments: dict[str, Any]) -> np.ndarray:
-        routed = self._route(caller, arguments)
-        return self._fitted.mean_vote(self, X, self._voting(), self.n_jobs, **routed)
 
     def _default_tree(self) -> Any:
         return DecisionTreeClassifier() if is_classifier(self) else DecisionTreeRegressor()
@@ -202,7 +199,7 @@ class Bagging(Ensemble, TableModel[FittedBag]):
         check_parameters(template)
         return TreeBagger(plan, template)
 
-    def _tally(self, data: TrainingSet, bags: Bags) -> Tally | None:
+    def _tally(self, data: TrainingSet, bags: BootstrapSampler) -> Tally | None:
         if not (self.oob_score or self.oob_step):
             return None
         if self.warm_start:
@@ -211,10 +208,10 @@ class Bagging(Ensemble, TableModel[FittedBag]):
             raise ValueError("No row is ever out of bag; set bootstrap=True, or lower max_samples.")
         return Tally(data, self.oob_score)
 
-    def _members_to_keep(self, data: TrainingSet) -> FittedBag | None:
+    def _members_to_keep(self, data: TrainingSet) -> BaggingModel | None:
         if not (self.warm_start and self.__sklearn_is_fitted__()):
             return None
-        bag = self._fitted
+        bag = self._model
         check_warm_start(bag, len(bag.features), self.n_estimators, data)
         is_alike = (bag.forest is not None) == self._has_own_trees()
         if bag.forest and is_alike:
@@ -251,34 +248,21 @@ class BaggingClassifier(ClassifierMixin, Bagging):
 
     def predict(self, X: Any, **params: Any) -> np.ndarray:
         """The class with the most votes for each row. Other arguments go to the members."""
-        places = self._mean_vote(X, "predict", params).argmax(axis=1)
-        return self.classes_[places]
+        return self._model.predict(X, **self._route("predict", params))
 
     def predict_proba(self, X: Any, **params: Any) -> np.ndarray:
         """Each class's share of the votes: shape (rows, classes)."""
-        return self._mean_vote(X, "predict_proba", params)
+        return self._model.predict_proba(X, **self._route("predict_proba", params))
 
     def predict_log_proba(self, X: Any, **params: Any) -> np.ndarray:
         """The natural logarithm of `predict_proba`."""
         with np.errstate(divide="ignore"):
-            return np.log(self._mean_vote(X, "predict_log_proba", params))
+            return np.log(self._model.predict_proba(X, **self._route("predict_log_proba", params)))
 
     @available_if(lambda self: hasattr(self.estimator, "decision_function"))
     def decision_function(self, X: Any, **params: Any) -> np.ndarray:
         """The mean of the decision functions of the members that saw every class."""
-        bag, routed = self._fitted, self._route("decision_function", params)
-        matrix, n_classes = bag.schema.encode(self, X), len(self.classes_)
-        if not matrix.shape[0]:
-            return np.empty((0, n_classes) if n_classes > 2 else 0)
-        table = as_members_take_it(X, bag.schema, matrix)
-        decisions = [
-            member.decision_function(select(table, None, features), **routed)
-            for member, features in zip(bag.members, bag.features, strict=True)
-            if len(member.classes_) == len(self.classes_) > 1
-        ]
-        if not decisions:
-            raise ValueError("No member saw every class; raise max_samples, or use predict_proba.")
-        return np.mean(decisions, axis=0)
+        return self._model.mean_decision(X, **self._route("decision_function", params))
 
     def _voting(self) -> str:
         check_parameter(self, "voting")  # it can be changed without fitting again
@@ -297,8 +281,7 @@ class BaggingRegressor(RegressorMixin, Bagging):
 
     def predict(self, X: Any, **params: Any) -> np.ndarray:
         """The predicted value of each row: shape (rows,), or (rows, outputs)."""
-        means = self._mean_vote(X, "predict", params)
-        return means[:, 0] if self.n_outputs_ == 1 else means
+        return self._model.predict(X, **self._route("predict", params))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

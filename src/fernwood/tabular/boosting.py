@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from .._data.training_set import TrainingSet
 from .._engine.boosting.loop import EarlyStopping
 from .._engine.boosting.runs import Schedule
 from .._models.boosting import FittedBoosting
@@ -13,7 +14,6 @@ from .._parameters import RULES, Rule, check_parameter, count_of, estimator, ins
 from .._warnings import warn
 from ..flavors import BY_NAME, Flavor, Schapire
 from ..learners import Pool
-from ._base import TrainingSet
 from ._boosted_classifier import BoostedClassifier, calibrate
 from ._boosted_members import as_added
 from ._sklearn.callbacks import watched
@@ -81,7 +81,7 @@ class BoostingClassifier(BoostedClassifier):
     @property
     def n_estimators_(self) -> int:
         """The number of rounds that were kept."""
-        return self._fitted.n_rounds
+        return self._model.n_rounds
 
     @property
     def estimators_(self) -> list[Any]:
@@ -90,7 +90,7 @@ class BoostingClassifier(BoostedClassifier):
         A member's `predict` gives its outputs, or its votes among more than two classes. A
         scikit-learn estimator is given as it was fitted.
         """
-        fitted = self._fitted
+        fitted = self._model
         if not fitted.models:
             additive_models = [
                 [as_added(fitted, one) for one in additive_model.members]
@@ -103,7 +103,7 @@ class BoostingClassifier(BoostedClassifier):
     def estimator_weights_(self) -> np.ndarray:
         """Each member's step: (rounds,), or (rounds, classes), with 0 after a class's last."""
         return self._by_round(
-            [additive_model.steps for additive_model in self._fitted.additive_models], 0.0
+            [additive_model.steps for additive_model in self._model.additive_models], 0.0
         )
 
     @property
@@ -111,7 +111,7 @@ class BoostingClassifier(BoostedClassifier):
         """Each member's weighted error, in the same shape, with 0.5 after a class's last."""
         errors = [
             [member.error for member in additive_model.members]
-            for additive_model in self._fitted.additive_models
+            for additive_model in self._model.additive_models
         ]
         return self._by_round(errors, 0.5)
 
@@ -132,7 +132,7 @@ class BoostingClassifier(BoostedClassifier):
 
     def _validation(self, data: TrainingSet, flavor: Flavor) -> EarlyStopping:
         """The same share of each class, rounded down, so that no class is lost to training."""
-        labels, weights = data.targets[data.kept, 0], data.weights[data.kept]
+        labels, weights = data.y[data.kept, 0], data.weights[data.kept]
         shuffled = np.random.default_rng(self._seeds(1)).permutation(len(labels))
         by_class = np.split(
             shuffled[np.argsort(labels[shuffled], kind="stable")], np.cumsum(np.bincount(labels))
@@ -142,7 +142,7 @@ class BoostingClassifier(BoostedClassifier):
             raise ValueError(
                 "validation_fraction holds out no row; raise it, or unset n_iter_no_change."
             )
-        unlinked = FittedBoosting(data.schema, data.outputs, [], None, flavor, 1.0)
+        unlinked = FittedBoosting(data.schema, data.targets, [], None, flavor, 1.0)
 
         def loss(scores: np.ndarray) -> float:
             # Not the error rate: with a rare class, that stands still while the model improves.

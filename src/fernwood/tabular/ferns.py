@@ -9,7 +9,8 @@ from scipy.special import log_softmax
 from sklearn.base import ClassifierMixin
 from sklearn.utils import check_random_state
 
-from .._data.targets import Outputs, row_weights, target_matrix
+from .._data.targets import Targets, row_weights, target_matrix
+from .._data.training_set import TrainingSet
 from .._engine.arrays import require
 from .._engine.ferns.calibration import Calibration, capped, unit_of
 from .._engine.ferns.column_tests import draw_tests
@@ -18,12 +19,12 @@ from .._models.ferns import MOST_PLACES, MOST_TESTS, FittedFerns
 from .._parameters import Rule, check_parameter, estimator, instance, number, one_of, whole
 from .._runtime.threads import thread_count
 from .._warnings import warn
-from ._base import TableModel, TrainingSet
+from ._base import TableEstimator
 from ._sklearn.callbacks import watched
 
 
 @estimator
-class RandomFernsClassifier(ClassifierMixin, TableModel[FittedFerns]):
+class RandomFernsClassifier(ClassifierMixin, TableEstimator[FittedFerns]):
     """Semi-naive Bayes over ferns of random yes-or-no tests (Özuysal, Calonder, Lepetit and Fua).
 
     A fern's tests put a row in one of `2 ** n_tests` cells. Training counts classes in cells.
@@ -45,7 +46,7 @@ class RandomFernsClassifier(ClassifierMixin, TableModel[FittedFerns]):
     class_prior: Any = "empirical"
     memory_limit: float = 2e9
 
-    _learns = FittedFerns
+    _model_class = FittedFerns
     _rules: ClassVar[dict[str, Rule]] = {
         "n_tests": whole(1, MOST_TESTS),
         "prior": number(1e-12, 1e12),
@@ -73,20 +74,20 @@ class RandomFernsClassifier(ClassifierMixin, TableModel[FittedFerns]):
                     "later ones cannot be told apart; start with a larger, varied batch."
                 )
             if classes is not None:
-                outputs = Outputs(data.outputs.names, [np.unique(classes)])
-                labels = _numbers_of(data.outputs.classes[0], outputs)[data.targets]
-                data = data._replace(outputs=outputs, targets=labels)
+                outputs = Targets(data.targets.names, [np.unique(classes)])
+                labels = _numbers_of(data.targets.classes[0], outputs)[data.y]
+                data = data._replace(targets=outputs, y=labels)
             return self._start(data)
-        fitted = self._fitted
+        fitted = self._model
         if classes is not None and not np.array_equal(np.unique(classes), self.classes_):
             raise ValueError(
                 f"classes must stay {np.ravel(self.classes_).tolist()}, as in the first call."
             )
-        matrix = fitted.schema.encode(self, X)
-        labels = _numbers_of(
-            self._one_output(target_matrix(y, len(matrix), True))[:, 0], fitted.outputs
-        )
-        self._check_memory(fitted.outputs.width, len(matrix), fitted)
+        matrix = fitted.encode(X)
+        y = target_matrix(y, len(matrix), True)
+        self._input_spec().check_outputs(y.shape[1])
+        labels = _numbers_of(y[:, 0], fitted.targets)
+        self._check_memory(fitted.targets.width, len(matrix), fitted)
         weights = row_weights(sample_weight, len(matrix))
         return self._adopt(fitted.with_rows(matrix, labels, weights, self.n_jobs, self.verbose), {})
 
@@ -104,43 +105,42 @@ class RandomFernsClassifier(ClassifierMixin, TableModel[FittedFerns]):
         return self._posterior(X, np.asarray)
 
     def _start(self, data: TrainingSet) -> Self:
-        self._check_memory(data.outputs.width, len(data.X))
-        labels = data.targets[:, 0]
+        self._check_memory(data.targets.width, len(data.X))
+        labels = data.y[:, 0]
         fitted = self._draw(data).with_rows(data.X, labels, data.weights, self.n_jobs, self.verbose)
         return self._finish(self._calibrated(fitted, data))
 
     def _calibrated(self, fitted: FittedFerns, data: TrainingSet) -> FittedFerns:
-        rows = data.kept_rows, data.targets[data.kept, 0], data.weights[data.kept]
+        rows = data.kept_rows, data.y[data.kept, 0], data.weights[data.kept]
         return fitted.calibrated(*rows, self.prior, self.n_jobs)
 
     def _draw(self, data: TrainingSet) -> FittedFerns:
         """Ferns whose tests suit `data`, and that have counted nothing yet."""
         shape = (self.n_estimators, self.n_tests)
         random, table = check_random_state(self.random_state), data.ranked(self.n_jobs)
-        weights = capped(data.weights[data.kept], data.targets[data.kept, 0])
-        tests = draw_tests(table, weights, data.schema.n_levels, shape, random)
-        counts, class_weights = [NO_COUNTS] * self.n_estimators, np.zeros(data.outputs.width)
+        weights = capped(data.weights[data.kept], data.y[data.kept, 0])
+        tests = draw_tests(table, weights, data.schema.n_categories, shape, random)
+        counts, class_weights = [NO_COUNTS] * self.n_estimators, np.zeros(data.targets.width)
         calibration = Calibration(unit_of(weights))
-        return FittedFerns(data.schema, data.outputs, tests, counts, class_weights, calibration)
+        return FittedFerns(data.schema, data.targets, tests, counts, class_weights, calibration)
 
     def _finish(self, fitted: FittedFerns) -> Self:
         self._log_class_prior(fitted)
         fitted.tables(self.prior, self.n_jobs)  # so that the first prediction is quick too
         return self._adopt(fitted, {})
 
-    def _restore_learned(self, state: dict[str, Any]) -> None:
-        super()._restore_learned(state)
-        (n_leaves, n_classes), n_ferns = self._fitted.shape, len(self._fitted.counts)
+    def _check_loaded(self) -> None:
+        (n_leaves, n_classes), n_ferns = self._model.shape, len(self._model.counts)
         limit = max(self.memory_limit, RandomFernsClassifier.memory_limit)
         require(n_ferns * n_leaves * n_classes <= limit, "its tables pass its memory_limit")
 
     def _posterior(self, X: Any, finish: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
-        fitted = self._fitted
+        fitted = self._model
         for name in ("prior", "class_prior"):  # they can be changed without fitting again
             check_parameter(self, name)
         log_prior, power = self._log_class_prior(fitted), fitted.calibration.likelihood_power
         return fitted.log_likelihoods(
-            fitted.schema.encode(self, X),
+            fitted.encode(X),
             self.prior,
             self.n_jobs,
             lambda logs: finish(log_softmax(power * logs + log_prior, axis=1)),
@@ -174,7 +174,7 @@ class RandomFernsClassifier(ClassifierMixin, TableModel[FittedFerns]):
             )
 
 
-def _numbers_of(labels: np.ndarray, outputs: Outputs) -> np.ndarray:
+def _numbers_of(labels: np.ndarray, outputs: Targets) -> np.ndarray:
     number_of = {label: number for number, label in enumerate(outputs.classes[0].tolist())}
     try:
         return np.array([number_of[label] for label in labels.tolist()])

@@ -9,19 +9,17 @@ import sklearn.ensemble
 from scipy.sparse import csr_matrix
 from sklearn.base import is_classifier
 
-from .._data.bootstrap import Bags, Sample
+from .._data.bootstrap import BootstrapSampler, Sample
 from .._data.targets import balancing_factors
-from .._engine.trees.predict.predictor import Predictor
+from .._data.training_set import TrainingSet
 from .._engine.trees.split.splitter import BINNED, RANDOM
 from .._engine.trees.tree import Tree
-from .._models.tree_ensemble import FittedTrees
-from .._parameters import CLASS_WEIGHTS, Rule, check_parameter, estimator, number, one_of
+from .._models.tree_ensemble import ForestModel, TreeEnsemble
+from .._parameters import CLASS_WEIGHTS, Rule, estimator, one_of
 from .._runtime.progress import progress
 from .._runtime.rng import new_rng
 from .._runtime.threads import thread_count
-from ._base import TrainingSet
 from ._ensemble import Ensemble, check_warm_start
-from ._fitted_forest import FittedForest
 from ._intervals import (
     calibrate_on_folds,
     calibrate_out_of_bag,
@@ -35,7 +33,7 @@ from ._tree_base import TreeClassifier, TreeModel, TreeRegressor
 from ._undersampling import Undersampling
 from .trees import CLASSIFICATION_TREES, REGRESSION_TREES, DecisionTree
 
-Grow = Callable[[TrainingSet, Bags, list[int]], list[Tree]]
+Grow = Callable[[TrainingSet, BootstrapSampler, list[int]], list[Tree]]
 
 
 @estimator
@@ -47,7 +45,7 @@ class Forest(Ensemble, TreeModel):
     oob_importance: bool | None = None
     warm_start: bool = False
 
-    _learns = FittedForest
+    _model_class = ForestModel
     _method: ClassVar[int] = BINNED
     estimator_params = tuple(TreeModel._get_param_names())
 
@@ -63,28 +61,28 @@ class Forest(Ensemble, TreeModel):
     def _fit(self, data: TrainingSet, groups: Any, grow: Grow) -> Self:
         self._check_fit(data, groups)
         trees, samples = self._kept()
-        bags = Bags.over(data, groups, self.max_samples, self.bootstrap)
+        bags = BootstrapSampler.over(data, groups, self.max_samples, self.bootstrap)
         seeds = self._seeds(self.n_estimators)[len(trees) :]
         grown = grow(data, bags, seeds) if seeds else []
         if len(samples) == len(trees):
             samples = samples + [Sample(bags, seed) for seed in seeds[: len(grown)]]
-        fitted = self._assemble(data.schema, data.outputs, trees + grown)
+        fitted = self._assemble(data.schema, data.targets, trees + grown)
         results = self._out_of_bag(data, fitted, samples)
         more = self._for_quantiles(data, fitted, samples)
-        return self._adopt(fitted.sharing_predictors(samples=samples, **more), results)
+        return self._adopt(fitted.updated(samples=samples, **more), results)
 
     def _kept(self) -> tuple[list[Tree], list[Sample]]:
         """What a warm start goes on from."""
         if self.warm_start and self.__sklearn_is_fitted__():
-            return self._fitted.trees, self._fitted.samples
+            return self._model.trees, self._model.samples
         return [], []
 
     def _out_of_bag(
-        self, data: TrainingSet, fitted: FittedTrees, samples: list[Sample]
+        self, data: TrainingSet, fitted: TreeEnsemble, samples: list[Sample]
     ) -> dict[str, Any]:
         results: dict[str, Any] = {}
         if self.oob_score or self.oob_importance:
-            out_of_bag = OutOfBag(data, self._predictor(fitted), samples, self.n_jobs)
+            out_of_bag = OutOfBag(data, fitted.predictor(), samples, self.n_jobs)
             if self.oob_score:
                 tally = Tally(data, self.oob_score)
                 out_of_bag.vote(tally)
@@ -95,12 +93,12 @@ class Forest(Ensemble, TreeModel):
         return results
 
     def _for_quantiles(
-        self, data: TrainingSet, fitted: FittedTrees, samples: list[Sample]
+        self, data: TrainingSet, fitted: TreeEnsemble, samples: list[Sample]
     ) -> dict[str, Any]:
         """Further fields of the fitted forest."""
         return {}
 
-    def _grow(self, data: TrainingSet, bags: Bags, seeds: list[int]) -> list[Tree]:
+    def _grow(self, data: TrainingSet, bags: BootstrapSampler, seeds: list[int]) -> list[Tree]:
         """A tree depends on its own seed alone, so they may be grown in any batches."""
         trainer = self._trainer(data, self._method, data.X.shape[1], self.n_jobs)
         weights = data.weights[data.kept]
@@ -122,8 +120,8 @@ class Forest(Ensemble, TreeModel):
             advance()
             return tree
 
-        def learned(trees: list[Tree]) -> FittedTrees:
-            return self._assemble(data.schema, data.outputs, self._kept()[0] + trees)
+        def learned(trees: list[Tree]) -> TreeEnsemble:
+            return self._assemble(data.schema, data.targets, self._kept()[0] + trees)
 
         with progress("Growing trees", len(seeds), self.verbose) as advance:
             return self._watch.fit_members(grow_member, seeds, thread_count(self.n_jobs), learned)
@@ -134,7 +132,7 @@ class Forest(Ensemble, TreeModel):
 
     def decision_path(self, X: Any) -> tuple[csr_matrix, np.ndarray]:
         """A sparse (rows, all trees' nodes) matrix of those passed, and where each tree begins."""
-        return self._fitted.paths(self._leaves(X))
+        return self._model.paths(self._model.encode(X))
 
     @property
     def estimator(self) -> DecisionTree:
@@ -144,33 +142,33 @@ class Forest(Ensemble, TreeModel):
 
     @property
     def estimator_(self) -> DecisionTree:
-        _ = self._fitted
+        _ = self._model
         return self.estimator
 
     @property
     def estimators_(self) -> list[DecisionTree]:
         """The trees, each a fitted estimator that takes and predicts what the forest does."""
-        fitted, kind = self._fitted, type(self.estimator)
-        if not fitted.members:
+        fitted, kind = self._model, type(self.estimator)
+        if "estimators_" not in fitted.cache:
             shared = {name: getattr(self, name) for name in self.estimator_params}
-            fitted.members[:] = [
+            fitted.cache["estimators_"] = [
                 kind(**shared)._adopt(fitted.one_tree(index), {})
                 for index in range(len(fitted.trees))
             ]
-        return list(fitted.members)
+        return list(fitted.cache["estimators_"])
 
     @property
     def estimators_samples_(self) -> list[np.ndarray]:
         """The positions of each tree's training rows, as often as each was drawn."""
-        if not self._fitted.samples:
+        if not self._model.samples:
             raise AttributeError(
                 "Trees that grew on shards of a table have no estimators_samples_."
             )
-        return [sample.rows() for sample in self._fitted.samples]
+        return [sample.rows() for sample in self._model.samples]
 
     @property
-    def _fitted(self) -> FittedForest:
-        return cast(FittedForest, super()._fitted)
+    def _model(self) -> ForestModel:
+        return cast(ForestModel, super()._model)
 
     def _check_bootstrap(self, groups: Any) -> None:
         wanted = {
@@ -186,14 +184,14 @@ class Forest(Ensemble, TreeModel):
     def _check_fit(self, data: TrainingSet, groups: Any) -> None:
         self._check_bootstrap(groups)
         if trees := self._kept()[0]:
-            check_warm_start(self._fitted, len(trees), self.n_estimators, data)
+            check_warm_start(self._model, len(trees), self.n_estimators, data)
             if (trees[0].costs is None) == self._keeps_costs():
                 raise ValueError("warm_start needs the criterion and constraints of the first fit.")
             if (self.oob_score or self.oob_importance) and not self._has_as_many_rows(data):
                 raise ValueError("Out-of-bag figures need the rows of the first fit; unset them.")
 
     def _has_as_many_rows(self, data: TrainingSet) -> bool:
-        return {sample.bags.n_rows for sample in self._fitted.samples} == {data.n_rows}
+        return {sample.sampler.n_rows for sample in self._model.samples} == {data.n_rows}
 
 
 @estimator
@@ -204,12 +202,6 @@ class ForestClassifier(TreeClassifier, Forest):
     _rules: ClassVar[dict[str, Rule]] = TreeClassifier._rules | {
         "class_weight": one_of(["balanced", "balanced_subsample"]) | CLASS_WEIGHTS
     }
-
-    def _predictor(self, fitted: FittedTrees) -> Predictor:
-        check_parameter(self, "voting")  # it can be changed without fitting again
-        if self.voting == "weighted" and self.monotonic_cst is not None:
-            raise ValueError("Weighted votes are not monotonic; unset voting or monotonic_cst.")
-        return fitted.predictor(self.voting, self.n_jobs)
 
     def _class_weight(self) -> Any:
         is_for_each_bag = self.class_weight == "balanced_subsample" and self.bootstrap
@@ -227,45 +219,34 @@ class ForestRegressor(TreeRegressor, Forest):
 
         The forest must have been fitted with `quantiles=True`.
         """
-        targets, shares = self._fitted.targets, np.asarray(quantiles, np.float64)
-        if targets is None:
-            raise ValueError("This forest kept no training targets; fit it with quantiles=True.")
-        if shares.ndim > 1 or not ((shares >= 0) & (shares <= 1)).all():
-            raise ValueError(f"quantiles must be numbers from 0 to 1; got {quantiles!r}.")
-        found = targets.quantiles(self._leaves(X), shares.ravel(), thread_count(self.n_jobs))
-        return found if shares.ndim else found[:, 0]
+        return self._model.predict_quantiles(X, quantiles)
 
     def predict_interval(self, X: Any, coverage: float = 0.9) -> np.ndarray:
         """The (rows, 2) bounds between which that share of new targets lie.
 
         They are the quantiles, stretched until they cover that share of the out-of-bag rows.
         """
-        if not number(0, 1).accepts(coverage):
-            raise ValueError(f"coverage must be a share such as 0.9; got {coverage!r}.")
-        targets, calibration = self._fitted.targets, self._fitted.calibration
-        if targets is None or calibration is None:
-            return self.predict_quantiles(X, [(1 - coverage) / 2, (1 + coverage) / 2])
-        return calibration.intervals(targets, self._leaves(X), coverage, thread_count(self.n_jobs))
+        return self._model.predict_interval(X, coverage)
 
     def _check_fit(self, data: TrainingSet, groups: Any) -> None:
         super()._check_fit(data, groups)
-        if self.quantiles and data.outputs.width > 1:
-            raise ValueError(f"quantiles=True takes one target, but y has {data.outputs.width}.")
+        if self.quantiles and data.targets.width > 1:
+            raise ValueError(f"quantiles=True takes one target, but y has {data.targets.width}.")
         if self.quantiles and self._kept()[0] and not self._has_targets_of(data):
             raise ValueError("Quantiles need the rows of the first fit; unset them or warm_start.")
 
     def _has_targets_of(self, data: TrainingSet) -> bool:
-        if targets := self._fitted.targets:
-            return np.array_equal(targets.values, np.sort(data.targets[data.kept, 0]))
+        if targets := self._model.training_targets:
+            return np.array_equal(targets.values, np.sort(data.y[data.kept, 0]))
         return self._has_as_many_rows(data)
 
     def _for_quantiles(
-        self, data: TrainingSet, fitted: FittedTrees, samples: list[Sample]
+        self, data: TrainingSet, fitted: TreeEnsemble, samples: list[Sample]
     ) -> dict[str, Any]:
         if not self.quantiles:
             return {}
         targets = training_targets(data, fitted, self.n_jobs)
-        has_groups = bool(samples) and samples[-1].bags.unit_of_row is not None
+        has_groups = bool(samples) and samples[-1].sampler.unit_of_row is not None
         originals = None if has_groups else originals_of_copies(data)
         if self.bootstrap and originals is None:
             calibration = calibrate_out_of_bag(data, targets, samples, self.n_jobs)
@@ -274,7 +255,7 @@ class ForestRegressor(TreeRegressor, Forest):
             calibration = calibrate_on_folds(
                 data, fitted, trainer, samples, originals, self.bootstrap, self.n_jobs
             )
-        return {"targets": targets, "calibration": calibration}
+        return {"training_targets": targets, "calibration": calibration}
 
 
 @estimator

@@ -15,16 +15,17 @@ from sklearn.utils import check_random_state, get_tags
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 from sklearn.utils.validation import has_fit_parameter
 
+from .._data.member_input import as_members_take_it
 from .._data.schema import Schema
-from .._data.targets import Outputs, row_weights
+from .._data.targets import Targets, row_weights
 from .._models.ransac import FittedConsensus, is_plain_linear
 from .._parameters import NONE, SHARE, Rule, check_parameters, estimator, number, one_of, whole
 from .._runtime.rng import new_rng, seed_of
 from .._warnings import warn
-from ._base import TableModel
+from ._base import TableEstimator
 from ._consensus import EstimatorTask, LinearTask, RegressionData
 from ._consensus_search import ConsensusSearch
-from ._members import as_members_take_it, seeded_clone
+from ._members import seeded_clone
 from ._sklearn.callbacks import watched
 
 _FUNCTION = Rule(callable, "a function")
@@ -34,7 +35,7 @@ _MOST_COMPILED_WORK = 10**9  # rows times columns squared; past this LAPACK is a
 
 @estimator
 class RANSACRegressor(
-    MetaEstimatorMixin, RegressorMixin, MultiOutputMixin, TableModel[FittedConsensus]
+    MetaEstimatorMixin, RegressorMixin, MultiOutputMixin, TableEstimator[FittedConsensus]
 ):
     """Fits `estimator`, by default a straight line, to the largest set of rows that agree.
 
@@ -60,7 +61,7 @@ class RANSACRegressor(
     loss: str | Callable[..., np.ndarray] = "absolute_error"
 
     categorical_features: ClassVar[None] = None  # type: ignore[misc]  # the estimator's business
-    _learns = FittedConsensus
+    _model_class = FittedConsensus
     _rules: ClassVar[dict[str, Rule]] = {
         "min_samples": whole(1) | SHARE | NONE,
         "residual_threshold": number(0) | NONE,
@@ -81,11 +82,11 @@ class RANSACRegressor(
 
     @property
     def estimator_(self) -> Any:
-        return self._fitted.estimator
+        return self._model.estimator
 
     @property
     def inlier_mask_(self) -> np.ndarray:
-        return self._fitted.inliers
+        return self._model.inliers
 
     @watched
     def fit(self, X: Any, y: Any, sample_weight: Any = None, **fit_params: Any) -> Self:
@@ -121,8 +122,8 @@ class RANSACRegressor(
 
     def predict(self, X: Any, **params: Any) -> np.ndarray:
         """What `estimator_` predicts."""
-        schema, width = self._fitted.schema, self.n_outputs_
-        matrix = schema.encode(self, X)
+        schema, width = self._model.schema, self.n_outputs_
+        matrix = self._model.encode(X)
         if not matrix.shape[0]:  # which scikit-learn's estimators refuse
             return np.empty((0, width) if width > 1 else 0)
         X = self._as_estimator_takes_it(X, schema, matrix)
@@ -153,10 +154,10 @@ class RANSACRegressor(
 
     def _read(
         self, X: Any, y: Any, sample_weight: Any, arguments: dict[str, Any]
-    ) -> tuple[Schema, Outputs, RegressionData]:
+    ) -> tuple[Schema, Targets, RegressionData]:
         schema, matrix = Schema.learn(X, None)
         X = self._as_estimator_takes_it(X, schema, matrix)
-        outputs, targets = Outputs.learn(y, matrix.shape[0], False)
+        outputs, targets = Targets.learn(y, matrix.shape[0], False)
         weights = None
         if sample_weight is not None:
             weights = row_weights(sample_weight, len(targets))
@@ -172,8 +173,8 @@ class RANSACRegressor(
         return schema, outputs, RegressionData(X, y, weights, routed["fit"], routed["score"])
 
     def _encode(self, X: Any) -> Any:
-        schema = self._fitted.schema
-        return self._as_estimator_takes_it(X, schema, schema.encode(self, X))
+        schema = self._model.schema
+        return self._as_estimator_takes_it(X, schema, self._model.encode(X))
 
     def _as_estimator_takes_it(self, X: Any, schema: Schema, matrix: np.ndarray) -> Any:
         """Numbers become a matrix, as in scikit-learn. To a linear model, a date is its seconds."""

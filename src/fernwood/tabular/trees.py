@@ -40,7 +40,7 @@ class DecisionTree(TreeModel):
             trainer = self._trainer(data, method, data.X.shape[1], self.n_jobs)
             tree = trainer.grow_tree(data.weights[data.kept], new_rng(self._seeds(1)[0]))
             advance()
-        return self._adopt(self._assemble(data.schema, data.outputs, [tree]), {})
+        return self._adopt(self._assemble(data.schema, data.targets, [tree]), {})
 
     def apply(self, X: Any, check_input: bool = True) -> np.ndarray:
         """The number of the node in which each row ends. Nodes are numbered level by level."""
@@ -48,11 +48,11 @@ class DecisionTree(TreeModel):
 
     def decision_path(self, X: Any, check_input: bool = True) -> csr_matrix:
         """A sparse (rows, nodes) matrix with a 1 at each node that a row passes."""
-        return self._fitted.paths(self._leaves(X))[0]
+        return self._model.paths(self._model.encode(X))[0]
 
     def cost_complexity_pruning_path(self, X: Any, y: Any, sample_weight: Any = None) -> Bunch:
         """The `ccp_alphas` at which the tree loses a subtree, and its `impurities` at each."""
-        fitted = clone(self).set_params(ccp_alpha=0.0).fit(X, y, sample_weight)._fitted
+        fitted = clone(self).set_params(ccp_alpha=0.0).fit(X, y, sample_weight)._model
         alphas, impurities = pruning_path(
             fitted.trees[0].splits, fitted.statistics(fitted.trees[0])
         )
@@ -60,31 +60,30 @@ class DecisionTree(TreeModel):
 
     def get_depth(self) -> int:
         """The number of splits on the longest way from the root to a leaf."""
-        return int(self._fitted.trees[0].splits.depths()[-1])
+        return int(self._model.trees[0].splits.depths()[-1])
 
     def get_n_leaves(self) -> int:
         """The number of leaves."""
-        return len(self._fitted.trees[0].leaves.n_rows)
+        return len(self._model.trees[0].leaves.n_rows)
 
     @property
     def max_features_(self) -> int:
         """The number of columns that a node tried."""
-        return self._fitted.n_candidates
+        return self._model.n_candidates
 
     @property
     def tree_(self) -> TreeView:
         """The nodes as read-only arrays, under the names that scikit-learn gives them."""
-        fitted = self._fitted
-        if not fitted.members:
-            fitted.members[:] = [TreeView(fitted)]
-        return fitted.members[0]
+        fitted = self._model
+        if "tree_" not in fitted.cache:
+            fitted.cache["tree_"] = TreeView(fitted)
+        return fitted.cache["tree_"]
 
     def _pruning(self) -> dict[str, Any]:
         return {"max_p_value": self.max_p_value, "mdl_pruning": self.mdl_pruning}
 
-    def _restore_learned(self, state: dict[str, Any]) -> None:
-        super()._restore_learned(state)
-        require(len(self._fitted.trees) == 1, "a single tree holds several")
+    def _check_loaded(self) -> None:
+        require(len(self._model.trees) == 1, "a single tree holds several")
 
 
 @estimator

@@ -113,7 +113,7 @@ class Detector(ImageModel):
         A size is a width, or (width, height). A `threshold` of -inf keeps every candidate.
         `angles` are the tilts to try, in degrees counter-clockwise.
         """
-        fitted = self._fitted
+        fitted = self._model
         search = search_of(fitted.finder.window, min_size, max_size, scale_factor, angles)
         least = fitted.threshold if threshold is None else checked_threshold(threshold)
         planes = image_planes(image, fitted.finder.n_planes, channel_order, fitted.value_range)
@@ -123,16 +123,16 @@ class Detector(ImageModel):
 
     @property
     def window_(self) -> tuple[int, int]:
-        return self._fitted.finder.window
+        return self._model.finder.window
 
     @property
     def threshold_(self) -> float:
-        return self._fitted.threshold
+        return self._model.threshold
 
     @property
     def training_(self) -> dict[str, Any] | None:
         """The held-out rates and why training ended. None if it is OpenCV's."""
-        return self._fitted.training
+        return self._model.training
 
     def _trained(self, given: Any, checkpoint: Path | None) -> Any:
         raise NotImplementedError

@@ -54,6 +54,7 @@ class CascadeDetector(Detector):
     verbose: int = 0
 
     _short_side: ClassVar[int] = 24
+    _model_class: ClassVar[Any] = FittedCascade
     _rules: ClassVar[dict[str, Rule]] = {
         **DETECTOR_RULES,
         "features": one_of(["auto", "channels", "haar", "lbp"]),
@@ -72,7 +73,7 @@ class CascadeDetector(Detector):
 
     @property
     def features_(self) -> str:
-        return self._fitted.cascade.kind
+        return self._model.cascade.kind
 
     def _trained(self, given: Any, checkpoint: Path | None) -> FittedCascade:
         from ._cascade_training import trained
@@ -84,6 +85,3 @@ class CascadeDetector(Detector):
         detector = cls(cascade.kind)
         detector._learned = FittedCascade(cascade)
         return detector
-
-    def _restore_learned(self, state: dict[str, Any]) -> None:
-        self._learned = FittedCascade.from_state(state)

@@ -10,6 +10,7 @@ from .._data.images.planes import image_planes
 from .._engine.detection.search import USUAL_SCALE_FACTOR, scales_of
 from .._engine.pixels.forest import DEEPEST
 from .._models.detector import search_of
+from .._models.hough import FittedHough
 from .._parameters import Rule, estimator, whole
 from ._detector import DETECTOR_RULES, Detector
 
@@ -48,6 +49,7 @@ class HoughForestDetector(Detector):
     verbose: int = 0
 
     _short_side: ClassVar[int] = 40
+    _model_class: ClassVar[Any] = FittedHough
     _rules: ClassVar[dict[str, Rule]] = {
         **DETECTOR_RULES,
         "n_estimators": whole(1, 200),
@@ -68,9 +70,9 @@ class HoughForestDetector(Detector):
         channel_order: str = "rgb",
     ) -> np.ndarray:
         """For each pixel, the best score of an object of those sizes with its middle there."""
-        voter = self._fitted.finder
+        voter = self._model.finder
         search = search_of(voter.window, min_size, max_size, scale_factor, None)
-        planes = image_planes(image, voter.n_planes, channel_order, self._fitted.value_range)
+        planes = image_planes(image, voter.n_planes, channel_order, self._model.value_range)
         best = np.zeros(planes.shape[1:], np.float32)
         scales = scales_of(voter.window, np.array(best.shape[::-1]), search)
         for scores in voter.score_maps(
@@ -85,8 +87,3 @@ class HoughForestDetector(Detector):
         from ._hough_training import trained
 
         return trained(self, given, checkpoint)
-
-    def _restore_learned(self, state: dict[str, Any]) -> None:
-        from .._models.hough import FittedHough  # SciPy is slow to import
-
-        self._learned = FittedHough.from_state(state)

@@ -52,6 +52,7 @@ class KeypointFerns(ImageModel):
     n_jobs: int | None = None
     verbose: int = 0
 
+    _model_class: ClassVar[Any] = FittedKeypoints
     _rules: ClassVar[dict[str, Rule]] = {
         "n_keypoints": whole(_FEWEST_KEYPOINTS, MOST_KEYPOINTS),
         "n_estimators": whole(1, MOST_FERNS),
@@ -94,7 +95,7 @@ class KeypointFerns(ImageModel):
         The result has `homography` and `outline`, which are None if the target is not there,
         the matched `target_points` and `scene_points`, and a `confidence`.
         """
-        size, keypoints, tests, tables = self._fitted
+        size, keypoints, tests, tables = self._model
         check_parameter(self, "n_corners")
         grey = grey_pixels(scene, channel_order)
         matches = match_corners(grey, self.n_corners, keypoints, tests, tables, self._n_threads())
@@ -102,7 +103,7 @@ class KeypointFerns(ImageModel):
 
     def predict(self, patches: Any) -> np.ndarray:
         """For grey (n, 32, 32) patches, the index in `keypoints_` of the one at each centre."""
-        fitted, patches = self._fitted, np.asarray(patches)
+        fitted, patches = self._model, np.asarray(patches)
         if patches.shape[1:] != (PATCH, PATCH):
             raise ValueError(
                 f"Patches must be grey, with the shape (n, {PATCH}, {PATCH}); got {patches.shape}."
@@ -124,12 +125,12 @@ class KeypointFerns(ImageModel):
     @property
     def keypoints_(self) -> np.ndarray:
         """A row for each class: x, y, and the side of its patch, in pixels of the target."""
-        points, _, levels = self._fitted.keypoints
+        points, _, levels = self._model.keypoints
         return np.column_stack([points, PATCH * LEVEL_RATIO**levels])
 
     @property
     def target_size_(self) -> tuple[int, int]:
-        return self._fitted.size
+        return self._model.size
 
     def _check_table_size(self) -> None:
         n_bytes = int(self.n_estimators) * int(self.n_keypoints) << int(self.n_tests)
@@ -147,9 +148,6 @@ class KeypointFerns(ImageModel):
                 "The target is not recognised even in its own picture; it needs more corners that "
                 "look unlike each other, or larger settings."
             )
-
-    def _restore_learned(self, state: dict[str, Any]) -> None:
-        self._learned = FittedKeypoints.from_state(state)
 
 
 def _working_copy(grey: np.ndarray) -> np.ndarray:

@@ -71,6 +71,7 @@ class PixelForest(ImageModel):
     n_jobs: int | None = None
     verbose: int = 0
 
+    _model_class: ClassVar[Any] = FittedPixels
     _rules: ClassVar[dict[str, Rule]] = {
         "features": one_of(["intensity", "depth"]),
         "spatial_dims": whole(2, 3),
@@ -124,7 +125,7 @@ class PixelForest(ImageModel):
         The camera is given in pixels. `bandwidth` is by default half of each part's visible size.
         `push` moves each point away from the camera, from the skin to the joint beneath it.
         """
-        fitted = self._fitted
+        fitted = self._model
         if fitted.scaling.kind != "depth":
             raise ValueError("joints needs a forest with features='depth'.")
         pixels = fitted.axes.image(depth, name := name_of(depth, "depth image"))
@@ -133,21 +134,18 @@ class PixelForest(ImageModel):
 
     @property
     def classes_(self) -> np.ndarray:
-        return self._fitted.classes.copy()
+        return self._model.classes.copy()
 
     @property
     def reach_(self) -> tuple[int, ...]:
         """The longest offset of a test along each axis, in pixels."""
-        return self._fitted.labeller.family.reach[-self._fitted.axes.n_spatial :]
+        return self._model.labeller.family.reach[-self._model.axes.n_spatial :]
 
     def _for_each(self, images: Any, work: Callable[..., np.ndarray]) -> Any:
-        fitted, is_list, results = self._fitted, isinstance(images, list | tuple), []
+        fitted, is_list, results = self._model, isinstance(images, list | tuple), []
         for index, image in enumerate(images if is_list else [images]):
             name = name_of(image, "image", index if is_list else None)
             frames, axes = fitted.axes.frames(image, name)
             parts = [work(fitted, fitted.scaled(one, name), self._n_threads()) for one in frames]
             results.append(joined(parts, axes))
         return results if is_list else results[0]
-
-    def _restore_learned(self, state: dict[str, Any]) -> None:
-        self._learned = FittedPixels.from_state(state)

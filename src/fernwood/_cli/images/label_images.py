@@ -17,7 +17,7 @@ _OPACITY = np.float32(0.45)
 
 def write_results(forest: Any, path: Path, stem: Path, probabilities: bool, overlay: bool) -> None:
     """Arrays give .npy, volumes TIFF, and pictures PNG wherever that can hold the values."""
-    fitted, n_threads = forest._fitted, forest._n_threads()
+    fitted, n_threads = forest._model, forest._n_threads()
     (frames, axes), classes = fitted.axes.frames(path, str(path)), fitted.classes
     work = fitted.probabilities if probabilities else fitted.labels
     result = joined([work(fitted.scaled(one, str(path)), n_threads) for one in frames], axes)

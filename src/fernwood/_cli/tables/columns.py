@@ -10,7 +10,7 @@ import numpy as np
 from ..._data.schema import Schema
 from ..._io.columns import Categories, Column, Table, is_missing, kind_of
 from ..._io.tables import Sheet, open_table
-from ...tabular._base import Fitted
+from ..._models.base import TableModel
 from ..terminal import tell
 from .options import ReadOptions
 
@@ -21,7 +21,11 @@ _FEWEST_ROWS_FOR_AN_ID = 20
 
 @contextmanager
 def open_sheet(
-    path: Path, read_options: ReadOptions, fitted: Fitted | None = None, *, every_row: bool = False
+    path: Path,
+    read_options: ReadOptions,
+    fitted: TableModel | None = None,
+    *,
+    every_row: bool = False,
 ) -> Iterator[Sheet]:
     """An open table. Afterwards the user is told what was done on their behalf."""
     remembered = fitted.schema.remembered if fitted else None
@@ -185,7 +189,7 @@ def features(schema: Schema, sheet: Sheet, targets: Collection[str] = ()) -> Tab
         tell("The model was trained without column names, so columns are taken in order.")
     columns, units = {}, {}
     for name, header, kind, levels in zip(
-        schema.labels, headers, schema.kinds, schema.levels, strict=True
+        schema.labels, headers, schema.kinds, schema.categories, strict=True
     ):
         columns[name] = sheet.column(header, kind, levels or None)
         if unit := sheet.units.get(sheet.find(header)):
@@ -211,10 +215,10 @@ def _refuse_shares(
 
 
 def labelled_rows(
-    fitted: Fitted, sheet: Sheet, targets: Sequence[str] | None
+    fitted: TableModel, sheet: Sheet, targets: Sequence[str] | None
 ) -> tuple[Table, Table]:
     """Features and targets to evaluate on. `targets` overrides the names that the model knows."""
-    outputs = fitted.outputs
+    outputs = fitted.targets
     names = find_all(sheet, targets) or [sheet.find(name) for name in outputs.names if name]
     if len(names) != len(outputs.names):
         raise ValueError(f"Name the model's {len(outputs.names)} target column(s) with --target.")

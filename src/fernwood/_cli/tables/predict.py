@@ -33,9 +33,10 @@ def predict(
     sheet: options.Sheet = None,
 ) -> None:
     """Write a prediction for each row of a table, as CSV."""
+    from ..._estimator import model_of
     from ..._io.atomic import replacing
     from ..._io.csv_writer import write_csv
-    from ...tabular._base import learned_by
+    from ..._models.base import TableModel
     from . import columns
 
     if output:
@@ -53,8 +54,10 @@ def predict(
             f"{model} gives no intervals; train a regression forest with --set quantiles=True."
         )
     read_options = options.ReadOptions(separator, decimal, date_order, encoding, missing, sheet)
-    with columns.open_sheet(table, read_options, learned_by(estimator), every_row=True) as opened:
-        X = columns.features(learned_by(estimator).schema, opened)
+    with columns.open_sheet(
+        table, read_options, model_of(estimator, TableModel), every_row=True
+    ) as opened:
+        X = columns.features(model_of(estimator, TableModel).schema, opened)
     header, results = _predictions(estimator, X, probabilities)
     if interval is not None:
         header += [f"{header[0]}_low", f"{header[0]}_high"]
@@ -67,9 +70,10 @@ def predict(
 
 
 def _predictions(estimator: Any, X: Any, probabilities: bool) -> tuple[list[str], list[Any]]:
-    from ...tabular._base import learned_by
+    from ..._estimator import model_of
+    from ..._models.base import TableModel
 
-    outputs = learned_by(estimator).outputs
+    outputs = model_of(estimator, TableModel).targets
     names = [name or f"prediction_{index}" for index, name in enumerate(outputs.names)]
     header = list(names) if len(names) > 1 else [outputs.names[0] or "prediction"]
     if not probabilities:

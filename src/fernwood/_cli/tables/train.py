@@ -52,10 +52,11 @@ def train(
     as_json: AsJson = False,
 ) -> None:
     """Train a model on a table and save it."""
+    from ..._estimator import model_of
+    from ..._models.base import TableModel
     from ..._report.importances import leading_columns
     from ..._report.result import Report
     from ..._text import counted, printable
-    from ...tabular._base import learned_by
     from . import columns
     from .cluster import train_on_cluster
     from .training import TrainingOptions, train_on_file
@@ -90,8 +91,8 @@ def train(
         facts["n_inliers"] = int(estimator.inlier_mask_.sum())
         texts.append(f"Inliers: {facts['n_inliers']:,} of {counted(n_rows, 'row')}")
     if test:
-        with columns.open_sheet(test, read_options, learned_by(estimator)) as opened:
-            labelled = columns.labelled_rows(learned_by(estimator), opened, None)
+        with columns.open_sheet(test, read_options, model_of(estimator, TableModel)) as opened:
+            labelled = columns.labelled_rows(model_of(estimator, TableModel), opened, None)
         facts["test"] = fw.evaluate(estimator, *labelled)
         texts.append(f"On {test}:\n{facts['test']}")
     facts["leading_columns"] = leading_columns(estimator, labelled)

@@ -85,7 +85,7 @@ class _Callbacks(Watch):
     def _end(self, task: Any, learned: Callable[[], Any]) -> None:
         def attributes() -> dict[str, Any]:
             so_far = copy.copy(self.model)._adopt(learned(), {})
-            return {name: getattr(so_far, name) for name in so_far._learned_names()}
+            return {name: getattr(so_far, name) for name in so_far._fitted_names()}
 
         self.has_stopped = task.call_on_fit_task_end(
             **self.given, reconstruction_attributes=attributes

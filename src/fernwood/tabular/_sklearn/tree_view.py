@@ -7,9 +7,9 @@ import numpy as np
 from scipy.sparse import csr_matrix
 from sklearn.tree._tree import Tree
 
-from ..._data.schema import number_matrix
+from ..._data.checks import number_matrix
 from ..._engine.trees.predict.single_tree import partial_dependence
-from ..._models.tree_ensemble import FittedTrees
+from ..._models.tree_ensemble import TreeEnsemble
 
 _LEAF, _UNDEFINED = -1, -2
 _ADVICE = "use fw.explain for SHAP values, fw.export for Treelite or ONNX"
@@ -21,8 +21,8 @@ class TreeView:
     Its methods take a matrix of numbers, in which a category is its place among the sorted levels.
     """
 
-    def __init__(self, fitted: FittedTrees) -> None:
-        self._fitted, self._tree, outputs = fitted, fitted.trees[0], fitted.outputs
+    def __init__(self, fitted: TreeEnsemble) -> None:
+        self._model, self._tree, outputs = fitted, fitted.trees[0], fitted.targets
         splits, statistics = self._tree.splits, fitted.statistics(self._tree)
         self.node_count = self.capacity = len(splits.is_split)
         self.n_leaves, self.max_depth = len(splits.column) + 1, int(splits.depths()[-1])
@@ -46,8 +46,8 @@ class TreeView:
         """shap asks `isinstance`, and `Tree` takes no virtual subclasses."""
         return Tree if self._suits_float32 else TreeView
 
-    def __reduce__(self) -> tuple[type, tuple[FittedTrees]]:
-        return TreeView, (self._fitted,)
+    def __reduce__(self) -> tuple[type, tuple[TreeEnsemble]]:
+        return TreeView, (self._model,)
 
     def __repr__(self) -> str:
         hint = "" if self._suits_float32 else f" that float32 cannot follow; {_ADVICE}"
@@ -67,7 +67,7 @@ class TreeView:
     @cached_property
     def value(self) -> np.ndarray:
         """(nodes, outputs, classes) shares, or (nodes, outputs, 1) predictions."""
-        outputs = self._fitted.outputs
+        outputs = self._model.targets
         values = self._tree.node_values(outputs.width)
         if not outputs.classes:
             return _frozen(values[:, :, None])
@@ -77,25 +77,28 @@ class TreeView:
         return _frozen(padded)
 
     def apply(self, X: Any) -> np.ndarray:
+        return self._model.leaves(self._matrix(X))[:, 0]
+
+    def _matrix(self, X: Any) -> Any:
         matrix = number_matrix(X)
         if matrix.shape[1] != self.n_features:
             raise ValueError(f"X has {matrix.shape[1]} columns, and needs {self.n_features}.")
-        return self._fitted.predictor("average", 1).leaves(matrix, 1)[:, 0]
+        return matrix
 
     def predict(self, X: Any) -> np.ndarray:
         values = self.value[self.apply(X)]
         return values[:, 0] if self.n_outputs == 1 else values
 
     def decision_path(self, X: Any) -> csr_matrix:
-        return self._fitted.paths(self.apply(X)[:, None])[0]
+        return self._model.paths(self._matrix(X))[0]
 
     def compute_node_depths(self) -> np.ndarray:
         return self._tree.splits.depths() + 1
 
     def compute_feature_importances(self, normalize: bool = True) -> np.ndarray:
         if normalize:
-            return self._fitted.importances()
-        statistics = self._fitted.statistics(self._tree)
+            return self._model.importances()
+        statistics = self._model.statistics(self._tree)
         gains = statistics.gains * statistics.unit * statistics.unit
         return np.bincount(self._tree.splits.column, gains, self.n_features)
 
@@ -113,7 +116,7 @@ class TreeView:
         thresholds = self._tree.splits.threshold
         finite = thresholds[np.isfinite(thresholds)]
         return bool(
-            set(self._fitted.schema.kinds) == {"number"}
+            set(self._model.schema.kinds) == {"number"}
             and (np.abs(finite) < 2**22).all()
             and (finite.astype(np.float32) == finite).all()
         )

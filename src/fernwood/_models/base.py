@@ -1,0 +1,125 @@
+"""The interface of a learned model, and the part of it that all models of tables share."""
+
+import copy
+from collections.abc import Mapping
+from dataclasses import KW_ONLY, dataclass, field
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import numpy as np
+
+from .._data.checks import is_sparse, sparse_refusal
+from .._data.schema import Schema
+from .._data.targets import Targets
+from .._engine.ranks import Matrix
+
+if TYPE_CHECKING:
+    from .tree_ensemble import TreeEnsemble
+
+
+class Model:
+    """All that an estimator learns. It is replaced by the next fit, and never changed."""
+
+    noun: ClassVar[str] = "model"  # for messages
+
+    def sizes(self) -> dict[str, int]:
+        """Counts of its parts, such as `n_trees`."""
+        raise NotImplementedError
+
+    def to_state(self) -> dict[str, Any]:
+        """Plain values and arrays. Their keys are the file format."""
+        raise NotImplementedError
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> Self:
+        """The state may be damaged: raises ValueError unless all that kernels rely on holds."""
+        raise NotImplementedError
+
+
+class NoTreeEnsembleError(ValueError):
+    """The message says why a model is no sum of trees, and what to use instead."""
+
+
+@dataclass(frozen=True, eq=False)
+class TableModel(Model):
+    """A model that knows its columns and targets, and predicts from a user's table.
+
+    The fields in `parameters` are not learned, and not in the state. They follow the estimator's
+    attributes of the same names, which a user can change without fitting again.
+    """
+
+    schema: Schema
+    targets: Targets
+    _: KW_ONLY
+    name: str = "model"  # the estimator's class, for messages
+    takes_sparse: bool = False
+    n_jobs: int | None = None
+    feature_names_in_: Any = ...  # the schema's, unless replaced; shap sets None to avoid warnings
+    cache: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)
+
+    noun = "model of tables"
+    parameters: ClassVar[tuple[str, ...]] = ("n_jobs", "feature_names_in_")
+
+    def updated(self, **changes: Any) -> Self:
+        """A copy that shares `cache` and cached properties, which must not depend on `changes`."""
+        model = copy.copy(self)
+        vars(model).update(changes)
+        return model
+
+    def with_parameters(self, values: Mapping[str, Any]) -> Self:
+        """The model under these values of its `parameters`. Other names are ignored."""
+        changes = {
+            name: values[name]
+            for name in self.parameters
+            if name in values and values[name] is not getattr(self, name)
+        }
+        return self.updated(**changes) if changes else self
+
+    def encode(self, X: Any) -> Matrix:
+        """A user's table as a matrix of numbers, once it is checked against the training table."""
+        if not self.takes_sparse and is_sparse(X):
+            raise sparse_refusal(self.name)
+        return self.schema.encode(X, self.name, self.feature_names_in_)
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Labels or values, of shape (rows,) or (rows, outputs)."""
+        raise NotImplementedError
+
+    def predict_proba(self, X: Any) -> Any:
+        """A classifier's (rows, classes) probabilities; a list of them for several outputs."""
+        raise NotImplementedError
+
+    @property
+    def classes_(self) -> Any:
+        """As its estimator's, so that a model can stand in for that in an ensemble."""
+        classes = self.targets.classes
+        if not classes:
+            raise AttributeError("A regressor has no classes_.")
+        return classes if len(classes) > 1 else classes[0]
+
+    def importances(self) -> np.ndarray | None:
+        """Each column's share of the gain in training, if the model has such a measure."""
+        return None
+
+    def tree_ensemble(self) -> "TreeEnsemble":
+        """The model as trees, an intercept and a link. Raises NoTreeEnsembleError if it is not."""
+        raise NoTreeEnsembleError(
+            "it is not a sum of trees; use a tree, a forest, or bagged or boosted trees"
+        )
+
+    def averaged_trees(self) -> "TreeEnsemble | None":
+        """Its trees, if each was grown on the targets themselves: a tree, a forest or bagging."""
+        return None
+
+    def to_state(self) -> dict[str, Any]:
+        """Each kind of model adds its own keys."""
+        return {"schema": self.schema.to_state(), "outputs": self.targets.to_state()}
+
+    @staticmethod
+    def schema_and_targets(state: dict[str, Any]) -> tuple[Schema, Targets]:
+        """What every `from_state` begins with."""
+        return Schema.from_state(state["schema"]), Targets.from_state(state["outputs"])
+
+
+def full_name(estimator: Any) -> str:
+    """Such as "sklearn's RandomForestClassifier", since Fernwood has one of that name too."""
+    return f"{type(estimator).__module__.partition('.')[0]}'s {type(estimator).__name__}"
