@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._text import counted, format_table, printable
-from ..vision._detector import Detector
+from ..vision._detector import BaseDetector
 from ..vision._training_progress import ENDINGS
 from ..vision.keypoints import KeypointFerns
 from ..vision.pixels import PixelForest
@@ -61,7 +61,7 @@ def describe(model: Any, *, max_leaves: int = 32) -> Report:
     """
     if isinstance(model, KeypointFerns):
         return _describe_target(model)
-    if isinstance(model, Detector):
+    if isinstance(model, BaseDetector):
         return _describe_detector(model)
     if isinstance(model, PixelForest):
         return _describe_segmenter(model)
@@ -123,15 +123,15 @@ def _describe_segmenter(model: PixelForest) -> Report:
         "model": type(model).__name__,
         "parameters": changed_parameters(model),
     }
-    labeller, classes = model._model.labeller, model.classes_.tolist()
-    sizes, n_channels = labeller.trees.counts(), labeller.family.n_inputs
+    predictor, classes = model._model.predictor, model.classes_.tolist()
+    sizes, n_channels = predictor.trees.counts(), predictor.family.n_inputs
     rows = [["Tests", f"{counted(n_channels, 'channel')}, up to {max(model.reach_)} pixels away"]]
     text = _summary(facts | {"targets": [], "classes": [classes], "oob_score": None}, sizes, rows)
     facts |= {"classes": classes, "n_channels": n_channels, "reach": list(model.reach_)}
     return Report(facts | sizes, text)
 
 
-def _describe_detector(model: Detector) -> Report:
+def _describe_detector(model: BaseDetector) -> Report:
     facts: dict[str, Any] = {"model": type(model).__name__}
     facts["parameters"] = changed_parameters(model)
     (width, height), sizes, training = model.window_, model._model.sizes(), model.training_

@@ -139,7 +139,7 @@ class PixelForest(ImageModel):
     @property
     def reach_(self) -> tuple[int, ...]:
         """The longest offset of a test along each axis, in pixels."""
-        return self._model.labeller.family.reach[-self._model.axes.n_spatial :]
+        return self._model.predictor.family.reach[-self._model.axes.n_spatial :]
 
     def _for_each(self, images: Any, work: Callable[..., np.ndarray]) -> Any:
         fitted, is_list, results = self._model, isinstance(images, list | tuple), []
