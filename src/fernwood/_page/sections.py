@@ -132,7 +132,7 @@ def tree(model: Any) -> Section | None:
     elif isinstance(fitted, FittedBoosting) and "n_trees" in sizes:
         member = model.estimators_[0]
         trees = model_of(member[0] if isinstance(member, list) else member, TableModel)
-        if fitted.targets.classes and not trees.outputs.classes:
+        if fitted.targets.classes and not trees.targets.classes:
             classes = fitted.targets.classes[0].tolist()
             scored_class = classes[-1 if len(classes) == 2 else 0]
     if not isinstance(trees, TreeEnsemble):

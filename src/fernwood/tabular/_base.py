@@ -110,10 +110,9 @@ class TableEstimator(CallbackSupportMixin, Estimator[M], BaseEstimator):
         require(
             bool(self._model.targets.classes) == is_classifier(self), "its targets do not suit it"
         )
-        results = state["learned"]["results"]
-        is_known = [
-            name.endswith("_") and name[0] != "_" and name not in _COMMON for name in results
-        ]
+        stored = state["learned"]["results"]
+        results = {name: stored[name] for name in stored if name not in _COMMON}
+        is_known = [name.endswith("_") and not name.startswith("_") for name in results]
         require(all(is_known), "it has an unknown attribute")
         shapes = {"oob_score_": (), "oob_importances_": (self.n_features_in_,)}
         for name in shapes.keys() & results.keys():
