@@ -8,7 +8,7 @@ from apart import fit_apart
 from scenes import car_recall, car_training
 
 import fernwood as fw
-from fernwood._io.images import image_paths, read_image
+from fernwood._io.images.pictures import image_paths, read_image
 
 ONE_SIZE = {"min_size": 100, "max_size": 100}
 

@@ -14,7 +14,7 @@ from scenes import car_training, face_training, full_hd_photo
 from scipy.ndimage import zoom
 
 import fernwood as fw
-from fernwood._io.images import read_image
+from fernwood._io.images.pictures import read_image
 
 
 def tiled(image: np.ndarray, times: int) -> np.ndarray:

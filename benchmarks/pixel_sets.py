@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fernwood._io.images import read_image
+from fernwood._io.images.pictures import read_image
 
 
 class PixelSet(NamedTuple):

@@ -11,7 +11,7 @@ from sklearn.datasets import load_sample_images
 import fernwood as fw
 from fernwood._data.images.planes import grey_pixels
 from fernwood._io.annotations import read_annotations
-from fernwood._io.images import image_paths, read_image
+from fernwood._io.images.pictures import image_paths, read_image
 
 
 def crops(path: Path, height: int) -> np.ndarray:

@@ -15,7 +15,7 @@ import targets
 from PIL import Image
 
 import fernwood as fw
-from fernwood._io.video import writing_video
+from fernwood._io.images.video import writing_video
 
 SAVED = Path(__file__).parent / "saved" / "v1"
 

@@ -14,8 +14,8 @@ from fakes import PatchDetector, picture
 import fernwood as fw
 from fernwood._cli.images.frames import read_ahead
 from fernwood._cli.images.outputs import box_corners, draw_outlines
-from fernwood._io.images import read_image, write_image
-from fernwood._io.video import read_frames, writing_video
+from fernwood._io.images.pictures import read_image, write_image
+from fernwood._io.images.video import read_frames, writing_video
 
 HEADER = "file,frame,x,y,width,height,score,angle"
 

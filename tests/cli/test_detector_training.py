@@ -9,7 +9,7 @@ from signs import PHOTOS, crops, scenes
 
 import fernwood as fw
 from fernwood._io.annotations import read_annotations, read_vec
-from fernwood._io.images import read_image, write_image
+from fernwood._io.images.pictures import read_image, write_image
 
 QUICK = "--set n_stages=2 --set n_positives=300 --set n_negatives=300"
 CASCADE = "traincascade -data out -vec pos.vec -bg bg.txt -numPos 900 -numNeg 300"

@@ -9,8 +9,8 @@ from PIL import Image
 from pixel_twins import blobs, snowman
 
 import fernwood as fw
-from fernwood._io.labels import read_labels
-from fernwood._io.volumes import read_volume
+from fernwood._io.images.labels import read_labels
+from fernwood._io.images.volumes import read_volume
 
 QUICK = "-o model.fw --set n_estimators=3 --set n_samples=3000 --set reach=8"
 

@@ -11,8 +11,8 @@ import typer.main
 
 import fernwood as fw
 from fernwood._cli.app import app
-from fernwood._io.atomic import replacing
-from fernwood._io.tables.folder import parquet_files
+from fernwood._io.filesystem import replacing
+from fernwood._io.tables.parquet_folder import parquet_files
 
 TRAIN = "train --target y --model tree -o m.fw"
 

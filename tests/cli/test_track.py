@@ -10,8 +10,8 @@ from targets import SLANT, projected, scene_of, texture
 
 import fernwood as fw
 from fernwood._cli.app import main
-from fernwood._io.images import read_image, write_image
-from fernwood._io.video import read_frames, writing_video
+from fernwood._io.images.pictures import read_image, write_image
+from fernwood._io.images.video import read_frames, writing_video
 
 TARGET = texture(0)
 OUTLINE = projected(SLANT, [[0, 0], [239, 0], [239, 199], [0, 199]])

@@ -25,11 +25,11 @@ from PIL import Image
 
 import fernwood as fw
 from fernwood._io.annotations import read_annotations, read_image_list, read_vec, write_vec
-from fernwood._io.images import image_size, read_image
-from fernwood._io.labels import read_labels
+from fernwood._io.images.labels import read_labels
+from fernwood._io.images.pictures import image_size, read_image
+from fernwood._io.images.volumes import read_volume
 from fernwood._io.opencv_xml import write_cascade
 from fernwood._io.tables import open_table
-from fernwood._io.volumes import read_volume
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -219,7 +219,7 @@ def test_cvat():
 def each_store(request, monkeypatch):
     if request.param == "in DuckDB":
         for reader in ("csv_file", "parquet_file"):
-            monkeypatch.setattr(f"fernwood._io.tables.{reader}.long_from", lambda width: 0)
+            monkeypatch.setattr(f"fernwood._io.tables.formats.{reader}.long_from", lambda width: 0)
 
 
 def test_csv(each_store):

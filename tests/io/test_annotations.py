@@ -11,7 +11,7 @@ from PIL import Image
 from scipy import ndimage
 
 from fernwood._io.annotations import read_annotations, read_image_list, read_vec, write_vec
-from fernwood._io.images import read_image, write_image
+from fernwood._io.images.pictures import read_image, write_image
 
 BOXES = {"my 1.png": [[10, 20, 30, 10], [0, 0, 50, 25]], "b.png": []}
 

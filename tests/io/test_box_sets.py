@@ -9,7 +9,7 @@ import pytest
 from fakes import picture
 
 from fernwood._io.annotations import read_annotations, read_objects
-from fernwood._io.images import write_image
+from fernwood._io.images.pictures import write_image
 
 SPLITS = {"train": "abc", "val": "de", "test": "f"}  # the names of the images
 BOX = [10, 20, 30, 10]

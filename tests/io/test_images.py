@@ -5,8 +5,8 @@ import tifffile
 from fakes import png
 from PIL import Image
 
-from fernwood._io.images import image_paths, image_size, read_image, write_image
-from fernwood._io.volumes import read_volume
+from fernwood._io.images.pictures import image_paths, image_size, read_image, write_image
+from fernwood._io.images.volumes import read_volume
 
 RGB = np.random.default_rng(0).integers(0, 256, (6, 8, 3), dtype=np.uint8)
 RGBA, GREY, DEEP = np.dstack([RGB, RGB[..., 0]]), RGB[..., 0], RGB.astype(np.uint16) * 255

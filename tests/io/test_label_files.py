@@ -11,10 +11,10 @@ from PIL import Image
 import fernwood as fw
 from fernwood._cli.images.label_images import write_results
 from fernwood._data.images.volumes import paired
-from fernwood._io.images import read_image
-from fernwood._io.labels import COLOUR, read_labels
-from fernwood._io.pairing import labels_among, paired_files
-from fernwood._io.volumes import read_volume
+from fernwood._io.images.labels import COLOUR, read_labels
+from fernwood._io.images.pairing import labels_among, paired_files
+from fernwood._io.images.pictures import read_image
+from fernwood._io.images.volumes import read_volume
 
 LABELS = np.random.default_rng(0).integers(0, 3, (6, 8), np.uint8)
 

@@ -10,7 +10,7 @@ import pytest
 
 from fernwood._io.columns import Categories
 from fernwood._io.tables import open_table
-from fernwood._io.tables.dates import last_year_of
+from fernwood._io.tables.parsing.dates import last_year_of
 
 CLEAN = "size,city\n1.5,Paris\n-2,New York\n1200,Paris\n"
 
@@ -19,7 +19,7 @@ CLEAN = "size,city\n1.5,Paris\n-2,New York\n1200,Paris\n"
 def table(tmp_path, request, monkeypatch):
     if request.param == "in DuckDB":
         for reader in ("csv_file", "parquet_file"):
-            monkeypatch.setattr(f"fernwood._io.tables.{reader}.long_from", lambda width: 0)
+            monkeypatch.setattr(f"fernwood._io.tables.formats.{reader}.long_from", lambda width: 0)
 
     def write_and_open(content, name="data.csv", **options):
         path = tmp_path / name
@@ -494,7 +494,7 @@ def test_durations_in_parquet_are_seconds(table, unit):
 
 @pytest.mark.parametrize("form", ["csv", "parquet"])
 def test_a_wide_table_takes_no_query_for_each_column(tmp_path, monkeypatch, form):
-    monkeypatch.setattr("fernwood._io.tables.database.Database", None)
+    monkeypatch.setattr("fernwood._io.tables.formats.database.Database", None)
     columns = {
         f"g{n}": [[n, 0.5], ["AA", "AG"], [date(2024, 1, 31)] * 2][n % 3] for n in range(900)
     }

@@ -1,6 +1,6 @@
 import pytest
 
-from fernwood._io.text import decode
+from fernwood._io.filesystem import decode
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"])

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from fakes import picture
 
-from fernwood._io.video import read_frames, writing_video
+from fernwood._io.images.video import read_frames, writing_video
 
 RATE = Fraction(30_000, 1001)
 

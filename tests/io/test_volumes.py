@@ -5,9 +5,9 @@ from numpy.testing import assert_array_equal
 from PIL import Image
 
 from fernwood._data.images.volumes import paired
-from fernwood._io.labels import COLOUR, read_labels
-from fernwood._io.pairing import paired_files
-from fernwood._io.volumes import read_volume
+from fernwood._io.images.labels import COLOUR, read_labels
+from fernwood._io.images.pairing import paired_files
+from fernwood._io.images.volumes import read_volume
 
 STACK = np.arange(3 * 6 * 7, dtype=np.uint16).reshape(3, 6, 7) * 400
 LABELS = (STACK[0] % 3).astype(np.uint8)

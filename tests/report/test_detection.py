@@ -5,7 +5,7 @@ import pytest
 from fakes import PatchDetector, picture
 
 from fernwood._io.annotations import Scene
-from fernwood._io.images import write_image
+from fernwood._io.images.pictures import write_image
 from fernwood._report.detection import evaluate_detector
 
 

@@ -23,7 +23,7 @@ _PICTURE = "demo-detections.png"
 
 def demo(context: Context) -> None:
     """Train a forest, a tree and a detector, and leave demo-detections.png here."""
-    from .._io.atomic import replacing
+    from .._io.filesystem import replacing
     from .demo_data import write_scenes, write_tables
 
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):

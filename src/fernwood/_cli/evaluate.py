@@ -108,8 +108,8 @@ def _on_boxes(
     settings: dict[str, Any],
 ) -> dict[str, Any]:
     from .._io.annotations import read_annotations
-    from .._io.atomic import replacing
-    from .._io.csv_writer import write_rows
+    from .._io.filesystem import replacing
+    from .._io.tables.csv_writer import write_rows
     from .._report.detection import evaluate_detector
 
     with image_options.errors_in_flags():
@@ -128,7 +128,7 @@ def _on_boxes(
 
 def _mention_unnamed(named: set[Path], data: Path) -> None:
     """Lists of boxes tend to omit images without objects, and so their false detections."""
-    from .._io.images import IMAGE_SUFFIXES
+    from .._io.images.pictures import IMAGE_SUFFIXES
 
     beside = (path for folder in {path.parent for path in named} for path in folder.glob("[!.]*"))
     unnamed = {path for path in beside if path.suffix.lower() in IMAGE_SUFFIXES} - named

@@ -16,9 +16,9 @@ from sklearn.utils.validation import check_array, validate_data
 from .._engine.arrays import require
 from .._engine.ranks import Matrix
 from .._io.columns import Categories, Column, Kind, Notation, Table, kind_of
-from .._io.tables.cells import fold
-from .._io.tables.dates import ORDERS, POSIX_LAST_YEAR
-from .._io.tables.numbers import MARKS, without_listed
+from .._io.tables.parsing.cells import fold
+from .._io.tables.parsing.dates import ORDERS, POSIX_LAST_YEAR
+from .._io.tables.parsing.numbers import MARKS, without_listed
 from .._warnings import warn
 from .frames import Text, as_frame, categorize, column_of, column_of_objects
 from .records import are_records, record_columns

@@ -7,12 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._io.columns import Categories, Column, Kind, Notation
-from .._io.tables.cells import Cells, is_missing, tidy
-from .._io.tables.conventions import Conventions
-from .._io.tables.dates import plain_dates
-from .._io.tables.numbers import plain_numbers
-from .._io.tables.source import HEAD_ROWS
-from .._io.tables.values import is_value, may_hold_values, read_values
+from .._io.tables.formats.source import HEAD_ROWS
+from .._io.tables.parsing.cells import Cells, is_missing, tidy
+from .._io.tables.parsing.dates import plain_dates
+from .._io.tables.parsing.inference import Conventions, is_value, may_hold_values, read_values
+from .._io.tables.parsing.numbers import plain_numbers
 from .._text import quoted
 from .._warnings import warn
 

@@ -15,7 +15,7 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 
-from .atomic import replacing
+from .filesystem import replacing
 from .state import check_version
 
 _KEY = "fernwood"

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from importlib import import_module, resources
 from typing import Any
 
-from .._io.atomic import replacing
 from .._io.extras import needing
+from .._io.filesystem import replacing
 from .._report.column_summary import format_number
 from .._text import counted, format_cell, printable, shorten
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._io.atomic import replacing
+from .._io.filesystem import replacing
 from ._inputs import legend_of, plain_labels
 from ._onnx_graph import Graph
 from ._onnx_trees import ensemble_attributes

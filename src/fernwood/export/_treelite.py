@@ -7,8 +7,8 @@ import numpy as np
 
 from .._engine.arrays import starts_of
 from .._engine.trees.structure import Splits
-from .._io.atomic import replacing
 from .._io.extras import needing
+from .._io.filesystem import replacing
 from ._inputs import legend_of
 from ._tree_sum import Step, Term, TreeSum, tree_sum_of
 

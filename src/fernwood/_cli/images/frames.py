@@ -19,8 +19,8 @@ from rich import progress as bars
 from rich.console import Console
 
 from ..._data.images.planes import read_picture
-from ..._io.images import write_image
-from ..._io.video import Frame, read_frames, writing_video
+from ..._io.images.pictures import write_image
+from ..._io.images.video import Frame, read_frames, writing_video
 from ..._runtime.waiting import working_time
 from ..._text import counted
 from ..terminal import tell

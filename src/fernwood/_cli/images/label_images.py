@@ -8,8 +8,8 @@ import numpy as np
 
 from ..._data.images.scaling import for_display
 from ..._data.images.volumes import joined
-from ..._io.labels import COLOUR
-from ..._io.volumes import write_volume
+from ..._io.images.labels import COLOUR
+from ..._io.images.volumes import write_volume
 
 _GOLDEN = 0.618034  # steps of hue that keep any number of classes apart
 _OPACITY = np.float32(0.45)

@@ -22,8 +22,8 @@ def segment(
     overlay: Annotated[bool, Option("--overlay", help="Draw the labels over each image.")] = False,
 ) -> None:
     """Label every pixel of images or volumes."""
-    from ..._io.pairing import labels_among
-    from ..._io.volumes import VOLUME_SUFFIXES
+    from ..._io.images.pairing import labels_among
+    from ..._io.images.volumes import VOLUME_SUFFIXES
     from ..._runtime.progress import progress
     from ..._text import counted
     from .label_images import write_results

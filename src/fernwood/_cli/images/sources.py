@@ -5,8 +5,8 @@ from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
-from ..._io.images import IMAGE_SUFFIXES, image_paths
-from ..._io.video import VIDEO_SUFFIXES, WRITTEN_FORMATS
+from ..._io.images.pictures import IMAGE_SUFFIXES, image_paths
+from ..._io.images.video import VIDEO_SUFFIXES, WRITTEN_FORMATS
 
 _KEPT_SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff", *WRITTEN_FORMATS}
 

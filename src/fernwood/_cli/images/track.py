@@ -58,7 +58,7 @@ def track(
 
 
 def _is_picture(path: Path) -> bool:
-    from ..._io.images import IMAGE_SUFFIXES
+    from ..._io.images.pictures import IMAGE_SUFFIXES
 
     return path.suffix.lower() in IMAGE_SUFFIXES
 
@@ -68,7 +68,7 @@ def _learned(picture: Path) -> Any:
 
 
 def _loaded(model: Path) -> Any:
-    from ..._io.video import VIDEO_SUFFIXES
+    from ..._io.images.video import VIDEO_SUFFIXES
 
     if model.is_dir() or model.suffix.lower() in VIDEO_SUFFIXES:
         raise ValueError(f"{model} is not a picture or a model; name the target before the inputs.")

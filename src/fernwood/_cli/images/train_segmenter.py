@@ -36,8 +36,8 @@ def train_segmenter(
     as_json: AsJson = False,
 ) -> None:
     """Train a forest that labels every pixel, and save it."""
-    from ..._io.labels import read_labels
-    from ..._io.pairing import paired_files
+    from ..._io.images.labels import read_labels
+    from ..._io.images.pairing import paired_files
     from ..._runtime.waiting import working_time
 
     pairs = paired_files(images, labels)

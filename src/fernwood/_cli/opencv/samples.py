@@ -11,8 +11,8 @@ import numpy as np
 from ..._data.images.planes import as_bytes, grey_pixels
 from ..._engine.detection.distortion import Distortion, shrunk
 from ..._io.annotations import read_annotations, read_image_list, read_vec, write_vec
-from ..._io.atomic import replacing
-from ..._io.images import read_image, write_image
+from ..._io.filesystem import replacing
+from ..._io.images.pictures import read_image, write_image
 from ..images.options import errors_in_flags
 from ..options import check_output
 from ..terminal import tell

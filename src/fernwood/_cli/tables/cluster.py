@@ -12,7 +12,7 @@ import numpy as np
 
 from ..._io.columns import Table, is_missing
 from ..._io.extras import needing
-from ..._io.tables.folder import Folder, open_file
+from ..._io.tables.parquet_folder import Folder, open_file
 from ..options import check_output
 from ..terminal import tell
 from . import columns, options

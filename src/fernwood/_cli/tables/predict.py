@@ -33,8 +33,8 @@ def predict(
     sheet: options.Sheet = None,
 ) -> None:
     """Write a prediction for each row of a table, as CSV."""
-    from ..._io.atomic import replacing
-    from ..._io.csv_writer import write_csv
+    from ..._io.filesystem import replacing
+    from ..._io.tables.csv_writer import write_csv
     from ...tabular._base import learned_by
     from . import columns
 

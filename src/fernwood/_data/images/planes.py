@@ -32,7 +32,7 @@ def image_planes(
 
 def read_picture(path: str | os.PathLike[str]) -> np.ndarray:
     """A file's picture at its own depth. Every error names the file."""
-    from ..._io.images import read_image
+    from ..._io.images.pictures import read_image
 
     pixels = read_image(path)
     try:

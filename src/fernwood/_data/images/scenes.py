@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._io.annotations import Scene, read_image_list
-from ..._io.images import image_size
+from ..._io.images.pictures import image_size
 
 NO_BOXES = np.empty((0, 4))
 

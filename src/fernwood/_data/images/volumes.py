@@ -18,7 +18,7 @@ class Axes(NamedTuple):
         """A view of an array, or the contents of a file, in their own type."""
         if not is_path(image):
             return self._arranged(image, None, name)
-        from ..._io.volumes import read_volume
+        from ..._io.images.volumes import read_volume
 
         values, channel, _ = read_volume(image, self.n_spatial, self.channel)
         return self._arranged(values, channel, name)
@@ -28,7 +28,7 @@ class Axes(NamedTuple):
         spatial = "ZYX"[-self.n_spatial :]
         if not is_path(image):
             return [self.image(image, name)], spatial
-        from ..._io.volumes import read_volume
+        from ..._io.images.volumes import read_volume
 
         values, channel, axes = read_volume(image, self.n_spatial, self.channel, may_be_film=True)
         own = axes.replace("C", "").replace("S", "")
@@ -73,7 +73,7 @@ def labelled(
 
 def _whole_labels(labels: Any, name: str, unlabeled: int | None) -> np.ndarray:
     if is_path(labels):
-        from ..._io.labels import read_labels
+        from ..._io.images.labels import read_labels
 
         labels = read_labels(labels, unlabeled)
     labels = _numbers(np.asarray(labels), name)
@@ -87,7 +87,7 @@ def _whole_labels(labels: Any, name: str, unlabeled: int | None) -> np.ndarray:
 def paired(images: Any, labels: Any, unlabeled: int | None) -> list[tuple[Any, Any]]:
     """A list is several images, an array is one; or they are two files, or two folders."""
     if is_path(images) and is_path(labels):
-        from ..._io.pairing import paired_files
+        from ..._io.images.pairing import paired_files
 
         images, labels = zip(*paired_files(images, labels), strict=True)
     images, labels = (one if isinstance(one, list | tuple) else [one] for one in (images, labels))
@@ -97,7 +97,7 @@ def paired(images: Any, labels: Any, unlabeled: int | None) -> list[tuple[Any, A
             "each, or two lists of one length."
         )
     if files := [Path(one) for one in labels if is_path(one)]:
-        from ..._io.labels import check_agreement
+        from ..._io.images.labels import check_agreement
 
         check_agreement(files, unlabeled)
     return list(zip(images, labels, strict=True))

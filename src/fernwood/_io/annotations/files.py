@@ -7,8 +7,8 @@ from pathlib import Path, PureWindowsPath
 from typing import Any
 from xml.etree import ElementTree
 
-from ..images import IMAGE_SUFFIXES
-from ..text import decode
+from ..filesystem import decode
+from ..images.pictures import IMAGE_SUFFIXES
 
 IMAGE_FOLDERS = ("images", "JPEGImages")
 _MOST_FOLDERS = 30  # that are kept of a name from another computer

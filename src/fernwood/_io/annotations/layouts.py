@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from functools import cache, partial
 from pathlib import Path
 
-from ..folders import files_in
+from ..filesystem import files_in
 from . import data_yaml, yolo
 from .files import IMAGE_FOLDERS, counterpart, subfolder
 from .formats import TABLE_SUFFIXES, read_file, read_if_boxes

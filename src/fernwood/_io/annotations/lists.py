@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from ..images import IMAGE_SUFFIXES, image_paths
+from ..images.pictures import IMAGE_SUFFIXES, image_paths
 from .files import ImageFinder, image_folders, read_lines
 from .marks import Mark
 

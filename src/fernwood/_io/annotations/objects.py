@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from ..folders import files_in
-from ..images import IMAGE_SUFFIXES
+from ..filesystem import files_in
+from ..images.pictures import IMAGE_SUFFIXES
 from .files import IMAGE_FOLDERS, counterpart
 from .lists import read_image_list
 from .reader import FORMATS_OF_FOLDERS, open_splits, scenes_in

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..._text import quoted
 from ..._warnings import warn
-from ..tables.cells import fold
+from ..tables.parsing.cells import fold
 from .marks import Mark
 from .sizes import fitted_to_images
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from PIL import ExifTags
 
 from ..._warnings import warn
-from ..images import image_size, opened, plain_errors
+from ..images.pictures import image_size, opened, plain_errors
 from .marks import Mark
 
 # EXIF orientations that swap the axes, and whether each then reverses x and y.

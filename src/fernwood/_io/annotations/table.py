@@ -8,8 +8,8 @@ import numpy as np
 
 from ..._text import quoted
 from ..._warnings import warn
+from ..images.video import VIDEO_SUFFIXES
 from ..tables import Sheet, open_table
-from ..video import VIDEO_SUFFIXES
 from .files import ImageFinder, image_folders, is_image_name
 from .marks import Mark
 from .splits import are_splits, split_named, split_word

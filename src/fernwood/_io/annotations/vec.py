@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from ..._warnings import warn
-from ..atomic import replacing
+from ..filesystem import replacing
 
 _HEADER = struct.Struct("<iihh")  # the count, the pixels in a sample, and two unused numbers
 _MOST_PIXELS = 1_000_000

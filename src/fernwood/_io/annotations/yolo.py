@@ -6,8 +6,8 @@ from functools import partial
 from pathlib import Path
 
 from ..._warnings import warn
-from ..folders import files_in
-from ..images import image_paths
+from ..filesystem import files_in
+from ..images.pictures import image_paths
 from .data_yaml import DataYaml, data_yamls_in
 from .files import (
     IMAGE_FOLDERS,

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from ..images import image_size
+from ..images.pictures import image_size
 from .data_yaml import DataYaml
 from .files import read_lines
 from .marks import Mark, bounding_box

@@ -10,7 +10,7 @@ from typing import cast
 import numpy as np
 
 from ..._engine.cascade.structure import Cascade, HaarFeatures, LbpFeatures, check
-from ..atomic import replacing
+from ..filesystem import replacing
 
 
 def write_cascade(cascade: Cascade, path: str | os.PathLike[str]) -> None:

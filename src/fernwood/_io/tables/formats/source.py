@@ -6,9 +6,9 @@ from typing import Protocol
 
 import numpy as np
 
-from .cells import factorize, tidy
-from .dates import plain_dates
-from .numbers import plain_numbers
+from ..parsing.cells import factorize, tidy
+from ..parsing.dates import plain_dates
+from ..parsing.numbers import plain_numbers
 
 HEAD_ROWS = 200
 _GLANCE = 3  # rows that spare a column of words the conversion of them all

@@ -8,7 +8,7 @@ import numpy as np
 from PIL import ImageOps
 
 from .deep_colour import raw_mode, stated_white
-from .images import Refusal, is_tiff, opened, opened_tiff, plain_errors, read_image
+from .pictures import Refusal, is_tiff, opened, opened_tiff, plain_errors, read_image
 from .volumes import stored_values
 
 COLOUR = 1 << 24  # added to 0xRRGGBB, to keep a colour's label apart from a grey's

@@ -16,14 +16,13 @@ import numpy as np
 
 from ..._text import quoted
 from ..columns import Categories, Column, Kind, Notation
-from .categories import encode, match_levels, merge_spellings
-from .cells import Cells, fold, is_missing, refusal, tidy
-from .conventions import Conventions
-from .csv_file import read_csv
-from .numbers import without_listed
-from .parquet_file import NUMBER_TYPES, is_date_type, read_parquet
-from .source import Source
-from .values import read_values
+from .formats.csv_file import read_csv
+from .formats.parquet_file import NUMBER_TYPES, is_date_type, read_parquet
+from .formats.source import Source
+from .parsing.categories import encode, match_levels, merge_spellings
+from .parsing.cells import Cells, fold, is_missing, refusal, tidy
+from .parsing.inference import Conventions, read_values
+from .parsing.numbers import without_listed
 
 _WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
@@ -223,7 +222,7 @@ def open_table(
         if signature == b"PAR1":
             source = read_parquet(path)
         elif signature in _WORKBOOK_SIGNATURES:
-            from .workbook import read_workbook
+            from .formats.workbook import read_workbook
 
             source = read_workbook(path, sheet, decimal, every_row)
         else:

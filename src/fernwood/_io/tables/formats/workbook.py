@@ -9,11 +9,10 @@ from typing import Any
 
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
 
-from ..._text import quoted
-from .cells import fold, settle, tidy
-from .layout import Record, find_layout, first_rows
-from .numbers import MARKS, parse_number
-from .rows import load_rows
+from ...._text import quoted
+from ..parsing.cells import fold, settle, tidy
+from ..parsing.numbers import MARKS, parse_number
+from .layout import Record, find_layout, first_rows, load_rows
 from .source import HEAD_ROWS, Source
 
 

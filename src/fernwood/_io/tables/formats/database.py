@@ -8,7 +8,7 @@ from pathlib import Path
 import duckdb
 import numpy as np
 
-from .cells import MISSING, is_missing, tidy
+from ..parsing.cells import MISSING, is_missing, tidy
 from .layout import Layout
 from .source import HEAD_ROWS
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Hashable
 from itertools import takewhile
 from pathlib import Path
 
-from .images import image_paths
+from .pictures import image_paths
 from .volumes import VOLUME_SUFFIXES
 
 Names = dict[Path, str]  # of files within their folder, without suffixes

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .atomic import replacing
-from .extras import needing
-from .images import MOST_PIXELS
+from ..extras import needing
+from ..filesystem import replacing
+from .pictures import MOST_PIXELS
 
 VIDEO_SUFFIXES = frozenset(
     {".mp4", ".m4v", ".mov", ".3gp", ".mkv", ".webm", ".avi", ".wmv", ".flv", ".ogv"}

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..columns import Categories
+from ...columns import Categories
 from .cells import Cells, fold, tidy
 from .numbers import MARKS, parse_number
 

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from PIL import Image
 
-from .atomic import replacing
+from ..filesystem import replacing
 from .deep_colour import is_deep_colour, read_deep_colour
-from .images import (
+from .pictures import (
     IMAGE_SUFFIXES,
     UNREAD_COMPRESSION,
     Refusal,

@@ -15,10 +15,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..columns import Column, Kind, Notation, Table, is_missing, kind_of
-from ..folders import files_in
-from .parquet_file import NUMBER_TYPES, read_parquet
-from .sheet import Sheet, plain_errors
-from .source import Source
+from ..filesystem import files_in
+from .formats.parquet_file import NUMBER_TYPES, read_parquet
+from .formats.source import Source
+from .table_file import Sheet, plain_errors
 
 _SUFFIXES = (".parquet", ".parq", ".pq")
 _LOGS = {"Delta Lake": "_delta_log/*", "Iceberg": "metadata/*.metadata.json", "Hudi": ".hoodie/*"}

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ..._text import quoted
+from ...._text import quoted
 
 MISSING = ("", "?", "na", "n/a", "nan", "null", "#n/a")
 _QUOTED_AFTER_SPACES = re.compile(r' +"(.*)" *')

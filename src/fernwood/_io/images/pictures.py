@@ -9,10 +9,9 @@ from typing import Any
 import numpy as np
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
-from .._warnings import warn
-from .atomic import replacing
+from ..._warnings import warn
+from ..filesystem import files_in, replacing
 from .deep_colour import is_deep_colour, read_deep_colour
-from .folders import files_in
 
 MOST_PIXELS = 175_000_000  # Pillow itself stops at 179 million
 _FORMATS = {

@@ -10,13 +10,12 @@ from itertools import islice
 from pathlib import Path
 from typing import IO, Any
 
-from ..._text import quoted
-from ..text import decode
-from .cells import refusal
-from .layout import Layout, Record, find_layout, first_rows, usual_length
-from .rows import load_rows, source_of
+from ...._text import quoted
+from ...filesystem import decode
+from ..parsing.cells import refusal
+from ..parsing.inference import is_value
+from .layout import Layout, Record, find_layout, first_rows, load_rows, source_of, usual_length
 from .source import Source, long_from
-from .values import is_value
 
 # The comma loses ties, since it also turns up in numbers and names.
 _SEPARATORS = "\t;|,"

@@ -1,0 +1,1 @@
+"""Files of pictures, volumes, labels and video; see `docs/image-files.md`."""

@@ -1,0 +1,1 @@
+"""Type inference: turning columns of text into numbers, dates or categories."""
