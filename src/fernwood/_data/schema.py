@@ -13,9 +13,9 @@ import numpy as np
 from .._engine.arrays import require
 from .._engine.ranks import Matrix
 from .._io.columns import Categories, Column, Kind, Notation, Table, kind_of
-from .._io.tables.cells import fold
-from .._io.tables.dates import ORDERS, POSIX_LAST_YEAR
-from .._io.tables.numbers import MARKS, without_listed
+from .._io.tables.parsing.cells import fold
+from .._io.tables.parsing.dates import ORDERS, POSIX_LAST_YEAR
+from .._io.tables.parsing.numbers import MARKS, without_listed
 from .._warnings import warn
 from .checks import check_names, checked_array, is_sparse, number_matrix
 from .frames import (

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._io.atomic import replacing
+from .._io.filesystem import replacing
 from .._models.links import Link
 from .._models.tree_ensemble import TreeEnsemble
 from ._inputs import legend_of, plain_labels, tree_ensemble_of
