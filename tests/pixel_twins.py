@@ -78,7 +78,7 @@ def with_lookalikes(pixels, share):
 
 
 def probabilities(forest, image):
-    fitted = forest._fitted
+    fitted = forest._model
     (family, trees, votes, n_classes, context_depths), pixels = (
         fitted.predictor,
         fitted.scaled(fitted.axes.image(image, ""), ""),

@@ -81,13 +81,14 @@ def evaluate(
         _refuse(kind, target=target, **read_options._asdict())
         report = _on_boxes(loaded, data, images, label, split, curve, settings)
     else:
-        from ..tabular._base import learned_by
+        from .._estimator import model_of
+        from .._models.base import TableModel
         from .tables import columns
 
         kind = f"{model} is not a detector"
         _refuse(kind, images=images, label=label, split=split, curve=curve, **settings)
-        with columns.open_sheet(data, read_options, learned_by(loaded)) as opened:
-            X, y = columns.labelled_rows(learned_by(loaded), opened, target)
+        with columns.open_sheet(data, read_options, model_of(loaded, TableModel)) as opened:
+            X, y = columns.labelled_rows(model_of(loaded, TableModel), opened, target)
         report = fw.evaluate(loaded, X, y)
     show(report, as_json)
 
@@ -108,8 +109,8 @@ def _on_boxes(
     settings: dict[str, Any],
 ) -> dict[str, Any]:
     from .._io.annotations import read_annotations
-    from .._io.atomic import replacing
-    from .._io.csv_writer import write_rows
+    from .._io.filesystem import replacing
+    from .._io.tables.csv_writer import write_rows
     from .._report.detection import evaluate_detector
 
     with image_options.errors_in_flags():
@@ -128,7 +129,7 @@ def _on_boxes(
 
 def _mention_unnamed(named: set[Path], data: Path) -> None:
     """Lists of boxes tend to omit images without objects, and so their false detections."""
-    from .._io.images import IMAGE_SUFFIXES
+    from .._io.images.pictures import IMAGE_SUFFIXES
 
     beside = (path for folder in {path.parent for path in named} for path in folder.glob("[!.]*"))
     unnamed = {path for path in beside if path.suffix.lower() in IMAGE_SUFFIXES} - named
