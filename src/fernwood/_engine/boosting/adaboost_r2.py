@@ -36,7 +36,7 @@ class RegressionRun(BoostingRun):
     def margins(self) -> np.ndarray:
         return self.scores
 
-    def _examine(self, weak_fit: WeakFit) -> np.ndarray | None:
+    def _evaluate(self, weak_fit: WeakFit) -> np.ndarray | None:
         values = weak_fit.values
         self.outputs = self.cells if values is None else values.take(self.cells)
         # Halves cannot overflow.
