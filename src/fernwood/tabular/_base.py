@@ -3,7 +3,7 @@
 from typing import Any, Self, TypeVar
 
 import numpy as np
-from sklearn.base import BaseEstimator, is_classifier
+from sklearn.base import is_classifier
 from sklearn.utils import check_random_state, column_or_1d
 
 from .._data.training_set import InputSpec, TrainingSet
@@ -11,7 +11,8 @@ from .._engine.arrays import require
 from .._estimator import Estimator
 from .._models.base import TableModel
 from .._parameters import check_parameters, estimator
-from ._sklearn.callbacks import CallbackSupportMixin, Watch
+from ._sklearn.bases import BaseEstimator, CallbackSupportMixin
+from ._sklearn.callbacks import Watch
 
 M = TypeVar("M", bound=TableModel)
 
@@ -100,7 +101,8 @@ class TableEstimator(CallbackSupportMixin, Estimator[M], BaseEstimator):
     def __getstate__(self) -> dict[str, Any]:
         state = super().__getstate__()
         if state["learned"] is not None:
-            state["learned"]["results"] = {name: getattr(self, name) for name in self._result_names}
+            names = vars(self)["_result_names"]
+            state["learned"]["results"] = {name: getattr(self, name) for name in names}
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax, softmax
-from sklearn.base import ClassifierMixin
 from sklearn.metrics import accuracy_score
 
 from .._data.training_set import TrainingSet
@@ -27,6 +26,7 @@ from ..flavors import BY_NAME, Flavor
 from ..learners import Pool
 from ._boosting_model import BoostingModel, without_overshooting
 from ._members import EstimatorLearner
+from ._sklearn.bases import ClassifierMixin
 from .trees import DecisionTreeClassifier
 
 _UNSEEN_SHARE, _FEWEST_UNSEEN = 0.3, 20

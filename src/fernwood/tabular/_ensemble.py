@@ -4,18 +4,23 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from sklearn.base import MetaEstimatorMixin
 from sklearn.utils import get_tags
 
 from .._data.training_set import TrainingSet
 from .._models.base import TableModel
 from .._warnings import warn
+from ._sklearn.bases import MetaEstimatorMixin
 
 
 class Ensemble(MetaEstimatorMixin):
     """A sequence of its `estimators_`."""
 
     estimator_params: tuple[str, ...] = ()  # those of its own parameters that members get
+    n_estimators: int
+
+    @property
+    def estimators_(self) -> list[Any]:
+        raise NotImplementedError
 
     def __len__(self) -> int:
         return len(self.estimators_)

@@ -4,7 +4,6 @@ from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
-from sklearn.base import ClassifierMixin, RegressorMixin
 
 from .._data.schema import Schema
 from .._data.targets import Targets
@@ -16,6 +15,7 @@ from .._models.tree_ensemble import TreeEnsemble
 from .._parameters import Rule, count_of, estimator, feature_count, one_of
 from ._base import TableEstimator
 from ._constraints import column_signs
+from ._sklearn.bases import ClassifierMixin, RegressorMixin
 from ._sklearn.tree_view import TreeView
 
 _OF_CLASSES = {

@@ -5,7 +5,6 @@ from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import RegressorMixin
 from sklearn.metrics import r2_score
 
 from .._engine.boosting.adaboost_r2 import LOSSES, R2Rules, RegressionRun, weighted_median
@@ -20,6 +19,7 @@ from ._boosted_classifier import BoostedClassifier
 from ._boosted_members import as_trained
 from ._boosting_model import BoostingModel, without_overshooting
 from ._members import EstimatorLearner
+from ._sklearn.bases import RegressorMixin
 from ._sklearn.callbacks import watched
 from .trees import DecisionTree, DecisionTreeClassifier, DecisionTreeRegressor
 

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn import get_config
-from sklearn.base import ClassifierMixin, RegressorMixin, clone, is_classifier, is_regressor
+from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 from sklearn.utils.metaestimators import available_if
 
@@ -29,6 +29,7 @@ from ._baggers import AnyBagger, Bagger, Plan, TreeBagger
 from ._base import TableEstimator
 from ._ensemble import Ensemble, check_warm_start, with_input_of
 from ._out_of_bag import OutOfBag
+from ._sklearn.bases import ClassifierMixin, RegressorMixin
 from ._sklearn.callbacks import watched
 from ._tally import Tally
 from .trees import (

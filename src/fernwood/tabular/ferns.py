@@ -6,7 +6,6 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy.special import log_softmax
-from sklearn.base import ClassifierMixin
 from sklearn.utils import check_random_state
 
 from .._data.targets import Targets, row_weights, target_matrix
@@ -20,6 +19,7 @@ from .._parameters import Rule, check_parameter, estimator, instance, number, on
 from .._runtime.threads import thread_count
 from .._warnings import warn
 from ._base import TableEstimator
+from ._sklearn.bases import ClassifierMixin
 from ._sklearn.callbacks import watched
 
 

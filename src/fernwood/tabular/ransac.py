@@ -8,7 +8,6 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from scipy.sparse import issparse
 from sklearn import get_config
-from sklearn.base import MetaEstimatorMixin, MultiOutputMixin, RegressorMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LinearRegression
 from sklearn.utils import check_random_state, get_tags
@@ -26,6 +25,7 @@ from ._base import TableEstimator
 from ._consensus import EstimatorTask, LinearTask, RegressionData
 from ._consensus_search import ConsensusSearch
 from ._members import seeded_clone
+from ._sklearn.bases import MetaEstimatorMixin, MultiOutputMixin, RegressorMixin
 from ._sklearn.callbacks import watched
 
 _FUNCTION = Rule(callable, "a function")
@@ -129,7 +129,7 @@ class RANSACRegressor(
         X = self._as_estimator_takes_it(X, schema, matrix)
         return self.estimator_.predict(X, **self._route("predict", params)["predict"])
 
-    def score(self, X: Any, y: Any, **params: Any) -> float:
+    def score(self, X: Any, y: Any, **params: Any) -> float:  # type: ignore[override]
         """The score of `estimator_` on all these rows, outliers too."""
         return self.estimator_.score(self._encode(X), y, **self._route("score", params)["score"])
 

@@ -3,18 +3,14 @@
 import copy
 import functools
 from collections.abc import Callable, Generator, Sequence
+from contextlib import suppress
 from typing import Any, TypeVar
 
 from ..._parameters import check_parameters
 from ..._runtime.threads import run_all
 
-try:
-    from sklearn.callback import CallbackSupportMixin, with_callbacks
-except ImportError:
-
-    class CallbackSupportMixin:  # type: ignore[no-redef]
-        """Without `set_callbacks`, no fit is ever watched."""
-
+with suppress(ImportError):  # without `set_callbacks`, no fit is ever watched
+    from sklearn.callback import with_callbacks
 
 Fit = TypeVar("Fit", bound=Callable[..., Any])
 Member = TypeVar("Member")
