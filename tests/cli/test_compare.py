@@ -15,9 +15,9 @@ from sklearn.neural_network import MLPClassifier
 
 import fernwood as fw
 from fernwood._cli.app import main
+from fernwood._data.schema import Schema
 from fernwood._report import comparison
-from fernwood._report.contenders import _preparation
-from fernwood.tabular._schema import Schema
+from fernwood._report.baselines import _preparation
 
 REGRESSORS = {"tree", "boosted trees", "forest", "extra trees", "linear SVM", "neural network"}
 
@@ -55,7 +55,7 @@ def run(shop, monkeypatch, capsys):
 
 @pytest.fixture
 def only(monkeypatch):
-    return lambda **models: monkeypatch.setattr(comparison, "contenders", lambda *_: models)
+    return lambda **models: monkeypatch.setattr(comparison, "baselines", lambda *_: models)
 
 
 def test_classifiers_are_ranked_on_seeded_stratified_folds(run, shop):

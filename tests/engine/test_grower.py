@@ -6,7 +6,7 @@ import twins
 from sklearn import tree as reference
 
 import fernwood as fw
-from fernwood._engine.trees import grower
+from fernwood._engine.trees.grow import grower
 
 LIMITS = [
     {"max_depth": 4},
@@ -64,7 +64,7 @@ def test_leaves_hold_the_rows_that_prediction_sends_there(seed):
         fw.RandomForestRegressor(1, bootstrap=False, **limits),
         fw.ExtraTreesRegressor(1, **limits),
     ][seed % 3].fit(X, y, weights)
-    splits, leaves, _ = model._fitted.trees[0]
+    splits, leaves, _ = model._model.trees[0]
     leaf_of_row = (np.cumsum(~splits.is_split) - 1)[model.apply(X).ravel()]
     assert np.array_equal(np.bincount(leaf_of_row), leaves.n_rows)
     assert leaves.n_rows.min() >= min(limits["min_samples_leaf"], len(y))
@@ -87,8 +87,8 @@ def test_pausing_and_copying_subtrees_leave_no_trace(monkeypatch):
     X, y = twins.awkward_table(np.random.default_rng(0), 3000, n_levels=500)
     model = fw.DecisionTreeRegressor(categorical_features=[6], random_state=0)
     unbroken, pauses = model.fit(X, y).predict(X + np.eye(1, 7)), []
-    monkeypatch.setattr(grower, "_ROW_VISITS_A_CALL", 1000)
-    monkeypatch.setattr(grower, "_ROWS_A_COPY", 400)
+    monkeypatch.setattr(grower, "_ROW_VISITS_PER_CALL", 1000)
+    monkeypatch.setattr(grower, "_ROWS_PER_COPY", 400)
     monkeypatch.setattr(grower, "checkpoint", lambda: pauses.append(None))
     assert np.array_equal(model.fit(X, y).predict(X + np.eye(1, 7)), unbroken)
     assert len(pauses) > 100

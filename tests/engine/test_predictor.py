@@ -3,7 +3,7 @@ import pytest
 import twins
 
 import fernwood as fw
-from fernwood._engine.trees import predictor
+from fernwood._engine.trees.predict import predictor
 
 
 @pytest.mark.parametrize("n_levels", [None, 5, 63, 64, 300])
@@ -16,7 +16,7 @@ def test_rows_end_where_a_plain_walk_takes_them(kind, n_levels):
     )
     complete = np.nan_to_num(X[:203], nan=1.0) + np.eye(1, 7) * rng.normal(size=(203, 1))
     for rows in (complete, np.where(rng.random(complete.shape) < 0.2, np.nan, complete)):
-        matrix, trees = model._fitted.schema.encode(model, rows), model._fitted.trees
+        matrix, trees = model._model.encode(rows), model._model.trees
         nodes = np.column_stack([twins.leaf_of_rows(tree.splits, matrix) for tree in trees])
         means = [
             tree.leaves.means[np.cumsum(~tree.splits.is_split)[ends] - 1, 0]
@@ -36,7 +36,7 @@ def test_a_value_on_a_threshold_goes_left_and_the_next_one_right():
 def test_a_tree_too_large_for_narrow_nodes_and_keys():
     x = np.random.default_rng(0).permutation(140_000)[:, None] * 1.0
     model = fw.DecisionTreeRegressor().fit(x, x[:, 0])
-    assert model._predictor(model._fitted).packed.nodes.itemsize == 12
+    assert model._model.predictor().packed.nodes.itemsize == 12
     assert np.array_equal(model.predict(x), x[:, 0])
 
 
@@ -45,6 +45,6 @@ def test_blocks_and_threads_do_not_change_a_bit(monkeypatch):
     model = fw.RandomForestRegressor(20, random_state=0, n_jobs=1).fit(X, y)
     whole = model.predict(X)
     monkeypatch.setattr(predictor, "_BLOCK_BYTES", 3000)
-    monkeypatch.setattr(predictor, "_WALKS_A_CALL", 1000)
+    monkeypatch.setattr(predictor, "_TRAVERSALS_PER_CALL", 1000)
     for n_jobs in (1, 2, 5):
         assert np.array_equal(model.set_params(n_jobs=n_jobs).predict(X), whole)

@@ -8,9 +8,8 @@ from sklearn.datasets import load_digits
 from sklearn.metrics import f1_score, r2_score, recall_score
 
 import fernwood as fw
-from fernwood._engine.bootstrap import draw_counts
-from fernwood._engine.trees import statistics
-from fernwood._runtime.streams import new_stream
+from fernwood._engine.trees import leaves as tree_leaves
+from fernwood._runtime.rng import draw_counts, new_rng
 
 
 @pytest.fixture(scope="module")
@@ -90,14 +89,14 @@ def test_members_add_up_to_the_forest(table):
 
 def test_a_pure_leaf_is_one_label_and_one_weight():
     X, y = np.arange(2000)[:, None], np.arange(2000) // 10
-    leaves = fw.RandomForestClassifier(1).fit(X, y)._fitted.trees[0].leaves
+    leaves = fw.RandomForestClassifier(1).fit(X, y)._model.trees[0].leaves
     assert len(leaves.classes) == len(leaves.weights) == len(leaves.n_rows)
 
 
 @pytest.mark.parametrize(("max_samples", "drawn"), [(None, 1200), (0.25, 300), (50, 50)])
 def test_max_samples(table, max_samples, drawn):
     forest = fw.RandomForestRegressor(3, max_samples=max_samples).fit(*table[:2])
-    assert [tree.leaves.weights.sum() for tree in forest._fitted.trees] == [drawn] * 3
+    assert [tree.leaves.weights.sum() for tree in forest._model.trees] == [drawn] * 3
 
 
 @pytest.mark.parametrize("class_weight", ["balanced", "balanced_subsample", {0: 1, 1: 9}])
@@ -113,7 +112,7 @@ def test_out_of_bag_predictions_come_from_the_trees_without_the_row(table):
     forest = fw.RandomForestRegressor(4, oob_score=True, random_state=0)
     with pytest.warns(UserWarning, match="rows were in every member's sample"):
         forest.fit(X, y)
-    votes = np.array([draw_counts(1200, 1200, new_stream(seed)) == 0 for seed in forest._seeds(4)])
+    votes = np.array([draw_counts(1200, 1200, new_rng(seed)) == 0 for seed in forest._seeds(4)])
     predictions = np.array([tree.predict(X) for tree in forest.estimators_])
     voted = votes.any(axis=0)
     expected = (predictions * votes).sum(axis=0)[voted] / votes.sum(axis=0)[voted]
@@ -172,5 +171,5 @@ def test_verbose_shows_progress_on_standard_error(table, capsys):
 def test_importances_are_the_same_a_few_classes_at_a_time(table, criterion, monkeypatch):
     forest = fw.RandomForestClassifier(3, criterion=criterion).fit(table[0], table[2])
     at_once = forest.feature_importances_
-    monkeypatch.setattr(statistics, "_CELLS_A_BLOCK", 1)
+    monkeypatch.setattr(tree_leaves, "_CELLS_PER_BLOCK", 1)
     np.testing.assert_allclose(forest.feature_importances_, at_once)

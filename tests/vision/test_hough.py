@@ -8,9 +8,9 @@ from numpy.testing import assert_array_equal
 from signs import PHOTOS, crops, scenes
 
 import fernwood as fw
+from fernwood._data.images.planes import image_planes
 from fernwood._engine.hough import voting
 from fernwood.vision import _hough_training
-from fernwood.vision._images import image_planes
 
 QUICK = {
     "n_estimators": 3,
@@ -33,7 +33,7 @@ def test_objects_of_many_sizes_are_found():
 
 
 def test_votes_equal_the_twins_in_any_tiles(monkeypatch):
-    voter = detector()._fitted.finder
+    voter = detector()._model.finder
     (counts, amounts, offsets), planes = voter.votes, image_planes(crops()[0], voter.n_planes)
     nodes = twins.nodes_of(
         voter.family, voter.trees, twins.planes_of(voter.family, planes[:, None], [])
@@ -44,9 +44,9 @@ def test_votes_equal_the_twins_in_any_tiles(monkeypatch):
         y, x = divmod(pixel, planes.shape[2])
         np.add.at(expected, (y + down + 24, x + across + 24), amounts[node])
     assert expected.any()
-    assert_array_equal(voter.tally(planes, 3), expected)
+    assert_array_equal(voter.accumulate(planes, 3), expected)
     monkeypatch.setattr(voting, "_PIXELS_A_TILE", 150)
-    assert_array_equal(voter.tally(planes, 1), expected)
+    assert_array_equal(voter.accumulate(planes, 1), expected)
 
 
 def test_the_vote_map_peaks_at_the_best_detection():
@@ -74,7 +74,7 @@ def test_a_resumed_run_equals_an_unbroken_one_at_any_thread_count(tmp_path, monk
     monkeypatch.setattr(
         _hough_training, "next_round", lambda *a: rounds.append(1) or next_round(*a)
     )
-    states = [pickle.dumps(one._fitted.to_state()) for one in (fit(n_jobs=3), unbroken)]
+    states = [pickle.dumps(one._model.to_state()) for one in (fit(n_jobs=3), unbroken)]
     assert (states[0], len(rounds)) == (states[1], 2)
     with pytest.raises(ValueError, match="model='HoughForestDetector'"):
         fw.CascadeDetector().fit(crops(), backgrounds=PHOTOS, checkpoint=tmp_path / "run")

@@ -8,8 +8,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from pixel_twins import FOCAL_LENGTH, JOINTS, QUICK, RADII, blobs, snowman
 
 import fernwood as fw
-from fernwood._engine.pixels import labelling
-from fernwood._engine.pixels.mean_shift import strongest_mode
+from fernwood._engine.pixels import prediction
+from fernwood._engine.pixels.joints import strongest_mode
 
 SHAPE = (45, 53)
 
@@ -49,7 +49,7 @@ def test_probabilities_equal_the_twins_in_any_tiles(
     shares = forest.predict_proba(other := image[::-1, ::-1])
     assert_allclose(shares, twins.probabilities(forest, other), atol=1e-6)
     assert_array_equal(forest.predict(other), forest.classes_[shares.argmax(axis=-1)])
-    monkeypatch.setattr(labelling, "_SUMS_A_TILE", 1500)
+    monkeypatch.setattr(prediction, "_SUMS_A_TILE", 1500)
     assert_array_equal(forest.predict_proba(other), shares)
 
 
@@ -57,7 +57,7 @@ def test_probabilities_equal_the_twins_in_any_tiles(
 def test_depth_probabilities_equal_the_twins(entangled, monkeypatch):
     forest, depth = on_depth(entangled), snowman((500, -200, 1000))[0]
     assert_allclose(forest.predict_proba(depth), twins.probabilities(forest, depth), atol=1e-6)
-    monkeypatch.setattr(labelling, "_SUMS_A_TILE", 9000)
+    monkeypatch.setattr(prediction, "_SUMS_A_TILE", 9000)
     assert_allclose(forest.predict_proba(depth), twins.probabilities(forest, depth), atol=1e-6)
 
 
@@ -68,10 +68,10 @@ def test_the_surroundings_tell_parts_that_look_alike(shape):
 
 
 def test_lower_levels_ask_only_about_levels_above():
-    labeller = quick(entangled=True).fit(*examples(noise=80))._fitted.labeller
-    family, trees = labeller.family, labeller.trees
+    predictor = quick(entangled=True).fit(*examples(noise=80))._model.predictor
+    family, trees = predictor.family, predictor.trees
     newest = trees.tests[:, [0, 4]].max(axis=1)
-    n_pauses = np.searchsorted(labeller.pauses, trees.depths, "right")
+    n_pauses = np.searchsorted(predictor.context_depths, trees.depths, "right")
     assert (newest < [family.n_planes(2 * count) for count in n_pauses]).all()
     assert (newest >= family.n_planes(0)).sum() > 10
 
@@ -130,7 +130,7 @@ def test_a_small_memory_limit_keeps_every_class():
     image, labels = blobs((600, 700))
     labels[:3, :3] = 7
     forest = quick(memory_limit=2e6).fit(image, labels)
-    assert (forest._fitted.labeller.votes[:, :4].max(axis=0) > 100).all()
+    assert (forest._model.predictor.votes[:, :4].max(axis=0) > 100).all()
 
 
 def test_depth_works_at_other_distances_and_in_any_unit():

@@ -6,20 +6,32 @@ from dataclasses import dataclass
 from importlib import import_module, resources
 from typing import Any
 
-from .._io.atomic import replacing
 from .._io.extras import needing
-from .._report.column_summary import brief
-from .._report.text import counted, shortened, shown
+from .._io.filesystem import replacing
+from .._report.column_summary import format_number
+from .._text import counted, format_cell, printable, shorten
 
 
 @dataclass(frozen=True, repr=False)
 class Page:
-    """One document of HTML, which needs no other file."""
+    """A report as one document of HTML, which needs no other file.
+
+    Attributes
+    ----------
+    html : str
+        The document.
+    """
 
     html: str
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write it, whole or not at all."""
+        """Write the page, replacing any file there only once the new one is whole.
+
+        Parameters
+        ----------
+        path : str or path
+            The file to write.
+        """
         with replacing(path) as file:
             file.write(self.html.encode())
 
@@ -50,13 +62,14 @@ def render(**sections: Any) -> Page:
         lstrip_blocks=True,
     )
     environment.filters |= {
-        "text": shortened,
+        "text": printable,
+        "shorten": shorten,
         "literal": repr,
         "count": "{:,}".format,
         "counted": counted,
         "share": _share,
-        "score": shown,
-        "brief": brief,
+        "score": format_cell,
+        "number": format_number,
     }
     return Page(environment.get_template("page.html").render(sections))
 

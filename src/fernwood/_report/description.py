@@ -5,42 +5,78 @@ from typing import Any
 
 import numpy as np
 
-from ..vision._detector import Detector
+from .._text import counted, format_table, printable
+from ..vision._detector import BaseDetector
 from ..vision._training_progress import ENDINGS
 from ..vision.keypoints import KeypointFerns
 from ..vision.pixels import PixelForest
-from .text import Report, counted, grid, shown
+from .result import Report
 
 _MOST_LISTED = 20
 _MEASURES = ("oob_importance", "significant_importance", "importance")
 
 
 def describe(model: Any, *, max_leaves: int = 32) -> Report:
-    """A model's settings, size and columns; the rules too of one tree of up to `max_leaves`.
+    """Describe a fitted model: its settings, size and columns, and a small tree's rules.
 
-    The result is a dict that prints as text.
+    Parameters
+    ----------
+    model : estimator
+        Any fitted Fernwood model, of tables or of images.
+    max_leaves : int, default=32
+        The rules of a single tree are listed if it has at most this many leaves.
 
-    >>> from fernwood import DecisionTreeClassifier
-    >>> describe(DecisionTreeClassifier().fit([[1], [2]], ["no", "yes"]))["rules"]
+    Returns
+    -------
+    dict
+        Plain values, which print as text. `fernwood describe --json` has the same keys.
+
+    See Also
+    --------
+    evaluate : Score a model on labelled data.
+    report : Put both on a page of HTML.
+
+    Notes
+    -----
+    Every result has `model`, the name of the class, and `parameters`, those that differ from
+    their defaults. The other keys depend on the model.
+
+    - Tables: `task`, `targets`, `classes` (a list for each output), `oob_score`, `rules` and
+      `columns`. A column has `name`, `kind`, `n_levels`, and if the model can tell, `importance`
+      and either `oob_importance` or `significant_importance`.
+    - Trees, also bagged or boosted: `n_trees`, `n_leaves`, `depth`.
+    - Bagging: `n_members`. Boosting: `n_rounds`, `n_members`.
+    - Ferns: `n_ferns`, `n_tests`. RANSAC: `n_inliers`, `n_outliers`.
+    - Detectors: `features`, `window`, `threshold`, `n_trees`, `training`; of a cascade also
+      `n_stages`, `n_nodes`; of a Hough forest `n_leaves`, `depth`, `n_votes`.
+    - Pixel forests: `classes`, `n_channels`, `reach`, `n_trees`, `n_leaves`, `depth`.
+    - Keypoint ferns: `target_size`, `n_keypoints`, `n_ferns`, `n_tests`, `n_bytes`.
+
+    Examples
+    --------
+    >>> import fernwood as fw
+    >>> tree = fw.DecisionTreeClassifier().fit([[1], [2]], ["no", "yes"])
+    >>> fw.describe(tree)["rules"]
     ['if x0 <= 1.5: no (100% of 1 row)', 'else: yes (100% of 1 row)']
     """
     if isinstance(model, KeypointFerns):
         return _describe_target(model)
-    if isinstance(model, Detector):
+    if isinstance(model, BaseDetector):
         return _describe_detector(model)
     if isinstance(model, PixelForest):
         return _describe_segmenter(model)
     # Models of images are described without scikit-learn, which these import.
-    from ..tabular._fitted_trees import FittedTrees
-    from ..tabular._model import learned_by
+    from .._estimator import model_of
+    from .._models.base import TableModel
+    from .._models.tree_ensemble import TreeEnsemble
     from .importances import best_importances
     from .rules import rules_of
 
-    fitted = learned_by(model)
+    fitted = model_of(model, TableModel)
     schema, sizes = fitted.schema, fitted.sizes()
     columns: list[dict[str, Any]] = [
         {"name": name, "kind": kind, "n_levels": len(levels)}
-        for name, kind, levels in zip(schema.labels, schema.kinds, schema.levels, strict=True)
+        for name, kind, levels in zip(schema.labels, schema.kinds, schema.categories, strict=True)
     ]
     best = best_importances(model)
     measures = {
@@ -56,16 +92,16 @@ def describe(model: Any, *, max_leaves: int = 32) -> Report:
     facts: dict[str, Any] = {
         "model": type(model).__name__,
         "parameters": changed_parameters(model),
-        "task": "classification" if fitted.outputs.classes else "regression",
-        "targets": fitted.outputs.names,
-        "classes": [_plain(classes) for classes in fitted.outputs.classes],
+        "task": "classification" if fitted.targets.classes else "regression",
+        "targets": fitted.targets.names,
+        "classes": [_plain(classes) for classes in fitted.targets.classes],
         **sizes,
         "oob_score": getattr(model, "oob_score_", None),
         "columns": columns,
         "rules": None,
     }
     if (
-        isinstance(fitted, FittedTrees)
+        isinstance(fitted, TreeEnsemble)
         and sizes["n_trees"] == 1
         and sizes["n_leaves"] <= max_leaves
     ):
@@ -76,7 +112,7 @@ def describe(model: Any, *, max_leaves: int = 32) -> Report:
 
 def _describe_target(model: KeypointFerns) -> Report:
     facts = {"model": type(model).__name__, "parameters": changed_parameters(model)}
-    (width, height), sizes = model.target_size_, model._fitted.sizes()
+    (width, height), sizes = model.target_size_, model._model.sizes()
     shown_facts = {"targets": [f"{width}x{height}"], "classes": [], "oob_score": None}
     text = _summary(facts | shown_facts, sizes)
     return Report(facts | {"target_size": [width, height]} | sizes, text)
@@ -87,18 +123,18 @@ def _describe_segmenter(model: PixelForest) -> Report:
         "model": type(model).__name__,
         "parameters": changed_parameters(model),
     }
-    labeller, classes = model._fitted.labeller, model.classes_.tolist()
-    sizes, n_channels = labeller.trees.counts(), labeller.family.n_inputs
+    predictor, classes = model._model.predictor, model.classes_.tolist()
+    sizes, n_channels = predictor.trees.counts(), predictor.family.n_inputs
     rows = [["Tests", f"{counted(n_channels, 'channel')}, up to {max(model.reach_)} pixels away"]]
     text = _summary(facts | {"targets": [], "classes": [classes], "oob_score": None}, sizes, rows)
     facts |= {"classes": classes, "n_channels": n_channels, "reach": list(model.reach_)}
     return Report(facts | sizes, text)
 
 
-def _describe_detector(model: Detector) -> Report:
+def _describe_detector(model: BaseDetector) -> Report:
     facts: dict[str, Any] = {"model": type(model).__name__}
     facts["parameters"] = changed_parameters(model)
-    (width, height), sizes, training = model.window_, model._fitted.sizes(), model.training_
+    (width, height), sizes, training = model.window_, model._model.sizes(), model.training_
     features = getattr(model, "features_", "patches")
     rows = [
         ["Features", f"{features}, in a window of {width}x{height}"],
@@ -149,7 +185,7 @@ def _summary(facts: dict[str, Any], sizes: dict[str, int], more_rows: Any = ()) 
     )
     if facts["oob_score"] is not None:
         rows.append(["Out-of-bag score", facts["oob_score"]])
-    return grid([*rows, *more_rows], n_left=2)
+    return format_table([*rows, *more_rows], n_left=2)
 
 
 def _columns(columns: list[dict[str, Any]]) -> str:
@@ -161,11 +197,13 @@ def _columns(columns: list[dict[str, Any]]) -> str:
         kind = counted(column["n_levels"], "level") if column["n_levels"] else column["kind"]
         rows.append([column["name"], kind, *(f"{column[name]:.4f}" for name in measures[:1])])
     hidden = len(columns) - _MOST_LISTED
-    return grid(rows, n_left=2) + (f"\nand {counted(hidden, 'more column')}" if hidden > 0 else "")
+    return format_table(rows, n_left=2) + (
+        f"\nand {counted(hidden, 'more column')}" if hidden > 0 else ""
+    )
 
 
 def _rules(facts: dict[str, Any]) -> str:
     if facts["rules"] is None:
         return ""
     heading = "Rules (a missing value or an unseen level takes the else branch)"
-    return "\n".join([heading, *map(shown, facts["rules"])])
+    return "\n".join([heading, *map(printable, facts["rules"])])

@@ -5,14 +5,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._engine.objects.merging import areas, intersections, overlaps
+from .._data.images.planes import read_picture
+from .._data.images.scenes import is_path, pictures_of, refuse_file_options
+from .._engine.detection.nms import areas, intersections, iou
 from .._io.annotations import Scenes, read_annotations
+from .._models.detector import checked_threshold
 from .._runtime.progress import progress
 from .._runtime.threads import run_all, thread_count
-from ..vision._images import read_picture
-from ..vision._scenes import is_path, pictures_of, refuse_file_options
-from ..vision._search import checked_threshold
-from .text import Report, grid
+from .._text import format_table
+from .result import Report
 
 
 class _Verdicts(NamedTuple):
@@ -89,7 +90,7 @@ def evaluate_detector(
     rows += [(f"Recall at {count} false", recall) for count, recall in at_false.items()]
     points = {name: values.tolist() for name, values in curve.items()}
     return Report(
-        {"split": split, **facts, "recall_at_false": at_false, "curve": points}, grid(rows)
+        {"split": split, **facts, "recall_at_false": at_false, "curve": points}, format_table(rows)
     )
 
 
@@ -107,7 +108,7 @@ def _match(found: Any, case: Any, min_overlap: float) -> _Verdicts:
     boxes, scores = np.asarray(found.boxes, np.float64), np.asarray(found.scores, np.float64)
     is_correct = np.zeros(len(boxes), bool)
     if len(case.boxes):
-        shares = overlaps(boxes, case.boxes)
+        shares = iou(boxes, case.boxes)
         near = np.flatnonzero(shares.max(axis=1) >= min_overlap)
         _, first_claims = np.unique(shares[near].argmax(axis=1), return_index=True)
         is_correct[near[first_claims]] = True

@@ -2,11 +2,9 @@
 
 import numpy as np
 
-from .._engine.ranks import starts_of
-from .._engine.trees.leaves import NumberLeaves
-from .._engine.trees.statistics import node_values
-from ..tabular._fitted_trees import FittedTrees
-from .text import counted, shown
+from .._engine.arrays import starts_of
+from .._models.tree_ensemble import TreeEnsemble
+from .._text import counted, printable
 
 _MOST_LEVELS_SHOWN = 12
 _LAST_DATE = 2**63 / 1e6  # in seconds; only a damaged model has a later one
@@ -16,9 +14,9 @@ class TreeWords:
     """The nodes of the first tree in words."""
 
     def __init__(
-        self, fitted: FittedTrees, threshold_digits: int = 15, value_digits: int = 12
+        self, fitted: TreeEnsemble, threshold_digits: int = 15, value_digits: int = 12
     ) -> None:
-        self._fitted = fitted
+        self._model = fitted
         self._threshold_digits, self._value_digits = threshold_digits, value_digits
         self.is_split = fitted.trees[0].splits.is_split
         self._split_of = starts_of(self.is_split)
@@ -26,7 +24,7 @@ class TreeWords:
     def branches(self, node: int) -> tuple[str, int, int]:
         """A split's test, the child of the rows that pass it, and that of the others."""
         split = int(self._split_of[node])
-        test, left_passes = _test(self._fitted, split, self._threshold_digits)
+        test, left_passes = _test(self._model, split, self._threshold_digits)
         left, right = 2 * split + 1, 2 * split + 2
         return (test, left, right) if left_passes else (test, right, left)
 
@@ -40,32 +38,28 @@ class TreeWords:
 
     def values(self, node: int) -> np.ndarray:
         """The values of a node's rows, or the shares of their classes."""
-        tree, outputs = self._fitted.trees[0], self._fitted.outputs
+        tree, outputs = self._model.trees[0], self._model.targets
         if tree.costs is not None:  # medians and constrained values are no sums of leaves
-            values = node_values(tree, outputs.width)[[node]]
-            return (outputs.shares(values) if outputs.classes else values)[0]
-        leaves, below = tree.leaves, self.leaves_below(node)
-        if isinstance(leaves, NumberLeaves):
-            return leaves.weights[below] / leaves.weights[below].sum() @ leaves.means[below]
-        held = np.isin(leaves.owners(), below)
-        totals = np.bincount(leaves.classes[held], leaves.weights[held], outputs.width)
-        return outputs.shares(totals[None])[0]
+            values = tree.node_values(outputs.width)[[node]]
+        else:
+            values = tree.leaves.pooled_values(self.leaves_below(node), outputs.width)[None]
+        return (outputs.shares(values) if outputs.classes else values)[0]
 
     def outcome(self, node: int) -> tuple[str, str]:
         """What a node would predict as a leaf, and on what evidence."""
-        outputs, values = self._fitted.outputs, self.values(node)
-        rows = counted(self._fitted.trees[0].leaves.n_rows[self.leaves_below(node)].sum(), "row")
+        outputs, values = self._model.targets, self.values(node)
+        rows = counted(self._model.trees[0].leaves.n_rows[self.leaves_below(node)].sum(), "row")
         if not outputs.classes:
             return ", ".join(_rounded(value, self._value_digits) for value in values), rows
         by_output = zip(outputs.classes, outputs.by_output(values[None]), strict=True)
         verdicts = [
-            (shown(str(names[one.argmax()])), f"{one.max():.0%}") for names, one in by_output
+            (printable(names[one.argmax()]), f"{one.max():.0%}") for names, one in by_output
         ]
         labels, percentages = map(", ".join, zip(*verdicts, strict=True))
         return labels, f"{percentages} of {rows}"
 
 
-def rules_of(fitted: FittedTrees) -> list[str]:
+def rules_of(fitted: TreeEnsemble) -> list[str]:
     """The lines of the first tree, indented by depth."""
     words = TreeWords(fitted)
 
@@ -95,15 +89,15 @@ def _rounded(number: float, digits: int) -> str:
     return f"{number:.{needed if digits < needed <= 15 else digits}g}"
 
 
-def _test(fitted: FittedTrees, split: int, digits: int) -> tuple[str, bool]:
+def _test(fitted: TreeEnsemble, split: int, digits: int) -> tuple[str, bool]:
     """A condition that missing values fail, and whether the rows that pass it go left."""
     splits, schema = fitted.trees[0].splits, fitted.schema
     column, threshold = splits.column[split], float(splits.threshold[split])
-    name, left_passes = shown(schema.labels[column]), not splits.missing_left[split]
-    if splits.n_levels[split]:
-        start = splits.n_levels[:split].sum()
-        listed = splits.levels[start : start + splits.n_levels[split]]
-        levels = [shown(str(schema.levels[column][level])) for level in listed]
+    name, left_passes = printable(schema.labels[column]), not splits.missing_left[split]
+    if splits.n_categories[split]:
+        start = splits.n_categories[:split].sum()
+        listed = splits.categories[start : start + splits.n_categories[split]]
+        levels = [printable(schema.categories[column][level]) for level in listed]
         if len(levels) == 1:
             return f"{name} is {levels[0]}", left_passes
         if len(levels) > _MOST_LEVELS_SHOWN:

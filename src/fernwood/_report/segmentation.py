@@ -5,15 +5,16 @@ from typing import Any
 
 import numpy as np
 
+from .._data.images.scribbles import known_pixels
+from .._data.images.volumes import labelled, name_of, paired
 from .._runtime.progress import progress
-from ..vision._scribbles import known_pixels
-from ..vision._volumes import labelled, name_of, paired
-from .text import Report, grid
+from .._text import format_table
+from .result import Report
 
 
 def evaluate_segmenter(forest: Any, images: Any, labels: Any, *, verbose: int = 0) -> Report:
     """Pixels of all images are pooled. Unlabelled ones, and those without depth, do not count."""
-    fitted = forest._fitted
+    fitted = forest._model
     unlabeled = 0 if fitted.is_scribbled else forest.unlabeled
     pairs = paired(images, labels, unlabeled)
     true, found, shared = Counter[int](), Counter[int](), Counter[int]()
@@ -47,10 +48,10 @@ def evaluate_segmenter(forest: Any, images: Any, labels: Any, *, verbose: int = 
         "accuracy": shared.total() / true.total(),
         "mean_iou": float(np.mean([row["iou"] for row in rows])),
     }
-    summary = grid(
+    summary = format_table(
         list(zip(["Images", "Pixels", "Accuracy", "Mean IoU"], facts.values(), strict=True))
     )
-    table = grid(
+    table = format_table(
         [["label", "pixels", "IoU", "precision", "recall"], *([*row.values()] for row in rows)]
     )
     return Report(facts | {"classes": rows}, f"{summary}\n\n{table}")

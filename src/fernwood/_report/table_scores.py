@@ -4,11 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from .._engine.trees.statistics import power_of_two_near
+from .._data.targets import Targets, target_matrix, target_names
+from .._engine.arrays import power_of_two_near
+from .._estimator import model_of
+from .._models.base import TableModel
+from .._text import format_table, printable
 from .._warnings import warn
-from ..tabular._model import learned_by
-from ..tabular._outputs import Outputs, target_matrix, target_names
-from .text import Report, grid, shown
+from .result import Report
 
 _MOST_CLASSES_SHOWN = 30
 _MOST_CLASSES_CONFUSED = 1000
@@ -16,24 +18,24 @@ _LEAST_PROBABILITY = 1e-15
 
 
 def evaluate_on_rows(model: Any, X: Any, y: Any) -> Report:
-    outputs, predicted = learned_by(model).outputs, predictions_of(model, X)
+    outputs, predicted = model_of(model, TableModel).targets, predictions_of(model, X)
     reports = score_outputs(outputs, truths_of(outputs, y, len(predicted[0])), predicted)
     if len(reports) == 1:
         return reports[0]
     titles = output_titles(outputs)
-    texts = [f"{shown(title)}\n{report}" for title, report in zip(titles, reports, strict=True)]
+    texts = [f"{printable(title)}\n{report}" for title, report in zip(titles, reports, strict=True)]
     return Report({"targets": outputs.names, "outputs": reports}, "\n\n".join(texts))
 
 
 def predictions_of(model: Any, X: Any) -> list[np.ndarray]:
     """For each output, the rows' values, or their (rows, classes) shares."""
-    if not learned_by(model).outputs.classes:
+    if not model_of(model, TableModel).targets.classes:
         return list(np.atleast_2d(model.predict(X).T))
     shares = model.predict_proba(X)
     return shares if isinstance(shares, list) else [shares]
 
 
-def truths_of(outputs: Outputs, y: Any, n_rows: int) -> np.ndarray:
+def truths_of(outputs: Targets, y: Any, n_rows: int) -> np.ndarray:
     """`y` as (outputs, rows), in the model's order."""
     truths, n_outputs = target_matrix(y, n_rows, bool(outputs.classes)).T, len(outputs.names)
     if len(truths) != n_outputs:
@@ -45,14 +47,14 @@ def truths_of(outputs: Outputs, y: Any, n_rows: int) -> np.ndarray:
 
 
 def score_outputs(
-    outputs: Outputs, truths: np.ndarray, predicted: list[np.ndarray]
+    outputs: Targets, truths: np.ndarray, predicted: list[np.ndarray]
 ) -> list[Report]:
     if outputs.classes:
         return list(map(_classification, truths, predicted, outputs.classes))
     return list(map(_regression, truths, predicted))
 
 
-def output_titles(outputs: Outputs) -> list[str]:
+def output_titles(outputs: Targets) -> list[str]:
     return [name or f"Output {index}" for index, name in enumerate(outputs.names)]
 
 
@@ -66,7 +68,7 @@ def _regression(truth: np.ndarray, predicted: np.ndarray) -> Report:
         "mae": float(np.mean(np.abs(errors)) * unit),
     }
     titles = ["Rows", "R²", "Root mean squared error", "Mean absolute error"]
-    return Report(facts, grid(list(zip(titles, facts.values(), strict=True))))
+    return Report(facts, format_table(list(zip(titles, facts.values(), strict=True))))
 
 
 def _classification(truth: np.ndarray, shares: np.ndarray, classes: np.ndarray) -> Report:
@@ -98,7 +100,7 @@ def _classification(truth: np.ndarray, shares: np.ndarray, classes: np.ndarray) 
         "balanced_accuracy": float(np.mean([one["recall"] for one in by_class if one["n_rows"]])),
         "log_loss": float(abs(np.log(np.maximum(of_truth, _LEAST_PROBABILITY)).mean())),
     }
-    text = grid(
+    text = format_table(
         list(
             zip(["Rows", "Accuracy", "Balanced accuracy", "Log loss"], facts.values(), strict=True)
         )
@@ -124,4 +126,4 @@ def _class_table(by_class: list[dict[str, Any]], confusion: list[list[int]]) -> 
         rows[0] += ["  predicted:", *labels]
         for row, counts in zip(rows[1:], confusion, strict=True):
             row += ["", *counts]
-    return grid(rows)
+    return format_table(rows)

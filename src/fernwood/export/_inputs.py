@@ -5,32 +5,56 @@ from typing import Any
 import numpy as np
 from scipy.sparse import issparse
 
-from ..tabular._model import Fitted, learned_by
+from .._estimator import model_of
+from .._models.base import NoTreeEnsembleError, TableModel
+from .._models.tree_ensemble import TreeEnsemble
 
 
 def to_matrix(model: Any, X: Any) -> np.ndarray:
-    """Anything that `model.predict` takes, as the float64 matrix that its exports take.
+    """Encode rows as the matrix of numbers that a model's exports take.
 
-    A category becomes its place among the training levels, a date its seconds since 1970, and a
-    missing value or an unseen category NaN.
+    A category becomes its position among the training categories, a date its seconds since 1970,
+    and a missing value or an unseen category NaN.
 
-    >>> from fernwood import DecisionTreeClassifier
-    >>> tree = DecisionTreeClassifier(categorical_features=[0]).fit([["a"], ["b"]], [0, 1])
-    >>> to_matrix(tree, [["b"], [None]]).tolist()
+    Parameters
+    ----------
+    model : estimator
+        A fitted Fernwood model of tables.
+    X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
+        Anything that `model.predict` takes.
+
+    Returns
+    -------
+    ndarray of shape (n_samples, n_features)
+        Dense, C-contiguous and float64.
+
+    Examples
+    --------
+    >>> import fernwood as fw
+    >>> tree = fw.DecisionTreeClassifier(categorical_features=[0]).fit([["a"], ["b"]], [0, 1])
+    >>> fw.export.to_matrix(tree, [["b"], [None]]).tolist()
     [[1.0], [nan]]
     """
-    matrix = learned_by(model).schema.encode(model, X.toarray() if issparse(X) else X)
+    matrix = model_of(model, TableModel).encode(X.toarray() if issparse(X) else X)
     return np.ascontiguousarray(matrix, np.float64)
 
 
-def legend_of(fitted: Fitted) -> dict[str, Any]:
+def tree_ensemble_of(estimator: Any, refusal: str) -> TreeEnsemble:
+    """`refusal`, such as "ONNX cannot hold", begins the error for a model that is none."""
+    try:
+        return model_of(estimator, TableModel).tree_ensemble()
+    except NoTreeEnsembleError as error:
+        raise ValueError(f"{refusal} this {type(estimator).__name__}: {error}.") from None
+
+
+def legend_of(fitted: TableModel) -> dict[str, Any]:
     """All that a program without Fernwood needs to make that matrix and to name the classes."""
-    schema, outputs = fitted.schema, fitted.outputs
+    schema, outputs = fitted.schema, fitted.targets
     columns = [
         {"name": name, "kind": kind}
         | ({"levels": levels} if kind == "category" else {})
         | ({"unit": schema.units[name]} if name in schema.units else {})
-        for name, kind, levels in zip(schema.labels, schema.kinds, schema.levels, strict=True)
+        for name, kind, levels in zip(schema.labels, schema.kinds, schema.categories, strict=True)
     ]
     targets: list[dict[str, Any]] = [{"name": name} for name in outputs.names]
     for target, classes in zip(targets, outputs.classes, strict=False):  # a regressor has none

@@ -9,11 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from .._engine.ranks import starts_of
+from .._engine.arrays import starts_of
 from .._engine.trees.leaves import Votes
-from .._engine.trees.statistics import sum_upwards
 from .._engine.trees.structure import Splits
-from ._tree_sum import Term, TreeSum
+from .._models.tree_ensemble import Term, TreeEnsemble
 
 _AT_MOST, _MEMBER = 0, 6  # the operator's modes
 _MOST_BYTES, _BYTES_A_SPLIT = 2**31, 42  # of a protocol buffer; of a split and a leaf in one
@@ -22,11 +21,11 @@ _MOST_BYTES, _BYTES_A_SPLIT = 2**31, 42  # of a protocol buffer; of a split and 
 _UNUSED_LEAVES = 2
 
 
-def ensemble_attributes(trees: TreeSum) -> dict[str, Any]:
+def ensemble_attributes(trees: TreeEnsemble) -> dict[str, Any]:
     """Lists of integers, and arrays for what the operator takes as tensors."""
     parts: list[dict[str, np.ndarray]] = []
     n_splits = n_members = 0
-    for term in trees.terms:
+    for term in trees.terms():
         for part in _copies(term if len(term.splits.column) else _as_stump(term)):
             for side in ("true", "false"):  # each earlier copy has one more leaf than splits
                 more_leaves = (len(parts) + _UNUSED_LEAVES) * part[f"nodes_{side}leafs"]
@@ -41,7 +40,7 @@ def ensemble_attributes(trees: TreeSum) -> dict[str, Any]:
     arrays = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
     for name in ("leaf_targetids", "leaf_weights"):
         arrays[name] = np.pad(arrays[name], (_UNUSED_LEAVES, 0))
-    return {"n_targets": trees.width} | {
+    return {"n_targets": trees.n_scores} | {
         name: array.tolist() if array.dtype.kind == "i" else array
         for name, array in arrays.items()
         if len(array)
@@ -53,10 +52,10 @@ def _copies(term: Term) -> Iterator[dict[str, np.ndarray]]:
     first_votes = starts_of(votes.sizes)[:-1]
     for turn in range(votes.sizes.max()):
         has_vote = votes.sizes > turn
-        is_kept = splits.is_split & (sum_upwards(splits, has_vote.astype(np.int64)) > 0)
+        is_kept = splits.is_split & (splits.subtree_sums(has_vote.astype(np.int64)) > 0)
         kept = np.flatnonzero(is_kept[splits.is_split])
         # The branch for "true" is the left one, or that of the listed levels.
-        is_subset, missing_left = splits.n_levels[kept] > 0, splits.missing_left[kept]
+        is_subset, missing_left = splits.n_categories[kept] > 0, splits.missing_left[kept]
         is_swapped = is_subset & missing_left
         true, false = 2 * kept + 1 + is_swapped, 2 * kept + 2 - is_swapped
         is_leaf = np.zeros_like(is_kept)
@@ -90,9 +89,9 @@ def _members(splits: Splits, kept: np.ndarray, false: np.ndarray) -> np.ndarray:
     is_at_risk = column_of_node[false] == splits.column[kept]
     is_kept = np.zeros(len(splits.column), bool)
     is_kept[kept] = True
-    levels = splits.levels[np.repeat(is_kept, splits.n_levels)].astype(np.float64)
-    is_subset = splits.n_levels[kept] > 0
-    ends = np.cumsum(splits.n_levels[kept])
+    levels = splits.categories[np.repeat(is_kept, splits.n_categories)].astype(np.float64)
+    is_subset = splits.n_categories[kept] > 0
+    ends = np.cumsum(splits.n_categories[kept])
     guards, stops = ends[is_subset & is_at_risk], ends[is_subset]
     marks = np.repeat([-1.0, np.nan], [len(guards), len(stops)])
     return np.insert(levels, np.append(guards, stops), marks)

@@ -1,46 +1,71 @@
 """SHAP values, in the form that the shap library plots."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._engine.shapley import WeighedTree, shapley_values
+from .._data.schema import Schema
+from .._engine.trees.predict.shapley import ShapTree, shapley_values
 from .._io.extras import needing
+from .._models.links import Link
 from .._runtime.threads import thread_count
-from ..tabular._schema import Schema
-from ._inputs import to_matrix
-from ._tree_sum import Step, tree_sum_of
+from ._inputs import to_matrix, tree_ensemble_of
+
+if TYPE_CHECKING:
+    import shap
 
 _SECONDS_A_YEAR = 365.2425 * 86_400
 _REFUSAL = "There are no exact SHAP values for"
 _NOT_SUMS = {
-    Step.SHARES: "voting='weighted' divides one sum by another; set voting='average'",
-    Step.MEDIAN: "its prediction is a median, not a sum; shap.Explainer can sample its predict",
+    Link.NORMALIZE: "voting='weighted' divides one sum by another; set voting='average'",
+    Link.MEDIAN: "its prediction is a median, not a sum; shap.Explainer can sample its predict",
 }
 
 
-def explain(model: Any, X: Any) -> Any:
-    """How much each column of each row moves the model's answer: a `shap.Explanation`.
+# With `list[Explanation]` in place of Any, type checkers would refuse `explain(...).values`.
+def explain(model: Any, X: Any) -> "shap.Explanation | Any":
+    """Compute exact SHAP values: how much each column of each row moves the model's answer.
 
     With `base_values`, a row's values add up to `predict` for a regressor, `predict_proba` for a
-    tree, a forest or bagging, and `decision_function` for boosting. They have that answer's shape,
-    with the columns as second axis. A classifier of several targets gives a list.
+    tree, a forest or bagging, and `decision_function` for boosting. The algorithm is
+    path-dependent TreeSHAP. It needs `pip install "fernwood[explain]"`.
 
-    >>> from fernwood import DecisionTreeRegressor
+    Parameters
+    ----------
+    model : estimator
+        A fitted Fernwood tree or forest, or bagged or boosted Fernwood trees.
+    X : array-like or data frame of shape (n_samples, n_features)
+        The rows to explain. Each visits every node, so a few hundred suit a large forest.
+
+    Returns
+    -------
+    shap.Explanation
+        Its `values` have the shape (n_samples, n_features), and a last axis of classes or targets
+        where the answer has one. A classifier of several targets gives a list of explanations.
+
+    Raises
+    ------
+    ValueError
+        If the model's answer is not a sum of trees. The message says why.
+
+    Examples
+    --------
+    >>> import fernwood as fw
     >>> X = [[0, 0], [0, 1], [1, 0], [1, 1]]
-    >>> explanation = explain(DecisionTreeRegressor().fit(X, [0, 2, 10, 12]), [[1, 0]])
+    >>> tree = fw.DecisionTreeRegressor().fit(X, [0, 2, 10, 12])
+    >>> explanation = fw.explain(tree, [[1, 0]])
     >>> explanation.base_values.tolist(), explanation.values.round(9).tolist()
     ([6.0], [[5.0, -1.0]])
     """
-    trees = tree_sum_of(model, _REFUSAL)
-    if trees.step in _NOT_SUMS:
-        raise ValueError(f"{_REFUSAL} this {type(model).__name__}: {_NOT_SUMS[trees.step]}.")
+    trees = tree_ensemble_of(model, _REFUSAL)
+    if trees.link in _NOT_SUMS:
+        raise ValueError(f"{_REFUSAL} this {type(model).__name__}: {_NOT_SUMS[trees.link]}.")
     with needing("explain"):
         from shap import Explanation
 
-    schema, outputs, matrix = trees.fitted.schema, trees.fitted.outputs, to_matrix(model, X)
-    weighed = [WeighedTree.of(*term) for term in trees.terms]
-    values, means = shapley_values(weighed, matrix, trees.width, thread_count(model.n_jobs))
+    schema, outputs, matrix = trees.schema, trees.targets, to_matrix(model, X)
+    weighed = [ShapTree.of(*term) for term in trees.terms()]
+    values, means = shapley_values(weighed, matrix, trees.n_scores, thread_count(model.n_jobs))
     plotted, shown = _as_plotted(schema, matrix), _as_shown(schema, matrix)
 
     def explanation(values: np.ndarray, means: np.ndarray, names: Any) -> Any:
@@ -53,18 +78,18 @@ def explain(model: Any, X: Any) -> Any:
             output_names=list(map(str, names)) if means.ndim else None,
         )
 
-    if trees.step is Step.NOTHING:
-        if trees.width == 1:
+    if trees.link is Link.IDENTITY:
+        if trees.n_scores == 1:
             return explanation(values[..., 0], means[0], None)
         names = [name or f"y{index}" for index, name in enumerate(outputs.names)]
         return explanation(values, means, names)
-    if trees.step.reads_scores:  # decisions are linear in the scores, so their parts are too
+    if trees.link.takes_log_odds:  # decisions are linear in the scores, so their parts are too
         means = model._decisions(means[None], None)[0]
-        values = model._decisions(values.reshape(-1, trees.width), None)
+        values = model._decisions(values.reshape(-1, trees.n_scores), None)
         return explanation(values.reshape(*matrix.shape, *means.shape), means, outputs.classes[0])
-    values /= len(trees.terms)
+    values /= len(trees.trees)
     starts = outputs.class_starts[1:-1]
-    by_target = np.split(values, starts, axis=2), np.split(means / len(trees.terms), starts)
+    by_target = np.split(values, starts, axis=2), np.split(means / len(trees.trees), starts)
     explanations = list(map(explanation, *by_target, outputs.classes))
     return explanations if len(explanations) > 1 else explanations[0]
 
@@ -79,7 +104,7 @@ def _as_shown(schema: Schema, matrix: np.ndarray) -> np.ndarray | None:
     if set(schema.kinds) == {"number"}:
         return None
     shown = matrix.astype(object)
-    for index, (kind, levels) in enumerate(zip(schema.kinds, schema.levels, strict=True)):
+    for index, (kind, levels) in enumerate(zip(schema.kinds, schema.categories, strict=True)):
         is_known = ~np.isnan(matrix[:, index])
         if kind == "category":
             names = np.array([*map(str, levels), "(missing)"], object)

@@ -4,9 +4,10 @@ from typing import ClassVar
 
 import numpy as np
 
-from .._engine.boosting.lessons import dot, sum_pairs
-from .._engine.boosting.revision import History
-from .._engine.boosting.runs import Run
+from .._docstrings import documented
+from .._engine.boosting.backfitting import MarginHistory
+from .._engine.boosting.runs import BoostingRun
+from .._engine.boosting.targets import dot, sum_pairs
 from .._parameters import Rule, estimator, number
 from .base import Exponential, Flavor, log_odds_against
 
@@ -14,30 +15,59 @@ _LONGEST_EMPHASIS = 1.0
 
 
 class Gentle(Exponential):
-    """Gentle AdaBoost (Friedman, Hastie and Tibshirani): a cell gives the weighted mean of `y`."""
+    """Gentle AdaBoost (Friedman, Hastie and Tibshirani): a cell gives the weighted mean of `y`.
+
+    Examples
+    --------
+    >>> from fernwood import BoostingClassifier
+    >>> model = BoostingClassifier(flavor=Gentle()).fit([[1], [2], [3], [4]], list("abba"))
+    >>> model.predict([[1], [3]]).tolist()
+    ['a', 'b']
+    """
 
 
 class Real(Exponential):
-    """Real AdaBoost (Schapire and Singer): a cell gives half its smoothed log odds."""
+    """Real AdaBoost (Schapire and Singer): a cell gives half its smoothed log odds.
+
+    Examples
+    --------
+    >>> from fernwood import BoostingClassifier
+    >>> model = BoostingClassifier(flavor=Real()).fit([[1], [2], [3], [4]], list("abba"))
+    >>> model.predict([[1], [3]]).tolist()
+    ['a', 'b']
+    """
 
     criterion = "hellinger"
 
-    def cell_values(self, run: Run, negative: np.ndarray, positive: np.ndarray) -> np.ndarray:
+    def cell_values(
+        self, run: BoostingRun, negative: np.ndarray, positive: np.ndarray
+    ) -> np.ndarray:
         return np.log((positive + 1 / run.n_rows) / (negative + 1 / run.n_rows)) / 2
 
 
 class Float(Real):
-    """FloatBoost (Li and Zhang): Real, dropping a member if fewer then do better than ever.
+    """FloatBoost (Li and Zhang): `Real`, with backtracking.
 
-    It ends with `n_estimators` members, or after five times as many rounds.
+    A member is dropped if the rest then beat every earlier ensemble of their size. The fit ends
+    with `n_estimators` members, or after five times as many rounds.
+
+    Examples
+    --------
+    >>> from fernwood import BoostingClassifier
+    >>> model = BoostingClassifier(flavor=Float()).fit([[1], [2], [3], [4]], list("abba"))
+    >>> model.predict([[1], [3]]).tolist()
+    ['a', 'b']
     """
 
     _rounds_a_member = 5
 
-    def start(self, run: Run) -> None:
-        self._history, self._least_errors = History(run.prior), {0: 0.0}  # by number of members
+    def start(self, run: BoostingRun) -> None:
+        self._history, self._least_errors = (
+            MarginHistory(run.prior),
+            {0: 0.0},
+        )  # by number of members
 
-    def revise(self, run: Run) -> None:
+    def revise(self, run: BoostingRun) -> None:
         self._history.append(run.outputs * run.y)
         while True:
             size, (error, without) = len(run.steps), self._history.errors_without(run.steps)
@@ -55,20 +85,29 @@ class Modest(Flavor):
     A cell's value shrinks with its share of the rows that the ensemble already gets right. The
     paper's values vanish for a rare side, so both sides count alike here, and the first member
     adds half the log odds of their sizes.
+
+    Examples
+    --------
+    >>> from fernwood import BoostingClassifier
+    >>> model = BoostingClassifier(flavor=Modest()).fit([[1], [2], [3], [4]], list("abba"))
+    >>> model.predict([[1], [3]]).tolist()
+    ['a', 'b']
     """
 
     _overshooting_rate = 4.0  # its steps are short
 
-    def start(self, run: Run) -> None:
+    def start(self, run: BoostingRun) -> None:
         pairs = run.prior[:, None] * (run.y[:, None] == [-1, 1])
         sizes = pairs.sum(axis=0) + 1e-3 / run.n_rows
         self._prior_pairs = pairs * (sizes.mean() / sizes)
         self._offset = float(np.log(sizes[1] / sizes[0])) / 2
 
-    def weigh(self, run: Run) -> tuple[np.ndarray, np.ndarray]:
+    def weigh(self, run: BoostingRun) -> tuple[np.ndarray, np.ndarray]:
         return -run.margins if run.members else -run.y * self._offset, run.y
 
-    def cell_values(self, run: Run, negative: np.ndarray, positive: np.ndarray) -> np.ndarray:
+    def cell_values(
+        self, run: BoostingRun, negative: np.ndarray, positive: np.ndarray
+    ) -> np.ndarray:
         offset = 0.0 if run.members else self._offset / run.schedule.learning_rate
         counts = run.n_rows * sum_pairs(self._prior_pairs, run.cells, len(negative)).T
         inverted = (counts - [negative, positive]) / max(run.n_rows - 1, 1)
@@ -76,23 +115,38 @@ class Modest(Flavor):
         return values * (values * (positive - negative) > 0) + offset
 
 
+@documented()
 @estimator
 class Logit(Flavor):
-    """LogitBoost (Friedman, Hastie and Tibshirani): Newton steps on the log loss, of all classes.
+    """LogitBoost (Friedman, Hastie and Tibshirani): Newton steps on the log loss.
 
-    max_response : the limit on a row's working response, which is huge for a sure mistake.
+    Several classes are tied together by softmax.
+
+    Parameters
+    ----------
+    max_response : float
+        The limit on a row's working response, which is huge for a sure mistake; from 1 to 100.
+
+    Examples
+    --------
+    >>> from fernwood import BoostingClassifier
+    >>> from sklearn.datasets import load_wine
+    >>> X, y = load_wine(return_X_y=True)
+    >>> model = BoostingClassifier(flavor=Logit(max_response=2), n_estimators=20, random_state=0)
+    >>> model.fit(X[::2], y[::2]).score(X[1::2], y[1::2]) > 0.8
+    True
     """
 
     max_response: float = 4.0
 
-    _regresses = _shares_odds = True
+    _regresses = _is_multinomial = True
     _rules: ClassVar[dict[str, Rule]] = {"max_response": number(1, 100)}
 
-    def start(self, run: Run) -> None:
+    def start(self, run: BoostingRun) -> None:
         self._log_odds: np.ndarray | None = None  # of its class by softmax, if there are several
         self._scale = 0.5
 
-    def weigh(self, run: Run) -> tuple[np.ndarray, np.ndarray]:
+    def weigh(self, run: BoostingRun) -> tuple[np.ndarray, np.ndarray]:
         lead = 2 * run.margins if self._log_odds is None else run.y * self._log_odds
         odds = np.exp(-np.minimum(np.abs(lead), 200))  # of the less likely side
         on_own_side = np.where(lead > 0, 1, odds) / (1 + odds)
@@ -100,7 +154,7 @@ class Logit(Flavor):
         # Where the response is limited the weight makes up for it, so the gradient stays true.
         return -np.maximum(lead, 0) - np.log((1 + odds) * sizes), run.y * sizes * self._scale
 
-    def _couple(self, runs: list[Run]) -> None:
+    def _couple(self, runs: list[BoostingRun]) -> None:
         if len(runs) > 1:
             scores = np.array([run.scores for run in runs])
             for run, log_odds in zip(runs, _against_the_rest(scores), strict=True):
@@ -111,27 +165,43 @@ class Logit(Flavor):
         return 2.0 if n_classes <= 2 else 1.0
 
 
+@documented()
 @estimator
 class Emphasis(Flavor):
     """Weights that mix error with nearness to the boundary (Gómez-Verdejo and others).
 
-    on_errors : from 0, where only nearness counts, to 1; 0.5 gives AdaBoost's weights.
+    No step after the first is longer than 1.
+
+    Parameters
+    ----------
+    on_errors : float
+        From 0, where only nearness counts, to 1, where only error does; 0.5 gives AdaBoost's
+        weights.
+
+    Examples
+    --------
+    >>> from fernwood import BoostingClassifier
+    >>> model = BoostingClassifier(flavor=Emphasis(on_errors=0.6))
+    >>> model.fit([[1], [2], [3], [4]], list("abba")).predict([[1], [3]]).tolist()
+    ['a', 'b']
     """
 
     on_errors: float = 0.4
 
     _rules: ClassVar[dict[str, Rule]] = {"on_errors": number(0, 1)}
 
-    def weigh(self, run: Run) -> tuple[np.ndarray, np.ndarray]:
+    def weigh(self, run: BoostingRun) -> tuple[np.ndarray, np.ndarray]:
         errors, distances = np.square(run.scores - run.y), np.square(run.scores)
         return self.on_errors * errors - (1 - self.on_errors) * distances, run.y
 
-    def cell_values(self, run: Run, negative: np.ndarray, positive: np.ndarray) -> np.ndarray:
+    def cell_values(
+        self, run: BoostingRun, negative: np.ndarray, positive: np.ndarray
+    ) -> np.ndarray:
         # The step suits outputs that reach -1 or 1; smaller ones would be shrunk twice.
         means = super().cell_values(run, negative, positive)
         return means / max(np.abs(means).max(), 1e-6)
 
-    def step(self, run: Run) -> float:
+    def step(self, run: BoostingRun) -> float:
         # The weights can rest on a few rows, and a long step for those would flip the others.
         edge = dot(run.weights, run.y * run.outputs)
         longest = _LONGEST_EMPHASIS / run.schedule.learning_rate

@@ -9,8 +9,9 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import erf, erfinv, expit, log_expit
 
-from .._engine.boosting.lessons import dot
-from .._engine.boosting.runs import LEAST_STEP, Run
+from .._docstrings import documented
+from .._engine.boosting.runs import LEAST_STEP, BoostingRun
+from .._engine.boosting.targets import dot
 from .._parameters import NONE, Rule, estimator, number
 from .._warnings import warn
 from .base import Signs
@@ -34,16 +35,29 @@ def _takes_two_arguments(function: Any) -> bool:
 _FUNCTION = Rule(_takes_two_arguments, "a function of (y, scores)") | NONE
 
 
+@documented()
 @estimator
 class AnyBoost(Signs):
     """Gradient descent on any differentiable loss (Mason, Baxter, Bartlett and Frean).
 
-    loss : a function of `(y, scores)`, y being -1 or 1, that gives each row's loss. The default is
-        the logistic `log(1 + exp(-2 y score))`.
-    gradient : its derivative by the score. Without it, differences of the loss are taken.
-
     The search for a step fails at a kink, as of the hinge, and where the loss falls for ever, as
     `1 - tanh` can. That member and the next are then those of the logistic loss.
+
+    Parameters
+    ----------
+    loss : callable or None
+        A function of `(y, scores)` that gives each row's loss. None is the logistic loss,
+        `log(1 + exp(-2 y score))`.
+    gradient : callable or None
+        Its derivative by the score. Without it, differences of the loss are taken.
+
+    Examples
+    --------
+    >>> from fernwood import BoostingClassifier
+    >>> squared_hinge = AnyBoost(lambda y, scores: np.maximum(1 - y * scores, 0) ** 2)
+    >>> model = BoostingClassifier(flavor=squared_hinge).fit([[1], [2], [3], [4]], list("abba"))
+    >>> model.predict([[1], [3]]).tolist()
+    ['a', 'b']
     """
 
     loss: OfRows | None = field(default=None, kw_only=False)
@@ -51,10 +65,10 @@ class AnyBoost(Signs):
 
     _rules: ClassVar[dict[str, Rule]] = {"loss": _FUNCTION, "gradient": _FUNCTION}
 
-    def start(self, run: Run) -> None:
+    def start(self, run: BoostingRun) -> None:
         self._is_stuck = False
 
-    def weigh(self, run: Run) -> tuple[np.ndarray, np.ndarray]:
+    def weigh(self, run: BoostingRun) -> tuple[np.ndarray, np.ndarray]:
         slopes = (_logistic_slopes if self._is_stuck else self._slopes)(run.y, run.scores)
         if run.members and not dot(run.prior, np.abs(slopes)) and run.training_error:
             warn(
@@ -64,7 +78,7 @@ class AnyBoost(Signs):
         with np.errstate(divide="ignore"):
             return np.log(np.abs(slopes)), np.where(slopes > 0, -1.0, 1.0)
 
-    def step(self, run: Run) -> float:
+    def step(self, run: BoostingRun) -> float:
         if self._is_stuck:
             self._is_stuck = False
             return max(_downhill(_along_member(_logistic_slopes, run)), LEAST_STEP)
@@ -93,23 +107,34 @@ class AnyBoost(Signs):
         return 2.0 if self.loss is self.gradient is None else None
 
 
+@documented()
 @estimator
 class Margin(Signs):
     """MarginBoost over convex combinations (Mason, Baxter, Bartlett and Frean).
 
     The steps add up to at most 1, so margins lie in [-1, 1] and cannot buy a lower cost by growing.
 
-    sharpness : the cost of a margin `m` is `log(1 + exp(-sharpness m))`.
+    Parameters
+    ----------
+    sharpness : float
+        The cost of a margin `m` is `log(1 + exp(-sharpness m))`.
+
+    Examples
+    --------
+    >>> from fernwood import BoostingClassifier
+    >>> model = BoostingClassifier(flavor=Margin()).fit([[1], [2], [3], [4]], list("abba"))
+    >>> bool(model.estimator_weights_.sum() <= 1)
+    True
     """
 
     sharpness: float = 20.0
 
     _rules: ClassVar[dict[str, Rule]] = {"sharpness": number(0.01, 1000)}
 
-    def weigh(self, run: Run) -> tuple[np.ndarray, np.ndarray]:
+    def weigh(self, run: BoostingRun) -> tuple[np.ndarray, np.ndarray]:
         return log_expit(-self.sharpness * run.margins), run.y
 
-    def step(self, run: Run) -> float:
+    def step(self, run: BoostingRun) -> float:
         margins, agreement = run.margins, run.y * run.outputs
         along = run.prior * (margins - agreement)
 
@@ -120,7 +145,7 @@ class Margin(Signs):
         run.is_finished = step == _LONGEST_STEP
         return step
 
-    def revise(self, run: Run) -> None:
+    def revise(self, run: BoostingRun) -> None:
         total = 1 + run.steps[-1]
         run.scores, run.steps = run.scores / total, run.steps / total
 
@@ -128,32 +153,44 @@ class Margin(Signs):
         return self.sharpness
 
 
+@documented()
 @estimator
 class Brown(Signs):
     """BrownBoost (Freund): plays against a clock, and gives up on rows that stay far wrong.
 
-    target_error : the soft error that it aims at; set it near the share of wrong labels. With
-        unequal sides it is scaled by twice the smaller one's share. The fit ends once it is
-        reached, whatever `n_estimators` is. None starts at 0.1, and halves it each time instead.
+    Parameters
+    ----------
+    target_error : float or None
+        The soft error that it aims at; set it near the share of wrong labels. With unequal sides it
+        is scaled by twice the smaller one's share. The fit ends once it is reached, whatever
+        `n_estimators` is. None starts at 0.1, and halves it each time instead.
+
+    Examples
+    --------
+    >>> from fernwood import BoostingClassifier
+    >>> X, y = np.arange(40)[:, None], np.arange(40) >= 20
+    >>> y[5] = True  # a wrong label
+    >>> BoostingClassifier(flavor=Brown(target_error=0.1)).fit(X, y).predict([[5]]).tolist()
+    [False]
     """
 
     target_error: float | None = None
 
     _rules: ClassVar[dict[str, Rule]] = {"target_error": number(_LEAST_TARGET, 0.9) | NONE}
 
-    def start(self, run: Run) -> None:
+    def start(self, run: BoostingRun) -> None:
         self._aim_at(run, self.target_error or _FIRST_TARGET)
 
-    def _aim_at(self, run: Run, target: float) -> None:
+    def _aim_at(self, run: BoostingRun, target: float) -> None:
         evenness = max(1 - abs(dot(run.prior, run.y)), 1e-6)
         self._target, self._potential = target, 1 - target * evenness
         self._time_left = self._time = float(erfinv(self._potential) ** 2)
 
-    def weigh(self, run: Run) -> tuple[np.ndarray, np.ndarray]:
+    def weigh(self, run: BoostingRun) -> tuple[np.ndarray, np.ndarray]:
         return -np.square(run.margins + self._time_left) / self._time, run.y
 
-    def step(self, run: Run) -> float:
-        """The step that uses up most time, or just what is left."""
+    def step(self, run: BoostingRun) -> float:
+        # The step that uses up most time, or just what is left.
         margins, agreement = run.margins, run.y * run.outputs
 
         def slope(step: float) -> float:
@@ -168,14 +205,14 @@ class Brown(Signs):
         step = _downhill(slope)
         return brentq(time_left, 0, step) if time_left(step) < 0 else step
 
-    def revise(self, run: Run) -> None:
+    def revise(self, run: BoostingRun) -> None:
         self._time_left = self._time_left_at(run, run.margins, run.steps[-1])
         while self._time_left < 1e-9 and self.target_error is None and self._target > _LEAST_TARGET:
             self._aim_at(run, self._target / 2)
             self._time_left = self._time_left_at(run, run.margins, np.abs(run.scores).max())
         run.is_finished = self._time_left < 1e-9
 
-    def _time_left_at(self, run: Run, margins: np.ndarray, step: float) -> float:
+    def _time_left_at(self, run: BoostingRun, margins: np.ndarray, step: float) -> float:
         """What keeps the potential as it was, now that no margin has moved by more than `step`."""
 
         def excess(left: float) -> float:
@@ -188,7 +225,7 @@ def _logistic_slopes(y: np.ndarray, scores: np.ndarray) -> np.ndarray:
     return -2 * y * expit(-2 * y * scores)
 
 
-def _along_member(slopes: OfRows, run: Run) -> Callable[[float], float]:
+def _along_member(slopes: OfRows, run: BoostingRun) -> Callable[[float], float]:
     """The slope of the mean loss, by the newest member's step."""
     along = run.prior * run.outputs
     return lambda step: dot(along, slopes(run.y, run.scores + step * run.outputs))

@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .._engine.arrays import require
+from .._estimator import model_of
+from .._models.base import TableModel
+from .._models.tree_ensemble import TreeEnsemble
 from .._report.rules import TreeWords
-from .._report.text import counted
-from ..tabular._fitted_trees import FittedTrees
-from ..tabular._model import learned_by
+from .._text import counted
 from ._canvas import class_colours, drawing, literal, paled
 
 if TYPE_CHECKING:
@@ -36,12 +37,35 @@ class _Box:
 
 
 def tree(model: Any, *, max_depth: int | None = 4, ax: "Axes | None" = None) -> "Axes":
-    """One of Fernwood's decision trees, down to `max_depth` tests; None draws it all.
+    """Plot a decision tree's tests and outcomes, from left to right.
 
     A new figure is as large as the tree needs. On a given `ax`, the text is scaled to fit.
+
+    Parameters
+    ----------
+    model : estimator
+        A fitted Fernwood decision tree, such as one of a forest's `estimators_`.
+    max_depth : int or None, default=4
+        How many tests deep to draw; a dashed box sums up the leaves past that. None draws the
+        whole tree. At most 511 boxes are drawn.
+    ax : matplotlib.axes.Axes, default=None
+        Where to draw. None makes a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> import fernwood as fw
+    >>> tree = fw.DecisionTreeClassifier().fit([[1], [2]], ["no", "yes"])
+    >>> print(fw.plot.tree(tree).texts[0].get_text())
+    x0 <= 1.5
+    2 rows
     """
-    fitted = learned_by(model)
-    if not isinstance(fitted, FittedTrees) or len(fitted.trees) > 1:
+    fitted = model_of(model, TableModel)
+    if not isinstance(fitted, TreeEnsemble) or len(fitted.trees) > 1:
         raise TypeError(
             f"{type(model).__name__} is not a single tree; give a decision tree, such as one of "
             "the estimators_ of a forest or of AdaBoost."
@@ -50,7 +74,7 @@ def tree(model: Any, *, max_depth: int | None = 4, ax: "Axes | None" = None) -> 
 
 
 def draw_tree(
-    fitted: FittedTrees, max_depth: int | None, ax: "Axes | None", *, sizes_figure: bool
+    fitted: TreeEnsemble, max_depth: int | None, ax: "Axes | None", *, sizes_figure: bool
 ) -> "Axes":
     """The first of these trees."""
     require(max_depth is None or max_depth >= 0, "max_depth cannot be negative.")
@@ -139,10 +163,10 @@ def _in_points(extent: Any, ax: "Axes") -> np.ndarray:
     return extent.size * 72 / ax.figure.dpi
 
 
-def _fills(boxes: list[_Box], words: TreeWords, fitted: FittedTrees) -> list[Any]:
+def _fills(boxes: list[_Box], words: TreeWords, fitted: TreeEnsemble) -> list[Any]:
     """Tests are grey. An outcome is deeper in colour the surer, or the larger, it is."""
     values = np.array([words.values(box.node) for box in boxes])
-    if classes := fitted.outputs.classes:
+    if classes := fitted.targets.classes:
         shares = values[:, : len(classes[0])]  # of the first output
         colours, strengths = class_colours(len(classes[0]))[shares.argmax(1)], shares.max(1) ** 2
     else:

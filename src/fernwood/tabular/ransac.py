@@ -8,24 +8,25 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from scipy.sparse import issparse
 from sklearn import get_config
-from sklearn.base import MetaEstimatorMixin, MultiOutputMixin, RegressorMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LinearRegression
 from sklearn.utils import check_random_state, get_tags
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 from sklearn.utils.validation import has_fit_parameter
 
+from .._data.member_input import as_members_take_it
+from .._data.schema import Schema
+from .._data.targets import Targets, row_weights
+from .._models.ransac import FittedConsensus, is_plain_linear
 from .._parameters import NONE, SHARE, Rule, check_parameters, estimator, number, one_of, whole
-from .._runtime.streams import new_stream, seed_of
+from .._runtime.rng import new_rng, seed_of
 from .._warnings import warn
-from ._callbacks import watched
-from ._consensus import EstimatorTask, LinearTask, Rows
+from ._base import TableEstimator
+from ._consensus import EstimatorTask, LinearTask, RegressionData
 from ._consensus_search import ConsensusSearch
-from ._fitted_consensus import FittedConsensus, is_plain_linear
-from ._members import as_members_take_it, seeded_clone
-from ._model import TableModel
-from ._outputs import Outputs, row_weights
-from ._schema import Schema
+from ._members import seeded_clone
+from ._sklearn.bases import MetaEstimatorMixin, MultiOutputMixin, RegressorMixin
+from ._sklearn.callbacks import watched
 
 _FUNCTION = Rule(callable, "a function")
 _LIMIT = whole(0) | Rule(lambda value: isinstance(value, float) and value == math.inf, "infinity")
@@ -34,7 +35,7 @@ _MOST_COMPILED_WORK = 10**9  # rows times columns squared; past this LAPACK is a
 
 @estimator
 class RANSACRegressor(
-    MetaEstimatorMixin, RegressorMixin, MultiOutputMixin, TableModel[FittedConsensus]
+    MetaEstimatorMixin, RegressorMixin, MultiOutputMixin, TableEstimator[FittedConsensus]
 ):
     """Fits `estimator`, by default a straight line, to the largest set of rows that agree.
 
@@ -60,7 +61,7 @@ class RANSACRegressor(
     loss: str | Callable[..., np.ndarray] = "absolute_error"
 
     categorical_features: ClassVar[None] = None  # type: ignore[misc]  # the estimator's business
-    _learns = FittedConsensus
+    _model_class = FittedConsensus
     _rules: ClassVar[dict[str, Rule]] = {
         "min_samples": whole(1) | SHARE | NONE,
         "residual_threshold": number(0) | NONE,
@@ -81,11 +82,11 @@ class RANSACRegressor(
 
     @property
     def estimator_(self) -> Any:
-        return self._fitted.estimator
+        return self._model.estimator
 
     @property
     def inlier_mask_(self) -> np.ndarray:
-        return self._fitted.inliers
+        return self._model.inliers
 
     @watched
     def fit(self, X: Any, y: Any, sample_weight: Any = None, **fit_params: Any) -> Self:
@@ -95,13 +96,13 @@ class RANSACRegressor(
         rows, has_weight = everything, everything.weights is None or everything.weights > 0
         if not np.all(has_weight):
             rows = everything.take(np.flatnonzero(has_weight))
-        size, stream = (
+        size, rng = (
             self._sample_size(len(rows.y), schema),
-            new_stream(seed_of(self.random_state)),
+            new_rng(seed_of(self.random_state)),
         )
-        task = self._task(rows, size, stream)
+        task = self._task(rows, size, rng)
         is_linear = isinstance(self._base(), LinearRegression)
-        search = ConsensusSearch(self, rows, task, size, stream, is_linear)
+        search = ConsensusSearch(self, rows, task, size, rng, is_linear)
         search.run_trials()
         self._check_outcome(search)
         search.settle()
@@ -121,14 +122,14 @@ class RANSACRegressor(
 
     def predict(self, X: Any, **params: Any) -> np.ndarray:
         """What `estimator_` predicts."""
-        schema, width = self._fitted.schema, self.n_outputs_
-        matrix = schema.encode(self, X)
+        schema, width = self._model.schema, self.n_outputs_
+        matrix = self._model.encode(X)
         if not matrix.shape[0]:  # which scikit-learn's estimators refuse
             return np.empty((0, width) if width > 1 else 0)
         X = self._as_estimator_takes_it(X, schema, matrix)
         return self.estimator_.predict(X, **self._route("predict", params)["predict"])
 
-    def score(self, X: Any, y: Any, **params: Any) -> float:
+    def score(self, X: Any, y: Any, **params: Any) -> float:  # type: ignore[override]
         """The score of `estimator_` on all these rows, outliers too."""
         return self.estimator_.score(self._encode(X), y, **self._route("score", params)["score"])
 
@@ -153,10 +154,10 @@ class RANSACRegressor(
 
     def _read(
         self, X: Any, y: Any, sample_weight: Any, arguments: dict[str, Any]
-    ) -> tuple[Schema, Outputs, Rows]:
+    ) -> tuple[Schema, Targets, RegressionData]:
         schema, matrix = Schema.learn(X, None)
         X = self._as_estimator_takes_it(X, schema, matrix)
-        outputs, targets = Outputs.learn(y, matrix.shape[0], False)
+        outputs, targets = Targets.learn(y, matrix.shape[0], False)
         weights = None
         if sample_weight is not None:
             weights = row_weights(sample_weight, len(targets))
@@ -169,11 +170,11 @@ class RANSACRegressor(
             raise ValueError(f"{type(self.estimator).__name__} does not support sample_weight.")
         is_flat = targets.shape[1] == 1 and np.asarray(y).ndim < 2
         y = targets[:, 0] if is_flat else targets
-        return schema, outputs, Rows(X, y, weights, routed["fit"], routed["score"])
+        return schema, outputs, RegressionData(X, y, weights, routed["fit"], routed["score"])
 
     def _encode(self, X: Any) -> Any:
-        schema = self._fitted.schema
-        return self._as_estimator_takes_it(X, schema, schema.encode(self, X))
+        schema = self._model.schema
+        return self._as_estimator_takes_it(X, schema, self._model.encode(X))
 
     def _as_estimator_takes_it(self, X: Any, schema: Schema, matrix: np.ndarray) -> Any:
         """Numbers become a matrix, as in scikit-learn. To a linear model, a date is its seconds."""
@@ -207,7 +208,7 @@ class RANSACRegressor(
             )
         return size
 
-    def _task(self, rows: Rows, size: int, stream: np.ndarray) -> LinearTask | EstimatorTask:
+    def _task(self, rows: RegressionData, size: int, rng: np.ndarray) -> LinearTask | EstimatorTask:
         template, checks = self._base(), (self.is_data_valid, self.is_model_valid)
         if (
             is_plain_linear(template)
@@ -219,7 +220,7 @@ class RANSACRegressor(
             and not any(map(callable, (*checks, self.loss)))
             and self.stop_score == math.inf
         ):
-            return LinearTask(rows, template, stream)
+            return LinearTask(rows, template, rng)
         template = seeded_clone(template, check_random_state(self.random_state))
         if self.n_jobs is not None and hasattr(template, "n_jobs") and self.estimator is not None:
             template.set_params(n_jobs=self.n_jobs)

@@ -6,12 +6,12 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from .._data.images.planes import image_planes
 from .._engine.cascade.structure import LONGEST_SIDE, MOST_WINDOW_PIXELS
-from .._engine.objects.detection import USUAL_SCALE_FACTOR, Detections, detect
+from .._engine.detection.search import DEFAULT_SCALE_FACTOR, detect
+from .._models.detector import Detections, checked_threshold, search_of
 from .._parameters import FLAG, NONE, Rule, check_parameters, number, whole
-from ._images import image_planes
 from ._model import ImageModel
-from ._search import checked_threshold, search_of
 
 _SIDE = whole(6, LONGEST_SIDE)
 _WINDOW = Rule(
@@ -32,7 +32,7 @@ DETECTOR_RULES = {
 }
 
 
-class Detector(ImageModel):
+class BaseDetector(ImageModel):
     """What it learns has a `finder`, a `threshold` and the facts of its `training`."""
 
     window: tuple[int, int] | None
@@ -77,9 +77,9 @@ class Detector(ImageModel):
         self
             The trained detector.
         """
+        from .._data.images.scenes import is_path, refuse_file_options
+        from .._data.images.training_set import TrainingInput  # SciPy is slow to import
         from .._io.annotations import read_objects
-        from ._scenes import is_path, refuse_file_options
-        from ._training_input import TrainingInput  # SciPy is slow to import
 
         check_parameters(self)
         window = None if self.window is None else (int(self.window[0]), int(self.window[1]))
@@ -104,7 +104,7 @@ class Detector(ImageModel):
         max_size: Any = None,
         threshold: float | None = None,
         *,
-        scale_factor: float = USUAL_SCALE_FACTOR,
+        scale_factor: float = DEFAULT_SCALE_FACTOR,
         angles: Any = None,
         channel_order: str = "rgb",
     ) -> Detections:
@@ -113,26 +113,26 @@ class Detector(ImageModel):
         A size is a width, or (width, height). A `threshold` of -inf keeps every candidate.
         `angles` are the tilts to try, in degrees counter-clockwise.
         """
-        fitted = self._fitted
+        fitted = self._model
         search = search_of(fitted.finder.window, min_size, max_size, scale_factor, angles)
         least = fitted.threshold if threshold is None else checked_threshold(threshold)
         planes = image_planes(image, fitted.finder.n_planes, channel_order, fitted.value_range)
-        found = detect(fitted.finder, planes, search, self._n_threads())
+        found = Detections(*detect(fitted.finder, planes, search, self._n_threads()))
         kept = found.scores >= least
         return Detections(found.boxes[kept], found.scores[kept], found.angles[kept])
 
     @property
     def window_(self) -> tuple[int, int]:
-        return self._fitted.finder.window
+        return self._model.finder.window
 
     @property
     def threshold_(self) -> float:
-        return self._fitted.threshold
+        return self._model.threshold
 
     @property
     def training_(self) -> dict[str, Any] | None:
         """The held-out rates and why training ended. None if it is OpenCV's."""
-        return self._fitted.training
+        return self._model.training
 
     def _trained(self, given: Any, checkpoint: Path | None) -> Any:
         raise NotImplementedError

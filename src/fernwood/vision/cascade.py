@@ -5,13 +5,13 @@ from pathlib import Path
 from typing import Any, ClassVar, Self
 
 from .._engine.cascade.structure import DEEPEST_SOFT_TREE, Cascade
+from .._models.cascade import FittedCascade
 from .._parameters import NONE, Rule, estimator, number, one_of, whole
-from ._detector import DETECTOR_RULES, Detector
-from ._fitted_cascade import FittedCascade
+from ._detector import DETECTOR_RULES, BaseDetector
 
 
 @estimator
-class CascadeDetector(Detector):
+class CascadeDetector(BaseDetector):
     """Learns one kind of object from examples, and finds it at any place and size.
 
     `features` is "channels" (which "auto" chooses), or "haar" or "lbp" for a cascade that OpenCV
@@ -54,6 +54,7 @@ class CascadeDetector(Detector):
     verbose: int = 0
 
     _short_side: ClassVar[int] = 24
+    _model_class: ClassVar[Any] = FittedCascade
     _rules: ClassVar[dict[str, Rule]] = {
         **DETECTOR_RULES,
         "features": one_of(["auto", "channels", "haar", "lbp"]),
@@ -72,7 +73,7 @@ class CascadeDetector(Detector):
 
     @property
     def features_(self) -> str:
-        return self._fitted.cascade.kind
+        return self._model.cascade.kind
 
     def _trained(self, given: Any, checkpoint: Path | None) -> FittedCascade:
         from ._cascade_training import trained
@@ -84,6 +85,3 @@ class CascadeDetector(Detector):
         detector = cls(cascade.kind)
         detector._learned = FittedCascade(cascade)
         return detector
-
-    def _restore_learned(self, state: dict[str, Any]) -> None:
-        self._learned = FittedCascade.from_state(state)

@@ -6,16 +6,17 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from .._engine.objects.detection import USUAL_SCALE_FACTOR, scales_of
+from .._data.images.planes import image_planes
+from .._engine.detection.search import DEFAULT_SCALE_FACTOR, scales_of
 from .._engine.pixels.forest import DEEPEST
+from .._models.detector import search_of
+from .._models.hough import FittedHough
 from .._parameters import Rule, estimator, whole
-from ._detector import DETECTOR_RULES, Detector
-from ._images import image_planes
-from ._search import search_of
+from ._detector import DETECTOR_RULES, BaseDetector
 
 
 @estimator
-class HoughForestDetector(Detector):
+class HoughForestDetector(BaseDetector):
     """Learns one kind of object, whose patches vote for its middle. It bears being partly hidden.
 
     >>> random = np.random.default_rng(0)
@@ -48,6 +49,7 @@ class HoughForestDetector(Detector):
     verbose: int = 0
 
     _short_side: ClassVar[int] = 40
+    _model_class: ClassVar[Any] = FittedHough
     _rules: ClassVar[dict[str, Rule]] = {
         **DETECTOR_RULES,
         "n_estimators": whole(1, 200),
@@ -64,13 +66,13 @@ class HoughForestDetector(Detector):
         min_size: Any = None,
         max_size: Any = None,
         *,
-        scale_factor: float = USUAL_SCALE_FACTOR,
+        scale_factor: float = DEFAULT_SCALE_FACTOR,
         channel_order: str = "rgb",
     ) -> np.ndarray:
         """For each pixel, the best score of an object of those sizes with its middle there."""
-        voter = self._fitted.finder
+        voter = self._model.finder
         search = search_of(voter.window, min_size, max_size, scale_factor, None)
-        planes = image_planes(image, voter.n_planes, channel_order, self._fitted.value_range)
+        planes = image_planes(image, voter.n_planes, channel_order, self._model.value_range)
         best = np.zeros(planes.shape[1:], np.float32)
         scales = scales_of(voter.window, np.array(best.shape[::-1]), search)
         for scores in voter.score_maps(
@@ -85,8 +87,3 @@ class HoughForestDetector(Detector):
         from ._hough_training import trained
 
         return trained(self, given, checkpoint)
-
-    def _restore_learned(self, state: dict[str, Any]) -> None:
-        from ._fitted_hough import FittedHough  # SciPy is slow to import
-
-        self._learned = FittedHough.from_state(state)

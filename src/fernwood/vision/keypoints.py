@@ -4,18 +4,18 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from .._data.images.planes import as_bytes, grey_pixels
 from .._engine.imaging.resize import halved, resized
+from .._engine.imaging.warp import outline_of
 from .._engine.keypoints.matching import match_corners
 from .._engine.keypoints.pixel_tests import PixelTests
 from .._engine.keypoints.pyramid import LEVEL_RATIO, PATCH, REACH, Level, smoothed
-from .._engine.keypoints.views import outline_of
+from .._models.keypoints import MOST_FERNS, MOST_KEYPOINTS, MOST_TESTS, FittedKeypoints
 from .._parameters import Rule, check_parameter, check_parameters, estimator, whole
 from .._runtime.progress import progress
-from .._runtime.streams import seed_of
+from .._runtime.rng import seed_of
 from .._runtime.threads import run_all
 from .._warnings import warn
-from ._fitted_keypoints import MOST_FERNS, MOST_KEYPOINTS, MOST_TESTS, FittedKeypoints
-from ._images import as_bytes, grey_pixels
 from ._location import Location, location_of
 from ._model import ImageModel
 
@@ -52,6 +52,7 @@ class KeypointFerns(ImageModel):
     n_jobs: int | None = None
     verbose: int = 0
 
+    _model_class: ClassVar[Any] = FittedKeypoints
     _rules: ClassVar[dict[str, Rule]] = {
         "n_keypoints": whole(_FEWEST_KEYPOINTS, MOST_KEYPOINTS),
         "n_estimators": whole(1, MOST_FERNS),
@@ -62,7 +63,10 @@ class KeypointFerns(ImageModel):
 
     def fit(self, target: Any, *, channel_order: str = "rgb") -> Self:
         """Learn an array or an image file that shows the target head-on, and nothing else."""
-        from .._engine.keypoints.training import N_TRIAL_VIEWS, Trainer  # SciPy is slow to import
+        from .._engine.keypoints.training import (
+            N_TRIAL_VIEWS,
+            KeypointTrainer,
+        )  # SciPy is slow to import
 
         check_parameters(self)
         self._check_table_size()
@@ -70,7 +74,7 @@ class KeypointFerns(ImageModel):
         (height, width), working = grey.shape, _working_copy(grey)
         random = np.random.default_rng(seed_of(self.random_state))
         with progress("Learning views", N_TRIAL_VIEWS + self.n_views, self.verbose) as advance:
-            trainer = Trainer(working, random, self._n_threads(), advance)
+            trainer = KeypointTrainer(working, random, self._n_threads(), advance)
             keypoints = trainer.stable_keypoints(self.n_keypoints)
             if len(keypoints.points) < _FEWEST_KEYPOINTS:
                 raise ValueError(
@@ -94,7 +98,7 @@ class KeypointFerns(ImageModel):
         The result has `homography` and `outline`, which are None if the target is not there,
         the matched `target_points` and `scene_points`, and a `confidence`.
         """
-        size, keypoints, tests, tables = self._fitted
+        size, keypoints, tests, tables = self._model
         check_parameter(self, "n_corners")
         grey = grey_pixels(scene, channel_order)
         matches = match_corners(grey, self.n_corners, keypoints, tests, tables, self._n_threads())
@@ -102,7 +106,7 @@ class KeypointFerns(ImageModel):
 
     def predict(self, patches: Any) -> np.ndarray:
         """For grey (n, 32, 32) patches, the index in `keypoints_` of the one at each centre."""
-        fitted, patches = self._fitted, np.asarray(patches)
+        fitted, patches = self._model, np.asarray(patches)
         if patches.shape[1:] != (PATCH, PATCH):
             raise ValueError(
                 f"Patches must be grey, with the shape (n, {PATCH}, {PATCH}); got {patches.shape}."
@@ -115,8 +119,8 @@ class KeypointFerns(ImageModel):
             apart = np.pad(block, ((0, 0), (REACH, REACH), (0, 0)), "edge")
             tops = REACH + apart.shape[1] * np.arange(len(block))
             centres = np.column_stack([np.zeros_like(tops), tops]) + PATCH // 2
-            cells, _ = fitted.tests.apply(smoothed(apart.reshape(-1, PATCH)), centres)
-            return fitted.tables.leaders(cells)[0]
+            leaves, _ = fitted.tests.apply(smoothed(apart.reshape(-1, PATCH)), centres)
+            return fitted.tables.leaders(leaves)[0]
 
         blocks = run_all(of_block, range(0, len(patches), _PATCHES_A_BLOCK), self._n_threads())
         return np.concatenate([np.empty(0, np.int64), *blocks])
@@ -124,12 +128,12 @@ class KeypointFerns(ImageModel):
     @property
     def keypoints_(self) -> np.ndarray:
         """A row for each class: x, y, and the side of its patch, in pixels of the target."""
-        points, _, levels = self._fitted.keypoints
+        points, _, levels = self._model.keypoints
         return np.column_stack([points, PATCH * LEVEL_RATIO**levels])
 
     @property
     def target_size_(self) -> tuple[int, int]:
-        return self._fitted.size
+        return self._model.size
 
     def _check_table_size(self) -> None:
         n_bytes = int(self.n_estimators) * int(self.n_keypoints) << int(self.n_tests)
@@ -147,9 +151,6 @@ class KeypointFerns(ImageModel):
                 "The target is not recognised even in its own picture; it needs more corners that "
                 "look unlike each other, or larger settings."
             )
-
-    def _restore_learned(self, state: dict[str, Any]) -> None:
-        self._learned = FittedKeypoints.from_state(state)
 
 
 def _working_copy(grey: np.ndarray) -> np.ndarray:

@@ -1,7 +1,7 @@
-"""Tests that read two places near a pixel, and the feature source that draws them.
+"""Tests that read two places (probes) near a pixel, and the tree grower's source that draws them.
 
-A kept test is a row of int16: plane, z, y and x of the first probe; those of the second; and the
-second's weight, -1, 0 or 1. A canvas turns it into a *record*, for the layout of its own memory.
+A stored test is a row of int16: plane, z, y and x of the first probe; those of the second; and the
+second's weight, -1, 0 or 1. Feature maps turn it into a *record*, for their own memory layout.
 """
 
 from typing import Any, NamedTuple
@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._runtime.kernels import Role, inline, signed, unsigned
-from ..._runtime.streams import random_below
-from ..trees import roles
+from ..._runtime.rng import random_below
+from ..trees.split import roles
 
 FIRST, SECOND, WEIGHT, TEST_WIDTH = 0, 4, 8, 9
 SPARE = 512
@@ -41,7 +41,7 @@ def descend(pixels: Any, first: int, records: Any, root: int, depth: int, space:
     raise NotImplementedError
 
 
-class Space(NamedTuple):
+class DescentBuffers(NamedTuple):
     nodes: np.ndarray  # uint32
     spare: np.ndarray  # SPARE int64
 
@@ -52,7 +52,7 @@ class PixelSource(NamedTuple):
     pixels: Any
     pool: np.ndarray
     misses: np.ndarray  # one count
-    most_levels: int = 0
+    max_categories: int = 0
 
     @classmethod
     def over(cls, pixels: Any, pool: np.ndarray) -> "PixelSource":
@@ -63,15 +63,15 @@ class PixelSource(NamedTuple):
 
 
 @roles.draw_candidate.of(PixelSource)
-def _draw_candidate(source: PixelSource, n_constant: int, n_tried: int, stream: np.ndarray) -> int:
+def _draw_candidate(source: PixelSource, n_constant: int, n_tried: int, rng: np.ndarray) -> int:
     if source.misses[0] < _MOST_MISSES:
-        return random_below(stream, len(source.pool))
+        return random_below(rng, len(source.pool))
     source.misses[0] = 0
     return roles.NO_CANDIDATE
 
 
-@roles.set_aside.of(PixelSource)
-def _set_aside(source: PixelSource, n_constant: int, n_tried: int) -> None:
+@roles.mark_constant.of(PixelSource)
+def _mark_constant(source: PixelSource, n_constant: int, n_tried: int) -> None:
     source.misses[0] += 1
 
 

@@ -1,54 +1,29 @@
-"""The shape and the tests of a tree: as the grower leaves them, and as they are kept."""
+"""The shape and the tests of a fitted tree, and sums over its nodes."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from ..._runtime.kernels import kernel
-from ..ranks import starts_of
-
-DRAFT_NODE = np.dtype(
-    [
-        ("threshold", np.float64),
-        ("first_level", np.int64),
-        *((name, np.uint32) for name in ("start", "middle", "end")),  # its rows; where they part
-        *((name, np.uint32) for name in ("left", "depth", "n_constant", "candidate", "n_levels")),
-        ("missing_left", np.bool_),
-    ],
-    align=True,
-)
-
-
-class Draft(NamedTuple):
-    """A tree fresh from the grower. A node's children are `left` and `left + 1`; a leaf's is 0."""
-
-    nodes: np.ndarray
-    rows: np.ndarray  # every node owns `rows[start:end]`
-    levels: np.ndarray
-
-    @classmethod
-    def of_root(cls, rows: np.ndarray) -> "Draft":
-        root = np.zeros(1, DRAFT_NODE)
-        root["end"] = len(rows)
-        return cls(root, rows, np.empty(0, np.uint32))
+from ..arrays import starts_of
 
 
 class Splits(NamedTuple):
-    """A finished tree's shape and tests.
+    """A binary tree without its leaves' contents.
 
-    Nodes are numbered level by level, so the children of the k-th split are nodes `2k + 1` and
-    `2k + 2`. All arrays but the first and the last have one item a split.
+    Nodes are numbered breadth first, so the children of the k-th split are nodes `2k + 1` and
+    `2k + 2`, and no child index is stored.
 
-    A row goes left if its value is at most the threshold. A split with `n_levels` is categorical:
-    the levels that it lists go the other way than missing values do.
+    A row goes left if its value is at most the threshold. A split with `n_categories` is
+    categorical: the categories that it lists go to the side that missing values do not.
     """
 
-    is_split: np.ndarray  # of each node
-    column: np.ndarray
+    is_split: np.ndarray  # (nodes,)
+    column: np.ndarray  # (splits,), like the next three
     threshold: np.ndarray
     missing_left: np.ndarray
-    n_levels: np.ndarray
-    levels: np.ndarray  # each split's ascending, end to end
+    n_categories: np.ndarray
+    categories: np.ndarray  # the splits' lists, concatenated; each is ascending
 
     def depths(self) -> np.ndarray:
         """The depth of each node."""
@@ -58,62 +33,37 @@ class Splits(NamedTuple):
             ends.append(1 + 2 * int(splits_before[ends[-1]]))
         return np.repeat(np.arange(len(ends)), np.diff(ends, prepend=0))
 
+    def bottom_up(self) -> Iterator[tuple[np.ndarray, slice, slice]]:
+        """For each depth, deepest first: its split nodes, and their left and right children."""
+        nodes = np.flatnonzero(self.is_split)
+        starts = starts_of(np.bincount(self.depths()[nodes]))
+        for first, end in zip(starts[-2::-1], starts[:0:-1], strict=True):
+            lefts, rights = (slice(2 * first + side, 2 * end + 1, 2) for side in (1, 2))
+            yield nodes[first:end], lefts, rights
+
+    def subtree_sums(
+        self, of_leaves: np.ndarray, of_splits: np.ndarray | None = None
+    ) -> np.ndarray:
+        """(nodes, ...) sums of (leaves, ...) and (splits, ...) values over each node's subtree."""
+        sums = np.zeros((len(self.is_split), *of_leaves.shape[1:]), of_leaves.dtype)
+        sums[~self.is_split] = of_leaves
+        if of_splits is not None:
+            sums[self.is_split] = of_splits
+        for parents, lefts, rights in self.bottom_up():
+            sums[parents] += sums[lefts] + sums[rights]
+        return sums
+
+    def decreases(self, of_nodes: np.ndarray) -> np.ndarray:
+        """For each split, its node's value minus the values of its two children."""
+        return of_nodes[self.is_split] - of_nodes[1::2] - of_nodes[2::2]
+
 
 class LeafRows(NamedTuple):
-    """Leaf `i` holds `rows[starts[i] : ends[i]]`."""
+    """The training rows of each leaf: leaf `i` holds `rows[starts[i] : ends[i]]`."""
 
     rows: np.ndarray
     starts: np.ndarray
     ends: np.ndarray
 
-
-def finish(draft: Draft) -> tuple[Splits, LeafRows, np.ndarray]:
-    """Number the nodes that hang from the root. Also gives each one's place in the draft."""
-    n_nodes, n_splits = len(draft.nodes), len(draft.nodes) // 2
-    order = np.zeros(n_nodes, np.uint32)
-    splits = Splits(
-        np.empty(n_nodes, bool),
-        np.empty(n_splits, np.int32),
-        np.empty(n_splits),
-        np.empty(n_splits, bool),
-        np.empty(n_splits, np.int32),
-        np.empty(len(draft.levels), np.int32),
-    )
-    starts, ends = np.empty((2, n_splits + 1), np.uint32)
-    n_splits, n_levels = _number_by_level(draft, order, splits, LeafRows(draft.rows, starts, ends))
-    splits = Splits(
-        splits.is_split[: 2 * n_splits + 1],
-        splits.column[:n_splits],
-        splits.threshold[:n_splits],
-        splits.missing_left[:n_splits],
-        splits.n_levels[:n_splits],
-        splits.levels[:n_levels].copy(),
-    )
-    if n_levels:
-        owners = np.repeat(np.arange(n_splits), splits.n_levels)
-        splits.levels[:] = np.sort(owners << 32 | splits.levels) & 0xFFFFFFFF
-    leaf_rows = LeafRows(draft.rows, starts[: n_splits + 1], ends[: n_splits + 1])
-    return splits, leaf_rows, order[: 2 * n_splits + 1]
-
-
-@kernel
-def _number_by_level(
-    draft: Draft, order: np.ndarray, splits: Splits, leaves: LeafRows
-) -> tuple[int, int]:
-    node = split = n_levels = 0
-    while node <= 2 * split:
-        record = draft.nodes[order[node]]
-        splits.is_split[node] = record.left != 0
-        if record.left:
-            order[2 * split + 1], order[2 * split + 2] = record.left, record.left + 1
-            splits.column[split], splits.threshold[split] = record.candidate, record.threshold
-            splits.missing_left[split] = record.missing_left
-            splits.n_levels[split] = record.n_levels
-            for offset in range(record.n_levels):
-                splits.levels[n_levels] = draft.levels[record.first_level + offset]
-                n_levels += 1
-            split += 1
-        else:
-            leaves.starts[node - split], leaves.ends[node - split] = record.start, record.end
-        node += 1
-    return split, n_levels
+    def sizes(self) -> np.ndarray:
+        return (self.ends - self.starts).astype(np.int32)

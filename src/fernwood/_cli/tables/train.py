@@ -1,0 +1,116 @@
+"""The `fernwood train` command."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+import fernwood as fw
+
+from ..options import AsJson, check_output
+from ..terminal import show, tell
+from . import options
+from .options import ModelName
+
+
+def train(
+    table: options.TableFile,
+    target: Annotated[list[str], options.column_list("The column to predict.")],
+    output: Annotated[Path, Option("--output", "-o", metavar="MODEL", help="Where to save it.")],
+    model: Annotated[
+        ModelName, Option(case_sensitive=False, help="What to train.")
+    ] = ModelName.FOREST,
+    task: options.ChosenTask = None,
+    settings: Annotated[
+        list[str] | None,
+        Option(
+            "--set",
+            metavar="NAME=VALUE",
+            help="A parameter, such as max_depth=8; in boosting also flavor=logit, "
+            "estimator=tree or estimator.max_depth=5. Repeatable.",
+        ),
+    ] = None,
+    categorical: options.Categorical = None,
+    ignore: options.Ignore = None,
+    groups: Annotated[
+        str | None, Option(metavar="COLUMN", help="Draw rows in these groups, such as patients.")
+    ] = None,
+    test: Annotated[Path | None, Option(metavar="TABLE", help="Evaluate on this table.")] = None,
+    report: Annotated[
+        Path | None, Option(metavar="FILE", help="Write an HTML page on the model and its scores.")
+    ] = None,
+    cluster: Annotated[
+        str | None,
+        Option(metavar="ADDRESS", help="A Dask scheduler; TABLE is then a Parquet folder."),
+    ] = None,
+    separator: options.Separator = None,
+    decimal: options.Decimal = None,
+    date_order: options.DateOrder = None,
+    encoding: options.Encoding = None,
+    missing: options.Missing = None,
+    sheet: options.Sheet = None,
+    as_json: AsJson = False,
+) -> None:
+    """Train a model on a table and save it."""
+    from ..._estimator import model_of
+    from ..._models.base import TableModel
+    from ..._report.importances import leading_columns
+    from ..._report.result import Report
+    from ..._text import counted, printable
+    from . import columns
+    from .cluster import train_on_cluster
+    from .training import TrainingOptions, train_on_file
+
+    if cluster and (groups or report):
+        flag = "--groups" if groups else "--report"
+        raise ValueError(f"{flag} needs all rows on one machine; leave out it or --cluster.")
+    check_output(output, table, test)
+    if report:
+        _check_report(report, output, table, test)
+    if test and not test.exists():
+        raise ValueError(f"{test} does not exist; check --test.")
+    choices = TrainingOptions(model, settings or [], target, task, categorical, ignore)
+    read_options = options.ReadOptions(separator, decimal, date_order, encoding, missing, sheet)
+    if cluster:
+        trained = train_on_cluster(cluster, table, choices, output, read_options)
+    else:
+        trained = train_on_file(table, choices, groups, read_options)
+    estimator, n_rows = trained.estimator.set_params(verbose=0), trained.n_rows
+    fw.save(estimator, output)
+    name, n_columns = type(estimator).__name__, estimator.n_features_in_
+    size = f"{counted(n_rows, 'row')} of {counted(n_columns, 'column')}"
+    tell(f"Trained {name} on {size} in {trained.seconds:.2f} s, and saved it to {output}.")
+
+    facts = {"model": name, "task": trained.task, "n_rows": n_rows, "n_columns": n_columns}
+    facts |= {"seconds": trained.seconds, "oob_score": getattr(estimator, "oob_score_", None)}
+    facts["test"], texts, labelled = None, [], None
+    if facts["oob_score"] is not None:
+        measure = "accuracy" if trained.task == options.Task.CLASSIFICATION else "R²"
+        texts.append(f"Out-of-bag {measure}: {facts['oob_score']:.4f}")
+    if model == ModelName.RANSAC:
+        facts["n_inliers"] = int(estimator.inlier_mask_.sum())
+        texts.append(f"Inliers: {facts['n_inliers']:,} of {counted(n_rows, 'row')}")
+    if test:
+        with columns.open_sheet(test, read_options, model_of(estimator, TableModel)) as opened:
+            labelled = columns.labelled_rows(model_of(estimator, TableModel), opened, None)
+        facts["test"] = fw.evaluate(estimator, *labelled)
+        texts.append(f"On {test}:\n{facts['test']}")
+    facts["leading_columns"] = leading_columns(estimator, labelled)
+    if facts["leading_columns"]:
+        texts.append(f"Most important: {', '.join(map(printable, facts['leading_columns']))}")
+    if texts or as_json:
+        show(Report(facts, "\n\n".join(texts)), as_json)
+    if report and trained.rows:
+        fw.report(estimator, *trained.rows, test=labelled, title=table.name).save(report)
+        tell(f"Wrote the report to {report}.")
+
+
+def _check_report(report: Path, output: Path, *inputs: Path | None) -> None:
+    from ..._page.layout import require_libraries
+
+    check_output(report, *inputs, flag="--report")
+    if report.suffix.lower() in (".pdf", ".png", ".docx", ".md", ".txt", ".json"):
+        raise ValueError(f"The report is a page of HTML; end {report} in .html.")
+    if report.resolve() == output.resolve():
+        raise ValueError(f"{report} is also the model's file; give --report another name.")
+    require_libraries()

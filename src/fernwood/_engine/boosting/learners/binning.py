@@ -1,0 +1,211 @@
+"""Binned features and their histograms, for learners that cut one column: 255 bins, and missing.
+
+Bins hold equal numbers of distinct values, so they do not depend on the rows' weights.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from ...._runtime.kernels import inline, kernel, signed, unsigned
+from ...._runtime.threads import run_all
+from ...._runtime.vectors import load, store
+from ...categories import (
+    BOOSTING_SIGNAL_MARGIN,
+    FEW_CATEGORIES,
+    CategorySums,
+    blank_identifiers,
+    shrink_means,
+)
+from ...trees.grow.partition import midpoint
+from ..targets import NEGATIVE, POSITIVE, HistogramUpdate, WeightedTargets, dot, sum_pairs
+
+BINS = 256  # bin 0 is for missing values
+PANEL = 4  # columns that are summed in one pass over the rows; their sums fit the fastest cache
+LAST_OF_VALUE = 1 << 31
+_VALUES_FOR_THREADS = 200_000
+
+
+class ColumnSplit(NamedTuple):
+    """One split, with the meanings of `Splits`."""
+
+    column: int
+    threshold: float
+    missing_left: bool
+    levels: np.ndarray = np.empty(0, np.int32)
+
+
+class OrderedCategories(NamedTuple):
+    """A categorical column's categories that have weight, in the order in which they are cut."""
+
+    column: int
+    order: np.ndarray  # of codes: 0 for missing, else a category's number plus 1
+    sums: np.ndarray
+
+    def split(self, last_left: int) -> ColumnSplit:
+        left, right = self.order[: last_left + 1], self.order[last_left + 1 :]
+        left_share = self.sums[: last_left + 1].sum() / self.sums.sum()
+        missing_left = bool(0 in left if 0 in self.order else left_share > 0.5 + 1e-9)
+        return ColumnSplit(
+            self.column, 0.0, missing_left, np.sort(right if missing_left else left) - 1
+        )
+
+
+class _Noise(NamedTuple):
+    """How far chance moves a mean of the rows' positive shares."""
+
+    mean: float
+    variance: float
+    squared_weights: np.ndarray
+
+    @classmethod
+    def of(cls, pairs: np.ndarray) -> "_Noise":
+        weights = pairs[:, NEGATIVE] + pairs[:, POSITIVE]
+        mean = float(pairs[:, POSITIVE].sum() / max(weights.sum(), 1e-300))
+        residuals, squares = pairs[:, POSITIVE] - mean * weights, weights * weights
+        return cls(mean, dot(residuals, residuals) / max(squares.sum(), 1e-300), squares)
+
+
+class BinnedColumns:
+    def __init__(self, columns: np.ndarray, n_levels: np.ndarray, n_threads: int) -> None:
+        self.columns, self.numeric = columns, np.flatnonzero(n_levels == 0)
+        self.n_threads = n_threads if columns.size > _VALUES_FOR_THREADS else 1
+        categorical = np.flatnonzero(n_levels)
+        levels = columns[categorical]
+        blank_identifiers(levels, n_levels[categorical] > 0, len(columns))
+        codes = np.nan_to_num(levels + 1).astype(np.int64)
+        # Of each categorical column: the rows' codes, and how many rows have each code.
+        self.category_codes = {
+            int(column): (own, np.bincount(own, minlength=n_levels[column] + 1).astype(float))
+            for column, own in zip(categorical, codes, strict=True)
+        }
+        n_panels, n_rows = -(-len(self.numeric) // PANEL), columns.shape[1]
+        self.panels = np.zeros((n_panels, n_rows, PANEL), np.uint8)
+        # The rows of each numeric column by rising value, each value's last one flagged.
+        self.order = np.empty((len(self.numeric), n_rows), np.uint32)
+        self.ends = np.empty((len(self.numeric), BINS), np.int64)  # of each bin in that order
+        self.n_values = np.empty(len(self.numeric), np.int64)
+        run_all(self._code_panel, range(n_panels), self.n_threads)
+
+    def _code_panel(self, panel: int) -> None:
+        for place in range(len(self.numeric))[PANEL * panel : PANEL * (panel + 1)]:
+            values = self.columns[self.numeric[place]]
+            is_missing = np.isnan(values)  # NumPy sorts far more slowly when there is a NaN
+            self.order[place] = np.argsort(np.where(is_missing, np.inf, values))
+            known = self.order[place, : len(values) - np.count_nonzero(is_missing)]
+            bins = self.panels[panel].reshape(-1)[place % PANEL :]
+            self.n_values[place] = _code(values, known, bins, self.ends[place])
+
+    def histograms(
+        self, targets: WeightedTargets, then: Callable[[np.ndarray, range], None] | None = None
+    ) -> np.ndarray:
+        """The (numeric columns, BINS, 2) sums. `then` is called on each thread's share of them."""
+        sums = np.zeros((len(self.panels) * PANEL, BINS, 2))
+        update = targets.update
+        rows = update.rows if update else _rows_if_few(targets.weights)
+        words, pairs = self.panels.view(np.uint32)[..., 0], targets.pairs.reshape(-1)
+
+        def sum_share(panels: range) -> None:
+            for panel in panels:
+                _sum_panel(words[panel], pairs, rows, sums[PANEL * panel :].reshape(-1))
+            places = range(len(self.numeric))[PANEL * panels.start : PANEL * panels.stop]
+            if update:
+                _apply_update(update, places.start, places.stop, sums)
+            if then:
+                then(sums, places)
+
+        step = max(1, -(-len(words) // self.n_threads))
+        shares = [range(len(words))[first : first + step] for first in range(0, len(words), step)]
+        run_all(sum_share, shares, self.n_threads)
+        return sums[: len(self.numeric)]
+
+    def sum_categories(self, targets: WeightedTargets) -> list[OrderedCategories]:
+        """Each categorical column's categories, ordered by their mean target (Fisher).
+
+        Many categories that differ no more than by chance keep the order of their codes.
+        """
+        found, noise = [], None
+        for column, (codes, n_rows) in self.category_codes.items():
+            sums = sum_pairs(targets.pairs, codes, len(n_rows))
+            weights = sums[:, NEGATIVE] + sums[:, POSITIVE]
+            order = np.flatnonzero(weights > 0)
+            means = sums[:, POSITIVE] / np.where(weights > 0, weights, 1.0)
+            is_telling = True
+            if len(n_rows) > FEW_CATEGORIES + 1:
+                noise = noise or _Noise.of(targets.pairs)
+                squares = np.bincount(codes, noise.squared_weights, len(n_rows))
+                means -= noise.mean
+                levels = CategorySums(n_rows * (weights > 0), weights, squares, means)
+                is_telling = (
+                    shrink_means(levels, len(n_rows), noise.variance, 1, BOOSTING_SIGNAL_MARGIN) > 0
+                )
+            if is_telling:
+                order = order[np.argsort(means[order].round(12), kind="stable")]
+            found.append(OrderedCategories(column, order, sums[order]))
+        return found
+
+    def split(self, place: int, n_left: int, missing_left: bool) -> ColumnSplit:
+        """The cut after the `n_left` least values of a numeric column."""
+        column = int(self.numeric[place])
+        if n_left in (0, self.ends[place, -1]):
+            return ColumnSplit(column, np.inf if n_left else -np.inf, missing_left)
+        rows = self.order[place, n_left - 1 : n_left + 1] & (LAST_OF_VALUE - 1)
+        return ColumnSplit(column, midpoint(*self.columns[column, rows].tolist()), missing_left)
+
+
+def _rows_if_few(weights: np.ndarray) -> np.ndarray:
+    """The rows that have weight; none if most do."""
+    is_sparse = 3 * np.count_nonzero(weights[::16]) < 2 * len(weights[::16])
+    return np.flatnonzero(weights > 0) if is_sparse else np.empty(0, np.int64)
+
+
+@kernel
+def _apply_update(update: HistogramUpdate, first: int, end: int, sums: np.ndarray) -> None:
+    kept, added = load(update.kept, 0, 2), load(update.added, 0, 2)
+    for index in range(2 * BINS * first, 2 * BINS * end, 2):
+        store(sums, index, load(update.earlier, index, 2) * kept + load(sums, index, 2) * added)
+
+
+@kernel
+def _code(values: np.ndarray, order: np.ndarray, bins: np.ndarray, ends: np.ndarray) -> int:
+    """Flag `order`, write the rows' bins a panel apart, and count the distinct values."""
+    n_values = 0
+    for index in range(len(order)):
+        is_last = index + 1 == len(order) or values[order[index]] != values[order[index + 1]]
+        order[index] |= is_last * LAST_OF_VALUE
+        n_values += is_last
+    index = rank = ends[0] = 0
+    for bin_ in range(1, BINS):
+        while rank < min(n_values, max(bin_, bin_ * n_values // (BINS - 1))):
+            bins[unsigned((order[index] & (LAST_OF_VALUE - 1)) * PANEL)] = bin_
+            rank += signed(order[index]) >> 31
+            index += 1
+        ends[bin_] = index
+    return n_values
+
+
+@kernel
+def _sum_panel(words: np.ndarray, pairs: np.ndarray, rows: np.ndarray, sums: np.ndarray) -> None:
+    """Add `rows`, or all rows if it is empty, to four columns' flat (PANEL, BINS, 2) histograms.
+
+    A row's word holds its bin in each of the four columns.
+    """
+    for index in range(len(rows)):
+        _add_row(words, pairs, unsigned(rows[index]), sums)
+    if not len(rows):
+        for row in range(len(words)):
+            _add_row(words, pairs, unsigned(row), sums)
+
+
+@inline
+def _add_row(words: np.ndarray, pairs: np.ndarray, row: int, sums: np.ndarray) -> None:
+    word, pair = signed(words[row]), load(pairs, 2 * signed(row), 2)
+    first, second = 2 * (word & 255), 2 * (BINS + (word >> 8 & 255))
+    third, fourth = 2 * (2 * BINS + (word >> 16 & 255)), 2 * (3 * BINS + (word >> 24))
+    # All reads come before all writes, for the reason given at trees.split.criterion.BATCH.
+    old = load(sums, first, 2), load(sums, second, 2), load(sums, third, 2), load(sums, fourth, 2)
+    store(sums, first, old[0] + pair)
+    store(sums, second, old[1] + pair)
+    store(sums, third, old[2] + pair)
+    store(sums, fourth, old[3] + pair)

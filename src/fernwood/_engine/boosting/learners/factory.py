@@ -1,0 +1,47 @@
+"""Makes weak learners, encoding the training rows once in the form that each reads."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ...categories import BOOSTING_SIGNAL_MARGIN
+from ...ranks import rank_matrix
+from ...trees.grow.builder import TreeParams
+from ..inputs import Inputs, Standardizer
+from ..runs import count_rows
+from .binning import BinnedColumns
+from .stumps import StumpLearner
+from .trees import TreeLearner
+
+
+@dataclass(frozen=True)
+class LearnerFactory:
+    inputs: Inputs
+    n_levels: np.ndarray
+    weights: np.ndarray
+    criterion: int  # a place in CRITERIA
+    regresses: bool  # the targets are other numbers than -1 and 1
+    n_threads: int
+
+    @property
+    def n_rows(self) -> float:
+        return count_rows(self.weights)
+
+    def binned(self) -> BinnedColumns:
+        return BinnedColumns(self.inputs.columns, self.n_levels, self.n_threads)
+
+    def standardized(self) -> Inputs:
+        self.inputs.standardizer = Standardizer.learn(
+            self.inputs.columns, self.n_levels, self.weights
+        )
+        vars(self.inputs).pop("coordinates", None)  # of an earlier standardizer
+        return self.inputs
+
+    def stumps(self) -> StumpLearner:
+        return StumpLearner(self.binned(), self.criterion, self.regresses)
+
+    def trees(self, recipe: TreeParams) -> TreeLearner:
+        X = self.inputs.X if self.inputs.is_sparse else self.inputs.columns.T
+        table = rank_matrix(X, self.n_levels > 0, self.n_threads)
+        recipe = replace(recipe, signal_margin=BOOSTING_SIGNAL_MARGIN)
+        return TreeLearner(table, self.inputs, recipe, self.regresses)

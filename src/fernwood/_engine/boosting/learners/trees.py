@@ -1,0 +1,107 @@
+"""Trees as weak learners: grown by the one grower, or put together from cuts of one column."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ...._runtime.kernels import kernel, signed
+from ...._runtime.rng import new_rng
+from ...._runtime.shuffles import join
+from ...._runtime.vectors import load, repeat, unpack
+from ...ranks import RankedTable, SparseTable
+from ...trees.grow.builder import TreeBuilder, TreeParams
+from ...trees.leaves import ClassLeaves, NumberLeaves
+from ...trees.predict.single_tree import is_above, leaves_of
+from ...trees.structure import Splits
+from ...trees.tree import Tree
+from ..inputs import Inputs
+from ..partitions import TreePartition, WeakFit
+from ..targets import NEGATIVE, POSITIVE, WeightedTargets
+from .binning import ColumnSplit
+
+_SIDES = np.array([1.0, 1, 0, 0, 0, 0, 1, 1])  # a pair's factors for both leaves, by its own leaf
+_LEAST_WEIGHT = 1e-200
+
+
+class TreeLearner:
+    def __init__(
+        self, table: RankedTable | SparseTable, inputs: Inputs, recipe: TreeParams, regresses: bool
+    ) -> None:
+        self.table, self.inputs, self.recipe, self.regresses = table, inputs, recipe, regresses
+
+    def fit(self, targets: WeightedTargets, random: np.random.Generator) -> WeakFit:
+        y = targets.y > 0 if targets.n_classes == 2 else targets.y
+        class_starts = np.array([0, targets.n_classes])
+        if self.regresses:
+            y, class_starts = targets.y, class_starts[:0]
+        trainer = TreeBuilder(self.table, y[:, None], class_starts, self.recipe)
+        tree = trainer.grow_tree(targets.weights, new_rng(int(random.integers(2**63))))
+        means = tree.leaves.values(1)[:, 0] if self.regresses else None
+        leaves = TreePartition(tree).apply(self.inputs)
+        return WeakFit(TreePartition(tree), leaves, None if targets.n_classes else means)
+
+
+def fit_intervals(
+    column_splits: Sequence[ColumnSplit],
+    columns: np.ndarray,
+    targets: WeightedTargets,
+    regresses: bool,
+) -> WeakFit:
+    """The intervals between ascending cuts of one column, as a balanced tree."""
+    spans, ordered = [range(len(column_splits))], []
+    for span in spans:  # grows as it is read, which numbers the nodes level by level
+        if span:
+            middle = len(span) // 2
+            ordered.append(column_splits[span[middle]])
+            spans += [span[:middle], span[middle + 1 :]]
+    splits = Splits(
+        np.array([bool(span) for span in spans]),
+        np.array([split.column for split in ordered], np.int32),
+        np.array([split.threshold for split in ordered], np.float64),
+        np.array([split.missing_left for split in ordered], bool),
+        np.array([len(split.levels) for split in ordered], np.int32),
+        np.array([level for split in ordered for level in split.levels], np.int32),
+    )
+    if len(column_splits) == 1 and not len(splits.categories):
+        leaves, sums = np.empty(columns.shape[1], np.int64), np.empty((2, 2))
+        cut = splits.threshold[0], splits.missing_left[0]
+        n_right = _apply_stump(
+            columns[column_splits[0].column], *cut, targets.pairs.reshape(-1), leaves, sums
+        )
+        counts = np.array([len(leaves) - n_right, n_right])
+    else:
+        leaves = leaves_of(splits, columns)
+        sums, counts = (
+            targets.sums(leaves, len(column_splits) + 1),
+            np.bincount(leaves, None, len(column_splits) + 1),
+        )
+    return WeakFit(TreePartition(Tree(splits, _leaves(sums, counts, regresses))), leaves, sums=sums)
+
+
+@kernel
+def _apply_stump(
+    values: np.ndarray,
+    threshold: float,
+    missing_left: bool,
+    pairs: np.ndarray,
+    leaves: np.ndarray,
+    sums: np.ndarray,
+) -> int:
+    """A stump's leaves, their sums and the size of the right one, in one pass over the rows."""
+    n_right, total = 0, repeat(0.0, 4)
+    for row in range(len(values)):
+        leaf = leaves[row] = signed(is_above(values[row], threshold, missing_left))
+        pair = load(pairs, 2 * row, 2)
+        n_right, total = n_right + leaf, total + join(pair, pair) * load(_SIDES, 4 * leaf, 4)
+    sums[0, 0], sums[0, 1], sums[1, 0], sums[1, 1] = unpack(total)
+    return n_right
+
+
+def _leaves(sums: np.ndarray, counts: np.ndarray, regresses: bool) -> ClassLeaves | NumberLeaves:
+    n_rows, weights = np.maximum(counts, 1).astype(np.int32), np.maximum(sums, _LEAST_WEIGHT)
+    if regresses:
+        weights = np.maximum(sums.sum(axis=1), _LEAST_WEIGHT)
+        means = (sums[:, POSITIVE] - sums[:, NEGATIVE]) / weights
+        return NumberLeaves(n_rows, weights, means[:, None], np.zeros(len(sums)))
+    sides = np.tile(np.arange(2, dtype=np.int32), len(sums))
+    return ClassLeaves(n_rows, np.full_like(n_rows, 2), sides, weights.ravel())

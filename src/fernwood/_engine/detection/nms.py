@@ -1,0 +1,99 @@
+"""Overlaps of boxes, and non-maximum suppression. A box is x, y, width and height."""
+
+import numpy as np
+
+from ..._runtime.kernels import kernel
+from ..._runtime.threads import checkpoint
+
+_MERGE_IOU = 0.4  # intersection over union with a cluster's best window
+_SUPPRESSION_OVERLAP = 0.5  # intersection over the smaller box
+_WORK_PER_CALL = 20_000_000
+
+
+def merge_boxes(boxes: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Box voting: the score-weighted mean box of each cluster, and the sum of its scores."""
+    leaders = _greedy_clusters(boxes, scores, _MERGE_IOU, over_union=True)
+    clusters, weights = np.unique(leaders, return_inverse=True)[1], np.maximum(scores, 1e-9)
+    totals = np.bincount(clusters, weights)
+    means = [np.bincount(clusters, weights * column) / totals for column in boxes.T]
+    return np.column_stack(means), totals
+
+
+def non_max_suppression(boxes: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """The indices of the boxes to keep, best first.
+
+    Overlap is measured against the smaller box, so a part of an object is suppressed too.
+    """
+    leaders = _greedy_clusters(boxes, scores, _SUPPRESSION_OVERLAP, over_union=False)
+    kept = np.flatnonzero(leaders == np.arange(len(boxes)))
+    return kept[np.argsort(-scores[kept], kind="stable")]
+
+
+def intersections(these: np.ndarray, those: np.ndarray) -> np.ndarray:
+    """The area that each of `these` boxes shares with each of `those`."""
+    starts = np.maximum(these[:, None, :2], those[:, :2])
+    ends = np.minimum((these[:, :2] + these[:, 2:])[:, None], those[:, :2] + those[:, 2:])
+    return np.maximum(ends - starts, 0).prod(axis=2)
+
+
+def areas(boxes: np.ndarray) -> np.ndarray:
+    return boxes[:, 2] * boxes[:, 3]
+
+
+def iou(these: np.ndarray, those: np.ndarray) -> np.ndarray:
+    """Intersection over union, as (len(these), len(those))."""
+    shared = intersections(these, those)
+    return shared / (areas(these)[:, None] + areas(those) - shared)
+
+
+def _greedy_clusters(
+    boxes: np.ndarray, scores: np.ndarray, min_overlap: float, over_union: bool
+) -> np.ndarray:
+    """Each box's leader. By falling score, a box without one leads the free boxes it overlaps."""
+    middles = boxes[:, 0] + boxes[:, 2] / 2
+    by_middle, ranking = np.argsort(middles), np.argsort(-scores, kind="stable")
+    places = np.argsort(by_middle)
+    # An overlap this large keeps two middles within this many widths of the better box.
+    reach = 0.5 + 0.5 / min_overlap if over_union else np.inf
+    ends = np.searchsorted(middles[by_middle], middles + reach * np.outer([-1, 1], boxes[:, 2]))
+    queue = np.column_stack([places[ranking], ends.T[ranking]])
+    ordered, leaders, done = np.ascontiguousarray(boxes[by_middle]), np.full(len(boxes), -1), 0
+    while done < len(boxes):
+        checkpoint()
+        done = _suppress(
+            ordered, np.ascontiguousarray(queue), min_overlap, over_union, leaders, done
+        )
+    return by_middle[leaders[places]]
+
+
+@kernel
+def _suppress(
+    boxes: np.ndarray,
+    queue: np.ndarray,
+    min_overlap: float,
+    over_union: bool,
+    leaders: np.ndarray,
+    start: int,
+) -> int:
+    """Greedy NMS from `queue[start]` on; returns where to resume, so that Ctrl-C is seen.
+
+    `queue` is (n, 3), best first: a box, and the range of the boxes that it may overlap.
+    """
+    work = 0
+    for position in range(start, len(queue)):
+        best, first, end = queue[position, 0], queue[position, 1], queue[position, 2]
+        if work > _WORK_PER_CALL:
+            return position
+        if leaders[best] >= 0:
+            continue
+        x, y, width, height = boxes[best, 0], boxes[best, 1], boxes[best, 2], boxes[best, 3]
+        leaders[best], work = best, work + end - first
+        for other in range(first, end):
+            box = boxes[other]
+            across = max(min(x + width, box[0] + box[2]) - max(x, box[0]), 0)
+            shared = across * max(min(y + height, box[1] + box[3]) - max(y, box[1]), 0)
+            own, its = width * height, box[2] * box[3]
+            whole = own + its - shared if over_union else min(own, its)
+            if shared > min_overlap * whole and leaders[other] < 0:
+                leaders[other] = best
+    return len(queue)

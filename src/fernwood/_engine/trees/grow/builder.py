@@ -1,0 +1,172 @@
+"""Growing and pruning trees on a ranked table."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...arrays import power_of_two_near
+from ...ranks import RankedTable, SparseTable
+from ..leaves import NodeStatistics
+from ..split.cost_target import ABSOLUTE_ERROR, ENTROPY, POISSON, CostTarget, distinct_ranks
+from ..split.histograms import LeafLimits
+from ..split.sparse_source import SparseSource
+from ..split.splitter import SplitParams
+from ..split.table_source import TableSource, order_categories
+from ..split.targets import ClassTarget, NumberTarget
+from ..tree import Tree
+from . import pruning
+from .grower import GrowthLimits, grow
+from .growing_tree import finish
+from .node_costs import measured_costs, summed_costs, with_costs
+
+# Products of a few weights must not underflow. Beside the heaviest row, this is still nothing.
+_MIN_WEIGHT = 1e-60
+
+
+@dataclass(frozen=True)
+class TreeParams:
+    """How to grow a tree. The limits mean what they do in scikit-learn, with rows counted."""
+
+    method: int
+    criterion: int
+    n_candidates: int
+    max_depth: int
+    max_leaf_nodes: int  # 0: no limit
+    min_samples_split: int
+    min_samples_leaf: int
+    min_weight_fraction_leaf: float
+    min_impurity_decrease: float
+    ccp_alpha: float = 0.0
+    max_p_value: float | None = None
+    mdl_pruning: bool = False
+    monotonic_cst: np.ndarray | None = None  # of each column: how predictions must follow it
+    signal_margin: float = 0.0
+
+    @property
+    def by_entropy(self) -> bool:
+        return self.criterion == ENTROPY
+
+    @property
+    def is_linear(self) -> bool:
+        """Whether impurities are in the target's own unit, and not in its square."""
+        return self.criterion in (POISSON, ABSOLUTE_ERROR)
+
+
+class TreeBuilder:
+    """Holds what the trees of an ensemble share, and grows one for any weighting of the rows.
+
+    `targets` is (rows, outputs): numbers, or with `class_starts` the classes of all outputs
+    numbered in one sequence.
+    """
+
+    def __init__(
+        self,
+        table: RankedTable | SparseTable,
+        targets: np.ndarray,
+        class_starts: np.ndarray,
+        params: TreeParams,
+    ) -> None:
+        self.table, self.class_starts, self.params = table, class_starts, params
+        self.is_summed = params.monotonic_cst is None and not params.is_linear
+        if isinstance(table, RankedTable):
+            self.source = TableSource.over(table, len(targets))
+        self.is_classifier = len(class_starts) > 0
+        self.value_unit = 1.0 if self.is_classifier else power_of_two_near(np.abs(targets).max())
+        self.targets = np.array(
+            targets if self.is_classifier else targets / self.value_unit,
+            np.uint32 if self.is_classifier else np.float64,
+            order="C",
+        )
+        if not self.is_summed:
+            self.ranks = distinct_ranks(self.targets)
+
+    def grow_tree(
+        self, weights: np.ndarray, rng: np.ndarray, columns: np.ndarray | None = None
+    ) -> Tree:
+        """Rows of weight 0 take no part; at least one must have more."""
+        params, rows = self.params, np.flatnonzero(weights > 0)
+        weight_unit = power_of_two_near(weights.max())
+        total_weight = float(weights.sum()) / weight_unit
+        target = self._target(np.maximum(weights / weight_unit, _MIN_WEIGHT))
+        # The margin keeps a leaf of exactly the least share from failing by rounding.
+        leaf = LeafLimits(
+            params.min_samples_leaf, params.min_weight_fraction_leaf * total_weight * (1 - 1e-12)
+        )
+        split_params = SplitParams(params.method, params.n_candidates, leaf, params.signal_margin)
+        min_gain = params.min_impurity_decrease * total_weight / self.value_unit
+        min_gain /= 1.0 if params.is_linear else self.value_unit
+        min_rows = max(params.min_samples_split, 2 * params.min_samples_leaf)
+        limits = GrowthLimits(params.max_depth, params.max_leaf_nodes, min_rows, min_gain)
+        split_target = target if self.is_summed else self._cost_target(target.weights)
+        source = self._source(columns)
+        if isinstance(source, TableSource):
+            order_categories(source, target, rows, split_params, rng)
+        growing = grow(source, split_target, rows, split_params, limits, rng)
+
+        def finished(has_costs: bool) -> tuple[Tree, np.ndarray]:
+            splits, leaf_rows, places = finish(growing)
+            tree = Tree(splits, target.leaves(leaf_rows, weight_unit, self.value_unit))
+            if has_costs and isinstance(split_target, CostTarget):
+                if params.is_linear:
+                    costs = measured_costs(splits, split_target, leaf_rows, self.value_unit)
+                else:
+                    costs = summed_costs(tree, self._statistics(tree))
+                tree = with_costs(tree, costs, params.monotonic_cst)
+            return tree, places
+
+        # The first two rules test means, whatever the criterion.
+        for is_wanted, rule, has_costs in (
+            (params.max_p_value is not None, self._insignificant, False),
+            (params.mdl_pruning, self._description_length, False),
+            (params.ccp_alpha > 0, self._cost_complexity, True),
+        ):
+            if is_wanted:
+                tree, places = finished(has_costs)
+                growing.nodes["left"][places[tree.splits.is_split][rule(tree)]] = 0
+        return finished(has_costs=True)[0]
+
+    def _source(self, columns: np.ndarray | None) -> TableSource | SparseSource:
+        if isinstance(self.table, SparseTable):
+            return SparseSource.over(self.table, columns, self.is_summed)
+        return self.source.for_another_tree(columns)
+
+    def _cost_target(self, weights: np.ndarray) -> CostTarget:
+        numbers = NumberTarget(self.targets.astype(np.float64, copy=False), weights)
+        monotonic_cst = np.zeros(len(self.table.value_starts) - 1, np.int64)
+        monotonic_cst += 0 if self.params.monotonic_cst is None else self.params.monotonic_cst
+        return CostTarget.of(numbers, self.params.criterion, self.ranks, monotonic_cst)
+
+    def _target(self, weights: np.ndarray) -> ClassTarget | NumberTarget:
+        if not self.is_classifier:
+            return NumberTarget(self.targets, weights)
+        return ClassTarget.of(self.targets, weights, self.class_starts[-1], self.params.by_entropy)
+
+    def _statistics(self, tree: Tree) -> NodeStatistics:
+        return tree.statistics(self.class_starts, self.params.by_entropy)
+
+    def _cost_complexity(self, tree: Tree) -> np.ndarray:
+        return pruning.cost_complexity(tree.splits, self._statistics(tree), self.params.ccp_alpha)
+
+    def _insignificant(self, tree: Tree) -> np.ndarray:
+        statistics = tree.statistics(self.class_starts, self.is_classifier)
+        test = pruning.class_p_values if self.is_classifier else pruning.number_p_values
+        p_values = test(tree.splits, statistics, self.targets.shape[1])
+        bits = self._split_choice_bits(tree, statistics)
+        return pruning.insignificant(p_values, bits, self.params.max_p_value or 0.0)
+
+    def _description_length(self, tree: Tree) -> np.ndarray:
+        statistics = tree.statistics(self.class_starts, self.is_classifier)
+        n_outputs = self.targets.shape[1]
+        if self.is_classifier:
+            leaf_bits = pruning.class_bits(statistics, n_outputs)
+        else:
+            leaf_bits = pruning.number_bits(tree.splits, statistics, n_outputs)
+        return pruning.description_length(
+            tree.splits, leaf_bits, self._split_choice_bits(tree, statistics)
+        )
+
+    def _split_choice_bits(self, tree: Tree, statistics: NodeStatistics) -> np.ndarray:
+        n_values = np.diff(self.table.value_starts)
+        return pruning.split_choice_bits(
+            tree.splits, statistics, n_values, self.params.n_candidates
+        )

@@ -1,0 +1,227 @@
+"""The one tree grower: any feature source, any target, depth first, best first or by levels."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...._runtime.kernels import inline, kernel, signed
+from ...._runtime.threads import checkpoint
+from ..split import roles
+from ..split.criterion import gain_of
+from ..split.splitter import SplitParams, SplitWorkspace, find_split
+from .growing_tree import (
+    NODE_RECORD,
+    Frontier,
+    GrowingTree,
+    count_pending,
+    pop_best,
+    pop_pending,
+    push_pending,
+    push_ready,
+)
+from .partition import partition, write_test
+
+_ROW_VISITS_PER_CALL = 10_000_000  # some hundredths of a second
+_ROWS_PER_COPY = 40_000
+
+
+class GrowthLimits(NamedTuple):
+    max_depth: int
+    max_leaf_nodes: int  # 0: no limit, and depth first
+    min_samples_split: int
+    min_gain: float  # in weighted impurity
+
+
+class _GrowerState(NamedTuple):
+    nodes: np.ndarray
+    rows: np.ndarray  # (2, n): a node's rows are in `rows[depth % 2]`, its children's in the other
+    categories: np.ndarray  # of the subset splits, end to end
+    sizes: np.ndarray  # how many nodes and levels are in use
+    frontier: Frontier
+
+    @classmethod
+    def below(cls, growing: GrowingTree, max_categories: int) -> "_GrowerState":
+        """With the draft's deepest nodes pending."""
+        n_rows, depths = len(growing.rows), growing.nodes["depth"]
+        nodes, buffers = np.empty(2 * n_rows - 1, NODE_RECORD), np.empty((2, n_rows), np.uint32)
+        nodes[: len(depths)], buffers[: 1 + (len(depths) > 1)] = growing.nodes, growing.rows
+        categories = np.empty(
+            len(growing.categories) + (max_categories and max_categories + n_rows), np.uint32
+        )
+        categories[: len(growing.categories)] = growing.categories
+        frontier = Frontier.at(np.flatnonzero(depths == depths.max()), len(nodes))
+        return cls(
+            nodes, buffers, categories, np.array([len(depths), len(growing.categories)]), frontier
+        )
+
+
+_NODES, _CATEGORIES = range(2)
+
+
+class _WorkBudget(NamedTuple):
+    """When a call of the kernel ends, other than with the tree finished."""
+
+    max_visits: int
+    min_pending: int  # with fewer, the subtree that it was given is finished
+    copy_up_to: int  # the most rows of a node that is worth copying; 0 for none
+
+
+_FINISHED, _PAUSED, _AT_NODE_TO_COPY = range(3)
+
+
+def grow(
+    source: Any,
+    target: Any,
+    rows: np.ndarray,
+    params: SplitParams,
+    limits: GrowthLimits,
+    rng: np.ndarray,
+) -> GrowingTree:
+    """Grow a tree on `rows`, whose weights in the target must be above zero."""
+    return deepen(source, target, GrowingTree.of_root(rows), params, limits, rng)
+
+
+def deepen(
+    source: Any,
+    target: Any,
+    growing: GrowingTree,
+    params: SplitParams,
+    limits: GrowthLimits,
+    rng: np.ndarray,
+) -> GrowingTree:
+    """Grow on from a draft's last level. Between calls, the source and the target may change."""
+    rows, max_categories = growing.rows, source.max_categories
+    space, state = (
+        SplitWorkspace.allocate(source, target, len(rows)),
+        _GrowerState.below(growing, max_categories),
+    )
+
+    def work(source: Any, target: Any, budget: _WorkBudget) -> int:
+        nonlocal state
+        while True:
+            end = _grow_nodes(source, target, space, state, params, limits, budget, rng)
+            checkpoint()
+            if end != _PAUSED:
+                return end
+            if len(state.categories) - state.sizes[_CATEGORIES] < max_categories:
+                state = state._replace(categories=np.tile(state.categories, 2))
+
+    # In a table far larger than the cache, a subtree grows faster on a copy of its own rows.
+    copies = (
+        len(rows) > 4 * _ROWS_PER_COPY and not limits.max_leaf_nodes and hasattr(source, "take")
+    )
+    while (
+        work(source, target, _WorkBudget(_ROW_VISITS_PER_CALL, 0, copies * _ROWS_PER_COPY))
+        != _FINISHED
+    ):
+        pending = state.frontier.stack()
+        record = state.nodes[pending[-1]]
+        places = state.rows[:, record["start"] : record["end"]]
+        own = places[record["depth"] % 2].copy()
+        places[:] = np.arange(len(own))
+        work(source.take(own), target.take(own), _WorkBudget(_ROW_VISITS_PER_CALL, len(pending), 0))
+        places[:] = own.take(places)
+    n_nodes, n_categories = state.sizes
+    return GrowingTree(state.nodes[:n_nodes], state.rows[0], state.categories[:n_categories])
+
+
+@kernel
+def _grow_nodes(
+    source: Any,
+    target: Any,
+    space: SplitWorkspace,
+    state: _GrowerState,
+    params: SplitParams,
+    limits: GrowthLimits,
+    budget: _WorkBudget,
+    rng: np.ndarray,
+) -> int:
+    """Says why it has stopped. It pauses when its time, or its room for levels, is used up."""
+    visits, max_categories, frontier = 0, len(space.categories.ranks) - 1, state.frontier
+    while state.sizes[_NODES] != 2 * limits.max_leaf_nodes - 1:
+        if count_pending(frontier) < budget.min_pending:
+            return _FINISHED
+        if visits > budget.max_visits or state.sizes[_CATEGORIES] + max_categories > len(
+            state.categories
+        ):
+            return _PAUSED
+        index = pop_pending(frontier)
+        if index >= 0:
+            record = state.nodes[index]
+            if budget.copy_up_to // 8 < record.end - record.start <= budget.copy_up_to:
+                push_pending(frontier, index)
+                return _AT_NODE_TO_COPY
+            visits += (record.end - record.start + 16) * params.n_candidates
+            gain = _prepare_split(source, target, space, state, params, limits, record, rng)
+            if gain < 0:
+                continue
+            if limits.max_leaf_nodes:
+                record.n_constant = 0  # sources only keep their constants in place depth first
+                push_ready(frontier, index, gain)
+                continue
+        else:
+            index = pop_best(frontier)
+            if index < 0:
+                break
+        _add_children(state, index)
+    _collect_rows(state)
+    return _FINISHED
+
+
+@inline
+def _prepare_split(
+    source: Any,
+    target: Any,
+    space: SplitWorkspace,
+    state: _GrowerState,
+    params: SplitParams,
+    limits: GrowthLimits,
+    record: Any,
+    rng: np.ndarray,
+) -> float:
+    """Find a node's test and part its rows. Gives the gain, or -1 if the node must stay a leaf."""
+    if record.end - record.start < limits.min_samples_split or record.depth >= limits.max_depth:
+        return -1.0
+    rows = state.rows[record.depth & 1, record.start : record.end]
+    node = roles.init_node(target, rows, space.stats)
+    if node.best_gain == 0:
+        return -1.0
+    split, record.n_constant = find_split(
+        source, target, space, params, node, rows, signed(record.n_constant), rng
+    )
+    gain = gain_of(split.cut.score) * node.gain_scale
+    if split.candidate == roles.NO_CANDIDATE or gain * (1 + 1e-9) < limits.min_gain:
+        return -1.0
+
+    ordinals = space.buffers[split.ordinals_buffer]
+    parted = state.rows[1 - (record.depth & 1), record.start : record.end]
+    n_left = partition(rows, ordinals, split.cut, parted)
+    roles.after_split(target, split.candidate, parted, n_left)
+    record.middle, record.candidate = record.start + n_left, split.candidate
+    record.first_category = state.sizes[_CATEGORIES]
+    write_test(source, space, params, split, record, state.categories[record.first_category :])
+    state.sizes[_CATEGORIES] += record.n_categories
+    return gain
+
+
+@inline
+def _add_children(state: _GrowerState, index: int) -> None:
+    parent = state.nodes[index]
+    parent.left = state.sizes[_NODES]
+    state.sizes[_NODES] += 2
+    for side in range(1, -1, -1):
+        child = state.nodes[parent.left + side]
+        child.start = parent.middle if side else parent.start
+        child.end = parent.end if side else parent.middle
+        child.left, child.depth, child.n_constant = 0, parent.depth + 1, parent.n_constant
+        push_pending(state.frontier, parent.left + side)
+
+
+@inline
+def _collect_rows(state: _GrowerState) -> None:
+    """Bring every leaf's rows into the first of the two buffers."""
+    for index in range(state.sizes[_NODES]):
+        record = state.nodes[index]
+        if record.left == 0 and record.depth & 1:
+            for place in range(record.start, record.end):
+                state.rows[0, place] = state.rows[1, place]

@@ -1,0 +1,320 @@
+"""Choosing one node's split: draw candidates from the source, and find each one's best cut."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...._runtime.kernels import Role, inline, kernel, signed
+from ...._runtime.rng import random_below, random_bits, random_fraction
+from ...ranks import MISSING
+from ...sorting import DIGITS
+from . import roles
+from .categorical import CategoryWorkspace, may_order, rank_by_target, trusts_order
+from .criterion import (
+    BATCH,
+    LANES,
+    NO_SCORE,
+    PADDING,
+    NodeSummary,
+    SampleStats,
+    pad_last_batch,
+    score_of,
+)
+from .histograms import (
+    BINS,
+    Cut,
+    Histogram,
+    LeafLimits,
+    search_bins,
+    shift_to_fit,
+    write_bins,
+)
+from .sorted_search import SortWorkspace, search_sorted
+
+# How a candidate's cut is found.
+EXACT, BINNED, RANDOM = range(3)
+
+# Bins blur a sharp boundary, so a large node takes a closer look at its winning cut.
+_MIN_ROWS_TO_REFINE = 256
+_ZOOM = 16  # each look has bins this many times narrower
+_MIN_ROWS_TO_SEARCH = 64  # for a threshold's code; fewer look up their own values
+_HIGHEST_CODE = 2**31 - 1
+_LEFT, _RIGHT = 1, 2  # the keys of a random cut
+
+
+class SplitParams(NamedTuple):
+    method: int
+    n_candidates: int
+    leaf: LeafLimits
+    signal_margin: float = 0.0  # in ordering levels; see `shrink_means`
+
+
+class SplitWorkspace(NamedTuple):
+    """The splitter's scratch memory.
+
+    Buffers 0 and 1 take turns to hold the codes of the best candidate so far, and of the next.
+    What is cut are *keys*: mostly the codes themselves, but a level's rank or a random side is
+    written to buffer 2 or 3.
+    """
+
+    buffers: np.ndarray
+    stats: SampleStats
+    histogram: Histogram
+    sorting: SortWorkspace
+    categories: CategoryWorkspace
+
+    @classmethod
+    def allocate(cls, source: Any, target: Any, n_rows: int) -> "SplitWorkspace":
+        n_rows += PADDING
+        width, n_stats = target.max_slots + LANES, n_rows * target.max_stats
+        return cls(
+            np.empty((4, n_rows), np.uint32),
+            SampleStats(np.empty(n_stats), np.empty(n_stats, np.uint32), *np.zeros((2, width))),
+            Histogram(
+                np.zeros(BATCH * BINS * width),
+                np.zeros(BINS, np.int64),
+                np.zeros(width),
+                np.empty(n_rows, np.uint32),
+            ),
+            SortWorkspace(*(np.empty(size, np.int64) for size in (n_rows, n_rows, DIGITS))),
+            CategoryWorkspace.allocate(source.max_categories + 1, width),
+        )
+
+
+class Split(NamedTuple):
+    candidate: int
+    cut: Cut
+    codes_buffer: int
+    ordinals_buffer: int
+    threshold: float  # of a random cut
+
+
+@Role
+def find_split(
+    source: Any,
+    target: Any,
+    space: SplitWorkspace,
+    params: SplitParams,
+    node: NodeSummary,
+    rows: np.ndarray,
+    n_constant: int,
+    rng: np.ndarray,
+) -> tuple[Split, int]:
+    """The best split of an opened node, and how many candidates are now known to be constant."""
+    return try_candidates(source, target, space, params, node, rows, n_constant, rng)
+
+
+@inline
+def try_candidates(
+    source: Any,
+    target: Any,
+    space: SplitWorkspace,
+    params: SplitParams,
+    node: NodeSummary,
+    rows: np.ndarray,
+    n_constant: int,
+    rng: np.ndarray,
+) -> tuple[Split, int]:
+    best = Split(roles.NO_CANDIDATE, Cut(NO_SCORE, 0, 0, False), 1, 1, 0.0)
+    perfect = score_of(node.best_gain)
+    n_tried = 0
+    pad_last_batch(space.stats, len(rows) * node.stats_per_row)
+    while n_tried < params.n_candidates and best.cut.score < perfect:
+        candidate = roles.draw_candidate(source, n_constant, n_tried, rng)
+        if candidate == roles.NO_CANDIDATE:
+            break
+        turn = 1 - best.codes_buffer
+        codes = space.buffers[turn, : len(rows)]
+        low, high = roles.read_codes(source, candidate, rows, codes)
+        if low == high:
+            roles.mark_constant(source, n_constant, n_tried)
+            n_constant += 1
+            continue
+        n_tried += 1
+
+        ordinals_buffer, threshold = turn, 0.0
+        n_categories = roles.count_categories(source, candidate)
+        # Two levels are in order as they are, and a cut tries missing values on both sides.
+        if params.method == RANDOM or (n_categories and high > max(low, 1) + 1):
+            ordinals, ordinals_buffer = space.buffers[turn + 2, : len(rows)], turn + 2
+            if n_categories:
+                low, high = _rank_categories(
+                    source, space, params, node, candidate, codes, ordinals, rng
+                )
+            else:
+                threshold = _draw_sides(source, candidate, codes, low, high, ordinals, rng)
+                low, high = _LEFT, _RIGHT
+        ordinals = space.buffers[ordinals_buffer]
+        cut = find_cut(target, space, params, node, rows, candidate, ordinals, (low, high))
+        if cut.score > best.cut.score:
+            best = Split(candidate, cut, turn, ordinals_buffer, threshold)
+
+    if best.cut.shift > 0 and len(rows) >= _MIN_ROWS_TO_REFINE:
+        ordinals = space.buffers[best.ordinals_buffer]
+        cut = _refine(space.histogram, space.stats, node, params.leaf, ordinals, best.cut)
+        best = Split(best.candidate, cut, best.codes_buffer, best.ordinals_buffer, best.threshold)
+    return best, n_constant
+
+
+@Role
+def find_cut(
+    target: Any,
+    space: SplitWorkspace,
+    params: SplitParams,
+    node: NodeSummary,
+    rows: np.ndarray,
+    candidate: int,
+    ordinals: np.ndarray,
+    span: tuple[int, int],
+) -> Cut:
+    """The best cut of a candidate's keys, whose least and greatest are `span`."""
+    histogram, stats, (low, high) = space.histogram, space.stats, span
+    if params.method == EXACT and high - low >= BINS:
+        return search_sorted(
+            space.sorting, histogram.left, stats, node, params.leaf, ordinals, low, high
+        )
+    if low == MISSING:
+        low = _least(ordinals[: node.n_rows])
+        return _search_window(histogram, stats, node, params.leaf, ordinals, low, high)
+    shift = shift_to_fit(high - low, BINS)
+    binning = (low, shift, ((high - low) >> shift) + 1)
+    score, bin_, _ = search_bins(histogram, stats, node, params.leaf, ordinals, binning, False)
+    return Cut(score, low + ((bin_ + 1) << shift) - 1, shift, False)
+
+
+@kernel
+def _search_window(
+    histogram: Histogram,
+    stats: SampleStats,
+    node: NodeSummary,
+    limits: LeafLimits,
+    ordinals: np.ndarray,
+    low: int,
+    high: int,
+) -> Cut:
+    """The best cut between `low` and `high`, when keys may be missing or lie outside that range."""
+    shift = shift_to_fit(high - low, BINS - 1)
+    base, bins = low - (1 << shift), histogram.bins
+    write_bins(ordinals[: node.n_rows], base, shift, bins)
+    binning = (0, 0, BINS)
+    score, bin_, missing_left = search_bins(histogram, stats, node, limits, bins, binning, True)
+    last_left = base + ((bin_ + 1) << shift) - 1 if bin_ < BINS - 1 else _HIGHEST_CODE
+    return Cut(score, last_left, shift, missing_left)
+
+
+@inline
+def _refine(
+    histogram: Histogram,
+    stats: SampleStats,
+    node: NodeSummary,
+    leaf: LeafLimits,
+    ordinals: np.ndarray,
+    cut: Cut,
+) -> Cut:
+    """Look more closely at the two bins around the cut, while they may still hide a better one."""
+    n_rows_near = node.n_rows
+    while cut.shift > 0 and n_rows_near >= _ZOOM:
+        n_rows_near //= _ZOOM
+        low, high = cut.code + 1 - (1 << cut.shift), cut.code + (1 << cut.shift)
+        finer = _search_window(histogram, stats, node, leaf, ordinals, low, high)
+        if finer.score < cut.score:
+            break
+        cut = finer
+    return cut
+
+
+@inline
+def _least(codes: np.ndarray) -> int:
+    """The least code that is not missing."""
+    before_least = np.uint32(0xFFFFFFFF)
+    for index in range(len(codes)):
+        before_least = min(before_least, np.uint32(codes[index] - 1))  # missing wraps to the top
+    return signed(before_least) + 1
+
+
+@inline
+def _rank_categories(
+    source: Any,
+    space: SplitWorkspace,
+    params: SplitParams,
+    node: NodeSummary,
+    candidate: int,
+    codes: np.ndarray,
+    ordinals: np.ndarray,
+    rng: np.ndarray,
+) -> tuple[int, int]:
+    """Write the keys of a categorical candidate, and give the least and the greatest."""
+    n_categories, categories = roles.count_categories(source, candidate), space.categories
+    if params.method != RANDOM and may_order(node, n_categories):
+        steps = 8 if params.method == EXACT else 1
+        high, explained = rank_by_target(
+            categories,
+            space.sorting,
+            space.stats,
+            node,
+            codes,
+            n_categories,
+            steps,
+            params.signal_margin,
+            rng,
+        )
+        if trusts_order(node, n_categories, explained):
+            for index in range(len(codes)):
+                ordinals[index] = categories.ranks[codes[index]]
+            return 1, high
+    low, high = roles.read_ranks(source, candidate, codes, ordinals)
+    if params.method != RANDOM:
+        return low, high
+    last_left = low + random_below(rng, high - low)
+    for index in range(len(ordinals)):
+        ordinals[index] = _LEFT + (ordinals[index] > last_left)
+    return _LEFT, _RIGHT
+
+
+@inline
+def _draw_sides(
+    source: Any,
+    candidate: int,
+    codes: np.ndarray,
+    low: int,
+    high: int,
+    sides: np.ndarray,
+    rng: np.ndarray,
+) -> float:
+    """Write the side of each row under a random threshold that parts them, and give that."""
+    salt = signed(random_bits(rng) >> np.uint64(1))
+    if low == MISSING:
+        low = _least(codes)
+    threshold, missing_side = np.inf, _RIGHT
+    if low < high:
+        threshold = draw_threshold(source, candidate, low, high, rng)
+        missing_side = _LEFT + (salt & 1)
+    if len(codes) < _MIN_ROWS_TO_SEARCH:
+        for index in range(len(codes)):
+            side = _LEFT + (roles.value_of(source, candidate, max(codes[index], low)) > threshold)
+            sides[index] = missing_side if codes[index] == MISSING else side
+        return threshold
+    last_left = last_code_up_to(threshold, source, candidate, low, high)
+    for index in range(len(codes)):
+        side = _LEFT + (codes[index] > last_left)
+        sides[index] = missing_side if codes[index] == MISSING else side
+    return threshold
+
+
+@inline
+def draw_threshold(source: Any, candidate: int, low: int, high: int, rng: np.ndarray) -> float:
+    """A value drawn evenly between those of two codes."""
+    least, most = roles.value_of(source, candidate, low), roles.value_of(source, candidate, high)
+    fraction = random_fraction(rng)
+    threshold = least * (1 - fraction) + most * fraction
+    return threshold if least <= threshold < most else least
+
+
+@inline
+def last_code_up_to(threshold: float, source: Any, candidate: int, low: int, high: int) -> int:
+    possible = high + 1 - low
+    while possible > 1:
+        half = possible >> 1
+        low += half * (roles.value_of(source, candidate, low + half) <= threshold)
+        possible -= half
+    return low

@@ -1,0 +1,134 @@
+"""Open a Parquet file. Its columns keep their types, and a long file's are read when asked for."""
+
+import base64
+import struct
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ...._text import quoted
+from ..parsing.cells import tidy
+from .source import Arrays, Source, Store, long_from
+
+_INTEGERS = [
+    sign + size for sign in ("", "u") for size in ("tinyint", "smallint", "integer", "bigint")
+]
+# DuckDB's types of number, each with the way from its text back to a level in Python.
+NUMBER_TYPES: dict[str, Callable[[str], Any]] = {
+    **dict.fromkeys(_INTEGERS, int),
+    **dict.fromkeys(("float", "double", "decimal"), float),
+    "boolean": lambda text: text == "true",
+}
+_INDEX_NAMES = ("__index_level_", "__null_dask_index__")
+_TEXT_TYPES = ("varchar", "enum", "uuid", "time", "time_ns", "null", '"null"')
+
+
+def is_date_type(data_type: str) -> bool:
+    return data_type.startswith(("date", "timestamp"))
+
+
+def read_parquet(path: Path) -> Source:
+    from .database import Database, connect, literal_path  # slow to import
+
+    connection, file = connect(), literal_path(path)
+    # The relation's own names will not do: DuckDB renames those that differ only by case.
+    # Asked first, since only this query gives a proper error for a name that is not UTF-8.
+    schema = connection.execute(
+        "SELECT name, num_children FROM parquet_schema(?)", [file]
+    ).fetchall()
+    names = _child_names(iter(schema[1:]), schema[0][1])
+    ticks = _duration_ticks(path, connection, file)
+    relation = connection.read_parquet(file, hive_partitioning=False)
+    query = "SELECT num_rows FROM parquet_file_metadata(?)"
+    is_long = connection.execute(query, [file]).fetchall()[0][0] >= long_from(len(names))
+
+    fields, types, notes, selection = dict[str, int](), dict[str, str](), [], []
+    for index, (name, data_type) in enumerate(zip(names, relation.types, strict=True)):
+        stored, column = data_type.id, f"#{index + 1}"
+        if name in ticks and stored == "bigint":
+            stored, column = "double", f"{column} / {ticks[name]}"  # seconds, as in data frames
+        selection.append(f"{_expression(column, stored, is_long)} AS c{index}")
+        if name.startswith(_INDEX_NAMES):
+            notes.append(f"Left out column {name!r}, which is a data frame's index.")
+        elif name in fields:
+            raise ValueError(f"{path}: two columns are named {quoted(name)}; rename one of them.")
+        else:
+            fields[name] = index
+            if stored not in _TEXT_TYPES:
+                types[name] = stored
+    query = f"SELECT {', '.join(selection)} FROM read_parquet(?, hive_partitioning = false)"
+    store: Store
+    if is_long:
+        relation.project(", ".join(selection)).create_view("cells")
+        store = Database(connection, {fields[name] for name in types})
+    else:
+        columns = list(map(np.asanyarray, connection.execute(query, [file]).fetchnumpy().values()))
+        store = Arrays(columns, len(columns[0]))
+    return Source(store, fields, lambda row: f"row {row + 1}", notes, has_nulls=True, types=types)
+
+
+def _expression(column: str, stored: str, is_long: bool) -> str:
+    """NumPy holds numbers as they are; decimals and dates keep their spelling as text."""
+    if stored == "float":
+        return f"{column}::DOUBLE"
+    if stored in _TEXT_TYPES or (not is_long and (stored == "decimal" or is_date_type(stored))):
+        return f"{column}::VARCHAR"
+    return column if is_long or stored in NUMBER_TYPES else "NULL"
+
+
+def _duration_ticks(path: Path, connection: Any, file: str) -> dict[str, int]:
+    query = "SELECT value FROM parquet_kv_metadata(?) WHERE key = 'ARROW:schema'"
+    schemas = connection.execute(query, [file]).fetchall()
+    try:
+        ticks = ticks_per_second(schemas[0][0]) if schemas else {}
+    except ValueError:
+        raise ValueError(f"{path} has a damaged Arrow schema; copy the file again.") from None
+    return {tidy(name): count for name, count in ticks.items()}
+
+
+def _child_names(schema: Iterator[tuple[str, int | None]], count: int) -> list[str]:
+    """The next `count` names in a depth-first listing, passing over what is nested in them."""
+    names = []
+    for _ in range(count):
+        name, children = next(schema)
+        names.append(tidy(name))
+        _child_names(schema, children or 0)
+    return names
+
+
+_DURATION = 18  # in the union `Type`
+_MILLISECOND = 1  # the default `TimeUnit`, of second, millisecond, microsecond and nanosecond
+
+
+def ticks_per_second(encoded: bytes) -> dict[str, int]:
+    """For each column of durations, by name. Raises `ValueError` if the schema is damaged."""
+    data = base64.b64decode(encoded)
+    data = data[8:] if data.startswith(b"\xff" * 4) else data[4:]  # a marker and a length
+
+    def read(kind: str, place: int) -> int:
+        return struct.unpack_from(f"<{kind}", data, place)[0]
+
+    def follow(place: int) -> int:
+        return place + read("I", place)
+
+    def member(table: int, number: int) -> int:
+        """Where a table's member is; 0 if it has its default."""
+        vtable, slot = table - read("i", table), 4 + 2 * number
+        offset = read("H", vtable + slot) if slot < read("H", vtable) else 0
+        return offset and table + offset
+
+    ticks = {}
+    try:
+        schema = follow(member(follow(0), 2))
+        fields = follow(member(schema, 1))
+        for index in range(read("I", fields)):
+            field = follow(fields + 4 + 4 * index)
+            if (kind := member(field, 2)) and read("B", kind) == _DURATION:
+                name, unit = follow(member(field, 0)), member(follow(member(field, 3)), 0)
+                text = data[name + 4 : name + 4 + read("I", name)].decode()
+                ticks[text] = (1, 10**3, 10**6, 10**9)[read("H", unit) if unit else _MILLISECOND]
+    except (struct.error, IndexError) as error:
+        raise ValueError("not an Arrow schema") from error
+    return ticks

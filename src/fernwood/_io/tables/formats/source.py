@@ -1,0 +1,114 @@
+"""A table's cells as they are stored, before any is given a meaning."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Protocol
+
+import numpy as np
+
+from ..parsing.cells import factorize, tidy
+from ..parsing.dates import plain_dates
+from ..parsing.numbers import plain_numbers
+
+HEAD_ROWS = 200
+_GLANCE = 3  # rows that spare a column of words the conversion of them all
+_FEWEST_LONG_ROWS = 5000
+
+
+def long_from(width: int) -> int:
+    """The rows from which DuckDB pays: each of its queries takes time in proportion to `width`."""
+    return max(_FEWEST_LONG_ROWS, 10 * width)
+
+
+class Store(Protocol):
+    """Columns by position: `Arrays`, or for a long table `database.Database`."""
+
+    n_rows: int
+
+    def head(self, index: int) -> list[str]:
+        """The first `HEAD_ROWS` cells of a column of text."""
+
+    def row(self, row: int) -> list[str]: ...
+
+    def distinct(self, index: int) -> tuple[list[str], np.ndarray]:
+        """A column's distinct texts, and each row's index among them."""
+
+    def plain_numbers(self, index: int, mark: str | None) -> np.ndarray | None:
+        """The column, if every cell is missing or a finite number with no mark but `mark`."""
+
+    def plain_dates(self, index: int) -> np.ndarray | None:
+        """The column, if every cell is missing or a date in ISO form."""
+
+    def truncate(self, n_rows: int) -> None: ...
+
+
+class Arrays:
+    """A `Store` in memory. A column holds text, or Parquet's numbers with a mask on their nulls."""
+
+    def __init__(self, columns: Sequence[np.ndarray], n_rows: int) -> None:
+        self._columns, self.n_rows = columns, n_rows
+
+    def head(self, index: int) -> list[str]:
+        return _texts(self._columns[index][: min(HEAD_ROWS, self.n_rows)])
+
+    def row(self, row: int) -> list[str]:
+        return [column[row] for column in self._columns]
+
+    def distinct(self, index: int) -> tuple[list[str], np.ndarray]:
+        return factorize(_texts(self._column(index)))
+
+    def plain_numbers(self, index: int, mark: str | None) -> np.ndarray | None:
+        column = self._column(index)
+        if column.dtype.kind in "OT":
+            is_likely = plain_numbers(_texts(column[:_GLANCE]), mark) is not None
+            return plain_numbers(_texts(column), mark) if is_likely else None
+        values = np.ma.filled(column.astype(np.float64), np.nan)
+        return None if np.isinf(values).any() else values
+
+    def plain_dates(self, index: int) -> np.ndarray | None:
+        column = self._column(index)
+        is_likely = plain_dates(_texts(column[:_GLANCE])) is not None
+        return plain_dates(_texts(column)) if is_likely else None
+
+    def truncate(self, n_rows: int) -> None:
+        self.n_rows = n_rows
+
+    def _column(self, index: int) -> np.ndarray:
+        return self._columns[index][: self.n_rows]
+
+
+def _texts(column: np.ndarray) -> list[str]:
+    if column.dtype.kind == "T":
+        return column.tolist()
+    if column.dtype.kind == "O":
+        return [cell or "" for cell in column.tolist()]
+    return ["" if cell is None else str(cell).lower() for cell in column.tolist()]
+
+
+@dataclass
+class Source:
+    """The named columns of a file."""
+
+    store: Store
+    fields: dict[str, int]  # from header to position in `store`
+    locate: Callable[[int], str]
+    notes: list[str]
+    separator: str | None = None  # "" in a workbook
+    decimal: str | None = None  # if the format settles it
+    has_nulls: bool = False  # so that no word need stand for them
+    types: dict[str, str] = field(default_factory=dict)  # DuckDB's, where a header's is not text
+
+    def heads(self) -> Iterator[list[str]]:
+        """The first cells of each column of text."""
+        return (self.store.head(at) for name, at in self.fields.items() if name not in self.types)
+
+    def distinct(self, name: str) -> tuple[list[str], np.ndarray]:
+        """A column's distinct cells, tidied, and each row's index among them."""
+        texts, codes = self.store.distinct(self.fields[name])
+        return list(map(tidy, texts)), codes
+
+    def plain_numbers(self, name: str, mark: str | None) -> np.ndarray | None:
+        return self.store.plain_numbers(self.fields[name], "." if name in self.types else mark)
+
+    def plain_dates(self, name: str) -> np.ndarray | None:
+        return self.store.plain_dates(self.fields[name])

@@ -1,0 +1,74 @@
+"""A column of text as its distinct cells, so that Python looks at each spelling only once."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ...._text import quoted
+
+MISSING = ("", "?", "na", "n/a", "nan", "null", "#n/a")
+_QUOTED_AFTER_SPACES = re.compile(r' +"(.*)" *')
+
+# Reads a cell under a convention (a decimal mark, a date order); None if that makes no sense of it.
+Parser = Callable[[str, str], Any]
+
+
+def tidy(text: str) -> str:
+    """Remove the differences that nobody sees: spacing, padding and how accents are stored."""
+    if inside := _QUOTED_AFTER_SPACES.fullmatch(text):  # DuckDB leaves these quotes on
+        text = inside[1].replace('""', '"')
+    return " ".join(unicodedata.normalize("NFC", text).replace("\0", "").split())
+
+
+def fold(text: str) -> str:
+    """What spellings of one name share, whatever their letter case, width or final full stop."""
+    return unicodedata.normalize("NFKC", tidy(text)).casefold().removesuffix(".")
+
+
+def refusal(message: str, option: str) -> ValueError:
+    """An error that an option can cure. Only commands that have the option add it to `message`."""
+    error = ValueError(message)
+    error.option = option  # type: ignore[attr-defined]
+    return error
+
+
+def is_missing(text: str) -> bool:
+    return text.lower() in MISSING
+
+
+def settle(texts: Iterable[str], parse: Parser, conventions: Sequence[str]) -> str | None:
+    """The convention, of two, that reads more of `texts`; None if they read as many."""
+    first, second = conventions
+    lead = sum((parse(text, first) is None) - (parse(text, second) is None) for text in texts)
+    return None if lead == 0 else first if lead < 0 else second
+
+
+def factorize(texts: Sequence[str]) -> tuple[list[str], np.ndarray]:
+    """The distinct texts, and each one's index among them."""
+    index = {text: code for code, text in enumerate(dict.fromkeys(texts))}
+    return list(index), np.fromiter(map(index.__getitem__, texts), np.intp, len(texts))
+
+
+@dataclass(frozen=True)
+class Cells:
+    """A column's distinct texts, and how many rows hold each."""
+
+    name: str
+    texts: list[str]
+    counts: np.ndarray
+    place: Callable[[np.ndarray], tuple[int, str]]  # the first of some marked texts, and where
+
+    @cached_property
+    def present(self) -> np.ndarray:
+        return np.array([not is_missing(text) for text in self.texts], bool)
+
+    def error(self, faulty: np.ndarray, complaint: str, option: str = "") -> ValueError:
+        """An error about the first row whose text is marked in `faulty`."""
+        index, place = self.place(faulty)
+        cell = f"{quoted(self.texts[index])} in column {quoted(self.name)}"
+        return refusal(f"{place}: {cell} {complaint}.", option)

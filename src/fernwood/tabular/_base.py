@@ -1,0 +1,123 @@
+"""The base of the estimators of tables: scikit-learn's conventions, around a `TableModel`."""
+
+from typing import Any, Self, TypeVar
+
+import numpy as np
+from sklearn.base import is_classifier
+from sklearn.utils import check_random_state, column_or_1d
+
+from .._data.training_set import InputSpec, TrainingSet
+from .._engine.arrays import require
+from .._estimator import Estimator
+from .._models.base import TableModel
+from .._parameters import check_parameters, estimator
+from ._sklearn.bases import BaseEstimator, CallbackSupportMixin
+from ._sklearn.callbacks import Watch
+
+M = TypeVar("M", bound=TableModel)
+
+_COMMON = ("n_features_in_", "n_outputs_", "feature_names_in_", "classes_", "n_classes_")
+
+
+@estimator
+class TableEstimator(CallbackSupportMixin, Estimator[M], BaseEstimator):
+    categorical_features: Any = None
+    random_state: int | np.random.RandomState | None = None
+    n_jobs: int | None = None
+    verbose: int = 0
+
+    _watch = Watch()
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    @property
+    def _model(self) -> M:
+        """Under the present parameters, some of which can be changed without fitting again."""
+        values = self.__dict__
+        if "feature_names_in_" not in values:
+            values = values | {"feature_names_in_": None}
+        return super()._model.with_parameters(values)
+
+    def _input_spec(self) -> InputSpec:
+        tags = self.__sklearn_tags__()
+        return InputSpec(
+            type(self).__name__,
+            is_classifier(self),
+            tags.input_tags.sparse,
+            tags.target_tags.multi_output,
+            self._categorical_features(),
+            self._class_weight(),
+        )
+
+    def _training_set(self, X: Any, y: Any, sample_weight: Any) -> TrainingSet:
+        check_parameters(self)
+        spec = self._input_spec()
+        data = spec.read(X, y, sample_weight)
+        if isinstance(y, np.ndarray) and not spec.takes_several_outputs:
+            column_or_1d(y, warn=True)
+        return data
+
+    def _categorical_features(self) -> Any:
+        return self.categorical_features
+
+    def _class_weight(self) -> Any:
+        return getattr(self, "class_weight", None)
+
+    def _most_tasks(self) -> int | None:
+        """How many members or rounds a fit reports to callbacks, if that is known."""
+        return 0
+
+    def _seeds(self, n_members: int) -> list[int]:
+        random = check_random_state(self.random_state)
+        return random.randint(2**63, size=n_members, dtype=np.uint64).tolist()
+
+    def _adopt(self, model: M, results: dict[str, Any] | None = None) -> Self:
+        """`results` are further attributes, such as `oob_score_`; they are saved with the model."""
+        takes_sparse = self.__sklearn_tags__().input_tags.sparse
+        for name in self._fitted_names():
+            delattr(self, name)
+        self._learned = model.updated(name=type(self).__name__, takes_sparse=takes_sparse)
+        self._keep_results(results or {})
+        self.n_features_in_: int = len(model.schema.kinds)
+        self.n_outputs_: int = len(model.targets.names)
+        if model.schema.names is not None:
+            self.feature_names_in_: np.ndarray = np.array(model.schema.names, object)
+        if counts := list(map(len, model.targets.classes)):
+            self.classes_: Any = model.classes_
+            self.n_classes_: Any = counts if len(counts) > 1 else counts[0]
+        self._learned = self._model  # so that predictions need not copy it
+        return self
+
+    def _keep_results(self, results: dict[str, Any]) -> None:
+        self.__dict__.update(results, _result_names=list(results))
+
+    def _fitted_names(self) -> list[str]:
+        names = ["_learned", "_result_names", *_COMMON, *getattr(self, "_result_names", ())]
+        return [name for name in names if name in vars(self)]
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = super().__getstate__()
+        if state["learned"] is not None:
+            names = vars(self)["_result_names"]
+            state["learned"]["results"] = {name: getattr(self, name) for name in names}
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if state["learned"] is None:
+            return
+        require(
+            bool(self._model.targets.classes) == is_classifier(self), "its targets do not suit it"
+        )
+        stored = state["learned"]["results"]
+        results = {name: stored[name] for name in stored if name not in _COMMON}
+        is_known = [name.endswith("_") and not name.startswith("_") for name in results]
+        require(all(is_known), "it has an unknown attribute")
+        shapes = {"oob_score_": (), "oob_importances_": (self.n_features_in_,)}
+        for name in shapes.keys() & results.keys():
+            value = np.asarray(results[name])
+            require(value.dtype.kind == "f" and value.shape == shapes[name], f"{name} is damaged")
+        self._keep_results(results)
