@@ -1,13 +1,9 @@
-"""Memory, growth with the number of rows, and the wait for compiling. Needs Linux."""
+"""Memory, and growth with the number of rows. Needs Linux."""
 
 import argparse
 import ctypes
 import multiprocessing
-import os
 import re
-import subprocess
-import sys
-import tempfile
 from collections.abc import Callable
 from pathlib import Path
 from statistics import median
@@ -16,12 +12,6 @@ from typing import Any
 import libraries
 import tables
 from forests import seconds
-
-FIRST_USE = """
-import fernwood, sklearn.datasets
-X, y = sklearn.datasets.load_digits(return_X_y=True)
-fernwood.RandomForestClassifier(n_jobs=2).fit(X, y).predict(X)
-"""
 
 
 def megabytes(field: str) -> float:
@@ -67,21 +57,8 @@ def print_growth() -> None:
         previous = taken
 
 
-def print_first_use() -> None:
-    print("\n### A whole process that fits and predicts\n\n| Kernel cache | Seconds |\n|---|---:|")
-    with tempfile.TemporaryDirectory() as cache:
-        environment = os.environ | {"FERNWOOD_CACHE_DIR": cache}
-        for state in ("empty", "filled"):
-            command = [sys.executable, "-c", FIRST_USE]
-            taken = seconds(
-                lambda command: subprocess.run(command, env=environment, check=True), command
-            )
-            print(f"| {state} | {taken:.1f} |")
-
-
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="holds a folder for each table")
     print_memory(parser.parse_args().folder)
     print_growth()
-    print_first_use()

@@ -3,13 +3,15 @@
 Only running a job tells those types, so no list of signatures has to be kept up to date.
 """
 
-import functools
+import contextlib
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 import fernwood as fw
+
+from .._io.extras import MissingExtraError
 
 
 def _table(n_rows: int = 600) -> tuple[np.ndarray, np.ndarray]:
@@ -45,8 +47,11 @@ def _regression_forests() -> None:
     X, y = _table()
     forest = fw.RandomForestRegressor(30, oob_score=True, quantiles=True, categorical_features=[3])
     _use(forest, X, y).predict_interval(X)
-    X, y = _table(120_000)  # over 65,535 thresholds on a column need wider bins
+    # Over 65,535 thresholds on a column need wider bins, and as many leaves wider nodes.
+    X, y = _table(100_000)
     _use(fw.DecisionTreeRegressor(), X[:, :1], y).apply(X[:9, :1])
+    _use(fw.RandomForestRegressor(3, max_samples=0.5), X[:, :1], y).apply(X[:9, :1])
+    _use(fw.DecisionTreeRegressor(), X[:, :3], y).apply(X[:9, :3])
 
 
 def _detection() -> None:
@@ -86,6 +91,7 @@ def _ransac() -> None:
         fw.ransac.line(np.c_[x, x] + noise, threshold=threshold, random_state=0)
         fw.ransac.circle(np.c_[np.sin(x), np.cos(x)] + noise, threshold=threshold, random_state=0)
         fw.ransac.plane(np.c_[src, noise[:, 0]], threshold=threshold, random_state=0)
+    fw.ransac.affine(src, flat, quality=x, random_state=0)
     _use(fw.RANSACRegressor(), points, x + noise[:, 0])
 
 
@@ -114,15 +120,30 @@ def _hough_forests_and_keypoints() -> None:
     ferns.fit(_picture()).locate(np.pad(_picture(), 40))
 
 
-def _tree_options(is_sparse: bool) -> None:
+def _sparse_tables() -> None:
     from scipy.sparse import csr_array
 
     X, y = _table()
-    rows = csr_array(np.nan_to_num(X).clip(0)) if is_sparse else np.nan_to_num(X)
-    _use(fw.RandomForestRegressor(2, criterion="absolute_error"), rows, y)
-    _use(fw.RandomForestClassifier(2, monotonic_cst=[1, 0, 0, 0]), rows, y > 1)
+    rows = csr_array(np.nan_to_num(X).clip(0))
     _use(fw.RandomForestClassifier(2), rows, y > 1)
     _use(fw.RandomForestRegressor(2), rows, y)
+    _other_criteria(rows, y)
+
+
+def _other_criteria(X: Any, y: np.ndarray) -> None:
+    _use(fw.RandomForestRegressor(2, criterion="absolute_error"), X, y)
+    _use(fw.RandomForestClassifier(2, monotonic_cst=[1, 0, 0, 0]), X, y > 1)
+
+
+def _criteria_and_explanations() -> None:
+    from sklearn.inspection import partial_dependence
+
+    X, y = _table()
+    _other_criteria(X := np.nan_to_num(X), y)
+    tree = _use(fw.DecisionTreeRegressor(max_depth=3), X, y)
+    partial_dependence(tree, X, [0], method="recursion")
+    with contextlib.suppress(MissingExtraError):  # shap only wraps the values
+        fw.explain(tree, X[:1])
 
 
 # The most wanted come first.
@@ -136,7 +157,7 @@ JOBS: dict[str, Callable[[], None]] = {
     "pixel forests": _pixel_forests,
     "cascade training": _cascades,
     "Hough forests and keypoints": _hough_forests_and_keypoints,
-    "forests on sparse tables": functools.partial(_tree_options, True),
-    "other criteria": functools.partial(_tree_options, False),
+    "forests on sparse tables": _sparse_tables,
+    "other criteria and explanations": _criteria_and_explanations,
 }
 COMMON_JOBS = list(JOBS)[:3]

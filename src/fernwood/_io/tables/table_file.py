@@ -260,6 +260,8 @@ def plain_errors(path: Path) -> Iterator[None]:
     except OSError as error:
         raise ValueError(f"{path} cannot be read: {error.strerror}.") from None
     except Exception as error:
+        if isinstance(error.__cause__ or error.__context__, KeyboardInterrupt):
+            raise KeyboardInterrupt from None  # DuckDB reports Ctrl-C as an error of its own
         duckdb = sys.modules.get("duckdb")  # short text files are read without importing it
         if not (duckdb and isinstance(error, duckdb.Error)):
             raise

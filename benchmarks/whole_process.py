@@ -1,0 +1,90 @@
+"""Whole processes, from `pip install .` into a new environment: the first run, and later ones."""
+
+import argparse
+import gzip
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from statistics import median
+
+from PIL import Image
+from skimage.data import astronaut
+
+ROOT = Path(__file__).parents[1]
+N_RUNS = 7
+TRAIN = ["train", "adult.csv", "--target", "income", "-o", "a.fw"]
+DIGITS = """
+from sklearn.datasets import load_digits
+from {} import RandomForestClassifier
+X, y = load_digits(return_X_y=True)
+RandomForestClassifier(n_jobs=2).fit(X, y).predict(X)
+"""
+OPENCV = """
+import cv2
+faces = cv2.CascadeClassifier(cv2.data.haarcascades + "haarcascade_frontalface_default.xml")
+print(faces.detectMultiScale(cv2.imread("photo.jpg")))
+"""
+
+
+def seconds(*command: str | Path, **variables: str) -> float:
+    start = time.perf_counter()
+    subprocess.run(command, env=os.environ | variables, capture_output=True, check=True)
+    return time.perf_counter() - start
+
+
+def install(folder: Path, prebuild: str) -> float:
+    seconds(sys.executable, "-m", "venv", folder)
+    pip = folder / "bin" / "pip"
+    return seconds(pip, "install", "-c", ROOT / "constraints.txt", ROOT, FERNWOOD_PREBUILD=prebuild)
+
+
+def print_jobs(folder: Path, bare: Path) -> None:
+    python, fernwood = folder / "bin" / "python", folder / "bin" / "fernwood"
+    jobs: dict[str, list[str | Path]] = {
+        "scikit-learn: fit and predict digits": [python, "-c", DIGITS.format("sklearn.ensemble")],
+        "The same script with Fernwood": [python, "-c", DIGITS.format("fernwood")],
+        "`fernwood train` on adult": [
+            fernwood,
+            *["train", "adult.csv", "--target", "income", "-o", "a.fw"],
+        ],
+        "`fernwood predict`, five rows": [fernwood, "predict", "a.fw", "five.csv"],
+        "`fernwood detect`, a photograph of 512 x 512": [fernwood, "detect", "photo.jpg"],
+        "cv2: the same photograph": [sys.executable, "-c", OPENCV],
+    }
+    # The jobs take turns. Each run has a cache of its own, which is empty for the first of a pair.
+    times: dict[str, list[list[float]]] = {name: [] for name in jobs}
+    for _ in range(N_RUNS):
+        for name, command in jobs.items():
+            cache = tempfile.mkdtemp(dir=".")
+            times[name].append([seconds(*command, FERNWOOD_CACHE_DIR=cache) for _ in range(2)])
+    peer = median(later for _, later in next(iter(times.values())))
+    print(
+        "\n| Whole process | First run, s | Later, s | Over the first row |\n|---|---:|---:|---:|"
+    )
+    for name, pairs in times.items():
+        first, later = map(median, zip(*pairs, strict=True))
+        print(f"| {name} | {first:.2f} | {later:.2f} | {first / peer:.2f}; {later / peer:.2f} |")
+    unbuilt = seconds(
+        bare / "bin" / "python", "-c", DIGITS.format("fernwood"), FERNWOOD_CACHE_DIR="a"
+    )
+    print(f"\nThe script's first run with nothing prebuilt: {unbuilt:.1f} s")
+    everything = seconds(bare / "bin" / "fernwood", "compile", FERNWOOD_CACHE_DIR="b")
+    print(f"`fernwood compile` from nothing: {everything:.0f} s")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path, help="holds a folder for each table")
+    adult = gzip.decompress((parser.parse_args().folder / "adult" / "train.csv.gz").read_bytes())
+    os.chdir(work := Path(tempfile.mkdtemp()))
+    Path("adult.csv").write_bytes(adult)
+    Path("five.csv").write_bytes(b"".join(adult.splitlines(keepends=True)[:6]))
+    Image.fromarray(astronaut()).save("photo.jpg")
+    bare, built = install(work / "bare", "none"), install(work / "built", "common")
+    print(f"`pip install .` takes {built:.0f} s, and {bare:.0f} s without prebuilding.")
+    print_jobs(work / "built", work / "bare")
+    shutil.rmtree(work)
