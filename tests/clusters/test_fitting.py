@@ -18,6 +18,7 @@ from sklearn.base import clone
 from sklearn.datasets import load_digits
 
 import fernwood as fw
+from fernwood.tabular.growing import ForestPlan
 
 DIGITS = load_digits(return_X_y=True)
 
@@ -226,12 +227,16 @@ def test_arrays_are_predicted_by_the_model_as_it_was(client):
 def test_a_worker_killed_in_the_middle_changes_nothing(client, is_partitioned):
     name = f"growing-{is_partitioned}"
 
-    class Stalling(fw.RandomForestClassifier):
-        def _grow(self, *arguments):
+    class StallingPlan(ForestPlan):
+        def grow(self, *arguments):
             if not Event(name).is_set():
                 Queue(name).put(os.getpid())
                 Event(name).wait(60)
-            return super()._grow(*arguments)
+            return super().grow(*arguments)
+
+    class Stalling(fw.RandomForestClassifier):
+        def _plan(self, groups):
+            return StallingPlan(**vars(super()._plan(groups)))
 
     data, extras = DIGITS, {"client": client}
     if is_partitioned:

@@ -178,6 +178,10 @@ class Schema:
             require(len(set(levels)) == len(levels), "a column has a level twice")
         require(_is_sound(self.remembered), "its notation is damaged")
 
+    def categorical_flags(self) -> np.ndarray | None:
+        """A flag for each column, or None if no column is categorical."""
+        return np.array(self.kinds) == "category" if self._categorical else None
+
     @functools.cached_property
     def remembered(self) -> Notation:
         """How to read text. Models of format 1 were trained with two-digit years in 1969-2068."""

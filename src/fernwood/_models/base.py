@@ -1,9 +1,9 @@
 """The interface of a learned model, and the part of it that all models of tables share."""
 
 import copy
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
 
 import numpy as np
 
@@ -14,6 +14,8 @@ from .._engine.ranks import Matrix
 
 if TYPE_CHECKING:
     from .tree_ensemble import TreeEnsemble
+
+T = TypeVar("T")
 
 
 class Model:
@@ -73,6 +75,12 @@ class TableModel(Model):
             if name in values and values[name] is not getattr(self, name)
         }
         return self.updated(**changes) if changes else self
+
+    def cached(self, key: Any, make: Callable[[], T]) -> T:
+        """Something derived from the model, made on first use. Threads that race make the same."""
+        if key not in self.cache:
+            self.cache[key] = make()
+        return self.cache[key]
 
     def encode(self, X: Any) -> Matrix:
         """A user's table as a matrix of numbers, once it is checked against the training table."""

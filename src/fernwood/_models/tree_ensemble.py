@@ -7,6 +7,7 @@ bagging and boosting hand one out through `tree_ensemble()`.
 
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass, field
+from functools import partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -140,16 +141,14 @@ class TreeEnsemble(TableModel):
         check_value(self.name, "voting", self.voting, RULES["voting"])
         if self.voting == "weighted" and self.monotonic_cst is not None:
             raise ValueError("Weighted votes are not monotonic; unset voting or monotonic_cst.")
-        key = "predictor", self.voting
-        if key not in self.cache:  # threads that race here build the same thing
-            self.cache[key] = Predictor(
-                self.trees,
-                lambda index: self._votes(index, VOTE_SCALE),
-                self.n_scores,
-                self.schema.n_categories,
-                thread_count(self.n_jobs),
-            )
-        return self.cache[key]
+        return self.cached(("predictor", self.voting), self._pack)
+
+    def _pack(self) -> Predictor:
+        votes_of, n_threads = (
+            partial(self._votes, value_scale=VOTE_SCALE),
+            thread_count(self.n_jobs),
+        )
+        return Predictor(self.trees, votes_of, self.n_scores, self.schema.n_categories, n_threads)
 
     def _best_classes(self, scores: np.ndarray) -> np.ndarray:
         if self.link.takes_log_odds:
@@ -225,6 +224,10 @@ class ForestModel(TreeEnsemble):
     samples: list[Sample] = field(default_factory=list)  # none if trees grew on shards of a table
     training_targets: TrainingTargets | None = None  # for quantiles
     calibration: IntervalCalibration | None = None  # for intervals
+
+    def sampled_from(self, n_rows: int) -> bool:
+        """Whether every tree's sample is known, and is of a table of this many rows."""
+        return {sample.sampler.n_rows for sample in self.samples} == {n_rows}
 
     def predict_quantiles(self, X: Any, quantiles: Any) -> np.ndarray:
         """By Meinshausen's quantile regression forest: (rows, quantiles), or (rows,) for one."""

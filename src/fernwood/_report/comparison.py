@@ -14,7 +14,7 @@ from .._models.base import TableModel
 from .._runtime.progress import progress
 from .._runtime.waiting import working_time
 from .._text import counted, format_table, printable
-from ..tabular._base import TableEstimator
+from ..tabular.base import TableEstimator
 from .baselines import baselines
 from .cross_validation import Examples, Folds
 from .result import Report

@@ -10,7 +10,7 @@ from distributed import Client
 from .._models.base import full_name
 from .._parameters import check_parameters, whole
 from ..tabular.ferns import RandomFernsClassifier
-from ..tabular.forests import Forest
+from ..tabular.forests import Forest, fit_forest, fit_forest_on_shards
 from . import _ferns, _forests
 from ._partitions import partitions_of
 from ._survey import survey
@@ -47,7 +47,7 @@ def fit_on_cluster(
         raise ValueError("shard_rows is for a Dask array or frame; leave it out, or partition X.")
     workers = Workers.of(client, model.verbose)
     if isinstance(model, Forest):
-        _forests.fit_whole(model, model._training_set(X, y, sample_weight), groups, workers)
+        fit_forest(model, X, y, sample_weight, groups, _forests.ClusterGrower(workers))
     elif groups is None:
         _ferns.fit_whole(model, model._training_set(X, y, sample_weight), workers)
     else:
@@ -76,7 +76,7 @@ def fit_partitions(
         row_bytes = _BYTES_A_ROW + _BYTES_A_CELL * table.coding.width
         shard_rows = max(1, int(min(_MOST_SHARD_ROWS, workers.bytes_a_thread() / row_bytes)))
     if isinstance(model, Forest):
-        _forests.fit_shards(model, table, shard_rows, workers)
+        fit_forest_on_shards(model, _forests.ClusterShardGrower(table, shard_rows, workers))
     else:
         _ferns.fit_shards(model, table, shard_rows, workers)
     return sum(table.sizes)

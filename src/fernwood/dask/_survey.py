@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from dask.delayed import Delayed
 from scipy.sparse import issparse
-from sklearn.base import is_classifier
 
 from .._data.frames import categorize
 from .._data.schema import Schema
@@ -18,7 +17,7 @@ from .._data.text_columns import LevelCounts, TextJudge, TextValues, judge_text
 from .._data.training_set import TrainingSet
 from .._engine.arrays import require
 from .._io.columns import Kind, kind_of
-from ..tabular._base import TableEstimator
+from ..tabular.base import TableEstimator, input_spec_of
 from ._workers import Workers, shipped, task
 
 _CHANGED = "A partition changed between two readings; persist the data, or seed what makes it."
@@ -94,7 +93,8 @@ class _Findings(NamedTuple):
 
 
 def survey(model: TableEstimator, partitions: Sequence[Delayed], workers: Workers) -> SurveyedTable:
-    coder = PartitionCoder(model._categorical_features(), is_classifier(model))
+    spec = input_spec_of(model)
+    coder = PartitionCoder(spec.categorical_features, spec.is_classifier)
     shipped_coder = shipped(coder)
     findings = workers.run("Reading", [task(_inspect, shipped_coder, one) for one in partitions])
     found = [one for one in findings if one is not None]
@@ -103,8 +103,8 @@ def survey(model: TableEstimator, partitions: Sequence[Delayed], workers: Worker
     require(has_weight, "Every row has a weight of zero; at least one needs more.")
     schema, text_values = _common_schema(found)
     outputs = _common_outputs([one.targets for one in found])
-    model._input_spec().check_outputs(len(outputs.names))
-    class_factors = _class_factors(model._class_weight(), outputs, found)
+    spec.check_outputs(len(outputs.names))
+    class_factors = _class_factors(spec.class_weight, outputs, found)
     coding = Coding(coder, schema, outputs, class_factors, text_values)
     shipped_coding = shipped(coding)
     blocks = [

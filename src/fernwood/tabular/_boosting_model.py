@@ -24,9 +24,10 @@ from .._runtime.progress import progress
 from .._runtime.threads import thread_count
 from .._warnings import warn
 from ..learners import Pool
-from ._base import TableEstimator
 from ._ensemble import Ensemble, with_input_of
 from ._sklearn.callbacks import Watch
+from ._tree_spec import TreeSpec
+from .base import TableEstimator
 from .trees import CLASSIFICATION_TREES, REGRESSION_TREES, DecisionTree
 
 _MOST_ROWS_FOR_ALL_CUTS = 2000  # past this, trees find their cuts as forests do
@@ -64,7 +65,7 @@ class BoostingModel(Ensemble, TableEstimator[FittedBoosting]):
         tree = self.estimator
         if type(tree) not in (*CLASSIFICATION_TREES, *REGRESSION_TREES):
             return False
-        return tree.class_weight is None and not tree._keeps_costs()
+        return tree.class_weight is None and not TreeSpec.of(tree).keeps_node_costs
 
     def _is_foreign(self) -> bool:
         return hasattr(self.estimator, "fit") and not self._has_own_trees()
@@ -91,7 +92,7 @@ class BoostingModel(Ensemble, TableEstimator[FittedBoosting]):
         n_rows, n_columns = factory.inputs.X.shape
         method = EXACT if n_rows <= _MOST_ROWS_FOR_ALL_CUTS else BINNED
         method = method if template.splitter == "best" else RANDOM
-        return factory.trees(template._recipe(method, n_rows, n_columns))
+        return factory.trees(TreeSpec.of(template).params(method, n_rows, n_columns))
 
     def _pool(self, pool: Pool, factory: LearnerFactory) -> Learner:
         check_parameters(pool)

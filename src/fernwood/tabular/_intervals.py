@@ -1,4 +1,4 @@
-"""What a regression forest keeps for its quantiles and intervals."""
+"""Fitting what a regression forest needs for quantiles, and calibrating its intervals."""
 
 import itertools
 from dataclasses import replace
@@ -8,28 +8,51 @@ from scipy.sparse import issparse
 
 from .._data.bootstrap import Sample
 from .._data.training_set import TrainingSet
-from .._engine.trees.grow.builder import TreeBuilder
 from .._engine.trees.predict.intervals import IntervalCalibration
 from .._engine.trees.predict.quantiles import ABSTAINS, TrainingTargets
 from .._engine.trees.tree import Tree
-from .._models.tree_ensemble import TreeEnsemble
+from .._models.tree_ensemble import ForestModel
 from .._runtime.rng import new_rng
 from .._runtime.threads import run_all, thread_count
+from .growing import ForestPlan
 
 _MOST_ROWS = 5000
 _MOST_TARGETS_A_ROW = 1.1
 _N_FOLDS, _ROWS_IN_FOLDS, _MOST_TREES_A_FOLD = 5, 2000, 100
 
 
-def training_targets(
-    data: TrainingSet, fitted: TreeEnsemble, n_jobs: int | None
-) -> TrainingTargets:
-    leaves = fitted.leaves(data.kept_rows)
+def check_quantiles(data: TrainingSet, earlier: ForestModel | None) -> None:
+    """`earlier` is what a warm start goes on from."""
+    if data.targets.width > 1:
+        raise ValueError(f"quantiles=True takes one target, but y has {data.targets.width}.")
+    if earlier is None:
+        return
+    if kept := earlier.training_targets:
+        has_same_rows = np.array_equal(kept.values, np.sort(data.y[data.kept, 0]))
+    else:
+        has_same_rows = earlier.sampled_from(data.n_rows)
+    if not has_same_rows:
+        raise ValueError("Quantiles need the rows of the first fit; unset them or warm_start.")
+
+
+def with_quantiles(model: ForestModel, data: TrainingSet, plan: ForestPlan) -> ForestModel:
+    """The forest with its leaves' training targets, and a calibration of its intervals."""
+    targets, samples = _training_targets(data, model), model.samples
+    has_groups = bool(samples) and samples[-1].sampler.unit_of_row is not None
+    originals = None if has_groups else _originals_of_copies(data)
+    if plan.bootstrap and originals is None:
+        calibration = _calibrate_out_of_bag(data, targets, samples, plan.n_jobs)
+    else:
+        calibration = _calibrate_on_folds(data, model, plan, originals)
+    return model.updated(training_targets=targets, calibration=calibration)
+
+
+def _training_targets(data: TrainingSet, model: ForestModel) -> TrainingTargets:
     values, weights = data.y[data.kept, 0], data.weights[data.kept]
-    return TrainingTargets.of(values, weights, leaves, fitted.n_nodes)
+    return TrainingTargets.of(values, weights, model.leaves(data.kept_rows), model.n_nodes)
 
 
-def calibrate_out_of_bag(
+def _calibrate_out_of_bag(
     data: TrainingSet, targets: TrainingTargets, samples: list[Sample], n_jobs: int | None
 ) -> IntervalCalibration | None:
     if len(samples) != len(targets.leaves) or samples[0].sampler.n_rows != data.n_rows:
@@ -45,41 +68,36 @@ def calibrate_out_of_bag(
     )
 
 
-def calibrate_on_folds(
-    data: TrainingSet,
-    fitted: TreeEnsemble,
-    trainer: TreeBuilder,
-    samples: list[Sample],
-    originals: np.ndarray | None,
-    has_bags: bool,
-    n_jobs: int | None,
+def _calibrate_on_folds(
+    data: TrainingSet, model: ForestModel, plan: ForestPlan, originals: np.ndarray | None
 ) -> IntervalCalibration | None:
     """The forest is grown again, each time without one fold of the rows. Copies share a fold."""
-    order, n_threads = _order_of_targets(data), thread_count(n_jobs)
+    order, samples, n_threads = _order_of_targets(data), model.samples, thread_count(plan.n_jobs)
     units = np.arange(len(order)) if originals is None else originals
     if (n_units := units.max() + 1) < _N_FOLDS or not samples:
         return None
     fold_of_row = np.random.default_rng(samples[0].seed).permutation(n_units)[units] % _N_FOLDS
     n_folds = min(_N_FOLDS, -(-_N_FOLDS * _ROWS_IN_FOLDS // len(order)))
     jobs = list(itertools.product(range(n_folds), samples[:_MOST_TREES_A_FOLD]))
+    builder = plan.builder(data)
 
     def grow(job: tuple[int, Sample]) -> Tree:
-        weights = data.weights[data.kept] * (fold_of_row != job[0])
-        if has_bags and job[1].sampler.n_rows == data.n_rows:
-            in_bag = weights * job[1].counts()[data.kept]
+        fold, sample = job
+        weights = data.weights[data.kept] * (fold_of_row != fold)
+        if plan.bootstrap and sample.sampler.n_rows == data.n_rows:
+            in_bag = weights * sample.counts()[data.kept]
             weights = in_bag if in_bag.any() else weights
-        return trainer.grow_tree(weights, new_rng(job[1].seed))
+        return builder.grow_tree(weights, new_rng(sample.seed))
 
-    trees = run_all(grow, jobs, n_threads)
-    targets = training_targets(data, replace(fitted, trees=trees), n_jobs)
+    targets = _training_targets(data, replace(model, trees=run_all(grow, jobs, n_threads)))
     folds = fold_of_row[order]
     rows = _evenly_chosen(np.flatnonzero(folds < n_folds))
     is_held_out = np.array([folds[rows] == fold for fold, _ in jobs])
     leaves = np.where(is_held_out, targets.leaves[:, rows].astype(np.int64), ABSTAINS).T
-    return IntervalCalibration.learn(targets, leaves, rows, folds, len(fitted.trees), n_threads)
+    return IntervalCalibration.learn(targets, leaves, rows, folds, len(model.trees), n_threads)
 
 
-def originals_of_copies(data: TrainingSet) -> np.ndarray | None:
+def _originals_of_copies(data: TrainingSet) -> np.ndarray | None:
     """Each row's original, where most rows are repeated, as after a join; or else None.
 
     Copies would predict each other exactly, and shrink every interval to nothing.

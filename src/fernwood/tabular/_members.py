@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.base import clone, is_classifier
+from sklearn.base import is_classifier
 from sklearn.utils.validation import has_fit_parameter
 
 from .._data.member_input import select
@@ -12,15 +12,10 @@ from .._engine.boosting.inputs import Inputs
 from .._engine.boosting.partitions import WeakFit
 from .._engine.boosting.targets import WeightedTargets
 from .._runtime.threads import on_one_thread
+from ._ensemble import seeded_clone
 from .trees import DecisionTreeClassifier
 
 _RESPONSE_CELLS = 16
-
-
-def seeded_clone(template: Any, random: np.random.RandomState) -> Any:
-    member = clone(template)
-    seeded = [name for name in member.get_params() if name.split("__")[-1] == "random_state"]
-    return member.set_params(**{name: int(random.randint(2**31)) for name in sorted(seeded)})
 
 
 class EstimatorPartition(NamedTuple):

@@ -1,15 +1,20 @@
-"""Judging a forest by the rows that each tree did not see."""
+"""Out-of-bag estimates: each member is scored on the training rows that its sample lacked."""
+
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
+from sklearn.metrics import r2_score
 
 from .._data.bootstrap import Sample
 from .._data.training_set import TrainingSet
 from .._engine.arrays import power_of_two_near
-from .._engine.trees.predict.predictor import Predictor
-from .._models.tree_ensemble import VOTE_SCALE
+from .._models.tree_ensemble import VOTE_SCALE, TreeEnsemble
 from .._runtime.progress import progress
 from .._runtime.threads import run_all, thread_count
-from ._tally import Tally
+from .._warnings import warn
+
+Metric = Callable[[np.ndarray, np.ndarray], float]
 
 # More rows would hardly steady an importance that is averaged over many trees.
 _MOST_ROWS_SHUFFLED = 20_000
@@ -17,24 +22,78 @@ _MOST_ROWS_SHUFFLED = 20_000
 _QUICK_ROWS, _QUICK_ROWS_IN_ALL = 2000, 50_000
 
 
-class OutOfBag:
-    def __init__(
-        self, data: TrainingSet, predictor: Predictor, samples: list[Sample], n_jobs: int | None
-    ) -> None:
-        self.data, self.predictor, self.samples, self.n_jobs = data, predictor, samples, n_jobs
-        self.in_bag = np.array(
-            run_all(lambda sample: np.packbits(sample.counts() > 0), samples, thread_count(n_jobs))
-        )
-        if not data.targets.classes:
-            self.unit = power_of_two_near(np.abs(data.y).max())  # keeps squares in range
+class OutOfBagAccumulator:
+    """Members add to `totals` and `n_votes` for the rows that they did not see.
 
-    def vote(self, tally: Tally) -> None:
-        tally.totals += self.predictor.totals(self.data.X, self.n_jobs, np.asarray, self._abstains)
-        for bag in self.in_bag:
-            tally.n_votes += (1 - np.unpackbits(bag, count=len(tally.n_votes))) * VOTE_SCALE
+    A regressor's members may all add a fraction of their prediction, and the same of a vote.
+    """
+
+    def __init__(self, data: TrainingSet, metric: bool | Metric) -> None:
+        self.data, self.metric = data, metric if callable(metric) else None
+        self.totals = np.zeros((data.n_rows, data.targets.width))
+        self.n_votes = np.zeros(data.n_rows)
+
+    def score(self) -> float:
+        """Over the rows that have weight and a vote: accuracy, R², or the user's metric."""
+        targets, rows = self.data.targets, self._scored_rows()
+        if len(rows) == 0:
+            return np.nan
+        y, values = self.data.y[rows], self._values()[rows]
+        if targets.classes:
+            truth, predicted = y - targets.class_starts[:-1], targets.likeliest(values)
+            if self.metric is None:
+                return float((truth == predicted).all(axis=1).mean())
+            return float(self.metric(targets.labels(truth), targets.labels(predicted)))
+        if self.metric is None:
+            unit = power_of_two_near(np.abs(y).max())  # keeps squares in range
+            return float(r2_score(y / unit, values / unit))
+        return float(self.metric(_without_single_output(y), _without_single_output(values)))
+
+    def results(self) -> dict[str, Any]:
+        """The estimator's `oob_` attributes. A row without a vote is NaN."""
+        targets, values, n_rows = self.data.targets, self._values(), len(self.data.kept)
+        if n_unscored := n_rows - len(self._scored_rows()):
+            warn(
+                f"{n_unscored:,} of {n_rows:,} rows were in every member's sample, so the "
+                "out-of-bag score leaves them out; it takes more n_estimators, rows or groups."
+            )
+        if not targets.classes:
+            return {"oob_score_": self.score(), "oob_prediction_": _without_single_output(values)}
+        by_class = np.zeros((len(values), max(map(len, targets.classes)), len(targets.classes)))
+        for output, shares in enumerate(targets.by_output(values)):
+            by_class[:, : shares.shape[1], output] = shares
+        by_class = _without_single_output(by_class)
+        return {"oob_score_": self.score(), "oob_decision_function_": by_class}
+
+    def _scored_rows(self) -> np.ndarray:
+        return self.data.kept[self.n_votes[self.data.kept] > 0]
+
+    def _values(self) -> np.ndarray:
+        with np.errstate(invalid="ignore"):
+            if self.data.targets.classes:
+                return self.data.targets.shares(self.totals.copy())
+            return self.totals / self.n_votes[:, None]
+
+
+class OutOfBagTrees:
+    """Trees, with a bit for each tree and training row that says whether its sample held it."""
+
+    def __init__(self, data: TrainingSet, trees: TreeEnsemble, samples: list[Sample]) -> None:
+        self.data, self.samples = data, samples
+        self.predictor, self.n_jobs = trees.predictor(), trees.n_jobs
+        n_threads = thread_count(self.n_jobs)
+        self.in_bag = np.array(
+            run_all(lambda sample: np.packbits(sample.counts() > 0), samples, n_threads)
+        )
+        self.unit = power_of_two_near(np.abs(data.y).max())  # keeps a regressor's squares in range
+
+    def add_votes(self, votes: OutOfBagAccumulator) -> None:
+        votes.totals += self.predictor.totals(self.data.X, self.n_jobs, np.asarray, self._abstains)
+        for bits in self.in_bag:
+            votes.n_votes += (1 - np.unpackbits(bits, count=len(votes.n_votes))) * VOTE_SCALE
 
     def importances(self, verbose: int, is_quick: bool) -> np.ndarray:
-        """The accuracy or R² that a tree loses when a column is shuffled, averaged over trees."""
+        """Breiman's permutation importance: the accuracy or R² that a tree loses, on average."""
         trees, most_rows = range(len(self.samples)), _MOST_ROWS_SHUFFLED
         if is_quick:
             most_rows = _QUICK_ROWS
@@ -52,8 +111,8 @@ class OutOfBag:
             return np.full(self.data.X.shape[1], np.nan)
         if self.data.targets.classes:
             return np.mean(measured, axis=0)
-        targets, weights = self.data.y / self.unit, self.data.weights
-        deviations = targets - np.average(targets, axis=0, weights=weights)
+        y, weights = self.data.y / self.unit, self.data.weights
+        deviations = y - np.average(y, axis=0, weights=weights)
         variance = np.average(np.square(deviations).mean(axis=1), weights=weights)
         return np.mean(measured, axis=0) / (variance or 1.0)
 
@@ -63,6 +122,7 @@ class OutOfBag:
         return bits[:, skipped : skipped + rows.stop - rows.start].astype(bool, order="C")
 
     def _rises_in_loss(self, tree: int, most_rows: int) -> np.ndarray | None:
+        """For each column, when it is shuffled. None if the tree has no out-of-bag row."""
         data, predictor = self.data, self.predictor
         random = np.random.RandomState(self.samples[tree].seed % 2**32)
         rows = data.kept[np.unpackbits(self.in_bag[tree])[data.kept] == 0]
@@ -70,15 +130,14 @@ class OutOfBag:
             return None
         if len(rows) > most_rows:
             rows = np.sort(random.choice(rows, most_rows, replace=False))
-        binned = predictor.bin_rows(data.X[rows])
-        targets, weights = data.y[rows], data.weights[rows]
+        binned, y, weights = predictor.bin_rows(data.X[rows]), data.y[rows], data.weights[rows]
 
         def loss() -> float:
             totals = predictor.totals_of(binned, range(tree, tree + 1))
             if data.targets.classes:
-                losses = data.targets.likeliest(totals) + data.targets.class_starts[:-1] != targets
+                losses = data.targets.likeliest(totals) + data.targets.class_starts[:-1] != y
             else:
-                losses = np.square(totals / VOTE_SCALE / self.unit - targets / self.unit)
+                losses = np.square(totals / VOTE_SCALE / self.unit - y / self.unit)
             return float(np.average(losses.mean(axis=1), weights=weights))
 
         rises, usual, shuffle = np.zeros(data.X.shape[1]), loss(), random.permutation(len(rows))
@@ -89,3 +148,7 @@ class OutOfBag:
             rises[predictor.mapper.columns[place]] = loss() - usual
             binned.bins[indexes] = original
         return rises
+
+
+def _without_single_output(array: np.ndarray) -> np.ndarray:
+    return array[..., 0] if array.shape[-1] == 1 else array

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import field
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from sklearn import get_config
@@ -12,31 +12,34 @@ from sklearn.utils.metaestimators import available_if
 
 from .._data.bootstrap import BootstrapSampler
 from .._data.member_input import as_members_take_it
-from .._data.training_set import TrainingSet
-from .._models.bagging import BaggingModel
+from .._docstrings import BAGGING_CLASSIFIER, BAGGING_REGRESSOR, ROWS, documented
+from .._models.bagging import VOTING, BaggingModel
 from .._parameters import (
     SHARE,
     Rule,
-    check_parameter,
     check_parameters,
     estimator,
     feature_count,
-    one_of,
     whole,
 )
 from .._runtime.progress import progress
-from ._baggers import AnyBagger, Bagger, Plan, TreeBagger
-from ._base import TableEstimator
+from .._runtime.threads import thread_count
 from ._ensemble import Ensemble, check_warm_start, with_input_of
-from ._out_of_bag import OutOfBag
+from ._member_fitters import EstimatorFitter, MemberFitter, Subsets, TreeFitter
+from ._out_of_bag import OutOfBagAccumulator, OutOfBagTrees
 from ._sklearn.callbacks import watched
-from ._tally import Tally
+from ._tree_spec import TreeSpec
+from .base import TableEstimator, log_probabilities
 from .trees import (
     CLASSIFICATION_TREES,
     REGRESSION_TREES,
     DecisionTreeClassifier,
     DecisionTreeRegressor,
 )
+
+_ROWS = f"""{ROWS}**params : dict
+    Passed to the members, unless they are Fernwood's trees.
+"""
 
 
 @estimator
@@ -52,51 +55,66 @@ class Bagging(Ensemble, TableEstimator[BaggingModel]):
     oob_step: int | None = None
     oob_tol: float = 1e-3
 
+    if TYPE_CHECKING:
+        oob_score_: float = field(init=False)
+        oob_importances_: np.ndarray = field(init=False)
+
     _model_class = BaggingModel
     _rules: ClassVar[dict[str, Rule]] = {"max_features": whole(1) | SHARE}
 
     @watched
+    @documented(_ROWS)
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, **fit_params: Any
     ) -> Self:
-        """Learn from `X` (rows, columns) and `y`. With `groups`, samples draw whole groups.
+        """Fit the members, each on its own sample of the rows and the columns.
 
-        Other arguments go to the members.
+        Parameters
+        ----------
+        **fit_params : dict
+            Passed to the members' `fit`. Those with an item for each row are cut to the sample.
+
+        Returns
+        -------
+        self
+            The fitted ensemble.
         """
         data = self._training_set(X, y, sample_weight)
-        bags = BootstrapSampler.over(data, groups, self.max_samples, self.bootstrap)
-        tally, bag = self._tally(data, bags), self._members_to_keep(data)
-        seeds = self._seeds(self.n_estimators)[len(bag.features) if bag else 0 :]
+        sampler = BootstrapSampler.over(data, groups, self.max_samples, self.bootstrap)
         n_features = feature_count(self.max_features, data.X.shape[1])
+        subsets = Subsets(data, sampler, n_features, self.bootstrap_features)
+        votes, model = self._accumulator(subsets), self._warm_start_from(subsets)
+        seeds = self._seeds(self.n_estimators)[len(model.features) if model else 0 :]
+        step, scores = self.oob_step or self.n_estimators, []
         with progress("Fitting members", len(seeds), self.verbose) as advance:
-            plan = Plan(
-                data,
-                bags,
-                n_features,
-                self.bootstrap_features,
-                self._voting(),
-                self.n_jobs,
-                advance,
-                self._watch,
-            )
-            bagger, scores = self._bagger(plan, X, self._route("fit", fit_params)), []
-            step = self.oob_step or self.n_estimators
+            fitter = self._fitter(subsets, X, self._route("fit", fit_params))
             for first in range(0, len(seeds), step):
-                bag = bagger.fit(seeds[first : first + step], bag, tally)
+                model = self._extended(model, fitter, seeds[first : first + step], votes, advance)
                 if self._watch.has_stopped:
                     break
-                if tally and self.oob_step:
-                    scores.append(tally.score())
+                if votes and self.oob_step:
+                    scores.append(votes.score())
                     if len(scores) >= 3 and np.ptp(scores[-3:]) <= self.oob_tol:
                         break
-        assert bag is not None
-        results = tally.results() if tally else {}
-        if bag.forest:
-            predictor = bag.forest.predictor()  # for a quick first answer
-            if tally:
-                out_of_bag = OutOfBag(data, predictor, bag.samples, self.n_jobs)
-                results["oob_importances_"] = out_of_bag.importances(self.verbose, is_quick=True)
-        return self._adopt(bag, results)
+        assert model is not None
+        results = votes.results() if votes else {}
+        if model.forest:
+            model.forest.predictor()
+            if votes:
+                trees = OutOfBagTrees(data, model.forest, model.samples)
+                results["oob_importances_"] = trees.importances(self.verbose, is_quick=True)
+        return self._adopt(model, results)
+
+    @documented(_ROWS)
+    def predict(self, X: Any, **params: Any) -> np.ndarray:
+        """Predict the class with the most votes for each row, or the mean of the members' values.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,) or (n_samples, n_outputs)
+            The class labels of a classifier, or the values of a regressor.
+        """
+        return self._model.predict(X, **self._route("predict", params))
 
     @property
     def estimator_(self) -> Any:
@@ -107,14 +125,12 @@ class Bagging(Ensemble, TableEstimator[BaggingModel]):
     @property
     def estimators_(self) -> list[Any]:
         """The fitted members. Each takes the columns in `estimators_features_`."""
-        bag = self._model
-        if bag.forest is None:
-            return list(bag.members)
-        if "estimators_" not in bag.cache:
-            template = self._template() if self._has_own_trees() else self._default_tree()
-            trees = map(bag.tree_on_its_columns, range(len(bag.features)))
-            bag.cache["estimators_"] = [clone(template)._adopt(tree, {}) for tree in trees]
-        return list(bag.cache["estimators_"])
+        model = self._model
+        if model.forest is None:
+            return list(model.members)
+        template = self._template() if self._has_own_trees() else self._default_tree()
+        trees = map(model.tree_on_its_columns, range(len(model.features)))
+        return list(model.cached("estimators_", lambda: [clone(template)._adopt(t) for t in trees]))
 
     @property
     def estimators_features_(self) -> list[np.ndarray]:
@@ -127,7 +143,13 @@ class Bagging(Ensemble, TableEstimator[BaggingModel]):
         return [sample.rows() for sample in self._model.samples]
 
     def get_metadata_routing(self) -> Any:
-        """How scikit-learn's metadata routing reaches the members. Weights stay with the bag."""
+        """Tell scikit-learn's metadata routing how to reach the members.
+
+        Returns
+        -------
+        MetadataRouter
+            The routes. `sample_weight` and `groups` stay with the ensemble.
+        """
         template, mapping = self._template(), MethodMapping()
         for caller in ("fit", "predict", "predict_proba", "predict_log_proba", "decision_function"):
             mapping.add(caller=caller, callee=self._members_method(caller))
@@ -146,8 +168,8 @@ class Bagging(Ensemble, TableEstimator[BaggingModel]):
     def _members_method(self, caller: str) -> str:
         if not caller.startswith("predict"):
             return caller
-        has_shares = hasattr(self._template(), "predict_proba") and self._voting() == "average"
-        return "predict_proba" if has_shares and is_classifier(self) else "predict"
+        has_shares = is_classifier(self) and hasattr(self._template(), "predict_proba")
+        return "predict_proba" if has_shares and self.voting == "average" else "predict"
 
     def _route(self, caller: str, arguments: dict[str, Any]) -> dict[str, Any]:
         if arguments and self._has_own_trees():
@@ -167,9 +189,6 @@ class Bagging(Ensemble, TableEstimator[BaggingModel]):
         kinds = CLASSIFICATION_TREES if is_classifier(self) else REGRESSION_TREES
         return type(self._template()) in kinds
 
-    def _voting(self) -> str:
-        return "average"
-
     def _categorical_features(self) -> Any:
         if self.categorical_features is None:
             return self._template().categorical_features if self._has_own_trees() else None
@@ -179,7 +198,34 @@ class Bagging(Ensemble, TableEstimator[BaggingModel]):
             )
         return self.categorical_features
 
-    def _bagger(self, plan: Plan, X: Any, arguments: dict[str, Any]) -> Bagger:
+    def _extended(
+        self,
+        earlier: BaggingModel | None,
+        fitter: MemberFitter,
+        seeds: list[int],
+        votes: OutOfBagAccumulator | None,
+        advance: Callable[[], None],
+    ) -> BaggingModel:
+        """`earlier` with one more member for each seed, unless a callback stops the fit."""
+
+        def fit_one(seed: int) -> Any:
+            member = fitter.fit(seed)
+            advance()
+            return member
+
+        def alone(members: list[Any]) -> BaggingModel:
+            return fitter.model(seeds[: len(members)], members).with_parameters(vars(self))
+
+        def joined(more: BaggingModel) -> BaggingModel:
+            return earlier.joined(more) if earlier else more
+
+        n_threads = thread_count(self.n_jobs)
+        more = alone(self._watch.fit_members(fit_one, seeds, n_threads, lambda m: joined(alone(m))))
+        if votes:
+            fitter.add_votes(more, votes)
+        return joined(more)
+
+    def _fitter(self, subsets: Subsets, X: Any, arguments: dict[str, Any]) -> MemberFitter:
         template = self._template()
         if is_classifier(self) and hasattr(template, "__sklearn_tags__") and is_regressor(template):
             raise ValueError(
@@ -187,56 +233,60 @@ class Bagging(Ensemble, TableEstimator[BaggingModel]):
                 "give a classifier, or use BaggingRegressor."
             )
         if not self._has_own_trees():
-            is_reshuffled = self.bootstrap_features or plan.n_features < plan.data.X.shape[1]
+            is_reshuffled = self.bootstrap_features or subsets.n_features < subsets.data.X.shape[1]
             named = getattr(template, "categorical_features", None)
             if is_reshuffled and not isinstance(named, str | None):
                 raise ValueError(
                     "Members get other columns than their categorical_features mean; leave that "
                     "out, and pass a data frame with category columns."
                 )
-            table = as_members_take_it(X, plan.data.schema, plan.data.X)
-            return AnyBagger(plan, template, table, arguments)
+            table = as_members_take_it(X, subsets.data.schema, subsets.data.X)
+            return EstimatorFitter(subsets, template, table, arguments)
         check_parameters(template)
-        return TreeBagger(plan, template)
+        return TreeFitter(subsets, template, self.n_jobs)
 
-    def _tally(self, data: TrainingSet, bags: BootstrapSampler) -> Tally | None:
+    def _accumulator(self, subsets: Subsets) -> OutOfBagAccumulator | None:
         if not (self.oob_score or self.oob_step):
             return None
         if self.warm_start:
             raise ValueError("Out-of-bag figures need all members from one fit; unset warm_start.")
-        if not self.bootstrap and bags.n_draws == bags.n_units:
+        if not self.bootstrap and subsets.sampler.n_draws == subsets.sampler.n_units:
             raise ValueError("No row is ever out of bag; set bootstrap=True, or lower max_samples.")
-        return Tally(data, self.oob_score)
+        return OutOfBagAccumulator(subsets.data, self.oob_score)
 
-    def _members_to_keep(self, data: TrainingSet) -> BaggingModel | None:
+    def _warm_start_from(self, subsets: Subsets) -> BaggingModel | None:
         if not (self.warm_start and self.__sklearn_is_fitted__()):
             return None
-        bag = self._model
-        check_warm_start(bag, len(bag.features), self.n_estimators, data)
-        is_alike = (bag.forest is not None) == self._has_own_trees()
-        if bag.forest and is_alike:
-            is_alike = (bag.forest.trees[0].costs is None) != self._template()._keeps_costs()
-        if not is_alike or len(bag.features[0]) != feature_count(
-            self.max_features, data.X.shape[1]
-        ):
+        model = self._model
+        check_warm_start(model, len(model.features), self.n_estimators, subsets.data)
+        is_alike = (model.forest is not None) == self._has_own_trees()
+        if model.forest and is_alike:
+            has_costs = model.forest.trees[0].costs is not None
+            is_alike = has_costs == TreeSpec.of(self._template()).keeps_node_costs
+        if not is_alike or len(model.features[0]) != subsets.n_features:
             raise ValueError("warm_start needs the max_features and estimator of the first fit.")
-        return bag
+        return model
 
 
+@documented(BAGGING_CLASSIFIER)
 @estimator
 class BaggingClassifier(ClassifierMixin, Bagging):
     """Clones of a classifier, each fitted on a random sample of the rows and of the columns.
 
-    Takes scikit-learn's parameters, and these:
+    Fernwood's decision trees, the default, are grown and traversed as in a forest. It takes one
+    target.
 
-    voting : "average" of the members' probabilities, or "majority" of their predictions.
-    oob_step, oob_tol : add members that many at a time, and stop once two such steps in a row
-        have left the out-of-bag score within `oob_tol`.
+    Parameters
+    ----------
+    voting : {"average", "majority"}
+        Average the members' probabilities, or count their predictions. A member without
+        probabilities always casts one vote. It can be changed without a new fit.
 
-    Fernwood's decision trees, the default, are grown and walked as in a forest.
-
+    Examples
+    --------
     >>> from sklearn.datasets import load_iris
     >>> from sklearn.naive_bayes import GaussianNB
+    >>> from fernwood import BaggingClassifier
     >>> bag = BaggingClassifier(GaussianNB(), 30, max_features=2, oob_score=True, random_state=0)
     >>> bag.fit(*load_iris(return_X_y=True)).oob_score_ > 0.9
     True
@@ -244,44 +294,67 @@ class BaggingClassifier(ClassifierMixin, Bagging):
 
     voting: str = "average"
 
-    _rules: ClassVar[dict[str, Rule]] = Bagging._rules | {"voting": one_of(["average", "majority"])}
+    if TYPE_CHECKING:
+        oob_decision_function_: np.ndarray = field(init=False)
 
-    def predict(self, X: Any, **params: Any) -> np.ndarray:
-        """The class with the most votes for each row. Other arguments go to the members."""
-        return self._model.predict(X, **self._route("predict", params))
+    _rules: ClassVar[dict[str, Rule]] = Bagging._rules | {"voting": VOTING}
 
+    @documented(_ROWS)
     def predict_proba(self, X: Any, **params: Any) -> np.ndarray:
-        """Each class's share of the votes: shape (rows, classes)."""
+        """Give each class's share of the members' votes.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            In the order of `classes_`.
+        """
         return self._model.predict_proba(X, **self._route("predict_proba", params))
 
+    @documented(_ROWS)
     def predict_log_proba(self, X: Any, **params: Any) -> np.ndarray:
-        """The natural logarithm of `predict_proba`."""
-        with np.errstate(divide="ignore"):
-            return np.log(self._model.predict_proba(X, **self._route("predict_log_proba", params)))
+        """Give the natural logarithm of `predict_proba`.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            In the order of `classes_`.
+        """
+        routed = self._route("predict_log_proba", params)
+        return log_probabilities(self._model.predict_proba(X, **routed))
 
     @available_if(lambda self: hasattr(self.estimator, "decision_function"))
+    @documented(_ROWS)
     def decision_function(self, X: Any, **params: Any) -> np.ndarray:
-        """The mean of the decision functions of the members that saw every class."""
+        """Average the decision functions of the members that saw every class.
+
+        The method exists only if `estimator` has it.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            For two classes, of shape (n_samples,) and positive for the second.
+        """
         return self._model.mean_decision(X, **self._route("decision_function", params))
 
-    def _voting(self) -> str:
-        check_parameter(self, "voting")  # it can be changed without fitting again
-        return self.voting
 
-
+@documented(BAGGING_REGRESSOR)
 @estimator
 class BaggingRegressor(RegressorMixin, Bagging):
-    """The mean of clones of a regressor. Has the parameters of `BaggingClassifier` but `voting`.
+    """The mean of clones of a regressor, each fitted on a random sample of rows and columns.
 
+    Fernwood's decision trees, the default, are grown and traversed as in a forest.
+
+    Examples
+    --------
     >>> from sklearn.linear_model import LinearRegression
+    >>> from fernwood import BaggingRegressor
     >>> bag = BaggingRegressor(LinearRegression(), random_state=0)
     >>> round(bag.fit([[x] for x in range(20)], range(0, 40, 2)).predict([[50]])[0])
     100
     """
 
-    def predict(self, X: Any, **params: Any) -> np.ndarray:
-        """The predicted value of each row: shape (rows,), or (rows, outputs)."""
-        return self._model.predict(X, **self._route("predict", params))
+    if TYPE_CHECKING:
+        oob_prediction_: np.ndarray = field(init=False)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

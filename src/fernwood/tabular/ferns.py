@@ -19,8 +19,8 @@ from .._models.ferns import MOST_PLACES, MOST_TESTS, FittedFerns
 from .._parameters import Rule, check_parameter, estimator, instance, number, one_of, whole
 from .._runtime.threads import thread_count
 from .._warnings import warn
-from ._base import TableEstimator
 from ._sklearn.callbacks import watched
+from .base import TableEstimator
 
 
 @estimator

@@ -2,137 +2,120 @@
 
 from collections.abc import Callable
 from dataclasses import field
-from typing import Any, ClassVar, Self, cast
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 import sklearn.ensemble
 from scipy.sparse import csr_matrix
-from sklearn.base import is_classifier
+from sklearn.base import ClassifierMixin, RegressorMixin, is_classifier
 
-from .._data.bootstrap import BootstrapSampler, Sample
-from .._data.targets import balancing_factors
+from .._data.bootstrap import Sample
+from .._data.schema import Schema
+from .._data.targets import Targets
 from .._data.training_set import TrainingSet
+from .._docstrings import FOREST_CLASSIFIER, FOREST_REGRESSOR, ROWS, documented
 from .._engine.trees.split.splitter import BINNED, RANDOM
 from .._engine.trees.tree import Tree
-from .._models.tree_ensemble import ForestModel, TreeEnsemble
+from .._models.tree_ensemble import ForestModel
 from .._parameters import CLASS_WEIGHTS, Rule, estimator, one_of
-from .._runtime.progress import progress
-from .._runtime.rng import new_rng
-from .._runtime.threads import thread_count
 from ._ensemble import Ensemble, check_warm_start
-from ._intervals import (
-    calibrate_on_folds,
-    calibrate_out_of_bag,
-    originals_of_copies,
-    training_targets,
-)
-from ._out_of_bag import OutOfBag
+from ._intervals import check_quantiles, with_quantiles
+from ._out_of_bag import OutOfBagAccumulator, OutOfBagTrees
 from ._sklearn.callbacks import watched
-from ._tally import Tally
-from ._tree_base import TreeClassifier, TreeModel, TreeRegressor
-from ._undersampling import Undersampling
+from ._sklearn.trees import register
+from ._tree_spec import CLASS_CRITERIA, REGRESSION_CRITERIA, TreeSpec, with_tree_tags
+from .base import TableEstimator, log_probabilities
+from .growing import ForestPlan, Grower, ShardGrower, ThreadGrower
 from .trees import CLASSIFICATION_TREES, REGRESSION_TREES, DecisionTree
-
-Grow = Callable[[TrainingSet, BootstrapSampler, list[int]], list[Tree]]
 
 
 @estimator
-class Forest(Ensemble, TreeModel):
+class Forest(Ensemble, TableEstimator[ForestModel]):
     n_estimators: int = field(default=100, kw_only=False)
+    criterion: str = "gini"
+    max_depth: int | None = None
+    min_samples_split: int | float = 2
+    min_samples_leaf: int | float = 1
+    min_weight_fraction_leaf: float = 0.0
+    max_features: int | float | str | None = "sqrt"
+    max_leaf_nodes: int | None = None
+    min_impurity_decrease: float = 0.0
+    ccp_alpha: float = 0.0
+    monotonic_cst: Any = None
     bootstrap: bool = True
     max_samples: int | float | None = None
     oob_score: bool | Callable[[np.ndarray, np.ndarray], float] = False
     oob_importance: bool | None = None
     warm_start: bool = False
 
+    if TYPE_CHECKING:
+        oob_score_: float = field(init=False)
+        oob_importances_: np.ndarray = field(init=False)
+
     _model_class = ForestModel
     _method: ClassVar[int] = BINNED
-    estimator_params = tuple(TreeModel._get_param_names())
+    estimator_params = tuple(
+        sorted(DecisionTree().get_params().keys() - {"splitter", "max_p_value", "mdl_pruning"})
+    )
 
     @watched
+    @documented(ROWS)
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
-        """Learn from `X` (rows, columns) and `y` (rows,) or (rows, outputs).
+        """Grow the trees.
 
-        With `groups`, one label a row, bootstrap samples draw whole groups. Out-of-bag figures
-        then tell how the forest does on groups that it has not seen.
+        Returns
+        -------
+        self
+            The fitted forest.
         """
-        return self._fit(self._training_set(X, y, sample_weight), groups, self._grow)
+        return self._fit(self._training_set(X, y, sample_weight), groups, None)
 
-    def _fit(self, data: TrainingSet, groups: Any, grow: Grow) -> Self:
-        self._check_fit(data, groups)
-        trees, samples = self._kept()
-        bags = BootstrapSampler.over(data, groups, self.max_samples, self.bootstrap)
-        seeds = self._seeds(self.n_estimators)[len(trees) :]
-        grown = grow(data, bags, seeds) if seeds else []
-        if len(samples) == len(trees):
-            samples = samples + [Sample(bags, seed) for seed in seeds[: len(grown)]]
-        fitted = self._assemble(data.schema, data.targets, trees + grown)
-        results = self._out_of_bag(data, fitted, samples)
-        more = self._for_quantiles(data, fitted, samples)
-        return self._adopt(fitted.updated(samples=samples, **more), results)
+    @documented(ROWS)
+    def predict(self, X: Any) -> np.ndarray:
+        """Predict each row's likeliest class, or the mean of the trees' values.
 
-    def _kept(self) -> tuple[list[Tree], list[Sample]]:
-        """What a warm start goes on from."""
-        if self.warm_start and self.__sklearn_is_fitted__():
-            return self._model.trees, self._model.samples
-        return [], []
+        Returns
+        -------
+        ndarray of shape (n_samples,) or (n_samples, n_outputs)
+            The class labels of a classifier, or the values of a regressor.
+        """
+        return self._model.predict(X)
 
-    def _out_of_bag(
-        self, data: TrainingSet, fitted: TreeEnsemble, samples: list[Sample]
-    ) -> dict[str, Any]:
-        results: dict[str, Any] = {}
-        if self.oob_score or self.oob_importance:
-            out_of_bag = OutOfBag(data, fitted.predictor(), samples, self.n_jobs)
-            if self.oob_score:
-                tally = Tally(data, self.oob_score)
-                out_of_bag.vote(tally)
-                results |= tally.results()
-            if self.oob_importance or self.oob_importance is None:
-                is_quick = not self.oob_importance
-                results["oob_importances_"] = out_of_bag.importances(self.verbose, is_quick)
-        return results
-
-    def _for_quantiles(
-        self, data: TrainingSet, fitted: TreeEnsemble, samples: list[Sample]
-    ) -> dict[str, Any]:
-        """Further fields of the fitted forest."""
-        return {}
-
-    def _grow(self, data: TrainingSet, bags: BootstrapSampler, seeds: list[int]) -> list[Tree]:
-        """A tree depends on its own seed alone, so they may be grown in any batches."""
-        trainer = self._trainer(data, self._method, data.X.shape[1], self.n_jobs)
-        weights = data.weights[data.kept]
-        balances_bags = self.bootstrap and getattr(self, "class_weight", "") == "balanced_subsample"
-        undersampling, is_asked = None, balances_bags or self._class_weight() is not None
-        # Without bags, a weight of 2 stays the same as a repeated row.
-        if trainer.is_classifier and (self.bootstrap or is_asked):
-            factors = balancing_factors(trainer.targets, weights) if balances_bags else 1.0
-            undersampling = Undersampling.of(trainer.targets, weights * factors, is_asked)
-
-        def grow_member(seed: int) -> Tree:
-            rng = new_rng(seed)
-            in_bag = weights * bags.draw(rng) if self.bootstrap else weights
-            if balances_bags:
-                in_bag *= balancing_factors(trainer.targets, in_bag)
-            if undersampling:
-                in_bag = undersampling.apply(in_bag, seed)
-            tree = trainer.grow_tree(in_bag, rng)
-            advance()
-            return tree
-
-        def learned(trees: list[Tree]) -> TreeEnsemble:
-            return self._assemble(data.schema, data.targets, self._kept()[0] + trees)
-
-        with progress("Growing trees", len(seeds), self.verbose) as advance:
-            return self._watch.fit_members(grow_member, seeds, thread_count(self.n_jobs), learned)
-
+    @documented(ROWS)
     def apply(self, X: Any) -> np.ndarray:
-        """The node in which each row ends in each tree: shape (rows, trees)."""
-        return self._leaves(X)
+        """Find the leaf in which each row ends in each tree.
 
+        Returns
+        -------
+        ndarray of shape (n_samples, n_estimators)
+            The leaves' numbers among their tree's nodes, which are numbered level by level.
+        """
+        model = self._model
+        return model.leaves(model.encode(X))
+
+    @documented(ROWS)
     def decision_path(self, X: Any) -> tuple[csr_matrix, np.ndarray]:
-        """A sparse (rows, all trees' nodes) matrix of those passed, and where each tree begins."""
-        return self._model.paths(self._model.encode(X))
+        """Find the nodes that each row passes in each tree.
+
+        Returns
+        -------
+        indicator : sparse matrix of shape (n_samples, n_nodes)
+            A 1 at each node on a row's paths. The nodes of all trees stand side by side.
+        n_nodes_ptr : ndarray of shape (n_estimators + 1,)
+            The column at which each tree's nodes begin, and the number of all.
+        """
+        model = self._model
+        return model.paths(model.encode(X))
+
+    @property
+    def feature_importances_(self) -> np.ndarray:
+        """Each column's share of the fall in impurity. It favours columns with many values."""
+        return self._model.importances()
+
+    @property
+    def is_categorical_(self) -> np.ndarray | None:
+        """A flag for each column, or None if no column is categorical."""
+        return self._model.schema.categorical_flags()
 
     @property
     def estimator(self) -> DecisionTree:
@@ -142,20 +125,17 @@ class Forest(Ensemble, TreeModel):
 
     @property
     def estimator_(self) -> DecisionTree:
+        """As `estimator`, once the forest is fitted."""
         _ = self._model
         return self.estimator
 
     @property
     def estimators_(self) -> list[DecisionTree]:
         """The trees, each a fitted estimator that takes and predicts what the forest does."""
-        fitted, kind = self._model, type(self.estimator)
-        if "estimators_" not in fitted.cache:
-            shared = {name: getattr(self, name) for name in self.estimator_params}
-            fitted.cache["estimators_"] = [
-                kind(**shared)._adopt(fitted.one_tree(index), {})
-                for index in range(len(fitted.trees))
-            ]
-        return list(fitted.cache["estimators_"])
+        model, kind = self._model, type(self.estimator)
+        shared = {name: getattr(self, name) for name in self.estimator_params}
+        trees = (kind(**shared)._adopt(model.one_tree(index)) for index in range(len(model.trees)))
+        return list(model.cached("estimators_", lambda: list(trees)))
 
     @property
     def estimators_samples_(self) -> list[np.ndarray]:
@@ -166,11 +146,10 @@ class Forest(Ensemble, TreeModel):
             )
         return [sample.rows() for sample in self._model.samples]
 
-    @property
-    def _model(self) -> ForestModel:
-        return cast(ForestModel, super()._model)
+    def __sklearn_tags__(self) -> Any:
+        return with_tree_tags(super().__sklearn_tags__(), self.criterion)
 
-    def _check_bootstrap(self, groups: Any) -> None:
+    def _plan(self, groups: Any) -> ForestPlan:
         wanted = {
             "max_samples": self.max_samples is not None,
             "oob_score": self.oob_score,
@@ -180,127 +159,208 @@ class Forest(Ensemble, TreeModel):
         for name, is_wanted in wanted.items():
             if is_wanted and not self.bootstrap:
                 raise ValueError(f"{name} needs bootstrap samples; set bootstrap=True.")
+        sampling = self.bootstrap, self.max_samples, self.class_weight
+        return ForestPlan(TreeSpec.of(self), self._method, *sampling, self.n_jobs)
 
-    def _check_fit(self, data: TrainingSet, groups: Any) -> None:
-        self._check_bootstrap(groups)
-        if trees := self._kept()[0]:
-            check_warm_start(self._model, len(trees), self.n_estimators, data)
-            if (trees[0].costs is None) == self._keeps_costs():
-                raise ValueError("warm_start needs the criterion and constraints of the first fit.")
-            if (self.oob_score or self.oob_importance) and not self._has_as_many_rows(data):
-                raise ValueError("Out-of-bag figures need the rows of the first fit; unset them.")
+    def _fit(self, data: TrainingSet, groups: Any, grower: Grower | None) -> Self:
+        plan = self._plan(groups)
+        earlier = self._warm_start_from(data, plan)
+        if has_quantiles := getattr(self, "quantiles", False):
+            check_quantiles(data, earlier)
+        trees, samples = (earlier.trees, earlier.samples) if earlier else ([], [])
+        sampler, seeds = plan.sampler(data, groups), self._seeds(self.n_estimators)[len(trees) :]
 
-    def _has_as_many_rows(self, data: TrainingSet) -> bool:
-        return {sample.sampler.n_rows for sample in self._model.samples} == {data.n_rows}
+        def model_with(grown: list[Tree]) -> ForestModel:
+            model = self._assemble(data.schema, data.targets, trees + grown)
+            if len(samples) < len(trees):  # the earlier trees grew on shards
+                return model
+            more = [Sample(sampler, seed) for seed in seeds[: len(grown)]]
+            return model.updated(samples=samples + more)
+
+        grower = grower or ThreadGrower(self.verbose, self._watch, model_with)
+        model = model_with(grower.grow(plan, data, sampler, seeds) if seeds else [])
+        results = self._out_of_bag(data, model)
+        return self._adopt(with_quantiles(model, data, plan) if has_quantiles else model, results)
+
+    def _assemble(self, schema: Schema, targets: Targets, trees: list[Tree]) -> ForestModel:
+        spec = TreeSpec.of(self)
+        n_candidates, name = spec.n_candidates(len(schema.kinds)), type(self).__name__
+        model = ForestModel(schema, targets, trees, spec.by_entropy, n_candidates, name=name)
+        model = model.with_parameters(vars(self))
+        model.predictor()
+        return model
+
+    def _warm_start_from(self, data: TrainingSet, plan: ForestPlan) -> ForestModel | None:
+        if not (self.warm_start and self.__sklearn_is_fitted__()):
+            return None
+        model = self._model
+        check_warm_start(model, len(model.trees), self.n_estimators, data)
+        if (model.trees[0].costs is None) == plan.tree.keeps_node_costs:
+            raise ValueError("warm_start needs the criterion and constraints of the first fit.")
+        if (self.oob_score or self.oob_importance) and not model.sampled_from(data.n_rows):
+            raise ValueError("Out-of-bag figures need the rows of the first fit; unset them.")
+        return model
+
+    def _out_of_bag(self, data: TrainingSet, model: ForestModel) -> dict[str, Any]:
+        if not (self.oob_score or self.oob_importance):
+            return {}
+        trees, results = OutOfBagTrees(data, model, model.samples), {}
+        if self.oob_score:
+            trees.add_votes(votes := OutOfBagAccumulator(data, self.oob_score))
+            results = votes.results()
+        if self.oob_importance or self.oob_importance is None:
+            is_quick = not self.oob_importance
+            results["oob_importances_"] = trees.importances(self.verbose, is_quick)
+        return results
+
+
+def fit_forest(
+    forest: Forest, X: Any, y: Any, sample_weight: Any, groups: Any, grower: Grower
+) -> None:
+    """As `forest.fit`, with the trees grown by another backend."""
+    forest._fit(forest._training_set(X, y, sample_weight), groups, grower)
+
+
+def fit_forest_on_shards(forest: Forest, grower: ShardGrower) -> None:
+    """The forest gets no samples, so nothing that needs them: out-of-bag figures or quantiles."""
+    plan, (*seeds, shard_seed) = forest._plan(None), forest._seeds(forest.n_estimators + 1)
+    trees = grower.grow(plan, seeds, shard_seed)
+    forest._adopt(forest._assemble(grower.schema, grower.targets, trees))
 
 
 @estimator
-class ForestClassifier(TreeClassifier, Forest):
-    max_features: int | float | str | None = "sqrt"
+class ForestClassifier(ClassifierMixin, Forest):
+    class_weight: dict[Any, float] | list[dict[Any, float]] | str | None = None
     voting: str = "average"
 
-    _rules: ClassVar[dict[str, Rule]] = TreeClassifier._rules | {
-        "class_weight": one_of(["balanced", "balanced_subsample"]) | CLASS_WEIGHTS
+    if TYPE_CHECKING:
+        oob_decision_function_: np.ndarray = field(init=False)
+
+    _rules: ClassVar[dict[str, Rule]] = {
+        "criterion": one_of(CLASS_CRITERIA),
+        "class_weight": one_of(["balanced", "balanced_subsample"]) | CLASS_WEIGHTS,
     }
 
+    @documented(ROWS)
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Give each class's share of the trees' votes.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            In the order of `classes_`. For several outputs, a list of such arrays.
+        """
+        return self._model.predict_proba(X)
+
+    @documented(ROWS)
+    def predict_log_proba(self, X: Any) -> np.ndarray:
+        """Give the natural logarithm of `predict_proba`.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            In the order of `classes_`. For several outputs, a list of such arrays.
+        """
+        return log_probabilities(self.predict_proba(X))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        return tags
+
     def _class_weight(self) -> Any:
-        is_for_each_bag = self.class_weight == "balanced_subsample" and self.bootstrap
-        return None if is_for_each_bag else self.class_weight
+        is_for_each_tree = self.class_weight == "balanced_subsample" and self.bootstrap
+        return None if is_for_each_tree else self.class_weight
 
 
 @estimator
-class ForestRegressor(TreeRegressor, Forest):
+class ForestRegressor(RegressorMixin, Forest):
     criterion: str = "squared_error"
     max_features: int | float | str | None = 1.0
     quantiles: bool = False
 
-    def predict_quantiles(self, X: Any, quantiles: Any = (0.05, 0.5, 0.95)) -> np.ndarray:
-        """Quantiles of the target at each row: shape (rows, quantiles), or (rows,) for one number.
+    if TYPE_CHECKING:
+        oob_prediction_: np.ndarray = field(init=False)
 
-        The forest must have been fitted with `quantiles=True`.
+    _rules: ClassVar[dict[str, Rule]] = {"criterion": one_of(REGRESSION_CRITERIA)}
+    class_weight = None  # scikit-learn's regressors have this attribute too
+
+    @documented(ROWS)
+    def predict_quantiles(self, X: Any, quantiles: Any = (0.05, 0.5, 0.95)) -> np.ndarray:
+        """Predict quantiles of the target, if the forest was fitted with `quantiles=True`.
+
+        Parameters
+        ----------
+        quantiles : float or array-like of shape (n_quantiles,)
+            Numbers from 0 to 1.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_quantiles)
+            Of shape (n_samples,) if `quantiles` is one number.
         """
         return self._model.predict_quantiles(X, quantiles)
 
+    @documented(ROWS)
     def predict_interval(self, X: Any, coverage: float = 0.9) -> np.ndarray:
-        """The (rows, 2) bounds between which that share of new targets lie.
+        """Predict bounds for the target, if the forest was fitted with `quantiles=True`.
 
-        They are the quantiles, stretched until they cover that share of the out-of-bag rows.
+        They are quantiles, stretched until they cover that share of the out-of-bag rows.
+
+        Parameters
+        ----------
+        coverage : float
+            The share of new targets that should lie between the bounds.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, 2)
+            The lower and the upper bound of each row.
         """
         return self._model.predict_interval(X, coverage)
 
-    def _check_fit(self, data: TrainingSet, groups: Any) -> None:
-        super()._check_fit(data, groups)
-        if self.quantiles and data.targets.width > 1:
-            raise ValueError(f"quantiles=True takes one target, but y has {data.targets.width}.")
-        if self.quantiles and self._kept()[0] and not self._has_targets_of(data):
-            raise ValueError("Quantiles need the rows of the first fit; unset them or warm_start.")
 
-    def _has_targets_of(self, data: TrainingSet) -> bool:
-        if targets := self._model.training_targets:
-            return np.array_equal(targets.values, np.sort(data.y[data.kept, 0]))
-        return self._has_as_many_rows(data)
-
-    def _for_quantiles(
-        self, data: TrainingSet, fitted: TreeEnsemble, samples: list[Sample]
-    ) -> dict[str, Any]:
-        if not self.quantiles:
-            return {}
-        targets = training_targets(data, fitted, self.n_jobs)
-        has_groups = bool(samples) and samples[-1].sampler.unit_of_row is not None
-        originals = None if has_groups else originals_of_copies(data)
-        if self.bootstrap and originals is None:
-            calibration = calibrate_out_of_bag(data, targets, samples, self.n_jobs)
-        else:
-            trainer = self._trainer(data, self._method, data.X.shape[1], self.n_jobs)
-            calibration = calibrate_on_folds(
-                data, fitted, trainer, samples, originals, self.bootstrap, self.n_jobs
-            )
-        return {"training_targets": targets, "calibration": calibration}
-
-
+@documented(FOREST_CLASSIFIER)
 @estimator
 class RandomForestClassifier(ForestClassifier):
     """Classification trees, each grown on a bootstrap sample with random columns at every node.
 
-    Takes scikit-learn's parameters, and these:
+    Categories are split by subsets, and each split learns which way missing values go.
 
-    categorical_features : names, positions or flags of further columns to split by subsets.
-        Text and category columns of a data frame always are.
-    voting : "average" of the leaves' class shares, "majority" of the trees, or "weighted" by the
-        leaves' training weight.
-    oob_importance : compute `oob_importances_`, the accuracy that each tree loses on its
-        out-of-bag rows when a column is shuffled. None: with `oob_score`, on a sample of the rows.
-
-    `n_jobs=None` means all cores. The result does not depend on their number.
-
+    Examples
+    --------
     >>> from sklearn.datasets import load_iris
+    >>> from fernwood import RandomForestClassifier
     >>> forest = RandomForestClassifier(oob_score=True, random_state=0)
     >>> forest.fit(*load_iris(return_X_y=True)).oob_score_ > 0.9
     True
     """
 
 
+@documented(FOREST_REGRESSOR)
 @estimator
 class RandomForestRegressor(ForestRegressor):
     """The mean of regression trees, each grown on a bootstrap sample.
 
-    Has the further parameters of `RandomForestClassifier` but `voting`. `oob_importances_` are in
-    units of R².
+    Categories are split by subsets, and each split learns which way missing values go.
 
-    quantiles : keep the training targets, for `predict_quantiles` and `predict_interval`.
-
+    Examples
+    --------
+    >>> from fernwood import RandomForestRegressor
     >>> forest = RandomForestRegressor(random_state=0).fit([[x] for x in range(100)], range(100))
     >>> round(forest.predict([[50]])[0])
     50
     """
 
 
+@documented(FOREST_CLASSIFIER)
 @estimator
 class ExtraTreesClassifier(ForestClassifier):
     """A `RandomForestClassifier` whose thresholds and subsets are drawn at random too.
 
-    Every tree sees all rows unless `bootstrap=True`.
-
+    Examples
+    --------
+    >>> from fernwood import ExtraTreesClassifier
     >>> ExtraTreesClassifier().fit([[0.0], [1.0]], ["low", "high"]).predict([[1.0]]).tolist()
     ['high']
     """
@@ -310,12 +370,14 @@ class ExtraTreesClassifier(ForestClassifier):
     _method: ClassVar[int] = RANDOM
 
 
+@documented(FOREST_REGRESSOR)
 @estimator
 class ExtraTreesRegressor(ForestRegressor):
     """A `RandomForestRegressor` whose thresholds and subsets are drawn at random too.
 
-    Every tree sees all rows unless `bootstrap=True`.
-
+    Examples
+    --------
+    >>> from fernwood import ExtraTreesRegressor
     >>> ExtraTreesRegressor().fit([[0.0], [1.0]], [3.0, 5.0]).predict([[1.0]]).tolist()
     [5.0]
     """
@@ -325,6 +387,4 @@ class ExtraTreesRegressor(ForestRegressor):
     _method: ClassVar[int] = RANDOM
 
 
-# Tools such as `partial_dependence` then treat them as they do scikit-learn's own.
-for _kind in (*ForestClassifier.__subclasses__(), *ForestRegressor.__subclasses__()):
-    getattr(sklearn.ensemble, _kind.__name__).register(_kind)
+register(sklearn.ensemble, *ForestClassifier.__subclasses__(), *ForestRegressor.__subclasses__())

@@ -22,11 +22,11 @@ from .._models.ransac import FittedConsensus, is_plain_linear
 from .._parameters import NONE, SHARE, Rule, check_parameters, estimator, number, one_of, whole
 from .._runtime.rng import new_rng, seed_of
 from .._warnings import warn
-from ._base import TableEstimator
 from ._consensus import EstimatorTask, LinearTask, RegressionData
 from ._consensus_search import ConsensusSearch
-from ._members import seeded_clone
+from ._ensemble import seeded_clone
 from ._sklearn.callbacks import watched
+from .base import TableEstimator
 
 _FUNCTION = Rule(callable, "a function")
 _LIMIT = whole(0) | Rule(lambda value: isinstance(value, float) and value == math.inf, "infinity")

@@ -1,70 +1,147 @@
 """Single decision trees."""
 
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import sklearn.tree
 from scipy.sparse import csr_matrix
-from sklearn.base import clone
+from sklearn.base import ClassifierMixin, RegressorMixin, clone
 from sklearn.utils import Bunch
 from sklearn.utils.metadata_routing import UNUSED
 
+from .._docstrings import ROWS, TREE_CLASSIFIER, TREE_REGRESSOR, documented
 from .._engine.arrays import require
 from .._engine.trees.grow.pruning import pruning_path
 from .._engine.trees.split.splitter import EXACT, RANDOM
-from .._parameters import estimator
+from .._models.tree_ensemble import TreeEnsemble
+from .._parameters import Rule, estimator, one_of
 from .._runtime.progress import progress
 from .._runtime.rng import new_rng
 from ._sklearn.callbacks import watched
-from ._sklearn.tree_view import TreeView
-from ._tree_base import TreeClassifier, TreeModel, TreeRegressor
+from ._sklearn.trees import TreeView, register
+from ._tree_spec import CLASS_CRITERIA, REGRESSION_CRITERIA, TreeSpec, with_tree_tags
+from .base import TableEstimator, log_probabilities
 
 _NOT_METADATA = {"check_input": UNUSED}
 
 
 @estimator
-class DecisionTree(TreeModel):
+class DecisionTree(TableEstimator[TreeEnsemble]):
+    criterion: str = "gini"
+    max_depth: int | None = None
+    min_samples_split: int | float = 2
+    min_samples_leaf: int | float = 1
+    min_weight_fraction_leaf: float = 0.0
+    max_features: int | float | str | None = None
+    max_leaf_nodes: int | None = None
+    min_impurity_decrease: float = 0.0
+    ccp_alpha: float = 0.0
+    monotonic_cst: Any = None
     splitter: str = "best"
     max_p_value: float | None = None
     mdl_pruning: bool = False
 
+    _model_class = TreeEnsemble
     # scikit-learn's `check_input` is accepted everywhere, but input is always checked.
     __metadata_request__fit = __metadata_request__predict = _NOT_METADATA
 
     @watched
+    @documented(ROWS)
     def fit(self, X: Any, y: Any, sample_weight: Any = None, check_input: bool = True) -> Self:
-        """Learn from `X` (rows, columns) and `y` (rows,) or (rows, outputs)."""
-        data = self._training_set(X, y, sample_weight)
-        method = EXACT if self.splitter == "best" else RANDOM
+        """Grow the tree.
+
+        Returns
+        -------
+        self
+            The fitted tree.
+        """
+        data, spec = self._training_set(X, y, sample_weight), TreeSpec.of(self)
         with progress("Growing a tree", 1, self.verbose) as advance:
-            trainer = self._trainer(data, method, data.X.shape[1], self.n_jobs)
-            tree = trainer.grow_tree(data.weights[data.kept], new_rng(self._seeds(1)[0]))
+            builder = spec.builder(data, EXACT if self.splitter == "best" else RANDOM, self.n_jobs)
+            tree = builder.grow_tree(data.weights[data.kept], new_rng(self._seeds(1)[0]))
             advance()
-        return self._adopt(self._assemble(data.schema, data.targets, [tree]), {})
+        n_candidates = builder.params.n_candidates
+        model = TreeEnsemble(data.schema, data.targets, [tree], spec.by_entropy, n_candidates)
+        model.predictor()
+        return self._adopt(model)
 
+    @documented(ROWS)
+    def predict(self, X: Any, check_input: bool = True) -> np.ndarray:
+        """Predict each row's likeliest class, or its value.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,) or (n_samples, n_outputs)
+            The class labels of a classifier, or the values of a regressor.
+        """
+        return self._model.predict(X)
+
+    @documented(ROWS)
     def apply(self, X: Any, check_input: bool = True) -> np.ndarray:
-        """The number of the node in which each row ends. Nodes are numbered level by level."""
-        return self._leaves(X)[:, 0]
+        """Find the leaf in which each row ends.
 
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            The leaves' numbers among all nodes, which are numbered level by level.
+        """
+        model = self._model
+        return model.leaves(model.encode(X))[:, 0]
+
+    @documented(ROWS)
     def decision_path(self, X: Any, check_input: bool = True) -> csr_matrix:
-        """A sparse (rows, nodes) matrix with a 1 at each node that a row passes."""
-        return self._model.paths(self._model.encode(X))[0]
+        """Find the nodes that each row passes.
 
+        Returns
+        -------
+        sparse matrix of shape (n_samples, n_nodes)
+            A 1 at each node on a row's path.
+        """
+        model = self._model
+        return model.paths(model.encode(X))[0]
+
+    @documented(ROWS)
     def cost_complexity_pruning_path(self, X: Any, y: Any, sample_weight: Any = None) -> Bunch:
-        """The `ccp_alphas` at which the tree loses a subtree, and its `impurities` at each."""
-        fitted = clone(self).set_params(ccp_alpha=0.0).fit(X, y, sample_weight)._model
-        alphas, impurities = pruning_path(
-            fitted.trees[0].splits, fitted.statistics(fitted.trees[0])
-        )
+        """Find the values of `ccp_alpha` at which a tree on these rows loses a subtree.
+
+        Returns
+        -------
+        Bunch
+            `ccp_alphas`, ascending, and `impurities`, the total impurity of the leaves at each.
+        """
+        model = clone(self).set_params(ccp_alpha=0.0).fit(X, y, sample_weight)._model
+        alphas, impurities = pruning_path(model.trees[0].splits, model.statistics(model.trees[0]))
         return Bunch(ccp_alphas=alphas, impurities=impurities)
 
     def get_depth(self) -> int:
-        """The number of splits on the longest way from the root to a leaf."""
-        return int(self._model.trees[0].splits.depths()[-1])
+        """Measure the tree's depth.
+
+        Returns
+        -------
+        int
+            The number of splits on the longest path from the root to a leaf.
+        """
+        return self._model.sizes()["depth"]
 
     def get_n_leaves(self) -> int:
-        """The number of leaves."""
+        """Count the tree's leaves.
+
+        Returns
+        -------
+        int
+            One more than the number of splits.
+        """
         return len(self._model.trees[0].leaves.n_rows)
+
+    @property
+    def feature_importances_(self) -> np.ndarray:
+        """Each column's share of the fall in impurity. It favours columns with many values."""
+        return self._model.importances()
+
+    @property
+    def is_categorical_(self) -> np.ndarray | None:
+        """A flag for each column, or None if no column is categorical."""
+        return self._model.schema.categorical_flags()
 
     @property
     def max_features_(self) -> int:
@@ -74,65 +151,93 @@ class DecisionTree(TreeModel):
     @property
     def tree_(self) -> TreeView:
         """The nodes as read-only arrays, under the names that scikit-learn gives them."""
-        fitted = self._model
-        if "tree_" not in fitted.cache:
-            fitted.cache["tree_"] = TreeView(fitted)
-        return fitted.cache["tree_"]
+        model = self._model
+        return model.cached("tree_", lambda: TreeView(model))
 
-    def _pruning(self) -> dict[str, Any]:
-        return {"max_p_value": self.max_p_value, "mdl_pruning": self.mdl_pruning}
+    def __sklearn_tags__(self) -> Any:
+        return with_tree_tags(super().__sklearn_tags__(), self.criterion)
 
     def _check_loaded(self) -> None:
         require(len(self._model.trees) == 1, "a single tree holds several")
 
 
+@documented(TREE_CLASSIFIER)
 @estimator
-class DecisionTreeClassifier(TreeClassifier, DecisionTree):
-    """A classification tree that finds the exact best cut of every column.
+class DecisionTreeClassifier(ClassifierMixin, DecisionTree):
+    """A classification tree (CART) that finds the exact best cut of every column.
 
-    Takes scikit-learn's parameters, and these:
+    Categories are split by subsets, and each split learns which way missing values go.
 
-    categorical_features : names, positions or flags of further columns to split by subsets.
-        Text and category columns of a data frame always are.
-    max_p_value : stop where a split is not significant at this level, such as 0.05.
-    mdl_pruning : prune by minimum description length.
-    n_jobs : threads for ranking columns and for prediction; None means all.
-
+    Examples
+    --------
+    >>> from fernwood import DecisionTreeClassifier
     >>> tree = DecisionTreeClassifier(categorical_features=[0], max_depth=1)
     >>> tree.fit([[0], [1], [2], [3]], ["even", "odd", "even", "odd"]).predict([[2]]).tolist()
     ['even']
     """
 
+    class_weight: dict[Any, float] | list[dict[Any, float]] | str | None = None
+
+    _rules: ClassVar[dict[str, Rule]] = {"criterion": one_of(CLASS_CRITERIA)}
     __metadata_request__predict_proba = _NOT_METADATA
 
-    def predict(self, X: Any, check_input: bool = True) -> np.ndarray:
-        """The likeliest class of each row: shape (rows,), or (rows, outputs)."""
-        return super().predict(X)
+    @documented(ROWS)
+    def predict_proba(self, X: Any, check_input: bool = True) -> np.ndarray:
+        """Give each class's share of the training weight in a row's leaf.
 
-    def predict_proba(self, X: Any, check_input: bool = True) -> Any:
-        """Shape (rows, classes), in the order of `classes_`; a list of them for several outputs."""
-        return super().predict_proba(X)
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            In the order of `classes_`. For several outputs, a list of such arrays.
+        """
+        return self._model.predict_proba(X)
+
+    @documented(ROWS)
+    def predict_log_proba(self, X: Any) -> np.ndarray:
+        """Give the natural logarithm of `predict_proba`.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            In the order of `classes_`. For several outputs, a list of such arrays.
+        """
+        return log_probabilities(self.predict_proba(X))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        return tags
 
 
+@documented(TREE_REGRESSOR)
 @estimator
-class DecisionTreeRegressor(TreeRegressor, DecisionTree):
-    """A regression tree, with the same further parameters as `DecisionTreeClassifier`.
+class DecisionTreeRegressor(RegressorMixin, DecisionTree):
+    """A regression tree (CART) that finds the exact best cut of every column.
 
+    Categories are split by subsets, and each split learns which way missing values go.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from fernwood import DecisionTreeRegressor
     >>> DecisionTreeRegressor().fit([[1], [2], [np.nan]], [1, 2, 9]).predict([[np.nan]]).tolist()
     [9.0]
     """
 
     criterion: str = "squared_error"
 
-    def predict(self, X: Any, check_input: bool = True) -> np.ndarray:
-        """The predicted value of each row: shape (rows,), or (rows, outputs)."""
-        return super().predict(X)
+    _rules: ClassVar[dict[str, Rule]] = {"criterion": one_of(REGRESSION_CRITERIA)}
+    class_weight = None  # scikit-learn's regressors have this attribute too
 
 
+@documented(TREE_CLASSIFIER)
 @estimator
 class ExtraTreeClassifier(DecisionTreeClassifier):
     """One tree of an `ExtraTreesClassifier`: a `DecisionTreeClassifier` with other defaults.
 
+    Examples
+    --------
+    >>> from fernwood import ExtraTreeClassifier
     >>> ExtraTreeClassifier().fit([[0.0], [1.0]], ["low", "high"]).predict([[1.0]]).tolist()
     ['high']
     """
@@ -141,10 +246,14 @@ class ExtraTreeClassifier(DecisionTreeClassifier):
     max_features: int | float | str | None = "sqrt"
 
 
+@documented(TREE_REGRESSOR)
 @estimator
 class ExtraTreeRegressor(DecisionTreeRegressor):
     """One tree of an `ExtraTreesRegressor`: a `DecisionTreeRegressor` with other defaults.
 
+    Examples
+    --------
+    >>> from fernwood import ExtraTreeRegressor
     >>> ExtraTreeRegressor().fit([[0.0], [1.0]], [3.0, 5.0]).predict([[1.0]]).tolist()
     [5.0]
     """
@@ -155,7 +264,4 @@ class ExtraTreeRegressor(DecisionTreeRegressor):
 
 CLASSIFICATION_TREES = DecisionTreeClassifier, ExtraTreeClassifier
 REGRESSION_TREES = DecisionTreeRegressor, ExtraTreeRegressor
-
-# `export_text`, `plot_tree` and other tools accept only instances of scikit-learn's classes.
-for _kind in (*CLASSIFICATION_TREES, *REGRESSION_TREES):
-    getattr(sklearn.tree, _kind.__name__).register(_kind)
+register(sklearn.tree, *CLASSIFICATION_TREES, *REGRESSION_TREES)

@@ -1,6 +1,7 @@
 """The base of the estimators of tables: scikit-learn's conventions, around a `TableModel`."""
 
-from typing import Any, Self, TypeVar
+from dataclasses import field
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import numpy as np
 from sklearn.base import BaseEstimator, is_classifier
@@ -24,6 +25,13 @@ class TableEstimator(CallbackSupportMixin, Estimator[M], BaseEstimator):
     random_state: int | np.random.RandomState | None = None
     n_jobs: int | None = None
     verbose: int = 0
+
+    if TYPE_CHECKING:
+        n_features_in_: int = field(init=False)
+        feature_names_in_: np.ndarray = field(init=False)
+        n_outputs_: int = field(init=False)
+        classes_: np.ndarray = field(init=False)  # for several outputs, a list of them
+        n_classes_: int = field(init=False)
 
     _watch = Watch()
 
@@ -80,13 +88,13 @@ class TableEstimator(CallbackSupportMixin, Estimator[M], BaseEstimator):
             delattr(self, name)
         self._learned = model.updated(name=type(self).__name__, takes_sparse=takes_sparse)
         self._keep_results(results or {})
-        self.n_features_in_: int = len(model.schema.kinds)
-        self.n_outputs_: int = len(model.targets.names)
+        self.n_features_in_ = len(model.schema.kinds)
+        self.n_outputs_ = len(model.targets.names)
         if model.schema.names is not None:
-            self.feature_names_in_: np.ndarray = np.array(model.schema.names, object)
+            self.feature_names_in_ = np.array(model.schema.names, object)
         if counts := list(map(len, model.targets.classes)):
-            self.classes_: Any = model.classes_
-            self.n_classes_: Any = counts if len(counts) > 1 else counts[0]
+            self.classes_ = model.classes_
+            self.__dict__["n_classes_"] = counts if len(counts) > 1 else counts[0]
         self._learned = self._model  # so that predictions need not copy it
         return self
 
@@ -119,3 +127,14 @@ class TableEstimator(CallbackSupportMixin, Estimator[M], BaseEstimator):
             value = np.asarray(results[name])
             require(value.dtype.kind == "f" and value.shape == shapes[name], f"{name} is damaged")
         self._keep_results(results)
+
+
+def input_spec_of(estimator: TableEstimator[Any]) -> InputSpec:
+    """How it reads training data, for a backend that does the reading itself."""
+    return estimator._input_spec()
+
+
+def log_probabilities(shares: Any) -> Any:
+    """Of what `predict_proba` gives: an array, or a list of them. A share of 0 is no error."""
+    with np.errstate(divide="ignore"):
+        return list(map(np.log, shares)) if isinstance(shares, list) else np.log(shares)

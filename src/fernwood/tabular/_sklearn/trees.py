@@ -1,10 +1,12 @@
-"""A tree in the form of scikit-learn's `tree_`."""
+"""Making Fernwood's trees and forests pass for scikit-learn's in the tools that inspect those."""
 
 from functools import cached_property
+from types import ModuleType
 from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_matrix
+from sklearn.base import RegressorMixin
 from sklearn.tree._tree import Tree
 
 from ..._data.checks import number_matrix
@@ -15,19 +17,35 @@ _LEAF, _UNDEFINED = -1, -2
 _ADVICE = "use fw.explain for SHAP values, fw.export for Treelite or ONNX"
 
 
-class TreeView:
-    """Read-only arrays with an item for each node. Nodes are numbered level by level.
+def register(module: ModuleType, *classes: Any) -> None:
+    """Make each a virtual subclass of its namesake, as `plot_tree` and `export_text` demand."""
+    for own in classes:
+        getattr(module, own.__name__).register(own)
+        if issubclass(own, RegressorMixin):  # `partial_dependence` then calls this on it
+            own._compute_partial_dependence_recursion = _partial_dependence
 
-    Its methods take a matrix of numbers, in which a category is its place among the sorted levels.
+
+def _partial_dependence(estimator: Any, grid: Any, target_features: Any) -> np.ndarray:
+    model, totals = estimator._model, np.zeros(len(grid))
+    matrix = model.schema.encode_grid(grid, target_features)
+    for index in range(len(model.trees)):
+        TreeView(model.one_tree(index)).compute_partial_dependence(matrix, target_features, totals)
+    return totals / len(model.trees)
+
+
+class TreeView:
+    """scikit-learn's `tree_`: read-only arrays with an item for each node, level by level.
+
+    Its methods take a matrix of numbers, in which a category is its index among the sorted ones.
     """
 
-    def __init__(self, fitted: TreeEnsemble) -> None:
-        self._model, self._tree, outputs = fitted, fitted.trees[0], fitted.targets
-        splits, statistics = self._tree.splits, fitted.statistics(self._tree)
+    def __init__(self, model: TreeEnsemble) -> None:
+        self._model, self._tree, targets = model, model.trees[0], model.targets
+        splits, statistics = self._tree.splits, model.statistics(self._tree)
         self.node_count = self.capacity = len(splits.is_split)
         self.n_leaves, self.max_depth = len(splits.column) + 1, int(splits.depths()[-1])
-        self.n_features, self.n_outputs = len(fitted.schema.kinds), len(outputs.names)
-        self.n_classes = _frozen(np.array(list(map(len, outputs.classes)) or [1] * self.n_outputs))
+        self.n_features, self.n_outputs = len(model.schema.kinds), len(targets.names)
+        self.n_classes = _frozen(np.array(list(map(len, targets.classes)) or [1] * self.n_outputs))
         self.max_n_classes = int(self.n_classes.max())
 
         lefts = np.arange(1, self.node_count, 2)
@@ -67,23 +85,17 @@ class TreeView:
     @cached_property
     def value(self) -> np.ndarray:
         """(nodes, outputs, classes) shares, or (nodes, outputs, 1) predictions."""
-        outputs = self._model.targets
-        values = self._tree.node_values(outputs.width)
-        if not outputs.classes:
+        targets = self._model.targets
+        values = self._tree.node_values(targets.width)
+        if not targets.classes:
             return _frozen(values[:, :, None])
         padded = np.zeros((self.node_count, self.n_outputs, self.max_n_classes))
-        for output, shares in enumerate(outputs.by_output(outputs.shares(values))):
+        for output, shares in enumerate(targets.by_output(targets.shares(values))):
             padded[:, output, : shares.shape[1]] = shares
         return _frozen(padded)
 
     def apply(self, X: Any) -> np.ndarray:
         return self._model.leaves(self._matrix(X))[:, 0]
-
-    def _matrix(self, X: Any) -> Any:
-        matrix = number_matrix(X)
-        if matrix.shape[1] != self.n_features:
-            raise ValueError(f"X has {matrix.shape[1]} columns, and needs {self.n_features}.")
-        return matrix
 
     def predict(self, X: Any) -> np.ndarray:
         values = self.value[self.apply(X)]
@@ -120,6 +132,12 @@ class TreeView:
             and (np.abs(finite) < 2**22).all()
             and (finite.astype(np.float32) == finite).all()
         )
+
+    def _matrix(self, X: Any) -> Any:
+        matrix = number_matrix(X)
+        if matrix.shape[1] != self.n_features:
+            raise ValueError(f"X has {matrix.shape[1]} columns, and needs {self.n_features}.")
+        return matrix
 
     def _of_splits(self, items: np.ndarray, at_leaves: int) -> np.ndarray:
         spread = np.full(self.node_count, at_leaves, items.dtype)
