@@ -6,7 +6,7 @@ import numpy as np
 from PIL import Image, ImageDraw
 from sklearn.datasets import load_digits, load_iris, load_sample_images
 
-from .._io.tables.csv_writer import write_csv
+from .._io.csv_writer import write_csv
 
 _N_SCENES = 12
 _SIZE, _CELL = (480, 320), 160  # each cell holds one sign, or something that only looks like one

@@ -109,8 +109,8 @@ def _on_boxes(
     settings: dict[str, Any],
 ) -> dict[str, Any]:
     from .._io.annotations import read_annotations
+    from .._io.csv_writer import write_rows
     from .._io.filesystem import replacing
-    from .._io.tables.csv_writer import write_rows
     from .._report.detection import evaluate_detector
 
     with image_options.errors_in_flags():

@@ -1,4 +1,4 @@
-"""Arrays on their way to and from storage."""
+"""Array helpers: offsets of ragged arrays, exact scaling, and checked narrowing for files."""
 
 import math
 from typing import Any
@@ -7,6 +7,7 @@ import numpy as np
 
 
 def require(condition: Any, complaint: str) -> None:
+    """Refuse a damaged model or file."""
     if not condition:
         raise ValueError(complaint)
 
@@ -48,12 +49,12 @@ def separated(arrays: dict[str, np.ndarray], dtype: Any, count: int) -> list[np.
 
 
 def starts_of(sizes: np.ndarray | list[int]) -> np.ndarray:
-    """Where runs of these sizes begin when laid end to end, and where the last one ends."""
+    """The (len(sizes) + 1,) offsets of consecutive runs of these sizes, like a CSR `indptr`."""
     starts = np.zeros(len(sizes) + 1, np.int64)
     np.cumsum(sizes, out=starts[1:])
     return starts
 
 
 def power_of_two_near(size: float) -> float:
-    """A unit that brings `size` into [1, 2) without rounding anything."""
+    """A divisor that brings `size` into [1, 2) without rounding."""
     return math.ldexp(1.0, math.frexp(size)[1] - 1)

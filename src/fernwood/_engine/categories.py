@@ -1,8 +1,8 @@
-"""What a categorical column's levels say of the target, beyond what chance would.
+"""Target statistics of a categorical column, shrunk so that they do not fit noise.
 
-Levels sorted by their mean target contain the best subset (Fisher, 1958), but with many levels
-that subset fits noise, and its gain beats any honest column's. So a test of significance comes
-first, and the means are shrunk towards that of all rows (empirical Bayes target encoding).
+Categories sorted by their mean target contain the best subset (Fisher, 1958), but with many of
+them that subset overfits, and its gain beats any informative column's. So a significance test comes
+first, and the means are shrunk towards the overall mean (empirical Bayes target encoding).
 """
 
 from typing import NamedTuple
@@ -11,24 +11,24 @@ import numpy as np
 
 from .._runtime.kernels import inline, kernel
 
-# The best subset of so few levels fits little more noise than the best threshold of a number.
+# The best subset of so few categories overfits little more than a numeric column's best threshold.
 FEW_CATEGORIES = 8
-# A level with neither so many rows nor this ratio of signal to noise gets the mean of all rows.
+# A category with neither so many rows nor this signal-to-noise ratio gets the overall mean.
 _MANY_ROWS, _CLEAR_SIGNAL = 5, 1.0
 _DEVIATIONS = 2.0  # on the scale of the root of chi-square, whose deviation is 0.7
-# A forest averages the noise in a level's mean away. Boosting adds it up, so it asks for more.
+# A forest averages the noise in a category's mean away. Boosting adds it up, so it needs a margin.
 BOOSTING_SIGNAL_MARGIN = 12.0
 _SMALL_TABLE = 200  # rows
 _MIN_IDENTIFIERS = 32
 
 
 class CategorySums(NamedTuple):
-    """Indexed by code: 0 for a missing value, which is one more level."""
+    """Arrays indexed by code. Code 0, a missing value, counts as one more category."""
 
     n_rows: np.ndarray
     weights: np.ndarray
     squared_weights: np.ndarray
-    means: np.ndarray  # of the target, less the mean of all rows
+    means: np.ndarray  # of the target, minus the overall mean
 
 
 @kernel
@@ -42,7 +42,7 @@ def shrink_means(
     category keeps a mean of its own only if its signal-to-noise ratio is `signal_margin` times the
     share of noise in the spread of all the means.
     """
-    # Rare levels dilute the test, so they join it only if it fails without them.
+    # Rare categories dilute the test, so they join it only if it fails without them.
     for min_rows in (_MANY_ROWS, 2, 1):
         explained, noise_share = _explained(sums, n_codes, variance, n_directions, min_rows)
         if explained:
@@ -61,7 +61,7 @@ def shrink_means(
 def _explained(
     sums: CategorySums, n_codes: int, variance: float, n_directions: int, min_rows: int
 ) -> tuple[float, float]:
-    """A one-way analysis of variance of the levels with so many rows; also the noise's share."""
+    """One-way ANOVA of the categories with `min_rows`: the explained and the noise's share."""
     chi_square = n_rows = of_sums = all_rows = all_squares = 0.0
     freedom = -1
     for code in range(n_codes):
@@ -74,7 +74,7 @@ def _explained(
             n_rows, freedom = n_rows + own, freedom + 1
     chi_square /= max(variance, 1e-300)
     # Where a rare class is heavy, weighted means scatter more than their weights say. So the
-    # levels' sums must also differ more than if the rows, with their weights, were shuffled.
+    # categories' sums must also differ more than if the weighted rows were shuffled.
     of_sums *= all_rows / max(variance * all_squares, 1e-300)
     # The greatest singular value of a random matrix is about the sum of the roots of its sides.
     by_chance = np.sqrt(max(freedom, 1)) + np.sqrt(max(n_directions - 1, 0)) + _DEVIATIONS
@@ -82,7 +82,7 @@ def _explained(
     if min_rows == 1:
         if not 1.5 * (freedom + 1) <= all_rows <= _SMALL_TABLE:
             return 0.0, 1.0
-        # Chi-square cannot pass the number of rows. Bartlett's likelihood ratio can.
+        # Chi-square cannot exceed the number of rows, but Bartlett's likelihood ratio can.
         statistic = (freedom / 2 + 1 - all_rows) * np.log(max(1 - chi_square / n_rows, 0.01))
     if not statistic > by_chance * by_chance:
         return 0.0, 1.0
@@ -91,15 +91,15 @@ def _explained(
 
 @inline
 def _effective_rows(sums: CategorySums, code: int) -> float:
-    """How many rows of equal weight would give as steady a mean (Kish)."""
+    """Kish's effective sample size."""
     return sums.weights[code] * sums.weights[code] / max(sums.squared_weights[code], 1e-300)
 
 
 def blank_identifiers(columns: np.ndarray, is_categorical: np.ndarray, n_columns: int) -> None:
-    """In (columns, rows) of a table, blank the levels that occur once, where most rows have one.
+    """In (columns, rows) data, set categories seen once to NaN, where most rows have such a one.
 
-    New rows will have new levels, which go where missing values do. These rows show the way.
-    A table of one column can only be meant as a lookup table, and is left as it is.
+    New rows will have unseen categories, which go where missing values do, so these rows teach
+    that branch. A table of one column can only be meant as a lookup table, and is left as it is.
     """
     for column in np.flatnonzero(is_categorical & (n_columns > 1)):
         codes = np.nan_to_num(columns[column] + 1).astype(np.int64)

@@ -1,7 +1,7 @@
-"""Coding a table's columns by rank.
+"""Rank encoding of dense and sparse tables, on which trees are grown.
 
-Order is all that a tree needs of a number, and ranks keep all of it in the fewest bytes: no two
-distinct values share a code. Code 0 is a missing value; code `k` is the k-th smallest value.
+A tree needs only the order of a column's values, and dense ranks keep all of it in the fewest
+bytes: no two distinct values share a code. Code 0 is missing; code `k` is the k-th smallest value.
 """
 
 from typing import Any, NamedTuple
@@ -18,6 +18,12 @@ MISSING = 0
 _CELLS_PER_TASK = 1 << 18
 _CELLS_FOR_THREADS = 20_000
 _SEARCHED_TOGETHER = 128
+
+Matrix = Any  # a NumPy array; or a SciPy CSR array of float64, canonical, without missing values
+
+# Sparse tables below either limit are encoded densely, and give the same trees as dense ones.
+_CELLS_OF_A_SMALL_TABLE = 1 << 22
+_CELLS_PER_VALUE = 8
 
 
 class CodeMatrix(NamedTuple):
@@ -41,7 +47,7 @@ class CodeMatrix(NamedTuple):
         return view[self.starts[column] :: self.strides[column]]
 
     def take(self, rows: np.ndarray) -> "CodeMatrix":
-        """A copy of some rows, kept by row only."""
+        """A row-major copy of some rows."""
         n_columns, row_bytes = len(self.widths) // 2, self.strides[-1] * self.widths[-1]
         starts = (self.starts * self.widths)[n_columns:]
         by_row = self.of_one_byte[starts.min() :].reshape(-1, row_bytes)
@@ -66,10 +72,10 @@ class CodeMatrix(NamedTuple):
 
 
 class RankedTable(NamedTuple):
-    """Every code is there twice, and `codes` numbers the second copy's columns after the first's.
+    """Every code is stored twice; `codes` numbers the second copy's columns after the first's.
 
-    In the first a column's codes lie together, which suits reading much of it. In the second a
-    row's do, so that all that a small node and the nodes below it read stays in the cache.
+    The first copy is column-major, which suits large nodes. The second is row-major, so that all
+    that a small node and its descendants read stays in the cache.
     """
 
     codes: CodeMatrix
@@ -79,7 +85,7 @@ class RankedTable(NamedTuple):
 
 
 def rank_columns(X: Any, is_categorical: np.ndarray, n_threads: int) -> RankedTable:
-    """Code a (rows, columns) array of numbers, NaN being missing; or a SciPy CSC array."""
+    """Encode a (rows, columns) array of numbers, NaN being missing; or a SciPy CSC array."""
     (n_rows, n_columns), is_categorical = X.shape, np.array(is_categorical, bool)
     n_threads = n_threads if X.size > _CELLS_FOR_THREADS else 1
     step = max(1, min(_CELLS_PER_TASK // n_rows, -(-n_columns // n_threads)))
@@ -109,6 +115,7 @@ def rank_columns(X: Any, is_categorical: np.ndarray, n_threads: int) -> RankedTa
 
 
 def _lay_out(columns: list[np.ndarray], n_threads: int) -> CodeMatrix:
+    """One buffer with the columns' codes in column-major and then in row-major order."""
     n_rows, widths = len(columns[0]), np.array([column.itemsize for column in columns])
     column_starts = starts_of(widths * (n_rows + -n_rows % 64))  # padding keeps the views aligned
     widest_first, row_bytes = np.argsort(-widths), widths.sum() + -widths.sum() % widths.max()
@@ -130,6 +137,7 @@ def _lay_out(columns: list[np.ndarray], n_threads: int) -> CodeMatrix:
 
 @kernel
 def _copy_rows(codes: CodeMatrix, first_row: int, end_row: int) -> None:
+    """Transpose a range of rows from the column-major copy into the row-major one."""
     n_columns, data = len(codes.widths) // 2, codes.of_one_byte
     for column in range(n_columns):
         width, stride = codes.widths[column], codes.strides[n_columns + column]
@@ -144,7 +152,10 @@ def _copy_rows(codes: CodeMatrix, first_row: int, end_row: int) -> None:
 def _rank_block(
     block: np.ndarray, values: np.ndarray, counts: np.ndarray, codes: np.ndarray
 ) -> None:
-    """`values` comes as the sorted columns, and leaves with only their distinct numbers."""
+    """Write the codes of a (columns, rows) block, and each column's count of distinct values.
+
+    `values` holds the sorted columns, flat, and is compacted in place to their distinct values.
+    """
     n_columns, n_rows = block.shape
     end = 0
     for column in range(n_columns):
@@ -162,7 +173,7 @@ def _rank_block(
 
 @kernel
 def count_below(ascending: np.ndarray, queries: np.ndarray, counts: np.ndarray) -> None:
-    """How many of `ascending` are less than each query; 0 for NaN."""
+    """`np.searchsorted(ascending, queries)` into `counts`, but 0 for NaN."""
     for first in range(0, len(queries), _SEARCHED_TOGETHER):
         last = first + _SEARCHED_TOGETHER
         _search_together(ascending, queries[first:last], counts[first:last])
@@ -183,15 +194,8 @@ def _search_together(ascending: np.ndarray, queries: np.ndarray, counts: np.ndar
             counts[index] += (probes[counts[index]] < queries[index]) << bit
 
 
-Matrix = Any  # a NumPy array; or a SciPy CSR array of float64, canonical, without missing values
-
-# Tables below these are coded in full, in a few bytes a cell, and give the trees of dense ones.
-_CELLS_OF_A_SMALL_TABLE = 1 << 22
-_CELLS_PER_VALUE = 8
-
-
 class SparseTable(NamedTuple):
-    """The stored values are *items*, numbered column after column. Codes are a `RankedTable`'s."""
+    """Rank codes of the stored values (*items*) alone, in CSC order, with an index by row."""
 
     rows: np.ndarray  # of each item
     columns: np.ndarray
@@ -205,6 +209,7 @@ class SparseTable(NamedTuple):
 
 
 def rank_matrix(X: Matrix, is_categorical: np.ndarray, n_threads: int) -> RankedTable | SparseTable:
+    """Encode a table; as a `SparseTable` only if it is both large and very sparse."""
     if isinstance(X, np.ndarray):
         return rank_columns(X, is_categorical, n_threads)
     if X.shape[0] * X.shape[1] <= max(_CELLS_OF_A_SMALL_TABLE, _CELLS_PER_VALUE * X.nnz):

@@ -15,7 +15,10 @@ def payload_of(item: int) -> int:
 
 @kernel
 def sort_items(items: np.ndarray, spare: np.ndarray, starts: np.ndarray, highest_key: int) -> None:
-    """Sort by key, stably. `spare` is at least as long as `items`, and `starts` DIGITS long."""
+    """Stable sort by key: insertion sort if short, else LSD radix sort on bytes.
+
+    `spare` is at least as long as `items`, and `starts` is DIGITS long.
+    """
     if len(items) <= _INSERTION_LIMIT:
         for end in range(1, len(items)):
             item, place = items[end], end
@@ -37,6 +40,7 @@ def sort_items(items: np.ndarray, spare: np.ndarray, starts: np.ndarray, highest
 
 @inline
 def _sort_by_digit(source: np.ndarray, sink: np.ndarray, starts: np.ndarray, shift: int) -> None:
+    """One pass of counting sort."""
     for digit in range(DIGITS):
         starts[digit] = 0
     for index in range(len(source)):

@@ -9,6 +9,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+
 
 @contextmanager
 def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
@@ -71,9 +73,6 @@ def _natural(name: str) -> list[str | int]:
 
 def _raise(error: OSError) -> None:
     raise error
-
-
-_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 
 
 def decode(data: bytes, encoding: str | None = None) -> str:

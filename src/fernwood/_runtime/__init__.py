@@ -1,1 +1,1 @@
-"""What every kernel stands on: compilation, vectors, threads, random streams, progress."""
+"""What every kernel stands on: compilation, vectors, threads, random numbers, progress."""

@@ -1,4 +1,4 @@
-"""Vector operations that move numbers between lanes; see `vectors`."""
+"""SIMD shuffles: operations that move numbers between the lanes of `vectors`."""
 
 from typing import Any
 

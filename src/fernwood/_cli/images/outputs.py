@@ -12,10 +12,10 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from ..._data.images.planes import as_bytes
+from ..._io.csv_writer import write_rows
 from ..._io.filesystem import replacing
 from ..._io.images.pictures import IMAGE_SUFFIXES
 from ..._io.images.video import VIDEO_SUFFIXES
-from ..._io.tables.csv_writer import write_rows
 
 _GREEN, _BLACK = (0, 255, 80), (0, 0, 0)
 _CORNERS = np.array([[-0.5, -0.5], [0.5, -0.5], [0.5, 0.5], [-0.5, 0.5]])

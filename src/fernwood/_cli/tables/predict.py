@@ -34,8 +34,8 @@ def predict(
 ) -> None:
     """Write a prediction for each row of a table, as CSV."""
     from ..._estimator import model_of
+    from ..._io.csv_writer import write_csv
     from ..._io.filesystem import replacing
-    from ..._io.tables.csv_writer import write_csv
     from ..._models.base import TableModel
     from . import columns
 

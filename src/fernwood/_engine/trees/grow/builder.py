@@ -1,4 +1,4 @@
-"""Growing and pruning trees on a ranked table."""
+"""Building a tree on a rank-encoded table: scale the targets, grow, prune, and fill the leaves."""
 
 from dataclasses import dataclass
 
@@ -19,17 +19,17 @@ from .grower import GrowthLimits, grow
 from .growing_tree import finish
 from .node_costs import measured_costs, summed_costs, with_costs
 
-# Products of a few weights must not underflow. Beside the heaviest row, this is still nothing.
+# Products of a few weights must not underflow. This is negligible beside the heaviest row.
 _MIN_WEIGHT = 1e-60
 
 
 @dataclass(frozen=True)
 class TreeParams:
-    """How to grow a tree. The limits mean what they do in scikit-learn, with rows counted."""
+    """scikit-learn's tree parameters, with fractions of the rows resolved to counts."""
 
-    method: int
-    criterion: int
-    n_candidates: int
+    method: int  # EXACT, BINNED or RANDOM, of `splitter`
+    criterion: int  # one of those in `cost_target`
+    n_candidates: int  # `max_features`
     max_depth: int
     max_leaf_nodes: int  # 0: no limit
     min_samples_split: int
@@ -39,8 +39,8 @@ class TreeParams:
     ccp_alpha: float = 0.0
     max_p_value: float | None = None
     mdl_pruning: bool = False
-    monotonic_cst: np.ndarray | None = None  # of each column: how predictions must follow it
-    signal_margin: float = 0.0
+    monotonic_cst: np.ndarray | None = None  # (columns,): 1, -1 or 0
+    signal_margin: float = 0.0  # for ordering categories; see `shrink_means`
 
     @property
     def by_entropy(self) -> bool:
@@ -48,15 +48,16 @@ class TreeParams:
 
     @property
     def is_linear(self) -> bool:
-        """Whether impurities are in the target's own unit, and not in its square."""
+        """Whether impurities are in the target's own unit rather than its square."""
         return self.criterion in (POISSON, ABSOLUTE_ERROR)
 
 
 class TreeBuilder:
-    """Holds what the trees of an ensemble share, and grows one for any weighting of the rows.
+    """Grows a tree for any weighting of the rows. The threads of an ensemble share one.
 
     `targets` is (rows, outputs): numbers, or with `class_starts` the classes of all outputs
-    numbered in one sequence.
+    numbered in one sequence. Targets and weights are divided by powers of two while a tree grows,
+    which is exact and keeps their squares in range.
     """
 
     def __init__(
@@ -83,15 +84,14 @@ class TreeBuilder:
     def grow_tree(
         self, weights: np.ndarray, rng: np.ndarray, columns: np.ndarray | None = None
     ) -> Tree:
-        """Rows of weight 0 take no part; at least one must have more."""
+        """A tree on the rows of positive weight, which must exist, and on some or all `columns`."""
         params, rows = self.params, np.flatnonzero(weights > 0)
         weight_unit = power_of_two_near(weights.max())
         total_weight = float(weights.sum()) / weight_unit
         target = self._target(np.maximum(weights / weight_unit, _MIN_WEIGHT))
-        # The margin keeps a leaf of exactly the least share from failing by rounding.
-        leaf = LeafLimits(
-            params.min_samples_leaf, params.min_weight_fraction_leaf * total_weight * (1 - 1e-12)
-        )
+        # The tolerance lets a leaf of exactly the minimum weight pass despite rounding.
+        min_weight = params.min_weight_fraction_leaf * total_weight * (1 - 1e-12)
+        leaf = LeafLimits(params.min_samples_leaf, min_weight)
         split_params = SplitParams(params.method, params.n_candidates, leaf, params.signal_margin)
         min_gain = params.min_impurity_decrease * total_weight / self.value_unit
         min_gain /= 1.0 if params.is_linear else self.value_unit
@@ -114,7 +114,7 @@ class TreeBuilder:
                 tree = with_costs(tree, costs, params.monotonic_cst)
             return tree, places
 
-        # The first two rules test means, whatever the criterion.
+        # The significance and MDL rules compare means, whatever the criterion.
         for is_wanted, rule, has_costs in (
             (params.max_p_value is not None, self._insignificant, False),
             (params.mdl_pruning, self._description_length, False),
@@ -151,7 +151,7 @@ class TreeBuilder:
         statistics = tree.statistics(self.class_starts, self.is_classifier)
         test = pruning.class_p_values if self.is_classifier else pruning.number_p_values
         p_values = test(tree.splits, statistics, self.targets.shape[1])
-        bits = self._split_choice_bits(tree, statistics)
+        bits = self._choice_bits(tree, statistics)
         return pruning.insignificant(p_values, bits, self.params.max_p_value or 0.0)
 
     def _description_length(self, tree: Tree) -> np.ndarray:
@@ -161,12 +161,9 @@ class TreeBuilder:
             leaf_bits = pruning.class_bits(statistics, n_outputs)
         else:
             leaf_bits = pruning.number_bits(tree.splits, statistics, n_outputs)
-        return pruning.description_length(
-            tree.splits, leaf_bits, self._split_choice_bits(tree, statistics)
-        )
+        test_bits = self._choice_bits(tree, statistics)
+        return pruning.description_length(tree.splits, leaf_bits, test_bits)
 
-    def _split_choice_bits(self, tree: Tree, statistics: NodeStatistics) -> np.ndarray:
-        n_values = np.diff(self.table.value_starts)
-        return pruning.split_choice_bits(
-            tree.splits, statistics, n_values, self.params.n_candidates
-        )
+    def _choice_bits(self, tree: Tree, statistics: NodeStatistics) -> np.ndarray:
+        n_values, n_candidates = np.diff(self.table.value_starts), self.params.n_candidates
+        return pruning.split_choice_bits(tree.splits, statistics, n_values, n_candidates)

@@ -1,4 +1,8 @@
-"""The one tree grower: any feature source, any target, depth first, best first or by levels."""
+"""The tree grower: greedy top-down induction (CART) over any feature source and any target.
+
+Nodes are split depth first, or best first under `max_leaf_nodes`. The kernel returns to Python
+every few hundredths of a second, so that Ctrl-C is noticed, and resumes from its state.
+"""
 
 from typing import Any, NamedTuple
 
@@ -26,6 +30,8 @@ _ROWS_PER_COPY = 40_000
 
 
 class GrowthLimits(NamedTuple):
+    """When a node stays a leaf."""
+
     max_depth: int
     max_leaf_nodes: int  # 0: no limit, and depth first
     min_samples_split: int
@@ -33,37 +39,36 @@ class GrowthLimits(NamedTuple):
 
 
 class _GrowerState(NamedTuple):
+    """All that the kernel needs to resume."""
+
     nodes: np.ndarray
     rows: np.ndarray  # (2, n): a node's rows are in `rows[depth % 2]`, its children's in the other
-    categories: np.ndarray  # of the subset splits, end to end
-    sizes: np.ndarray  # how many nodes and levels are in use
+    categories: np.ndarray  # the lists of the categorical splits, concatenated
+    sizes: np.ndarray  # how many nodes and categories are in use
     frontier: Frontier
 
     @classmethod
     def below(cls, growing: GrowingTree, max_categories: int) -> "_GrowerState":
-        """With the draft's deepest nodes pending."""
+        """The state in which the tree's deepest nodes are pending."""
         n_rows, depths = len(growing.rows), growing.nodes["depth"]
         nodes, buffers = np.empty(2 * n_rows - 1, NODE_RECORD), np.empty((2, n_rows), np.uint32)
         nodes[: len(depths)], buffers[: 1 + (len(depths) > 1)] = growing.nodes, growing.rows
-        categories = np.empty(
-            len(growing.categories) + (max_categories and max_categories + n_rows), np.uint32
-        )
-        categories[: len(growing.categories)] = growing.categories
+        n_listed, room = len(growing.categories), max_categories and max_categories + n_rows
+        categories = np.empty(n_listed + room, np.uint32)
+        categories[:n_listed] = growing.categories
         frontier = Frontier.at(np.flatnonzero(depths == depths.max()), len(nodes))
-        return cls(
-            nodes, buffers, categories, np.array([len(depths), len(growing.categories)]), frontier
-        )
+        return cls(nodes, buffers, categories, np.array([len(depths), n_listed]), frontier)
 
 
 _NODES, _CATEGORIES = range(2)
 
 
 class _WorkBudget(NamedTuple):
-    """When a call of the kernel ends, other than with the tree finished."""
+    """When the kernel returns before the tree is finished."""
 
     max_visits: int
-    min_pending: int  # with fewer, the subtree that it was given is finished
-    copy_up_to: int  # the most rows of a node that is worth copying; 0 for none
+    min_pending: int  # with fewer pending nodes, the copied subtree is finished
+    copy_up_to: int  # stop at a node of up to this many rows, to copy them; 0 for never
 
 
 _FINISHED, _PAUSED, _AT_NODE_TO_COPY = range(3)
@@ -89,12 +94,10 @@ def deepen(
     limits: GrowthLimits,
     rng: np.ndarray,
 ) -> GrowingTree:
-    """Grow on from a draft's last level. Between calls, the source and the target may change."""
+    """Grow on from a tree's deepest nodes. The source and the target may differ from before."""
     rows, max_categories = growing.rows, source.max_categories
-    space, state = (
-        SplitWorkspace.allocate(source, target, len(rows)),
-        _GrowerState.below(growing, max_categories),
-    )
+    space = SplitWorkspace.allocate(source, target, len(rows))
+    state = _GrowerState.below(growing, max_categories)
 
     def work(source: Any, target: Any, budget: _WorkBudget) -> int:
         nonlocal state
@@ -107,13 +110,10 @@ def deepen(
                 state = state._replace(categories=np.tile(state.categories, 2))
 
     # In a table far larger than the cache, a subtree grows faster on a copy of its own rows.
-    copies = (
-        len(rows) > 4 * _ROWS_PER_COPY and not limits.max_leaf_nodes and hasattr(source, "take")
-    )
-    while (
-        work(source, target, _WorkBudget(_ROW_VISITS_PER_CALL, 0, copies * _ROWS_PER_COPY))
-        != _FINISHED
-    ):
+    is_large = len(rows) > 4 * _ROWS_PER_COPY
+    copies = is_large and not limits.max_leaf_nodes and hasattr(source, "take")
+    budget = _WorkBudget(_ROW_VISITS_PER_CALL, 0, copies * _ROWS_PER_COPY)
+    while work(source, target, budget) != _FINISHED:
         pending = state.frontier.stack()
         record = state.nodes[pending[-1]]
         places = state.rows[:, record["start"] : record["end"]]
@@ -136,14 +136,16 @@ def _grow_nodes(
     budget: _WorkBudget,
     rng: np.ndarray,
 ) -> int:
-    """Says why it has stopped. It pauses when its time, or its room for levels, is used up."""
+    """Split the frontier's nodes, depth first or best first, and return the reason for stopping.
+
+    It pauses when the budget, or the room for categories, is used up.
+    """
     visits, max_categories, frontier = 0, len(space.categories.ranks) - 1, state.frontier
     while state.sizes[_NODES] != 2 * limits.max_leaf_nodes - 1:
         if count_pending(frontier) < budget.min_pending:
             return _FINISHED
-        if visits > budget.max_visits or state.sizes[_CATEGORIES] + max_categories > len(
-            state.categories
-        ):
+        is_full = state.sizes[_CATEGORIES] + max_categories > len(state.categories)
+        if visits > budget.max_visits or is_full:
             return _PAUSED
         index = pop_pending(frontier)
         if index >= 0:
@@ -156,7 +158,7 @@ def _grow_nodes(
             if gain < 0:
                 continue
             if limits.max_leaf_nodes:
-                record.n_constant = 0  # sources only keep their constants in place depth first
+                record.n_constant = 0  # a source remembers constants only depth first
                 push_ready(frontier, index, gain)
                 continue
         else:
@@ -179,7 +181,7 @@ def _prepare_split(
     record: Any,
     rng: np.ndarray,
 ) -> float:
-    """Find a node's test and part its rows. Gives the gain, or -1 if the node must stay a leaf."""
+    """Find a node's split and partition its rows. Returns the gain, or -1 for a leaf."""
     if record.end - record.start < limits.min_samples_split or record.depth >= limits.max_depth:
         return -1.0
     rows = state.rows[record.depth & 1, record.start : record.end]
@@ -206,6 +208,7 @@ def _prepare_split(
 
 @inline
 def _add_children(state: _GrowerState, index: int) -> None:
+    """Append two pending nodes, the left one on top of the stack."""
     parent = state.nodes[index]
     parent.left = state.sizes[_NODES]
     state.sizes[_NODES] += 2
@@ -219,7 +222,7 @@ def _add_children(state: _GrowerState, index: int) -> None:
 
 @inline
 def _collect_rows(state: _GrowerState) -> None:
-    """Bring every leaf's rows into the first of the two buffers."""
+    """Copy the rows of the leaves at odd depths into the first of the two buffers."""
     for index in range(state.sizes[_NODES]):
         record = state.nodes[index]
         if record.left == 0 and record.depth & 1:

@@ -1,4 +1,4 @@
-"""The nodes that a growing tree has yet to deal with. Taking from an empty list gives -1."""
+"""A tree while it grows: its node records, and the frontier of nodes that may still be split."""
 
 from typing import NamedTuple
 
@@ -11,7 +11,7 @@ NODE_RECORD = np.dtype(
     [
         ("threshold", np.float64),
         ("first_category", np.int64),
-        *((name, np.uint32) for name in ("start", "middle", "end")),  # its rows; where they part
+        *((name, np.uint32) for name in ("start", "middle", "end")),  # `middle` divides its rows
         *(
             (name, np.uint32)
             for name in ("left", "depth", "n_constant", "candidate", "n_categories")
@@ -23,7 +23,7 @@ NODE_RECORD = np.dtype(
 
 
 class GrowingTree(NamedTuple):
-    """A tree fresh from the grower. A node's children are `left` and `left + 1`; a leaf's is 0."""
+    """Nodes in order of creation. A node's children are `left` and `left + 1`; a leaf has 0."""
 
     nodes: np.ndarray
     rows: np.ndarray  # every node owns `rows[start:end]`
@@ -37,7 +37,10 @@ class GrowingTree(NamedTuple):
 
 
 def finish(growing: GrowingTree) -> tuple[Splits, LeafRows, np.ndarray]:
-    """Number the nodes that hang from the root. Also gives each one's place in the draft."""
+    """The fitted form of the nodes that the root reaches, and each one's index in `growing.nodes`.
+
+    Setting a node's `left` to 0 beforehand prunes its subtree.
+    """
     n_nodes, n_splits = len(growing.nodes), len(growing.nodes) // 2
     order = np.zeros(n_nodes, np.uint32)
     splits = Splits(
@@ -71,6 +74,7 @@ def finish(growing: GrowingTree) -> tuple[Splits, LeafRows, np.ndarray]:
 def _number_breadth_first(
     growing: GrowingTree, order: np.ndarray, splits: Splits, leaves: LeafRows
 ) -> tuple[int, int]:
+    """Breadth-first search with `order` as its queue. Returns how many splits and categories."""
     node = split = n_categories = 0
     while node <= 2 * split:
         record = growing.nodes[order[node]]
@@ -94,10 +98,12 @@ _PENDING, _READY = range(2)
 
 
 class Frontier(NamedTuple):
+    """The nodes that may still be split. Popping gives -1 when there is none."""
+
     pending: np.ndarray  # a stack of nodes that have not been searched
-    ready: np.ndarray  # a heap of nodes whose split is known, the greatest gain on top
-    gains: np.ndarray  # beside `ready`
-    sizes: np.ndarray
+    ready: np.ndarray  # a max-heap of nodes whose split is known, by gain
+    gains: np.ndarray  # of each node in `ready`
+    sizes: np.ndarray  # of the stack and the heap
 
     @classmethod
     def at(cls, nodes: np.ndarray, max_nodes: int) -> "Frontier":
@@ -131,6 +137,7 @@ def pop_pending(frontier: Frontier) -> int:
 
 @inline
 def push_ready(frontier: Frontier, node: int, gain: float) -> None:
+    """Binary max-heap insertion, by gain."""
     ready, gains = frontier.ready, frontier.gains
     place = frontier.sizes[_READY]
     frontier.sizes[_READY] += 1
@@ -143,6 +150,7 @@ def push_ready(frontier: Frontier, node: int, gain: float) -> None:
 
 @inline
 def pop_best(frontier: Frontier) -> int:
+    """Remove and return the heap's top node."""
     ready, gains = frontier.ready, frontier.gains
     if frontier.sizes[_READY] == 0:
         return -1

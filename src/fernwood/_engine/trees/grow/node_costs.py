@@ -1,4 +1,4 @@
-"""The values and impurities of all nodes, for trees whose leaves do not add up to them."""
+"""The `NodeCosts` of trees with absolute error, Poisson deviance or monotonic constraints."""
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from ..tree import NodeCosts, Tree
 def measured_costs(
     splits: Splits, target: CostTarget, leaf_rows: LeafRows, value_unit: float
 ) -> NodeCosts:
-    """Under absolute error or Poisson deviance."""
+    """The values and impurities of all nodes, under absolute error or Poisson deviance."""
     starts, ends = np.empty((2, len(splits.is_split)), np.uint32)
     starts[~splits.is_split], ends[~splits.is_split] = leaf_rows.starts, leaf_rows.ends
     for parents, lefts, rights in splits.bottom_up():
@@ -39,7 +39,7 @@ def with_costs(tree: Tree, costs: NodeCosts, monotonic_cst: np.ndarray | None) -
 
 
 def _monotonic(splits: Splits, values: np.ndarray, monotonic_cst: np.ndarray) -> np.ndarray:
-    """The nodes' values, each clipped to the bounds that the splits above it set."""
+    """The nodes' values, clipped top down to the bounds that constrained ancestors set."""
     bounds, sign_of = np.tile([-np.inf, np.inf], (len(values), 1)), np.zeros(len(values))
     sign_of[splits.is_split] = monotonic_cst[splits.column]
     for parents, lefts, rights in reversed(list(splits.bottom_up())):
@@ -52,6 +52,7 @@ def _monotonic(splits: Splits, values: np.ndarray, monotonic_cst: np.ndarray) ->
 
 @kernel
 def _measure_nodes(target: CostTarget, nodes: LeafRows, costs: NodeCosts) -> None:
+    """Write each node's weighted median or mean, and the square root of its mean loss."""
     values, weights = target.numbers
     for node in range(len(nodes.starts)):
         rows = nodes.rows[nodes.starts[node] : nodes.ends[node]]

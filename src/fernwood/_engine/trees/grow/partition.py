@@ -1,4 +1,4 @@
-"""Carrying out a split: parting the node's rows, and writing down its test."""
+"""Applying a split: partitioning the node's rows, and recording its threshold or categories."""
 
 from typing import Any
 
@@ -20,7 +20,7 @@ def _goes_right(ordinal: int, cut: Cut) -> bool:
 
 @inline
 def partition(rows: np.ndarray, ordinals: np.ndarray, cut: Cut, parted: np.ndarray) -> int:
-    """Fill `parted` from both ends, and give the size of its left part."""
+    """Branchless partition of `rows` into `parted`, from both ends. Returns the left's size."""
     n_left = 0
     for index in range(len(rows)):
         goes_left = not _goes_right(ordinals[index], cut)
@@ -39,7 +39,10 @@ def write_test(
     record: Any,
     categories: np.ndarray,
 ) -> None:
-    """Turn a cut on codes into a test on values. A subset goes to the start of `categories`."""
+    """Record a cut on codes as a test on values, with any categories at the start of `categories`.
+
+    If the node has no missing value, missing values will go to the larger child.
+    """
     n_rows = record.end - record.start
     codes, ordinals = (
         space.buffers[split.codes_buffer, :n_rows],
@@ -68,14 +71,14 @@ def write_test(
 
 @inline
 def midpoint(below: float, above: float) -> float:
-    """A threshold that parts two values, however close or large they are."""
+    """A threshold that separates two values, however close or large they are."""
     middle = below / 2 + above / 2
     return middle if below <= middle < above else below
 
 
 @inline
 def _codes_around(codes: np.ndarray, cut: int) -> tuple[int, int, bool]:
-    """The greatest code up to `cut`, the least above it (else MISSING), and if any is missing."""
+    """The codes just below and above `cut` (MISSING if none is above), and if any is missing."""
     # In 32 bits, the distance of a code on the other side wraps around and so is never the least.
     to_left = to_right = least = np.uint32(0xFFFFFFFF)
     for index in range(len(codes)):
@@ -90,7 +93,7 @@ def _codes_around(codes: np.ndarray, cut: int) -> tuple[int, int, bool]:
 def _list_categories(
     source: Any, space: SplitWorkspace, split: Split, record: Any, categories: np.ndarray
 ) -> None:
-    """List the levels that go the other way than missing values do. Unseen ones are not listed."""
+    """List the node's categories that go to the side that missing values do not."""
     n_rows = record.end - record.start
     codes, ordinals = space.buffers[split.codes_buffer], space.buffers[split.ordinals_buffer]
     is_listed = space.categories.ranks

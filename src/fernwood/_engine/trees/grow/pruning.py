@@ -1,23 +1,25 @@
-"""Deciding which splits of a grown tree to undo. Each rule gives a mask over the splits."""
+"""Post-pruning by cost-complexity, by significance, or by minimum description length.
+
+Each rule returns a (splits,) mask of the splits to turn into leaves.
+"""
 
 import heapq
 
 import numpy as np
-from scipy.special import chdtrc, fdtrc
 
 from ..leaves import NodeStatistics
 from ..structure import Splits
 
 
 def cost_complexity(splits: Splits, statistics: NodeStatistics, alpha: float) -> np.ndarray:
-    """Cost-complexity pruning: a subtree must lower the impurity by over `alpha` for each split."""
-    # The margin lets an alpha from the pruning path undo its own subtree despite rounding.
+    """CART's rule: a subtree must lower the impurity by more than `alpha` for each split."""
+    # The tolerance lets an alpha from the pruning path prune its own subtree despite rounding.
     price = alpha / statistics.unit / statistics.unit * (1 + 1e-9)
     return _unprofitable(splits, statistics.gains - price)
 
 
 def pruning_path(splits: Splits, statistics: NodeStatistics) -> tuple[np.ndarray, np.ndarray]:
-    """The alphas at which weakest links are cut, and the leaves' total impurity after each."""
+    """Weakest-link pruning: the alpha of each step, and the leaves' total impurity after it."""
     nodes, no_leaves = np.flatnonzero(splits.is_split), np.zeros(len(splits.column) + 1)
     gains = splits.subtree_sums(no_leaves, statistics.gains)[nodes].tolist()
     sizes = splits.subtree_sums(no_leaves, np.ones(len(nodes)))[nodes].tolist()
@@ -36,7 +38,7 @@ def pruning_path(splits: Splits, statistics: NodeStatistics) -> tuple[np.ndarray
         if not all(sizes[member] for member in lineage):
             continue  # already gone with an ancestor
         gain, size = gains[split], sizes[split]
-        if gain / size > alpha:  # cuts below it have made this link stronger
+        if gain / size > alpha:  # pruning below it has made this link stronger
             heapq.heappush(links, (gain / size, split))
             continue
         alphas.append(max(alpha, alphas[-1]))
@@ -51,7 +53,7 @@ def pruning_path(splits: Splits, statistics: NodeStatistics) -> tuple[np.ndarray
 def split_choice_bits(
     splits: Splits, statistics: NodeStatistics, n_values: np.ndarray, n_candidates: int
 ) -> np.ndarray:
-    """The bits that name each split's test among all that its node could have chosen."""
+    """For each split, log2 of the number of splits that its node could have chosen."""
     n_cuts = np.clip(statistics.n_rows[splits.is_split] - 1, 1, n_values[splits.column] - 1)
     n_cuts = np.maximum(n_cuts, 1)
     return np.log2(n_candidates) + np.where(splits.n_categories > 0, n_cuts, np.log2(n_cuts))
@@ -59,6 +61,8 @@ def split_choice_bits(
 
 def class_p_values(splits: Splits, statistics: NodeStatistics, n_outputs: int) -> np.ndarray:
     """The G-test of independence between side and class. Impurities must be entropies."""
+    from scipy.special import chdtrc  # slow to import
+
     information = splits.decreases(statistics.weights * n_outputs * statistics.impurities)
     rows_a_weight = (statistics.n_rows / statistics.weights)[splits.is_split]
     freedom = statistics.n_classes[splits.is_split] - n_outputs
@@ -67,6 +71,8 @@ def class_p_values(splits: Splits, statistics: NodeStatistics, n_outputs: int) -
 
 def number_p_values(splits: Splits, statistics: NodeStatistics, n_outputs: int) -> np.ndarray:
     """The F-test of equal means on both sides."""
+    from scipy.special import fdtrc
+
     errors = statistics.impurities * statistics.weights / statistics.weights[0]
     freedom = statistics.n_rows[splits.is_split] - 2
     with np.errstate(divide="ignore", invalid="ignore"):
@@ -80,7 +86,7 @@ def insignificant(p_values: np.ndarray, bits: np.ndarray, max_p_value: float) ->
 
 
 def class_bits(statistics: NodeStatistics, n_outputs: int) -> np.ndarray:
-    """The bits that send each node's labels, and its class shares, were it a leaf; likewise."""
+    """The description length of each node as a leaf: its labels and its class shares."""
     n_shares, n_rows = statistics.n_classes[0] - n_outputs, statistics.n_rows
     return n_rows * n_outputs * statistics.impurities + n_shares / 2 * np.log2(n_rows)
 
@@ -102,7 +108,7 @@ def description_length(splits: Splits, leaf_bits: np.ndarray, test_bits: np.ndar
 
 
 def _unprofitable(splits: Splits, profits: np.ndarray) -> np.ndarray:
-    """The splits whose best subtree makes no profit."""
+    """The splits whose best subtree has no positive total, by bottom-up dynamic programming."""
     best = np.zeros(len(splits.is_split))
     best[splits.is_split] = profits
     for parents, lefts, rights in splits.bottom_up():

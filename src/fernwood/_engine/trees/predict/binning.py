@@ -1,6 +1,6 @@
-"""Turning rows into keys: for each value, how many of the forest's thresholds lie below it.
+"""Binning rows for prediction: a value's bin is how many of its column's thresholds lie below it.
 
-Comparing a key with a threshold's rank is exactly comparing the float64 values, in 2 or 4 bytes.
+Comparing a bin with a threshold's rank is exactly comparing the float64 values, in 2 or 4 bytes.
 """
 
 from typing import NamedTuple
@@ -11,20 +11,20 @@ from ...._runtime.kernels import inline, kernel, read_only, signed, unsigned
 from ...._runtime.vectors import highest_bit
 from ...ranks import Matrix, count_below
 
-GROUP = 8  # rows that descend a tree together
+GROUP = 8  # rows that traverse a tree together
 FEW_ROWS = 4  # with fewer, each row goes on its own
 _STAGED_TOGETHER = 16 * GROUP
 
 
 class BinMapper(NamedTuple):
-    """For each column that the forest uses, what turns its values into keys."""
+    """The distinct thresholds of each column that the trees use. A *place* indexes `columns`."""
 
     columns: np.ndarray
-    n_categories: np.ndarray  # 0 for numbers; a level is its own key, and a missing one's is this
-    thresholds: np.ndarray
-    starts: np.ndarray
-    top_bin: int  # above every rank, and no less than any key
-    right_side: int  # a power of two, past the keys of one group; see Keys
+    n_categories: np.ndarray  # 0 if numeric. A category is its own bin; missing gets this one
+    thresholds: np.ndarray  # column after column, each ascending
+    starts: np.ndarray  # of each place in `thresholds`
+    top_bin: int  # above every rank, and no less than any bin
+    right_side: int  # a power of two, past the bins of one group; see BinnedRows
 
 
 class BinnedRows(NamedTuple):
@@ -41,16 +41,16 @@ class BinnedRows(NamedTuple):
     slot_mask: int
 
     def places(self, mapper: BinMapper, place: int) -> np.ndarray:
-        """The (sets, rows) indexes of one column's keys."""
+        """The (sets, rows) indexes of one column in `bins`."""
         groups, lanes = np.divmod(np.arange(self.n_rows), GROUP)
         sides = np.unique([0, mapper.right_side & self.slot_mask])
         return sides[:, None] + groups * self.group_stride + place * GROUP + lanes
 
 
 def bin_dense(X: np.ndarray, mapper: BinMapper) -> BinnedRows:
-    """`X` must have been through `read_only`."""
+    """Bin a (rows, columns) array that has been through `read_only`."""
     second_set = mapper.right_side * _any_missing(X)
-    group_stride = second_set + GROUP * max(len(mapper.columns), 1)  # leaves read a key too
+    group_stride = second_set + GROUP * max(len(mapper.columns), 1)  # leaves read a bin too
     buffer = np.zeros(
         -(-len(X) // GROUP) * group_stride, np.uint16 if mapper.top_bin < 2**16 else np.uint32
     )
@@ -75,7 +75,7 @@ class SparseBinning(NamedTuple):
 
 
 def bin_sparse(X: Matrix, mapper: BinMapper, shared: SparseBinning) -> BinnedRows:
-    """Every row starts with the keys of zeros."""
+    """Bin a CSR array: copy the bins of zeros to every row, then bin the stored values."""
     zeros, place_of = shared
     binned = zeros._replace(bins=np.tile(zeros.bins, -(-X.shape[0] // GROUP)), n_rows=X.shape[0])
     rows = np.repeat(np.arange(X.shape[0]), np.diff(X.indptr))
@@ -93,6 +93,7 @@ def _write_stored_bins(
     binned: BinnedRows,
     count: np.ndarray,
 ) -> None:
+    """Binary search for each stored value. `rows`, `places` and `values` are (stored values,)."""
     for item, place in enumerate(places):
         if place >= 0:
             thresholds = mapper.thresholds[mapper.starts[place] : mapper.starts[place + 1]]
@@ -102,6 +103,7 @@ def _write_stored_bins(
 
 @kernel
 def _any_missing(X: np.ndarray) -> bool:
+    """Whether any value is NaN; without an early exit, so that the loop is vectorised."""
     found = False
     for row in range(X.shape[0]):
         for column in range(X.shape[1]):
@@ -113,6 +115,7 @@ def _any_missing(X: np.ndarray) -> bool:
 def _write_bins(
     X: np.ndarray, mapper: BinMapper, binned: BinnedRows, values: np.ndarray, counts: np.ndarray
 ) -> None:
+    """Batched binary searches, down each column or along a lone row. The last two are buffers."""
     if len(X) < FEW_ROWS:
         for row in range(len(X)):
             for first in range(0, len(mapper.columns), _STAGED_TOGETHER):
@@ -138,7 +141,7 @@ def _write_bins(
 def _search_across_columns(
     mapper: BinMapper, first: int, values: np.ndarray, counts: np.ndarray
 ) -> None:
-    """`count_below` for one row: its columns' searches go in step, so that cache misses overlap."""
+    """`count_below` for one row. Its columns are searched in step, so cache misses overlap."""
     for index in range(len(values)):
         counts[index] = 0
     for bit in range(highest_bit(mapper.top_bin), -1, -1):
@@ -158,7 +161,7 @@ def _put(
     values: np.ndarray,
     counts: np.ndarray,
 ) -> None:
-    """Write one column's keys from `row` on. `counts` comes from `count_below`, and is used up."""
+    """Write one column's bins from `row` on. `counts`, from `count_below`, is overwritten."""
     n_categories, second_set = (
         mapper.n_categories[unsigned(place)],
         mapper.right_side & binned.slot_mask,

@@ -1,6 +1,6 @@
 """Prediction intervals, calibrated on out-of-bag rows.
 
-A forest's quantiles rest on a few dozen near rows, so they seldom cover what they promise. As in
+A forest's quantiles rest on a few dozen neighbours, so they seldom have nominal coverage. As in
 conformalised quantile regression (Romano, Patterson and Candès, 2019), the interval is stretched
 about its median by the factor that covers the wanted share of rows that the trees did not see.
 """
@@ -18,7 +18,7 @@ _COVERAGES = np.array([0, 0.2, 0.4, 0.5, 0.6, 0.7, 0.75, 0.8, 0.85, 0.9, 0.95, 0
 
 
 class IntervalCalibration(NamedTuple):
-    """For each of some rising coverages: what is added to both half-widths, and then a factor."""
+    """For each of some ascending coverages: a slack added to both half-widths, then a factor."""
 
     coverages: np.ndarray
     slacks: np.ndarray
@@ -34,9 +34,9 @@ class IntervalCalibration(NamedTuple):
         n_trees: int,
         n_threads: int,
     ) -> "IntervalCalibration | None":
-        """For a forest of `n_trees`. None with too few rows.
+        """The calibration of a forest of `n_trees`; None if there are too few out-of-bag rows.
 
-        `leaves` is (rows, trees), and ABSTAINS where a tree learned from the row. `rows` and
+        `leaves` is (rows, trees), and ABSTAINS where the row was in the tree's bag. `rows` and
         `groups` are in the order of `targets`; no row's own group votes for it.
         """
         n_votes = np.cumsum(leaves != ABSTAINS, axis=1)
@@ -63,8 +63,8 @@ class IntervalCalibration(NamedTuple):
         def missed(needed: np.ndarray) -> np.ndarray:
             return np.average(needed > factors, axis=0, weights=weights) + 1 / len(rows)
 
-        # A row's own third of the trees misses more often than all would. Half of that third tell
-        # how fast the odds of a miss fall with more trees.
+        # A row's out-of-bag trees, about a third, miss more often than the whole forest would.
+        # Comparing with half of them extrapolates how the odds of a miss fall with more trees.
         factors = factors_for(_COVERAGES)
         gain = np.maximum(missed(needed_by_half) / missed(needed), 1.0)
         gain **= 1 - n_votes[is_known, -1].mean() / n_trees
@@ -75,7 +75,7 @@ class IntervalCalibration(NamedTuple):
         self, targets: TrainingTargets, leaves: np.ndarray, coverage: float, n_threads: int
     ) -> np.ndarray:
         """The (rows, 2) bounds, within the range of the training targets."""
-        # With those of the lower coverages, so that a wider promise never gets a narrower interval.
+        # The union with lower coverages' intervals, so that intervals are nested.
         coverages = np.append(self.coverages[self.coverages < coverage], coverage)
         median, low, high = _median_and_bounds(
             targets.quantiles(leaves, _shares(coverages), n_threads)

@@ -2,9 +2,9 @@
 
 A node takes 8 bytes, or 12 in a very large or wide forest:
 
-    step     from this node to its left child; 0 in a leaf, which so holds on to its rows
-    slot     where a group of rows has its keys for this column, and for this side of missing values
-    operand  a threshold's rank; or MARK, which is above every key, plus the number of a subset or
+    step     from this node to its left child; 0 in a leaf, so that rows stay there
+    slot     where a group of rows has its bins for this column, and for this side of missing values
+    operand  a threshold's rank; or MARK, which is above every bin, plus the number of a subset or
              of a leaf's first vote
 """
 
@@ -27,9 +27,10 @@ _NODES_FOR_THREADS = 100_000
 _NODE = np.dtype([("step", np.uint16), ("slot", np.uint16), ("operand", np.uint32)])
 _WIDE_NODE = np.dtype([("step", np.uint32), ("slot", np.uint32), ("operand", np.uint32)])
 VOTE = np.dtype([("amount", np.float64), ("column", np.uint32), ("is_last", np.bool_)])
-# Bit `category % 64` of `sides` is set if the level goes right. In a column with more levels than
-# that, a bit that differs from `missing_right` is only a hint to look in `categories[start:end]`.
-# Where a bit for each of the column's levels takes no more room, those are there, and `end` is -1.
+# A categorical split. Bit `category % 64` of `sides` is set if the category goes right. With more
+# categories than that, `sides` is only a filter: a bit that differs from `missing_right` sends the
+# search to the sorted list `categories[start:end]`. If a bitset takes no more room than the list,
+# it replaces the list, and `end` is -1.
 SUBSET = np.dtype([(name, np.int64) for name in ("sides", "missing_right", "start", "end")])
 
 
@@ -55,7 +56,7 @@ def pack(
     n_nodes = [len(tree.splits.is_split) for tree in trees]
     n_threads = n_threads if sum(n_nodes) > _NODES_FOR_THREADS else 1
     mapper, ranks = _rank_thresholds(trees, n_categories, n_threads)
-    # Where each tree's splits, votes, subsets and levels begin. Subset 0 is for nodes without one.
+    # Where each tree's splits, votes, subsets and categories begin. Subset 0 is a dummy.
     starts = np.cumsum([(0, width, 1, 0), *map(_room_for, trees)], axis=0)
     roots, (_, max_votes, n_subsets, _) = starts_of(n_nodes), starts[-1]
 
@@ -96,7 +97,7 @@ def _room_for(tree: Tree) -> tuple[int, ...]:
 def _rank_thresholds(
     trees: Sequence[Tree], n_categories: np.ndarray, n_threads: int
 ) -> tuple[BinMapper, np.ndarray]:
-    """The tables, and the rank of every split's threshold in its column's."""
+    """The bin mapper, and the rank of every split's threshold among its column's."""
     narrow = np.min_scalar_type(len(n_categories))  # NumPy radix-sorts narrow integers
     columns = np.concatenate([tree.splits.column.astype(narrow) for tree in trees])
     thresholds = np.concatenate([tree.splits.threshold for tree in trees])
@@ -137,6 +138,10 @@ def _pack_tree(
     n_categories: np.ndarray,
     used: np.ndarray,
 ) -> None:
+    """Write one tree's nodes from `root` on, with its votes and subsets.
+
+    `ranks` is (all trees' splits,), and `slots` is (columns, 2), by the side of missing values.
+    """
     split = first_vote = first_category = 0
     for node in range(len(splits.is_split)):
         record = packed.nodes[root + node]
@@ -167,6 +172,7 @@ def _pack_subset(
     missing_right: int,
     used: np.ndarray,
 ) -> int:
+    """Write a categorical split, and return its index among the subsets."""
     subset, start, size, listed = (
         packed.subsets[used[_SUBSETS]],
         used[_CATEGORIES],
@@ -191,6 +197,7 @@ def _pack_subset(
 
 @inline
 def _pack_votes(packed: PackedTrees, votes: Votes, first: int, size: int, used: np.ndarray) -> int:
+    """Write a leaf's votes, and return the index of the first."""
     if size == 1 and votes.amounts[first] == 1.0:
         return signed(votes.columns[first])
     for offset in range(size):

@@ -1,4 +1,4 @@
-"""Predicting with many trees: rows are cut into blocks, and blocks are shared among threads."""
+"""Predicting with many trees, in blocks of rows that are shared among threads."""
 
 import functools
 import itertools
@@ -15,7 +15,7 @@ from .binning import GROUP, BinnedRows, SparseBinning, bin_dense, bin_sparse
 from .packing import pack
 from .traversal import add_votes, traverse
 
-_BLOCK_BYTES = 1 << 20  # of keys and totals: enough rows to repay fetching each tree, yet cached
+_BLOCK_BYTES = 1 << 20  # of bins and totals: fits the cache, and amortises loading each tree
 _LEAVES_PER_BATCH = 2048  # rows times trees whose leaves are found before any of them votes
 _TRAVERSALS_FOR_THREADS = 20_000
 _TRAVERSALS_PER_CALL = 2_000_000
@@ -23,7 +23,10 @@ _NO_MASK = np.empty((0, 0), bool)
 
 
 class Predictor:
-    """Sums the votes of trees. Holds no state between calls, so threads can share it."""
+    """Sums the votes of trees, always in the order of the trees, so any thread count agrees.
+
+    It holds no state between calls, so threads can share it. `pack` describes the arguments.
+    """
 
     def __init__(
         self,
@@ -75,6 +78,7 @@ class Predictor:
     def totals_of(
         self, binned: BinnedRows, trees: range, abstains: np.ndarray = _NO_MASK
     ) -> np.ndarray:
+        """The (rows, width) totals of a range of the trees, on the calling thread."""
         totals = np.zeros((binned.n_rows, self.width))
         reached = _leaf_buffer(binned, max(1, _LEAVES_PER_BATCH // (binned.n_rows + GROUP)))
         step = max(1, _TRAVERSALS_PER_CALL // max(binned.n_rows, 1))

@@ -15,7 +15,7 @@ from ...._runtime.threads import checkpoint, run_all
 from ...arrays import narrowed, require, starts_of, widened
 from ...sorting import DIGITS, sort_items
 
-ABSTAINS = -1  # in the place of a tree's leaf
+ABSTAINS = -1  # in place of a leaf: the tree has no vote for this row
 _VISITS_PER_CALL = 2_000_000
 
 
@@ -30,6 +30,8 @@ class _Members(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class TrainingTargets:
+    """The training rows' targets, weights and leaves, from which quantiles are computed."""
+
     values: np.ndarray  # ascending; rows are numbered in this order
     weights: np.ndarray
     leaves: np.ndarray  # (trees, rows): the node in which each row ends
@@ -52,9 +54,9 @@ class TrainingTargets:
         groups: np.ndarray | None = None,
         own_groups: np.ndarray | None = None,
     ) -> np.ndarray:
-        """The least value with each share of the votes up to it, for (rows, trees) nodes.
+        """The (rows, shares) weighted quantiles of rows that reach these (rows, trees) nodes.
 
-        Given the training rows' `groups`, a row gets no vote from its own. Without any, it is NaN.
+        Given the training rows' `groups`, a row gets no vote from its own. Without votes it is NaN.
         """
         if groups is None or own_groups is None:
             groups, own_groups = np.zeros(len(self.values), np.int64), np.full(len(leaves), -1)
@@ -109,6 +111,11 @@ def _weighted_quantiles(
     scratch: tuple[np.ndarray, np.ndarray, np.ndarray],
     found: np.ndarray,
 ) -> None:
+    """For each query, sum the training rows' votes, sort the rows, and invert the CDF.
+
+    `targets` is (values, weights, groups), each (training rows,). `queries` is (queries, trees)
+    nodes and (queries,) groups. `shares` ascends, and `found` is (queries, shares).
+    """
     (values, weights, groups), (leaves, own_groups) = targets, queries
     votes, items, spare = scratch
     for query in range(len(leaves)):

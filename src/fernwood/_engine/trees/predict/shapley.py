@@ -1,11 +1,11 @@
-"""Exact Shapley values of a sum of trees, where an unknown column sends a row both ways.
+"""Path-dependent TreeSHAP: exact Shapley values of a sum of trees, by Gauss-Legendre quadrature.
 
 On the way to a leaf, let a column's tests pass the share `z` of the training rows, and let `o` be 1
-if they pass the row too, else 0. If each column is known with chance `t`, the leaf is reached with
-the product of the columns' factors `z + (o - z) t`. A column's Shapley value is the integral over
-`t`, from 0 to 1, of what knowing it adds (Owen, 1972): that product times the column's *slope*,
-`(o - z) / factor`. This is a polynomial, so a few of Gauss's points give the integral exactly, and
-only positive numbers are multiplied and divided, which keeps deep trees accurate.
+if they pass the row too, else 0. If each column is known with probability `t`, the leaf is reached
+with the product of the columns' factors `z + (o - z) t`. A column's Shapley value is the integral
+over `t`, from 0 to 1, of what knowing it adds (Owen, 1972): that product times the column's
+*slope*, `(o - z) / factor`. This is a polynomial, so a few quadrature points integrate it exactly,
+and only positive numbers are multiplied and divided, which keeps deep trees accurate.
 """
 
 import functools
@@ -25,6 +25,8 @@ _NODES_PER_CALL = 200_000
 
 
 class ShapTree(NamedTuple):
+    """A tree with its nodes' cover, and its leaves' votes."""
+
     splits: Splits
     splits_before: np.ndarray  # of each node
     category_starts: np.ndarray
@@ -57,7 +59,7 @@ class ShapTree(NamedTuple):
 
 
 class _Path(NamedTuple):
-    """The way from the root to a node. Arrays have an item a depth, and then one a point."""
+    """The path from the root to a node. Arrays are (depths,), or (depths, points)."""
 
     nodes: np.ndarray
     columns: np.ndarray  # tested on the way in
@@ -89,7 +91,7 @@ class _Path(NamedTuple):
 def shapley_values(
     trees: Sequence[ShapTree], X: np.ndarray, width: int, n_threads: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The (rows, columns, width) values, and the mean totals from which they count."""
+    """The (rows, columns, width) SHAP values, and the (width,) expected totals."""
     X, values, means = read_only(X, np.float64), np.zeros((*X.shape, width)), np.zeros(width)
     for tree in trees:
         means[tree.first_total : tree.end_total] += tree.mean
@@ -115,7 +117,10 @@ def _gauss_points(n_points: int) -> tuple[np.ndarray, np.ndarray]:
 
 @kernel
 def _add_tree(tree: ShapTree, X: np.ndarray, path: _Path, values: np.ndarray) -> None:
-    """Visits every node depth first. Left children have odd numbers."""
+    """Add one tree's SHAP values to (rows, columns, width) `values`, in a depth-first traversal.
+
+    It needs no stack beyond the path, because left children have odd numbers.
+    """
     for row in range(len(X)):
         depth, node = 1, 1
         while depth:
@@ -134,6 +139,7 @@ def _add_tree(tree: ShapTree, X: np.ndarray, path: _Path, values: np.ndarray) ->
 
 @inline
 def _enter(tree: ShapTree, row: np.ndarray, path: _Path, depth: int, node: int) -> None:
+    """Extend the path to `node`, replacing the factor of the column that its parent tests."""
     split, share = (node - 1) // 2, tree.shares[node]
     column = tree.splits.column[split]
     earlier = path.last_tested[column]
@@ -170,7 +176,7 @@ def _vote(tree: ShapTree, path: _Path, depth: int, leaf: int) -> None:
 
 @inline
 def _leave(tree: ShapTree, path: _Path, depth: int, values: np.ndarray) -> None:
-    """Credits the column with the change in its slope, and moves the sums up to the parent."""
+    """Credit the column with the change in its slope, and add the sums to the parent's."""
     here, above, before = unsigned(depth), unsigned(depth - 1), unsigned(path.earlier[depth])
     column = path.columns[depth]
     path.last_tested[column] = path.earlier[depth]
@@ -182,5 +188,5 @@ def _leave(tree: ShapTree, path: _Path, depth: int, values: np.ndarray) -> None:
             credit += below * (change * path.weights[point])
             path.sums[above, total, point] += below
             path.sums[here, total, point] = 0.0
-        if path.follows[before]:  # once the row has strayed, the slope stays as it is
+        if path.follows[before]:  # once the row has left the path, the slope is constant
             values[column, tree.first_total + total] += credit

@@ -1,4 +1,4 @@
-"""Going down one tree as it is kept, without packing it."""
+"""Traversing one tree without packing it: leaves, decision paths and partial dependence."""
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from .traversal import contains
 
 
 def leaves_of(splits: Splits, columns: np.ndarray) -> np.ndarray:
-    """The leaf of each row in one tree. Many trees are quicker with a `Predictor`."""
+    """The leaf index of each row of (columns, rows) data. For many trees, use a `Predictor`."""
     leaves = np.empty(columns.shape[1], np.int64)
     if len(splits.column) == 1 and not len(splits.categories):
         _compare(columns[splits.column[0]], splits.threshold[0], splits.missing_left[0], leaves)
@@ -20,6 +20,7 @@ def leaves_of(splits: Splits, columns: np.ndarray) -> np.ndarray:
 
 @kernel
 def _compare(values: np.ndarray, threshold: float, missing_left: bool, sides: np.ndarray) -> None:
+    """A stump's traversal, which vectorises: write 1 for each row that goes right."""
     for row in range(len(values)):
         sides[row] = is_above(values[row], threshold, missing_left)
 
@@ -37,6 +38,7 @@ def _walk(
     columns: np.ndarray,
     leaves: np.ndarray,
 ) -> None:
+    """Plain root-to-leaf traversal. `splits_before` is the prefix sum of `is_split`."""
     for row in range(len(leaves)):
         node = 0
         while splits.is_split[unsigned(node)]:
@@ -48,6 +50,7 @@ def _walk(
 
 @inline
 def goes_right(splits: Splits, category_starts: np.ndarray, split: int, value: float) -> bool:
+    """Where a split sends a value. `category_starts` is the prefix sum of `n_categories`."""
     if not splits.n_categories[split]:
         return is_above(value, splits.threshold[split], splits.missing_left[split])
     start, category = category_starts[split], int(value) if value == value else -1
@@ -56,7 +59,7 @@ def goes_right(splits: Splits, category_starts: np.ndarray, split: int, value: f
 
 
 def paths_to(splits: Splits, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The nodes from the root to each of `nodes`, end to end; and where each path starts."""
+    """The paths from the root to each of `nodes`, as the indices and `indptr` of a CSR matrix."""
     starts, split_nodes = starts_of(splits.depths()[nodes] + 1), np.flatnonzero(splits.is_split)
     paths, places = np.empty(starts[-1], np.int64), starts[1:] - 1
     while len(nodes):
@@ -68,9 +71,10 @@ def paths_to(splits: Splits, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray]
 def partial_dependence(
     splits: Splits, weights: np.ndarray, values: np.ndarray, grid: np.ndarray, columns: np.ndarray
 ) -> np.ndarray:
-    """The mean of the nodes' `values` for each row of `grid`, which sets `columns`.
+    """Friedman's weighted traversal: the mean of (nodes,) `values` for each row of `grid`.
 
-    At a split of any other column the row goes both ways, by the nodes' training `weights`.
+    `grid` is (points, len(columns)). At a split of any other column a row goes both ways, in
+    proportion to the (nodes,) training `weights`.
     """
     places = np.full(max(splits.column.max(initial=0), columns.max()) + 1, -1)
     places[columns] = np.arange(len(columns))
@@ -88,6 +92,7 @@ def _average(
     grid: np.ndarray,
     means: np.ndarray,
 ) -> None:
+    """One pass over the nodes for each point. `places` is each split's column in `grid`, or -1."""
     weights, values, shares = nodes
     for row in range(len(grid)):
         split, shares[0] = 0, 1.0

@@ -1,8 +1,8 @@
-"""Sending rows down packed trees.
+"""Branchless, interleaved traversal of packed trees.
 
-One row's descent is a chain of loads, each waiting for the last. So eight rows descend a tree in
-step, in registers and without branches, and the processor overlaps their waits. A lone row descends
-many trees in step instead.
+One row's traversal is a chain of loads, each waiting for the last. So eight rows go down a tree in
+step, in registers, and the processor overlaps their waits. A lone row goes down many trees in
+step instead.
 """
 
 from typing import Any
@@ -29,7 +29,7 @@ def add_votes(
     """Add the votes of a range of trees to the (rows, width) totals, in the order of the trees.
 
     `abstains` is a (trees, rows) mask, or empty if every tree votes on every row. `reached` is
-    scratch for `traverse`, with room for at least one tree.
+    a buffer for `traverse`, with room for at least one tree.
     """
     for first in range(trees[0], trees[1], len(reached)):
         n_trees = min(len(reached), trees[1] - first)
@@ -59,7 +59,7 @@ def _add_leaf(votes: np.ndarray, first: int, totals: np.ndarray, row: int) -> No
 def traverse(
     packed: PackedTrees, binned: BinnedRows, first_tree: int, n_trees: int, reached: np.ndarray
 ) -> None:
-    """Write the node in which each row ends to (trees, rows rounded up to a GROUP) `reached`."""
+    """Write each row's leaf to `reached`, of shape (trees, rows rounded up to a GROUP)."""
     if binned.n_rows < FEW_ROWS < n_trees:
         _traverse_across_trees(
             packed, binned, packed.roots[first_tree : first_tree + n_trees], reached
@@ -106,7 +106,7 @@ def _traverse_across_trees(
 def _traverse_eight(
     packed: PackedTrees, binned: BinnedRows, at: _Eight, start: int, has_subsets: bool
 ) -> _Eight:
-    """`has_subsets` must be a constant, so that a forest without any pays nothing for them."""
+    """The leaves of a group. `has_subsets` must be a constant, so that it compiles away."""
     nodes, own = packed.nodes, binned.bins[start:]
     while _any_moves(nodes, at):
         at = (
@@ -132,6 +132,7 @@ def _any_moves(nodes: np.ndarray, at: _Eight) -> int:
 def _child(
     packed: PackedTrees, bins: np.ndarray, slot_mask: int, node: int, lane: int, has_subsets: bool
 ) -> int:
+    """The next node of the row in `lane`; a leaf is its own child."""
     record = packed.nodes[node]
     bin_ = bins[unsigned((record.slot & slot_mask) + lane)]
     goes_right = unsigned(bin_ > record.operand)
@@ -142,7 +143,7 @@ def _child(
 
 @inline
 def _goes_right_by_subset(packed: PackedTrees, record: Any, category: int) -> int:
-    """0 for a node that is no subset split."""
+    """1 if a categorical split sends `category` right; 0 at any other node."""
     is_subset = (record.operand >= MARK) & (record.step != 0)
     subset = packed.subsets[unsigned((record.operand - MARK) * is_subset)]
     goes_right = subset.sides >> (category & 63) & 1
@@ -158,6 +159,7 @@ def _goes_right_by_subset(packed: PackedTrees, record: Any, category: int) -> in
 
 @kernel
 def contains(categories: np.ndarray, start: int, end: int, category: int) -> bool:
+    """Branchless binary search of the sorted, non-empty `categories[start:end]`."""
     size = end - start
     while size > 1:
         half = size >> 1

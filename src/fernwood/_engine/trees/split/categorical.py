@@ -1,8 +1,8 @@
-"""Putting a categorical candidate's levels in order, so that a cut in that order is a subset.
+"""Categorical splits: categories are ordered by mean target, so that a cut is a subset of them.
 
 A tree fixes one order for each column before it grows, from its own rows, so that a column of
-many levels has no more cuts to choose from than a column of numbers. A node makes its own order
-only where it has rows enough. With more than two classes, or several outputs, levels are ranked
+many categories has no more cuts to choose from than a numeric one. A node orders them again only
+if it has enough rows. With more than two classes, or several outputs, categories are ordered
 along the first principal component of their means (Coppersmith, Hong and Hosking, 1999).
 """
 
@@ -19,12 +19,12 @@ from .criterion import PAIR, NodeSummary, SampleStats
 from .sorted_search import SortWorkspace
 
 _HIGHEST_KEY = 2**31 - 1
-# A node makes its own order with so many rows a level; with fewer, if the levels explain so much.
-_ROWS_PER_CATEGORY, _MIN_ROWS_PER_CATEGORY, _MUCH = 32, 8, 0.25
+# A node orders categories itself from 32 rows a category; or from 8, if they explain a quarter.
+_ROWS_PER_CATEGORY, _MIN_ROWS_PER_CATEGORY, _MUCH_EXPLAINED = 32, 8, 0.25
 
 
 class CategoryWorkspace(NamedTuple):
-    """Scratch."""
+    """Buffers for ordering one column's categories."""
 
     sums: CategorySums
     ranks: np.ndarray  # indexed by code
@@ -38,12 +38,14 @@ class CategoryWorkspace(NamedTuple):
 
 @inline
 def may_order(node: NodeSummary, n_categories: int) -> bool:
+    """Whether the node has enough rows to try an order of its own."""
     return n_categories <= FEW_CATEGORIES or node.n_rows >= _MIN_ROWS_PER_CATEGORY * n_categories
 
 
 @inline
 def trusts_order(node: NodeSummary, n_categories: int, explained: float) -> bool:
-    if n_categories <= FEW_CATEGORIES or explained >= _MUCH:
+    """Whether to use that order, given the share of the variance that it explains."""
+    if n_categories <= FEW_CATEGORIES or explained >= _MUCH_EXPLAINED:
         return True
     return explained > 0 and node.n_rows >= _ROWS_PER_CATEGORY * n_categories
 
@@ -60,9 +62,11 @@ def rank_by_target(
     signal_margin: float,
     rng: np.ndarray,
 ) -> tuple[int, float]:
-    """Rank the levels that are present from 1; give the highest, and the share that they explain.
+    """Rank the categories present from 1, by their shrunk mean target, into `categories.ranks`.
 
-    Both are 0 if the levels say nothing of the target. Few levels are ranked without a test.
+    Returns the highest rank and the share of the variance explained, or zeros if the means do not
+    differ significantly. FEW_CATEGORIES are ranked without a test. The principal component is
+    found by `n_refinements` steps of power iteration from a random direction.
     """
     sums, n_codes = categories.sums, n_categories + 1
     _count_categories(sums, stats, node, codes, n_codes)
@@ -103,7 +107,7 @@ def _count_categories(
 def rank_by(
     values: np.ndarray, categories: CategoryWorkspace, space: SortWorkspace, n_codes: int
 ) -> int:
-    """Rank the levels with weight by a value of each, and then by code; give the highest rank."""
+    """Rank the categories that have weight by (codes,) `values`. Returns the highest rank."""
     n_present = 0
     for code in range(n_codes):
         if categories.sums.weights[code] > 0.0:
@@ -120,7 +124,7 @@ def rank_by(
 def _along(
     categories: CategoryWorkspace, stats: SampleStats, node: NodeSummary, index: int
 ) -> float:
-    """A row's target along the direction, times its weight."""
+    """A row's weighted target, projected on the direction."""
     if node.width == PAIR:
         return stats.amounts[index * PAIR + 1]
     along = 0.0
@@ -138,7 +142,7 @@ def _project(
     codes: np.ndarray,
     n_codes: int,
 ) -> float:
-    """Write each level's mean along the direction, less the node's; give the node's."""
+    """Write each category's projected mean, minus the node's. Returns the node's."""
     means, weights, total = categories.sums.means, categories.sums.weights, 0.0
     for code in range(n_codes):
         means[code] = 0.0
@@ -161,7 +165,7 @@ def _variance(
     codes: np.ndarray,
     mean: float,
 ) -> float:
-    """Weighted as in the variance of a mean: by the squares of the weights."""
+    """The projected target's variance, weighted by squared weights as for a weighted mean."""
     squares = squared_weights = 0.0
     for index in range(len(codes)):
         weight = stats.amounts[unsigned(index * node.stats_per_row)]
@@ -175,7 +179,7 @@ def _variance(
 def _power_iteration(
     categories: CategoryWorkspace, stats: SampleStats, node: NodeSummary, codes: np.ndarray
 ) -> None:
-    """One step of power iteration on the covariance of the levels' means."""
+    """One step towards the first principal component of the categories' means."""
     direction, means = categories.direction, categories.sums.means
     for slot in range(node.width):
         direction[slot] = 0.0

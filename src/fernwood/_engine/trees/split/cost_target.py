@@ -1,6 +1,11 @@
-"""The target whose cuts are judged by the cost and the value of each side, row by sorted row.
+"""The target for absolute error, Poisson deviance and monotonic constraints.
 
-Histograms cannot give an absolute error, nor say whether a side's value keeps a tree monotonic.
+Histograms give no medians, nor the sides' values that a constraint needs. So this target sorts
+a node's rows, and sweeps them from both ends for the cost and the value of each side of each cut.
+
+Below a split of a constrained column, one side's values must stay under the midpoint of the two
+sides' values, and the other side's over it. A constrained column is not cut where that would pass
+such a bound. Other columns are, and `grow.node_costs` clips the values.
 """
 
 from typing import NamedTuple
@@ -23,13 +28,13 @@ _BEFORE, _AFTER = range(2)
 
 
 class CostWorkspace(NamedTuple):
-    """Scratch memory. An index is a row's place in its node."""
+    """Buffers of the sweeps. An index is a row's position in its node."""
 
     sorting: SortWorkspace
     by_value: np.ndarray  # (outputs, rows): the node's indexes in the order of their values
     links: np.ndarray  # (2, rows + 1): each index's neighbours in that order
-    orders: np.ndarray  # (2, rows): the indexes in the order of a candidate's keys, and backwards
-    costs: np.ndarray  # (2, rows + 1): of the first so many rows in each order
+    orders: np.ndarray  # (2, rows): the indexes sorted by a candidate, and reversed
+    costs: np.ndarray  # (2, rows + 1): of each prefix of each order
     centres: np.ndarray  # likewise: the values that they would predict
 
 
@@ -37,9 +42,7 @@ class CostTarget(NamedTuple):
     numbers: NumberTarget
     criterion: int
     ranks: np.ndarray  # of the values; only absolute error reads them
-    monotonic_cst: (
-        np.ndarray
-    )  # of each column: 1 or -1 if predictions must rise or fall with it, else 0
+    monotonic_cst: np.ndarray  # (columns,): 1 if increasing, -1 if decreasing, else 0
     bounds: np.ndarray  # (rows, 2): what the prediction of the row's node must stay between
     space: CostWorkspace
 
@@ -73,7 +76,7 @@ class CostTarget(NamedTuple):
 
 @kernel
 def order_by_value(target: CostTarget, rows: np.ndarray) -> None:
-    """Comes before `sweep` on the same rows."""
+    """Argsort the rows by target into `by_value`, for absolute error. Call it before `sweep`."""
     if target.criterion != ABSOLUTE_ERROR:
         return
     sorting = target.space.sorting
@@ -89,9 +92,10 @@ def order_by_value(target: CostTarget, rows: np.ndarray) -> None:
 
 @kernel
 def sweep(target: CostTarget, rows: np.ndarray, output: int, way: int) -> None:
-    """Add one output's share to `costs[way]`, and write its `centres[way]`, for `orders[way]`.
+    """Prefix costs and values of one output, with the rows in the order `orders[way]`.
 
-    A cost leaves out terms that belong to single rows: they are the same however rows are parted.
+    Adds to `costs[way]` and writes `centres[way]`. Terms that depend on single rows are left out
+    of a cost, since they are the same for every cut.
     """
     if target.criterion == ABSOLUTE_ERROR:
         _sweep_medians(target, rows, output, way)
@@ -121,9 +125,9 @@ def _cost_of_sums(criterion: int, weight: float, total: float) -> float:
 
 @inline
 def _sweep_medians(target: CostTarget, rows: np.ndarray, output: int, way: int) -> None:
-    """Starts with all rows, linked in the order of their values, and unlinks them last to first.
+    """Running weighted median and absolute error, by deleting from a sorted linked list.
 
-    The median then only ever steps to a neighbour, so the whole sweep takes linear time.
+    Rows are unlinked last to first, so the median only steps to neighbours and time is linear.
     """
     space, values, weights = target.space, target.numbers.values[:, output], target.numbers.weights
     links, end, origin = space.links, len(rows), values[rows[0]]
@@ -171,7 +175,7 @@ def _sweep_medians(target: CostTarget, rows: np.ndarray, output: int, way: int) 
 
 @inline
 def measure(target: CostTarget, rows: np.ndarray, output: int) -> tuple[float, float]:
-    """The cost and the centre of some rows, after `order_by_value`."""
+    """The cost and the predicted value of some rows, after `order_by_value`."""
     space = target.space
     for index in range(len(rows)):
         space.orders[0, index], space.costs[0, index + 1] = index, 0.0
@@ -180,13 +184,13 @@ def measure(target: CostTarget, rows: np.ndarray, output: int) -> tuple[float, f
 
 
 def distinct_ranks(values: np.ndarray) -> np.ndarray:
-    """Each value's place in its column's order. Equal values get different ones."""
+    """The (rows, outputs) ordinal ranks of the values; ties get different ones."""
     return np.ascontiguousarray(np.argsort(np.argsort(values, axis=0), axis=0), np.uint32)
 
 
 @roles.init_node.of(CostTarget)
 def _init_node(target: CostTarget, rows: np.ndarray, stats: SampleStats) -> NodeSummary:
-    node = roles.init_node(target.numbers, rows, stats)  # levels are ordered by their means
+    node = roles.init_node(target.numbers, rows, stats)  # for ordering categories
     best_gain = np.inf if node.best_gain else 0.0
     if best_gain:
         order_by_value(target, rows)
@@ -204,6 +208,7 @@ def _init_node(target: CostTarget, rows: np.ndarray, stats: SampleStats) -> Node
 
 @roles.after_split.of(CostTarget)
 def _after_split(target: CostTarget, candidate: int, rows: np.ndarray, n_left: int) -> None:
+    """Narrow the rows' bounds at the midpoint of the two sides, if the column is constrained."""
     sign = target.monotonic_cst[candidate]
     if sign != 0:
         middle = 0.0
@@ -242,7 +247,10 @@ def _find_cut(
 def _scan(
     target: CostTarget, rows: np.ndarray, items: np.ndarray, first: int, sign: int, leaf: LeafLimits
 ) -> tuple[int, int]:
-    """The best score and its last key on the left. Items before `first` are moved to the end."""
+    """Exact search over sorted `items`. Returns the best score, and the last key on its left.
+
+    Items before `first`, the missing values, are moved to the end.
+    """
     space, n_rows, right_weight = target.space, len(rows), 0.0
     for place in range(n_rows):
         index = payload_of(items[_rotated(place, first, n_rows)])

@@ -1,4 +1,11 @@
-"""A node's rows in the form that the search for a cut reads, whatever the target is."""
+"""The split criteria: per-sample statistics, and the gain of a cut from their left-side sums.
+
+Squared error, Gini impurity and entropy all need only sums, so the searches know no target.
+
+Gains are compared as integer *scores*: a gain's bits, rounded to 32 binary digits. Cuts that tie
+but for rounding then really tie, the first one wins whatever the target's scale, and the best of
+a scan is found by an integer maximum, without a branch. The low bits are free to carry a bin.
+"""
 
 from typing import Any, NamedTuple
 
@@ -26,6 +33,12 @@ LANES = 4  # any other width is a multiple of this
 BATCH = 4
 PADDING = BATCH * PAIR
 
+NO_SCORE = -1
+FREE_BITS = (1 << 20) - 1
+
+# The right side's weight comes from a subtraction, so below this share it is rounding error.
+_MIN_SHARE = 1e-15
+
 
 class SampleStats(NamedTuple):
     """What each of a node's rows adds to a histogram bin of `NodeSummary.width` slots.
@@ -42,28 +55,28 @@ class SampleStats(NamedTuple):
 
 
 class NodeSummary(NamedTuple):
-    """What a target reports about a node's rows."""
+    """What a target reports about the rows of a node."""
 
     n_rows: int
-    width: int
+    width: int  # slots in a histogram bin
     stats_per_row: int
     weight: float
     response: float  # the total of slot 1 in a node of width PAIR
     by_entropy: bool  # else cuts are scored by squared error, which for classes is Gini
     best_gain: float  # no cut can gain more; 0 for a pure node, infinite when unknown
-    gain_scale: float  # turns a gain into the fall in weighted impurity
+    gain_scale: float  # turns a gain into the decrease in weighted impurity
 
 
 @inline
 def pad_last_batch(stats: SampleStats, n_stats: int) -> None:
-    """Follow the node's entries with some that add nothing."""
+    """Append zero statistics, so that the last batch is whole."""
     store(stats.amounts, n_stats, repeat(0.0, PADDING))
     store(stats.slots, n_stats, repeat(np.uint32(0), BATCH))
 
 
 @inline
 def add_batch(sums: np.ndarray, places: Any, stats: SampleStats, stat: int) -> None:
-    """Add a batch of entries' amounts to `sums`, at a vector of places."""
+    """Scatter-add the BATCH amounts from index `stat` to `sums`, at a vector of places."""
     first, second, third, fourth = unpack(places)
     sums[first] += stats.amounts[unsigned(stat)]
     sums[second] += stats.amounts[unsigned(stat + 1)]
@@ -80,13 +93,6 @@ def add_row(
         sums[unsigned(start + stats.slots[unsigned(stat)])] += stats.amounts[unsigned(stat)]
 
 
-NO_SCORE = -1
-FREE_BITS = (1 << 20) - 1
-
-# What lies right of a cut is found by subtraction, so below this share of the node it is noise.
-_MIN_SHARE = 1e-15
-
-
 @inline
 def score_of(gain: float) -> int:
     return (bits_of_float(gain) + (FREE_BITS + 1) // 2) & ~FREE_BITS
@@ -101,7 +107,7 @@ def gain_of(score: int) -> float:
 def score_pair(
     node: NodeSummary, left_weight: float, left_response: float, min_weight: float
 ) -> int:
-    """The fall in squared error, as a square so that it neither cancels nor dips below 0."""
+    """The decrease in squared error, written as a square so that it cannot be negative."""
     right_weight = max(node.weight - left_weight, _MIN_SHARE * node.weight)
     excess = left_response - left_weight * (node.response / node.weight)
     score = score_of(excess * excess * node.weight / (left_weight * right_weight))
@@ -112,6 +118,7 @@ def score_pair(
 def score_slots(
     node: NodeSummary, stats: SampleStats, left: np.ndarray, left_weight: float, min_weight: float
 ) -> int:
+    """The decrease in entropy, Gini impurity or squared error, from (width,) `left` sums."""
     right_weight = max(node.weight - left_weight, _MIN_SHARE * node.weight)
     left_share = left_weight * (1 / node.weight)
     if node.by_entropy:
@@ -125,7 +132,7 @@ def score_slots(
 def _squared_excess(
     node: NodeSummary, stats: SampleStats, left: np.ndarray, left_share: float
 ) -> float:
-    """How far the left sums are from their share of the totals: Gini and squared error alike."""
+    """The squared distance of the left sums from their share of the totals."""
     squares, share = repeat(0.0, LANES), repeat(left_share, LANES)
     for slot in range(0, node.width, LANES):
         excess = load(left, slot, LANES) - share * load(stats.totals, slot, LANES)
@@ -137,7 +144,7 @@ def _squared_excess(
 def _information_gain(
     node: NodeSummary, stats: SampleStats, left: np.ndarray, left_share: float, right_share: float
 ) -> float:
-    """The fall in weighted entropy, in bits."""
+    """The decrease in weighted entropy, in bits."""
     bits = repeat(0.0, LANES)
     for slot in range(0, node.width, LANES):
         totals, on_left = load(stats.totals, slot, LANES), load(left, slot, LANES)

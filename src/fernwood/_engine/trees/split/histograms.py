@@ -1,7 +1,7 @@
-"""Finding a cut with a histogram of at most 64 bins over the node's own range of codes.
+"""Histogram-based split search, with at most 64 bins over the node's own range of codes.
 
-Cuts get finer as nodes get narrower. With 64 bins, the set of occupied ones is one integer, and a
-node of five rows scans five bins. A scan empties the bins it reads, so nothing else is cleared.
+Bins get finer as nodes get narrower. The set of occupied bins is one 64-bit mask, so a node of
+five rows scans five bins. A scan zeroes the bins that it reads, so nothing else needs clearing.
 """
 
 from typing import Any, NamedTuple
@@ -42,8 +42,8 @@ _COPIES = np.arange(BATCH, dtype=np.uint32)
 
 class Histogram(NamedTuple):
     sums: np.ndarray  # (BATCH, BINS, width), flat; all zero between searches
-    n_rows: np.ndarray  # of each bin; likewise
-    left: np.ndarray  # the sums left of a cut
+    n_rows: np.ndarray  # (BINS,); all zero between searches
+    left: np.ndarray  # (width,): the sums left of a cut
     bins: np.ndarray  # of each row, where subtracting and shifting does not give it
 
 
@@ -53,7 +53,7 @@ class LeafLimits(NamedTuple):
 
 
 class Cut(NamedTuple):
-    """Rows go left if their code is at most `code`. It was chosen among every 2**shift-th code."""
+    """A cut point: codes up to `code` go left. It was chosen among every 2**shift-th code."""
 
     score: int
     code: int
@@ -86,11 +86,11 @@ def search_bins(
     binning: tuple[int, int, int],
     may_miss: bool,
 ) -> tuple[int, int, bool]:
-    """The best `(score, last bin on the left, missing_left)`.
+    """Build a histogram and scan it for the best `(score, last bin on the left, missing_left)`.
 
-    `binning` is `(base, shift, n_bins)`: a row's bin is `(code - base) >> shift`. With
-    `may_miss`, bin 0 holds any missing values, and is tried on both sides. `codes` needs room for
-    a batch past the node's rows.
+    `binning` is `(base, shift, n_bins)`: a row's bin is `(code - base) >> shift`. With `may_miss`,
+    bin 0 holds any missing values, and is tried on both sides. `codes` needs room for a batch past
+    the node's rows.
     """
     occupied = _fill(histogram.sums, stats, node, codes, binning)
     if limits.min_rows > 1:
@@ -127,7 +127,7 @@ def _fill(
     codes: np.ndarray,
     binning: tuple[int, int, int],
 ) -> int:
-    """Add the rows to their bins, and give the set of occupied bins."""
+    """Add the rows to their bins. Returns the bit mask of the occupied bins."""
     base, shift, n_bins = binning
     used = n_bins * node.width
     # An addition to a bin waits for the one before it. Where many rows share a bin, as in one-hot
@@ -216,7 +216,7 @@ def _count_rows(
 
 @inline
 def _with_enough_rows(n_rows: np.ndarray, walked: int, total: int, min_rows: int) -> int:
-    """The bins after which a cut leaves `min_rows` on both sides."""
+    """The bit mask of the bins after which a cut leaves `min_rows` on both sides."""
     allowed = on_left = 0
     while walked:
         bin_ = lowest_bit(walked)
@@ -241,6 +241,7 @@ def _scan_pairs(
     limits: LeafLimits,
     keep: int,
 ) -> int:
+    """Prefix-sum scan of the `walked` bins of a PAIR node. Zeroes them unless told to `keep`."""
     sums, best = histogram.sums, NO_SCORE
     weight = response = 0.0
     while walked:
@@ -265,6 +266,7 @@ def _scan_slots(
     limits: LeafLimits,
     keep: int,
 ) -> int:
+    """The same scan for wider bins, in vectors of LANES slots."""
     sums, left, best = histogram.sums, histogram.left, NO_SCORE
     carried = repeat(0.0, LANES)  # multiplies away what the last scan left, saving a loop
     while walked:

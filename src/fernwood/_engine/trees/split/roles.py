@@ -1,9 +1,11 @@
-"""What the grower asks of a feature source and of a target. Both are NamedTuples of arrays.
+"""The interfaces of a feature source and of a target, which are all that the grower knows.
 
-Besides the roles below, which kernels call, Python calls `take(rows)` on both, if the source has
-it, for a copy that holds just those rows. It reads `source.max_categories`, `target.max_slots` and
-`target.max_stats` to size the buffers. A source may also replace the splitter's `find_split`,
-and a target its `find_cut`.
+Both are NamedTuples of arrays. A *candidate* is the index of a feature, such as a column.
+
+Besides the roles below, which kernels call, Python reads `source.max_categories`,
+`target.max_slots` and `target.max_stats` to size the buffers. If the source has `take(rows)`,
+which copies those rows, the target needs it too. A source may also replace the splitter's
+`find_split`, and a target its `find_cut`.
 """
 
 from typing import Any
@@ -18,45 +20,45 @@ NO_CANDIDATE = -1
 
 @Role
 def init_node(target: Any, rows: np.ndarray, stats: SampleStats) -> NodeSummary:
-    """Write the entries of `rows`, in their order. A pure node need not write them."""
+    """Write the statistics of `rows`, in their order, and sum them. A pure node may skip that."""
     raise NotImplementedError
 
 
 @Role
 def after_split(target: Any, candidate: int, rows: np.ndarray, n_left: int) -> None:
-    """The node's split is chosen, and its `rows` are parted. Most targets need not know."""
+    """Called once the node's `rows` are partitioned, the first `n_left` going left."""
 
 
 @Role
 def draw_candidate(source: Any, n_constant: int, n_tried: int, rng: np.ndarray) -> int:
-    """The number of a test that this node has not drawn yet, or NO_CANDIDATE.
+    """A candidate that this node has not drawn yet, or NO_CANDIDATE.
 
-    The node has tried `n_tried`, and it and its ancestors have set `n_constant` aside.
+    The node has tried `n_tried`, and it and its ancestors have marked `n_constant` as constant.
     """
     raise NotImplementedError
 
 
 @Role
 def mark_constant(source: Any, n_constant: int, n_tried: int) -> None:
-    """The candidate just drawn is constant here, so also in every node below."""
+    """The candidate just drawn is constant in this node, and so in all its descendants."""
     raise NotImplementedError
 
 
 @Role
 def read_codes(source: Any, candidate: int, rows: np.ndarray, codes: np.ndarray) -> tuple[int, int]:
-    """Write each row's code, ordered as its value is and 0 if missing; give the least and most."""
+    """Write each row's code, ordered like its value and 0 if missing. Returns the min and max."""
     raise NotImplementedError
 
 
 @Role
 def value_of(source: Any, candidate: int, code: int) -> float:
-    """The value that a code stands for; of a categorical candidate, its level's number."""
+    """The value that a code stands for; for a categorical candidate, the category's index."""
     raise NotImplementedError
 
 
 @Role
 def count_categories(source: Any, candidate: int) -> int:
-    """How many levels a categorical candidate has; 0 if its codes are ordered."""
+    """How many categories a candidate has; 0 if it is numeric."""
     return 0
 
 
@@ -64,5 +66,5 @@ def count_categories(source: Any, candidate: int) -> int:
 def read_ranks(
     source: Any, candidate: int, codes: np.ndarray, ranks: np.ndarray
 ) -> tuple[int, int]:
-    """Write each code's place in the tree's order of the levels; give the least and the most."""
+    """Write each code's rank in the tree's order of the categories. Returns the min and max."""
     return 0, 0

@@ -1,4 +1,4 @@
-"""Finding the best of all cuts by sorting the node's rows. Slower than a histogram, but exact."""
+"""Exact split search: sort the node's rows and try every cut. Slower than a histogram."""
 
 from typing import NamedTuple
 
@@ -28,6 +28,7 @@ def search_sorted(
     low: int,
     high: int,
 ) -> Cut:
+    """The best cut of `codes`, which lie in `low..high`, with missing values tried on each side."""
     items, n_missing = sorted_items(space, codes[: node.n_rows], low, high)
     best = Cut(NO_SCORE, 0, 0, False)
     for missing_left in range(1 + (n_missing > 0)):
@@ -42,7 +43,7 @@ def search_sorted(
 def sorted_items(
     space: SortWorkspace, codes: np.ndarray, low: int, high: int
 ) -> tuple[np.ndarray, int]:
-    """Items of `code - low` and the row's index; and how many, at their start, are missing."""
+    """Sorted items of key `code - low` and payload the row's index; and how many are missing."""
     items, n_missing = space.items[: len(codes)], 0
     for index in range(len(codes)):
         items[index] = (codes[index] - low) << 32 | index
@@ -55,7 +56,7 @@ def sorted_items(
 def scan(
     items: np.ndarray, left: np.ndarray, stats: SampleStats, node: NodeSummary, limits: LeafLimits
 ) -> tuple[int, int]:
-    """Move the rows left one by one. Gives the best score, and the last key on its left."""
+    """Move sorted rows left one by one. Returns the best score, and the last key on its left."""
     for slot in range(node.width):
         left[slot] = 0.0
     weight = response = 0.0

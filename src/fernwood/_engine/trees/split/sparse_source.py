@@ -1,4 +1,4 @@
-"""The feature source over a sparse table. Trying a column costs only its stored values."""
+"""The feature source over a sparse table. A column's search costs only its nonzero values."""
 
 from typing import Any, NamedTuple
 
@@ -27,9 +27,9 @@ _UNLISTED, _FORBIDDEN = -1, -2
 
 
 class SparseSource(NamedTuple):
-    """A large node reads whole columns, and skips the items of other rows.
+    """A large node reads whole columns, and skips the stored values (items) of other rows.
 
-    In a small node most columns are empty, so it first lists its own items, linked by column.
+    In a small node most columns are empty, so it first makes a linked list of each column's items.
     """
 
     table: SparseTable
@@ -106,7 +106,7 @@ def _find_split(
 
 @inline
 def _enter(source: SparseSource, rows: np.ndarray, n_candidates: int) -> SparseSource:
-    """The source as this node reads it."""
+    """The source as this node reads it: with linked lists, if building them is cheaper."""
     table, heads, order, n_items = source.table, source.heads, source.order, 0
     for index in range(len(rows)):
         source.indexes[rows[index]] = index
@@ -159,7 +159,7 @@ def _try_stored_values(
     rows: np.ndarray,
     rng: np.ndarray,
 ) -> Split:
-    """As `try_candidates`, but only the winner's codes are written out."""
+    """`try_candidates` on the nonzero values only. Just the winner's codes are written out."""
     best = Split(roles.NO_CANDIDATE, Cut(NO_SCORE, 0, 0, False), 0, 0, 0.0)
     n_constant = n_tried = 0
     while n_tried < params.n_candidates and best.cut.score < score_of(node.best_gain):
@@ -214,7 +214,7 @@ def _cut_around_zero(
     zero: int,
     high: int,
 ) -> Cut:
-    """Scans upwards to the zeros, and downwards to them: a gain is the same from either side."""
+    """Scan the negative values upwards and the positive ones downwards, skipping the zeros."""
     sorting, left = space.sorting, space.histogram.left
     sort_items(items, sorting.spare, sorting.digit_starts, high)
     n_below = n_above = 0

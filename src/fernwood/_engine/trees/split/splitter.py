@@ -1,4 +1,8 @@
-"""Choosing one node's split: draw candidates from the source, and find each one's best cut."""
+"""Choosing one node's split: draw candidates from the source, and find each one's best cut.
+
+EXACT tries every cut, as CART does. BINNED tries a histogram's, and refines the winner. RANDOM
+tries one random threshold a candidate, as in extremely randomized trees.
+"""
 
 from typing import Any, NamedTuple
 
@@ -34,27 +38,29 @@ from .sorted_search import SortWorkspace, search_sorted
 # How a candidate's cut is found.
 EXACT, BINNED, RANDOM = range(3)
 
-# Bins blur a sharp boundary, so a large node takes a closer look at its winning cut.
+# Bins blur a sharp boundary, so a large node refines its winning cut.
 _MIN_ROWS_TO_REFINE = 256
-_ZOOM = 16  # each look has bins this many times narrower
-_MIN_ROWS_TO_SEARCH = 64  # for a threshold's code; fewer look up their own values
+_ZOOM = 16  # each refinement has bins this many times narrower
+_MIN_ROWS_TO_SEARCH = 64  # for a random threshold's code; fewer rows compare values
 _HIGHEST_CODE = 2**31 - 1
-_LEFT, _RIGHT = 1, 2  # the keys of a random cut
+_LEFT, _RIGHT = 1, 2  # the ordinals of a random cut
 
 
 class SplitParams(NamedTuple):
+    """How a node's split is searched for."""
+
     method: int
     n_candidates: int
     leaf: LeafLimits
-    signal_margin: float = 0.0  # in ordering levels; see `shrink_means`
+    signal_margin: float = 0.0  # for ordering categories; see `shrink_means`
 
 
 class SplitWorkspace(NamedTuple):
-    """The splitter's scratch memory.
+    """The splitter's buffers.
 
-    Buffers 0 and 1 take turns to hold the codes of the best candidate so far, and of the next.
-    What is cut are *keys*: mostly the codes themselves, but a level's rank or a random side is
-    written to buffer 2 or 3.
+    `buffers` is (4, rows). Rows 0 and 1 take turns to hold the codes of the best candidate so far,
+    and of the next. What is cut are *ordinals*: mostly the codes themselves, but the ranks of
+    categories, or the sides of a random threshold, which are written to row 2 or 3.
     """
 
     buffers: np.ndarray
@@ -82,6 +88,8 @@ class SplitWorkspace(NamedTuple):
 
 
 class Split(NamedTuple):
+    """A node's best cut, and the rows of `SplitWorkspace.buffers` that it refers to."""
+
     candidate: int
     cut: Cut
     codes_buffer: int
@@ -100,7 +108,7 @@ def find_split(
     n_constant: int,
     rng: np.ndarray,
 ) -> tuple[Split, int]:
-    """The best split of an opened node, and how many candidates are now known to be constant."""
+    """The best split after `init_node`, and how many candidates are now known to be constant."""
     return try_candidates(source, target, space, params, node, rows, n_constant, rng)
 
 
@@ -115,6 +123,7 @@ def try_candidates(
     n_constant: int,
     rng: np.ndarray,
 ) -> tuple[Split, int]:
+    """Draw until `n_candidates` that are not constant were tried, or a split is perfect."""
     best = Split(roles.NO_CANDIDATE, Cut(NO_SCORE, 0, 0, False), 1, 1, 0.0)
     perfect = score_of(node.best_gain)
     n_tried = 0
@@ -134,7 +143,7 @@ def try_candidates(
 
         ordinals_buffer, threshold = turn, 0.0
         n_categories = roles.count_categories(source, candidate)
-        # Two levels are in order as they are, and a cut tries missing values on both sides.
+        # Two categories need no ordering, since a cut tries missing values on both sides.
         if params.method == RANDOM or (n_categories and high > max(low, 1) + 1):
             ordinals, ordinals_buffer = space.buffers[turn + 2, : len(rows)], turn + 2
             if n_categories:
@@ -167,7 +176,7 @@ def find_cut(
     ordinals: np.ndarray,
     span: tuple[int, int],
 ) -> Cut:
-    """The best cut of a candidate's keys, whose least and greatest are `span`."""
+    """The best cut of a candidate's ordinals, whose minimum and maximum are `span`."""
     histogram, stats, (low, high) = space.histogram, space.stats, span
     if params.method == EXACT and high - low >= BINS:
         return search_sorted(
@@ -192,7 +201,7 @@ def _search_window(
     low: int,
     high: int,
 ) -> Cut:
-    """The best cut between `low` and `high`, when keys may be missing or lie outside that range."""
+    """Histogram search between `low` and `high`, of ordinals that may be missing or outside."""
     shift = shift_to_fit(high - low, BINS - 1)
     base, bins = low - (1 << shift), histogram.bins
     write_bins(ordinals[: node.n_rows], base, shift, bins)
@@ -211,7 +220,7 @@ def _refine(
     ordinals: np.ndarray,
     cut: Cut,
 ) -> Cut:
-    """Look more closely at the two bins around the cut, while they may still hide a better one."""
+    """Coarse-to-fine search: rebin the two bins around the cut, while rows are left in them."""
     n_rows_near = node.n_rows
     while cut.shift > 0 and n_rows_near >= _ZOOM:
         n_rows_near //= _ZOOM
@@ -243,7 +252,7 @@ def _rank_categories(
     ordinals: np.ndarray,
     rng: np.ndarray,
 ) -> tuple[int, int]:
-    """Write the keys of a categorical candidate, and give the least and the greatest."""
+    """Write the ordinals of a categorical candidate. Returns their minimum and maximum."""
     n_categories, categories = roles.count_categories(source, candidate), space.categories
     if params.method != RANDOM and may_order(node, n_categories):
         steps = 8 if params.method == EXACT else 1
@@ -281,7 +290,7 @@ def _draw_sides(
     sides: np.ndarray,
     rng: np.ndarray,
 ) -> float:
-    """Write the side of each row under a random threshold that parts them, and give that."""
+    """Draw a threshold that separates the rows, write each row's side, and return it."""
     salt = signed(random_bits(rng) >> np.uint64(1))
     if low == MISSING:
         low = _least(codes)
@@ -303,7 +312,7 @@ def _draw_sides(
 
 @inline
 def draw_threshold(source: Any, candidate: int, low: int, high: int, rng: np.ndarray) -> float:
-    """A value drawn evenly between those of two codes."""
+    """A value drawn uniformly between those of two codes."""
     least, most = roles.value_of(source, candidate, low), roles.value_of(source, candidate, high)
     fraction = random_fraction(rng)
     threshold = least * (1 - fraction) + most * fraction
@@ -312,6 +321,7 @@ def draw_threshold(source: Any, candidate: int, low: int, high: int, rng: np.nda
 
 @inline
 def last_code_up_to(threshold: float, source: Any, candidate: int, low: int, high: int) -> int:
+    """Binary search for the greatest code whose value is at most `threshold`."""
     possible = high + 1 - low
     while possible > 1:
         half = possible >> 1

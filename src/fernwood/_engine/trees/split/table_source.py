@@ -1,4 +1,4 @@
-"""The feature source whose candidates are a table's columns."""
+"""The feature source over a dense table: its candidates are the columns."""
 
 from typing import Any, NamedTuple
 
@@ -13,16 +13,19 @@ from . import roles
 from .categorical import rank_by, rank_by_target
 from .splitter import EXACT, RANDOM, SplitParams, SplitWorkspace
 
-_SPARSE = 32  # a node with fewer than one row in so many reads the codes that are kept by row
-_LONG = 128  # rows that repay a second loop
+_SPARSE = 32  # a node with under 1/32 of the rows reads the row-major codes
+_LONG = 128  # from this many rows, a separate loop for the minimum and maximum is faster
+
+_BY_TARGET, _BY_COUNT, _BY_CODE = range(3)
+_EXPLAINED_BY_MEANS = 0.4  # of the variance; from here up, every tree orders by the means
 
 
 class TableSource(NamedTuple):
     """One tree's view of a table.
 
     `order` holds the columns known to be constant in the node, then those that it has tried, then
-    the rest. A node only shuffles what lies past its parent's constants, so depth first these are
-    still in place when the turn of its sibling comes.
+    the rest. A node only shuffles what lies past its parent's constants, so in depth-first order
+    those are still in place for its sibling.
     """
 
     table: RankedTable
@@ -52,6 +55,7 @@ class TableSource(NamedTuple):
 
 @roles.draw_candidate.of(TableSource)
 def draw_column(source: Any, n_constant: int, n_tried: int, rng: np.ndarray) -> int:
+    """One step of a Fisher-Yates shuffle."""
     place = n_constant + n_tried
     if place == len(source.order):
         return roles.NO_CANDIDATE
@@ -111,6 +115,7 @@ def _swap(order: np.ndarray, first: int, second: int) -> None:
 def _gather(
     view: np.ndarray, start: int, stride: int, rows: np.ndarray, codes: np.ndarray
 ) -> tuple[int, int]:
+    """`codes[i] = view[start + rows[i] * stride]`. Returns their minimum and maximum."""
     low, high = np.uint32(0xFFFFFFFF), np.uint32(0)
     if stride == 1 and len(rows) >= _LONG:
         column = view[start:]
@@ -125,14 +130,10 @@ def _gather(
     return signed(low), signed(high)
 
 
-_BY_TARGET, _BY_COUNT, _BY_CODE = range(3)
-_EXPLAINED_BY_MEANS = 0.4  # of the variance; from here up, every tree goes by the means
-
-
 def order_categories(
     source: TableSource, target: Any, rows: np.ndarray, params: SplitParams, rng: np.ndarray
 ) -> None:
-    """Write `source.category_ranks`. Only `rows` have a say, so out-of-bag scores stay honest."""
+    """Write `source.category_ranks` from `rows` alone, so that out-of-bag scores are unbiased."""
     if source.max_categories > (0 if params.method == RANDOM else FEW_CATEGORIES):
         space = SplitWorkspace.allocate(source, target, len(rows))
         _order_categories(source, target, rows.astype(np.uint32), space, params, rng)
@@ -147,6 +148,7 @@ def _order_categories(
     params: SplitParams,
     rng: np.ndarray,
 ) -> None:
+    """Order each column of many categories by mean target, by frequency or by code."""
     categories, stats, codes = space.categories, space.stats, space.buffers[0, : len(rows)]
     node = roles.init_node(target, rows, stats)
     for column in source.order:
@@ -167,8 +169,8 @@ def _order_categories(
             params.signal_margin,
             rng,
         )
-        # Rare levels have no mean to speak of, but how rare they are, or their names, may tell.
-        # So some trees of an ensemble go by those instead: the fewer, the more the means explain.
+        # A rare category's mean is noise, but its frequency or its name may be informative.
+        # So some trees of an ensemble order by those; fewer do when the means explain more.
         if params.method != EXACT and random_fraction(rng) > explained / _EXPLAINED_BY_MEANS:
             choice = random_below(rng, 3)
             if choice == _BY_COUNT:

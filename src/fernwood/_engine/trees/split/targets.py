@@ -1,4 +1,4 @@
-"""The targets of table trees: classes and numbers, each with any number of outputs."""
+"""The targets of classification and regression trees, with any number of outputs."""
 
 from typing import NamedTuple
 
@@ -87,9 +87,9 @@ def _init_classes(target: ClassTarget, rows: np.ndarray, stats: SampleStats) -> 
 
 @inline
 def _init_two_classes(target: ClassTarget, rows: np.ndarray, stats: SampleStats) -> NodeSummary:
-    """Most nodes hold two classes, and there Gini is a multiple of the labels' squared error.
+    """Most nodes hold two classes, where Gini impurity is a multiple of the squared error.
 
-    Gives up at a third class, with fewer rows than it was asked for.
+    On meeting a third class, it returns a summary with fewer than `len(rows)` rows.
     """
     first = other = target.labels[rows[0], 0]
     n_rows = 0
@@ -146,7 +146,7 @@ def _init_many_classes(target: ClassTarget, rows: np.ndarray, stats: SampleStats
 
 @roles.init_node.of(NumberTarget)
 def _init_numbers(target: NumberTarget, rows: np.ndarray, stats: SampleStats) -> NodeSummary:
-    # Values are measured from the node's first row: an offset in the target then costs no digits.
+    # Values are shifted by the node's first one, so a large offset costs no precision.
     if target.values.shape[1] == 1:
         return _init_one_output(target, rows, stats)
     return _init_several_outputs(target, rows, stats)
@@ -194,13 +194,13 @@ def _init_several_outputs(
 
 @inline
 def _reachable(squared_error: float, subtracted_from: float) -> float:
-    """A node's squared error as the bound on its gains, unless rounding has eaten its digits."""
+    """A node's squared error as a bound on its gains; infinite after heavy cancellation."""
     return squared_error if squared_error > 1e-4 * subtracted_from else np.inf
 
 
 @inline
 def _pad(stats: SampleStats, n_slots: int) -> int:
-    """Fill up to a whole number of vectors with empty slots, and give that width."""
+    """Zero the slots up to a whole number of vectors. Returns that width."""
     for slot in range(n_slots, n_slots + LANES):
         stats.totals[unsigned(slot)] = stats.is_weight[unsigned(slot)] = 0.0
     return signed(n_slots + LANES - 1) & -LANES
@@ -208,6 +208,10 @@ def _pad(stats: SampleStats, n_slots: int) -> int:
 
 @kernel
 def _sum_classes(target: ClassTarget, leaf_rows: LeafRows, leaves: ClassLeaves) -> int:
+    """Sum the class weights of each leaf, and return the number of items written.
+
+    The target's rows must be in the order of `leaf_rows.rows`, here and in `_sum_numbers`.
+    """
     size = 0
     for leaf in range(len(leaf_rows.starts)):
         first = size
@@ -227,6 +231,7 @@ def _sum_classes(target: ClassTarget, leaf_rows: LeafRows, leaves: ClassLeaves) 
 
 @kernel
 def _sum_numbers(target: NumberTarget, leaf_rows: LeafRows, leaves: NumberLeaves) -> None:
+    """Write each leaf's weight, mean and deviation, by the two-pass algorithm."""
     n_outputs = target.values.shape[1]
     for leaf in range(len(leaf_rows.starts)):
         rows = range(leaf_rows.starts[leaf], leaf_rows.ends[leaf])

@@ -21,6 +21,16 @@ from .source import Arrays, Source, Store
 _ROWS_TO_INSPECT = 100
 _COLUMNS_TO_INSPECT = 200
 
+_INDEX_NAMES = ("", "Unnamed: 0")
+_CELLS_A_CHUNK = 100_000
+
+_TOTAL = re.compile(r"(?i)((grand )?totals?|totale|sum|summe|gesamt|totaal) ?:?")
+_AVERAGE = re.compile(r"(?i)((grand )?average|mean|avg\.?|mittelwert) ?:?")
+_SUBTOTAL = re.compile(r"(?i)sub[- ]?total\b.*|\S.*\s(total|average):?")
+_MOST_ROWS = 4
+_FEWEST_TERMS = 5  # of fewer, a row may be the sum by chance
+_MOST_CANCELLING = 20  # the terms' sizes over their sum's
+
 
 class Record(NamedTuple):
     line: int
@@ -121,10 +131,6 @@ def _are_numbered_names(names: list[str]) -> bool:
     return steps == {1} and (names[0] == "0" or 1900 <= numbers[0] <= 2100)
 
 
-_INDEX_NAMES = ("", "Unnamed: 0")
-_CELLS_A_CHUNK = 100_000
-
-
 def load_rows(path: Path, layout: Layout, records: Iterable[Record], every_row: bool) -> Source:
     """Reads `records` into memory. With `every_row`, a row of empty cells is a row of data."""
     width, notes, lines = len(layout.header.cells), list[str](), array("q")
@@ -206,14 +212,6 @@ def _name_columns(store: Store, header: list[str], place: str, notes: list[str])
         else:
             fields[name] = index
     return fields
-
-
-_TOTAL = re.compile(r"(?i)((grand )?totals?|totale|sum|summe|gesamt|totaal) ?:?")
-_AVERAGE = re.compile(r"(?i)((grand )?average|mean|avg\.?|mittelwert) ?:?")
-_SUBTOTAL = re.compile(r"(?i)sub[- ]?total\b.*|\S.*\s(total|average):?")
-_MOST_ROWS = 4
-_FEWEST_TERMS = 5  # of fewer, a row may be the sum by chance
-_MOST_CANCELLING = 20  # the terms' sizes over their sum's
 
 
 def drop_totals(store: Store, path: Path) -> list[str]:

@@ -24,6 +24,9 @@ NUMBER_TYPES: dict[str, Callable[[str], Any]] = {
 _INDEX_NAMES = ("__index_level_", "__null_dask_index__")
 _TEXT_TYPES = ("varchar", "enum", "uuid", "time", "time_ns", "null", '"null"')
 
+_DURATION = 18  # in the union `Type`
+_MILLISECOND = 1  # the default `TimeUnit`, of second, millisecond, microsecond and nanosecond
+
 
 def is_date_type(data_type: str) -> bool:
     return data_type.startswith(("date", "timestamp"))
@@ -96,10 +99,6 @@ def _child_names(schema: Iterator[tuple[str, int | None]], count: int) -> list[s
         names.append(tidy(name))
         _child_names(schema, children or 0)
     return names
-
-
-_DURATION = 18  # in the union `Type`
-_MILLISECOND = 1  # the default `TimeUnit`, of second, millisecond, microsecond and nanosecond
 
 
 def ticks_per_second(encoded: bytes) -> dict[str, int]:

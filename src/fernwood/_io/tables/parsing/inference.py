@@ -21,6 +21,14 @@ _USUAL_MARKS = {",": ".", ";": ","}  # beside each separator
 _HAS_MARK = re.compile(r"[.,]")
 _MOST_WITNESSES = 50  # columns
 
+_TRUTH = {"true": 1.0, "false": 0.0}
+_ALMOST_ALL = 0.95
+_MOST_STEPS = 30  # of a scale such as 0, 1, 2, 3+
+_RANGE = re.compile(r"[<>≤≥].*\d.*|\d+ ?(\+|(-|to) ?\d+|(or|and) \w+).*|\w+ (than )?\d+")
+_CODE = re.compile(r"[^\W\d]+[-. ]?\d+(\.\d+)?")
+_HINT_OF_VALUE = re.compile(r"\d|inf|∞", re.IGNORECASE)
+_GLANCE = 200
+
 
 @dataclass
 class Conventions:
@@ -72,15 +80,6 @@ class Conventions:
                 if len(shown) == _MOST_WITNESSES:
                     break
         return shown[0] if len(set(shown)) == 1 else None
-
-
-_TRUTH = {"true": 1.0, "false": 0.0}
-_ALMOST_ALL = 0.95
-_MOST_STEPS = 30  # of a scale such as 0, 1, 2, 3+
-_RANGE = re.compile(r"[<>≤≥].*\d.*|\d+ ?(\+|(-|to) ?\d+|(or|and) \w+).*|\w+ (than )?\d+")
-_CODE = re.compile(r"[^\W\d]+[-. ]?\d+(\.\d+)?")
-_HINT_OF_VALUE = re.compile(r"\d|inf|∞", re.IGNORECASE)
-_GLANCE = 200
 
 
 def is_value(text: str) -> bool:
