@@ -219,7 +219,9 @@ def test_cvat():
 def each_store(request, monkeypatch):
     if request.param == "in DuckDB":
         for reader in ("csv_file", "parquet_file"):
-            monkeypatch.setattr(f"fernwood._io.tables.formats.{reader}.long_from", lambda width: 0)
+            monkeypatch.setattr(
+                f"fernwood._io.tables.formats.{reader}.min_rows_for_duckdb", lambda width: 0
+            )
 
 
 def test_csv(each_store):

@@ -239,8 +239,8 @@ def test_refusals_name_the_file_and_the_cause(content, cause, saved):
 
 
 def test_size_limits(saved, monkeypatch):
-    monkeypatch.setattr(document, "MOST_BYTES", 1_000_000)
-    monkeypatch.setattr(document, "MOST_TAGS", 1000)
+    monkeypatch.setattr(document, "MAX_BYTES", 1_000_000)
+    monkeypatch.setattr(document, "MAX_TAGS", 1000)
     padded = NEW.encode() + b" " * 1_000_000
     for content, cause in [
         (padded, "larger than 1 MB"),

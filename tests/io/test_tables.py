@@ -19,7 +19,9 @@ CLEAN = "size,city\n1.5,Paris\n-2,New York\n1200,Paris\n"
 def table(tmp_path, request, monkeypatch):
     if request.param == "in DuckDB":
         for reader in ("csv_file", "parquet_file"):
-            monkeypatch.setattr(f"fernwood._io.tables.formats.{reader}.long_from", lambda width: 0)
+            monkeypatch.setattr(
+                f"fernwood._io.tables.formats.{reader}.min_rows_for_duckdb", lambda width: 0
+            )
 
     def write_and_open(content, name="data.csv", **options):
         path = tmp_path / name
@@ -494,7 +496,7 @@ def test_durations_in_parquet_are_seconds(table, unit):
 
 @pytest.mark.parametrize("form", ["csv", "parquet"])
 def test_a_wide_table_takes_no_query_for_each_column(tmp_path, monkeypatch, form):
-    monkeypatch.setattr("fernwood._io.tables.formats.database.Database", None)
+    monkeypatch.setattr("fernwood._io.tables.formats.database.DuckDbStore", None)
     columns = {
         f"g{n}": [[n, 0.5], ["AA", "AG"], [date(2024, 1, 31)] * 2][n % 3] for n in range(900)
     }

@@ -87,7 +87,7 @@ def evaluate(
 
         kind = f"{model} is not a detector"
         _refuse(kind, images=images, label=label, split=split, curve=curve, **settings)
-        with columns.open_sheet(data, read_options, model_of(loaded, TableModel)) as opened:
+        with columns.open_table_file(data, read_options, model_of(loaded, TableModel)) as opened:
             X, y = columns.labelled_rows(model_of(loaded, TableModel), opened, target)
         report = fw.evaluate(loaded, X, y)
     show(report, as_json)

@@ -8,7 +8,7 @@ import numpy as np
 
 from .._io.columns import Categories, Column, Kind, Notation
 from .._io.tables.formats.source import HEAD_ROWS
-from .._io.tables.parsing.cells import Cells, is_missing, tidy
+from .._io.tables.parsing.cells import Cells, is_missing, normalize
 from .._io.tables.parsing.dates import plain_dates
 from .._io.tables.parsing.inference import Conventions, is_value, may_hold_values, read_values
 from .._io.tables.parsing.numbers import plain_numbers
@@ -67,7 +67,7 @@ def judge_text(columns: Mapping[int, LevelCounts], names: list[str]) -> TextValu
 def read_text(name: str, column: Categories, kind: Kind, notation: Notation) -> tuple[Column, str]:
     """A column of the `kind` that a model knows, and its unit."""
     missing = notation.get("missing", [])
-    texts = ["" if text in missing else text for text in map(tidy, _strings(column.levels))]
+    texts = ["" if text in missing else text for text in map(normalize, _strings(column.levels))]
     conventions = Conventions(remembered=notation)
     if (values := _plain(texts, conventions, kind)) is None:
         others = {text for text in texts if not _is_readable(text)}
@@ -113,7 +113,7 @@ def _values(
     if (values := _plain(texts, conventions, None)) is not None:
         return values
     try:
-        return read_values(_cells(name, list(map(tidy, texts)), counts), conventions, None)
+        return read_values(_cells(name, list(map(normalize, texts)), counts), conventions, None)
     except ValueError as error:
         if len(texts) <= _FEW_LEVELS:
             return None

@@ -10,13 +10,13 @@ import numpy as np
 
 _FORMULA = re.compile(r"\s*[=+\-@]\s*\S|[\t\r]")
 _NUMBER = re.compile(r"[+-]\d+(\.\d+)?")
-_ROWS_A_WRITE = 10_000
+_ROWS_PER_WRITE = 10_000
 
 
 def write_csv(file: BinaryIO, header: Sequence[str], columns: Sequence[np.ndarray]) -> None:
     write_rows(file, [header])
-    for first in range(0, len(columns[0]), _ROWS_A_WRITE):
-        cells = [_cells(column[first : first + _ROWS_A_WRITE]) for column in columns]
+    for first in range(0, len(columns[0]), _ROWS_PER_WRITE):
+        cells = [_cells(column[first : first + _ROWS_PER_WRITE]) for column in columns]
         _write_rows(file, zip(*cells, strict=True))
 
 

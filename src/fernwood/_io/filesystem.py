@@ -1,4 +1,4 @@
-"""Writing a file so that it is either whole or untouched."""
+"""Files in general: atomic writes, listing a folder in natural order, and decoding text."""
 
 import os
 import re
@@ -14,7 +14,7 @@ _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 
 @contextmanager
 def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
-    """A file that takes the place of `path` once the block has ended well."""
+    """Write atomically: the file replaces `path` only if the block ends without an error."""
     if (descriptor := _descriptor(Path(path))) is not None:
         # Opening /dev/stdout by name would empty the file that the shell appends it to.
         with os.fdopen(os.dup(descriptor), "wb") as stream:
@@ -25,20 +25,20 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
             yield device
         return
     target = Path(path).resolve()
-    draft = target.with_name(f".{target.name[:100]}.{secrets.token_hex(4)}.part")
+    temporary = target.with_name(f".{target.name[:100]}.{secrets.token_hex(4)}.part")
     try:
-        with draft.open("xb") as file:
+        with temporary.open("xb") as file:
             yield file
             file.flush()
             os.fsync(file.fileno())
         if target.exists():
-            shutil.copymode(target, draft)
-        draft.replace(target)
+            shutil.copymode(target, temporary)
+        temporary.replace(target)
     except OSError as error:
-        # Under the user's name for the file, not the draft's.
+        # Under the user's name for the file, not the temporary one.
         raise OSError(error.errno, error.strerror, os.fspath(path)) from None
     finally:
-        draft.unlink(missing_ok=True)
+        temporary.unlink(missing_ok=True)
 
 
 def _descriptor(path: Path) -> int | None:

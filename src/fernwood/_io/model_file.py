@@ -19,8 +19,8 @@ from .filesystem import replacing
 from .state import check_version
 
 _KEY = "fernwood"
-_MOST_DOCUMENT_BYTES = 90_000_000  # safetensors refuses a header over 100 MB
-_MOST_TEXT_BYTES = 1 << 30
+_MAX_DOCUMENT_BYTES = 90_000_000  # safetensors refuses a header over 100 MB
+_MAX_TEXT_BYTES = 1 << 30
 
 
 def write_state(
@@ -31,7 +31,7 @@ def write_state(
     document = {"format": state["format"], "model": _encode(state, "", arrays, to_plain)}
     document["checksum"] = _checksum(document, arrays)
     text = _to_json(document)
-    if len(json.dumps(text)) > _MOST_DOCUMENT_BYTES:
+    if len(json.dumps(text)) > _MAX_DOCUMENT_BYTES:
         raise ValueError(
             "The model's names and levels pass 90 MB, the limit of a file; use pickle."
         )
@@ -133,6 +133,6 @@ def _array_of(items: list[Any], dtype: np.dtype) -> np.ndarray:
     ):
         raise ValueError("an array holds what no model has")
     longest = max((len(str(item)) for item in items), default=0)
-    if dtype.itemsize > 4 * (longest + 1024) or dtype.itemsize * len(items) > _MOST_TEXT_BYTES:
+    if dtype.itemsize > 4 * (longest + 1024) or dtype.itemsize * len(items) > _MAX_TEXT_BYTES:
         raise ValueError("its labels are too long")
     return np.array(items, dtype)

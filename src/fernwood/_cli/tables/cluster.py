@@ -12,7 +12,7 @@ import numpy as np
 
 from ..._io.columns import Table, is_missing
 from ..._io.extras import needing
-from ..._io.tables.parquet_folder import Folder, open_file
+from ..._io.tables.parquet_folder import ParquetFolder, open_file
 from ..options import check_output
 from ..terminal import tell
 from . import columns, options
@@ -37,10 +37,12 @@ def train_on_cluster(
             f"--cluster cannot train --model {choices.model}; choose forest, extra-trees or ferns."
         )
     read_options = read_options.checked()
-    folder = Folder(path, read_options.decimal, read_options.date_order, read_options.missing)
+    folder = ParquetFolder(
+        path, read_options.decimal, read_options.date_order, read_options.missing
+    )
     check_output(output, *folder.files)
     for name in dict.fromkeys(_columns_in_folder_names(folder.files, path)):
-        if name not in folder.sheet.names:
+        if name not in folder.table.names:
             if name in choices.target:
                 raise ValueError(
                     f"The target {name!r} is only in the names of folders; write the files "
@@ -53,29 +55,29 @@ def train_on_cluster(
         return TrainingResult(estimator, task, n_rows, time.perf_counter() - start, None)
 
 
-def _fit(folder: Folder, choices: TrainingOptions, client: Any) -> tuple[Any, str, int]:
+def _fit(folder: ParquetFolder, choices: TrainingOptions, client: Any) -> tuple[Any, str, int]:
     """The fitted estimator, its task, and the number of rows that had a target."""
     from ...dask._fitting import fit_partitions
     from ...dask._workers import Workers, shipped, task
 
-    sheet, verbose = folder.sheet, sys.stderr.isatty()
-    targets = columns.find_all(sheet, choices.target)
-    codes = columns.find_all(sheet, choices.categorical)
-    left_out = [*targets, *columns.find_all(sheet, choices.ignore)]
-    used = [name for name in sheet.names if name in targets or name not in left_out]
+    file, verbose = folder.table, sys.stderr.isatty()
+    targets = columns.find_all(file, choices.target)
+    codes = columns.find_all(file, choices.categorical)
+    left_out = [*targets, *columns.find_all(file, choices.ignore)]
+    used = [name for name in file.names if name in targets or name not in left_out]
     classes = targets if choices.task == options.Task.CLASSIFICATION else []
-    folder.survey(used, targets, [*codes, *classes], Workers(client, verbose).spread)
+    folder.scan(used, targets, [*codes, *classes], Workers(client, verbose).spread)
 
-    y, chosen_task = columns.training_targets(sheet, targets, choices.task, codes)
+    y, chosen_task = columns.training_targets(file, targets, choices.task, codes)
     if any(is_missing(column).all() for column in y.columns.values()):
         raise ValueError(f"No row of {folder.path} has a value for the target; check --target.")
     defaults = [] if choices.model == ModelName.FERNS else ["oob_score=False"]
     estimator = build_estimator(choices.model, chosen_task, [*defaults, *choices.settings], False)
-    X = columns.training_features(sheet, left_out, codes)
-    for note in sheet.notes:
+    X = columns.training_features(file, left_out, codes)
+    for note in file.notes:
         tell(note)
 
-    readings = shipped((folder.reading(X), folder.reading(y)))
+    readings = shipped((folder.read_plan(X), folder.read_plan(y)))
     partitions = [task(_read, file, folder.mark, readings) for file in folder.files]
     estimator.set_params(verbose=estimator.verbose or verbose)
     n_rows = fit_partitions(estimator, partitions, None, client)
@@ -91,8 +93,8 @@ def _columns_in_folder_names(files: list[Path], folder: Path) -> list[str]:
 
 
 def _read(path: Path, mark: str | None, readings: tuple[Any, Any]) -> tuple[Table, Table, None]:
-    sheet = open_file(path, mark, readings[0].notation.get("missing"))
-    X, y = (reading.read(sheet) for reading in readings)
+    file = open_file(path, mark, readings[0].notation.get("missing"))
+    X, y = (reading.read(file) for reading in readings)
     rows = np.flatnonzero(~np.any([is_missing(column) for column in y.columns.values()], axis=0))
     return X.take(rows), y.take(rows), None
 

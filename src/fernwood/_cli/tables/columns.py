@@ -20,7 +20,7 @@ _FEWEST_ROWS_FOR_AN_ID = 20
 
 
 @contextmanager
-def open_sheet(
+def open_table_file(
     path: Path,
     read_options: ReadOptions,
     fitted: TableModel | None = None,
@@ -31,12 +31,12 @@ def open_sheet(
     remembered = fitted.schema.remembered if fitted else None
     with naming_options():
         given = read_options.checked()._asdict()
-        sheet = open_table(path, **given, remembered=remembered, every_row=every_row)
-        yield sheet
-    for note in sheet.notes[:_MOST_NOTES]:
+        file = open_table(path, **given, remembered=remembered, every_row=every_row)
+        yield file
+    for note in file.notes[:_MOST_NOTES]:
         tell(note)
-    if len(sheet.notes) > _MOST_NOTES:
-        tell(f"There are {len(sheet.notes) - _MOST_NOTES:,} more such notes on {path}.")
+    if len(file.notes) > _MOST_NOTES:
+        tell(f"There are {len(file.notes) - _MOST_NOTES:,} more such notes on {path}.")
 
 
 @contextmanager
@@ -50,41 +50,41 @@ def naming_options() -> Iterator[None]:
         raise
 
 
-def find_all(sheet: Sheet, names: Sequence[str] | None) -> list[str]:
+def find_all(file: Sheet, names: Sequence[str] | None) -> list[str]:
     """The headers that a repeatable option names; one use may list several, with commas."""
-    parts = [[name] if name in sheet.names else name.split(",") for name in names or ()]
-    return list(dict.fromkeys(sheet.find(name) for part in parts for name in part))
+    parts = [[name] if name in file.names else name.split(",") for name in names or ()]
+    return list(dict.fromkeys(file.find(name) for part in parts for name in part))
 
 
 def training_rows(
-    sheet: Sheet,
+    file: Sheet,
     y: Table,
     ignore: Sequence[str] | None,
     categorical: Collection[str],
     groups: str | None,
 ) -> tuple[Table, Table, np.ndarray | None]:
     """The features, the targets and any group ids of the rows that have a target in `y`."""
-    left_out = [*y.columns, *find_all(sheet, ignore), *([sheet.find(groups)] if groups else [])]
-    rows = _rows_with_targets(sheet, y)
-    X = training_features(sheet, left_out, categorical).take(rows)
-    return X, y.take(rows), _group_ids(sheet, groups, rows) if groups else None
+    left_out = [*y.columns, *find_all(file, ignore), *([file.find(groups)] if groups else [])]
+    rows = _rows_with_targets(file, y)
+    X = training_features(file, left_out, categorical).take(rows)
+    return X, y.take(rows), _group_ids(file, groups, rows) if groups else None
 
 
 def training_features(
-    sheet: Sheet, left_out: Collection[str], categorical: Collection[str]
+    file: Sheet, left_out: Collection[str], categorical: Collection[str]
 ) -> Table:
     columns = {
-        name: sheet.column(name, "category" if name in categorical else None)
-        for name in sheet.names
+        name: file.column(name, "category" if name in categorical else None)
+        for name in file.names
         if name not in left_out
     }
     if not columns:
-        raise ValueError(f"{sheet.path} has no column left to learn from; check its separator.")
+        raise ValueError(f"{file.path} has no column left to learn from; check its separator.")
     for name, column in columns.items():
-        if name not in sheet.units and _is_row_id(column):
+        if name not in file.units and _is_row_id(column):
             tell(f"Column {name!r} seems to name the rows; leave it out with --ignore.")
-    units = {name: sheet.units[name] for name in columns if name in sheet.units}
-    return Table(columns, units, sheet.notation)
+    units = {name: file.units[name] for name in columns if name in file.units}
+    return Table(columns, units, file.notation)
 
 
 def _is_row_id(column: Column) -> bool:
@@ -96,10 +96,10 @@ def _is_row_id(column: Column) -> bool:
 
 
 def training_targets(
-    sheet: Sheet, names: Sequence[str], task: str | None, categorical: Collection[str]
+    file: Sheet, names: Sequence[str], task: str | None, categorical: Collection[str]
 ) -> tuple[Table, str]:
     """The target columns, and the task: as given, or else as they suggest."""
-    columns = {name: _target(sheet, name, task, name in categorical) for name in names}
+    columns = {name: _target(file, name, task, name in categorical) for name in names}
     if task is None:
         tasks = {_suggested_task(column) for column in columns.values()}
         if len(tasks) > 1:
@@ -109,26 +109,26 @@ def training_targets(
             other = "regression" if task == "classification" else "classification"
             tell(f"The target's numbers suggest {task}; --task {other} overrides that.")
     if task == "classification":
-        columns = {name: _as_classes(sheet, name, column) for name, column in columns.items()}
+        columns = {name: _as_classes(file, name, column) for name, column in columns.items()}
     return Table(columns), task
 
 
-def _target(sheet: Sheet, name: str, task: str | None, is_categorical: bool) -> Column:
+def _target(file: Sheet, name: str, task: str | None, is_categorical: bool) -> Column:
     if task == "regression":
-        return sheet.column(name, "number")
-    n_notes = len(sheet.conventions.notes)
+        return file.column(name, "number")
+    n_notes = len(file.conventions.notes)
     try:
-        column = sheet.column(name, "category" if is_categorical else None)
+        column = file.column(name, "category" if is_categorical else None)
     except ValueError:
         if task is None:
             raise
-        column = sheet.column(name, "category")  # classes such as 1, 2 and "other"
+        column = file.column(name, "category")  # classes such as 1, 2 and "other"
     if isinstance(column, Categories):
         if is_missing(column).any():
-            sheet.refuse_doubtful_classes(name)
+            file.refuse_doubtful_classes(name)
         if len(column.levels) == 1:  # so spellings that were merged are the classes
-            del sheet.conventions.notes[n_notes:]
-            return sheet.column(name, "category")
+            del file.conventions.notes[n_notes:]
+            return file.column(name, "category")
     return column
 
 
@@ -152,9 +152,9 @@ def _are_whole(values: np.ndarray) -> bool:
     return bool(((values % 1 == 0) & (np.abs(values) < 2**53)).all())
 
 
-def _as_classes(sheet: Sheet, name: str, column: Column) -> Categories:
+def _as_classes(file: Sheet, name: str, column: Column) -> Categories:
     """Whole numbers become integers, however they are spelled. Other labels stay as written."""
-    written = column if isinstance(column, Categories) else sheet.column(name, "category")
+    written = column if isinstance(column, Categories) else file.column(name, "category")
     assert isinstance(written, Categories)
     if isinstance(column, np.ndarray) and kind_of(column) == "number":
         levels = np.unique(column[~np.isnan(column)])
@@ -166,24 +166,24 @@ def _as_classes(sheet: Sheet, name: str, column: Column) -> Categories:
     )
 
 
-def _group_ids(sheet: Sheet, name: str, rows: np.ndarray) -> np.ndarray:
+def _group_ids(file: Sheet, name: str, rows: np.ndarray) -> np.ndarray:
     """The group of each of `rows`."""
-    groups = sheet.categories(name, None, merges=True)
+    groups = file.categories(name, None, merges=True)
     if (lacking := rows[groups.codes[rows] < 0]).size:
         raise ValueError(
-            f"{sheet.path}, {sheet.locate(lacking[0])}: the row has no {name!r}; give it one."
+            f"{file.path}, {file.locate(lacking[0])}: the row has no {name!r}; give it one."
         )
     return groups.codes[rows]
 
 
-def features(schema: Schema, sheet: Sheet, targets: Collection[str] = ()) -> Table:
+def features(schema: Schema, file: Sheet, targets: Collection[str] = ()) -> Table:
     """The model's columns, found by name; by position if it was trained without names."""
     headers = schema.labels
-    if schema.names is None and not set(headers) <= set(sheet.names):
-        headers = [name for name in sheet.names if name not in targets]
+    if schema.names is None and not set(headers) <= set(file.names):
+        headers = [name for name in file.names if name not in targets]
         if len(headers) != len(schema.labels):
             raise ValueError(
-                f"The model was trained without column names, so {sheet.path} must have just its "
+                f"The model was trained without column names, so {file.path} must have just its "
                 f"{len(schema.labels)} columns, in order, and not {len(headers)}."
             )
         tell("The model was trained without column names, so columns are taken in order.")
@@ -191,53 +191,51 @@ def features(schema: Schema, sheet: Sheet, targets: Collection[str] = ()) -> Tab
     for name, header, kind, levels in zip(
         schema.labels, headers, schema.kinds, schema.categories, strict=True
     ):
-        columns[name] = sheet.column(header, kind, levels or None)
-        if unit := sheet.units.get(sheet.find(header)):
+        columns[name] = file.column(header, kind, levels or None)
+        if unit := file.units.get(file.find(header)):
             units[name] = unit
         if (unit == "%") != (schema.units.get(name) == "%") and kind == "number":
-            _refuse_shares(sheet, header, columns[name], schema, is_percent=unit == "%")
+            _refuse_shares(file, header, columns[name], schema, is_percent=unit == "%")
     return Table(columns, units)
 
 
-def _refuse_shares(
-    sheet: Sheet, header: str, values: Any, schema: Schema, is_percent: bool
-) -> None:
+def _refuse_shares(file: Sheet, header: str, values: Any, schema: Schema, is_percent: bool) -> None:
     """A workbook holds 0.12 where it shows 12%, and where a CSV file of it has 12%."""
     if is_percent:
         differs = schema.remembered.get("separator") == ""
     else:
-        differs = sheet.source.separator == "" and 0 < np.nanmax(np.abs(values), initial=0) <= 1
+        differs = file.source.separator == "" and 0 < np.nanmax(np.abs(values), initial=0) <= 1
     if differs:
         raise ValueError(
-            f"{sheet.path}: column {header!r} is a percentage in only one of this table and the "
+            f"{file.path}: column {header!r} is a percentage in only one of this table and the "
             "training table, since a workbook holds 12% as 0.12; save both in the same format."
         )
 
 
 def labelled_rows(
-    fitted: TableModel, sheet: Sheet, targets: Sequence[str] | None
+    fitted: TableModel, file: Sheet, targets: Sequence[str] | None
 ) -> tuple[Table, Table]:
     """Features and targets to evaluate on. `targets` overrides the names that the model knows."""
     outputs = fitted.targets
-    names = find_all(sheet, targets) or [sheet.find(name) for name in outputs.names if name]
+    names = find_all(file, targets) or [file.find(name) for name in outputs.names if name]
     if len(names) != len(outputs.names):
         raise ValueError(f"Name the model's {len(outputs.names)} target column(s) with --target.")
     if outputs.classes:
         known = zip(names, outputs.classes, strict=True)
-        y = Table({name: sheet.column(name, levels=classes.tolist()) for name, classes in known})
+        y = Table({name: file.column(name, levels=classes.tolist()) for name, classes in known})
     else:
-        y = Table({name: sheet.column(name, "number") for name in names})
-    rows = _rows_with_targets(sheet, y)
-    return features(fitted.schema, sheet, names).take(rows), y.take(rows)
+        y = Table({name: file.column(name, "number") for name in names})
+    rows = _rows_with_targets(file, y)
+    return features(fitted.schema, file, names).take(rows), y.take(rows)
 
 
-def _rows_with_targets(sheet: Sheet, y: Table) -> np.ndarray:
+def _rows_with_targets(file: Sheet, y: Table) -> np.ndarray:
     lacking = np.any([is_missing(column) for column in y.columns.values()], axis=0)
     if lacking.all():
-        raise ValueError(f"No row of {sheet.path} has a value for the target; check --target.")
+        raise ValueError(f"No row of {file.path} has a value for the target; check --target.")
     if lacking.any():
         tell(
-            f"{sheet.path}: left out {lacking.sum():,} of {len(lacking):,} rows that have no "
-            f"target, the first at {sheet.locate(int(lacking.argmax()))}."
+            f"{file.path}: left out {lacking.sum():,} of {len(lacking):,} rows that have no "
+            f"target, the first at {file.locate(int(lacking.argmax()))}."
         )
     return np.flatnonzero(~lacking)

@@ -12,7 +12,7 @@ from . import options
 
 
 def compare(
-    table: options.TableFile,
+    table: options.Sheet,
     target: Annotated[str, Option(metavar="COLUMN", help="The column to predict.")],
     folds: Annotated[
         int | None,
@@ -49,7 +49,7 @@ def compare(
             f"--test replaces the folds of --{'groups' if groups else 'folds'}; {remedy}."
         )
     read_options = options.ReadOptions(separator, decimal, date_order, encoding, missing, sheet)
-    with columns.open_sheet(table, read_options) as opened:
+    with columns.open_table_file(table, read_options) as opened:
         targets, codes = columns.find_all(opened, [target]), columns.find_all(opened, categorical)
         if len(targets) > 1:
             raise ValueError("compare takes one target; run it once for each.")
@@ -60,7 +60,7 @@ def compare(
     examples = Examples.of(known, X, y)
     judge: Examples | Folds
     if test:
-        with columns.open_sheet(test, read_options, known) as opened:
+        with columns.open_table_file(test, read_options, known) as opened:
             held_out = columns.labelled_rows(known, opened, None)
         judge = Examples.of(known, *held_out)
     else:

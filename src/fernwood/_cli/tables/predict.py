@@ -13,7 +13,7 @@ from . import options
 
 def predict(
     model: ModelFile,
-    table: options.TableFile,
+    table: options.Sheet,
     output: OutputFile = None,
     probabilities: Annotated[
         bool, Option("--probabilities", help="Add a column for each class.")
@@ -54,7 +54,7 @@ def predict(
             f"{model} gives no intervals; train a regression forest with --set quantiles=True."
         )
     read_options = options.ReadOptions(separator, decimal, date_order, encoding, missing, sheet)
-    with columns.open_sheet(
+    with columns.open_table_file(
         table, read_options, model_of(estimator, TableModel), every_row=True
     ) as opened:
         X = columns.features(model_of(estimator, TableModel).schema, opened)

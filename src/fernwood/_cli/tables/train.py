@@ -14,7 +14,7 @@ from .options import ModelName
 
 
 def train(
-    table: options.TableFile,
+    table: options.Sheet,
     target: Annotated[list[str], options.column_list("The column to predict.")],
     output: Annotated[Path, Option("--output", "-o", metavar="MODEL", help="Where to save it.")],
     model: Annotated[
@@ -91,7 +91,7 @@ def train(
         facts["n_inliers"] = int(estimator.inlier_mask_.sum())
         texts.append(f"Inliers: {facts['n_inliers']:,} of {counted(n_rows, 'row')}")
     if test:
-        with columns.open_sheet(test, read_options, model_of(estimator, TableModel)) as opened:
+        with columns.open_table_file(test, read_options, model_of(estimator, TableModel)) as opened:
             labelled = columns.labelled_rows(model_of(estimator, TableModel), opened, None)
         facts["test"] = fw.evaluate(estimator, *labelled)
         texts.append(f"On {test}:\n{facts['test']}")

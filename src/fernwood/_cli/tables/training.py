@@ -50,12 +50,12 @@ def train_on_file(
     if groups and choices.model not in (ModelName.FOREST, ModelName.EXTRA_TREES, ModelName.BAGGING):
         raise ValueError(f"--groups sets how bags are drawn, and --model {choices.model} has none.")
     task = choices.task or (Task.REGRESSION if choices.model == ModelName.RANSAC else None)
-    with columns.open_sheet(path, read_options) as sheet:
-        targets = columns.find_all(sheet, choices.target)
-        codes = columns.find_all(sheet, choices.categorical)
-        y, task = columns.training_targets(sheet, targets, task, codes)
+    with columns.open_table_file(path, read_options) as file:
+        targets = columns.find_all(file, choices.target)
+        codes = columns.find_all(file, choices.categorical)
+        y, task = columns.training_targets(file, targets, task, codes)
         estimator = build_estimator(choices.model, task, choices.settings, bool(groups))
-        X, y, group_ids = columns.training_rows(sheet, y, choices.ignore, codes, groups)
+        X, y, group_ids = columns.training_rows(file, y, choices.ignore, codes, groups)
     extras = {"groups": group_ids} if groups else {}
     start = working_time()
     estimator.set_params(verbose=estimator.verbose or sys.stderr.isatty()).fit(X, y, **extras)

@@ -8,7 +8,7 @@ import numpy as np
 from PIL import ImageOps
 
 from .deep_colour import raw_mode, stated_white
-from .pictures import Refusal, is_tiff, opened, opened_tiff, plain_errors, read_image
+from .pictures import UnreadableImage, is_tiff, opened, opened_tiff, plain_errors, read_image
 from .volumes import stored_values
 
 COLOUR = 1 << 24  # added to 0xRRGGBB, to keep a colour's label apart from a grey's
@@ -18,21 +18,23 @@ _LOSSY = "is {}, whose compression changes labels; save them as PNG"
 
 class _Layer(NamedTuple):
     values: np.ndarray
-    is_clear: np.ndarray | None = None  # None if nothing is transparent
+    is_transparent: np.ndarray | None = None  # None if nothing is transparent
     instead_of_zero: int = COLOUR  # the label of an opaque 0, since transparency takes that number
 
     @property
     def has_opaque_zero(self) -> bool:
         is_zero = self.values == 0
-        return bool((is_zero if self.is_clear is None else is_zero & ~self.is_clear).any())
+        return bool(
+            (is_zero if self.is_transparent is None else is_zero & ~self.is_transparent).any()
+        )
 
     def labels(self) -> np.ndarray:
-        if self.is_clear is None:
+        if self.is_transparent is None:
             return self.values
         if not self.has_opaque_zero:
-            return self.values * ~self.is_clear
+            return self.values * ~self.is_transparent
         painted = np.where(self.values == 0, np.int32(self.instead_of_zero), self.values)
-        return painted * ~self.is_clear
+        return painted * ~self.is_transparent
 
 
 def read_labels(path: str | os.PathLike[str], unlabeled: int | None = None) -> np.ndarray:
@@ -48,9 +50,9 @@ def _read_layer(path: Path, unlabeled: int | None) -> _Layer:
     if values is None and not is_tiff(path):
         with plain_errors(path), opened(path) as image:
             if image.format in ("JPEG", "MPO"):
-                raise Refusal(_LOSSY.format("a JPEG"))
+                raise UnreadableImage(_LOSSY.format("a JPEG"))
             if image.format == "WEBP" and _is_lossy_webp(path):
-                raise Refusal(_LOSSY.format("a lossy WebP"))
+                raise UnreadableImage(_LOSSY.format("a lossy WebP"))
             if image.mode == "P":
                 return _indices(image, unlabeled)
             if image.mode in ("L", "I", "I;16"):
@@ -61,23 +63,25 @@ def _read_layer(path: Path, unlabeled: int | None) -> _Layer:
     if axes and values.dtype == bool:
         values = values * np.uint8(255)  # as from a 1-bit PNG
     if axes == "YXS" and values.shape[2] == 2:  # grey and alpha
-        return _Layer(values[..., 0], _clear(values[..., 1]))
+        return _Layer(values[..., 0], _transparent(values[..., 1]))
     is_colour = "S" in axes and values.shape[axes.index("S")] in (3, 4)
     if not is_colour or values.dtype not in (np.uint8, np.uint16):
         return _Layer(values)
     channels = np.moveaxis(values, axes.index("S"), 0)
-    is_clear = _clear(channels[3]) if len(channels) == 4 else None
+    is_transparent = _transparent(channels[3]) if len(channels) == 4 else None
     with plain_errors(path):
-        return _Layer(_colours(channels[:3], is_clear), is_clear)
+        return _Layer(_colours(channels[:3], is_transparent), is_transparent)
 
 
 def _indices(image: Any, unlabeled: int | None) -> _Layer:
     has_alpha, image = image.has_transparency_data, ImageOps.exif_transpose(image)
     values = np.array(image)
-    is_clear = _clear(np.array(image.convert("RGBA").getchannel("A"))) if has_alpha else None
-    if is_clear is None or (unlabeled and (values[is_clear] == unlabeled).all()):
+    is_transparent = (
+        _transparent(np.array(image.convert("RGBA").getchannel("A"))) if has_alpha else None
+    )
+    if is_transparent is None or (unlabeled and (values[is_transparent] == unlabeled).all()):
         return _Layer(values)
-    return _Layer(values, is_clear, _PAST_PALETTE)
+    return _Layer(values, is_transparent, _PAST_PALETTE)
 
 
 def _greys(image: Any) -> _Layer:
@@ -85,29 +89,30 @@ def _greys(image: Any) -> _Layer:
     white = {"L;2": 3, "L;4": 15}.get(raw_mode(image)) or stated_white(image)
     values, key = np.array(ImageOps.exif_transpose(image)), image.info.get("transparency")
     if white:
-        values = np.rint(values * (white / (255 if image.mode == "L" else 65535))).astype(
-            values.dtype
-        )
-    return _Layer(values, None if key is None else _clear(values != key))
+        scale = white / (255 if image.mode == "L" else 65535)
+        values = np.rint(values * scale).astype(values.dtype)
+    return _Layer(values, None if key is None else _transparent(values != key))
 
 
-def _colours(channels: np.ndarray, is_clear: np.ndarray | None) -> np.ndarray:
-    channels = channels.astype(np.int32) * (True if is_clear is None else ~is_clear)
+def _colours(channels: np.ndarray, is_transparent: np.ndarray | None) -> np.ndarray:
+    channels = channels.astype(np.int32) * (True if is_transparent is None else ~is_transparent)
     is_grey = (channels[1:] == channels[0]).all(axis=0)
-    # Colours of 16 bits get the labels of their 8-bit twins, and so do greys that have twins.
+    # Colours of 16 bits get the labels of their 8-bit equivalents, as do greys that have one.
     if channels.max() > 255 and not (is_grey.all() and (channels[0] % 257).any()):
         deep, channels = np.ravel_multi_index(channels, (65536,) * 3), channels >> 8
         if len(np.unique(deep)) > len(np.unique(np.ravel_multi_index(channels, (256,) * 3))):
-            raise Refusal("has 16-bit colours that are alike at 8 bits; save the labels as grey")
+            raise UnreadableImage(
+                "has 16-bit colours that are alike at 8 bits; save the labels as grey"
+            )
         is_grey = (channels[1:] == channels[0]).all(axis=0)
     red, green, blue = channels
     return np.where(is_grey, red, COLOUR | red << 16 | green << 8 | blue)
 
 
-def _clear(alpha: np.ndarray) -> np.ndarray | None:
+def _transparent(alpha: np.ndarray) -> np.ndarray | None:
     """A brush's soft edge counts as transparent, but not a layer that is translucent all over."""
-    is_clear = alpha <= alpha.max() // 2
-    return is_clear if is_clear.any() else None
+    is_transparent = alpha <= alpha.max() // 2
+    return is_transparent if is_transparent.any() else None
 
 
 def _is_lossy_webp(path: Path) -> bool:
@@ -129,7 +134,7 @@ def check_agreement(masks: list[Path], unlabeled: int | None = None) -> None:
     kinds: dict[bool, Path] = {}
     for path in masks:
         if (layer := _read_layer(path, unlabeled)).has_opaque_zero:
-            kinds.setdefault(layer.is_clear is None, path)
+            kinds.setdefault(layer.is_transparent is None, path)
     if len(kinds) > 1:
         raise ValueError(
             "Black, or a palette's first colour, is paint on a transparent layer in "

@@ -51,12 +51,12 @@ def paired_files(
         (names, set(pairs), f"no labels in {labels}"),
         (mask_names, set(pairs.values()), f"no image in {images}"),
     ):
-        if lonely := [path for path in these if path not in paired]:
-            _check_twins(lonely[0], names)
-            _check_twins(lonely[0], mask_names)
+        if unpaired := [path for path in these if path not in paired]:
+            _check_same_name(unpaired[0], names)
+            _check_same_name(unpaired[0], mask_names)
             raise ValueError(
-                f"{len(lonely):,} file(s) have {lack}: {', '.join(map(str, lonely[:5]))}"
-                f"{' and more' * (len(lonely) > 5)}. Give an image and its labels the same name."
+                f"{len(unpaired):,} file(s) have {lack}: {', '.join(map(str, unpaired[:5]))}"
+                f"{' and more' * (len(unpaired) > 5)}. Give an image and its labels the same name."
             )
     return [(path, pairs[path]) for path in own]
 
@@ -154,7 +154,7 @@ def _name_other_images(first: Words, second: Words) -> bool:
     return bool(ours and theirs) and ours != theirs and (are_counted or letters[0] == letters[1])
 
 
-def _check_twins(path: Path, names: Names) -> None:
+def _check_same_name(path: Path, names: Names) -> None:
     for other, name in names.items() if path in names else ():
         if other != path and _loosely(name) == _loosely(names[path]):
             raise ValueError(

@@ -1,4 +1,4 @@
-"""Image files as arrays; see `docs/image-files.md`."""
+"""Files of single pictures as arrays, through Pillow and tifffile."""
 
 import os
 from collections.abc import Iterator
@@ -13,7 +13,7 @@ from ..._warnings import warn
 from ..filesystem import files_in, replacing
 from .deep_colour import is_deep_colour, read_deep_colour
 
-MOST_PIXELS = 175_000_000  # Pillow itself stops at 179 million
+MAX_PIXELS = 175_000_000  # Pillow itself stops at 179 million
 _FORMATS = {
     **dict.fromkeys([".jpg", ".jpeg", ".jfif"], "JPEG"),
     **dict.fromkeys([".pgm", ".ppm", ".pbm", ".pnm"], "PPM"),
@@ -29,8 +29,8 @@ _SIDEWAYS = (5, 6, 7, 8)
 UNREAD_COMPRESSION = "has a compression that is not read; save it with ZIP compression or none"
 
 
-class Refusal(ValueError):
-    """A cause that is already in plain words, and lacks only the file's name."""
+class UnreadableImage(ValueError):
+    """Its message continues a sentence that `plain_errors` begins with the file's name."""
 
 
 def read_image(path: str | os.PathLike[str]) -> np.ndarray:
@@ -87,7 +87,7 @@ def image_paths(
 
 def is_tiff(path: Path) -> bool:
     if path.exists() and not path.is_file():
-        raise Refusal("is a folder, a pipe or a device; give the path of an image file")
+        raise UnreadableImage("is a folder, a pipe or a device; give the path of an image file")
     with path.open("rb") as file:
         return file.read(4) in _TIFF_SIGNATURES
 
@@ -95,7 +95,7 @@ def is_tiff(path: Path) -> bool:
 @contextmanager
 def opened(path: Path) -> Iterator[Any]:
     with path.open("rb") as file, Image.open(file, formats=sorted({*_FORMATS.values()})) as image:
-        if image.width * image.height > MOST_PIXELS:
+        if image.width * image.height > MAX_PIXELS:
             raise Image.DecompressionBombError
         yield image
 
@@ -122,7 +122,7 @@ def check_for_pillow(page: Any) -> None:
     is_swapped = page.parent.byteorder == ">" and page.dtype.kind in "if"
     is_deep_planes = page.planarconfig == 2 and page.samplesperpixel > 1 and page.bitspersample > 8
     if is_swapped or is_deep_planes or page.dtype == np.int8:
-        raise Refusal(UNREAD_COMPRESSION)
+        raise UnreadableImage(UNREAD_COMPRESSION)
 
 
 @contextmanager
@@ -136,13 +136,15 @@ def opened_tiff(path: Path) -> Iterator[Any]:
         offset = file.pages.first.offset
         while offset:
             if offset in seen:
-                raise Refusal("is damaged: its pages form a ring; copy it again")
+                raise UnreadableImage("is damaged: its pages form a ring; copy it again")
             seen.add(offset)
             handle.seek(min(offset, handle.size))
             n_tags = int.from_bytes(handle.read(layout.tagnosize), order)
             link = offset + layout.tagnosize + n_tags * layout.tagsize
             if link + layout.offsetsize > handle.size:
-                raise Refusal(f"is damaged or incomplete at page {len(seen):,}; copy it again")
+                raise UnreadableImage(
+                    f"is damaged or incomplete at page {len(seen):,}; copy it again"
+                )
             handle.seek(link)
             offset = int.from_bytes(handle.read(layout.offsetsize), order)
         yield file
@@ -154,10 +156,10 @@ def _tiff_page(path: Path) -> Iterator[Any]:
         series = file.series[0]
         page = series.keyframe
         if (len(series.levels) == 1 and series.size > page.size) or page.imagedepth > 1:
-            raise Refusal("is a stack of images; save each as a file of its own")
+            raise UnreadableImage("is a stack of images; save each as a file of its own")
         if sum(not one.keyframe.is_reduced for one in file.series) > 1:
-            raise Refusal("has several pages; save each as a file of its own")
-        if page.imagewidth * page.imagelength > MOST_PIXELS:
+            raise UnreadableImage("has several pages; save each as a file of its own")
+        if page.imagewidth * page.imagelength > MAX_PIXELS:
             raise Image.DecompressionBombError
         yield page
 
@@ -169,7 +171,7 @@ def _read_tiff(path: Path) -> np.ndarray:
         layouts = [(PHOTOMETRIC.MINISBLACK, 1), (PHOTOMETRIC.RGB, 3), (PHOTOMETRIC.RGB, 4)]
         is_direct = (page.photometric, page.samplesperpixel) in layouts
         if page.photometric == PHOTOMETRIC.MINISBLACK and page.samplesperpixel > 2:
-            raise Refusal(f"has {page.samplesperpixel} bands; save it as grey or RGB")
+            raise UnreadableImage(f"has {page.samplesperpixel} bands; save it as grey or RGB")
         if page.photometric == PHOTOMETRIC.MINISWHITE and page.dtype == np.uint16:
             return np.invert(_read_with_pillow(path))  # Pillow inverts only up to 8 bits
         # Palettes, inks, packed bits, and LZW or JPEG compression are left to Pillow.
@@ -200,7 +202,7 @@ def _in_a_usual_type(pixels: np.ndarray) -> np.ndarray:
     if pixels.dtype.kind == "f":
         return np.ascontiguousarray(pixels, np.float64 if pixels.itemsize == 8 else np.float32)
     if pixels.dtype.kind not in "iu":
-        raise Refusal(f"holds {pixels.dtype}; save it as integers or floats")
+        raise UnreadableImage(f"holds {pixels.dtype}; save it as integers or floats")
     if pixels.min() < 0 or pixels.max() > 65535:
         return np.ascontiguousarray(pixels, np.result_type(pixels.dtype, np.float32))
     return np.ascontiguousarray(pixels, np.uint8 if pixels.itemsize == 1 else np.uint16)
@@ -208,16 +210,17 @@ def _in_a_usual_type(pixels: np.ndarray) -> np.ndarray:
 
 @contextmanager
 def plain_errors(path: Path) -> Iterator[None]:
+    """Turns whatever a decoder raises into a ValueError that names the file and a remedy."""
     try:
         yield
-    except Refusal as refusal:
+    except UnreadableImage as refusal:
         raise ValueError(f"{path} {refusal}.") from None
     except FileNotFoundError:
         raise ValueError(f"{path} does not exist; check the name and the folder.") from None
     except PermissionError as error:
         raise ValueError(f"{path} cannot be read: {error.strerror}.") from None
     except Image.DecompressionBombError:
-        limit = MOST_PIXELS // 10**6
+        limit = MAX_PIXELS // 10**6
         raise ValueError(f"{path} has over {limit} megapixels; shrink it or cut it up.") from None
     except UnidentifiedImageError:
         raise ValueError(

@@ -11,7 +11,7 @@ import numpy as np
 
 from ..extras import needing
 from ..filesystem import replacing
-from .pictures import MOST_PIXELS
+from .pictures import MAX_PIXELS
 
 VIDEO_SUFFIXES = frozenset(
     {".mp4", ".m4v", ".mov", ".3gp", ".mkv", ".webm", ".avi", ".wmv", ".flv", ".ogv"}
@@ -72,7 +72,7 @@ def read_frames(path: str | os.PathLike[str]) -> Iterator[Frame]:
         stream = container.streams.best("video")
         if stream is None or stream.codec_context is None:
             raise ValueError(f"{path} holds no video that can be decoded; convert it to MP4.")
-        stream.codec_context.options = {"max_pixels": str(MOST_PIXELS)}
+        stream.codec_context.options = {"max_pixels": str(MAX_PIXELS)}
         rate = stream.guessed_rate or stream.average_rate or _USUAL_RATE
         n_frames = stream.frames or round((container.duration or 0) / av.time_base * rate) or None
         start, time, number = None, -1 / float(rate), -1
@@ -132,9 +132,7 @@ def writing_video(
     if suffix not in WRITTEN_FORMATS:
         raise ValueError(f"{path} cannot be written; end it in {', '.join(WRITTEN_FORMATS)}.")
     kind, codec, options = WRITTEN_FORMATS[suffix]
-    is_stated = (
-        codec == _H264[0]
-    )  # VP9 cannot state the shape of its pixels, so they are made square
+    is_stated = codec == _H264[0]  # VP9 cannot state a pixel aspect, so its pixels are made square
 
     def add(pixels: np.ndarray, time: float) -> None:
         height, width, _ = pixels.shape

@@ -14,7 +14,7 @@ from .deep_colour import is_deep_colour, read_deep_colour
 from .pictures import (
     IMAGE_SUFFIXES,
     UNREAD_COMPRESSION,
-    Refusal,
+    UnreadableImage,
     check_for_pillow,
     is_tiff,
     opened,
@@ -26,7 +26,7 @@ from .pictures import (
 )
 
 VOLUME_SUFFIXES = IMAGE_SUFFIXES | {".npy"}
-MOST_VALUES = 4_000_000_000
+MAX_VALUES = 4_000_000_000
 
 
 class Volume(NamedTuple):
@@ -104,19 +104,21 @@ def stored_values(path: Path, may_be_stack: bool, are_labels: bool = False) -> t
             all_series = [one for one in file.series if not one.keyframe.is_reduced] or file.series
             series, page = all_series[0], all_series[0].keyframe
             if len({(one.shape, one.dtype) for one in all_series}) > 1:
-                raise Refusal("has pages of several sizes; save each as a file of its own")
+                raise UnreadableImage("has pages of several sizes; save each as a file of its own")
             if not series.size:
-                raise Refusal("holds no values; copy it again")
-            if series.size * len(all_series) > MOST_VALUES:
-                raise Refusal(f"has over {MOST_VALUES:,} values; cut it up")
+                raise UnreadableImage("holds no values; copy it again")
+            if series.size * len(all_series) > MAX_VALUES:
+                raise UnreadableImage(f"has over {MAX_VALUES:,} values; cut it up")
             if (file.imagej_metadata or {}).get("images", 1) * page.size > series.size:
-                raise Refusal("holds fewer slices than it says; copy it again")
+                raise UnreadableImage("holds fewer slices than it says; copy it again")
             if file.is_ome and (
                 series.kind != "ome" or any(None in one.pages for one in all_series)
             ):
-                raise Refusal("lacks planes that its OME header lists; put all its files beside it")
+                raise UnreadableImage(
+                    "lacks planes that its OME header lists; put all its files beside it"
+                )
             if are_labels and page.compression in (COMPRESSION.JPEG, COMPRESSION.OJPEG):
-                raise Refusal("has JPEG compression, which changes labels; use ZIP or none")
+                raise UnreadableImage("has JPEG compression, which changes labels; use ZIP or none")
             # Unless told otherwise, tifffile saves three or four slices as planes of colour.
             are_slices = may_be_stack and file.is_shaped and series.axes == "SYX"
             # Labels are the stored numbers, whatever shade or colour they are shown in.
@@ -153,7 +155,7 @@ def _decoded(series: Any) -> np.ndarray:
                 )
     values = np.array(pages)
     if values.dtype.itemsize < series.dtype.itemsize or first.planarconfig == 2:
-        raise Refusal(UNREAD_COMPRESSION)
+        raise UnreadableImage(UNREAD_COMPRESSION)
     is_mirrored, turns = turns_of(first)
     values = np.rot90(values, -turns, (1, 2))  # Pillow has turned them
     values = values[:, :, ::-1] if is_mirrored else values
@@ -171,10 +173,10 @@ def _read_npy(path: Path) -> np.ndarray:
     except ValueError as error:
         if "Python objects" not in str(error):
             raise
-        raise Refusal(
+        raise UnreadableImage(
             "holds Python objects, as Cellpose's _seg.npy or a list of unequal arrays does, and "
             "opening those could run code; save each array of numbers as a file of its own"
         ) from None
     if not values.size:
-        raise Refusal(f"holds no values: its shape is {values.shape}")
+        raise UnreadableImage(f"holds no values: its shape is {values.shape}")
     return np.asarray(values)

@@ -14,9 +14,9 @@ import numpy as np
 
 from ..._engine.arrays import require
 
-MOST_BYTES = 64_000_000  # also once unzipped; OpenCV's largest cascade has 2.7 MB
-MOST_TAGS = 2_500_000
-MOST_DEPTH = 32
+MAX_BYTES = 64_000_000  # also once unzipped; OpenCV's largest cascade has 2.7 MB
+MAX_TAGS = 2_500_000
+MAX_DEPTH = 32
 
 _GZIP = b"\x1f\x8b"
 # Enough of a tag that the length at the start of a Fernwood model file cannot look like it.
@@ -41,7 +41,7 @@ def read_root(path: str | os.PathLike[str]) -> Element:
         "it is YAML or JSON; save the cascade as XML",
     )
     require(_XML.match(data), "it is not XML")
-    require(data.count(b"<") <= MOST_TAGS, f"it has more than {MOST_TAGS:,} tags")
+    require(data.count(b"<") <= MAX_TAGS, f"it has more than {MAX_TAGS:,} tags")
     data = _REMARK.sub(lambda remark: b" " + b"\n" * remark[0].count(b"\n"), data)
     require(not _WEB_PAGE.match(data.lstrip()), "it is a web page; download the raw file instead")
     return _parse(data)
@@ -81,15 +81,15 @@ def column(parents: Iterable[Element], tag: str) -> np.ndarray:
 
 
 def _read_bytes(path: str | os.PathLike[str]) -> bytes:
-    limit = f"{MOST_BYTES // 1_000_000} MB"
-    require(Path(path).stat().st_size <= MOST_BYTES, f"it is larger than {limit}")
+    limit = f"{MAX_BYTES // 1_000_000} MB"
+    require(Path(path).stat().st_size <= MAX_BYTES, f"it is larger than {limit}")
     with Path(path).open("rb") as file:
         stream = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(_GZIP) else file
         try:
-            data = stream.read(MOST_BYTES + 1)
+            data = stream.read(MAX_BYTES + 1)
         except (gzip.BadGzipFile, EOFError, zlib.error):
             raise ValueError("its gzip data is cut short or damaged") from None
-    require(len(data) <= MOST_BYTES, f"it unpacks to more than {limit}")
+    require(len(data) <= MAX_BYTES, f"it unpacks to more than {limit}")
     return data
 
 
@@ -99,8 +99,8 @@ def _parse(data: bytes) -> Element:
     def start(tag: str, _attributes: object) -> None:
         nonlocal depth
         depth += 1
-        if depth > MOST_DEPTH:
-            raise ValueError(f"its tags are nested more than {MOST_DEPTH} deep")
+        if depth > MAX_DEPTH:
+            raise ValueError(f"its tags are nested more than {MAX_DEPTH} deep")
         builder.start(tag, {})
 
     def end(tag: str) -> None:

@@ -1,8 +1,8 @@
 """A folder of Parquet files as one table, whose columns are typed as those of one file would be.
 
 Typed alone, files would disagree: one holds only the codes that look like numbers, another spells
-a level differently. So the workers count the spellings in each column that needs judgement, a
-`Sheet` judges a miniature with the same spellings, and the workers look up what it decided.
+a category differently. So the workers count the spellings in each column that needs inference, one
+`Sheet` infers types from the pooled counts, and the workers apply the resulting `ReadPlan`.
 """
 
 from collections import Counter
@@ -17,16 +17,16 @@ import numpy as np
 from ..columns import Column, Kind, Notation, Table, is_missing, kind_of
 from ..filesystem import files_in
 from .formats.parquet_file import NUMBER_TYPES, read_parquet
-from .formats.source import Source
+from .formats.source import RawTable
 from .table_file import Sheet, plain_errors
 
 _SUFFIXES = (".parquet", ".parq", ".pq")
 _LOGS = {"Delta Lake": "_delta_log/*", "Iceberg": "metadata/*.metadata.json", "Hudi": ".hoodie/*"}
-_MINIATURE_ROWS = 100_000
-_GLIMPSE = 100  # values of a plain column: more than a target of numbered classes may have
+_POOLED_ROWS = 100_000
+_SAMPLE_SIZE = 100  # values of a plain column: more than a target of numbered classes may have
 
 # Calls a function on the workers with each tuple of arguments, under a description for progress.
-Spread = Callable[[str, Callable[..., Any], list[tuple]], list[Any]]
+ClusterMap = Callable[[str, Callable[..., Any], list[tuple]], list[Any]]
 
 
 def parquet_files(folder: Path) -> list[Path]:
@@ -63,11 +63,11 @@ def open_file(path: Path, decimal: str | None, missing: Sequence[str] | None = N
         return Sheet(path, read_parquet(path), decimal, None, missing)
 
 
-class _Look(NamedTuple):
+class _ColumnType(NamedTuple):
     """How a file holds a column that has values."""
 
     stored: str | None  # DuckDB's type; None for text
-    plain: Kind | None  # its kind, if that needs no judgement
+    plain: Kind | None  # its kind, if that needs no inference
 
 
 @dataclass
@@ -76,7 +76,7 @@ class _Spellings:
     places: dict[str, tuple[str, int]] = field(default_factory=dict)  # the first file and row
 
 
-class Reading(NamedTuple):
+class ReadPlan(NamedTuple):
     """How to read some columns from any of the files."""
 
     kinds: dict[str, Kind]
@@ -84,30 +84,30 @@ class Reading(NamedTuple):
     units: dict[str, str]
     notation: Notation
 
-    def read(self, sheet: Sheet) -> Table:
-        columns = {name: self._column(sheet, name) for name in self.kinds}
+    def read(self, table: Sheet) -> Table:
+        columns = {name: self._column(table, name) for name in self.kinds}
         return Table(columns, self.units, self.notation)
 
-    def _column(self, sheet: Sheet, name: str) -> Column:
+    def _column(self, table: Sheet, name: str) -> Column:
         if name not in self.meanings:
-            return sheet.column(name, self.kinds[name])
+            return table.column(name, self.kinds[name])
         row_of, values = self.meanings[name]
-        texts, codes = sheet.source.distinct(name)
+        texts, codes = table.source.distinct(name)
         if not all(text in row_of for text in texts):
-            raise ValueError(f"{sheet.path} changed while it was read; train again.")
+            raise ValueError(f"{table.path} changed while it was read; train again.")
         return values.take(np.array([row_of[text] for text in texts])[codes]).columns[name]
 
 
-class _Miniature(Source):
-    """Stands in for the cells of all files. Its columns are not of one length."""
+class _PooledCells(RawTable):
+    """Stands in for the cells of all files. Its columns differ in length."""
 
-    glimpses: dict[str, np.ndarray]  # of the plain columns
+    samples: dict[str, np.ndarray]  # of the plain columns
     spellings: dict[str, _Spellings]  # of the others, and of targets
 
     def repeats(self, name: str) -> np.ndarray:
         """How often each spelling is there: in proportion, and once only if it is unique."""
         counts = np.array(list(self.spellings[name].counts.values()))
-        scaled = np.ceil(counts * min(1, _MINIATURE_ROWS / counts.sum())).astype(np.intp)
+        scaled = np.ceil(counts * min(1, _POOLED_ROWS / counts.sum())).astype(np.intp)
         return np.maximum(scaled, np.minimum(counts, 2))
 
     def distinct(self, name: str) -> tuple[list[str], np.ndarray]:
@@ -121,90 +121,92 @@ class _Miniature(Source):
         if name in self.spellings and name in self.types:
             (texts, codes), convert = self.distinct(name), NUMBER_TYPES[self.types[name]]
             return np.array([convert(text) if text else np.nan for text in texts], float)[codes]
-        return self._glimpse(name, "number")
+        return self._sample(name, "number")
 
     def plain_dates(self, name: str) -> np.ndarray | None:
-        return self._glimpse(name, "date")
+        return self._sample(name, "date")
 
-    def _glimpse(self, name: str, kind: Kind) -> np.ndarray | None:
-        is_plain = name not in self.spellings and kind_of(self.glimpses[name]) == kind
-        return self.glimpses[name] if is_plain else None
+    def _sample(self, name: str, kind: Kind) -> np.ndarray | None:
+        is_plain = name not in self.spellings and kind_of(self.samples[name]) == kind
+        return self.samples[name] if is_plain else None
 
 
-class Folder:
-    """`sheet` names and types the columns; `survey` must have seen those that it is asked for."""
+class ParquetFolder:
+    """`table` names and types the columns; `scan` must have seen those that it is asked for."""
 
     def __init__(
         self, path: Path, decimal: str | None, date_order: str | None, missing: Sequence[str] | None
     ) -> None:
         self.path, self.files = path, parquet_files(path)
-        sheets = (open_file(file, decimal) for file in self.files)
-        first = next((sheet for sheet in sheets if sheet.n_rows), None)
+        tables = (open_file(file, decimal) for file in self.files)
+        first = next((table for table in tables if table.n_rows), None)
         if first is None:
             raise ValueError(f"The files in {path} have no rows; export them again.")
         self._first_file, self.mark = first.path, first.conventions.likely_mark
         source = first.source
-        self._cells = _Miniature(
+        self._cells = _PooledCells(
             source.store, source.fields, source.locate, source.notes, has_nulls=True
         )
-        self._cells.glimpses, self._cells.spellings = {}, {}
-        self.sheet = Sheet(path, self._cells, decimal, date_order, missing)
-        self.sheet.conventions.heads = first.conventions.heads  # the table's first rows
+        self._cells.samples, self._cells.spellings = {}, {}
+        self.table = Sheet(path, self._cells, decimal, date_order, missing)
+        self.table.conventions.heads = first.conventions.heads  # the table's first rows
         self._plain: set[str] = set()
         self._opened = lru_cache(1)(lambda file: open_file(file, self.mark))
         self.n_rows = 0
 
-    def survey(
+    def scan(
         self,
         names: Sequence[str],
         targets: Collection[str],
         codes: Collection[str],
-        spread: Spread,
+        cluster_map: ClusterMap,
     ) -> None:
         """Look at the columns `names`. Those in `codes` are categories whatever they hold."""
-        headers, first = self.sheet.names, self._first_file
+        headers, first = self.table.names, self._first_file
         calls = [(file, list(names), self.mark, headers, first) for file in self.files]
-        sizes, looks = zip(*spread("Typing columns", _look, calls), strict=True)
+        sizes, types = zip(*cluster_map("Typing columns", _column_types, calls), strict=True)
         self.n_rows = sum(sizes)
         for name in names:
-            held = zip(self.files, looks, strict=True)
-            self._settle(name, {file: look[name] for file, look in held if name in look}, codes)
+            held = zip(self.files, types, strict=True)
+            self._unify_type(name, {file: own[name] for file, own in held if name in own}, codes)
         self.files = [file for file, size in zip(self.files, sizes, strict=True) if size]
         limits: dict[str, int | None] = {name: None for name in names if name not in self._plain}
-        limits |= {name: _GLIMPSE for name in targets if name in self._plain}
+        limits |= {name: _SAMPLE_SIZE for name in targets if name in self._plain}
         named = [(file, str(file.relative_to(self.path.absolute())), limits) for file in self.files]
-        for of_file in spread("Listing levels", _spell, named) if limits else ():
+        for of_file in cluster_map("Listing levels", _count_spellings, named) if limits else ():
             for name, found in of_file.items():
                 spellings = self._cells.spellings.setdefault(name, _Spellings())
                 spellings.counts.update(found.counts)
                 for text, place in found.places.items():
                     spellings.places.setdefault(text, place)
 
-    def reading(self, decided: Table) -> Reading:
-        """How to read from each file what `decided` took from `sheet`."""
+    def read_plan(self, decided: Table) -> ReadPlan:
+        """How to read from each file what `decided` took from `table`."""
         kinds, meanings = {name: kind_of(one) for name, one in decided.columns.items()}, {}
         for name, column in decided.columns.items():
             if name not in self._plain or kinds[name] == "category":
                 repeats = self._cells.repeats(name)
                 row_of = {text: row for row, text in enumerate(self._cells.spellings[name].counts)}
                 meanings[name] = row_of, Table({name: column}).take(repeats.cumsum() - repeats)
-        return Reading(kinds, meanings, decided.units, decided.notation)
+        return ReadPlan(kinds, meanings, decided.units, decided.notation)
 
-    def _settle(self, name: str, looks: Mapping[Path, _Look], codes: Collection[str]) -> None:
+    def _unify_type(
+        self, name: str, types: Mapping[Path, _ColumnType], codes: Collection[str]
+    ) -> None:
         """Find the type that a column has over all files, and whether it is plain in them all."""
-        file_of = {look.stored: file for file, look in looks.items()}
+        file_of = {own.stored: file for file, own in types.items()}
         if len({_family(stored) for stored in file_of}) > 1:
             types = " and ".join(f"{one or 'text'} in {file}" for one, file in file_of.items())
             raise ValueError(f"Column {name!r} is {types}; write all files with one type.")
         if stored := next(iter(file_of), None):
             has_fractions = any(NUMBER_TYPES.get(one or "") is float for one in file_of)
             self._cells.types[name] = "double" if has_fractions else stored
-        kinds = {look.plain for look in looks.values()}
+        kinds = {own.plain for own in types.values()}
         if len(kinds) == 1 and None not in kinds and name not in codes:
             self._plain.add(name)
-            values = self._opened(next(iter(looks))).column(name, kinds.pop())
+            values = self._opened(next(iter(types))).column(name, kinds.pop())
             assert isinstance(values, np.ndarray)
-            self._cells.glimpses[name] = values[:_GLIMPSE].copy()
+            self._cells.samples[name] = values[:_SAMPLE_SIZE].copy()
 
 
 def _family(stored: str | None) -> str | None:
@@ -213,32 +215,34 @@ def _family(stored: str | None) -> str | None:
     return "number" if stored in NUMBER_TYPES else "date"
 
 
-def _look(
+def _column_types(
     path: Path, names: list[str], mark: str | None, headers: list[str], first_file: Path
-) -> tuple[int, dict[str, _Look]]:
+) -> tuple[int, dict[str, _ColumnType]]:
     """The file's number of rows, and how it holds those of `names` that have values."""
-    sheet, looks = open_file(path, mark), {}
-    if not sheet.n_rows:
+    table, types = open_file(path, mark), {}
+    if not table.n_rows:
         return 0, {}
-    if odd := (set(names) - set(sheet.names)) or (set(sheet.names) - set(headers)):
+    if odd := (set(names) - set(table.names)) or (set(table.names) - set(headers)):
         raise ValueError(
             f"Only one of {first_file} and {path} has the column {min(odd)!r}; "
             "give all files the same columns."
         )
     for name in names:
-        stored = sheet.source.types.get(name)
+        stored = table.source.types.get(name)
         with plain_errors(path):
-            values = sheet.column(name) if stored else sheet.plain(name, None, None)
+            values = table.column(name) if stored else table.plain(name, None, None)
         if values is None or not is_missing(values).all():
-            looks[name] = _Look(stored, None if values is None else kind_of(values))
-    return sheet.n_rows, looks
+            types[name] = _ColumnType(stored, None if values is None else kind_of(values))
+    return table.n_rows, types
 
 
-def _spell(path: Path, label: str, limits: dict[str, int | None]) -> dict[str, _Spellings]:
-    sheet, found = open_file(path, None), {}
+def _count_spellings(
+    path: Path, label: str, limits: dict[str, int | None]
+) -> dict[str, _Spellings]:
+    table, found = open_file(path, None), {}
     for name, limit in limits.items():
         with plain_errors(path):
-            texts, codes = sheet.source.distinct(name)
+            texts, codes = table.source.distinct(name)
         _, first_rows, counts = np.unique(codes, return_index=True, return_counts=True)
         spellings = found[name] = _Spellings()
         for code in np.argsort(first_rows)[:limit]:

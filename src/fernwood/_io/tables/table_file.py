@@ -18,9 +18,9 @@ from ..._text import quoted
 from ..columns import Categories, Column, Kind, Notation
 from .formats.csv_file import read_csv
 from .formats.parquet_file import NUMBER_TYPES, is_date_type, read_parquet
-from .formats.source import Source
-from .parsing.categories import encode, match_levels, merge_spellings
-from .parsing.cells import Cells, fold, is_missing, refusal, tidy
+from .formats.source import RawTable
+from .parsing.categories import encode, match_categories, merge_spellings
+from .parsing.cells import Cells, error_with_option, fold, is_missing, normalize
 from .parsing.inference import Conventions, read_values
 from .parsing.numbers import without_listed
 
@@ -28,12 +28,12 @@ _WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
 class Sheet:
-    """A table file. `notes` grows by a sentence for each thing done on the user's behalf."""
+    """An open table. `notes` gains a sentence for each decision made on the user's behalf."""
 
     def __init__(
         self,
         path: Path,
-        source: Source,
+        source: RawTable,
         decimal: str | None = None,
         date_order: str | None = None,
         missing: Sequence[str] | None = None,
@@ -42,7 +42,7 @@ class Sheet:
         self.path, self.source = path, source
         self.names, self.n_rows = list(source.fields), source.store.n_rows
         remembered = remembered or {}
-        listed = remembered.get("missing") if missing is None else list(map(tidy, missing))
+        listed = remembered.get("missing") if missing is None else list(map(normalize, missing))
         self.conventions = Conventions(
             source.decimal or decimal,
             date_order,
@@ -135,7 +135,7 @@ class Sheet:
                 raise cells.error(doubtful, "could be a class or a missing value", option)
 
     def plain(self, name: str, kind: Kind | None, stored: Kind | None) -> np.ndarray | None:
-        """The fast way, for a column that needs no judgement."""
+        """The fast path, for plain numbers or ISO dates. None if the column needs inference."""
         values = None
         if {kind, stored} <= {None, "number"}:
             values = self.source.plain_numbers(name, self.conventions.likely_mark)
@@ -191,7 +191,7 @@ class Sheet:
             labels = {text for text in labels if not is_missing(text)}
         if levels is not None:
             mark = "." if convert else self.conventions.likely_mark
-            return encode(codes, match_levels(cells.texts, labels, levels, mark))
+            return encode(codes, match_categories(cells.texts, labels, levels, mark))
         meaning = {text: (convert or str)(text) for text in labels}
         if merges and not self.source.has_nulls:
             merged, note = merge_spellings(cells, labels)
@@ -238,7 +238,7 @@ def _signature(path: Path) -> bytes:
         raise ValueError(f"{path} does not exist; check the name and the folder.")
     if not path.is_file():
         what = "a folder" if path.is_dir() else "a pipe or device"
-        raise refusal(
+        raise error_with_option(
             f"{path} is {what}; give the path of a CSV file, a workbook or a Parquet file.",
             "Only train --cluster reads a folder." if path.is_dir() else "",
         )
@@ -251,7 +251,7 @@ def plain_errors(path: Path) -> Iterator[None]:
     try:
         yield
     except UnicodeError:
-        raise refusal(
+        raise error_with_option(
             f"{path} is not text, or is in another encoding; save the table as CSV (UTF-8).",
             "--encoding names another, such as cp1251 or utf-16-le.",
         ) from None

@@ -12,10 +12,10 @@ from typing import IO, Any
 
 from ...._text import quoted
 from ...filesystem import decode
-from ..parsing.cells import refusal
+from ..parsing.cells import error_with_option
 from ..parsing.inference import is_value
-from .layout import Layout, Record, find_layout, first_rows, load_rows, source_of, usual_length
-from .source import Source, long_from
+from .layout import Layout, Record, find_layout, first_rows, load_rows, raw_table, usual_length
+from .source import RawTable, min_rows_for_duckdb
 
 # The comma loses ties, since it also turns up in numbers and names.
 _SEPARATORS = "\t;|,"
@@ -71,7 +71,7 @@ class _Text:
                     ) from None
 
 
-def read_csv(path: Path, separator: str | None, encoding: str | None, every_row: bool) -> Source:
+def read_csv(path: Path, separator: str | None, encoding: str | None, every_row: bool) -> RawTable:
     if encoding is None:
         try:
             return _read(_Text(path), separator, every_row)
@@ -88,13 +88,13 @@ def read_csv(path: Path, separator: str | None, encoding: str | None, every_row:
     return source
 
 
-def _read(text: _Text, separator: str | None, every_row: bool) -> Source:
+def _read(text: _Text, separator: str | None, every_row: bool) -> RawTable:
     layout = _find_layout(text, separator)
     if _suits_duckdb(text, layout):
         from .database import load_csv  # slow to import
 
         if store := load_csv(text.path, layout, text.is_gzip):
-            return source_of(
+            return raw_table(
                 text.path, layout, store, lambda row: _locate(text, layout, row), every_row
             )
     return load_rows(text.path, layout, text.records(layout.separator, strict=True), every_row)
@@ -105,7 +105,7 @@ def _suits_duckdb(text: _Text, layout: Layout) -> bool:
     if text.recoded is not None or width == 1 or layout.separator == " ":
         return False
     with text.open() as file:
-        return any(islice(file, long_from(width), None))
+        return any(islice(file, min_rows_for_duckdb(width), None))
 
 
 def _locate(text: _Text, layout: Layout, row: int) -> str:
@@ -130,7 +130,7 @@ def _find_layout(text: _Text, separator: str | None) -> Layout:
     chosen = separator or (hint[1] if hint else _find_separator(text))
     rows = [row for row in first_rows(text.records(chosen)) if not (hint and row.line == 1)]
     if separator is None and _is_aligned(rows):
-        raise refusal(
+        raise error_with_option(
             f"{text.path} has spaces between its columns; save it as CSV.",
             "If no cell is empty or holds a space, --separator space reads it.",
         )

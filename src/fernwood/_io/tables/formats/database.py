@@ -8,7 +8,7 @@ from pathlib import Path
 import duckdb
 import numpy as np
 
-from ..parsing.cells import MISSING, is_missing, tidy
+from ..parsing.cells import MISSING, is_missing, normalize
 from .layout import Layout
 from .source import HEAD_ROWS
 
@@ -36,7 +36,7 @@ def literal_path(path: Path) -> str:
     return glob.escape(str(path.absolute()))
 
 
-def load_csv(path: Path, layout: Layout, is_gzip: bool) -> "Database | None":
+def load_csv(path: Path, layout: Layout, is_gzip: bool) -> "DuckDbStore | None":
     """The rows below the header; None unless all are regular and none is empty.
 
     DuckDB is told the layout, because its sniffer can drop rows.
@@ -55,16 +55,16 @@ def load_csv(path: Path, layout: Layout, is_gzip: bool) -> "Database | None":
         return None
     # DuckDB may count the lines of a title in another way.
     first = connection.execute("FROM cells LIMIT 1").fetchone() or ()
-    if [tidy(cell or "") for cell in first] != header.cells:
+    if [normalize(cell or "") for cell in first] != header.cells:
         return None
     connection.execute("DELETE FROM cells WHERE rowid = 0")
     is_empty = " AND ".join(f"coalesce(trim({column}), '') = ''" for column in columns)
     if connection.execute(f"SELECT 1 FROM cells WHERE {is_empty} LIMIT 1").fetchall():
         return None
-    return Database(connection)
+    return DuckDbStore(connection)
 
 
-class Database:
+class DuckDbStore:
     """A `Store`: the relation `cells`, with the columns c0, c1, ... All but `typed` hold text."""
 
     def __init__(self, connection: duckdb.DuckDBPyConnection, typed: Collection[int] = ()) -> None:
@@ -124,7 +124,7 @@ class Database:
 
     def _starts_like(self, index: int, pattern: str) -> bool:
         """Whether a cast is worth trying: one that fails on every row is slow."""
-        texts = set(map(tidy, self.head(index)))
+        texts = set(map(normalize, self.head(index)))
         return all(re.fullmatch(pattern, text) or is_missing(text) for text in texts)
 
     def _select(self, expression: str) -> np.ndarray:

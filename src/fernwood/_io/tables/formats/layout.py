@@ -1,4 +1,7 @@
-"""Where the table is among the rows of a file or a sheet: its header, and what is above it."""
+"""Finding the table among the rows of a text file or a worksheet.
+
+The header lies below any title. Empty rows, and the totals at the end, are not data.
+"""
 
 import math
 import re
@@ -13,23 +16,23 @@ from typing import NamedTuple
 import numpy as np
 
 from ...._text import quoted
-from ..parsing.cells import is_missing, refusal, tidy
+from ..parsing.cells import error_with_option, is_missing, normalize
 from ..parsing.inference import is_date, is_value
 from ..parsing.numbers import MARKS, parse_number
-from .source import Arrays, Source, Store
+from .source import ArrayStore, CellStore, RawTable
 
 _ROWS_TO_INSPECT = 100
 _COLUMNS_TO_INSPECT = 200
 
 _INDEX_NAMES = ("", "Unnamed: 0")
-_CELLS_A_CHUNK = 100_000
+_CELLS_PER_CHUNK = 100_000
 
 _TOTAL = re.compile(r"(?i)((grand )?totals?|totale|sum|summe|gesamt|totaal) ?:?")
 _AVERAGE = re.compile(r"(?i)((grand )?average|mean|avg\.?|mittelwert) ?:?")
 _SUBTOTAL = re.compile(r"(?i)sub[- ]?total\b.*|\S.*\s(total|average):?")
-_MOST_ROWS = 4
-_FEWEST_TERMS = 5  # of fewer, a row may be the sum by chance
-_MOST_CANCELLING = 20  # the terms' sizes over their sum's
+_MAX_ROWS = 4
+_MIN_TERMS = 5  # of fewer, a row may be the sum by chance
+_MAX_CANCELLING = 20  # the terms' sizes over their sum's
 
 
 class Record(NamedTuple):
@@ -52,7 +55,7 @@ class Layout:
 
 
 def first_rows(records: Iterable[Record]) -> list[Record]:
-    """Enough of the rows that hold anything to judge a layout by."""
+    """Enough of the non-empty rows to infer a layout from."""
     return list(islice((row for row in records if not row.is_empty), _ROWS_TO_INSPECT))
 
 
@@ -65,14 +68,14 @@ def find_layout(path: Path, rows: list[Record], separator: str) -> Layout:
 
     def header_at(index: int) -> Layout:
         line, cells = rows[index]
-        return Layout(separator, Record(line, list(map(tidy, cells))), rows[:index])
+        return Layout(separator, Record(line, list(map(normalize, cells))), rows[:index])
 
     layout = header_at(start)
     if not _is_data(layout.header.cells, [row.cells for row in rows[start + 1 :]]):
         return layout
     if start and _filled(rows[start - 1].cells) > 1:
         return header_at(start - 1)  # no title after all, but a header short of names
-    raise refusal(
+    raise error_with_option(
         f"{path}, {layout.place(layout.header.line)}: found values where the header should be; "
         "add a row of column names above them.",
         f"Give --separator if it is not {separator!r}." if separator else "",
@@ -107,7 +110,7 @@ def _is_data(header: list[str], rows: list[list[str]]) -> bool:
     columns = list(zip(*rows, strict=True)) or [()] * len(header)
     values, recurring = [], 0
     for name, column in islice(zip(header, columns, strict=True), _COLUMNS_TO_INSPECT):
-        present = [cell for cell in map(tidy, column) if not is_missing(cell)]
+        present = [cell for cell in map(normalize, column) if not is_missing(cell)]
         if is_value(name):
             values.append(name)
             if present and is_date(name) and not name.isdigit() and not any(map(is_date, present)):
@@ -131,7 +134,7 @@ def _are_numbered_names(names: list[str]) -> bool:
     return steps == {1} and (names[0] == "0" or 1900 <= numbers[0] <= 2100)
 
 
-def load_rows(path: Path, layout: Layout, records: Iterable[Record], every_row: bool) -> Source:
+def load_rows(path: Path, layout: Layout, records: Iterable[Record], every_row: bool) -> RawTable:
     """Reads `records` into memory. With `every_row`, a row of empty cells is a row of data."""
     width, notes, lines = len(layout.header.cells), list[str](), array("q")
 
@@ -151,17 +154,17 @@ def load_rows(path: Path, layout: Layout, records: Iterable[Record], every_row: 
     # As NumPy's strings, cells take a quarter of the memory of Python's.
     text, waiting = np.dtypes.StringDType(), rows()
     chunks: list[np.ndarray] = [np.empty((0, width), text)]
-    while chunk := list(islice(waiting, _CELLS_A_CHUNK // width + 1)):
+    while chunk := list(islice(waiting, _CELLS_PER_CHUNK // width + 1)):
         chunks.append(np.array(chunk, text))
-    store = Arrays(list(np.concatenate(chunks).T), len(lines))
-    source = source_of(path, layout, store, lambda row: layout.place(lines[row]), every_row)
+    store = ArrayStore(list(np.concatenate(chunks).T), len(lines))
+    source = raw_table(path, layout, store, lambda row: layout.place(lines[row]), every_row)
     source.notes += notes
     return source
 
 
-def source_of(
-    path: Path, layout: Layout, store: Store, locate: Callable[[int], str], every_row: bool
-) -> Source:
+def raw_table(
+    path: Path, layout: Layout, store: CellStore, locate: Callable[[int], str], every_row: bool
+) -> RawTable:
     """Names the columns. Unless `every_row` is wanted, leaves out the totals at the end."""
     notes, place = [], layout.place(layout.header.line)
     if layout.title:
@@ -171,7 +174,7 @@ def source_of(
     if not every_row:
         notes += drop_totals(store, path)
     separator = layout.separator if len(layout.header.cells) > 1 or not layout.separator else None
-    return Source(store, fields, locate, notes, separator)
+    return RawTable(store, fields, locate, notes, separator)
 
 
 def _data_rows(
@@ -198,7 +201,9 @@ def _data_rows(
         notes.append(f"Skipped {n_written:,} empty rows at the end of {path}.")
 
 
-def _name_columns(store: Store, header: list[str], place: str, notes: list[str]) -> dict[str, int]:
+def _name_columns(
+    store: CellStore, header: list[str], place: str, notes: list[str]
+) -> dict[str, int]:
     fields: dict[str, int] = {}
     for index, name in enumerate(header):
         if not name and not any(map(str.strip, store.distinct(index)[0])):
@@ -214,17 +219,17 @@ def _name_columns(store: Store, header: list[str], place: str, notes: list[str])
     return fields
 
 
-def drop_totals(store: Store, path: Path) -> list[str]:
+def drop_totals(store: CellStore, path: Path) -> list[str]:
     """Drops the last rows of numbers that are labelled as totals or add up, with a note each."""
     notes: list[str] = []
-    while len(notes) < _MOST_ROWS and store.n_rows > 1 and (note := _drop_last(store, path)):
+    while len(notes) < _MAX_ROWS and store.n_rows > 1 and (note := _drop_last(store, path)):
         notes.append(note)
     return notes
 
 
-def _drop_last(store: Store, path: Path) -> str | None:
+def _drop_last(store: CellStore, path: Path) -> str | None:
     last = store.n_rows - 1
-    row = enumerate(map(tidy, store.row(last)))
+    row = enumerate(map(normalize, store.row(last)))
     texts = {index: text for index, text in row if not is_missing(text.strip("-"))}
     words = [index for index, text in texts.items() if not is_value(text)]
     if len(words) > 1:
@@ -234,7 +239,7 @@ def _drop_last(store: Store, path: Path) -> str | None:
         label, (labels, codes) = texts.pop(words[0]), store.distinct(words[0])
         if (codes == codes[last]).sum() > 1:
             return None
-        while n_data > 1 and _is_label(tidy(labels[codes[n_data - 1]])):
+        while n_data > 1 and _is_label(normalize(labels[codes[n_data - 1]])):
             n_data -= 1
     # "Average" is also a grade, so its figures must bear it out.
     holds = _is_mean if _AVERAGE.fullmatch(label) else _is_sum
@@ -244,7 +249,7 @@ def _drop_last(store: Store, path: Path) -> str | None:
     )
     if not (_TOTAL.fullmatch(label) or (texts and any(agrees))):
         return None
-    for text in map(tidy, labels):
+    for text in map(normalize, labels):
         if _SUBTOTAL.fullmatch(text) and not _is_label(text):
             raise ValueError(
                 f"{path} has subtotals, such as {quoted(text, 40)}; remove those rows."
@@ -257,7 +262,7 @@ def _is_label(text: str) -> bool:
     return bool(_TOTAL.fullmatch(text) or _AVERAGE.fullmatch(text))
 
 
-def _is_mean(store: Store, index: int, text: str, mark: str, n_rows: int) -> bool:
+def _is_mean(store: CellStore, index: int, text: str, mark: str, n_rows: int) -> bool:
     number = parse_number(text, mark)
     if number is None or not math.isfinite(mean := float(number.literal)):
         return False
@@ -266,28 +271,28 @@ def _is_mean(store: Store, index: int, text: str, mark: str, n_rows: int) -> boo
     return len(terms) > 0 and abs((terms / len(terms)).sum() - mean) <= rounding
 
 
-def _is_sum(store: Store, index: int, text: str, mark: str, n_rows: int) -> bool:
+def _is_sum(store: CellStore, index: int, text: str, mark: str, n_rows: int) -> bool:
     total = _value(text, mark)
     # An ordinary row fails here, so a long column is hardly ever read to its end.
     if not abs(total) > 0 or any(
-        abs(_value(tidy(cell), mark)) >= abs(total) for cell in store.head(index)[:n_rows]
+        abs(_value(normalize(cell), mark)) >= abs(total) for cell in store.head(index)[:n_rows]
     ):
         return False
     terms = _terms(store, index, mark, n_rows)
     return bool(
-        np.count_nonzero(terms) >= _FEWEST_TERMS
+        np.count_nonzero(terms) >= _MIN_TERMS
         and np.abs(terms).max() < abs(total)
-        and np.abs(terms / total).sum() <= _MOST_CANCELLING
+        and np.abs(terms / total).sum() <= _MAX_CANCELLING
         and math.isclose((terms / total).sum(), 1, rel_tol=1e-4)
     )
 
 
-def _terms(store: Store, index: int, mark: str, n_rows: int) -> np.ndarray:
+def _terms(store: CellStore, index: int, mark: str, n_rows: int) -> np.ndarray:
     """The finite numbers in the first rows of a column."""
     values = store.plain_numbers(index, mark)
     if values is None:
         texts, codes = store.distinct(index)
-        values = np.array([_value(tidy(text), mark) for text in texts])[codes]
+        values = np.array([_value(normalize(text), mark) for text in texts])[codes]
     return values[:n_rows][np.isfinite(values[:n_rows])]
 
 

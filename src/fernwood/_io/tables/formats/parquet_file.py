@@ -1,4 +1,4 @@
-"""Open a Parquet file. Its columns keep their types, and a long file's are read when asked for."""
+"""Parquet files. Columns keep their types, and those of a long file are read on demand."""
 
 import base64
 import struct
@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 
 from ...._text import quoted
-from ..parsing.cells import tidy
-from .source import Arrays, Source, Store, long_from
+from ..parsing.cells import normalize
+from .source import ArrayStore, CellStore, RawTable, min_rows_for_duckdb
 
 _INTEGERS = [
     sign + size for sign in ("", "u") for size in ("tinyint", "smallint", "integer", "bigint")
 ]
-# DuckDB's types of number, each with the way from its text back to a level in Python.
+# DuckDB's types of number, each with the conversion from its text to a Python category.
 NUMBER_TYPES: dict[str, Callable[[str], Any]] = {
     **dict.fromkeys(_INTEGERS, int),
     **dict.fromkeys(("float", "double", "decimal"), float),
@@ -24,7 +24,7 @@ NUMBER_TYPES: dict[str, Callable[[str], Any]] = {
 _INDEX_NAMES = ("__index_level_", "__null_dask_index__")
 _TEXT_TYPES = ("varchar", "enum", "uuid", "time", "time_ns", "null", '"null"')
 
-_DURATION = 18  # in the union `Type`
+_DURATION = 18  # in Arrow's union `Type`
 _MILLISECOND = 1  # the default `TimeUnit`, of second, millisecond, microsecond and nanosecond
 
 
@@ -32,8 +32,8 @@ def is_date_type(data_type: str) -> bool:
     return data_type.startswith(("date", "timestamp"))
 
 
-def read_parquet(path: Path) -> Source:
-    from .database import Database, connect, literal_path  # slow to import
+def read_parquet(path: Path) -> RawTable:
+    from .database import DuckDbStore, connect, literal_path  # slow to import
 
     connection, file = connect(), literal_path(path)
     # The relation's own names will not do: DuckDB renames those that differ only by case.
@@ -45,7 +45,7 @@ def read_parquet(path: Path) -> Source:
     ticks = _duration_ticks(path, connection, file)
     relation = connection.read_parquet(file, hive_partitioning=False)
     query = "SELECT num_rows FROM parquet_file_metadata(?)"
-    is_long = connection.execute(query, [file]).fetchall()[0][0] >= long_from(len(names))
+    is_long = connection.execute(query, [file]).fetchall()[0][0] >= min_rows_for_duckdb(len(names))
 
     fields, types, notes, selection = dict[str, int](), dict[str, str](), [], []
     for index, (name, data_type) in enumerate(zip(names, relation.types, strict=True)):
@@ -62,14 +62,14 @@ def read_parquet(path: Path) -> Source:
             if stored not in _TEXT_TYPES:
                 types[name] = stored
     query = f"SELECT {', '.join(selection)} FROM read_parquet(?, hive_partitioning = false)"
-    store: Store
+    store: CellStore
     if is_long:
         relation.project(", ".join(selection)).create_view("cells")
-        store = Database(connection, {fields[name] for name in types})
+        store = DuckDbStore(connection, {fields[name] for name in types})
     else:
         columns = list(map(np.asanyarray, connection.execute(query, [file]).fetchnumpy().values()))
-        store = Arrays(columns, len(columns[0]))
-    return Source(store, fields, lambda row: f"row {row + 1}", notes, has_nulls=True, types=types)
+        store = ArrayStore(columns, len(columns[0]))
+    return RawTable(store, fields, lambda row: f"row {row + 1}", notes, has_nulls=True, types=types)
 
 
 def _expression(column: str, stored: str, is_long: bool) -> str:
@@ -85,10 +85,10 @@ def _duration_ticks(path: Path, connection: Any, file: str) -> dict[str, int]:
     query = "SELECT value FROM parquet_kv_metadata(?) WHERE key = 'ARROW:schema'"
     schemas = connection.execute(query, [file]).fetchall()
     try:
-        ticks = ticks_per_second(schemas[0][0]) if schemas else {}
+        ticks = _ticks_per_second(schemas[0][0]) if schemas else {}
     except ValueError:
         raise ValueError(f"{path} has a damaged Arrow schema; copy the file again.") from None
-    return {tidy(name): count for name, count in ticks.items()}
+    return {normalize(name): count for name, count in ticks.items()}
 
 
 def _child_names(schema: Iterator[tuple[str, int | None]], count: int) -> list[str]:
@@ -96,13 +96,17 @@ def _child_names(schema: Iterator[tuple[str, int | None]], count: int) -> list[s
     names = []
     for _ in range(count):
         name, children = next(schema)
-        names.append(tidy(name))
+        names.append(normalize(name))
         _child_names(schema, children or 0)
     return names
 
 
-def ticks_per_second(encoded: bytes) -> dict[str, int]:
-    """For each column of durations, by name. Raises `ValueError` if the schema is damaged."""
+def _ticks_per_second(encoded: bytes) -> dict[str, int]:
+    """For each column of durations, by name. Raises `ValueError` if the schema is damaged.
+
+    Only the Arrow schema in the file's metadata holds these units. It is a FlatBuffers message,
+    laid out as in Arrow's `Message.fbs` and `Schema.fbs`.
+    """
     data = base64.b64decode(encoded)
     data = data[8:] if data.startswith(b"\xff" * 4) else data[4:]  # a marker and a length
 

@@ -6,22 +6,22 @@ from typing import Protocol
 
 import numpy as np
 
-from ..parsing.cells import factorize, tidy
+from ..parsing.cells import factorize, normalize
 from ..parsing.dates import plain_dates
 from ..parsing.numbers import plain_numbers
 
 HEAD_ROWS = 200
-_GLANCE = 3  # rows that spare a column of words the conversion of them all
-_FEWEST_LONG_ROWS = 5000
+_PEEK_ROWS = 3  # tried first, so that a column of words is not converted in full
+_MIN_LONG_ROWS = 5000
 
 
-def long_from(width: int) -> int:
-    """The rows from which DuckDB pays: each of its queries takes time in proportion to `width`."""
-    return max(_FEWEST_LONG_ROWS, 10 * width)
+def min_rows_for_duckdb(width: int) -> int:
+    """From how many rows DuckDB is faster. Each query takes time in proportion to `width`."""
+    return max(_MIN_LONG_ROWS, 10 * width)
 
 
-class Store(Protocol):
-    """Columns by position: `Arrays`, or for a long table `database.Database`."""
+class CellStore(Protocol):
+    """Columns by position: `ArrayStore`, or for a long table `database.Database`."""
 
     n_rows: int
 
@@ -42,8 +42,8 @@ class Store(Protocol):
     def truncate(self, n_rows: int) -> None: ...
 
 
-class Arrays:
-    """A `Store` in memory. A column holds text, or Parquet's numbers with a mask on their nulls."""
+class ArrayStore:
+    """A `CellStore` in memory. A column holds text, or Parquet's numbers with nulls masked."""
 
     def __init__(self, columns: Sequence[np.ndarray], n_rows: int) -> None:
         self._columns, self.n_rows = columns, n_rows
@@ -60,14 +60,14 @@ class Arrays:
     def plain_numbers(self, index: int, mark: str | None) -> np.ndarray | None:
         column = self._column(index)
         if column.dtype.kind in "OT":
-            is_likely = plain_numbers(_texts(column[:_GLANCE]), mark) is not None
+            is_likely = plain_numbers(_texts(column[:_PEEK_ROWS]), mark) is not None
             return plain_numbers(_texts(column), mark) if is_likely else None
         values = np.ma.filled(column.astype(np.float64), np.nan)
         return None if np.isinf(values).any() else values
 
     def plain_dates(self, index: int) -> np.ndarray | None:
         column = self._column(index)
-        is_likely = plain_dates(_texts(column[:_GLANCE])) is not None
+        is_likely = plain_dates(_texts(column[:_PEEK_ROWS])) is not None
         return plain_dates(_texts(column)) if is_likely else None
 
     def truncate(self, n_rows: int) -> None:
@@ -86,10 +86,10 @@ def _texts(column: np.ndarray) -> list[str]:
 
 
 @dataclass
-class Source:
+class RawTable:
     """The named columns of a file."""
 
-    store: Store
+    store: CellStore
     fields: dict[str, int]  # from header to position in `store`
     locate: Callable[[int], str]
     notes: list[str]
@@ -105,7 +105,7 @@ class Source:
     def distinct(self, name: str) -> tuple[list[str], np.ndarray]:
         """A column's distinct cells, tidied, and each row's index among them."""
         texts, codes = self.store.distinct(self.fields[name])
-        return list(map(tidy, texts)), codes
+        return list(map(normalize, texts)), codes
 
     def plain_numbers(self, name: str, mark: str | None) -> np.ndarray | None:
         return self.store.plain_numbers(self.fields[name], "." if name in self.types else mark)

@@ -10,13 +10,13 @@ from typing import Any
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
 
 from ...._text import quoted
-from ..parsing.cells import fold, settle, tidy
+from ..parsing.cells import best_convention, fold, normalize
 from ..parsing.numbers import MARKS, parse_number
 from .layout import Record, find_layout, first_rows, load_rows
-from .source import HEAD_ROWS, Source
+from .source import HEAD_ROWS, RawTable
 
 
-def read_workbook(path: Path, name: str | None, decimal: str | None, every_row: bool) -> Source:
+def read_workbook(path: Path, name: str | None, decimal: str | None, every_row: bool) -> RawTable:
     notes: list[str] = []
     # Given a file and not a name, the library tells the format by content.
     with path.open("rb") as file, _plain_errors(path):
@@ -30,8 +30,10 @@ def read_workbook(path: Path, name: str | None, decimal: str | None, every_row: 
                 row[column - left] = rows[first - top][column - left]
 
     # Numbers are written with the mark of those that are stored as text, so that one fits all.
-    typed = {tidy(cell) for row in islice(rows, HEAD_ROWS) for cell in row if type(cell) is str}
-    mark = decimal or settle(typed, parse_number, MARKS) or "."
+    typed = {
+        normalize(cell) for row in islice(rows, HEAD_ROWS) for cell in row if type(cell) is str
+    }
+    mark = decimal or best_convention(typed, parse_number, MARKS) or "."
 
     def records() -> Iterator[Record]:
         for line, row in enumerate(rows, top + 1):

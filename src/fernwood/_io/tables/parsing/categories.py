@@ -1,4 +1,4 @@
-"""Which cells are one level: spellings within a file, and the levels that a model knows."""
+"""Which cells are one category: spellings within a file, and the categories that a model knows."""
 
 import re
 from collections import Counter, defaultdict
@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ...columns import Categories
-from .cells import Cells, fold, tidy
+from .cells import Cells, fold, normalize
 from .numbers import MARKS, parse_number
 
 _WORD = re.compile(r"[^\W\d_]+")
@@ -40,11 +40,11 @@ def merge_spellings(cells: Cells, labels: set[str]) -> tuple[dict[str, str], str
     return merged, f"Read {other!r} as {usual!r} {where}"
 
 
-def match_levels(
+def match_categories(
     texts: list[str], labels: set[str], levels: Sequence[Any], mark: str | None
 ) -> list[Any]:
-    """The known level that each text means; else itself if among `labels`, and else None."""
-    exact = {tidy(str(level)): level for level in levels}
+    """The known category that each text means; else itself if among `labels`, and else None."""
+    exact = {normalize(str(level)): level for level in levels}
     matches = {text: exact[text] for text in texts if text in exact}
     unknown = labels - exact.keys()
     if not unknown:
@@ -62,7 +62,7 @@ def match_levels(
     for text in unknown:
         found = [level for level in by_case[fold(text)] if not (case_matters and level in values)]
         if not found and (value := values[text]) is not None:
-            # Text codes that the file itself tells apart, such as 007 and 7, are not one level.
+            # Text codes that the file itself tells apart, such as 007 and 7, stay apart.
             alone = spellings_of_value[value] == 1
             found = [level for level in by_value[value] if alone or not isinstance(level, str)]
         matches[text] = found[0] if len(found) == 1 else text

@@ -18,7 +18,7 @@ _QUOTED_AFTER_SPACES = re.compile(r' +"(.*)" *')
 Parser = Callable[[str, str], Any]
 
 
-def tidy(text: str) -> str:
+def normalize(text: str) -> str:
     """Remove the differences that nobody sees: spacing, padding and how accents are stored."""
     if inside := _QUOTED_AFTER_SPACES.fullmatch(text):  # DuckDB leaves these quotes on
         text = inside[1].replace('""', '"')
@@ -27,10 +27,10 @@ def tidy(text: str) -> str:
 
 def fold(text: str) -> str:
     """What spellings of one name share, whatever their letter case, width or final full stop."""
-    return unicodedata.normalize("NFKC", tidy(text)).casefold().removesuffix(".")
+    return unicodedata.normalize("NFKC", normalize(text)).casefold().removesuffix(".")
 
 
-def refusal(message: str, option: str) -> ValueError:
+def error_with_option(message: str, option: str) -> ValueError:
     """An error that an option can cure. Only commands that have the option add it to `message`."""
     error = ValueError(message)
     error.option = option  # type: ignore[attr-defined]
@@ -41,7 +41,7 @@ def is_missing(text: str) -> bool:
     return text.lower() in MISSING
 
 
-def settle(texts: Iterable[str], parse: Parser, conventions: Sequence[str]) -> str | None:
+def best_convention(texts: Iterable[str], parse: Parser, conventions: Sequence[str]) -> str | None:
     """The convention, of two, that reads more of `texts`; None if they read as many."""
     first, second = conventions
     lead = sum((parse(text, first) is None) - (parse(text, second) is None) for text in texts)
@@ -71,4 +71,4 @@ class Cells:
         """An error about the first row whose text is marked in `faulty`."""
         index, place = self.place(faulty)
         cell = f"{quoted(self.texts[index])} in column {quoted(self.name)}"
-        return refusal(f"{place}: {cell} {complaint}.", option)
+        return error_with_option(f"{place}: {cell} {complaint}.", option)

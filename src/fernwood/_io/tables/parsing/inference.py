@@ -1,4 +1,4 @@
-"""Whether a column of text holds numbers or dates, and which."""
+"""Inferring whether a column of text holds numbers or dates, and in which conventions."""
 
 import re
 import shlex
@@ -13,27 +13,28 @@ import numpy as np
 
 from ...._text import LONGEST_QUOTE, quoted
 from ...columns import Kind, Notation
-from .cells import Cells, Parser, fold, is_missing, settle, tidy
+from .cells import Cells, Parser, best_convention, fold, is_missing, normalize
 from .dates import HAS_ORDER, ORDERS, last_year_of, parse_date, short_years
 from .numbers import MARKS, in_one_unit, parse_number
 
 _USUAL_MARKS = {",": ".", ";": ","}  # beside each separator
 _HAS_MARK = re.compile(r"[.,]")
-_MOST_WITNESSES = 50  # columns
+_MAX_COLUMNS_CONSULTED = 50  # columns
 
 _TRUTH = {"true": 1.0, "false": 0.0}
 _ALMOST_ALL = 0.95
-_MOST_STEPS = 30  # of a scale such as 0, 1, 2, 3+
+_MAX_STEPS = 30  # of a scale such as 0, 1, 2, 3+
 _RANGE = re.compile(r"[<>≤≥].*\d.*|\d+ ?(\+|(-|to) ?\d+|(or|and) \w+).*|\w+ (than )?\d+")
 _CODE = re.compile(r"[^\W\d]+[-. ]?\d+(\.\d+)?")
 _HINT_OF_VALUE = re.compile(r"\d|inf|∞", re.IGNORECASE)
-_GLANCE = 200
+_SAMPLE_SIZE = 200
 
 
 @dataclass
 class Conventions:
-    """The user's word comes first, then what the table shows, then what a model remembers.
+    """How a table writes numbers, dates and missing values.
 
+    The user's options come first, then what the table shows, then what a model remembers.
     `notation`, `units` and `notes` record what was found in the columns that have been read.
     """
 
@@ -73,11 +74,11 @@ class Conventions:
         for cells in map(set, self.heads()):
             if not any(map(sign.search, cells)):
                 continue
-            texts = set(filterfalse(is_missing, map(tidy, cells)))
-            choice = settle(texts, parse, choices)
+            texts = set(filterfalse(is_missing, map(normalize, cells)))
+            choice = best_convention(texts, parse, choices)
             if choice and all(parse(text, choice) for text in texts):
                 shown.append(choice)
-                if len(shown) == _MOST_WITNESSES:
+                if len(shown) == _MAX_COLUMNS_CONSULTED:
                     break
         return shown[0] if len(set(shown)) == 1 else None
 
@@ -105,10 +106,10 @@ def read_values(cells: Cells, conventions: Conventions, kind: Kind | None) -> np
 
 
 def may_hold_values(texts: list[str]) -> bool:
-    """A glance that spares a column of words the parsing of them all."""
-    if len(texts) <= _GLANCE:
+    """A quick test on a sample, so that a column of words is not parsed in full."""
+    if len(texts) <= _SAMPLE_SIZE:
         return any(map(_HINT_OF_VALUE.search, texts)) or all(is_missing(t.strip()) for t in texts)
-    some = texts[:: len(texts) // _GLANCE]
+    some = texts[:: len(texts) // _SAMPLE_SIZE]
     return 4 * sum(map(is_value, some)) >= len(some)
 
 
@@ -119,8 +120,8 @@ def _read_numbers(cells: Cells, conventions: Conventions, *, required: bool) -> 
     parsed = [a or b for a, b in zip(*readings.values(), strict=True)]
     if not required:
         either, _ = in_one_unit(parsed)
-        mixes_units = not _others(cells, parsed).any() and _share(cells, either) >= 0.5
-        if not (mixes_units or _prevail(cells, either, "number", conventions)):
+        mixes_units = not _unparsed(cells, parsed).any() and _share(cells, either) >= 0.5
+        if not (mixes_units or _are_mostly_values(cells, either, "number", conventions)):
             return None
     mark = conventions.decimal or _reads_more(readings) or conventions.shown_mark
     if mark is None and not any("," in text for text in texts):
@@ -130,10 +131,10 @@ def _read_numbers(cells: Cells, conventions: Conventions, *, required: bool) -> 
         values = [_TRUTH.get(text.lower(), v) for text, v in zip(texts, values, strict=True)]
     expected = "a number" + (f" in {quoted(unit)}" if unit else "")
     expected += " with a decimal comma" if mark == "," else ""
-    _refuse_others(cells, values, expected, required=required)
+    _refuse_unparsed(cells, values, expected, required=required)
     if mark is None:
         question = "could have a decimal mark or a thousands separator"
-        _refuse_doubt(cells, readings, question, "--decimal . or --decimal , says which.")
+        _refuse_ambiguous(cells, readings, question, "--decimal . or --decimal , says which.")
     elif readings["."] != readings[","]:
         conventions.notation.setdefault("decimal", mark)
     numbers = np.array(values, dtype=np.float64)
@@ -153,7 +154,7 @@ def _read_dates(cells: Cells, conventions: Conventions, *, required: bool) -> np
         for text, same in zip(cells.texts, readings["dmy"], strict=True)
     ]
     either = [a or b for a, b in zip(*readings.values(), strict=True)]
-    if not (required or _prevail(cells, either, "date", conventions)):
+    if not (required or _are_mostly_values(cells, either, "date", conventions)):
         return None
     order = conventions.date_order
     if readings["dmy"] != readings["mdy"]:
@@ -163,10 +164,12 @@ def _read_dates(cells: Cells, conventions: Conventions, *, required: bool) -> np
             conventions.notation.setdefault("date_orders", {})[key] = order
     values = readings[order or "dmy"]
     expected = "a date" if values == either else f"a date in {order or 'dmy'} order"
-    _refuse_others(cells, values, expected, required=required)
+    _refuse_unparsed(cells, values, expected, required=required)
     if order is None:
         question = "could have the day or the month first"
-        _refuse_doubt(cells, readings, question, "--date-order dmy or --date-order mdy says which.")
+        _refuse_ambiguous(
+            cells, readings, question, "--date-order dmy or --date-order mdy says which."
+        )
     if years := short_years(cells.texts):
         values = _in_their_century(cells, conventions, years, order or "dmy")
     return np.array(values, dtype="datetime64[us]")
@@ -186,7 +189,7 @@ def _in_their_century(
     kept = max((first + last) // 2 + 50, min(this_year, first + 99))
     conventions.notation.setdefault("last_years", {})[key] = kept
     values = [parse_date(text, order, last_year) for text in cells.texts]
-    _refuse_others(cells, values, "a date", required=True)  # 29 February 1900
+    _refuse_unparsed(cells, values, "a date", required=True)  # 29 February 1900
     return values
 
 
@@ -197,26 +200,28 @@ def _reads_more(readings: dict[str, list[Any]]) -> str | None:
     return None if lead == 0 else first if lead < 0 else second
 
 
-def _others(cells: Cells, values: list[Any]) -> np.ndarray:
+def _unparsed(cells: Cells, values: list[Any]) -> np.ndarray:
     """Marks the texts that are neither missing nor read."""
     return cells.present & np.array([value is None for value in values], bool)
 
 
 def _share(cells: Cells, values: list[Any]) -> float:
     """Of the rows that are not missing, those that were read."""
-    return 1 - cells.counts[_others(cells, values)].sum() / max(
+    return 1 - cells.counts[_unparsed(cells, values)].sum() / max(
         cells.counts[cells.present].sum(), 1
     )
 
 
-def _prevail(cells: Cells, values: list[Any], kind: Kind, conventions: Conventions) -> bool:
-    """Whether the cells are values, of which any that could not be read are mistakes."""
-    is_other = _others(cells, values)
+def _are_mostly_values(
+    cells: Cells, values: list[Any], kind: Kind, conventions: Conventions
+) -> bool:
+    """Whether the cells are values, and any that could not be parsed are mistakes."""
+    is_other = _unparsed(cells, values)
     others = [cells.texts[index] for index in np.flatnonzero(is_other)]
     if not others:
         return True
     n_read, share = int(cells.present.sum()) - len(others), _share(cells, values)
-    is_scale = kind == "number" and n_read <= _MOST_STEPS and all(map(_RANGE.fullmatch, others))
+    is_scale = kind == "number" and n_read <= _MAX_STEPS and all(map(_RANGE.fullmatch, others))
     are_codes = len(others) > 1 and all(map(_CODE.fullmatch, others))
     # Many different numbers beside a word such as "unknown" are numbers, however common the word.
     is_varied = n_read >= 10 and len(others) <= max(2, (1 - _ALMOST_ALL) * n_read)
@@ -231,15 +236,17 @@ def _prevail(cells: Cells, values: list[Any], kind: Kind, conventions: Conventio
     return False
 
 
-def _refuse_others(cells: Cells, values: list[Any], expected: str, *, required: bool) -> None:
-    if (faulty := _others(cells, values)).any():
+def _refuse_unparsed(cells: Cells, values: list[Any], expected: str, *, required: bool) -> None:
+    if (faulty := _unparsed(cells, values)).any():
         name = shlex.quote(cells.name) if len(cells.name) <= LONGEST_QUOTE else "NAME"
         option = "If it stands for no value, list it in --missing"
         option += "." if required else f"; if the column holds codes, give --categorical {name}."
         raise cells.error(faulty, f"is not {expected}; correct the cell or leave it empty", option)
 
 
-def _refuse_doubt(cells: Cells, readings: dict[str, list[Any]], question: str, option: str) -> None:
+def _refuse_ambiguous(
+    cells: Cells, readings: dict[str, list[Any]], question: str, option: str
+) -> None:
     pairs = zip(*readings.values(), strict=True)
     doubtful = np.array([None not in (one, other) and one != other for one, other in pairs])
     if doubtful.any():
