@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import xlogy
 
 
-def awkward_table(rng, n_rows, n_levels=5):
+def awkward_table(rng, n_rows, n_categories=5):
     """Columns of each kind: smooth, tied, rare, constant, gappy; then two of levels."""
     X = np.column_stack(
         [
@@ -16,7 +16,7 @@ def awkward_table(rng, n_rows, n_levels=5):
             np.full(n_rows, 3.0),
             np.where(rng.random(n_rows) < 0.3, np.nan, rng.exponential(size=n_rows)),
             rng.integers(0, 3, n_rows),
-            np.where(rng.random(n_rows) < 0.1, np.nan, rng.integers(0, n_levels, n_rows)),
+            np.where(rng.random(n_rows) < 0.1, np.nan, rng.integers(0, n_categories, n_rows)),
         ]
     )
     filled = np.nan_to_num(X, nan=2.5)
@@ -24,7 +24,7 @@ def awkward_table(rng, n_rows, n_levels=5):
     return X, signal + rng.normal(scale=0.5, size=n_rows)
 
 
-LEVEL_COLUMNS = [5, 6]
+CATEGORY_COLUMNS = [5, 6]
 
 
 def into_classes(values, n_classes):
@@ -81,13 +81,13 @@ def best_gain(X, y, weights, criterion, categorical=(), min_rows=1):
 def leaf_of_rows(splits, X):
     """The node in which each row of an encoded matrix ends."""
     split_of = np.cumsum(splits.is_split) - 1
-    levels = np.split(splits.categories, np.cumsum(splits.n_categories)[:-1])
+    categories = np.split(splits.categories, np.cumsum(splits.n_categories)[:-1])
     nodes = np.zeros(len(X), int)
     for node in np.flatnonzero(splits.is_split):
         split, rows = split_of[node], np.flatnonzero(nodes == node)
         values, missing_left = X[rows, splits.column[split]], splits.missing_left[split]
         if splits.n_categories[split]:
-            left = np.isin(values, levels[split]) != missing_left
+            left = np.isin(values, categories[split]) != missing_left
         else:
             left = np.where(np.isnan(values), missing_left, values <= splits.threshold[split])
         nodes[rows] = 2 * split + 2 - left

@@ -56,7 +56,7 @@ def test_leaves_hold_the_rows_that_prediction_sends_there(seed):
         "min_weight_fraction_leaf": rng.choice([0, 0, 0.02]),
         "max_leaf_nodes": rng.choice([None, 20]),
         "max_features": rng.choice([None, 2]),
-        "categorical_features": twins.LEVEL_COLUMNS,
+        "categorical_features": twins.CATEGORY_COLUMNS,
         "random_state": seed,
     }
     model = [
@@ -78,13 +78,13 @@ def test_leaves_hold_the_rows_that_prediction_sends_there(seed):
 @pytest.mark.parametrize("criterion", ["gini", "entropy"])
 def test_a_fully_grown_tree_learns_random_labels(kind, criterion):
     rng = np.random.default_rng(0)
-    X, y = twins.awkward_table(rng, 3000, n_levels=150)[0], rng.integers(0, 11, 3000)
+    X, y = twins.awkward_table(rng, 3000, n_categories=150)[0], rng.integers(0, 11, 3000)
     model = kind(1, criterion=criterion, bootstrap=False, categorical_features=[5, 6])
     assert model.set_params(random_state=0).fit(X, y).score(X, y) == 1
 
 
 def test_pausing_and_copying_subtrees_leave_no_trace(monkeypatch):
-    X, y = twins.awkward_table(np.random.default_rng(0), 3000, n_levels=500)
+    X, y = twins.awkward_table(np.random.default_rng(0), 3000, n_categories=500)
     model = fw.DecisionTreeRegressor(categorical_features=[6], random_state=0)
     unbroken, pauses = model.fit(X, y).predict(X + np.eye(1, 7)), []
     monkeypatch.setattr(grower, "_ROW_VISITS_PER_CALL", 1000)

@@ -8,12 +8,12 @@ from fernwood._engine.trees.predict import predictor
 
 @pytest.mark.parametrize("n_levels", [None, 5, 63, 64, 300])
 @pytest.mark.parametrize("kind", [fw.RandomForestRegressor, fw.ExtraTreesRegressor])
-def test_rows_end_where_a_plain_walk_takes_them(kind, n_levels):
+def test_rows_end_where_a_plain_walk_takes_them(kind, n_categories):
     rng = np.random.default_rng(0)
-    X, y = twins.awkward_table(rng, 1500, n_levels or 5)
-    model = kind(11, categorical_features=n_levels and twins.LEVEL_COLUMNS, random_state=0).fit(
-        X, y
-    )
+    X, y = twins.awkward_table(rng, 1500, n_categories or 5)
+    model = kind(
+        11, categorical_features=n_categories and twins.CATEGORY_COLUMNS, random_state=0
+    ).fit(X, y)
     complete = np.nan_to_num(X[:203], nan=1.0) + np.eye(1, 7) * rng.normal(size=(203, 1))
     for rows in (complete, np.where(rng.random(complete.shape) < 0.2, np.nan, complete)):
         matrix, trees = model._model.encode(rows), model._model.trees

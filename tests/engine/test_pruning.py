@@ -50,7 +50,7 @@ def test_noise_is_seldom_split(kind, guard):
     n_split = 0
     for seed in range(40):
         rng = np.random.default_rng(seed)
-        X = twins.awkward_table(rng, 300, n_levels=30)[0]
+        X = twins.awkward_table(rng, 300, n_categories=30)[0]
         y = rng.integers(0, 2, 300) if "Classifier" in kind.__name__ else rng.normal(size=300)
         model = kind(categorical_features=[6], random_state=0, **guard)
         n_split += model.fit(X, y).get_n_leaves() > 1

@@ -43,7 +43,7 @@ def test_the_best_cut_of_every_column_is_found(seed, criterion, is_binned):
 @pytest.mark.parametrize("criterion", CRITERIA)
 def test_the_best_subset_is_found_for_a_number_or_two_classes(seed, criterion):
     rng = np.random.default_rng(seed)
-    X, y = twins.awkward_table(rng, 200, n_levels=7)
+    X, y = twins.awkward_table(rng, 200, n_categories=7)
     y = y if criterion == "squared_error" else twins.into_classes(y, 2)
     X, weights = X[:, [6]], rng.exponential(size=200)
     found = gain_of(stump(criterion, categorical_features=[0]), X, y, weights)
@@ -54,8 +54,11 @@ def test_subsets_for_many_classes_come_close_to_the_best():
     ratios = []
     for seed in range(20):
         rng = np.random.default_rng(seed)
-        levels, shares = rng.integers(0, 7, 300), rng.dirichlet(np.ones(4), 7)
-        X, y = levels[:, None] * 1.0, np.array([rng.choice(4, p=shares[one]) for one in levels])
+        categories, shares = rng.integers(0, 7, 300), rng.dirichlet(np.ones(4), 7)
+        X, y = (
+            categories[:, None] * 1.0,
+            np.array([rng.choice(4, p=shares[one]) for one in categories]),
+        )
         found = gain_of(stump("gini", categorical_features=[0]), X, y, np.ones(300))
         ratios.append(found / twins.best_gain(X, y, np.ones(300), "gini", [0]))
     assert min(ratios) > 0.85
@@ -64,10 +67,13 @@ def test_subsets_for_many_classes_come_close_to_the_best():
 
 @pytest.mark.parametrize("is_binned", [False, True])
 @pytest.mark.parametrize("n_levels", [4, 63, 64, 700])
-def test_one_subset_split_parts_hundreds_of_levels(is_binned, n_levels):
-    levels = np.tile(np.arange(n_levels), 5)[:, None]
-    y = np.random.default_rng(0).permutation(n_levels)[levels[:, 0]] % 2
-    assert stump("gini", is_binned, categorical_features=[0]).fit(levels, y).score(levels, y) == 1
+def test_one_subset_split_parts_hundreds_of_categories(is_binned, n_categories):
+    categories = np.tile(np.arange(n_categories), 5)[:, None]
+    y = np.random.default_rng(0).permutation(n_categories)[categories[:, 0]] % 2
+    assert (
+        stump("gini", is_binned, categorical_features=[0]).fit(categories, y).score(categories, y)
+        == 1
+    )
 
 
 @pytest.mark.parametrize("edge", [0, 1, 4_321, 70_000, 99_998])

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from scipy.special import rel_entr
-from twins import LEVEL_COLUMNS, all_sides, awkward_table, leaf_of_rows
+from twins import CATEGORY_COLUMNS, all_sides, awkward_table, leaf_of_rows
 
 from fernwood._engine.boosting.backfitting import MarginHistory
 from fernwood._engine.boosting.learners.binning import BinnedColumns
@@ -33,10 +33,10 @@ def test_a_stump_is_the_best_of_all_cuts(criterion, seed):
         return sum(LOSSES[name](weights[side], y[side]) for side in (left, ~left))
 
     for columns in ([0], [4], [6], [1, 2, 3, 5], list(range(7))):
-        n_levels = 5 * np.isin(columns, LEVEL_COLUMNS)
-        binned = BinnedColumns(np.ascontiguousarray(X.T[columns]), n_levels, 1)
+        n_categories = 5 * np.isin(columns, CATEGORY_COLUMNS)
+        binned = BinnedColumns(np.ascontiguousarray(X.T[columns]), n_categories, 1)
         weak_fit = StumpLearner(binned, CRITERIA.index(name), regresses).fit(targets, rng)
-        sides = [left for one in columns for left in all_sides(X[:, one], one in LEVEL_COLUMNS)]
+        sides = [left for one in columns for left in all_sides(X[:, one], one in CATEGORY_COLUMNS)]
         assert loss(weak_fit.leaves == 0) == pytest.approx(min(map(loss, sides)), abs=1e-7)
         splits = weak_fit.partition.tree.splits
         assert (weak_fit.leaves == leaf_of_rows(splits, X[:, columns]) - len(splits.column)).all()

@@ -43,10 +43,10 @@ def expected_answer(splits, training, answers, row, known, node=0):
     column, missing_left = splits.column[split], splits.missing_left[split]
     values = np.append(training[:, column], row[column])
     if splits.n_categories[split]:
-        levels = splits.categories[splits.n_categories[:split].sum() :][
+        categories = splits.categories[splits.n_categories[:split].sum() :][
             : splits.n_categories[split]
         ]
-        is_left = np.isin(values, levels) != missing_left
+        is_left = np.isin(values, categories) != missing_left
     else:
         is_left = np.where(np.isnan(values), missing_left, values <= splits.threshold[split])
     total = 0.0

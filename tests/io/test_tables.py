@@ -47,7 +47,7 @@ def column(table):
 
 def values(column):
     if isinstance(column, Categories):
-        return [column.levels[code] if code >= 0 else None for code in column.codes]
+        return [column.categories[code] if code >= 0 else None for code in column.codes]
     return [None if value != value else value for value in column.tolist()]
 
 
@@ -84,7 +84,7 @@ def test_ways_to_save_one_table(table, content, note):
     assert sheet.n_rows == 3
     assert values(sheet.column("size")) == [1.5, -2, 1200]
     assert values(sheet.column("city")) == ["Paris", "New York", "Paris"]
-    assert sheet.column("city").levels == ["New York", "Paris"]
+    assert sheet.column("city").categories == ["New York", "Paris"]
     assert [note in text for text in sheet.notes] == ([True] if note else [])
 
 
@@ -282,8 +282,8 @@ def test_categories(column, cells, expected, notes):
         (["9007199254740993"], [9007199254740992], ["9007199254740993"]),
     ],
 )
-def test_known_levels(column, cells, levels, expected):
-    found = values(column(cells).column("x", "category", levels))
+def test_known_categories(column, cells, categories, expected):
+    found = values(column(cells).column("x", "category", categories))
     assert list(map(repr, found)) == list(map(repr, expected))
 
 
@@ -312,8 +312,8 @@ def test_parquet_keeps_its_types(table):
         [1.5, None],
         [None, None],
     ]
-    assert sheet.column("n", "category").levels == [3]
-    assert sheet.column("flag", "category").levels == [False, True]
+    assert sheet.column("n", "category").categories == [3]
+    assert sheet.column("flag", "category").categories == [False, True]
     assert values(sheet.column("n", "category", ["3"])) == ["3", None]
     with pytest.raises(ValueError, match="'nested' holds struct"):
         sheet.column("nested")
@@ -396,12 +396,12 @@ def test_a_grade_called_average_is_no_total(table):
 )
 def test_a_column_that_uses_letter_case_keeps_it(column, cells):
     assert values(column(cells).column("x")) == cells
-    assert values(column(cells).column("x", levels=cells[:1])) == cells
+    assert values(column(cells).column("x", categories=cells[:1])) == cells
 
 
 def test_plain_variants_merge_only_where_nothing_says_otherwise(table, column):
     cells = ["Bank of Rome", "BANK OF ROME", "bank of rome", "Bank of Rome", "McCoy"]
-    assert column(cells).column("x").levels == ["Bank of Rome", "McCoy"]
+    assert column(cells).column("x").categories == ["Bank of Rome", "McCoy"]
     assert values(column(cells).column("x", "category")) == cells
     assert values(table(pa.table({"x": cells})).column("x")) == cells
 
@@ -476,7 +476,7 @@ def test_codes_that_are_mostly_numbers_are_categories(column, cells):
 @pytest.mark.parametrize("n_rows", [1, 30_000])
 def test_windows_1252_is_read_with_a_note(table, n_rows):
     sheet = table(("a,b\n" + "1,e\n" * n_rows + "1,Nîmes\n").encode("cp1252"))
-    assert sheet.column("b").levels == ["Nîmes", "e"]
+    assert sheet.column("b").categories == ["Nîmes", "e"]
     assert "Windows-1252; if 'Nîmes' is wrong" in sheet.notes[0]
 
 

@@ -36,11 +36,11 @@ def test_cells_keep_their_values(book):
     }
     sheet = book({"data": [list(columns), *zip(*columns.values(), strict=True)]})
     np.testing.assert_array_equal(sheet.column("n"), [1.234, 1e-20, np.nan])
-    assert sheet.column("code", "category").levels == ["1234567890123", "7", "V7"]
+    assert sheet.column("code", "category").categories == ["1234567890123", "7", "V7"]
     assert sheet.column("when").tolist() == [datetime(1955, 3, 2), columns["when"][1], None]
     np.testing.assert_array_equal(sheet.column("wait"), [108_000, 1.5, np.nan])
-    assert sheet.column("at").levels == ["09:30:00", "10:00:00"]
-    assert sheet.column("flag").levels == ["FALSE", "TRUE"]
+    assert sheet.column("at").categories == ["09:30:00", "10:00:00"]
+    assert sheet.column("flag").categories == ["FALSE", "TRUE"]
     np.testing.assert_array_equal(sheet.column("2020"), [1, np.nan, 2.5])
 
 

@@ -20,7 +20,7 @@ def table():
 def plain_cells(tests, X):
     cells = np.zeros((len(tests.column), len(X)), int)
     for fern, test in np.ndindex(tests.column.shape):
-        values, start = X[:, tests.column[fern, test]], tests.level_start[fern, test]
+        values, start = X[:, tests.column[fern, test]], tests.category_start[fern, test]
         if start < 0:
             bits = values > tests.threshold[fern, test]
         else:
@@ -35,7 +35,7 @@ def plain_cells(tests, X):
 def test_the_posterior_is_tempered_semi_naive_bayes_up_to_the_rounding_of_bytes(table, class_prior):
     X, y, weights = table
     ferns = fw.RandomFernsClassifier(6, n_tests=5, prior=0.5, class_prior=class_prior)
-    ferns.set_params(categorical_features=twins.LEVEL_COLUMNS, random_state=0).fit(X, y, weights)
+    ferns.set_params(categorical_features=twins.CATEGORY_COLUMNS, random_state=0).fit(X, y, weights)
     totals = np.bincount(y, weights)
     priors = {"empirical": totals, "uniform": np.ones(11)}.get(str(class_prior), class_prior)
     _, power, share_power = ferns._model.calibration

@@ -30,7 +30,7 @@ FRAMES = {
 
 
 @pytest.mark.parametrize("trained_on", FRAMES)
-def test_levels_are_matched_by_value_across_libraries(trained_on):
+def test_categories_are_matched_by_value_across_libraries(trained_on):
     stump = fw.DecisionTreeClassifier(max_depth=1).fit(FRAMES[trained_on], IS_LIKED)
     for frame in FRAMES.values():
         assert stump.predict(frame).tolist() == IS_LIKED
@@ -51,7 +51,7 @@ def test_a_list_of_rows_may_mix_text_and_numbers():
     assert tree.predict(rows).tolist() == [0, 1, 2, 3]
 
 
-def test_an_unseen_level_is_counted_and_goes_where_missing_values_go():
+def test_an_unseen_category_is_counted_and_goes_where_missing_values_go():
     stump = fw.DecisionTreeClassifier(max_depth=1)
     for missing_label in (0, 1):
         stump.fit(pd.DataFrame({"c": ["a", "a", "b", None]}), [0, 0, 1, missing_label])

@@ -86,7 +86,7 @@ def test_numbers_mixed_with_their_text_are_numbers():
     np.testing.assert_array_equal(fw.export.to_matrix(tree_on(X), X)[:, 0], [1.5, 2.5, np.nan, 4])
 
 
-def test_a_model_that_learned_text_as_levels_keeps_them():
+def test_a_model_that_learned_text_as_categories_keeps_them():
     X = pd.DataFrame({"x": ["1", "10", "2"]})
     state = tree_on(X.astype("category")).__getstate__()
     del state["learned"]["schema"]["notation"]

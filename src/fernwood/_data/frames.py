@@ -50,25 +50,29 @@ def column_of(series: nw.Series[Any], is_categorical: bool) -> Column:
         codes, distinct = series.to_native().factorize()  # many times as fast as a list of cells
         column = column_of_objects([*distinct.tolist(), None], is_categorical)
         if isinstance(column, Categories):
-            return type(column)(column.codes[codes], column.levels)
+            return type(column)(column.codes[codes], column.categories)
         return column[codes]
     return column_of_objects(series.to_list(), is_categorical)
 
 
 def categorize(values: list[Any]) -> Categories:
     """Levels are sorted, numbers first. One that is neither a number nor text becomes its text."""
-    level_of = {value: _level(value) for value in dict.fromkeys(values) if not is_missing(value)}
-    levels = sorted(set(level_of.values()), key=lambda level: (isinstance(level, str), level))
-    code_of_level = {level: code for code, level in enumerate(levels)}
-    code_of = {value: code_of_level[level] for value, level in level_of.items()}
-    return Categories(np.array([code_of.get(value, -1) for value in values], np.int32), levels)
+    category_of = {
+        value: _category(value) for value in dict.fromkeys(values) if not is_missing(value)
+    }
+    categories = sorted(
+        set(category_of.values()), key=lambda category: (isinstance(category, str), category)
+    )
+    code_of_category = {category: code for code, category in enumerate(categories)}
+    code_of = {value: code_of_category[category] for value, category in category_of.items()}
+    return Categories(np.array([code_of.get(value, -1) for value in values], np.int32), categories)
 
 
 def is_missing(value: Any) -> bool:
     return value is None or type(value).__name__ == "NAType" or bool(value != value)
 
 
-def _level(value: Any) -> Any:
+def _category(value: Any) -> Any:
     if isinstance(value, np.number | np.bool_ | np.str_):
         return value.item()
     return value if type(value) in (str, int, float, bool) else str(value)
@@ -85,7 +89,7 @@ def column_of_objects(values: list[Any], is_categorical: bool) -> Column:
     if all(isinstance(value, datetime.date | np.datetime64) for value in present):
         return np.array(list(map(_in_utc, _with_none(values))), "datetime64[us]")
     column = categorize(values)
-    return Text(column.codes, column.levels)
+    return Text(column.codes, column.categories)
 
 
 def _with_none(values: list[Any]) -> list[Any]:

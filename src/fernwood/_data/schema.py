@@ -27,7 +27,7 @@ from .frames import (
     column_of_objects,
     record_columns,
 )
-from .text_columns import LevelCounts, TextJudge, judge_text, read_text
+from .text_columns import CategoryCounts, TextJudge, judge_text, read_text
 
 _NO_CATEGORIES: frozenset[int] = frozenset()
 _NO_NUMBER = re.compile(r"could not convert string|not '(datetime\.\w+|Timestamp|NAType|NaTType)'")
@@ -66,7 +66,9 @@ class Schema:
             schema = cls(names, ["number"] * columns.shape[1], [[]] * columns.shape[1], {}, {})
             return schema, schema._without_infinity(columns)
         columns = [_as_categories(one) if i in chosen else one for i, one in enumerate(columns)]
-        texts = {i: LevelCounts.of(one) for i, one in enumerate(columns) if isinstance(one, Text)}
+        texts = {
+            i: CategoryCounts.of(one) for i, one in enumerate(columns) if isinstance(one, Text)
+        }
         texts = {index: counts for index, counts in texts.items() if index not in chosen}
         found = judge(texts, names or [f"x{index}" for index in range(len(columns))])
         for index in texts:
@@ -74,13 +76,15 @@ class Schema:
                 columns[index] = found.read(index, _as_categories(columns[index]))
             elif isinstance(X, list | tuple):
                 raise ValueError(
-                    f"Column {index} of X holds text such as {texts[index].levels[-1]!r}; name "
+                    f"Column {index} of X holds text such as {texts[index].categories[-1]!r}; name "
                     "columns of text in categorical_features."
                 )
-        levels = [column.levels if isinstance(column, Categories) else [] for column in columns]
+        categories = [
+            column.categories if isinstance(column, Categories) else [] for column in columns
+        ]
         written = X if isinstance(X, Table) else found
         kinds = [kind_of(column) for column in columns]
-        schema = cls(names, kinds, levels, written.units, written.notation)
+        schema = cls(names, kinds, categories, written.units, written.notation)
         return schema, schema._stack(columns)
 
     def encode(self, X: Any, estimator_name: str = "model", expected_names: Any = ...) -> Matrix:
@@ -139,13 +143,13 @@ class Schema:
 
     def of_columns(self, columns: np.ndarray) -> "Schema":
         """The schema of some columns. It has no names if a column is there twice."""
-        kinds, levels = (
+        kinds, categories = (
             [self.kinds[one] for one in columns],
             [self.categories[one] for one in columns],
         )
         has_names = self.names is not None and len(set(columns)) == len(columns)
         names = [self.labels[one] for one in columns] if has_names else None
-        return Schema(names, kinds, levels, notation=self.notation)
+        return Schema(names, kinds, categories, notation=self.notation)
 
     def to_state(self) -> dict[str, Any]:
         return {
@@ -170,12 +174,12 @@ class Schema:
             0 < len(self.kinds) == len(self.categories) == len(self.labels), "its columns differ"
         )
         require(all(isinstance(unit, str) for unit in self.units.values()), "a unit is not text")
-        for name, kind, levels in zip(self.labels, self.kinds, self.categories, strict=True):
+        for name, kind, categories in zip(self.labels, self.kinds, self.categories, strict=True):
             require(
                 isinstance(name, str) and kind in get_args(Kind), "a column is of no known kind"
             )
-            require(kind == "category" or not levels, "a column of numbers has levels")
-            require(len(set(levels)) == len(levels), "a column has a level twice")
+            require(kind == "category" or not categories, "a column of numbers has levels")
+            require(len(set(categories)) == len(categories), "a column has a level twice")
         require(_is_sound(self.remembered), "its notation is damaged")
 
     @functools.cached_property
@@ -193,7 +197,7 @@ class Schema:
 
     @functools.cached_property
     def n_categories(self) -> np.ndarray:
-        return np.array([len(levels) for levels in self.categories], np.int64)
+        return np.array([len(categories) for categories in self.categories], np.int64)
 
     @functools.cached_property
     def _categorical(self) -> frozenset[int]:
@@ -221,23 +225,25 @@ class Schema:
         matrix = np.empty((len(columns[0]), len(columns)), order="F")
         for index, column in enumerate(columns):
             if self.kinds[index] == "category":
-                matrix[:, index] = self._level_numbers(index, _as_categories(column))
+                matrix[:, index] = self._category_numbers(index, _as_categories(column))
             else:
                 matrix[:, index] = self._numbers(index, column)
         return self._without_infinity(matrix)
 
-    def _level_numbers(self, index: int, column: Categories) -> np.ndarray:
-        number_of = {level: number for number, level in enumerate(self.categories[index])}
-        is_text = any(isinstance(level, str) for level in self.categories[index])
-        if is_text and not all(isinstance(level, str) for level in column.levels):
+    def _category_numbers(self, index: int, column: Categories) -> np.ndarray:
+        number_of = {category: number for number, category in enumerate(self.categories[index])}
+        is_text = any(isinstance(category, str) for category in self.categories[index])
+        if is_text and not all(isinstance(category, str) for category in column.categories):
             number_of = _by_meaning(self.categories[index]) | number_of
-        numbers = np.array([*(number_of.get(level, np.nan) for level in column.levels), np.nan])
+        numbers = np.array(
+            [*(number_of.get(category, np.nan) for category in column.categories), np.nan]
+        )
         numbers = numbers[column.codes]
         unseen = column.codes[np.isnan(numbers) & (column.codes >= 0)]
         if len(unseen):
             warn(
                 f"Column {self.labels[index]!r} has a category that training did not see, such as "
-                f"{column.levels[unseen[0]]!r}, in {len(unseen):,} of {len(numbers):,} rows; "
+                f"{column.categories[unseen[0]]!r}, in {len(unseen):,} of {len(numbers):,} rows; "
                 "these count as missing."
             )
         return numbers
@@ -287,10 +293,10 @@ def _is_sound(notation: Any) -> bool:
     )
 
 
-def _by_meaning(levels: list[Any]) -> dict[Any, int]:
-    """A file's levels "7" and "true" are 7 and True in a data frame, unless "07" is one too."""
+def _by_meaning(categories: list[Any]) -> dict[Any, int]:
+    """A file's categories "7" and "true" are 7 and True in a data frame, unless "07" is one too."""
     numbers_of: dict[Any, list[int]] = {}
-    for number, text in enumerate(map(str, levels)):
+    for number, text in enumerate(map(str, categories)):
         with contextlib.suppress(ValueError, ArithmeticError):
             meaning = text.lower() == "true" if text.lower() in ("true", "false") else Decimal(text)
             key = int(meaning) if meaning % 1 == 0 else float(meaning)

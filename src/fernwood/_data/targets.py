@@ -218,8 +218,8 @@ def _side_by_side(outputs: list[np.ndarray]) -> np.ndarray:
 def _cells(column: np.ndarray | Categories) -> np.ndarray:
     if not isinstance(column, Categories):
         return column
-    is_text = any(isinstance(level, str) for level in column.levels)
-    return np.array(column.levels, object if is_text else None)[column.codes]
+    is_text = any(isinstance(category, str) for category in column.categories)
+    return np.array(column.categories, object if is_text else None)[column.codes]
 
 
 def target_names(y: Any) -> list[str | None] | None:

@@ -17,47 +17,49 @@ from .._warnings import warn
 
 # A leading zero, or more digits than a float holds.
 _CODE = re.compile(r"^\s*(0\d+|\d{17,})\s*$", re.MULTILINE)
-_FEW_LEVELS = 20  # as categories, so few are learned about as well as numbers
+_FEW_CATEGORIES = 20  # as categories, so few are learned about as well as numbers
 
 
-class LevelCounts(NamedTuple):
-    levels: list[Any]
+class CategoryCounts(NamedTuple):
+    categories: list[Any]
     counts: np.ndarray
 
     @classmethod
-    def of(cls, column: Categories) -> "LevelCounts":
-        counts = np.bincount(column.codes + 1, minlength=len(column.levels) + 1)
-        return cls(column.levels, counts[1:])
+    def of(cls, column: Categories) -> "CategoryCounts":
+        counts = np.bincount(column.codes + 1, minlength=len(column.categories) + 1)
+        return cls(column.categories, counts[1:])
 
 
 class TextValues(NamedTuple):
-    """What the levels mean, in the columns of text that hold numbers or dates."""
+    """What the categories mean, in the columns of text that hold numbers or dates."""
 
-    values: dict[int, tuple[list[Any], np.ndarray]]  # by position: the levels, and their values
+    values: dict[int, tuple[list[Any], np.ndarray]]  # by position: the categories, and their values
     units: dict[str, str]
     notation: Notation
 
     def read(self, index: int, column: Categories) -> Column:
-        """`column` has some or all of the levels that were judged."""
-        levels, values = self.values[index]
-        if column.levels is not levels:
-            place_of = {level: place for place, level in enumerate(levels)}
-            if not all(level in place_of for level in column.levels):
+        """`column` has some or all of the categories that were judged."""
+        categories, values = self.values[index]
+        if column.categories is not categories:
+            place_of = {category: place for place, category in enumerate(categories)}
+            if not all(category in place_of for category in column.categories):
                 raise ValueError("The rows changed between two readings; persist the data.")
-            values = values[np.array([place_of[level] for level in column.levels], np.intp)]
+            values = values[
+                np.array([place_of[category] for category in column.categories], np.intp)
+            ]
         return _by_row(values, column)
 
 
-TextJudge = Callable[[Mapping[int, LevelCounts], list[str]], TextValues]
+TextJudge = Callable[[Mapping[int, CategoryCounts], list[str]], TextValues]
 
 
-def judge_text(columns: Mapping[int, LevelCounts], names: list[str]) -> TextValues:
+def judge_text(columns: Mapping[int, CategoryCounts], names: list[str]) -> TextValues:
     """Finds which columns of a training table, given by position, hold numbers or dates."""
-    heads = [_strings(one.levels[:HEAD_ROWS]) for one in columns.values()]
+    heads = [_strings(one.categories[:HEAD_ROWS]) for one in columns.values()]
     conventions, values = Conventions(heads=lambda: heads), {}
     for index, column in columns.items():
         if (found := _judged(names[index], column, conventions)) is not None:
-            values[index] = column.levels, found
+            values[index] = column.categories, found
     read = [names[index] for index in values]
     units = {name: conventions.units[name] for name in read if name in conventions.units}
     notation: Notation = {**conventions.notation, "text_columns": read} if read else {}
@@ -67,7 +69,9 @@ def judge_text(columns: Mapping[int, LevelCounts], names: list[str]) -> TextValu
 def read_text(name: str, column: Categories, kind: Kind, notation: Notation) -> tuple[Column, str]:
     """A column of the `kind` that a model knows, and its unit."""
     missing = notation.get("missing", [])
-    texts = ["" if text in missing else text for text in map(normalize, _strings(column.levels))]
+    texts = [
+        "" if text in missing else text for text in map(normalize, _strings(column.categories))
+    ]
     conventions = Conventions(remembered=notation)
     if (values := _plain(texts, conventions, kind)) is None:
         others = {text for text in texts if not _is_readable(text)}
@@ -76,7 +80,7 @@ def read_text(name: str, column: Categories, kind: Kind, notation: Notation) -> 
                 f"Column {name!r} holds text, but held {kind}s in training; "
                 f"correct cells such as {quoted(min(others))}."
             )
-        if others:  # in training they would have made it categorical, so they are unseen levels
+        if others:  # in training they would have made it categorical, so they are unseen categories
             warn(
                 f"Column {name!r} has cells that are not {kind}s, such as {quoted(min(others))}; "
                 "these count as missing."
@@ -84,14 +88,14 @@ def read_text(name: str, column: Categories, kind: Kind, notation: Notation) -> 
         texts = ["" if text in others else text for text in texts]
         values = read_values(_cells(name, texts, np.ones(len(texts))), conventions, kind)
     assert values is not None
-    values = _with_numbers(name, values, column.levels)
+    values = _with_numbers(name, values, column.categories)
     return _by_row(values, column), conventions.units.get(name, "")
 
 
-def _judged(name: str, column: LevelCounts, conventions: Conventions) -> np.ndarray | None:
-    """The value of each level; None if the column is categorical."""
-    texts = _strings(column.levels)
-    is_mixed = not isinstance(column.levels[0], str)  # numbers are sorted first
+def _judged(name: str, column: CategoryCounts, conventions: Conventions) -> np.ndarray | None:
+    """The value of each category; None if the column is categorical."""
+    texts = _strings(column.categories)
+    is_mixed = not isinstance(column.categories[0], str)  # numbers are sorted first
     values = None
     if may_hold_values(texts) and not _CODE.search("\n".join(texts)):
         is_blank = is_mixed and not "".join(texts).strip()
@@ -104,7 +108,7 @@ def _judged(name: str, column: LevelCounts, conventions: Conventions) -> np.ndar
             f"{min(words, key=is_value)!r}; replace those with NaN, or name the column in "
             "categorical_features."
         )
-    return None if values is None else _with_numbers(name, values, column.levels)
+    return None if values is None else _with_numbers(name, values, column.categories)
 
 
 def _values(
@@ -115,7 +119,7 @@ def _values(
     try:
         return read_values(_cells(name, list(map(normalize, texts)), counts), conventions, None)
     except ValueError as error:
-        if len(texts) <= _FEW_LEVELS:
+        if len(texts) <= _FEW_CATEGORIES:
             return None
         raise ValueError(
             f"{error} Convert the column, or if it holds codes, name it in categorical_features."
@@ -135,16 +139,18 @@ def _is_readable(text: str) -> bool:
     return is_missing(text) or is_value(text) or text.lower() in ("true", "false")
 
 
-def _strings(levels: list[Any]) -> list[str]:
-    return [level if isinstance(level, str) else "" for level in levels]
+def _strings(categories: list[Any]) -> list[str]:
+    return [category if isinstance(category, str) else "" for category in categories]
 
 
-def _with_numbers(name: str, values: np.ndarray, levels: list[Any]) -> np.ndarray:
-    """Puts back the levels that were numbers already, as pandas leaves some in a long file."""
-    places = [place for place, level in enumerate(levels) if not isinstance(level, str)]
+def _with_numbers(name: str, values: np.ndarray, categories: list[Any]) -> np.ndarray:
+    """Puts back the categories that were numbers already, as pandas leaves some in a long file."""
+    places = [place for place, category in enumerate(categories) if not isinstance(category, str)]
     if places and values.dtype.kind == "M":
-        raise ValueError(f"Column {name!r} mixes dates with numbers such as {levels[places[0]]}.")
-    values[places] = [levels[place] for place in places]
+        raise ValueError(
+            f"Column {name!r} mixes dates with numbers such as {categories[places[0]]}."
+        )
+    values[places] = [categories[place] for place in places]
     return values
 
 

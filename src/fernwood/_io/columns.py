@@ -10,10 +10,10 @@ Kind = Literal["number", "date", "category"]
 
 @dataclass(frozen=True)
 class Categories:
-    """A categorical column. Row `i` holds `levels[codes[i]]`; a code of -1 is a missing value."""
+    """A categorical column. Row `i` holds `categories[codes[i]]`; code -1 is a missing value."""
 
     codes: np.ndarray
-    levels: list[Any]
+    categories: list[Any]
 
     def __len__(self) -> int:
         return len(self.codes)
@@ -50,7 +50,7 @@ class Table:
             return self
         return Table(
             {
-                name: Categories(column.codes[rows], column.levels)
+                name: Categories(column.codes[rows], column.categories)
                 if isinstance(column, Categories)
                 else column[rows]
                 for name, column in self.columns.items()

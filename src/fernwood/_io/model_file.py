@@ -33,7 +33,7 @@ def write_state(
     text = _to_json(document)
     if len(json.dumps(text)) > _MAX_DOCUMENT_BYTES:
         raise ValueError(
-            "The model's names and levels pass 90 MB, the limit of a file; use pickle."
+            "The model's names and categories pass 90 MB, the limit of a file; use pickle."
         )
     with replacing(path) as file:
         file.write(safetensors.numpy.save(arrays, {_KEY: text}))

@@ -157,7 +157,7 @@ def data(
     for name, truth in zip(titles, rows.truths, strict=False):
         if fitted.targets.classes:
             labels = categorize(truth.tolist())
-            targets.append(summarise(name, "category", labels.levels, labels.codes))
+            targets.append(summarise(name, "category", labels.categories, labels.codes))
         else:
             targets.append(summarise(name, "number", [], truth))
     listed = np.arange(len(schema.kinds))

@@ -16,7 +16,7 @@ import fernwood as fw
 from .._data.schema import Schema
 from .._models.base import TableModel
 
-_MOST_INDICATORS = 32  # for one column; its rarest levels share the last
+_MOST_INDICATORS = 32  # for one column; its rarest categories share the last
 _FEWEST_ROWS_TO_STOP_EARLY = 2000
 
 
@@ -66,7 +66,7 @@ def _scaling_y(model: Any) -> Any:
 
 
 def _preparation(schema: Schema) -> Any:
-    """Fills in and scales numbers, and turns levels into indicators."""
+    """Fills in and scales numbers, and turns categories into indicators."""
     is_category = np.array(schema.kinds) == "category"
     imputer = SimpleImputer(strategy="median", add_indicator=True, keep_empty_features=True)
     indicators = OneHotEncoder(

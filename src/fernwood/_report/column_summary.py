@@ -15,14 +15,14 @@ class Summary(NamedTuple):
     values: str
 
 
-def summarise(name: str, kind: str, levels: list[Any], column: np.ndarray) -> Summary:
-    """`column` holds numbers, seconds since 1970 or places in `levels`, and NaN where missing."""
+def summarise(name: str, kind: str, categories: list[Any], column: np.ndarray) -> Summary:
+    """`column` holds numbers, seconds since 1970 or places in `categories`; NaN if missing."""
     present = column[~np.isnan(column)].astype(np.float64)
     if len(present) == 0:
         values = "none"
     elif kind == "category":
         sizes = np.bincount(present.astype(int))
-        commonest = f"{printable(levels[sizes.argmax()])} ({sizes.max() / len(column):.0%})"
+        commonest = f"{printable(categories[sizes.argmax()])} ({sizes.max() / len(column):.0%})"
         values = f"{counted(int(np.count_nonzero(sizes)), 'level')}; commonest {commonest}"
     else:
         unit = power_of_two_near(np.abs(present).max())  # keeps the mean of two in range

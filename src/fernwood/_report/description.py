@@ -75,8 +75,10 @@ def describe(model: Any, *, max_leaves: int = 32) -> Report:
     fitted = model_of(model, TableModel)
     schema, sizes = fitted.schema, fitted.sizes()
     columns: list[dict[str, Any]] = [
-        {"name": name, "kind": kind, "n_levels": len(levels)}
-        for name, kind, levels in zip(schema.labels, schema.kinds, schema.categories, strict=True)
+        {"name": name, "kind": kind, "n_levels": len(categories)}
+        for name, kind, categories in zip(
+            schema.labels, schema.kinds, schema.categories, strict=True
+        )
     ]
     best = best_importances(model)
     measures = {

@@ -19,7 +19,7 @@ from .._io.columns import Table
 from .._models.bagging import BaggingModel
 from .._models.base import TableModel
 from .._models.tree_ensemble import TreeEnsemble
-from .scored_rows import Rows, ignore_unseen_levels, some_of
+from .scored_rows import Rows, ignore_unseen_categories, some_of
 from .table_scores import predictions_of
 
 _MOST_COLUMNS = 200  # each costs a prediction
@@ -52,7 +52,7 @@ def leading_columns(model: Any, test: tuple[Any, Any] | None) -> list[str]:
     if test is None and not hasattr(model, "oob_importances_"):
         return []
     with warnings.catch_warnings():
-        ignore_unseen_levels()
+        ignore_unseen_categories()
         found = best_importances(model, test and Rows.of(model, *test))
     if found is None or found.measure not in ("test", "out-of-bag"):
         return []
@@ -100,7 +100,7 @@ def _on_test_rows(model: Any, tested: Rows, known: np.ndarray | None) -> np.ndar
         return float(np.mean([own(one) for own, one in zip(losses, predicted, strict=True)]))
 
     with warnings.catch_warnings():
-        ignore_unseen_levels()
+        ignore_unseen_categories()
         usual = loss(rows.table)
         for column in columns:
             name = fitted.schema.labels[column]

@@ -16,7 +16,7 @@ from .._models.base import TableModel
 from .._models.boosting import FittedBoosting
 from .._models.ferns import FittedFerns
 from .._models.tree_ensemble import VOTE_SCALE, TreeEnsemble
-from .scored_rows import Rows, Scored, ignore_unseen_levels, some_of
+from .scored_rows import Rows, Scored, ignore_unseen_categories, some_of
 
 _MOST_POINTS = 60
 _MOST_ROWS, _FEWEST_ROWS, _MOST_CELLS = 20_000, 200, 4_000_000
@@ -54,7 +54,7 @@ def learning_curve(model: Any, scored: Scored) -> Curve | None:
         means = _mean_votes(model, rows, counts, np.ones((n_members, len(rows)), bool))
         stages = (_guesses(fitted.targets, votes) for votes in means)
     with warnings.catch_warnings():
-        ignore_unseen_levels()
+        ignore_unseen_categories()
         scores = [_score(fitted.targets, rows.truths.T, *stage) for stage in stages]
     return None if np.isnan(scores).all() else Curve(counts, scores, len(rows))
 

@@ -6,7 +6,7 @@ from .._engine.arrays import starts_of
 from .._models.tree_ensemble import TreeEnsemble
 from .._text import counted, printable
 
-_MOST_LEVELS_SHOWN = 12
+_MOST_CATEGORIES_SHOWN = 12
 _LAST_DATE = 2**63 / 1e6  # in seconds; only a damaged model has a later one
 
 
@@ -29,7 +29,7 @@ class TreeWords:
         return (test, left, right) if left_passes else (test, right, left)
 
     def leaves_below(self, node: int) -> np.ndarray:
-        """Their numbers among the leaves. On each level, a node's descendants are neighbours."""
+        """Their numbers among the leaves. At each depth, a node's descendants are neighbours."""
         found, span = [], np.array([node, node + 1])
         while span[0] < span[1]:
             found.append(np.arange(*(span - self._split_of[span])))
@@ -97,12 +97,14 @@ def _test(fitted: TreeEnsemble, split: int, digits: int) -> tuple[str, bool]:
     if splits.n_categories[split]:
         start = splits.n_categories[:split].sum()
         listed = splits.categories[start : start + splits.n_categories[split]]
-        levels = [printable(schema.categories[column][level]) for level in listed]
-        if len(levels) == 1:
-            return f"{name} is {levels[0]}", left_passes
-        if len(levels) > _MOST_LEVELS_SHOWN:
-            levels[_MOST_LEVELS_SHOWN:] = [f"{len(levels) - _MOST_LEVELS_SHOWN} more"]
-        return f"{name} is one of {', '.join(levels)}", left_passes
+        categories = [printable(schema.categories[column][category]) for category in listed]
+        if len(categories) == 1:
+            return f"{name} is {categories[0]}", left_passes
+        if len(categories) > _MOST_CATEGORIES_SHOWN:
+            categories[_MOST_CATEGORIES_SHOWN:] = [
+                f"{len(categories) - _MOST_CATEGORIES_SHOWN} more"
+            ]
+        return f"{name} is one of {', '.join(categories)}", left_passes
     if np.isinf(threshold):
         return f"{name} is not missing", left_passes
     limit = _rounded(threshold, digits)

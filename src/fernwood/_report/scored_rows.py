@@ -72,7 +72,7 @@ class Scored:
         chosen = some_of(len(rows), len(rows) if source == "test" else most)
         sample = rows.take(chosen)
         with warnings.catch_warnings():
-            ignore_unseen_levels()
+            ignore_unseen_categories()
             predicted = predictions_of(model, sample.table)
         scores = score_outputs(outputs, sample.truths, predicted)
         return cls(source, rows, chosen, predicted, scores)
@@ -120,7 +120,7 @@ def some_of(n_rows: int, most: int) -> np.ndarray:
     return np.sort(np.random.default_rng(0).choice(n_rows, most, replace=False))
 
 
-def ignore_unseen_levels() -> None:
+def ignore_unseen_categories() -> None:
     """`Rows.of` has warned of them, once and for the whole table."""
     warnings.filterwarnings("ignore", "Column .* has a category that training did not see")
 

@@ -1,4 +1,4 @@
-"""A first pass over the partitions, to agree on the columns, levels and classes of them all."""
+"""A first pass over the partitions, to agree on the columns, categories and classes of them all."""
 
 import functools
 from collections import Counter, defaultdict
@@ -14,7 +14,7 @@ from sklearn.base import is_classifier
 from .._data.frames import categorize
 from .._data.schema import Schema
 from .._data.targets import HEAVIEST, MOST_CLASSES, Targets, class_weights, row_weights
-from .._data.text_columns import LevelCounts, TextJudge, TextValues, judge_text
+from .._data.text_columns import CategoryCounts, TextJudge, TextValues, judge_text
 from .._data.training_set import TrainingSet
 from .._engine.arrays import require
 from .._io.columns import Kind, kind_of
@@ -25,7 +25,7 @@ _CHANGED = "A partition changed between two readings; persist the data, or seed 
 
 
 class PartitionCoder(NamedTuple):
-    """Codes one partition by its own levels and classes."""
+    """Codes one partition by its own categories and classes."""
 
     categorical_features: Any
     is_classifier: bool
@@ -90,7 +90,7 @@ class _Findings(NamedTuple):
     has_values: np.ndarray  # of each column
     class_totals: np.ndarray
     has_weight: bool
-    texts: dict[int, LevelCounts]  # of the columns of plain text
+    texts: dict[int, CategoryCounts]  # of the columns of plain text
 
 
 def survey(model: TableEstimator, partitions: Sequence[Delayed], workers: Workers) -> SurveyedTable:
@@ -119,9 +119,9 @@ def _inspect(coder: PartitionCoder, partition: tuple[Any, Any, Any]) -> _Finding
     X, y, _ = partition
     if not issparse(X) and len(X) == len(y) == 0:
         return None
-    texts: dict[int, LevelCounts] = {}
+    texts: dict[int, CategoryCounts] = {}
 
-    def put_off(columns: Mapping[int, LevelCounts], _: list[str]) -> TextValues:
+    def put_off(columns: Mapping[int, CategoryCounts], _: list[str]) -> TextValues:
         """Alone, a partition might take for numbers the few codes that it holds."""
         texts.update(columns)
         return TextValues({}, {}, {})
@@ -143,7 +143,7 @@ def _common_schema(found: list[_Findings]) -> tuple[Schema, TextValues]:
     )
     text = judge_text(_common_texts(found), first.labels)
     kinds: list[Kind] = []
-    levels = []
+    categories = []
     for index, name in enumerate(first.labels):
         # Where a column is empty, its type is an accident.
         read = kind_of(text.values[index][1]) if index in text.values else None
@@ -160,23 +160,25 @@ def _common_schema(found: list[_Findings]) -> tuple[Schema, TextValues]:
             "give it one type, or name it in categorical_features.",
         )
         kinds.append(seen[0] if seen else first.kinds[index])
-        named = [level for one in found for level in one.schema.categories[index]]
-        levels.append([] if read else categorize(named).levels)
-    schema = replace(first, kinds=kinds, categories=levels)
+        named = [category for one in found for category in one.schema.categories[index]]
+        categories.append([] if read else categorize(named).categories)
+    schema = replace(first, kinds=kinds, categories=categories)
     return replace(
         schema, units=text.units, notation=text.notation
     ) if text.values else schema, text
 
 
-def _common_texts(found: list[_Findings]) -> dict[int, LevelCounts]:
+def _common_texts(found: list[_Findings]) -> dict[int, CategoryCounts]:
     totals: dict[int, Counter[Any]] = defaultdict(Counter)
     for one in found:
-        for index, (levels, counts) in one.texts.items():
-            totals[index].update(dict(zip(levels, counts.tolist(), strict=True)))
+        for index, (categories, counts) in one.texts.items():
+            totals[index].update(dict(zip(categories, counts.tolist(), strict=True)))
     texts = {}
     for index, total in sorted(totals.items()):
-        levels = categorize(list(total)).levels
-        texts[index] = LevelCounts(levels, np.array([total[level] for level in levels]))
+        categories = categorize(list(total)).categories
+        texts[index] = CategoryCounts(
+            categories, np.array([total[category] for category in categories])
+        )
     return texts
 
 

@@ -52,9 +52,11 @@ def legend_of(fitted: TableModel) -> dict[str, Any]:
     schema, outputs = fitted.schema, fitted.targets
     columns = [
         {"name": name, "kind": kind}
-        | ({"levels": levels} if kind == "category" else {})
+        | ({"levels": categories} if kind == "category" else {})
         | ({"unit": schema.units[name]} if name in schema.units else {})
-        for name, kind, levels in zip(schema.labels, schema.kinds, schema.categories, strict=True)
+        for name, kind, categories in zip(
+            schema.labels, schema.kinds, schema.categories, strict=True
+        )
     ]
     targets: list[dict[str, Any]] = [{"name": name} for name in outputs.names]
     for target, classes in zip(targets, outputs.classes, strict=False):  # a regressor has none

@@ -54,7 +54,7 @@ def _copies(term: Term) -> Iterator[dict[str, np.ndarray]]:
         has_vote = votes.sizes > turn
         is_kept = splits.is_split & (splits.subtree_sums(has_vote.astype(np.int64)) > 0)
         kept = np.flatnonzero(is_kept[splits.is_split])
-        # The branch for "true" is the left one, or that of the listed levels.
+        # The branch for "true" is the left one, or that of the listed categories.
         is_subset, missing_left = splits.n_categories[kept] > 0, splits.missing_left[kept]
         is_swapped = is_subset & missing_left
         true, false = 2 * kept + 1 + is_swapped, 2 * kept + 2 - is_swapped
@@ -81,20 +81,20 @@ def _copies(term: Term) -> Iterator[dict[str, np.ndarray]]:
 
 
 def _members(splits: Splits, kept: np.ndarray, false: np.ndarray) -> np.ndarray:
-    """The levels of each kept subset split, and then NaN. `false` are those splits' children."""
+    """The categories of each kept subset split, then NaN. `false` are those splits' children."""
     column_of_node = np.full(len(splits.is_split), -1)
     column_of_node[splits.is_split] = splits.column
     # onnxruntime (1.32) fuses successive subset splits of a column if their leaves' amounts are
-    # equal, even for different totals. It leaves a set alone that has -1, which is no level.
+    # equal, even for different totals. It leaves a set alone that has -1, which is no category.
     is_at_risk = column_of_node[false] == splits.column[kept]
     is_kept = np.zeros(len(splits.column), bool)
     is_kept[kept] = True
-    levels = splits.categories[np.repeat(is_kept, splits.n_categories)].astype(np.float64)
+    categories = splits.categories[np.repeat(is_kept, splits.n_categories)].astype(np.float64)
     is_subset = splits.n_categories[kept] > 0
     ends = np.cumsum(splits.n_categories[kept])
     guards, stops = ends[is_subset & is_at_risk], ends[is_subset]
     marks = np.repeat([-1.0, np.nan], [len(guards), len(stops)])
-    return np.insert(levels, np.append(guards, stops), marks)
+    return np.insert(categories, np.append(guards, stops), marks)
 
 
 def _as_stump(lone_leaf: Term) -> Term:

@@ -104,10 +104,10 @@ def _as_shown(schema: Schema, matrix: np.ndarray) -> np.ndarray | None:
     if set(schema.kinds) == {"number"}:
         return None
     shown = matrix.astype(object)
-    for index, (kind, levels) in enumerate(zip(schema.kinds, schema.categories, strict=True)):
+    for index, (kind, categories) in enumerate(zip(schema.kinds, schema.categories, strict=True)):
         is_known = ~np.isnan(matrix[:, index])
         if kind == "category":
-            names = np.array([*map(str, levels), "(missing)"], object)
+            names = np.array([*map(str, categories), "(missing)"], object)
             shown[:, index] = names[np.where(is_known, matrix[:, index], -1).astype(int)]
         elif kind == "date":
             times = np.round(matrix[is_known, index] * 1e6).astype("datetime64[us]")

@@ -139,12 +139,12 @@ def _vectors(term: Term, n_classes: list[int]) -> np.ndarray:
 
 
 def _add_tree(builder: Any, splits: Splits, leaf_values: list[Any]) -> None:
-    level_starts, split = starts_of(splits.n_categories), 0
+    category_starts, split = starts_of(splits.n_categories), 0
     builder.start_tree()
     for node, is_split in enumerate(splits.is_split):
         builder.start_node(node)
         if is_split:
-            _add_test(builder, splits, split, level_starts[split])
+            _add_test(builder, splits, split, category_starts[split])
             split += 1
         else:
             builder.leaf(leaf_values[node - split])
@@ -152,17 +152,17 @@ def _add_tree(builder: Any, splits: Splits, leaf_values: list[Any]) -> None:
     builder.end_tree()
 
 
-def _add_test(builder: Any, splits: Splits, split: int, first_level: int) -> None:
+def _add_test(builder: Any, splits: Splits, split: int, first_category: int) -> None:
     column, missing_left = int(splits.column[split]), bool(splits.missing_left[split])
     ways = {
         "default_left": missing_left,
         "left_child_key": 2 * split + 1,
         "right_child_key": 2 * split + 2,
     }
-    if n_levels := splits.n_categories[split]:
-        levels = splits.categories[first_level : first_level + n_levels].tolist()
+    if n_categories := splits.n_categories[split]:
+        categories = splits.categories[first_category : first_category + n_categories].tolist()
         builder.categorical_test(
-            column, category_list=levels, category_list_right_child=missing_left, **ways
+            column, category_list=categories, category_list_right_child=missing_left, **ways
         )
     else:
         builder.numerical_test(column, float(splits.threshold[split]), opname="<=", **ways)

@@ -91,7 +91,7 @@ def _is_row_id(column: Column) -> bool:
     if len(column) < _FEWEST_ROWS_FOR_AN_ID:
         return False
     if isinstance(column, Categories):
-        return len(column.levels) == len(column)
+        return len(column.categories) == len(column)
     return kind_of(column) == "number" and bool((np.diff(column) == 1).all())
 
 
@@ -126,7 +126,7 @@ def _target(file: Sheet, name: str, task: str | None, is_categorical: bool) -> C
     if isinstance(column, Categories):
         if is_missing(column).any():
             file.refuse_doubtful_classes(name)
-        if len(column.levels) == 1:  # so spellings that were merged are the classes
+        if len(column.categories) == 1:  # so spellings that were merged are the classes
             del file.conventions.notes[n_notes:]
             return file.column(name, "category")
     return column
@@ -157,12 +157,14 @@ def _as_classes(file: Sheet, name: str, column: Column) -> Categories:
     written = column if isinstance(column, Categories) else file.column(name, "category")
     assert isinstance(written, Categories)
     if isinstance(column, np.ndarray) and kind_of(column) == "number":
-        levels = np.unique(column[~np.isnan(column)])
-        if _are_whole(levels) and not any(isinstance(level, bool) for level in written.levels):
-            codes = np.where(np.isnan(column), -1, np.searchsorted(levels, column))
-            return Categories(codes, levels.astype(np.int64).tolist())
+        categories = np.unique(column[~np.isnan(column)])
+        if _are_whole(categories) and not any(
+            isinstance(category, bool) for category in written.categories
+        ):
+            codes = np.where(np.isnan(column), -1, np.searchsorted(categories, column))
+            return Categories(codes, categories.astype(np.int64).tolist())
     return Categories(
-        written.codes, [str(one) if type(one) is float else one for one in written.levels]
+        written.codes, [str(one) if type(one) is float else one for one in written.categories]
     )
 
 
@@ -188,10 +190,10 @@ def features(schema: Schema, file: Sheet, targets: Collection[str] = ()) -> Tabl
             )
         tell("The model was trained without column names, so columns are taken in order.")
     columns, units = {}, {}
-    for name, header, kind, levels in zip(
+    for name, header, kind, categories in zip(
         schema.labels, headers, schema.kinds, schema.categories, strict=True
     ):
-        columns[name] = file.column(header, kind, levels or None)
+        columns[name] = file.column(header, kind, categories or None)
         if unit := file.units.get(file.find(header)):
             units[name] = unit
         if (unit == "%") != (schema.units.get(name) == "%") and kind == "number":
@@ -222,7 +224,7 @@ def labelled_rows(
         raise ValueError(f"Name the model's {len(outputs.names)} target column(s) with --target.")
     if outputs.classes:
         known = zip(names, outputs.classes, strict=True)
-        y = Table({name: file.column(name, levels=classes.tolist()) for name, classes in known})
+        y = Table({name: file.column(name, categories=classes.tolist()) for name, classes in known})
     else:
         y = Table({name: file.column(name, "number") for name in names})
     rows = _rows_with_targets(file, y)

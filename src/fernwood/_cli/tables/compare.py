@@ -12,7 +12,7 @@ from . import options
 
 
 def compare(
-    table: options.Sheet,
+    table: options.TableFile,
     target: Annotated[str, Option(metavar="COLUMN", help="The column to predict.")],
     folds: Annotated[
         int | None,

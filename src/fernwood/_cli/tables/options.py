@@ -65,7 +65,7 @@ ChosenTask = Annotated[
 ]
 Categorical = Annotated[list[str] | None, column_list("A column of codes, not quantities.")]
 Ignore = Annotated[list[str] | None, column_list("A column not to learn from.")]
-Sheet = Annotated[Path, Argument(metavar="TABLE", help="A CSV, Excel or Parquet file.")]
+TableFile = Annotated[Path, Argument(metavar="TABLE", help="A CSV, Excel or Parquet file.")]
 Separator = Annotated[
     str | None, Option(metavar="CHARACTER", help="Between cells; by default it is detected.")
 ]

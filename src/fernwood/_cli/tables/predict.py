@@ -13,7 +13,7 @@ from . import options
 
 def predict(
     model: ModelFile,
-    table: options.Sheet,
+    table: options.TableFile,
     output: OutputFile = None,
     probabilities: Annotated[
         bool, Option("--probabilities", help="Add a column for each class.")

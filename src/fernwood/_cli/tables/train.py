@@ -14,7 +14,7 @@ from .options import ModelName
 
 
 def train(
-    table: options.Sheet,
+    table: options.TableFile,
     target: Annotated[list[str], options.column_list("The column to predict.")],
     output: Annotated[Path, Option("--output", "-o", metavar="MODEL", help="Where to save it.")],
     model: Annotated[

@@ -29,13 +29,13 @@ class Standardizer(NamedTuple):
 
     @classmethod
     def learn(
-        cls, columns: np.ndarray, n_levels: np.ndarray, weights: np.ndarray
+        cls, columns: np.ndarray, n_categories: np.ndarray, weights: np.ndarray
     ) -> "Standardizer":
         axes = []
         for column, values in enumerate(columns):
             is_known = ~np.isnan(values) & (weights > 0)
             known, shares = values[is_known], weights[is_known]
-            if n_levels[column]:
+            if n_categories[column]:
                 totals = np.bincount(known.astype(int), shares / weights.sum())
                 for level in np.argsort(-totals.round(12), kind="stable")[:_MAX_CATEGORIES]:
                     if 0 < totals[level] < 1 - 1e-12:

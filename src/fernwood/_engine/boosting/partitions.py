@@ -55,10 +55,8 @@ class TreePartition(NamedTuple):
     def apply(self, inputs: Inputs) -> np.ndarray:
         if not inputs.is_sparse:
             return leaves_of(self.tree.splits, inputs.columns)
-        ones, no_levels = np.ones(self.n_leaves, np.int32), np.zeros(inputs.X.shape[1], np.int64)
-        walker = Predictor(
-            [self.tree], lambda _: Votes(ones, 0 * ones, 1.0 * ones), 1, no_levels, 1
-        )
+        ones, numeric = np.ones(self.n_leaves, np.int32), np.zeros(inputs.X.shape[1], np.int64)
+        walker = Predictor([self.tree], lambda _: Votes(ones, 0 * ones, 1.0 * ones), 1, numeric, 1)
         return starts_of(~self.tree.splits.is_split)[walker.leaves(inputs.X, 1)[:, 0]]
 
 

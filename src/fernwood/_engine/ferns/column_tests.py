@@ -34,12 +34,12 @@ class ColumnTests(NamedTuple):
         }
 
     @classmethod
-    def from_state(cls, arrays: dict[str, Any], n_levels: np.ndarray) -> "ColumnTests":
+    def from_state(cls, arrays: dict[str, Any], n_categories: np.ndarray) -> "ColumnTests":
         shape = arrays["column"].shape
         column = widened(arrays["column"], np.int64, shape)
         require(column.ndim == 2 and column.size, "it has no ferns")
-        require((column < len(n_levels)).all(), "a test reads a column that is not there")
-        level_start, n_bits = _level_starts(column, n_levels)
+        require((column < len(n_categories)).all(), "a test reads a column that is not there")
+        level_start, n_bits = _level_starts(column, n_categories)
         return cls(
             column,
             widened(arrays["threshold"], np.float64, shape),
@@ -52,7 +52,7 @@ class ColumnTests(NamedTuple):
 def draw_tests(
     table: RankedTable,
     weights: np.ndarray,
-    n_levels: np.ndarray,
+    n_categories: np.ndarray,
     shape: tuple[int, int],
     random: np.random.RandomState,
 ) -> ColumnTests:
@@ -62,12 +62,12 @@ def draw_tests(
     """
     shares = [
         np.bincount(table.codes.of_column(column)[: len(weights)], weights) / weights.sum()
-        for column in range(len(n_levels))
+        for column in range(len(n_categories))
     ]
     chances = np.array([max(1 - one @ one, 1e-12) * (np.count_nonzero(one) > 1) for one in shares])
     chances = chances if chances.any() else np.ones_like(chances)
     column = random.choice(len(chances), shape, p=chances / chances.sum()).astype(np.int64)
-    level_start, n_bits = _level_starts(column, n_levels)
+    level_start, n_bits = _level_starts(column, n_categories)
     missing_bit, level_bits = (
         random.randint(2, size=size, dtype=np.uint8) for size in (shape, n_bits)
     )
@@ -105,8 +105,8 @@ def _choose_thresholds(
         tests.threshold[chosen] = np.where((low <= middle) & (middle < high), middle, low)
 
 
-def _level_starts(column: np.ndarray, n_levels: np.ndarray) -> tuple[np.ndarray, int]:
-    sizes = n_levels[column]
+def _level_starts(column: np.ndarray, n_categories: np.ndarray) -> tuple[np.ndarray, int]:
+    sizes = n_categories[column]
     starts = starts_of(sizes.ravel())
     return np.where(sizes > 0, starts[:-1].reshape(column.shape), -1), int(starts[-1])
 

@@ -173,7 +173,7 @@ class ParquetFolder:
         limits: dict[str, int | None] = {name: None for name in names if name not in self._plain}
         limits |= {name: _SAMPLE_SIZE for name in targets if name in self._plain}
         named = [(file, str(file.relative_to(self.path.absolute())), limits) for file in self.files]
-        for of_file in cluster_map("Listing levels", _count_spellings, named) if limits else ():
+        for of_file in cluster_map("Listing categories", _count_spellings, named) if limits else ():
             for name, found in of_file.items():
                 spellings = self._cells.spellings.setdefault(name, _Spellings())
                 spellings.counts.update(found.counts)

@@ -33,7 +33,7 @@ class ColumnSplit(NamedTuple):
     column: int
     threshold: float
     missing_left: bool
-    levels: np.ndarray = np.empty(0, np.int32)
+    categories: np.ndarray = np.empty(0, np.int32)
 
 
 class OrderedCategories(NamedTuple):
@@ -68,16 +68,16 @@ class _Noise(NamedTuple):
 
 
 class BinnedColumns:
-    def __init__(self, columns: np.ndarray, n_levels: np.ndarray, n_threads: int) -> None:
-        self.columns, self.numeric = columns, np.flatnonzero(n_levels == 0)
+    def __init__(self, columns: np.ndarray, n_categories: np.ndarray, n_threads: int) -> None:
+        self.columns, self.numeric = columns, np.flatnonzero(n_categories == 0)
         self.n_threads = n_threads if columns.size > _VALUES_FOR_THREADS else 1
-        categorical = np.flatnonzero(n_levels)
-        levels = columns[categorical]
-        blank_identifiers(levels, n_levels[categorical] > 0, len(columns))
-        codes = np.nan_to_num(levels + 1).astype(np.int64)
+        categorical = np.flatnonzero(n_categories)
+        categories = columns[categorical]
+        blank_identifiers(categories, n_categories[categorical] > 0, len(columns))
+        codes = np.nan_to_num(categories + 1).astype(np.int64)
         # Of each categorical column: the rows' codes, and how many rows have each code.
         self.category_codes = {
-            int(column): (own, np.bincount(own, minlength=n_levels[column] + 1).astype(float))
+            int(column): (own, np.bincount(own, minlength=n_categories[column] + 1).astype(float))
             for column, own in zip(categorical, codes, strict=True)
         }
         n_panels, n_rows = -(-len(self.numeric) // PANEL), columns.shape[1]
@@ -136,9 +136,9 @@ class BinnedColumns:
                 noise = noise or _Noise.of(targets.pairs)
                 squares = np.bincount(codes, noise.squared_weights, len(n_rows))
                 means -= noise.mean
-                levels = CategorySums(n_rows * (weights > 0), weights, squares, means)
+                stats = CategorySums(n_rows * (weights > 0), weights, squares, means)
                 is_telling = (
-                    shrink_means(levels, len(n_rows), noise.variance, 1, BOOSTING_SIGNAL_MARGIN) > 0
+                    shrink_means(stats, len(n_rows), noise.variance, 1, BOOSTING_SIGNAL_MARGIN) > 0
                 )
             if is_telling:
                 order = order[np.argsort(means[order].round(12), kind="stable")]

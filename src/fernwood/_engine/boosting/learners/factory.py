@@ -17,7 +17,7 @@ from .trees import TreeLearner
 @dataclass(frozen=True)
 class LearnerFactory:
     inputs: Inputs
-    n_levels: np.ndarray
+    n_categories: np.ndarray
     weights: np.ndarray
     criterion: int  # a place in CRITERIA
     regresses: bool  # the targets are other numbers than -1 and 1
@@ -28,11 +28,11 @@ class LearnerFactory:
         return count_rows(self.weights)
 
     def binned(self) -> BinnedColumns:
-        return BinnedColumns(self.inputs.columns, self.n_levels, self.n_threads)
+        return BinnedColumns(self.inputs.columns, self.n_categories, self.n_threads)
 
     def standardized(self) -> Inputs:
         self.inputs.standardizer = Standardizer.learn(
-            self.inputs.columns, self.n_levels, self.weights
+            self.inputs.columns, self.n_categories, self.weights
         )
         vars(self.inputs).pop("coordinates", None)  # of an earlier standardizer
         return self.inputs
@@ -42,6 +42,6 @@ class LearnerFactory:
 
     def trees(self, recipe: TreeParams) -> TreeLearner:
         X = self.inputs.X if self.inputs.is_sparse else self.inputs.columns.T
-        table = rank_matrix(X, self.n_levels > 0, self.n_threads)
+        table = rank_matrix(X, self.n_categories > 0, self.n_threads)
         recipe = replace(recipe, signal_margin=BOOSTING_SIGNAL_MARGIN)
         return TreeLearner(table, self.inputs, recipe, self.regresses)

@@ -49,7 +49,7 @@ def fit_intervals(
 ) -> WeakFit:
     """The intervals between ascending cuts of one column, as a balanced tree."""
     spans, ordered = [range(len(column_splits))], []
-    for span in spans:  # grows as it is read, which numbers the nodes level by level
+    for span in spans:  # grows as it is read, which numbers the nodes breadth first
         if span:
             middle = len(span) // 2
             ordered.append(column_splits[span[middle]])
@@ -59,8 +59,8 @@ def fit_intervals(
         np.array([split.column for split in ordered], np.int32),
         np.array([split.threshold for split in ordered], np.float64),
         np.array([split.missing_left for split in ordered], bool),
-        np.array([len(split.levels) for split in ordered], np.int32),
-        np.array([level for split in ordered for level in split.levels], np.int32),
+        np.array([len(split.categories) for split in ordered], np.int32),
+        np.array([category for split in ordered for category in split.categories], np.int32),
     )
     if len(column_splits) == 1 and not len(splits.categories):
         leaves, sums = np.empty(columns.shape[1], np.int64), np.empty((2, 2))

@@ -17,10 +17,12 @@ _WORD = re.compile(r"[^\W\d_]+")
 
 def encode(codes: np.ndarray, meanings: list[Any]) -> Categories:
     """The column in which row `i` holds `meanings[codes[i]]`, None being missing."""
-    levels = sorted(set(meanings) - {None}, key=lambda level: (isinstance(level, str), level))
-    code_of = {level: code for code, level in enumerate(levels)}
+    categories = sorted(
+        set(meanings) - {None}, key=lambda category: (isinstance(category, str), category)
+    )
+    code_of = {category: code for code, category in enumerate(categories)}
     recoded = np.array([code_of.get(meaning, -1) for meaning in meanings], dtype=np.int32)
-    return Categories(recoded[codes], levels)
+    return Categories(recoded[codes], categories)
 
 
 def merge_spellings(cells: Cells, labels: set[str]) -> tuple[dict[str, str], str | None]:
@@ -41,30 +43,36 @@ def merge_spellings(cells: Cells, labels: set[str]) -> tuple[dict[str, str], str
 
 
 def match_categories(
-    texts: list[str], labels: set[str], levels: Sequence[Any], mark: str | None
+    texts: list[str], labels: set[str], categories: Sequence[Any], mark: str | None
 ) -> list[Any]:
     """The known category that each text means; else itself if among `labels`, and else None."""
-    exact = {normalize(str(level)): level for level in levels}
+    exact = {normalize(str(category)): category for category in categories}
     matches = {text: exact[text] for text in texts if text in exact}
     unknown = labels - exact.keys()
     if not unknown:
         return [matches.get(text) for text in texts]
 
     by_case, by_value = defaultdict(list), defaultdict(list)
-    for spelling, level in exact.items():
-        by_case[fold(spelling)].append(level)
-        by_value[_value(str(int(level)) if isinstance(level, bool) else spelling, ".")].append(
-            level
-        )
+    for spelling, category in exact.items():
+        by_case[fold(spelling)].append(category)
+        by_value[
+            _value(str(int(category)) if isinstance(category, bool) else spelling, ".")
+        ].append(category)
     values = {text: _value(text, mark or ".") for text in texts}
     spellings_of_value = Counter(values.values())
     case_matters = _case_matters(labels)
     for text in unknown:
-        found = [level for level in by_case[fold(text)] if not (case_matters and level in values)]
+        found = [
+            category
+            for category in by_case[fold(text)]
+            if not (case_matters and category in values)
+        ]
         if not found and (value := values[text]) is not None:
             # Text codes that the file itself tells apart, such as 007 and 7, stay apart.
             alone = spellings_of_value[value] == 1
-            found = [level for level in by_value[value] if alone or not isinstance(level, str)]
+            found = [
+                category for category in by_value[value] if alone or not isinstance(category, str)
+            ]
         matches[text] = found[0] if len(found) == 1 else text
     return [matches.get(text) for text in texts]
 
