@@ -33,7 +33,9 @@ def load(path: str | os.PathLike[str]) -> Any:
     Raises ValueError if the file is damaged, is no model, or comes from a newer format.
     """
     if is_xml(path):
-        return fernwood.CascadeDetector._around(read_cascade(path))
+        from .vision.cascade import detector_of
+
+        return detector_of(read_cascade(path))
     try:
         return _model_of(read_state(path, _from_plain))
     except NewerFormatError as error:

@@ -10,7 +10,7 @@ from signs import PHOTOS, crops, scenes
 import fernwood as fw
 from fernwood._data.images.planes import image_planes
 from fernwood._engine.hough import voting
-from fernwood.vision import _hough_training
+from fernwood.vision import _detector_training
 
 QUICK = {
     "n_estimators": 3,
@@ -33,10 +33,10 @@ def test_objects_of_many_sizes_are_found():
 
 
 def test_votes_equal_the_twins_in_any_tiles(monkeypatch):
-    voter = detector()._model.finder
-    (counts, amounts, offsets), planes = voter.votes, image_planes(crops()[0], voter.n_planes)
+    forest = detector()._model.forest
+    (counts, amounts, offsets), planes = forest.votes, image_planes(crops()[0], forest.n_planes)
     nodes = twins.nodes_of(
-        voter.family, voter.trees, twins.planes_of(voter.family, planes[:, None], [])
+        forest.family, forest.trees, twins.planes_of(forest.family, planes[:, None], [])
     )
     expected, starts = np.zeros(np.add(planes.shape[1:], 48), int), counts.cumsum() - counts
     for (_, pixel), node in np.ndenumerate(nodes):
@@ -44,9 +44,9 @@ def test_votes_equal_the_twins_in_any_tiles(monkeypatch):
         y, x = divmod(pixel, planes.shape[2])
         np.add.at(expected, (y + down + 24, x + across + 24), amounts[node])
     assert expected.any()
-    assert_array_equal(voter.accumulate(planes, 3), expected)
+    assert_array_equal(forest.accumulate(planes, 3), expected)
     monkeypatch.setattr(voting, "_PIXELS_A_TILE", 150)
-    assert_array_equal(voter.accumulate(planes, 1), expected)
+    assert_array_equal(forest.accumulate(planes, 1), expected)
 
 
 def test_the_vote_map_peaks_at_the_best_detection():
@@ -70,9 +70,9 @@ def test_a_resumed_run_equals_an_unbroken_one_at_any_thread_count(tmp_path, monk
         return model.fit(*scenes(), checkpoint=tmp_path / "run")
 
     assert fit(time_budget=0, n_jobs=1).training_["stop_reason"] == "time"
-    unbroken, rounds, next_round = detector(), [], _hough_training.next_round
+    unbroken, rounds, next_round = detector(), [], _detector_training.next_round
     monkeypatch.setattr(
-        _hough_training, "next_round", lambda *a: rounds.append(1) or next_round(*a)
+        _detector_training, "next_round", lambda *a: rounds.append(1) or next_round(*a)
     )
     states = [pickle.dumps(one._model.to_state()) for one in (fit(n_jobs=3), unbroken)]
     assert (states[0], len(rounds)) == (states[1], 2)

@@ -1,9 +1,9 @@
-"""The interface of a learned model, and the part of it that all models of tables share."""
+"""The interface of a learned model, and the parts of it for models of images and of tables."""
 
 import copy
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -32,6 +32,24 @@ class Model:
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
         """The state may be damaged: raises ValueError unless all that kernels rely on holds."""
+        raise NotImplementedError
+
+
+class Description(NamedTuple):
+    """What a model of images says of itself."""
+
+    facts: dict[str, Any]  # plain values, its sizes among them
+    rows: Sequence[tuple[str, str]] = ()  # for people: a title and a text
+    targets: Sequence[str] = ()
+    classes: Sequence[list[Any]] = ()
+
+
+class ImageModel(Model):
+    """A model that predicts from a user's arrays or image files."""
+
+    noun = "model of images"
+
+    def describe(self) -> Description:
         raise NotImplementedError
 
 

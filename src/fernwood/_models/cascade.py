@@ -1,46 +1,43 @@
-"""What a CascadeDetector has learned."""
+"""A trained cascade: Viola-Jones stages on Haar or LBP features, or a soft cascade on ACF."""
 
 import functools
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Self
 
-from .._data.images.value_range import ValueRange
 from .._engine.arrays import require
 from .._engine.cascade.scanner import Scanner
 from .._engine.cascade.structure import Cascade
-from .detector import stored_threshold
+from .detector import DetectorModel
 
-USUAL_THRESHOLD = 2.5  # for a cascade from OpenCV: about as strict as its three neighbours
+_OPENCV_THRESHOLD = 2.5  # about as strict as OpenCV's default of three neighbours
 
 
-@dataclass(frozen=True)
-class FittedCascade:
+@dataclass(frozen=True, eq=False)
+class CascadeModel(DetectorModel):
     cascade: Cascade
-    threshold: float = USUAL_THRESHOLD
-    training: dict[str, Any] | None = None  # plain values; a cascade from OpenCV has none
-    value_range: ValueRange | None = None
+    threshold: float = field(default=_OPENCV_THRESHOLD, kw_only=True)
+
+    noun = "CascadeDetector"
 
     @functools.cached_property
-    def finder(self) -> Scanner:
+    def detector(self) -> Scanner:
         return Scanner(self.cascade)
 
+    @property
+    def features(self) -> str:
+        return self.cascade.kind
+
     def sizes(self) -> dict[str, int]:
+        # In a soft cascade's arrays every tree is a stage, so count those of training.
         n_stages = len(self.training["stages"] if self.training else self.cascade.stage_sizes)
         n_trees, n_nodes = len(self.cascade.tree_sizes), len(self.cascade.tests)
         return {"n_stages": n_stages, "n_trees": n_trees, "n_nodes": n_nodes}
 
     def to_state(self) -> dict[str, Any]:
-        return {
-            "cascade": self.cascade.to_state(),
-            "threshold": self.threshold,
-            "training": self.training,
-            "value_range": self.value_range and list(self.value_range),
-        }
+        return {"cascade": self.cascade.to_state(), **super().to_state()}
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
-        threshold, training = stored_threshold(state), state["training"]
+        shared, training = cls.shared_fields(state), state["training"]
         require(training is None or type(training["stages"]) is list, "it has no list of stages")
-        return cls(
-            Cascade.from_state(state["cascade"]), threshold, training, ValueRange.from_state(state)
-        )
+        return cls(Cascade.from_state(state["cascade"]), **shared)

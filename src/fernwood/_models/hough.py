@@ -1,30 +1,49 @@
-"""What a HoughForestDetector has learned."""
+"""A trained Hough forest (Gall and Lempitsky, 2009)."""
 
-from typing import Any, NamedTuple, Self
+from dataclasses import dataclass
+from typing import Any, Self
 
-from .._data.images.value_range import ValueRange
+import numpy as np
+
+from .._engine.detection.search import SearchRange, scales_of
 from .._engine.hough.voting import HoughForest
-from .detector import stored_threshold
+from .detector import DetectorModel
 
 
-class FittedHough(NamedTuple):
-    finder: HoughForest
-    threshold: float
-    training: dict[str, Any]
-    value_range: ValueRange | None = None
+@dataclass(frozen=True, eq=False)
+class HoughModel(DetectorModel):
+    forest: HoughForest
+
+    noun = "HoughForestDetector"
+
+    @property
+    def detector(self) -> HoughForest:
+        return self.forest
+
+    @property
+    def features(self) -> str:
+        return "patches"
+
+    def vote_map(
+        self, image: Any, search: SearchRange, channel_order: str, n_threads: int
+    ) -> np.ndarray:
+        """The greatest of the pyramid levels' score maps, each enlarged to the image."""
+        planes = self.planes_of(image, channel_order)
+        best = np.zeros(planes.shape[1:], np.float32)
+        scales = scales_of(self.forest.window, np.array(best.shape[::-1]), search)
+        for scores in self.forest.score_maps(planes, scales, n_threads) if best.size else ():
+            sides: Any = zip(best.shape, scores.shape, strict=True)
+            nearest = [(2 * np.arange(whole) + 1) * own // (2 * whole) for whole, own in sides]
+            np.maximum(best, scores[np.ix_(*nearest)], out=best)
+        return best
 
     def sizes(self) -> dict[str, int]:
-        return self.finder.trees.counts() | {"n_votes": len(self.finder.votes.offsets)}
+        return self.forest.trees.counts() | {"n_votes": len(self.forest.votes.offsets)}
 
     def to_state(self) -> dict[str, Any]:
-        return {
-            "voter": self.finder.to_state(),
-            "threshold": self.threshold,
-            "training": self.training,
-            "value_range": self.value_range and list(self.value_range),
-        }
+        return {"voter": self.forest.to_state(), **super().to_state()}
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
-        voter, threshold = HoughForest.from_state(state["voter"]), stored_threshold(state)
-        return cls(voter, threshold, dict(state["training"]), ValueRange.from_state(state))
+        shared = cls.shared_fields(state) | {"training": dict(state["training"])}
+        return cls(HoughForest.from_state(state["voter"]), **shared)

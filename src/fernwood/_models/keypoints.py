@@ -1,22 +1,100 @@
-"""All that keypoint ferns learn from a target, and the form in which it is saved."""
+"""Trained keypoint ferns: classifying corners, and verifying their matches with a homography."""
 
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
+from .. import ransac
+from .._data.images.planes import as_bytes, grey_pixels
 from .._engine.arrays import narrowed, require, widened
 from .._engine.ferns.counts import SPARE_BYTES, LikelihoodTables
-from .._engine.keypoints.matching import Keypoints
+from .._engine.imaging.warp import mapped, outline_of
+from .._engine.keypoints.matching import Keypoints, Matches, match_corners
 from .._engine.keypoints.pixel_tests import RADIUS, PixelTests
+from .._engine.keypoints.pyramid import LEVEL_RATIO, PATCH, REACH, smoothed
+from .._runtime.threads import run_all
+from .base import Description, ImageModel
 
 MOST_FERNS, MOST_TESTS, MOST_KEYPOINTS = 256, 14, 10_000
+_PATCHES_PER_JOB = 2048
+_LEAST_SUPPORT = 3
+_TOLERANCE = 3.0  # in pixels of the level at which the best matches were found
+_MOST_TRIALS = 1000
+_ENOUGH = 10  # separate matches, for a confidence of one half
+_SAME_PLACE = 12  # matches within a square of this side count once
+_MOST_TILT = 6.0
+_MOST_DISAGREEMENT = 0.7  # of a match's zoom and turn with the homography's: log and radians
 
 
-class FittedKeypoints(NamedTuple):
-    size: tuple[int, int]
+@dataclass(frozen=True, eq=False)
+class Location:
+    """Where a target is in a scene. It is false if the target is not there.
+
+    Attributes
+    ----------
+    homography : ndarray of shape (3, 3) or None
+        Takes (x, y, 1) of the target to the scene. None if the target is not there.
+    outline : ndarray of shape (4, 2) or None
+        The target's corners in the scene, clockwise from its top left. They may lie outside it.
+    target_points : ndarray of shape (n_matches, 2)
+        The x and y in the target of the matches that agree with the homography.
+    scene_points : ndarray of shape (n_matches, 2)
+        Those matches in the scene.
+    confidence : float
+        `n / (n + 10)` for n matches at separate places. The target is there from 0.5.
+    """
+
+    homography: NDArray[np.float64] | None
+    outline: NDArray[np.float64] | None
+    target_points: NDArray[np.float64]
+    scene_points: NDArray[np.float64]
+    confidence: float
+
+    def __bool__(self) -> bool:
+        return self.homography is not None
+
+
+@dataclass(frozen=True, eq=False)
+class KeypointModel(ImageModel):
+    size: tuple[int, int]  # of the target
     keypoints: Keypoints
     tests: PixelTests
     tables: LikelihoodTables
+
+    noun = "KeypointFerns"
+
+    def locate(self, scene: Any, n_corners: int, channel_order: str, n_threads: int) -> Location:
+        grey = grey_pixels(scene, channel_order)
+        matches = match_corners(grey, n_corners, self.keypoints, self.tests, self.tables, n_threads)
+        return _verify(matches, self.size)
+
+    def predict(self, patches: Any, n_threads: int) -> np.ndarray:
+        """The keypoint at the centre of each of (n, PATCH, PATCH) grey patches."""
+        patches = np.asarray(patches)
+        if patches.shape[1:] != (PATCH, PATCH):
+            raise ValueError(
+                f"Patches must be grey, with the shape (n, {PATCH}, {PATCH}); got {patches.shape}."
+            )
+        patches = as_bytes(patches.reshape(-1, PATCH)).reshape(patches.shape)
+
+        def of_block(first: int) -> np.ndarray:
+            block = patches[first : first + _PATCHES_PER_JOB]
+            # Set apart, so that they can be smoothed as one image.
+            apart = np.pad(block, ((0, 0), (REACH, REACH), (0, 0)), "edge")
+            tops = REACH + apart.shape[1] * np.arange(len(block))
+            centres = np.column_stack([np.zeros_like(tops), tops]) + PATCH // 2
+            leaves, _ = self.tests.apply(smoothed(apart.reshape(-1, PATCH)), centres)
+            return self.tables.leaders(leaves)[0]
+
+        blocks = run_all(of_block, range(0, len(patches), _PATCHES_PER_JOB), n_threads)
+        return np.concatenate([np.empty(0, np.int64), *blocks])
+
+    def describe(self) -> Description:
+        width, height = self.size
+        facts = {"target_size": [width, height], **self.sizes()}
+        return Description(facts, targets=[f"{width}x{height}"])
 
     def sizes(self) -> dict[str, int]:
         n_ferns, n_tests = self.tests.pairs.shape[:2]
@@ -39,7 +117,7 @@ class FittedKeypoints(NamedTuple):
         }
 
     @classmethod
-    def from_state(cls, state: dict[str, Any]) -> "FittedKeypoints":
+    def from_state(cls, state: dict[str, Any]) -> Self:
         (n_ferns, n_tests), count = state["pairs"].shape[:2], len(state["points"])
         require(0 < n_ferns <= MOST_FERNS and 0 < n_tests <= MOST_TESTS, "its ferns are impossible")
         require(0 < count <= MOST_KEYPOINTS, "its number of keypoints is impossible")
@@ -59,3 +137,57 @@ class FittedKeypoints(NamedTuple):
             np.pad(evidence, (0, SPARE_BYTES)), 2**n_tests, state["step"], np.zeros(count)
         )
         return cls((width, height), Keypoints(points, angles, levels), PixelTests.of(pairs), tables)
+
+
+def _verify(matches: Matches, target_size: tuple[int, int]) -> Location:
+    """Geometric verification: PROSAC, which tries the best supported matches first."""
+    support = matches.support()
+    quality = support * np.sqrt(matches.margins)
+    likely = np.argsort(-quality, kind="stable")
+    likely = likely[support[likely] >= max(_LEAST_SUPPORT, support.max(initial=0) // 8)]
+    if len(likely) < _ENOUGH:
+        return _absent(0.0)
+    matches = matches.take(likely)
+    tolerance = _TOLERANCE * LEVEL_RATIO ** np.quantile(matches.scene.levels[:20], 0.25)
+    fit = ransac.homography(
+        matches.target.points,
+        matches.scene.points,
+        threshold=tolerance,
+        quality=quality[likely],
+        max_trials=_MOST_TRIALS,
+        random_state=0,
+    )
+    corners = outline_of(target_size)
+    if fit.model is None or not _is_in_front(fit.model, corners):
+        return _absent(0.0)
+    homography, matches = fit.model / fit.model[2, 2], matches.take(fit.inliers)
+    matches = matches.take(_agree_in_shape(homography, matches))
+    sides = matches.target.points, matches.scene.points
+    n_separate = min(len(np.unique(points // _SAME_PLACE @ [1, 1j])) for points in sides)
+    confidence = n_separate / (n_separate + _ENOUGH)
+    if n_separate < _ENOUGH:
+        return _absent(confidence)
+    return Location(homography, mapped(homography, corners), *sides, confidence)
+
+
+def _absent(confidence: float) -> Location:
+    return Location(None, None, np.empty((0, 2)), np.empty((0, 2)), confidence)
+
+
+def _is_in_front(homography: np.ndarray, corners: np.ndarray) -> bool:
+    """Whether the camera faces the target, and has all of it ahead."""
+    depths = corners @ homography[2, :2] + homography[2, 2]
+    return bool((depths * np.linalg.det(homography) > 0).all())
+
+
+def _agree_in_shape(homography: np.ndarray, matches: Matches) -> np.ndarray:
+    """Chance can put a match in the right place, but seldom also at the right scale and angle."""
+    points = matches.target.points
+    here, right, below = (
+        mapped(homography, points + step) @ [1, 1j] for step in ((0, 0), (1, 0), (0, 1))
+    )
+    # Nearby, the homography takes z to `similarity * z + shear * conj(z)`.
+    across, down = right - here, below - here
+    similarity, shear = (across - 1j * down) / 2, (across + 1j * down) / 2
+    is_upright = np.abs(shear) < np.abs(similarity) * (_MOST_TILT - 1) / (_MOST_TILT + 1)
+    return is_upright & (np.abs(np.log(similarity / matches.similarities())) < _MOST_DISAGREEMENT)

@@ -5,11 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from .._estimator import model_of
+from .._models.base import ImageModel
 from .._text import counted, format_table, printable
-from ..vision._detector import BaseDetector
-from ..vision._training_progress import ENDINGS
-from ..vision.keypoints import KeypointFerns
-from ..vision.pixels import PixelForest
 from .result import Report
 
 _MOST_LISTED = 20
@@ -59,14 +57,9 @@ def describe(model: Any, *, max_leaves: int = 32) -> Report:
     >>> fw.describe(tree)["rules"]
     ['if x0 <= 1.5: no (100% of 1 row)', 'else: yes (100% of 1 row)']
     """
-    if isinstance(model, KeypointFerns):
-        return _describe_target(model)
-    if isinstance(model, BaseDetector):
-        return _describe_detector(model)
-    if isinstance(model, PixelForest):
-        return _describe_segmenter(model)
+    if isinstance(learned := model_of(model), ImageModel):
+        return _describe_image_model(model, learned)
     # Models of images are described without scikit-learn, which these import.
-    from .._estimator import model_of
     from .._models.base import TableModel
     from .._models.tree_ensemble import TreeEnsemble
     from .importances import best_importances
@@ -110,48 +103,11 @@ def describe(model: Any, *, max_leaves: int = 32) -> Report:
     return Report(facts, "\n\n".join(filter(None, texts)))
 
 
-def _describe_target(model: KeypointFerns) -> Report:
-    facts = {"model": type(model).__name__, "parameters": changed_parameters(model)}
-    (width, height), sizes = model.target_size_, model._model.sizes()
-    shown_facts = {"targets": [f"{width}x{height}"], "classes": [], "oob_score": None}
-    text = _summary(facts | shown_facts, sizes)
-    return Report(facts | {"target_size": [width, height]} | sizes, text)
-
-
-def _describe_segmenter(model: PixelForest) -> Report:
-    facts: dict[str, Any] = {
-        "model": type(model).__name__,
-        "parameters": changed_parameters(model),
-    }
-    predictor, classes = model._model.predictor, model.classes_.tolist()
-    sizes, n_channels = predictor.trees.counts(), predictor.family.n_inputs
-    rows = [["Tests", f"{counted(n_channels, 'channel')}, up to {max(model.reach_)} pixels away"]]
-    text = _summary(facts | {"targets": [], "classes": [classes], "oob_score": None}, sizes, rows)
-    facts |= {"classes": classes, "n_channels": n_channels, "reach": list(model.reach_)}
-    return Report(facts | sizes, text)
-
-
-def _describe_detector(model: BaseDetector) -> Report:
-    facts: dict[str, Any] = {"model": type(model).__name__}
-    facts["parameters"] = changed_parameters(model)
-    (width, height), sizes, training = model.window_, model._model.sizes(), model.training_
-    features = getattr(model, "features_", "patches")
-    rows = [
-        ["Features", f"{features}, in a window of {width}x{height}"],
-        ["Threshold", f"{model.threshold_:.4g}"],
-    ]
-    if training:
-        if split := training.get("split"):
-            held_out = ", with val held out" if training.get("held_out_split") else ""
-            rows.append(["Split", f"{split}{held_out}"])
-        rows.append(["Why it ended", ENDINGS.get(training["stop_reason"], training["stop_reason"])])
-        if (rate := training["hit_rate"]) is not None:
-            rows.append(["Held-out objects", f"{rate:.1%} of {training['n_held_out']:,} found"])
-        if (rate := training["false_per_megapixel"]) is not None:
-            rows.append(["False detections", f"{rate:.2g} a held-out megapixel"])
-    text = _summary(facts | {"targets": [], "classes": [], "oob_score": None}, sizes, rows)
-    facts |= {"features": features, "window": [width, height], "threshold": model.threshold_}
-    return Report(facts | sizes | {"training": training}, text)
+def _describe_image_model(estimator: Any, model: ImageModel) -> Report:
+    facts = {"model": type(estimator).__name__, "parameters": changed_parameters(estimator)}
+    own = model.describe()
+    heading = {"targets": own.targets, "classes": own.classes, "oob_score": None}
+    return Report(facts | own.facts, _summary(facts | heading, model.sizes(), own.rows))
 
 
 def changed_parameters(model: Any) -> dict[str, Any]:

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._data.images.planes import read_picture
-from .._data.images.scenes import is_path, pictures_of, refuse_file_options
+from .._data.images.planes import is_path, read_picture
+from .._data.images.scenes import pictures_of, refuse_file_options
 from .._engine.detection.nms import areas, intersections, iou
 from .._io.annotations import Scenes, read_annotations
 from .._models.detector import checked_threshold

@@ -7,14 +7,17 @@ import numpy as np
 
 from .._data.images.scribbles import known_pixels
 from .._data.images.volumes import labelled, name_of, paired
+from .._estimator import model_of
+from .._models.pixels import PixelModel
 from .._runtime.progress import progress
+from .._runtime.threads import thread_count
 from .._text import format_table
 from .result import Report
 
 
 def evaluate_segmenter(forest: Any, images: Any, labels: Any, *, verbose: int = 0) -> Report:
     """Pixels of all images are pooled. Unlabelled ones, and those without depth, do not count."""
-    fitted = forest._model
+    fitted, n_threads = model_of(forest, PixelModel), thread_count(forest.n_jobs)
     unlabeled = 0 if fitted.is_scribbled else forest.unlabeled
     pairs = paired(images, labels, unlabeled)
     true, found, shared = Counter[int](), Counter[int](), Counter[int]()
@@ -23,9 +26,9 @@ def evaluate_segmenter(forest: Any, images: Any, labels: Any, *, verbose: int = 
             pixels, truth = labelled(fitted.axes, image, given, index, unlabeled)
             pixels = fitted.scaled(pixels, name_of(image, "image", index))
             counts = known_pixels(truth, unlabeled)
-            if fitted.scaling.kind == "depth":
+            if fitted.is_depth:
                 counts &= pixels[0] > 0
-            ours, truth = fitted.labels(pixels, forest._n_threads())[counts], truth[counts]
+            ours, truth = fitted.labels(pixels, n_threads)[counts], truth[counts]
             for total, values in ((true, truth), (found, ours), (shared, ours[ours == truth])):
                 classes, sizes = np.unique(values, return_counts=True)
                 total.update(dict(zip(map(int, classes), sizes.tolist(), strict=True)))

@@ -2,7 +2,9 @@
 
 import os
 
+from .._estimator import model_of
 from .._io.opencv_xml import write_cascade
+from .._models.cascade import CascadeModel
 from ..vision.cascade import CascadeDetector
 
 
@@ -44,4 +46,4 @@ def to_opencv(detector: CascadeDetector, path: str | os.PathLike[str]) -> None:
         raise TypeError(f"OpenCV's files hold a CascadeDetector, not a {type(detector).__name__}.")
     if detector.features_ == "channels":
         raise ValueError("OpenCV has no channel features; train with features 'haar' or 'lbp'.")
-    write_cascade(detector._model.cascade, path)
+    write_cascade(model_of(detector, CascadeModel).cascade, path)

@@ -9,40 +9,47 @@ from typing import Any, NoReturn, TypeVar
 
 import numpy as np
 
-from .._data.images.training_set import TrainingInput
+from .._data.images.training_set import TrainingSet
 from .._engine.detection.backgrounds import Dataset
+from .._engine.detection.calibration import choose_threshold
+from .._engine.detection.search import Detector
 from .._io.model_file import read_state, write_state
 from .._io.state import FORMAT_VERSION
 from .._runtime.rng import seed_of
 
-State = TypeVar("State")
+_State = TypeVar("_State")
 
-# These may change from one run to the next: they do not shape a stage.
+# These may change when a run is resumed: no stage depends on them.
 _FREE = ("n_stages", "min_acceptance", "time_budget", "n_jobs", "verbose")
 
 
-class Run:
+class TrainingRun:
     """The data of a run of training, and the state that an earlier run of it has left."""
 
     def __init__(
-        self, model: Any, given: TrainingInput, may_use_colour: bool, path: Path | None
+        self,
+        estimator: Any,
+        given: TrainingSet,
+        may_use_colour: bool,
+        path: Path | None,
+        n_threads: int,
     ) -> None:
         if path and not path.parent.is_dir():
             raise ValueError(f"The checkpoint's folder, {path.parent}, does not exist.")
-        self._path, self._settings, self._saved = path, _settings_of(model), None
-        self.seed, saved_digest = seed_of(model.random_state), None
+        self._path, self._settings, self._saved = path, _settings_of(estimator), None
+        self.seed, saved_digest = seed_of(estimator.random_state), None
         if path and path.exists():
             with _reading(path):
                 stored = read_state(path, _refuse)
                 settings, self.seed = dict(stored["settings"]), int(stored["seed"])
                 saved_digest, self._saved = str(stored["digest"]), stored["state"]
             _check_settings(path, settings, self._settings)
-        self._splits = {"split": given.split, "held_out_split": "val" if given.held_out else None}
-        if given.split and model.verbose:
+        self._given, self._n_threads = given, n_threads
+        if given.split and estimator.verbose:
             held_out = ", and holding out val" if given.held_out else ""
             print(f"Learning from the split {given.split}{held_out}.", file=sys.stderr, flush=True)
         random = np.random.default_rng([self.seed, 2**32])
-        self.training, self.held_out = given.load(model, may_use_colour, random, model._n_threads())
+        self.training, self.held_out = given.load(estimator, may_use_colour, random, n_threads)
         self._digest = _digest_of(self.training, self.held_out) if path else ""
         if saved_digest not in (None, self._digest):
             raise ValueError(
@@ -50,7 +57,7 @@ class Run:
                 "it to start again."
             )
 
-    def resumed(self, restore: Callable[[Any], State]) -> State | None:
+    def resumed(self, restore: Callable[[Any], _State]) -> _State | None:
         with _reading(self._path):
             return None if self._saved is None else restore(self._saved)
 
@@ -61,11 +68,18 @@ class Run:
             stored |= {"format": FORMAT_VERSION, "class": "Checkpoint", "state": state}
             write_state(self._path, stored, _refuse)
 
-    def facts(self) -> dict[str, Any]:
-        """Of the data, for `training_`."""
-        examples = self.training.examples, self.held_out.examples
-        counts = {"n_objects": examples[0].n_objects, "n_held_out": examples[1].n_objects}
-        return counts | (self._splits if self._splits["split"] else {})
+    def finish(self, detector: Detector, n_pixels: float, ending: dict[str, Any]) -> dict[str, Any]:
+        """The fields of a `DetectorModel`. Its threshold is chosen on `n_pixels` of background."""
+        training, held_out, given = self.training, self.held_out, self._given
+        threshold, rates = choose_threshold(detector, training, held_out, n_pixels, self._n_threads)
+        summary: dict[str, Any] = {
+            "n_objects": training.examples.n_objects,
+            "n_held_out": held_out.examples.n_objects,
+        }
+        if given.split:
+            summary |= {"split": given.split, "held_out_split": "val" if given.held_out else None}
+        summary |= ending | rates
+        return {"threshold": threshold, "training": summary, "value_range": given.value_range}
 
 
 @contextmanager
@@ -76,10 +90,10 @@ def _reading(path: Path | None) -> Iterator[None]:
         raise ValueError(f"{path} is not a whole checkpoint; remove it to start again.") from None
 
 
-def _settings_of(model: Any) -> dict[str, str]:
-    settings = {name: value for name, value in model.get_params().items() if name not in _FREE}
-    settings = {"model": type(model).__name__, **settings}
-    if isinstance(model.random_state, np.random.RandomState):
+def _settings_of(estimator: Any) -> dict[str, str]:
+    settings = {name: value for name, value in estimator.get_params().items() if name not in _FREE}
+    settings = {"model": type(estimator).__name__, **settings}
+    if isinstance(estimator.random_state, np.random.RandomState):
         settings["random_state"] = None
     return {name: repr(np.asarray(value).tolist()) for name, value in settings.items()}
 

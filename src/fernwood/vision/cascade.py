@@ -2,27 +2,98 @@
 
 from dataclasses import field
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, ClassVar
 
+import numpy as np
+
+from .._docstrings import DETECTOR, documented
 from .._engine.cascade.structure import DEEPEST_SOFT_TREE, Cascade
-from .._models.cascade import FittedCascade
+from .._models.cascade import CascadeModel
 from .._parameters import NONE, Rule, estimator, number, one_of, whole
-from ._detector import DETECTOR_RULES, BaseDetector
+from ._base import DETECTOR_RULES, BaseDetector
+
+if TYPE_CHECKING:
+    from .._data.images.training_set import TrainingSet
 
 
+@documented(DETECTOR)
 @estimator
-class CascadeDetector(BaseDetector):
-    """Learns one kind of object from examples, and finds it at any place and size.
+class CascadeDetector(BaseDetector[CascadeModel]):
+    """Learn one kind of object from examples, and find it at any place and size.
 
-    `features` is "channels" (which "auto" chooses), or "haar" or "lbp" for a cascade that OpenCV
-    can run too. What is left at None suits the features and the data; `docs/api.md` has the rest.
+    A window slides over an image pyramid, and boosted trees reject most places early. Each stage
+    of training mines the backgrounds for the mistakes of the stages before it. A parameter left
+    at None gets a value that suits the features.
 
+    Parameters
+    ----------
+    features : {"auto", "channels", "haar", "lbp"}
+        "channels", which "auto" chooses, is a soft cascade on aggregated channel features (ACF).
+        "haar" and "lbp" are Viola-Jones cascades, which OpenCV can run too.
+    window : (int, int) or None
+        The width and height at which objects are learned. None takes the examples' shape, with 16
+        to 24 pixels on the short side.
+    flavor : {"gentle", "discrete", "real", "logit"}
+        The kind of boosting.
+    haar_shapes : {"basic", "extended", "tilted"}
+        Viola and Jones's rectangles; those and centre-surround ones; or all of these and some
+        turned by 45 degrees.
+    n_stages : int or None
+        The most stages. Each begins with new negatives.
+    stage_size : int or None
+        The most trees in a stage.
+    max_depth : int or None
+        The depth of a tree, from 1 to 4.
+    learning_rate : float or None
+        Shrinks each tree's votes. A lower one takes more trees and generalises better.
+    hit_rate : float or None
+        The share of the examples that a stage must keep.
+    false_alarm_rate : float
+        A Haar or LBP stage ends when it passes no more than this share of its negatives.
+    min_acceptance : float
+        Training ends when a smaller share of the background windows passes.
+    n_positives : int or None
+        The views of objects that a stage learns from.
+    n_negatives : int or None
+        The background windows that a stage learns from.
+
+    Attributes
+    ----------
+    features_ : {"channels", "haar", "lbp"}
+        The features that were learned.
+    training_ : dict or None
+        A record of the training, or None for a cascade from OpenCV.
+
+        - `n_objects`, `n_held_out`: the objects learned from, and held out.
+        - `hit_rate`, `false_per_megapixel`: on held-out data at `threshold_`; None without any.
+        - `stop_reason`: "stages", "backgrounds", "positives", "features", "acceptance", "time" or
+          "size".
+        - `stages`: for each, `n_trees`, `n_positives`, `n_negatives`, `hit_rate`,
+          `false_alarm_rate`, `acceptance` and `held_out_hit_rate`.
+        - `split`, `held_out_split`: present for a data set with splits.
+
+    See Also
+    --------
+    face_detector : A trained detector of faces.
+    HoughForestDetector : Slower, but better on objects that are partly hidden.
+
+    References
+    ----------
+    .. [1] P. Viola and M. Jones, "Rapid object detection using a boosted cascade of simple
+       features", 2001.
+    .. [2] L. Bourdev and J. Brandt, "Robust object detection via soft cascade", 2005.
+    .. [3] P. Dollár, R. Appel, S. Belongie and P. Perona, "Fast feature pyramids for object
+       detection", 2014.
+
+    Examples
+    --------
     >>> import numpy as np
+    >>> import fernwood as fw
     >>> random = np.random.default_rng(0)
     >>> cross = np.full((24, 24), 40, np.uint8)
     >>> cross[9:15, 3:21] = cross[3:21, 9:15] = 220
     >>> clutter = random.integers(0, 256, (4, 50, 50), np.uint8).repeat(4, 1).repeat(4, 2)
-    >>> detector = CascadeDetector(n_positives=500, n_negatives=500, n_stages=6, random_state=0)
+    >>> detector = fw.CascadeDetector(n_positives=500, n_negatives=500, n_stages=6, random_state=0)
     >>> detector = detector.fit([cross], backgrounds=clutter)
     >>> scene = clutter[0].T.copy()
     >>> scene[56:104, 96:144] = cross.repeat(2, 0).repeat(2, 1)
@@ -49,12 +120,12 @@ class CascadeDetector(BaseDetector):
     validation_fraction: float = 0.1
     memory_limit: float = 2e9
     time_budget: float | None = None
-    random_state: Any = None
+    random_state: int | np.random.RandomState | None = None
     n_jobs: int | None = None
     verbose: int = 0
 
     _short_side: ClassVar[int] = 24
-    _model_class: ClassVar[Any] = FittedCascade
+    _model_class = CascadeModel
     _rules: ClassVar[dict[str, Rule]] = {
         **DETECTOR_RULES,
         "features": one_of(["auto", "channels", "haar", "lbp"]),
@@ -73,15 +144,14 @@ class CascadeDetector(BaseDetector):
 
     @property
     def features_(self) -> str:
-        return self._model.cascade.kind
+        return self._model.features
 
-    def _trained(self, given: Any, checkpoint: Path | None) -> FittedCascade:
-        from ._cascade_training import trained
+    def _train(self, given: "TrainingSet", checkpoint: Path | None) -> CascadeModel:
+        from ._detector_training import train_cascade  # SciPy is slow to import
 
-        return trained(self, given, checkpoint)
+        return train_cascade(self, given, checkpoint, self._n_threads())
 
-    @classmethod
-    def _around(cls, cascade: Cascade) -> Self:
-        detector = cls(cascade.kind)
-        detector._learned = FittedCascade(cascade)
-        return detector
+
+def detector_of(cascade: Cascade) -> CascadeDetector:
+    """A fitted detector around a cascade that was read from one of OpenCV's files."""
+    return CascadeDetector(cascade.kind)._adopt(CascadeModel(cascade))

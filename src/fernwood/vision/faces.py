@@ -7,10 +7,23 @@ from .cascade import CascadeDetector
 
 
 def face_detector() -> CascadeDetector:
-    """A detector of upright faces that look at the camera; `docs/face-detector.md` has its limits.
+    """Load the face detector that comes with Fernwood.
 
-    >>> face_detector().window_
-    (24, 24)
+    It finds upright faces that look towards the camera, from 24 pixels wide, and gives a box around
+    the whole head. It misses profiles. Its accuracy by skin tone, age or sex has not been measured.
+
+    Returns
+    -------
+    CascadeDetector
+        A trained soft cascade on grey channel features.
+
+    Examples
+    --------
+    >>> import fernwood as fw
+    >>> from matplotlib.cbook import get_sample_data
+    >>> photo = get_sample_data("grace_hopper.jpg", asfileobj=False)
+    >>> len(fw.face_detector().detect(photo, min_size=100))
+    1
     """
     detector = CascadeDetector()
     detector.__setstate__(read_state(Path(__file__).with_name("faces.fw"), dict))

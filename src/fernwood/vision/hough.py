@@ -2,28 +2,72 @@
 
 from dataclasses import field
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
+from numpy.typing import NDArray
 
-from .._data.images.planes import image_planes
-from .._engine.detection.search import DEFAULT_SCALE_FACTOR, scales_of
+from .._docstrings import DETECTOR, IMAGES, documented
+from .._engine.detection.search import DEFAULT_SCALE_FACTOR
 from .._engine.pixels.forest import DEEPEST
-from .._models.detector import search_of
-from .._models.hough import FittedHough
+from .._models.detector import search_range
+from .._models.hough import HoughModel
 from .._parameters import Rule, estimator, whole
-from ._detector import DETECTOR_RULES, BaseDetector
+from ._base import DETECTOR_RULES, BaseDetector
+
+if TYPE_CHECKING:
+    from .._data.images.training_set import TrainingSet
 
 
+@documented(DETECTOR)
 @estimator
-class HoughForestDetector(BaseDetector):
-    """Learns one kind of object, whose patches vote for its middle. It bears being partly hidden.
+class HoughForestDetector(BaseDetector[HoughModel]):
+    """Learn one kind of object, and find it by the votes of its parts.
 
+    Every patch of an image goes down the trees, and its leaves vote for where the object's centre
+    is. Peaks of the votes are objects, even if they are partly hidden.
+
+    Parameters
+    ----------
+    window : (int, int) or None
+        The width and height at which objects are learned. None takes the examples' shape, with 16
+        to 40 pixels on the short side.
+    n_estimators : int
+        The number of trees, up to 200. They grow in three rounds, the later ones on hard examples.
+    max_depth : int
+        The most splits from the root to a leaf.
+    min_samples_leaf : int
+        The fewest patches in a leaf.
+    n_candidates : int
+        The random tests that a node tries.
+    n_samples : int
+        The patches that a tree learns from, half of them background.
+    patch_size : int
+        The span of a test, in pixels of the window; at most half of its short side is used.
+
+    Attributes
+    ----------
+    training_ : dict
+        A record of the training, as `CascadeDetector`'s but without `stages`. Its `stop_reason`
+        is "trees" or "time".
+
+    See Also
+    --------
+    CascadeDetector : Far quicker on large images.
+
+    References
+    ----------
+    .. [1] J. Gall and V. Lempitsky, "Class-specific Hough forests for object detection", 2009.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import fernwood as fw
     >>> random = np.random.default_rng(0)
     >>> cross = np.full((24, 24), 40, np.uint8)
     >>> cross[9:15, 3:21] = cross[3:21, 9:15] = 220
     >>> clutter = random.integers(0, 256, (4, 50, 50), np.uint8).repeat(4, 1).repeat(4, 2)
-    >>> detector = HoughForestDetector(n_estimators=2, n_samples=5000, random_state=0)
+    >>> detector = fw.HoughForestDetector(n_estimators=2, n_samples=5000, random_state=0)
     >>> detector = detector.fit([cross], backgrounds=clutter)
     >>> scene = clutter[0].T.copy()
     >>> scene[68:92, 108:132] = cross
@@ -44,12 +88,12 @@ class HoughForestDetector(BaseDetector):
     validation_fraction: float = 0.1
     memory_limit: float = 2e9
     time_budget: float | None = None
-    random_state: Any = None
+    random_state: int | np.random.RandomState | None = None
     n_jobs: int | None = None
     verbose: int = 0
 
     _short_side: ClassVar[int] = 40
-    _model_class: ClassVar[Any] = FittedHough
+    _model_class = HoughModel
     _rules: ClassVar[dict[str, Rule]] = {
         **DETECTOR_RULES,
         "n_estimators": whole(1, 200),
@@ -60,6 +104,7 @@ class HoughForestDetector(BaseDetector):
         "patch_size": whole(2, 128),
     }
 
+    @documented(IMAGES)
     def vote_map(
         self,
         image: Any,
@@ -68,22 +113,18 @@ class HoughForestDetector(BaseDetector):
         *,
         scale_factor: float = DEFAULT_SCALE_FACTOR,
         channel_order: str = "rgb",
-    ) -> np.ndarray:
-        """For each pixel, the best score of an object of those sizes with its middle there."""
-        voter = self._model.finder
-        search = search_of(voter.window, min_size, max_size, scale_factor, None)
-        planes = image_planes(image, voter.n_planes, channel_order, self._model.value_range)
-        best = np.zeros(planes.shape[1:], np.float32)
-        scales = scales_of(voter.window, np.array(best.shape[::-1]), search)
-        for scores in voter.score_maps(
-            planes, scales[: len(scales) * bool(best.size)], self._n_threads()
-        ):
-            sides: Any = zip(best.shape, scores.shape, strict=True)
-            nearest = [(2 * np.arange(whole) + 1) * own // (2 * whole) for whole, own in sides]
-            np.maximum(best, scores[np.ix_(*nearest)], out=best)
-        return best
+    ) -> NDArray[np.float32]:
+        """Score every pixel as the centre of an object.
 
-    def _trained(self, given: Any, checkpoint: Path | None) -> Any:
-        from ._hough_training import trained
+        Returns
+        -------
+        ndarray of shape (height, width), float32
+            The best score over the sizes: about the share of a window's patches that vote there.
+        """
+        search = search_range(self.window_, min_size, max_size, scale_factor, None)
+        return self._model.vote_map(image, search, channel_order, self._n_threads())
 
-        return trained(self, given, checkpoint)
+    def _train(self, given: "TrainingSet", checkpoint: Path | None) -> HoughModel:
+        from ._detector_training import train_hough_forest  # SciPy is slow to import
+
+        return train_hough_forest(self, given, checkpoint, self._n_threads())

@@ -3,39 +3,68 @@
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
-from .._data.images.planes import as_bytes, grey_pixels
+from .._data.images.planes import grey_pixels
+from .._docstrings import COMMON, IMAGES, documented
 from .._engine.imaging.resize import halved, resized
 from .._engine.imaging.warp import outline_of
-from .._engine.keypoints.matching import match_corners
 from .._engine.keypoints.pixel_tests import PixelTests
-from .._engine.keypoints.pyramid import LEVEL_RATIO, PATCH, REACH, Level, smoothed
-from .._models.keypoints import MOST_FERNS, MOST_KEYPOINTS, MOST_TESTS, FittedKeypoints
+from .._engine.keypoints.pyramid import LEVEL_RATIO, PATCH, Level
+from .._models.keypoints import MOST_FERNS, MOST_KEYPOINTS, MOST_TESTS, KeypointModel, Location
 from .._parameters import Rule, check_parameter, check_parameters, estimator, whole
 from .._runtime.progress import progress
 from .._runtime.rng import seed_of
-from .._runtime.threads import run_all
 from .._warnings import warn
-from ._location import Location, location_of
-from ._model import ImageModel
+from ._base import ImageEstimator
 
 _SHORTEST_SIDE = 64
 _FEWEST_KEYPOINTS = 20
 _MOST_TABLE_BYTES = 1_000_000_000
 _WORKING_PIXELS, _WORKING_SIDE = 400_000, 1200  # a larger target is learned from a smaller copy
-_PATCHES_A_BLOCK = 2048
 
 
+@documented(COMMON)
 @estimator
-class KeypointFerns(ImageModel):
-    """Learns a flat target from one picture, and finds it in others.
+class KeypointFerns(ImageEstimator[KeypointModel]):
+    """Learn a flat target from one picture, and find it in others.
 
-    Each of `n_keypoints` corners of the target is a class. `n_estimators` ferns of `n_tests` pixel
-    comparisons learn them from `n_views` random views, and then name `n_corners` of each scene.
+    Each of the target's most repeatable corners is a class, which random ferns learn from
+    synthetic views. A scene's corners are classified, and RANSAC fits a homography to the matches.
+    A model takes `n_keypoints * n_estimators * 2**n_tests` bytes; more than 1 GB is refused.
 
+    Parameters
+    ----------
+    n_keypoints : int
+        The most corners of the target to learn, from 20 to 10,000.
+    n_estimators : int
+        The number of ferns, up to 256.
+    n_tests : int
+        The pixel comparisons in a fern, up to 14.
+    n_views : int
+        The random views to learn from.
+    n_corners : int
+        The most corners of a scene to look at. It can be changed without a new fit.
+
+    Attributes
+    ----------
+    keypoints_ : ndarray of shape (n, 3)
+        A row for each class: x, y and the side of its patch, in pixels of the target.
+    target_size_ : (int, int)
+        The target's width and height.
+
+    References
+    ----------
+    .. [1] M. Özuysal, M. Calonder, V. Lepetit and P. Fua, "Fast keypoint recognition using random
+       ferns", 2010.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import fernwood as fw
     >>> blocks = np.random.default_rng(0).integers(0, 256, (20, 25), np.uint8)
     >>> target = blocks.repeat(8, axis=0).repeat(8, axis=1)
-    >>> ferns = KeypointFerns(n_views=200, random_state=0).fit(target)
+    >>> ferns = fw.KeypointFerns(n_views=200, random_state=0).fit(target)
     >>> scene = np.pad(np.rot90(target), 50)
     >>> ferns.locate(scene).outline[0].round(-1)  # the top left corner is now at the bottom
     array([ 50., 250.])
@@ -48,11 +77,11 @@ class KeypointFerns(ImageModel):
     n_tests: int = 9
     n_views: int = 750
     n_corners: int = 2000
-    random_state: Any = None
+    random_state: int | np.random.RandomState | None = None
     n_jobs: int | None = None
     verbose: int = 0
 
-    _model_class: ClassVar[Any] = FittedKeypoints
+    _model_class = KeypointModel
     _rules: ClassVar[dict[str, Rule]] = {
         "n_keypoints": whole(_FEWEST_KEYPOINTS, MOST_KEYPOINTS),
         "n_estimators": whole(1, MOST_FERNS),
@@ -61,12 +90,32 @@ class KeypointFerns(ImageModel):
         "n_corners": whole(1, 100_000),
     }
 
+    @documented(IMAGES)
     def fit(self, target: Any, *, channel_order: str = "rgb") -> Self:
-        """Learn an array or an image file that shows the target head-on, and nothing else."""
-        from .._engine.keypoints.training import (
-            N_TRIAL_VIEWS,
-            KeypointTrainer,
-        )  # SciPy is slow to import
+        """Learn the target.
+
+        Parameters
+        ----------
+        target : array-like or path
+            A picture that shows the target head-on and nothing else, at least 64 pixels a side.
+
+        Returns
+        -------
+        self
+            The trained model.
+
+        Raises
+        ------
+        ValueError
+            If the target is too small or too plain.
+
+        Warns
+        -----
+        UserWarning
+            If the target is then not found in its own picture.
+        """
+        # SciPy is slow to import.
+        from .._engine.keypoints.training import N_TRIAL_VIEWS, KeypointTrainer
 
         check_parameters(self)
         self._check_table_size()
@@ -88,46 +137,46 @@ class KeypointFerns(ImageModel):
             points=copy.to_image(keypoints.points),
             levels=keypoints.levels + round(np.log(copy.scale[0]) / np.log(LEVEL_RATIO)),
         )
-        self._learned = FittedKeypoints((width, height), keypoints, tests, tables)
+        self._adopt(KeypointModel((width, height), keypoints, tests, tables))
         self._warn_unless_found_in(working)
         return self
 
+    @documented(IMAGES)
     def locate(self, scene: Any, *, channel_order: str = "rgb") -> Location:
-        """Where the target is in an array or an image file.
+        """Find the target in a scene.
 
-        The result has `homography` and `outline`, which are None if the target is not there,
-        the matched `target_points` and `scene_points`, and a `confidence`.
+        Parameters
+        ----------
+        scene : array-like or path
+            An image file, or a grey, RGB or RGBA array.
+
+        Returns
+        -------
+        Location
+            The `homography` and `outline`, the matched `target_points` and `scene_points`, and a
+            `confidence`. If the target is not there it is false, and the first two are None.
         """
-        size, keypoints, tests, tables = self._model
+        model = self._model
         check_parameter(self, "n_corners")
-        grey = grey_pixels(scene, channel_order)
-        matches = match_corners(grey, self.n_corners, keypoints, tests, tables, self._n_threads())
-        return location_of(matches, size)
+        return model.locate(scene, self.n_corners, channel_order, self._n_threads())
 
-    def predict(self, patches: Any) -> np.ndarray:
-        """For grey (n, 32, 32) patches, the index in `keypoints_` of the one at each centre."""
-        fitted, patches = self._model, np.asarray(patches)
-        if patches.shape[1:] != (PATCH, PATCH):
-            raise ValueError(
-                f"Patches must be grey, with the shape (n, {PATCH}, {PATCH}); got {patches.shape}."
-            )
-        patches = as_bytes(patches.reshape(-1, PATCH)).reshape(patches.shape)
+    def predict(self, patches: Any) -> NDArray[np.int64]:
+        """Classify patches as the target's keypoints.
 
-        def of_block(first: int) -> np.ndarray:
-            block = patches[first : first + _PATCHES_A_BLOCK]
-            # Set apart, so that they can be smoothed as one image.
-            apart = np.pad(block, ((0, 0), (REACH, REACH), (0, 0)), "edge")
-            tops = REACH + apart.shape[1] * np.arange(len(block))
-            centres = np.column_stack([np.zeros_like(tops), tops]) + PATCH // 2
-            leaves, _ = fitted.tests.apply(smoothed(apart.reshape(-1, PATCH)), centres)
-            return fitted.tables.leaders(leaves)[0]
+        Parameters
+        ----------
+        patches : array-like of shape (n_patches, 32, 32)
+            Grey squares around corners, at any rotation.
 
-        blocks = run_all(of_block, range(0, len(patches), _PATCHES_A_BLOCK), self._n_threads())
-        return np.concatenate([np.empty(0, np.int64), *blocks])
+        Returns
+        -------
+        ndarray of shape (n_patches,)
+            Indices into `keypoints_`. A patch from elsewhere gets one too.
+        """
+        return self._model.predict(patches, self._n_threads())
 
     @property
-    def keypoints_(self) -> np.ndarray:
-        """A row for each class: x, y, and the side of its patch, in pixels of the target."""
+    def keypoints_(self) -> NDArray[np.float64]:
         points, _, levels = self._model.keypoints
         return np.column_stack([points, PATCH * LEVEL_RATIO**levels])
 

@@ -8,8 +8,11 @@ import numpy as np
 
 from ..._data.images.scaling import for_display
 from ..._data.images.volumes import joined
+from ..._estimator import model_of
 from ..._io.images.labels import COLOUR
 from ..._io.images.volumes import write_volume
+from ..._models.pixels import PixelModel
+from ..._runtime.threads import thread_count
 
 _GOLDEN = 0.618034  # steps of hue that keep any number of classes apart
 _OPACITY = np.float32(0.45)
@@ -17,7 +20,7 @@ _OPACITY = np.float32(0.45)
 
 def write_results(forest: Any, path: Path, stem: Path, probabilities: bool, overlay: bool) -> None:
     """Arrays give .npy, volumes TIFF, and pictures PNG wherever that can hold the values."""
-    fitted, n_threads = forest._model, forest._n_threads()
+    fitted, n_threads = model_of(forest, PixelModel), thread_count(forest.n_jobs)
     (frames, axes), classes = fitted.axes.frames(path, str(path)), fitted.classes
     work = fitted.probabilities if probabilities else fitted.labels
     result = joined([work(fitted.scaled(one, str(path)), n_threads) for one in frames], axes)

@@ -1,4 +1,4 @@
-"""Users' images, in the one form that the engine takes."""
+"""A user's grey or colour image as 8-bit planes of brightness and tints."""
 
 import os
 from collections.abc import Sequence
@@ -13,6 +13,10 @@ from .value_range import TAIL, ValueRange, black_and_white, eight_bit_white
 MOST_ARRAY_PIXELS = 1_000_000_000
 _LONGEST_SIDE = 1_000_000
 _MOST_SURVEYED = 50  # pictures with objects, and as many without
+
+
+def is_path(value: Any) -> bool:
+    return isinstance(value, str | os.PathLike)
 
 
 def grey_pixels(image: Any, channel_order: str = "rgb") -> np.ndarray:
@@ -51,7 +55,7 @@ def as_array(image: Any) -> np.ndarray:
 
 
 def _checked(image: Any) -> np.ndarray:
-    if isinstance(image, str | os.PathLike):
+    if is_path(image):
         return read_picture(image)
     if image is None:
         raise ValueError("The image is None; check that the call that read it found the file.")

@@ -1,12 +1,12 @@
-"""Users' images and boxes, as one list."""
+"""A user's images and boxes, checked and paired."""
 
-import os
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..._io.annotations import Scene, read_image_list
 from ..._io.images.pictures import image_size
+from .planes import is_path
 
 NO_BOXES = np.empty((0, 4))
 
@@ -32,10 +32,6 @@ class Picture(NamedTuple):
                 f"colour; got {np.shape(self.image)}."
             )
         return np.array([np.shape(self.image)[1::-1]], float)
-
-
-def is_path(value: Any) -> bool:
-    return isinstance(value, str | os.PathLike)
 
 
 def refuse_file_options(**options: Any) -> None:

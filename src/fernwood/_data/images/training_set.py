@@ -1,8 +1,8 @@
-"""From the images that a user gives to the examples and backgrounds that a trainer takes."""
+"""A detector's training set: from a user's images and boxes to examples and backgrounds."""
 
 import os
 from itertools import compress
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 
@@ -11,8 +11,8 @@ from ..._engine.detection.examples import CropShape, Examples
 from ..._io.annotations import Scenes
 from ..._runtime.threads import run_all
 from ..._warnings import warn
-from .planes import image_planes, value_range_of
-from .scenes import NO_BOXES, Picture, is_path, listed, pictures_of
+from .planes import image_planes, is_path, value_range_of
+from .scenes import NO_BOXES, Picture, listed, pictures_of
 from .value_range import ValueRange
 
 _MOST_SQUARES = 4.2  # a window's area, in squares of its longest allowed short side
@@ -27,14 +27,23 @@ _MOSTLY = 0.9  # colour is learned if this share of the examples, and of the bac
 _LEAST_TINT = 6
 
 
+class LoadParams(Protocol):
+    """The parameters of a detector that shape its data."""
+
+    augment: bool
+    mirror: bool
+    validation_fraction: float
+    memory_limit: float
+
+
 class _Loaded(NamedTuple):
-    cuts: list[np.ndarray]
+    crops: list[np.ndarray]
     background: Background | None
     has_colour: bool
 
 
-class TrainingInput(NamedTuple):
-    """Not yet read. The pictures with objects come first."""
+class TrainingSet(NamedTuple):
+    """Checked, but not yet read. The pictures with objects come first."""
 
     pictures: list[Picture]
     sizes: np.ndarray  # of all objects
@@ -82,15 +91,15 @@ class TrainingInput(NamedTuple):
         return cls(pictures, sizes, crop_shape, channel_order, value_range, scenes.split, val)
 
     def load(
-        self, model: Any, may_use_colour: bool, random: np.random.Generator, n_threads: int
+        self, params: LoadParams, may_use_colour: bool, random: np.random.Generator, n_threads: int
     ) -> tuple[Dataset, Dataset]:
         """The data to train on, and the held-out data. No image gives objects to both."""
         n_planes = 3 if may_use_colour else 1
-        loaded = self._loaded(model.memory_limit / n_planes, n_planes, random, n_threads)
-        shown = [one.has_colour for one in loaded if one.cuts]
+        loaded = self._loaded(params.memory_limit / n_planes, n_planes, random, n_threads)
+        shown = [one.has_colour for one in loaded if one.crops]
         scenery = [one.has_colour for one in loaded if one.background]
         own, val = loaded[: len(self.pictures)], loaded[len(self.pictures) :]
-        if not any(one.cuts for one in own):
+        if not any(one.crops for one in own):
             raise ValueError("No example fits in memory_limit; raise it.")
         if min(np.mean(shown), np.mean(scenery)) < _MOSTLY:
             n_planes = 1
@@ -98,18 +107,18 @@ class TrainingInput(NamedTuple):
         def parts(some: list[_Loaded]) -> tuple[list[list[np.ndarray]], list[Background]]:
             whole = [one.background for one in some if one.background]
             whole = [one._replace(planes=one.planes[:n_planes]) for one in whole]
-            return [one.cuts for one in some if one.cuts], in_even_pieces(
+            return [one.crops for one in some if one.crops], in_even_pieces(
                 whole, self.crop_shape.window
             )
 
         def data(objects: list[list[np.ndarray]], pieces: list[Background]) -> Dataset:
-            cuts = [cut[:n_planes] for some in objects for cut in some]
-            stack = np.array(cuts, np.uint8).reshape(-1, n_planes, *self.crop_shape.size[::-1])
+            crops = [crop[:n_planes] for some in objects for crop in some]
+            stack = np.array(crops, np.uint8).reshape(-1, n_planes, *self.crop_shape.size[::-1])
             examples = Examples(
                 self.crop_shape,
                 stack.swapaxes(0, 1).copy(),
-                bool(model.augment),
-                bool(model.mirror),
+                bool(params.augment),
+                bool(params.mirror),
             )
             return Dataset(examples, pieces)
 
@@ -119,7 +128,7 @@ class TrainingInput(NamedTuple):
             raise ValueError(f"Every background is smaller than the window, {width}x{height}.")
         if val:
             return data(objects, pieces), data(*parts(val))
-        fraction, counts = model.validation_fraction, list(map(len, objects))
+        fraction, counts = params.validation_fraction, list(map(len, objects))
         held_objects = _held_out(counts, min(fraction, _MOST_HELD_OUT / sum(counts)), random)
         held_objects &= np.dot(held_objects, counts) >= _FEWEST_HELD_OUT
         held_pieces = _held_out([piece.planes.size for piece in pieces], fraction, random)
@@ -165,12 +174,12 @@ class TrainingInput(NamedTuple):
                 f"The box {boxes[is_outside][0].tolist()} lies mostly outside {picture.name}, "
                 f"which is {size[0]}x{size[1]}; boxes are x, y, width and height."
             )
-        cuts = [self.crop_shape.crop(planes, box) for box in boxes if random.random() < share]
+        crops = [self.crop_shape.crop(planes, box) for box in boxes if random.random() < share]
         has_colour = any(np.ptp(tint) > _LEAST_TINT for tint in planes[1:] if tint.size)
         if not quota:
-            return _Loaded(cuts, None, has_colour)
+            return _Loaded(crops, None, has_colour)
         background = limited_to(Background(planes, boxes, picture.ignored), quota, random)
-        return _Loaded(cuts, background, has_colour)
+        return _Loaded(crops, background, has_colour)
 
 
 def _others(backgrounds: list[Any], pictures: list[Picture]) -> list[Picture]:

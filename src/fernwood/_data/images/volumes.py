@@ -6,8 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._engine.pixels.families import MOST_CHANNELS
-from .planes import MOST_ARRAY_PIXELS, as_array
-from .scenes import is_path
+from .planes import MOST_ARRAY_PIXELS, as_array, is_path
 
 
 class Axes(NamedTuple):

@@ -13,7 +13,7 @@ from ..arrays import narrowed, require, starts_of, widened
 from ..trees.grow.growing_tree import GrowingTree, finish
 from .probes import FIRST, SECOND, SPARE, TEST_WIDTH, WEIGHT, DescentBuffers, descend
 
-DEEPEST, MOST_TREES = 64, 1000
+DEEPEST, MOST_TREES, MOST_CLASSES = 64, 1000, 255
 _VISITS_PER_JOB = 98_304  # pixels times trees
 
 

@@ -13,12 +13,12 @@ from ..trees.grow.growing_tree import GrowingTree
 from ..trees.split.histograms import LeafLimits
 from ..trees.split.splitter import BINNED, SplitParams
 from ..trees.split.targets import ClassTarget
-from .forest import PixelTrees
+from .forest import MOST_CLASSES, PixelTrees
 from .prediction import LANES, PixelPredictor, add_colour_context, context_of
 from .probes import TEST_WIDTH, PixelSource
 
 _POOL_SIZE = 32_768
-UNLABELED = 255
+UNLABELED = MOST_CLASSES
 _BALANCE_OF_GROWTH = 0.5  # rare classes need splits of their own, whatever the leaves then say
 _CONTEXT_DEPTHS = (0.55, 0.7)  # as shares of max_depth
 _N_FOLDS, _FEWEST_TO_FOLD = 3, 9

@@ -1,0 +1,162 @@
+"""The base of the image estimators, and that of the two object detectors."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
+
+import numpy as np
+
+from .._data.images.planes import is_path
+from .._docstrings import IMAGES, documented
+from .._engine.cascade.structure import LONGEST_SIDE, MOST_WINDOW_PIXELS
+from .._engine.detection.search import DEFAULT_SCALE_FACTOR
+from .._estimator import Estimator, M
+from .._models.detector import Detections, DetectorModel, TrainingSummary, search_range
+from .._parameters import FLAG, NONE, Rule, check_parameter, check_parameters, number, whole
+from .._runtime.threads import thread_count
+from .._settings import Settings
+
+if TYPE_CHECKING:
+    from .._data.images.training_set import TrainingSet
+
+D = TypeVar("D", bound=DetectorModel)
+
+_SIDE = whole(6, LONGEST_SIDE)
+_WINDOW = Rule(
+    lambda value: (
+        isinstance(value, tuple | list | np.ndarray)
+        and len(value) == 2
+        and all(map(_SIDE.accepts, value))
+        and int(value[0]) * int(value[1]) <= MOST_WINDOW_PIXELS
+    ),
+    f"a width and a height, each {_SIDE.wording}, and at most {MOST_WINDOW_PIXELS:,} pixels in all",
+)
+DETECTOR_RULES = {
+    "window": _WINDOW | NONE,
+    "augment": FLAG,
+    "mirror": FLAG,
+    "validation_fraction": number(0, 0.5),
+    "time_budget": number(0) | NONE,
+}
+
+
+class ImageEstimator(Estimator[M], Settings):
+    n_jobs: int | None
+
+    def _n_threads(self) -> int:
+        check_parameter(self, "n_jobs")
+        return thread_count(self.n_jobs)
+
+
+class BaseDetector(ImageEstimator[D]):
+    window: tuple[int, int] | None
+    augment: bool
+    mirror: bool
+    validation_fraction: float
+    memory_limit: float
+    time_budget: float | None
+    random_state: int | np.random.RandomState | None
+    verbose: int
+    _short_side: ClassVar[int]  # of a window that is chosen from the examples, at most
+
+    @documented(IMAGES)
+    def fit(
+        self,
+        images: Any,
+        boxes: Any = None,
+        backgrounds: Any = (),
+        *,
+        label: str | None = None,
+        split: str | None = None,
+        image_folder: str | os.PathLike[str] | None = None,
+        checkpoint: str | os.PathLike[str] | None = None,
+        channel_order: str = "rgb",
+    ) -> Self:
+        """Learn from crops of the object, or from scenes and their boxes.
+
+        Parameters
+        ----------
+        images : list or path
+            Arrays or paths; a folder, list or .vec file of crops; or a file or folder of boxes.
+        boxes : list of array-like of shape (n, 4), or None
+            The x, y, width and height of the objects in each of `images`. Without boxes, each
+            image is a crop: one object from edge to edge.
+        backgrounds : list or path
+            Images without the object. Crops need some; in scenes, all outside the boxes serves.
+        label : str or None
+            The class to learn, if a file of boxes has several.
+        split : {"train", "val", "test", "all"} or None
+            The part of a data set to learn. None learns train, and holds out val.
+        image_folder : path or None
+            Where the images of a file of boxes are, if they are not found.
+        checkpoint : path or None
+            A file that is written after every stage or round. A run that finds one goes on from
+            there, and ends with the same model as an unbroken run.
+
+        Returns
+        -------
+        self
+            The trained detector.
+        """
+        # Imported here, so that a program that only detects starts quickly.
+        from .._data.images.scenes import refuse_file_options
+        from .._data.images.training_set import TrainingSet
+        from .._io.annotations import read_objects
+
+        check_parameters(self)
+        window = None if self.window is None else (int(self.window[0]), int(self.window[1]))
+        if is_path(images) and boxes is None:
+            images = read_objects(
+                images, images=image_folder, label=label, split=split, window=window
+            )
+        else:
+            refuse_file_options(label=label, split=split, image_folder=image_folder)
+        given = TrainingSet.of(images, boxes, backgrounds, channel_order, window, self._short_side)
+        if not self.validation_fraction:
+            given = given._replace(held_out=[])
+        return self._adopt(self._train(given, Path(checkpoint) if checkpoint else None))
+
+    @documented(IMAGES)
+    def detect(
+        self,
+        image: Any,
+        min_size: Any = None,
+        max_size: Any = None,
+        threshold: float | None = None,
+        *,
+        scale_factor: float = DEFAULT_SCALE_FACTOR,
+        angles: Any = None,
+        channel_order: str = "rgb",
+    ) -> Detections:
+        """Find the objects in an image, at any place and size.
+
+        Parameters
+        ----------
+        threshold : float or None
+            The least score. None is `threshold_`, and `-inf` keeps every candidate.
+        angles : float, list of float or None
+            The tilts to try, in degrees counter-clockwise; each costs a scan. None is upright.
+
+        Returns
+        -------
+        Detections
+            The `boxes` (n, 4) as x, y, width and height, their `scores` and their `angles`, best
+            first. Its `len` is n.
+        """
+        search = search_range(self.window_, min_size, max_size, scale_factor, angles)
+        return self._model.detect(image, search, threshold, channel_order, self._n_threads())
+
+    @property
+    def window_(self) -> tuple[int, int]:
+        return self._model.detector.window
+
+    @property
+    def threshold_(self) -> float:
+        return self._model.threshold
+
+    @property
+    def training_(self) -> TrainingSummary | None:
+        return self._model.training
+
+    def _train(self, given: "TrainingSet", checkpoint: Path | None) -> D:
+        raise NotImplementedError
