@@ -157,8 +157,8 @@ class PixelForest(ImageEstimator[PixelModel]):
         images : array-like, path or list of them
             One image or volume, a list of them, or a folder.
         labels : array-like, path or list of them
-            A whole number for each pixel of each image, given in the same way. There may be up to 255
-            classes.
+            A whole number for each pixel of each image, given in the same way. There may be up to
+            255 classes.
 
         Returns
         -------
