@@ -396,7 +396,7 @@ def test_a_grade_called_average_is_no_total(table):
 )
 def test_a_column_that_uses_letter_case_keeps_it(column, cells):
     assert values(column(cells).column("x")) == cells
-    assert values(column(cells).column("x", categories=cells[:1])) == cells
+    assert values(column(cells).column("x", known=cells[:1])) == cells
 
 
 def test_plain_variants_merge_only_where_nothing_says_otherwise(table, column):

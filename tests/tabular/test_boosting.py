@@ -16,7 +16,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 from sklearn.svm import SVC
-from twins import LEVEL_COLUMNS, awkward_table
+from twins import CATEGORY_COLUMNS, awkward_table
 
 import fernwood as fw
 from fernwood import storage
@@ -256,7 +256,7 @@ def test_rescaled_weights_give_the_model_of_fresh_ones(flavor):
     points, signal = awkward_table(np.random.default_rng(0), 3000)
     weights = np.random.default_rng(1).lognormal(size=3000)
     quick, plain = (
-        boosted(None, one(), 150, categorical_features=LEVEL_COLUMNS)
+        boosted(None, one(), 150, categorical_features=CATEGORY_COLUMNS)
         .fit(points, signal > 1, weights)
         .decision_function(points)
         for one in (flavor, Fresh)

@@ -9,7 +9,7 @@ import pytest
 from scipy.special import erf, expit, softmax
 from sklearn.datasets import load_wine
 from sklearn.metrics import log_loss
-from twins import LEVEL_COLUMNS, awkward_table, into_classes
+from twins import CATEGORY_COLUMNS, awkward_table, into_classes
 
 import fernwood as fw
 from fernwood.flavors import BY_NAME
@@ -23,7 +23,7 @@ every_flavor = pytest.mark.parametrize("flavor", BY_NAME)
 
 
 def fit(flavor, y=Y, n_estimators=20, X=X, **settings):
-    levels = LEVEL_COLUMNS if X.shape[1] > max(LEVEL_COLUMNS) else None
+    levels = CATEGORY_COLUMNS if X.shape[1] > max(CATEGORY_COLUMNS) else None
     settings = {"categorical_features": levels, "random_state": 0} | settings
     return fw.BoostingClassifier(flavor=flavor, n_estimators=n_estimators, **settings).fit(X, y)
 

@@ -178,8 +178,8 @@ class Schema:
             require(
                 isinstance(name, str) and kind in get_args(Kind), "a column is of no known kind"
             )
-            require(kind == "category" or not categories, "a column of numbers has levels")
-            require(len(set(categories)) == len(categories), "a column has a level twice")
+            require(kind == "category" or not categories, "a numeric column has categories")
+            require(len(set(categories)) == len(categories), "a column has a category twice")
         require(_is_sound(self.remembered), "its notation is damaged")
 
     @functools.cached_property

@@ -224,7 +224,7 @@ def labelled_rows(
         raise ValueError(f"Name the model's {len(outputs.names)} target column(s) with --target.")
     if outputs.classes:
         known = zip(names, outputs.classes, strict=True)
-        y = Table({name: file.column(name, categories=classes.tolist()) for name, classes in known})
+        y = Table({name: file.column(name, known=classes.tolist()) for name, classes in known})
     else:
         y = Table({name: file.column(name, "number") for name in names})
     rows = _rows_with_targets(file, y)

@@ -196,8 +196,8 @@ class ParquetFolder:
         """Find the type that a column has over all files, and whether it is plain in them all."""
         file_of = {own.stored: file for file, own in types.items()}
         if len({_family(stored) for stored in file_of}) > 1:
-            types = " and ".join(f"{one or 'text'} in {file}" for one, file in file_of.items())
-            raise ValueError(f"Column {name!r} is {types}; write all files with one type.")
+            listed = " and ".join(f"{one or 'text'} in {file}" for one, file in file_of.items())
+            raise ValueError(f"Column {name!r} is {listed}; write all files with one type.")
         if stored := next(iter(file_of), None):
             has_fractions = any(NUMBER_TYPES.get(one or "") is float for one in file_of)
             self._cells.types[name] = "double" if has_fractions else stored

@@ -91,15 +91,15 @@ class Sheet:
         raise ValueError(f"{self.path} has no column {name!r}; the closest names are {closest}.")
 
     def column(
-        self, name: str, kind: Kind | None = None, categories: Sequence[Any] | None = None
+        self, name: str, kind: Kind | None = None, known: Sequence[Any] | None = None
     ) -> Column:
-        """The column as `kind`, or as its cells suggest. `categories` are those a model knows.
+        """The column as `kind`, or as its cells suggest. `known` are a model's categories.
 
         Categories that are asked for keep their spellings; those that the cells suggest may merge.
         """
         name = self.find(name)
-        if kind == "category" or categories is not None:
-            return self.categories(name, categories, merges=False)
+        if kind == "category" or known is not None:
+            return self.categories(name, known, merges=False)
         stored = self._stored_kind(name)
         with plain_errors(self.path):
             values = self.plain(name, kind or stored, stored)
@@ -110,12 +110,10 @@ class Sheet:
             values = values[codes]
         return without_listed(values, self.conventions.missing)
 
-    def categories(
-        self, name: str, categories: Sequence[Any] | None, *, merges: bool
-    ) -> Categories:
+    def categories(self, name: str, known: Sequence[Any] | None, *, merges: bool) -> Categories:
         """The column as categories. If it `merges`, plain variants of a spelling are one."""
         self._stored_kind(name := self.find(name))
-        return self._categories(*self._cells(name), categories, merges=merges)
+        return self._categories(*self._cells(name), known, merges=merges)
 
     def texts(self, name: str) -> list[str]:
         """The column's cells as written, for names that differ by no more than a letter's case."""
@@ -184,16 +182,16 @@ class Sheet:
         )
 
     def _categories(
-        self, cells: Cells, codes: np.ndarray, categories: Sequence[Any] | None, *, merges: bool
+        self, cells: Cells, codes: np.ndarray, known: Sequence[Any] | None, *, merges: bool
     ) -> Categories:
         convert = NUMBER_TYPES.get(self.source.types.get(cells.name, ""))
         words_are_labels = self.source.has_nulls or self.conventions.missing is not None
         labels = set(cells.texts) - {""}
         if convert or not words_are_labels:
             labels = {text for text in labels if not is_missing(text)}
-        if categories is not None:
+        if known is not None:
             mark = "." if convert else self.conventions.likely_mark
-            return encode(codes, match_categories(cells.texts, labels, categories, mark))
+            return encode(codes, match_categories(cells.texts, labels, known, mark))
         meaning = {text: (convert or str)(text) for text in labels}
         if merges and not self.source.has_nulls:
             merged, note = merge_spellings(cells, labels)

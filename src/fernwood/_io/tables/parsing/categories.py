@@ -17,9 +17,7 @@ _WORD = re.compile(r"[^\W\d_]+")
 
 def encode(codes: np.ndarray, meanings: list[Any]) -> Categories:
     """The column in which row `i` holds `meanings[codes[i]]`, None being missing."""
-    categories = sorted(
-        set(meanings) - {None}, key=lambda category: (isinstance(category, str), category)
-    )
+    categories = sorted(set(meanings) - {None}, key=lambda one: (isinstance(one, str), one))
     code_of = {category: code for code, category in enumerate(categories)}
     recoded = np.array([code_of.get(meaning, -1) for meaning in meanings], dtype=np.int32)
     return Categories(recoded[codes], categories)
@@ -55,24 +53,17 @@ def match_categories(
     by_case, by_value = defaultdict(list), defaultdict(list)
     for spelling, category in exact.items():
         by_case[fold(spelling)].append(category)
-        by_value[
-            _value(str(int(category)) if isinstance(category, bool) else spelling, ".")
-        ].append(category)
+        number = str(int(category)) if isinstance(category, bool) else spelling
+        by_value[_value(number, ".")].append(category)
     values = {text: _value(text, mark or ".") for text in texts}
     spellings_of_value = Counter(values.values())
     case_matters = _case_matters(labels)
     for text in unknown:
-        found = [
-            category
-            for category in by_case[fold(text)]
-            if not (case_matters and category in values)
-        ]
+        found = [one for one in by_case[fold(text)] if not (case_matters and one in values)]
         if not found and (value := values[text]) is not None:
             # Text codes that the file itself tells apart, such as 007 and 7, stay apart.
             alone = spellings_of_value[value] == 1
-            found = [
-                category for category in by_value[value] if alone or not isinstance(category, str)
-            ]
+            found = [one for one in by_value[value] if alone or not isinstance(one, str)]
         matches[text] = found[0] if len(found) == 1 else text
     return [matches.get(text) for text in texts]
 
