@@ -81,6 +81,21 @@ def _write_scenes(folder):
             "annotations": [{"image_id": m[0], "category_id": 1, "bbox": m[1:]} for m in some],
         }
         (folder / f"{file}.json").write_text(json.dumps(coco))
+    _write_yolo_set(folder / "dataset", images, boxes)
+
+
+def _write_yolo_set(folder, images, boxes):
+    """Each object is marked as every class that a guide asks for."""
+    names, splits = ["car", "helmet", "stop"], {"train": slice(8), "val": slice(8, None)}
+    for split, part in splits.items():
+        _write_pictures(folder / "images" / split, images[part])
+        (labels := folder / "labels" / split).mkdir(parents=True)
+        for number, (image, own) in enumerate(zip(images[part], boxes[part], strict=True)):
+            own, size = np.array(own, float), image.shape[1::-1]
+            shares = np.c_[(own[:, :2] + own[:, 2:] / 2) / size, own[:, 2:] / size]
+            rows = [[label, *box] for box in shares for label in range(len(names))]
+            np.savetxt(labels / f"{number}.txt", rows, "%g")
+    (folder / "data.yaml").write_text(f"train: images/train\nval: images/val\nnames: {names}\n")
 
 
 def _write_target(folder):
@@ -94,6 +109,6 @@ def _write_target(folder):
 
 
 def _write_pictures(folder, pictures):
-    folder.mkdir()
+    folder.mkdir(parents=True)
     for number, pixels in enumerate(pictures):
         Image.fromarray(pixels).save(folder / f"{number}.png", compress_level=1)

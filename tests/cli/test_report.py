@@ -30,11 +30,11 @@ def tables(tmp_path, monkeypatch):
         ("a,b --model extra-trees", "curve importances tree"),
         ("grade --model tree", "importances tree"),
         ("amount --model bagging --set n_estimators=30", "curve importances tree"),
-        ("grade --model ferns", "curve"),
+        ("grade --model ferns", "curve importances"),
         ("grade --model boosting --set n_estimators=5", "curve importances tree"),
         ("amount --model adaboost --set n_estimators=5", "curve importances tree"),
-        ("amount --model ransac --ignore grade", ""),
-        ("amount --model ransac --set estimator=tree --set min_samples=20", "tree"),
+        ("amount --model ransac --ignore grade", "importances"),
+        ("amount --model ransac --set estimator=tree --set min_samples=20", "importances tree"),
     ],
 )
 def test_every_model_gets_the_sections_that_apply(run, choice, sections):
