@@ -297,6 +297,112 @@ def test_the_splits_of_a_set_inside_a_folder_of_its_own(has_yaml):
     check_splits()
 
 
+def table_with(header, cells):
+    for_each_image("{name}.png")
+    rows = [
+        f"{name}.png,10,20,30,10,{cell}" for name, cell in zip("abcdef", cells.split(), strict=True)
+    ]
+    save("set/boxes.csv", "\n".join([f"file,x,y,w,h,{header}", *rows]))
+    return "set/boxes.csv"
+
+
+def trained_and_scored(source="set"):
+    return names_of(read_objects(source)), names_of(read_annotations(source))
+
+
+@pytest.mark.parametrize(
+    ("header", "cells"),
+    [
+        ("split", "trainval trainval trainval trainval test test"),
+        ("fold", "TrainVal TrainVal TrainVal TrainVal Test Test"),
+        ("set", "train_val train_val train_val train_val val val"),
+        ("is_valid", "False False False False True True"),
+        ("isTest", "0 0 0 0 1 1"),
+        ("is_train", "yes yes yes yes no no"),
+        ("train,test", "1,0 1,0 1,0 1,0 0,1 0,1"),
+    ],
+)
+def test_other_ways_to_write_a_table_s_splits(header, cells):
+    assert trained_and_scored(table_with(header, cells)) == ("abcd", "ef")
+
+
+def test_a_flag_for_each_split():
+    check_splits(table_with("is_val,is_test", "0,0 0,0 0,0 1,0 1,0 0,1"))
+
+
+@pytest.mark.parametrize("cells", ["0 0 0 1 1 2", "train train train unseen unseen unseen"])
+def test_splits_of_unknown_names_are_not_pooled_in_silence(cells):
+    with pytest.warns(UserWarning, match=f"pooled, since '{cells[0]}.*rename them"):
+        assert names_of(read_objects(table_with("split", cells))) == "abcdef"
+
+
+def test_is_valid_may_be_about_the_boxes():
+    table = table_with("is_valid", "1 1 1 1 1 1")
+    assert trained_and_scored(table) == ("abcdef",) * 2
+    save(table, Path(table).read_text() + "\na.png,50,20,30,10,0")
+    with pytest.warns(UserWarning, match="is_valid.* differs within an image"):
+        assert len(read_objects(table)) == 6
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ("VOCtrainval", "VOCtest"),
+        ("voctrain", "vocval"),
+        ("PPETrain", "PPETest"),
+        ("trainval", "val"),
+    ],
+)
+@pytest.mark.parametrize("has_list", [False, True])
+def test_voc_folders_side_by_side(first, second, has_list):
+    for folder, names in {first: "abc", second: "f"}.items():
+        for name in names:
+            save(f"set/{folder}/JPEGImages/{name}.jpg")
+            save(f"set/{folder}/Annotations/{name}.xml", VOC)
+    if has_list:
+        save(f"set/{first}/ImageSets/Main/trainval.txt", "a\nb\nc")
+    assert trained_and_scored() == ("abc", "f")
+
+
+@pytest.mark.parametrize("lists", ["{split}.txt", "splits/{split}_list.txt"])
+@pytest.mark.parametrize("line", ["{0}", "/old/{0}.jpg", "JPEGImages/{0}.jpg Annotations/{0}.xml"])
+def test_voc_lists_outside_image_sets(lists, line):
+    for_each_image("JPEGImages/{name}.jpg")
+    for_each_image("Annotations/{name}.xml", VOC)
+    for_each_split(lists, lambda names: "\n".join(map(line.format, names)))
+    save("set/training_log.txt", "epoch 1")
+    check_splits()
+    assert names_of(read_objects("set/" + lists.format(split="val"))) == "de"
+
+
+def test_voc_lists_beside_the_images():
+    for_each_image("{name}.jpg")
+    for_each_image("{name}.xml", VOC)
+    save("set/test.txt", "f")
+    with pytest.warns(UserWarning, match=r"test\.txt is the only list"):
+        assert names_of(read_objects("set")) == "abcdef"
+    save("set/trainval.txt", "\n".join("abcde"))
+    save("set/val.txt", "d\ne")
+    check_splits()
+
+
+@pytest.mark.parametrize("way", ["folder", "image_folder", "data.yaml", "splits"])
+@pytest.mark.parametrize("name", ["unlabeled", "test"])
+def test_a_folder_without_labels_is_no_background_unless_it_says_so(way, name):
+    part = "train" if way == "splits" else ""
+    yolo(*(() if part else ("images", "labels")))
+    name = "more" if part else name
+    save(f"set/images/{part}/{name}/u.png")
+    save(f"set/images/{part}/backgrounds/y.png")
+    save(f"set/images/{part}/z.png")
+    if way == "data.yaml":
+        save("set/data.yaml", "train: images")
+    source, images = ("set/labels", "set/images") if way == "image_folder" else ("set", None)
+    with pytest.warns(UserWarning, match=r"Left out 1 image.* without labels.*u\.png"):
+        scenes = read_objects(source, images=images)
+    assert {scene.path.stem for scene in scenes if not len(scene.boxes)} == {"y", "z"}
+
+
 def test_a_column_of_splits_under_another_header():
     for_each_image("{name}.png")
     rows = [f"{name}.png,10,20,30,10,cat,{one}" for one, own in SPLITS.items() for name in own]

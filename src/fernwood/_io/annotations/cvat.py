@@ -7,7 +7,6 @@ from xml.etree.ElementTree import Element
 
 from .files import ImageFinder, image_folders
 from .marks import Mark, bounding_box, joined
-from .splits import split_named
 
 _IGNORED = ("difficult", "iscrowd", "is_crowd", "ignore")
 
@@ -24,7 +23,7 @@ def read_cvat(root: Element, path: Path, images: Path | None) -> Iterator[Mark]:
             finders[subset] = ImageFinder(None, [*own, *folders], is_moved=bool(images))
         file = finders[subset].find(image.get("name", ""), place)
         width, height = (_number(image, side, place, "0") for side in ("width", "height"))
-        yield (mention := Mark(file, place, stated_size=(width, height), split=split_named(subset)))
+        yield (mention := Mark(file, place, stated_size=(width, height), split=subset))
         yield from joined(
             _shape(shape, mention._replace(place=f"{place}, shape {count}"))
             for count, shape in enumerate(image, 1)

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from functools import cache, partial
 from pathlib import Path
 
+from ..._warnings import warn
 from ..folders import files_in
 from . import data_yaml, yolo
 from .files import IMAGE_FOLDERS, counterpart, subfolder
@@ -15,11 +16,12 @@ from .splits import (
     are_splits,
     by_split,
     grouped_by_split,
+    is_trainval,
     split_named,
     splits_of,
     warn_of_strays,
 )
-from .voc import files_of_image_set, root_of_image_set
+from .voc import files_of_image_set, lists_xml_files, root_of_image_set
 
 _IMAGE_SETS = ("train", "val", "valid", "validation", "test", "trainval")
 _TABLES = set(TABLE_SUFFIXES) - {".gz"}  # in a folder, train.tar.gz is likelier than a table
@@ -35,7 +37,7 @@ def splits_in(path: Path, images: Path | None) -> Splits:
         if not about.splits:
             raise ValueError(f"{path} has no train, val or test; give the folder of the labels.")
         return yolo.splits_of_yaml(about, images)
-    if suffix == ".txt" and root_of_image_set(path):
+    if suffix == ".txt" and (root_of_image_set(path) or _is_loose_image_set(path)):
         name = path.stem.rpartition("_")[2]  # train_val.txt lists the class "train" in val
         read = partial(_read_image_sets, [path], images)
         return {split_named(name) or path.stem: Split(str(path), read)}
@@ -62,7 +64,7 @@ def _of_folder(folder: Path, images: Path | None) -> Splits:
         if described:
             return yolo.splits_of_yaml(described[0])
     if has_xml:
-        return _of_image_sets(folder, files, images) or _of_files(xml_files, folder, images)
+        return _of_xml_files(folder, files, images)
     may_be_yolo = _with_suffix(files, ".txt") or counterpart(folder, IMAGE_FOLDERS, "labels")
     if (may_be_yolo or images) and (splits := yolo.splits_of_folder(folder, images)):
         return splits
@@ -81,15 +83,44 @@ def _describes_splits(folder: Path) -> bool:
     )
 
 
-def _of_image_sets(folder: Path, files: list[Path], images: Path | None) -> Splits:
+def _of_xml_files(folder: Path, files: list[Path], images: Path | None) -> Splits:
+    """By the lists in `ImageSets/Main`; or else by names; or else by lists that lie elsewhere."""
+    xml_files, texts = _with_suffix(files, ".xml"), _with_suffix(files, ".txt")
     if folder.absolute().name.lower() == "annotations":
-        beside = subfolder(folder.absolute().parent, "ImageSets")
-        files = files_in(beside, {".txt"}) if beside else files
+        above = folder.absolute().parent
+        beside = subfolder(above, "ImageSets")
+        texts += [*(files_in(beside, {".txt"}) if beside else []), *sorted(above.glob("*.txt"))]
+    groups = _grouped(xml_files, folder)
+    if lists := [*filter(_is_main_image_set, texts)]:
+        splits = _of_image_sets(lists, images)
+        # VOCtest/ may have no lists, beside a VOCtrainval/ that has.
+        unlisted = {name: own for name, own in groups.items() if name not in (None, *splits)}
+        return {**splits, **_splits_of_groups(unlisted, folder, images)}
+    if groups:
+        return _splits_of_groups(groups, folder, images)
+    stems = {file.stem for file in xml_files}  # train_001.txt has that image's YOLO labels
+    lists = [file for file in texts if file.stem not in stems and _is_loose_image_set(file)]
+    if are_splits(splits := _of_image_sets(lists, images)):
+        return splits
+    for name in splits.keys() - {"train"}:
+        warn(f"{splits[name].place} is the only list of a split, so it is not used; add train.txt.")
+    return splits_of(_read_files(xml_files, folder, images), folder)
+
+
+def _is_main_image_set(file: Path) -> bool:
+    is_main = file.parent.name.lower() in ("main", "imagesets") and root_of_image_set(file)
+    return bool(is_main) and file.stem.lower() in _IMAGE_SETS
+
+
+def _is_loose_image_set(file: Path) -> bool:
+    is_named = split_named(file.stem) or is_trainval(file.stem)
+    return bool(is_named) and lists_xml_files(file)
+
+
+def _of_image_sets(files: list[Path], images: Path | None) -> Splits:
     lists: dict[str | None, list[Path]] = {}
-    for file in _with_suffix(files, ".txt"):
-        is_main = file.parent.name.lower() in ("main", "imagesets") and root_of_image_set(file)
-        if is_main and file.stem.lower() in _IMAGE_SETS:
-            lists.setdefault(split_named(file.stem), []).append(file)
+    for file in files:
+        lists.setdefault(split_named(file.stem), []).append(file)
     splits: dict[str | None, Split] = {
         name: Split(str(paths[0]), partial(_read_image_sets, paths, images))
         for name, paths in lists.items()
@@ -106,7 +137,7 @@ def _read_image_sets(
 ) -> Iterator[Mark]:
     others = {file for one in excepted for file in files_of_image_set(one)}
     files = [file for one in lists for file in files_of_image_set(one) if file not in others]
-    return _read_files(files, None, images)
+    return _read_files([*dict.fromkeys(files)], None, images)
 
 
 def _of_files(files: list[Path], folder: Path, images: Path | None) -> Splits:

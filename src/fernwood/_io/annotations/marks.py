@@ -17,7 +17,7 @@ class Mark(NamedTuple):
     stated_size: tuple[float, float] = (0, 0)  # of the image that it was drawn on; 0 if unknown
     class_number: str | None = None  # YOLO's
     class_column: str | None = None  # a table's, if its header does not say that it is one
-    split: str | None = None
+    split: str = ""  # as the file spells it
 
 
 def bounding_box(xs: Sequence[float], ys: Sequence[float]) -> list[float]:

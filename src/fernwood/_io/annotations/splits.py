@@ -3,8 +3,9 @@
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import lru_cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from ..._warnings import warn
 from .marks import Mark
@@ -16,6 +17,12 @@ _WORDS = {
 }
 _WORD = re.compile(rf"(?<![a-z])({'|'.join(_WORDS)})(?:set)?(?![a-z])\d*", re.IGNORECASE | re.ASCII)
 _TRAINVAL = re.compile(r"train[\W_]?val", re.IGNORECASE)
+# Where a word starts in TrainImages, PPEtrain and voctest.
+_JOINT = re.compile(
+    "(?<=[a-z])(?=[A-Z])|(?:(?<=[A-Z]{2})|(?i:(?<=voc)|(?<=coco|yolo)))(?=[Tt]rain|[Tt]est|[Vv]al)"
+)
+
+_Item = TypeVar("_Item")
 
 
 class Split(NamedTuple):
@@ -28,9 +35,10 @@ class Split(NamedTuple):
 Splits = Mapping[str | None, Split]  # the one key of a set without splits is None
 
 
+@lru_cache(1024)  # each row of a table asks
 def split_named(name: str) -> str | None:
     """The split that `Validation`, `val2017` or `instances_val` stands for."""
-    words = re.sub("(?<=[a-z])(?=[A-Z])", " ", unicodedata.normalize("NFKC", name))  # TrainImages
+    words = _JOINT.sub(" ", unicodedata.normalize("NFKC", name))
     found = {_WORDS[word.lower()] for word in _WORD.findall(words)}
     return found.pop() if len(found) == 1 else None
 
@@ -45,18 +53,22 @@ def by_split(paths: Iterable[Path], root: Path) -> dict[str | None, list[Path]]:
     return grouped_by_split(paths, lambda path: path.relative_to(root).parent.parts[::-1])
 
 
+def is_trainval(name: str) -> bool:
+    return bool(_TRAINVAL.search(name))
+
+
 def grouped_by_split(
-    paths: Iterable[Path], names_of: Callable[[Path], Sequence[str]]
-) -> dict[str | None, list[Path]]:
-    """By the first of their names that tells one. Beside test alone, trainval is train."""
-    groups: dict[str | None, list[Path]] = {}
-    for path in paths:
-        name = next(filter(None, map(split_named, names_of(path))), None)
-        groups.setdefault(name, []).append(path)
-    if "test" in groups and not groups.keys() & {"train", "val"}:
-        for path in groups.pop(None, []):
-            is_both = any(map(_TRAINVAL.search, names_of(path)))
-            groups.setdefault("train" if is_both else None, []).append(path)
+    items: Iterable[_Item], names_of: Callable[[_Item], Sequence[str]]
+) -> dict[str | None, list[_Item]]:
+    """By the first of their names that tells one. Beside val or test alone, trainval is train."""
+    groups: dict[str | None, list[_Item]] = {}
+    for item in items:
+        name = next(filter(None, map(split_named, names_of(item))), None)
+        groups.setdefault(name, []).append(item)
+    if groups.keys() & {"val", "test"} and "train" not in groups:
+        for item in groups.pop(None, []):
+            is_both = any(map(is_trainval, names_of(item)))
+            groups.setdefault("train" if is_both else None, []).append(item)
     return groups
 
 
@@ -68,11 +80,14 @@ def are_splits(names: Iterable[str | None]) -> bool:
 def splits_of(marks: Iterable[Mark], source: Path) -> Splits:
     """Those that the marks themselves name, as in a table's column, or else none."""
     marks = list(marks)
-    if not are_splits(names := {mark.split for mark in marks}):
-        return {names.pop() if len(names) == 1 else None: Split(str(source), marks.copy)}
-    groups: dict[str | None, list[Mark]] = {}
-    for mark in marks:
-        groups.setdefault(mark.split, []).append(mark)
+    groups = grouped_by_split(marks, lambda mark: [mark.split])
+    if not are_splits(groups):
+        if len(stated := sorted({mark.split for mark in marks})) > 1:
+            warn(
+                f"The splits of {source} are pooled, since {str(stated[:6])[1:-1]:.200} do not "
+                "name two of train, val and test; rename them."
+            )
+        return {next(iter(groups)) if len(groups) == 1 else None: Split(str(source), marks.copy)}
     warn_of_strays(list(dict.fromkeys(mark.image for mark in groups.pop(None, []))))
     return {name: Split(f"{source}, {name}", some.copy) for name, some in groups.items()}
 

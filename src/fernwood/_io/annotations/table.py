@@ -12,7 +12,7 @@ from ..tables.cells import quoted
 from ..video import VIDEO_SUFFIXES
 from .files import ImageFinder, image_folders, is_image_name
 from .marks import Mark
-from .splits import are_splits, split_named, split_word
+from .splits import are_splits, grouped_by_split, split_named, split_word
 
 # Headers are compared in lower case, by their letters and digits, without a leading "bbox".
 _FILE = (
@@ -25,6 +25,11 @@ _RIGHT, _BOTTOM = "xmax right x2 maxx", "ymax bottom y2 maxy"
 _IMAGE_WIDTH, _IMAGE_HEIGHT = "imagewidth imgwidth imagew imgw", "imageheight imgheight imageh imgh"
 _IGNORED = "iscrowd difficult ignore ignored"
 _SPLIT = "split subset set partition"
+_FLAGS = dict.fromkeys(["true", "t", "yes", "y", "1", "1.0"], True)
+_FLAGS |= dict.fromkeys(["false", "f", "no", "n", "0", "0.0", ""], False)
+_OF_FLAGS = re.compile(
+    r"(?:is|in|for)?[\W_]*((?:train|val|test)[a-z]*)(?:[\W_]set)?", re.IGNORECASE
+)
 # Words in the header of a column that holds classes, and of one that does not.
 _OF_CLASSES = re.compile("class|cls|label(?!l?e[dr])|categor|type|kind|species", re.IGNORECASE)
 _OF_OTHERS = re.compile(
@@ -46,11 +51,12 @@ def read_table(path: Path, images: Path | None) -> Iterator[Mark]:
     if not (file_header := _header(sheet, _FILE)):
         raise ValueError(f"{path} has no column that names the images; call it 'file'.")
     (boxes, sizes, used), files = _geometry(sheet), sheet.texts(file_header)
-    ignored_header, split_header = _header(sheet, _IGNORED), _split_column(sheet)
-    known = _header(sheet, _LABEL, [file_header])
-    others = [file_header, ignored_header, split_header, *used]
+    ignored_header, known = _header(sheet, _IGNORED), _header(sheet, _LABEL, [file_header])
+    others = [file_header, ignored_header, known, *used]
+    splits, split_headers = _splits(sheet, files, others)
+    others += split_headers
     guessed = None if known else _class_column(sheet, others)
-    labels, splits = _texts(sheet, known or guessed), _texts(sheet, split_header)
+    labels = _texts(sheet, known or guessed)
     is_ignored = _numbers(sheet, ignored_header) > 0
     for row, (name, box) in enumerate(zip(files, boxes, strict=True)):
         place = f"{path}, row {row + 1}"  # a line's number costs a pass over the file
@@ -64,7 +70,7 @@ def read_table(path: Path, images: Path | None) -> Iterator[Mark]:
             image = finder.find(name, f"{path}, {sheet.locate(row)}")
         if image.suffix.lower() in VIDEO_SUFFIXES:
             raise ValueError(f"{place}: {image} is a video; only boxes on images can be used.")
-        mark = Mark(image, place, split=split_named(splits[row]), class_column=guessed)
+        mark = Mark(image, place, split=splits[row].strip(), class_column=guessed)
         if has_box:
             size, label = tuple(sizes[row].tolist()), labels[row].strip()
             mark = mark._replace(box=box.tolist(), label=label, stated_size=size)
@@ -79,14 +85,32 @@ def _header(sheet: Sheet, spellings: str, taken: Collection[str | None] = ()) ->
     return next((name for word in wanted for name in plain if plain[name] == word), None)
 
 
-def _split_column(sheet: Sheet) -> str | None:
-    """A column such as `dataset` counts only if all its cells name splits."""
+def _splits(
+    sheet: Sheet, files: list[str], taken: Collection[str | None]
+) -> tuple[list[str], list[str]]:
+    """Each row's split, and the headers of the columns that tell it."""
     if header := _header(sheet, _SPLIT):
-        return header
-    if header := _header(sheet, "dataset datasplit splitname phase stage usage"):
-        names = set(map(split_named, set(sheet.texts(header))))
-        return header if None not in names and are_splits(names) else None
-    return None
+        return sheet.texts(header), [header]
+    flags = {}
+    for header in (name for name in sheet.names if name not in taken):
+        texts = sheet.texts(header)
+        words = {text.strip().lower() for text in set(texts)}
+        # A column such as `dataset` counts only if all its cells name splits.
+        groups = grouped_by_split(words - {""}, lambda word: [word])
+        if None not in groups and are_splits(groups):
+            return texts, [header]
+        found = _OF_FLAGS.fullmatch(header.strip())
+        if found and (split := split_named(found[1])) and words <= _FLAGS.keys():
+            is_set = [_FLAGS[text.strip().lower()] for text in texts]
+            if len(set(zip(files, is_set, strict=True))) > len(set(files)):
+                warn(f"{sheet.path}: {quoted(header)} differs within an image, so it is no split.")
+            elif any(is_set) and not all(is_set):
+                flags[split] = header, is_set
+    if not flags:
+        return _texts(sheet, None), []
+    rest = next((name for name in ("train", "val", "test") if name not in flags), "")
+    splits = np.select([is_set for _, is_set in flags.values()], list(flags), rest)
+    return splits.tolist(), [header for header, _ in flags.values()]
 
 
 def _geometry(sheet: Sheet) -> tuple[np.ndarray, np.ndarray, list[str | None]]:

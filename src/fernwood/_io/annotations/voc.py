@@ -8,6 +8,8 @@ from xml.etree.ElementTree import Element
 from .files import exists, image_of, is_image_name, read_lines, subfolder
 from .marks import Mark, bounding_box
 
+_LINES_TRIED = 20
+
 
 def read_voc(root: Element, path: Path, images: Path | None) -> Iterator[Mark]:
     """The XML of MIT's LabelMe is much like it, with polygons in place of boxes."""
@@ -30,11 +32,15 @@ def root_of_image_set(path: Path) -> Path | None:
     return next((one.parent for one in folders), None)
 
 
+def lists_xml_files(path: Path) -> bool:
+    """Whether a list outside `ImageSets` is one of them all the same."""
+    folder = _xml_folder(path)
+    return any(exists(_xml_file(folder, line)) for _, line in read_lines(path)[:_LINES_TRIED])
+
+
 def files_of_image_set(path: Path) -> list[Path]:
     """The XML files that it lists. None are there for a test set whose labels are withheld."""
-    root = root_of_image_set(path) or path.parent
-    others = (file.parent for file in root.glob("[!.]*/*.xml"))
-    folder = subfolder(root, "Annotations") or next(others, root)
+    folder = _xml_folder(path)
     files = {_xml_file(folder, line): place for place, line in read_lines(path)}
     missing = [file for file in files if not exists(file)]
     if 0 < len(missing) < len(files):
@@ -45,10 +51,19 @@ def files_of_image_set(path: Path) -> list[Path]:
     return [] if missing else list(files)
 
 
+def _xml_folder(path: Path) -> Path:
+    root = root_of_image_set(path)
+    roots = [root] if root else [path.parent, path.absolute().parent.parent]  # splits/train.txt
+    usual = filter(None, (subfolder(one, "Annotations") for one in roots))
+    others = (file.parent for file in roots[0].glob("[!.]*/*.xml"))
+    return next(usual, None) or next(others, roots[0])
+
+
 def _xml_file(folder: Path, line: str) -> Path:
     """A class's list has -1, 0 or 1 after each name, for whether the image shows that class."""
     names = [line, re.sub(r"\s+(-1|0|1)$", "", line[:1000])]
-    names += [PureWindowsPath(line).stem] if is_image_name(line) else []
+    is_path = is_image_name(line) or line.lower().endswith(".xml")  # or an image's, then that
+    names += [PureWindowsPath(line).stem] if is_path else []
     files = [folder / f"{name}{suffix}" for suffix in (".xml", ".XML") for name in names]
     return next(filter(exists, files), files[0])
 

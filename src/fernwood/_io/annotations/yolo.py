@@ -1,7 +1,7 @@
 """YOLO data sets: which images are in each split, and which label file is each image's."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
 
@@ -25,6 +25,9 @@ from .yolo_labels import read_yolo_labels
 
 _NAME_FILES = ("classes.txt", "obj.names", "classes.names", "_darknet.labels")
 _START_OF_A_LABEL = re.compile(r"\W*\d+(\.0*)?\s+[\d.]+\s")
+_OF_BACKGROUNDS = re.compile(
+    r"background|negative|empty|(?<![a-z])(bg|neg)(?![a-z])", re.IGNORECASE
+)
 
 Pairs = dict[Path, Path | None]  # each image's label file; one without any has no objects
 
@@ -44,14 +47,16 @@ def splits_of_folder(folder: Path, images: Path | None) -> Splits:
         return {}
     if (lists := split_lists(folder)) and not images:
         return {name: _split_at(paths, None) for name, paths in lists.items()}
-    pairs = pairs if images else _without_loose_pictures(pairs)
+    if not images:  # demos and a trainer's plots must not pass for splits either
+        pairs = _without_unlabelled(pairs, lambda one: counterpart(one, IMAGE_FOLDERS, "labels"))
     groups = by_split(pairs, pictures)
     if not are_splits(groups):
-        return {None: Split(str(folder), partial(_marks, pairs, folder, None))}
+        return {None: Split(str(folder), partial(_marks_of_folders, pairs, folder))}
     warn_of_strays(groups.pop(None, []))
     return {
         name: Split(
-            str(paths[0].parent), partial(_marks, {one: pairs[one] for one in paths}, folder, None)
+            str(paths[0].parent),
+            partial(_marks_of_folders, {one: pairs[one] for one in paths}, folder),
         )
         for name, paths in groups.items()
     }
@@ -90,8 +95,11 @@ def _split_at(places: list[Path], about: DataYaml | None) -> Split:
                 "exist; correct or remove that path."
             )
         pairs: Pairs = {}
-        for place in there:
-            pairs |= _pairs_in(place, None)[1] if place.is_dir() else _listed_pairs(place, None)
+        for place in filter(Path.is_dir, there):
+            pairs |= _pairs_in(place, None)[1]
+        pairs = _without_unlabelled(pairs, _holds_backgrounds)
+        for place in filter(Path.is_file, there):
+            pairs |= _listed_pairs(place, None)
         return _marks(pairs, places[0].parent, about)
 
     return Split(" and ".join(map(str, places))[:300].replace("\n", " "), read)
@@ -128,11 +136,19 @@ def _label_file(image: Path, among_labels: Path) -> Path | None:
     return next(filter(Path.is_file, files), None)
 
 
-def _without_loose_pictures(pairs: Pairs) -> Pairs:
-    """Demos and a trainer's plots show the object too, and must not pass for background."""
-    labelled = {image.parent for image, file in pairs.items() if file}
-    others = {image.parent for image in pairs} - labelled
-    loose = {folder for folder in others if not counterpart(folder, IMAGE_FOLDERS, "labels")}
+def _marks_of_folders(pairs: Pairs, folder: Path) -> Iterator[Mark]:
+    return _marks(_without_unlabelled(pairs, _holds_backgrounds), folder, None)
+
+
+def _holds_backgrounds(folder: Path) -> bool:
+    return bool(_OF_BACKGROUNDS.search(folder.name))
+
+
+def _without_unlabelled(pairs: Pairs, is_kept: Callable[[Path], object]) -> Pairs:
+    """A folder without any labels may show the object too, and must not pass for background."""
+    if not (labelled := {image.parent for image, file in pairs.items() if file}):
+        return pairs
+    loose = {one for one in {image.parent for image in pairs} - labelled if not is_kept(one)}
     if left_out := [image for image in pairs if image.parent in loose]:
         warn(
             f"Left out {len(left_out):,} image(s) in folders without labels, such as "
