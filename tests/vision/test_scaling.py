@@ -67,7 +67,7 @@ def test_sparse_and_confluent_wells_at_other_exposures(side):
         return np.uint16(100 + np.random.default_rng(0).poisson(time * (20 + 600.0 * labels)))
 
     few, many, shown = (cells(side=one, size=200) for one in (8, 180, side))
-    forest = fw.PixelForest(**QUICK).fit(exposed(shown), shown)
+    forest = fw.PixelForest(**QUICK | {"n_estimators": 12}).fit(exposed(shown), shown)
     for labels, time in [(few, 1), (0 * few, 1), (many, 1), (many, 3), (shown, 2)]:
         assert np.sum(forest.predict(exposed(labels, time)) != labels) <= 0.1 * labels.sum()
 
@@ -201,6 +201,47 @@ def test_the_zeros_around_strokes_are_not_a_class(width):
     assert 0 in fw.PixelForest(**QUICK, unlabeled=None).fit(image, labels).classes_
 
 
+def discs(radius, count):
+    y, x = np.indices((160, 160))
+    place = y // 40 * 4 + x // 40
+    is_inside = (np.hypot(y % 40 - 20, x % 40 - 20) < radius) & (place < count)
+    return is_inside * (1 + place % 2)
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+@pytest.mark.parametrize(
+    ("levels", "excess", "count"),
+    [((0, 5, 10), 4, 8), ((0, 5, 10), 6, 2), ((0, 0.1, -0.1), 0, 8), ((0, 5, 0.1), 0, 8)],
+    ids=["too wide", "too wide and few", "faint", "one faint"],
+)
+def test_masks_whose_outlines_do_not_show_keep_their_background(levels, excess, count):
+    image, masks = well(np.take(levels, discs(9, count)), signal=10), discs(9 + excess, count)
+    forest = fw.PixelForest(**QUICK).fit(image, masks)
+    assert forest.classes_.tolist() == [0, 1, 2]
+    assert np.mean(forest.predict(image)[masks == 0] == 0) > 0.9
+    assert fw.PixelForest(**QUICK).fit(image, masks > 0).classes_.tolist() == [False, True]
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_masks_of_lines_that_are_too_wide_keep_their_background():
+    image = well(np.roll(strokes(2)[2], 4, axis=1))
+    assert fw.PixelForest(**QUICK).fit(image, strokes(10)[2]).classes_.tolist() == [0, 1, 2]
+
+
+def test_dabs_on_different_ground_are_strokes():
+    image = well(np.indices((160, 160))[1] > 40)
+    with pytest.warns(UserWarning, match="0 is taken to mean no label"):
+        assert fw.PixelForest(**QUICK).fit(image, discs(5, 2)).classes_.tolist() == [1, 2]
+
+
+@pytest.mark.parametrize("labels", [strokes()[2], discs(5, 2)], ids=["thin", "few"])
+def test_labels_that_may_be_strokes_or_faint_things_are_refused(labels):
+    image = well(labels, signal=0.5)
+    with pytest.raises(ValueError, match=r"class 1 does not show.*unlabeled=0.*unlabeled=None"):
+        fw.PixelForest(**QUICK).fit(image, labels)
+    assert fw.PixelForest(**QUICK, unlabeled=None).fit(image, labels).classes_.tolist() == [0, 1, 2]
+
+
 @pytest.mark.parametrize("order", [Image.Resampling.BILINEAR, Image.Resampling.LANCZOS])
 def test_the_soft_edges_of_a_resized_mask_are_not_classes(order):
     disc = np.hypot(*(np.indices((150, 150)) - 70)) < 50
@@ -245,3 +286,32 @@ def test_a_tile_of_one_smooth_class_is_not_in_another_unit(means, noises, dtype)
 
     forest = fw.PixelForest(**QUICK).fit([tile(labels), tile(labels.T)], [labels, labels.T])
     assert np.mean(forest.predict(tile(np.ones_like(labels))) == 1) > 0.9
+
+
+@pytest.mark.parametrize(
+    ("means", "noises"),
+    [
+        ([[100], [400], [1000]], [[20], [60], [250]]),
+        ([[20], [300], [900]], [[4], [17], [90]]),
+        (
+            [[600, 900, 800, 3000], [500, 400, 200, 60], [1500, 1700, 2000, 2600]],
+            [[90, 130, 150, 450], [60, 50, 30, 9], [220, 250, 300, 400]],
+        ),
+    ],
+    ids=["speckle", "dark ground", "four bands"],
+)
+def test_an_image_that_lacks_classes_keeps_the_training_range(means, noises):
+    rng, labels = np.random.default_rng(0), np.zeros((64, 64), int)
+    labels[5:25, 5:25], labels[35:55, 35:55] = 1, 2
+
+    def tile(labels):
+        return rng.normal(np.array(means)[labels], np.array(noises)[labels])
+
+    data = [tile(labels), tile(labels.T)], [labels, labels.T]
+    forest = pickle.loads(pickle.dumps(fw.PixelForest(**QUICK).fit(*data)))
+    unscaled = fw.PixelForest(**QUICK, normalize=False).fit(*data)
+    for truth in (0 * labels, 0 * labels + 1, 0 * labels + 2, labels % 2, labels.clip(1)):
+        assert_array_equal(forest.predict(image := tile(truth)), unscaled.predict(image))
+        assert accuracy(forest, image, truth) > 0.7
+    for gain in (0.3, 0.5, 2):
+        assert accuracy(forest, gain * tile(labels), labels) > 0.95

@@ -27,6 +27,11 @@ class Intensities(NamedTuple):
         least, most = data_limits(values)
         for some in (values, neighbours):
             some[(some < least) | (some > most)] = np.nan
+        return cls.of_pairs(values, neighbours, tail)
+
+    @classmethod
+    def of_pairs(cls, values: np.ndarray, neighbours: np.ndarray, tail: float = 0.5) -> Self:
+        """Of some pixels, and the next of each. NaN is no data."""
         steps = np.abs(values[: len(neighbours)] - neighbours)
         steps, values = np.sort(steps[steps >= 0]), np.sort(values[~np.isnan(values)])
         low, high = percentile_range(values, tail)
@@ -38,6 +43,9 @@ class Intensities(NamedTuple):
     def stacked(cls, several: Any) -> Self:
         """Each field gets a first axis."""
         return cls(*map(np.array, zip(*several, strict=True)))
+
+    def first(self, n_channels: int) -> Self:
+        return type(self)(*(one[:n_channels] for one in self))
 
     @property
     def width(self) -> Any:

@@ -13,6 +13,9 @@ _SAME_CONTRAST = 1.5
 _OF_NOISE = 5.5  # the contrast of Gaussian noise
 _EMPTY_TO_FULL = (0.5, 0.75)  # of the way from that to the dullest training images' contrast
 _BRIGHT = 0.6
+_BEYOND = 0.15  # of a class's range: how far its ends move from image to image
+_SAME_NOISE = 1.25
+_STEP_ERROR, _STEP_SHARE = 0.1, 0.1  # how far the logarithms of one gain may differ
 
 
 class Profile(NamedTuple):
@@ -24,12 +27,17 @@ class Profile(NamedTuple):
     least_contrast: np.ndarray
     most_contrast: np.ndarray
     background: np.ndarray  # its place in an image's range, from 0 to 1
+    classes: np.ndarray  # (classes, 4, channels): their usual Intensities. Older files have none
 
     @classmethod
-    def of(cls, images: Intensities, mixed: Intensities, background: np.ndarray) -> Self:
+    def of(
+        cls, images: Intensities, mixed: Intensities, background: np.ndarray, classes: Any
+    ) -> Self:
         least, most = (Intensities(*end(images, axis=1)) for end in (np.min, np.max))
         dull, vivid = np.percentile(mixed.contrast, (10, 90), axis=0)
-        return cls(least, most, Intensities(*np.median(mixed, axis=1)), dull, vivid, background)
+        usual = Intensities(*np.median(mixed, axis=1))
+        classes = np.reshape(classes, (-1, 4, len(dull)))
+        return cls(least, most, usual, dull, vivid, background, classes)
 
     def own_ranges(self, own: Intensities) -> np.ndarray:
         """(channels, 2): an image's range, but never so narrow that noise looks like objects.
@@ -59,8 +67,8 @@ class Profile(NamedTuple):
     def is_rescaled(self, own: Intensities, ranges: np.ndarray) -> np.ndarray:
         """For each channel, whether it has another gain or offset than the training images.
 
-        Other content moves one end of the range, and keeps the noise. An offset moves both ends,
-        and a gain changes the noise too.
+        An offset moves both ends of the range, and a gain changes the noise too. Other content
+        can do either, so neither counts if the image's content explains it.
         """
         least, most, usual = self.least, self.most, self.usual
         is_seen = (own.width > 0) & (usual.width > 0)
@@ -88,17 +96,52 @@ class Profile(NamedTuple):
             & (agreed > np.maximum(abs(by_range) / 3, _GAIN))
         )
         # A tile of one smooth class, such as water, has lost more noise than its level explains.
-        is_plain = (own.contrast < 2 * _OF_NOISE) & (least.low < own.median)
-        is_plain &= own.median < most.high
-        is_plain &= 2 * np.exp(by_noise) * abs(usual.median) < abs(own.median)
-        return is_seen & (is_shifted | (~is_plain & (has_gain | (agreed > _OTHER_UNIT))))
+        is_within = (ranges[:, 0] < own.median) & (own.median < ranges[:, 1])
+        is_smooth = is_within & (own.contrast < 2 * _OF_NOISE)
+        is_smooth &= 2 * np.exp(by_noise) * abs(usual.median) < abs(own.median)
+        has_gain = ~is_smooth & (has_gain | (agreed > _OTHER_UNIT))
+        is_content = self._keeps_dark_half(own) | self._shows_classes(own)
+        # Wide classes explain much, but not a level that has moved in step with range and noise.
+        level = np.divide(own.median, usual.median, np.zeros(len(unit)), where=usual.median != 0)
+        by_level = np.log(np.maximum(level, 1e-300))
+        spread = np.ptp([by_range, by_noise, by_level], axis=0)
+        is_in_step = spread < _STEP_ERROR + _STEP_SHARE * abs(by_range)
+        is_content &= ~_if_most(is_in_step & (3 * by_level * by_range > by_range * by_range))
+        # Noise alone, at a level that training has seen, is one material of some class.
+        flat = np.minimum(_SAME_CONTRAST * _OF_NOISE, usual.contrast) / _SAME_NOISE
+        is_content |= is_within & (own.contrast < flat)
+        return is_seen & (is_shifted | has_gain) & ~_if_most(is_content)
+
+    def _keeps_dark_half(self, own: Intensities) -> np.ndarray:
+        """For each channel, whether only what is brighter than the median has changed."""
+        moves = np.abs(own - np.clip(own, self.least, self.most))[:2]
+        return moves.max(axis=0) < _BEYOND * (self.usual.median - self.usual.low)
+
+    def _shows_classes(self, own: Intensities) -> np.ndarray:
+        """For each channel, whether some of the classes, as they are, give its ends and noise."""
+        known = Intensities(*self.classes.swapaxes(0, 1))
+        room = _BEYOND * known.width
+        has_low = (known.low - room <= own.low) & (own.low <= known.median)
+        has_high = (known.median <= own.high) & (own.high <= known.high + room)
+        is_shown = (own.low <= known.median) & (known.median <= own.high)
+        is_quieter = is_shown & (known.noise <= _SAME_NOISE * own.noise)
+        is_noisier = is_shown & (own.noise <= _SAME_NOISE * known.noise)
+        return np.any([has_low, has_high, is_quieter, is_noisier], axis=1).all(axis=0)
 
     def to_state(self) -> np.ndarray:
-        return np.vstack([*self.least, *self.most, *self.usual, *self[3:]])
+        return np.vstack([*self.least, *self.most, *self.usual, *self[3:6], *self.classes])
 
     @classmethod
     def from_state(cls, state: Any, n_channels: int) -> Self:
-        rows = widened(state, np.float64, (15, n_channels))
+        n_classes = max(len(state) - 15, 0) // 4
+        rows = widened(state, np.float64, (15 + 4 * n_classes, n_channels))
         require((np.abs(rows) < 2 * MOST_VALUE).all(), "a statistic is impossible")
         least, most, usual = (Intensities(*rows[first : first + 4]) for first in (0, 4, 8))
-        return cls(least, most, usual, *rows[12:])
+        return cls(
+            least, most, usual, rows[12], rows[13], rows[14], rows[15:].reshape(-1, 4, n_channels)
+        )
+
+
+def _if_most(holds: np.ndarray) -> np.ndarray:
+    """What holds for a few channels among many may be chance."""
+    return holds & (holds.mean() > 0.5)

@@ -67,20 +67,25 @@ class LabelledValues(NamedTuple):
 
     whole: Intensities  # of each channel
     quartiles: dict[int, np.ndarray]  # of each class, (channels, 2)
+    classes: dict[int, Intensities]
 
     @classmethod
     def of(cls, pixels: np.ndarray, labels: np.ndarray, is_known: np.ndarray) -> Self:
         step = np.count_nonzero(is_known) // _SAMPLED | 1
         places = step * np.flatnonzero(is_known.flat[::step])
-        values = np.array([channel.flat[places] for channel in pixels], np.float64)
-        least, most = np.array([data_limits(sampled(channel)) for channel in pixels]).T[..., None]
-        has_data = ((values >= least) & (values <= most)).all(axis=0)
-        values, labels = values[:, has_data], labels.flat[places][has_data]
-        quartiles = {
-            int(label): np.percentile(values[:, labels == label], (25, 75), axis=1).T
-            for label in np.unique(labels)
-        }
-        return cls(intensities_of(pixels), quartiles)
+        both = [places, np.minimum(places + 1, labels.size - 1)]  # and their neighbours
+        pairs = np.array([[channel.flat[one] for one in both] for channel in pixels], np.float64)
+        limits = np.array([data_limits(sampled(channel)) for channel in pixels])
+        least, most = limits.T[..., None, None]
+        pairs[(pairs < least) | (pairs > most)] = np.nan
+        has_data = ~np.isnan(pairs[:, 0]).any(axis=0)
+        pairs, labels = pairs[..., has_data], labels.flat[places][has_data]
+        quartiles, classes = {}, {}
+        for label in map(int, np.unique(labels)):
+            own = pairs[..., labels == label]
+            quartiles[label] = np.percentile(own[:, 0], (25, 75), axis=1).T
+            classes[label] = Intensities.stacked(Intensities.of_pairs(*one) for one in own)
+        return cls(intensities_of(pixels), quartiles, classes)
 
     def widened(self) -> Intensities:
         """With a range that takes in the classes that are too rare for the percentiles."""
@@ -95,7 +100,8 @@ class LabelledValues(NamedTuple):
 
     def first(self, n_channels: int) -> Self:
         quartiles = {label: own[:n_channels] for label, own in self.quartiles.items()}
-        return type(self)(Intensities(*(one[:n_channels] for one in self.whole)), quartiles)
+        classes = {label: own.first(n_channels) for label, own in self.classes.items()}
+        return type(self)(self.whole.first(n_channels), quartiles, classes)
 
 
 def scaling_for(images: list[LabelledValues], are_bytes: bool, normalize: bool | str) -> Scaling:
@@ -105,7 +111,11 @@ def scaling_for(images: list[LabelledValues], are_bytes: bool, normalize: bool |
     # The range of an image of one class says nothing about its gain.
     mixed = [one for one in images if len(one.quartiles) > 1] or images
     shown = Intensities.stacked(one.widened() for one in mixed)
-    profile = Profile.of(whole, shown, _background_place(mixed))
+    classes = [
+        np.median([one.classes[label] for one in images if label in one.classes], axis=0)
+        for label in sorted({label for one in images for label in one.classes})
+    ]
+    profile = Profile.of(whole, shown, _background_place(mixed), classes)
     ranges = _shared_by_colours(np.column_stack([widened.low.min(0), widened.high.max(0)]))
     if normalize != "auto":
         kind = "each" if normalize else "bytes" if are_bytes else "fixed"

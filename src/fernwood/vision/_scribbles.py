@@ -1,7 +1,8 @@
 """Values of painted labels that are not classes: the canvas around strokes, and soft edges.
 
-A mask follows the outlines of things, so the image changes across its edges. A stroke lies within
-a thing, and the zeros beside it look just as it does.
+A mask covers things, so what it holds differs from the zeros beside it. A stroke lies within a
+thing, and those zeros look just as it does. So do those beside a faint thing, but strokes are
+thin or cover little, and some lie on ground that is unlike the rest.
 """
 
 from collections import Counter
@@ -18,6 +19,9 @@ _FEWEST_PAIRS = 20
 _MOST_CHANNELS = 8
 _INVISIBLE = 0.1  # a Kolmogorov-Smirnov distance, beyond that of chance
 _CHANCE = 1.5  # its critical value at about 2%
+_DISTINCT = 0.3  # likewise
+_THIN = 7  # squared half perimeter over area: 4 for a square, 5 for a disc, 7 for a 5x1 bar
+_LITTLE = 0.03  # the share of painted pixels
 _LEAST_SHARE = 0.1  # of all edges, for a class to count
 _FEWEST_BLENDS = 8  # values, for edges to count as soft
 _SOLID = 0.25  # the share of a class's pixels that start a 2x2 block of it
@@ -29,6 +33,8 @@ class Outline(NamedTuple):
     label: int
     n_pairs: int
     visibility: float  # about 0 if both sides look alike, and up to 1
+    distinctness: float  # likewise, between the class and all zeros
+    thinness: float
 
 
 def known_pixels(labels: np.ndarray, unlabeled: int | None) -> np.ndarray:
@@ -60,23 +66,35 @@ def outlines_of(pixels: np.ndarray, labels: np.ndarray) -> list[Outline]:
     """`pixels` are (channels, depth, height, width). Nothing, unless most labels are 0."""
     if np.count_nonzero(labels) > (1 - _LEAST_BLANK) * labels.size:
         return []
-    painted = np.flatnonzero(labels)
-    inner = np.column_stack(np.unravel_index(painted[:: len(painted) // 100_000 | 1], labels.shape))
-    pairs = []
+    from scipy import ndimage
+
     # Within slices only: strokes are often painted on single ones.
-    for step in ((0, 0, _STEP), (0, 0, -_STEP), (0, _STEP, 0), (0, -_STEP, 0)):
-        outer = (inner + step).clip(0, np.array(labels.shape) - 1)
-        is_edge = labels[*outer.T] == 0
-        pairs.append(np.stack([inner[is_edge], outer[is_edge]]))
-    places = np.concatenate(pairs, axis=1)
-    owners, outlines = labels[*places[0].T], []
-    for label, count in zip(*np.unique(owners, return_counts=True), strict=True):
-        own = places[:, owners == label][:, :: count // _MOST_PAIRS + 1]
-        sides = [np.unique(side, axis=0) for side in own]
-        if min(map(len, sides)) >= _FEWEST_PAIRS:
-            channels = pixels[:: len(pixels) // _MOST_CHANNELS + 1]
-            visibility = max(_visibility(channel, *sides) for channel in channels)
-            outlines.append(Outline(int(label), int(count), visibility))
+    steps = np.array([(0, 0, 1), (0, 0, -1), (0, 1, 0), (0, -1, 0)])
+    pieces = ndimage.label(labels, np.pad(np.ones((1, 3, 3)), ((1, 1), (0, 0), (0, 0))))[0]
+    painted, last = np.flatnonzero(labels), np.array(labels.shape) - 1
+    stride = len(painted) // 100_000 | 1
+    places = np.column_stack(np.unravel_index(painted[::stride], labels.shape))
+    zeros = np.random.default_rng(0).integers(labels.shape, size=(_MOST_PAIRS, 3))
+    zeros = zeros[labels[*zeros.T] == 0]
+    channels, owners = pixels[:: len(pixels) // _MOST_CHANNELS + 1], labels[*places.T]
+    outlines = []
+    for label in np.unique(owners):
+        own = places[owners == label]
+        near, far = ((own + size * steps[:, None]).clip(0, last) for size in (1, _STEP))
+        pairs = np.stack(np.broadcast_arrays(own, far))[:, labels[*far.T].T == 0]
+        n_pairs = pairs.shape[1]
+        inner, outer = (np.unique(side[:: n_pairs // _MOST_PAIRS + 1], axis=0) for side in pairs)
+        if min(len(inner), len(outer)) < _FEWEST_PAIRS:
+            continue
+        whole = own[:: len(own) // _MOST_PAIRS + 1]  # a mask that is too wide shows only within
+        edge, body, distinctness = (
+            max(_visibility(channel, *sides) for channel in channels)
+            for sides in ((inner, outer), (whole, outer), (whole, zeros))
+        )
+        visibility = max(edge, body / 2)  # the middle of a broad stroke differs a little too
+        perimeter, n_pieces = np.sum(labels[*near.T] != label), len(np.unique(pieces[*own.T]))
+        thinness = stride * (perimeter / 2) ** 2 / (len(own) * n_pieces)
+        outlines.append(Outline(int(label), n_pairs, visibility, distinctness, thinness))
     return outlines
 
 
@@ -85,12 +103,23 @@ def are_scribbles(counts: Counter[int], outlines: list[Outline]) -> bool:
     outlines = [one for one in outlines if one.label in counts]  # not those of soft edges
     if counts[0] < _LEAST_BLANK * counts.total() or not outlines:
         return False
-    labels, n_pairs, visibility = map(np.array, zip(*outlines, strict=True))
-    if not any(
-        n_pairs[own].sum() >= _LEAST_SHARE * n_pairs.sum()
-        and np.average(visibility[own], weights=n_pairs[own]) < _INVISIBLE
-        for own in labels == np.unique(labels)[:, None]
-    ):
+    labels, n_pairs, *measures = map(np.array, zip(*outlines, strict=True))
+    weights = n_pairs * (labels == np.unique(labels)[:, None])
+    visibility, distinctness, thinness = np.dot(measures, weights.T) / weights.sum(axis=1)
+    is_hidden = (visibility < _INVISIBLE) & (weights.sum(axis=1) >= _LEAST_SHARE * n_pairs.sum())
+    if not is_hidden.any():
+        return False
+    is_thin = (thinness[is_hidden] > _THIN).any()
+    by_shape = is_thin or counts[0] > (1 - _LITTLE) * counts.total()
+    # Beside a class that shows, a hidden line is a stroke on the background; a blob may be faint.
+    by_looks = (distinctness[is_hidden | is_thin] > _DISTINCT).any()
+    if by_shape != by_looks and len(counts) > 2:
+        raise ValueError(
+            f"The outline of class {np.unique(labels)[is_hidden][0]} does not show in the images, "
+            "so the labels may be strokes, or masks of faint things. Give unlabeled=0 if 0 means "
+            "no label, or unlabeled=None if it is a class."
+        )
+    if not (is_thin or (by_shape and by_looks)):
         return False
     if len(counts) < 3:
         warn(
