@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from sklearn import get_config
-from sklearn.base import ClassifierMixin, RegressorMixin, clone, is_classifier, is_regressor
+from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 from sklearn.utils.metaestimators import available_if
 
@@ -27,6 +27,7 @@ from .._runtime.threads import thread_count
 from ._ensemble import Ensemble, check_warm_start, with_input_of
 from ._member_fitters import EstimatorFitter, MemberFitter, Subsets, TreeFitter
 from ._out_of_bag import OutOfBagAccumulator, OutOfBagTrees
+from ._sklearn.bases import ClassifierMixin, RegressorMixin
 from ._sklearn.callbacks import watched
 from ._tree_spec import TreeSpec
 from .base import TableEstimator, log_probabilities

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 import sklearn.ensemble
 from scipy.sparse import csr_matrix
-from sklearn.base import ClassifierMixin, RegressorMixin, is_classifier
+from sklearn.base import is_classifier
 
 from .._data.bootstrap import Sample
 from .._data.schema import Schema
@@ -21,6 +21,7 @@ from .._parameters import CLASS_WEIGHTS, Rule, estimator, one_of
 from ._ensemble import Ensemble, check_warm_start
 from ._intervals import check_quantiles, with_quantiles
 from ._out_of_bag import OutOfBagAccumulator, OutOfBagTrees
+from ._sklearn.bases import ClassifierMixin, RegressorMixin
 from ._sklearn.callbacks import watched
 from ._sklearn.trees import register
 from ._tree_spec import CLASS_CRITERIA, REGRESSION_CRITERIA, TreeSpec, with_tree_tags

@@ -5,7 +5,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import sklearn.tree
 from scipy.sparse import csr_matrix
-from sklearn.base import ClassifierMixin, RegressorMixin, clone
+from sklearn.base import clone
 from sklearn.utils import Bunch
 from sklearn.utils.metadata_routing import UNUSED
 
@@ -17,6 +17,7 @@ from .._models.tree_ensemble import TreeEnsemble
 from .._parameters import Rule, estimator, one_of
 from .._runtime.progress import progress
 from .._runtime.rng import new_rng
+from ._sklearn.bases import ClassifierMixin, RegressorMixin
 from ._sklearn.callbacks import watched
 from ._sklearn.trees import TreeView, register
 from ._tree_spec import CLASS_CRITERIA, REGRESSION_CRITERIA, TreeSpec, with_tree_tags

@@ -34,8 +34,8 @@ def predict(
 ) -> None:
     """Write a prediction for each row of a table, as CSV."""
     from ..._estimator import model_of
+    from ..._io.csv_writer import write_csv
     from ..._io.filesystem import replacing
-    from ..._io.tables.csv_writer import write_csv
     from ..._models.base import TableModel
     from . import columns
 
@@ -54,7 +54,7 @@ def predict(
             f"{model} gives no intervals; train a regression forest with --set quantiles=True."
         )
     read_options = options.ReadOptions(separator, decimal, date_order, encoding, missing, sheet)
-    with columns.open_sheet(
+    with columns.open_table_file(
         table, read_options, model_of(estimator, TableModel), every_row=True
     ) as opened:
         X = columns.features(model_of(estimator, TableModel).schema, opened)
