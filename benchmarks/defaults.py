@@ -48,7 +48,7 @@ def categories(tables: list[Table]) -> None:
 def noise() -> None:
     print("\n### A column of noise: error over that on its integer codes\n")
     sizes = {"10": 10, "100": 100, "1,000": 1000, "10,000": 10_000, "An id": None}
-    print("| Levels |", *(f"{name} |" for name in sizes), "\n|---|" + "---:|" * len(sizes))
+    print("| Categories |", *(f"{name} |" for name in sizes), "\n|---|" + "---:|" * len(sizes))
     for name in ("RandomForest", "ExtraTrees", "Bagging", "DecisionTree", "AdaBoost", "Boosting"):
         kind = getattr(fw, name + ("Classifier" if name == "Boosting" else "Regressor"))
         ratios = []

@@ -19,13 +19,51 @@ def fit(
     shard_rows: int | None = None,
     client: Any = None,
 ) -> _Model:
-    """Fit a forest or ferns on a cluster, and return it: an ordinary model that needs no Dask.
+    """Fit a random forest, extra trees or ferns on a Dask cluster.
 
     With data in memory, the result is that of `model.fit`, bit for bit. A Dask array or frame
-    never comes to the client: each tree grows on a random shard of its rows, and ferns count all.
+    never comes to the client: each tree grows on one random shard of its rows, and ferns count
+    all of them. Partitioned data cannot be sparse, and rules out `oob_score`, `oob_importance`,
+    `warm_start` and `quantiles`.
 
-    shard_rows : the rows in a shard. By default a million, or fewer if the workers are small.
-    client : a `distributed.Client`. By default, the current one.
+    Parameters
+    ----------
+    model : estimator
+        One of Fernwood's random forests or extra trees, or a `RandomFernsClassifier`.
+    X : array-like, data frame, Dask array or Dask frame of shape (n_samples, n_features)
+        The rows. A Dask collection is read more than once, so persist it if it is costly to
+        compute or may come out differently.
+    y : array-like or Dask collection of shape (n_samples,) or (n_samples, n_outputs)
+        The class labels or target values. If `X` is partitioned, `y` must be too, with the same
+        rows in each partition; arrays of known size are rechunked to match.
+    sample_weight : array-like or Dask collection of shape (n_samples,), default=None
+        The weight of each row, in memory or partitioned as `y` is. None weighs all alike.
+    groups : array-like of shape (n_samples,), default=None
+        A label for each row, so that bootstrap samples draw whole groups. Only for forests, on
+        data in memory.
+    shard_rows : int, default=None
+        The rows in a shard of partitioned data. None is a million, or fewer if that would not
+        fit in a thread's share of the smallest worker's memory.
+    client : distributed.Client, default=None
+        The cluster's client. None is the current one.
+
+    Returns
+    -------
+    estimator
+        `model` itself, fitted. It saves, loads and predicts without Dask.
+
+    Examples
+    --------
+    >>> import dask.array as da
+    >>> from distributed import Client
+    >>> from sklearn.datasets import load_iris
+    >>> import fernwood as fw
+    >>> X, y = load_iris(return_X_y=True)
+    >>> X, y = da.from_array(X, chunks=(50, 4)), da.from_array(y, chunks=50)
+    >>> with Client(processes=False, host="tcp://127.0.0.1", dashboard_address=None):
+    ...     forest = fw.dask.fit(fw.RandomForestClassifier(10, random_state=0), X, y)
+    >>> forest.predict([[5.0, 3.4, 1.5, 0.2]])
+    array([0])
     """
     with needing("dask"):
         from ._fitting import fit_on_cluster
@@ -34,10 +72,30 @@ def fit(
 
 
 def predict(model: Any, X: Any) -> Any:
-    """`model.predict` of each partition, lazily.
+    """Predict the rows of each partition, lazily.
 
-    A Dask array gives an array. A Dask frame gives a series with its index, or a frame for several
-    outputs. Data in memory is predicted at once, in this process.
+    Parameters
+    ----------
+    model : estimator
+        Any of Fernwood's fitted models of tables, wherever it was fitted.
+    X : Dask array or Dask frame of shape (n_samples, n_features)
+        The rows. Data in memory is predicted at once, in this process.
+
+    Returns
+    -------
+    Dask array, series or frame of shape (n_samples,) or (n_samples, n_outputs)
+        The labels or values. An array gives an array. A frame gives a series with its index, or
+        for several outputs a frame.
+
+    Examples
+    --------
+    >>> import dask.array as da
+    >>> from sklearn.datasets import load_iris
+    >>> import fernwood as fw
+    >>> X, y = load_iris(return_X_y=True)
+    >>> forest = fw.RandomForestClassifier(10, random_state=0).fit(X, y)
+    >>> fw.dask.predict(forest, da.from_array(X, chunks=(50, 4)))[::50].compute()
+    array([0, 1, 2])
     """
     with needing("dask"):
         from ._prediction import predictions
@@ -45,7 +103,31 @@ def predict(model: Any, X: Any) -> Any:
 
 
 def predict_proba(model: Any, X: Any) -> Any:
-    """Like `predict`, with a column for each class; a list of those for several outputs."""
+    """Predict the class probabilities of the rows of each partition, lazily.
+
+    Parameters
+    ----------
+    model : estimator
+        Any of Fernwood's fitted classifiers of tables that has `predict_proba`.
+    X : Dask array or Dask frame of shape (n_samples, n_features)
+        The rows. Data in memory is predicted at once, in this process.
+
+    Returns
+    -------
+    Dask array or frame of shape (n_samples, n_classes)
+        A column for each of `model.classes_`. An array gives an array, and a frame gives a frame
+        with its index. For several outputs, a list of them.
+
+    Examples
+    --------
+    >>> import dask.array as da
+    >>> from sklearn.datasets import load_iris
+    >>> import fernwood as fw
+    >>> X, y = load_iris(return_X_y=True)
+    >>> forest = fw.RandomForestClassifier(10, random_state=0).fit(X, y)
+    >>> fw.dask.predict_proba(forest, da.from_array(X, chunks=(50, 4)))[0].compute()
+    array([1., 0., 0.])
+    """
     with needing("dask"):
         from ._prediction import probabilities
     return probabilities(model, X)
