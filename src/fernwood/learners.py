@@ -10,8 +10,10 @@ from typing import ClassVar
 import numpy as np
 
 from ._docstrings import documented
+from ._engine.boosting.learners.factory import LearnerFactory
 from ._engine.boosting.learners.shapes import EUCLIDEAN, LARGEST, SIGNED
-from ._parameters import Rule, estimator, whole
+from ._engine.boosting.partitions import Learner
+from ._parameters import Rule, check_parameters, estimator, whole
 from ._settings import Settings
 
 __all__ = ["RandomCircles", "RandomGaussians", "RandomProjections", "RandomRectangles"]
@@ -37,6 +39,10 @@ class Pool(Settings):
     def _draw(self, random: np.random.Generator, count: int, size: int) -> np.ndarray:
         """The matrices of `count` shapes over `size` axes."""
         raise NotImplementedError
+
+    def _learner(self, factory: LearnerFactory) -> Learner:
+        check_parameters(self)
+        return factory.pool(self._draw, self._norm, self.n_candidates, self.max_features)
 
 
 @documented(_POOL)

@@ -44,7 +44,7 @@ def test_the_posterior_is_tempered_semi_naive_bayes_up_to_the_rounding_of_bytes(
         counts = np.zeros((32, 11))
         np.add.at(counts, (cells, y), weights)
         logs = logs + power * np.log((counts + 0.5) / (totals + 32 * 0.5))[cells]
-    tables = ferns._model.tables(0.5, 1)
+    tables = ferns._model.tables()
     assert tables.evidence.nbytes <= 6 * 32 * 11 + SPARE_BYTES
     assert (
         np.abs(ferns.predict_log_proba(X) - log_softmax(logs, axis=1)).max()

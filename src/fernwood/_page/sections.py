@@ -10,8 +10,8 @@ from .._data.frames import categorize
 from .._estimator import model_of
 from .._models.bagging import BaggingModel
 from .._models.base import TableModel
-from .._models.boosting import FittedBoosting
-from .._models.ransac import FittedConsensus
+from .._models.boosting import BoostingModel
+from .._models.ransac import RansacModel
 from .._models.tree_ensemble import TreeEnsemble
 from .._report.column_summary import summarise
 from .._report.description import changed_parameters
@@ -96,7 +96,7 @@ def curve(model: Any, trials: list[Scored], training: Rows | None) -> Section | 
     fitted, (n_members, members) = model_of(model, TableModel), members_of(model)
     if n_members == 1:
         return None
-    if isinstance(fitted, FittedBoosting) and training and trials[0].source == "test":
+    if isinstance(fitted, BoostingModel) and training and trials[0].source == "test":
         trials = [*trials, Scored.of(model, "training", training)]  # the gap shows overfitting
     found = {trial.source: learning_curve(model, trial) for trial in trials}
     curves = {source: one for source, one in found.items() if one}
@@ -118,7 +118,7 @@ def importances(model: Any, found: Importances | None) -> Section | None:
     return {
         "picture": pictures.bars(fitted.schema.labels, found.values),
         "measure": found.measure,
-        "is_boosted": isinstance(fitted, FittedBoosting),
+        "is_boosted": isinstance(fitted, BoostingModel),
     }
 
 
@@ -127,9 +127,9 @@ def tree(model: Any) -> Section | None:
     sizes, scored_class = fitted.sizes(), None
     if isinstance(fitted, BaggingModel) and fitted.forest:
         trees = fitted.forest  # whose trees, unlike `estimators_`, number all the columns
-    elif isinstance(fitted, FittedConsensus):
+    elif isinstance(fitted, RansacModel):
         trees = getattr(fitted.estimator, "_fitted", fitted)
-    elif isinstance(fitted, FittedBoosting) and "n_trees" in sizes:
+    elif isinstance(fitted, BoostingModel) and "n_trees" in sizes:
         member = model.estimators_[0]
         trees = model_of(member[0] if isinstance(member, list) else member, TableModel)
         if fitted.targets.classes and not trees.targets.classes:

@@ -9,12 +9,11 @@ import numpy as np
 from .._data.member_input import as_members_take_it
 from .._data.targets import Targets
 from .._engine.arrays import power_of_two_near
-from .._engine.boosting.adaboost_r2 import weighted_median
 from .._estimator import model_of
 from .._models.bagging import BaggingModel
 from .._models.base import TableModel
-from .._models.boosting import FittedBoosting
-from .._models.ferns import FittedFerns
+from .._models.boosting import BoostingModel
+from .._models.ferns import FernsModel
 from .._models.tree_ensemble import VOTE_SCALE, TreeEnsemble
 from .scored_rows import Rows, Scored, ignore_unseen_levels, some_of
 
@@ -46,10 +45,8 @@ def learning_curve(model: Any, scored: Scored) -> Curve | None:
     rows, counts = scored.rows.take(chosen), _counts(n_members)
     if scored.source == "out-of-bag":
         stages = _out_of_bag_stages(model, scored.rows, chosen, counts)
-    elif isinstance(fitted, FittedBoosting):
-        stages = _boosted_stages(model, rows, counts)
-    elif isinstance(fitted, FittedFerns):
-        stages = _fern_stages(model, rows, counts)
+    elif isinstance(fitted, BoostingModel | FernsModel):
+        stages = ((one, slice(None)) for one in fitted.staged_predict(rows.table, counts))
     else:
         means = _mean_votes(model, rows, counts, np.ones((n_members, len(rows)), bool))
         stages = (_guesses(fitted.targets, votes) for votes in means)
@@ -87,32 +84,6 @@ def _score(outputs: Targets, truths: np.ndarray, guesses: np.ndarray, known: Any
 def _guesses(outputs: Targets, votes: np.ndarray) -> Stage:
     guesses = outputs.labels(outputs.likeliest(votes)) if outputs.classes else votes
     return guesses, ~np.isnan(votes[:, 0])
-
-
-def _boosted_stages(model: Any, rows: Rows, counts: list[int]) -> Iterator[Stage]:
-    fitted = model._model
-    if fitted.targets.classes:
-        for count, labels in enumerate(model.staged_predict(rows.table), 1):
-            if count in counts:
-                yield labels, slice(None)
-        return
-    # Not by `staged_predict`, whose medians for every round take quadratic time.
-    values, steps = (
-        np.vstack(list(fitted.predictions(rows.table))),
-        fitted.additive_models[0].steps,
-    )
-    for count in counts:
-        yield weighted_median(values[:, :count], steps[:count]), slice(None)
-
-
-def _fern_stages(model: Any, rows: Rows, counts: list[int]) -> Iterator[Stage]:
-    fitted = model._model
-    tables, log_prior = fitted.tables(model.prior, model.n_jobs), model._log_class_prior(fitted)
-    cells = fitted.tests.leaves(rows.matrix.T, slice(None))
-    for count in counts:
-        first = tables._replace(baseline=tables.baseline * (count / len(cells)))
-        power = min(fitted.calibration.likelihood_power * (len(cells) / count), 1.0)
-        yield _guesses(fitted.targets, power * first.log_likelihoods(cells[:count]) + log_prior)
 
 
 def _out_of_bag_stages(

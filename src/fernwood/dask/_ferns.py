@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.base import clone
 
 from .._data.training_set import TrainingSet
-from .._models.ferns import FittedFerns
+from .._models.ferns import FernsModel
 from ..tabular.ferns import RandomFernsClassifier
 from ._shards import deal, shard_count
 from ._survey import Coding, SurveyedTable
@@ -26,7 +26,7 @@ def fit_whole(ferns: RandomFernsClassifier, data: TrainingSet, workers: Workers)
     counted = workers.run("Counting", [task(_count, batch, rows) for batch in batches])
     counts = [counts for batch in counted for counts in batch.counts]
     whole = replace(blank, counts=counts, class_weights=counted[0].class_weights)
-    ferns._finish(ferns._calibrated(whole, data))
+    ferns._finish(whole.calibrated(data))
 
 
 def fit_shards(
@@ -43,14 +43,18 @@ def fit_shards(
     sums = [task(_count_block, blank, table.shipped_coding, block) for block in table.blocks]
     while len(sums) > 1:
         firsts = range(0, len(sums), _ADDED_AT_ONCE)
-        sums = [task(FittedFerns.plus, *sums[first : first + _ADDED_AT_ONCE]) for first in firsts]
-    calibrated = task(type(ferns)._calibrated, settings, *sums, shard)
+        sums = [task(FernsModel.plus, *sums[first : first + _ADDED_AT_ONCE]) for first in firsts]
+    calibrated = task(_calibrate, *sums, shard, ferns.n_jobs)
     ferns._finish(*workers.run("Counting", [calibrated]))
 
 
-def _count_block(blank: FittedFerns, coding: Coding, rows: np.ndarray) -> FittedFerns:
+def _calibrate(counted: FernsModel, data: TrainingSet, n_jobs: int | None) -> FernsModel:
+    return counted.updated(n_jobs=n_jobs).calibrated(data)
+
+
+def _count_block(blank: FernsModel, coding: Coding, rows: np.ndarray) -> FernsModel:
     return _count(blank, coding.training_set(rows))
 
 
-def _count(blank: FittedFerns, data: TrainingSet) -> FittedFerns:
-    return blank.with_rows(data.X, data.y[:, 0], data.weights, n_jobs=1, verbose=0)
+def _count(blank: FernsModel, data: TrainingSet) -> FernsModel:
+    return blank.updated(n_jobs=1).with_rows(data.X, data.y[:, 0], data.weights)

@@ -34,10 +34,14 @@ class Flavor(BoostingRules, Settings):
 
     _votes: ClassVar[bool] = False  # a member names one of all the classes
     _is_multinomial: ClassVar[bool] = False  # the classes' scores are learned for one softmax
-    _overfits: ClassVar[bool] = False  # its scores on training rows say little about others
+    _overfits: ClassVar[bool] = False  # its scores on training rows say little about new ones
     _overshooting_rate: ClassVar[float] = 2.0  # twice the best step lowers the loss no more
 
-    def _link(self, n_classes: int) -> float | None:
+    def _votes_among(self, n_classes: int) -> bool:
+        """Whether one run serves all classes; with two, a vote is just a sign."""
+        return self._votes and n_classes > 2
+
+    def _log_odds_scale(self, n_classes: int) -> float | None:
         """The log odds for a score of 1, if the loss implies them; else they are fitted."""
         return None
 
@@ -48,7 +52,7 @@ class Flavor(BoostingRules, Settings):
 class Exponential(Flavor):
     """Flavours of the exponential loss, which is least at half the log odds."""
 
-    def _link(self, n_classes: int) -> float | None:
+    def _log_odds_scale(self, n_classes: int) -> float | None:
         return 2.0
 
 

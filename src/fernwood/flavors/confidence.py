@@ -161,7 +161,7 @@ class Logit(Flavor):
                 assert isinstance(run.rules, Logit)
                 run.rules._log_odds, run.rules._scale = log_odds, 1 - 1 / len(runs)
 
-    def _link(self, n_classes: int) -> float:
+    def _log_odds_scale(self, n_classes: int) -> float:
         return 2.0 if n_classes <= 2 else 1.0
 
 

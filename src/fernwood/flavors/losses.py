@@ -6,8 +6,7 @@ from dataclasses import field
 from typing import Any, ClassVar
 
 import numpy as np
-from scipy.optimize import brentq
-from scipy.special import erf, erfinv, expit, log_expit
+import scipy  # which loads its submodules when they are first used: prediction needs none
 
 from .._docstrings import documented
 from .._engine.boosting.runs import LEAST_STEP, BoostingRun
@@ -103,7 +102,7 @@ class AnyBoost(Signs):
             raise ValueError("AnyBoost's loss and gradient must give a finite number for each row.")
         return slopes
 
-    def _link(self, n_classes: int) -> float | None:
+    def _log_odds_scale(self, n_classes: int) -> float | None:
         return 2.0 if self.loss is self.gradient is None else None
 
 
@@ -132,14 +131,17 @@ class Margin(Signs):
     _rules: ClassVar[dict[str, Rule]] = {"sharpness": number(0.01, 1000)}
 
     def weigh(self, run: BoostingRun) -> tuple[np.ndarray, np.ndarray]:
-        return log_expit(-self.sharpness * run.margins), run.y
+        return scipy.special.log_expit(-self.sharpness * run.margins), run.y
 
     def step(self, run: BoostingRun) -> float:
         margins, agreement = run.margins, run.y * run.outputs
         along = run.prior * (margins - agreement)
 
         def slope(step: float) -> float:
-            return dot(along, expit(-self.sharpness * (margins + step * agreement) / (1 + step)))
+            return dot(
+                along,
+                scipy.special.expit(-self.sharpness * (margins + step * agreement) / (1 + step)),
+            )
 
         step = _downhill(slope)
         run.is_finished = step == _LONGEST_STEP
@@ -149,7 +151,7 @@ class Margin(Signs):
         total = 1 + run.steps[-1]
         run.scores, run.steps = run.scores / total, run.steps / total
 
-    def _link(self, n_classes: int) -> float:
+    def _log_odds_scale(self, n_classes: int) -> float:
         return self.sharpness
 
 
@@ -184,7 +186,7 @@ class Brown(Signs):
     def _aim_at(self, run: BoostingRun, target: float) -> None:
         evenness = max(1 - abs(dot(run.prior, run.y)), 1e-6)
         self._target, self._potential = target, 1 - target * evenness
-        self._time_left = self._time = float(erfinv(self._potential) ** 2)
+        self._time_left = self._time = float(scipy.special.erfinv(self._potential) ** 2)
 
     def weigh(self, run: BoostingRun) -> tuple[np.ndarray, np.ndarray]:
         return -np.square(run.margins + self._time_left) / self._time, run.y
@@ -203,7 +205,7 @@ class Brown(Signs):
             return self._time_left_at(run, margins + step * agreement, step)
 
         step = _downhill(slope)
-        return brentq(time_left, 0, step) if time_left(step) < 0 else step
+        return scipy.optimize.brentq(time_left, 0, step) if time_left(step) < 0 else step
 
     def revise(self, run: BoostingRun) -> None:
         self._time_left = self._time_left_at(run, run.margins, run.steps[-1])
@@ -216,13 +218,18 @@ class Brown(Signs):
         """What keeps the potential as it was, now that no margin has moved by more than `step`."""
 
         def excess(left: float) -> float:
-            return dot(run.prior, erf((margins + left) / self._time**0.5)) - self._potential
+            return (
+                dot(run.prior, scipy.special.erf((margins + left) / self._time**0.5))
+                - self._potential
+            )
 
-        return brentq(excess, self._time_left - step - 1e-3, self._time_left + step + 1e-3)
+        return scipy.optimize.brentq(
+            excess, self._time_left - step - 1e-3, self._time_left + step + 1e-3
+        )
 
 
 def _logistic_slopes(y: np.ndarray, scores: np.ndarray) -> np.ndarray:
-    return -2 * y * expit(-2 * y * scores)
+    return -2 * y * scipy.special.expit(-2 * y * scores)
 
 
 def _along_member(slopes: OfRows, run: BoostingRun) -> Callable[[float], float]:
@@ -240,4 +247,4 @@ def _downhill(slope: Callable[[float], float]) -> float:
         if high == _LONGEST_STEP:
             return high
         low, high = high, 2 * high
-    return float(brentq(slope, low, high, xtol=1e-12))
+    return float(scipy.optimize.brentq(slope, low, high, xtol=1e-12))

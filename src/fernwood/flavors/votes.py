@@ -49,7 +49,7 @@ class Discrete(Signs):
         vote = log_odds_against(error) + np.log(n_classes - 1)
         return vote if vote > 1e-11 else 0.0
 
-    def _link(self, n_classes: int) -> float:
+    def _log_odds_scale(self, n_classes: int) -> float:
         return 2.0 if n_classes <= 2 else 1.0
 
 

@@ -17,7 +17,7 @@ from .._models.bagging import BaggingModel
 from .._models.tree_ensemble import TreeEnsemble
 from .._runtime.rng import draw_counts, new_rng
 from .._runtime.threads import on_one_thread, thread_count
-from ._members import seeded_clone
+from ._ensemble import seeded_clone
 from ._out_of_bag import OutOfBag
 from ._sklearn.callbacks import Watch
 from ._tally import Tally

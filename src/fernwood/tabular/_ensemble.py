@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from sklearn.base import MetaEstimatorMixin
+from sklearn.base import MetaEstimatorMixin, clone
 from sklearn.utils import get_tags
 
 from .._data.training_set import TrainingSet
@@ -59,3 +59,9 @@ def check_warm_start(fitted: TableModel, n_members: int, n_wanted: int, data: Tr
         raise ValueError("warm_start needs the columns, levels and classes of the first fit.")
     if n_wanted == n_members:
         warn("warm_start adds no members unless n_estimators rises.")
+
+
+def seeded_clone(template: Any, random: np.random.RandomState) -> Any:
+    member = clone(template)
+    seeded = [name for name in member.get_params() if name.split("__")[-1] == "random_state"]
+    return member.set_params(**{name: int(random.randint(2**31)) for name in sorted(seeded)})

@@ -8,18 +8,25 @@ import numpy as np
 from sklearn.base import RegressorMixin
 from sklearn.metrics import r2_score
 
-from .._engine.boosting.adaboost_r2 import LOSSES, R2Rules, RegressionRun, weighted_median
+from .._docstrings import ADABOOST_CLASSIFIER, ADABOOST_REGRESSOR, ROWS, documented
+from .._engine.boosting.adaboost_r2 import LOSSES, R2Rules, RegressionRun
+from .._engine.boosting.inputs import Inputs
 from .._engine.boosting.learners.criteria import SQUARES
 from .._engine.boosting.learners.factory import LearnerFactory
+from .._engine.boosting.partitions import Learner
 from .._engine.boosting.runs import Schedule
-from .._models.boosting import FittedBoosting
+from .._models.boosting import BoostingModel
 from .._parameters import Rule, estimator, one_of, refusing
 from .._runtime.threads import thread_count
 from ..flavors import Discrete
-from ._boosted_classifier import BoostedClassifier
-from ._boosted_members import as_trained
-from ._boosting_model import BoostingModel, without_overshooting
-from ._members import EstimatorLearner
+from ._boosting.base import (
+    BoostedClassifierMixin,
+    BoostingEstimator,
+    tree_learner,
+    without_overshooting,
+)
+from ._boosting.members import EstimatorLearner, as_trained
+from ._boosting.training import ClassifierTrainer
 from ._sklearn.callbacks import watched
 from .trees import DecisionTree, DecisionTreeClassifier, DecisionTreeRegressor
 
@@ -29,7 +36,7 @@ _ALGORITHM_ADVICE = (
 
 
 @estimator
-class AdaBoost(BoostingModel):
+class AdaBoost(BoostingEstimator):
     n_estimators: int = 50
 
     @property
@@ -41,26 +48,23 @@ class AdaBoost(BoostingModel):
     @property
     def estimators_(self) -> list[Any]:
         """The fitted members."""
-        fitted = self._model
-        if not fitted.models:
+        model = self._model
+        if "estimators" not in model.cache:
             default = self._default_tree()
             template = self.estimator if isinstance(self.estimator, type(default)) else default
-            fitted.models[:] = [as_trained(fitted, one, template) for one in fitted.members]
-        return list(fitted.models)
+            model.cache["estimators"] = [as_trained(model, one, template) for one in model.members]
+        return list(model.cache["estimators"])
 
     @property
     def estimator_weights_(self) -> np.ndarray:
         """Each member's vote; 0 for the rounds after boosting stopped."""
-        steps = self._model.additive_models[0].steps
         is_one_score = self._model.targets.width == 2  # which holds half of each vote
-        return self._padded(steps * (2 if is_one_score else 1), 0.0)
+        return self._padded(self._model.steps * (2 if is_one_score else 1), 0.0)
 
     @property
     def estimator_errors_(self) -> np.ndarray:
         """Each member's weighted error; 1 for the rounds after boosting stopped."""
-        return self._padded(
-            [member.error for member in self._model.additive_models[0].members], 1.0
-        )
+        return self._padded([member.error for member in self._model.members], 1.0)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -74,26 +78,58 @@ class AdaBoost(BoostingModel):
         raise NotImplementedError
 
 
+@documented(ADABOOST_CLASSIFIER)
 @refusing("algorithm", _ALGORITHM_ADVICE)
 @estimator
-class AdaBoostClassifier(BoostedClassifier, AdaBoost):
-    """SAMME, with scikit-learn's parameters. `BoostingClassifier` has more flavours and options.
+class AdaBoostClassifier(BoostedClassifierMixin, AdaBoost):
+    """Discrete AdaBoost, or SAMME for more than two classes, with scikit-learn's parameters.
 
+    Its default members are Fernwood's stumps, so it takes missing values and categories.
+
+    See Also
+    --------
+    BoostingClassifier : More flavours and weak learners, and early stopping.
+
+    Examples
+    --------
     >>> x = [[np.nan], [np.nan], [3], [4], [5], [6]]
     >>> AdaBoostClassifier().fit(x, [0, 0, 0, 1, 1, 1]).predict(x).tolist()
     [0, 0, 0, 1, 1, 1]
     """
 
     @watched
+    @documented(ROWS)
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Learn from `X` (rows, columns) and `y` (rows,)."""
+        """Add members, each fitted to rows weighted by the mistakes of those before it.
+
+        Returns
+        -------
+        self
+            The fitted classifier.
+        """
         data = self._training_set(X, y, sample_weight)
         self._require_member_kind(wants_classifier=True)
-        schedule = Schedule(self.n_estimators, self.learning_rate)
-        return self._adopt(self._learn(data, X, Discrete(criterion="squares"), schedule)[0], {})
+        flavor, schedule = (
+            Discrete(criterion="squares"),
+            Schedule(self.n_estimators, self.learning_rate),
+        )
+        # As in scikit-learn, a member's sample weights add up to 1.
+        trainer = ClassifierTrainer(self, data, X, flavor, schedule, total_weight=1.0)
+        return self._adopt(trainer.train())
 
     def set_params(self, **params: Any) -> Self:
-        """As in scikit-learn."""
+        """Set parameters, as in scikit-learn.
+
+        Parameters
+        ----------
+        **params : dict
+            New values by name. There is no `algorithm`: it is always SAMME.
+
+        Returns
+        -------
+        self
+            The classifier.
+        """
         if "algorithm" in params:  # as in an older tutorial's grid search
             raise ValueError(
                 f"{type(self).__name__} has no parameter 'algorithm'. {_ALGORITHM_ADVICE}"
@@ -102,23 +138,28 @@ class AdaBoostClassifier(BoostedClassifier, AdaBoost):
 
     def _decisions(self, scores: np.ndarray, n_rounds: int | None) -> np.ndarray:
         """scikit-learn's mean of votes, each 1 for its class and -1 shared among the others."""
-        total, n_classes = (
-            self._model.additive_models[0].steps[:n_rounds].sum(),
-            max(len(self.classes_), 2),
-        )
+        total, n_classes = self._model.steps[:n_rounds].sum(), max(len(self.classes_), 2)
         return super()._decisions(scores, n_rounds) * n_classes / (n_classes - 1) / total
 
     def _default_tree(self) -> DecisionTree:
         return DecisionTreeClassifier(max_depth=1)
 
-    def _members_total_weight(self, factory: LearnerFactory) -> float:
-        return 1.0
 
-
+@documented(ADABOOST_REGRESSOR)
 @estimator
 class AdaBoostRegressor(RegressorMixin, AdaBoost):
     """AdaBoost.R2 (Drucker), with scikit-learn's parameters: the weighted median of its members.
 
+    If later members chase outliers until the training error is worse than the first member's, only
+    the best number of them is kept.
+
+    Parameters
+    ----------
+    loss : {"linear", "square", "exponential"}
+        How a row's error, as a share of the largest, raises its weight in the next round.
+
+    Examples
+    --------
     >>> x = np.linspace(0, 6, 200)[:, None]
     >>> AdaBoostRegressor(random_state=0).fit(x, np.sin(x[:, 0])).score(x, np.sin(x[:, 0])) > 0.95
     True
@@ -129,45 +170,66 @@ class AdaBoostRegressor(RegressorMixin, AdaBoost):
     _rules: ClassVar[dict[str, Rule]] = {"loss": one_of(LOSSES)}
 
     @watched
+    @documented(ROWS)
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Learn from `X` (rows, columns) and `y` (rows,)."""
+        """Add members, each fitted to rows drawn by the errors of those before it.
+
+        Returns
+        -------
+        self
+            The fitted regressor.
+        """
         data = self._training_set(X, y, sample_weight)
         self._require_member_kind(wants_classifier=False)
         inputs, weights = self._inputs(data, X), data.weights[data.kept]
-        n_threads = thread_count(self.n_jobs)
-        factory = LearnerFactory(
-            inputs, data.schema.n_categories, weights, SQUARES, True, n_threads
-        )
-        learner = (
-            EstimatorLearner(self.estimator, inputs, None, 1.0, False, False)
-            if self._is_foreign()
-            else self._trees(self.estimator or self._default_tree(), factory)
-        )
+        learner = self._learner(inputs, data.schema.n_categories, weights)
         schedule = Schedule(self.n_estimators, self.learning_rate, n_draws=len(weights))
         schedule = without_overshooting(schedule, Discrete._overshooting_rate)
         y, seed = data.y[data.kept, 0], self._seeds(1)[0]
         run = RegressionRun(R2Rules(self.loss), learner, inputs, y, weights, schedule, seed)
-        learned = partial(
-            FittedBoosting, data.schema, data.targets, standardizer=None, flavor=None, link=1.0
-        )
-        (additive_model,), _ = self._boost([run], learned)
-        return self._adopt(learned([additive_model.truncated(run.rounds_to_keep())]), {})
+        as_model = partial(BoostingModel, data.schema, data.targets)
+        (learned,) = self._boost([run], as_model)
+        return self._adopt(as_model([learned.truncated(run.rounds_to_keep())]))
 
+    @documented(ROWS)
     def predict(self, X: Any) -> np.ndarray:
-        """The predicted value of each row."""
-        fitted = self._model
-        steps = fitted.additive_models[0].steps
-        return np.concatenate([weighted_median(one, steps) for one in fitted.predictions(X)])
+        """Predict the weighted median of the members' predictions.
 
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            The value of each row.
+        """
+        return self._model.predict(X)
+
+    @documented(ROWS)
     def staged_predict(self, X: Any) -> Iterator[np.ndarray]:
-        """`predict` after each round."""
-        predictions = np.concatenate(list(self._model.predictions(X)))
-        steps = self._model.additive_models[0].steps
-        return (weighted_median(predictions[:, : last + 1], steps) for last in range(len(steps)))
+        """Give `predict` after each round.
 
+        Returns
+        -------
+        iterator of ndarray of shape (n_samples,)
+            One for each round that was kept.
+        """
+        return self._model.staged_predict(X)
+
+    @documented(ROWS)
     def staged_score(self, X: Any, y: Any, sample_weight: Any = None) -> Iterator[float]:
-        """R² after each round."""
+        """Give R² after each round.
+
+        Returns
+        -------
+        iterator of float
+            One for each round that was kept.
+        """
         return (r2_score(y, one, sample_weight=sample_weight) for one in self.staged_predict(X))
+
+    def _learner(self, inputs: Inputs, n_categories: np.ndarray, weights: np.ndarray) -> Learner:
+        if self._fits_clones():
+            return EstimatorLearner(self.estimator, inputs)
+        n_threads = thread_count(self.n_jobs)
+        factory = LearnerFactory(inputs, n_categories, weights, SQUARES, True, n_threads)
+        return tree_learner(self.estimator or self._default_tree(), factory)
 
     def _default_tree(self) -> DecisionTree:
         return DecisionTreeRegressor(max_depth=3)

@@ -1,40 +1,52 @@
 """Random ferns for tables."""
 
-from collections.abc import Callable
 from dataclasses import field
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from scipy.special import log_softmax
 from sklearn.base import ClassifierMixin
 from sklearn.utils import check_random_state
 
 from .._data.targets import Targets, row_weights, target_matrix
 from .._data.training_set import TrainingSet
+from .._docstrings import CLASSIFIER, ROWS, documented
 from .._engine.arrays import require
 from .._engine.ferns.calibration import Calibration, capped, unit_of
 from .._engine.ferns.column_tests import draw_tests
 from .._engine.ferns.counts import NO_COUNTS
-from .._models.ferns import MOST_PLACES, MOST_TESTS, FittedFerns
-from .._parameters import Rule, check_parameter, estimator, instance, number, one_of, whole
+from .._models.ferns import MOST_PLACES, MOST_TESTS, PRIOR_RULES, FernsModel
+from .._parameters import Rule, estimator, whole
 from .._runtime.threads import thread_count
 from .._warnings import warn
 from ._base import TableEstimator
 from ._sklearn.callbacks import watched
 
 
+@documented(CLASSIFIER)
 @estimator
-class RandomFernsClassifier(ClassifierMixin, TableEstimator[FittedFerns]):
+class RandomFernsClassifier(ClassifierMixin, TableEstimator[FernsModel]):
     """Semi-naive Bayes over ferns of random yes-or-no tests (Özuysal, Calonder, Lepetit and Fua).
 
-    A fern's tests put a row in one of `2 ** n_tests` cells. Training counts classes in cells.
-    The ferns' likelihoods are multiplied, and tempered by leave-one-out on the training rows.
+    A fern's tests put a row in one of `2 ** n_tests` leaves, and training counts the classes in
+    each. The ferns' likelihoods are multiplied, and tempered by leave-one-out on the training rows.
 
-    n_estimators, n_tests : the number of ferns, and of tests in each.
-    prior : the Dirichlet prior, a count that every class starts with in every cell.
-    class_prior : "empirical", "uniform", or a weight for each class.
-    memory_limit : bytes. A model that would need more is refused before anything is allocated.
+    Parameters
+    ----------
+    n_estimators : int
+        The number of ferns.
+    n_tests : int
+        The number of tests in a fern, up to 24.
+    prior : float
+        The Dirichlet prior: the count that every class starts with in every leaf. It can be changed
+        without a new fit.
+    class_prior : {"empirical", "uniform"} or array-like of shape (n_classes,)
+        The classes' shares of the training weight, equal shares, or a weight for each class. It can
+        be changed without a new fit.
+    memory_limit : float
+        Bytes. A model that would need more is refused before anything is allocated.
 
+    Examples
+    --------
     >>> ferns = RandomFernsClassifier().partial_fit([[0], [1]], ["a", "b"], classes=list("abc"))
     >>> ferns.partial_fit([[1]] * 9, ["c"] * 9).predict([[0], [1]]).tolist()
     ['a', 'c']
@@ -46,75 +58,107 @@ class RandomFernsClassifier(ClassifierMixin, TableEstimator[FittedFerns]):
     class_prior: Any = "empirical"
     memory_limit: float = 2e9
 
-    _model_class = FittedFerns
-    _rules: ClassVar[dict[str, Rule]] = {
-        "n_tests": whole(1, MOST_TESTS),
-        "prior": number(1e-12, 1e12),
-        "class_prior": one_of(["empirical", "uniform"])
-        | instance(list | tuple | np.ndarray, "a weight for each class"),
-    }
+    _model_class = FernsModel
+    _rules: ClassVar[dict[str, Rule]] = {"n_tests": whole(1, MOST_TESTS)} | PRIOR_RULES
 
     @watched
+    @documented(ROWS)
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Draw the tests from `X` (rows, columns), and count the classes of `y` (rows,)."""
+        """Draw the tests from the values in `X`, and count the classes in their leaves.
+
+        Returns
+        -------
+        self
+            The fitted classifier.
+        """
         return self._start(self._training_set(X, y, sample_weight))
 
+    @documented(ROWS)
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Add the counts of more rows.
 
-        The first call draws the tests and fixes the levels and the calibration, so give it a varied
-        batch; it also needs all `classes`, unless its `y` has them all.
+        The first call draws the tests and fixes the categories and the calibration, so give it a
+        varied batch.
+
+        Parameters
+        ----------
+        classes : array-like of shape (n_classes,) or None
+            All class labels. The first call needs them, unless its `y` has them all.
+
+        Returns
+        -------
+        self
+            The classifier.
         """
         if not self.__sklearn_is_fitted__():
-            data = self._training_set(X, y, sample_weight)
-            rows = data.X[data.kept]
-            if np.array_equal(rows[1:], rows[:-1], equal_nan=True):
-                warn(
-                    "The tests are drawn from the first batch, and no two of its rows differ, so "
-                    "later ones cannot be told apart; start with a larger, varied batch."
-                )
-            if classes is not None:
-                outputs = Targets(data.targets.names, [np.unique(classes)])
-                labels = _numbers_of(data.targets.classes[0], outputs)[data.y]
-                data = data._replace(targets=outputs, y=labels)
-            return self._start(data)
-        fitted = self._model
+            return self._start(self._first_batch(X, y, classes, sample_weight))
+        model = self._model
         if classes is not None and not np.array_equal(np.unique(classes), self.classes_):
             raise ValueError(
                 f"classes must stay {np.ravel(self.classes_).tolist()}, as in the first call."
             )
-        matrix = fitted.encode(X)
+        matrix = model.encode(X)
         y = target_matrix(y, len(matrix), True)
         self._input_spec().check_outputs(y.shape[1])
-        labels = _numbers_of(y[:, 0], fitted.targets)
-        self._check_memory(fitted.targets.width, len(matrix), fitted)
+        labels = _numbers_of(y[:, 0], model.targets)
+        self._check_memory(model.targets.width, len(matrix), model)
         weights = row_weights(sample_weight, len(matrix))
-        return self._adopt(fitted.with_rows(matrix, labels, weights, self.n_jobs, self.verbose), {})
+        return self._adopt(model.with_rows(matrix, labels, weights, self.verbose))
 
+    @documented(ROWS)
     def predict(self, X: Any) -> np.ndarray:
-        """The likeliest class of each row."""
-        places = self._posterior(X, lambda logs: np.exp(logs).argmax(axis=1))
-        return self.classes_[places]
+        """Predict the likeliest class of each row.
 
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            Labels from `classes_`.
+        """
+        return self._model.predict(X)
+
+    @documented(ROWS)
     def predict_proba(self, X: Any) -> np.ndarray:
-        """Shape (rows, classes)."""
-        return self._posterior(X, np.exp)
+        """Predict class probabilities.
 
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            In the order of `classes_`.
+        """
+        return self._model.predict_proba(X)
+
+    @documented(ROWS)
     def predict_log_proba(self, X: Any) -> np.ndarray:
-        """The natural logarithm of `predict_proba`, without its underflow."""
-        return self._posterior(X, np.asarray)
+        """Predict the natural logarithm of `predict_proba`, without its underflow.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            In the order of `classes_`.
+        """
+        return self._model.predict_log_proba(X)
+
+    def _first_batch(self, X: Any, y: Any, classes: Any, sample_weight: Any) -> TrainingSet:
+        data = self._training_set(X, y, sample_weight)
+        rows = data.X[data.kept]
+        if np.array_equal(rows[1:], rows[:-1], equal_nan=True):
+            warn(
+                "The tests are drawn from the first batch, and no two of its rows differ, so "
+                "later ones cannot be told apart; start with a larger, varied batch."
+            )
+        if classes is None:
+            return data
+        targets = Targets(data.targets.names, [np.unique(classes)])
+        return data._replace(
+            targets=targets, y=_numbers_of(data.targets.classes[0], targets)[data.y]
+        )
 
     def _start(self, data: TrainingSet) -> Self:
         self._check_memory(data.targets.width, len(data.X))
-        labels = data.y[:, 0]
-        fitted = self._draw(data).with_rows(data.X, labels, data.weights, self.n_jobs, self.verbose)
-        return self._finish(self._calibrated(fitted, data))
+        counted = self._draw(data).with_rows(data.X, data.y[:, 0], data.weights, self.verbose)
+        return self._finish(counted.calibrated(data))
 
-    def _calibrated(self, fitted: FittedFerns, data: TrainingSet) -> FittedFerns:
-        rows = data.kept_rows, data.y[data.kept, 0], data.weights[data.kept]
-        return fitted.calibrated(*rows, self.prior, self.n_jobs)
-
-    def _draw(self, data: TrainingSet) -> FittedFerns:
+    def _draw(self, data: TrainingSet) -> FernsModel:
         """Ferns whose tests suit `data`, and that have counted nothing yet."""
         shape = (self.n_estimators, self.n_tests)
         random, table = check_random_state(self.random_state), data.ranked(self.n_jobs)
@@ -122,45 +166,21 @@ class RandomFernsClassifier(ClassifierMixin, TableEstimator[FittedFerns]):
         tests = draw_tests(table, weights, data.schema.n_categories, shape, random)
         counts, class_weights = [NO_COUNTS] * self.n_estimators, np.zeros(data.targets.width)
         calibration = Calibration(unit_of(weights))
-        return FittedFerns(data.schema, data.targets, tests, counts, class_weights, calibration)
+        model = FernsModel(data.schema, data.targets, tests, counts, class_weights, calibration)
+        return model.with_parameters(self.get_params())
 
-    def _finish(self, fitted: FittedFerns) -> Self:
-        self._log_class_prior(fitted)
-        fitted.tables(self.prior, self.n_jobs)  # so that the first prediction is quick too
-        return self._adopt(fitted, {})
+    def _finish(self, model: FernsModel) -> Self:
+        model = model.with_parameters(self.get_params())
+        model.log_class_prior()  # which refuses a wrong class_prior
+        model.tables()  # so that the first prediction is quick too
+        return self._adopt(model)
 
     def _check_loaded(self) -> None:
         (n_leaves, n_classes), n_ferns = self._model.shape, len(self._model.counts)
         limit = max(self.memory_limit, RandomFernsClassifier.memory_limit)
         require(n_ferns * n_leaves * n_classes <= limit, "its tables pass its memory_limit")
 
-    def _posterior(self, X: Any, finish: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
-        fitted = self._model
-        for name in ("prior", "class_prior"):  # they can be changed without fitting again
-            check_parameter(self, name)
-        log_prior, power = self._log_class_prior(fitted), fitted.calibration.likelihood_power
-        return fitted.log_likelihoods(
-            fitted.encode(X),
-            self.prior,
-            self.n_jobs,
-            lambda logs: finish(log_softmax(power * logs + log_prior, axis=1)),
-        )
-
-    def _log_class_prior(self, fitted: FittedFerns) -> np.ndarray:
-        """Calibrated, and up to a constant. A class without rows is never predicted."""
-        has_rows = fitted.class_weights > 0
-        if isinstance(self.class_prior, str):
-            weights = fitted.class_weights if self.class_prior == "empirical" else has_rows * 1.0
-        else:
-            weights = np.asarray(self.class_prior, np.float64)
-            is_usable = weights.shape == has_rows.shape and np.isfinite(weights).all()
-            if not (is_usable and weights.min() >= 0 and weights[has_rows].any()):
-                raise ValueError(f"class_prior needs {len(has_rows)} weights, one for each class.")
-        log_shares = np.log(np.where(has_rows, fitted.class_weights, 1))
-        with np.errstate(divide="ignore"):
-            return np.log(weights * has_rows) + (fitted.calibration.share_power - 1) * log_shares
-
-    def _check_memory(self, n_classes: int, n_rows: int, before: FittedFerns | None = None) -> None:
+    def _check_memory(self, n_classes: int, n_rows: int, before: FernsModel | None = None) -> None:
         shape = before.tests.column.shape if before else (self.n_estimators, self.n_tests)
         n_ferns, places = int(shape[0]), n_classes << int(shape[1])
         n_counts = n_rows + (max(len(one.places) for one in before.counts) if before else 0)
@@ -174,8 +194,8 @@ class RandomFernsClassifier(ClassifierMixin, TableEstimator[FittedFerns]):
             )
 
 
-def _numbers_of(labels: np.ndarray, outputs: Targets) -> np.ndarray:
-    number_of = {label: number for number, label in enumerate(outputs.classes[0].tolist())}
+def _numbers_of(labels: np.ndarray, targets: Targets) -> np.ndarray:
+    number_of = {label: number for number, label in enumerate(targets.classes[0].tolist())}
     try:
         return np.array([number_of[label] for label in labels.tolist()])
     except KeyError as error:

@@ -3,10 +3,9 @@
 import math
 from collections.abc import Callable
 from dataclasses import field
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
-from scipy.sparse import issparse
 from sklearn import get_config
 from sklearn.base import MetaEstimatorMixin, MultiOutputMixin, RegressorMixin
 from sklearn.exceptions import ConvergenceWarning
@@ -15,17 +14,22 @@ from sklearn.utils import check_random_state, get_tags
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 from sklearn.utils.validation import has_fit_parameter
 
-from .._data.member_input import as_members_take_it
 from .._data.schema import Schema
 from .._data.targets import Targets, row_weights
-from .._models.ransac import FittedConsensus, is_plain_linear
+from .._docstrings import ROWS, TABLE, documented
+from .._models.ransac import (
+    LinearFit,
+    RansacModel,
+    as_estimator_takes_it,
+    is_linear,
+    is_plain_linear,
+)
 from .._parameters import NONE, SHARE, Rule, check_parameters, estimator, number, one_of, whole
 from .._runtime.rng import new_rng, seed_of
 from .._warnings import warn
 from ._base import TableEstimator
-from ._consensus import EstimatorTask, LinearTask, RegressionData
-from ._consensus_search import ConsensusSearch
-from ._members import seeded_clone
+from ._ensemble import seeded_clone
+from ._ransac import ConsensusSearch, EstimatorTask, LinearTask, RegressionData, linear_regression
 from ._sklearn.callbacks import watched
 
 _FUNCTION = Rule(callable, "a function")
@@ -33,15 +37,69 @@ _LIMIT = whole(0) | Rule(lambda value: isinstance(value, float) and value == mat
 _MOST_COMPILED_WORK = 10**9  # rows times columns squared; past this LAPACK is as quick
 
 
+@documented(TABLE)
 @estimator
 class RANSACRegressor(
-    MetaEstimatorMixin, RegressorMixin, MultiOutputMixin, TableEstimator[FittedConsensus]
+    MetaEstimatorMixin, RegressorMixin, MultiOutputMixin, TableEstimator[RansacModel]
 ):
     """Fits `estimator`, by default a straight line, to the largest set of rows that agree.
 
-    The parameters are scikit-learn's, but the default `residual_threshold` is about three standard
-    deviations of the inliers' residuals.
+    The parameters are scikit-learn's, but the default `residual_threshold` is estimated from the
+    noise of the inliers.
 
+    Parameters
+    ----------
+    estimator : estimator or None
+        Any regressor. None is scikit-learn's `LinearRegression`, which runs as compiled code.
+    n_jobs : int or None
+        Passed on to `estimator`, if it has this parameter.
+    min_samples : int, float or None
+        The rows in a sample, as a count or a share. None, only for `LinearRegression`, is one more
+        than the number of columns.
+    residual_threshold : float or None
+        The largest loss of an inlier. None is about three standard deviations of the inliers'
+        residuals.
+    is_data_valid : callable or None
+        A function of a sample's `(X, y)`. False skips the sample.
+    is_model_valid : callable or None
+        A function of `(model, X, y)`, once the model is fitted to a sample. False skips the sample.
+    max_trials : int or float
+        The most samples to draw; it may be infinity.
+    max_skips : int or float
+        Stop after more samples than this were invalid, or no better than the best.
+    stop_n_inliers : int or float
+        Stop once a model has this many inliers.
+    stop_score : float
+        Stop once a model has this score on its inliers.
+    stop_probability : float
+        Stop once a sample of inliers alone is this likely to have been drawn.
+    loss : {"absolute_error", "squared_error"} or callable
+        What `residual_threshold` limits. A function gets `(y_true, y_predicted)`, and gives a
+        number for each row.
+
+    Attributes
+    ----------
+    estimator_ : estimator
+        The regressor, fitted to the inliers.
+    inlier_mask_ : ndarray of bool of shape (n_samples,)
+        Which training rows are inliers.
+    residual_threshold_ : float
+        The threshold, as given or as estimated.
+    n_trials_ : int
+        The number of samples drawn.
+    n_skips_no_inliers_ : int
+        The samples whose model was no better than the best before it.
+    n_skips_invalid_data_ : int
+        The samples that `is_data_valid` refused.
+    n_skips_invalid_model_ : int
+        The samples that `is_model_valid` refused.
+
+    See Also
+    --------
+    fernwood.ransac.fit : RANSAC for a model of your own.
+
+    Examples
+    --------
     >>> X, y = [[0], [1], [2], [3], [4], [5]], [1, 3, 5, 70, 9, 11]
     >>> model = RANSACRegressor(random_state=0).fit(X, y)
     >>> model.inlier_mask_.tolist(), model.predict([[3]]).round(6).tolist()
@@ -60,8 +118,15 @@ class RANSACRegressor(
     stop_probability: float = 0.99
     loss: str | Callable[..., np.ndarray] = "absolute_error"
 
+    if TYPE_CHECKING:
+        residual_threshold_: float = field(init=False)
+        n_trials_: int = field(init=False)
+        n_skips_no_inliers_: int = field(init=False)
+        n_skips_invalid_data_: int = field(init=False)
+        n_skips_invalid_model_: int = field(init=False)
+
     categorical_features: ClassVar[None] = None  # type: ignore[misc]  # the estimator's business
-    _model_class = FittedConsensus
+    _model_class = RansacModel
     _rules: ClassVar[dict[str, Rule]] = {
         "min_samples": whole(1) | SHARE | NONE,
         "residual_threshold": number(0) | NONE,
@@ -82,59 +147,85 @@ class RANSACRegressor(
 
     @property
     def estimator_(self) -> Any:
+        """The regressor, fitted to the inliers."""
         return self._model.estimator
 
     @property
     def inlier_mask_(self) -> np.ndarray:
+        """Which training rows are inliers."""
         return self._model.inliers
 
     @watched
+    @documented(ROWS)
     def fit(self, X: Any, y: Any, sample_weight: Any = None, **fit_params: Any) -> Self:
-        """A weight counts as that many copies of its row. Other arguments go to the estimator."""
+        """Find the inliers, and fit the estimator to them.
+
+        Parameters
+        ----------
+        sample_weight : array-like of shape (n_samples,) or None
+            A weight counts as that many copies of its row.
+        **fit_params : dict
+            Passed on to the estimator's `fit`.
+
+        Returns
+        -------
+        self
+            The fitted regressor.
+        """
         check_parameters(self)
-        schema, outputs, everything = self._read(X, y, sample_weight, fit_params)
-        rows, has_weight = everything, everything.weights is None or everything.weights > 0
+        schema, targets, all_rows = self._read(X, y, sample_weight, fit_params)
+        rows, has_weight = all_rows, all_rows.weights is None or all_rows.weights > 0
         if not np.all(has_weight):
-            rows = everything.take(np.flatnonzero(has_weight))
-        size, rng = (
-            self._sample_size(len(rows.y), schema),
-            new_rng(seed_of(self.random_state)),
-        )
-        task = self._task(rows, size, rng)
-        is_linear = isinstance(self._base(), LinearRegression)
-        search = ConsensusSearch(self, rows, task, size, rng, is_linear)
-        search.run_trials()
-        self._check_outcome(search)
-        search.settle()
-        final, inliers, threshold = (
-            task.estimator(search.run),
-            task.inliers(search.run),
-            search.threshold,
-        )
-        if rows is not everything:
-            weighted, inliers = inliers, everything.residuals(final, self.loss) <= threshold
+            rows = all_rows.take(np.flatnonzero(has_weight))
+        search = self._search(rows, schema)
+        final, inliers = search.task.estimator(search.run), search.task.inliers(search.run)
+        if rows is not all_rows:  # rows without weight are inliers too, if they fit
+            weighted, inliers = inliers, all_rows.residuals(final, self.loss) <= search.threshold
             inliers[has_weight] = weighted
-        threshold = threshold * threshold if self.loss == "squared_error" else threshold
-        results = {"n_trials_": search.run.n_trials, "residual_threshold_": float(threshold)}
-        return self._adopt(
-            FittedConsensus(schema, outputs, final, inliers), results | search.skips()
-        )
+        return self._adopt(RansacModel(schema, targets, final, inliers), search.results())
 
+    @documented(ROWS)
     def predict(self, X: Any, **params: Any) -> np.ndarray:
-        """What `estimator_` predicts."""
-        schema, width = self._model.schema, self.n_outputs_
-        matrix = self._model.encode(X)
-        if not matrix.shape[0]:  # which scikit-learn's estimators refuse
-            return np.empty((0, width) if width > 1 else 0)
-        X = self._as_estimator_takes_it(X, schema, matrix)
-        return self.estimator_.predict(X, **self._route("predict", params)["predict"])
+        """Predict with `estimator_`.
 
+        Parameters
+        ----------
+        **params : dict
+            Passed on to its `predict`.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,) or (n_samples, n_outputs)
+            The values of each row.
+        """
+        return self._model.predict(X, **self._route("predict", params)["predict"])
+
+    @documented(ROWS)
     def score(self, X: Any, y: Any, **params: Any) -> float:
-        """The score of `estimator_` on all these rows, outliers too."""
-        return self.estimator_.score(self._encode(X), y, **self._route("score", params)["score"])
+        """Score `estimator_` on all these rows, outliers too.
+
+        Parameters
+        ----------
+        **params : dict
+            Passed on to its `score`.
+
+        Returns
+        -------
+        float
+            The estimator's own score, which is usually R².
+        """
+        model = self._model
+        table = as_estimator_takes_it(model.estimator, X, model.schema, model.encode(X))
+        return model.estimator.score(table, y, **self._route("score", params)["score"])
 
     def get_metadata_routing(self) -> Any:
-        """How scikit-learn's metadata routing reaches the estimator."""
+        """Tell how scikit-learn's metadata routing reaches the estimator.
+
+        Returns
+        -------
+        sklearn.utils.metadata_routing.MetadataRouter
+            It routes `fit`, `predict` and `score` to the estimator's methods.
+        """
         mapping = MethodMapping().add(caller="fit", callee="score")
         for method in ("fit", "score", "predict"):
             mapping.add(caller=method, callee=method)
@@ -142,6 +233,11 @@ class RANSACRegressor(
         if self.estimator is None and get_config()["enable_metadata_routing"]:
             base.set_fit_request(sample_weight=True).set_score_request(sample_weight=True)
         return MetadataRouter(type(self).__name__).add(estimator=base, method_mapping=mapping)
+
+    def _adopt(self, model: RansacModel, results: dict[str, Any] | None = None) -> Self:
+        if isinstance(model.estimator, LinearFit):  # from a file
+            model = model.updated(estimator=linear_regression(*model.estimator))
+        return super()._adopt(model, results)
 
     def _base(self) -> Any:
         return LinearRegression() if self.estimator is None else self.estimator
@@ -156,11 +252,11 @@ class RANSACRegressor(
         self, X: Any, y: Any, sample_weight: Any, arguments: dict[str, Any]
     ) -> tuple[Schema, Targets, RegressionData]:
         schema, matrix = Schema.learn(X, None)
-        X = self._as_estimator_takes_it(X, schema, matrix)
-        outputs, targets = Targets.learn(y, matrix.shape[0], False)
+        X = as_estimator_takes_it(self._base(), X, schema, matrix)
+        targets, values = Targets.learn(y, matrix.shape[0], False)
         weights = None
         if sample_weight is not None:
-            weights = row_weights(sample_weight, len(targets))
+            weights = row_weights(sample_weight, len(values))
             if not weights.any():
                 raise ValueError("Every row has a weight of zero; at least one needs more.")
             arguments = arguments | {"sample_weight": weights}
@@ -168,34 +264,21 @@ class RANSACRegressor(
         takes_weights = weights is None or has_fit_parameter(self._base(), "sample_weight")
         if not (takes_weights or get_config()["enable_metadata_routing"]):
             raise ValueError(f"{type(self.estimator).__name__} does not support sample_weight.")
-        is_flat = targets.shape[1] == 1 and np.asarray(y).ndim < 2
-        y = targets[:, 0] if is_flat else targets
-        return schema, outputs, RegressionData(X, y, weights, routed["fit"], routed["score"])
+        is_flat = values.shape[1] == 1 and np.asarray(y).ndim < 2
+        y = values[:, 0] if is_flat else values
+        return schema, targets, RegressionData(X, y, weights, routed["fit"], routed["score"])
 
-    def _encode(self, X: Any) -> Any:
-        schema = self._model.schema
-        return self._as_estimator_takes_it(X, schema, self._model.encode(X))
-
-    def _as_estimator_takes_it(self, X: Any, schema: Schema, matrix: np.ndarray) -> Any:
-        """Numbers become a matrix, as in scikit-learn. To a linear model, a date is its seconds."""
-        if issparse(X) or not isinstance(self._base(), LinearRegression):
-            is_numeric = set(schema.kinds) == {"number"}
-            return matrix if is_numeric else as_members_take_it(X, schema, matrix)
-        if "category" in schema.kinds:
-            raise ValueError(
-                f"Column {schema.labels[schema.kinds.index('category')]!r} holds categories, and "
-                "a linear model needs numbers; leave it out, or choose another estimator."
-            )
-        if (is_missing := np.isnan(matrix)).any():
-            row, column = np.argwhere(is_missing)[0]
-            raise ValueError(
-                f"Column {schema.labels[column]!r} has a missing value (NaN) in row {row}, and a "
-                "linear model needs numbers; fill it in, or leave the row out."
-            )
-        return matrix
+    def _search(self, rows: RegressionData, schema: Schema) -> ConsensusSearch:
+        size, rng = self._sample_size(len(rows.y), schema), new_rng(seed_of(self.random_state))
+        task = self._task(rows, size, rng)
+        search = ConsensusSearch(self, rows, task, size, rng, is_linear(self._base()))
+        search.run_trials()
+        self._check_outcome(search)
+        search.refit()
+        return search
 
     def _sample_size(self, n_rows: int, schema: Schema) -> int:
-        if self.min_samples is None and not isinstance(self._base(), LinearRegression):
+        if self.min_samples is None and not is_linear(self._base()):
             raise ValueError(
                 "`min_samples` needs to be explicitly set when estimator is not a LinearRegression."
             )

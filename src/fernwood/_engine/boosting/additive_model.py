@@ -49,12 +49,11 @@ class StumpPredictor(NamedTuple):
     def of(cls, additive_models: Sequence[AdditiveModel]) -> "StumpPredictor | None":
         """None unless every member is such a stump."""
         stumps = []
-        for index, additive_model in enumerate(additive_models):
-            for (partition, values, _), step in zip(*additive_model, strict=True):
+        for index, additive in enumerate(additive_models):
+            for (partition, values, _), step in zip(*additive, strict=True):
                 if not isinstance(partition, TreePartition) or partition.n_leaves != 2:
                     return None
-                splits = partition.tree.splits
-                if len(splits.categories):
+                if len((splits := partition.tree.splits).categories):
                     return None
                 test = splits.column[0], splits.threshold[0], splits.missing_left[0]
                 stumps.append((*test, step * values, index))

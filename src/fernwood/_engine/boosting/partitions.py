@@ -5,19 +5,21 @@ call a leaf a cell.
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple, Protocol
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 
-from ..arrays import starts_of
+from ..arrays import joined, require, separated, starts_of
 from ..trees.leaves import Votes
 from ..trees.predict.predictor import Predictor
 from ..trees.predict.single_tree import leaves_of
-from ..trees.tree import Tree
-from .inputs import Inputs
+from ..trees.tree import Tree, trees_from_state, trees_to_state
+from .inputs import Inputs, Standardizer
 from .targets import WeightedTargets
 
 MAX_FERN_PARTS = 16
+USE_TREES = "give it a DecisionTreeClassifier or DecisionTreeRegressor of Fernwood's as estimator"
 
 
 class Partition(Protocol):
@@ -43,7 +45,57 @@ class Learner(Protocol):
         """Several threads may call this at once."""
 
 
-class TreePartition(NamedTuple):
+class TableLayout(NamedTuple):
+    """What a partition must know of its model, to be checked or described."""
+
+    n_categories: np.ndarray  # of each column; 0 for numbers
+    n_classes: int  # that a member chooses among; 0 in regression
+    standardizer: Standardizer | None
+
+    @property
+    def class_starts(self) -> np.ndarray:
+        return np.array([0, self.n_classes], np.int64)
+
+
+class TablePartition:
+    """A `Partition` that a model of tables can keep, describe and save."""
+
+    tree: Tree | None = None  # if it is one
+    estimator: Any = None  # or a fitted estimator, if it is that
+
+    @property
+    def reads_table(self) -> bool:
+        """Whether it needs `Inputs.table`."""
+        return self.estimator is not None
+
+    @property
+    def n_leaves(self) -> int:
+        raise NotImplementedError
+
+    def apply(self, inputs: Inputs) -> np.ndarray:
+        raise NotImplementedError
+
+    def importances(self, layout: TableLayout) -> np.ndarray | None:
+        """Each column's share in it, if it has such a measure."""
+        raise NotImplementedError
+
+    def why_no_tree(self, flavor: str) -> str:
+        """For the message that refuses to export or explain its model, of this flavour."""
+        raise NotImplementedError
+
+    @classmethod
+    def to_state(cls, partitions: Sequence[Self]) -> dict[str, Any]:
+        """All of a model's, in a few arrays."""
+        raise NotImplementedError
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any], count: int, layout: TableLayout) -> list[Self]:
+        """Raises ValueError unless every index is in range."""
+        raise NotImplementedError
+
+
+@dataclass(frozen=True, eq=False)
+class TreePartition(TablePartition):
     """The leaves of a tree. Stumps, and intervals of one column, are trees too."""
 
     tree: Tree
@@ -55,25 +107,49 @@ class TreePartition(NamedTuple):
     def apply(self, inputs: Inputs) -> np.ndarray:
         if not inputs.is_sparse:
             return leaves_of(self.tree.splits, inputs.columns)
-        ones, no_levels = np.ones(self.n_leaves, np.int32), np.zeros(inputs.X.shape[1], np.int64)
+        ones, no_categories = (
+            np.ones(self.n_leaves, np.int32),
+            np.zeros(inputs.X.shape[1], np.int64),
+        )
         walker = Predictor(
-            [self.tree], lambda _: Votes(ones, 0 * ones, 1.0 * ones), 1, no_levels, 1
+            [self.tree], lambda _: Votes(ones, 0 * ones, 1.0 * ones), 1, no_categories, 1
         )
         return starts_of(~self.tree.splits.is_split)[walker.leaves(inputs.X, 1)[:, 0]]
 
+    def importances(self, layout: TableLayout) -> np.ndarray:
+        gains, n_columns = (
+            self.tree.statistics(layout.class_starts, False).gains,
+            len(layout.n_categories),
+        )
+        shares = np.bincount(self.tree.splits.column, gains / (gains.sum() or 1.0), n_columns)
+        return shares / (shares.sum() or 1.0)
 
-class FernPartition(NamedTuple):
+    @classmethod
+    def to_state(cls, partitions: Sequence[Self]) -> dict[str, Any]:
+        return {"trees": trees_to_state([one.tree for one in partitions])}
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any], count: int, layout: TableLayout) -> list[Self]:
+        class_starts = layout.class_starts[: 2 if "classes" in state["trees"] else 0]
+        return list(
+            map(cls, trees_from_state(state["trees"], layout.n_categories, class_starts, 1))
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class FernPartition(TablePartition):
     """The leaves that several partitions form together, as in a fern.
 
     A combination that no training row had is, after those, a leaf of the last partition alone.
     """
 
-    parts: Sequence[Partition]
+    parts: Sequence[TablePartition]
     keys: np.ndarray  # of the combinations that training rows had, ascending
 
     @classmethod
     def of(cls, weak_fits: Sequence[WeakFit], is_training: np.ndarray) -> WeakFit:
-        parts, leaves = [one.partition for one in weak_fits], [one.leaves for one in weak_fits]
+        parts: list[Any] = [one.partition for one in weak_fits]
+        leaves = [one.leaves for one in weak_fits]
         fern = cls(parts, np.unique(_keys(parts, leaves)[is_training]))
         return WeakFit(fern, fern._leaves_from(leaves))
 
@@ -83,6 +159,34 @@ class FernPartition(NamedTuple):
 
     def apply(self, inputs: Inputs) -> np.ndarray:
         return self._leaves_from([part.apply(inputs) for part in self.parts])
+
+    @property
+    def reads_table(self) -> bool:
+        return self.parts[0].reads_table
+
+    def importances(self, layout: TableLayout) -> np.ndarray | None:
+        shares = [part.importances(layout) for part in self.parts]
+        return None if any(one is None for one in shares) else np.array(shares).mean(axis=0)
+
+    def why_no_tree(self, flavor: str) -> str:
+        return f"the flavour {flavor} joins its members into ferns; choose another flavor"
+
+    @classmethod
+    def to_state(cls, partitions: Sequence[Self]) -> dict[str, Any]:
+        """Each stores only its newest part, since the others are those of the ferns before it."""
+        newest = [fern.parts[-1] for fern in partitions]
+        return {"keys": joined([fern.keys for fern in partitions])} | newest[0].to_state(newest)
+
+    @classmethod
+    def of_parts(
+        cls, newest: Sequence[TablePartition], keys: dict[str, np.ndarray], size: int
+    ) -> list[Self]:
+        """Undo `to_state`, once the newest parts are read. A fern has up to `size` parts."""
+        ferns = []
+        for last, own in enumerate(separated(keys, np.int64, len(newest))):
+            require(len(own), "a member has no leaves")
+            ferns.append(cls(newest[max(0, last + 1 - size) : last + 1], own))
+        return ferns
 
     def _leaves_from(self, leaves: Sequence[np.ndarray]) -> np.ndarray:
         keys = _keys(self.parts, leaves)

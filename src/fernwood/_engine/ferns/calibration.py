@@ -7,8 +7,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize
-from scipy.special import log_softmax
+import scipy  # which loads its submodules when they are first used: prediction needs none
 
 from .counts import Counts, LikelihoodTables
 
@@ -76,13 +75,13 @@ def fitted_powers(
     targets = (n_rows * weights + totals) / (n_rows + n_classes)  # Platt's soft labels
 
     def loss(powers: np.ndarray) -> tuple[float, np.ndarray]:
-        posterior = log_softmax(powers[0] * logs + powers[1] * log_shares, axis=1)
+        posterior = scipy.special.log_softmax(powers[0] * logs + powers[1] * log_shares, axis=1)
         excess, pull = np.exp(posterior) * totals - targets, (powers[1] - 1) / n_rows
         slopes = (excess * logs).sum(), (excess * log_shares).sum() + 2 * pull
         return pull * (powers[1] - 1) - (targets * posterior).sum(), np.array(slopes)
 
     bounds = (0.25, n_ferns), (0.0, 2.0)
-    powers = minimize(loss, [usual * n_ferns, 1.0], jac=True, bounds=bounds).x
+    powers = scipy.optimize.minimize(loss, [usual * n_ferns, 1.0], jac=True, bounds=bounds).x
     # Rounded, so that the last bits of a sum cannot steer the search's end.
     return round(float(powers[0]), 2) / n_ferns, round(float(powers[1]), 2)
 

@@ -10,6 +10,7 @@ from ...trees.grow.builder import TreeParams
 from ..inputs import Inputs, Standardizer
 from ..runs import count_rows
 from .binning import BinnedColumns
+from .shapes import DrawMatrices, PoolLearner, order_by_value
 from .stumps import StumpLearner
 from .trees import TreeLearner
 
@@ -45,3 +46,10 @@ class LearnerFactory:
         table = rank_matrix(X, self.n_levels > 0, self.n_threads)
         recipe = replace(recipe, signal_margin=BOOSTING_SIGNAL_MARGIN)
         return TreeLearner(table, self.inputs, recipe, self.regresses)
+
+    def pool(self, draw: DrawMatrices, norm: int, n_candidates: int, max_axes: int) -> PoolLearner:
+        inputs = self.standardized()
+        order = order_by_value(inputs.coordinates)
+        return PoolLearner(
+            inputs, order, draw, norm, n_candidates, max_axes, self.criterion, self.n_threads
+        )

@@ -1,17 +1,19 @@
 """Weak learners from random pools of shapes: half-spaces, balls, boxes and ellipsoids."""
 
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from ...._runtime.kernels import inline, kernel, signed, unsigned
 from ...._runtime.threads import checkpoint, run_all
 from ...._runtime.vectors import load, maximum, repeat, store, unpack
+from ...arrays import joined, require, separated
 from ...trees.grow.partition import midpoint
 from ...trees.split.criterion import NO_SCORE
 from ..inputs import Inputs
-from ..partitions import WeakFit
+from ..partitions import USE_TREES, TableLayout, TablePartition, WeakFit
 from ..targets import WeightedTargets
 from .criteria import SplitCriterion, best_cut
 
@@ -21,6 +23,9 @@ SIGNED, EUCLIDEAN, LARGEST = range(3)
 _BINS = 128
 _CANDIDATES_A_BLOCK = 250
 _RESPONSES_A_CALL = 10_000_000
+
+# `draw(random, count, size)` gives the matrices of `count` shapes over `size` axes.
+DrawMatrices = Callable[[np.random.Generator, int, int], np.ndarray]
 
 
 class Shapes(NamedTuple):
@@ -42,7 +47,8 @@ class Shapes(NamedTuple):
         return responses
 
 
-class ShapePartition(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class ShapePartition(TablePartition):
     """The intervals of one shape's response."""
 
     shape: Shapes  # just one
@@ -55,16 +61,52 @@ class ShapePartition(NamedTuple):
     def apply(self, inputs: Inputs) -> np.ndarray:
         return np.searchsorted(self.edges, self.shape.responses(inputs.coordinates))
 
+    def importances(self, layout: TableLayout) -> np.ndarray:
+        """By how steeply the shape responds to each standardised column."""
+        assert layout.standardizer is not None
+        columns = layout.standardizer.column[self.shape.axes[0]]
+        slopes = np.square(self.shape.matrices[0]).sum(axis=0)
+        totals = np.bincount(columns, slopes, len(layout.n_categories))
+        return totals / (totals.sum() or 1.0)
+
+    def why_no_tree(self, flavor: str) -> str:
+        return f"its members are random shapes or projections; {USE_TREES}"
+
+    @classmethod
+    def to_state(cls, partitions: Sequence[Self]) -> dict[str, Any]:
+        axes, centres, matrices, norms = zip(*(one.shape for one in partitions), strict=True)
+        edges = [one.edges for one in partitions]
+        arrays = {"axes": axes, "centres": centres, "matrices": matrices, "edges": edges}
+        return {"shapes": {key: joined(arrays[key]) for key in arrays} | {"norm": norms[0]}}
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any], count: int, layout: TableLayout) -> list[Self]:
+        shapes, norm, found = state["shapes"], state["shapes"]["norm"], []
+        if layout.standardizer is None or norm not in range(LARGEST + 1):
+            raise ValueError("its shapes are unknown")
+        n_axes, all_axes = (
+            len(layout.standardizer.column),
+            separated(shapes["axes"], np.int64, count),
+        )
+        numbers = [
+            separated(shapes[key], np.float64, count) for key in ("centres", "matrices", "edges")
+        ]
+        for axes, centre, matrix, edges in zip(all_axes, *numbers, strict=True):
+            n_lines = 1 if norm == SIGNED else len(axes)
+            require((axes < n_axes).all(), "a shape reads an axis that is not there")
+            require(len(centre) == len(axes), "a shape's centre is of the wrong size")
+            require(len(matrix) == n_lines * len(axes), "a shape's matrix is of the wrong size")
+            matrices = matrix.reshape(1, n_lines, len(axes))
+            found.append(cls(Shapes(axes[None], centre[None], matrices, int(norm)), edges))
+        return found
+
 
 class PoolLearner(NamedTuple):
-    """Draws new candidates in every round, a block at a time, so their number costs no memory.
-
-    `draw(random, count, size)` gives the matrices of shapes over `size` axes.
-    """
+    """Draws new candidates in every round, a block at a time, so their number costs no memory."""
 
     inputs: Inputs
     order: np.ndarray  # of the rows by value, so that a weight of 2 draws as a repeated row does
-    draw: Callable[[np.random.Generator, int, int], np.ndarray]
+    draw: DrawMatrices
     norm: int
     n_candidates: int
     most_axes: int
