@@ -5,7 +5,6 @@ from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import RegressorMixin
 from sklearn.metrics import r2_score
 
 from .._docstrings import ADABOOST_CLASSIFIER, ADABOOST_REGRESSOR, ROWS, documented
@@ -27,6 +26,7 @@ from ._boosting.base import (
 )
 from ._boosting.members import EstimatorLearner, as_trained
 from ._boosting.training import ClassifierTrainer
+from ._sklearn.bases import RegressorMixin
 from ._sklearn.callbacks import watched
 from .trees import DecisionTree, DecisionTreeClassifier, DecisionTreeRegressor
 

@@ -4,7 +4,6 @@ from dataclasses import field
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import ClassifierMixin
 from sklearn.utils import check_random_state
 
 from .._data.targets import Targets, row_weights, target_matrix
@@ -19,6 +18,7 @@ from .._parameters import Rule, estimator, whole
 from .._runtime.threads import thread_count
 from .._warnings import warn
 from ._base import TableEstimator
+from ._sklearn.bases import ClassifierMixin
 from ._sklearn.callbacks import watched
 
 

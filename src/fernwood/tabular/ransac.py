@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from sklearn import get_config
-from sklearn.base import MetaEstimatorMixin, MultiOutputMixin, RegressorMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LinearRegression
 from sklearn.utils import check_random_state, get_tags
@@ -30,6 +29,7 @@ from .._warnings import warn
 from ._base import TableEstimator
 from ._ensemble import seeded_clone
 from ._ransac import ConsensusSearch, EstimatorTask, LinearTask, RegressionData, linear_regression
+from ._sklearn.bases import MetaEstimatorMixin, MultiOutputMixin, RegressorMixin
 from ._sklearn.callbacks import watched
 
 _FUNCTION = Rule(callable, "a function")
@@ -201,7 +201,7 @@ class RANSACRegressor(
         return self._model.predict(X, **self._route("predict", params)["predict"])
 
     @documented(ROWS)
-    def score(self, X: Any, y: Any, **params: Any) -> float:
+    def score(self, X: Any, y: Any, **params: Any) -> float:  # type: ignore[override]
         """Score `estimator_` on all these rows, outliers too.
 
         Parameters

@@ -6,7 +6,7 @@ from dataclasses import field
 from typing import Any
 
 import numpy as np
-from sklearn.base import ClassifierMixin, is_classifier
+from sklearn.base import is_classifier
 from sklearn.metrics import accuracy_score
 
 from ..._data.member_input import as_members_take_it, select
@@ -26,6 +26,7 @@ from ..._runtime.threads import thread_count
 from ..._warnings import warn
 from .._base import TableEstimator
 from .._ensemble import Ensemble, with_input_of
+from .._sklearn.bases import ClassifierMixin
 from .._sklearn.callbacks import Watch
 from ..trees import CLASSIFICATION_TREES, REGRESSION_TREES, DecisionTree
 
