@@ -1,9 +1,9 @@
 """The interface of a learned model, and the parts of it for models of images and of tables."""
 
 import copy
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self, TypeVar
 
 import numpy as np
 
@@ -14,6 +14,8 @@ from .._engine.ranks import Matrix
 
 if TYPE_CHECKING:
     from .tree_ensemble import TreeEnsemble
+
+T = TypeVar("T")
 
 
 class Model:
@@ -91,6 +93,12 @@ class TableModel(Model):
             if name in values and values[name] is not getattr(self, name)
         }
         return self.updated(**changes) if changes else self
+
+    def cached(self, key: Any, make: Callable[[], T]) -> T:
+        """Something derived from the model, made on first use. Threads that race make the same."""
+        if key not in self.cache:
+            self.cache[key] = make()
+        return self.cache[key]
 
     def encode(self, X: Any) -> Matrix:
         """A user's table as a matrix of numbers, once it is checked against the training table."""

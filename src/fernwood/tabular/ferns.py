@@ -17,9 +17,9 @@ from .._models.ferns import MOST_PLACES, MOST_TESTS, PRIOR_RULES, FernsModel
 from .._parameters import Rule, estimator, whole
 from .._runtime.threads import thread_count
 from .._warnings import warn
-from ._base import TableEstimator
 from ._sklearn.bases import ClassifierMixin
 from ._sklearn.callbacks import watched
+from .base import TableEstimator
 
 
 @documented(CLASSIFIER)

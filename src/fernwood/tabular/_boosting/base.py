@@ -24,10 +24,11 @@ from ..._parameters import check_parameters, estimator
 from ..._runtime.progress import progress
 from ..._runtime.threads import thread_count
 from ..._warnings import warn
-from .._base import TableEstimator
 from .._ensemble import Ensemble, with_input_of
 from .._sklearn.bases import ClassifierMixin
 from .._sklearn.callbacks import Watch
+from .._tree_spec import TreeSpec
+from ..base import TableEstimator
 from ..trees import CLASSIFICATION_TREES, REGRESSION_TREES, DecisionTree
 
 _MOST_ROWS_FOR_ALL_CUTS = 2000  # past this, trees find their cuts as forests do
@@ -65,7 +66,7 @@ class BoostingEstimator(Ensemble, TableEstimator[BoostingModel]):
         tree = self.estimator
         if type(tree) not in (*CLASSIFICATION_TREES, *REGRESSION_TREES):
             return False
-        return tree.class_weight is None and not tree._keeps_costs()
+        return tree.class_weight is None and not TreeSpec.of(tree).keeps_node_costs
 
     def _fits_clones(self) -> bool:
         """Whether the members are clones of `estimator`, each fitted by its own `fit`."""
@@ -127,7 +128,7 @@ def tree_learner(template: DecisionTree, factory: LearnerFactory) -> Learner:
     n_rows, n_columns = factory.inputs.X.shape
     method = EXACT if n_rows <= _MOST_ROWS_FOR_ALL_CUTS else BINNED
     method = method if template.splitter == "best" else RANDOM
-    return factory.trees(template._recipe(method, n_rows, n_columns))
+    return factory.trees(TreeSpec.of(template).params(method, n_rows, n_columns))
 
 
 def without_overshooting(schedule: Schedule, overshooting_rate: float) -> Schedule:
