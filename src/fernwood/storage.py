@@ -1,5 +1,6 @@
 """Saving and loading models."""
 
+import dis
 import os
 from collections.abc import Iterable
 from typing import Any
@@ -46,11 +47,23 @@ def load(path: str | os.PathLike[str]) -> Any:
         OverflowError,
         RecursionError,
     ) as error:
-        is_ours = type(error) is ValueError
-        cause = str(error) if is_ours else "its contents are damaged"
+        cause = str(error) if _is_our_complaint(error) else "its contents are damaged"
         raise ValueError(
             f"{os.fspath(path)} cannot be read as a Fernwood model: {cause}."
         ) from error
+
+
+def _is_our_complaint(error: Exception) -> bool:
+    """NumPy raises ValueError too, in words that say nothing of the file, and from our frames."""
+    last = error.__traceback__
+    while last and last.tb_next:
+        last = last.tb_next
+    return (
+        type(error) is ValueError
+        and last is not None
+        and last.tb_frame.f_globals["__name__"].startswith("fernwood.")
+        and last.tb_frame.f_code.co_code[last.tb_lasti] == dis.opmap["RAISE_VARARGS"]
+    )
 
 
 def _own_class(name: str) -> type | None:
