@@ -54,7 +54,7 @@ def use(model):
         for method in ("apply", "decision_path", "predict_interval", "decision_function"):
             with maybe_refused():
                 getattr(model, method, len)(X)
-    fw.describe(model)
+    str(fw.describe(model))
 
 
 @pytest.mark.filterwarnings("ignore")
