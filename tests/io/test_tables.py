@@ -19,7 +19,9 @@ CLEAN = "size,city\n1.5,Paris\n-2,New York\n1200,Paris\n"
 def table(tmp_path, request, monkeypatch):
     if request.param == "in DuckDB":
         for reader in ("csv_file", "parquet_file"):
-            monkeypatch.setattr(f"fernwood._io.tables.formats.{reader}.long_from", lambda width: 0)
+            monkeypatch.setattr(
+                f"fernwood._io.tables.formats.{reader}.min_rows_for_duckdb", lambda width: 0
+            )
 
     def write_and_open(content, name="data.csv", **options):
         path = tmp_path / name
@@ -45,7 +47,7 @@ def column(table):
 
 def values(column):
     if isinstance(column, Categories):
-        return [column.levels[code] if code >= 0 else None for code in column.codes]
+        return [column.categories[code] if code >= 0 else None for code in column.codes]
     return [None if value != value else value for value in column.tolist()]
 
 
@@ -82,7 +84,7 @@ def test_ways_to_save_one_table(table, content, note):
     assert sheet.n_rows == 3
     assert values(sheet.column("size")) == [1.5, -2, 1200]
     assert values(sheet.column("city")) == ["Paris", "New York", "Paris"]
-    assert sheet.column("city").levels == ["New York", "Paris"]
+    assert sheet.column("city").categories == ["New York", "Paris"]
     assert [note in text for text in sheet.notes] == ([True] if note else [])
 
 
@@ -280,8 +282,8 @@ def test_categories(column, cells, expected, notes):
         (["9007199254740993"], [9007199254740992], ["9007199254740993"]),
     ],
 )
-def test_known_levels(column, cells, levels, expected):
-    found = values(column(cells).column("x", "category", levels))
+def test_known_categories(column, cells, categories, expected):
+    found = values(column(cells).column("x", "category", categories))
     assert list(map(repr, found)) == list(map(repr, expected))
 
 
@@ -310,8 +312,8 @@ def test_parquet_keeps_its_types(table):
         [1.5, None],
         [None, None],
     ]
-    assert sheet.column("n", "category").levels == [3]
-    assert sheet.column("flag", "category").levels == [False, True]
+    assert sheet.column("n", "category").categories == [3]
+    assert sheet.column("flag", "category").categories == [False, True]
     assert values(sheet.column("n", "category", ["3"])) == ["3", None]
     with pytest.raises(ValueError, match="'nested' holds struct"):
         sheet.column("nested")
@@ -394,12 +396,12 @@ def test_a_grade_called_average_is_no_total(table):
 )
 def test_a_column_that_uses_letter_case_keeps_it(column, cells):
     assert values(column(cells).column("x")) == cells
-    assert values(column(cells).column("x", levels=cells[:1])) == cells
+    assert values(column(cells).column("x", known=cells[:1])) == cells
 
 
 def test_plain_variants_merge_only_where_nothing_says_otherwise(table, column):
     cells = ["Bank of Rome", "BANK OF ROME", "bank of rome", "Bank of Rome", "McCoy"]
-    assert column(cells).column("x").levels == ["Bank of Rome", "McCoy"]
+    assert column(cells).column("x").categories == ["Bank of Rome", "McCoy"]
     assert values(column(cells).column("x", "category")) == cells
     assert values(table(pa.table({"x": cells})).column("x")) == cells
 
@@ -474,7 +476,7 @@ def test_codes_that_are_mostly_numbers_are_categories(column, cells):
 @pytest.mark.parametrize("n_rows", [1, 30_000])
 def test_windows_1252_is_read_with_a_note(table, n_rows):
     sheet = table(("a,b\n" + "1,e\n" * n_rows + "1,Nîmes\n").encode("cp1252"))
-    assert sheet.column("b").levels == ["Nîmes", "e"]
+    assert sheet.column("b").categories == ["Nîmes", "e"]
     assert "Windows-1252; if 'Nîmes' is wrong" in sheet.notes[0]
 
 
@@ -494,7 +496,7 @@ def test_durations_in_parquet_are_seconds(table, unit):
 
 @pytest.mark.parametrize("form", ["csv", "parquet"])
 def test_a_wide_table_takes_no_query_for_each_column(tmp_path, monkeypatch, form):
-    monkeypatch.setattr("fernwood._io.tables.formats.database.Database", None)
+    monkeypatch.setattr("fernwood._io.tables.formats.database.DuckDbStore", None)
     columns = {
         f"g{n}": [[n, 0.5], ["AA", "AG"], [date(2024, 1, 31)] * 2][n % 3] for n in range(900)
     }

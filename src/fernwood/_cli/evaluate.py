@@ -87,7 +87,7 @@ def evaluate(
 
         kind = f"{model} is not a detector"
         _refuse(kind, images=images, label=label, split=split, curve=curve, **settings)
-        with columns.open_sheet(data, read_options, model_of(loaded, TableModel)) as opened:
+        with columns.open_table_file(data, read_options, model_of(loaded, TableModel)) as opened:
             X, y = columns.labelled_rows(model_of(loaded, TableModel), opened, target)
         report = fw.evaluate(loaded, X, y)
     show(report, as_json)
@@ -109,8 +109,8 @@ def _on_boxes(
     settings: dict[str, Any],
 ) -> dict[str, Any]:
     from .._io.annotations import read_annotations
+    from .._io.csv_writer import write_rows
     from .._io.filesystem import replacing
-    from .._io.tables.csv_writer import write_rows
     from .._report.detection import evaluate_detector
 
     with image_options.errors_in_flags():
