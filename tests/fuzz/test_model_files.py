@@ -70,3 +70,20 @@ def test_a_damaged_model_is_refused_or_runs(file, tmp_path, monkeypatch):
             use(fw.load(path))
         n_refused += len(refusals)
     assert 0 < n_refused < n_inputs(N_COPIES)
+
+
+@pytest.mark.parametrize(
+    "name, outer, inner, value, reason",
+    [
+        ("AdaBoostRegressor", "outputs", "names", [np.zeros(3)], "a target's name is not text"),
+        ("PixelForest", "scaling", "kind", np.zeros(3), "its contents are damaged"),
+    ],
+)
+def test_an_array_in_place_of_text_is_refused_in_our_words(
+    name, outer, inner, value, reason, tmp_path
+):
+    state = storage._state_of(fw.load(FILES[0].with_stem(name)), "")
+    state["learned"][outer][inner] = value
+    write_state(tmp_path / "model.fw", state, storage._to_plain)
+    with pytest.raises(ValueError, match=reason):
+        fw.load(tmp_path / "model.fw")

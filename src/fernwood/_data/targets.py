@@ -47,6 +47,7 @@ class Targets:
         """Raises ValueError unless they are whole."""
         names, classes = state["names"], state["classes"]
         require(names and len(classes) in (0, len(names)), "its outputs differ")
+        require(all(isinstance(one, str | None) for one in names), "a target's name is not text")
         require(all(one.ndim == 1 and len(one) for one in classes), "an output has no classes")
         return cls(names, classes)
 
