@@ -17,18 +17,18 @@ def table():
     return X, twins.into_classes(y, 11), rng.exponential(size=600)
 
 
-def plain_cells(tests, X):
-    cells = np.zeros((len(tests.column), len(X)), int)
+def plain_leaves(tests, X):
+    leaves = np.zeros((len(tests.column), len(X)), int)
     for fern, test in np.ndindex(tests.column.shape):
         values, start = X[:, tests.column[fern, test]], tests.category_start[fern, test]
         if start < 0:
             bits = values > tests.threshold[fern, test]
         else:
-            bits = tests.level_bits[start + np.nan_to_num(values).astype(int)]
-        cells[fern] = 2 * cells[fern] + np.where(
+            bits = tests.category_bits[start + np.nan_to_num(values).astype(int)]
+        leaves[fern] = 2 * leaves[fern] + np.where(
             np.isnan(values), tests.missing_bit[fern, test], bits
         )
-    return cells
+    return leaves
 
 
 @pytest.mark.parametrize("class_prior", ["empirical", "uniform", np.arange(1, 12)])
@@ -40,10 +40,10 @@ def test_the_posterior_is_tempered_semi_naive_bayes_up_to_the_rounding_of_bytes(
     priors = {"empirical": totals, "uniform": np.ones(11)}.get(str(class_prior), class_prior)
     _, power, share_power = ferns._model.calibration
     logs = np.log(priors) + (share_power - 1) * np.log(totals)
-    for cells in plain_cells(ferns._model.tests, X):
+    for leaves in plain_leaves(ferns._model.tests, X):
         counts = np.zeros((32, 11))
-        np.add.at(counts, (cells, y), weights)
-        logs = logs + power * np.log((counts + 0.5) / (totals + 32 * 0.5))[cells]
+        np.add.at(counts, (leaves, y), weights)
+        logs = logs + power * np.log((counts + 0.5) / (totals + 32 * 0.5))[leaves]
     tables = ferns._model.tables()
     assert tables.evidence.nbytes <= 6 * 32 * 11 + SPARE_BYTES
     assert (
@@ -57,7 +57,7 @@ def test_every_test_parts_the_training_rows(table):
     X = np.column_stack([X, np.where(y > 5, 1.0, np.nan), np.where(y > 2, 0.0, np.nan)])
     ferns = fw.RandomFernsClassifier(300, n_tests=1, categorical_features=[5, 6, 8], random_state=0)
     tests = ferns.fit(X, y)._model.tests
-    assert np.ptp(plain_cells(tests, X), axis=1).all()
+    assert np.ptp(plain_leaves(tests, X), axis=1).all()
     assert set(tests.column.ravel()) == {0, 1, 2, 4, 5, 6, 7, 8}
 
 

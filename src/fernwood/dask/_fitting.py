@@ -1,6 +1,7 @@
 """Which way a model is fitted on a cluster, and what is refused."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from dask import is_dask_collection
@@ -9,7 +10,7 @@ from distributed import Client
 
 from .._models.base import full_name
 from .._parameters import check_parameters, whole
-from ..tabular.ferns import RandomFernsClassifier
+from ..tabular.ferns import RandomFernsClassifier, fit_ferns, fit_ferns_on_shards
 from ..tabular.forests import Forest, fit_forest, fit_forest_on_shards
 from . import _ferns, _forests
 from ._partitions import partitions_of
@@ -49,7 +50,7 @@ def fit_on_cluster(
     if isinstance(model, Forest):
         fit_forest(model, X, y, sample_weight, groups, _forests.ClusterGrower(workers))
     elif groups is None:
-        _ferns.fit_whole(model, model._training_set(X, y, sample_weight), workers)
+        fit_ferns(model, X, y, sample_weight, partial(_ferns.count_whole, workers))
     else:
         raise ValueError("groups sets how bags are drawn, and ferns have none; leave it out.")
 
@@ -78,5 +79,5 @@ def fit_partitions(
     if isinstance(model, Forest):
         fit_forest_on_shards(model, _forests.ClusterShardGrower(table, shard_rows, workers))
     else:
-        _ferns.fit_shards(model, table, shard_rows, workers)
+        fit_ferns_on_shards(model, partial(_ferns.train_on_shards, table, shard_rows, workers))
     return sum(table.sizes)

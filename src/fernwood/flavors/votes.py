@@ -100,7 +100,7 @@ class Reweight(Discrete):
     def _fit_weak_learner(self, run: BoostingRun, targets: WeightedTargets) -> WeakFit:
         self._recent.append(newest := super()._fit_weak_learner(run, targets))
         fern = FernPartition.of(self._recent, run.prior > 0)
-        # Combinations that no training row had are judged by the newest learner's cells,
+        # Combinations that no training row had are judged by the newest learner's leaves,
         # scaled down so that they add nothing to the error.
         unseen = run.targets.sums(newest.leaves, newest.partition.n_leaves)
         seen = run.targets.sums(fern.leaves, fern.partition.n_leaves)[: -len(unseen)]

@@ -1,6 +1,8 @@
 """Random ferns for tables."""
 
-from dataclasses import field
+import copy
+from collections.abc import Callable
+from dataclasses import dataclass, field, fields
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -20,6 +22,45 @@ from .._warnings import warn
 from ._sklearn.bases import ClassifierMixin
 from ._sklearn.callbacks import watched
 from .base import TableEstimator
+
+# Counts the rows in ferns that have counted nothing yet.
+Count = Callable[[FernsModel, TrainingSet], FernsModel]
+
+
+@dataclass(frozen=True)
+class FernsPlan:
+    """The parameters that drawing ferns needs, so that it can be done on any machine."""
+
+    n_estimators: int
+    n_tests: int
+    prior: float
+    memory_limit: float
+    random_state: Any
+    n_jobs: int | None
+
+    def draw(self, data: TrainingSet) -> FernsModel:
+        """Ferns whose tests suit `data`, and that have counted nothing yet."""
+        shape = (self.n_estimators, self.n_tests)
+        random, table = check_random_state(self.random_state), data.ranked(self.n_jobs)
+        weights = capped(data.weights[data.kept], data.y[data.kept, 0])
+        tests = draw_tests(table, weights, data.schema.n_categories, shape, random)
+        counts, class_weights = [NO_COUNTS] * self.n_estimators, np.zeros(data.targets.width)
+        parts = tests, counts, class_weights, Calibration(unit_of(weights))
+        return FernsModel(data.schema, data.targets, *parts, prior=self.prior, n_jobs=self.n_jobs)
+
+    def check_memory(self, n_classes: int, n_rows: int, before: FernsModel | None = None) -> None:
+        """Refuse to count so many rows, afresh or on top of `before`, if that passes the limit."""
+        shape = before.tests.column.shape if before else (self.n_estimators, self.n_tests)
+        n_ferns, places = int(shape[0]), n_classes << int(shape[1])
+        n_counts = n_rows + (max(len(one.places) for one in before.counts) if before else 0)
+        table, counts, while_counting = places, 12 * min(places, n_counts), 8 * places
+        needed = n_ferns * (table + counts) + thread_count(self.n_jobs) * while_counting
+        if needed > self.memory_limit or places > MOST_PLACES:
+            raise ValueError(
+                f"{n_ferns:,} ferns of {shape[1]} tests over {n_classes:,} classes need about "
+                f"{needed / 1e6:,.0f} MB, and the limit is {self.memory_limit / 1e6:,.0f} MB; "
+                "lower n_tests or n_estimators, or raise memory_limit."
+            )
 
 
 @documented(CLASSIFIER)
@@ -71,7 +112,7 @@ class RandomFernsClassifier(ClassifierMixin, TableEstimator[FernsModel]):
         self
             The fitted classifier.
         """
-        return self._start(self._training_set(X, y, sample_weight))
+        return self._fit(self._training_set(X, y, sample_weight))
 
     @documented(ROWS)
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
@@ -91,7 +132,7 @@ class RandomFernsClassifier(ClassifierMixin, TableEstimator[FernsModel]):
             The classifier.
         """
         if not self.__sklearn_is_fitted__():
-            return self._start(self._first_batch(X, y, classes, sample_weight))
+            return self._fit(self._first_batch(X, y, classes, sample_weight))
         model = self._model
         if classes is not None and not np.array_equal(np.unique(classes), self.classes_):
             raise ValueError(
@@ -101,7 +142,7 @@ class RandomFernsClassifier(ClassifierMixin, TableEstimator[FernsModel]):
         y = target_matrix(y, len(matrix), True)
         self._input_spec().check_outputs(y.shape[1])
         labels = _numbers_of(y[:, 0], model.targets)
-        self._check_memory(model.targets.width, len(matrix), model)
+        self._plan().check_memory(model.targets.width, len(matrix), model)
         weights = row_weights(sample_weight, len(matrix))
         return self._adopt(model.with_rows(matrix, labels, weights, self.verbose))
 
@@ -153,21 +194,18 @@ class RandomFernsClassifier(ClassifierMixin, TableEstimator[FernsModel]):
             targets=targets, y=_numbers_of(data.targets.classes[0], targets)[data.y]
         )
 
-    def _start(self, data: TrainingSet) -> Self:
-        self._check_memory(data.targets.width, len(data.X))
-        counted = self._draw(data).with_rows(data.X, data.y[:, 0], data.weights, self.verbose)
+    def _fit(self, data: TrainingSet, count: Count | None = None) -> Self:
+        plan = self._plan()
+        plan.check_memory(data.targets.width, len(data.X))
+        blank = plan.draw(data)
+        if count is None:
+            counted = blank.with_rows(data.X, data.y[:, 0], data.weights, self.verbose)
+        else:
+            counted = count(blank, data)
         return self._finish(counted.calibrated(data))
 
-    def _draw(self, data: TrainingSet) -> FernsModel:
-        """Ferns whose tests suit `data`, and that have counted nothing yet."""
-        shape = (self.n_estimators, self.n_tests)
-        random, table = check_random_state(self.random_state), data.ranked(self.n_jobs)
-        weights = capped(data.weights[data.kept], data.y[data.kept, 0])
-        tests = draw_tests(table, weights, data.schema.n_categories, shape, random)
-        counts, class_weights = [NO_COUNTS] * self.n_estimators, np.zeros(data.targets.width)
-        calibration = Calibration(unit_of(weights))
-        model = FernsModel(data.schema, data.targets, tests, counts, class_weights, calibration)
-        return model.with_parameters(self.get_params())
+    def _plan(self) -> FernsPlan:
+        return FernsPlan(**{one.name: getattr(self, one.name) for one in fields(FernsPlan)})
 
     def _finish(self, model: FernsModel) -> Self:
         model = model.with_parameters(self.get_params())
@@ -180,18 +218,20 @@ class RandomFernsClassifier(ClassifierMixin, TableEstimator[FernsModel]):
         limit = max(self.memory_limit, RandomFernsClassifier.memory_limit)
         require(n_ferns * n_leaves * n_classes <= limit, "its tables pass its memory_limit")
 
-    def _check_memory(self, n_classes: int, n_rows: int, before: FernsModel | None = None) -> None:
-        shape = before.tests.column.shape if before else (self.n_estimators, self.n_tests)
-        n_ferns, places = int(shape[0]), n_classes << int(shape[1])
-        n_counts = n_rows + (max(len(one.places) for one in before.counts) if before else 0)
-        table, counts, while_counting = places, 12 * min(places, n_counts), 8 * places
-        needed = n_ferns * (table + counts) + thread_count(self.n_jobs) * while_counting
-        if needed > self.memory_limit or places > MOST_PLACES:
-            raise ValueError(
-                f"{n_ferns:,} ferns of {shape[1]} tests over {n_classes:,} classes need about "
-                f"{needed / 1e6:,.0f} MB, and the limit is {self.memory_limit / 1e6:,.0f} MB; "
-                "lower n_tests or n_estimators, or raise memory_limit."
-            )
+
+def fit_ferns(
+    ferns: RandomFernsClassifier, X: Any, y: Any, sample_weight: Any, count: Count
+) -> None:
+    """As `ferns.fit`, with the rows counted by another backend."""
+    ferns._fit(ferns._training_set(X, y, sample_weight), count)
+
+
+def fit_ferns_on_shards(
+    ferns: RandomFernsClassifier, train: Callable[[FernsPlan, int], FernsModel]
+) -> None:
+    """For a table that no one machine holds. `train` also gets a seed, to choose a shard with."""
+    (seed,) = ferns._seeds(1)
+    ferns._finish(train(copy.deepcopy(ferns._plan()), seed))
 
 
 def _numbers_of(labels: np.ndarray, targets: Targets) -> np.ndarray:

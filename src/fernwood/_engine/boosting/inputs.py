@@ -12,6 +12,7 @@ from .targets import dot
 
 _ROWS_A_BLOCK = 256
 _MAX_CATEGORIES = 32
+_SAVED_KEYS = "column", "level", "mean", "deviation"  # of the fields of `Standardizer`
 _FARTHEST = 1e6  # deviations; squares of coordinates must not overflow
 
 
@@ -19,11 +20,11 @@ class Standardizer(NamedTuple):
     """Turns rows into points, for learners that measure distances and directions.
 
     An axis is a standardised column, or the one-hot code of one of a column's commonest categories.
-    A missing number lies at the mean. The fields' names are keys in model files.
+    A missing number lies at the mean.
     """
 
     column: np.ndarray  # of each axis
-    level: np.ndarray  # the category, counted from 1; 0 for a number
+    category: np.ndarray  # counted from 1; 0 for a number
     mean: np.ndarray
     deviation: np.ndarray
 
@@ -37,9 +38,9 @@ class Standardizer(NamedTuple):
             known, shares = values[is_known], weights[is_known]
             if n_categories[column]:
                 totals = np.bincount(known.astype(int), shares / weights.sum())
-                for level in np.argsort(-totals.round(12), kind="stable")[:_MAX_CATEGORIES]:
-                    if 0 < totals[level] < 1 - 1e-12:
-                        axes.append((column, level + 1, totals[level], 0.5))
+                for category in np.argsort(-totals.round(12), kind="stable")[:_MAX_CATEGORIES]:
+                    if 0 < totals[category] < 1 - 1e-12:
+                        axes.append((column, category + 1, totals[category], 0.5))
             elif len(known) and known.min() < known.max():
                 unit, shares = power_of_two_near(np.abs(known).max()), shares / shares.sum()
                 mean = dot(shares, known / unit)
@@ -50,22 +51,20 @@ class Standardizer(NamedTuple):
     def coordinates(self, columns: np.ndarray) -> np.ndarray:
         """The (axes, rows) points of (columns, rows) values."""
         points = columns[self.column]
-        for axis in np.flatnonzero(self.level):
-            points[axis] = points[axis] == self.level[axis] - 1
+        for axis in np.flatnonzero(self.category):
+            points[axis] = points[axis] == self.category[axis] - 1
         with np.errstate(over="ignore"):
             points -= self.mean[:, None]
             points /= self.deviation[:, None]
         return np.nan_to_num(np.clip(points, -_FARTHEST, _FARTHEST, out=points), copy=False)
 
     def to_state(self) -> dict[str, np.ndarray]:
-        return {name: narrowed(array) for name, array in self._asdict().items()}
+        return dict(zip(_SAVED_KEYS, map(narrowed, self), strict=True))
 
     @classmethod
     def from_state(cls, state: dict[str, np.ndarray], n_columns: int) -> "Standardizer":
         shape, dtypes = (state["column"].size,), (np.int64, np.int64, np.float64, np.float64)
-        standardizer = cls(
-            *map(widened, [state[name] for name in cls._fields], dtypes, [shape] * 4)
-        )
+        standardizer = cls(*map(widened, [state[key] for key in _SAVED_KEYS], dtypes, [shape] * 4))
         require((standardizer.column < n_columns).all(), "an axis reads a column that is not there")
         require(
             np.isfinite(standardizer.mean).all() and (standardizer.deviation > 0).all(),

@@ -107,7 +107,7 @@ def weights_from(log_weights: np.ndarray) -> np.ndarray | None:
 
 
 def looked_up(values: np.ndarray, leaves: np.ndarray) -> np.ndarray:
-    """`values[cells]`, a few times as fast."""
+    """`values[leaves]`, a few times as fast."""
     found = np.empty(len(leaves))
     _look_up(np.array(values, np.float64), leaves, found)
     return found

@@ -10,16 +10,13 @@ from ..ranks import RankedTable
 
 
 class ColumnTests(NamedTuple):
-    """The first four arrays are (ferns, tests). A fern's first test is its leaves' highest bit.
-
-    The fields' names are keys in model files.
-    """
+    """The first four arrays are (ferns, tests). A fern's first test is its leaves' highest bit."""
 
     column: np.ndarray
     threshold: np.ndarray  # a value above it sets the bit
     missing_bit: np.ndarray
-    level_start: np.ndarray  # where the test's `level_bits` begin; -1 for a threshold
-    level_bits: np.ndarray
+    category_start: np.ndarray  # where the test's `category_bits` begin; -1 for a threshold
+    category_bits: np.ndarray
 
     def leaves(self, by_column: np.ndarray, ferns: slice) -> np.ndarray:
         """The (ferns, rows) leaves of a (columns, rows) table whose categories are all known."""
@@ -30,7 +27,10 @@ class ColumnTests(NamedTuple):
 
     def to_state(self) -> dict[str, np.ndarray]:
         return {
-            name: narrowed(getattr(self, name)) for name in self._fields if name != "level_start"
+            "column": narrowed(self.column),
+            "threshold": narrowed(self.threshold),
+            "missing_bit": narrowed(self.missing_bit),
+            "level_bits": narrowed(self.category_bits),
         }
 
     @classmethod
@@ -39,12 +39,12 @@ class ColumnTests(NamedTuple):
         column = widened(arrays["column"], np.int64, shape)
         require(column.ndim == 2 and column.size, "it has no ferns")
         require((column < len(n_categories)).all(), "a test reads a column that is not there")
-        level_start, n_bits = _level_starts(column, n_categories)
+        category_start, n_bits = _category_starts(column, n_categories)
         return cls(
             column,
             widened(arrays["threshold"], np.float64, shape),
             widened(arrays["missing_bit"], np.uint8, shape) & 1,
-            level_start,
+            category_start,
             widened(arrays["level_bits"], np.uint8, (n_bits,)) & 1,
         )
 
@@ -67,11 +67,11 @@ def draw_tests(
     chances = np.array([max(1 - one @ one, 1e-12) * (np.count_nonzero(one) > 1) for one in shares])
     chances = chances if chances.any() else np.ones_like(chances)
     column = random.choice(len(chances), shape, p=chances / chances.sum()).astype(np.int64)
-    level_start, n_bits = _level_starts(column, n_categories)
-    missing_bit, level_bits = (
+    category_start, n_bits = _category_starts(column, n_categories)
+    missing_bit, category_bits = (
         random.randint(2, size=size, dtype=np.uint8) for size in (shape, n_bits)
     )
-    tests = ColumnTests(column, np.full(shape, np.inf), missing_bit, level_start, level_bits)
+    tests = ColumnTests(column, np.full(shape, np.inf), missing_bit, category_start, category_bits)
     for one in np.unique(column):
         values = table.values[table.value_starts[one] : table.value_starts[one + 1]]
         _choose_thresholds(tests, column == one, values, shares[one][1:], random)
@@ -86,11 +86,11 @@ def _choose_thresholds(
     random: np.random.RandomState,
 ) -> None:
     """Put each test of one column between two neighbouring values, favouring the middle ones."""
-    starts = tests.level_start[chosen]
+    starts = tests.category_start[chosen]
     if len(values) < 2:  # all that is left to ask is whether the value is missing
         tests.missing_bit[chosen] = 1
         if starts[0] >= 0:
-            tests.level_bits[starts[:, None] + values.astype(int)] = 0
+            tests.category_bits[starts[:, None] + values.astype(int)] = 0
         return
     below = np.cumsum(shares[:-1])
     gap_weights = np.cumsum(
@@ -99,13 +99,15 @@ def _choose_thresholds(
     gaps = np.searchsorted(gap_weights, random.random_sample(len(starts)) * gap_weights[-1])
     low, high = values[gaps], values[gaps + 1]
     if starts[0] >= 0:
-        tests.level_bits[starts + high.astype(int)] = 1 - tests.level_bits[starts + low.astype(int)]
+        tests.category_bits[starts + high.astype(int)] = (
+            1 - tests.category_bits[starts + low.astype(int)]
+        )
     else:
         middle = low / 2 + high / 2
         tests.threshold[chosen] = np.where((low <= middle) & (middle < high), middle, low)
 
 
-def _level_starts(column: np.ndarray, n_categories: np.ndarray) -> tuple[np.ndarray, int]:
+def _category_starts(column: np.ndarray, n_categories: np.ndarray) -> tuple[np.ndarray, int]:
     sizes = n_categories[column]
     starts = starts_of(sizes.ravel())
     return np.where(sizes > 0, starts[:-1].reshape(column.shape), -1), int(starts[-1])
@@ -125,12 +127,14 @@ def _find_leaves(tests: ColumnTests, by_column: np.ndarray, first: int, leaves: 
 def _append_bit(
     tests: ColumnTests, fern: int, test: int, values: np.ndarray, leaves: np.ndarray
 ) -> None:
-    threshold, start = tests.threshold[fern, test], tests.level_start[fern, test]
+    threshold, start = tests.threshold[fern, test], tests.category_start[fern, test]
     missing_bit = tests.missing_bit[fern, test]
     if start >= 0:
         for row in range(len(values)):
             is_known = values[row] >= 0
-            bit = tests.level_bits[unsigned(start + int(values[row]))] if is_known else missing_bit
+            bit = (
+                tests.category_bits[unsigned(start + int(values[row]))] if is_known else missing_bit
+            )
             leaves[row] = 2 * leaves[row] + bit
     elif missing_bit:
         for row in range(len(values)):

@@ -29,7 +29,7 @@ class SplitCriterion(NamedTuple):
         return cls(kind, float(sums[:, NEGATIVE].sum()), float(sums[:, POSITIVE].sum()))
 
 
-class Cut(NamedTuple):
+class BinCut(NamedTuple):
     score: int  # the gain, rounded by `score_of` so that equal gains tie
     last_left: int
     missing_left: bool
@@ -78,7 +78,7 @@ def _score_cut(criterion: SplitCriterion, negative: float, positive: float) -> i
 
 
 @kernel
-def best_cut(criterion: SplitCriterion, sums: np.ndarray, before: Pair, missing: Pair) -> Cut:
+def best_cut(criterion: SplitCriterion, sums: np.ndarray, before: Pair, missing: Pair) -> BinCut:
     """The first best cut after one of some (bins, 2) sums. `before` lies left of them all.
 
     Where no missing value has weight, they follow the heavier side.
@@ -101,4 +101,4 @@ def best_cut(criterion: SplitCriterion, sums: np.ndarray, before: Pair, missing:
             )
             if score > best_score:
                 best_score, last_left, missing_left = score, index, True
-    return Cut(best_score, last_left, missing_left)
+    return BinCut(best_score, last_left, missing_left)

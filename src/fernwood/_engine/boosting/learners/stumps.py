@@ -16,7 +16,7 @@ from ...trees.split.criterion import NO_SCORE, score_of
 from ..partitions import WeakFit
 from ..targets import NEGATIVE, POSITIVE, WeightedTargets
 from .binning import BINS, LAST_OF_VALUE, BinnedColumns, ColumnSplit
-from .criteria import Cut, Pair, SplitCriterion, best_cut, split_gain
+from .criteria import BinCut, Pair, SplitCriterion, best_cut, split_gain
 from .trees import fit_intervals
 
 _FEWEST_ROWS_TO_SEARCH = 50_000
@@ -163,7 +163,7 @@ def _bound(criterion: SplitCriterion, before: Pair, held: Pair) -> int:
 
 
 @inline
-def _keep_if_better(found: _Found, place: int, cut: Cut, n_left: int) -> None:
+def _keep_if_better(found: _Found, place: int, cut: BinCut, n_left: int) -> None:
     is_earlier_tie = cut.score == found.scores[place] and n_left < found.n_left[place]
     if cut.score > found.scores[place] or is_earlier_tie:
         found.scores[place], found.n_left[place] = cut.score, n_left
