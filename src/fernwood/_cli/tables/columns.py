@@ -9,7 +9,7 @@ import numpy as np
 
 from ..._data.schema import Schema
 from ..._io.columns import Categories, Column, Table, is_missing, kind_of
-from ..._io.tables import Sheet, open_table
+from ..._io.tables import TableReader, open_table
 from ..._models.base import TableModel
 from ..terminal import tell
 from .options import ReadOptions
@@ -26,7 +26,7 @@ def open_table_file(
     fitted: TableModel | None = None,
     *,
     every_row: bool = False,
-) -> Iterator[Sheet]:
+) -> Iterator[TableReader]:
     """An open table. Afterwards the user is told what was done on their behalf."""
     remembered = fitted.schema.remembered if fitted else None
     with naming_options():
@@ -50,14 +50,14 @@ def naming_options() -> Iterator[None]:
         raise
 
 
-def find_all(file: Sheet, names: Sequence[str] | None) -> list[str]:
+def find_all(file: TableReader, names: Sequence[str] | None) -> list[str]:
     """The headers that a repeatable option names; one use may list several, with commas."""
     parts = [[name] if name in file.names else name.split(",") for name in names or ()]
     return list(dict.fromkeys(file.find(name) for part in parts for name in part))
 
 
 def training_rows(
-    file: Sheet,
+    file: TableReader,
     y: Table,
     ignore: Sequence[str] | None,
     categorical: Collection[str],
@@ -71,7 +71,7 @@ def training_rows(
 
 
 def training_features(
-    file: Sheet, left_out: Collection[str], categorical: Collection[str]
+    file: TableReader, left_out: Collection[str], categorical: Collection[str]
 ) -> Table:
     columns = {
         name: file.column(name, "category" if name in categorical else None)
@@ -96,7 +96,7 @@ def _is_row_id(column: Column) -> bool:
 
 
 def training_targets(
-    file: Sheet, names: Sequence[str], task: str | None, categorical: Collection[str]
+    file: TableReader, names: Sequence[str], task: str | None, categorical: Collection[str]
 ) -> tuple[Table, str]:
     """The target columns, and the task: as given, or else as they suggest."""
     columns = {name: _target(file, name, task, name in categorical) for name in names}
@@ -113,7 +113,7 @@ def training_targets(
     return Table(columns), task
 
 
-def _target(file: Sheet, name: str, task: str | None, is_categorical: bool) -> Column:
+def _target(file: TableReader, name: str, task: str | None, is_categorical: bool) -> Column:
     if task == "regression":
         return file.column(name, "number")
     n_notes = len(file.conventions.notes)
@@ -152,7 +152,7 @@ def _are_whole(values: np.ndarray) -> bool:
     return bool(((values % 1 == 0) & (np.abs(values) < 2**53)).all())
 
 
-def _as_classes(file: Sheet, name: str, column: Column) -> Categories:
+def _as_classes(file: TableReader, name: str, column: Column) -> Categories:
     """Whole numbers become integers, however they are spelled. Other labels stay as written."""
     written = column if isinstance(column, Categories) else file.column(name, "category")
     assert isinstance(written, Categories)
@@ -168,7 +168,7 @@ def _as_classes(file: Sheet, name: str, column: Column) -> Categories:
     )
 
 
-def _group_ids(file: Sheet, name: str, rows: np.ndarray) -> np.ndarray:
+def _group_ids(file: TableReader, name: str, rows: np.ndarray) -> np.ndarray:
     """The group of each of `rows`."""
     groups = file.categories(name, None, merges=True)
     if (lacking := rows[groups.codes[rows] < 0]).size:
@@ -178,7 +178,7 @@ def _group_ids(file: Sheet, name: str, rows: np.ndarray) -> np.ndarray:
     return groups.codes[rows]
 
 
-def features(schema: Schema, file: Sheet, targets: Collection[str] = ()) -> Table:
+def features(schema: Schema, file: TableReader, targets: Collection[str] = ()) -> Table:
     """The model's columns, found by name; by position if it was trained without names."""
     headers = schema.labels
     if schema.names is None and not set(headers) <= set(file.names):
@@ -201,7 +201,9 @@ def features(schema: Schema, file: Sheet, targets: Collection[str] = ()) -> Tabl
     return Table(columns, units)
 
 
-def _refuse_shares(file: Sheet, header: str, values: Any, schema: Schema, is_percent: bool) -> None:
+def _refuse_shares(
+    file: TableReader, header: str, values: Any, schema: Schema, is_percent: bool
+) -> None:
     """A workbook holds 0.12 where it shows 12%, and where a CSV file of it has 12%."""
     if is_percent:
         differs = schema.remembered.get("separator") == ""
@@ -215,7 +217,7 @@ def _refuse_shares(file: Sheet, header: str, values: Any, schema: Schema, is_per
 
 
 def labelled_rows(
-    fitted: TableModel, file: Sheet, targets: Sequence[str] | None
+    fitted: TableModel, file: TableReader, targets: Sequence[str] | None
 ) -> tuple[Table, Table]:
     """Features and targets to evaluate on. `targets` overrides the names that the model knows."""
     outputs = fitted.targets
@@ -231,7 +233,7 @@ def labelled_rows(
     return features(fitted.schema, file, names).take(rows), y.take(rows)
 
 
-def _rows_with_targets(file: Sheet, y: Table) -> np.ndarray:
+def _rows_with_targets(file: TableReader, y: Table) -> np.ndarray:
     lacking = np.any([is_missing(column) for column in y.columns.values()], axis=0)
     if lacking.all():
         raise ValueError(f"No row of {file.path} has a value for the target; check --target.")

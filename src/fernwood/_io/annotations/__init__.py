@@ -1,10 +1,9 @@
 """Files that say where objects are in images; see `docs/box-files.md`."""
 
-from .lists import read_image_list
-from .objects import read_objects
-from .reader import read_annotations
+from .formats.lists import read_image_list
+from .formats.vec import read_vec, write_vec
+from .reader import read_annotations, read_objects
 from .scenes import Scene, Scenes
-from .vec import read_vec, write_vec
 
 __all__ = [
     "Scene",

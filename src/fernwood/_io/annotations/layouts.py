@@ -1,15 +1,27 @@
-"""Telling what a file or a folder of boxes holds, and what its splits are."""
+"""Detecting the format of a file or a folder of annotations, and finding its splits."""
 
+import re
 from collections.abc import Iterable, Iterator
 from functools import cache, partial
 from pathlib import Path
 
 from ..._warnings import warn
 from ..filesystem import files_in
-from . import data_yaml, yolo
-from .files import IMAGE_FOLDERS, counterpart, subfolder
-from .formats import TABLE_SUFFIXES, read_file, read_if_boxes
-from .marks import Mark
+from .base import (
+    IMAGE_FOLDERS,
+    Annotation,
+    parallel_path,
+    read_json,
+    read_lines,
+    read_xml,
+    subfolder,
+)
+from .formats import yolo
+from .formats.coco import is_coco, read_coco
+from .formats.cvat import read_cvat
+from .formats.labelme import is_labelme, read_labelme
+from .formats.lists import read_box_list
+from .formats.voc import files_of_image_set, lists_xml_files, read_voc, root_of_image_set
 from .splits import (
     Split,
     Splits,
@@ -19,12 +31,14 @@ from .splits import (
     is_trainval,
     split_named,
     splits_of,
-    warn_of_strays,
+    warn_of_unassigned,
 )
-from .voc import files_of_image_set, lists_xml_files, root_of_image_set
 
 _IMAGE_SETS = ("train", "val", "valid", "validation", "test", "trainval")
-_TABLES = set(TABLE_SUFFIXES) - {".gz"}  # in a folder, train.tar.gz is likelier than a table
+_TABLE_SUFFIXES = (".csv", ".tsv", ".gz", ".parquet", ".xlsx", ".xls", ".ods")
+_TABLES = set(_TABLE_SUFFIXES) - {".gz"}  # in a folder, train.tar.gz is likelier than a table
+_XML_READERS = {"annotation": read_voc, "annotations": read_cvat}
+_HEADER = re.compile(r"[,;\t|].*[^\W\d_]\d?\"?$")  # several cells, the last of them a word
 
 
 def splits_in(path: Path, images: Path | None) -> Splits:
@@ -32,19 +46,19 @@ def splits_in(path: Path, images: Path | None) -> Splits:
     if path.is_dir():
         return _of_folder(path, images)
     suffix = path.suffix.lower()
-    if suffix in data_yaml.SUFFIXES:
-        about = data_yaml.read_data_yaml(path)
-        if not about.splits:
+    if suffix in yolo.YAML_SUFFIXES:
+        dataset = yolo.read_data_yaml(path)
+        if not dataset.splits:
             raise ValueError(f"{path} has no train, val or test; give the folder of the labels.")
-        return yolo.splits_of_yaml(about, images)
+        return yolo.splits_of_yaml(dataset, images)
     if suffix == ".txt" and (root_of_image_set(path) or _is_loose_image_set(path)):
         name = path.stem.rpartition("_")[2]  # train_val.txt lists the class "train" in val
         read = partial(_read_image_sets, [path], images)
         return {split_named(name) or path.stem: Split(str(path), read)}
-    if suffix not in (".json", ".xml", *TABLE_SUFFIXES) and yolo.lists_images(path):
-        marks = list(yolo.read_yolo_list(path, images))
-        return {split_named(path.stem): Split(str(path), marks.copy)} if marks else {}
-    return splits_of(read_file(path, images), path)
+    if suffix not in (".json", ".xml", *_TABLE_SUFFIXES) and yolo.lists_images(path):
+        anns = list(yolo.read_yolo_list(path, images))
+        return {split_named(path.stem): Split(str(path), anns.copy)} if anns else {}
+    return splits_of(_read_file(path, images), path)
 
 
 def _of_folder(folder: Path, images: Path | None) -> Splits:
@@ -55,7 +69,7 @@ def _of_folder(folder: Path, images: Path | None) -> Splits:
     xml_files = _with_suffix(files, ".xml")
     has_xml = _has_boxes(xml_files)
     if not images and (not has_xml or yolo.has_labels(_with_suffix(files, ".txt"))):
-        described = [about for about in data_yaml.data_yamls_in(folder) if about.splits]
+        described = [dataset for dataset in yolo.data_yamls_in(folder) if dataset.splits]
         if len(described) > 1:
             raise ValueError(
                 f"{described[0].path} and {described[1].path} both describe a data set; give one "
@@ -65,7 +79,7 @@ def _of_folder(folder: Path, images: Path | None) -> Splits:
             return yolo.splits_of_yaml(described[0])
     if has_xml:
         return _of_xml_files(folder, files, images)
-    may_be_yolo = _with_suffix(files, ".txt") or counterpart(folder, IMAGE_FOLDERS, "labels")
+    may_be_yolo = _with_suffix(files, ".txt") or parallel_path(folder, IMAGE_FOLDERS, "labels")
     if (may_be_yolo or images) and (splits := yolo.splits_of_folder(folder, images)):
         return splits
     if _has_boxes(json_files := _with_suffix(files, ".json")):
@@ -73,13 +87,13 @@ def _of_folder(folder: Path, images: Path | None) -> Splits:
     # A table of no split may hold a detector's results, so it is read only when it is asked for.
     if groups := _grouped(_with_suffix(files, *_TABLES), folder):
         return _splits_of_groups(groups, folder, images)
-    beside = counterpart(folder, IMAGE_FOLDERS, "Annotations")
+    beside = parallel_path(folder, IMAGE_FOLDERS, "Annotations")
     return _of_folder(beside, images) if beside and beside.is_dir() else {}
 
 
 def _describes_splits(folder: Path) -> bool:
     return folder.is_dir() and bool(
-        any(about.splits for about in data_yaml.data_yamls_in(folder)) or yolo.split_lists(folder)
+        any(dataset.splits for dataset in yolo.data_yamls_in(folder)) or yolo.split_lists(folder)
     )
 
 
@@ -134,7 +148,7 @@ def _of_image_sets(files: list[Path], images: Path | None) -> Splits:
 
 def _read_image_sets(
     lists: list[Path], images: Path | None, excepted: Iterable[Path] = ()
-) -> Iterator[Mark]:
+) -> Iterator[Annotation]:
     others = {file for one in excepted for file in files_of_image_set(one)}
     files = [file for one in lists for file in files_of_image_set(one) if file not in others]
     return _read_files([*dict.fromkeys(files)], None, images)
@@ -159,38 +173,71 @@ def _grouped(files: list[Path], folder: Path) -> dict[str | None, list[Path]]:
 def _splits_of_groups(
     groups: dict[str | None, list[Path]], folder: Path, images: Path | None
 ) -> Splits:
-    warn_of_strays(_holding_boxes(groups.pop(None, [])))
+    warn_of_unassigned(_holding_boxes(groups.pop(None, [])))
     return {
         name: Split(str(files[0]), partial(_read_files, files, folder, images))
         for name, files in groups.items()
     }
 
 
-def _read_files(files: list[Path], folder: Path | None, images: Path | None) -> Iterator[Mark]:
+def _read_files(
+    files: list[Path], folder: Path | None, images: Path | None
+) -> Iterator[Annotation]:
     """`images` may have the subfolders that `folder` has."""
     describers: dict[Path, Path] = {}
     real_path = cache(lambda image: image.parent.resolve() / image.name)
     for file in files:
         own = images / file.parent.relative_to(folder) if images and folder else None
-        for mark in read_if_boxes(file, own if own and own.is_dir() else images) or ():
-            if (other := describers.setdefault(real_path(mark.image), file)) != file:
+        for ann in _read_if_boxes(file, own if own and own.is_dir() else images) or ():
+            if (other := describers.setdefault(real_path(ann.image), file)) != file:
                 raise ValueError(
-                    f"{other} and {file} both describe {mark.image}; give one of those files, or "
+                    f"{other} and {file} both describe {ann.image}; give one of those files, or "
                     "a folder without the other."
                 )
-            yield mark
+            yield ann
 
 
 def _has_boxes(files: list[Path]) -> bool:
     smallest_first = sorted(files, key=lambda file: file.stat().st_size)
-    return any(read_if_boxes(file, None) is not None for file in smallest_first)
+    return any(_read_if_boxes(file, None) is not None for file in smallest_first)
 
 
 def _holding_boxes(files: list[Path]) -> list[Path]:
     """Tables are left out, since only reading one tells whether it has boxes."""
     files = _with_suffix(files, ".xml", ".json")
-    return [file for file in files if read_if_boxes(file, None) is not None]
+    return [file for file in files if _read_if_boxes(file, None) is not None]
 
 
 def _with_suffix(files: list[Path], *suffixes: str) -> list[Path]:
     return [file for file in files if file.suffix.lower() in suffixes]
+
+
+def _read_file(path: Path, images: Path | None) -> Iterable[Annotation]:
+    suffix = path.suffix.lower()
+    if (anns := _read_if_boxes(path, images)) is not None:
+        return anns
+    if suffix == ".json":
+        return read_coco(read_json(path), path, images)  # which says what it lacks
+    if suffix == ".xml":
+        raise ValueError(f"{path} is not Pascal VOC or CVAT XML; export the boxes as one of them.")
+    if any(_HEADER.search(line) for _, line in read_lines(path)[:1]):
+        return _read_table(path, images)
+    return read_box_list(path, images)
+
+
+def _read_if_boxes(path: Path, images: Path | None) -> Iterable[Annotation] | None:
+    """None unless it is a table, or XML or JSON with boxes: a cascade may lie among them."""
+    suffix = path.suffix.lower()
+    if suffix == ".xml" and (root := read_xml(path)).tag in _XML_READERS:
+        return _XML_READERS[root.tag](root, path, images)
+    if suffix == ".json":
+        if is_labelme(content := read_json(path)):
+            return read_labelme(content, path, images)
+        return read_coco(content, path, images) if is_coco(content) else None
+    return _read_table(path, images) if suffix in _TABLE_SUFFIXES else None
+
+
+def _read_table(path: Path, images: Path | None) -> Iterable[Annotation]:
+    from .formats.table import read_table
+
+    return read_table(path, images)

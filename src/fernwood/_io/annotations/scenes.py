@@ -1,19 +1,27 @@
-"""From the marks of any format to scenes of one class."""
+"""From annotations to scenes of one class, with boxes in the pixels of the upright images.
 
+Boxes may have been drawn on an image of another size, or before it was turned upright.
+"""
+
+import functools
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from math import isfinite
 from pathlib import Path
 
 import numpy as np
+from PIL import ExifTags
 
 from ..._text import quoted
 from ..._warnings import warn
+from ..images.pictures import image_size, opened, plain_errors
 from ..tables.parsing.cells import fold
-from .marks import Mark
-from .sizes import fitted_to_images
+from .base import Annotation
 
-_MOST_CLASSES_LISTED = 100
+_MAX_CLASSES_LISTED = 100
+# EXIF orientations that swap the axes, and whether each then reverses x and y.
+_SIDEWAYS = {5: (False, False), 6: (True, False), 7: (True, True), 8: (False, True)}
+_OVERHANG = 0.05  # the share of the image by which a box may stick out of it
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,52 +46,52 @@ class Scenes(list[Scene]):
         self.split, self.held_out = split, held_out
 
 
-def scenes_of(marks: list[Mark], wanted: set[str | None]) -> list[Scene]:
+def scenes_of(anns: list[Annotation], wanted: set[str | None]) -> list[Scene]:
     """`wanted` has the spellings of a class. Images without that class have no boxes."""
     kept, flat = [], []
-    for mark in marks:
-        if mark.label not in wanted and not _is_ignored_in_all(mark):
+    for ann in anns:
+        if ann.label not in wanted and not _is_ignored_in_all(ann):
             continue
-        if mark.box is None:
-            flat += [mark.place] if mark.label else []
-        elif not all(map(isfinite, mark.box)):
-            raise ValueError(f"{mark.place}: a box lacks a number; give all four of its values.")
-        elif min(mark.box[2:]) < 0:
-            raise ValueError(f"{mark.place}: a box has a negative size; check its values' order.")
-        elif min(mark.box[2:]) == 0:
-            flat.append(mark.place)
+        if ann.box is None:
+            flat += [ann.place] if ann.label else []
+        elif not all(map(isfinite, ann.box)):
+            raise ValueError(f"{ann.place}: a box lacks a number; give all four of its values.")
+        elif min(ann.box[2:]) < 0:
+            raise ValueError(f"{ann.place}: a box has a negative size; check its values' order.")
+        elif min(ann.box[2:]) == 0:
+            flat.append(ann.place)
         else:
-            kept.append(mark)
+            kept.append(ann)
     if flat:
         warn(f"Left out {len(flat):,} box(es) without area ({flat[0]}).")
-    boxes: dict[Path, tuple[list[object], ...]] = {mark.image: ([], []) for mark in marks}
-    for mark in fitted_to_images(kept):
-        boxes[mark.image][mark.is_ignored].append(mark.box)
+    boxes: dict[Path, tuple[list[object], ...]] = {ann.image: ([], []) for ann in anns}
+    for ann in _rescaled_to_images(kept):
+        boxes[ann.image][ann.is_ignored].append(ann.box)
     return [
         Scene(image, *(np.array(part, dtype=np.float64).reshape(-1, 4) for part in parts))
         for image, parts in boxes.items()
     ]
 
 
-def wanted_labels(marks: list[Mark], source: str, label: str | None) -> set[str | None]:
+def wanted_labels(anns: list[Annotation], source: str, label: str | None) -> set[str | None]:
     """The spellings of the one class to keep."""
-    marks = [mark for mark in marks if mark.box is not None and not _is_ignored_in_all(mark)]
+    anns = [ann for ann in anns if ann.box is not None and not _is_ignored_in_all(ann)]
     classes: dict[str, set[str | None]] = {}
-    for name in {mark.label for mark in marks}:
+    for name in {ann.label for ann in anns}:
         classes.setdefault(_class_of(name or ""), set()).add(name)
     names = sorted(max(name or "" for name in spellings) for spellings in classes.values())
-    listed = ", ".join(map(quoted, names[:_MOST_CLASSES_LISTED]))
+    listed = ", ".join(map(quoted, names[:_MAX_CLASSES_LISTED]))
     if label is None:
         if len(classes) > 1:
             raise ValueError(
                 f"{source} has several classes; choose with label= among {listed}."
-                + _doubt_about(marks[0].class_column)
+                + _doubt_about(anns[0].class_column)
             )
         return next(iter(classes.values()), set())
     if not any(classes):
         raise ValueError(f"{source} names no classes; leave out label=.")
     wanted = classes.get(_class_of(label)) or classes.get(_class_of(label.swapcase()))
-    if wanted := wanted or {mark.label for mark in marks if mark.class_number == label}:
+    if wanted := wanted or {ann.label for ann in anns if ann.class_number == label}:
         return wanted
     raise ValueError(f"{source} has no box of class {label!r}; its classes are {listed}.")
 
@@ -93,11 +101,74 @@ def _class_of(name: str) -> str:
     return name if len(name) == 1 else fold(name)
 
 
-def _is_ignored_in_all(mark: Mark) -> bool:
-    return mark.is_ignored and mark.label is None
+def _is_ignored_in_all(ann: Annotation) -> bool:
+    return ann.is_ignored and ann.label is None
 
 
 def _doubt_about(column: str | None) -> str:
     if column is None:
         return ""
     return f" They are from the column {quoted(column)}; if it holds no classes, remove it."
+
+
+def _rescaled_to_images(anns: Sequence[Annotation]) -> list[Annotation]:
+    """The annotations, with their boxes in the pixels of the upright image files."""
+    size_of, orientation_of = functools.cache(image_size), functools.cache(_orientation)
+    fitted, changed = [], {}
+    for ann in anns:
+        size = size_of(ann.image) if any(ann.stated_size) else (0, 0)
+        if any(
+            stated and stated != side for stated, side in zip(ann.stated_size, size, strict=True)
+        ):
+            ann = ann._replace(box=_mapped(ann, size, orientation_of(ann.image)))
+            changed[ann.image] = ann
+        fitted.append(ann)
+    if changed:
+        first = next(iter(changed.values()))
+        warn(
+            f"Scaled or turned the boxes of {len(changed):,} image(s) to fit the files: "
+            f"{_difference(first, size_of(first.image))}."
+        )
+    return fitted
+
+
+def _mapped(ann: Annotation, size: tuple[int, int], orientation: int) -> list[float]:
+    assert ann.box is not None
+    (x, y, width, height), (across, down) = ann.box, ann.stated_size
+    is_turned = orientation in _SIDEWAYS and not _same_shape((across, down), size)
+    if is_turned:
+        x, y, width, height, across, down = y, x, height, width, down, across
+    # Another shape may come of stretching, cropping or padding, and a box that lies outside the
+    # stated size shows that size to be wrong.
+    fits = x + width <= (1 + _OVERHANG) * across and y + height <= (1 + _OVERHANG) * down
+    if not (fits and _same_shape((across, down), size)):
+        raise ValueError(
+            f"{_difference(ann, size)}; use the image that was labelled or, if the boxes do fit "
+            "this one, correct the stated size."
+        )
+    if is_turned:
+        reverses_x, reverses_y = _SIDEWAYS[orientation]
+        x, y = across - x - width if reverses_x else x, down - y - height if reverses_y else y
+    x_scale, y_scale = size[0] / across, size[1] / down
+    return [x * x_scale, y * y_scale, width * x_scale, height * y_scale]
+
+
+def _same_shape(one: Sequence[float], other: Sequence[float]) -> bool:
+    """Whether the smaller is the larger, shrunk and rounded to whole pixels."""
+    small, large = sorted([one, other], key=sum)
+    if not all(1 <= side < 2**31 for side in (*small, *large)):
+        return False
+    return abs(small[0] * large[1] - small[1] * large[0]) <= max(large)
+
+
+def _difference(ann: Annotation, size: tuple[int, int]) -> str:
+    (across, down), (width, height) = ann.stated_size, size
+    return (
+        f"{ann.place} is for an image of size {across:g}x{down:g}, but {ann.image} is "
+        f"{width}x{height} upright"
+    )
+
+
+def _orientation(path: Path) -> int:
+    with plain_errors(path), opened(path) as image:
+        return image.getexif().get(ExifTags.Base.Orientation, 1)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from ..._warnings import warn
-from .marks import Mark
+from .base import Annotation
 
 _WORDS = {
     **dict.fromkeys(["train", "training"], "train"),
@@ -26,10 +26,10 @@ _Item = TypeVar("_Item")
 
 
 class Split(NamedTuple):
-    """It is read only if it is used. One that is absent, or has no labels, gives no marks."""
+    """It is read only if it is used. One that is absent, or has no labels, gives no annotations."""
 
     place: str  # for messages
-    read: Callable[[], Iterable[Mark]]
+    read: Callable[[], Iterable[Annotation]]
 
 
 Splits = Mapping[str | None, Split]  # the one key of a set without splits is None
@@ -77,30 +77,30 @@ def are_splits(names: Iterable[str | None]) -> bool:
     return len(set(names) - {None}) > 1
 
 
-def splits_of(marks: Iterable[Mark], source: Path) -> Splits:
-    """Those that the marks themselves name, as in a table's column, or else none."""
-    marks = list(marks)
-    groups = grouped_by_split(marks, lambda mark: [mark.split])
+def splits_of(anns: Iterable[Annotation], source: Path) -> Splits:
+    """Those that the annotations themselves name, as in a table's column, or else none."""
+    anns = list(anns)
+    groups = grouped_by_split(anns, lambda ann: [ann.split])
     if not are_splits(groups):
-        if len(stated := sorted({mark.split for mark in marks})) > 1:
+        if len(stated := sorted({ann.split for ann in anns})) > 1:
             warn(
                 f"The splits of {source} are pooled, since {str(stated[:6])[1:-1]:.200} do not "
                 "name two of train, val and test; rename them."
             )
-        return {next(iter(groups)) if len(groups) == 1 else None: Split(str(source), marks.copy)}
-    warn_of_strays(list(dict.fromkeys(mark.image for mark in groups.pop(None, []))))
+        return {next(iter(groups)) if len(groups) == 1 else None: Split(str(source), anns.copy)}
+    warn_of_unassigned(list(dict.fromkeys(ann.image for ann in groups.pop(None, []))))
     return {name: Split(f"{source}, {name}", some.copy) for name, some in groups.items()}
 
 
-def warn_of_strays(paths: Sequence[Path]) -> None:
+def warn_of_unassigned(paths: Sequence[Path]) -> None:
     if paths:
         warn(f"Left out {len(paths):,} file(s) that are in no split, such as {paths[0]}.")
 
 
-def chosen(
+def choose_split(
     splits: Splits, source: Path, wanted: str | None, is_training: bool
-) -> tuple[str | None, list[Mark]]:
-    """The name and the marks of the split to use."""
+) -> tuple[str | None, list[Annotation]]:
+    """The name and the annotations of the split to use."""
     names: list[str | None]
     if wanted is not None:
         word = str(wanted).lower()
@@ -123,41 +123,41 @@ def chosen(
             f"{source} has no {wanted or 'train'} split; choose with split= among {listed}."
         )
     for name in names:
-        if _has_boxes(marks := list(splits[name].read())):
+        if _has_boxes(anns := list(splits[name].read())):
             _warn_of_choice(splits, name, names[0])
-            return name, marks
+            return name, anns
     raise ValueError(
         f"{source} has no images with boxes in its {name} split, {splits[name].place}; check that "
         "the images and their labels are there, or choose another with split=."
     )
 
 
-def held_out_marks(splits: Splits, training: list[Mark]) -> list[Mark]:
+def held_out_annotations(splits: Splits, training: list[Annotation]) -> list[Annotation]:
     """Those of the val split, which some sets let overlap the train split."""
     if "val" not in splits:
         return []
-    learned = {image.resolve() for image in {mark.image for mark in training}}
-    marks = list(splits["val"].read())
-    if not _has_boxes(marks):
+    learned = {image.resolve() for image in {ann.image for ann in training}}
+    anns = list(splits["val"].read())
+    if not _has_boxes(anns):
         place = splits["val"].place
         warn(f"The val split, {place}, has no images with boxes, so a share of train is held out.")
         return []
-    shared = {image for image in {mark.image for mark in marks} if image.resolve() in learned}
+    shared = {image for image in {ann.image for ann in anns} if image.resolve() in learned}
     if shared:
         warn(f"{len(shared):,} image(s) of the val split are in train too, and are not held out.")
-    return [mark for mark in marks if mark.image not in shared]
+    return [ann for ann in anns if ann.image not in shared]
 
 
-def _has_boxes(marks: list[Mark]) -> bool:
-    return any(mark.box is not None for mark in marks)
+def _has_boxes(anns: list[Annotation]) -> bool:
+    return any(ann.box is not None for ann in anns)
 
 
-def _pooled(splits: Splits) -> list[Mark]:
+def _pooled(splits: Splits) -> list[Annotation]:
     """Each image once. A split without labels is left out, or it would pass for background."""
-    pooled: list[Mark] = []
+    pooled: list[Annotation] = []
     for split in splits.values():
-        seen, marks = {mark.image for mark in pooled}, list(split.read())
-        pooled += [mark for mark in marks if mark.image not in seen] if _has_boxes(marks) else []
+        seen, anns = {ann.image for ann in pooled}, list(split.read())
+        pooled += [ann for ann in anns if ann.image not in seen] if _has_boxes(anns) else []
     return pooled
 
 

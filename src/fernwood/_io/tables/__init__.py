@@ -1,5 +1,5 @@
 """Table files (CSV, workbooks, Parquet) as typed columns; see `docs/table-files.md`."""
 
-from .table_file import Sheet, open_table
+from .reader import TableReader, open_table
 
-__all__ = ["Sheet", "open_table"]
+__all__ = ["TableReader", "open_table"]

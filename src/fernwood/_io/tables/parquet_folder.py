@@ -2,7 +2,7 @@
 
 Typed alone, files would disagree: one holds only the codes that look like numbers, another spells
 a category differently. So the workers count the spellings in each column that needs inference, one
-`Sheet` infers types from the pooled counts, and the workers apply the resulting `ReadPlan`.
+`TableReader` infers types from the pooled counts, and the workers apply the resulting `ReadPlan`.
 """
 
 from collections import Counter
@@ -18,7 +18,7 @@ from ..columns import Column, Kind, Notation, Table, is_missing, kind_of
 from ..filesystem import files_in
 from .formats.parquet_file import NUMBER_TYPES, read_parquet
 from .formats.source import RawTable
-from .table_file import Sheet, plain_errors
+from .reader import TableReader, plain_errors
 
 _SUFFIXES = (".parquet", ".parq", ".pq")
 _LOGS = {"Delta Lake": "_delta_log/*", "Iceberg": "metadata/*.metadata.json", "Hudi": ".hoodie/*"}
@@ -55,12 +55,12 @@ def _refuse_logged_tables(folder: Path, files: list[Path]) -> None:
                 )
 
 
-def open_file(path: Path, decimal: str | None, missing: Sequence[str] | None = None) -> Sheet:
+def open_file(path: Path, decimal: str | None, missing: Sequence[str] | None = None) -> TableReader:
     """Unlike `open_table`, this takes a file without rows: jobs that write folders leave such."""
     if not path.is_file():
         raise ValueError(f"A worker cannot see {path}; all need the folder under that name.")
     with plain_errors(path):
-        return Sheet(path, read_parquet(path), decimal, None, missing)
+        return TableReader(path, read_parquet(path), decimal, None, missing)
 
 
 class _ColumnType(NamedTuple):
@@ -84,11 +84,11 @@ class ReadPlan(NamedTuple):
     units: dict[str, str]
     notation: Notation
 
-    def read(self, table: Sheet) -> Table:
+    def read(self, table: TableReader) -> Table:
         columns = {name: self._column(table, name) for name in self.kinds}
         return Table(columns, self.units, self.notation)
 
-    def _column(self, table: Sheet, name: str) -> Column:
+    def _column(self, table: TableReader, name: str) -> Column:
         if name not in self.meanings:
             return table.column(name, self.kinds[name])
         row_of, values = self.meanings[name]
@@ -148,7 +148,7 @@ class ParquetFolder:
             source.store, source.fields, source.locate, source.notes, has_nulls=True
         )
         self._cells.samples, self._cells.spellings = {}, {}
-        self.table = Sheet(path, self._cells, decimal, date_order, missing)
+        self.table = TableReader(path, self._cells, decimal, date_order, missing)
         self.table.conventions.heads = first.conventions.heads  # the table's first rows
         self._plain: set[str] = set()
         self._opened = lru_cache(1)(lambda file: open_file(file, self.mark))

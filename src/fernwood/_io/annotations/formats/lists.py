@@ -5,9 +5,8 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from ..images.pictures import IMAGE_SUFFIXES, image_paths
-from .files import ImageFinder, image_folders, read_lines
-from .marks import Mark
+from ...images.pictures import IMAGE_SUFFIXES, image_paths
+from ..base import Annotation, ImageFinder, image_folders, read_lines
 
 _NUMBER = re.compile(r"[+-]?(\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?")
 
@@ -29,7 +28,7 @@ def read_image_list(
     return found
 
 
-def read_box_list(path: Path, images: Path | None) -> Iterator[Mark]:
+def read_box_list(path: Path, images: Path | None) -> Iterator[Annotation]:
     """Lines of `file count x y width height ...`, or else all of `file xmin ymin xmax ymax`."""
     finder, entries = (
         ImageFinder(images, [path.parent, *image_folders(path.parent)]),
@@ -40,8 +39,8 @@ def read_box_list(path: Path, images: Path | None) -> Iterator[Mark]:
     for place, name, numbers in entries:
         boxes = _corners(numbers, place) if are_corners else _counted_boxes(numbers, place)
         image = finder.find(name, place)
-        yield Mark(image, place)
-        yield from (Mark(image, place, box) for box in boxes)
+        yield Annotation(image, place)
+        yield from (Annotation(image, place, box) for box in boxes)
 
 
 def _entries(path: Path) -> list[tuple[str, str, list[float]]]:

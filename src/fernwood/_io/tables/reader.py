@@ -27,7 +27,7 @@ from .parsing.numbers import without_listed
 _WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
-class Sheet:
+class TableReader:
     """An open table. `notes` gains a sentence for each decision made on the user's behalf."""
 
     def __init__(
@@ -211,7 +211,7 @@ def open_table(
     sheet: str | None = None,
     remembered: Notation | None = None,
     every_row: bool = False,
-) -> Sheet:
+) -> TableReader:
     """Open a CSV file, a workbook or a Parquet file. Anything wrong with it is a `ValueError`.
 
     `remembered` is a model's. With `every_row`, neither empty rows nor totals are left out.
@@ -229,7 +229,7 @@ def open_table(
             source = read_csv(path, separator, encoding, every_row)
     if not (source.store.n_rows and source.fields):
         raise ValueError(f"{path} has a header but no data; export it again with its rows.")
-    return Sheet(path, source, decimal, date_order, missing, remembered)
+    return TableReader(path, source, decimal, date_order, missing, remembered)
 
 
 def _signature(path: Path) -> bytes:

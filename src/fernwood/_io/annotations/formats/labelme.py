@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from .files import image_of, numbers
-from .marks import Mark, bounding_box, joined
+from ..base import Annotation, bounding_box, image_of, merge_parts, numbers
 
 _WITHOUT_AREA = ("point", "points", "line", "linestrip")
 
@@ -15,14 +14,14 @@ def is_labelme(content: Any) -> bool:
     return isinstance(content, dict) and "shapes" in content
 
 
-def read_labelme(content: Any, path: Path, images: Path | None) -> Iterator[Mark]:
+def read_labelme(content: Any, path: Path, images: Path | None) -> Iterator[Annotation]:
     sides = [content.get("imageWidth") or 0, content.get("imageHeight") or 0]
     width, height = numbers(sides, 2, str(path))
     try:
         image = image_of(path, content.get("imagePath") or "", images)
-        yield (mention := Mark(image, str(path), stated_size=(width, height)))
-        yield from joined(
-            _shape(shape, mention._replace(place=f"{path}, shape {number}"))
+        yield (image_ann := Annotation(image, str(path), stated_size=(width, height)))
+        yield from merge_parts(
+            _shape(shape, image_ann._replace(place=f"{path}, shape {number}"))
             for number, shape in enumerate(content["shapes"], 1)
         )
     except (LookupError, TypeError, AttributeError) as error:
@@ -30,16 +29,16 @@ def read_labelme(content: Any, path: Path, images: Path | None) -> Iterator[Mark
         raise ValueError(f"{path} is not LabelMe JSON ({cause}); save it again.") from None
 
 
-def _shape(shape: Any, mark: Mark) -> tuple[Mark, Any]:
+def _shape(shape: Any, ann: Annotation) -> tuple[Annotation, Any]:
     """Its bounding box, and its group."""
     kind, label = shape.get("shape_type") or "polygon", str(shape["label"]).strip()
-    mark = mark._replace(is_ignored=True) if label == "__ignore__" else mark._replace(label=label)
+    ann = ann._replace(is_ignored=True) if label == "__ignore__" else ann._replace(label=label)
     if kind in _WITHOUT_AREA:
-        return mark, None
-    points = [numbers(point, 2, mark.place) for point in shape["points"]]
+        return ann, None
+    points = [numbers(point, 2, ann.place) for point in shape["points"]]
     if kind == "circle":  # its centre, and a point on it
         (x, y), radius = points[0], math.dist(points[0], points[1])
         points = [[x - radius, y - radius], [x + radius, y + radius]]
     box = bounding_box([x for x, _ in points], [y for _, y in points])
-    is_part = kind in ("polygon", "mask") and not mark.is_ignored
-    return mark._replace(box=box), shape.get("group_id") if is_part else None
+    is_part = kind in ("polygon", "mask") and not ann.is_ignored
+    return ann._replace(box=box), shape.get("group_id") if is_part else None

@@ -5,13 +5,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
-from .files import ImageFinder, image_folders
-from .marks import Mark, bounding_box, joined
+from ..base import Annotation, ImageFinder, bounding_box, image_folders, merge_parts
 
 _IGNORED = ("difficult", "iscrowd", "is_crowd", "ignore")
 
 
-def read_cvat(root: Element, path: Path, images: Path | None) -> Iterator[Mark]:
+def read_cvat(root: Element, path: Path, images: Path | None) -> Iterator[Annotation]:
     if root.find("track") is not None:
         raise ValueError(f"{path} has the tracks of a video; export it as 'CVAT for images'.")
     folders = [images] if images else [*image_folders(path.parent), path.parent]
@@ -23,25 +22,25 @@ def read_cvat(root: Element, path: Path, images: Path | None) -> Iterator[Mark]:
             finders[subset] = ImageFinder(None, [*own, *folders], is_moved=bool(images))
         file = finders[subset].find(image.get("name", ""), place)
         width, height = (_number(image, side, place, "0") for side in ("width", "height"))
-        yield (mention := Mark(file, place, stated_size=(width, height), split=subset))
-        yield from joined(
-            _shape(shape, mention._replace(place=f"{place}, shape {count}"))
+        yield (image_ann := Annotation(file, place, stated_size=(width, height), split=subset))
+        yield from merge_parts(
+            _shape(shape, image_ann._replace(place=f"{place}, shape {count}"))
             for count, shape in enumerate(image, 1)
             if shape.tag != "tag" and shape.get("outside") != "1"
         )
 
 
-def _shape(shape: Element, mark: Mark) -> tuple[Mark, str | None]:
+def _shape(shape: Element, ann: Annotation) -> tuple[Annotation, str | None]:
     """Its bounding box, and its group."""
     is_ignored = any(
         one.get("name", "").lower() in _IGNORED
         and (one.text or "").strip().lower() in ("1", "true")
         for one in shape.findall("attribute")
     )
-    box, label = _box(shape, mark.place), shape.get("label", "").strip()
+    box, label = _box(shape, ann.place), shape.get("label", "").strip()
     is_part = shape.tag in ("polygon", "mask") and shape.get("group_id", "0") != "0"
-    mark = mark._replace(box=box, label=label, is_ignored=is_ignored)
-    return mark, shape.get("group_id") if is_part else None
+    ann = ann._replace(box=box, label=label, is_ignored=is_ignored)
+    return ann, shape.get("group_id") if is_part else None
 
 
 def _box(shape: Element, place: str) -> list[float] | None:

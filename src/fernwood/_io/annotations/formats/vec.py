@@ -6,12 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
-from ..._warnings import warn
-from ..filesystem import replacing
+from ...._warnings import warn
+from ...filesystem import replacing
 
 _HEADER = struct.Struct("<iihh")  # the count, the pixels in a sample, and two unused numbers
-_MOST_PIXELS = 1_000_000
-_LEAST_SIDE = 4
+_MAX_PIXELS = 1_000_000
+_MIN_SIDE = 4
 _PIXELS_TO_INSPECT = 1_000_000
 
 
@@ -19,7 +19,7 @@ def read_vec(path: str | os.PathLike[str], window: tuple[int, int] | None = None
     """The samples, as (n, height, width) uint8. `window` is (width, height)."""
     with Path(path).open("rb") as file:
         claimed, area, _, _ = _HEADER.unpack(file.read(_HEADER.size).ljust(_HEADER.size, b"\0"))
-        body = file.read() if 0 < area <= _MOST_PIXELS else b""
+        body = file.read() if 0 < area <= _MAX_PIXELS else b""
     count, spare = divmod(len(body), 1 + 2 * abs(area))
     records = np.frombuffer(body, _record(area), count) if count else None
     if records is None or records["gap"].any() or records["pixels"].max() > 255:
@@ -70,7 +70,7 @@ def _width_of(samples: np.ndarray) -> int | None:
     area = samples.shape[1]
     pixels = samples[:: 1 + samples.size // _PIXELS_TO_INSPECT].astype(np.int16)
     dips = []
-    for width in range(_LEAST_SIDE, area // _LEAST_SIDE + 1):
+    for width in range(_MIN_SIDE, area // _MIN_SIDE + 1):
         if area % width == 0:
             length = area - width - 1
             before, below, after = (

@@ -1,18 +1,56 @@
-"""Reading an annotation file, and finding the images that it names."""
+"""What the readers of all formats share: the `Annotation` record, reading, and finding images."""
 
 import json
 import unicodedata
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
+from math import isfinite, nan
 from pathlib import Path, PureWindowsPath
-from typing import Any
+from typing import Any, NamedTuple
 from xml.etree import ElementTree
 
 from ..filesystem import decode
 from ..images.pictures import IMAGE_SUFFIXES
 
 IMAGE_FOLDERS = ("images", "JPEGImages")
-_MOST_FOLDERS = 30  # that are kept of a name from another computer
+_MAX_FOLDERS = 30  # that are kept of a name from another computer
 _SUFFIXES = sorted(IMAGE_SUFFIXES) + sorted(map(str.upper, IMAGE_SUFFIXES))
+
+
+class Annotation(NamedTuple):
+    """One box, as its file states it. Without a box it lists the image, or is a point or line."""
+
+    image: Path
+    place: str  # for messages: the file, and the line or entry
+    box: Sequence[float] | None = None
+    label: str | None = None  # an ignored box without one is ignored in every class
+    is_ignored: bool = False
+    stated_size: tuple[float, float] = (0, 0)  # of the image that it was drawn on; 0 if unknown
+    class_number: str | None = None  # YOLO's
+    class_column: str | None = None  # a table's, if its header does not say that it is one
+    split: str = ""  # as the file spells it
+
+
+def bounding_box(xs: Sequence[float], ys: Sequence[float]) -> list[float]:
+    """Of a polygon's points, as x, y, width and height."""
+    if not (xs and ys and all(map(isfinite, (*xs, *ys)))):
+        return [nan] * 4
+    return [min(xs), min(ys), max(xs) - min(xs), max(ys) - min(ys)]
+
+
+def merge_parts(shapes: Iterable[tuple[Annotation, Hashable]]) -> Iterator[Annotation]:
+    """Shapes of one class and group are the visible parts of one object. None is no group."""
+    groups: dict[Hashable, list[Annotation]] = {}
+    for number, (ann, group) in enumerate(shapes):
+        groups.setdefault(number if group is None else (ann.label, group), []).append(ann)
+    for first, *others in groups.values():
+        if others:
+            boxes = [ann.box for ann in (first, *others) if ann.box]
+            xs, ys = (
+                [edge for box in boxes for edge in (box[axis], box[axis] + box[axis + 2])]
+                for axis in (0, 1)
+            )
+            first = first._replace(box=bounding_box(xs, ys))
+        yield first
 
 
 def read_text(path: Path) -> str:
@@ -70,7 +108,7 @@ def subfolder(parent: Path, *names: str) -> Path | None:
     return next((parent / one for one in spellings if (parent / one).is_dir()), None)
 
 
-def counterpart(path: Path, old: Collection[str], *new: str) -> Path | None:
+def parallel_path(path: Path, old: Collection[str], *new: str) -> Path | None:
     """The same place in a parallel tree: `set/labels/val` for `set/images/val`."""
     path, names = path.absolute(), {name.lower() for name in old}
     for folder in (path, *path.parents):
@@ -104,7 +142,7 @@ class ImageFinder:
     def _search(self, name: str, place: str) -> Path:
         parts, is_absolute = Path(name).parts, bool(PureWindowsPath(name).root)
         # Leading folders may be those of another computer, or of the images before a move.
-        later = range(1, len(parts))[-_MOST_FOLDERS:] if is_absolute or self._is_moved else ()
+        later = range(1, len(parts))[-_MAX_FOLDERS:] if is_absolute or self._is_moved else ()
         suffixes = [""] if is_image_name(name) or not parts else ["", *_SUFFIXES]
         for start in (0, *later):
             for folder in self._folders:
@@ -127,7 +165,7 @@ class ImageFinder:
 def image_of(path: Path, stated: str, images: Path | None) -> Path:
     """For a file about one image. Its namesake comes first: renaming leaves the old name inside."""
     here, named = path.parent, Path(stated.strip().replace("\\", "/"))
-    parallel = counterpart(here, ("annotations", "labels"), *IMAGE_FOLDERS)
+    parallel = parallel_path(here, ("annotations", "labels"), *IMAGE_FOLDERS)
     usual = [here, *filter(None, [parallel]), *image_folders(here / ".."), here / ".."]
     suffixes = [named.suffix, *_SUFFIXES] if is_image_name(named.name) else _SUFFIXES
     for folder in [images] if images else [here / named.parent, *usual]:

@@ -5,25 +5,24 @@ from collections.abc import Iterator
 from pathlib import Path, PureWindowsPath
 from xml.etree.ElementTree import Element
 
-from .files import exists, image_of, is_image_name, read_lines, subfolder
-from .marks import Mark, bounding_box
+from ..base import Annotation, bounding_box, exists, image_of, is_image_name, read_lines, subfolder
 
 _LINES_TRIED = 20
 
 
-def read_voc(root: Element, path: Path, images: Path | None) -> Iterator[Mark]:
+def read_voc(root: Element, path: Path, images: Path | None) -> Iterator[Annotation]:
     """The XML of MIT's LabelMe is much like it, with polygons in place of boxes."""
     image, place = image_of(path, root.findtext("filename", ""), images), str(path)
     width, height = (
         _number(root, f"size/{side}", place, root.findtext(f"imagesize/{other}") or "0")
         for side, other in (("width", "ncols"), ("height", "nrows"))
     )
-    yield Mark(image, place)
+    yield Annotation(image, place)
     for number, one in enumerate(root.findall("object"), 1):
         if not _is_set(one, "deleted"):
             place, label = f"{path}, object {number}", one.findtext("name", "").strip()
             is_difficult = _is_set(one, "difficult")
-            yield Mark(image, place, _box(one, place), label, is_difficult, (width, height))
+            yield Annotation(image, place, _box(one, place), label, is_difficult, (width, height))
 
 
 def root_of_image_set(path: Path) -> Path | None:

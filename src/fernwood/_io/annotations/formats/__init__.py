@@ -1,0 +1,1 @@
+"""One module for each format of annotation file. Readers yield `Annotation` records."""
