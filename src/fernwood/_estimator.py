@@ -49,6 +49,7 @@ class Estimator(Generic[M]):
 
     def _check_loaded(self) -> None:
         """Raise ValueError if the model from a file does not suit this class or its parameters."""
+        self._model.check_loaded(vars(self))
 
 
 @overload

@@ -1,4 +1,4 @@
-"""How an ensemble draws each member's training rows, and the record that it keeps of that."""
+"""Bootstrap samples: each member's training rows, which are kept as just a seed."""
 
 import itertools
 from dataclasses import dataclass
@@ -17,8 +17,8 @@ from .training_set import TrainingSet
 class BootstrapSampler:
     """Draws units, which are rows or groups, evenly.
 
-    Weights multiply the counts afterwards. Drawing by weight would put a heavy row in every bag,
-    and leave it without an out-of-bag vote.
+    Weights multiply the counts afterwards. Drawing by weight would put a heavy row in every
+    sample, and leave it without an out-of-bag vote.
     """
 
     n_rows: int
@@ -53,9 +53,33 @@ class BootstrapSampler:
         return cls(data.n_rows, n_units, n_draws, bool(with_replacement), kept, unit_of_row)
 
     def draw(self, rng: np.ndarray) -> np.ndarray:
-        """How often each row with weight is in the bag. A fresh stream draws the same bag again."""
+        """How often each row with weight is drawn. The same RNG state draws the same sample."""
         counts = draw_counts(self.n_units, self.n_draws, rng, self.with_replacement)
         return counts if self.unit_of_row is None else counts[self.unit_of_row]
+
+    def to_state(self) -> dict[str, Any]:
+        return {
+            "n_rows": self.n_rows,
+            "n_units": self.n_units,
+            "n_draws": self.n_draws,
+            "with_replacement": self.with_replacement,
+            "kept": None if self.kept is None else narrowed(self.kept),
+            "unit_of_row": None if self.unit_of_row is None else narrowed(self.unit_of_row),
+        }
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> "BootstrapSampler":
+        sizes = n_rows, n_units, n_draws = state["n_rows"], state["n_units"], state["n_draws"]
+        require(all(type(size) is int and 0 < size < 2**40 for size in sizes), "a sample is empty")
+        kept, units = (
+            None if array is None else widened(array, np.int64, (array.size,))
+            for array in (state["kept"], state["unit_of_row"])
+        )
+        n_kept = n_rows if kept is None else len(kept)
+        is_whole = n_kept == n_units if units is None else n_kept == len(units) > 0
+        require(is_whole and (kept is None or kept.max() < n_rows), "a sample's rows are unknown")
+        require(units is None or units.max() < n_units, "a sample's groups are unknown")
+        return cls(n_rows, n_units, n_draws, bool(state["with_replacement"]), kept, units)
 
 
 class Sample(NamedTuple):
@@ -79,33 +103,18 @@ class Sample(NamedTuple):
 
 def samples_to_state(samples: list[Sample]) -> list[dict[str, Any]]:
     """An item for each fit: a warm start may have other rows than the fit before it."""
-    parts = []
-    for bags, own in itertools.groupby(samples, lambda sample: sample.sampler):
-        arrays = {"kept": bags.kept, "unit_of_row": bags.unit_of_row}
-        narrow = {name: narrowed(array) for name, array in arrays.items() if array is not None}
-        seeds = np.array([sample.seed for sample in own], np.uint64)
-        parts.append(vars(bags) | narrow | {"seeds": seeds})
-    return parts
+    return [
+        sampler.to_state() | {"seeds": np.array([sample.seed for sample in own], np.uint64)}
+        for sampler, own in itertools.groupby(samples, lambda sample: sample.sampler)
+    ]
 
 
-def samples_from_state(parts: list[dict[str, Any]]) -> list[Sample]:
+def samples_from_state(states: list[dict[str, Any]]) -> list[Sample]:
     samples = []
-    for part in parts:
-        sizes = n_rows, n_units, n_draws = part["n_rows"], part["n_units"], part["n_draws"]
-        require(all(type(size) is int and 0 < size < 2**40 for size in sizes), "a bag is empty")
-        kept, units = (
-            None if array is None else widened(array, np.int64, (array.size,))
-            for array in (part["kept"], part["unit_of_row"])
-        )
-        n_kept = n_rows if kept is None else len(kept)
-        is_whole = n_kept == n_units if units is None else n_kept == len(units) > 0
-        require(is_whole and (kept is None or kept.max() < n_rows), "a bag's rows are unknown")
-        require(units is None or units.max() < n_units, "a bag's groups are unknown")
-        bags = BootstrapSampler(
-            n_rows, n_units, n_draws, bool(part["with_replacement"]), kept, units
-        )
-        seeds = widened(part["seeds"], np.uint64, (part["seeds"].size,))
-        samples += [Sample(bags, seed) for seed in seeds.tolist()]
+    for state in states:
+        sampler = BootstrapSampler.from_state(state)
+        seeds = widened(state["seeds"], np.uint64, (state["seeds"].size,))
+        samples += [Sample(sampler, seed) for seed in seeds.tolist()]
     return samples
 
 

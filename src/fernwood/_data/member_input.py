@@ -1,5 +1,6 @@
 """A table as the members of an ensemble take it, when those are estimators of any library."""
 
+import sys
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,8 @@ def as_members_take_it(X: Any, schema: Schema, matrix: np.ndarray) -> Any:
     if is_sparse(X):
         return X if X.format in ("csr", "csc") else X.tocsr()
     if are_records(X) and schema.names is not None:
-        if (frame := record_frame(X, schema.names)) is not None:
+        # Until scikit-learn is imported all members are Fernwood's, and need no data frame.
+        if "sklearn" in sys.modules and (frame := record_frame(X, schema.names)) is not None:
             return frame
         categorical = frozenset(np.flatnonzero(schema.n_categories).tolist())
         return Table(

@@ -25,19 +25,19 @@ class Targets:
 
     @classmethod
     def learn(cls, y: Any, n_rows: int, is_classifier: bool) -> tuple["Targets", np.ndarray]:
-        """The outputs, and `y` as a (rows, outputs) array of numbers or class numbers."""
+        """The targets, and `y` as a (rows, outputs) array of numbers or class numbers."""
         values = target_matrix(y, n_rows, is_classifier)
         names = target_names(y) or [None] * values.shape[1]
         if not is_classifier:
             return cls(names, []), values
         classes, labels = zip(*map(_number_classes, values.T), strict=True)
-        outputs = cls(names, list(classes))
-        if outputs.width > MOST_CLASSES:
+        targets = cls(names, list(classes))
+        if targets.width > MOST_CLASSES:
             raise ValueError(
-                f"y has {outputs.width:,} classes, past the limit of {MOST_CLASSES:,}; "
+                f"y has {targets.width:,} classes, past the limit of {MOST_CLASSES:,}; "
                 "if it holds quantities, use a regressor."
             )
-        return outputs, np.column_stack(labels) + outputs.class_starts[:-1]
+        return targets, np.column_stack(labels) + targets.class_starts[:-1]
 
     def to_state(self) -> dict[str, Any]:
         return {"names": self.names, "classes": self.classes}
@@ -78,16 +78,16 @@ class Targets:
         return totals
 
     def likeliest(self, shares: np.ndarray) -> np.ndarray:
-        """The (rows, outputs) place of the likeliest class among its output's."""
+        """The (rows, outputs) index of the likeliest class among its output's."""
         if len(self.classes) == 1:
             return shares.argmax(axis=1, keepdims=True)
         return np.array([of_output.argmax(axis=1) for of_output in self.by_output(shares)]).T
 
-    def labels(self, places: np.ndarray) -> np.ndarray:
-        """The labels at (rows, outputs) places, in the shape that `predict` gives."""
+    def labels(self, indices: np.ndarray) -> np.ndarray:
+        """The labels at (rows, outputs) indices, in the shape that `predict` gives."""
         if len(self.classes) == 1:
-            return self.classes[0][places[:, 0]]
-        return _side_by_side(list(map(np.take, self.classes, places.T)))
+            return self.classes[0][indices[:, 0]]
+        return _side_by_side(list(map(np.take, self.classes, indices.T)))
 
 
 def target_matrix(y: Any, n_rows: int, is_classifier: bool) -> np.ndarray:
@@ -126,19 +126,19 @@ def row_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
 
 
 def class_weights(
-    class_weight: Any, outputs: Targets, labels: np.ndarray, weights: np.ndarray
+    class_weight: Any, targets: Targets, labels: np.ndarray, weights: np.ndarray
 ) -> np.ndarray:
     """Each row's factor under `class_weight`. Balancing gives all classes equal `weights`."""
     if isinstance(class_weight, str):
         return balancing_factors(labels, weights)
     by_output = [class_weight] if isinstance(class_weight, dict) else class_weight
-    if len(by_output) != len(outputs.classes) or not all(
+    if len(by_output) != len(targets.classes) or not all(
         isinstance(one, dict) for one in by_output
     ):
         raise ValueError(
-            f"class_weight needs a dict for each of y's {len(outputs.classes)} outputs."
+            f"class_weight needs a dict for each of y's {len(targets.classes)} outputs."
         )
-    of_classes = np.concatenate(list(map(_weights_of_classes, by_output, outputs.classes)))
+    of_classes = np.concatenate(list(map(_weights_of_classes, by_output, targets.classes)))
     factors = of_classes[labels].prod(axis=1)
     if not (np.isfinite(factors).all() and (of_classes >= 0).all()):
         raise ValueError("class_weight must hold finite numbers that are not negative.")
@@ -210,7 +210,7 @@ def _check_discrete(classes: np.ndarray, n_rows: int) -> None:
 
 
 def _side_by_side(outputs: list[np.ndarray]) -> np.ndarray:
-    """Targets of different kinds each keep their own, in an array of objects."""
+    """Outputs of different kinds each keep their own, in an array of objects."""
     if len({output.dtype.kind for output in outputs}) > 1:
         outputs = [output.astype(object) for output in outputs]
     return np.column_stack(outputs)

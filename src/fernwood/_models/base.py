@@ -36,6 +36,9 @@ class Model:
         """The state may be damaged: raises ValueError unless all that kernels rely on holds."""
         raise NotImplementedError
 
+    def check_loaded(self, parameters: Mapping[str, Any]) -> None:
+        """Raise ValueError if a model from a file passes a limit in its estimator's parameters."""
+
 
 class Description(NamedTuple):
     """What a model of images says of itself."""
@@ -116,7 +119,7 @@ class TableModel(Model):
 
     @property
     def classes_(self) -> Any:
-        """As its estimator's, so that a model can stand in for that in an ensemble."""
+        """The labels; a list of them for several outputs."""
         classes = self.targets.classes
         if not classes:
             raise AttributeError("A regressor has no classes_.")

@@ -1,6 +1,6 @@
 """What random ferns learn from a table: their tests, and each class's count in each leaf."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, Self
 
@@ -18,6 +18,7 @@ from .._runtime.threads import run_all, thread_count
 from .base import TableModel
 from .links import log_softmax
 
+MEMORY_LIMIT = 2e9  # bytes, by default
 MOST_TESTS = 24
 MOST_PLACES = 2**32  # leaves times classes, in one fern
 PRIOR_RULES = {
@@ -166,6 +167,11 @@ class FernsModel(TableModel):
 
     def sizes(self) -> dict[str, int]:
         return {"n_ferns": len(self.counts), "n_tests": self.tests.column.shape[1]}
+
+    def check_loaded(self, parameters: Mapping[str, Any]) -> None:
+        (n_leaves, n_classes), n_ferns = self.shape, len(self.counts)
+        limit = max(parameters.get("memory_limit", 0), MEMORY_LIMIT)
+        require(n_ferns * n_leaves * n_classes <= limit, "its tables pass its memory_limit")
 
     def to_state(self) -> dict[str, Any]:
         places, weights = (narrowed(np.concatenate(one)) for one in zip(*self.counts, strict=True))

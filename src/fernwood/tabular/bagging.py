@@ -169,8 +169,12 @@ class Bagging(Ensemble, TableEstimator[BaggingModel]):
     def _members_method(self, caller: str) -> str:
         if not caller.startswith("predict"):
             return caller
-        has_shares = is_classifier(self) and hasattr(self._template(), "predict_proba")
-        return "predict_proba" if has_shares and self.voting == "average" else "predict"
+        has_shares = hasattr(self._template(), "predict_proba")
+        return (
+            "predict_proba"
+            if has_shares and getattr(self, "voting", None) == "average"
+            else "predict"
+        )
 
     def _route(self, caller: str, arguments: dict[str, Any]) -> dict[str, Any]:
         if arguments and self._has_own_trees():

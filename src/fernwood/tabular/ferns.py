@@ -9,11 +9,10 @@ from sklearn.utils import check_random_state
 from .._data.targets import Targets, row_weights, target_matrix
 from .._data.training_set import TrainingSet
 from .._docstrings import CLASSIFIER, ROWS, documented
-from .._engine.arrays import require
 from .._engine.ferns.calibration import Calibration, capped, unit_of
 from .._engine.ferns.column_tests import draw_tests
 from .._engine.ferns.counts import NO_COUNTS
-from .._models.ferns import MOST_PLACES, MOST_TESTS, PRIOR_RULES, FernsModel
+from .._models.ferns import MEMORY_LIMIT, MOST_PLACES, MOST_TESTS, PRIOR_RULES, FernsModel
 from .._parameters import Rule, estimator, whole
 from .._runtime.threads import thread_count
 from .._warnings import warn
@@ -56,7 +55,7 @@ class RandomFernsClassifier(ClassifierMixin, TableEstimator[FernsModel]):
     n_tests: int = 12
     prior: float = 0.1
     class_prior: Any = "empirical"
-    memory_limit: float = 2e9
+    memory_limit: float = MEMORY_LIMIT
 
     _model_class = FernsModel
     _rules: ClassVar[dict[str, Rule]] = {"n_tests": whole(1, MOST_TESTS)} | PRIOR_RULES
@@ -174,11 +173,6 @@ class RandomFernsClassifier(ClassifierMixin, TableEstimator[FernsModel]):
         model.log_class_prior()  # which refuses a wrong class_prior
         model.tables()  # so that the first prediction is quick too
         return self._adopt(model)
-
-    def _check_loaded(self) -> None:
-        (n_leaves, n_classes), n_ferns = self._model.shape, len(self._model.counts)
-        limit = max(self.memory_limit, RandomFernsClassifier.memory_limit)
-        require(n_ferns * n_leaves * n_classes <= limit, "its tables pass its memory_limit")
 
     def _check_memory(self, n_classes: int, n_rows: int, before: FernsModel | None = None) -> None:
         shape = before.tests.column.shape if before else (self.n_estimators, self.n_tests)

@@ -160,7 +160,7 @@ class Forest(Ensemble, TableEstimator[ForestModel]):
         for name, is_wanted in wanted.items():
             if is_wanted and not self.bootstrap:
                 raise ValueError(f"{name} needs bootstrap samples; set bootstrap=True.")
-        sampling = self.bootstrap, self.max_samples, self.class_weight
+        sampling = self.bootstrap, self.max_samples, getattr(self, "class_weight", None)
         return ForestPlan(TreeSpec.of(self), self._method, *sampling, self.n_jobs)
 
     def _fit(self, data: TrainingSet, groups: Any, grower: Grower | None) -> Self:
