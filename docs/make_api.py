@@ -6,7 +6,6 @@ once, and so is one that several sections share.
 
 import inspect
 import re
-import textwrap
 from collections import Counter
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
@@ -28,7 +27,12 @@ is not. `help()` shows the same texts, with examples. For the command line, see
 [Commands](commands.md).
 
 Parameters that a signature leaves to `...` are keyword-only. A *share* is a float; a whole number
-is a count. Input past the [limits](limits.md) is refused."""
+is a count. Input past the [limits](limits.md) is refused. As a type, a shape such as
+(n, 2) stands for an array."""
+INHERITED = """\
+Each section below says which of these it has. From scikit-learn, every model of tables also has
+`get_params`, `set_params`, `score(X, y)`, which is the accuracy or R², and from its version 1.9
+[`set_callbacks`](compatibility.md#callbacks)."""
 
 # Each section's title, its names as patterns, and the page that explains them.
 SECTIONS = [
@@ -53,6 +57,7 @@ SECTIONS = [
     ("Clusters", "dask.*", "clusters"),
 ]
 SHARED, LEAST_SHARING = "Shared", 3  # the first section has the rows of at least so many others
+MARKS = {"Returns": "→", "Yields": "Yields", "Raises": "Raises", "Warns": "Warns"}
 HEADINGS = {
     "Parameter": ("Type", "Default", "Meaning"),
     "Attribute": ("Type", "Meaning"),
@@ -111,6 +116,12 @@ def cell(*lines: str) -> str:
     return " ".join(words).replace("|", r"\|").replace(" <br>", "<br>")
 
 
+def short(kind: str) -> str:
+    """A type, with the shape alone in place of "ndarray of shape"."""
+    kind = re.sub(r"\b(ndarray|array-like) of shape ", "", kind)
+    return cell(re.sub(r"\b(ndarray|array-like) of (\w+) of shape", r"\2", kind))
+
+
 def call(name: str, public: Any) -> str:
     """A signature without annotations. A class's stops before the keyword-only parameters."""
     if inspect.isclass(public) and issubclass(public, Exception):
@@ -132,11 +143,11 @@ def meaning(public: Any) -> str:
     """All that a docstring says but for its parameters, attributes, notes and examples."""
     doc = parsed(public)
     lines = doc["Summary"] + doc["Extended Summary"]
-    for section in ("Returns", "Yields", "Raises", "Warns"):
+    for section in MARKS:
         entries = [one for one in doc[section] if "self" not in (one.name, one.type.lower())]
         for place, one in enumerate(entries):
-            lines += [f"<br>**{section}**" if place == 0 else "<br>"]
-            lines += [f"`{one.name}`," * bool(one.name), f"*{one.type}*:", *one.desc]
+            lines += ["<br>" + MARKS[section] * (place == 0), f"`{one.name}`," * bool(one.name)]
+            lines += [f"*{short(one.type)}*:", *one.desc]
     return cell(*lines)
 
 
@@ -149,7 +160,8 @@ def entries(listed: list[Parameter]) -> Iterator[tuple[str, str, str, str]]:
             yield from entries(NumpyDocString(inner)["Parameters"])
         else:
             kind, _, default = one.type.partition(", default=")
-            yield f"`{one.name}`", cell(kind), default and f"`{default}`", cell(*one.desc)
+            kind = re.sub(",? or None$", "", kind) if default == "None" else kind
+            yield f"`{one.name}`", short(kind), default and f"`{default}`", cell(*one.desc)
 
 
 def rows_of(family: dict[str, Any]) -> dict[Row, list[str]]:
@@ -165,7 +177,7 @@ def rows_of(family: dict[str, Any]) -> dict[Row, list[str]]:
             add(owner, "Parameter", name, kind, text, default=default)
         for name, kind, _, text in entries(doc["Attributes"]):
             add(owner, "Attribute", name, kind, text)
-        for name, method in methods_of(public):
+        for name, method in sorted(methods_of(public), key=lambda item: item[0] != "fit"):
             add(owner, "Method", call(name, method), meaning(method))
             for argument, kind, _, text in entries(parsed(method)["Parameters"]):
                 add(owner, "Argument", argument, kind, text)
@@ -210,22 +222,17 @@ def link(title: str) -> str:
     return f"[{title}](#{re.sub(r'[^a-z -]', '', title.lower()).replace(' ', '-')})"
 
 
-def tables(rows: dict[Row, list[str]], family: list[str], written: dict[Row, str]) -> Iterator[str]:
-    """A section's tables. A row that is `written` is only named, with a link to its section."""
+def tables(rows: dict[Row, list[str]], family: list[str]) -> Iterator[str]:
+    """Rows that only some of the family have say so; three or more get a heading for that."""
     for name, headings in HEADINGS.items():
-        groups: dict[str, list[Row]] = {}
+        groups: dict[str, list[tuple[str, ...]]] = {}
         for row, owners in sorted(rows.items(), key=lambda item: -len(item[1])):
             if row.table == name:
                 is_plain = name == "Argument" or owners == family
-                groups.setdefault("" if is_plain else label(owners, family), []).append(row)
+                groups.setdefault("" if is_plain else label(owners, family), []).append(row.cells)
         first: list[tuple[str, ...]] = []
         headed: list[tuple[str, ...]] = []
-        for owners, group in groups.items():
-            lines = [row.cells for row in group if row not in written]
-            for place in dict.fromkeys(written[row] for row in group if row in written):
-                names = [row.cells[0] for row in group if written.get(row) == place]
-                listed = re.sub(r"\([^`]*\)", "", ", ".join(names))
-                lines.append((listed, *[""] * (len(headings) - 1), f"See {link(place)}."))
+        for owners, lines in groups.items():
             if owners and len(lines) > 2:
                 headed += [(f"**Of {owners}**", *[""] * len(headings)), *lines]
             else:
@@ -234,31 +241,46 @@ def tables(rows: dict[Row, list[str]], family: list[str], written: dict[Row, str
             yield table((name, *headings), first + headed)
 
 
+def references(rows: dict[Row, list[str]], family: list[str], written: dict[Row, str]) -> str:
+    """The names of rows that were written before. Methods' arguments show in their signatures."""
+    places: dict[str, dict[str, list[str]]] = {}
+    for row, owners in sorted(rows.items(), key=lambda item: -len(item[1])):
+        if row in written and row.table != "Argument":
+            whose = "" if owners == family else f"for {label(owners, family)}: "
+            name = re.sub(r"\(.*\)", "()", row.cells[0])
+            places.setdefault(written[row], {}).setdefault(whose, []).append(name)
+    return " ".join(
+        f"As under {link(place)}: "
+        + "; ".join(whose + ", ".join(names) for whose, names in groups.items())
+        + "."
+        for place, groups in places.items()
+    )
+
+
 def introduction(family: dict[str, Any], guide: str) -> Iterator[str]:
     modules = [getattr(fw, name.partition(".")[0]) for name in family if "." in name]
-    for module in dict.fromkeys(modules):
-        yield inspect.cleandoc(module.__doc__).partition("\n\n>>>")[0]
-    title = PAGE.with_stem(guide).read_text().partition("\n")[0].removeprefix("# ")
+    yield from (inspect.cleandoc(module.__doc__) for module in dict.fromkeys(modules))
+    title = PAGE.with_stem(guide).read_text(encoding="utf-8").partition("\n")[0].removeprefix("# ")
     yield f"See also [{title}]({guide}.md)."
     yield table(("Name", "Meaning"), [(call(*one), meaning(one[1])) for one in family.items()])
-    for name, public in family.items():
-        if notes := parsed(public)["Notes"]:
-            yield f"**`{name}`.** " + textwrap.dedent("\n".join(notes)).strip()
 
 
 def section(title: str, family: dict[str, Any], written: dict[Row, str]) -> Iterator[str]:
-    """The tables of a family, and of its results. `written` gains their rows."""
-    for name, names in [
-        ("", family),
-        *((one[0], dict([one])) for one in results_of(family).items()),
-    ]:
+    """The tables and notes of a family and its results. `written` gains their rows."""
+    results = {name: {name: kind} for name, kind in results_of(family).items()}
+    for result, names in ({"": family} | results).items():
         rows = rows_of(names)
-        if name and rows.keys() - written.keys():
-            yield f"**{name}.** {meaning(names[name])}"
-        if not name or rows.keys() - written.keys():
-            with_rows = [one for one in names if any(one in owners for owners in rows.values())]
-            yield from tables(rows, with_rows, written)
-        written |= {row: title for row in rows if row not in written}
+        new = {row: owners for row, owners in rows.items() if row not in written}
+        with_rows = [one for one in names if any(one in owners for owners in rows.values())]
+        if not result:
+            yield references(rows, with_rows, written)
+        elif new:
+            yield f"**{result}.** {meaning(names[result])}"
+        yield from tables(new, with_rows)
+        written |= dict.fromkeys(new, title)
+    for name, public in family.items():
+        if notes := parsed(public)["Notes"]:
+            yield f"**Notes on `{name}`.** " + "\n".join(notes).strip()
 
 
 def page() -> str:
@@ -273,11 +295,11 @@ def page() -> str:
     shared = {row: [SHARED] for row, count in counts.items() if count >= LEAST_SHARING}
 
     parts = [INTRODUCTION, " · ".join(link(title) for title, _, _ in SECTIONS), f"## {SHARED}"]
-    parts += ["The sections below say which of these they have.", *tables(shared, [SHARED], {})]
+    parts += [INHERITED, *tables(shared, [SHARED])]
     written = dict.fromkeys(shared, SHARED)
     for (title, _, guide), family in zip(SECTIONS, families, strict=True):
         parts += [f"## {title}", *introduction(family, guide), *section(title, family, written)]
-    return "\n\n".join(parts) + "\n"
+    return "\n\n".join(filter(None, parts)) + "\n"
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from make_api import methods_of, public_names
+from make_api import methods_of, public_names, results_of
 from numpydoc.docscrape import NumpyDocString, get_doc_object
 from numpydoc.validate import validate
 
@@ -63,6 +63,14 @@ def test_the_documented_attributes_are_those_of_a_fitted_model(name):
     entries = NumpyDocString(PUBLIC[name].__doc__)["Attributes"]
     assert {one.name for one in entries if one.name.endswith("_")} == present
     assert [one.name for one in entries if not (one.type and one.desc)] == []
+
+
+@pytest.mark.parametrize("kind", results_of(PUBLIC).values(), ids=lambda kind: kind.__name__)
+def test_a_result_documents_its_fields_and_methods(kind):
+    fields = {name for name in kind.__annotations__ if not name.startswith("_")}
+    assert {one.name for one in NumpyDocString(kind.__doc__)["Attributes"]} >= fields != set()
+    for _, method in methods_of(kind):
+        assert list(faults(method, OPTIONAL | {"EX01"})) == []
 
 
 SHARED = """

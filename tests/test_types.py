@@ -22,6 +22,7 @@ PROGRAM = """
 from typing import assert_type
 
 import numpy as np
+from numpy.typing import NDArray
 
 import fernwood as fw
 
@@ -35,9 +36,9 @@ assert_type(forest.set_params(max_depth=3), fw.RandomForestClassifier)
 assert_type(fw.BaggingRegressor().fit(X, y).oob_score_, float)
 assert_type(fw.RandomForestRegressor().predict_interval(X), np.ndarray)
 assert_type(fw.BoostingClassifier(flavor=fw.flavors.Brown(target_error=0.2)).n_estimators_, int)
-assert_type(fw.face_detector().detect(image).boxes, np.ndarray)
+assert_type(fw.face_detector().detect(image).boxes, NDArray[np.int32])
 assert_type(fw.KeypointFerns().fit(image).locate(image).confidence, float)
-assert_type(fw.PixelForest("depth").joints(image).positions, np.ndarray)
+assert_type(fw.PixelForest("depth").joints(image).positions, NDArray[np.float64])
 assert_type(fw.ransac.line(X, confidence=0.9).threshold, float)
 assert_type(fw.report(forest).html, str)
 forest.oob_scor_  # wrong

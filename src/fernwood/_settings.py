@@ -13,9 +13,33 @@ class Settings:
     _rules: ClassVar[dict[str, Rule]] = {}
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """Give the parameters, as in scikit-learn.
+
+        Parameters
+        ----------
+        deep : bool, default=True
+            Ignored, since no parameter is an estimator.
+
+        Returns
+        -------
+        dict
+            The value of each of the constructor's parameters, by name.
+        """
         return {name: getattr(self, name) for name in inspect.signature(type(self)).parameters}
 
     def set_params(self, **parameters: Any) -> Self:
+        """Set parameters, as in scikit-learn.
+
+        Parameters
+        ----------
+        **parameters : dict
+            New values by name. An unknown name raises `ValueError`.
+
+        Returns
+        -------
+        self
+            This object.
+        """
         if unknown := parameters.keys() - self.get_params().keys():
             raise ValueError(f"{type(self).__name__} has no parameter {min(unknown)!r}.")
         vars(self).update(parameters)

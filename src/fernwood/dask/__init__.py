@@ -1,4 +1,4 @@
-"""Fitting and predicting on a Dask cluster; see `docs/clusters.md`."""
+"""Fitting and predicting on a Dask cluster."""
 
 from typing import Any, TypeVar
 
