@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from .._engine.arrays import require
 from .._engine.detection.search import SearchRange, scales_of
 from .._engine.hough.voting import HoughForest
 from .detector import DetectorModel
@@ -45,5 +46,6 @@ class HoughModel(DetectorModel):
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
-        shared = cls.shared_fields(state) | {"training": dict(state["training"])}
+        shared = cls.shared_fields(state)
+        require(isinstance(shared["training"], dict), "it has no record of its training")
         return cls(HoughForest.from_state(state["voter"]), **shared)
