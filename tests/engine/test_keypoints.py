@@ -7,7 +7,7 @@ from targets import texture
 
 from fernwood._engine.ferns.counts import SPARE_BYTES, LikelihoodTables
 from fernwood._engine.imaging.affine import AffineSource
-from fernwood._engine.keypoints import corners, matching, views
+from fernwood._engine.keypoints import corners, matching, training
 from fernwood._engine.keypoints.matching import Keypoints, Matches
 from fernwood._engine.keypoints.pixel_tests import RADIUS, PixelTests
 from fernwood._engine.keypoints.pyramid import WINDOW, pyramid, smoothed
@@ -125,5 +125,5 @@ def test_affine_views(shape):
 def test_noise_repeats_and_saturates():
     pixels, added = noise(1000), np.arange(-30, 31, dtype=np.int16)
     expected = (pixels + np.resize(added, 1000)).clip(0, 255)
-    views._add_noise(pixels, added)
+    training._add_noise(pixels, added)
     np.testing.assert_array_equal(pixels, expected)

@@ -45,7 +45,7 @@ def test_votes_equal_the_twins_in_any_tiles(monkeypatch):
         np.add.at(expected, (y + down + 24, x + across + 24), amounts[node])
     assert expected.any()
     assert_array_equal(forest.accumulate(planes, 3), expected)
-    monkeypatch.setattr(voting, "_PIXELS_A_TILE", 150)
+    monkeypatch.setattr(voting, "_PIXELS_PER_TILE", 150)
     assert_array_equal(forest.accumulate(planes, 1), expected)
 
 

@@ -49,7 +49,7 @@ def test_probabilities_equal_the_twins_in_any_tiles(
     shares = forest.predict_proba(other := image[::-1, ::-1])
     assert_allclose(shares, twins.probabilities(forest, other), atol=1e-6)
     assert_array_equal(forest.predict(other), forest.classes_[shares.argmax(axis=-1)])
-    monkeypatch.setattr(prediction, "_SUMS_A_TILE", 1500)
+    monkeypatch.setattr(prediction, "_SUMS_PER_TILE", 1500)
     assert_array_equal(forest.predict_proba(other), shares)
 
 
@@ -57,7 +57,7 @@ def test_probabilities_equal_the_twins_in_any_tiles(
 def test_depth_probabilities_equal_the_twins(entangled, monkeypatch):
     forest, depth = on_depth(entangled), snowman((500, -200, 1000))[0]
     assert_allclose(forest.predict_proba(depth), twins.probabilities(forest, depth), atol=1e-6)
-    monkeypatch.setattr(prediction, "_SUMS_A_TILE", 9000)
+    monkeypatch.setattr(prediction, "_SUMS_PER_TILE", 9000)
     assert_allclose(forest.predict_proba(depth), twins.probabilities(forest, depth), atol=1e-6)
 
 

@@ -17,7 +17,7 @@ from .._runtime.threads import thread_count
 from .._settings import Settings
 
 if TYPE_CHECKING:
-    from .._data.images.training_set import TrainingSet
+    from .._data.images.detection_set import DetectionSet
 
 D = TypeVar("D", bound=DetectorModel)
 
@@ -99,8 +99,8 @@ class BaseDetector(ImageEstimator[D]):
             The trained detector.
         """
         # Imported here, so that a program that only detects starts quickly.
+        from .._data.images.detection_set import DetectionSet
         from .._data.images.scenes import refuse_file_options
-        from .._data.images.training_set import TrainingSet
         from .._io.annotations import read_objects
 
         check_parameters(self)
@@ -111,7 +111,7 @@ class BaseDetector(ImageEstimator[D]):
             )
         else:
             refuse_file_options(label=label, split=split, image_folder=image_folder)
-        given = TrainingSet.of(images, boxes, backgrounds, channel_order, window, self._short_side)
+        given = DetectionSet.of(images, boxes, backgrounds, channel_order, window, self._short_side)
         if not self.validation_fraction:
             given = given._replace(held_out=[])
         return self._adopt(self._train(given, Path(checkpoint) if checkpoint else None))
@@ -158,5 +158,5 @@ class BaseDetector(ImageEstimator[D]):
     def training_(self) -> TrainingSummary | None:
         return self._model.training
 
-    def _train(self, given: "TrainingSet", checkpoint: Path | None) -> D:
+    def _train(self, given: "DetectionSet", checkpoint: Path | None) -> D:
         raise NotImplementedError

@@ -9,7 +9,7 @@ from typing import Any, NoReturn, TypeVar
 
 import numpy as np
 
-from .._data.images.training_set import TrainingSet
+from .._data.images.detection_set import DetectionSet
 from .._engine.detection.backgrounds import Dataset
 from .._engine.detection.calibration import choose_threshold
 from .._engine.detection.search import Detector
@@ -29,7 +29,7 @@ class TrainingRun:
     def __init__(
         self,
         estimator: Any,
-        given: TrainingSet,
+        given: DetectionSet,
         may_use_colour: bool,
         path: Path | None,
         n_threads: int,

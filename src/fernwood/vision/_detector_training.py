@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .._data.images.training_set import TrainingSet
+from .._data.images.detection_set import DetectionSet
 from .._engine.cascade.scanner import Scanner
 from .._engine.cascade.training.assembly import relax_thresholds
 from .._engine.cascade.training.params import DEFAULT_PARAMS, CascadeParams, within_memory
@@ -46,7 +46,7 @@ _HEADING = "stage  trees  hit rate  false alarms  held-out hits    backgrounds p
 
 
 def train_cascade(
-    settings: "CascadeDetector", given: TrainingSet, checkpoint: Path | None, n_threads: int
+    settings: "CascadeDetector", given: DetectionSet, checkpoint: Path | None, n_threads: int
 ) -> CascadeModel:
     deadline, params = _deadline(settings.time_budget, _TIME_TO_TRAIN), _cascade_params(settings)
     run = TrainingRun(settings, given, params.kind == "channels", checkpoint, n_threads)
@@ -80,7 +80,7 @@ def train_cascade(
 
 
 def train_hough_forest(
-    settings: "HoughForestDetector", given: TrainingSet, checkpoint: Path | None, n_threads: int
+    settings: "HoughForestDetector", given: DetectionSet, checkpoint: Path | None, n_threads: int
 ) -> HoughModel:
     deadline = _deadline(settings.time_budget, 1)
     run = TrainingRun(settings, given, True, checkpoint, n_threads)

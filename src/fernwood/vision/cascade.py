@@ -13,7 +13,7 @@ from .._parameters import NONE, Rule, estimator, number, one_of, whole
 from ._base import DETECTOR_RULES, BaseDetector
 
 if TYPE_CHECKING:
-    from .._data.images.training_set import TrainingSet
+    from .._data.images.detection_set import DetectionSet
 
 
 @documented(DETECTOR)
@@ -146,7 +146,7 @@ class CascadeDetector(BaseDetector[CascadeModel]):
     def features_(self) -> str:
         return self._model.features
 
-    def _train(self, given: "TrainingSet", checkpoint: Path | None) -> CascadeModel:
+    def _train(self, given: "DetectionSet", checkpoint: Path | None) -> CascadeModel:
         from ._detector_training import train_cascade  # SciPy is slow to import
 
         return train_cascade(self, given, checkpoint, self._n_threads())

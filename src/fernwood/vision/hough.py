@@ -16,7 +16,7 @@ from .._parameters import Rule, estimator, whole
 from ._base import DETECTOR_RULES, BaseDetector
 
 if TYPE_CHECKING:
-    from .._data.images.training_set import TrainingSet
+    from .._data.images.detection_set import DetectionSet
 
 
 @documented(DETECTOR)
@@ -124,7 +124,7 @@ class HoughForestDetector(BaseDetector[HoughModel]):
         search = search_range(self.window_, min_size, max_size, scale_factor, None)
         return self._model.vote_map(image, search, channel_order, self._n_threads())
 
-    def _train(self, given: "TrainingSet", checkpoint: Path | None) -> HoughModel:
+    def _train(self, given: "DetectionSet", checkpoint: Path | None) -> HoughModel:
         from ._detector_training import train_hough_forest  # SciPy is slow to import
 
         return train_hough_forest(self, given, checkpoint, self._n_threads())

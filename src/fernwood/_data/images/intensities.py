@@ -12,7 +12,7 @@ _DRAWING_GAP = 30  # times the range of its other shades
 _MOST_MARKERS = 3  # such as one for no data, and one for saturation
 
 
-class Intensities(NamedTuple):
+class IntensityStats(NamedTuple):
     """Of one channel. For several channels or images, each field is an array."""
 
     low: Any

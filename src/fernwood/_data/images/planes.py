@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..._engine.imaging.colour import planes_of
-from .intensities import Intensities
+from .intensities import IntensityStats
 from .value_range import TAIL, ValueRange, black_and_white, eight_bit_white
 
 MOST_ARRAY_PIXELS = 1_000_000_000
@@ -97,8 +97,8 @@ def scaled_to_bytes(pixels: np.ndarray, black: float, white: float) -> np.ndarra
 
 def value_range_of(pictures: Sequence[Any]) -> ValueRange | None:
     """From some of a detector's training `pictures`. None if the objects are in 8-bit images."""
-    objects: list[Intensities] = []
-    scenes: list[Intensities] = []
+    objects: list[IntensityStats] = []
+    scenes: list[IntensityStats] = []
     is_float = False
     shown = [one for one in pictures if one.boxes is None or len(one.boxes)]
     empty = [one for one in pictures if one.boxes is not None and not len(one.boxes)]
@@ -112,12 +112,12 @@ def value_range_of(pictures: Sequence[Any]) -> ValueRange | None:
                     return None
                 continue
             is_float |= pixels.dtype.kind == "f"
-            (objects if picture.boxes is None else scenes).append(Intensities.of(pixels, TAIL))
+            (objects if picture.boxes is None else scenes).append(IntensityStats.of(pixels, TAIL))
             for box in () if picture.boxes is None else picture.boxes[:3]:
                 (left, top), (right, bottom) = (
                     np.array([box[:2], box[:2] + box[2:] + 1]).clip(0, _LONGEST_SIDE).astype(int)
                 )
-                objects.append(Intensities.of(pixels[top:bottom, left:right], TAIL))
+                objects.append(IntensityStats.of(pixels[top:bottom, left:right], TAIL))
     return ValueRange.of(objects, scenes, is_float) if objects else None
 
 

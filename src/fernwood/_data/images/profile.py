@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from ..._engine.arrays import require, widened
-from .intensities import MOST_VALUE, Intensities
+from .intensities import MOST_VALUE, IntensityStats
 
 _SHIFT = 0.1  # of the usual range
 _GAIN, _OTHER_UNIT = np.log(1.05), np.log(8)
@@ -21,35 +21,36 @@ _STEP_ERROR, _STEP_SHARE = 0.1, 0.1  # how far the logarithms of one gain may di
 class Profile(NamedTuple):
     """Every array has a number for each channel."""
 
-    least: Intensities  # of all training images
-    most: Intensities
-    usual: Intensities  # of those that show several classes, as are the rest
+    least: IntensityStats  # of all training images
+    most: IntensityStats
+    usual: IntensityStats  # of those that show several classes, as are the rest
     least_contrast: np.ndarray
     most_contrast: np.ndarray
     background: np.ndarray  # its place in an image's range, from 0 to 1
-    classes: np.ndarray  # (classes, 4, channels): their usual Intensities. Older files have none
+    classes: np.ndarray  # (classes, 4, channels): their usual IntensityStats. Older files have none
 
     @classmethod
     def of(
-        cls, images: Intensities, mixed: Intensities, background: np.ndarray, classes: Any
+        cls, images: IntensityStats, mixed: IntensityStats, background: np.ndarray, classes: Any
     ) -> Self:
-        least, most = (Intensities(*end(images, axis=1)) for end in (np.min, np.max))
+        least, most = (IntensityStats(*end(images, axis=1)) for end in (np.min, np.max))
         dull, vivid = np.percentile(mixed.contrast, (10, 90), axis=0)
-        usual = Intensities(*np.median(mixed, axis=1))
+        usual = IntensityStats(*np.median(mixed, axis=1))
         classes = np.reshape(classes, (-1, 4, len(dull)))
         return cls(least, most, usual, dull, vivid, background, classes)
 
-    def own_ranges(self, own: Intensities) -> np.ndarray:
+    def own_ranges(self, own: IntensityStats) -> np.ndarray:
         """(channels, 2): an image's range, but never so narrow that noise looks like objects.
 
         An image with too little contrast is taken to show mostly background.
         """
-        floor = np.maximum(own.noise * self.least_contrast, own.width)
+        least_width = np.maximum(own.noise * self.least_contrast, own.width)
         has, wants = (
             np.log(np.maximum(contrast / _OF_NOISE, 1.01))
             for contrast in (own.contrast, self.least_contrast)
         )
-        width = own.width + np.interp(has / wants, _EMPTY_TO_FULL, (1, 0)) * (floor - own.width)
+        emptiness = np.interp(has / wants, _EMPTY_TO_FULL, (1, 0))
+        width = own.width + emptiness * (least_width - own.width)
         low = np.minimum(
             np.maximum(own.median - self.background * width, own.high - width), own.low
         )
@@ -58,13 +59,13 @@ class Profile(NamedTuple):
         low = low + is_flat * width * np.where(self.background > _BRIGHT, -self.background, 1)
         return np.column_stack([low, low + width])
 
-    def aligned(self, ranges: np.ndarray, own: Intensities) -> np.ndarray:
-        """What `ranges` are to a usual training image, the result is to this one."""
+    def aligned(self, ranges: np.ndarray, own: IntensityStats) -> np.ndarray:
+        """`ranges`, moved by this image's gain and offset from a usual training image."""
         (low, high), usual = self.own_ranges(own).T, self.usual
         gain = (high - low) / np.where(usual.width > 0, usual.width, 1)
         return (low + (ranges.T - usual.low) * gain).T
 
-    def is_rescaled(self, own: Intensities, ranges: np.ndarray) -> np.ndarray:
+    def is_rescaled(self, own: IntensityStats, ranges: np.ndarray) -> np.ndarray:
         """For each channel, whether it has another gain or offset than the training images.
 
         An offset moves both ends of the range, and a gain changes the noise too. Other content
@@ -79,7 +80,7 @@ class Profile(NamedTuple):
         is_shifted = (np.sign(top) == np.sign(bottom)) & (
             np.minimum(abs(top), abs(bottom)) > _SHIFT
         )
-        # The logarithms of the gains that the range and the noise speak for.
+        # Two estimates of the gain's logarithm: from the range, and from the noise.
         known_noise = np.where(is_seen, own.noise.clip(least.noise, most.noise), 0)
         by_range = np.log(np.where(is_seen, own.width / unit, 1))
         by_noise = np.log(
@@ -112,14 +113,14 @@ class Profile(NamedTuple):
         is_content |= is_within & (own.contrast < flat)
         return is_seen & (is_shifted | has_gain) & ~_if_most(is_content)
 
-    def _keeps_dark_half(self, own: Intensities) -> np.ndarray:
+    def _keeps_dark_half(self, own: IntensityStats) -> np.ndarray:
         """For each channel, whether only what is brighter than the median has changed."""
         moves = np.abs(own - np.clip(own, self.least, self.most))[:2]
         return moves.max(axis=0) < _BEYOND * (self.usual.median - self.usual.low)
 
-    def _shows_classes(self, own: Intensities) -> np.ndarray:
+    def _shows_classes(self, own: IntensityStats) -> np.ndarray:
         """For each channel, whether some of the classes, as they are, give its ends and noise."""
-        known = Intensities(*self.classes.swapaxes(0, 1))
+        known = IntensityStats(*self.classes.swapaxes(0, 1))
         room = _BEYOND * known.width
         has_low = (known.low - room <= own.low) & (own.low <= known.median)
         has_high = (known.median <= own.high) & (own.high <= known.high + room)
@@ -136,7 +137,7 @@ class Profile(NamedTuple):
         n_classes = max(len(state) - 15, 0) // 4
         rows = widened(state, np.float64, (15 + 4 * n_classes, n_channels))
         require((np.abs(rows) < 2 * MOST_VALUE).all(), "a statistic is impossible")
-        least, most, usual = (Intensities(*rows[first : first + 4]) for first in (0, 4, 8))
+        least, most, usual = (IntensityStats(*rows[first : first + 4]) for first in (0, 4, 8))
         return cls(
             least, most, usual, rows[12], rows[13], rows[14], rows[15:].reshape(-1, 4, n_channels)
         )

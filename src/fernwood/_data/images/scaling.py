@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from ..._engine.imaging.colour import planes_of
-from .intensities import Intensities, data_limits, percentile_range, sampled
+from .intensities import IntensityStats, data_limits, percentile_range, sampled
 from .planes import scaled_to_bytes
 from .profile import Profile
 from .value_range import TAIL, black_and_white, eight_bit_white, usual_white
@@ -36,10 +36,10 @@ class Scaling(NamedTuple):
     def _as_bytes(self, pixels: np.ndarray) -> np.ndarray:
         rows = pixels.reshape(-1, pixels.shape[-1])
         exact = eight_bit_white(rows)
-        white = exact or usual_white(rows, Intensities.of(rows, TAIL))
+        white = exact or usual_white(rows, IntensityStats.of(rows, TAIL))
         if self.profile is not None and not exact:
             own = intensities_of(pixels)
-            in_bytes = Intensities(*np.multiply(own, 255 / (white or 1)))
+            in_bytes = IntensityStats(*np.multiply(own, 255 / (white or 1)))
             if not white or self.profile.is_rescaled(in_bytes, self.ranges).mean() > 0.5:
                 unchanged = np.tile(_UNCHANGED, (len(pixels), 1))
                 return _stretched(pixels, self.profile.aligned(unchanged, own))
@@ -65,9 +65,9 @@ class Scaling(NamedTuple):
 class LabelledValues(NamedTuple):
     """What one training image tells about the scaling."""
 
-    whole: Intensities  # of each channel
+    whole: IntensityStats  # of each channel
     quartiles: dict[int, np.ndarray]  # of each class, (channels, 2)
-    classes: dict[int, Intensities]
+    classes: dict[int, IntensityStats]
 
     @classmethod
     def of(cls, pixels: np.ndarray, labels: np.ndarray, is_known: np.ndarray) -> Self:
@@ -84,10 +84,10 @@ class LabelledValues(NamedTuple):
         for label in map(int, np.unique(labels)):
             own = pairs[..., labels == label]
             quartiles[label] = np.percentile(own[:, 0], (25, 75), axis=1).T
-            classes[label] = Intensities.stacked(Intensities.of_pairs(*one) for one in own)
+            classes[label] = IntensityStats.stacked(IntensityStats.of_pairs(*one) for one in own)
         return cls(intensities_of(pixels), quartiles, classes)
 
-    def widened(self) -> Intensities:
+    def widened(self) -> IntensityStats:
         """With a range that takes in the classes that are too rare for the percentiles."""
         low, median, high, noise = self.whole
         ends = np.hstack([np.column_stack([low, high]), *self.quartiles.values()])
@@ -96,7 +96,7 @@ class LabelledValues(NamedTuple):
             np.maximum(ends.min(axis=1), low - room),
             np.minimum(ends.max(axis=1), high + room),
         )
-        return Intensities(low, median, high, noise)
+        return IntensityStats(low, median, high, noise)
 
     def first(self, n_channels: int) -> Self:
         quartiles = {label: own[:n_channels] for label, own in self.quartiles.items()}
@@ -106,11 +106,11 @@ class LabelledValues(NamedTuple):
 
 def scaling_for(images: list[LabelledValues], are_bytes: bool, normalize: bool | str) -> Scaling:
     """One range for all images, unless their classes look more alike on ranges of their own."""
-    whole = Intensities.stacked(one.whole for one in images)
-    widened = Intensities.stacked(one.widened() for one in images)
+    whole = IntensityStats.stacked(one.whole for one in images)
+    widened = IntensityStats.stacked(one.widened() for one in images)
     # The range of an image of one class says nothing about its gain.
     mixed = [one for one in images if len(one.quartiles) > 1] or images
-    shown = Intensities.stacked(one.widened() for one in mixed)
+    shown = IntensityStats.stacked(one.widened() for one in mixed)
     classes = [
         np.median([one.classes[label] for one in images if label in one.classes], axis=0)
         for label in sorted({label for one in images for label in one.classes})
@@ -155,8 +155,8 @@ def _places(values: np.ndarray, ranges: np.ndarray) -> np.ndarray:
     return (values - ranges[:, :1]) / np.where(widths > 0, widths, 1)
 
 
-def intensities_of(pixels: np.ndarray) -> Intensities:
-    return Intensities.stacked(map(Intensities.of, pixels))
+def intensities_of(pixels: np.ndarray) -> IntensityStats:
+    return IntensityStats.stacked(map(IntensityStats.of, pixels))
 
 
 def distances(depth: np.ndarray, name: str) -> np.ndarray:

@@ -11,7 +11,7 @@ from .planes import is_path
 NO_BOXES = np.empty((0, 4))
 
 
-class Picture(NamedTuple):
+class AnnotatedImage(NamedTuple):
     image: Any  # an array or a path
     boxes: np.ndarray | None  # None: it is a crop, and all of it is the object
     ignored: np.ndarray = NO_BOXES
@@ -40,14 +40,14 @@ def refuse_file_options(**options: Any) -> None:
             raise ValueError(f"{name}= is for a file or folder of boxes; leave it out with lists.")
 
 
-def pictures_of(images: Any, boxes: Any) -> list[Picture]:
+def pictures_of(images: Any, boxes: Any) -> list[AnnotatedImage]:
     """`images` are arrays, paths or scenes; `boxes` is None, or has the boxes of each."""
     images = listed(images)
     if boxes is None:
         pictures = [
-            Picture(one.path, one.boxes, one.ignored)
+            AnnotatedImage(one.path, one.boxes, one.ignored)
             if isinstance(one, Scene)
-            else Picture(one, None)
+            else AnnotatedImage(one, None)
             for one in images
         ]
     else:
@@ -57,7 +57,9 @@ def pictures_of(images: Any, boxes: Any) -> list[Picture]:
                 "Give a list of images, and a list as long with the boxes of each. Images without "
                 "the object go in backgrounds=."
             )
-        pictures = [Picture(image, _checked(boxes[at], at)) for at, image in enumerate(images)]
+        pictures = [
+            AnnotatedImage(image, _checked(boxes[at], at)) for at, image in enumerate(images)
+        ]
     sides = (one.sizes().max(initial=0) for one in pictures if one.boxes is not None)
     if 0 < max(sides, default=0) <= 1:
         raise ValueError("The boxes are in shares of the image; give them in pixels.")

@@ -38,7 +38,10 @@ class Outline(NamedTuple):
 
 
 def known_pixels(labels: np.ndarray, unlabeled: int | None) -> np.ndarray:
-    """Not those of a soft edge: many values that fill no area, and lie where two classes meet."""
+    """Which pixels have a usable label: not `unlabeled`, and not on a soft edge.
+
+    A soft edge is many values that fill no area, and lie where two classes meet.
+    """
     is_known = labels != unlabeled
     if int(labels.max()) - int(labels.min()) < _FEWEST_BLENDS:
         return is_known
@@ -147,7 +150,7 @@ def _visibility(channel: np.ndarray, inner: np.ndarray, outer: np.ndarray) -> fl
 
 
 def _distance(first: np.ndarray, second: np.ndarray) -> float:
-    """Kolmogorov and Smirnov's: the widest gap between two cumulative distributions."""
+    """The Kolmogorov-Smirnov statistic: the widest gap between two cumulative distributions."""
     both = np.concatenate([first, second])
     below = [np.sort(one).searchsorted(both, "right") / len(one) for one in (first, second)]
     return float(np.abs(below[0] - below[1]).max())

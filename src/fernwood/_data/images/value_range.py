@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from ..._engine.arrays import require
-from .intensities import Intensities, sampled
+from .intensities import IntensityStats, sampled
 
 _WHITES = (255, 1023, 4095, 16383, 65535)
 _OVERSHOOT = 1.5  # sharpening and cubic resizing leave floats a little above white
@@ -28,10 +28,10 @@ class ValueRange(NamedTuple):
 
     @classmethod
     def of(
-        cls, objects: list[Intensities], scenes: list[Intensities], is_float: bool
+        cls, objects: list[IntensityStats], scenes: list[IntensityStats], is_float: bool
     ) -> Self | None:
         """None if the pictures of objects have no range in common."""
-        shown = Intensities.stacked(objects)
+        shown = IntensityStats.stacked(objects)
         noise = float(np.median(shown.noise))
         dim, bright = np.percentile(shown.high - shown.low.min(), (10, 90))
         if not noise or bright > _ALIKE * dim:
@@ -56,7 +56,7 @@ class ValueRange(NamedTuple):
         require(all(map(math.isfinite, own)) and own.black < own.white, "its range is impossible")
         return own
 
-    def holds(self, own: Intensities) -> bool:
+    def holds(self, own: IntensityStats) -> bool:
         """Whether an image is in the unit of the training images."""
         width = self.white - self.black
         is_inside = own.low > self.black - width / 4 and own.high < self.white + width
@@ -68,7 +68,7 @@ UNSTRETCHED = ValueRange(0.0, 0.0, 0.0)
 
 
 def black_and_white(pixels: np.ndarray, trained: ValueRange | None = None) -> tuple[float, float]:
-    own = Intensities.of(pixels, TAIL)
+    own = IntensityStats.of(pixels, TAIL)
     keeps_dim = trained == UNSTRETCHED
     if trained and not keeps_dim and trained.holds(own):
         return trained.black, trained.white
@@ -92,7 +92,7 @@ def eight_bit_white(pixels: np.ndarray) -> int:
     return white if is_whole and not 0 < values.max() < 0.5 else 0
 
 
-def usual_white(pixels: np.ndarray, own: Intensities) -> int:
+def usual_white(pixels: np.ndarray, own: IntensityStats) -> int:
     """1 for fractions, or the least of 255, 1023, 4095... that holds the image; or else 0.
 
     No-data values and hot pixels need not be held.

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..._runtime.kernels import inline, unsigned
 from ..._runtime.vectors import convert, lane_bits, load, repeat, select, square_root
-from ..imaging.integrals import Layout, integrate, integrate_tilted, layout_for, place
+from ..imaging.integrals import IntegralLayout, integrate, integrate_tilted, layout_for, place
 from .roles import (
     FeatureSetup,
     Tile,
@@ -25,7 +25,7 @@ class HaarTests(NamedTuple):
     numbers: np.ndarray  # (nodes * 4) float32: three weights and the threshold
     inner: tuple[int, int, int, int]  # the corners of the window less its border
     area: float  # of that rectangle
-    layout: Layout
+    layout: IntegralLayout
     table_size: int  # of the sums; the squares follow, and then the tilted sums
     diagonals: np.ndarray  # working space for tilted sums; empty if no feature needs them
 
@@ -48,7 +48,7 @@ def prepare(cascade: Cascade, extent: tuple[int, int], step: int) -> FeatureSetu
     return FeatureSetup(tests, np.zeros((2 + is_tilted) * size, np.uint32), step * layout.stride, 1)
 
 
-def _corners(features: HaarFeatures, layout: Layout, table_size: int) -> np.ndarray:
+def _corners(features: HaarFeatures, layout: IntegralLayout, table_size: int) -> np.ndarray:
     x, y, a, b = np.moveaxis(features.rects.astype(np.int64), -1, 0)
     tilt = features.tilted[:, None]
     columns: Any = np.stack([x, x + a, x - tilt * b, x + a - tilt * b], axis=-1)

@@ -7,7 +7,7 @@ import numpy as np
 from ..._runtime.kernels import inline, unsigned
 from ..._runtime.shuffles import join, look_up
 from ..._runtime.vectors import convert, load, repeat, select
-from ..imaging.integrals import Layout, integrate, layout_for, place
+from ..imaging.integrals import IntegralLayout, integrate, layout_for, place
 from .roles import (
     FeatureSetup,
     Tile,
@@ -23,7 +23,7 @@ from .structure import Cascade, LbpFeatures
 class LbpTests(NamedTuple):
     corners: np.ndarray  # (nodes * 16) uint32: the offsets of a grid's corners, row by row
     subsets: np.ndarray  # (nodes * 8) uint32: a bit for each code, set if it goes right
-    layout: Layout
+    layout: IntegralLayout
 
 
 def prepare(cascade: Cascade, extent: tuple[int, int], step: int) -> FeatureSetup:

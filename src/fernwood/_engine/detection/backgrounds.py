@@ -9,7 +9,7 @@ import numpy as np
 from ..imaging.resize import halved, resized
 from ..imaging.retouch import retouched
 from ..imaging.warp import turning, warped_views
-from .examples import Examples
+from .examples import ExampleCrops
 from .nms import areas, intersections, iou
 from .search import transform_boxes
 
@@ -74,7 +74,7 @@ class View(NamedTuple):
 
 
 class Dataset(NamedTuple):
-    examples: Examples
+    examples: ExampleCrops
     backgrounds: Sequence[Background]
 
 
@@ -93,7 +93,7 @@ def limited_to(background: Background, n_pixels: float, random: np.random.Genera
 
 
 def near_misses(
-    examples: Examples, n_mosaics: int, random: np.random.Generator
+    examples: ExampleCrops, n_mosaics: int, random: np.random.Generator
 ) -> list[Background]:
     """Mosaics of enlarged examples, whose windows teach that a part is not the object."""
     count = max(_MOSAIC_SIDE**2 // (4 * int(examples.crop_shape.size.prod())), 1)

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..._runtime.threads import run_all
 from .backgrounds import Background, Dataset
-from .examples import Examples
+from .examples import ExampleCrops
 from .nms import iou
 from .search import Detector, SearchRange, detect
 
@@ -43,7 +43,7 @@ def choose_threshold(
     }
 
 
-def _object_scores(detector: Detector, examples: Examples, n_threads: int) -> np.ndarray:
+def _object_scores(detector: Detector, examples: ExampleCrops, n_threads: int) -> np.ndarray:
     """The best score on each of up to 500 objects; 0 for one that is not found."""
     objects = np.unique(np.linspace(0, examples.n_objects - 1, _MOST_OBJECTS).astype(int))
     search = SearchRange(tuple(examples.crop_shape.inner / 1.1**3), tuple(examples.crop_shape.size))

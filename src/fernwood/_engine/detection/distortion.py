@@ -17,7 +17,7 @@ class Distortion(NamedTuple):
     def pasted(
         self, cutout: np.ndarray, scene: np.ndarray, box: np.ndarray, random: np.random.Generator
     ) -> np.ndarray:
-        """A copy of `scene` with the object turned about the middle of `box`, which it would fill.
+        """A copy of `scene` with the object turned about the centre of `box`, which it would fill.
 
         `cutout` is (2, height, width) uint8: brightness and opacity.
         """
@@ -54,7 +54,7 @@ def shrunk(grey: np.ndarray, size: tuple[int, int]) -> np.ndarray:
 
 
 def _placing(box: np.ndarray, size: np.ndarray) -> np.ndarray:
-    """From an object of that size, with its middle at the origin, into a box."""
+    """From an object of that size, with its centre at the origin, into a box."""
     matrix = np.diag([*(box[2:] / size), 1])
     matrix[:2, 2] = box[:2] + (box[2:] - 1) / 2
     return matrix

@@ -41,8 +41,8 @@ class CropShape(NamedTuple):
         Beyond its border the image is mirrored.
         """
         ratio = np.sqrt(box[2] * box[3] / self.inner.prod())
-        middle, reach = box[:2] + box[2:] / 2, self.size * ratio / 2 + 1
-        low, high = np.floor(middle - reach).astype(int), np.ceil(middle + reach).astype(int)
+        centre, reach = box[:2] + box[2:] / 2, self.size * ratio / 2 + 1
+        low, high = np.floor(centre - reach).astype(int), np.ceil(centre + reach).astype(int)
         rows, columns = (
             _mirrored(np.arange(low[axis], high[axis]), planes.shape[2 - axis]) for axis in (1, 0)
         )
@@ -51,11 +51,11 @@ class CropShape(NamedTuple):
             part = halved(part)
             scales = part.shape[:0:-1] / (high - low)
         matrix = np.diag([*(ratio * scales), 1])
-        matrix[:2, 2] = (middle - low - ratio * (self.size - 1) / 2) * scales - 0.5
+        matrix[:2, 2] = (centre - low - ratio * (self.size - 1) / 2) * scales - 0.5
         return warped_views(part, matrix[None], tuple(self.size))[0]
 
 
-class Examples(NamedTuple):
+class ExampleCrops(NamedTuple):
     crop_shape: CropShape
     crops: np.ndarray  # (planes, n, height, width) uint8
     augment: bool
@@ -118,8 +118,8 @@ class Examples(NamedTuple):
         matrices = np.tile(np.eye(3), (count, 1, 1))
         rotation = np.array([[np.cos(angles), -np.sin(angles)], [np.sin(angles), np.cos(angles)]])
         matrices[:, :2, :2] = rotation.transpose(2, 0, 1) * scales[:, None]
-        middles = np.einsum("nij,nj->ni", matrices[:, :2, :2], (window - 1) / 2 + shifts)
-        matrices[:, :2, 2] = (size - 1) / 2 - middles + np.outer(objects, [0, size[1]])
+        centres = np.einsum("nij,nj->ni", matrices[:, :2, :2], (window - 1) / 2 + shifts)
+        matrices[:, :2, 2] = (size - 1) / 2 - centres + np.outer(objects, [0, size[1]])
         return matrices
 
 

@@ -50,20 +50,20 @@ def _greedy_clusters(
     boxes: np.ndarray, scores: np.ndarray, min_overlap: float, over_union: bool
 ) -> np.ndarray:
     """Each box's leader. By falling score, a box without one leads the free boxes it overlaps."""
-    middles = boxes[:, 0] + boxes[:, 2] / 2
-    by_middle, ranking = np.argsort(middles), np.argsort(-scores, kind="stable")
-    places = np.argsort(by_middle)
-    # An overlap this large keeps two middles within this many widths of the better box.
+    centres = boxes[:, 0] + boxes[:, 2] / 2
+    by_centre, ranking = np.argsort(centres), np.argsort(-scores, kind="stable")
+    places = np.argsort(by_centre)
+    # An overlap this large keeps two centres within this many widths of the better box.
     reach = 0.5 + 0.5 / min_overlap if over_union else np.inf
-    ends = np.searchsorted(middles[by_middle], middles + reach * np.outer([-1, 1], boxes[:, 2]))
+    ends = np.searchsorted(centres[by_centre], centres + reach * np.outer([-1, 1], boxes[:, 2]))
     queue = np.column_stack([places[ranking], ends.T[ranking]])
-    ordered, leaders, done = np.ascontiguousarray(boxes[by_middle]), np.full(len(boxes), -1), 0
+    ordered, leaders, done = np.ascontiguousarray(boxes[by_centre]), np.full(len(boxes), -1), 0
     while done < len(boxes):
         checkpoint()
         done = _suppress(
             ordered, np.ascontiguousarray(queue), min_overlap, over_union, leaders, done
         )
-    return by_middle[leaders[places]]
+    return by_centre[leaders[places]]
 
 
 @kernel

@@ -95,16 +95,16 @@ def _at_angle(
         planes = warped_views(planes, matrix[None], view_size)[0]
     boxes, scores = detector.candidates(planes, scales, search.scale_factor, n_threads)
     boxes = transform_boxes(boxes, matrix)
-    middles = boxes[:, :2] + boxes[:, 2:] / 2
-    is_inside = ((middles >= 0) & (middles <= size)).all(axis=1)
+    centres = boxes[:, :2] + boxes[:, 2:] / 2
+    is_inside = ((centres >= 0) & (centres <= size)).all(axis=1)
     return boxes[is_inside], scores[is_inside], np.full(is_inside.sum(), float(angle))
 
 
 def transform_boxes(boxes: np.ndarray, matrix: np.ndarray) -> np.ndarray:
     """Boxes of the same size, with their centres moved by a 3x3 affine matrix."""
     halves = boxes[:, 2:] / 2 - 0.5
-    middles = np.einsum("ij,nj->ni", matrix[:2, :2], boxes[:, :2] + halves) + matrix[:2, 2]
-    return np.hstack([middles - halves, boxes[:, 2:]])
+    centres = np.einsum("ij,nj->ni", matrix[:2, :2], boxes[:, :2] + halves) + matrix[:2, 2]
+    return np.hstack([centres - halves, boxes[:, 2:]])
 
 
 def _in_whole_pixels(

@@ -8,18 +8,18 @@ import numpy as np
 from ..._runtime.rng import new_rng, random_fraction
 from ..._runtime.threads import run_all
 from ..detection.backgrounds import Background, Dataset, limited_to
-from ..detection.examples import CropShape, Examples
+from ..detection.examples import CropShape, ExampleCrops
 from ..pixels.intensity import IntensityFeatures
-from ..pixels.training import TreeBuilder
+from ..pixels.training import PixelTreeBuilder
 from ..trees.split import roles
 from ..trees.split.criterion import NodeSummary, SampleStats
 from ..trees.split.targets import ClassTarget, NumberTarget
-from .voting import MOST_VOTES, WHOLE_VOTE, HoughForest, Votes
+from .voting import MOST_VOTES, WHOLE_VOTE, HoughForest, OffsetVotes
 
 _N_ROUNDS = 3
 _WINDOWS_PER_CLASS = 1000  # that a round learns from, of objects and of background
 _MAPS_SHARE = 0.4  # of the memory limit
-_OFFSET_LEVELS = 2  # the last ones split by offsets alone
+_OFFSET_DEPTH = 2  # nodes this near to max_depth split by offsets alone
 _FEWEST_NEGATIVES = 0.05  # as a share of a node; with fewer, it is split by offsets
 _LEAST_SHARE = 0.6  # of a leaf that votes
 _N_VIEWS, _WINDOWS_PER_VIEW = 100, 20  # of the backgrounds; and a view's area
@@ -122,16 +122,16 @@ def _tree(
         0.5,
         new_rng(int(random.integers(2**63))),
     )
-    builder = TreeBuilder(maps, maps.samples(images, 0, places[:, 1], places[:, 0]), random)
+    builder = PixelTreeBuilder(maps, maps.samples(images, 0, places[:, 1], places[:, 0]), random)
     limits = params.n_candidates, params.min_samples_leaf
-    builder.grow(target, max(params.max_depth - _OFFSET_LEVELS, 1), *limits)
+    builder.grow(target, max(params.max_depth - _OFFSET_DEPTH, 1), *limits)
     builder.grow(target._replace(class_probability=0.0), params.max_depth, *limits)
     (tree, nodes), rows = builder.tree(), builder.growing.rows
     votes = _votes(nodes, is_object[rows], offsets[rows])
     return HoughForest(tuple(size.tolist()), maps.family, tree, votes)
 
 
-def _votes(nodes: np.ndarray, is_object: np.ndarray, offsets: np.ndarray) -> Votes:
+def _votes(nodes: np.ndarray, is_object: np.ndarray, offsets: np.ndarray) -> OffsetVotes:
     """A leaf's share of objects, spread evenly over some of their offsets."""
     before = np.append(0, np.cumsum(is_object))
     firsts, sizes = before[nodes["start"]], before[nodes["end"]] - before[nodes["start"]]
@@ -141,12 +141,12 @@ def _votes(nodes: np.ndarray, is_object: np.ndarray, offsets: np.ndarray) -> Vot
     ranks = np.arange(len(owners)) - (counts.cumsum() - counts)[owners]
     chosen = offsets[is_object][firsts[owners] + ranks * sizes[owners] // counts[owners]]
     amounts = np.rint(WHOLE_VOTE * shares / np.maximum(counts, 1)) * (counts > 0)
-    return Votes(counts.astype(np.int32), amounts.astype(np.uint32), chosen.astype(np.int16))
+    return OffsetVotes(counts.astype(np.int32), amounts.astype(np.uint32), chosen.astype(np.int16))
 
 
 def _positives(
     forest: HoughForest | None,
-    examples: Examples,
+    examples: ExampleCrops,
     count: int,
     random: np.random.Generator,
     n_threads: int,

@@ -21,11 +21,11 @@ WHOLE_VOTE = 1024  # integers add up the same in any order
 MOST_VOTES = 24  # of a leaf
 _BLUR = 0.035  # the deviation of the smoothing, over the root of the window's area
 
-_PIXELS_A_TILE = 1_000_000
+_PIXELS_PER_TILE = 1_000_000
 _LEAST_PEAK = 1e-3
 
 
-class Votes(NamedTuple):
+class OffsetVotes(NamedTuple):
     """Each node adds its amount at each of its offsets from a patch."""
 
     counts: np.ndarray  # int32
@@ -37,14 +37,18 @@ class HoughForest:
     """Trees of pixel tests, whose leaves hold offsets from a patch to the object's centre."""
 
     def __init__(
-        self, window: tuple[int, int], family: IntensityFeatures, trees: PixelTrees, votes: Votes
+        self,
+        window: tuple[int, int],
+        family: IntensityFeatures,
+        trees: PixelTrees,
+        votes: OffsetVotes,
     ) -> None:
         self.window, self.family, self.trees, self.votes = window, family, trees, votes
         self.n_planes, self._starts = family.n_inputs, starts_of(votes.counts).astype(np.int64)
 
     @classmethod
     def joined(cls, forests: Sequence[Self]) -> Self:
-        votes = Votes(*map(np.concatenate, zip(*(one.votes for one in forests), strict=True)))
+        votes = OffsetVotes(*map(np.concatenate, zip(*(one.votes for one in forests), strict=True)))
         trees = PixelTrees.joined([one.trees for one in forests])
         return cls(forests[0].window, forests[0].family, trees, votes)
 
@@ -66,7 +70,7 @@ class HoughForest:
                 _cast_votes(nodes, extent, *votes, corner, stride, totals.ravel())
 
         for start, end, maps in tiles_of(
-            self.family, planes[:, None], 0, _PIXELS_A_TILE, n_threads
+            self.family, planes[:, None], 0, _PIXELS_PER_TILE, n_threads
         ):
             grid = maps.grid(0)
             use = functools.partial(cast, start, end, grid.width)
@@ -90,8 +94,8 @@ class HoughForest:
         for scale, octave in zip(scales, octaves, strict=True):
             width, height = (round(side / scale) for side in planes.shape[:0:-1])
             if width >= 0.75 * self.window[0] and height >= 0.75 * self.window[1]:
-                layer = np.array([resized(plane, (width, height)) for plane in sources[octave]])
-                yield self.scores(layer, n_threads)
+                level = np.array([resized(plane, (width, height)) for plane in sources[octave]])
+                yield self.scores(level, n_threads)
 
     def candidates(
         self, planes: np.ndarray, scales: np.ndarray, scale_factor: float, n_threads: int
@@ -134,7 +138,7 @@ class HoughForest:
         require(counts.max() <= MOST_VOTES and amounts.max() <= WHOLE_VOTE, "a leaf votes too much")
         require(offsets.dtype == np.int16 and offsets.shape == (counts.sum(), 2), "votes are lost")
         require((np.abs(offsets.astype(int)) <= (width, height)).all(), "a vote goes too far")
-        return cls((width, height), family, trees, Votes(counts, amounts, offsets.copy()))
+        return cls((width, height), family, trees, OffsetVotes(counts, amounts, offsets.copy()))
 
 
 @kernel

@@ -10,7 +10,7 @@ from ..._runtime.vectors import convert, load, repeat, store
 from .resize import STRIDE, rounded_up
 
 
-class Layout(NamedTuple):
+class IntegralLayout(NamedTuple):
     """Where the entry for the corner (x, y) lies in a flat table.
 
     With a step of 2, a row holds its even columns and then its odd ones, so that what
@@ -21,21 +21,25 @@ class Layout(NamedTuple):
     step: int
 
 
-def layout_for(extent: tuple[int, int], step: int) -> tuple[Layout, int]:
+def layout_for(extent: tuple[int, int], step: int) -> tuple[IntegralLayout, int]:
     """For (columns, rows) of pixels: a layout, and a size with room for vectors that run over."""
-    layout = Layout(rounded_up(extent[0]) + STRIDE, step)
+    layout = IntegralLayout(rounded_up(extent[0]) + STRIDE, step)
     return layout, layout.stride * (extent[1] + 2)
 
 
 @inline
-def place(layout: Layout, x: int, y: int) -> int:
+def place(layout: IntegralLayout, x: int, y: int) -> int:
     is_split = layout.step - 1
     return y * layout.stride + (x >> is_split) + (x & is_split) * (layout.stride >> 1)
 
 
 @inline
 def integrate(
-    pixels: np.ndarray, extent: tuple[int, int], layout: Layout, table: np.ndarray, squared: bool
+    pixels: np.ndarray,
+    extent: tuple[int, int],
+    layout: IntegralLayout,
+    table: np.ndarray,
+    squared: bool,
 ) -> None:
     """Sums of the pixels, or of their squares, above and left of each corner.
 
@@ -67,7 +71,7 @@ def integrate(
 def integrate_tilted(
     sums: np.ndarray,
     extent: tuple[int, int],
-    layout: Layout,
+    layout: IntegralLayout,
     table: np.ndarray,
     diagonals: np.ndarray,
 ) -> None:

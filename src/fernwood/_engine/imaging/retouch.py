@@ -15,7 +15,7 @@ class _Looks(NamedTuple):
 
     curves: np.ndarray  # (n, 256) float32, from the old brightness to the new
     blurs: np.ndarray  # 1 averages 3x3 pixels; below 0 sharpens
-    slopes: np.ndarray  # (n, 2), the change of light from the middle to the right and to the bottom
+    slopes: np.ndarray  # (n, 2), the change of light from the centre to the right and to the bottom
     noises: np.ndarray  # in grey levels
     grains: np.ndarray  # where in the grain its noise starts
 
@@ -23,10 +23,10 @@ class _Looks(NamedTuple):
 def retouched(images: np.ndarray, random: np.random.Generator) -> np.ndarray:
     """A changed copy of (n, planes, height, width) uint8."""
     count, width = len(images), int(images.shape[3])
-    levels = np.linspace(0, 1, 256, dtype=np.float32)
+    greys = np.linspace(0, 1, 256, dtype=np.float32)
     gammas, contrasts, shifts = random.random((3, count, 1), np.float32)
     contrasts = 1 - 0.6 * contrasts**2
-    curves = 255 * (levels ** np.exp(gammas - 0.5) * contrasts + shifts * (1 - contrasts))
+    curves = 255 * (greys ** np.exp(gammas - 0.5) * contrasts + shifts * (1 - contrasts))
     looks = _Looks(
         curves,
         random.triangular(-0.6, 0, 1.2, count).astype(np.float32),

@@ -1,10 +1,14 @@
-"""Choosing a target's most repeatable keypoints, and training ferns to tell them apart."""
+"""Choosing a target's most repeatable keypoints, and training ferns to tell them apart.
+
+Both learn from synthetic views of the target: random affine warps, with noise.
+"""
 
 from collections.abc import Callable
 
 import numpy as np
 from scipy.ndimage import gaussian_filter
 
+from ..._runtime.kernels import kernel
 from ..._runtime.threads import run_all
 from ..ferns.counts import NO_COUNTS, Counts, LikelihoodTables, add_counts
 from ..imaging.affine import AffineSource
@@ -13,7 +17,6 @@ from .corners import find_corners, highest_peaks, shares_of_levels
 from .matching import Keypoints
 from .pixel_tests import PixelTests, directions_at
 from .pyramid import LEVEL_RATIO, PATCH, Level, pyramid
-from .views import random_view
 
 MOST_LEVELS = 6
 N_TRIAL_VIEWS = 120
@@ -21,7 +24,11 @@ _VOTE_SPREAD = 1.5
 _LEAST_STABILITY = 0.1  # about the share of views in which a keypoint must be found
 _JITTER = 1.0  # how far from its true place a corner is found, in pixels of its level
 _PRIOR = 0.3
-_VIEWS_A_BATCH = 200
+_VIEWS_PER_BATCH = 200
+_MOST_TILT = 3.0  # one axis over the other: a view from 70 degrees
+_MOST_ZOOM = 1.25  # a little more than half the way to the next level
+_MOST_NOISE = 16.0  # grey levels either way
+_NOISE_LENGTH = 8191
 
 
 class KeypointTrainer:
@@ -67,10 +74,10 @@ class KeypointTrainer:
         n_ferns, n_tests = tests.pairs.shape[:2]
         shape = 2**n_tests, len(keypoints.points)
         counts = [NO_COUNTS] * n_ferns
-        for first in range(0, n_views, _VIEWS_A_BATCH):
+        for first in range(0, n_views, _VIEWS_PER_BATCH):
             views = run_all(
                 lambda random: self._leaves_of_view(keypoints, tests, random),
-                self.random.spawn(min(_VIEWS_A_BATCH, n_views - first)),
+                self.random.spawn(min(_VIEWS_PER_BATCH, n_views - first)),
                 self.n_threads,
             )
             counts = self._counted(counts, np.hstack(views), shape)
@@ -111,3 +118,35 @@ def _most_seen(seen: Keypoints, level: Level, index: int, count: int) -> Keypoin
     peaks = highest_peaks(np.abs(votes).astype(np.float32), count, _LEAST_STABILITY)
     angles = np.angle(votes[tuple(np.rint(peaks).astype(int).T[::-1])]).astype(float)
     return Keypoints.at_level(level.to_image(peaks), angles, index)
+
+
+def _random_stretch(random: np.random.Generator) -> np.ndarray:
+    """The 2x2 matrix R(-phi) diag(a, b) R(phi). It needs no turn, since the tests make that."""
+    phi, tilt = random.uniform(0, np.pi), _MOST_TILT ** random.random()
+    zoom = _MOST_ZOOM ** random.uniform(-1, 1)
+    turn = np.array([[np.cos(phi), -np.sin(phi)], [np.sin(phi), np.cos(phi)]])
+    return zoom * turn.T @ np.diag([tilt**0.5, tilt**-0.5]) @ turn
+
+
+def random_view(
+    target: AffineSource, points: np.ndarray, margins: np.ndarray, random: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """A view that just holds each point with its margin, and the 3x3 matrix that leads to it."""
+    matrix = np.eye(3)
+    matrix[:2, :2] = _random_stretch(random)
+    moved = mapped(matrix, points)
+    matrix[:2, 2] = random.random(2) - (moved - margins[:, None]).min(axis=0)
+    width, height = np.ceil((moved + margins[:, None]).max(axis=0) + matrix[:2, 2]).astype(int)
+    view = target.view(np.linalg.inv(matrix), (width, height))
+    noise = random.uniform(-1, 1, _NOISE_LENGTH) * random.uniform(0, _MOST_NOISE)
+    _add_noise(view.ravel(), np.rint(noise).astype(np.int16))
+    return view, matrix
+
+
+@kernel
+def _add_noise(pixels: np.ndarray, noise: np.ndarray) -> None:
+    """The noise repeats, which is much quicker than drawing it for every pixel."""
+    for start in range(0, len(pixels), len(noise)):
+        part = pixels[start : start + len(noise)]
+        for index in range(len(part)):
+            part[index] = min(max(np.int16(part[index] + noise[index]), np.int16(0)), np.int16(255))

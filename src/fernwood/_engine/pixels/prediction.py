@@ -18,7 +18,7 @@ from .forest import DEEPEST, PixelTrees
 from .intensity import IntensityFeatures
 
 LANES = 8  # classes that are summed at once
-_SUMS_A_TILE = 8_000_000
+_SUMS_PER_TILE = 8_000_000
 _SAMPLED = 1_000_000  # pixels of a large image, for the colour context
 
 
@@ -55,7 +55,7 @@ class PixelPredictor(NamedTuple):
         """As `tiles`, for one image of `maps`, with the votes of nodes at most `depth` down."""
         if isinstance(maps, DepthMaps):
             _, height, width = maps.shapes[index]
-            n_rows = max(_SUMS_A_TILE // (4 * self.votes.shape[1] * width), 1)
+            n_rows = max(_SUMS_PER_TILE // (4 * self.votes.shape[1] * width), 1)
             for top in range(0, height, n_rows):
                 yield self._shared_sums(
                     maps, index, range(top, top + n_rows), roots, depth, n_threads
@@ -80,7 +80,7 @@ class PixelPredictor(NamedTuple):
             whole.set_context(0, 0, context)
             yield from self.sums(whole, 0, self.trees.roots, depth, n_threads)
             return
-        most_pixels = _SUMS_A_TILE // self.votes.shape[1]
+        most_pixels = _SUMS_PER_TILE // self.votes.shape[1]
         for start, end, maps in tiles_of(family, image, n_context, most_pixels, n_threads):
             maps.set_context(0, 0, *family.around(context, start, end), n_threads)
             _, sums = next(self.sums(maps, 0, self.trees.roots, depth, n_threads))

@@ -25,7 +25,7 @@ _N_FOLDS, _FEWEST_TO_FOLD = 3, 9
 _LEFT_OUT_WEIGHT = 1e-4  # the weight of a pixel that a tree does not learn from yet
 
 
-class TreeBuilder:
+class PixelTreeBuilder:
     """A tree that grows some levels at a time, each time from a new pool of tests."""
 
     def __init__(self, maps: Any, pixels: Any, random: np.random.Generator) -> None:
@@ -123,7 +123,7 @@ class _TreeTrainer:
     ) -> None:
         self._sampler, self._params = sampler, params
         self._classes, images, *where = sampler.sample(params.n_samples, random)
-        self._builder = TreeBuilder(
+        self._builder = PixelTreeBuilder(
             maps, maps.samples(images, *where, params.max_turn, random), random
         )
         self._is_left_out = is_left_out[images]

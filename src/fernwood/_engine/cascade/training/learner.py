@@ -41,7 +41,7 @@ class BinnedTree(NamedTuple):
         return nodes - len(self.features)
 
 
-class _Sample(NamedTuple):
+class _RowSample(NamedTuple):
     rows: np.ndarray  # node after node, and then some to read ahead into
     starts: np.ndarray  # of each node's rows, and their end
     sums: np.ndarray  # flat float32: each row's weight, and that times its target
@@ -65,7 +65,7 @@ class CascadeTreeLearner:
             level = slice(2**depth - 1, 2 ** (depth + 1) - 1)
             order = np.argsort(nodes[rows].astype(np.uint8), kind="stable")
             starts = np.searchsorted(nodes[rows[order]], range(level.start, level.stop + 1))
-            sample = _Sample(np.pad(rows[order], (0, _ROWS_AHEAD)), starts, sums[order].ravel())
+            sample = _RowSample(np.pad(rows[order], (0, _ROWS_AHEAD)), starts, sums[order].ravel())
             tree.features[level] = self._best_features(sample, random)
             histograms = np.zeros((n_nodes, self.codes.n_bins, 2))
             _sum_chosen(self.codes.bytes, tree, nodes, targets.pairs, histograms)
@@ -73,7 +73,7 @@ class CascadeTreeLearner:
             _descend(self.codes.bytes, tree, nodes)
         return WeakFit(tree, nodes - n_nodes)
 
-    def _best_features(self, sample: _Sample, random: np.random.Generator) -> np.ndarray:
+    def _best_features(self, sample: _RowSample, random: np.random.Generator) -> np.ndarray:
         codes, n_nodes = self.codes.bytes, len(sample.starts) - 1
         blocks = random.permutation(len(codes))[: max(self.n_features // BLOCK, 1)]
         gains = np.empty((len(blocks), n_nodes, BLOCK), np.float32)
@@ -117,7 +117,11 @@ def _best_cuts(histograms: np.ndarray, is_ordered: bool) -> np.ndarray:
 
 @kernel
 def _search(
-    codes: np.ndarray, blocks: np.ndarray, sample: _Sample, histogram: np.ndarray, gains: np.ndarray
+    codes: np.ndarray,
+    blocks: np.ndarray,
+    sample: _RowSample,
+    histogram: np.ndarray,
+    gains: np.ndarray,
 ) -> None:
     """The best least-squares gain of each feature at each node, as (blocks, nodes, BLOCK).
 

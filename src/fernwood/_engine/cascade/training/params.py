@@ -6,7 +6,7 @@ from ...boosting.runs import BoostingRules
 from .patches import BLOCK
 
 _CODES_SHARE, _PATCHES_SHARE = 0.45, 0.15  # of the memory limit
-_COPIES_OF_A_PATCH = 4
+_COPIES_PER_PATCH = 4
 _FEWEST_FEATURES, _FEWEST_ROWS = 1024, 500
 
 
@@ -45,7 +45,7 @@ DEFAULT_PARAMS = {
 def within_memory(params: CascadeParams, patch_bytes: int, limit: float) -> CascadeParams:
     """With a smaller pool, and if need be fewer rows."""
     row_bytes = max(
-        _COPIES_OF_A_PATCH * patch_bytes / _PATCHES_SHARE, _FEWEST_FEATURES / _CODES_SHARE
+        _COPIES_PER_PATCH * patch_bytes / _PATCHES_SHARE, _FEWEST_FEATURES / _CODES_SHARE
     )
     share = min(limit / row_bytes / params.most_rows, 1)
     if share < 1 and limit < row_bytes * _FEWEST_ROWS:

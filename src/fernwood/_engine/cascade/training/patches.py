@@ -160,7 +160,7 @@ def _code(
     first_row: int,
 ) -> None:
     """Four features' codes make a word, which quarters the cost of turning columns into rows."""
-    last_bin, words_a_row = np.float32(codes.n_bins - 1), BLOCK // 4
+    last_bin, words_per_row = np.float32(codes.n_bins - 1), BLOCK // 4
     for group in range(len(tables)):
         table, pair, row = tables[group], _group(norm_factors, group), first_row + group * _LANES
         for word in range(len(codes.lows) // 4):
@@ -171,6 +171,6 @@ def _code(
                 bins = maximum(values * codes.scales[unsigned(feature)], repeat(np.float32(0), 16))
                 bins = convert(select(bins < last_bin, bins, last_bin), np.int32)
                 packed = packed | convert(bins, np.uint32) << 8 * byte
-            block, lanes = words[word // words_a_row], unpack(packed)
+            block, lanes = words[word // words_per_row], unpack(packed)
             for lane in range(_LANES):
-                block[unsigned((row + lane) * words_a_row + word % words_a_row)] = lanes[lane]
+                block[unsigned((row + lane) * words_per_row + word % words_per_row)] = lanes[lane]

@@ -89,9 +89,9 @@ def channel_pool(
         channels = np.where(channels < 0, channels[:, :1], channels)
         octaves = random.integers(n_octaves, size=(size, 2))
         sides = 2 ** octaves[..., None]
-        middles = random.uniform(0, cells, (size, 1, 2)).repeat(2, axis=1)
-        middles[:, 1] += random.normal(0, reach * cells.min(), (size, 2))
-        corners = np.rint(middles - sides / 2).clip(0, cells - sides)
+        centres = random.uniform(0, cells, (size, 1, 2)).repeat(2, axis=1)
+        centres[:, 1] += random.normal(0, reach * cells.min(), (size, 2))
+        corners = np.rint(centres - sides / 2).clip(0, cells - sides)
         drawn.append(np.dstack([channels, octaves, corners]).astype(np.uint16))
     blocks = random.permutation(np.concatenate(drawn))
     blocks = blocks[(blocks[:, 0] != blocks[:, 1]).any(axis=1)]

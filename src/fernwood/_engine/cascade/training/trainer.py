@@ -11,7 +11,7 @@ import numpy as np
 
 from ...arrays import require
 from ...detection.backgrounds import Dataset, near_misses
-from ...detection.examples import Examples
+from ...detection.examples import ExampleCrops
 from ..structure import MOST_NODES, MOST_STAGES, Cascade
 from . import pools
 from .assembly import accept_all, joined, shortened, stage_of
@@ -65,7 +65,7 @@ class CascadeTrainer:
     def __init__(
         self,
         training: Dataset,
-        held_out: Examples,
+        held_out: ExampleCrops,
         params: CascadeParams,
         seed: int,
         n_threads: int,
@@ -171,7 +171,7 @@ class CascadeTrainer:
         return accept_all(window, pools.picked(features, whole_blocks))
 
     def _passing(
-        self, so_far: Cascade, examples: Examples, count: int, random: np.random.Generator
+        self, so_far: Cascade, examples: ExampleCrops, count: int, random: np.random.Generator
     ) -> tuple[np.ndarray, float]:
         """Views that pass, and their share. New ones in each stage prevent overfitting."""
         patches = examples.views(count, random, self._n_threads)

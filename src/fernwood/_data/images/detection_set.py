@@ -7,12 +7,12 @@ from typing import Any, NamedTuple, Protocol, Self
 import numpy as np
 
 from ..._engine.detection.backgrounds import Background, Dataset, in_even_pieces, limited_to
-from ..._engine.detection.examples import CropShape, Examples
+from ..._engine.detection.examples import CropShape, ExampleCrops
 from ..._io.annotations import Scenes
 from ..._runtime.threads import run_all
 from ..._warnings import warn
 from .planes import image_planes, is_path, value_range_of
-from .scenes import NO_BOXES, Picture, listed, pictures_of
+from .scenes import NO_BOXES, AnnotatedImage, listed, pictures_of
 from .value_range import ValueRange
 
 _MOST_SQUARES = 4.2  # a window's area, in squares of its longest allowed short side
@@ -42,16 +42,16 @@ class _Loaded(NamedTuple):
     has_colour: bool
 
 
-class TrainingSet(NamedTuple):
+class DetectionSet(NamedTuple):
     """Checked, but not yet read. The pictures with objects come first."""
 
-    pictures: list[Picture]
+    pictures: list[AnnotatedImage]
     sizes: np.ndarray  # of all objects
     crop_shape: CropShape
     channel_order: str
     value_range: ValueRange | None
     split: str | None  # of a data set
-    held_out: list[Picture]  # its val split; without one, a share of `pictures` is held out
+    held_out: list[AnnotatedImage]  # its val split; without one, a share of `pictures` is held out
 
     @classmethod
     def of(
@@ -114,7 +114,7 @@ class TrainingSet(NamedTuple):
         def data(objects: list[list[np.ndarray]], pieces: list[Background]) -> Dataset:
             crops = [crop[:n_planes] for some in objects for crop in some]
             stack = np.array(crops, np.uint8).reshape(-1, n_planes, *self.crop_shape.size[::-1])
-            examples = Examples(
+            examples = ExampleCrops(
                 self.crop_shape,
                 stack.swapaxes(0, 1).copy(),
                 bool(params.augment),
@@ -159,7 +159,7 @@ class TrainingSet(NamedTuple):
         return run_all(lambda job: self._read(*job, n_planes), jobs, n_threads)
 
     def _read(
-        self, picture: Picture, quota: float, share: float, seed: int, n_planes: int
+        self, picture: AnnotatedImage, quota: float, share: float, seed: int, n_planes: int
     ) -> _Loaded:
         """`quota` is the most pixels to keep as background; `share`, of the objects to keep."""
         if not quota and picture.boxes is not None and not (share and len(picture.boxes)):
@@ -167,8 +167,8 @@ class TrainingSet(NamedTuple):
         planes = image_planes(picture.image, n_planes, self.channel_order, self.value_range)
         size, random = np.array(planes.shape[:0:-1]), np.random.default_rng(seed)
         boxes = np.array([[0.0, 0, *size]]) if picture.boxes is None else picture.boxes
-        middles = boxes[:, :2] + boxes[:, 2:] / 2
-        is_outside = ((middles < 0) | (middles > size) | (boxes[:, 2:] > 2 * size)).any(axis=1)
+        centres = boxes[:, :2] + boxes[:, 2:] / 2
+        is_outside = ((centres < 0) | (centres > size) | (boxes[:, 2:] > 2 * size)).any(axis=1)
         if is_outside.any():
             raise ValueError(
                 f"The box {boxes[is_outside][0].tolist()} lies mostly outside {picture.name}, "
@@ -182,7 +182,7 @@ class TrainingSet(NamedTuple):
         return _Loaded(crops, background, has_colour)
 
 
-def _others(backgrounds: list[Any], pictures: list[Picture]) -> list[Picture]:
+def _others(backgrounds: list[Any], pictures: list[AnnotatedImage]) -> list[AnnotatedImage]:
     """A folder of backgrounds may hold the examples too, which must not be learned as both."""
     shown = {
         os.path.realpath(one.image)
@@ -192,7 +192,7 @@ def _others(backgrounds: list[Any], pictures: list[Picture]) -> list[Picture]:
     kept = [one for one in backgrounds if not (is_path(one) and os.path.realpath(one) in shown)]
     if n_left_out := len(backgrounds) - len(kept):
         warn(f"Left out {n_left_out:,} background(s) that are also given as showing the object.")
-    return [Picture(one, NO_BOXES) for one in kept]
+    return [AnnotatedImage(one, NO_BOXES) for one in kept]
 
 
 def _window_for(sizes: np.ndarray, most: int) -> tuple[int, int]:
