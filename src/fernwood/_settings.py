@@ -1,4 +1,4 @@
-"""The base of flavours and learners, which are nothing but their parameters."""
+"""scikit-learn's `get_params` and `set_params` for flavours, pools and estimators of images."""
 
 import inspect
 from typing import Any, ClassVar, Self
@@ -13,9 +13,33 @@ class Settings:
     _rules: ClassVar[dict[str, Rule]] = {}
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """Get the parameters.
+
+        Parameters
+        ----------
+        deep : bool, default=True
+            Accepted as in scikit-learn, and ignored.
+
+        Returns
+        -------
+        dict
+            The constructor's parameters, by name.
+        """
         return {name: getattr(self, name) for name in inspect.signature(type(self)).parameters}
 
     def set_params(self, **parameters: Any) -> Self:
+        """Change some parameters.
+
+        Parameters
+        ----------
+        **parameters : dict
+            New values, by name.
+
+        Returns
+        -------
+        self
+            The same object.
+        """
         if unknown := parameters.keys() - self.get_params().keys():
             raise ValueError(f"{type(self).__name__} has no parameter {min(unknown)!r}.")
         vars(self).update(parameters)

@@ -185,7 +185,7 @@ def _estimator_from(state: dict[str, Any]) -> Any:
 
 def _table_model_path(name: str) -> str | None:
     family = name.removesuffix("Classifier").removesuffix("Regressor")
-    return _TABLE_MODELS.get(family) if name in fernwood.__all__ else None
+    return _TABLE_MODELS.get(family) if name in dir(fernwood) else None
 
 
 def _model_from(state: dict[str, Any]) -> Any:

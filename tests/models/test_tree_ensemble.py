@@ -1,5 +1,6 @@
 """The ensemble that a model hands out predicts what the model does."""
 
+import copy
 from dataclasses import replace
 
 import numpy as np
@@ -87,3 +88,9 @@ def test_there_is_no_model_before_fit(kind):
 def test_a_model_of_the_wrong_kind_is_refused():
     with pytest.raises(TypeError, match="model of tables, but got fernwood's PixelForest"):
         model_of(fw.PixelForest(), TableModel)
+
+
+def test_trees_are_packed_once_even_if_a_parameter_changed_before_the_first_prediction():
+    boosted = copy.deepcopy(fw.BoostingClassifier(TREE, n_estimators=3).fit(X, TWO))
+    packed = model_of(boosted.set_params(n_jobs=1)).tree_ensemble().predictor()
+    assert model_of(boosted).tree_ensemble().predictor() is packed

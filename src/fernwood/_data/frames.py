@@ -56,7 +56,7 @@ def column_of(series: nw.Series[Any], is_categorical: bool) -> Column:
 
 
 def categorize(values: list[Any]) -> Categories:
-    """Levels are sorted, numbers first. One that is neither a number nor text becomes its text."""
+    """Categories are sorted, numbers first. Any that is neither number nor text becomes text."""
     category_of = {
         value: _category(value) for value in dict.fromkeys(values) if not is_missing(value)
     }

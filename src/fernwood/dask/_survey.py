@@ -13,7 +13,7 @@ from scipy.sparse import issparse
 from .._data.frames import categorize
 from .._data.schema import Schema
 from .._data.targets import HEAVIEST, MOST_CLASSES, Targets, class_weights, row_weights
-from .._data.text_columns import CategoryCounts, TextJudge, TextValues, judge_text
+from .._data.text_columns import CategoryCounts, TextParser, TextValues, parse_text_columns
 from .._data.training_set import TrainingSet
 from .._engine.arrays import require
 from .._io.columns import Kind, kind_of
@@ -29,10 +29,10 @@ class PartitionCoder(NamedTuple):
     categorical_features: Any
     is_classifier: bool
 
-    def code(self, partition: tuple[Any, Any, Any], judge: TextJudge) -> TrainingSet:
+    def code(self, partition: tuple[Any, Any, Any], parse: TextParser) -> TrainingSet:
         X, y, sample_weight = partition
         require(not issparse(X), "Partitions cannot be sparse; make them dense, or compute X.")
-        schema, matrix = Schema.learn(X, self.categorical_features, judge)
+        schema, matrix = Schema.learn(X, self.categorical_features, parse)
         outputs, targets = Targets.learn(y, len(matrix), self.is_classifier)
         weights = row_weights(sample_weight, len(matrix))
         return TrainingSet(schema, outputs, matrix, targets, weights, np.flatnonzero(weights))
@@ -141,7 +141,7 @@ def _common_schema(found: list[_Findings]) -> tuple[Schema, TextValues]:
         all(one.schema.labels == first.labels for one in found),
         "The partitions have different columns; give all the same ones, in the same order.",
     )
-    text = judge_text(_common_texts(found), first.labels)
+    text = parse_text_columns(_common_texts(found), first.labels)
     kinds: list[Kind] = []
     categories = []
     for index, name in enumerate(first.labels):

@@ -44,10 +44,13 @@ class TableEstimator(CallbackSupportMixin, Estimator[M], BaseEstimator):
     @property
     def _model(self) -> M:
         """Under the present parameters, some of which can be changed without fitting again."""
-        values = self.__dict__
+        learned, values = super()._model, self.__dict__
         if "feature_names_in_" not in values:
             values = values | {"feature_names_in_": None}
-        return super()._model.with_parameters(values)
+        model = learned.with_parameters(values)
+        if model is not learned and self._learned is learned:  # no fit has ended in the meantime
+            self._learned = model  # so that what this copy caches is kept
+        return model
 
     def _input_spec(self) -> InputSpec:
         tags = self.__sklearn_tags__()
@@ -96,7 +99,7 @@ class TableEstimator(CallbackSupportMixin, Estimator[M], BaseEstimator):
         if counts := list(map(len, model.targets.classes)):
             self.classes_ = model.classes_
             self.__dict__["n_classes_"] = counts if len(counts) > 1 else counts[0]
-        self._learned = self._model  # so that predictions need not copy it
+        _ = self._model  # applies the parameters now, so that `predict` changes no attribute
         return self
 
     def _keep_results(self, results: dict[str, Any]) -> None:
