@@ -13,32 +13,32 @@ class Settings:
     _rules: ClassVar[dict[str, Rule]] = {}
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """Get the parameters.
+        """Give the parameters, as in scikit-learn.
 
         Parameters
         ----------
         deep : bool, default=True
-            Accepted as in scikit-learn, and ignored.
+            Ignored, since no parameter is an estimator.
 
         Returns
         -------
         dict
-            The constructor's parameters, by name.
+            The value of each of the constructor's parameters, by name.
         """
         return {name: getattr(self, name) for name in inspect.signature(type(self)).parameters}
 
     def set_params(self, **parameters: Any) -> Self:
-        """Change some parameters.
+        """Set parameters, as in scikit-learn.
 
         Parameters
         ----------
         **parameters : dict
-            New values, by name.
+            New values by name. An unknown name raises `ValueError`.
 
         Returns
         -------
         self
-            The same object.
+            This object.
         """
         if unknown := parameters.keys() - self.get_params().keys():
             raise ValueError(f"{type(self).__name__} has no parameter {min(unknown)!r}.")
