@@ -1,4 +1,4 @@
-"""The base of flavours and learners, which are nothing but their parameters."""
+"""scikit-learn's `get_params` and `set_params` for flavours, pools and estimators of images."""
 
 import inspect
 from typing import Any, ClassVar, Self
