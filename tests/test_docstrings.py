@@ -68,7 +68,8 @@ def test_the_documented_attributes_are_those_of_a_fitted_model(name):
 @pytest.mark.parametrize("kind", results_of(PUBLIC).values(), ids=lambda kind: kind.__name__)
 def test_a_result_documents_its_fields_and_methods(kind):
     fields = {name for name in kind.__annotations__ if not name.startswith("_")}
-    assert {one.name for one in NumpyDocString(kind.__doc__)["Attributes"]} >= fields != set()
+    assert {one.name for one in NumpyDocString(kind.__doc__)["Attributes"]} >= fields
+    assert fields or issubclass(kind, dict)  # whose keys are in its function's Notes
     for _, method in methods_of(kind):
         assert list(faults(method, OPTIONAL | {"EX01"})) == []
 

@@ -60,7 +60,7 @@ def fit(
     >>> import fernwood as fw
     >>> X, y = load_iris(return_X_y=True)
     >>> X, y = da.from_array(X, chunks=(50, 4)), da.from_array(y, chunks=50)
-    >>> with Client(processes=False, host="tcp://127.0.0.1", dashboard_address=None):
+    >>> with Client(processes=False, host="tcp://127.0.0.1", dashboard_address="127.0.0.1:0"):
     ...     forest = fw.dask.fit(fw.RandomForestClassifier(10, random_state=0), X, y)
     >>> forest.predict([[5.0, 3.4, 1.5, 0.2]])
     array([0])
