@@ -34,9 +34,13 @@ Each section below says which of these it has. From scikit-learn, every model of
 `get_params`, `set_params`, `score(X, y)`, which is the accuracy or R², and from its version 1.9
 [`set_callbacks`](compatibility.md#callbacks)."""
 
-# Each section's title, its names as patterns, and the page that explains them.
+# Each section's title, its names as patterns, and the pages that explain them.
 SECTIONS = [
-    ("Trees and forests", "DecisionTree* ExtraTree[CR]* RandomForest* ExtraTrees*", "guide"),
+    (
+        "Trees and forests",
+        "DecisionTree* ExtraTree[CR]* RandomForest* ExtraTrees*",
+        "guide compatibility",
+    ),
     ("Bagging", "Bagging*", "guide"),
     ("Boosting", "BoostingClassifier", "boosting"),
     ("AdaBoost", "AdaBoost*", "boosting"),
@@ -45,7 +49,11 @@ SECTIONS = [
     ("Random ferns", "RandomFernsClassifier", "guide"),
     ("RANSAC", "ransac.*", "ransac"),
     ("Robust regression", "RANSACRegressor", "ransac"),
-    ("Object detectors", "CascadeDetector face_detector", "train-a-detector"),
+    (
+        "Object detectors",
+        "CascadeDetector face_detector",
+        "detection train-a-detector box-files face-detector",
+    ),
     ("Hough forests", "HoughForestDetector", "hough-forests"),
     ("OpenCV's interface", "opencv.*", "opencv"),
     ("Pixel forests", "PixelForest", "pixel-forests"),
@@ -257,11 +265,12 @@ def references(rows: dict[Row, list[str]], family: list[str], written: dict[Row,
     )
 
 
-def introduction(family: dict[str, Any], guide: str) -> Iterator[str]:
+def introduction(family: dict[str, Any], guides: str) -> Iterator[str]:
     modules = [getattr(fw, name.partition(".")[0]) for name in family if "." in name]
     yield from (inspect.cleandoc(module.__doc__) for module in dict.fromkeys(modules))
-    title = PAGE.with_stem(guide).read_text(encoding="utf-8").partition("\n")[0].removeprefix("# ")
-    yield f"See also [{title}]({guide}.md)."
+    texts = {name: PAGE.with_stem(name).read_text(encoding="utf-8") for name in guides.split()}
+    links = [f"[{text.splitlines()[0][2:]}]({name}.md)" for name, text in texts.items()]
+    yield f"See also: {'; '.join(links)}."
     yield table(("Name", "Meaning"), [(call(*one), meaning(one[1])) for one in family.items()])
 
 
@@ -297,8 +306,8 @@ def page() -> str:
     parts = [INTRODUCTION, " · ".join(link(title) for title, _, _ in SECTIONS), f"## {SHARED}"]
     parts += [INHERITED, *tables(shared, [SHARED])]
     written = dict.fromkeys(shared, SHARED)
-    for (title, _, guide), family in zip(SECTIONS, families, strict=True):
-        parts += [f"## {title}", *introduction(family, guide), *section(title, family, written)]
+    for (title, _, guides), family in zip(SECTIONS, families, strict=True):
+        parts += [f"## {title}", *introduction(family, guides), *section(title, family, written)]
     return "\n\n".join(filter(None, parts)) + "\n"
 
 
