@@ -27,7 +27,7 @@ from .frames import (
     column_of_objects,
     record_columns,
 )
-from .text_columns import CategoryCounts, TextJudge, judge_text, read_text
+from .text_columns import CategoryCounts, TextInference, infer_text_values, read_text
 
 _NO_CATEGORIES: frozenset[int] = frozenset()
 _NO_NUMBER = re.compile(r"could not convert string|not '(datetime\.\w+|Timestamp|NAType|NaTType)'")
@@ -45,9 +45,9 @@ class Schema:
 
     @classmethod
     def learn(
-        cls, X: Any, categorical_features: Any, judge: TextJudge = judge_text
+        cls, X: Any, categorical_features: Any, infer: TextInference = infer_text_values
     ) -> tuple["Schema", Matrix]:
-        """The schema of a training table, and its matrix. `judge` finds values among its text."""
+        """The schema of a training table, and its matrix. `infer` finds values among its text."""
         if isinstance(categorical_features, str) and categorical_features == "from_dtype":
             categorical_features = None  # scikit-learn's word for what happens here anyway
         if is_sparse(X):
@@ -70,7 +70,7 @@ class Schema:
             i: CategoryCounts.of(one) for i, one in enumerate(columns) if isinstance(one, Text)
         }
         texts = {index: counts for index, counts in texts.items() if index not in chosen}
-        found = judge(texts, names or [f"x{index}" for index in range(len(columns))])
+        found = infer(texts, names or [f"x{index}" for index in range(len(columns))])
         for index in texts:
             if index in found.values:
                 columns[index] = found.read(index, _as_categories(columns[index]))

@@ -38,7 +38,7 @@ class TextValues(NamedTuple):
     notation: Notation
 
     def read(self, index: int, column: Categories) -> Column:
-        """`column` has some or all of the categories that were judged."""
+        """`column` has some or all of the categories that inference saw."""
         categories, values = self.values[index]
         if column.categories is not categories:
             place_of = {category: place for place, category in enumerate(categories)}
@@ -50,15 +50,15 @@ class TextValues(NamedTuple):
         return _by_row(values, column)
 
 
-TextJudge = Callable[[Mapping[int, CategoryCounts], list[str]], TextValues]
+TextInference = Callable[[Mapping[int, CategoryCounts], list[str]], TextValues]
 
 
-def judge_text(columns: Mapping[int, CategoryCounts], names: list[str]) -> TextValues:
+def infer_text_values(columns: Mapping[int, CategoryCounts], names: list[str]) -> TextValues:
     """Finds which columns of a training table, given by position, hold numbers or dates."""
     heads = [_strings(one.categories[:HEAD_ROWS]) for one in columns.values()]
     conventions, values = Conventions(heads=lambda: heads), {}
     for index, column in columns.items():
-        if (found := _judged(names[index], column, conventions)) is not None:
+        if (found := _inferred(names[index], column, conventions)) is not None:
             values[index] = column.categories, found
     read = [names[index] for index in values]
     units = {name: conventions.units[name] for name in read if name in conventions.units}
@@ -92,7 +92,7 @@ def read_text(name: str, column: Categories, kind: Kind, notation: Notation) -> 
     return _by_row(values, column), conventions.units.get(name, "")
 
 
-def _judged(name: str, column: CategoryCounts, conventions: Conventions) -> np.ndarray | None:
+def _inferred(name: str, column: CategoryCounts, conventions: Conventions) -> np.ndarray | None:
     """The value of each category; None if the column is categorical."""
     texts = _strings(column.categories)
     is_mixed = not isinstance(column.categories[0], str)  # numbers are sorted first

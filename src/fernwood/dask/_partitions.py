@@ -1,4 +1,7 @@
-"""Cutting Dask arrays and frames into partitions of (X, y, sample_weight)."""
+"""From Dask collections to partitions of (X, y, sample_weight), and from those to shards.
+
+A shard is a random sample of the whole table, stratified by class, that one task can hold.
+"""
 
 from typing import Any
 
@@ -7,6 +10,8 @@ import numpy as np
 from dask import is_dask_collection
 from dask.delayed import Delayed
 
+from .._data.training_set import TrainingSet
+from ._encoding import Encoder, PartitionedTable
 from ._workers import task
 
 
@@ -60,3 +65,44 @@ def _blocks(data: Any) -> list[Delayed]:
 
 def _partition(X: Any, y: Any, sample_weight: Any) -> tuple[Any, Any, Any]:
     return X, y, sample_weight
+
+
+def shard_count(table: PartitionedTable, shard_rows: int) -> int:
+    return -(-sum(table.sizes) // shard_rows)
+
+
+def draw_shards(table: PartitionedTable, n_shards: int, n_wanted: int, seed: int) -> list[Delayed]:
+    """The training sets of `n_wanted` out of `n_shards` shards, which have no row in common."""
+    encoder, pieces = table.shipped_encoder, []
+    for index, (block, size) in enumerate(zip(table.blocks, table.sizes, strict=True)):
+        shuffled = task(_shuffle_block, encoder, block, n_shards, n_wanted, (seed, index))
+        shape = (n_wanted, -(-size // n_shards), table.encoder.width)
+        pieces.append(da.from_delayed(shuffled, shape, np.float64))
+    # Peer to peer, the rows wait on the workers' disks, and no task is needed for every pair of
+    # a partition and a shard.
+    method = "p2p" if n_wanted > 1 else "tasks"
+    shards = da.concatenate(pieces, axis=1).rechunk((1, -1, -1), method=method)
+    return [task(_take_shard, encoder, shard) for shard in shards.to_delayed().ravel()]
+
+
+def _shuffle_block(
+    encoder: Encoder, rows: np.ndarray, n_shards: int, n_wanted: int, seed: tuple[int, int]
+) -> np.ndarray:
+    """Shape (shards, rows, width). Rows of weight 0 fill up the shards that get one fewer."""
+    random = np.random.default_rng(seed)
+    order = random.permutation(len(rows))
+    if encoder.targets.classes:  # stratified, so a rare class reaches as many shards as it can
+        order = order[np.argsort(rows[order, len(encoder.schema.kinds)], kind="stable")]
+    rounds = np.append(order, np.full(-len(rows) % n_shards, -1)).reshape(-1, n_shards)
+    # Rows keep their order, so that a table of one shard gives the forest of a single machine.
+    chosen = np.sort(rounds.T[random.permutation(n_shards)[:n_wanted]], axis=1)
+    shuffled = rows[chosen]
+    shuffled[chosen < 0, -1] = 0
+    return shuffled
+
+
+def _take_shard(encoder: Encoder, shard: np.ndarray) -> TrainingSet:
+    rows = shard[0, shard[0, :, -1] > 0]
+    if not len(rows):
+        raise ValueError("A shard got no row with weight; raise shard_rows, or weigh more rows.")
+    return encoder.training_set(rows)

@@ -25,7 +25,7 @@ def predictions(model: Any, X: Any) -> Any:
     else:
         empty = np.empty((0, n_outputs) if n_outputs > 1 else 0)
     names = [name or index for index, name in enumerate(outputs.names)]
-    return _Answers("predict", None, empty, names if n_outputs > 1 else outputs.names).over(
+    return _LazyMethod("predict", None, empty, names if n_outputs > 1 else outputs.names).over(
         X, shipped(model)
     )
 
@@ -38,7 +38,7 @@ def probabilities(model: Any, X: Any) -> Any:
         return model.predict_proba(X)
     copy, is_single = shipped(model), len(classes) == 1
     by_output = [
-        _Answers(
+        _LazyMethod(
             "predict_proba", None if is_single else output, np.empty((0, len(one))), one.tolist()
         ).over(X, copy)
         for output, one in enumerate(classes)
@@ -46,7 +46,7 @@ def probabilities(model: Any, X: Any) -> Any:
     return by_output[0] if is_single else by_output
 
 
-class _Answers:
+class _LazyMethod:
     """A method of the model, or one `output` of it. `empty` is its result for no rows."""
 
     def __init__(
@@ -70,13 +70,13 @@ class _Answers:
         if rows.shape[0] == 0:
             return self.empty
         with on_one_thread():
-            answers = getattr(model, self.method)(rows)
-        return answers if self.output is None else answers[self.output]
+            results = getattr(model, self.method)(rows)
+        return results if self.output is None else results[self.output]
 
     def _for_frame(self, frame: Any, model: Any) -> Any:
-        answers = self._for_rows(frame, model)
+        results = self._for_rows(frame, model)
         # Left to pandas, the type of text would depend on whether a partition has rows.
-        dtype = object if answers.dtype.kind in "OU" else None
-        if answers.ndim == 1:
-            return pd.Series(answers, frame.index, dtype, self.names[0])
-        return pd.DataFrame(answers, frame.index, self.names, dtype)
+        dtype = object if results.dtype.kind in "OU" else None
+        if results.ndim == 1:
+            return pd.Series(results, frame.index, dtype, self.names[0])
+        return pd.DataFrame(results, frame.index, self.names, dtype)

@@ -14,7 +14,7 @@ from distributed.protocol import pickle
 from .._runtime.progress import progress
 from .._runtime.threads import on_one_thread
 
-_TASKS_A_THREAD = 2  # so that a slow or lost worker holds up less
+_TASKS_PER_THREAD = 2  # so that a slow or lost worker holds up less
 
 
 @dataclass(frozen=True)
@@ -35,15 +35,16 @@ class Workers:
 
     def tasks_wanted(self) -> int:
         """How many tasks keep every thread busy."""
-        return _TASKS_A_THREAD * max(1, sum(self.client.nthreads().values()))
+        return _TASKS_PER_THREAD * max(1, sum(self.client.nthreads().values()))
 
-    def bytes_a_thread(self) -> float:
+    def bytes_per_thread(self) -> float:
         """On the tightest worker; infinite if none has a limit."""
         workers = self.client.scheduler_info(n_workers=-1)["workers"].values()
         limits = [one["memory_limit"] / one["nthreads"] for one in workers if one["memory_limit"]]
         return min(limits, default=float("inf"))
 
-    def spread(self, description: str, function: Callable[..., Any], calls: list[tuple]) -> list:
+    def starmap(self, description: str, function: Callable[..., Any], calls: list[tuple]) -> list:
+        """`function(*arguments)` on the workers, for each of `calls`."""
         return self.run(description, [task(function, *arguments) for arguments in calls])
 
     def run(self, description: str, tasks: Sequence[Delayed]) -> list[Any]:

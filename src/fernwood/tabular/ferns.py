@@ -1,9 +1,11 @@
 """Random ferns for tables."""
 
+from collections.abc import Callable
 from dataclasses import field
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from sklearn.base import clone
 from sklearn.utils import check_random_state
 
 from .._data.targets import Targets, row_weights, target_matrix
@@ -19,6 +21,10 @@ from .._warnings import warn
 from ._sklearn.bases import ClassifierMixin
 from ._sklearn.callbacks import watched
 from .base import TableEstimator
+
+# How a backend takes part in fitting; see `fit_ferns`. This is not part of the public interface.
+Drawing = Callable[[TrainingSet], FernsModel]  # ferns for these rows, with nothing counted
+Counting = Callable[[FernsModel, TrainingSet], FernsModel]  # as `FernsModel.with_rows`
 
 
 @documented(CLASSIFIER)
@@ -152,9 +158,10 @@ class RandomFernsClassifier(ClassifierMixin, TableEstimator[FernsModel]):
             targets=targets, y=_numbers_of(data.targets.classes[0], targets)[data.y]
         )
 
-    def _start(self, data: TrainingSet) -> Self:
+    def _start(self, data: TrainingSet, count: Counting | None = None) -> Self:
         self._check_memory(data.targets.width, len(data.X))
-        counted = self._draw(data).with_rows(data.X, data.y[:, 0], data.weights, self.verbose)
+        empty, rows = self._draw(data), (data.X, data.y[:, 0], data.weights)
+        counted = count(empty, data) if count else empty.with_rows(*rows, self.verbose)
         return self._finish(counted.calibrated(data))
 
     def _draw(self, data: TrainingSet) -> FernsModel:
@@ -186,6 +193,28 @@ class RandomFernsClassifier(ClassifierMixin, TableEstimator[FernsModel]):
                 f"{needed / 1e6:,.0f} MB, and the limit is {self.memory_limit / 1e6:,.0f} MB; "
                 "lower n_tests or n_estimators, or raise memory_limit."
             )
+
+
+def fit_ferns(
+    ferns: RandomFernsClassifier, X: Any, y: Any, sample_weight: Any, count: Counting
+) -> None:
+    """As `ferns.fit`, with the rows counted by another backend."""
+    ferns._start(ferns._training_set(X, y, sample_weight), count)
+
+
+def fit_ferns_on_shards(
+    ferns: RandomFernsClassifier,
+    n_classes: int,
+    n_rows: int,
+    learn: Callable[[Drawing, int], FernsModel],
+) -> None:
+    """For a table that no one machine holds. `learn(draw, shard_seed)` gives the calibrated model.
+
+    `draw` can be pickled, and the seed decides which rows it is shown.
+    """
+    ferns._check_memory(n_classes, n_rows)
+    (shard_seed,) = ferns._seeds(1)
+    ferns._finish(learn(clone(ferns)._draw, shard_seed))
 
 
 def _numbers_of(labels: np.ndarray, targets: Targets) -> np.ndarray:

@@ -66,7 +66,7 @@ def _fit(folder: ParquetFolder, choices: TrainingOptions, client: Any) -> tuple[
     left_out = [*targets, *columns.find_all(file, choices.ignore)]
     used = [name for name in file.names if name in targets or name not in left_out]
     classes = targets if choices.task == options.Task.CLASSIFICATION else []
-    folder.scan(used, targets, [*codes, *classes], Workers(client, verbose).spread)
+    folder.scan(used, targets, [*codes, *classes], Workers(client, verbose).starmap)
 
     y, chosen_task = columns.training_targets(file, targets, choices.task, codes)
     if any(is_missing(column).all() for column in y.columns.values()):

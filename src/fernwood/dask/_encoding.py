@@ -1,4 +1,4 @@
-"""A first pass over the partitions, to agree on the columns, categories and classes of them all."""
+"""Encoding all partitions alike, after a pass that finds their columns, categories and classes."""
 
 import functools
 from collections import Counter, defaultdict
@@ -13,7 +13,7 @@ from scipy.sparse import issparse
 from .._data.frames import categorize
 from .._data.schema import Schema
 from .._data.targets import HEAVIEST, MOST_CLASSES, Targets, class_weights, row_weights
-from .._data.text_columns import CategoryCounts, TextJudge, TextValues, judge_text
+from .._data.text_columns import CategoryCounts, TextInference, TextValues, infer_text_values
 from .._data.training_set import TrainingSet
 from .._engine.arrays import require
 from .._io.columns import Kind, kind_of
@@ -23,25 +23,25 @@ from ._workers import Workers, shipped, task
 _CHANGED = "A partition changed between two readings; persist the data, or seed what makes it."
 
 
-class PartitionCoder(NamedTuple):
-    """Codes one partition by its own categories and classes."""
+class PartitionReader(NamedTuple):
+    """Encodes one partition by its own categories and classes."""
 
     categorical_features: Any
     is_classifier: bool
 
-    def code(self, partition: tuple[Any, Any, Any], judge: TextJudge) -> TrainingSet:
+    def read(self, partition: tuple[Any, Any, Any], infer: TextInference) -> TrainingSet:
         X, y, sample_weight = partition
         require(not issparse(X), "Partitions cannot be sparse; make them dense, or compute X.")
-        schema, matrix = Schema.learn(X, self.categorical_features, judge)
+        schema, matrix = Schema.learn(X, self.categorical_features, infer)
         outputs, targets = Targets.learn(y, len(matrix), self.is_classifier)
         weights = row_weights(sample_weight, len(matrix))
         return TrainingSet(schema, outputs, matrix, targets, weights, np.flatnonzero(weights))
 
 
-class Coding(NamedTuple):
-    """Codes partitions alike, each as one matrix: the columns, then the targets, then a weight."""
+class Encoder(NamedTuple):
+    """Encodes any partition as one matrix: the columns, then the targets, then a weight."""
 
-    coder: PartitionCoder
+    reader: PartitionReader
     schema: Schema
     targets: Targets
     class_factors: np.ndarray | None
@@ -52,7 +52,7 @@ class Coding(NamedTuple):
         return len(self.schema.kinds) + len(self.targets.names) + 1
 
     def rows(self, partition: tuple[Any, Any, Any], n_rows: int) -> np.ndarray:
-        own = self.coder.code(partition, lambda *_: self.text_values)
+        own = self.reader.read(partition, lambda *_: self.text_values)
         require(len(own.X) == n_rows, _CHANGED)
         targets, weights = own.y, own.weights
         if self.targets.classes:
@@ -75,14 +75,14 @@ class Coding(NamedTuple):
         return TrainingSet(self.schema, self.targets, X, targets, weights, kept)
 
 
-class SurveyedTable(NamedTuple):
-    coding: Coding
-    shipped_coding: Delayed
-    blocks: list[Delayed]  # the `Coding.rows` of each partition that has any
+class PartitionedTable(NamedTuple):
+    encoder: Encoder
+    shipped_encoder: Delayed
+    blocks: list[Delayed]  # the `Encoder.rows` of each partition that has any
     sizes: list[int]
 
 
-class _Findings(NamedTuple):
+class _PartitionSummary(NamedTuple):
     schema: Schema
     targets: Targets
     n_rows: int
@@ -92,56 +92,64 @@ class _Findings(NamedTuple):
     texts: dict[int, CategoryCounts]  # of the columns of plain text
 
 
-def survey(model: TableEstimator, partitions: Sequence[Delayed], workers: Workers) -> SurveyedTable:
+def scan_partitions(
+    model: TableEstimator, partitions: Sequence[Delayed], workers: Workers
+) -> PartitionedTable:
     spec = input_spec_of(model)
-    coder = PartitionCoder(spec.categorical_features, spec.is_classifier)
-    shipped_coder = shipped(coder)
-    findings = workers.run("Reading", [task(_inspect, shipped_coder, one) for one in partitions])
-    found = [one for one in findings if one is not None]
+    reader = PartitionReader(spec.categorical_features, spec.is_classifier)
+    shipped_reader = shipped(reader)
+    summaries = workers.run(
+        "Reading", [task(_summarize, shipped_reader, one) for one in partitions]
+    )
+    found = [one for one in summaries if one is not None]
     require(found, "There are no rows to learn from; every partition is empty.")
     has_weight = any(one.has_weight for one in found)
     require(has_weight, "Every row has a weight of zero; at least one needs more.")
     schema, text_values = _common_schema(found)
-    outputs = _common_outputs([one.targets for one in found])
+    outputs = _common_targets([one.targets for one in found])
     spec.check_outputs(len(outputs.names))
     class_factors = _class_factors(spec.class_weight, outputs, found)
-    coding = Coding(coder, schema, outputs, class_factors, text_values)
-    shipped_coding = shipped(coding)
+    encoder = Encoder(reader, schema, outputs, class_factors, text_values)
+    shipped_encoder = shipped(encoder)
     blocks = [
-        task(Coding.rows, shipped_coding, partition, one.n_rows)
-        for partition, one in zip(partitions, findings, strict=True)
+        task(Encoder.rows, shipped_encoder, partition, one.n_rows)
+        for partition, one in zip(partitions, summaries, strict=True)
         if one is not None
     ]
-    return SurveyedTable(coding, shipped_coding, blocks, [one.n_rows for one in found])
+    return PartitionedTable(encoder, shipped_encoder, blocks, [one.n_rows for one in found])
 
 
-def _inspect(coder: PartitionCoder, partition: tuple[Any, Any, Any]) -> _Findings | None:
+def _summarize(
+    reader: PartitionReader, partition: tuple[Any, Any, Any]
+) -> _PartitionSummary | None:
     X, y, _ = partition
     if not issparse(X) and len(X) == len(y) == 0:
         return None
     texts: dict[int, CategoryCounts] = {}
 
-    def put_off(columns: Mapping[int, CategoryCounts], _: list[str]) -> TextValues:
+    def defer(columns: Mapping[int, CategoryCounts], _: list[str]) -> TextValues:
         """Alone, a partition might take for numbers the few codes that it holds."""
         texts.update(columns)
         return TextValues({}, {}, {})
 
-    data = coder.code(partition, put_off)
+    data = reader.read(partition, defer)
     totals = np.zeros(data.targets.width)
-    if coder.is_classifier:
+    if reader.is_classifier:
         np.add.at(totals, data.y, data.weights[:, None])
     has_values = ~np.isnan(data.X).all(axis=0)
     has_weight = len(data.kept) > 0
-    return _Findings(data.schema, data.targets, len(X), has_values, totals, has_weight, texts)
+    return _PartitionSummary(
+        data.schema, data.targets, len(X), has_values, totals, has_weight, texts
+    )
 
 
-def _common_schema(found: list[_Findings]) -> tuple[Schema, TextValues]:
+def _common_schema(found: list[_PartitionSummary]) -> tuple[Schema, TextValues]:
     first = found[0].schema
     require(
         all(one.schema.labels == first.labels for one in found),
         "The partitions have different columns; give all the same ones, in the same order.",
     )
-    text = judge_text(_common_texts(found), first.labels)
+    text = infer_text_values(_common_texts(found), first.labels)
     kinds: list[Kind] = []
     categories = []
     for index, name in enumerate(first.labels):
@@ -163,12 +171,12 @@ def _common_schema(found: list[_Findings]) -> tuple[Schema, TextValues]:
         named = [category for one in found for category in one.schema.categories[index]]
         categories.append([] if read else categorize(named).categories)
     schema = replace(first, kinds=kinds, categories=categories)
-    return replace(
-        schema, units=text.units, notation=text.notation
-    ) if text.values else schema, text
+    if text.values:
+        schema = replace(schema, units=text.units, notation=text.notation)
+    return schema, text
 
 
-def _common_texts(found: list[_Findings]) -> dict[int, CategoryCounts]:
+def _common_texts(found: list[_PartitionSummary]) -> dict[int, CategoryCounts]:
     totals: dict[int, Counter[Any]] = defaultdict(Counter)
     for one in found:
         for index, (categories, counts) in one.texts.items():
@@ -176,13 +184,11 @@ def _common_texts(found: list[_Findings]) -> dict[int, CategoryCounts]:
     texts = {}
     for index, total in sorted(totals.items()):
         categories = categorize(list(total)).categories
-        texts[index] = CategoryCounts(
-            categories, np.array([total[category] for category in categories])
-        )
+        texts[index] = CategoryCounts(categories, np.array([total[one] for one in categories]))
     return texts
 
 
-def _common_outputs(found: list[Targets]) -> Targets:
+def _common_targets(found: list[Targets]) -> Targets:
     classes = []
     for of_output in zip(*(one.classes for one in found), strict=True):
         are_text = {isinstance(one[0], str) for one in of_output}
@@ -197,7 +203,7 @@ def _common_outputs(found: list[Targets]) -> Targets:
 
 
 def _class_factors(
-    class_weight: Any, outputs: Targets, found: list[_Findings]
+    class_weight: Any, outputs: Targets, found: list[_PartitionSummary]
 ) -> np.ndarray | None:
     """Each class's factor under `class_weight`, as if one row held all of the class's weight."""
     if class_weight is None:
