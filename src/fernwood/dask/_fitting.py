@@ -24,7 +24,7 @@ from .._models.base import full_name
 from .._models.ferns import FernsModel
 from .._parameters import check_parameters, whole
 from .._warnings import warn
-from ..tabular.ferns import Drawing, RandomFernsClassifier, fit_ferns, fit_ferns_on_shards
+from ..tabular.ferns import FernsPlan, RandomFernsClassifier, fit_ferns, fit_ferns_on_shards
 from ..tabular.forests import Forest, fit_forest, fit_forest_on_shards
 from ..tabular.growing import ForestPlan
 from ._encoding import Encoder, PartitionedTable, scan_partitions
@@ -67,9 +67,7 @@ def fit_on_cluster(
     elif groups is None:
         fit_ferns(model, X, y, sample_weight, partial(_count_in_memory, workers))
     else:
-        raise ValueError(
-            "groups sets how bootstrap samples are drawn, and ferns have none; leave it out."
-        )
+        raise ValueError("groups sets how bags are drawn, and ferns have none; leave it out.")
 
 
 def fit_partitions(
@@ -96,8 +94,7 @@ def fit_partitions(
     if isinstance(model, Forest):
         fit_forest_on_shards(model, _ClusterShardGrower(table, shard_rows, workers))
     else:
-        learn = partial(_count_partitions, table, shard_rows, workers)
-        fit_ferns_on_shards(model, table.encoder.targets.width, sum(table.sizes), learn)
+        fit_ferns_on_shards(model, partial(_count_partitions, table, shard_rows, workers))
     return sum(table.sizes)
 
 
@@ -167,21 +164,18 @@ def _count_in_memory(workers: Workers, empty: FernsModel, data: TrainingSet) -> 
 
 
 def _count_partitions(
-    table: PartitionedTable, shard_rows: int, workers: Workers, draw: Drawing, shard_seed: int
+    table: PartitionedTable, shard_rows: int, workers: Workers, plan: FernsPlan, shard_seed: int
 ) -> FernsModel:
     """The tests are drawn and calibrated on one shard. Each partition is counted where it lies."""
+    plan.check_memory(table.encoder.targets.width, sum(table.sizes))
     (shard,) = draw_shards(table, shard_count(table, shard_rows), 1, shard_seed)
     # Fetched, since with random_state=None a worker that took over would draw other tests.
-    empty = shipped(*workers.run("Drawing", [task(_draw, shipped(draw), shard)]))
+    empty = shipped(*workers.run("Drawing", [task(FernsPlan.draw, shipped(plan), shard)]))
     sums = [task(_count_block, empty, table.shipped_encoder, block) for block in table.blocks]
     while len(sums) > 1:  # a tree reduction
         firsts = range(0, len(sums), _FAN_IN)
         sums = [task(FernsModel.plus, *sums[first : first + _FAN_IN]) for first in firsts]
     return workers.run("Counting", [task(FernsModel.calibrated, *sums, shard)])[0]
-
-
-def _draw(draw: Drawing, shard: TrainingSet) -> FernsModel:
-    return draw(shard)
 
 
 def _count_block(empty: FernsModel, encoder: Encoder, rows: np.ndarray) -> FernsModel:
