@@ -90,12 +90,11 @@ class TableModel(Model):
 
     def with_parameters(self, values: Mapping[str, Any]) -> Self:
         """The model under these values of its `parameters`. Other names are ignored."""
-        changes = {
-            name: values[name]
-            for name in self.parameters
-            if name in values and values[name] is not getattr(self, name)
-        }
-        return self.updated(**changes) if changes else self
+        model = self
+        for name in self.parameters:
+            if name in values and values[name] is not getattr(self, name):
+                model = model.updated(**{name: values[name]})
+        return model
 
     def cached(self, key: Any, make: Callable[[], T]) -> T:
         """Something derived from the model, made on first use. Threads that race make the same."""

@@ -7,7 +7,7 @@ bagging and boosting hand one out through `tree_ensemble()`.
 
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -65,6 +65,7 @@ class TreeEnsemble(TableModel):
 
     def updated(self, **changes: Any) -> Self:
         model = super().updated(**changes)
+        vars(model).pop("_predictor", None)  # it depends on `voting`, by which `cache` holds it
         model.__post_init__()
         return model
 
@@ -112,8 +113,12 @@ class TreeEnsemble(TableModel):
 
     def apply_link(self, scores: np.ndarray) -> np.ndarray:
         """The (rows, classes) probabilities or (rows, outputs) values. May change `scores`."""
+        if self.leaf_votes is None:
+            if self.targets.classes:
+                return self.targets.shares(scores)
+            return scores / (len(self.trees) * VOTE_SCALE)
         if self.link is Link.IDENTITY:
-            return scores / (len(self.trees) * VOTE_SCALE) if self.leaf_votes is None else scores
+            return scores
         if self.link is Link.MEDIAN:
             assert self.tree_weights is not None
             return weighted_median(scores, self.tree_weights)[:, None]
@@ -138,20 +143,20 @@ class TreeEnsemble(TableModel):
 
     def predictor(self) -> Predictor:
         """The packed trees. They are kept, so a fit calls this to make the first answer quick."""
+        return self._predictor
+
+    @cached_property
+    def _predictor(self) -> Predictor:
         check_value(self.name, "voting", self.voting, RULES["voting"])
         if self.voting == "weighted" and self.monotonic_cst is not None:
             raise ValueError("Weighted votes are not monotonic; unset voting or monotonic_cst.")
-        return self.cached(("predictor", self.voting), self._pack)
-
-    def _pack(self) -> Predictor:
-        votes_of, n_threads = (
-            partial(self._votes, value_scale=VOTE_SCALE),
-            thread_count(self.n_jobs),
-        )
-        return Predictor(self.trees, votes_of, self.n_scores, self.schema.n_categories, n_threads)
+        votes_of = partial(self._votes, value_scale=VOTE_SCALE)
+        arguments = self.n_scores, self.schema.n_categories, thread_count(self.n_jobs)
+        key = "predictor", self.voting
+        return self.cached(key, lambda: Predictor(self.trees, votes_of, *arguments))
 
     def _best_classes(self, scores: np.ndarray) -> np.ndarray:
-        if self.link.takes_log_odds:
+        if self.leaf_votes is not None and self.link.takes_log_odds:
             return best_classes(scores, self.targets.width).astype(np.intp)[:, None]
         return self.targets.likeliest(self.targets.shares(scores))
 

@@ -44,8 +44,9 @@ class TableEstimator(CallbackSupportMixin, Estimator[M], BaseEstimator):
     @property
     def _model(self) -> M:
         """Under the present parameters, some of which can be changed without fitting again."""
-        learned, values = super()._model, self.__dict__
-        if "feature_names_in_" not in values:
+        values = self.__dict__
+        learned = values.get("_learned") or super()._model  # which raises NotFittedError
+        if learned.feature_names_in_ is not None and "feature_names_in_" not in values:
             values = values | {"feature_names_in_": None}
         model = learned.with_parameters(values)
         if model is not learned and self._learned is learned:  # no fit has ended in the meantime
