@@ -5,7 +5,7 @@ from typing import Any
 from .._estimator import model_of
 from .._models.base import TableModel
 from .._report.importances import best_importances
-from .._report.scored_rows import Rows, Scored
+from .._report.scored_rows import LabelledRows, Scored
 from . import sections
 from .layout import Page, render, require_libraries
 
@@ -62,8 +62,8 @@ def report(
     if test is not None and not (isinstance(test, tuple | list) and len(test) == 2):
         raise TypeError("test must be a pair, as in test=(X_test, y_test).")
     require_libraries()
-    training = None if X is None else Rows.of(model, X, y)
-    tested = None if test is None else Rows.of(model, *test)
+    training = None if X is None else LabelledRows.of(model, X, y)
+    tested = None if test is None else LabelledRows.of(model, *test)
     found = [
         tested and Scored.of(model, "test", tested),
         training and Scored.out_of_bag(model, training),

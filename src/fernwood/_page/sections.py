@@ -18,7 +18,7 @@ from .._report.description import changed_parameters
 from .._report.importances import Importances
 from .._report.learning_curves import learning_curve, members_of
 from .._report.result import Report
-from .._report.scored_rows import Rows, Scored, some_of
+from .._report.scored_rows import LabelledRows, Scored, some_of
 from .._report.table_scores import output_titles
 from . import pictures
 
@@ -42,7 +42,7 @@ def heading(model: Any, title: str | None) -> Section:
     }
 
 
-def scores(model: Any, trials: list[Scored], training: Rows | None) -> Section:
+def scores(model: Any, trials: list[Scored], training: LabelledRows | None) -> Section:
     outputs, first = model_of(model, TableModel).targets, trials[0]
     n_repeated = first.rows.n_also_in(training) if training and first.source == "test" else 0
     return {
@@ -92,7 +92,7 @@ def _residuals(truth: np.ndarray, predicted: np.ndarray) -> Section:
     }
 
 
-def curve(model: Any, trials: list[Scored], training: Rows | None) -> Section | None:
+def curve(model: Any, trials: list[Scored], training: LabelledRows | None) -> Section | None:
     fitted, (n_members, members) = model_of(model, TableModel), members_of(model)
     if n_members == 1:
         return None
@@ -148,7 +148,10 @@ def tree(model: Any) -> Section | None:
 
 
 def data(
-    model: Any, training: Rows | None, tested: Rows | None, found: Importances | None
+    model: Any,
+    training: LabelledRows | None,
+    tested: LabelledRows | None,
+    found: Importances | None,
 ) -> Section:
     fitted, rows = model_of(model, TableModel), training or tested
     assert rows is not None

@@ -21,15 +21,15 @@ from .result import Report
 
 
 def compare_models(
-    known: TableModel, examples: Examples, judge: Examples | Folds, *, verbose: bool = False
+    known: TableModel, examples: Examples, validation: Examples | Folds, *, verbose: bool = False
 ) -> Report:
     """Score every model on test rows, or on folds of `examples`. The best comes first."""
     trials: Iterable[tuple[Examples, Examples]]
-    if isinstance(judge, Examples):
-        trials, n_folds, truth = [(examples, judge)], None, judge.y
+    if isinstance(validation, Examples):
+        trials, n_folds, truth = [(examples, validation)], None, validation.y
     else:
-        trials = ((examples.take(learned), examples.take(scored)) for learned, scored in judge)
-        n_folds, truth = len(judge), examples.y
+        trials = ((examples.take(learned), examples.take(scored)) for learned, scored in validation)
+        n_folds, truth = len(validation), examples.y
     has_classes = bool(known.targets.classes)
     entries = [_Entry(*pair) for pair in baselines(known, len(examples.y)).items()]
     with progress("Comparing models", len(entries) * (n_folds or 1), verbose) as advance:

@@ -56,7 +56,7 @@ def evaluate_detector(
     if not n_objects:
         raise ValueError("There are no boxes to find; give images with at least one object.")
 
-    def judge(case: Any) -> _Verdicts:
+    def match_image(case: Any) -> _Verdicts:
         image, options = case.image, detect_options
         if is_path(image):
             image, options = read_picture(image), options | {"channel_order": "rgb"}
@@ -65,7 +65,7 @@ def evaluate_detector(
         return _match(found, case, min_overlap)
 
     with progress("Scanning", len(cases), verbose) as advance:
-        verdicts = run_all(judge, cases, thread_count(detector.n_jobs))
+        verdicts = run_all(match_image, cases, thread_count(detector.n_jobs))
     candidates = _Verdicts(*map(np.concatenate, zip(*verdicts, strict=True)))
     chosen = _Verdicts(*(part[candidates.scores >= least] for part in candidates))
     curve, n_correct = _curve(candidates, n_objects), int(chosen.is_correct.sum())

@@ -19,7 +19,7 @@ from .._io.columns import Table
 from .._models.bagging import BaggingModel
 from .._models.base import TableModel
 from .._models.tree_ensemble import TreeEnsemble
-from .scored_rows import Rows, ignore_unseen_categories, some_of
+from .scored_rows import LabelledRows, ignore_unseen_categories, some_of
 from .table_scores import predictions_of
 
 _MOST_COLUMNS = 200  # each costs a prediction
@@ -33,7 +33,7 @@ class Importances(NamedTuple):
     measure: Literal["test", "out-of-bag", "significant splits", "training"]
 
 
-def best_importances(model: Any, tested: Rows | None = None) -> Importances | None:
+def best_importances(model: Any, tested: LabelledRows | None = None) -> Importances | None:
     """By permutation on out-of-bag or test rows; else from the training of the model."""
     shuffled = getattr(model, "oob_importances_", None)
     if shuffled is not None and np.isfinite(shuffled).all():
@@ -53,7 +53,7 @@ def leading_columns(model: Any, test: tuple[Any, Any] | None) -> list[str]:
         return []
     with warnings.catch_warnings():
         ignore_unseen_categories()
-        found = best_importances(model, test and Rows.of(model, *test))
+        found = best_importances(model, test and LabelledRows.of(model, *test))
     if found is None or found.measure not in ("test", "out-of-bag"):
         return []
     order = np.argsort(-found.values, kind="stable")[:_N_LEADING]
@@ -82,7 +82,7 @@ def significant_importances(model: Any) -> np.ndarray | None:
     return totals / totals.sum() if totals.any() else totals
 
 
-def _on_test_rows(model: Any, tested: Rows, known: np.ndarray | None) -> np.ndarray | None:
+def _on_test_rows(model: Any, tested: LabelledRows, known: np.ndarray | None) -> np.ndarray | None:
     """The R² that is lost, or the rise in the Brier score. Of a wide table, for the top columns."""
     n_columns = tested.matrix.shape[1]
     if len(tested) < 2 or issparse(tested.matrix) or (known is None and n_columns > _MOST_COLUMNS):

@@ -15,7 +15,7 @@ from .._models.base import TableModel
 from .._models.boosting import BoostingModel
 from .._models.ferns import FernsModel
 from .._models.tree_ensemble import VOTE_SCALE, TreeEnsemble
-from .scored_rows import Rows, Scored, ignore_unseen_categories, some_of
+from .scored_rows import LabelledRows, Scored, ignore_unseen_categories, some_of
 
 _MOST_POINTS = 60
 _MOST_ROWS, _FEWEST_ROWS, _MOST_CELLS = 20_000, 200, 4_000_000
@@ -87,7 +87,7 @@ def _guesses(outputs: Targets, votes: np.ndarray) -> Stage:
 
 
 def _out_of_bag_stages(
-    model: Any, training: Rows, chosen: np.ndarray, counts: list[int]
+    model: Any, training: LabelledRows, chosen: np.ndarray, counts: list[int]
 ) -> Iterator[Stage]:
     fitted = model._model
     is_out = np.array([sample.counts()[chosen] == 0 for sample in fitted.samples])
@@ -96,7 +96,7 @@ def _out_of_bag_stages(
 
 
 def _mean_votes(
-    model: Any, rows: Rows, counts: list[int], may_vote: np.ndarray
+    model: Any, rows: LabelledRows, counts: list[int], may_vote: np.ndarray
 ) -> Iterator[np.ndarray]:
     """Of a forest's or a bag's first members. `may_vote` is (members, rows); NaN if none does."""
     fitted = model_of(model, TableModel)
@@ -112,7 +112,7 @@ def _mean_votes(
 
 
 def _added_votes(
-    model: Any, rows: Rows, counts: list[int], may_vote: np.ndarray
+    model: Any, rows: LabelledRows, counts: list[int], may_vote: np.ndarray
 ) -> Iterator[np.ndarray]:
     """The summed votes of the members from each count to the next."""
     fitted = model._model

@@ -24,7 +24,7 @@ _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
 @dataclass(frozen=True)
-class Rows:
+class LabelledRows:
     table: Any  # as the model takes it
     matrix: Any  # the same as numbers; it can be sparse
     truths: np.ndarray  # (outputs, rows)
@@ -39,14 +39,14 @@ class Rows:
     def __len__(self) -> int:
         return self.truths.shape[1]
 
-    def take(self, rows: np.ndarray) -> "Rows":
+    def take(self, rows: np.ndarray) -> "LabelledRows":
         if len(rows) == len(self):
             return self
         is_own = isinstance(self.table, Table)
         table = self.table.take(rows) if is_own else _safe_indexing(self.table, rows)
-        return Rows(table, self.matrix[rows], self.truths[:, rows])
+        return LabelledRows(table, self.matrix[rows], self.truths[:, rows])
 
-    def n_also_in(self, others: "Rows") -> int:
+    def n_also_in(self, others: "LabelledRows") -> int:
         """How many of these rows equal one of the others in every column."""
         if issparse(self.matrix) or issparse(others.matrix):
             ours, theirs = _sparse_hashes(self.matrix), _sparse_hashes(others.matrix)
@@ -60,13 +60,13 @@ class Scored:
     """Predictions for the `chosen` of `rows`, and their scores, in lists by output."""
 
     source: Source
-    rows: Rows
+    rows: LabelledRows
     chosen: np.ndarray
     predicted: list[np.ndarray]
     scores: list[Report]
 
     @classmethod
-    def of(cls, model: Any, source: Literal["test", "training"], rows: Rows) -> Self:
+    def of(cls, model: Any, source: Literal["test", "training"], rows: LabelledRows) -> Self:
         outputs = model_of(model, TableModel).targets
         most = min(_MOST_TRAINING_ROWS, _MOST_TRAINING_VOTES // outputs.width)
         chosen = some_of(len(rows), len(rows) if source == "test" else most)
@@ -78,7 +78,7 @@ class Scored:
         return cls(source, rows, chosen, predicted, scores)
 
     @classmethod
-    def out_of_bag(cls, model: Any, rows: Rows) -> Self | None:
+    def out_of_bag(cls, model: Any, rows: LabelledRows) -> Self | None:
         """From the votes that `fit` kept, provided that they belong to these rows."""
         votes, outputs = out_of_bag_votes(model), model_of(model, TableModel).targets
         if votes is None:
@@ -121,7 +121,7 @@ def some_of(n_rows: int, most: int) -> np.ndarray:
 
 
 def ignore_unseen_categories() -> None:
-    """`Rows.of` has warned of them, once and for the whole table."""
+    """`LabelledRows.of` has warned of them, once and for the whole table."""
     warnings.filterwarnings("ignore", "Column .* has a category that training did not see")
 
 

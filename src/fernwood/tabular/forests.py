@@ -89,7 +89,7 @@ class Forest(Ensemble, TableEstimator[ForestModel]):
         Returns
         -------
         ndarray of shape (n_samples, n_estimators)
-            The leaves' numbers among their tree's nodes, which are numbered level by level.
+            The leaves' numbers among their tree's nodes, which are numbered breadth first.
         """
         model = self._model
         return model.leaves(model.encode(X))

@@ -84,7 +84,7 @@ class DecisionTree(TableEstimator[TreeEnsemble]):
         Returns
         -------
         ndarray of shape (n_samples,)
-            The leaves' numbers among all nodes, which are numbered level by level.
+            The leaves' numbers among all nodes, which are numbered breadth first.
         """
         model = self._model
         return model.leaves(model.encode(X))[:, 0]

@@ -58,11 +58,11 @@ def compare(
 
     known = learn_columns(X, y, chosen_task == options.Task.CLASSIFICATION)
     examples = Examples.of(known, X, y)
-    judge: Examples | Folds
+    validation: Examples | Folds
     if test:
         with columns.open_table_file(test, read_options, known) as opened:
             held_out = columns.labelled_rows(known, opened, None)
-        judge = Examples.of(known, *held_out)
+        validation = Examples.of(known, *held_out)
     else:
-        judge = split_rows(known, examples.y, folds or 5, group_ids)
-    show(compare_models(known, examples, judge, verbose=sys.stderr.isatty()), as_json)
+        validation = split_rows(known, examples.y, folds or 5, group_ids)
+    show(compare_models(known, examples, validation, verbose=sys.stderr.isatty()), as_json)

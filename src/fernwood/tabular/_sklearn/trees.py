@@ -34,7 +34,7 @@ def _partial_dependence(estimator: Any, grid: Any, target_features: Any) -> np.n
 
 
 class TreeView:
-    """scikit-learn's `tree_`: read-only arrays with an item for each node, level by level.
+    """scikit-learn's `tree_`: read-only arrays with an item for each node, breadth first.
 
     Its methods take a matrix of numbers, in which a category is its index among the sorted ones.
     """

@@ -41,11 +41,11 @@ class LearnerFactory:
     def stumps(self) -> StumpLearner:
         return StumpLearner(self.binned(), self.criterion, self.regresses)
 
-    def trees(self, recipe: TreeParams) -> TreeLearner:
+    def trees(self, params: TreeParams) -> TreeLearner:
         X = self.inputs.X if self.inputs.is_sparse else self.inputs.columns.T
         table = rank_matrix(X, self.n_categories > 0, self.n_threads)
-        recipe = replace(recipe, signal_margin=BOOSTING_SIGNAL_MARGIN)
-        return TreeLearner(table, self.inputs, recipe, self.regresses)
+        params = replace(params, signal_margin=BOOSTING_SIGNAL_MARGIN)
+        return TreeLearner(table, self.inputs, params, self.regresses)
 
     def pool(self, draw: DrawMatrices, norm: int, n_candidates: int, max_axes: int) -> PoolLearner:
         inputs = self.standardized()

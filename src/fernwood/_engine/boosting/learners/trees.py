@@ -25,17 +25,17 @@ _LEAST_WEIGHT = 1e-200
 
 class TreeLearner:
     def __init__(
-        self, table: RankedTable | SparseTable, inputs: Inputs, recipe: TreeParams, regresses: bool
+        self, table: RankedTable | SparseTable, inputs: Inputs, params: TreeParams, regresses: bool
     ) -> None:
-        self.table, self.inputs, self.recipe, self.regresses = table, inputs, recipe, regresses
+        self.table, self.inputs, self.params, self.regresses = table, inputs, params, regresses
 
     def fit(self, targets: WeightedTargets, random: np.random.Generator) -> WeakFit:
         y = targets.y > 0 if targets.n_classes == 2 else targets.y
         class_starts = np.array([0, targets.n_classes])
         if self.regresses:
             y, class_starts = targets.y, class_starts[:0]
-        trainer = TreeBuilder(self.table, y[:, None], class_starts, self.recipe)
-        tree = trainer.grow_tree(targets.weights, new_rng(int(random.integers(2**63))))
+        builder = TreeBuilder(self.table, y[:, None], class_starts, self.params)
+        tree = builder.grow_tree(targets.weights, new_rng(int(random.integers(2**63))))
         means = tree.leaves.values(1)[:, 0] if self.regresses else None
         leaves = TreePartition(tree).apply(self.inputs)
         return WeakFit(TreePartition(tree), leaves, None if targets.n_classes else means)
