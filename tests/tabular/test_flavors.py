@@ -70,14 +70,14 @@ def test_schapire_is_a_majority_of_three_filtered_learners():
     first, second, third = rounds = rounds_of("schapire", n_estimators=8)
     assert second.weights[first.outputs != Y].sum() == pytest.approx(0.5)
     assert third.weights == normalised(1.0 * (first.outputs != second.outputs))
-    majority = np.sign(sum(one.targets for one in rounds))
+    majority = np.sign(sum(one.outputs for one in rounds))
     assert (fit("schapire", n_estimators=3).predict(X) == majority).all()
     worst = max(one.error for one in rounds)
     assert np.mean(majority != Y) <= 3 * worst**2 - 2 * worst**3
 
 
 def test_schapire_recurses():
-    outputs = np.array([one.targets for one in rounds_of("schapire", n_estimators=9)])
+    outputs = np.array([one.outputs for one in rounds_of("schapire", n_estimators=9)])
     majority = np.sign(np.sign(outputs.reshape(3, 3, -1).sum(axis=1)).sum(axis=0))
     assert (fit("schapire", n_estimators=9).predict(X) == majority).all()
 
@@ -106,14 +106,14 @@ def test_m1_says_when_its_members_are_too_weak():
 def test_real_gives_half_the_log_odds():
     for one in (rounds := rounds_of("real")):
         negative, positive = np.add(sides_by_cell(one), 1 / len(Y))
-        assert one.targets == pytest.approx(np.log(positive / negative) / 2)
+        assert one.outputs == pytest.approx(np.log(positive / negative) / 2)
     assert falls(exponential_losses(rounds))
 
 
 def test_gentle_gives_the_weighted_mean():
     for one in (rounds := rounds_of("gentle")):
         negative, positive = sides_by_cell(one)
-        assert one.targets == pytest.approx((positive - negative) / (positive + negative))
+        assert one.outputs == pytest.approx((positive - negative) / (positive + negative))
     assert falls(exponential_losses(rounds))
 
 
@@ -122,7 +122,7 @@ def test_modest_discounts_by_the_inverted_weights():
         negative, positive = sides_by_cell(one)
         inverted = sides_by_cell(one, (1 - one.weights) / (len(Y) - 1))
         values = positive * (1 - inverted[1]) - negative * (1 - inverted[0])
-        assert one.targets == pytest.approx(values * (values * (positive - negative) > 0))
+        assert one.outputs == pytest.approx(values * (values * (positive - negative) > 0))
     assert falls(exponential_losses(rounds))
 
 
@@ -241,7 +241,7 @@ def test_divergence_flavours_refit_every_step_for_the_error(name):
     for one in rounds[1:]:
         negative, positive = np.add(sides_by_cell(one), 1 / len(Y))
         assert one.weights[Y > 0].sum() == pytest.approx(0.5)
-        assert one.targets == pytest.approx(
+        assert one.outputs == pytest.approx(
             np.log(positive / negative) / (1 if name == "kl" else 2)
         )
 

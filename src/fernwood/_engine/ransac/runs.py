@@ -56,6 +56,7 @@ class RansacRun:
         n_ordered_trials = (options.max_trials + 1) // 2 if is_ordered else 0
         self.limit, cutoff = self._limits(options.threshold)
         settings = self.limit, cutoff, options.confidence, block, local_rows
+        # In the order of `loop.FIELDS`. No trial has run, and any number may be needed.
         fields = *settings, weights is None, optimizes_locally, 0, np.inf, 0, 0, 0, 0, 0
         state = np.array([fields], loop.FIELDS)
         self.workspace = loop.Workspace(
