@@ -4,8 +4,10 @@ import copy
 from dataclasses import replace
 
 import numpy as np
+import onnxruntime
 import pytest
 import scipy.special
+import treelite
 from sklearn.exceptions import NotFittedError
 
 import fernwood as fw
@@ -62,6 +64,18 @@ def test_an_intercept_is_added_to_the_scores_and_is_one_more_term(y, intercept):
     assert len(trees) == len(plain.trees) and splits.is_split.tolist() == [False]
     assert votes.sizes.tolist() == [len(intercept)]
     assert votes.amounts[votes.columns].tolist() == intercept
+
+
+@pytest.mark.parametrize(("y", "intercept"), [(TWO, [0.5]), (THREE, [1.0, -2.0, 0.25])])
+def test_exports_hold_an_intercept(y, intercept, monkeypatch):
+    boosted = fw.AdaBoostClassifier(TREE)
+    shifted = replace(ensemble_of(boosted, y), intercept=np.array(intercept))
+    monkeypatch.setattr(type(model_of(boosted)), "tree_ensemble", lambda model: shifted)
+    expected = shifted.predict_proba(X)
+    session = onnxruntime.InferenceSession(fw.export.to_onnx(boosted).SerializeToString())
+    np.testing.assert_allclose(session.run(["probabilities"], {"X": X})[0], expected, atol=1e-12)
+    found = treelite.gtil.predict(fw.export.to_treelite(boosted), X)[:, 0]
+    np.testing.assert_allclose(found, expected[:, -len(intercept) :], atol=1e-6)
 
 
 def test_a_model_that_is_no_sum_of_trees_says_why():
