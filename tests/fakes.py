@@ -7,10 +7,14 @@ from types import SimpleNamespace
 import numpy as np
 from scipy import ndimage
 
+from fernwood._estimator import Estimator
+from fernwood._models.detector import DetectorModel
 
-class PatchDetector:
+
+class PatchDetector(Estimator):
     """Finds patches that are brighter than 50. A patch's score is its peak."""
 
+    _model_class, _model = DetectorModel, DetectorModel(threshold=128)
     n_jobs, threshold_ = None, 128
 
     def __init__(self):

@@ -6,6 +6,17 @@ from typing import Any
 LONGEST_QUOTE = 100
 
 
+class Report(dict[str, Any]):
+    """A dict of plain values, ready for `json.dumps`, that prints as text for people."""
+
+    def __init__(self, facts: Any = (), text: str = "") -> None:
+        super().__init__(facts)
+        self._text = text
+
+    def __repr__(self) -> str:
+        return self._text
+
+
 def shorten(text: str, width: int) -> str:
     """At most `width` characters. The middle goes, as the ends tell names and paths apart."""
     if len(text) <= width:

@@ -18,6 +18,7 @@ from fernwood._io.images.pictures import read_image, write_image
 from fernwood._io.images.video import read_frames, writing_video
 
 HEADER = "file,frame,x,y,width,height,score,angle"
+TREE = fw.load(Path(__file__).parents[1] / "saved" / "v1" / "DecisionTreeClassifier.fw")
 
 
 @pytest.fixture(autouse=True)
@@ -30,7 +31,7 @@ def detector(tmp_path, monkeypatch):
         for number in range(12):
             add(picture((4 * number, 32, 16, 16, 220)), number / 10)
     detector = PatchDetector()
-    monkeypatch.setattr(fw, "load", lambda path: detector if path.name == "m" else object())
+    monkeypatch.setattr(fw, "load", lambda path: detector if path.name == "m" else TREE)
     return detector
 
 

@@ -7,7 +7,7 @@ import pytest
 
 import fernwood as fw
 from fernwood._report.importances import best_importances
-from fernwood._report.scored_rows import Rows
+from fernwood._report.scored_rows import LabelledRows
 
 _RNG = np.random.default_rng(0)
 X = pd.DataFrame({"noise": _RNG.random(4000), "flag": _RNG.integers(2, size=4000)})
@@ -48,7 +48,7 @@ def test_out_of_bag_importances_can_be_left_out():
 def test_test_rows_are_shuffled_for_any_model(model, form):
     training, test = X[:2000], X[2000:].sample(frac=1, random_state=0)
     model.set_params(random_state=0).fit(form(training), Y[:2000])
-    found = best_importances(model, Rows.of(model, form(test), Y[test.index]))
+    found = best_importances(model, LabelledRows.of(model, form(test), Y[test.index]))
     assert found.measure == "test" and abs(found.values[0]) < 0.3 * found.values[1]
 
 

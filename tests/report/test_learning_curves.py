@@ -9,7 +9,7 @@ from sklearn.neighbors import KNeighborsRegressor
 
 import fernwood as fw
 from fernwood._report.learning_curves import learning_curve
-from fernwood._report.scored_rows import Rows, Scored
+from fernwood._report.scored_rows import LabelledRows, ScoredRows
 
 RANDOM = np.random.default_rng(0)
 X = RANDOM.random((500, 4))
@@ -39,7 +39,9 @@ def fitted(template, n_members, **settings):
 )
 def test_on_test_rows(template):
     model, y = fitted(template, 8)
-    curve = learning_curve(model, Scored.of(model, "test", Rows.of(model, X[300:], y[300:])))
+    curve = learning_curve(
+        model, ScoredRows.of(model, "test", LabelledRows.of(model, X[300:], y[300:]))
+    )
     assert curve.counts == list(range(1, 9))
     for count in (1, 5, 8):
         expected = fitted(template, count)[0].score(X[300:], y[300:])
@@ -49,7 +51,9 @@ def test_on_test_rows(template):
 @pytest.mark.parametrize("template", BAGGED, ids=repr)
 def test_out_of_bag(template):
     model, y = fitted(template, 8, oob_score=True)
-    curve = learning_curve(model, Scored.out_of_bag(model, Rows.of(model, X[:300], y[:300])))
+    curve = learning_curve(
+        model, ScoredRows.out_of_bag(model, LabelledRows.of(model, X[:300], y[:300]))
+    )
     for count in (1, 5, 8):
         expected = fitted(template, count, oob_score=True)[0].oob_score_
         assert curve.scores[count - 1] == pytest.approx(expected)
@@ -57,7 +61,9 @@ def test_out_of_bag(template):
 
 def test_ferns_improve_up_to_their_score():
     model, y = fitted(fw.RandomFernsClassifier(n_tests=3), 200)
-    curve = learning_curve(model, Scored.of(model, "test", Rows.of(model, X[300:], y[300:])))
+    curve = learning_curve(
+        model, ScoredRows.of(model, "test", LabelledRows.of(model, X[300:], y[300:]))
+    )
     assert curve.counts[0] == 1 and curve.counts[-1] == 200 and len(curve.counts) <= 60
     assert 0.3 < curve.scores[0] < curve.scores[-1] == model.score(X[300:], y[300:])
 
@@ -65,7 +71,9 @@ def test_ferns_improve_up_to_their_score():
 def test_several_targets_are_averaged():
     y = np.c_[AMOUNT, 1e200 * X[:, 3]]
     model = fw.RandomForestRegressor(5, random_state=0).fit(X[:300], y[:300])
-    curve = learning_curve(model, Scored.of(model, "test", Rows.of(model, X[300:], y[300:])))
+    curve = learning_curve(
+        model, ScoredRows.of(model, "test", LabelledRows.of(model, X[300:], y[300:]))
+    )
     expected = r2_score(y[300:] / [1, 1e200], model.predict(X[300:]) / [1, 1e200])
     assert curve.scores[-1] == pytest.approx(expected)
 
@@ -76,5 +84,5 @@ def test_several_targets_are_averaged():
 def test_any_bags_give_a_curve(seed, groups):
     model = fw.RandomForestRegressor(8, oob_score=True, random_state=seed)
     model.fit(X, AMOUNT, groups=groups)
-    curve = learning_curve(model, Scored.out_of_bag(model, Rows.of(model, X, AMOUNT)))
+    curve = learning_curve(model, ScoredRows.out_of_bag(model, LabelledRows.of(model, X, AMOUNT)))
     assert curve.scores[-1] == pytest.approx(model.oob_score_)

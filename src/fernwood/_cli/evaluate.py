@@ -8,8 +8,9 @@ from typer import Argument, Option
 
 import fernwood as fw
 
+from .._text import Report
 from .images import options as image_options
-from .options import AsJson, ModelFile, check_output, kind_of, parse_numbers, require_kind
+from .options import AsJson, ModelFile, check_output, load_estimator, parse_numbers
 from .tables import options as table_options
 from .terminal import show, tell
 
@@ -54,6 +55,9 @@ def evaluate(
     as_json: AsJson = False,
 ) -> None:
     """Score a model on a table with known targets, on known boxes, or on labelled images."""
+    from .._estimator import model_of
+    from .._models.base import TableModel
+
     settings = image_options.detect_options(min_size, max_size, threshold, scale_factor, angles)
     if min_overlap is not None:
         settings["min_overlap"] = min_overlap
@@ -64,36 +68,30 @@ def evaluate(
     read_options = table_options.ReadOptions(
         separator, decimal, date_order, encoding, missing, sheet
     )
-    loaded = fw.load(model)
-    report: dict[str, Any]
-    require_kind(loaded, model, "table", "detector", "segmenter")
-    if kind_of(loaded) == "segmenter":
-        kind = f"{model} is a pixel forest"
-        _refuse(kind, target=target, **read_options._asdict())
-        _refuse(kind, images=images, label=label, split=split, curve=curve, **settings)
-        if labels is None and not data.is_dir():
-            raise ValueError(f"{kind}; give the images and then their labels.")
-        report = fw.evaluate(loaded, data, labels or data, verbose=sys.stderr.isatty())
-    elif labels:
+    of_tables = {"target": target, **read_options._asdict()}
+    of_boxes = {"images": images, "label": label, "split": split, "curve": curve, **settings}
+    estimator = load_estimator(model, "table", "detector", "segmenter")
+    kind = model_of(estimator).kind
+    if labels and kind != "segmenter":
         raise ValueError(f"{model} is not a pixel forest; leave out {labels}.")
-    elif kind_of(loaded) == "detector":
-        kind = f"{model} is a detector"
-        _refuse(kind, target=target, **read_options._asdict())
-        report = _on_boxes(loaded, data, images, label, split, curve, settings)
+    if kind == "segmenter":
+        _refuse(f"{model} is a pixel forest", of_tables | of_boxes)
+        if labels is None and not data.is_dir():
+            raise ValueError(f"{model} is a pixel forest; give the images and then their labels.")
+        report = fw.evaluate(estimator, data, labels or data, verbose=sys.stderr.isatty())
+    elif kind == "detector":
+        _refuse(f"{model} is a detector", of_tables)
+        report = _on_boxes(estimator, data, images, label, split, curve, settings)
     else:
-        from .._estimator import model_of
-        from .._models.base import TableModel
-        from .tables import columns
+        from .tables.columns import read_labelled
 
-        kind = f"{model} is not a detector"
-        _refuse(kind, images=images, label=label, split=split, curve=curve, **settings)
-        with columns.open_table_file(data, read_options, model_of(loaded, TableModel)) as opened:
-            X, y = columns.labelled_rows(model_of(loaded, TableModel), opened, target)
-        report = fw.evaluate(loaded, X, y)
+        _refuse(f"{model} is not a detector", of_boxes)
+        X, y = read_labelled(data, read_options, model_of(estimator, TableModel), target)
+        report = fw.evaluate(estimator, X, y)
     show(report, as_json)
 
 
-def _refuse(cause: str, **others: Any) -> None:
+def _refuse(cause: str, others: dict[str, Any]) -> None:
     flags = [f"--{name.replace('_', '-')}" for name, value in others.items() if value is not None]
     if flags:
         raise ValueError(f"{cause}; leave out {' and '.join(flags)}.")
@@ -107,7 +105,7 @@ def _on_boxes(
     split: str | None,
     curve: Path | None,
     settings: dict[str, Any],
-) -> dict[str, Any]:
+) -> Report:
     from .._io.annotations import read_annotations
     from .._io.csv_writer import write_rows
     from .._io.filesystem import replacing

@@ -8,7 +8,7 @@ from typer import Option
 
 import fernwood as fw
 
-from .options import ModelFile, check_output, kind_of
+from .options import ModelFile, check_output
 from .terminal import tell
 
 
@@ -41,12 +41,16 @@ def export(
     ] = False,
 ) -> None:
     """Write trees for ONNX or Treelite, or a cascade for OpenCV."""
+    from .._estimator import model_of
+    from .._models.base import TableModel
+    from .._models.cascade import CascadeModel
+
     check_output(output, model)
     chosen = chosen or _format_of(output)
     if scores and chosen != Format.TREELITE:
         raise ValueError("--scores is only for Treelite; leave it out.")
     loaded = fw.load(model)
-    if chosen not in _formats_for(loaded):
+    if not isinstance(model_of(loaded), CascadeModel if chosen == Format.OPENCV else TableModel):
         raise ValueError(
             f"{model} is a {type(loaded).__name__}, which has no {chosen} form; models of tables "
             "go to .onnx or .tl, and cascades to .xml."
@@ -65,9 +69,3 @@ def _format_of(output: Path) -> Format:
         if output.name.lower().endswith(ending):
             return known
     raise ValueError(f"{output} names no format; end it in .onnx, .tl or .xml, or give --format.")
-
-
-def _formats_for(model: object) -> list[Format]:
-    if kind_of(model) == "table":
-        return [Format.ONNX, Format.TREELITE]
-    return [Format.OPENCV] if isinstance(model, fw.CascadeDetector) else []

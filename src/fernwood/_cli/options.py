@@ -4,14 +4,19 @@ import ast
 import difflib
 import math
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-_USES = {
+import fernwood as fw
+
+if TYPE_CHECKING:
+    from .._models.base import Kind
+
+_USES: "dict[Kind, str]" = {
     "table": "a model for tables; use fernwood predict",
     "detector": "a detector; use fernwood detect",
-    "target": "the model of a flat target; use fernwood track",
+    "keypoints": "the model of a flat target; use fernwood track",
     "segmenter": "a pixel forest; use fernwood segment",
 }
 
@@ -76,11 +81,15 @@ def check_output(output: Path, *inputs: Path | None, flag: str = "-o") -> None:
         raise ValueError(f"{output} is also an input; give {flag} another name.")
 
 
-def kind_of(model: object) -> str:
-    methods = {"detect": "detector", "locate": "target", "joints": "segmenter"}
-    return next((kind for method, kind in methods.items() if hasattr(model, method)), "table")
-
-
-def require_kind(model: object, path: Path, *kinds: str) -> None:
-    if (kind := kind_of(model)) not in kinds:
+def require_kind(kind: "Kind", path: Path, *wanted: "Kind") -> None:
+    if kind not in wanted:
         raise ValueError(f"{path} is {_USES[kind]}.")
+
+
+def load_estimator(path: Path, *kinds: "Kind") -> Any:
+    """The estimator in a file, which must be of one of these kinds."""
+    from .._estimator import model_of
+
+    estimator = fw.load(path)
+    require_kind(model_of(estimator).kind, path, *kinds)
+    return estimator

@@ -1,8 +1,8 @@
 """What bagging learns: members, each with its own rows and columns, and how they vote."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import KW_ONLY, dataclass, replace
-from functools import partial
+from functools import partial, reduce
 from typing import Any, Self
 
 import numpy as np
@@ -13,13 +13,13 @@ from .._engine.arrays import require, widened
 from .._parameters import check_value, one_of
 from .._runtime.threads import on_one_thread, run_all, thread_count
 from .base import NoTreeEnsembleError, TableModel, full_name
-from .tree_ensemble import TreeEnsemble
+from .tree_ensemble import VOTE_SCALE, Averaging, TreeEnsemble
 
 VOTING = one_of(["average", "majority"])
 
 
 @dataclass(frozen=True, eq=False)
-class BaggingModel(TableModel):
+class BaggingModel(Averaging, TableModel):
     """Fernwood's trees are kept as one `forest` over all columns; anything else as `members`."""
 
     features: list[np.ndarray]  # the columns of each member
@@ -87,6 +87,19 @@ class BaggingModel(TableModel):
             for votes in run_all(votes_of, some, n_threads):
                 totals += votes
         return self.targets.shares(totals) if self.targets.classes else totals / len(self.members)
+
+    def summed_votes(
+        self, X: Any, batches: Iterable[range], may_vote: np.ndarray
+    ) -> Iterator[np.ndarray]:
+        matrix = self.encode(X)
+        if self.forest is not None:
+            return self.forest.tree_sums(matrix, batches, may_vote)
+        table = as_members_take_it(X, self.schema, matrix)
+
+        def votes_of(index: int) -> np.ndarray:
+            return self.votes(index, table, None) * may_vote[index, :, None] * VOTE_SCALE
+
+        return (reduce(np.add, map(votes_of, members)) for members in batches)
 
     @on_one_thread()
     def votes(

@@ -1,9 +1,9 @@
 """The interface of a learned model, and the parts of it for models of images and of tables."""
 
 import copy
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, Self, TypeVar
 
 import numpy as np
 
@@ -16,11 +16,14 @@ if TYPE_CHECKING:
     from .tree_ensemble import TreeEnsemble
 
 T = TypeVar("T")
+# What a model is used for, which decides the data that it is given and how it is scored.
+Kind = Literal["table", "detector", "segmenter", "keypoints"]
 
 
 class Model:
     """All that an estimator learns. It is replaced by the next fit, and never changed."""
 
+    kind: ClassVar[Kind]
     noun: ClassVar[str] = "model"  # for messages
 
     def sizes(self) -> dict[str, int]:
@@ -38,7 +41,7 @@ class Model:
 
 
 class Description(NamedTuple):
-    """What a model of images says of itself."""
+    """What `fw.describe` says of a model, after its class and parameters."""
 
     facts: dict[str, Any]  # plain values, its sizes among them
     rows: Sequence[tuple[str, str]] = ()  # for people: a title and a text
@@ -76,7 +79,10 @@ class TableModel(Model):
     feature_names_in_: Any = ...  # the schema's, unless replaced; shap sets None to avoid warnings
     cache: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)
 
+    kind = "table"
     noun = "model of tables"
+    stage_noun: ClassVar[str] = "members"  # what `n_stages` counts
+    is_boosted: ClassVar[bool] = False
     parameters: ClassVar[tuple[str, ...]] = ("n_jobs", "feature_names_in_")
 
     def updated(self, **changes: Any) -> Self:
@@ -115,6 +121,32 @@ class TableModel(Model):
         raise NotImplementedError
 
     @property
+    def has_intervals(self) -> bool:
+        return False
+
+    def predict_interval(self, X: Any, coverage: float) -> np.ndarray:
+        """If it `has_intervals`, the (rows, 2) bounds that hold this share of the targets."""
+        raise NotImplementedError
+
+    @property
+    def n_stages(self) -> int:
+        """How many trees, members, rounds or ferns were added; 1 if it is no ensemble."""
+        return self.sizes().get(f"n_{self.stage_noun}", 1)
+
+    def staged_predict(self, X: Any, counts: Sequence[int]) -> Iterator[np.ndarray]:
+        """An ensemble's `predict` after each of these ascending numbers of stages."""
+        raise NotImplementedError
+
+    def staged_out_of_bag(
+        self, X: Any, rows: np.ndarray, counts: Sequence[int]
+    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """The same by out-of-bag votes alone, each with flags for the rows that have a vote.
+
+        `rows` are the positions of the rows of `X` in the training table.
+        """
+        raise NotImplementedError
+
+    @property
     def classes_(self) -> Any:
         """As its estimator's, so that a model can stand in for that in an ensemble."""
         classes = self.targets.classes
@@ -135,6 +167,14 @@ class TableModel(Model):
     def averaged_trees(self) -> "TreeEnsemble | None":
         """Its trees, if each was grown on the targets themselves: a tree, a forest or bagging."""
         return None
+
+    def single_tree(self) -> "TreeEnsemble | None":
+        """The model, if it is just one tree."""
+        return None
+
+    def trees_to_show(self) -> "TreeEnsemble | None":
+        """Trees over the model's columns, the first of which stands for it in a picture."""
+        return self.averaged_trees()
 
     def to_state(self) -> dict[str, Any]:
         """Each kind of model adds its own keys."""

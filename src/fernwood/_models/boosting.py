@@ -10,6 +10,7 @@ from typing import Any, Self
 import numpy as np
 
 from .._data.member_input import as_members_take_it, select
+from .._data.targets import Targets
 from .._engine.arrays import joined, narrowed, require, separated, starts_of, widened
 from .._engine.boosting.adaboost_r2 import weighted_median
 from .._engine.boosting.additive_model import AdditiveModel, Member, StumpPredictor
@@ -22,12 +23,13 @@ from .._engine.boosting.partitions import (
     TablePartition,
     TreePartition,
 )
-from .._engine.trees.leaves import Votes
+from .._engine.trees.leaves import ClassLeaves, NumberLeaves, Votes
+from .._engine.trees.tree import Tree
 from .._parameters import check_parameters
 from .._runtime.threads import checkpoint, on_one_thread
 from ..flavors import Flavor, Reweight
 from .base import NoTreeEnsembleError, TableModel, full_name
-from .links import Link, best_classes, log_softmax, softmax
+from .links import Link, best_classes, decision_values, log_softmax, softmax
 from .tree_ensemble import TreeEnsemble
 
 _PREDICTIONS_A_BLOCK = 1 << 20
@@ -51,6 +53,10 @@ class BoostingModel(TableModel):
     standardizer: Standardizer | None = None  # for shapes and projections
     flavor: Flavor | None = None  # None for a regressor
     scale: float = 1.0  # the log odds for a score of 1
+    is_adaboost: bool = False  # its decisions and its members are as scikit-learn's; not saved
+
+    stage_noun = "rounds"
+    is_boosted = True
 
     @property
     def link(self) -> Link:
@@ -142,6 +148,13 @@ class BoostingModel(TableModel):
     def probabilities(self, scores: np.ndarray) -> np.ndarray:
         return softmax(self.link.logits(scores * self.scale))
 
+    def decisions(self, scores: np.ndarray, n_rounds: int | None = None) -> np.ndarray:
+        """`decision_function`, from the scores of the first rounds or of all."""
+        return decision_values(scores, self._total_vote(n_rounds))
+
+    def _total_vote(self, n_rounds: int | None = None) -> float | None:
+        return self.steps[:n_rounds].sum() if self.is_adaboost else None
+
     def _outputs(self, X: Any) -> Iterator[np.ndarray]:
         """A regressor's (rows, members) predictions, a block of rows at a time."""
         inputs, step = self.inputs(X), max(1000, _PREDICTIONS_A_BLOCK // len(self.members))
@@ -178,7 +191,32 @@ class BoostingModel(TableModel):
         if self._trees is None:
             raise NoTreeEnsembleError(self._partitions[0].why_no_tree(flavor))
         own = {name: getattr(self, name) for name in ("name", "takes_sparse", *self.parameters)}
-        return self._trees.updated(**own)
+        return self._trees.updated(**own, total_vote=self._total_vote())
+
+    def member_tree(self, member: Member) -> TreeEnsemble | None:
+        """A member that is a tree, as a model that predicts its outputs or its votes.
+
+        AdaBoost's predict the targets that they were grown on instead.
+        """
+        partition: Any = member.partition
+        if (tree := partition.tree) is None:
+            return None
+        assert member.values is not None
+        (splits, leaves, _), targets = tree, self.targets
+        ones, weights = np.ones_like(leaves.n_rows), leaves.total_weights()
+        if self.is_adaboost:
+            if targets.classes and targets.width == 1:  # its leaves name two classes
+                tree = tree._replace(leaves=ClassLeaves(ones, ones, 0 * ones, 1.0 * ones))
+        elif self.members_vote:
+            votes = member.values.astype(np.int32)
+            tree = Tree(splits, ClassLeaves(leaves.n_rows, ones, votes, weights))
+        else:
+            outputs = NumberLeaves(leaves.n_rows, weights, member.values[:, None], 0 * weights)
+            tree, targets = Tree(splits, outputs), Targets([None], [])
+        return TreeEnsemble(self.schema, targets, [tree], False, len(self.schema.kinds))
+
+    def trees_to_show(self) -> TreeEnsemble | None:
+        return self.member_tree(self.members[0])
 
     @functools.cached_property
     def _trees(self) -> TreeEnsemble | None:

@@ -71,6 +71,7 @@ class DetectorModel(ImageModel):
     training: TrainingSummary | None = None  # a cascade from OpenCV has none
     value_range: ValueRange | None = None
 
+    kind = "detector"
     noun = "detector"
 
     @property

@@ -41,6 +41,7 @@ class FernsModel(TableModel):
     prior: float = 0.1
     class_prior: Any = "empirical"
 
+    stage_noun = "ferns"
     parameters = (*TableModel.parameters, *PRIOR_RULES)
 
     @property

@@ -63,6 +63,7 @@ class KeypointModel(ImageModel):
     tests: PixelTests
     tables: LikelihoodTables
 
+    kind = "keypoints"
     noun = "KeypointFerns"
 
     def locate(self, scene: Any, n_corners: int, channel_order: str, n_threads: int) -> Location:

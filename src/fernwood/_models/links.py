@@ -47,3 +47,14 @@ def best_classes(scores: np.ndarray, n_classes: int) -> np.ndarray:
     # A tie goes to the first class, and not to whichever the rounding of a sum favours.
     best = scores.max(axis=1, keepdims=True)
     return (scores >= best - 1e-12 * np.abs(best)).argmax(axis=1)
+
+
+def decision_values(scores: np.ndarray, total_vote: float | None = None) -> np.ndarray:
+    """A `decision_function`: (rows,) from one score, else the (rows, classes) scores, centred.
+
+    Given AdaBoost's `total_vote`, they are scikit-learn's mean of votes, each 1 for its class and
+    -1 shared among the others.
+    """
+    n_classes = max(scores.shape[1], 2)
+    values = scores[:, 0] if scores.shape[1] == 1 else scores - scores.mean(axis=1, keepdims=True)
+    return values if total_vote is None else values * n_classes / (n_classes - 1) / total_vote

@@ -56,6 +56,7 @@ class PixelModel(ImageModel):
     predictor: PixelPredictor
     is_scribbled: bool = False  # 0 was found to mean no label
 
+    kind = "segmenter"
     noun = "PixelForest"
 
     @property

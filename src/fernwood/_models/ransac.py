@@ -1,7 +1,7 @@
 """What `RANSACRegressor` learns: a regressor, and which training rows were its inliers."""
 
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -11,6 +11,7 @@ from .._data.member_input import as_members_take_it
 from .._data.schema import Schema
 from .._engine.arrays import require, widened
 from .base import TableModel
+from .tree_ensemble import TreeEnsemble
 
 
 class LinearFit(NamedTuple):
@@ -38,6 +39,13 @@ class RansacModel(TableModel):
             return np.empty((0, width) if width > 1 else 0)
         table = as_estimator_takes_it(self.estimator, X, self.schema, matrix)
         return self.estimator.predict(table, **arguments)
+
+    def trees_to_show(self) -> TreeEnsemble | None:
+        trees = getattr(self.estimator, "_learned", self.estimator)  # of an estimator of ours
+        if not isinstance(trees, TreeEnsemble):
+            return None
+        # It may have been fitted on the bare numbers.
+        return trees.updated(schema=replace(trees.schema, names=self.schema.names))
 
     def sizes(self) -> dict[str, int]:
         return {"n_inliers": int(self.inliers.sum()), "n_outliers": int((~self.inliers).sum())}

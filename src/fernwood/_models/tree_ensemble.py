@@ -5,14 +5,16 @@ The link turns scores into predictions. A tree and a forest are such an ensemble
 bagging and boosting hand one out through `tree_ensemble()`.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from functools import partial
+from itertools import accumulate
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from .._data.bootstrap import Sample, samples_from_state, samples_to_state
+from .._data.targets import Targets
 from .._engine.arrays import require, starts_of
 from .._engine.boosting.adaboost_r2 import weighted_median
 from .._engine.ranks import Matrix
@@ -26,7 +28,7 @@ from .._engine.trees.tree import Tree, trees_from_state, trees_to_state
 from .._parameters import RULES, check_value, number
 from .._runtime.threads import thread_count
 from .base import TableModel
-from .links import Link, best_classes, softmax
+from .links import Link, best_classes, decision_values, softmax
 
 # Shrinks a regression forest's votes, without rounding them, so that their sum cannot overflow.
 VOTE_SCALE = 2.0**-20
@@ -53,10 +55,12 @@ class TreeEnsemble(TableModel):
     link: Link = Link.IDENTITY
     scale: float = 1.0  # the log odds for a score of 1
     tree_weights: np.ndarray | None = None  # in the median, and in `importances`
+    total_vote: float | None = None  # of AdaBoost's trees; see `decision_values`
     takes_sparse: bool = True
     voting: str = "average"
     monotonic_cst: Any = None
 
+    stage_noun = "trees"
     parameters = (*TableModel.parameters, "voting", "monotonic_cst")
 
     def __post_init__(self) -> None:
@@ -83,6 +87,9 @@ class TreeEnsemble(TableModel):
 
     def averaged_trees(self) -> Self | None:
         return self if self.leaf_votes is None else None
+
+    def single_tree(self) -> Self | None:
+        return self.averaged_trees() if len(self.trees) == 1 else None
 
     def one_tree(self, index: int) -> "TreeEnsemble":
         trees = [self.trees[index]]
@@ -121,6 +128,10 @@ class TreeEnsemble(TableModel):
             return softmax(self.link.logits(scores * self.scale))
         return self.targets.shares(scores)
 
+    def decisions(self, scores: np.ndarray) -> np.ndarray:
+        """A boosted classifier's `decision_function`, which is linear in the scores."""
+        return decision_values(scores, self.total_vote)
+
     def leaves(self, matrix: Matrix) -> np.ndarray:
         """The (rows, trees) nodes in which the rows end."""
         return self.predictor().leaves(matrix, self.n_jobs)
@@ -135,6 +146,17 @@ class TreeEnsemble(TableModel):
             shape = len(leaves), len(tree.splits.is_split)
             marks.append(csr_matrix((np.ones_like(nodes), nodes, starts), shape))
         return hstack(marks, "csr"), starts_of(self.n_nodes)
+
+    def tree_sums(
+        self, matrix: Matrix, batches: Iterable[range], may_vote: np.ndarray
+    ) -> Iterator[np.ndarray]:
+        """The scores from each batch of trees. `may_vote` broadcasts to (trees, rows)."""
+        predictor = self.predictor()
+        abstains = np.ascontiguousarray(
+            ~np.broadcast_to(may_vote, (len(may_vote), matrix.shape[0]))
+        )
+        binned = predictor.bin_rows(matrix)
+        return (predictor.totals_of(binned, trees, abstains) for trees in batches)
 
     def predictor(self) -> Predictor:
         """The packed trees. They are kept, so a fit calls this to make the first answer quick."""
@@ -217,8 +239,46 @@ class TreeEnsemble(TableModel):
         return cls(schema, targets, trees, bool(state["by_entropy"]), int(state["n_candidates"]))
 
 
+class Averaging:
+    """The staged predictions of forests and bagging, whose members each have a sample of rows."""
+
+    targets: Targets
+    samples: list[Sample]
+
+    def summed_votes(
+        self, X: Any, batches: Iterable[range], may_vote: np.ndarray
+    ) -> Iterator[np.ndarray]:
+        """Each batch of members' (rows, width) votes, those for values times `VOTE_SCALE`.
+
+        `may_vote` is (members, rows), or (members, 1) for all rows alike.
+        """
+        raise NotImplementedError
+
+    def staged_predict(self, X: Any, counts: Sequence[int]) -> Iterator[np.ndarray]:
+        return self._staged(X, counts, np.ones((counts[-1], 1), bool))
+
+    def staged_out_of_bag(
+        self, X: Any, rows: np.ndarray, counts: Sequence[int]
+    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        is_out = np.array([sample.counts()[rows] == 0 for sample in self.samples])
+        has_votes = (is_out[:count].sum(axis=0) > 0 for count in counts)
+        return zip(self._staged(X, counts, is_out), has_votes, strict=True)
+
+    def _staged(self, X: Any, counts: Sequence[int], may_vote: np.ndarray) -> Iterator[np.ndarray]:
+        sums = accumulate(self.summed_votes(X, map(range, [0, *counts], counts), may_vote))
+        for count, totals in zip(counts, sums, strict=True):
+            with np.errstate(invalid="ignore"):  # for rows without a vote
+                if self.targets.classes:
+                    shares = self.targets.shares(totals.copy())
+                    predicted = self.targets.labels(self.targets.likeliest(shares))
+                else:
+                    means = totals / (may_vote[:count].sum(axis=0)[:, None] * VOTE_SCALE)
+                    predicted = means[:, 0] if means.shape[1] == 1 else means
+            yield predicted
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
-class ForestModel(TreeEnsemble):
+class ForestModel(Averaging, TreeEnsemble):
     """Also knows each tree's bootstrap sample, and what quantile regression needs."""
 
     samples: list[Sample] = field(default_factory=list)  # none if trees grew on shards of a table
@@ -228,6 +288,15 @@ class ForestModel(TreeEnsemble):
     def sampled_from(self, n_rows: int) -> bool:
         """Whether every tree's sample is known, and is of a table of this many rows."""
         return {sample.sampler.n_rows for sample in self.samples} == {n_rows}
+
+    def summed_votes(
+        self, X: Any, batches: Iterable[range], may_vote: np.ndarray
+    ) -> Iterator[np.ndarray]:
+        return self.tree_sums(self.encode(X), batches, may_vote)
+
+    @property
+    def has_intervals(self) -> bool:
+        return self.training_targets is not None
 
     def predict_quantiles(self, X: Any, quantiles: Any) -> np.ndarray:
         """By Meinshausen's quantile regression forest: (rows, quantiles), or (rows,) for one."""

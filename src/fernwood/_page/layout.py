@@ -8,8 +8,7 @@ from typing import Any
 
 from .._io.extras import needing
 from .._io.filesystem import replacing
-from .._report.column_summary import format_number
-from .._text import counted, format_cell, printable, shorten
+from .._text import counted, format_cell, format_number, printable, shorten
 
 
 @dataclass(frozen=True, repr=False)

@@ -91,8 +91,8 @@ def residual_histogram(residuals: np.ndarray) -> Picture:
     return _picture(draw)
 
 
-def tree(fitted: TreeEnsemble, max_depth: int) -> Picture:
-    return _picture(lambda ax: draw_tree(fitted, max_depth, ax, sizes_figure=True))
+def tree(trees: TreeEnsemble, max_depth: int) -> Picture:
+    return _picture(lambda ax: draw_tree(trees, max_depth, ax, sizes_figure=True))
 
 
 def _picture(draw: Callable[["Axes"], object], height: float = _HEIGHT) -> Picture:

@@ -1,13 +1,13 @@
-"""`fw.report`: deciding which rows a model is judged on."""
+"""`fw.report`: deciding which rows a model is scored on."""
 
 from typing import Any
 
 from .._estimator import model_of
 from .._models.base import TableModel
 from .._report.importances import best_importances
-from .._report.scored_rows import Rows, Scored
-from . import sections
+from .._report.scored_rows import LabelledRows, ScoredRows
 from .layout import Page, render, require_libraries
+from .sections import Sections
 
 
 def report(
@@ -56,29 +56,30 @@ def report(
     >>> "150 out-of-bag rows" in fw.report(forest, X, y).html
     True
     """
-    model_of(model, TableModel)
+    learned = model_of(model, TableModel)
     if (X is None) != (y is None) or (X is None and test is None):
         raise TypeError("report needs the training rows, X and y, or test=(X_test, y_test).")
     if test is not None and not (isinstance(test, tuple | list) and len(test) == 2):
         raise TypeError("test must be a pair, as in test=(X_test, y_test).")
     require_libraries()
-    training = None if X is None else Rows.of(model, X, y)
-    tested = None if test is None else Rows.of(model, *test)
+    training = None if X is None else LabelledRows.of(model, X, y)
+    tested = None if test is None else LabelledRows.of(model, *test)
     found = [
-        tested and Scored.of(model, "test", tested),
-        training and Scored.out_of_bag(model, training),
+        tested and ScoredRows.of(model, "test", tested),
+        training and ScoredRows.out_of_bag(model, training),
     ]
-    trials = [one for one in found if one]
-    if not trials:
+    evaluations = [one for one in found if one]
+    if not evaluations:
         assert training is not None
-        trials = [Scored.of(model, "training", training)]
+        evaluations = [ScoredRows.of(model, "training", training)]
     importances = best_importances(model, tested)
+    sections = Sections(model, learned, training, tested, evaluations, importances)
     return render(
-        heading=sections.heading(model, title),
-        scores=sections.scores(model, trials, training),
-        errors=sections.errors(model, trials[0]),
-        curve=sections.curve(model, trials, training),
-        importances=sections.importances(model, importances),
-        tree=sections.tree(model),
-        data=sections.data(model, training, tested, importances),
+        heading=sections.heading(title),
+        scores=sections.scores(),
+        errors=sections.errors(),
+        curve=sections.curve(),
+        importances=sections.importances(),
+        tree=sections.tree(),
+        data=sections.data(),
     )

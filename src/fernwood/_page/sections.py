@@ -1,25 +1,20 @@
 """What each section of the page shows; None if it does not apply. `page.html` has the words."""
 
-from dataclasses import replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.sparse import issparse
 
+from .._data.checks import is_sparse
 from .._data.frames import categorize
-from .._estimator import model_of
-from .._models.bagging import BaggingModel
+from .._engine.arrays import power_of_two_near
 from .._models.base import TableModel
-from .._models.boosting import BoostingModel
-from .._models.ransac import RansacModel
-from .._models.tree_ensemble import TreeEnsemble
-from .._report.column_summary import summarise
 from .._report.description import changed_parameters
 from .._report.importances import Importances
-from .._report.learning_curves import learning_curve, members_of
-from .._report.result import Report
-from .._report.scored_rows import Rows, Scored, some_of
+from .._report.learning_curves import learning_curve
+from .._report.scored_rows import LabelledRows, ScoredRows, sample_rows
 from .._report.table_scores import output_titles
+from .._text import Report, counted, format_number, printable
 from . import pictures
 
 Section = dict[str, Any]
@@ -31,39 +26,117 @@ _MOST_DOTS = 3000
 _TREE_DEPTH = 3
 
 
-def heading(model: Any, title: str | None) -> Section:
-    name, fitted = type(model).__name__, model_of(model, TableModel)
-    return {
-        "title": title or name,
-        "model": name,
-        "parameters": changed_parameters(model),
-        "sizes": {size.removeprefix("n_"): count for size, count in fitted.sizes().items()},
-        "targets": [target for target in fitted.targets.names if target],
-    }
+@dataclass(frozen=True)
+class Sections:
+    estimator: Any
+    model: TableModel
+    training: LabelledRows | None
+    test: LabelledRows | None
+    evaluations: list[ScoredRows]  # the most trustworthy first
+    best_importances: Importances | None
 
+    def heading(self, title: str | None) -> Section:
+        name = type(self.estimator).__name__
+        return {
+            "title": title or name,
+            "model": name,
+            "parameters": changed_parameters(self.estimator),
+            "sizes": {size.removeprefix("n_"): count for size, count in self.model.sizes().items()},
+            "targets": list(filter(None, self.model.targets.names)),
+        }
 
-def scores(model: Any, trials: list[Scored], training: Rows | None) -> Section:
-    outputs, first = model_of(model, TableModel).targets, trials[0]
-    n_repeated = first.rows.n_also_in(training) if training and first.source == "test" else 0
-    return {
-        "has_classes": bool(outputs.classes),
-        "targets": output_titles(outputs)[:_MOST_OUTPUTS_LISTED],
-        "n_targets": len(outputs.names),
-        "trials": trials,
-        "n_repeated": n_repeated,
-        "can_have_bags": hasattr(model, "oob_score") and not hasattr(model, "oob_score_"),
-    }
+    def scores(self) -> Section:
+        targets, estimator = self.model.targets, self.estimator
+        return {
+            "has_classes": bool(targets.classes),
+            "targets": output_titles(targets)[:_MOST_OUTPUTS_LISTED],
+            "n_targets": len(targets.names),
+            "evaluations": self.evaluations,
+            "n_repeated": self.test.n_also_in(self.training) if self.test and self.training else 0,
+            "could_be_out_of_bag": hasattr(estimator, "oob_score")
+            and not hasattr(estimator, "oob_score_"),
+        }
 
+    def errors(self) -> list[Section]:
+        targets, first, sections = self.model.targets, self.evaluations[0], []
+        for index, name in enumerate(output_titles(targets)[:_MOST_OUTPUTS_DRAWN]):
+            if targets.classes:
+                facts = _confusion(first.scores[index])
+            else:
+                facts = _residuals(first.rows.y_true[index, first.chosen], first.predicted[index])
+            sections.append(facts | {"name": name})
+        return sections
 
-def errors(model: Any, trial: Scored) -> list[Section]:
-    outputs, shown = model_of(model, TableModel).targets, []
-    for index, name in enumerate(output_titles(outputs)[:_MOST_OUTPUTS_DRAWN]):
-        if outputs.classes:
-            facts = _confusion(trial.scores[index])
-        else:
-            facts = _residuals(trial.rows.truths[index, trial.chosen], trial.predicted[index])
-        shown.append(facts | {"name": name})
-    return shown
+    def curve(self) -> Section | None:
+        model, evaluations = self.model, self.evaluations
+        if model.n_stages == 1:
+            return None
+        if model.is_boosted and self.training and self.test:  # the gap shows overfitting
+            evaluations = [*evaluations, ScoredRows.of(self.estimator, "training", self.training)]
+        found = {one.source: learning_curve(self.estimator, one) for one in evaluations}
+        curves = {source: one for source, one in found.items() if one}
+        if not curves:
+            return None
+        measure = "Accuracy" if model.targets.classes else "R²"
+        drawn = [one for one in evaluations if one.source in curves]
+        return {
+            "picture": pictures.curves(curves, model.stage_noun, measure),
+            "measure": measure,
+            "members": model.stage_noun,
+            "samples": [(one, curves[one.source].n_rows) for one in drawn],
+        }
+
+    def importances(self) -> Section | None:
+        found = self.best_importances
+        if found is None or not found.values.any():
+            return None
+        return {
+            "picture": pictures.bars(self.model.schema.labels, found.values),
+            "measure": found.measure,
+            "is_boosted": self.model.is_boosted,
+        }
+
+    def tree(self) -> Section | None:
+        if (trees := self.model.trees_to_show()) is None:
+            return None
+        scored_class = None
+        if self.model.targets.classes and not trees.targets.classes:  # its leaves hold scores
+            classes = self.model.targets.classes[0].tolist()
+            scored_class = classes[-1 if len(classes) == 2 else 0]
+        return {
+            "picture": pictures.tree(trees, _TREE_DEPTH),
+            "is_alone": self.model.sizes().get("n_trees", len(trees.trees)) == 1,
+            "is_cut": trees.trees[0].splits.depths()[-1] > _TREE_DEPTH,
+            "scored_class": scored_class,
+        }
+
+    def data(self) -> Section:
+        schema, rows, found = self.model.schema, self.training or self.test, self.best_importances
+        assert rows is not None
+        targets, titles = [], output_titles(self.model.targets)[:_MOST_OUTPUTS_LISTED]
+        for name, y_true in zip(titles, rows.y_true, strict=False):
+            if self.model.targets.classes:
+                labels = categorize(y_true.tolist())
+                targets.append(_summary(name, "category", labels.categories, labels.codes))
+            else:
+                targets.append(_summary(name, "number", [], y_true))
+        listed = np.arange(len(schema.kinds))
+        ranks = found.values if found and len(listed) > _MOST_COLUMNS else None
+        listed = (listed if ranks is None else np.argsort(-ranks, kind="stable"))[:_MOST_COLUMNS]
+        columns = []
+        for index in listed:
+            values = rows.matrix[:, [index]]
+            values = (values.toarray() if is_sparse(values) else values).ravel()
+            known = schema.labels[index], schema.kinds[index], schema.categories[index]
+            columns.append(_summary(*known, values))
+        return {
+            "source": "training" if self.training else "test",
+            "n_rows": len(rows),
+            "n_columns": len(schema.kinds),
+            "is_ranked": ranks is not None,
+            "targets": targets,
+            "columns": columns,
+        }
 
 
 def _confusion(score: Report) -> Section:
@@ -77,14 +150,14 @@ def _confusion(score: Report) -> Section:
         wrong = np.array(confusion)
         np.fill_diagonal(wrong, 0)
         for cell in np.argsort(-wrong, axis=None, kind="stable")[:_MOST_CLASSES_RANKED]:
-            true, guessed = divmod(cell, len(classes))
-            if count := wrong[true, guessed]:
-                mistakes.append((classes[true]["label"], classes[guessed]["label"], count))
+            true, predicted = divmod(cell, len(classes))
+            if count := wrong[true, predicted]:
+                mistakes.append((classes[true]["label"], classes[predicted]["label"], count))
     return {"n_classes": len(classes), "worst": worst[:_MOST_CLASSES_RANKED], "mistakes": mistakes}
 
 
-def _residuals(truth: np.ndarray, predicted: np.ndarray) -> Section:
-    residuals, dots = truth - predicted, some_of(len(truth), _MOST_DOTS)
+def _residuals(y_true: np.ndarray, predicted: np.ndarray) -> Section:
+    residuals, dots = y_true - predicted, sample_rows(len(y_true), _MOST_DOTS)
     return {
         "scatter": pictures.residuals_by_prediction(predicted[dots], residuals[dots]),
         "n_dots": len(dots),
@@ -92,88 +165,24 @@ def _residuals(truth: np.ndarray, predicted: np.ndarray) -> Section:
     }
 
 
-def curve(model: Any, trials: list[Scored], training: Rows | None) -> Section | None:
-    fitted, (n_members, members) = model_of(model, TableModel), members_of(model)
-    if n_members == 1:
-        return None
-    if isinstance(fitted, BoostingModel) and training and trials[0].source == "test":
-        trials = [*trials, Scored.of(model, "training", training)]  # the gap shows overfitting
-    found = {trial.source: learning_curve(model, trial) for trial in trials}
-    curves = {source: one for source, one in found.items() if one}
-    if not curves:
-        return None
-    measure = "Accuracy" if fitted.targets.classes else "R²"
-    return {
-        "picture": pictures.curves(curves, members, measure),
-        "measure": measure,
-        "members": members,
-        "samples": [(one, curves[one.source].n_rows) for one in trials if one.source in curves],
-    }
+def _summary(name: str, kind: str, categories: list[Any], column: np.ndarray) -> Section:
+    """`column` holds numbers, seconds since 1970 or positions in `categories`; NaN if missing."""
+    present = column[~np.isnan(column)].astype(np.float64)
+    if len(present) == 0:
+        text = "none"
+    elif kind == "category":
+        sizes = np.bincount(present.astype(int))
+        count = counted(int(np.count_nonzero(sizes)), "category", "categories")
+        share = sizes.max() / len(column)
+        text = f"{count}; commonest {printable(categories[sizes.argmax()])} ({share:.0%})"
+    else:
+        unit = power_of_two_near(np.abs(present).max())  # keeps the mean of two in range
+        figures = present.min(), np.median(present / unit) * unit, present.max()
+        least, median, most = map(_format_date if kind == "date" else format_number, figures)
+        is_constant = figures[0] == figures[2]
+        text = f"always {least}" if is_constant else f"{least} to {most}; median {median}"
+    return {"name": name, "kind": kind, "missing": 1 - len(present) / len(column), "text": text}
 
 
-def importances(model: Any, found: Importances | None) -> Section | None:
-    if found is None or not found.values.any():
-        return None
-    fitted = model_of(model, TableModel)
-    return {
-        "picture": pictures.bars(fitted.schema.labels, found.values),
-        "measure": found.measure,
-        "is_boosted": isinstance(fitted, BoostingModel),
-    }
-
-
-def tree(model: Any) -> Section | None:
-    fitted = trees = model_of(model, TableModel)
-    sizes, scored_class = fitted.sizes(), None
-    if isinstance(fitted, BaggingModel) and fitted.forest:
-        trees = fitted.forest  # whose trees, unlike `estimators_`, number all the columns
-    elif isinstance(fitted, RansacModel):
-        trees = getattr(fitted.estimator, "_fitted", fitted)
-    elif isinstance(fitted, BoostingModel) and "n_trees" in sizes:
-        member = model.estimators_[0]
-        trees = model_of(member[0] if isinstance(member, list) else member, TableModel)
-        if fitted.targets.classes and not trees.targets.classes:
-            classes = fitted.targets.classes[0].tolist()
-            scored_class = classes[-1 if len(classes) == 2 else 0]
-    if not isinstance(trees, TreeEnsemble):
-        return None
-    if trees.schema.names is None:  # a member that was fitted on the bare numbers
-        trees = replace(trees, schema=replace(trees.schema, names=fitted.schema.names))
-    return {
-        "picture": pictures.tree(trees, _TREE_DEPTH),
-        "is_alone": sizes.get("n_trees", len(trees.trees)) == 1,
-        "is_cut": trees.trees[0].splits.depths()[-1] > _TREE_DEPTH,
-        "scored_class": scored_class,
-    }
-
-
-def data(
-    model: Any, training: Rows | None, tested: Rows | None, found: Importances | None
-) -> Section:
-    fitted, rows = model_of(model, TableModel), training or tested
-    assert rows is not None
-    schema, targets = fitted.schema, []
-    titles = output_titles(fitted.targets)[:_MOST_OUTPUTS_LISTED]
-    for name, truth in zip(titles, rows.truths, strict=False):
-        if fitted.targets.classes:
-            labels = categorize(truth.tolist())
-            targets.append(summarise(name, "category", labels.categories, labels.codes))
-        else:
-            targets.append(summarise(name, "number", [], truth))
-    listed = np.arange(len(schema.kinds))
-    ranks = found.values if found and len(listed) > _MOST_COLUMNS else None
-    listed = (listed if ranks is None else np.argsort(-ranks, kind="stable"))[:_MOST_COLUMNS]
-    columns = []
-    for index in listed:
-        values = rows.matrix[:, [index]]
-        values = (values.toarray() if issparse(values) else values).ravel()
-        known = schema.labels[index], schema.kinds[index], schema.categories[index]
-        columns.append(summarise(*known, values))
-    return {
-        "source": "training" if training else "test",
-        "n_rows": len(rows),
-        "n_columns": len(schema.kinds),
-        "is_ranked": ranks is not None,
-        "targets": targets,
-        "columns": columns,
-    }
+def _format_date(seconds: float) -> str:
+    return str(np.datetime_as_string(np.datetime64(round(seconds), "s"), unit="auto"))

@@ -1,1 +1,1 @@
-"""Telling people about a model."""
+"""Describing, scoring and comparing models, as plain values and as text."""

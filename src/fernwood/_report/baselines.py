@@ -1,4 +1,4 @@
-"""The models that `fernwood compare` ranks."""
+"""The models that `fernwood compare` ranks: Fernwood's, and scikit-learn's baselines."""
 
 from typing import Any
 
@@ -20,7 +20,7 @@ _MOST_INDICATORS = 32  # for one column; its rarest categories share the last
 _FEWEST_ROWS_TO_STOP_EARLY = 2000
 
 
-def baselines(known: TableModel, n_rows: int) -> dict[str, Any]:
+def baselines(layout: TableModel, n_rows: int) -> dict[str, Any]:
     """Seeded models by name, not yet fitted."""
     network = {
         "hidden_layer_sizes": (64,),
@@ -29,7 +29,7 @@ def baselines(known: TableModel, n_rows: int) -> dict[str, Any]:
         "random_state": 0,
     }
     own: dict[str, Any]
-    if known.targets.classes:
+    if layout.targets.classes:
         own = {
             "tree": fw.DecisionTreeClassifier(),
             "boosted trees": fw.BoostingClassifier(
@@ -39,7 +39,7 @@ def baselines(known: TableModel, n_rows: int) -> dict[str, Any]:
             "extra trees": fw.ExtraTreesClassifier(),
             "ferns": fw.RandomFernsClassifier(),
         }
-        peers = {
+        others = {
             "linear SVM": LinearSVC(dual=False),
             "neural network": MLPClassifier(**network),
             # Without smoothing, a column that is constant within a class overrules all the others.
@@ -52,12 +52,12 @@ def baselines(known: TableModel, n_rows: int) -> dict[str, Any]:
             "forest": fw.RandomForestRegressor(),
             "extra trees": fw.ExtraTreesRegressor(),
         }
-        peers = {
+        others = {
             "linear SVM": _scaling_y(LinearSVR(loss="squared_epsilon_insensitive", dual=False)),
             "neural network": _scaling_y(MLPRegressor(**network)),
         }
     return {name: model.set_params(random_state=0) for name, model in own.items()} | {
-        name: make_pipeline(_preparation(known.schema), model) for name, model in peers.items()
+        name: make_pipeline(_preparation(layout.schema), model) for name, model in others.items()
     }
 
 

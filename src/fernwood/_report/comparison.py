@@ -1,61 +1,122 @@
-"""Ranking models by how well they predict rows that they have not seen."""
+"""`fernwood compare`: ranking models by cross-validation, or on a test table."""
 
 import warnings
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+from sklearn import model_selection
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
+from .._data.schema import Schema
+from .._data.targets import Targets, target_matrix
 from .._engine.arrays import power_of_two_near
+from .._estimator import Estimator
+from .._io.columns import Table
 from .._models.base import TableModel
 from .._runtime.progress import progress
 from .._runtime.waiting import working_time
-from .._text import counted, format_table, printable
-from ..tabular.base import TableEstimator
+from .._text import Report, counted, format_table, printable
+from .._warnings import warn
 from .baselines import baselines
-from .cross_validation import Examples, Folds
-from .result import Report
+
+Folds = list[tuple[np.ndarray, np.ndarray]]  # the rows to learn from, and those to score on
+
+
+class Dataset(NamedTuple):
+    table: Table  # for Fernwood's models
+    matrix: np.ndarray  # the same, for scikit-learn's
+    y: np.ndarray  # quantities or class numbers; -1 for a class that training lacks
+
+    @classmethod
+    def of(cls, layout: TableModel, X: Table, y: Table) -> Self:
+        classes = layout.targets.classes
+        values = target_matrix(y, len(X), bool(classes))[:, 0]
+        if classes:
+            number_of = {label: number for number, label in enumerate(classes[0].tolist())}
+            labels = values.tolist()
+            values = np.array([number_of.get(label, -1) for label in labels])
+            if (unknown := np.flatnonzero(values < 0)).size:
+                warn(
+                    f"{len(unknown):,} of {len(labels):,} test rows have a label that training "
+                    f"lacks, such as {labels[unknown[0]]!r}; they count as wrong."
+                )
+        elif values.min() == values.max():
+            raise ValueError("The target is the same in every test row, so R² has no meaning.")
+        return cls(X, layout.schema.encode(X), values)
+
+    def take(self, rows: np.ndarray) -> "Dataset":
+        return Dataset(self.table.take(rows), self.matrix[rows], self.y[rows])
+
+
+def learn_layout(X: Table, y: Table, has_classes: bool) -> TableModel:
+    """The schema and the target that every model would learn from this table."""
+    targets, values = Targets.learn(y, len(X), has_classes)
+    if values.min() == values.max():
+        raise ValueError(f"{targets.names[0]!r} is the same in every row; check --target.")
+    return TableModel(Schema.learn(X, None)[0], targets)
+
+
+def make_folds(layout: TableModel, y: np.ndarray, n_folds: int, groups: np.ndarray | None) -> Folds:
+    """Seeded folds that share out each class evenly, and keep each group whole."""
+    n_units, unit = (len(y), "row") if groups is None else (len(np.unique(groups)), "group")
+    if n_units < n_folds:
+        remedy = "lower --folds" if n_units > 1 else "check --groups"
+        raise ValueError(f"{counted(n_units, unit)} cannot fill {n_folds} folds; {remedy}.")
+    plain, grouped = model_selection.KFold, model_selection.GroupKFold
+    if layout.targets.classes:
+        sizes = np.bincount(y)
+        if sizes.max() == 1:
+            raise ValueError("No class has more than one row; check --target and --task.")
+        if (rare := np.flatnonzero(sizes < n_folds)).size:
+            warn(
+                f"Some folds lack a class, as {len(rare):,} of {len(sizes):,} have fewer than "
+                f"{n_folds} rows, such as {layout.targets.classes[0].tolist()[rare[0]]!r}."
+            )
+        if sizes.max() >= n_folds:  # scikit-learn cannot stratify otherwise
+            plain, grouped = model_selection.StratifiedKFold, model_selection.StratifiedGroupKFold
+    splitter = (plain if groups is None else grouped)(n_folds, shuffle=True, random_state=0)
+    with warnings.catch_warnings(action="ignore"):  # about the same rare classes
+        folds = list(splitter.split(y, y, groups))
+    return [fold for fold in folds if len(fold[1])]  # uneven groups can leave a fold empty
 
 
 def compare_models(
-    known: TableModel, examples: Examples, judge: Examples | Folds, *, verbose: bool = False
+    layout: TableModel, data: Dataset, test: Dataset | Folds, *, verbose: bool = False
 ) -> Report:
-    """Score every model on test rows, or on folds of `examples`. The best comes first."""
-    trials: Iterable[tuple[Examples, Examples]]
-    if isinstance(judge, Examples):
-        trials, n_folds, truth = [(examples, judge)], None, judge.y
+    """Score every model on test rows, or on folds of `data`. The best comes first."""
+    splits: Iterable[tuple[Dataset, Dataset]]
+    if isinstance(test, Dataset):
+        splits, n_folds, truth = [(data, test)], None, test.y
     else:
-        trials = ((examples.take(learned), examples.take(scored)) for learned, scored in judge)
-        n_folds, truth = len(judge), examples.y
-    has_classes = bool(known.targets.classes)
-    entries = [_Entry(*pair) for pair in baselines(known, len(examples.y)).items()]
-    with progress("Comparing models", len(entries) * (n_folds or 1), verbose) as advance:
-        for training, held_out in trials:
-            for entry in entries:
-                entry.take_part(training, held_out)
+        splits = ((data.take(learned), data.take(scored)) for learned, scored in test)
+        n_folds, truth = len(test), data.y
+    has_classes = bool(layout.targets.classes)
+    records = [_Record(*pair) for pair in baselines(layout, len(data.y)).items()]
+    with progress("Comparing models", len(records) * (n_folds or 1), verbose) as advance:
+        for training, held_out in splits:
+            for record in records:
+                record.add_fold(training, held_out)
                 advance()
-    results = [entry.result(truth, has_classes) for entry in entries]
+    results = [record.result(truth, has_classes) for record in records]
     facts = {
         "task": "classification" if has_classes else "regression",
         "measure": "accuracy" if has_classes else "r2",
-        "n_rows": len(examples.y),
-        "n_columns": len(known.schema.kinds),
+        "n_rows": len(data.y),
+        "n_columns": len(layout.schema.kinds),
         "n_folds": n_folds,
         "n_test_rows": None if n_folds else len(truth),
-        "baseline": float(np.mean(truth == np.bincount(examples.y).argmax()))
-        if has_classes
-        else None,
+        "baseline": float(np.mean(truth == np.bincount(data.y).argmax())) if has_classes else None,
         "models": sorted(results, key=lambda one: np.inf if one["error"] else -one["score"]),
     }
     return Report(facts, _text(facts))
 
 
 @dataclass
-class _Entry:
-    """One model's record over the folds."""
+class _Record:
+    """One model's predictions and times, fold by fold."""
 
     name: str
     template: Any
@@ -64,11 +125,11 @@ class _Entry:
     converged: bool = True
     error: str | None = None
 
-    def take_part(self, training: Examples, held_out: Examples) -> None:
+    def add_fold(self, training: Dataset, held_out: Dataset) -> None:
         if self.error:
             return
         model = clone(self.template)
-        is_own = isinstance(model, TableEstimator)
+        is_own = isinstance(model, Estimator)
         X, unseen = (one.table if is_own else one.matrix for one in (training, held_out))
         with warnings.catch_warnings(record=True, action="always") as caught:
             try:
@@ -112,10 +173,10 @@ def _scores(
     R² is relative to the variance of all of `truth`, as that of a small fold can be zero.
     """
     if has_classes:
-        losses, scales = [true != guess for true, guess in outcomes], np.ones(len(truth))
+        losses, scales = [true != predicted for true, predicted in outcomes], np.ones(len(truth))
     else:
         unit = power_of_two_near(np.abs(truth).max())
-        losses = [np.square(true / unit - guess / unit) for true, guess in outcomes]
+        losses = [np.square(true / unit - predicted / unit) for true, predicted in outcomes]
         scales = np.square(truth / unit - np.mean(truth / unit))
     scores = [float(1 - loss.mean() / scales.mean()) for loss in losses]
     if len(scores) > 1:

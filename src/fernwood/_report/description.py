@@ -1,4 +1,4 @@
-"""What a fitted model is."""
+"""`fw.describe`: a fitted model's settings, size and columns."""
 
 import inspect
 from typing import Any
@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 
 from .._estimator import model_of
-from .._models.base import ImageModel
-from .._text import counted, format_table, printable
-from .result import Report
+from .._models.base import Description, ImageModel, TableModel
+from .._text import Report, counted, format_cell, format_table, printable
+from .rules import rules_of
 
 _MOST_LISTED = 20
 _MEASURES = ("oob_importance", "significant_importance", "importance")
+_RULES_HEADING = "Rules (a missing value or an unseen category takes the else branch)"
 
 
 def describe(model: Any, *, max_leaves: int = 32) -> Report:
@@ -57,66 +58,59 @@ def describe(model: Any, *, max_leaves: int = 32) -> Report:
     >>> fw.describe(tree)["rules"]
     ['if x0 <= 1.5: no (100% of 1 row)', 'else: yes (100% of 1 row)']
     """
-    if isinstance(learned := model_of(model), ImageModel):
-        return _describe_image_model(model, learned)
-    # Models of images are described without scikit-learn, which these import.
-    from .._models.base import TableModel
-    from .._models.tree_ensemble import TreeEnsemble
-    from .importances import best_importances
-    from .rules import rules_of
+    learned = model_of(model)
+    facts = {"model": type(model).__name__, "parameters": changed_parameters(model)}
+    if learned.kind == "table":
+        own, details = _describe_table_model(model, max_leaves)
+    else:
+        own, details = model_of(model, ImageModel).describe(), []
+    summary = _summary(facts, own, learned.sizes())
+    return Report(facts | own.facts, "\n\n".join([summary, *details]))
 
-    fitted = model_of(model, TableModel)
-    schema, sizes = fitted.schema, fitted.sizes()
+
+def _describe_table_model(estimator: Any, max_leaves: int) -> tuple[Description, list[str]]:
+    """With the paragraphs that follow the summary."""
+    from .importances import best_importances  # which imports scikit-learn
+
+    model, best = model_of(estimator, TableModel), best_importances(estimator)
+    schema, targets, sizes = model.schema, model.targets, model.sizes()
     columns: list[dict[str, Any]] = [
-        {"name": name, "kind": kind, "n_levels": len(categories)}
-        for name, kind, categories in zip(
-            schema.labels, schema.kinds, schema.categories, strict=True
-        )
+        {"name": name, "kind": kind, "n_levels": len(known)}
+        for name, kind, known in zip(schema.labels, schema.kinds, schema.categories, strict=True)
     ]
-    best = best_importances(model)
+    significant = best.values if best and best.measure == "significant splits" else None
     measures = {
-        "importance": fitted.importances(),
-        "significant_importance": best.values
-        if best and best.measure == "significant splits"
-        else None,
-        "oob_importance": getattr(model, "oob_importances_", None),
+        "importance": model.importances(),
+        "significant_importance": significant,
+        "oob_importance": getattr(estimator, "oob_importances_", None),
     }
     for measure, values in measures.items():
         for column, value in zip(columns, () if values is None else values, strict=False):
             column[measure] = float(value)
-    facts: dict[str, Any] = {
-        "model": type(model).__name__,
-        "parameters": changed_parameters(model),
-        "task": "classification" if fitted.targets.classes else "regression",
-        "targets": fitted.targets.names,
-        "classes": [_plain(classes) for classes in fitted.targets.classes],
+    tree, oob_score = model.single_tree(), getattr(estimator, "oob_score_", None)
+    rules = rules_of(tree) if tree and sizes["n_leaves"] <= max_leaves else None
+    classes = _plain(targets.classes)
+    facts = {
+        "task": "classification" if classes else "regression",
+        "targets": targets.names,
+        "classes": classes,
         **sizes,
-        "oob_score": getattr(model, "oob_score_", None),
+        "oob_score": oob_score,
         "columns": columns,
-        "rules": None,
+        "rules": rules,
     }
-    if (
-        isinstance(fitted, TreeEnsemble)
-        and sizes["n_trees"] == 1
-        and sizes["n_leaves"] <= max_leaves
-    ):
-        facts["rules"] = rules_of(fitted)
-    texts = [_summary(facts, sizes), _columns(columns), _rules(facts)]
-    return Report(facts, "\n\n".join(filter(None, texts)))
+    rows = [] if oob_score is None else [("Out-of-bag score", format_cell(oob_score))]
+    details = [_columns(columns)]
+    if rules:
+        details.append("\n".join([_RULES_HEADING, *map(printable, rules)]))
+    return Description(facts, rows, list(filter(None, targets.names)), classes), details
 
 
-def _describe_image_model(estimator: Any, model: ImageModel) -> Report:
-    facts = {"model": type(estimator).__name__, "parameters": changed_parameters(estimator)}
-    own = model.describe()
-    heading = {"targets": own.targets, "classes": own.classes, "oob_score": None}
-    return Report(facts | own.facts, _summary(facts | heading, model.sizes(), own.rows))
-
-
-def changed_parameters(model: Any) -> dict[str, Any]:
-    defaults = inspect.signature(type(model)).parameters
+def changed_parameters(estimator: Any) -> dict[str, Any]:
+    defaults = inspect.signature(type(estimator)).parameters
     return {
         name: _plain(value)
-        for name, value in model.get_params(deep=False).items()
+        for name, value in estimator.get_params(deep=False).items()
         if repr(value) != repr(defaults[name].default)
     }
 
@@ -131,37 +125,24 @@ def _plain(value: Any) -> Any:
     return value if isinstance(value, str | int | float | None) else str(value)
 
 
-def _summary(facts: dict[str, Any], sizes: dict[str, int], more_rows: Any = ()) -> str:
+def _summary(facts: dict[str, Any], own: Description, sizes: dict[str, int]) -> str:
     settings = ", ".join(f"{name}={value!r}" for name, value in facts["parameters"].items())
-    rows = [["Model", f"{facts['model']}({settings})"]]
-    rows += [["Target", name] for name in facts["targets"] if name]
-    for classes in facts["classes"]:
+    rows = [("Model", f"{facts['model']}({settings})"), *(("Target", one) for one in own.targets)]
+    for classes in own.classes:
         more = f" and {len(classes) - _MOST_LISTED:,} more" if len(classes) > _MOST_LISTED else ""
-        rows.append(["Classes", ", ".join(map(str, classes[:_MOST_LISTED])) + more])
-    rows.append(
-        ["Size", ", ".join(f"{name.removeprefix('n_')} {size:,}" for name, size in sizes.items())]
-    )
-    if facts["oob_score"] is not None:
-        rows.append(["Out-of-bag score", facts["oob_score"]])
-    return format_table([*rows, *more_rows], n_left=2)
+        rows.append(("Classes", ", ".join(map(str, classes[:_MOST_LISTED])) + more))
+    counts = ", ".join(f"{name.removeprefix('n_')} {size:,}" for name, size in sizes.items())
+    return format_table([*rows, ("Size", counts), *own.rows], n_left=2)
 
 
 def _columns(columns: list[dict[str, Any]]) -> str:
-    """Ranked by the most honest measure of importance that they have, which alone is shown."""
+    """Ranked by the least biased measure of importance that they have, which alone is shown."""
     measures = [name for name in _MEASURES if not np.isnan(columns[0].get(name, np.nan))]
     rows = [["column", "kind", *measures[:1]]]
     ranked = sorted(columns, key=lambda column: [-column[name] for name in measures])
     for column in ranked[:_MOST_LISTED]:
-        kind = counted(column["n_levels"], "level") if column["n_levels"] else column["kind"]
+        count = column["n_levels"]
+        kind = counted(count, "category", "categories") if count else column["kind"]
         rows.append([column["name"], kind, *(f"{column[name]:.4f}" for name in measures[:1])])
-    hidden = len(columns) - _MOST_LISTED
-    return format_table(rows, n_left=2) + (
-        f"\nand {counted(hidden, 'more column')}" if hidden > 0 else ""
-    )
-
-
-def _rules(facts: dict[str, Any]) -> str:
-    if facts["rules"] is None:
-        return ""
-    heading = "Rules (a missing value or an unseen level takes the else branch)"
-    return "\n".join([heading, *map(printable, facts["rules"])])
+    text, hidden = format_table(rows, n_left=2), len(columns) - _MOST_LISTED
+    return f"{text}\nand {counted(hidden, 'more column')}" if hidden > 0 else text

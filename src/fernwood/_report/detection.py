@@ -12,11 +12,12 @@ from .._io.annotations import Scenes, read_annotations
 from .._models.detector import checked_threshold
 from .._runtime.progress import progress
 from .._runtime.threads import run_all, thread_count
-from .._text import format_table
-from .result import Report
+from .._text import Report, format_table
 
 
-class _Verdicts(NamedTuple):
+class _Matches(NamedTuple):
+    """Detections, each flagged if it is a true positive."""
+
     scores: np.ndarray
     is_correct: np.ndarray
 
@@ -37,10 +38,8 @@ def evaluate_detector(
 ) -> Report:
     """Score a detector on images (arrays or paths) and their boxes, or on an annotation file.
 
-    Detections are taken by falling score. One is correct if the box that it overlaps best, by
-    intersection over union, reaches `min_overlap` and is unclaimed. `precision` and `recall` are
-    at the detector's threshold; `average_precision`, `recall_at_false` and `curve` cover them all.
-    Of a data set with splits it takes test, or else val, unless `split` names another.
+    As in PASCAL VOC, detections are taken by falling score. One is correct if its highest IoU
+    with a box reaches `min_overlap`, and no earlier detection has claimed that box.
     """
     if not 0 < min_overlap <= 1:
         raise ValueError(f"The least overlap must be above 0 and at most 1, not {min_overlap}.")
@@ -51,27 +50,27 @@ def evaluate_detector(
         images = read_annotations(images, images=image_folder, label=label, split=split)
     else:
         refuse_file_options(label=label, split=split, image_folder=image_folder)
-    cases, split = _cases(images, boxes), images.split if isinstance(images, Scenes) else None
-    n_objects = sum(len(case.boxes) for case in cases)
+    pictures, split = _pictures(images, boxes), images.split if isinstance(images, Scenes) else None
+    n_objects = sum(len(picture.boxes) for picture in pictures)
     if not n_objects:
         raise ValueError("There are no boxes to find; give images with at least one object.")
 
-    def judge(case: Any) -> _Verdicts:
-        image, options = case.image, detect_options
+    def match_image(picture: Any) -> _Matches:
+        image, options = picture.image, detect_options
         if is_path(image):
             image, options = read_picture(image), options | {"channel_order": "rgb"}
         found = detector.detect(image, threshold=-np.inf, **options)
         advance()
-        return _match(found, case, min_overlap)
+        return _match(found, picture, min_overlap)
 
-    with progress("Scanning", len(cases), verbose) as advance:
-        verdicts = run_all(judge, cases, thread_count(detector.n_jobs))
-    candidates = _Verdicts(*map(np.concatenate, zip(*verdicts, strict=True)))
-    chosen = _Verdicts(*(part[candidates.scores >= least] for part in candidates))
+    with progress("Scanning", len(pictures), verbose) as advance:
+        matches = run_all(match_image, pictures, thread_count(detector.n_jobs))
+    candidates = _Matches(*map(np.concatenate, zip(*matches, strict=True)))
+    chosen = _Matches(*(part[candidates.scores >= least] for part in candidates))
     curve, n_correct = _curve(candidates, n_objects), int(chosen.is_correct.sum())
     best_precision = np.maximum.accumulate(curve["precision"][::-1])[::-1]
     facts = {
-        "n_images": len(cases),
+        "n_images": len(pictures),
         "n_objects": n_objects,
         "min_overlap": float(min_overlap),
         "n_correct": n_correct,
@@ -94,33 +93,33 @@ def evaluate_detector(
     )
 
 
-def _cases(images: Any, boxes: Any) -> list[Any]:
+def _pictures(images: Any, boxes: Any) -> list[Any]:
     if is_path(images):
         raise ValueError("Give a list of images, and a list as long with the boxes of each.")
-    cases = pictures_of(images, boxes)
-    if any(case.boxes is None for case in cases):
+    pictures = pictures_of(images, boxes)
+    if any(picture.boxes is None for picture in pictures):
         raise ValueError("Give the boxes of each image, or the path of an annotation file.")
-    return cases
+    return pictures
 
 
-def _match(found: Any, case: Any, min_overlap: float) -> _Verdicts:
+def _match(found: Any, picture: Any, min_overlap: float) -> _Matches:
     """Detections that lie on an ignored box, and claim no other, are left out."""
     boxes, scores = np.asarray(found.boxes, np.float64), np.asarray(found.scores, np.float64)
     is_correct = np.zeros(len(boxes), bool)
-    if len(case.boxes):
-        shares = iou(boxes, case.boxes)
-        near = np.flatnonzero(shares.max(axis=1) >= min_overlap)
-        _, first_claims = np.unique(shares[near].argmax(axis=1), return_index=True)
+    if len(picture.boxes):
+        ious = iou(boxes, picture.boxes)
+        near = np.flatnonzero(ious.max(axis=1) >= min_overlap)
+        _, first_claims = np.unique(ious[near].argmax(axis=1), return_index=True)
         is_correct[near[first_claims]] = True
-    is_excused = (intersections(case.ignored, boxes) >= min_overlap * areas(boxes)).any(axis=0)
-    counts = is_correct | ~is_excused
-    return _Verdicts(scores[counts], is_correct[counts])
+    is_ignored = (intersections(picture.ignored, boxes) >= min_overlap * areas(boxes)).any(axis=0)
+    counts = is_correct | ~is_ignored
+    return _Matches(scores[counts], is_correct[counts])
 
 
-def _curve(verdicts: _Verdicts, n_objects: int) -> dict[str, np.ndarray]:
-    """A point for each distinct score, since no threshold can part equal ones."""
-    negated, group, sizes = np.unique(-verdicts.scores, return_inverse=True, return_counts=True)
-    n_correct = np.bincount(group[verdicts.is_correct], minlength=len(sizes)).cumsum()
+def _curve(matches: _Matches, n_objects: int) -> dict[str, np.ndarray]:
+    """A point for each distinct score, since no threshold can separate equal ones."""
+    negated, group, sizes = np.unique(-matches.scores, return_inverse=True, return_counts=True)
+    n_correct = np.bincount(group[matches.is_correct], minlength=len(sizes)).cumsum()
     return {
         "threshold": -negated,
         "precision": n_correct / sizes.cumsum(),

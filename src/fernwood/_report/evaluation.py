@@ -1,10 +1,11 @@
-"""How good a model is on data whose answers are known."""
+"""`fw.evaluate`: a model's scores on data whose answers are known."""
 
 import os
 from collections.abc import Sequence
-from typing import Any, Literal, TypedDict, Unpack
+from typing import Any, Literal, TypedDict, Unpack, cast
 
-from .result import Report
+from .._estimator import model_of
+from .._text import Report
 
 
 class _Options(TypedDict, total=False):
@@ -76,18 +77,16 @@ def evaluate(model: Any, X: Any, y: Any = None, **options: Unpack[_Options]) -> 
     >>> fw.evaluate(tree, [[1], [2]], [1, 4])["mae"]
     1.0
     """
-    if hasattr(model, "detect"):
+    kind = model_of(model).kind
+    # Each is imported only if needed, as the readers of images are slow to load.
+    if kind == "detector":
         from .detection import evaluate_detector
 
         return evaluate_detector(model, X, y, **options)
-    if hasattr(model, "joints"):
+    if kind == "segmenter":
         from .segmentation import evaluate_segmenter
 
-        return evaluate_segmenter(model, X, y, **options)
-    from .table_scores import evaluate_on_rows  # which imports scikit-learn
+        return evaluate_segmenter(model, X, y, **cast(Any, options))
+    from .table_scores import evaluate_on_table
 
-    if y is None:
-        raise TypeError("evaluate needs the true targets, y.")
-    if options:
-        raise TypeError(f"evaluate takes {min(options)!r} only for a detector.")
-    return evaluate_on_rows(model, X, y)
+    return evaluate_on_table(model, X, y, **options)

@@ -1,6 +1,7 @@
-"""Which columns matter, by the most honest measure that is to be had.
+"""Feature importances, by the least biased measure that a model and its data allow.
 
-The fall in impurity flatters columns with many values, even pure noise, so it comes last.
+Permutation on held-out rows comes first. The fall in impurity favours columns with many values,
+even pure noise, so it comes last.
 """
 
 import itertools
@@ -16,10 +17,9 @@ from .._data.frames import as_frame
 from .._engine.arrays import power_of_two_near
 from .._estimator import model_of
 from .._io.columns import Table
-from .._models.bagging import BaggingModel
 from .._models.base import TableModel
 from .._models.tree_ensemble import TreeEnsemble
-from .scored_rows import Rows, ignore_unseen_categories, some_of
+from .scored_rows import LabelledRows, ignore_unseen_categories, sample_rows
 from .table_scores import predictions_of
 
 _MOST_COLUMNS = 200  # each costs a prediction
@@ -33,42 +33,39 @@ class Importances(NamedTuple):
     measure: Literal["test", "out-of-bag", "significant splits", "training"]
 
 
-def best_importances(model: Any, tested: Rows | None = None) -> Importances | None:
+def best_importances(estimator: Any, test: LabelledRows | None = None) -> Importances | None:
     """By permutation on out-of-bag or test rows; else from the training of the model."""
-    shuffled = getattr(model, "oob_importances_", None)
+    shuffled = getattr(estimator, "oob_importances_", None)
     if shuffled is not None and np.isfinite(shuffled).all():
         return Importances(shuffled, "out-of-bag")
-    significant, plain = significant_importances(model), model_of(model, TableModel).importances()
-    known = plain if significant is None or not significant.any() else significant
-    if tested is not None and (shuffled := _on_test_rows(model, tested, known)) is not None:
-        return Importances(shuffled, "test")
-    if known is None:
-        return None
-    return Importances(known, "significant splits" if known is significant else "training")
+    model = model_of(estimator, TableModel)
+    forest, values = model.averaged_trees(), model.importances()
+    found = None if values is None else Importances(values, "training")
+    if forest and (significant := _significant_importances(forest)).any():
+        found = Importances(significant, "significant splits")
+    if test is None:
+        return found
+    shuffled = _permutation_importances(estimator, test, found.values if found else None)
+    return found if shuffled is None else Importances(shuffled, "test")
 
 
-def leading_columns(model: Any, test: tuple[Any, Any] | None) -> list[str]:
+def leading_columns(estimator: Any, test: tuple[Any, Any] | None) -> list[str]:
     """The names of the few that matter most by permutation; none without rows to tell."""
-    if test is None and not hasattr(model, "oob_importances_"):
+    if test is None and not hasattr(estimator, "oob_importances_"):
         return []
     with warnings.catch_warnings():
         ignore_unseen_categories()
-        found = best_importances(model, test and Rows.of(model, *test))
+        found = best_importances(estimator, test and LabelledRows.of(estimator, *test))
     if found is None or found.measure not in ("test", "out-of-bag"):
         return []
     order = np.argsort(-found.values, kind="stable")[:_N_LEADING]
-    return [
-        model_of(model, TableModel).schema.labels[one] for one in order if found.values[one] > 0
-    ]
+    labels = model_of(estimator, TableModel).schema.labels
+    return [labels[column] for column in order if found.values[column] > 0]
 
 
-def significant_importances(model: Any) -> np.ndarray | None:
-    """Each column's share of the fall in impurity at the splits that chance does not explain."""
-    fitted = model_of(model, TableModel)
-    forest = fitted.forest if isinstance(fitted, BaggingModel) else fitted
-    if not isinstance(forest, TreeEnsemble):
-        return None
-    totals = np.zeros(len(fitted.schema.kinds))
+def _significant_importances(forest: TreeEnsemble) -> np.ndarray:
+    """Each column's share of the fall in impurity, at splits that pass a chi-squared test."""
+    totals = np.zeros(len(forest.schema.kinds))
     for tree in forest.trees:
         nodes, splits = forest.statistics(tree), tree.splits.is_split
         if nodes.gains.any():
@@ -82,52 +79,54 @@ def significant_importances(model: Any) -> np.ndarray | None:
     return totals / totals.sum() if totals.any() else totals
 
 
-def _on_test_rows(model: Any, tested: Rows, known: np.ndarray | None) -> np.ndarray | None:
-    """The R² that is lost, or the rise in the Brier score. Of a wide table, for the top columns."""
-    n_columns = tested.matrix.shape[1]
-    if len(tested) < 2 or issparse(tested.matrix) or (known is None and n_columns > _MOST_COLUMNS):
+def _permutation_importances(
+    estimator: Any, test: LabelledRows, ranking: np.ndarray | None
+) -> np.ndarray | None:
+    """The R² that is lost, or the rise in the Brier score, for the top columns of `ranking`."""
+    n_columns = test.matrix.shape[1]
+    if len(test) < 2 or issparse(test.matrix) or (ranking is None and n_columns > _MOST_COLUMNS):
         return None
-    columns = np.arange(n_columns) if known is None else np.argsort(-known)[:_MOST_COLUMNS]
-    rows = tested.take(
-        some_of(len(tested), np.clip(_ROWS_IN_ALL // len(columns), _FEWEST_ROWS, _MOST_ROWS))
+    columns = np.arange(n_columns) if ranking is None else np.argsort(-ranking)[:_MOST_COLUMNS]
+    rows = test.take(
+        sample_rows(len(test), np.clip(_ROWS_IN_ALL // len(columns), _FEWEST_ROWS, _MOST_ROWS))
     )
-    order, fitted = np.random.default_rng(0).permutation(len(rows)), model_of(model, TableModel)
-    classes, rises = fitted.targets.classes, np.zeros(n_columns)
-    losses = list(itertools.starmap(_Loss.of, itertools.zip_longest(rows.truths, classes)))
+    order, model = np.random.default_rng(0).permutation(len(rows)), model_of(estimator, TableModel)
+    classes, rises = model.targets.classes, np.zeros(n_columns)
+    losses = list(itertools.starmap(_SquaredLoss.of, itertools.zip_longest(rows.y_true, classes)))
 
     def loss(table: Any) -> float:
-        predicted = predictions_of(model, table)
+        predicted = predictions_of(estimator, table)
         return float(np.mean([own(one) for own, one in zip(losses, predicted, strict=True)]))
 
     with warnings.catch_warnings():
         ignore_unseen_categories()
-        usual = loss(rows.table)
+        unshuffled = loss(rows.table)
         for column in columns:
-            name = fitted.schema.labels[column]
-            rises[column] = loss(_with_one_shuffled(rows.table, column, name, order)) - usual
+            name = model.schema.labels[column]
+            rises[column] = loss(_with_one_shuffled(rows.table, column, name, order)) - unshuffled
     return rises if np.isfinite(rises).all() else None
 
 
-class _Loss(NamedTuple):
+class _SquaredLoss(NamedTuple):
     """The mean squared error of one output's predictions: of class shares, or over the variance."""
 
-    truths: np.ndarray
+    y_true: np.ndarray
     unit: float
     scale: float
 
     @classmethod
-    def of(cls, truths: np.ndarray, classes: np.ndarray | None) -> "_Loss":
+    def of(cls, y_true: np.ndarray, classes: np.ndarray | None) -> "_SquaredLoss":
         if classes is None:
-            unit = power_of_two_near(np.abs(truths).max())  # keeps squares in range
-            return cls(truths / unit, unit, float(np.var(truths / unit)) or 1.0)
+            unit = power_of_two_near(np.abs(y_true).max())  # keeps squares in range
+            return cls(y_true / unit, unit, float(np.var(y_true / unit)) or 1.0)
         number_of = {label: number for number, label in enumerate(classes.tolist())}
-        numbers = np.array([number_of.get(label, -1) for label in truths.tolist()])
+        numbers = np.array([number_of.get(label, -1) for label in y_true.tolist()])
         return cls(numbers[:, None] == np.arange(len(classes)), 1.0, 1.0)
 
     def __call__(self, predicted: np.ndarray) -> float:
         with np.errstate(over="ignore"):
             return (
-                np.square(predicted / self.unit - self.truths).sum() / len(predicted) / self.scale
+                np.square(predicted / self.unit - self.y_true).sum() / len(predicted) / self.scale
             )
 
 

@@ -1,4 +1,4 @@
-"""A tree as rules that a person can follow."""
+"""A tree as if-else rules."""
 
 import numpy as np
 
@@ -10,15 +10,15 @@ _MOST_CATEGORIES_SHOWN = 12
 _LAST_DATE = 2**63 / 1e6  # in seconds; only a damaged model has a later one
 
 
-class TreeWords:
-    """The nodes of the first tree in words."""
+class TreeFormatter:
+    """The tests and outcomes of a model's first tree, as text."""
 
     def __init__(
-        self, fitted: TreeEnsemble, threshold_digits: int = 15, value_digits: int = 12
+        self, model: TreeEnsemble, threshold_digits: int = 15, value_digits: int = 12
     ) -> None:
-        self._model = fitted
+        self._model = model
         self._threshold_digits, self._value_digits = threshold_digits, value_digits
-        self.is_split = fitted.trees[0].splits.is_split
+        self.is_split = model.trees[0].splits.is_split
         self._split_of = starts_of(self.is_split)
 
     def branches(self, node: int) -> tuple[str, int, int]:
@@ -38,44 +38,42 @@ class TreeWords:
 
     def values(self, node: int) -> np.ndarray:
         """The values of a node's rows, or the shares of their classes."""
-        tree, outputs = self._model.trees[0], self._model.targets
+        tree, targets = self._model.trees[0], self._model.targets
         if tree.costs is not None:  # medians and constrained values are no sums of leaves
-            values = tree.node_values(outputs.width)[[node]]
+            values = tree.node_values(targets.width)[[node]]
         else:
-            values = tree.leaves.pooled_values(self.leaves_below(node), outputs.width)[None]
-        return (outputs.shares(values) if outputs.classes else values)[0]
+            values = tree.leaves.pooled_values(self.leaves_below(node), targets.width)[None]
+        return (targets.shares(values) if targets.classes else values)[0]
 
     def outcome(self, node: int) -> tuple[str, str]:
         """What a node would predict as a leaf, and on what evidence."""
-        outputs, values = self._model.targets, self.values(node)
+        targets, values = self._model.targets, self.values(node)
         rows = counted(self._model.trees[0].leaves.n_rows[self.leaves_below(node)].sum(), "row")
-        if not outputs.classes:
+        if not targets.classes:
             return ", ".join(_rounded(value, self._value_digits) for value in values), rows
-        by_output = zip(outputs.classes, outputs.by_output(values[None]), strict=True)
-        verdicts = [
-            (printable(names[one.argmax()]), f"{one.max():.0%}") for names, one in by_output
-        ]
-        labels, percentages = map(", ".join, zip(*verdicts, strict=True))
+        by_output = zip(targets.classes, targets.by_output(values[None]), strict=True)
+        best = [(printable(names[one.argmax()]), f"{one.max():.0%}") for names, one in by_output]
+        labels, percentages = map(", ".join, zip(*best, strict=True))
         return labels, f"{percentages} of {rows}"
 
 
-def rules_of(fitted: TreeEnsemble) -> list[str]:
+def rules_of(model: TreeEnsemble) -> list[str]:
     """The lines of the first tree, indented by depth."""
-    words = TreeWords(fitted)
+    formatter = TreeFormatter(model)
 
     def outcome(node: int) -> str:
-        return "{} ({})".format(*words.outcome(node))
+        return "{} ({})".format(*formatter.outcome(node))
 
     def branches(node: int, depth: int) -> list[tuple[str, int, int]]:
-        test, passing, failing = words.branches(node)
+        test, passing, failing = formatter.branches(node)
         return [("else:", failing, depth), (f"if {test}:", passing, depth)]
 
-    if not words.is_split[0]:
+    if not formatter.is_split[0]:
         return [f"always: {outcome(0)}"]
     lines, pending = [], branches(0, 0)  # a stack, since a tree can be too deep to recurse into
     while pending:
         opening, node, depth = pending.pop()
-        if words.is_split[node]:
+        if formatter.is_split[node]:
             pending += branches(node, depth + 1)
         else:
             opening += f" {outcome(node)}"
@@ -89,9 +87,9 @@ def _rounded(number: float, digits: int) -> str:
     return f"{number:.{needed if digits < needed <= 15 else digits}g}"
 
 
-def _test(fitted: TreeEnsemble, split: int, digits: int) -> tuple[str, bool]:
+def _test(model: TreeEnsemble, split: int, digits: int) -> tuple[str, bool]:
     """A condition that missing values fail, and whether the rows that pass it go left."""
-    splits, schema = fitted.trees[0].splits, fitted.schema
+    splits, schema = model.trees[0].splits, model.schema
     column, threshold = splits.column[split], float(splits.threshold[split])
     name, left_passes = printable(schema.labels[column]), not splits.missing_left[split]
     if splits.n_categories[split]:

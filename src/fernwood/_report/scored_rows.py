@@ -13,9 +13,9 @@ from .._engine.arrays import power_of_two_near
 from .._estimator import model_of
 from .._io.columns import Table
 from .._models.base import TableModel
+from .._text import Report
 from .._warnings import warn
-from .result import Report
-from .table_scores import predictions_of, score_outputs, truths_of
+from .table_scores import predictions_of, score_outputs, true_targets
 
 Source = Literal["test", "out-of-bag", "training"]
 
@@ -24,29 +24,29 @@ _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
 @dataclass(frozen=True)
-class Rows:
+class LabelledRows:
     table: Any  # as the model takes it
     matrix: Any  # the same as numbers; it can be sparse
-    truths: np.ndarray  # (outputs, rows)
+    y_true: np.ndarray  # (outputs, rows)
 
     @classmethod
-    def of(cls, model: Any, X: Any, y: Any) -> Self:
-        fitted = model_of(model, TableModel)
-        matrix = fitted.encode(X)
+    def of(cls, estimator: Any, X: Any, y: Any) -> Self:
+        model = model_of(estimator, TableModel)
+        matrix = model.encode(X)
         X = matrix if issparse(X) else X  # not every sparse format can give some of its rows
-        return cls(X, matrix, truths_of(fitted.targets, y, matrix.shape[0]))
+        return cls(X, matrix, true_targets(model.targets, y, matrix.shape[0]))
 
     def __len__(self) -> int:
-        return self.truths.shape[1]
+        return self.y_true.shape[1]
 
-    def take(self, rows: np.ndarray) -> "Rows":
+    def take(self, rows: np.ndarray) -> "LabelledRows":
         if len(rows) == len(self):
             return self
         is_own = isinstance(self.table, Table)
         table = self.table.take(rows) if is_own else _safe_indexing(self.table, rows)
-        return Rows(table, self.matrix[rows], self.truths[:, rows])
+        return LabelledRows(table, self.matrix[rows], self.y_true[:, rows])
 
-    def n_also_in(self, others: "Rows") -> int:
+    def n_also_in(self, others: "LabelledRows") -> int:
         """How many of these rows equal one of the others in every column."""
         if issparse(self.matrix) or issparse(others.matrix):
             ours, theirs = _sparse_hashes(self.matrix), _sparse_hashes(others.matrix)
@@ -56,31 +56,31 @@ class Rows:
 
 
 @dataclass(frozen=True)
-class Scored:
+class ScoredRows:
     """Predictions for the `chosen` of `rows`, and their scores, in lists by output."""
 
     source: Source
-    rows: Rows
+    rows: LabelledRows
     chosen: np.ndarray
     predicted: list[np.ndarray]
     scores: list[Report]
 
     @classmethod
-    def of(cls, model: Any, source: Literal["test", "training"], rows: Rows) -> Self:
-        outputs = model_of(model, TableModel).targets
-        most = min(_MOST_TRAINING_ROWS, _MOST_TRAINING_VOTES // outputs.width)
-        chosen = some_of(len(rows), len(rows) if source == "test" else most)
+    def of(cls, estimator: Any, source: Literal["test", "training"], rows: LabelledRows) -> Self:
+        targets = model_of(estimator, TableModel).targets
+        most = min(_MOST_TRAINING_ROWS, _MOST_TRAINING_VOTES // targets.width)
+        chosen = sample_rows(len(rows), len(rows) if source == "test" else most)
         sample = rows.take(chosen)
         with warnings.catch_warnings():
             ignore_unseen_categories()
-            predicted = predictions_of(model, sample.table)
-        scores = score_outputs(outputs, sample.truths, predicted)
+            predicted = predictions_of(estimator, sample.table)
+        scores = score_outputs(targets, sample.y_true, predicted)
         return cls(source, rows, chosen, predicted, scores)
 
     @classmethod
-    def out_of_bag(cls, model: Any, rows: Rows) -> Self | None:
+    def out_of_bag(cls, estimator: Any, rows: LabelledRows) -> Self | None:
         """From the votes that `fit` kept, provided that they belong to these rows."""
-        votes, outputs = out_of_bag_votes(model), model_of(model, TableModel).targets
+        votes, targets = out_of_bag_votes(estimator), model_of(estimator, TableModel).targets
         if votes is None:
             return None
         if len(votes) != len(rows):
@@ -91,21 +91,21 @@ class Scored:
         chosen = np.flatnonzero(~np.isnan(votes).any(axis=1))
         if len(chosen) < 2:
             return None
-        truths, votes = rows.truths[:, chosen], votes[chosen]
-        if not np.isclose(_score_as_in_fit(model, truths.T, votes), model.oob_score_):
+        y_true, votes = rows.y_true[:, chosen], votes[chosen]
+        if not np.isclose(_score_as_in_fit(estimator, y_true.T, votes), estimator.oob_score_):
             warn(
                 "The report has no out-of-bag figures, as y does not give the model's oob_score_; "
                 "give the training rows in their order, and fit without rows of zero weight."
             )
             return None
-        predicted = outputs.by_output(votes) if outputs.classes else list(votes.T)
-        return cls("out-of-bag", rows, chosen, predicted, score_outputs(outputs, truths, predicted))
+        predicted = targets.by_output(votes) if targets.classes else list(votes.T)
+        return cls("out-of-bag", rows, chosen, predicted, score_outputs(targets, y_true, predicted))
 
 
-def out_of_bag_votes(model: Any) -> np.ndarray | None:
+def out_of_bag_votes(estimator: Any) -> np.ndarray | None:
     """The training rows' values, or the shares of all outputs' classes; NaN without a vote."""
-    classes = model_of(model, TableModel).targets.classes
-    votes = getattr(model, "oob_decision_function_" if classes else "oob_prediction_", None)
+    classes = model_of(estimator, TableModel).targets.classes
+    votes = getattr(estimator, "oob_decision_function_" if classes else "oob_prediction_", None)
     if votes is None:
         return None
     if len(classes) > 1:
@@ -113,7 +113,7 @@ def out_of_bag_votes(model: Any) -> np.ndarray | None:
     return votes.reshape(len(votes), -1)
 
 
-def some_of(n_rows: int, most: int) -> np.ndarray:
+def sample_rows(n_rows: int, most: int) -> np.ndarray:
     """The same random rows every time, in order."""
     if n_rows <= most:
         return np.arange(n_rows)
@@ -121,21 +121,21 @@ def some_of(n_rows: int, most: int) -> np.ndarray:
 
 
 def ignore_unseen_categories() -> None:
-    """`Rows.of` has warned of them, once and for the whole table."""
+    """`LabelledRows.of` has warned of them, once and for the whole table."""
     warnings.filterwarnings("ignore", "Column .* has a category that training did not see")
 
 
-def _score_as_in_fit(model: Any, truths: np.ndarray, votes: np.ndarray) -> float:
-    outputs = model_of(model, TableModel).targets
-    guesses = outputs.labels(outputs.likeliest(votes)) if outputs.classes else votes
-    guesses = guesses.reshape(truths.shape)
-    if callable(model.oob_score):
-        is_flat = truths.shape[1] == 1
-        return model.oob_score(*(one[:, 0] if is_flat else one for one in (truths, guesses)))
-    if outputs.classes:
-        return (truths == guesses).all(axis=1).mean()
-    unit = power_of_two_near(np.abs(truths).max())
-    return r2_score(truths / unit, guesses / unit)
+def _score_as_in_fit(estimator: Any, y_true: np.ndarray, votes: np.ndarray) -> float:
+    targets = model_of(estimator, TableModel).targets
+    predicted = targets.labels(targets.likeliest(votes)) if targets.classes else votes
+    predicted = predicted.reshape(y_true.shape)
+    if callable(estimator.oob_score):
+        is_flat = y_true.shape[1] == 1
+        return estimator.oob_score(*(one[:, 0] if is_flat else one for one in (y_true, predicted)))
+    if targets.classes:
+        return (y_true == predicted).all(axis=1).mean()
+    unit = power_of_two_near(np.abs(y_true).max())
+    return r2_score(y_true / unit, predicted / unit)
 
 
 def _hashes(matrix: np.ndarray) -> np.ndarray:

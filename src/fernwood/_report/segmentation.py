@@ -11,44 +11,47 @@ from .._estimator import model_of
 from .._models.pixels import PixelModel
 from .._runtime.progress import progress
 from .._runtime.threads import thread_count
-from .._text import format_table
-from .result import Report
+from .._text import Report, format_table
 
 
 def evaluate_segmenter(forest: Any, images: Any, labels: Any, *, verbose: int = 0) -> Report:
     """Pixels of all images are pooled. Unlabelled ones, and those without depth, do not count."""
-    fitted, n_threads = model_of(forest, PixelModel), thread_count(forest.n_jobs)
-    unlabeled = 0 if fitted.is_scribbled else forest.unlabeled
+    model, n_threads = model_of(forest, PixelModel), thread_count(forest.n_jobs)
+    unlabeled = 0 if model.is_scribbled else forest.unlabeled
     pairs = paired(images, labels, unlabeled)
-    true, found, shared = Counter[int](), Counter[int](), Counter[int]()
+    n_true, n_predicted, n_correct = Counter[int](), Counter[int](), Counter[int]()
     with progress("Labelling", len(pairs), verbose) as advance:
         for index, (image, given) in enumerate(pairs):
-            pixels, truth = labelled(fitted.axes, image, given, index, unlabeled)
-            pixels = fitted.scaled(pixels, name_of(image, "image", index))
-            counts = known_pixels(truth, unlabeled)
-            if fitted.is_depth:
-                counts &= pixels[0] > 0
-            ours, truth = fitted.labels(pixels, n_threads)[counts], truth[counts]
-            for total, values in ((true, truth), (found, ours), (shared, ours[ours == truth])):
+            pixels, truth = labelled(model.axes, image, given, index, unlabeled)
+            pixels = model.scaled(pixels, name_of(image, "image", index))
+            is_scored = known_pixels(truth, unlabeled)
+            if model.is_depth:
+                is_scored &= pixels[0] > 0
+            predicted, truth = model.labels(pixels, n_threads)[is_scored], truth[is_scored]
+            for total, values in (
+                (n_true, truth),
+                (n_predicted, predicted),
+                (n_correct, predicted[predicted == truth]),
+            ):
                 classes, sizes = np.unique(values, return_counts=True)
                 total.update(dict(zip(map(int, classes), sizes.tolist(), strict=True)))
             advance()
-    if not true:
+    if not n_true:
         raise ValueError("No pixel is labelled; check the labels, and the model's `unlabeled`.")
     rows: list[dict[str, Any]] = [
         {
             "label": label,
-            "n_pixels": true[label],
-            "iou": shared[label] / (true[label] + found[label] - shared[label]),
-            "precision": shared[label] / found[label] if found[label] else None,
-            "recall": shared[label] / true[label] if true[label] else None,
+            "n_pixels": n_true[label],
+            "iou": n_correct[label] / (n_true[label] + n_predicted[label] - n_correct[label]),
+            "precision": n_correct[label] / n_predicted[label] if n_predicted[label] else None,
+            "recall": n_correct[label] / n_true[label] if n_true[label] else None,
         }
-        for label in sorted(true | found)
+        for label in sorted(n_true | n_predicted)
     ]
     facts = {
         "n_images": len(pairs),
-        "n_pixels": true.total(),
-        "accuracy": shared.total() / true.total(),
+        "n_pixels": n_true.total(),
+        "accuracy": n_correct.total() / n_true.total(),
         "mean_iou": float(np.mean([row["iou"] for row in rows])),
     }
     summary = format_table(

@@ -3,8 +3,8 @@
 from typing import Any
 
 import numpy as np
-from scipy.sparse import issparse
 
+from .._data.checks import is_sparse
 from .._estimator import model_of
 from .._models.base import NoTreeEnsembleError, TableModel
 from .._models.tree_ensemble import TreeEnsemble
@@ -35,7 +35,7 @@ def to_matrix(model: Any, X: Any) -> np.ndarray:
     >>> fw.export.to_matrix(tree, [["b"], [None]]).tolist()
     [[1.0], [nan]]
     """
-    matrix = model_of(model, TableModel).encode(X.toarray() if issparse(X) else X)
+    matrix = model_of(model, TableModel).encode(X.toarray() if is_sparse(X) else X)
     return np.ascontiguousarray(matrix, np.float64)
 
 
@@ -47,9 +47,9 @@ def tree_ensemble_of(estimator: Any, refusal: str) -> TreeEnsemble:
         raise ValueError(f"{refusal} this {type(estimator).__name__}: {error}.") from None
 
 
-def legend_of(fitted: TableModel) -> dict[str, Any]:
+def legend_of(model: TableModel) -> dict[str, Any]:
     """All that a program without Fernwood needs to make that matrix and to name the classes."""
-    schema, outputs = fitted.schema, fitted.targets
+    schema = model.schema
     columns = [
         {"name": name, "kind": kind}
         | ({"levels": categories} if kind == "category" else {})
@@ -58,8 +58,10 @@ def legend_of(fitted: TableModel) -> dict[str, Any]:
             schema.labels, schema.kinds, schema.categories, strict=True
         )
     ]
-    targets: list[dict[str, Any]] = [{"name": name} for name in outputs.names]
-    for target, classes in zip(targets, outputs.classes, strict=False):  # a regressor has none
+    targets: list[dict[str, Any]] = [{"name": name} for name in model.targets.names]
+    for target, classes in zip(
+        targets, model.targets.classes, strict=False
+    ):  # a regressor has none
         target["classes"] = plain_labels(classes).tolist()
     return {"format": 1, "columns": columns, "targets": targets}
 

@@ -69,12 +69,12 @@ def to_onnx(model: Any, path: str | os.PathLike[str] | None = None) -> "onnx.Mod
 
 
 def _answer_by_votes(graph: Graph, totals: str, trees: TreeEnsemble) -> None:
-    outputs = trees.targets
-    for index, classes in enumerate(outputs.classes):
-        start, end = outputs.class_starts[index : index + 2]
+    targets = trees.targets
+    for index, classes in enumerate(targets.classes):
+        start, end = targets.class_starts[index : index + 2]
         votes = graph.apply("Slice", totals, [start], [end], [1])
         shares = graph.apply("Div", votes, graph.apply("ReduceSum", votes, [1]))
-        _answer(graph, classes, shares, shares, f"_{index}" if len(outputs.classes) > 1 else "")
+        _answer(graph, classes, shares, shares, f"_{index}" if len(targets.classes) > 1 else "")
 
 
 def _answer_by_scores(graph: Graph, scores: str, trees: TreeEnsemble) -> None:

@@ -42,8 +42,7 @@ def to_opencv(detector: CascadeDetector, path: str | os.PathLike[str]) -> None:
     ...     fw.load(f"{folder}/cascade.xml").window_
     (12, 12)
     """
-    if not isinstance(detector, CascadeDetector):
-        raise TypeError(f"OpenCV's files hold a CascadeDetector, not a {type(detector).__name__}.")
-    if detector.features_ == "channels":
+    model = model_of(detector, CascadeModel)
+    if model.features == "channels":
         raise ValueError("OpenCV has no channel features; train with features 'haar' or 'lbp'.")
-    write_cascade(model_of(detector, CascadeModel).cascade, path)
+    write_cascade(model.cascade, path)

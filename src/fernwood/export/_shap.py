@@ -63,9 +63,9 @@ def explain(model: Any, X: Any) -> "shap.Explanation | Any":
     with needing("explain"):
         from shap import Explanation
 
-    schema, outputs, matrix = trees.schema, trees.targets, to_matrix(model, X)
+    schema, targets, matrix = trees.schema, trees.targets, to_matrix(model, X)
     weighed = [ShapTree.of(*term) for term in trees.terms()]
-    values, means = shapley_values(weighed, matrix, trees.n_scores, thread_count(model.n_jobs))
+    values, means = shapley_values(weighed, matrix, trees.n_scores, thread_count(trees.n_jobs))
     plotted, shown = _as_plotted(schema, matrix), _as_shown(schema, matrix)
 
     def explanation(values: np.ndarray, means: np.ndarray, names: Any) -> Any:
@@ -81,16 +81,16 @@ def explain(model: Any, X: Any) -> "shap.Explanation | Any":
     if trees.link is Link.IDENTITY:
         if trees.n_scores == 1:
             return explanation(values[..., 0], means[0], None)
-        names = [name or f"y{index}" for index, name in enumerate(outputs.names)]
+        names = [name or f"y{index}" for index, name in enumerate(targets.names)]
         return explanation(values, means, names)
     if trees.link.takes_log_odds:  # decisions are linear in the scores, so their parts are too
-        means = model._decisions(means[None], None)[0]
-        values = model._decisions(values.reshape(-1, trees.n_scores), None)
-        return explanation(values.reshape(*matrix.shape, *means.shape), means, outputs.classes[0])
+        means = trees.decisions(means[None])[0]
+        values = trees.decisions(values.reshape(-1, trees.n_scores))
+        return explanation(values.reshape(*matrix.shape, *means.shape), means, targets.classes[0])
     values /= len(trees.trees)
-    starts = outputs.class_starts[1:-1]
+    starts = targets.class_starts[1:-1]
     by_target = np.split(values, starts, axis=2), np.split(means / len(trees.trees), starts)
-    explanations = list(map(explanation, *by_target, outputs.classes))
+    explanations = list(map(explanation, *by_target, targets.classes))
     return explanations if len(explanations) > 1 else explanations[0]
 
 

@@ -74,9 +74,9 @@ def to_treelite(
         raise ValueError(
             f"Treelite cannot hold this {type(model).__name__}: {_LACKING[trees.link]}."
         )
-    outputs = trees.targets
+    targets = trees.targets
     terms = trees.terms()
-    n_classes = [len(classes) for classes in outputs.classes]
+    n_classes = [len(classes) for classes in targets.classes]
     if not n_classes or trees.link is Link.SIGMOID:
         n_classes = [1] * trees.n_scores
     # A boosted tree that serves one class has a number in each leaf; others have them all.

@@ -15,7 +15,6 @@ from .._data.targets import row_weights, target_matrix
 from .._engine.arrays import require
 from .._estimator import model_of
 from .._models.boosting import BoostingModel
-from ..tabular._boosting.base import BoostedClassifierMixin
 from ._canvas import (
     MOST_NAMED_CLASSES,
     TEXT_RULES,
@@ -131,12 +130,14 @@ def decision_regions(
 
 def _adaboost_weights(model: Any, X: Any, labels: np.ndarray) -> np.ndarray:
     """`exp(-margin)`. Log odds, unlike decision values, have one scale in all flavours."""
-    if not isinstance(model, BoostedClassifierMixin):
+    try:
+        boosted = model_of(model, BoostingModel)
+    except TypeError:
         raise TypeError(
             f'weights="adaboost" needs one of Fernwood\'s boosted classifiers, and not '
             f"{type(model).__name__}; give a number for each row."
-        )
-    logs = model_of(model, BoostingModel).uncalibrated_logits(X)
+        ) from None
+    logs = boosted.uncalibrated_logits(X)
     is_own = labels.astype(object)[:, None] == np.asarray(model.classes_, object)
     require(is_own.any(axis=1).all(), "y has a class that the model lacks, so it has no weight.")
     return softmax(logs.mean(axis=1) - logs[is_own])

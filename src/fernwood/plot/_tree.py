@@ -10,7 +10,7 @@ from .._engine.arrays import require
 from .._estimator import model_of
 from .._models.base import TableModel
 from .._models.tree_ensemble import TreeEnsemble
-from .._report.rules import TreeWords
+from .._report.rules import TreeFormatter
 from .._text import counted
 from ._canvas import class_colours, drawing, literal, paled
 
@@ -21,7 +21,7 @@ _MOST_BOXES = 511
 _LINE_LENGTH, _MOST_LINES = 28, 6
 _FONT_SIZE = 9
 _PADDING, _GAP_ACROSS, _GAP_DOWN = 4, 38, 6  # like all lengths here, in points at that font size
-_NOTE = "Missing values and unseen levels go to “no”."
+_NOTE = "Missing values and unseen categories go to “no”."
 
 
 @dataclass
@@ -64,29 +64,29 @@ def tree(model: Any, *, max_depth: int | None = 4, ax: "Axes | None" = None) -> 
     x0 <= 1.5
     2 rows
     """
-    fitted = model_of(model, TableModel)
-    if not isinstance(fitted, TreeEnsemble) or len(fitted.trees) > 1:
+    trees = model_of(model, TableModel).single_tree()
+    if trees is None:
         raise TypeError(
             f"{type(model).__name__} is not a single tree; give a decision tree, such as one of "
             "the estimators_ of a forest or of AdaBoost."
         )
-    return draw_tree(fitted, max_depth, ax, sizes_figure=ax is None)
+    return draw_tree(trees, max_depth, ax, sizes_figure=ax is None)
 
 
 def draw_tree(
-    fitted: TreeEnsemble, max_depth: int | None, ax: "Axes | None", *, sizes_figure: bool
+    trees: TreeEnsemble, max_depth: int | None, ax: "Axes | None", *, sizes_figure: bool
 ) -> "Axes":
     """The first of these trees."""
     require(max_depth is None or max_depth >= 0, "max_depth cannot be negative.")
-    depths = fitted.trees[0].splits.depths()
+    depths = trees.trees[0].splits.depths()
     depths = depths if max_depth is None else depths[depths <= max_depth]
     if len(depths) > _MOST_BOXES:
         raise ValueError(
             f"The tree would take {len(depths):,} boxes, past the limit of {_MOST_BOXES}; "
             f"set max_depth to {depths[_MOST_BOXES] - 1} or less."
         )
-    words = TreeWords(fitted, threshold_digits=7, value_digits=4)
-    boxes = _boxes(words, depths)
+    formatter = TreeFormatter(trees, threshold_digits=7, value_digits=4)
+    boxes = _boxes(formatter, depths)
     with drawing(ax) as ax:
         width, height = _arrange(boxes, ax)
         if sizes_figure:
@@ -96,26 +96,26 @@ def draw_tree(
         ax.set(xlim=(0, width), ylim=(height, 0), aspect="equal")
         ax.set_axis_off()
         scale = min(_in_points(ax.bbox, ax) / (width, height))
-        for box, fill in zip(boxes, _fills(boxes, words, fitted), strict=True):
-            _draw(box, fill, bool(words.is_split[box.node]), ax, scale)
+        for box, fill in zip(boxes, _fills(boxes, formatter, trees), strict=True):
+            _draw(box, fill, bool(formatter.is_split[box.node]), ax, scale)
         if len(boxes) > 1:
             ax.text(_GAP_DOWN, height - _GAP_DOWN, _NOTE, size=8 * scale, color="0.4")
     return ax
 
 
-def _boxes(words: TreeWords, depths: np.ndarray) -> list[_Box]:
+def _boxes(formatter: TreeFormatter, depths: np.ndarray) -> list[_Box]:
     """One for each of the nodes that `depths` covers, in their order."""
     boxes = [_Box(node, depth, "", []) for node, depth in enumerate(depths.tolist())]
     for box in boxes:
-        title, evidence = words.outcome(box.node)
-        if words.is_split[box.node] and box.depth < depths[-1]:
-            title, *children = words.branches(box.node)
+        title, evidence = formatter.outcome(box.node)
+        if formatter.is_split[box.node] and box.depth < depths[-1]:
+            title, *children = formatter.branches(box.node)
             box.children, evidence = (
                 [boxes[child] for child in children],
                 evidence.split(" of ")[-1],
             )
-        elif words.is_split[box.node]:
-            evidence += f"\nin {counted(len(words.leaves_below(box.node)), 'leaf', 'leaves')}"
+        elif formatter.is_split[box.node]:
+            evidence += f"\nin {counted(len(formatter.leaves_below(box.node)), 'leaf', 'leaves')}"
         lines = textwrap.wrap(title, _LINE_LENGTH, break_on_hyphens=False)
         if len(lines) > _MOST_LINES:  # the end stays, for it holds the threshold
             lines[_MOST_LINES - 2 : -1] = ["…"]
@@ -131,11 +131,11 @@ def _arrange(boxes: list[_Box], ax: "Axes") -> tuple[float, float]:
         box.width, box.height = _in_points(text.get_window_extent(), ax) + 2 * _PADDING
         text.remove()
         widths[box.depth] = max(widths[box.depth], box.width + _GAP_ACROSS)
-    floors = np.full(len(widths), float(_GAP_DOWN))  # how far down each column is taken
+    bottoms = np.full(len(widths), float(_GAP_DOWN))  # how far down each column is taken
 
     def place(box: _Box) -> None:
         box.left = _GAP_DOWN + widths[: box.depth].sum()
-        box.middle = floors[box.depth] + box.height / 2
+        box.middle = bottoms[box.depth] + box.height / 2
         if box.children:
             for child in box.children:
                 place(child)
@@ -143,30 +143,30 @@ def _arrange(boxes: list[_Box], ax: "Axes") -> tuple[float, float]:
             for child in box.children:
                 lower(child, max(0, box.middle - between))
             box.middle = max(box.middle, between)
-        lower_floor(box)
+        claim_space(box)
 
     def lower(box: _Box, distance: float) -> None:
         box.middle += distance
-        lower_floor(box)
+        claim_space(box)
         for child in box.children:
             lower(child, distance)
 
-    def lower_floor(box: _Box) -> None:
-        floors[box.depth] = max(floors[box.depth], box.middle + box.height / 2 + _GAP_DOWN)
+    def claim_space(box: _Box) -> None:
+        bottoms[box.depth] = max(bottoms[box.depth], box.middle + box.height / 2 + _GAP_DOWN)
 
     place(boxes[0])
     width = widths.sum() - _GAP_ACROSS + 2 * _GAP_DOWN
-    return max(width, 5 * len(_NOTE)), floors.max() + 2 * _FONT_SIZE
+    return max(width, 5 * len(_NOTE)), bottoms.max() + 2 * _FONT_SIZE
 
 
 def _in_points(extent: Any, ax: "Axes") -> np.ndarray:
     return extent.size * 72 / ax.figure.dpi
 
 
-def _fills(boxes: list[_Box], words: TreeWords, fitted: TreeEnsemble) -> list[Any]:
+def _fills(boxes: list[_Box], formatter: TreeFormatter, trees: TreeEnsemble) -> list[Any]:
     """Tests are grey. An outcome is deeper in colour the surer, or the larger, it is."""
-    values = np.array([words.values(box.node) for box in boxes])
-    if classes := fitted.targets.classes:
+    values = np.array([formatter.values(box.node) for box in boxes])
+    if classes := trees.targets.classes:
         shares = values[:, : len(classes[0])]  # of the first output
         colours, strengths = class_colours(len(classes[0]))[shares.argmax(1)], shares.max(1) ** 2
     else:

@@ -24,7 +24,7 @@ from ._boosting.base import (
     tree_learner,
     without_overshooting,
 )
-from ._boosting.members import EstimatorLearner, as_trained
+from ._boosting.members import EstimatorLearner, member_estimator
 from ._boosting.training import ClassifierTrainer
 from ._sklearn.bases import RegressorMixin
 from ._sklearn.callbacks import watched
@@ -52,7 +52,9 @@ class AdaBoost(BoostingEstimator):
         if "estimators" not in model.cache:
             default = self._default_tree()
             template = self.estimator if isinstance(self.estimator, type(default)) else default
-            model.cache["estimators"] = [as_trained(model, one, template) for one in model.members]
+            model.cache["estimators"] = [
+                member_estimator(model, one, template) for one in model.members
+            ]
         return list(model.cache["estimators"])
 
     @property
@@ -70,6 +72,9 @@ class AdaBoost(BoostingEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse |= self.estimator is None
         return tags
+
+    def _adopt(self, model: BoostingModel, results: dict[str, Any] | None = None) -> Self:
+        return super()._adopt(model.updated(is_adaboost=True), results)
 
     def _padded(self, numbers: Any, filler: float) -> np.ndarray:
         return np.append(numbers, [filler] * (self.n_estimators - len(numbers)))
@@ -135,11 +140,6 @@ class AdaBoostClassifier(BoostedClassifierMixin, AdaBoost):
                 f"{type(self).__name__} has no parameter 'algorithm'. {_ALGORITHM_ADVICE}"
             )
         return super().set_params(**params)
-
-    def _decisions(self, scores: np.ndarray, n_rounds: int | None) -> np.ndarray:
-        """scikit-learn's mean of votes, each 1 for its class and -1 shared among the others."""
-        total, n_classes = self._model.steps[:n_rounds].sum(), max(len(self.classes_), 2)
-        return super()._decisions(scores, n_rounds) * n_classes / (n_classes - 1) / total
 
     def _default_tree(self) -> DecisionTree:
         return DecisionTreeClassifier(max_depth=1)

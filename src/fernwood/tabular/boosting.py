@@ -13,7 +13,7 @@ from .._warnings import warn
 from ..flavors import BY_NAME, Flavor, Schapire
 from ..learners import Pool
 from ._boosting.base import BoostedClassifierMixin, BoostingEstimator
-from ._boosting.members import as_added
+from ._boosting.members import member_estimator
 from ._boosting.training import ClassifierTrainer
 from ._sklearn.callbacks import watched
 
@@ -156,7 +156,7 @@ class BoostingClassifier(BoostedClassifierMixin, BoostingEstimator):
         model = self._model
         if "estimators" not in model.cache:
             of_models = [
-                [as_added(model, one) for one in each] for each, _ in model.additive_models
+                [member_estimator(model, one) for one in each] for each, _ in model.additive_models
             ]
             model.cache["estimators"] = list(zip_longest(*of_models))
         return [list(row) if len(row) > 1 else row[0] for row in model.cache["estimators"]]

@@ -7,7 +7,7 @@ from typer import Exit, Option
 
 import fernwood as fw
 
-from ..options import OutputFile, check_output, require_kind
+from ..options import OutputFile, check_output, load_estimator
 from . import options
 
 _COLUMNS = ("x", "y", "width", "height", "score", "angle")
@@ -42,9 +42,7 @@ def detect(
     if output:
         check_output(output, model, *(source.path for source in sources))
         check_suffix(output, as_json)
-    detector = fw.load(model) if model else fw.face_detector()
-    if model:
-        require_kind(detector, model, "detector")
+    detector = load_estimator(model, "detector") if model else fw.face_detector()
 
     def scan(pixels: Any) -> tuple[list[Any], list[Outline]]:
         found = detector.detect(pixels, **settings)

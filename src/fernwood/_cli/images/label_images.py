@@ -20,10 +20,10 @@ _OPACITY = np.float32(0.45)
 
 def write_results(forest: Any, path: Path, stem: Path, probabilities: bool, overlay: bool) -> None:
     """Arrays give .npy, volumes TIFF, and pictures PNG wherever that can hold the values."""
-    fitted, n_threads = model_of(forest, PixelModel), thread_count(forest.n_jobs)
-    (frames, axes), classes = fitted.axes.frames(path, str(path)), fitted.classes
-    work = fitted.probabilities if probabilities else fitted.labels
-    result = joined([work(fitted.scaled(one, str(path)), n_threads) for one in frames], axes)
+    model, n_threads = model_of(forest, PixelModel), thread_count(forest.n_jobs)
+    (frames, axes), classes = model.axes.frames(path, str(path)), model.classes
+    work = model.probabilities if probabilities else model.labels
+    result = joined([work(model.scaled(one, str(path)), n_threads) for one in frames], axes)
     labels = classes[result.argmax(axis=-1)] if probabilities else result
     is_array, picture = path.suffix.lower() == ".npy", ".png" if axes == "YX" else ".tif"
     stem.parent.mkdir(parents=True, exist_ok=True)

@@ -6,9 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-import fernwood as fw
-
-from ..options import require_kind
+from ..options import load_estimator
 from ..terminal import tell
 
 
@@ -29,8 +27,7 @@ def segment(
     from .label_images import write_results
     from .sources import distinct_names, names_of
 
-    forest = fw.load(model)
-    require_kind(forest, model, "segmenter")
+    forest = load_estimator(model, "segmenter")
     if output.exists() and not output.is_dir():
         raise ValueError(f"{output} is a file; give -o the name of a folder.")
     names = names_of(inputs, VOLUME_SUFFIXES)

@@ -8,7 +8,7 @@ from typer import Argument, Exit, Option
 
 import fernwood as fw
 
-from ..options import OutputFile, check_output, require_kind
+from ..options import OutputFile, check_output, load_estimator
 from . import options
 
 _CORNERS = [f"{axis}{corner}" for corner in "1234" for axis in "xy"]
@@ -72,6 +72,4 @@ def _loaded(model: Path) -> Any:
 
     if model.is_dir() or model.suffix.lower() in VIDEO_SUFFIXES:
         raise ValueError(f"{model} is not a picture or a model; name the target before the inputs.")
-    ferns = fw.load(model)
-    require_kind(ferns, model, "target")
-    return ferns
+    return load_estimator(model, "keypoints")

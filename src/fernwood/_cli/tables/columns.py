@@ -23,12 +23,12 @@ _FEWEST_ROWS_FOR_AN_ID = 20
 def open_table_file(
     path: Path,
     read_options: ReadOptions,
-    fitted: TableModel | None = None,
+    schema: Schema | None = None,
     *,
     every_row: bool = False,
 ) -> Iterator[Sheet]:
     """An open table. Afterwards the user is told what was done on their behalf."""
-    remembered = fitted.schema.remembered if fitted else None
+    remembered = schema.remembered if schema else None
     with naming_options():
         given = read_options.checked()._asdict()
         file = open_table(path, **given, remembered=remembered, every_row=every_row)
@@ -214,21 +214,22 @@ def _refuse_shares(file: Sheet, header: str, values: Any, schema: Schema, is_per
         )
 
 
-def labelled_rows(
-    fitted: TableModel, file: Sheet, targets: Sequence[str] | None
+def read_labelled(
+    path: Path, read_options: ReadOptions, model: TableModel, targets: Sequence[str] | None = None
 ) -> tuple[Table, Table]:
     """Features and targets to evaluate on. `targets` overrides the names that the model knows."""
-    outputs = fitted.targets
-    names = find_all(file, targets) or [file.find(name) for name in outputs.names if name]
-    if len(names) != len(outputs.names):
-        raise ValueError(f"Name the model's {len(outputs.names)} target column(s) with --target.")
-    if outputs.classes:
-        known = zip(names, outputs.classes, strict=True)
-        y = Table({name: file.column(name, known=classes.tolist()) for name, classes in known})
-    else:
-        y = Table({name: file.column(name, "number") for name in names})
-    rows = _rows_with_targets(file, y)
-    return features(fitted.schema, file, names).take(rows), y.take(rows)
+    known = model.targets
+    with open_table_file(path, read_options, model.schema) as file:
+        names = find_all(file, targets) or [file.find(name) for name in known.names if name]
+        if len(names) != len(known.names):
+            raise ValueError(f"Name the model's {len(known.names)} target column(s) with --target.")
+        if known.classes:
+            pairs = zip(names, known.classes, strict=True)
+            y = Table({name: file.column(name, None, one.tolist()) for name, one in pairs})
+        else:
+            y = Table({name: file.column(name, "number") for name in names})
+        rows = _rows_with_targets(file, y)
+        return features(model.schema, file, names).take(rows), y.take(rows)
 
 
 def _rows_with_targets(file: Sheet, y: Table) -> np.ndarray:

@@ -37,8 +37,7 @@ def compare(
     as_json: AsJson = False,
 ) -> None:
     """Rank several kinds of model on a table."""
-    from ..._report.comparison import compare_models
-    from ..._report.cross_validation import Examples, Folds, learn_columns, split_rows
+    from ..._report.comparison import Dataset, Folds, compare_models, learn_layout, make_folds
     from . import columns
 
     if test and not test.exists():
@@ -56,13 +55,11 @@ def compare(
         y, chosen_task = columns.training_targets(opened, targets, task, codes)
         X, y, group_ids = columns.training_rows(opened, y, ignore, codes, groups)
 
-    known = learn_columns(X, y, chosen_task == options.Task.CLASSIFICATION)
-    examples = Examples.of(known, X, y)
-    judge: Examples | Folds
+    layout = learn_layout(X, y, chosen_task == options.Task.CLASSIFICATION)
+    data = Dataset.of(layout, X, y)
+    held_out: Dataset | Folds
     if test:
-        with columns.open_table_file(test, read_options, known) as opened:
-            held_out = columns.labelled_rows(known, opened, None)
-        judge = Examples.of(known, *held_out)
+        held_out = Dataset.of(layout, *columns.read_labelled(test, read_options, layout))
     else:
-        judge = split_rows(known, examples.y, folds or 5, group_ids)
-    show(compare_models(known, examples, judge, verbose=sys.stderr.isatty()), as_json)
+        held_out = make_folds(layout, data.y, folds or 5, group_ids)
+    show(compare_models(layout, data, held_out, verbose=sys.stderr.isatty()), as_json)

@@ -1,14 +1,15 @@
 """The `fernwood predict` command."""
 
 import sys
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-import fernwood as fw
-
-from ..options import ModelFile, OutputFile, check_output, require_kind
+from ..options import ModelFile, OutputFile, check_output, load_estimator
 from . import options
+
+if TYPE_CHECKING:
+    from ..._models.base import TableModel
 
 
 def predict(
@@ -45,23 +46,20 @@ def predict(
             raise ValueError(f"Predictions are written as plain CSV; end {output} in .csv.")
     if interval is not None and not 0 <= interval <= 1:
         raise ValueError(f"--interval takes a share such as 0.9, not {interval:g}.")
-    estimator = fw.load(model)
-    require_kind(estimator, model, "table")
-    if probabilities and not hasattr(estimator, "classes_"):
+    learned = model_of(load_estimator(model, "table"), TableModel)
+    if probabilities and not learned.targets.classes:
         raise ValueError(f"{model} predicts quantities, not classes; leave out --probabilities.")
-    if interval is not None and not getattr(estimator, "quantiles", False):
+    if interval is not None and not learned.has_intervals:
         raise ValueError(
             f"{model} gives no intervals; train a regression forest with --set quantiles=True."
         )
     read_options = options.ReadOptions(separator, decimal, date_order, encoding, missing, sheet)
-    with columns.open_table_file(
-        table, read_options, model_of(estimator, TableModel), every_row=True
-    ) as opened:
-        X = columns.features(model_of(estimator, TableModel).schema, opened)
-    header, results = _predictions(estimator, X, probabilities)
+    with columns.open_table_file(table, read_options, learned.schema, every_row=True) as opened:
+        X = columns.features(learned.schema, opened)
+    header, results = _predictions(learned, X, probabilities)
     if interval is not None:
         header += [f"{header[0]}_low", f"{header[0]}_high"]
-        results += list(estimator.predict_interval(X, interval).T)
+        results += list(learned.predict_interval(X, interval).T)
     if output:
         with replacing(output) as file:
             write_csv(file, header, results)
@@ -69,19 +67,17 @@ def predict(
         write_csv(sys.stdout.buffer, header, results)
 
 
-def _predictions(estimator: Any, X: Any, probabilities: bool) -> tuple[list[str], list[Any]]:
-    from ..._estimator import model_of
-    from ..._models.base import TableModel
-
-    outputs = model_of(estimator, TableModel).targets
-    names = [name or f"prediction_{index}" for index, name in enumerate(outputs.names)]
-    header = list(names) if len(names) > 1 else [outputs.names[0] or "prediction"]
+def _predictions(model: "TableModel", X: Any, probabilities: bool) -> tuple[list[str], list[Any]]:
+    """The header, and the columns under it."""
+    targets = model.targets
+    names = [name or f"prediction_{index}" for index, name in enumerate(targets.names)]
+    header = list(names) if len(names) > 1 else [targets.names[0] or "prediction"]
     if not probabilities:
-        return header, list(estimator.predict(X).reshape(len(X), -1).T)
-    by_output = estimator.predict_proba(X)
+        return header, list(model.predict(X).reshape(len(X), -1).T)
+    by_output = model.predict_proba(X)
     by_output = by_output if len(names) > 1 else [by_output]
     labels, columns = [], []
-    for name, classes, shares in zip(names, outputs.classes, by_output, strict=True):
+    for name, classes, shares in zip(names, targets.classes, by_output, strict=True):
         prefix = f"probability_{name}_" if len(names) > 1 else "probability_"
         header += [f"{prefix}{label}" for label in classes]
         labels.append(classes[shares.argmax(axis=1)])

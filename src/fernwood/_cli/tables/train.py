@@ -55,8 +55,7 @@ def train(
     from ..._estimator import model_of
     from ..._models.base import TableModel
     from ..._report.importances import leading_columns
-    from ..._report.result import Report
-    from ..._text import counted, printable
+    from ..._text import Report, counted, printable
     from . import columns
     from .cluster import train_on_cluster
     from .training import TrainingOptions, train_on_file
@@ -91,8 +90,7 @@ def train(
         facts["n_inliers"] = int(estimator.inlier_mask_.sum())
         texts.append(f"Inliers: {facts['n_inliers']:,} of {counted(n_rows, 'row')}")
     if test:
-        with columns.open_table_file(test, read_options, model_of(estimator, TableModel)) as opened:
-            labelled = columns.labelled_rows(model_of(estimator, TableModel), opened, None)
+        labelled = columns.read_labelled(test, read_options, model_of(estimator, TableModel))
         facts["test"] = fw.evaluate(estimator, *labelled)
         texts.append(f"On {test}:\n{facts['test']}")
     facts["leading_columns"] = leading_columns(estimator, labelled)

@@ -48,7 +48,9 @@ def train_on_file(
     path: Path, choices: TrainingOptions, groups: str | None, read_options: options.ReadOptions
 ) -> TrainingResult:
     if groups and choices.model not in (ModelName.FOREST, ModelName.EXTRA_TREES, ModelName.BAGGING):
-        raise ValueError(f"--groups sets how bags are drawn, and --model {choices.model} has none.")
+        raise ValueError(
+            f"--groups sets how samples are drawn, and --model {choices.model} has none."
+        )
     task = choices.task or (Task.REGRESSION if choices.model == ModelName.RANSAC else None)
     with columns.open_table_file(path, read_options) as file:
         targets = columns.find_all(file, choices.target)

@@ -188,7 +188,7 @@ class BoostedClassifierMixin(ClassifierMixin):
             `AdaBoostClassifier` scales them as scikit-learn does, to a weighted mean of votes.
         """
         model = self._model
-        return self._decisions(model.scores(model.inputs(X)), None)
+        return model.decisions(model.scores(model.inputs(X)))
 
     @documented(ROWS)
     def staged_predict(self: Any, X: Any) -> Iterator[np.ndarray]:
@@ -221,8 +221,8 @@ class BoostedClassifierMixin(ClassifierMixin):
         iterator of ndarray of shape (n_samples,) or (n_samples, n_classes)
             One for each round that was kept.
         """
-        stages = enumerate(self._staged_scores(X), 1)
-        return (self._decisions(scores, n_rounds) for n_rounds, scores in stages)
+        model, stages = self._model, enumerate(self._staged_scores(X), 1)
+        return (model.decisions(scores, n_rounds) for n_rounds, scores in stages)
 
     @documented(ROWS)
     def staged_score(self, X: Any, y: Any, sample_weight: Any = None) -> Iterator[float]:
@@ -239,6 +239,3 @@ class BoostedClassifierMixin(ClassifierMixin):
     def _staged_scores(self: Any, X: Any) -> Iterator[np.ndarray]:
         model = self._model
         return map(np.copy, model.staged_scores(model.inputs(X)))
-
-    def _decisions(self, scores: np.ndarray, n_rounds: int | None) -> np.ndarray:
-        return scores[:, 0] if scores.shape[1] == 1 else scores - scores.mean(axis=1, keepdims=True)

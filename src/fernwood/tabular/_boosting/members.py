@@ -8,15 +8,11 @@ from sklearn.base import clone, is_classifier
 from sklearn.utils.validation import has_fit_parameter
 
 from ..._data.member_input import select
-from ..._data.targets import Targets
 from ..._engine.boosting.additive_model import AdditiveModel, Member
 from ..._engine.boosting.inputs import Inputs
 from ..._engine.boosting.partitions import WeakFit
 from ..._engine.boosting.targets import WeightedTargets
-from ..._engine.trees.leaves import ClassLeaves, NumberLeaves
-from ..._engine.trees.tree import Tree
 from ..._models.boosting import BoostingModel, EstimatorPartition, response
-from ..._models.tree_ensemble import TreeEnsemble
 from ..._runtime.threads import on_one_thread
 from .._ensemble import seeded_clone
 from ..trees import DecisionTree, DecisionTreeClassifier, DecisionTreeRegressor
@@ -104,34 +100,14 @@ class WeakLearner:
         return f"<weak learner of {self._member.partition.n_leaves} cells>"
 
 
-def as_trained(model: BoostingModel, member: Member, template: DecisionTree) -> Any:
-    """A tree or an estimator that predicts the model's own targets, as AdaBoost's members do."""
-    partition: Any = member.partition
-    if (tree := partition.tree) is None:
-        return partition.estimator
-    if model.targets.classes and model.targets.width == 1:  # its leaves name two classes
-        ones = np.ones_like(tree.leaves.n_rows)
-        tree = tree._replace(leaves=ClassLeaves(ones, ones, 0 * ones, 1.0 * ones))
-    return _holding(tree, clone(template), model, model.targets)
-
-
-def as_added(model: BoostingModel, member: Member) -> Any:
-    """What predicts the member's outputs; but an estimator is given as it was fitted."""
-    partition: Any = member.partition
-    if partition.tree is None:
+def member_estimator(
+    model: BoostingModel, member: Member, template: DecisionTree | None = None
+) -> Any:
+    """One of `estimators_`. A tree takes the parameters of any `template`."""
+    if (tree := model.member_tree(member)) is None:
+        partition: Any = member.partition
         return WeakLearner(model, member) if partition.estimator is None else partition.estimator
-    assert member.values is not None
-    splits, leaves, _ = partition.tree
-    weights = leaves.total_weights()
-    if model.members_vote:
-        ones, votes = np.ones_like(leaves.n_rows), member.values.astype(np.int32)
-        tree = Tree(splits, ClassLeaves(leaves.n_rows, ones, votes, weights))
-        return _holding(tree, DecisionTreeClassifier(), model, model.targets)
-    tree = Tree(splits, NumberLeaves(leaves.n_rows, weights, member.values[:, None], 0 * weights))
-    return _holding(tree, DecisionTreeRegressor(), model, Targets([None], []))
-
-
-def _holding(
-    tree: Tree, blank: DecisionTree, model: BoostingModel, targets: Targets
-) -> DecisionTree:
-    return blank._adopt(TreeEnsemble(model.schema, targets, [tree], False, len(model.schema.kinds)))
+    if template is not None:
+        return clone(template)._adopt(tree)
+    blank = DecisionTreeClassifier() if tree.targets.classes else DecisionTreeRegressor()
+    return blank._adopt(tree)
