@@ -39,6 +39,9 @@ class Model:
         """The state may be damaged: raises ValueError unless all that kernels rely on holds."""
         raise NotImplementedError
 
+    def check_loaded(self, parameters: Mapping[str, Any]) -> None:
+        """Raise ValueError if a model from a file passes a limit in its estimator's parameters."""
+
 
 class Description(NamedTuple):
     """What `fw.describe` says of a model, after its class and parameters."""
@@ -93,12 +96,11 @@ class TableModel(Model):
 
     def with_parameters(self, values: Mapping[str, Any]) -> Self:
         """The model under these values of its `parameters`. Other names are ignored."""
-        changes = {
-            name: values[name]
-            for name in self.parameters
-            if name in values and values[name] is not getattr(self, name)
-        }
-        return self.updated(**changes) if changes else self
+        model = self
+        for name in self.parameters:
+            if name in values and values[name] is not getattr(self, name):
+                model = model.updated(**{name: values[name]})
+        return model
 
     def cached(self, key: Any, make: Callable[[], T]) -> T:
         """Something derived from the model, made on first use. Threads that race make the same."""
@@ -148,7 +150,7 @@ class TableModel(Model):
 
     @property
     def classes_(self) -> Any:
-        """As its estimator's, so that a model can stand in for that in an ensemble."""
+        """The labels; a list of them for several outputs."""
         classes = self.targets.classes
         if not classes:
             raise AttributeError("A regressor has no classes_.")
