@@ -7,9 +7,8 @@ bagging and boosting hand one out through `tree_ensemble()`.
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass, field
-from functools import partial
-from itertools import accumulate
 from functools import cached_property, partial
+from itertools import accumulate
 from typing import Any, NamedTuple, Self
 
 import numpy as np

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from .._cli.images.sources import Source
 from .._models.tree_ensemble import TreeEnsemble
 from .._report.learning_curves import Curve
+from .._report.scored_rows import Source
 from ..plot._charts import draw_bars, draw_curve
 from ..plot._tree import draw_tree
 

@@ -70,7 +70,7 @@ def describe(model: Any, *, max_leaves: int = 32) -> Report:
 
 def _describe_table_model(estimator: Any, max_leaves: int) -> tuple[Description, list[str]]:
     """With the paragraphs that follow the summary."""
-    from .importances import best_importances
+    from .importances import best_importances  # which imports scikit-learn
 
     model, best = model_of(estimator, TableModel), best_importances(estimator)
     schema, targets, sizes = model.schema, model.targets, model.sizes()
