@@ -44,12 +44,7 @@ class TableReader:
         remembered = remembered or {}
         listed = remembered.get("missing") if missing is None else list(map(normalize, missing))
         self.conventions = Conventions(
-            source.decimal or decimal,
-            date_order,
-            listed,
-            remembered,
-            source.separator,
-            self._heads,
+            source.decimal or decimal, date_order, listed, remembered, source.separator, self._heads
         )
 
     @property

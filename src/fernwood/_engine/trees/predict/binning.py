@@ -13,7 +13,7 @@ from ...ranks import Matrix, count_below
 
 GROUP = 8  # rows that traverse a tree together
 FEW_ROWS = 4  # with fewer, each row goes on its own
-_STAGED_TOGETHER = 16 * GROUP
+_SEARCH_BATCH = 16 * GROUP
 
 
 class BinMapper(NamedTuple):
@@ -51,13 +51,10 @@ def bin_dense(X: np.ndarray, mapper: BinMapper) -> BinnedRows:
     """Bin a (rows, columns) array that has been through `read_only`."""
     second_set = mapper.right_side * _any_missing(X)
     group_stride = second_set + GROUP * max(len(mapper.columns), 1)  # leaves read a bin too
-    buffer = np.zeros(
-        -(-len(X) // GROUP) * group_stride, np.uint16 if mapper.top_bin < 2**16 else np.uint32
-    )
+    dtype = np.uint16 if mapper.top_bin < 2**16 else np.uint32
+    buffer = np.zeros(-(-len(X) // GROUP) * group_stride, dtype)
     binned = BinnedRows(buffer, len(X), group_stride, second_set | mapper.right_side - 1)
-    _write_bins(
-        X, mapper, binned, np.empty(_STAGED_TOGETHER), np.empty(_STAGED_TOGETHER, np.uint32)
-    )
+    _write_bins(X, mapper, binned, np.empty(_SEARCH_BATCH), np.empty(_SEARCH_BATCH, np.uint32))
     return binned
 
 
@@ -65,7 +62,7 @@ class SparseBinning(NamedTuple):
     """What all blocks of a sparse table share."""
 
     zeros: BinnedRows  # a group of rows without stored values
-    place_of: np.ndarray  # each column's place in the tables, or -1
+    place_of: np.ndarray  # each column's place in the mapper, or -1
 
     @classmethod
     def of(cls, mapper: BinMapper, n_columns: int) -> "SparseBinning":
@@ -118,8 +115,8 @@ def _write_bins(
     """Batched binary searches, down each column or along a lone row. The last two are buffers."""
     if len(X) < FEW_ROWS:
         for row in range(len(X)):
-            for first in range(0, len(mapper.columns), _STAGED_TOGETHER):
-                size = min(_STAGED_TOGETHER, len(mapper.columns) - first)
+            for first in range(0, len(mapper.columns), _SEARCH_BATCH):
+                size = min(_SEARCH_BATCH, len(mapper.columns) - first)
                 for index in range(size):
                     values[index] = X[row, mapper.columns[first + index]]
                 _search_across_columns(mapper, first, values[:size], counts)
@@ -127,8 +124,8 @@ def _write_bins(
                     one = slice(index, index + 1)
                     _put(binned, mapper, row, first + index, values[one], counts[one])
         return
-    for first in range(0, len(X), _STAGED_TOGETHER):
-        size = min(_STAGED_TOGETHER, len(X) - first)
+    for first in range(0, len(X), _SEARCH_BATCH):
+        size = min(_SEARCH_BATCH, len(X) - first)
         for place in range(len(mapper.columns)):
             for index in range(size):
                 values[index] = X[unsigned(first + index), unsigned(mapper.columns[place])]

@@ -14,7 +14,7 @@ import numpy as np
 
 from ...._runtime.kernels import inline, kernel, signed
 from ...ranks import MISSING
-from ...sorting import DIGITS, payload_of, sort_items
+from ...sorting import payload_of, sort_items
 from . import roles
 from .criterion import NO_SCORE, NodeSummary, SampleStats, score_of
 from .histograms import Cut, LeafLimits
@@ -52,7 +52,7 @@ class CostTarget(NamedTuple):
     ) -> "CostTarget":
         n_rows, n_outputs = numbers.values.shape
         space = CostWorkspace(
-            SortWorkspace(*(np.empty(size, np.int64) for size in (n_rows, n_rows, DIGITS))),
+            SortWorkspace.allocate(n_rows),
             np.empty((n_outputs, n_rows), np.int64),
             np.empty((2, n_rows + 1), np.int64),
             np.empty((2, n_rows), np.int64),

@@ -6,7 +6,7 @@ import numpy as np
 
 from ...._runtime.kernels import inline, kernel, unsigned
 from ...ranks import MISSING
-from ...sorting import payload_of, sort_items
+from ...sorting import DIGITS, payload_of, sort_items
 from .criterion import NO_SCORE, PAIR, NodeSummary, SampleStats, add_row, score_pair, score_slots
 from .histograms import Cut, LeafLimits
 
@@ -15,6 +15,10 @@ class SortWorkspace(NamedTuple):
     items: np.ndarray
     spare: np.ndarray
     digit_starts: np.ndarray
+
+    @classmethod
+    def allocate(cls, n_items: int) -> "SortWorkspace":
+        return cls(*(np.empty(size, np.int64) for size in (n_items, n_items, DIGITS)))
 
 
 @kernel

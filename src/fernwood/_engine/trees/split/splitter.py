@@ -11,7 +11,6 @@ import numpy as np
 from ...._runtime.kernels import Role, inline, kernel, signed
 from ...._runtime.rng import random_below, random_bits, random_fraction
 from ...ranks import MISSING
-from ...sorting import DIGITS
 from . import roles
 from .categorical import CategoryWorkspace, may_order, rank_by_target, trusts_order
 from .criterion import (
@@ -24,15 +23,7 @@ from .criterion import (
     pad_last_batch,
     score_of,
 )
-from .histograms import (
-    BINS,
-    Cut,
-    Histogram,
-    LeafLimits,
-    search_bins,
-    shift_to_fit,
-    write_bins,
-)
+from .histograms import BINS, Cut, Histogram, LeafLimits, search_bins, shift_to_fit, write_bins
 from .sorted_search import SortWorkspace, search_sorted
 
 # How a candidate's cut is found.
@@ -82,7 +73,7 @@ class SplitWorkspace(NamedTuple):
                 np.zeros(width),
                 np.empty(n_rows, np.uint32),
             ),
-            SortWorkspace(*(np.empty(size, np.int64) for size in (n_rows, n_rows, DIGITS))),
+            SortWorkspace.allocate(n_rows),
             CategoryWorkspace.allocate(source.max_categories + 1, width),
         )
 
