@@ -1,14 +1,17 @@
 """A cascade as OpenCV's XML."""
 
 import os
+from typing import TYPE_CHECKING
 
 from .._estimator import model_of
 from .._io.opencv_xml import write_cascade
 from .._models.cascade import CascadeModel
-from ..vision.cascade import CascadeDetector
+
+if TYPE_CHECKING:
+    from .. import CascadeDetector
 
 
-def to_opencv(detector: CascadeDetector, path: str | os.PathLike[str]) -> None:
+def to_opencv(detector: "CascadeDetector", path: str | os.PathLike[str]) -> None:
     """Write a Haar or LBP detector as the XML that `cv2.CascadeClassifier` reads.
 
     The file has no place for `threshold_`: OpenCV counts neighbours instead.

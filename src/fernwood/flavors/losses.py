@@ -1,4 +1,7 @@
-"""Flavours that descend a loss of their own, and search for each step."""
+"""Flavours that descend a loss of their own, and search for each step.
+
+SciPy is imported where it is used: it is slow to load, and prediction needs none of it.
+"""
 
 import inspect
 from collections.abc import Callable
@@ -6,7 +9,6 @@ from dataclasses import field
 from typing import Any, ClassVar
 
 import numpy as np
-import scipy  # which loads its submodules when they are first used: prediction needs none
 
 from .._docstrings import documented
 from .._engine.boosting.runs import LEAST_STEP, BoostingRun
@@ -131,16 +133,20 @@ class Margin(Signs):
     _rules: ClassVar[dict[str, Rule]] = {"sharpness": number(0.01, 1000)}
 
     def weigh(self, run: BoostingRun) -> tuple[np.ndarray, np.ndarray]:
-        return scipy.special.log_expit(-self.sharpness * run.margins), run.y
+        from scipy.special import log_expit
+
+        return log_expit(-self.sharpness * run.margins), run.y
 
     def step(self, run: BoostingRun) -> float:
+        from scipy.special import expit
+
         margins, agreement = run.margins, run.y * run.outputs
         along = run.prior * (margins - agreement)
 
         def slope(step: float) -> float:
             return dot(
                 along,
-                scipy.special.expit(-self.sharpness * (margins + step * agreement) / (1 + step)),
+                expit(-self.sharpness * (margins + step * agreement) / (1 + step)),
             )
 
         step = _downhill(slope)
@@ -184,14 +190,18 @@ class Brown(Signs):
         self._aim_at(run, self.target_error or _FIRST_TARGET)
 
     def _aim_at(self, run: BoostingRun, target: float) -> None:
+        from scipy.special import erfinv
+
         evenness = max(1 - abs(dot(run.prior, run.y)), 1e-6)
         self._target, self._potential = target, 1 - target * evenness
-        self._time_left = self._time = float(scipy.special.erfinv(self._potential) ** 2)
+        self._time_left = self._time = float(erfinv(self._potential) ** 2)
 
     def weigh(self, run: BoostingRun) -> tuple[np.ndarray, np.ndarray]:
         return -np.square(run.margins + self._time_left) / self._time, run.y
 
     def step(self, run: BoostingRun) -> float:
+        from scipy.optimize import brentq
+
         # The step that uses up most time, or just what is left.
         margins, agreement = run.margins, run.y * run.outputs
 
@@ -205,7 +215,7 @@ class Brown(Signs):
             return self._time_left_at(run, margins + step * agreement, step)
 
         step = _downhill(slope)
-        return scipy.optimize.brentq(time_left, 0, step) if time_left(step) < 0 else step
+        return brentq(time_left, 0, step) if time_left(step) < 0 else step
 
     def revise(self, run: BoostingRun) -> None:
         self._time_left = self._time_left_at(run, run.margins, run.steps[-1])
@@ -216,20 +226,19 @@ class Brown(Signs):
 
     def _time_left_at(self, run: BoostingRun, margins: np.ndarray, step: float) -> float:
         """What keeps the potential as it was, now that no margin has moved by more than `step`."""
+        from scipy.optimize import brentq
+        from scipy.special import erf
 
         def excess(left: float) -> float:
-            return (
-                dot(run.prior, scipy.special.erf((margins + left) / self._time**0.5))
-                - self._potential
-            )
+            return dot(run.prior, erf((margins + left) / self._time**0.5)) - self._potential
 
-        return scipy.optimize.brentq(
-            excess, self._time_left - step - 1e-3, self._time_left + step + 1e-3
-        )
+        return brentq(excess, self._time_left - step - 1e-3, self._time_left + step + 1e-3)
 
 
 def _logistic_slopes(y: np.ndarray, scores: np.ndarray) -> np.ndarray:
-    return -2 * y * scipy.special.expit(-2 * y * scores)
+    from scipy.special import expit
+
+    return -2 * y * expit(-2 * y * scores)
 
 
 def _along_member(slopes: OfRows, run: BoostingRun) -> Callable[[float], float]:
@@ -240,6 +249,8 @@ def _along_member(slopes: OfRows, run: BoostingRun) -> Callable[[float], float]:
 
 def _downhill(slope: Callable[[float], float]) -> float:
     """The first step at which a loss with this slope stops falling; 0 if it does not fall."""
+    from scipy.optimize import brentq
+
     if slope(0.0) >= -1e-14:
         return 0.0
     low, high = 0.0, 0.125
@@ -247,4 +258,4 @@ def _downhill(slope: Callable[[float], float]) -> float:
         if high == _LONGEST_STEP:
             return high
         low, high = high, 2 * high
-    return float(scipy.optimize.brentq(slope, low, high, xtol=1e-12))
+    return float(brentq(slope, low, high, xtol=1e-12))

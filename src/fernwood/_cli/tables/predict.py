@@ -1,11 +1,13 @@
-"""The `fernwood predict` command."""
+"""The `fernwood predict` command. It loads the `Model` alone, and so needs no scikit-learn."""
 
 import sys
-from typing import TYPE_CHECKING, Annotated, Any
+from contextlib import suppress
+from importlib import import_module
+from typing import TYPE_CHECKING, Annotated, Any, cast
 
 from typer import Option
 
-from ..options import ModelFile, OutputFile, check_output, load_estimator
+from ..options import ModelFile, OutputFile, check_output, require_kind
 from . import options
 
 if TYPE_CHECKING:
@@ -34,10 +36,10 @@ def predict(
     sheet: options.Sheet = None,
 ) -> None:
     """Write a prediction for each row of a table, as CSV."""
-    from ..._estimator import model_of
+    _import_numba_without_scipy()
     from ..._io.csv_writer import write_csv
     from ..._io.filesystem import replacing
-    from ..._models.base import TableModel
+    from ...storage import load_model
     from . import columns
 
     if output:
@@ -46,7 +48,8 @@ def predict(
             raise ValueError(f"Predictions are written as plain CSV; end {output} in .csv.")
     if interval is not None and not 0 <= interval <= 1:
         raise ValueError(f"--interval takes a share such as 0.9, not {interval:g}.")
-    learned = model_of(load_estimator(model, "table"), TableModel)
+    learned = cast("TableModel", load_model(model))
+    require_kind(learned.kind, model, "table")
     if probabilities and not learned.targets.classes:
         raise ValueError(f"{model} predicts quantities, not classes; leave out --probabilities.")
     if interval is not None and not learned.has_intervals:
@@ -65,6 +68,18 @@ def predict(
             write_csv(file, header, results)
     else:
         write_csv(sys.stdout.buffer, header, results)
+
+
+def _import_numba_without_scipy() -> None:
+    """Numba imports SciPy's linear algebra if it can, which is slow, and no kernel needs it."""
+    if "scipy" in sys.modules:
+        return
+    sys.modules["scipy"] = cast(Any, None)  # which makes its import fail
+    try:
+        with suppress(ModuleNotFoundError):  # a later Numba may lack this module
+            import_module("numba.np.arraymath")
+    finally:
+        del sys.modules["scipy"]
 
 
 def _predictions(model: "TableModel", X: Any, probabilities: bool) -> tuple[list[str], list[Any]]:

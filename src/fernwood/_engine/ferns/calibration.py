@@ -1,13 +1,14 @@
 """Calibrating semi-naive Bayes, whose ferns are far from independent, by leave-one-out tempering.
 
 Very heavy rows are capped too, so that one row cannot pass for a whole class.
+
+SciPy is imported where it is used: it is slow to load, and prediction needs none of it.
 """
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-import scipy  # which loads its submodules when they are first used: prediction needs none
 
 from .counts import Counts, LikelihoodTables
 
@@ -60,6 +61,9 @@ def fitted_powers(
     `leaves` is (ferns, rows), of distinct rows that were counted with these (rows, classes)
     `weights`. A single row typically has `row_weight`.
     """
+    from scipy.optimize import minimize
+    from scipy.special import log_softmax
+
     n_ferns, usual = len(counts), min(_USUAL_FERNS / len(counts), 1.0)
     left_out = weights * np.minimum(_MOST_COPIES * row_weight / weights.sum(axis=1), 1)[:, None]
     logs = _leave_one_out(tables, counts, class_weights, prior, leaves, left_out)
@@ -75,13 +79,13 @@ def fitted_powers(
     targets = (n_rows * weights + totals) / (n_rows + n_classes)  # Platt's soft labels
 
     def loss(powers: np.ndarray) -> tuple[float, np.ndarray]:
-        posterior = scipy.special.log_softmax(powers[0] * logs + powers[1] * log_shares, axis=1)
+        posterior = log_softmax(powers[0] * logs + powers[1] * log_shares, axis=1)
         excess, pull = np.exp(posterior) * totals - targets, (powers[1] - 1) / n_rows
         slopes = (excess * logs).sum(), (excess * log_shares).sum() + 2 * pull
         return pull * (powers[1] - 1) - (targets * posterior).sum(), np.array(slopes)
 
     bounds = (0.25, n_ferns), (0.0, 2.0)
-    powers = scipy.optimize.minimize(loss, [usual * n_ferns, 1.0], jac=True, bounds=bounds).x
+    powers = minimize(loss, [usual * n_ferns, 1.0], jac=True, bounds=bounds).x
     # Rounded, so that the last bits of a sum cannot steer the search's end.
     return round(float(powers[0]), 2) / n_ferns, round(float(powers[1]), 2)
 

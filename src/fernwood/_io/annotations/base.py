@@ -8,6 +8,7 @@ from pathlib import Path, PureWindowsPath
 from typing import Any, NamedTuple
 from xml.etree import ElementTree
 
+from ..._text import quoted, shorten
 from ..filesystem import decode
 from ..images.pictures import IMAGE_SUFFIXES
 
@@ -93,7 +94,9 @@ def numbers(values: Any, count: int, place: str) -> list[float]:
             return [float(value) for value in values]
     except (ValueError, TypeError, OverflowError):
         pass
-    raise ValueError(f"{place}: expected {count} numbers, not {str(values)[:80]}; correct them.")
+    raise ValueError(
+        f"{place}: expected {count} numbers, not {shorten(str(values), 80)}; correct them."
+    )
 
 
 def is_image_name(name: str) -> bool:
@@ -152,13 +155,13 @@ class ImageFinder:
                 other, dropped = self._claims.setdefault(path, (name, start))
                 if (start or dropped) and Path(other) != Path(name):
                     raise ValueError(
-                        f"{place}: {name[:300]!r} and {other[:300]!r} both lead to {path}; give "
-                        "image_folder= the folder above theirs."
+                        f"{place}: {quoted(name, 300)} and {quoted(other, 300)} both lead to "
+                        f"{path}; give image_folder= the folder above theirs."
                     )
                 return path
         raise ValueError(
-            f"{place}: the image {name[:300]!r} is not in {self._folders[0].absolute()}; correct "
-            "the name, or say where the images are."
+            f"{place}: the image {quoted(name, 300)} is not in {self._folders[0].absolute()}; "
+            "correct the name, or say where the images are."
         )
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path, PureWindowsPath
 from xml.etree.ElementTree import Element
 
+from ...._text import quoted
 from ..base import Annotation, bounding_box, exists, image_of, is_image_name, read_lines, subfolder
 
 _LINES_TRIED = 20
@@ -44,8 +45,8 @@ def files_of_image_set(path: Path) -> list[Path]:
     missing = [file for file in files if not exists(file)]
     if 0 < len(missing) < len(files):
         raise ValueError(
-            f"{files[missing[0]]}: {missing[0].name[:200]!r} is not in {folder}; add that file, or "
-            "remove the line."
+            f"{files[missing[0]]}: {quoted(missing[0].name, 200)} is not in {folder}; add that "
+            "file, or remove the line."
         )
     return [] if missing else list(files)
 

@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from ...._text import quoted, shorten
 from ...._warnings import warn
 from ...filesystem import files_in
 from ...images.pictures import image_paths, image_size
@@ -72,8 +73,8 @@ class DataYaml(NamedTuple):
             return places[0]
         if found.resolve() in here.resolve().parents:
             raise ValueError(
-                f"{self.path}: {entry[:300]!r} leads above the data set, to {found.resolve()}; "
-                "give the folder of that split's images."
+                f"{self.path}: {quoted(entry, 300)} leads above the data set, to "
+                f"{found.resolve()}; give the folder of that split's images."
             )
         return found.resolve() if ".." in found.parts else found
 
@@ -185,7 +186,7 @@ def _split_at(places: list[Path], dataset: DataYaml | None) -> Split:
         if 0 < len(there) < len(places):
             absent = next(place for place in places if place not in there)
             raise ValueError(
-                f"{dataset.path if dataset else there[0]} names {str(absent)[:300]!r}, which "
+                f"{dataset.path if dataset else there[0]} names {quoted(absent, 300)}, which "
                 "does not exist; correct or remove that path."
             )
         pairs: Pairs = {}
@@ -196,7 +197,7 @@ def _split_at(places: list[Path], dataset: DataYaml | None) -> Split:
             pairs |= _listed_pairs(place, None)
         return _annotations(pairs, places[0].parent, dataset)
 
-    return Split(" and ".join(map(str, places))[:300].replace("\n", " "), read)
+    return Split(shorten(" and ".join(map(str, places)), 300).replace("\n", " "), read)
 
 
 def _listed_pairs(path: Path, images: Path | None) -> Pairs:
