@@ -72,7 +72,7 @@ def test_adaboost_weights_are_those_of_the_next_round(flavor, y):
     seen = []
 
     class Watched(getattr(fw.flavors, flavor)):
-        _rehearses = False
+        _overfits = False
 
         def revise(self, run):
             seen.append(run.weights.copy())

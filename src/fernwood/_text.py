@@ -1,6 +1,6 @@
 """Values as text for people: in messages, in reports and on plots."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 LONGEST_QUOTE = 100
@@ -53,7 +53,7 @@ def format_cell(value: Any) -> str:
     return "-" if value is None else printable(value)
 
 
-def format_table(rows: Sequence[Sequence[Any]], n_left: int = 1) -> str:
+def format_table(rows: Iterable[Sequence[Any]], n_left: int = 1) -> str:
     """Aligned columns: the first `n_left` to the left, the others to the right."""
     cells = [list(map(format_cell, row)) for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]

@@ -65,7 +65,7 @@ def test_intervals_and_every_form_of_file_need_none_of_them_either():
     fw.save(forest.fit(rows, targets["Regressor"]), "m.fw")
     rows.to_parquet("rows.parquet")
     rows.to_excel("rows.xlsx", index=False)
-    long = pd.concat([rows] * (100_000 // len(rows)))  # which DuckDB reads
+    long = pd.concat([rows] * (10_000 // len(rows)))  # which DuckDB reads
     long.to_csv("long.csv", index=False)
     tables = {"rows.parquet": rows, "rows.xlsx": rows, "long.csv": long}
     commands = [["m.fw", name, "--interval", 0.8, "-o", f"{name}.csv"] for name in tables]

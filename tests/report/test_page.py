@@ -200,6 +200,13 @@ def test_a_bagged_tree_names_the_tables_columns():
     assert column > 0 and {test.split()[0] for test in tests} == {f"x{column}"}
 
 
+def test_ransac_shows_its_tree_under_the_tables_names():
+    frame = pd.DataFrame(X[:, :2], columns=["width", "depth"])
+    model = fw.RANSACRegressor(fw.DecisionTreeRegressor(max_depth=1), min_samples=50)
+    page = read(model.set_params(random_state=0).fit(frame, X[:, 1]), frame, X[:, 1])
+    assert page.drawn["tree"][0].startswith("depth ") and "curve" not in page.drawn
+
+
 def test_mistakes_are_refused(forest):
     with pytest.raises(TypeError, match="needs the training rows"):
         fw.report(forest, X)

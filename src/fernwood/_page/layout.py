@@ -1,4 +1,4 @@
-"""Filling in the page's template, and showing or saving the result."""
+"""Filling in the page's template, and the `Page` that shows or saves the result."""
 
 import html
 import os

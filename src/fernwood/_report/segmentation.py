@@ -28,11 +28,8 @@ def evaluate_segmenter(forest: Any, images: Any, labels: Any, *, verbose: int = 
             if model.is_depth:
                 is_scored &= pixels[0] > 0
             predicted, truth = model.labels(pixels, n_threads)[is_scored], truth[is_scored]
-            for total, values in (
-                (n_true, truth),
-                (n_predicted, predicted),
-                (n_correct, predicted[predicted == truth]),
-            ):
+            correct = predicted[predicted == truth]
+            for total, values in ((n_true, truth), (n_predicted, predicted), (n_correct, correct)):
                 classes, sizes = np.unique(values, return_counts=True)
                 total.update(dict(zip(map(int, classes), sizes.tolist(), strict=True)))
             advance()
@@ -55,7 +52,7 @@ def evaluate_segmenter(forest: Any, images: Any, labels: Any, *, verbose: int = 
         "mean_iou": float(np.mean([row["iou"] for row in rows])),
     }
     summary = format_table(
-        list(zip(["Images", "Pixels", "Accuracy", "Mean IoU"], facts.values(), strict=True))
+        zip(["Images", "Pixels", "Accuracy", "Mean IoU"], facts.values(), strict=True)
     )
     table = format_table(
         [["label", "pixels", "IoU", "precision", "recall"], *([*row.values()] for row in rows)]

@@ -71,7 +71,7 @@ def _regression(y_true: np.ndarray, predicted: np.ndarray) -> Report:
         "mae": float(np.mean(np.abs(errors)) * unit),
     }
     titles = ["Rows", "R²", "Root mean squared error", "Mean absolute error"]
-    return Report(facts, format_table(list(zip(titles, facts.values(), strict=True))))
+    return Report(facts, format_table(zip(titles, facts.values(), strict=True)))
 
 
 def _classification(y_true: np.ndarray, probabilities: np.ndarray, classes: np.ndarray) -> Report:
@@ -104,9 +104,7 @@ def _classification(y_true: np.ndarray, probabilities: np.ndarray, classes: np.n
         "log_loss": float(abs(np.log(np.maximum(true_probabilities, _LEAST_PROBABILITY)).mean())),
     }
     text = format_table(
-        list(
-            zip(["Rows", "Accuracy", "Balanced accuracy", "Log loss"], facts.values(), strict=True)
-        )
+        zip(["Rows", "Accuracy", "Balanced accuracy", "Log loss"], facts.values(), strict=True)
     )
     facts |= {"classes": by_class, "confusion": None}
     if len(labels) <= _MOST_CLASSES_CONFUSED:

@@ -1,4 +1,4 @@
-"""The matrix that an exported model reads, and the legend that it carries."""
+"""What all exports share: the trees, their input matrix, and the legend of its columns."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""A sum of trees as one TreeEnsemble operator, and its final step as ordinary ones."""
+"""A `TreeEnsemble` in ONNX: its trees as the operator of that name, its link as ordinary ones."""
 
 import json
 import os
@@ -50,17 +50,17 @@ def to_onnx(model: Any, path: str | os.PathLike[str] | None = None) -> "onnx.Mod
     """
     trees = tree_ensemble_of(model, "ONNX cannot hold")
     graph = Graph(len(trees.schema.kinds))
-    totals = graph.apply("TreeEnsemble", "X", domain="ai.onnx.ml", **ensemble_attributes(trees))
+    scores = graph.apply("TreeEnsemble", "X", domain="ai.onnx.ml", **ensemble_attributes(trees))
     if trees.link is Link.MEDIAN:
-        graph.output("prediction", _median(graph, totals, trees.tree_weights), np.float64)
+        graph.output("prediction", _weighted_median(graph, scores, trees.tree_weights), np.float64)
     elif trees.link is Link.IDENTITY and trees.n_scores == 1:
-        graph.output("prediction", graph.apply("Squeeze", totals, [1]), np.float64)
+        graph.output("prediction", graph.apply("Squeeze", scores, [1]), np.float64)
     elif trees.link is Link.IDENTITY:
-        graph.output("prediction", totals, np.float64, trees.n_scores)
+        graph.output("prediction", scores, np.float64, trees.n_scores)
     elif trees.link.takes_log_odds:
-        _answer_by_scores(graph, totals, trees)
+        _classify_by_log_odds(graph, scores, trees)
     else:
-        _answer_by_votes(graph, totals, trees)
+        _classify_by_votes(graph, scores, trees)
     exported = graph.model(type(model).__name__, {"fernwood": json.dumps(legend_of(trees))})
     if path is not None:
         with replacing(path) as file:
@@ -68,33 +68,42 @@ def to_onnx(model: Any, path: str | os.PathLike[str] | None = None) -> "onnx.Mod
     return exported
 
 
-def _answer_by_votes(graph: Graph, totals: str, trees: TreeEnsemble) -> None:
+def _classify_by_votes(graph: Graph, scores: str, trees: TreeEnsemble) -> None:
     targets = trees.targets
     for index, classes in enumerate(targets.classes):
         start, end = targets.class_starts[index : index + 2]
-        votes = graph.apply("Slice", totals, [start], [end], [1])
-        shares = graph.apply("Div", votes, graph.apply("ReduceSum", votes, [1]))
-        _answer(graph, classes, shares, shares, f"_{index}" if len(targets.classes) > 1 else "")
+        votes = graph.apply("Slice", scores, [start], [end], [1])
+        probabilities = graph.apply("Div", votes, graph.apply("ReduceSum", votes, [1]))
+        _add_class_outputs(
+            graph,
+            classes,
+            probabilities,
+            probabilities,
+            f"_{index}" if len(targets.classes) > 1 else "",
+        )
 
 
-def _answer_by_scores(graph: Graph, scores: str, trees: TreeEnsemble) -> None:
+def _classify_by_log_odds(graph: Graph, scores: str, trees: TreeEnsemble) -> None:
     if trees.link is Link.SIGMOID:
         scores = graph.apply("Mul", scores, [-0.5, 0.5])
     logits = graph.apply("Mul", scores, trees.scale)
     if trees.link is Link.ONE_VS_REST:
         logits = graph.apply("Add", _log_sigmoid(graph, logits), graph.apply("Mul", logits, 1e-6))
-    # As in `predict`, the first class wins among those that only rounding parts.
+    # As in `predict`, a tie to within rounding goes to the first class.
     best = graph.apply("ReduceMax", scores, [1])
-    floor = graph.apply("Sub", best, graph.apply("Mul", graph.apply("Abs", best), 1e-12))
-    is_best = graph.cast(graph.apply("GreaterOrEqual", scores, floor), np.int32)
+    least = graph.apply("Sub", best, graph.apply("Mul", graph.apply("Abs", best), 1e-12))
+    is_best = graph.cast(graph.apply("GreaterOrEqual", scores, least), np.int32)
     classes = trees.targets.classes[0]
-    _answer(graph, classes, is_best, graph.apply("Softmax", logits, axis=1), "")
+    _add_class_outputs(graph, classes, is_best, graph.apply("Softmax", logits, axis=1), "")
 
 
-def _answer(graph: Graph, classes: np.ndarray, merits: str, shares: str, suffix: str) -> None:
-    labels, places = plain_labels(classes), graph.apply("ArgMax", merits, axis=1, keepdims=0)
-    graph.output(f"label{suffix}", graph.apply("Gather", labels, places), labels.dtype)
-    graph.output(f"probabilities{suffix}", shares, np.float64, len(classes))
+def _add_class_outputs(
+    graph: Graph, classes: np.ndarray, ranks: str, probabilities: str, suffix: str
+) -> None:
+    """The label is that of the first class with the highest of `ranks`."""
+    labels, positions = plain_labels(classes), graph.apply("ArgMax", ranks, axis=1, keepdims=0)
+    graph.output(f"label{suffix}", graph.apply("Gather", labels, positions), labels.dtype)
+    graph.output(f"probabilities{suffix}", probabilities, np.float64, len(classes))
 
 
 def _log_sigmoid(graph: Graph, odds: str) -> str:
@@ -104,10 +113,10 @@ def _log_sigmoid(graph: Graph, odds: str) -> str:
     return graph.apply("Sub", graph.apply("Min", odds, 0.0), excess)
 
 
-def _median(graph: Graph, predictions: str, weights: Any) -> str:
+def _weighted_median(graph: Graph, predictions: str, weights: Any) -> str:
     ascending, order = graph.apply_for(2, "TopK", predictions, [len(weights)], axis=1, largest=0)
-    so_far = graph.apply("CumSum", graph.apply("Gather", weights, order), 1)
-    half = graph.apply("Div", graph.apply("Gather", so_far, [-1], axis=1), 2.0)
-    is_past_half = graph.cast(graph.apply("GreaterOrEqual", so_far, half), np.int32)
-    places = graph.apply("ArgMax", is_past_half, axis=1)
-    return graph.apply("Squeeze", graph.apply("GatherElements", ascending, places, axis=1), [1])
+    cumulative = graph.apply("CumSum", graph.apply("Gather", weights, order), 1)
+    half = graph.apply("Div", graph.apply("Gather", cumulative, [-1], axis=1), 2.0)
+    is_past_half = graph.cast(graph.apply("GreaterOrEqual", cumulative, half), np.int32)
+    positions = graph.apply("ArgMax", is_past_half, axis=1)
+    return graph.apply("Squeeze", graph.apply("GatherElements", ascending, positions, axis=1), [1])

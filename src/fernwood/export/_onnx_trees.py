@@ -1,6 +1,6 @@
 """Trees as the attributes of ONNX's TreeEnsemble operator.
 
-A leaf there votes for one total. So a tree is written once for its leaves' first votes, once for
+A leaf there votes for one score. So a tree is written once for its leaves' first votes, once for
 their second, and so on, each time without the branches that have no vote left.
 """
 
@@ -26,7 +26,7 @@ def ensemble_attributes(trees: TreeEnsemble) -> dict[str, Any]:
     parts: list[dict[str, np.ndarray]] = []
     n_splits = n_members = 0
     for term in trees.terms():
-        for part in _copies(term if len(term.splits.column) else _as_stump(term)):
+        for part in _single_vote_copies(term if len(term.splits.column) else _as_stump(term)):
             for side in ("true", "false"):  # each earlier copy has one more leaf than splits
                 more_leaves = (len(parts) + _UNUSED_LEAVES) * part[f"nodes_{side}leafs"]
                 part[f"nodes_{side}nodeids"] += n_splits + more_leaves
@@ -47,11 +47,11 @@ def ensemble_attributes(trees: TreeEnsemble) -> dict[str, Any]:
     }
 
 
-def _copies(term: Term) -> Iterator[dict[str, np.ndarray]]:
+def _single_vote_copies(term: Term) -> Iterator[dict[str, np.ndarray]]:
     splits, votes = term.splits, term.votes
     first_votes = starts_of(votes.sizes)[:-1]
-    for turn in range(votes.sizes.max()):
-        has_vote = votes.sizes > turn
+    for nth in range(votes.sizes.max()):
+        has_vote = votes.sizes > nth
         is_kept = splits.is_split & (splits.subtree_sums(has_vote.astype(np.int64)) > 0)
         kept = np.flatnonzero(is_kept[splits.is_split])
         # The branch for "true" is the left one, or that of the listed categories.
@@ -61,10 +61,10 @@ def _copies(term: Term) -> Iterator[dict[str, np.ndarray]]:
         is_leaf = np.zeros_like(is_kept)
         is_leaf[true], is_leaf[false] = ~is_kept[true], ~is_kept[false]
         numbers = np.where(is_leaf, np.cumsum(is_leaf), np.cumsum(is_kept)) - 1
-        voters = np.flatnonzero(~splits.is_split)[has_vote]
-        totals, amounts = np.zeros(len(is_leaf), np.int64), np.zeros(len(is_leaf))
-        cast = first_votes[has_vote] + turn
-        totals[voters], amounts[voters] = votes.columns[cast], votes.amounts[cast]
+        voting_leaves = np.flatnonzero(~splits.is_split)[has_vote]
+        scores, amounts = np.zeros(len(is_leaf), np.int64), np.zeros(len(is_leaf))
+        chosen = first_votes[has_vote] + nth
+        scores[voting_leaves], amounts[voting_leaves] = votes.columns[chosen], votes.amounts[chosen]
         yield {
             "nodes_featureids": splits.column[kept],
             "nodes_modes": np.where(is_subset, _MEMBER, _AT_MOST).astype(np.uint8),
@@ -74,18 +74,18 @@ def _copies(term: Term) -> Iterator[dict[str, np.ndarray]]:
             "nodes_trueleafs": is_leaf[true].astype(np.int64),
             "nodes_falsenodeids": numbers[false],
             "nodes_falseleafs": is_leaf[false].astype(np.int64),
-            "membership_values": _members(splits, kept, false),
-            "leaf_targetids": totals[is_leaf],
+            "membership_values": _membership_values(splits, kept, false),
+            "leaf_targetids": scores[is_leaf],
             "leaf_weights": amounts[is_leaf],
         }
 
 
-def _members(splits: Splits, kept: np.ndarray, false: np.ndarray) -> np.ndarray:
+def _membership_values(splits: Splits, kept: np.ndarray, false: np.ndarray) -> np.ndarray:
     """The categories of each kept subset split, then NaN. `false` are those splits' children."""
     column_of_node = np.full(len(splits.is_split), -1)
     column_of_node[splits.is_split] = splits.column
     # onnxruntime (1.32) fuses successive subset splits of a column if their leaves' amounts are
-    # equal, even for different totals. It leaves a set alone that has -1, which is no category.
+    # equal, even for different scores. It leaves a set alone that has -1, which is no category.
     is_at_risk = column_of_node[false] == splits.column[kept]
     is_kept = np.zeros(len(splits.column), bool)
     is_kept[kept] = True

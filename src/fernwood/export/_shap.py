@@ -1,4 +1,4 @@
-"""SHAP values, in the form that the shap library plots."""
+"""`fw.explain`: the SHAP values of a `TreeEnsemble`, in the form that the shap library plots."""
 
 from typing import TYPE_CHECKING, Any
 
@@ -64,8 +64,8 @@ def explain(model: Any, X: Any) -> "shap.Explanation | Any":
         from shap import Explanation
 
     schema, targets, matrix = trees.schema, trees.targets, to_matrix(model, X)
-    weighed = [ShapTree.of(*term) for term in trees.terms()]
-    values, means = shapley_values(weighed, matrix, trees.n_scores, thread_count(trees.n_jobs))
+    shap_trees = [ShapTree.of(*term) for term in trees.terms()]
+    values, means = shapley_values(shap_trees, matrix, trees.n_scores, thread_count(trees.n_jobs))
     plotted, shown = _as_plotted(schema, matrix), _as_shown(schema, matrix)
 
     def explanation(values: np.ndarray, means: np.ndarray, names: Any) -> Any:

@@ -1,4 +1,4 @@
-"""A sum of trees as a Treelite model."""
+"""A `TreeEnsemble` as a Treelite model."""
 
 import os
 from typing import TYPE_CHECKING, Any
@@ -23,7 +23,7 @@ _POSTPROCESSORS = {
     Link.SOFTMAX: "softmax",
 }
 _ASK_FOR_SCORES = "export to ONNX, or ask for the classes' scores (scores=True, or --scores)"
-_LACKING = {
+_UNSUPPORTED_LINKS = {
     Link.NORMALIZE: f"it cannot turn voting='weighted' into probabilities; {_ASK_FOR_SCORES}",
     Link.ONE_VS_REST: (
         f"it cannot scale each class's chance against the rest to add up to 1; {_ASK_FOR_SCORES}"
@@ -70,9 +70,9 @@ def to_treelite(
     [[[20.0]]]
     """
     trees = tree_ensemble_of(model, "Treelite cannot hold")
-    if trees.link is Link.MEDIAN or (trees.link in _LACKING and not scores):
+    if trees.link is Link.MEDIAN or (trees.link in _UNSUPPORTED_LINKS and not scores):
         raise ValueError(
-            f"Treelite cannot hold this {type(model).__name__}: {_LACKING[trees.link]}."
+            f"Treelite cannot hold this {type(model).__name__}: {_UNSUPPORTED_LINKS[trees.link]}."
         )
     targets = trees.targets
     terms = trees.terms()
@@ -130,11 +130,11 @@ def _builder(
 
 
 def _vectors(term: Term, n_classes: list[int]) -> np.ndarray:
-    """Each leaf's votes, with as many places for every target as the one with most classes has."""
-    sizes, totals, amounts = term.votes
-    places = np.flatnonzero(np.arange(max(n_classes)) < np.array(n_classes)[:, None])
+    """Each leaf's votes, padded for every target to the most classes that one has."""
+    sizes, columns, amounts = term.votes
+    positions = np.flatnonzero(np.arange(max(n_classes)) < np.array(n_classes)[:, None])
     vectors = np.zeros((len(sizes), len(n_classes) * max(n_classes)))
-    vectors[np.repeat(np.arange(len(sizes)), sizes), places[totals]] = amounts
+    vectors[np.repeat(np.arange(len(sizes)), sizes), positions[columns]] = amounts
     return vectors
 
 
@@ -154,7 +154,7 @@ def _add_tree(builder: Any, splits: Splits, leaf_values: list[Any]) -> None:
 
 def _add_test(builder: Any, splits: Splits, split: int, first_category: int) -> None:
     column, missing_left = int(splits.column[split]), bool(splits.missing_left[split])
-    ways = {
+    children = {
         "default_left": missing_left,
         "left_child_key": 2 * split + 1,
         "right_child_key": 2 * split + 2,
@@ -162,7 +162,7 @@ def _add_test(builder: Any, splits: Splits, split: int, first_category: int) -> 
     if n_categories := splits.n_categories[split]:
         categories = splits.categories[first_category : first_category + n_categories].tolist()
         builder.categorical_test(
-            column, category_list=categories, category_list_right_child=missing_left, **ways
+            column, category_list=categories, category_list_right_child=missing_left, **children
         )
     else:
-        builder.numerical_test(column, float(splits.threshold[split]), opname="<=", **ways)
+        builder.numerical_test(column, float(splits.threshold[split]), opname="<=", **children)

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 MOST_NAMED_CLASSES = 20
-TEXT_RULES: dict[str, Any] = {"usetex": False, "parse_math": True}  # what `literal` relies on
+TEXT_RULES: dict[str, Any] = {"usetex": False, "parse_math": True}  # what `escaped` relies on
 
 
 @contextmanager
@@ -29,7 +29,7 @@ def drawing(ax: "Axes | None", size: tuple[float, float] | None = None) -> Itera
         yield ax
 
 
-def literal(value: Any, width: int | None = None) -> str:
+def escaped(value: Any, width: int | None = None) -> str:
     """A user's text, cut to `width` in the middle. Matplotlib would take `$` for mathematics."""
     text = printable(value, width)
     if text.startswith("_"):
@@ -46,7 +46,7 @@ def class_colours(n_classes: int) -> np.ndarray:
     return colormaps["tab20"](np.r_[0:20:2, 1:20:2][:n_classes])[:, :3]  # the strong ones first
 
 
-def paled(colours: np.ndarray, strength: float) -> np.ndarray:
+def tint(colours: np.ndarray, strength: float) -> np.ndarray:
     return 1 - strength * (1 - colours)
 
 

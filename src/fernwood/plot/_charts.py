@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._data.targets import target_matrix
 from .._engine.arrays import require
-from ._canvas import TEXT_RULES, column_names, drawing, literal
+from ._canvas import TEXT_RULES, column_names, drawing, escaped
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -75,7 +75,7 @@ def error_curve(
 
 
 def draw_curve(counts: Any, values: Any, label: str | None, ax: "Axes", **style: Any) -> None:
-    """A figure against a number of members."""
+    """A score or an error against the number of members."""
     from matplotlib.ticker import MaxNLocator
 
     (line,) = ax.plot(counts, values, **style)
@@ -87,7 +87,7 @@ def draw_curve(counts: Any, values: Any, label: str | None, ax: "Axes", **style:
         )
     ax.grid(alpha=0.3)
     if label is not None:
-        line.set_label(literal(label))
+        line.set_label(escaped(label))
         ax.legend()
 
 
@@ -131,7 +131,7 @@ def draw_bars(
     order = np.argsort(-values, kind="stable")[:max_columns]
     bars = ax.barh(np.arange(len(order)), values[order], height=0.7)
     ax.bar_label(bars, fmt="%.3f", padding=3, fontsize="small")
-    labels = [literal(names[column], name_width) for column in order]
+    labels = [escaped(names[column], name_width) for column in order]
     ax.set_yticks(np.arange(len(order)), labels, **TEXT_RULES)
     ax.set_ylim(len(order) - 0.4, -0.6)
     ax.margins(x=0.12)

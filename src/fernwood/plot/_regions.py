@@ -21,8 +21,8 @@ from ._canvas import (
     class_colours,
     column_names,
     drawing,
-    literal,
-    paled,
+    escaped,
+    tint,
 )
 
 if TYPE_CHECKING:
@@ -100,7 +100,7 @@ def decision_regions(
         from matplotlib.lines import Line2D
 
         colours = class_colours(len(classes))
-        regions = paled(colours, 0.3)[[number_of[label] for label in predicted]]
+        regions = tint(colours, 0.3)[[number_of[label] for label in predicted]]
         ax.imshow(
             regions.reshape(resolution, resolution, 3),
             extent=(across[0], across[-1], up[0], up[-1]),
@@ -118,11 +118,11 @@ def decision_regions(
             linewidths=np.minimum(0.5, areas / 40),
         )
         names = schema.names or column_names(model, 2)
-        ax.set_xlabel(literal(names[0], 60), **TEXT_RULES)
-        ax.set_ylabel(literal(names[1], 60), **TEXT_RULES)
+        ax.set_xlabel(escaped(names[0], 60), **TEXT_RULES)
+        ax.set_ylabel(escaped(names[1], 60), **TEXT_RULES)
         if len(classes) <= MOST_NAMED_CLASSES:
             keys = [Line2D([], [], marker="o", linestyle="", color=colour) for colour in colours]
-            texts = [literal(label, 24) for label in classes]
+            texts = [escaped(label, 24) for label in classes]
             has_room = ax.figure.figure.get_layout_engine() is not None  # for a legend outside
             ax.legend(keys, texts, handletextpad=0, **(_BESIDE if has_room else _INSIDE))
     return ax

@@ -12,7 +12,7 @@ from .._models.base import TableModel
 from .._models.tree_ensemble import TreeEnsemble
 from .._report.rules import TreeFormatter
 from .._text import counted
-from ._canvas import class_colours, drawing, literal, paled
+from ._canvas import class_colours, drawing, escaped, tint
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -119,7 +119,7 @@ def _boxes(formatter: TreeFormatter, depths: np.ndarray) -> list[_Box]:
         lines = textwrap.wrap(title, _LINE_LENGTH, break_on_hyphens=False)
         if len(lines) > _MOST_LINES:  # the end stays, for it holds the threshold
             lines[_MOST_LINES - 2 : -1] = ["…"]
-        box.text = "\n".join([*map(literal, lines), evidence])
+        box.text = "\n".join([*map(escaped, lines), evidence])
     return boxes
 
 
@@ -173,7 +173,7 @@ def _fills(boxes: list[_Box], formatter: TreeFormatter, trees: TreeEnsemble) -> 
         colours = class_colours(1).repeat(len(boxes), axis=0)
         strengths = (values[:, 0] - values[:, 0].min()) / (np.ptp(values[:, 0]) or 1)
     return [
-        "0.96" if box.children else paled(colour, 0.08 + 0.45 * strength)
+        "0.96" if box.children else tint(colour, 0.08 + 0.45 * strength)
         for box, colour, strength in zip(boxes, colours, strengths, strict=True)
     ]
 

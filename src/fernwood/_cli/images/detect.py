@@ -14,7 +14,7 @@ _COLUMNS = ("x", "y", "width", "height", "score", "angle")
 
 
 def detect(
-    inputs: options.Footage,
+    inputs: options.ImagesOrVideos,
     model: Annotated[
         Path | None,
         Option(

@@ -12,7 +12,9 @@ from ..options import parse_numbers
 
 _FLAGS = {"label": "--label", "split": "--split", "image_folder": "--images"}
 
-Footage = Annotated[list[Path], Argument(metavar="INPUT...", help="Images, folders or videos.")]
+ImagesOrVideos = Annotated[
+    list[Path], Argument(metavar="INPUT...", help="Images, folders or videos.")
+]
 AsJsonLines = Annotated[bool, Option("--json", help="Write JSON Lines, not CSV.")]
 
 # Of annotations.

@@ -20,8 +20,10 @@ class Source(NamedTuple):
         return self.path.suffix.lower() in VIDEO_SUFFIXES
 
 
-def find_sources(inputs: Sequence[Path], draw: Path | None, *spared: Path | None) -> list[Source]:
-    """Each file once. No drawing replaces another, an input, or one of the `spared` files."""
+def find_sources(
+    inputs: Sequence[Path], draw: Path | None, *protected: Path | None
+) -> list[Source]:
+    """Each file once. No drawing replaces another, an input, or one of the `protected` files."""
     names = names_of(inputs, IMAGE_SUFFIXES | VIDEO_SUFFIXES)
     if draw is None:
         return [Source(path) for path in names]
@@ -31,7 +33,7 @@ def find_sources(inputs: Sequence[Path], draw: Path | None, *spared: Path | None
         raise ValueError(f"{draw} is not a folder, an image or a video; give --draw another name.")
     else:
         drawings = distinct_names(draw, names, _drawing_suffix)
-    taken = {_identity(path) for path in [*names, *spared] if path}
+    taken = {_identity(path) for path in [*names, *protected] if path}
     for drawing in drawings:
         if _identity(drawing) in taken:
             raise ValueError(f"A drawing would replace {drawing}; give --draw another place.")

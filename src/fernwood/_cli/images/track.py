@@ -19,7 +19,7 @@ def track(
     target: Annotated[
         Path, Argument(metavar="TARGET", help="A picture of a flat object, or a saved model of it.")
     ],
-    inputs: options.Footage,
+    inputs: options.ImagesOrVideos,
     draw: Annotated[
         Path | None, Option(metavar="OUT", help="An image, video or folder to draw the outline in.")
     ] = None,
@@ -43,7 +43,7 @@ def track(
         check_output(save, *read, flag="--save")
         if _is_picture(save) or (output and output.resolve() == save.resolve()):
             raise ValueError(f"{save} is no name for a model; give --save one such as target.fw.")
-    ferns = _learned(target) if _is_picture(target) else _loaded(target)
+    ferns = _fit_target(target) if _is_picture(target) else _load_target(target)
     if save:
         fw.save(ferns, save)
 
@@ -63,11 +63,11 @@ def _is_picture(path: Path) -> bool:
     return path.suffix.lower() in IMAGE_SUFFIXES
 
 
-def _learned(picture: Path) -> Any:
+def _fit_target(picture: Path) -> Any:
     return fw.KeypointFerns(random_state=0, verbose=int(sys.stderr.isatty())).fit(picture)
 
 
-def _loaded(model: Path) -> Any:
+def _load_target(model: Path) -> Any:
     from ..._io.images.video import VIDEO_SUFFIXES
 
     if model.is_dir() or model.suffix.lower() in VIDEO_SUFFIXES:

@@ -78,24 +78,24 @@ def train_detector(
             f"{output} is for OpenCV, which needs a cascade with --features haar or lbp."
         )
     with options.errors_in_flags():
-        objects = read_objects(
+        examples = read_objects(
             positives, images=images, label=label, split=split, window=detector.window
         )
     background_paths = [path for one in backgrounds or () for path in read_image_list(one)]
     checkpoint = output.with_name(output.name + ".checkpoint")
-    fit_and_save(detector, objects, background_paths, checkpoint, output, is_xml)
+    fit_and_save(detector, examples, background_paths, checkpoint, output, is_xml)
     checkpoint.unlink(missing_ok=True)
     show(fw.describe(detector), as_json)
 
 
 def fit_and_save(
-    detector: Any, objects: Any, backgrounds: Any, checkpoint: Path, output: Path, is_xml: bool
+    detector: Any, examples: Any, backgrounds: Any, checkpoint: Path, output: Path, is_xml: bool
 ) -> None:
     from ..._runtime.waiting import working_time
 
     start = working_time()
     try:
-        detector.fit(objects, backgrounds=backgrounds, checkpoint=checkpoint)
+        detector.fit(examples, backgrounds=backgrounds, checkpoint=checkpoint)
     except KeyboardInterrupt:
         if checkpoint.exists():
             tell(f"\nThe finished stages are in {checkpoint}; the same command goes on from there.")

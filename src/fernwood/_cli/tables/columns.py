@@ -1,4 +1,4 @@
-"""Taking from a table file what a model is trained on, or what a trained one needs."""
+"""Reading features and targets from a table file, for training or for a trained model."""
 
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
@@ -27,7 +27,7 @@ def open_table_file(
     *,
     every_row: bool = False,
 ) -> Iterator[TableReader]:
-    """An open table. Afterwards the user is told what was done on their behalf."""
+    """An open table. Its notes, on what was assumed or left out, are printed when it closes."""
     remembered = schema.remembered if schema else None
     with naming_options():
         given = read_options.checked()._asdict()
@@ -41,7 +41,7 @@ def open_table_file(
 
 @contextmanager
 def naming_options() -> Iterator[None]:
-    """Adds to a reader's error the option that cures it, which the commands on tables have."""
+    """Adds to a reader's error the option that would mend it, which the commands on tables have."""
     try:
         yield
     except ValueError as error:
@@ -197,11 +197,11 @@ def features(schema: Schema, file: TableReader, targets: Collection[str] = ()) -
         if unit := file.units.get(file.find(header)):
             units[name] = unit
         if (unit == "%") != (schema.units.get(name) == "%") and kind == "number":
-            _refuse_shares(file, header, columns[name], schema, is_percent=unit == "%")
+            _refuse_mixed_percentages(file, header, columns[name], schema, is_percent=unit == "%")
     return Table(columns, units)
 
 
-def _refuse_shares(
+def _refuse_mixed_percentages(
     file: TableReader, header: str, values: Any, schema: Schema, is_percent: bool
 ) -> None:
     """A workbook holds 0.12 where it shows 12%, and where a CSV file of it has 12%."""
