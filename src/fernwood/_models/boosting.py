@@ -120,7 +120,7 @@ class BoostingModel(TableModel):
         if self._stumps is not None and not inputs.is_sparse:
             return self._stumps.totals(inputs.X, self.n_jobs)
         if self._trees is not None and self._is_a_sum:
-            return self.tree_ensemble().scores(inputs.X)
+            return self._trees.predictor().totals(inputs.X, self.n_jobs, np.asarray)
         return deque(self.staged_scores(inputs), 1)[0]
 
     def staged_scores(self, inputs: Inputs) -> Iterator[np.ndarray]:
@@ -231,6 +231,7 @@ class BoostingModel(TableModel):
             link=self.link,
             scale=self.scale,
             tree_weights=self._member_weights(),
+            n_jobs=self.n_jobs,
         )
 
     def _leaf_votes(self) -> list[Votes]:
