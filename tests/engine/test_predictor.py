@@ -6,7 +6,7 @@ import fernwood as fw
 from fernwood._engine.trees.predict import predictor
 
 
-@pytest.mark.parametrize("n_levels", [None, 5, 63, 64, 300])
+@pytest.mark.parametrize("n_categories", [None, 5, 63, 64, 300])
 @pytest.mark.parametrize("kind", [fw.RandomForestRegressor, fw.ExtraTreesRegressor])
 def test_rows_end_where_a_plain_walk_takes_them(kind, n_categories):
     rng = np.random.default_rng(0)

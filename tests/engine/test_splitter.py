@@ -66,7 +66,7 @@ def test_subsets_for_many_classes_come_close_to_the_best():
 
 
 @pytest.mark.parametrize("is_binned", [False, True])
-@pytest.mark.parametrize("n_levels", [4, 63, 64, 700])
+@pytest.mark.parametrize("n_categories", [4, 63, 64, 700])
 def test_one_subset_split_parts_hundreds_of_categories(is_binned, n_categories):
     categories = np.tile(np.arange(n_categories), 5)[:, None]
     y = np.random.default_rng(0).permutation(n_categories)[categories[:, 0]] % 2

@@ -270,7 +270,7 @@ def test_categories(column, cells, expected, notes):
 
 
 @pytest.mark.parametrize(
-    ("cells", "levels", "expected"),
+    ("cells", "categories", "expected"),
     [
         (["PARIS", "Rome", "?"], ["Paris"], ["Paris", "Rome", None]),
         (["3", "3.0", "x"], [3, 4], [3, 3, "x"]),
