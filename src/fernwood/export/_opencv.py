@@ -1,14 +1,17 @@
 """A cascade as OpenCV's XML."""
 
 import os
+from typing import TYPE_CHECKING
 
 from .._estimator import model_of
 from .._io.opencv_xml import write_cascade
 from .._models.cascade import CascadeModel
-from ..vision.cascade import CascadeDetector
+
+if TYPE_CHECKING:
+    from .. import CascadeDetector
 
 
-def to_opencv(detector: CascadeDetector, path: str | os.PathLike[str]) -> None:
+def to_opencv(detector: "CascadeDetector", path: str | os.PathLike[str]) -> None:
     """Write a Haar or LBP detector as the XML that `cv2.CascadeClassifier` reads.
 
     The file has no place for `threshold_`: OpenCV counts neighbours instead.
@@ -42,8 +45,7 @@ def to_opencv(detector: CascadeDetector, path: str | os.PathLike[str]) -> None:
     ...     fw.load(f"{folder}/cascade.xml").window_
     (12, 12)
     """
-    if not isinstance(detector, CascadeDetector):
-        raise TypeError(f"OpenCV's files hold a CascadeDetector, not a {type(detector).__name__}.")
-    if detector.features_ == "channels":
+    model = model_of(detector, CascadeModel)
+    if model.features == "channels":
         raise ValueError("OpenCV has no channel features; train with features 'haar' or 'lbp'.")
-    write_cascade(model_of(detector, CascadeModel).cascade, path)
+    write_cascade(model.cascade, path)
