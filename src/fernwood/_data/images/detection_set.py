@@ -6,13 +6,19 @@ from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 
-from ..._engine.detection.backgrounds import Background, Dataset, in_even_pieces, limited_to
+from ..._engine.detection.backgrounds import (
+    NO_BOXES,
+    Background,
+    Dataset,
+    in_even_pieces,
+    limited_to,
+)
 from ..._engine.detection.examples import CropShape, ExampleCrops
 from ..._io.annotations import Scenes
 from ..._runtime.threads import run_all
 from ..._warnings import warn
 from .planes import image_planes, is_path, value_range_of
-from .scenes import NO_BOXES, AnnotatedImage, listed, pictures_of
+from .scenes import AnnotatedImage, listed, pictures_of
 from .value_range import ValueRange
 
 _MOST_SQUARES = 4.2  # a window's area, in squares of its longest allowed short side

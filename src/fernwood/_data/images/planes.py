@@ -114,9 +114,8 @@ def value_range_of(pictures: Sequence[Any]) -> ValueRange | None:
             is_float |= pixels.dtype.kind == "f"
             (objects if picture.boxes is None else scenes).append(IntensityStats.of(pixels, TAIL))
             for box in () if picture.boxes is None else picture.boxes[:3]:
-                (left, top), (right, bottom) = (
-                    np.array([box[:2], box[:2] + box[2:] + 1]).clip(0, _LONGEST_SIDE).astype(int)
-                )
+                corners = np.array([box[:2], box[:2] + box[2:] + 1]).clip(0, _LONGEST_SIDE)
+                (left, top), (right, bottom) = corners.astype(int)
                 objects.append(IntensityStats.of(pixels[top:bottom, left:right], TAIL))
     return ValueRange.of(objects, scenes, is_float) if objects else None
 

@@ -92,10 +92,8 @@ class LabelledValues(NamedTuple):
         low, median, high, noise = self.whole
         ends = np.hstack([np.column_stack([low, high]), *self.quartiles.values()])
         room = _MOST_WIDENING * (high - low)
-        low, high = (
-            np.maximum(ends.min(axis=1), low - room),
-            np.minimum(ends.max(axis=1), high + room),
-        )
+        low = np.maximum(ends.min(axis=1), low - room)
+        high = np.minimum(ends.max(axis=1), high + room)
         return IntensityStats(low, median, high, noise)
 
     def first(self, n_channels: int) -> Self:

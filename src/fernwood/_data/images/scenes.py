@@ -4,11 +4,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..._engine.detection.backgrounds import NO_BOXES
 from ..._io.annotations import Scene, read_image_list
 from ..._io.images.pictures import image_size
 from .planes import is_path
-
-NO_BOXES = np.empty((0, 4))
 
 
 class AnnotatedImage(NamedTuple):

@@ -17,13 +17,13 @@ _LONGEST_SIDE = 1024
 _MOSAIC_SIDE = 512
 _MOST_IOU = 0.3  # of a negative with an object
 _STRETCH = 0.5  # the logarithm of the most by which a view is enlarged along one side
-_NO_BOXES = np.empty((0, 4))
+NO_BOXES = np.empty((0, 4))
 
 
 class Background(NamedTuple):
     planes: np.ndarray
-    objects: np.ndarray = _NO_BOXES
-    ignored: np.ndarray = _NO_BOXES  # neither object nor background
+    objects: np.ndarray = NO_BOXES
+    ignored: np.ndarray = NO_BOXES  # neither object nor background
 
     def flipped(self, number: int) -> "View":
         """One of the eight flips and quarter turns: 0 is the image itself, and 1 its mirror."""

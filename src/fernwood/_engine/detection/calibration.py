@@ -31,11 +31,8 @@ def choose_threshold(
     if own.any():
         lowest, highest = np.quantile(own[own > 0], _MISS_RATES)
         # A training object scores far higher than a new one will.
-        threshold = (
-            np.clip(threshold, lowest / 2, highest)
-            if has_objects
-            else np.clip(threshold, lowest / 20, highest / 2)
-        )
+        limits = (lowest / 2, highest) if has_objects else (lowest / 20, highest / 2)
+        threshold = np.clip(threshold, *limits)
     false_rate = float((false >= threshold).sum() / n_pixels * 1e6)
     return float(threshold), {
         "hit_rate": float(np.mean((own > 0) & (own >= threshold))) if has_objects else None,

@@ -91,18 +91,15 @@ class ExampleCrops(NamedTuple):
 
     def mosaic(self, objects: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Some objects in a grid, as one image; and their boxes."""
-        inner, margin, (width, height) = (
-            self.crop_shape.inner,
-            self.crop_shape.margin,
-            self.crop_shape.size,
-        )
+        shape, (width, height) = self.crop_shape, self.crop_shape.size
         n_columns = max(round(np.sqrt(len(objects) * height / width)), 1)
         grid = np.resize(objects, (-(-len(objects) // n_columns), n_columns))
         cells = self.crops[:, grid]
         image = cells.transpose(0, 1, 3, 2, 4).reshape(len(cells), -1, n_columns * width)
         corners = np.column_stack(np.divmod(np.arange(grid.size), n_columns)[::-1])
-        corners = corners * (width, height) + margin
-        return image, np.hstack([corners, np.broadcast_to(inner, corners.shape)]).astype(float)
+        corners = corners * (width, height) + shape.margin
+        sizes = np.broadcast_to(shape.inner, corners.shape)
+        return image, np.hstack([corners, sizes]).astype(float)
 
     def _matrices(
         self, objects: np.ndarray, flips: np.ndarray, random: np.random.Generator

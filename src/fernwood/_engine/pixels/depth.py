@@ -116,12 +116,11 @@ class DepthMaps(NamedTuple):
         self, images: Any, z: Any, y: Any, x: Any, max_turn: float, random: np.random.Generator
     ) -> DepthPixels:
         """Training pixels, augmented as if the body were rotated and scaled a little."""
-        pixels, turns = self.pixels(images, y, x), random.uniform(-1, 1, len(x))
+        pixels = self.pixels(images, y, x)
+        angles = random.uniform(-1, 1, len(x)) * np.radians(max_turn)
         scales = pixels.places["scale"] * np.exp(random.uniform(-_STRETCH, _STRETCH, len(x)))
-        pixels.places["scale"] = scales * np.cos(turns * np.radians(max_turn))
-        pixels.places["turn"] = np.outer(
-            scales * np.sin(turns * np.radians(max_turn)), [-1, -1, 1, 1]
-        )
+        pixels.places["scale"] = scales * np.cos(angles)
+        pixels.places["turn"] = np.outer(scales * np.sin(angles), [-1, -1, 1, 1])
         return pixels
 
     def records(self, tests: np.ndarray, thresholds: np.ndarray, children: np.ndarray) -> Any:

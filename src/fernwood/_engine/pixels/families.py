@@ -24,13 +24,10 @@ def family_from_state(
         require(type(number) is int and 0 <= number <= LONGEST_REACH, "a size is out of range")
     require(len(triples) <= MOST_BOXES and {*map(len, triples)} == {3}, "its boxes are wrong")
     require(0 < state["n_inputs"] <= MOST_CHANNELS, "its channels are wrong")
-    family = (
-        DepthFeatures(triples[0])
-        if is_depth
-        else IntensityFeatures(
-            state["n_inputs"], triples[0], triples[1:], state["marks_border"] is True
-        )
-    )
+    family: IntensityFeatures | DepthFeatures = DepthFeatures(triples[0])
+    if not is_depth:
+        marks_border = state["marks_border"] is True
+        family = IntensityFeatures(state["n_inputs"], triples[0], triples[1:], marks_border)
     check_size(family, n_context)
     return family
 
