@@ -105,7 +105,7 @@ def test_a_kill_while_saving_leaves_the_old_file_whole(tmp_path):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="the cap is set from /proc")
 def test_input_past_a_limit_is_refused_under_a_memory_cap(tmp_path):
-    script = Path(__file__).with_name("past_limits.py")
+    script = Path(__file__).parent / "support" / "past_limits.py"
     lines = subprocess.check_output([sys.executable, script], cwd=tmp_path, text=True).splitlines()
     refusals = dict(line.split("\t") for line in lines)
     assert len(refusals) == 14

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pytest
-from two_views import mapped, sampson_errors, spoiled, transfer_errors, views
+from support.two_views import mapped, sampson_errors, spoiled, transfer_errors, views
 
 from fernwood import ransac
 

@@ -5,8 +5,8 @@ import cv2
 import onnxruntime
 import pytest
 import treelite
-from mixed_tables import GRADE, X_NEW, X, fitted
 from numpy.testing import assert_allclose, assert_array_equal
+from support.mixed_tables import GRADE, X_NEW, X, fitted
 
 import fernwood as fw
 

@@ -5,11 +5,10 @@ import shutil
 from itertools import pairwise
 from pathlib import Path
 
-import guide_files
 import matplotlib.pyplot as plt
 import pytest
-import signs
 from saved.make import pixels_for
+from support import guide_files, signs
 
 import fernwood as fw
 

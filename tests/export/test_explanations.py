@@ -8,9 +8,9 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pytest
 import shap
-from mixed_tables import MODELS, X_NEW, X, as_list, fitted
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.tree import DecisionTreeRegressor
+from support.mixed_tables import MODELS, X_NEW, X, as_list, fitted
 
 import fernwood as fw
 

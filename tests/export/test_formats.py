@@ -8,12 +8,12 @@ import onnx
 import onnxruntime
 import pytest
 import treelite
-from mixed_tables import AMOUNT, GRADE, MODELS, X_NEW, X, as_list, fitted
 from numpy.testing import assert_allclose, assert_array_equal
 from onnx.reference import ReferenceEvaluator
 from scipy.sparse import csr_array
 from sklearn.exceptions import NotFittedError
 from sklearn.tree import DecisionTreeClassifier
+from support.mixed_tables import AMOUNT, GRADE, MODELS, X_NEW, X, as_list, fitted
 
 import fernwood as fw
 

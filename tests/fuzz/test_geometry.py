@@ -1,7 +1,7 @@
 """RANSAC finds a sound model or none, on points at any scale and with any repeats."""
 
 import numpy as np
-from damage import cases, pick
+from support.damage import cases, pick
 
 import fernwood as fw
 

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from damage import cases, pick
 from saved.make import flat_target, pixels_for
+from support.damage import cases, pick
 
 import fernwood as fw
 

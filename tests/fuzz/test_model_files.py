@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from damage import cases, maybe_refused, n_inputs, pick
 from saved.make import columns_for, flat_target, pixels_for
+from support.damage import cases, maybe_refused, n_inputs, pick
 
 import fernwood as fw
 from fernwood import storage

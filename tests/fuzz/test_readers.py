@@ -13,15 +13,15 @@ import zipfile
 from datetime import datetime, timedelta
 from pathlib import Path
 
-import cascade_twins as twins
 import numpy as np
 import openpyxl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import tifffile
-from damage import damaged, n_inputs
 from PIL import Image
+from support import cascade_twins as twins
+from support.damage import damaged, n_inputs
 
 import fernwood as fw
 from fernwood._io.annotations import read_annotations, read_image_list, read_vec, write_vec

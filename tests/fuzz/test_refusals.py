@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from damage import maybe_refused
+from support.damage import maybe_refused
 
 from fernwood._engine.arrays import require
 

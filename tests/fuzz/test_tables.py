@@ -5,9 +5,9 @@ import pickle
 import numpy as np
 import pytest
 import scipy.sparse
-from damage import cases, maybe_refused, n_inputs, pick
 from sklearn.base import clone, is_classifier
 from sklearn.utils import get_tags
+from support.damage import cases, maybe_refused, n_inputs, pick
 
 import fernwood as fw
 

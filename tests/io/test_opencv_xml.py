@@ -3,10 +3,10 @@ import gzip
 import re
 from pathlib import Path
 
-import cascade_twins as twins
 import cv2
 import numpy as np
 import pytest
+from support import cascade_twins as twins
 
 from fernwood._io.opencv_xml import document, is_xml, read_cascade, write_cascade
 

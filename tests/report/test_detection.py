@@ -2,7 +2,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from fakes import PatchDetector, picture
+from support.fakes import PatchDetector, picture
 
 from fernwood._io.annotations import Scene
 from fernwood._io.images.pictures import write_image

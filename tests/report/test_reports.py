@@ -3,8 +3,8 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-import twins
 from sklearn import metrics
+from support import twins
 
 import fernwood as fw
 

@@ -16,7 +16,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 from sklearn.svm import SVC
-from twins import CATEGORY_COLUMNS, awkward_table
+from support.twins import CATEGORY_COLUMNS, awkward_table
 
 import fernwood as fw
 from fernwood import storage

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import sklearn.tree
-import twins
+from support import twins
 
 import fernwood as fw
 

@@ -1,10 +1,10 @@
 import numpy as np
 import pandas as pd
 import pytest
-import twins
 from scipy.special import log_softmax
 from sklearn.datasets import load_digits, make_classification
 from sklearn.metrics import log_loss
+from support import twins
 
 import fernwood as fw
 from fernwood._engine.ferns.counts import SPARE_BYTES

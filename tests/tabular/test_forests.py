@@ -2,10 +2,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-import twins
 from sklearn import ensemble
 from sklearn.datasets import load_digits
 from sklearn.metrics import f1_score, r2_score, recall_score
+from support import twins
 
 import fernwood as fw
 from fernwood._engine.trees import leaves as tree_leaves

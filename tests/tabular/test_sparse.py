@@ -4,10 +4,10 @@ import tracemalloc
 
 import numpy as np
 import pytest
-import twins
 from scipy import sparse
 from sklearn.base import clone, is_classifier
 from sklearn.linear_model import Ridge
+from support import twins
 
 import fernwood as fw
 from fernwood._engine import ranks as coding

@@ -4,8 +4,8 @@ import sys
 import cv2
 import numpy as np
 import pytest
-from cascade_twins import opencv_hits, photo, stock
 from numpy.testing import assert_allclose, assert_array_equal
+from support.cascade_twins import opencv_hits, photo, stock
 
 import fernwood as fw
 from fernwood._engine.detection.nms import iou

@@ -2,10 +2,10 @@ import functools
 import pickle
 
 import numpy as np
-import pixel_twins as twins
 import pytest
 from numpy.testing import assert_array_equal
-from signs import PHOTOS, crops, scenes
+from support import pixel_twins as twins
+from support.signs import PHOTOS, crops, scenes
 
 import fernwood as fw
 from fernwood._data.images.planes import image_planes

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 from PIL import Image
-from targets import SLANT, projected, scene_of, texture
+from support.targets import SLANT, projected, scene_of, texture
 
 import fernwood as fw
 from fernwood import storage

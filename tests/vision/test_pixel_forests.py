@@ -2,10 +2,10 @@ import functools
 import pickle
 
 import numpy as np
-import pixel_twins as twins
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from pixel_twins import FOCAL_LENGTH, JOINTS, QUICK, RADII, blobs, snowman
+from support import pixel_twins as twins
+from support.pixel_twins import FOCAL_LENGTH, JOINTS, QUICK, RADII, blobs, snowman
 
 import fernwood as fw
 from fernwood._engine.pixels import prediction

@@ -2,9 +2,9 @@ import pickle
 
 import numpy as np
 import pytest
-from cascade_twins import opencv_hits
 from numpy.testing import assert_array_equal
-from signs import PHOTOS, QUICK, crops, scenes
+from support.cascade_twins import opencv_hits
+from support.signs import PHOTOS, QUICK, crops, scenes
 
 import fernwood as fw
 from fernwood._engine.cascade.training.trainer import CascadeTrainer

@@ -5,8 +5,8 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pytest
-from cascade_twins import clip, grey, opencv_hits, photo, random_cascade, raw_hits, stock
 from numpy.testing import assert_array_equal
+from support.cascade_twins import clip, grey, opencv_hits, photo, random_cascade, raw_hits, stock
 
 import fernwood as fw
 from fernwood._io.opencv_xml import write_cascade

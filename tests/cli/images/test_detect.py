@@ -9,7 +9,7 @@ from pathlib import Path
 import av
 import numpy as np
 import pytest
-from fakes import PatchDetector, picture
+from support.fakes import PatchDetector, picture
 
 import fernwood as fw
 from fernwood._cli.images.frames import read_ahead
@@ -18,7 +18,7 @@ from fernwood._io.images.pictures import read_image, write_image
 from fernwood._io.images.video import read_frames, writing_video
 
 HEADER = "file,frame,x,y,width,height,score,angle"
-TREE = fw.load(Path(__file__).parents[1] / "saved" / "v1" / "DecisionTreeClassifier.fw")
+TREE = fw.load(Path(__file__).parents[2] / "saved" / "v1" / "DecisionTreeClassifier.fw")
 
 
 @pytest.fixture(autouse=True)
@@ -145,9 +145,9 @@ def test_ctrl_c_leaves_no_files_or_threads(run, detector):
 def test_a_closed_pipe_is_quiet_and_scikit_learn_stays_out(detector):
     script = f"""
 import sys
-sys.path.append({str(Path(__file__).parents[1])!r})
+sys.path.append({str(Path(__file__).parents[2])!r})
 sys.modules["sklearn"] = None
-import fakes, fernwood, fernwood._report.detection
+from support import fakes, fernwood, fernwood._report.detection
 fernwood.load = lambda path: fakes.PatchDetector()
 from fernwood._cli.app import main
 main()"""

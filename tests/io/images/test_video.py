@@ -5,7 +5,7 @@ from fractions import Fraction
 import av
 import numpy as np
 import pytest
-from fakes import picture
+from support.fakes import picture
 
 from fernwood._io.images.video import read_frames, writing_video
 

@@ -12,7 +12,7 @@ from saved.make import columns_for, table
 
 import fernwood as fw
 
-SAVED = Path(__file__).parents[1] / "saved" / "v2"
+SAVED = Path(__file__).parents[2] / "saved" / "v2"
 PROGRAM = """
 import json, sys
 from fernwood._cli.app import app

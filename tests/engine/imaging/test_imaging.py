@@ -1,7 +1,7 @@
 import cv2
 import numpy as np
 import pytest
-from cascade_twins import photo, resize
+from support.cascade_twins import photo, resize
 
 from fernwood._engine.imaging.colour import planes_of
 from fernwood._engine.imaging.resize import halved, resized, resized_parts

@@ -9,7 +9,7 @@ import pytest
 from scipy.special import erf, expit, softmax
 from sklearn.datasets import load_wine
 from sklearn.metrics import log_loss
-from twins import CATEGORY_COLUMNS, awkward_table, into_classes
+from support.twins import CATEGORY_COLUMNS, awkward_table, into_classes
 
 import fernwood as fw
 from fernwood.flavors import BY_NAME

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from scipy.special import rel_entr
-from twins import CATEGORY_COLUMNS, all_sides, awkward_table, leaf_of_rows
+from support.twins import CATEGORY_COLUMNS, all_sides, awkward_table, leaf_of_rows
 
 from fernwood._engine.boosting.backfitting import MarginHistory
 from fernwood._engine.boosting.learners.binning import BinnedColumns

@@ -2,8 +2,8 @@
 
 import numpy as np
 import pytest
-import twins
 from sklearn import tree as reference
+from support import twins
 
 import fernwood as fw
 from fernwood._engine.trees.grow import grower

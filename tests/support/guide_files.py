@@ -10,14 +10,13 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pandas as pd
-import signs
-import targets
 from PIL import Image
+from support import signs, targets
 
 import fernwood as fw
 from fernwood._io.images.video import writing_video
 
-SAVED = Path(__file__).parent / "saved" / "v1"
+SAVED = Path(__file__).parents[1] / "saved" / "v1"
 
 
 def commands_in(text):

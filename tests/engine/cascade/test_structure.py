@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from cascade_twins import random_cascade
+from support.cascade_twins import random_cascade
 
 from fernwood._engine.cascade.structure import (
     MOST_FEATURES,

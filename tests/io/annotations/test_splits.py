@@ -6,7 +6,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from fakes import picture
+from support.fakes import picture
 
 from fernwood._io.annotations import read_annotations, read_objects
 from fernwood._io.images.pictures import write_image

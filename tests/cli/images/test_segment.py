@@ -6,7 +6,7 @@ import pytest
 import tifffile
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
-from pixel_twins import blobs, snowman
+from support.pixel_twins import blobs, snowman
 
 import fernwood as fw
 from fernwood._io.images.labels import read_labels

@@ -4,8 +4,8 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pytest
-from cascade_twins import photo
-from signs import PHOTOS, crops, scenes
+from support.cascade_twins import photo
+from support.signs import PHOTOS, crops, scenes
 
 import fernwood as fw
 from fernwood._io.annotations import read_annotations, read_vec

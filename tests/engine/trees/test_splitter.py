@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-import twins
+from support import twins
 
 import fernwood as fw
 

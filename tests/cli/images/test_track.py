@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from targets import SLANT, projected, scene_of, texture
+from support.targets import SLANT, projected, scene_of, texture
 
 import fernwood as fw
 from fernwood._cli.app import main
@@ -85,6 +85,6 @@ def test_a_bad_input_does_not_stop_the_others(track):
 )
 def test_a_mistake_gets_one_sentence(track, arguments, complaint):
     write_image("blank.png", np.zeros((100, 100), np.uint8))
-    Path("tree.fw").symlink_to(Path(__file__).parents[1] / "saved/v1/DecisionTreeRegressor.fw")
+    Path("tree.fw").symlink_to(Path(__file__).parents[2] / "saved/v1/DecisionTreeRegressor.fw")
     printed = track(arguments, 1)
     assert complaint in printed.err and printed.err.count("\n") == 1 and not printed.out

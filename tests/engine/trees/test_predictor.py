@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-import twins
+from support import twins
 
 import fernwood as fw
 from fernwood._engine.trees.predict import predictor

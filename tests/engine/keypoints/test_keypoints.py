@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from scipy import ndimage
-from targets import texture
+from support.targets import texture
 
 from fernwood._engine.ferns.counts import SPARE_BYTES, LikelihoodTables
 from fernwood._engine.imaging.affine import AffineSource

@@ -4,9 +4,9 @@ import cv2
 import numpy as np
 import pytest
 import tifffile
-from fakes import png
 from numpy.testing import assert_array_equal
 from PIL import Image
+from support.fakes import png
 
 import fernwood as fw
 from fernwood._cli.images.label_images import write_results

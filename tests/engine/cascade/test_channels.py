@@ -2,8 +2,8 @@
 
 import numpy as np
 import pytest
-from cascade_twins import photo
 from numpy.testing import assert_allclose, assert_array_equal
+from support.cascade_twins import photo
 
 from fernwood._data.images.planes import image_planes
 from fernwood._engine.cascade.pyramid import Levels

@@ -2,8 +2,8 @@ import cv2
 import numpy as np
 import pytest
 import tifffile
-from fakes import png
 from PIL import Image
+from support.fakes import png
 
 from fernwood._io.images.pictures import image_paths, image_size, read_image, write_image
 from fernwood._io.images.volumes import read_volume

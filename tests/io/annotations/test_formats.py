@@ -6,9 +6,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from fakes import picture
 from PIL import Image
 from scipy import ndimage
+from support.fakes import picture
 
 from fernwood._io.annotations import read_annotations, read_image_list, read_vec, write_vec
 from fernwood._io.images.pictures import read_image, write_image

@@ -5,10 +5,10 @@ import pickle
 
 import numpy as np
 import pytest
-from cascade_twins import grey, photo
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
-from pixel_twins import QUICK
+from support.cascade_twins import grey, photo
+from support.pixel_twins import QUICK
 
 import fernwood as fw
 from fernwood._data.images.planes import as_bytes

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
-import twins
 from scipy import stats
 from sklearn import tree as reference
+from support import twins
 
 import fernwood as fw
 from fernwood._engine.trees.grow import pruning
