@@ -3,7 +3,6 @@
 Only running a job tells those types, so no list of signatures has to be kept up to date.
 """
 
-import contextlib
 from collections.abc import Callable
 from typing import Any
 
@@ -11,7 +10,8 @@ import numpy as np
 
 import fernwood as fw
 
-from .._io.extras import MissingExtraError
+from .._engine.trees.predict.shapley import ShapTree, shapley_values
+from .._estimator import model_of
 
 
 def _table(n_rows: int = 600) -> tuple[np.ndarray, np.ndarray]:
@@ -142,8 +142,8 @@ def _criteria_and_explanations() -> None:
     _other_criteria(X := np.nan_to_num(X), y)
     tree = _use(fw.DecisionTreeRegressor(max_depth=3), X, y)
     partial_dependence(tree, X, [0], method="recursion")
-    with contextlib.suppress(MissingExtraError):  # shap only wraps the values
-        fw.explain(tree, X[:1])
+    terms = model_of(tree).tree_ensemble().terms()  # `explain` itself needs an extra
+    shapley_values([ShapTree.of(*term) for term in terms], X[:1], 1, 1)
 
 
 # The most wanted come first.

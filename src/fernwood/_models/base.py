@@ -1,9 +1,9 @@
-"""The interface of a learned model, and the part of it that all models of tables share."""
+"""The interface of a learned model, and the parts of it for models of images and of tables."""
 
 import copy
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, Self, TypeVar
 
 import numpy as np
 
@@ -15,10 +15,15 @@ from .._engine.ranks import Matrix
 if TYPE_CHECKING:
     from .tree_ensemble import TreeEnsemble
 
+T = TypeVar("T")
+# What a model is used for, which decides the data that it is given and how it is scored.
+Kind = Literal["table", "detector", "segmenter", "keypoints"]
+
 
 class Model:
     """All that an estimator learns. It is replaced by the next fit, and never changed."""
 
+    kind: ClassVar[Kind]
     noun: ClassVar[str] = "model"  # for messages
 
     def sizes(self) -> dict[str, int]:
@@ -32,6 +37,27 @@ class Model:
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
         """The state may be damaged: raises ValueError unless all that kernels rely on holds."""
+        raise NotImplementedError
+
+    def check_loaded(self, parameters: Mapping[str, Any]) -> None:
+        """Raise ValueError if a model from a file passes a limit in its estimator's parameters."""
+
+
+class Description(NamedTuple):
+    """What `fw.describe` says of a model, after its class and parameters."""
+
+    facts: dict[str, Any]  # plain values, its sizes among them
+    rows: Sequence[tuple[str, str]] = ()  # for people: a title and a text
+    targets: Sequence[str] = ()
+    classes: Sequence[list[Any]] = ()
+
+
+class ImageModel(Model):
+    """A model that predicts from a user's arrays or image files."""
+
+    noun = "model of images"
+
+    def describe(self) -> Description:
         raise NotImplementedError
 
 
@@ -56,7 +82,10 @@ class TableModel(Model):
     feature_names_in_: Any = ...  # the schema's, unless replaced; shap sets None to avoid warnings
     cache: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)
 
+    kind = "table"
     noun = "model of tables"
+    stage_noun: ClassVar[str] = "members"  # what `n_stages` counts
+    is_boosted: ClassVar[bool] = False
     parameters: ClassVar[tuple[str, ...]] = ("n_jobs", "feature_names_in_")
 
     def updated(self, **changes: Any) -> Self:
@@ -67,12 +96,17 @@ class TableModel(Model):
 
     def with_parameters(self, values: Mapping[str, Any]) -> Self:
         """The model under these values of its `parameters`. Other names are ignored."""
-        changes = {
-            name: values[name]
-            for name in self.parameters
-            if name in values and values[name] is not getattr(self, name)
-        }
-        return self.updated(**changes) if changes else self
+        model = self
+        for name in self.parameters:
+            if name in values and values[name] is not getattr(self, name):
+                model = model.updated(**{name: values[name]})
+        return model
+
+    def cached(self, key: Any, make: Callable[[], T]) -> T:
+        """Something derived from the model, made on first use. Threads that race make the same."""
+        if key not in self.cache:
+            self.cache[key] = make()
+        return self.cache[key]
 
     def encode(self, X: Any) -> Matrix:
         """A user's table as a matrix of numbers, once it is checked against the training table."""
@@ -89,8 +123,34 @@ class TableModel(Model):
         raise NotImplementedError
 
     @property
+    def has_intervals(self) -> bool:
+        return False
+
+    def predict_interval(self, X: Any, coverage: float) -> np.ndarray:
+        """If it `has_intervals`, the (rows, 2) bounds that hold this share of the targets."""
+        raise NotImplementedError
+
+    @property
+    def n_stages(self) -> int:
+        """How many trees, members, rounds or ferns were added; 1 if it is no ensemble."""
+        return self.sizes().get(f"n_{self.stage_noun}", 1)
+
+    def staged_predict(self, X: Any, counts: Sequence[int]) -> Iterator[np.ndarray]:
+        """An ensemble's `predict` after each of these ascending numbers of stages."""
+        raise NotImplementedError
+
+    def staged_out_of_bag(
+        self, X: Any, rows: np.ndarray, counts: Sequence[int]
+    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """The same by out-of-bag votes alone, each with flags for the rows that have a vote.
+
+        `rows` are the positions of the rows of `X` in the training table.
+        """
+        raise NotImplementedError
+
+    @property
     def classes_(self) -> Any:
-        """As its estimator's, so that a model can stand in for that in an ensemble."""
+        """The labels; a list of them for several outputs."""
         classes = self.targets.classes
         if not classes:
             raise AttributeError("A regressor has no classes_.")
@@ -109,6 +169,14 @@ class TableModel(Model):
     def averaged_trees(self) -> "TreeEnsemble | None":
         """Its trees, if each was grown on the targets themselves: a tree, a forest or bagging."""
         return None
+
+    def single_tree(self) -> "TreeEnsemble | None":
+        """The model, if it is just one tree."""
+        return None
+
+    def trees_to_show(self) -> "TreeEnsemble | None":
+        """Trees over the model's columns, the first of which stands for it in a picture."""
+        return self.averaged_trees()
 
     def to_state(self) -> dict[str, Any]:
         """Each kind of model adds its own keys."""

@@ -1,4 +1,7 @@
-"""Flavours that descend a loss of their own, and search for each step."""
+"""Flavours that descend a loss of their own, and search for each step.
+
+SciPy is imported where it is used: it is slow to load, and prediction needs none of it.
+"""
 
 import inspect
 from collections.abc import Callable
@@ -6,8 +9,6 @@ from dataclasses import field
 from typing import Any, ClassVar
 
 import numpy as np
-from scipy.optimize import brentq
-from scipy.special import erf, erfinv, expit, log_expit
 
 from .._docstrings import documented
 from .._engine.boosting.runs import LEAST_STEP, BoostingRun
@@ -103,7 +104,7 @@ class AnyBoost(Signs):
             raise ValueError("AnyBoost's loss and gradient must give a finite number for each row.")
         return slopes
 
-    def _link(self, n_classes: int) -> float | None:
+    def _log_odds_scale(self, n_classes: int) -> float | None:
         return 2.0 if self.loss is self.gradient is None else None
 
 
@@ -132,14 +133,21 @@ class Margin(Signs):
     _rules: ClassVar[dict[str, Rule]] = {"sharpness": number(0.01, 1000)}
 
     def weigh(self, run: BoostingRun) -> tuple[np.ndarray, np.ndarray]:
+        from scipy.special import log_expit
+
         return log_expit(-self.sharpness * run.margins), run.y
 
     def step(self, run: BoostingRun) -> float:
+        from scipy.special import expit
+
         margins, agreement = run.margins, run.y * run.outputs
         along = run.prior * (margins - agreement)
 
         def slope(step: float) -> float:
-            return dot(along, expit(-self.sharpness * (margins + step * agreement) / (1 + step)))
+            return dot(
+                along,
+                expit(-self.sharpness * (margins + step * agreement) / (1 + step)),
+            )
 
         step = _downhill(slope)
         run.is_finished = step == _LONGEST_STEP
@@ -149,7 +157,7 @@ class Margin(Signs):
         total = 1 + run.steps[-1]
         run.scores, run.steps = run.scores / total, run.steps / total
 
-    def _link(self, n_classes: int) -> float:
+    def _log_odds_scale(self, n_classes: int) -> float:
         return self.sharpness
 
 
@@ -182,6 +190,8 @@ class Brown(Signs):
         self._aim_at(run, self.target_error or _FIRST_TARGET)
 
     def _aim_at(self, run: BoostingRun, target: float) -> None:
+        from scipy.special import erfinv
+
         evenness = max(1 - abs(dot(run.prior, run.y)), 1e-6)
         self._target, self._potential = target, 1 - target * evenness
         self._time_left = self._time = float(erfinv(self._potential) ** 2)
@@ -190,6 +200,8 @@ class Brown(Signs):
         return -np.square(run.margins + self._time_left) / self._time, run.y
 
     def step(self, run: BoostingRun) -> float:
+        from scipy.optimize import brentq
+
         # The step that uses up most time, or just what is left.
         margins, agreement = run.margins, run.y * run.outputs
 
@@ -214,6 +226,8 @@ class Brown(Signs):
 
     def _time_left_at(self, run: BoostingRun, margins: np.ndarray, step: float) -> float:
         """What keeps the potential as it was, now that no margin has moved by more than `step`."""
+        from scipy.optimize import brentq
+        from scipy.special import erf
 
         def excess(left: float) -> float:
             return dot(run.prior, erf((margins + left) / self._time**0.5)) - self._potential
@@ -222,6 +236,8 @@ class Brown(Signs):
 
 
 def _logistic_slopes(y: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    from scipy.special import expit
+
     return -2 * y * expit(-2 * y * scores)
 
 
@@ -233,6 +249,8 @@ def _along_member(slopes: OfRows, run: BoostingRun) -> Callable[[float], float]:
 
 def _downhill(slope: Callable[[float], float]) -> float:
     """The first step at which a loss with this slope stops falling; 0 if it does not fall."""
+    from scipy.optimize import brentq
+
     if slope(0.0) >= -1e-14:
         return 0.0
     low, high = 0.0, 0.125

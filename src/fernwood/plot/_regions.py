@@ -13,15 +13,16 @@ from .._data.frames import as_frame
 from .._data.schema import Schema
 from .._data.targets import row_weights, target_matrix
 from .._engine.arrays import require
-from ..tabular._boosted_classifier import BoostedClassifier
+from .._estimator import model_of
+from .._models.boosting import BoostingModel
 from ._canvas import (
     MOST_NAMED_CLASSES,
     TEXT_RULES,
     class_colours,
     column_names,
     drawing,
-    literal,
-    paled,
+    escaped,
+    tint,
 )
 
 if TYPE_CHECKING:
@@ -99,7 +100,7 @@ def decision_regions(
         from matplotlib.lines import Line2D
 
         colours = class_colours(len(classes))
-        regions = paled(colours, 0.3)[[number_of[label] for label in predicted]]
+        regions = tint(colours, 0.3)[[number_of[label] for label in predicted]]
         ax.imshow(
             regions.reshape(resolution, resolution, 3),
             extent=(across[0], across[-1], up[0], up[-1]),
@@ -117,11 +118,11 @@ def decision_regions(
             linewidths=np.minimum(0.5, areas / 40),
         )
         names = schema.names or column_names(model, 2)
-        ax.set_xlabel(literal(names[0], 60), **TEXT_RULES)
-        ax.set_ylabel(literal(names[1], 60), **TEXT_RULES)
+        ax.set_xlabel(escaped(names[0], 60), **TEXT_RULES)
+        ax.set_ylabel(escaped(names[1], 60), **TEXT_RULES)
         if len(classes) <= MOST_NAMED_CLASSES:
             keys = [Line2D([], [], marker="o", linestyle="", color=colour) for colour in colours]
-            texts = [literal(label, 24) for label in classes]
+            texts = [escaped(label, 24) for label in classes]
             has_room = ax.figure.figure.get_layout_engine() is not None  # for a legend outside
             ax.legend(keys, texts, handletextpad=0, **(_BESIDE if has_room else _INSIDE))
     return ax
@@ -129,12 +130,14 @@ def decision_regions(
 
 def _adaboost_weights(model: Any, X: Any, labels: np.ndarray) -> np.ndarray:
     """`exp(-margin)`. Log odds, unlike decision values, have one scale in all flavours."""
-    if not isinstance(model, BoostedClassifier):
+    try:
+        boosted = model_of(model, BoostingModel)
+    except TypeError:
         raise TypeError(
             f'weights="adaboost" needs one of Fernwood\'s boosted classifiers, and not '
             f"{type(model).__name__}; give a number for each row."
-        )
-    logs = model._model.uncalibrated_logits(X)
+        ) from None
+    logs = boosted.uncalibrated_logits(X)
     is_own = labels.astype(object)[:, None] == np.asarray(model.classes_, object)
     require(is_own.any(axis=1).all(), "y has a class that the model lacks, so it has no weight.")
     return softmax(logs.mean(axis=1) - logs[is_own])

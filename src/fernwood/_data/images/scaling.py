@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from ..._engine.imaging.colour import planes_of
-from .intensities import Intensities, data_limits, percentile_range, sampled
+from .intensities import IntensityStats, data_limits, percentile_range, sampled
 from .planes import scaled_to_bytes
 from .profile import Profile
 from .value_range import TAIL, black_and_white, eight_bit_white, usual_white
@@ -36,10 +36,10 @@ class Scaling(NamedTuple):
     def _as_bytes(self, pixels: np.ndarray) -> np.ndarray:
         rows = pixels.reshape(-1, pixels.shape[-1])
         exact = eight_bit_white(rows)
-        white = exact or usual_white(rows, Intensities.of(rows, TAIL))
+        white = exact or usual_white(rows, IntensityStats.of(rows, TAIL))
         if self.profile is not None and not exact:
             own = intensities_of(pixels)
-            in_bytes = Intensities(*np.multiply(own, 255 / (white or 1)))
+            in_bytes = IntensityStats(*np.multiply(own, 255 / (white or 1)))
             if not white or self.profile.is_rescaled(in_bytes, self.ranges).mean() > 0.5:
                 unchanged = np.tile(_UNCHANGED, (len(pixels), 1))
                 return _stretched(pixels, self.profile.aligned(unchanged, own))
@@ -65,47 +65,55 @@ class Scaling(NamedTuple):
 class LabelledValues(NamedTuple):
     """What one training image tells about the scaling."""
 
-    whole: Intensities  # of each channel
+    whole: IntensityStats  # of each channel
     quartiles: dict[int, np.ndarray]  # of each class, (channels, 2)
+    classes: dict[int, IntensityStats]
 
     @classmethod
     def of(cls, pixels: np.ndarray, labels: np.ndarray, is_known: np.ndarray) -> Self:
         step = np.count_nonzero(is_known) // _SAMPLED | 1
         places = step * np.flatnonzero(is_known.flat[::step])
-        values = np.array([channel.flat[places] for channel in pixels], np.float64)
-        least, most = np.array([data_limits(sampled(channel)) for channel in pixels]).T[..., None]
-        has_data = ((values >= least) & (values <= most)).all(axis=0)
-        values, labels = values[:, has_data], labels.flat[places][has_data]
-        quartiles = {
-            int(label): np.percentile(values[:, labels == label], (25, 75), axis=1).T
-            for label in np.unique(labels)
-        }
-        return cls(intensities_of(pixels), quartiles)
+        both = [places, np.minimum(places + 1, labels.size - 1)]  # and their neighbours
+        pairs = np.array([[channel.flat[one] for one in both] for channel in pixels], np.float64)
+        limits = np.array([data_limits(sampled(channel)) for channel in pixels])
+        least, most = limits.T[..., None, None]
+        pairs[(pairs < least) | (pairs > most)] = np.nan
+        has_data = ~np.isnan(pairs[:, 0]).any(axis=0)
+        pairs, labels = pairs[..., has_data], labels.flat[places][has_data]
+        quartiles, classes = {}, {}
+        for label in map(int, np.unique(labels)):
+            own = pairs[..., labels == label]
+            quartiles[label] = np.percentile(own[:, 0], (25, 75), axis=1).T
+            classes[label] = IntensityStats.stacked(IntensityStats.of_pairs(*one) for one in own)
+        return cls(intensities_of(pixels), quartiles, classes)
 
-    def widened(self) -> Intensities:
+    def widened(self) -> IntensityStats:
         """With a range that takes in the classes that are too rare for the percentiles."""
         low, median, high, noise = self.whole
         ends = np.hstack([np.column_stack([low, high]), *self.quartiles.values()])
         room = _MOST_WIDENING * (high - low)
-        low, high = (
-            np.maximum(ends.min(axis=1), low - room),
-            np.minimum(ends.max(axis=1), high + room),
-        )
-        return Intensities(low, median, high, noise)
+        low = np.maximum(ends.min(axis=1), low - room)
+        high = np.minimum(ends.max(axis=1), high + room)
+        return IntensityStats(low, median, high, noise)
 
     def first(self, n_channels: int) -> Self:
         quartiles = {label: own[:n_channels] for label, own in self.quartiles.items()}
-        return type(self)(Intensities(*(one[:n_channels] for one in self.whole)), quartiles)
+        classes = {label: own.first(n_channels) for label, own in self.classes.items()}
+        return type(self)(self.whole.first(n_channels), quartiles, classes)
 
 
 def scaling_for(images: list[LabelledValues], are_bytes: bool, normalize: bool | str) -> Scaling:
     """One range for all images, unless their classes look more alike on ranges of their own."""
-    whole = Intensities.stacked(one.whole for one in images)
-    widened = Intensities.stacked(one.widened() for one in images)
+    whole = IntensityStats.stacked(one.whole for one in images)
+    widened = IntensityStats.stacked(one.widened() for one in images)
     # The range of an image of one class says nothing about its gain.
     mixed = [one for one in images if len(one.quartiles) > 1] or images
-    shown = Intensities.stacked(one.widened() for one in mixed)
-    profile = Profile.of(whole, shown, _background_place(mixed))
+    shown = IntensityStats.stacked(one.widened() for one in mixed)
+    classes = [
+        np.median([one.classes[label] for one in images if label in one.classes], axis=0)
+        for label in sorted({label for one in images for label in one.classes})
+    ]
+    profile = Profile.of(whole, shown, _background_place(mixed), classes)
     ranges = _shared_by_colours(np.column_stack([widened.low.min(0), widened.high.max(0)]))
     if normalize != "auto":
         kind = "each" if normalize else "bytes" if are_bytes else "fixed"
@@ -145,8 +153,8 @@ def _places(values: np.ndarray, ranges: np.ndarray) -> np.ndarray:
     return (values - ranges[:, :1]) / np.where(widths > 0, widths, 1)
 
 
-def intensities_of(pixels: np.ndarray) -> Intensities:
-    return Intensities.stacked(map(Intensities.of, pixels))
+def intensities_of(pixels: np.ndarray) -> IntensityStats:
+    return IntensityStats.stacked(map(IntensityStats.of, pixels))
 
 
 def distances(depth: np.ndarray, name: str) -> np.ndarray:

@@ -1,17 +1,16 @@
-"""Users' images and boxes, as one list."""
+"""A user's images and boxes, checked and paired."""
 
-import os
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..._engine.detection.backgrounds import NO_BOXES
 from ..._io.annotations import Scene, read_image_list
 from ..._io.images.pictures import image_size
+from .planes import is_path
 
-NO_BOXES = np.empty((0, 4))
 
-
-class Picture(NamedTuple):
+class AnnotatedImage(NamedTuple):
     image: Any  # an array or a path
     boxes: np.ndarray | None  # None: it is a crop, and all of it is the object
     ignored: np.ndarray = NO_BOXES
@@ -34,24 +33,20 @@ class Picture(NamedTuple):
         return np.array([np.shape(self.image)[1::-1]], float)
 
 
-def is_path(value: Any) -> bool:
-    return isinstance(value, str | os.PathLike)
-
-
 def refuse_file_options(**options: Any) -> None:
     for name, value in options.items():
         if value is not None:
             raise ValueError(f"{name}= is for a file or folder of boxes; leave it out with lists.")
 
 
-def pictures_of(images: Any, boxes: Any) -> list[Picture]:
+def pictures_of(images: Any, boxes: Any) -> list[AnnotatedImage]:
     """`images` are arrays, paths or scenes; `boxes` is None, or has the boxes of each."""
     images = listed(images)
     if boxes is None:
         pictures = [
-            Picture(one.path, one.boxes, one.ignored)
+            AnnotatedImage(one.path, one.boxes, one.ignored)
             if isinstance(one, Scene)
-            else Picture(one, None)
+            else AnnotatedImage(one, None)
             for one in images
         ]
     else:
@@ -61,7 +56,9 @@ def pictures_of(images: Any, boxes: Any) -> list[Picture]:
                 "Give a list of images, and a list as long with the boxes of each. Images without "
                 "the object go in backgrounds=."
             )
-        pictures = [Picture(image, _checked(boxes[at], at)) for at, image in enumerate(images)]
+        pictures = [
+            AnnotatedImage(image, _checked(boxes[at], at)) for at, image in enumerate(images)
+        ]
     sides = (one.sizes().max(initial=0) for one in pictures if one.boxes is not None)
     if 0 < max(sides, default=0) <= 1:
         raise ValueError("The boxes are in shares of the image; give them in pixels.")

@@ -9,7 +9,7 @@ import numpy as np
 from ..imaging.resize import halved, resized
 from ..imaging.retouch import retouched
 from ..imaging.warp import turning, warped_views
-from .examples import Examples
+from .examples import ExampleCrops
 from .nms import areas, intersections, iou
 from .search import transform_boxes
 
@@ -17,13 +17,13 @@ _LONGEST_SIDE = 1024
 _MOSAIC_SIDE = 512
 _MOST_IOU = 0.3  # of a negative with an object
 _STRETCH = 0.5  # the logarithm of the most by which a view is enlarged along one side
-_NO_BOXES = np.empty((0, 4))
+NO_BOXES = np.empty((0, 4))
 
 
 class Background(NamedTuple):
     planes: np.ndarray
-    objects: np.ndarray = _NO_BOXES
-    ignored: np.ndarray = _NO_BOXES  # neither object nor background
+    objects: np.ndarray = NO_BOXES
+    ignored: np.ndarray = NO_BOXES  # neither object nor background
 
     def flipped(self, number: int) -> "View":
         """One of the eight flips and quarter turns: 0 is the image itself, and 1 its mirror."""
@@ -74,7 +74,7 @@ class View(NamedTuple):
 
 
 class Dataset(NamedTuple):
-    examples: Examples
+    examples: ExampleCrops
     backgrounds: Sequence[Background]
 
 
@@ -93,7 +93,7 @@ def limited_to(background: Background, n_pixels: float, random: np.random.Genera
 
 
 def near_misses(
-    examples: Examples, n_mosaics: int, random: np.random.Generator
+    examples: ExampleCrops, n_mosaics: int, random: np.random.Generator
 ) -> list[Background]:
     """Mosaics of enlarged examples, whose windows teach that a part is not the object."""
     count = max(_MOSAIC_SIDE**2 // (4 * int(examples.crop_shape.size.prod())), 1)

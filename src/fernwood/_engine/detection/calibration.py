@@ -7,7 +7,7 @@ import numpy as np
 
 from ..._runtime.threads import run_all
 from .backgrounds import Background, Dataset
-from .examples import Examples
+from .examples import ExampleCrops
 from .nms import iou
 from .search import Detector, SearchRange, detect
 
@@ -31,11 +31,8 @@ def choose_threshold(
     if own.any():
         lowest, highest = np.quantile(own[own > 0], _MISS_RATES)
         # A training object scores far higher than a new one will.
-        threshold = (
-            np.clip(threshold, lowest / 2, highest)
-            if has_objects
-            else np.clip(threshold, lowest / 20, highest / 2)
-        )
+        limits = (lowest / 2, highest) if has_objects else (lowest / 20, highest / 2)
+        threshold = np.clip(threshold, *limits)
     false_rate = float((false >= threshold).sum() / n_pixels * 1e6)
     return float(threshold), {
         "hit_rate": float(np.mean((own > 0) & (own >= threshold))) if has_objects else None,
@@ -43,7 +40,7 @@ def choose_threshold(
     }
 
 
-def _object_scores(detector: Detector, examples: Examples, n_threads: int) -> np.ndarray:
+def _object_scores(detector: Detector, examples: ExampleCrops, n_threads: int) -> np.ndarray:
     """The best score on each of up to 500 objects; 0 for one that is not found."""
     objects = np.unique(np.linspace(0, examples.n_objects - 1, _MOST_OBJECTS).astype(int))
     search = SearchRange(tuple(examples.crop_shape.inner / 1.1**3), tuple(examples.crop_shape.size))

@@ -1,14 +1,14 @@
 """Calibrating semi-naive Bayes, whose ferns are far from independent, by leave-one-out tempering.
 
 Very heavy rows are capped too, so that one row cannot pass for a whole class.
+
+SciPy is imported where it is used: it is slow to load, and prediction needs none of it.
 """
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize
-from scipy.special import log_softmax
 
 from .counts import Counts, LikelihoodTables
 
@@ -61,6 +61,9 @@ def fitted_powers(
     `leaves` is (ferns, rows), of distinct rows that were counted with these (rows, classes)
     `weights`. A single row typically has `row_weight`.
     """
+    from scipy.optimize import minimize
+    from scipy.special import log_softmax
+
     n_ferns, usual = len(counts), min(_USUAL_FERNS / len(counts), 1.0)
     left_out = weights * np.minimum(_MOST_COPIES * row_weight / weights.sum(axis=1), 1)[:, None]
     logs = _leave_one_out(tables, counts, class_weights, prior, leaves, left_out)

@@ -13,19 +13,19 @@ from ..trees.grow.growing_tree import GrowingTree
 from ..trees.split.histograms import LeafLimits
 from ..trees.split.splitter import BINNED, SplitParams
 from ..trees.split.targets import ClassTarget
-from .forest import PixelTrees
+from .forest import MOST_CLASSES, PixelTrees
 from .prediction import LANES, PixelPredictor, add_colour_context, context_of
 from .probes import TEST_WIDTH, PixelSource
 
 _POOL_SIZE = 32_768
-UNLABELED = 255
+UNLABELED = MOST_CLASSES
 _BALANCE_OF_GROWTH = 0.5  # rare classes need splits of their own, whatever the leaves then say
 _CONTEXT_DEPTHS = (0.55, 0.7)  # as shares of max_depth
 _N_FOLDS, _FEWEST_TO_FOLD = 3, 9
 _LEFT_OUT_WEIGHT = 1e-4  # the weight of a pixel that a tree does not learn from yet
 
 
-class TreeBuilder:
+class PixelTreeBuilder:
     """A tree that grows some levels at a time, each time from a new pool of tests."""
 
     def __init__(self, maps: Any, pixels: Any, random: np.random.Generator) -> None:
@@ -123,7 +123,7 @@ class _TreeTrainer:
     ) -> None:
         self._sampler, self._params = sampler, params
         self._classes, images, *where = sampler.sample(params.n_samples, random)
-        self._builder = TreeBuilder(
+        self._builder = PixelTreeBuilder(
             maps, maps.samples(images, *where, params.max_turn, random), random
         )
         self._is_left_out = is_left_out[images]

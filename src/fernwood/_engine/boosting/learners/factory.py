@@ -10,6 +10,7 @@ from ...trees.grow.builder import TreeParams
 from ..inputs import Inputs, Standardizer
 from ..runs import count_rows
 from .binning import BinnedColumns
+from .shapes import DrawMatrices, PoolLearner, order_by_value
 from .stumps import StumpLearner
 from .trees import TreeLearner
 
@@ -17,7 +18,7 @@ from .trees import TreeLearner
 @dataclass(frozen=True)
 class LearnerFactory:
     inputs: Inputs
-    n_levels: np.ndarray
+    n_categories: np.ndarray
     weights: np.ndarray
     criterion: int  # a place in CRITERIA
     regresses: bool  # the targets are other numbers than -1 and 1
@@ -28,11 +29,11 @@ class LearnerFactory:
         return count_rows(self.weights)
 
     def binned(self) -> BinnedColumns:
-        return BinnedColumns(self.inputs.columns, self.n_levels, self.n_threads)
+        return BinnedColumns(self.inputs.columns, self.n_categories, self.n_threads)
 
     def standardized(self) -> Inputs:
         self.inputs.standardizer = Standardizer.learn(
-            self.inputs.columns, self.n_levels, self.weights
+            self.inputs.columns, self.n_categories, self.weights
         )
         vars(self.inputs).pop("coordinates", None)  # of an earlier standardizer
         return self.inputs
@@ -40,8 +41,15 @@ class LearnerFactory:
     def stumps(self) -> StumpLearner:
         return StumpLearner(self.binned(), self.criterion, self.regresses)
 
-    def trees(self, recipe: TreeParams) -> TreeLearner:
+    def trees(self, params: TreeParams) -> TreeLearner:
         X = self.inputs.X if self.inputs.is_sparse else self.inputs.columns.T
-        table = rank_matrix(X, self.n_levels > 0, self.n_threads)
-        recipe = replace(recipe, signal_margin=BOOSTING_SIGNAL_MARGIN)
-        return TreeLearner(table, self.inputs, recipe, self.regresses)
+        table = rank_matrix(X, self.n_categories > 0, self.n_threads)
+        params = replace(params, signal_margin=BOOSTING_SIGNAL_MARGIN)
+        return TreeLearner(table, self.inputs, params, self.regresses)
+
+    def pool(self, draw: DrawMatrices, norm: int, n_candidates: int, max_axes: int) -> PoolLearner:
+        inputs = self.standardized()
+        order = order_by_value(inputs.coordinates)
+        return PoolLearner(
+            inputs, order, draw, norm, n_candidates, max_axes, self.criterion, self.n_threads
+        )

@@ -25,17 +25,17 @@ _LEAST_WEIGHT = 1e-200
 
 class TreeLearner:
     def __init__(
-        self, table: RankedTable | SparseTable, inputs: Inputs, recipe: TreeParams, regresses: bool
+        self, table: RankedTable | SparseTable, inputs: Inputs, params: TreeParams, regresses: bool
     ) -> None:
-        self.table, self.inputs, self.recipe, self.regresses = table, inputs, recipe, regresses
+        self.table, self.inputs, self.params, self.regresses = table, inputs, params, regresses
 
     def fit(self, targets: WeightedTargets, random: np.random.Generator) -> WeakFit:
         y = targets.y > 0 if targets.n_classes == 2 else targets.y
         class_starts = np.array([0, targets.n_classes])
         if self.regresses:
             y, class_starts = targets.y, class_starts[:0]
-        trainer = TreeBuilder(self.table, y[:, None], class_starts, self.recipe)
-        tree = trainer.grow_tree(targets.weights, new_rng(int(random.integers(2**63))))
+        builder = TreeBuilder(self.table, y[:, None], class_starts, self.params)
+        tree = builder.grow_tree(targets.weights, new_rng(int(random.integers(2**63))))
         means = tree.leaves.values(1)[:, 0] if self.regresses else None
         leaves = TreePartition(tree).apply(self.inputs)
         return WeakFit(TreePartition(tree), leaves, None if targets.n_classes else means)
@@ -49,7 +49,7 @@ def fit_intervals(
 ) -> WeakFit:
     """The intervals between ascending cuts of one column, as a balanced tree."""
     spans, ordered = [range(len(column_splits))], []
-    for span in spans:  # grows as it is read, which numbers the nodes level by level
+    for span in spans:  # grows as it is read, which numbers the nodes breadth first
         if span:
             middle = len(span) // 2
             ordered.append(column_splits[span[middle]])
@@ -59,8 +59,8 @@ def fit_intervals(
         np.array([split.column for split in ordered], np.int32),
         np.array([split.threshold for split in ordered], np.float64),
         np.array([split.missing_left for split in ordered], bool),
-        np.array([len(split.levels) for split in ordered], np.int32),
-        np.array([level for split in ordered for level in split.levels], np.int32),
+        np.array([len(split.categories) for split in ordered], np.int32),
+        np.array([category for split in ordered for category in split.categories], np.int32),
     )
     if len(column_splits) == 1 and not len(splits.categories):
         leaves, sums = np.empty(columns.shape[1], np.int64), np.empty((2, 2))
