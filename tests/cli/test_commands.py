@@ -155,7 +155,7 @@ def test_a_stray_word_among_numbers_is_named(run, shop):
     complaint = run(TRAIN, status=1).err
     assert all(part in complaint for part in ("line 11", "'big'", "--categorical size"))
     run(f"{TRAIN} --categorical size")
-    assert "21 categories" in run("describe m.fw").out
+    assert "21 levels" in run("describe m.fw").out
 
 
 def test_a_small_tree_prints_as_rules(run):

@@ -172,7 +172,7 @@ def _summary(name: str, kind: str, categories: list[Any], column: np.ndarray) ->
         text = "none"
     elif kind == "category":
         sizes = np.bincount(present.astype(int))
-        count = counted(int(np.count_nonzero(sizes)), "category", "categories")
+        count = counted(int(np.count_nonzero(sizes)), "level")
         share = sizes.max() / len(column)
         text = f"{count}; commonest {printable(categories[sizes.argmax()])} ({share:.0%})"
     else:

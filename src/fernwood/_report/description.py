@@ -12,7 +12,7 @@ from .rules import rules_of
 
 _MOST_LISTED = 20
 _MEASURES = ("oob_importance", "significant_importance", "importance")
-_RULES_HEADING = "Rules (a missing value or an unseen category takes the else branch)"
+_RULES_HEADING = "Rules (a missing value or an unseen level takes the else branch)"
 
 
 def describe(model: Any, *, max_leaves: int = 32) -> Report:
@@ -141,8 +141,7 @@ def _columns(columns: list[dict[str, Any]]) -> str:
     rows = [["column", "kind", *measures[:1]]]
     ranked = sorted(columns, key=lambda column: [-column[name] for name in measures])
     for column in ranked[:_MOST_LISTED]:
-        count = column["n_levels"]
-        kind = counted(count, "category", "categories") if count else column["kind"]
+        kind = counted(column["n_levels"], "level") if column["n_levels"] else column["kind"]
         rows.append([column["name"], kind, *(f"{column[name]:.4f}" for name in measures[:1])])
     text, hidden = format_table(rows, n_left=2), len(columns) - _MOST_LISTED
     return f"{text}\nand {counted(hidden, 'more column')}" if hidden > 0 else text

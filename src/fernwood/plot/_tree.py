@@ -21,7 +21,7 @@ _MOST_BOXES = 511
 _LINE_LENGTH, _MOST_LINES = 28, 6
 _FONT_SIZE = 9
 _PADDING, _GAP_ACROSS, _GAP_DOWN = 4, 38, 6  # like all lengths here, in points at that font size
-_NOTE = "Missing values and unseen categories go to “no”."
+_NOTE = "Missing values and unseen levels go to “no”."
 
 
 @dataclass
