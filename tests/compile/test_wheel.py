@@ -33,7 +33,17 @@ COMMANDS = [
 ]
 
 
-def test_an_installed_wheel_compiles_nothing_for_the_common_jobs(tmp_path):
+WITHOUT_BOUNDS_CHECKS = [
+    "tests/engine/trees/test_predictor.py",
+    "tests/engine/boosting",
+    "tests/engine/imaging",
+    "tests/tabular/test_forests.py",
+    "tests/tabular/test_categories.py",
+    "tests/vision/test_detect.py",
+]
+
+
+def test_a_wheel_compiles_nothing_for_the_common_jobs_and_passes_a_share_of_the_tests(tmp_path):
     environment = os.environ | {"FERNWOOD_CACHE_DIR": str(tmp_path / "cache")}
     environment |= {"NUMBA_BOUNDSCHECK": "0", "FERNWOOD_PREBUILD": "common", "PYTHONPATH": ""}
     build = f"import hatch_build; hatch_build.build_wheel({str(tmp_path)!r})"
@@ -41,6 +51,7 @@ def test_an_installed_wheel_compiles_nothing_for_the_common_jobs(tmp_path):
     (wheel,) = tmp_path.glob("*.whl")
     assert not wheel.name.endswith("any.whl")
     shutil.unpack_archive(wheel, tmp_path / "site", "zip")
+    environment["PYTHONPATH"] = str(tmp_path / "site")
 
     random = np.random.default_rng(0)
     table = pd.DataFrame({"price": random.random(500), "shop": random.integers(0, 30, 500)})
@@ -50,7 +61,10 @@ def test_an_installed_wheel_compiles_nothing_for_the_common_jobs(tmp_path):
     printed = subprocess.check_output(
         [sys.executable, "-c", COMMON_JOBS, *COMMANDS],
         cwd=tmp_path,
-        env=environment | {"PYTHONPATH": str(tmp_path / "site")},
+        env=environment,
         text=True,
     )
     assert printed.splitlines()[-1] == f"{tmp_path / 'site' / 'fernwood' / '__init__.py'} set()"
+
+    pytest = [sys.executable, "-m", "pytest", "--quiet", f"--basetemp={tmp_path / 'tests'}"]
+    subprocess.run([*pytest, *WITHOUT_BOUNDS_CHECKS], cwd=ROOT, env=environment, check=True)
