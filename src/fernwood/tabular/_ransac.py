@@ -262,9 +262,8 @@ class ConsensusSearch:
         added = float(weights @ run.errors) - within
         ratio = added / n_out / (within / n_free) if within else np.inf
         if fdtrc(n_out, n_free, ratio) * math.comb(len(inliers), n_out) > _BY_CHANCE:
-            self._change_threshold(
-                max(self._sorted_residuals().threshold(), 1.01 * run.errors.max() ** 0.5)
-            )
+            widest = 1.01 * run.errors.max() ** 0.5
+            self._change_threshold(max(self._sorted_residuals().threshold(), widest))
         else:
             run.start_from(model, threshold)
             run.rescore(refits=True)

@@ -66,10 +66,8 @@ class Standardizer(NamedTuple):
         shape, dtypes = (state["column"].size,), (np.int64, np.int64, np.float64, np.float64)
         standardizer = cls(*map(widened, [state[key] for key in _SAVED_KEYS], dtypes, [shape] * 4))
         require((standardizer.column < n_columns).all(), "an axis reads a column that is not there")
-        require(
-            np.isfinite(standardizer.mean).all() and (standardizer.deviation > 0).all(),
-            "an axis is unscaled",
-        )
+        is_scaled = np.isfinite(standardizer.mean).all() and (standardizer.deviation > 0).all()
+        require(is_scaled, "an axis is unscaled")
         return standardizer
 
 
@@ -106,9 +104,8 @@ class Inputs:
         bits ^= bits >> np.uint64(32)
         salts = random.integers(2**64, size=self.X.shape[1], dtype=np.uint64) | np.uint64(1)
         if self.is_sparse:
-            return (
-                type(stored)((bits, stored.indices, stored.indptr), stored.shape) @ salts / 2.0**64
-            )
+            matrix = type(stored)((bits, stored.indices, stored.indptr), stored.shape)
+            return matrix @ salts / 2.0**64
         return np.einsum("c,cr", salts, bits) / 2.0**64
 
     @functools.cached_property

@@ -112,10 +112,8 @@ class TreePartition(TablePartition):
         return starts_of(~self.tree.splits.is_split)[walker.leaves(inputs.X, 1)[:, 0]]
 
     def importances(self, layout: TableLayout) -> np.ndarray:
-        gains, n_columns = (
-            self.tree.statistics(layout.class_starts, False).gains,
-            len(layout.n_categories),
-        )
+        gains = self.tree.statistics(layout.class_starts, False).gains
+        n_columns = len(layout.n_categories)
         shares = np.bincount(self.tree.splits.column, gains / (gains.sum() or 1.0), n_columns)
         return shares / (shares.sum() or 1.0)
 
@@ -126,9 +124,8 @@ class TreePartition(TablePartition):
     @classmethod
     def from_state(cls, state: dict[str, Any], count: int, layout: TableLayout) -> list[Self]:
         class_starts = layout.class_starts[: 2 if "classes" in state["trees"] else 0]
-        return list(
-            map(cls, trees_from_state(state["trees"], layout.n_categories, class_starts, 1))
-        )
+        trees = trees_from_state(state["trees"], layout.n_categories, class_starts, 1)
+        return list(map(cls, trees))
 
 
 @dataclass(frozen=True, eq=False)

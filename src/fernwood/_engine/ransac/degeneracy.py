@@ -67,25 +67,21 @@ def try_plane_and_parallax(run: RansacRun, n_restarts: int) -> None:
     if 2 * np.count_nonzero(is_on[inliers]) < len(inliers) or len(off) < 2:
         return
     for_parallax = options._replace(max_trials=min(options.max_trials, _PARALLAX_TRIALS))
-    rival = RansacRun(run.problem._replace(plane=plane.model), 2, off, for_parallax).complete(
-        n_restarts
-    )
-    if rival.score > run.score:
+    rival = RansacRun(run.problem._replace(plane=plane.model), 2, off, for_parallax)
+    if rival.complete(n_restarts).score > run.score:
         run.model[:] = rival.model
         run.rescore()
 
 
-def many_to_one_matches(
-    points: np.ndarray, errors: np.ndarray, limit: float, in_src: bool
-) -> np.ndarray | None:
+def many_to_one_matches(run: RansacRun, in_src: bool) -> np.ndarray | None:
     """Mark the matches at a spot where a third of the inliers end, though they begin far apart.
 
     That happens when one feature is the nearest to many others. A map that takes everything to the
     spot fits them all, and so does a fundamental matrix whose epipole is there. The spot is in
     `dst` or, with `in_src`, in either picture.
     """
-    rows = np.empty(_N_EXAMINED, np.int64)
-    axis, centre, square = _find_spot(points, errors, limit, 0 if in_src else 2, rows)
+    points, rows = run.problem.points, np.empty(_N_EXAMINED, np.int64)
+    axis, centre, square = _find_spot(points, run.errors, run.limit, 0 if in_src else 2, rows)
     if axis < 0:
         return None
     with np.errstate(over="ignore"):

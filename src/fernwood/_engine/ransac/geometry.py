@@ -45,9 +45,7 @@ def find_model(
     for _ in range(_MOST_SPOTS):
         if not run.has_model:
             return run
-        at_spot = many_to_one_matches(
-            run.problem.points, run.errors, run.limit, isinstance(problem, Epipolar)
-        )
+        at_spot = many_to_one_matches(run, isinstance(problem, Epipolar))
         if at_spot is None:
             break
         kept = kept[~at_spot]

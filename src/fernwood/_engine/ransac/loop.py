@@ -89,9 +89,8 @@ def polish(problem: Any, workspace: Workspace, models: np.ndarray, n_restarts: i
             n_kept = min(n_rows // 2, _INNER_SAMPLE * len(workspace.sampler.sample))
             thin_rows(scorer, n_rows, n_kept, workspace.sampler.rng)
             n_rows, n_restarts = n_kept, n_restarts - 1
-        n_returns = (
-            n_returns + 1 if _optimize_locally(problem, workspace, models, n_rows, is_final) else 0
-        )
+        has_returned = _optimize_locally(problem, workspace, models, n_rows, is_final)
+        n_returns = n_returns + 1 if has_returned else 0
         squared_residuals(problem, models[BEST], 0, scorer.errors)
 
 
@@ -157,9 +156,8 @@ def _optimize_locally(
         if score <= before * (_FINAL_PROGRESS if is_final else _LOCAL_PROGRESS):
             break
         before = score
-        n_rows = choose_rows(
-            scorer, state.cutoff, len(scorer.rows) if is_final else state.local_rows
-        )
+        most_rows = len(scorer.rows) if is_final else state.local_rows
+        n_rows = choose_rows(scorer, state.cutoff, most_rows)
     return False
 
 

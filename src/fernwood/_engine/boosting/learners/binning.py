@@ -47,9 +47,8 @@ class OrderedCategories(NamedTuple):
         left, right = self.order[: last_left + 1], self.order[last_left + 1 :]
         left_share = self.sums[: last_left + 1].sum() / self.sums.sum()
         missing_left = bool(0 in left if 0 in self.order else left_share > 0.5 + 1e-9)
-        return ColumnSplit(
-            self.column, 0.0, missing_left, np.sort(right if missing_left else left) - 1
-        )
+        listed = np.sort(right if missing_left else left) - 1
+        return ColumnSplit(self.column, 0.0, missing_left, listed)
 
 
 class _Noise(NamedTuple):

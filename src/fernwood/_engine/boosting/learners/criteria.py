@@ -86,14 +86,13 @@ def best_cut(criterion: SplitCriterion, sums: np.ndarray, before: Pair, missing:
     best_score, last_left, missing_left = NO_SCORE, 0, False
     negative, positive = before
     has_missing = missing[NEGATIVE] + missing[POSITIVE] > 0
+    half = (0.5 + 1e-9) * (criterion.negative + criterion.positive)
     for index in range(len(sums)):
         negative += sums[index, NEGATIVE]
         positive += sums[index, POSITIVE]
         score = _score_cut(criterion, negative, positive)
         if score > best_score:
-            is_heavier = negative + positive > (0.5 + 1e-9) * (
-                criterion.negative + criterion.positive
-            )
+            is_heavier = negative + positive > half
             best_score, last_left, missing_left = score, index, is_heavier and not has_missing
         if has_missing:
             score = _score_cut(

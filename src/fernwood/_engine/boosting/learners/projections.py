@@ -31,18 +31,15 @@ class PursuitLearner(NamedTuple):
     n_bins: int
 
     def fit(self, targets: WeightedTargets, random: np.random.Generator) -> WeakFit:
-        points, criterion = (
-            self.inputs.coordinates,
-            SplitCriterion.of(self.criterion, targets.pairs),
-        )
+        points = self.inputs.coordinates
+        criterion = SplitCriterion.of(self.criterion, targets.pairs)
         sums, pairs = np.empty((self.n_bins, 2)), targets.pairs.ravel()
 
         def score(along: np.ndarray) -> float:
             checkpoint()
             mean, deviation = _spread(along, targets.weights)
-            uniform_histogram(
-                along, mean - _REACH * deviation, mean + _REACH * deviation, pairs, sums
-            )
+            reach = _REACH * deviation
+            uniform_histogram(along, mean - reach, mean + reach, pairs, sums)
             return round(total_gain(criterion, sums), 10)  # so that rounding errors still tie
 
         axes = np.sort(random.permutation(len(points))[:_MOST_AXES_TRIED])

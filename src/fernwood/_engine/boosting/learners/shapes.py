@@ -84,10 +84,8 @@ class ShapePartition(TablePartition):
         shapes, norm, found = state["shapes"], state["shapes"]["norm"], []
         if layout.standardizer is None or norm not in range(LARGEST + 1):
             raise ValueError("its shapes are unknown")
-        n_axes, all_axes = (
-            len(layout.standardizer.column),
-            separated(shapes["axes"], np.int64, count),
-        )
+        n_axes = len(layout.standardizer.column)
+        all_axes = separated(shapes["axes"], np.int64, count)
         numbers = [
             separated(shapes[key], np.float64, count) for key in ("centres", "matrices", "edges")
         ]
@@ -116,10 +114,8 @@ class PoolLearner(NamedTuple):
     def fit(self, targets: WeightedTargets, random: np.random.Generator) -> WeakFit:
         rows, seed = self.order[targets.weights[self.order] > 0], int(random.integers(2**63))
         points, pairs = self.inputs.coordinates.take(rows, axis=1), targets.pairs[rows]
-        criterion, cumulative = (
-            SplitCriterion.of(self.criterion, pairs),
-            np.cumsum(targets.weights[rows]),
-        )
+        criterion = SplitCriterion.of(self.criterion, pairs)
+        cumulative = np.cumsum(targets.weights[rows])
 
         def block(first: int) -> Shapes:
             count = min(_CANDIDATES_A_BLOCK, self.n_candidates - first)

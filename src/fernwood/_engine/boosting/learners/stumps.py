@@ -145,9 +145,8 @@ def _search_bins(
             if missing[NEGATIVE] + missing[POSITIVE] > 0:
                 bound = max(bound, _bound(criterion, _plus(before, missing), held))
             if bound >= best_score:
-                cut = best_cut(
-                    criterion, room[: _sum_by_value(inside, pairs, room)], before, missing
-                )
+                n_values = _sum_by_value(inside, pairs, room)
+                cut = best_cut(criterion, room[:n_values], before, missing)
                 _keep_if_better(found, place, cut, start + _rows_up_to(inside, cut.last_left))
                 best_score = max(best_score, cut.score)
             start, before = end, _plus(before, held)

@@ -65,16 +65,12 @@ def fit_intervals(
     if len(column_splits) == 1 and not len(splits.categories):
         leaves, sums = np.empty(columns.shape[1], np.int64), np.empty((2, 2))
         cut = splits.threshold[0], splits.missing_left[0]
-        n_right = _apply_stump(
-            columns[column_splits[0].column], *cut, targets.pairs.reshape(-1), leaves, sums
-        )
+        n_right = _apply_stump(columns[splits.column[0]], *cut, targets.pairs.ravel(), leaves, sums)
         counts = np.array([len(leaves) - n_right, n_right])
     else:
         leaves = leaves_of(splits, columns)
-        sums, counts = (
-            targets.sums(leaves, len(column_splits) + 1),
-            np.bincount(leaves, None, len(column_splits) + 1),
-        )
+        sums = targets.sums(leaves, len(column_splits) + 1)
+        counts = np.bincount(leaves, None, len(column_splits) + 1)
     return WeakFit(TreePartition(Tree(splits, _leaves(sums, counts, regresses))), leaves, sums=sums)
 
 

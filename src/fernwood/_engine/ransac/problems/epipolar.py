@@ -55,9 +55,7 @@ def _parallax(problem: Epipolar, point: int) -> tuple[float, float, float]:
 
 
 @squared_residuals.of(Epipolar)
-def _squared_residuals(
-    problem: Epipolar, model: np.ndarray, start: int, errors: np.ndarray
-) -> None:
+def _residuals(problem: Epipolar, model: np.ndarray, start: int, errors: np.ndarray) -> None:
     forward, backward, points = rows_of(model), columns_of(model), problem.points
     for index in range(len(errors)):
         point = unsigned(start + index)

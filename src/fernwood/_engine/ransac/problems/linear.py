@@ -36,7 +36,7 @@ def _solve(problem: Linear, sample: np.ndarray, models: np.ndarray) -> int:
 
 
 @squared_residuals.of(Linear)
-def _squared_residuals(problem: Linear, model: np.ndarray, start: int, errors: np.ndarray) -> None:
+def _residuals(problem: Linear, model: np.ndarray, start: int, errors: np.ndarray) -> None:
     n_columns = len(problem.points) - 1
     weighted_sums(problem.points, n_columns, model, start, errors)
     targets = problem.points[n_columns]

@@ -52,9 +52,7 @@ def _solve(problem: PythonProblem, sample: np.ndarray, models: np.ndarray) -> in
 
 
 @squared_residuals.of(PythonProblem)
-def _squared_residuals(
-    problem: PythonProblem, model: np.ndarray, start: int, errors: np.ndarray
-) -> None:
+def _residuals(problem: PythonProblem, model: np.ndarray, start: int, errors: np.ndarray) -> None:
     residuals = np.asarray(problem.residuals(model[0]), np.float64)
     if residuals.shape != errors.shape:
         raise ValueError(

@@ -25,17 +25,13 @@ def _solve(problem: Transform, sample: np.ndarray, models: np.ndarray) -> int:
     p, q, r = _corners(problem.points, 2, sample)
     d, s = homogeneous(problem.points, 0, sample[-1]), homogeneous(problem.points, 2, sample[-1])
     if len(sample) == 4:
-        # A plane seen from two places keeps the turn of every triangle, or of none. Most samples
-        # end here, so there is one branch and no division.
+        # A plane seen from two places keeps the orientation of every triangle, or of none. Most
+        # samples end here, so there is one branch and no division.
         kept = orientation(a, b, c) * orientation(p, q, r)
-        first, second = (
-            orientation(d, b, c) * orientation(s, q, r),
-            orientation(a, d, c) * orientation(p, s, r),
-        )
-        if (
-            not min(kept * first, kept * second, kept * orientation(a, b, d) * orientation(p, q, s))
-            > 0
-        ):
+        first = orientation(d, b, c) * orientation(s, q, r)
+        second = orientation(a, d, c) * orientation(p, s, r)
+        third = kept * orientation(a, b, d) * orientation(p, q, s)
+        if not min(kept * first, kept * second, third) > 0:
             return 0
     before, after = area(a, b, c), area(p, q, r)
     if before == 0 or after == 0:
@@ -69,9 +65,7 @@ def _corners(points: np.ndarray, axis: int, sample: np.ndarray) -> tuple[Vec3, V
 
 
 @squared_residuals.of(Transform)
-def _squared_residuals(
-    problem: Transform, model: np.ndarray, start: int, errors: np.ndarray
-) -> None:
+def _residuals(problem: Transform, model: np.ndarray, start: int, errors: np.ndarray) -> None:
     matrix, points = rows_of(model), problem.points
     for index in range(len(errors)):
         point = unsigned(start + index)
@@ -94,10 +88,8 @@ def _refine(problem: Transform, model: np.ndarray, rows: np.ndarray, weights: np
             columns[one, across], columns[one, down] = slopes[one], 0.0
             columns[3 + one, across], columns[3 + one, down] = 0.0, slopes[one]
             if last == 9:
-                columns[6 + one, across], columns[6 + one, down] = (
-                    -x * slopes[one],
-                    -y * slopes[one],
-                )
+                columns[6 + one, across] = -x * slopes[one]
+                columns[6 + one, down] = -y * slopes[one]
         columns[last, across] = root * (x - points[2, point])
         columns[last, down] = root * (y - points[3, point])
     if last == 9:

@@ -83,9 +83,8 @@ def scan_trials(
         for solution in range(solve(problem, sampler.sample, models[FIRST_SOLUTION:])):
             model = models[FIRST_SOLUTION + solution]
             squared_residuals(problem, model, 0, errors)
-            for place in range(
-                _count_inliers(errors, least, is_counted, counts, most_inliers, improved)
-            ):
+            n_improved = _count_inliers(errors, least, is_counted, counts, most_inliers, improved)
+            for place in range(n_improved):
                 for one in range(len(model)):
                     best_models[improved[place], one] = model[one]
 
