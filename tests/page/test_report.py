@@ -168,7 +168,7 @@ def test_the_data_summary():
         "number 0% always 7",
         "price number 25.0% 1.5 to 20,000; median 3",
         "day date 25.0% 2024-01-01 to 2024-03-01; median 2024-01-03",
-        "town category 25.0% 2 categories; commonest Ely (50%)",
+        "town category 25.0% 2 levels; commonest Ely (50%)",
         "empty number 100% none",
     ]:
         assert line in words["data"]
