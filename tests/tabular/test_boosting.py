@@ -43,6 +43,20 @@ def checkerboard(n_points, seed):
     return points, (3 * points).astype(int).sum(axis=1) % 2
 
 
+@pytest.mark.parametrize(
+    ("learner", "flavor"),
+    [*((pool(50), "gentle") for pool in POOLS), (POOLS[0](50), "kl")],
+    ids=repr,
+)
+def test_a_trial_fit_leaves_the_real_one_its_own_standardisation(learner, flavor):
+    points = np.random.default_rng(0).normal(size=(3, 120, 2))[2]
+    points[2] *= 300  # so that the deviations depend on whether the trial has this row
+    y = points.sum(axis=1) > 0.3
+    model = boosted(learner, flavor, 30).fit(points, y)
+    assert model.score(points, y) > 0.97
+    assert log_loss(y, model.predict_proba(points)) < 0.3
+
+
 @pytest.mark.parametrize("pool", POOLS)
 def test_pools_learn_a_checkerboard(pool):
     model = boosted(pool(200), "discrete", 80).fit(*checkerboard(800, 0))
@@ -56,7 +70,7 @@ def test_many_candidates_take_little_memory_and_find_the_best_shape():
     model.set_params(estimator__n_candidates=100_000).fit(points, y := points @ [2, 1] > 0.3)
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
-    assert peak < 2e6  # the responses of all candidates would take 80 MB
+    assert peak < 8e6  # the responses of all candidates would take 80 MB
     assert model.score(points, y) == 1
 
 

@@ -13,6 +13,7 @@ from scipy.optimize import minimize_scalar
 
 from ..._data.training_set import TrainingSet
 from ..._engine.boosting.additive_model import AdditiveModel
+from ..._engine.boosting.inputs import Inputs
 from ..._engine.boosting.learners.criteria import CRITERIA
 from ..._engine.boosting.learners.factory import LearnerFactory
 from ..._engine.boosting.loop import EarlyStopping
@@ -64,7 +65,7 @@ class ClassifierTrainer:
 
     def train(self, stopping: EarlyStopping | None = None) -> BoostingModel:
         trial = self._trial_of_rounds() if self.flavor._overfits and not stopping else None
-        runs = self._runs(stopping.rows if stopping else None)
+        runs = self._runs(stopping.rows if stopping else None, self.inputs)
         learned = self.owner._boost(
             runs, functools.partial(self._model, scale=self.implied_scale), stopping
         )
@@ -103,26 +104,24 @@ class ClassifierTrainer:
 
     # Runs
 
-    def _runs(self, left_out: np.ndarray | None) -> list[BoostingRun]:
+    def _runs(self, left_out: np.ndarray | None, inputs: Inputs) -> list[BoostingRun]:
         """One for two classes or for votes among more; else one for each class against the rest."""
         weights, flavor, n_classes = self.weights.copy(), self.flavor, self.n_classes
         if left_out is not None:
             weights[left_out] = 0.0
-        learner, seeds = self._learner(weights), self.owner._seeds(n_classes)
+        learner, seeds = self._learner(weights, inputs), self.owner._seeds(n_classes)
         if flavor._votes_among(n_classes):
-            run = VotingRun(
-                flavor, learner, self.inputs, self.labels, weights, self.schedule, seeds[0]
-            )
+            run = VotingRun(flavor, learner, inputs, self.labels, weights, self.schedule, seeds[0])
             return [run.for_classes(n_classes)]
         signs = [
             2 * (self.labels == one) - 1 for one in (range(n_classes) if n_classes > 2 else [1])
         ]
         return [
-            BoostingRun(flavor, learner, self.inputs, y, weights, self.schedule, seed)
+            BoostingRun(flavor, learner, inputs, y, weights, self.schedule, seed)
             for y, seed in zip(signs, seeds, strict=False)
         ]
 
-    def _learner(self, weights: np.ndarray) -> Learner:
+    def _learner(self, weights: np.ndarray, inputs: Inputs) -> Learner:
         flavor, template = self.flavor, self.owner.estimator
         members_vote = flavor._votes_among(self.n_classes)
         settings = (
@@ -130,8 +129,8 @@ class ClassifierTrainer:
             flavor._regresses,
             thread_count(self.owner.n_jobs),
         )
-        factory = LearnerFactory(self.inputs, self.data.schema.n_categories, weights, *settings)
-        if template is None and (members_vote or self.inputs.is_sparse):
+        factory = LearnerFactory(inputs, self.data.schema.n_categories, weights, *settings)
+        if template is None and (members_vote or inputs.is_sparse):
             return tree_learner(DecisionTreeClassifier(max_depth=1), factory)
         if template is None:
             return flavor._default_learner(factory)
@@ -144,7 +143,7 @@ class ClassifierTrainer:
         has_own_labels = members_vote or self.n_classes == 2
         return EstimatorLearner(
             template,
-            self.inputs,
+            inputs,
             labels=self.data.targets.classes[0] if has_own_labels else np.arange(2),
             total_weight=self.total_weight or factory.n_rows,
             keeps_votes=flavor._votes,
@@ -180,9 +179,16 @@ class ClassifierTrainer:
         if not len(rows := self._left_out):
             return None, []
         errors = functools.partial(self._error, rows=rows)
-        trial, watch = self._runs(rows), EarlyStopping(rows, errors, self.schedule.n_rounds, np.inf)
+        trial, watch = (
+            self._trial_runs(),
+            EarlyStopping(rows, errors, self.schedule.n_rounds, np.inf),
+        )
         self.owner._boost(trial, stopping=watch)
         return trial, watch.losses
+
+    def _trial_runs(self) -> list[BoostingRun]:
+        # On a copy, since a trial standardises the columns by its own rows.
+        return self._runs(self._left_out, copy.copy(self.inputs))
 
     @functools.cached_property
     def _left_out(self) -> np.ndarray:
@@ -208,12 +214,13 @@ class ClassifierTrainer:
             scale = min(scale or np.inf, self._fitted_scale(learned))
         is_worth_a_trial = self.is_builtin and not self.owner._fits_clones() and _can_memorize(runs)
         if is_worth_a_trial and not trial and len(self._left_out):
-            self.owner._boost(trial := self._runs(self._left_out))
+            self.owner._boost(trial := self._trial_runs())
             scale = min(scale, self._trial_scale(trial, runs))
         return scale
 
     def _trial_scale(self, trial: list[BoostingRun], runs: list[BoostingRun]) -> float:
-        scale = self._fitted_scale([run.additive_model() for run in trial], self._left_out)
+        model, rows = self._model([run.additive_model() for run in trial]), self._left_out
+        scale, _ = self._platt(model.scores(trial[0].inputs)[rows], rows)
         return scale * _mean_size(trial) / _mean_size(runs)  # two fits' scores can differ widely
 
     def _fitted_scale(self, learned: list[AdditiveModel], rows: Any = ...) -> float:

@@ -35,7 +35,7 @@ class LearnerFactory:
         self.inputs.standardizer = Standardizer.learn(
             self.inputs.columns, self.n_categories, self.weights
         )
-        vars(self.inputs).pop("coordinates", None)  # of an earlier standardizer
+        vars(self.inputs).pop("coordinates", None)  # of the fit that a trial was copied from
         return self.inputs
 
     def stumps(self) -> StumpLearner:
