@@ -17,7 +17,7 @@ from .categories import blank_identifiers
 MISSING = 0
 _CELLS_PER_TASK = 1 << 18
 _CELLS_FOR_THREADS = 20_000
-_SEARCHED_TOGETHER = 128
+_SEARCHED_TOGETHER, _COUNTED = 128, 16
 
 Matrix = Any  # a NumPy array; or a SciPy CSR array of float64, canonical, without missing values
 
@@ -174,6 +174,13 @@ def _rank_block(
 @kernel
 def count_below(ascending: np.ndarray, queries: np.ndarray, counts: np.ndarray) -> None:
     """`np.searchsorted(ascending, queries)` into `counts`, but 0 for NaN."""
+    if 0 < len(ascending) <= _COUNTED:  # as vectors, which beats searching
+        for index in range(len(queries)):
+            counts[index] = ascending[0] < queries[index]
+        for value in ascending[1:]:
+            for index in range(len(queries)):
+                counts[index] += value < queries[index]
+        return
     for first in range(0, len(queries), _SEARCHED_TOGETHER):
         last = first + _SEARCHED_TOGETHER
         _search_together(ascending, queries[first:last], counts[first:last])

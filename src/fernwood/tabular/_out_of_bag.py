@@ -142,11 +142,10 @@ class OutOfBagTrees:
 
         rises, usual, shuffle = np.zeros(data.X.shape[1]), loss(), random.permutation(len(rows))
         for place in predictor.places_read_by(tree):
-            indexes = binned.places(predictor.mapper, place)
-            original = binned.bins[indexes]
-            binned.bins[indexes] = original[:, shuffle]
+            column = binned.column(place)
+            original, column[:] = column.copy(), binned.shuffled(place, shuffle)
             rises[predictor.mapper.columns[place]] = loss() - usual
-            binned.bins[indexes] = original
+            column[:] = original
         return rises
 
 

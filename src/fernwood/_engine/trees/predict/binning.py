@@ -11,9 +11,8 @@ from ...._runtime.kernels import inline, kernel, read_only, signed, unsigned
 from ...._runtime.vectors import highest_bit
 from ...ranks import Matrix, count_below
 
-GROUP = 8  # rows that traverse a tree together
-FEW_ROWS = 4  # with fewer, each row goes on its own
-_SEARCH_BATCH = 16 * GROUP
+FEW_ROWS = 8  # with fewer, each row goes on its own
+MIN_GROUP, MAX_GROUP = 64, 512  # rows that traverse a tree together
 
 
 class BinMapper(NamedTuple):
@@ -24,37 +23,44 @@ class BinMapper(NamedTuple):
     thresholds: np.ndarray  # column after column, each ascending
     starts: np.ndarray  # of each place in `thresholds`
     top_bin: int  # above every rank, and no less than any bin
-    right_side: int  # a power of two, past the bins of one group; see BinnedRows
 
 
 class BinnedRows(NamedTuple):
-    """A block of rows, as `bins[group * group_stride + place of the column * GROUP + lane]`.
+    """A block of rows, in groups.
 
-    A missing value's bin is below every threshold. If the block has any, each group has a second
-    set of bins `right_side` further on, in which they are above every threshold. A node picks its
-    set by that bit of its slot, which `slot_mask` hides when there is only one.
+    A missing value's bin is below every threshold. If the block has any, each column has a second
+    set of bins, in which they are above every threshold. A node's *slot* is twice its column's
+    place, plus 1 for the second set; `slot_mask` hides that bit when there is only one.
     """
 
-    bins: np.ndarray
+    bins: np.ndarray  # (groups, places * sets * rows of a group)
     n_rows: int
-    group_stride: int
+    group: int  # how many rows one has
     slot_mask: int
+    slot_shift: int  # a slot's bins start at `(slot & slot_mask) << slot_shift`
 
-    def places(self, mapper: BinMapper, place: int) -> np.ndarray:
-        """The (sets, rows) indexes of one column in `bins`."""
-        groups, lanes = np.divmod(np.arange(self.n_rows), GROUP)
-        sides = np.unique([0, mapper.right_side & self.slot_mask])
-        return sides[:, None] + groups * self.group_stride + place * GROUP + lanes
+    def column(self, place: int) -> np.ndarray:
+        """A (groups, sets, rows of a group) view of one column's bins."""
+        size = 2 << self.slot_shift
+        return self.bins[:, place * size : (place + 1) * size].reshape(
+            len(self.bins), -1, self.group
+        )
+
+    def shuffled(self, place: int, order: np.ndarray) -> np.ndarray:
+        """What `column(place)` would hold with the rows in another order."""
+        groups, lanes = np.divmod(np.resize(order, (len(self.bins), self.group)), self.group)
+        return self.column(place)[groups, :, lanes].swapaxes(1, 2)
 
 
-def bin_dense(X: np.ndarray, mapper: BinMapper) -> BinnedRows:
+def bin_dense(X: np.ndarray, mapper: BinMapper, max_group: int = MAX_GROUP) -> BinnedRows:
     """Bin a (rows, columns) array that has been through `read_only`."""
-    second_set = mapper.right_side * _any_missing(X)
-    group_stride = second_set + GROUP * max(len(mapper.columns), 1)  # leaves read a bin too
-    dtype = np.uint16 if mapper.top_bin < 2**16 else np.uint32
-    buffer = np.zeros(-(-len(X) // GROUP) * group_stride, dtype)
-    binned = BinnedRows(buffer, len(X), group_stride, second_set | mapper.right_side - 1)
-    _write_bins(X, mapper, binned, np.empty(_SEARCH_BATCH), np.empty(_SEARCH_BATCH, np.uint32))
+    has_missing, group = int(_any_missing(X)), 1 << max(len(X) - 1, 1).bit_length()
+    if len(X) >= FEW_ROWS:
+        group = min(max(group, MIN_GROUP), max_group)
+    size = max(len(mapper.columns), 1) * group << has_missing  # leaves read a bin too
+    bins = np.zeros((-(-len(X) // group), size), np.uint16 if mapper.top_bin < 2**16 else np.uint32)
+    binned = BinnedRows(bins, len(X), group, ~1 | has_missing, group.bit_length() - 2 + has_missing)
+    _write_bins(X, mapper, binned, np.empty(MAX_GROUP), np.empty(MAX_GROUP, np.uint32))
     return binned
 
 
@@ -68,13 +74,15 @@ class SparseBinning(NamedTuple):
     def of(cls, mapper: BinMapper, n_columns: int) -> "SparseBinning":
         place_of = np.full(n_columns, -1)
         place_of[mapper.columns] = np.arange(len(mapper.columns))
-        return cls(bin_dense(read_only(np.zeros((GROUP, n_columns)), np.float64), mapper), place_of)
+        zeros = read_only(np.zeros((MIN_GROUP, n_columns)), np.float64)
+        return cls(bin_dense(zeros, mapper), place_of)
 
 
 def bin_sparse(X: Matrix, mapper: BinMapper, shared: SparseBinning) -> BinnedRows:
     """Bin a CSR array: copy the bins of zeros to every row, then bin the stored values."""
     zeros, place_of = shared
-    binned = zeros._replace(bins=np.tile(zeros.bins, -(-X.shape[0] // GROUP)), n_rows=X.shape[0])
+    bins = np.tile(zeros.bins, (-(-X.shape[0] // zeros.group), 1))
+    binned = zeros._replace(bins=bins, n_rows=X.shape[0])
     rows = np.repeat(np.arange(X.shape[0]), np.diff(X.indptr))
     values, count = read_only(X.data, np.float64), np.empty(1, np.uint32)
     _write_stored_bins(rows, place_of[X.indices], values, mapper, binned, count)
@@ -95,7 +103,8 @@ def _write_stored_bins(
         if place >= 0:
             thresholds = mapper.thresholds[mapper.starts[place] : mapper.starts[place + 1]]
             count_below(thresholds, values[item : item + 1], count)
-            _put(binned, mapper, rows[item], place, values[item : item + 1], count)
+            bins = binned.bins[rows[item] // binned.group, rows[item] % binned.group :]
+            _put(bins, binned, mapper, place, values[item : item + 1], count)
 
 
 @kernel
@@ -115,23 +124,25 @@ def _write_bins(
     """Batched binary searches, down each column or along a lone row. The last two are buffers."""
     if len(X) < FEW_ROWS:
         for row in range(len(X)):
-            for first in range(0, len(mapper.columns), _SEARCH_BATCH):
-                size = min(_SEARCH_BATCH, len(mapper.columns) - first)
+            for first in range(0, len(mapper.columns), len(values)):
+                size = min(len(values), len(mapper.columns) - first)
                 for index in range(size):
                     values[index] = X[row, mapper.columns[first + index]]
                 _search_across_columns(mapper, first, values[:size], counts)
                 for index in range(size):
-                    one = slice(index, index + 1)
-                    _put(binned, mapper, row, first + index, values[one], counts[one])
+                    one, bins = slice(index, index + 1), binned.bins[0, row:]
+                    _put(bins, binned, mapper, first + index, values[one], counts[one])
         return
-    for first in range(0, len(X), _SEARCH_BATCH):
-        size = min(_SEARCH_BATCH, len(X) - first)
-        for place in range(len(mapper.columns)):
+    for place in range(len(mapper.columns)):  # outermost, so that its thresholds stay in the cache
+        thresholds = mapper.thresholds[mapper.starts[place] : mapper.starts[place + 1]]
+        column = unsigned(mapper.columns[place])
+        for group in range(len(binned.bins)):
+            first = group * binned.group
+            size = min(binned.group, len(X) - first)
             for index in range(size):
-                values[index] = X[unsigned(first + index), unsigned(mapper.columns[place])]
-            thresholds = mapper.thresholds[mapper.starts[place] : mapper.starts[place + 1]]
+                values[index] = X[unsigned(first + index), column]
             count_below(thresholds, values[:size], counts[:size])
-            _put(binned, mapper, first, place, values[:size], counts)
+            _put(binned.bins[group], binned, mapper, place, values[:size], counts)
 
 
 @inline
@@ -151,31 +162,24 @@ def _search_across_columns(
 
 @inline
 def _put(
+    bins: np.ndarray,
     binned: BinnedRows,
     mapper: BinMapper,
-    row: int,
     place: int,
     values: np.ndarray,
     counts: np.ndarray,
 ) -> None:
-    """Write one column's bins from `row` on. `counts`, from `count_below`, is overwritten."""
-    n_categories, second_set = (
-        mapper.n_categories[unsigned(place)],
-        mapper.right_side & binned.slot_mask,
-    )
+    """Write one column of a group's `bins`. `counts`, from `count_below`, is overwritten."""
+    n_categories, start = mapper.n_categories[unsigned(place)], 2 * place << binned.slot_shift
     if n_categories:
-        for index, value in enumerate(values):
+        for index in range(len(values)):
+            value = values[index]
             counts[index] = signed(value) if 0 <= value < n_categories else n_categories
-    _spread(counts[: len(values)], binned, row, place * GROUP)
-    if second_set:
-        for index in range(0 if n_categories else len(values)):
-            counts[index] = mapper.top_bin if np.isnan(values[index]) else counts[index]
-        _spread(counts[: len(values)], binned, row, place * GROUP + second_set)
-
-
-@inline
-def _spread(of_rows: np.ndarray, binned: BinnedRows, first_row: int, slot: int) -> None:
-    for index in range(len(of_rows)):
-        row = unsigned(first_row + index)
-        group, lane = row // unsigned(GROUP), row % unsigned(GROUP)
-        binned.bins[group * unsigned(binned.group_stride) + unsigned(slot) + lane] = of_rows[index]
+    for index in range(len(values)):
+        bins[unsigned(start + index)] = counts[index]
+    if binned.slot_mask & 1:
+        for index in range(len(values)):
+            is_above = np.isnan(values[index]) & (n_categories == 0)
+            bins[unsigned(start + binned.group + index)] = (
+                mapper.top_bin if is_above else counts[index]
+            )

@@ -3,7 +3,7 @@
 A node takes 8 bytes, or 12 in a very large or wide forest:
 
     step     from this node to its left child; 0 in a leaf, so that rows stay there
-    slot     where a group of rows has its bins for this column, and for this side of missing values
+    slot     the column and the side of missing values; see `BinnedRows`
     operand  a threshold's rank; or MARK, which is above every bin, plus the number of a subset or
              of a leaf's first vote
 """
@@ -20,10 +20,11 @@ from ...ranks import count_below
 from ..leaves import Votes
 from ..structure import Splits
 from ..tree import Tree
-from .binning import GROUP, BinMapper
+from .binning import BinMapper
 
 MARK = 1 << 31
 _NODES_FOR_THREADS = 100_000
+_BUSY_SHARE, _MAX_BUSY = 1 / 32, 127  # testing every row pays at a split that this share reaches
 _NODE = np.dtype([("step", np.uint16), ("slot", np.uint16), ("operand", np.uint32)])
 _WIDE_NODE = np.dtype([("step", np.uint32), ("slot", np.uint32), ("operand", np.uint32)])
 VOTE = np.dtype([("amount", np.float64), ("column", np.uint32), ("is_last", np.bool_)])
@@ -40,6 +41,7 @@ class PackedTrees(NamedTuple):
     votes: np.ndarray  # starts with a vote of 1 for each column, which pure leaves share
     subsets: np.ndarray
     categories: np.ndarray
+    busy: np.ndarray  # (trees, 1 + _MAX_BUSY): a count, then as many numeric splits, parents first
 
 
 def pack(
@@ -61,7 +63,7 @@ def pack(
     roots, (_, max_votes, n_subsets, _) = starts_of(n_nodes), starts[-1]
 
     # No step is longer than the number of leaves.
-    is_narrow = max(np.diff(roots).max() // 2 + 1, 2 * mapper.right_side - 1) < 2**16
+    is_narrow = max(np.diff(roots).max() // 2 + 1, 2 * len(mapper.columns)) < 2**16
     if max(max_votes, roots[-1]) >= MARK:
         raise ValueError("The model is too large to predict with; limit max_depth or n_estimators.")
     packed = PackedTrees(
@@ -70,15 +72,17 @@ def pack(
         np.empty(max_votes, VOTE),
         np.zeros(n_subsets, SUBSET),
         np.concatenate([tree.splits.categories for tree in trees]),
+        np.zeros((len(trees), 1 + _MAX_BUSY), np.uint16),
     )
     shared = packed.votes[:width]
     shared["amount"], shared["column"], shared["is_last"] = 1.0, np.arange(width), True
-    slots = GROUP * np.searchsorted(mapper.columns, np.arange(len(n_categories)))
-    slots = np.column_stack([slots, slots + mapper.right_side])  # by the side of missing values
+    slots = 2 * np.searchsorted(mapper.columns, np.arange(len(n_categories)))
 
     def pack_tree(index: int) -> None:
         splits, votes = trees[index].splits, votes_of(index)
         _pack_tree(packed, roots[index], splits, votes, ranks, slots, n_categories, starts[index])
+        n_rows = np.empty(len(splits.is_split), np.int64)
+        _list_busy_splits(splits, trees[index].leaves.n_rows, n_rows, packed.busy[index])
 
     run_all(pack_tree, range(len(trees)), n_threads)
     return packed, mapper
@@ -118,10 +122,28 @@ def _rank_thresholds(
     starts_of_columns = starts_of([len(of_column) for of_column in distinct])
     top_bin = int(max(np.diff(starts_of_columns).max(initial=0), n_categories.max()))
     thresholds = np.concatenate([[], *distinct])
-    right_side = GROUP << len(used).bit_length()
-    return BinMapper(
-        used, n_categories[used], thresholds, starts_of_columns, top_bin, right_side
-    ), ranks
+    return BinMapper(used, n_categories[used], thresholds, starts_of_columns, top_bin), ranks
+
+
+@kernel
+def _list_busy_splits(
+    splits: Splits, of_leaves: np.ndarray, n_rows: np.ndarray, busy: np.ndarray
+) -> None:
+    """Sum each node's training rows into `n_rows`, and fill a row of `PackedTrees.busy`."""
+    split = len(splits.column)
+    for node in range(len(n_rows) - 1, -1, -1):
+        split -= splits.is_split[node]
+        if splits.is_split[node]:
+            n_rows[node] = n_rows[2 * split + 1] + n_rows[2 * split + 2]
+        else:
+            n_rows[node] = of_leaves[node - split]
+    least = n_rows[0] * _BUSY_SHARE
+    for node in range(min(len(n_rows), 2**15 - 1)):  # so that its children's numbers fit a bin
+        if splits.is_split[node]:
+            if n_rows[node] >= least and not splits.n_categories[split] and busy[0] < _MAX_BUSY:
+                busy[0] += 1
+                busy[busy[0]] = node
+            split += 1
 
 
 _SPLITS, _VOTES, _SUBSETS, _CATEGORIES = range(4)  # `used` holds the next free place for each
@@ -140,7 +162,7 @@ def _pack_tree(
 ) -> None:
     """Write one tree's nodes from `root` on, with its votes and subsets.
 
-    `ranks` is (all trees' splits,), and `slots` is (columns, 2), by the side of missing values.
+    `ranks` is (all trees' splits,), and `slots` is (columns,).
     """
     split = first_vote = first_category = 0
     for node in range(len(splits.is_split)):
@@ -149,7 +171,7 @@ def _pack_tree(
             column, size = splits.column[split], splits.n_categories[split]
             record.step = 2 * split + 1 - node
             missing_right = 1 - splits.missing_left[split]
-            record.slot = slots[column, missing_right]
+            record.slot = slots[column] + missing_right
             record.operand = ranks[used[_SPLITS] + split]
             if size:
                 own = splits.categories[first_category : first_category + size]

@@ -11,12 +11,20 @@ from ...._runtime.threads import checkpoint, run_all, thread_count
 from ...ranks import Matrix
 from ..leaves import Votes
 from ..tree import Tree
-from .binning import GROUP, BinnedRows, SparseBinning, bin_dense, bin_sparse
+from .binning import FEW_ROWS, BinnedRows, SparseBinning, bin_dense, bin_sparse
 from .packing import pack
-from .traversal import add_votes, traverse
+from .traversal import (
+    RawRows,
+    Rows,
+    Workspace,
+    add_leaves,
+    add_votes,
+    traverse,
+    traverse_across_trees,
+)
 
 _BLOCK_BYTES = 1 << 20  # of bins and totals: fits the cache, and amortises loading each tree
-_LEAVES_PER_BATCH = 2048  # rows times trees whose leaves are found before any of them votes
+_STEPS_A_TREE = 40  # what raw values cost beyond bins, in the steps of a binary search
 _TRAVERSALS_FOR_THREADS = 20_000
 _TRAVERSALS_PER_CALL = 2_000_000
 _NO_MASK = np.empty((0, 0), bool)
@@ -39,6 +47,10 @@ class Predictor:
         self.packed, self.mapper = pack(trees, votes_of, width, n_categories, n_threads)
         self.trees, self.width, self.n_trees = trees, width, len(trees)
         self._n_columns = len(n_categories)
+        search_steps = np.log2(4.0 * np.diff(self.mapper.starts)).sum()
+        self._bins_pay = (
+            len(self.packed.subsets) > 1 or not 0 < len(trees) * _STEPS_A_TREE < search_steps
+        )
 
     def totals(
         self,
@@ -51,7 +63,7 @@ class Predictor:
 
         def of_block(rows: slice) -> np.ndarray:
             mask = _NO_MASK if abstains is None else abstains(rows)
-            return finish(self.totals_of(self.bin_rows(X[rows]), range(self.n_trees), mask))
+            return finish(self.totals_of(self._rows_of(X[rows]), range(self.n_trees), mask))
 
         return self._by_block(of_block, X.shape[0], n_jobs)
 
@@ -59,10 +71,13 @@ class Predictor:
         """The (rows, trees) nodes in which the rows end."""
 
         def of_block(rows: slice) -> np.ndarray:
-            binned = self.bin_rows(X[rows])
-            reached = _leaf_buffer(binned, self.n_trees)
-            traverse(self.packed, binned, 0, self.n_trees, reached)
-            return reached[:, : binned.n_rows].T - self.packed.roots[:-1]
+            block = self._rows_of(X[rows])
+            reached = np.empty((self.n_trees, block.n_rows), np.uint32)
+            if block.n_rows < FEW_ROWS:
+                traverse_across_trees(self.packed, block, 0, reached)
+            else:
+                traverse(self.packed, block, Workspace.allocate(), reached)
+            return reached.T - self.packed.roots[:-1]
 
         return self._by_block(of_block, X.shape[0], n_jobs)
 
@@ -75,18 +90,25 @@ class Predictor:
         """Which of `mapper.columns` a tree tests."""
         return np.searchsorted(self.mapper.columns, np.unique(self.trees[tree].splits.column))
 
-    def totals_of(
-        self, binned: BinnedRows, trees: range, abstains: np.ndarray = _NO_MASK
-    ) -> np.ndarray:
+    def totals_of(self, rows: Rows, trees: range, abstains: np.ndarray = _NO_MASK) -> np.ndarray:
         """The (rows, width) totals of a range of the trees, on the calling thread."""
-        totals = np.zeros((binned.n_rows, self.width))
-        reached = _leaf_buffer(binned, max(1, _LEAVES_PER_BATCH // (binned.n_rows + GROUP)))
-        step = max(1, _TRAVERSALS_PER_CALL // max(binned.n_rows, 1))
+        totals = np.zeros((rows.n_rows, self.width))
+        if rows.n_rows < FEW_ROWS:
+            reached = np.empty((len(trees), rows.n_rows), np.uint32)
+            traverse_across_trees(self.packed, rows, trees.start, reached)
+            add_leaves(self.packed, reached, abstains[trees.start :], totals)
+            return totals
+        space, step = Workspace.allocate(), max(1, _TRAVERSALS_PER_CALL // rows.n_rows)
         for first in trees[::step]:
             checkpoint()
             some = (first, min(first + step, trees.stop))
-            add_votes(self.packed, binned, some, abstains, reached, totals)
+            add_votes(self.packed, rows, some, abstains, space, totals.ravel())
         return totals
+
+    def _rows_of(self, X: Matrix) -> Rows:
+        if self._bins_pay or X.shape[0] < FEW_ROWS or not isinstance(X, np.ndarray):
+            return self.bin_rows(X)
+        return RawRows(read_only(X, np.float64), self.mapper, len(X))
 
     @functools.cached_property
     def _sparse_binning(self) -> SparseBinning:
@@ -104,7 +126,3 @@ class Predictor:
         ends = [n_rows * block // n_blocks for block in range(n_blocks + 1)]
         blocks = [slice(start, end) for start, end in itertools.pairwise(ends)]
         return np.concatenate(run_all(of_block, blocks, n_threads))
-
-
-def _leaf_buffer(binned: BinnedRows, n_trees: int) -> np.ndarray:
-    return np.empty((n_trees, binned.n_rows + -binned.n_rows % GROUP), np.uint32)

@@ -1,144 +1,275 @@
-"""Branchless, interleaved traversal of packed trees.
+"""Branchless, level-synchronous traversal of packed trees.
 
-One row's traversal is a chain of loads, each waiting for the last. So eight rows go down a tree in
-step, in registers, and the processor overlaps their waits. A lone row goes down many trees in
-step instead.
+One row's traversal is a chain of loads, each waiting for the last. So a group of rows goes down a
+tree in step, and the processor overlaps their waits. The tree's *busy* splits test all the rows at
+once, as vectors. Below them each row takes its own steps, and leaves the group at its leaf. A lone
+row goes down many trees in step instead.
+
+The loops are split so that none reads after a write whose address is still being fetched: many
+cloud machines would wait for it (see `criterion.BATCH`).
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...._runtime.kernels import inline, kernel, signed, unsigned
-from .binning import FEW_ROWS, GROUP, BinnedRows
+from ...._runtime.kernels import Role, inline, kernel, signed, unsigned
+from ...._runtime.shuffles import look_up
+from ...._runtime.vectors import (
+    convert,
+    count_bits,
+    lane_bits,
+    load,
+    repeat,
+    select,
+    store,
+    unpack,
+)
+from .binning import FEW_ROWS, MAX_GROUP, MIN_GROUP, BinMapper, BinnedRows
 from .packing import MARK, PackedTrees
 
 _TREES_TOGETHER = 50
-_Eight = tuple[int, ...]
+_LANES = 8
+# For each mask of eight lanes: those that are set, and then the others.
+_SET_LANES_FIRST = (
+    np.argsort(~np.arange(256)[:, None] >> np.arange(_LANES) & 1, kind="stable")
+    .astype(np.uint8)
+    .ravel()
+)
+_IN_ORDER = np.arange(MAX_GROUP, dtype=np.uint32)
+
+
+class RawRows(NamedTuple):
+    """Rows that are compared as they are, where binning them would cost more than a tree does."""
+
+    values: np.ndarray  # (rows, columns)
+    mapper: BinMapper
+    n_rows: int
+    group: int = MAX_GROUP // 4
+
+
+Rows = BinnedRows | RawRows
+
+
+class Cursors(NamedTuple):
+    """Rows of a group, and the node or vote at which each stands."""
+
+    rows: np.ndarray
+    at: np.ndarray
+
+
+class Workspace(NamedTuple):
+    moving: Cursors
+    arrived: Cursors
+    amounts: np.ndarray
+
+    @classmethod
+    def allocate(cls) -> "Workspace":
+        buffers = np.empty((4, MAX_GROUP + _LANES), np.uint32)
+        return cls(Cursors(*buffers[:2]), Cursors(*buffers[2:]), np.empty(MAX_GROUP + _LANES))
 
 
 @kernel
 def add_votes(
     packed: PackedTrees,
-    binned: BinnedRows,
+    rows: Rows,
     trees: tuple[int, int],
     abstains: np.ndarray,
-    reached: np.ndarray,
+    space: Workspace,
     totals: np.ndarray,
 ) -> None:
-    """Add the votes of a range of trees to the (rows, width) totals, in the order of the trees.
+    """Add the votes of a range of trees to the flat (rows, width) totals, tree by tree.
 
-    `abstains` is a (trees, rows) mask, or empty if every tree votes on every row. `reached` is
-    a buffer for `traverse`, with room for at least one tree.
+    `abstains` is a (trees, rows) mask, or empty if every tree votes on every row.
     """
-    for first in range(trees[0], trees[1], len(reached)):
-        n_trees = min(len(reached), trees[1] - first)
-        traverse(packed, binned, first, n_trees, reached)
-        # Finding the votes has a loop of its own, so that its cache misses overlap.
-        for tree in range(n_trees):
-            for row in range(binned.n_rows):
-                reached[tree, row] = packed.nodes[reached[tree, row]].operand - MARK
-        for tree in range(n_trees):
-            for row in range(binned.n_rows):
-                if not (len(abstains) and abstains[first + tree, row]):
-                    _add_leaf(packed.votes, reached[tree, row], totals, row)
-
-
-@inline
-def _add_leaf(votes: np.ndarray, first: int, totals: np.ndarray, row: int) -> None:
-    place = unsigned(first)
-    while True:
-        vote = votes[place]
-        totals[row, vote.column] += vote.amount
-        if vote.is_last:
-            return
-        place += unsigned(1)
+    width = len(totals) // rows.n_rows
+    for tree in range(trees[0], trees[1]):
+        for first in range(0, rows.n_rows, rows.group):
+            size = min(rows.group, rows.n_rows - first)
+            _start(rows, packed, tree, first, size, space.moving)
+            if len(abstains):
+                for row in range(size):
+                    space.moving.at[row] |= MARK * abstains[tree, first + row]
+                size = _retire(space.moving, size, space.arrived, 0)
+            _descend(packed, rows, first, size, space)
+            _vote(packed, size, space, totals[first * width :], width)
 
 
 @kernel
-def traverse(
-    packed: PackedTrees, binned: BinnedRows, first_tree: int, n_trees: int, reached: np.ndarray
+def traverse(packed: PackedTrees, rows: Rows, space: Workspace, reached: np.ndarray) -> None:
+    """Write each row's leaf to `reached`, of shape (trees, rows)."""
+    for tree in range(len(reached)):
+        for first in range(0, rows.n_rows, rows.group):
+            size = min(rows.group, rows.n_rows - first)
+            _start(rows, packed, tree, first, size, space.moving)
+            _descend(packed, rows, first, size, space)
+            for index in range(size):
+                reached[tree, first + space.arrived.rows[index]] = space.arrived.at[index] - MARK
+
+
+@Role
+def _start(rows: Rows, packed: PackedTrees, tree: int, first: int, size: int, to: Cursors) -> None:
+    """Put the `size` rows from `first` at the tree's root, or further down."""
+    for row in range(size):
+        to.rows[row], to.at[row] = row, packed.roots[tree]
+
+
+@_start.of(BinnedRows)
+def _pass_busy_splits(
+    rows: BinnedRows, packed: PackedTrees, tree: int, first: int, size: int, to: Cursors
 ) -> None:
-    """Write each row's leaf to `reached`, of shape (trees, rows rounded up to a GROUP)."""
-    if binned.n_rows < FEW_ROWS < n_trees:
-        _traverse_across_trees(
-            packed, binned, packed.roots[first_tree : first_tree + n_trees], reached
-        )
-        return
-    for tree in range(n_trees):
-        root = unsigned(packed.roots[first_tree + tree])
-        roots = (root, root, root, root, root, root, root, root)
-        for row in range(0, binned.n_rows, GROUP):
-            start = unsigned(row // GROUP * binned.group_stride)
-            if len(packed.subsets) > 1:
-                leaves = _traverse_eight(packed, binned, roots, start, True)
-            else:
-                leaves = _traverse_eight(packed, binned, roots, start, False)
-            at = reached[tree, row : row + GROUP]
-            at[0], at[1], at[2], at[3], at[4], at[5], at[6], at[7] = leaves
+    bins, root, busy = rows.bins[first // rows.group], packed.roots[tree], packed.busy[tree]
+    nodes = packed.nodes[root:]
+    for row in range(0, size, MIN_GROUP):
+        at = load(bins, row, MIN_GROUP) & 0
+        for index in range(1, busy[0] + 1):
+            node = busy[index]
+            record = nodes[node]
+            start = (record.slot & rows.slot_mask) << rows.slot_shift
+            left = (at & 0) + (node + record.step)
+            children = select(load(bins, start + row, MIN_GROUP) > record.operand, left + 1, left)
+            at = select(at == node, children, at)
+        store(to.at, row, convert(at, np.uint32) + root)
+        store(to.rows, row, load(_IN_ORDER, row, MIN_GROUP))
 
 
 @inline
-def _traverse_across_trees(
-    packed: PackedTrees, binned: BinnedRows, roots: np.ndarray, reached: np.ndarray
+def _descend(packed: PackedTrees, rows: Rows, first: int, size: int, space: Workspace) -> None:
+    """Take the moving rows to their leaves, and into `arrived` as MARK plus the node."""
+    group, moving, n_moving = unsigned(first // rows.group), space.moving, size
+    while n_moving:
+        if len(packed.subsets) > 1:
+            _step(packed, rows, group, moving, n_moving, True, False)
+            _step(packed, rows, group, moving, n_moving, True, True)
+        else:
+            _step(packed, rows, group, moving, n_moving, False, False)
+            _step(packed, rows, group, moving, n_moving, False, True)
+        n_moving = _retire(moving, n_moving, space.arrived, size - n_moving)
+
+
+@inline
+def _step(
+    packed: PackedTrees,
+    rows: Rows,
+    group: int,
+    moving: Cursors,
+    size: int,
+    has_subsets: bool,
+    marks_leaves: bool,
 ) -> None:
+    """Move each row one node down. The flags must be constants, so that they compile away."""
+    for index in range(size):
+        node = moving.at[index]
+        record = packed.nodes[node]
+        child = (
+            node + record.step + _side(rows, packed, group, record, moving.rows[index], has_subsets)
+        )
+        if marks_leaves:
+            child |= (record.step - 1) & MARK if has_subsets else record.operand & MARK
+        moving.at[index] = child
+
+
+@inline
+def _retire(moving: Cursors, size: int, arrived: Cursors, n_arrived: int) -> int:
+    """Stream compaction: append the rows with MARK to `arrived`. Returns how many are left."""
+    n_left = 0
+    for index in range(0, size, _LANES):
+        rows, at = load(moving.rows, index, _LANES), load(moving.at, index, _LANES)
+        marked, valid = lane_bits(at >= MARK), (1 << min(size - index, _LANES)) - 1
+        n_arrived = _append(arrived, n_arrived, rows, at, marked & valid)
+        n_left = _append(moving, n_left, rows, at, ~marked & valid)
+    return n_left
+
+
+@inline
+def _append(to: Cursors, size: int, rows: Any, at: Any, mask: int) -> int:
+    lanes = convert(load(_SET_LANES_FIRST, mask * _LANES, _LANES), np.uint32)
+    store(to.rows, size, look_up(rows, lanes))
+    store(to.at, size, look_up(at, lanes))
+    return size + count_bits(mask)
+
+
+@inline
+def _vote(packed: PackedTrees, size: int, space: Workspace, totals: np.ndarray, width: int) -> None:
+    """Add each arrived row's first vote, then the second of those that have one, and so on."""
+    arrived, cells, amounts = space.arrived, space.moving.rows, space.amounts
+    for index in range(size):
+        arrived.at[index] = packed.nodes[unsigned(arrived.at[index] - MARK)].operand - MARK
+    while size:
+        for index in range(size):
+            vote = packed.votes[arrived.at[index]]
+            cells[index], amounts[index] = arrived.rows[index] * width + vote.column, vote.amount
+            arrived.at[index] += 1 + MARK * vote.is_last
+        for index in range(0, size - 3, 4):
+            first, second, third, fourth = unpack(load(cells, index, 4))
+            totals[first] += amounts[unsigned(index)]
+            totals[second] += amounts[unsigned(index + 1)]
+            totals[third] += amounts[unsigned(index + 2)]
+            totals[fourth] += amounts[unsigned(index + 3)]
+        for index in range(size & -4, size):
+            totals[cells[index]] += amounts[index]
+        size = _retire(arrived, size, space.moving, 0)
+
+
+@kernel
+def traverse_across_trees(
+    packed: PackedTrees, binned: BinnedRows, first_tree: int, reached: np.ndarray
+) -> None:
+    """`traverse` for fewer than FEW_ROWS rows."""
+    group, has_subsets = unsigned(0), len(packed.subsets) > 1
     for row in range(binned.n_rows):
-        for first in range(0, len(roots), _TREES_TOGETHER):
-            at, moves = reached[first : min(first + _TREES_TOGETHER, len(roots))], True
+        for first in range(0, len(reached), _TREES_TOGETHER):
+            at, moves = reached[first : first + _TREES_TOGETHER], True
             for tree in range(len(at)):
-                at[tree, row] = roots[first + tree]
+                at[tree, row] = packed.roots[first_tree + first + tree]
             while moves:
                 moves = False
                 for tree in range(len(at)):
-                    node = unsigned(at[tree, row])
-                    moves |= packed.nodes[node].step != 0
-                    if len(packed.subsets) > 1:
-                        at[tree, row] = _child(
-                            packed, binned.bins, binned.slot_mask, node, row, True
-                        )
-                    else:
-                        at[tree, row] = _child(
-                            packed, binned.bins, binned.slot_mask, node, row, False
-                        )
+                    record = packed.nodes[at[tree, row]]
+                    moves |= record.step != 0
+                    at[tree, row] += record.step + _side(
+                        binned, packed, group, record, row, has_subsets
+                    )
 
 
-@inline
-def _traverse_eight(
-    packed: PackedTrees, binned: BinnedRows, at: _Eight, start: int, has_subsets: bool
-) -> _Eight:
-    """The leaves of a group. `has_subsets` must be a constant, so that it compiles away."""
-    nodes, own = packed.nodes, binned.bins[start:]
-    while _any_moves(nodes, at):
-        at = (
-            _child(packed, own, binned.slot_mask, at[0], 0, has_subsets),
-            _child(packed, own, binned.slot_mask, at[1], 1, has_subsets),
-            _child(packed, own, binned.slot_mask, at[2], 2, has_subsets),
-            _child(packed, own, binned.slot_mask, at[3], 3, has_subsets),
-            _child(packed, own, binned.slot_mask, at[4], 4, has_subsets),
-            _child(packed, own, binned.slot_mask, at[5], 5, has_subsets),
-            _child(packed, own, binned.slot_mask, at[6], 6, has_subsets),
-            _child(packed, own, binned.slot_mask, at[7], 7, has_subsets),
-        )
-    return at
+@kernel
+def add_leaves(
+    packed: PackedTrees, reached: np.ndarray, abstains: np.ndarray, totals: np.ndarray
+) -> None:
+    """Add the votes of the (trees, rows) leaves that are `reached`, which is overwritten."""
+    n_trees, n_rows = reached.shape
+    for tree in range(n_trees):  # in a loop of its own, so that its cache misses overlap
+        for row in range(n_rows):
+            reached[tree, row] = packed.nodes[reached[tree, row]].operand - MARK
+    for tree in range(n_trees):
+        for row in range(n_rows):
+            place, is_done = unsigned(reached[tree, row]), len(abstains) > 0 and abstains[tree, row]
+            while not is_done:
+                vote = packed.votes[place]
+                totals[row, vote.column] += vote.amount
+                place, is_done = place + unsigned(1), vote.is_last
 
 
-@inline
-def _any_moves(nodes: np.ndarray, at: _Eight) -> int:
-    steps = nodes[at[0]].step | nodes[at[1]].step | nodes[at[2]].step | nodes[at[3]].step
-    return steps | nodes[at[4]].step | nodes[at[5]].step | nodes[at[6]].step | nodes[at[7]].step
-
-
-@inline
-def _child(
-    packed: PackedTrees, bins: np.ndarray, slot_mask: int, node: int, lane: int, has_subsets: bool
+@Role
+def _side(
+    rows: Rows, packed: PackedTrees, group: int, record: Any, row: int, has_subsets: bool
 ) -> int:
-    """The next node of the row in `lane`; a leaf is its own child."""
-    record = packed.nodes[node]
-    bin_ = bins[unsigned((record.slot & slot_mask) + lane)]
+    """1 if a node sends a row of the group right; 0 if left, and at a leaf."""
+    bin_ = rows.bins[group, unsigned(((record.slot & rows.slot_mask) << rows.slot_shift) + row)]
     goes_right = unsigned(bin_ > record.operand)
     if has_subsets:
         goes_right |= _goes_right_by_subset(packed, record, signed(bin_))
-    return node + record.step + goes_right
+    return goes_right
+
+
+@_side.of(RawRows)
+def _side_of_value(
+    rows: RawRows, packed: PackedTrees, group: int, record: Any, row: int, has_subsets: bool
+) -> int:
+    place, is_split, mapper = unsigned(record.slot >> 1), record.operand < MARK, rows.mapper
+    value = rows.values[group * unsigned(rows.group) + row, unsigned(mapper.columns[place])]
+    threshold = mapper.thresholds[unsigned(mapper.starts[place] + (record.operand & -is_split))]
+    return unsigned(((value > threshold) | (value != value) & record.slot) & is_split)
 
 
 @inline
