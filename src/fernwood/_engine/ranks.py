@@ -195,10 +195,17 @@ def _search_together(ascending: np.ndarray, queries: np.ndarray, counts: np.ndar
     pivot = ascending[first_step - 1] if first_step else np.inf
     for index in range(len(queries)):
         counts[index] = first_step * (pivot < queries[index])
-    for bit in range(n_bits - 1, -1, -1):
-        probes = ascending[(1 << bit) - 1 :]
+    if n_bits & 1:
+        probes = ascending[(1 << n_bits - 1) - 1 :]
         for index in range(len(queries)):
-            counts[index] += (probes[counts[index]] < queries[index]) << bit
+            counts[index] += (probes[counts[index]] < queries[index]) << n_bits - 1
+    for bit in range((n_bits & -2) - 2, -1, -2):  # two steps at once, by three probes
+        first = ascending[(1 << bit) - 1 :]
+        second, third = ascending[(2 << bit) - 1 :], ascending[(3 << bit) - 1 :]
+        for index in range(len(queries)):
+            count, query = counts[index], queries[index]
+            n_below = (first[count] < query) + (second[count] < query) + (third[count] < query)
+            counts[index] = count + (n_below << bit)
 
 
 class SparseTable(NamedTuple):

@@ -22,7 +22,7 @@ def test_rows_end_where_a_plain_walk_takes_them(kind, n_categories):
             tree.leaves.means[np.cumsum(~tree.splits.is_split)[ends] - 1, 0]
             for tree, ends in zip(trees, nodes.T, strict=True)
         ]
-        for size in (1, 3, 7, 8, 9, 203):
+        for size in (1, 3, 11, 12, 65, 203):
             assert np.array_equal(model.apply(rows[:size]), nodes[:size])
             assert np.array_equal(model.predict(rows[:size]), sum(means)[:size] / 11)
 

@@ -11,7 +11,7 @@ from ...._runtime.kernels import inline, kernel, read_only, signed, unsigned
 from ...._runtime.vectors import highest_bit
 from ...ranks import Matrix, count_below
 
-FEW_ROWS = 8  # with fewer, each row goes on its own
+FEW_ROWS = 12  # with fewer, each row goes on its own
 MIN_GROUP, MAX_GROUP = 64, 512  # rows that traverse a tree together
 
 
@@ -52,11 +52,11 @@ class BinnedRows(NamedTuple):
         return self.column(place)[groups, :, lanes].swapaxes(1, 2)
 
 
-def bin_dense(X: np.ndarray, mapper: BinMapper, max_group: int = MAX_GROUP) -> BinnedRows:
+def bin_dense(X: np.ndarray, mapper: BinMapper) -> BinnedRows:
     """Bin a (rows, columns) array that has been through `read_only`."""
     has_missing, group = int(_any_missing(X)), 1 << max(len(X) - 1, 1).bit_length()
     if len(X) >= FEW_ROWS:
-        group = min(max(group, MIN_GROUP), max_group)
+        group = min(max(group, MIN_GROUP), MAX_GROUP)
     size = max(len(mapper.columns), 1) * group << has_missing  # leaves read a bin too
     bins = np.zeros((-(-len(X) // group), size), np.uint16 if mapper.top_bin < 2**16 else np.uint32)
     binned = BinnedRows(bins, len(X), group, ~1 | has_missing, group.bit_length() - 2 + has_missing)

@@ -24,7 +24,7 @@ from .binning import BinMapper
 
 MARK = 1 << 31
 _NODES_FOR_THREADS = 100_000
-_BUSY_SHARE, _MAX_BUSY = 1 / 32, 127  # testing every row pays at a split that this share reaches
+_BUSY_SHARE, _MAX_BUSY = 1 / 24, 127  # testing every row pays at a split that this share reaches
 _NODE = np.dtype([("step", np.uint16), ("slot", np.uint16), ("operand", np.uint32)])
 _WIDE_NODE = np.dtype([("step", np.uint32), ("slot", np.uint32), ("operand", np.uint32)])
 VOTE = np.dtype([("amount", np.float64), ("column", np.uint32), ("is_last", np.bool_)])

@@ -158,15 +158,36 @@ def _step(
     marks_leaves: bool,
 ) -> None:
     """Move each row one node down. The flags must be constants, so that they compile away."""
-    for index in range(size):
-        node = moving.at[index]
-        record = packed.nodes[node]
-        child = (
-            node + record.step + _side(rows, packed, group, record, moving.rows[index], has_subsets)
+    store(moving.at, size, repeat(np.uint32(0), 4))  # so that the last four are whole
+    store(moving.rows, size, repeat(np.uint32(0), 4))
+    flags = has_subsets, marks_leaves
+    for index in range(0, size, 4):
+        first, second, third, fourth = (
+            _child(packed, rows, group, moving, index, flags),
+            _child(packed, rows, group, moving, index + 1, flags),
+            _child(packed, rows, group, moving, index + 2, flags),
+            _child(packed, rows, group, moving, index + 3, flags),
         )
-        if marks_leaves:
-            child |= (record.step - 1) & MARK if has_subsets else record.operand & MARK
-        moving.at[index] = child
+        moving.at[unsigned(index)], moving.at[unsigned(index + 1)] = first, second
+        moving.at[unsigned(index + 2)], moving.at[unsigned(index + 3)] = third, fourth
+
+
+@inline
+def _child(
+    packed: PackedTrees,
+    rows: Rows,
+    group: int,
+    moving: Cursors,
+    index: int,
+    flags: tuple[bool, bool],
+) -> int:
+    has_subsets, marks_leaves = flags
+    node, row = moving.at[unsigned(index)], moving.rows[unsigned(index)]
+    record = packed.nodes[node]
+    child = node + record.step + _side(rows, packed, group, record, row, has_subsets)
+    if marks_leaves:
+        child |= unsigned((record.step - 1 if has_subsets else record.operand) & MARK)
+    return child
 
 
 @inline
