@@ -107,6 +107,20 @@ def repeat(_: Any, number: Any, lanes: Any) -> Any:
 
 
 @intrinsic
+def pack(_: Any, numbers: Any) -> Any:
+    """A tuple of numbers of one type as a vector."""
+    vector = Vector(numbers.dtype, numbers.count)
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        packed = context.get_value_type(vector)(None)
+        for lane, number in enumerate(cgutils.unpack_tuple(builder, arguments[0])):
+            packed = builder.insert_element(packed, number, _INT32(lane))
+        return packed
+
+    return vector(numbers), build
+
+
+@intrinsic
 def unpack(_: Any, vector: Any) -> Any:
     """The lanes as a tuple."""
     result = types.UniTuple(vector.dtype, vector.lanes)

@@ -8,7 +8,7 @@ import numpy as np
 
 from .._data.training_set import TrainingSet
 from .._engine.trees.grow.builder import TreeBuilder, TreeParams
-from .._engine.trees.split.cost_target import ABSOLUTE_ERROR, ENTROPY, GINI, POISSON, SQUARED_ERROR
+from .._engine.trees.split.criterion import ABSOLUTE_ERROR, ENTROPY, GINI, POISSON, SQUARED_ERROR
 from .._parameters import count_of, feature_count
 
 CLASS_CRITERIA = {"gini": GINI, "entropy": ENTROPY, "log_loss": ENTROPY}

@@ -87,11 +87,6 @@ class ClassLeaves(NamedTuple):
             return sums
         return sums.sum(axis=1, keepdims=True) * np.hstack([1 - means, means])[:, :width]
 
-    def node_means(self, splits: Splits) -> np.ndarray:
-        """The (nodes, 1) shares of the second of two classes."""
-        sums = self.node_values(splits, 2, None)
-        return sums[:, 1:] / sums.sum(axis=1, keepdims=True)
-
     def with_means(self, means: np.ndarray) -> "ClassLeaves":
         """Leaves of the same weights, in which the second of two classes has these shares."""
         # Products of 24-bit weights and 29-bit shares are exact, so equal shares predict equally.

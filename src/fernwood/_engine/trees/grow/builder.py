@@ -7,8 +7,11 @@ import numpy as np
 from ...arrays import power_of_two_near
 from ...ranks import RankedTable, SparseTable
 from ..leaves import NodeStatistics
-from ..split.cost_target import ABSOLUTE_ERROR, ENTROPY, POISSON, CostTarget, distinct_ranks
+from ..split.constraints import Constraints
+from ..split.criterion import ABSOLUTE_ERROR, ENTROPY, POISSON
 from ..split.histograms import LeafLimits
+from ..split.mean_target import MeanTarget
+from ..split.median_target import MedianTarget, distinct_ranks
 from ..split.sparse_source import SparseSource
 from ..split.splitter import SplitParams
 from ..split.table_source import TableSource, order_categories
@@ -17,7 +20,7 @@ from ..tree import Tree
 from . import pruning
 from .grower import GrowthLimits, grow
 from .growing_tree import finish
-from .node_costs import measured_costs, summed_costs, with_costs
+from .node_costs import with_costs
 
 # Products of a few weights must not underflow. This is negligible beside the heaviest row.
 _MIN_WEIGHT = 1e-60
@@ -28,7 +31,7 @@ class TreeParams:
     """scikit-learn's tree parameters, with fractions of the rows resolved to counts."""
 
     method: int  # EXACT, BINNED or RANDOM, of `splitter`
-    criterion: int  # one of those in `cost_target`
+    criterion: int  # one of those in `criterion`
     n_candidates: int  # `max_features`
     max_depth: int
     max_leaf_nodes: int  # 0: no limit
@@ -68,7 +71,7 @@ class TreeBuilder:
         params: TreeParams,
     ) -> None:
         self.table, self.class_starts, self.params = table, class_starts, params
-        self.is_summed = params.monotonic_cst is None and not params.is_linear
+        self.keeps_costs = params.monotonic_cst is not None or params.is_linear
         if isinstance(table, RankedTable):
             self.source = TableSource.over(table, len(targets))
         self.is_classifier = len(class_starts) > 0
@@ -78,7 +81,7 @@ class TreeBuilder:
             np.uint32 if self.is_classifier else np.float64,
             order="C",
         )
-        if not self.is_summed:
+        if params.criterion == ABSOLUTE_ERROR:
             self.ranks = distinct_ranks(self.targets)
 
     def grow_tree(
@@ -97,7 +100,7 @@ class TreeBuilder:
         min_gain /= 1.0 if params.is_linear else self.value_unit
         min_rows = max(params.min_samples_split, 2 * params.min_samples_leaf)
         limits = GrowthLimits(params.max_depth, params.max_leaf_nodes, min_rows, min_gain)
-        split_target = target if self.is_summed else self._cost_target(target.weights)
+        split_target = self._cost_target(target.weights) if self.keeps_costs else target
         source = self._source(columns)
         if isinstance(source, TableSource):
             order_categories(source, target, rows, split_params, rng)
@@ -106,12 +109,8 @@ class TreeBuilder:
         def finished(has_costs: bool) -> tuple[Tree, np.ndarray]:
             splits, leaf_rows, places = finish(growing)
             tree = Tree(splits, target.leaves(leaf_rows, weight_unit, self.value_unit))
-            if has_costs and isinstance(split_target, CostTarget):
-                if params.is_linear:
-                    costs = measured_costs(splits, split_target, leaf_rows, self.value_unit)
-                else:
-                    costs = summed_costs(tree, self._statistics(tree))
-                tree = with_costs(tree, costs, params.monotonic_cst)
+            if has_costs and isinstance(split_target, MeanTarget | MedianTarget):
+                tree = with_costs(tree, split_target, leaf_rows, self.value_unit)
             return tree, places
 
         # The significance and MDL rules compare means, whatever the criterion.
@@ -127,14 +126,16 @@ class TreeBuilder:
 
     def _source(self, columns: np.ndarray | None) -> TableSource | SparseSource:
         if isinstance(self.table, SparseTable):
-            return SparseSource.over(self.table, columns, self.is_summed)
+            return SparseSource.over(self.table, columns, self.params.criterion != ABSOLUTE_ERROR)
         return self.source.for_another_tree(columns)
 
-    def _cost_target(self, weights: np.ndarray) -> CostTarget:
+    def _cost_target(self, weights: np.ndarray) -> MeanTarget | MedianTarget:
         numbers = NumberTarget(self.targets.astype(np.float64, copy=False), weights)
-        monotonic_cst = np.zeros(len(self.table.value_starts) - 1, np.int64)
-        monotonic_cst += 0 if self.params.monotonic_cst is None else self.params.monotonic_cst
-        return CostTarget.of(numbers, self.params.criterion, self.ranks, monotonic_cst)
+        n_columns = len(self.table.value_starts) - 1
+        constraints = Constraints.of(self.params.monotonic_cst, len(weights), n_columns)
+        if self.params.criterion == ABSOLUTE_ERROR:
+            return MedianTarget.of(numbers, self.ranks, constraints)
+        return MeanTarget(numbers, self.params.criterion, constraints)
 
     def _target(self, weights: np.ndarray) -> ClassTarget | NumberTarget:
         if not self.is_classifier:

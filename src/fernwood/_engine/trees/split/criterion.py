@@ -11,18 +11,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...._runtime.kernels import inline, unsigned
+from ...._runtime.kernels import Role, inline, unsigned
 from ...._runtime.vectors import (
     bits_of_float,
     float_of_bits,
     load,
-    maximum,
     repeat,
+    select,
     split_exponent,
     store,
     sum_lanes,
     unpack,
 )
+
+SQUARED_ERROR, GINI, ENTROPY, POISSON, ABSOLUTE_ERROR = range(5)
 
 PAIR = 2  # the width of a node that is summed as (weight, weight * response)
 LANES = 4  # any other width is a multiple of this
@@ -38,6 +40,7 @@ FREE_BITS = (1 << 20) - 1
 
 # The right side's weight comes from a subtraction, so below this share it is rounding error.
 _MIN_SHARE = 1e-15
+_TINY = 1e-200
 
 
 class SampleStats(NamedTuple):
@@ -55,7 +58,11 @@ class SampleStats(NamedTuple):
 
 
 class NodeSummary(NamedTuple):
-    """What a target reports about the rows of a node."""
+    """What a target reports about the rows of a node.
+
+    A target may report another class with these fields, and give it its own `score_pair` and
+    `score_slots`. So the searches score every cut through those two.
+    """
 
     n_rows: int
     width: int  # slots in a histogram bin
@@ -104,25 +111,33 @@ def gain_of(score: int) -> float:
 
 
 @inline
-def score_pair(
-    node: NodeSummary, left_weight: float, left_response: float, min_weight: float
-) -> int:
-    """The decrease in squared error, written as a square so that it cannot be negative."""
-    right_weight = max(node.weight - left_weight, _MIN_SHARE * node.weight)
-    excess = left_response - left_weight * (node.response / node.weight)
-    score = score_of(excess * excess * node.weight / (left_weight * right_weight))
-    return score if min(left_weight, right_weight) >= min_weight else NO_SCORE
+def weight_on_right(node: Any, left_weight: float) -> float:
+    return max(node.weight - left_weight, _MIN_SHARE * node.weight)
 
 
 @inline
+def squared_error_gain(node: Any, left_weight: float, left_response: float) -> float:
+    """The decrease in squared error, written as a square so that it cannot be negative."""
+    excess = left_response - left_weight * (node.response / node.weight)
+    return excess * excess * node.weight / (left_weight * weight_on_right(node, left_weight))
+
+
+@Role
+def score_pair(node: Any, left_weight: float, left_response: float, min_weight: float) -> int:
+    """The score of a cut in a node of width PAIR, or NO_SCORE if it is not allowed."""
+    score = score_of(squared_error_gain(node, left_weight, left_response))
+    return score if min(left_weight, weight_on_right(node, left_weight)) >= min_weight else NO_SCORE
+
+
+@Role
 def score_slots(
-    node: NodeSummary, stats: SampleStats, left: np.ndarray, left_weight: float, min_weight: float
+    node: Any, stats: SampleStats, left: np.ndarray, left_weight: float, min_weight: float
 ) -> int:
     """The decrease in entropy, Gini impurity or squared error, from (width,) `left` sums."""
-    right_weight = max(node.weight - left_weight, _MIN_SHARE * node.weight)
+    right_weight = weight_on_right(node, left_weight)
     left_share = left_weight * (1 / node.weight)
     if node.by_entropy:
-        gain = _information_gain(node, stats, left, left_share, right_weight / node.weight)
+        gain = information_gain(node, stats, left, left_share, right_weight / node.weight)
     else:
         gain = _squared_excess(node, stats, left, left_share) / (left_share * right_weight)
     return score_of(gain) if min(left_weight, right_weight) >= min_weight else NO_SCORE
@@ -141,33 +156,31 @@ def _squared_excess(
 
 
 @inline
-def _information_gain(
-    node: NodeSummary, stats: SampleStats, left: np.ndarray, left_share: float, right_share: float
+def information_gain(
+    node: Any, stats: SampleStats, left: np.ndarray, left_share: float, right_share: float
 ) -> float:
     """The decrease in weighted entropy, in bits."""
     bits = repeat(0.0, LANES)
     for slot in range(0, node.width, LANES):
         totals, on_left = load(stats.totals, slot, LANES), load(left, slot, LANES)
-        bits = bits + _relative_entropy(on_left, totals * repeat(left_share, LANES))
-        bits = bits + _relative_entropy(totals - on_left, totals * repeat(right_share, LANES))
+        bits = bits + relative_entropy(on_left, totals * repeat(left_share, LANES))
+        bits = bits + relative_entropy(totals - on_left, totals * repeat(right_share, LANES))
     return abs(sum_lanes(bits))
 
 
 @inline
-def _relative_entropy(seen: Any, expected: Any) -> Any:
+def relative_entropy(seen: Any, expected: Any) -> Any:
     """`seen * log2(seen / expected)` in each lane, and next to 0 where nothing is seen."""
-    tiny = repeat(1e-200, LANES)
-    seen = maximum(seen, tiny)
-    return seen * _log2(seen / maximum(expected, tiny))
+    seen = select(seen > _TINY, seen, _TINY)
+    return seen * _log2(seen / select(expected > _TINY, expected, _TINY))
 
 
 @inline
 def _log2(numbers: Any) -> Any:
     # ln x = 2 (z + z^3/3 + z^5/5 + ...) with z = (x - 1) / (x + 1). Here |z| < 0.172.
     fraction, exponent = split_exponent(numbers)
-    one = repeat(1.0, LANES)
-    z = (fraction - one) / (fraction + one)
-    series = repeat(1 / 15, LANES)
-    for power in range(13, 0, -2):
-        series = series * (z * z) + repeat(1 / power, LANES)
-    return exponent + z * series * repeat(2 / np.log(2.0), LANES)
+    z = (fraction - 1.0) / (fraction + 1.0)
+    series = z * z * (1 / 15) + 1 / 13
+    for power in range(11, 0, -2):
+        series = series * (z * z) + 1 / power
+    return exponent + z * series * (2 / np.log(2.0))

@@ -25,6 +25,12 @@ def init_node(target: Any, rows: np.ndarray, stats: SampleStats) -> NodeSummary:
 
 
 @Role
+def for_candidate(target: Any, node: NodeSummary, candidate: int, direction: int) -> NodeSummary:
+    """The summary that scores a candidate's cuts. `direction` is -1 if "left" is the high side."""
+    return node
+
+
+@Role
 def after_split(target: Any, candidate: int, rows: np.ndarray, n_left: int) -> None:
     """Called once the node's `rows` are partitioned, the first `n_left` going left."""
 

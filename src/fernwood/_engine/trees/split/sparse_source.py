@@ -95,7 +95,7 @@ def _find_split(
 ) -> tuple[Split, int]:
     source = _enter(source, rows, params.n_candidates)
     if source.is_summed:
-        split = _try_stored_values(source, space, params, node, rows, rng)
+        split = _try_stored_values(source, target, space, params, node, rows, rng)
     else:
         split, _ = try_candidates(source, target, space, params, node, rows, 0, rng)
     if source.is_listed:
@@ -153,6 +153,7 @@ def _next_item(source: SparseSource, column: int, rows: np.ndarray, item: int) -
 @inline
 def _try_stored_values(
     source: SparseSource,
+    target: Any,
     space: SplitWorkspace,
     params: SplitParams,
     node: NodeSummary,
@@ -180,7 +181,7 @@ def _try_stored_values(
                 code = last_left + (items[place] >> 32 > last_left)
                 items[place] = code << 32 | payload_of(items[place])
             zero = last_left + (zero > last_left)
-        cut = _cut_around_zero(space, params, node, items, zero, high)
+        cut = _cut_around_zero(target, space, params, node, column, items, zero, high)
         if cut.score > best.cut.score:
             best = Split(column, cut, 0, 0, threshold)
     if best.candidate != roles.NO_CANDIDATE:
@@ -207,9 +208,11 @@ def _gather(
 
 @inline
 def _cut_around_zero(
+    target: Any,
     space: SplitWorkspace,
     params: SplitParams,
     node: NodeSummary,
+    column: int,
     items: np.ndarray,
     zero: int,
     high: int,
@@ -222,6 +225,8 @@ def _cut_around_zero(
         n_below += items[place] >> 32 < zero
         if items[len(items) - 1 - place] >> 32 > zero:
             sorting.spare[place], n_above = items[len(items) - 1 - place], place + 1
-    below, last_left = scan(items[:n_below], left, space.stats, node, params.leaf)
-    above, first_right = scan(sorting.spare[:n_above], left, space.stats, node, params.leaf)
+    upwards = roles.for_candidate(target, node, column, 1)
+    downwards = roles.for_candidate(target, node, column, -1)
+    below, last_left = scan(items[:n_below], left, space.stats, upwards, params.leaf)
+    above, first_right = scan(sorting.spare[:n_above], left, space.stats, downwards, params.leaf)
     return Cut(max(below, above), last_left if below >= above else first_right - 1, 0, False)

@@ -145,13 +145,15 @@ def try_candidates(
                 threshold = _draw_sides(source, candidate, codes, low, high, ordinals, rng)
                 low, high = _LEFT, _RIGHT
         ordinals = space.buffers[ordinals_buffer]
-        cut = find_cut(target, space, params, node, rows, candidate, ordinals, (low, high))
+        scoring = roles.for_candidate(target, node, candidate, 1)
+        cut = find_cut(target, space, params, scoring, rows, candidate, ordinals, (low, high))
         if cut.score > best.cut.score:
             best = Split(candidate, cut, turn, ordinals_buffer, threshold)
 
     if best.cut.shift > 0 and len(rows) >= _MIN_ROWS_TO_REFINE:
         ordinals = space.buffers[best.ordinals_buffer]
-        cut = _refine(space.histogram, space.stats, node, params.leaf, ordinals, best.cut)
+        scoring = roles.for_candidate(target, node, best.candidate, 1)
+        cut = _refine(space.histogram, space.stats, scoring, params.leaf, ordinals, best.cut)
         best = Split(best.candidate, cut, best.codes_buffer, best.ordinals_buffer, best.threshold)
     return best, n_constant
 

@@ -1,0 +1,220 @@
+"""The target for Poisson deviance, and for monotonic constraints on means.
+
+A side's deviance and its mean both follow from its weight and its weighted total. So the searches
+are those of squared error, and only the score of a cut differs.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ...._runtime.kernels import inline, unsigned
+from ...._runtime.vectors import pack, repeat, store, sum_lanes
+from . import roles
+from .constraints import Constraints, bounds_of, is_monotonic, narrow_bounds
+from .criterion import (
+    ENTROPY,
+    GINI,
+    LANES,
+    NO_SCORE,
+    PAIR,
+    POISSON,
+    SampleStats,
+    information_gain,
+    relative_entropy,
+    score_of,
+    score_pair,
+    score_slots,
+    squared_error_gain,
+    weight_on_right,
+)
+from .targets import NumberTarget
+
+_ANY_GAIN = 1e-300  # as `best_gain`, it ends a search at the first cut
+
+
+class MeanTarget(NamedTuple):
+    numbers: NumberTarget  # with classes, there are two of them, and the values are 0 and 1
+    criterion: int
+    constraints: Constraints
+
+    def take(self, rows: np.ndarray) -> "MeanTarget":
+        return MeanTarget(self.numbers.take(rows), self.criterion, self.constraints.take(rows))
+
+    @property
+    def max_slots(self) -> int:
+        return self.numbers.max_slots
+
+    @property
+    def max_stats(self) -> int:
+        return self.numbers.max_stats
+
+
+class MeanSummary(NamedTuple):
+    """A `NodeSummary`, and what else the score of a cut depends on."""
+
+    n_rows: int
+    width: int
+    stats_per_row: int
+    weight: float
+    response: float
+    by_entropy: bool
+    best_gain: float
+    gain_scale: float
+    criterion: int
+    bounds: tuple[float, float]  # of the sides' means, from the origin of the node's responses
+    sign: int  # of the constraint on the candidate that is being cut
+
+
+@roles.init_node.of(MeanTarget)
+def _init_node(target: MeanTarget, rows: np.ndarray, stats: SampleStats) -> MeanSummary:
+    least, most = bounds_of(target.constraints, rows)
+    if target.criterion == POISSON or target.criterion == ENTROPY:
+        return _init_counts(target, rows, stats, (least, most))
+    node, origin = roles.init_node(target.numbers, rows, stats), target.numbers.values[rows[0], 0]
+    return MeanSummary(
+        len(rows),
+        PAIR,
+        PAIR,
+        node.weight,
+        node.response,
+        False,
+        node.best_gain,
+        2.0 if target.criterion == GINI else 1.0,
+        target.criterion,
+        (least - origin, most - origin),
+        0,
+    )
+
+
+@inline
+def _init_counts(
+    target: MeanTarget, rows: np.ndarray, stats: SampleStats, bounds: tuple[float, float]
+) -> MeanSummary:
+    """Slot 0 sums the weights, and each other slot one output, from the origin 0."""
+    values, weights = target.numbers
+    n_slots, weight, total = 1 + values.shape[1], 0.0, 0.0
+    varies, has_lone_count = False, False
+    for output in range(values.shape[1]):
+        weight, total, n_positive, first = 0.0, 0.0, 0, values[rows[0], output]
+        for index in range(len(rows)):
+            value, row_weight = values[rows[index], output], weights[rows[index]]
+            stats.amounts[unsigned(index * n_slots)] = row_weight
+            stats.amounts[unsigned(index * n_slots + 1 + output)] = row_weight * value
+            weight += row_weight
+            total += row_weight * value
+            n_positive += value > 0
+            varies |= value != first
+        stats.totals[1 + output] = total
+        has_lone_count |= n_positive == 1
+    width = PAIR
+    if n_slots > PAIR:
+        width, stats.totals[0] = n_slots + LANES - 1 & -LANES, weight
+        store(stats.totals, n_slots, repeat(0.0, LANES))
+        for slot in range(width):
+            stats.is_weight[slot] = slot == 0
+        for stat in range(len(rows) * n_slots):
+            stats.slots[stat] = stat % n_slots
+
+    best_gain, gain_scale = _ANY_GAIN if len(rows) == 2 else np.inf, 1.0
+    if target.criterion == POISSON:
+        gain_scale = np.log(2.0) / values.shape[1]
+    if not varies or (has_lone_count and target.criterion == POISSON):
+        best_gain = 0.0
+    return MeanSummary(
+        len(rows),
+        width,
+        n_slots,
+        weight,
+        total,
+        True,
+        best_gain,
+        gain_scale,
+        target.criterion,
+        bounds,
+        0,
+    )
+
+
+@roles.for_candidate.of(MeanTarget)
+def _for_candidate(
+    target: MeanTarget, node: MeanSummary, candidate: int, direction: int
+) -> MeanSummary:
+    return MeanSummary(
+        node.n_rows,
+        node.width,
+        node.stats_per_row,
+        node.weight,
+        node.response,
+        node.by_entropy,
+        node.best_gain,
+        node.gain_scale,
+        node.criterion,
+        node.bounds,
+        direction * target.constraints.signs[unsigned(candidate)],
+    )
+
+
+@roles.after_split.of(MeanTarget)
+def _after_split(target: MeanTarget, candidate: int, rows: np.ndarray, n_left: int) -> None:
+    if target.constraints.signs[candidate] != 0:
+        left, _ = mean_of(target.numbers, rows[:n_left], 0)
+        right, _ = mean_of(target.numbers, rows[n_left:], 0)
+        narrow_bounds(target.constraints, candidate, rows, n_left, left / 2 + right / 2)
+
+
+@inline
+def mean_of(numbers: NumberTarget, rows: np.ndarray, output: int) -> tuple[float, float]:
+    """The mean of some rows, which is exact if they are all alike, and their weight."""
+    least = np.inf  # as the origin, it keeps the mean of counts above 0
+    for row in rows:
+        least = min(least, numbers.values[row, output])
+    weight = total = 0.0
+    for row in rows:
+        weight += numbers.weights[row]
+        total += numbers.weights[row] * (numbers.values[row, output] - least)
+    return least + total / weight, weight
+
+
+@score_pair.of(MeanSummary)
+def _score_pair(
+    node: MeanSummary, left_weight: float, left_response: float, min_weight: float
+) -> int:
+    right_weight, right_response = weight_on_right(node, left_weight), node.response - left_response
+    is_allowed = min(left_weight, right_weight) >= min_weight
+    if node.sign:
+        left, right = left_response / left_weight, right_response / right_weight
+        is_allowed &= is_monotonic(node.sign, node.bounds, left, right)
+    if node.by_entropy:
+        weights, seen = pack((left_weight, right_weight)), pack((left_response, right_response))
+        expected = weights * (node.response / node.weight)
+        bits = relative_entropy(seen, expected)
+        if node.criterion == POISSON:
+            is_allowed &= _has_counts_on_both_sides(node, left_response, node.response)
+        else:
+            bits = bits + relative_entropy(weights - seen, weights - expected)
+        gain = abs(sum_lanes(bits))
+    else:
+        gain = squared_error_gain(node, left_weight, left_response)
+    return score_of(gain) if is_allowed else NO_SCORE
+
+
+@score_slots.of(MeanSummary)
+def _score_slots(
+    node: MeanSummary, stats: SampleStats, left: np.ndarray, left_weight: float, min_weight: float
+) -> int:
+    """The decrease in the Poisson deviance of several outputs. The slot of weights adds nothing."""
+    right_weight = weight_on_right(node, left_weight)
+    is_allowed = min(left_weight, right_weight) >= min_weight
+    for slot in range(1, node.stats_per_row):
+        total = stats.totals[slot]
+        is_allowed &= total == 0 or _has_counts_on_both_sides(node, left[slot], total)
+    shares = left_weight / node.weight, right_weight / node.weight
+    gain = information_gain(node, stats, left, shares[0], shares[1])
+    return score_of(gain) if is_allowed else NO_SCORE
+
+
+@inline
+def _has_counts_on_both_sides(node: MeanSummary, left: float, total: float) -> bool:
+    """No side may predict 0. The right one's sum must exceed any error of rounding in the two."""
+    return (left > 0) & (total - left > total * (node.n_rows * 2.0**-52))
