@@ -147,7 +147,8 @@ def test_a_closed_pipe_is_quiet_and_scikit_learn_stays_out(detector):
 import sys
 sys.path.append({str(Path(__file__).parents[2])!r})
 sys.modules["sklearn"] = None
-from support import fakes, fernwood, fernwood._report.detection
+import fernwood, fernwood._report.detection
+from support import fakes
 fernwood.load = lambda path: fakes.PatchDetector()
 from fernwood._cli.app import main
 main()"""
