@@ -298,6 +298,7 @@ lowest_bit = _scalar_intrinsic(types.int64, types.int64, lambda code, x: code.ct
 highest_bit = _scalar_intrinsic(
     types.int64, types.int64, lambda code, x: code.sub(_INT64(63), code.ctlz(x, _FALSE))
 )
+count_bits = _scalar_intrinsic(types.int64, types.int64, lambda code, x: code.ctpop(x))
 without_lowest_bit = _scalar_intrinsic(
     types.int64, types.int64, lambda code, x: code.and_(x, code.sub(x, _INT64(1)))
 )

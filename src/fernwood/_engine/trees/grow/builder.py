@@ -126,7 +126,7 @@ class TreeBuilder:
 
     def _source(self, columns: np.ndarray | None) -> TableSource | SparseSource:
         if isinstance(self.table, SparseTable):
-            return SparseSource.over(self.table, columns, self.params.criterion != ABSOLUTE_ERROR)
+            return SparseSource.over(self.table, columns)
         return self.source.for_another_tree(columns)
 
     def _cost_target(self, weights: np.ndarray) -> MeanTarget | MedianTarget:

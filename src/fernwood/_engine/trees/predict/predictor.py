@@ -13,6 +13,7 @@ from ..leaves import Votes
 from ..tree import Tree
 from .binning import GROUP, BinnedRows, SparseBinning, bin_dense, bin_sparse
 from .packing import pack
+from .sparse import SparsePredictor
 from .traversal import add_votes, traverse
 
 _BLOCK_BYTES = 1 << 20  # of bins and totals: fits the cache, and amortises loading each tree
@@ -36,6 +37,7 @@ class Predictor:
         n_categories: np.ndarray,
         n_threads: int,
     ) -> None:
+        self._votes_of = votes_of
         self.packed, self.mapper = pack(trees, votes_of, width, n_categories, n_threads)
         self.trees, self.width, self.n_trees = trees, width, len(trees)
         self._n_columns = len(n_categories)
@@ -48,6 +50,8 @@ class Predictor:
         abstains: Callable[[slice], np.ndarray] | None = None,
     ) -> np.ndarray:
         """`finish` of the (rows, width) totals. `abstains` gives a block's (trees, rows) mask."""
+        if self._is_wide(X):
+            return self.sparse.totals(X, n_jobs, finish, abstains)
 
         def of_block(rows: slice) -> np.ndarray:
             mask = _NO_MASK if abstains is None else abstains(rows)
@@ -57,6 +61,8 @@ class Predictor:
 
     def leaves(self, X: Matrix, n_jobs: int | None) -> np.ndarray:
         """The (rows, trees) nodes in which the rows end."""
+        if self._is_wide(X):
+            return self.sparse.leaves(X, n_jobs)
 
         def of_block(rows: slice) -> np.ndarray:
             binned = self.bin_rows(X[rows])
@@ -91,6 +97,15 @@ class Predictor:
     @functools.cached_property
     def _sparse_binning(self) -> SparseBinning:
         return SparseBinning.of(self.mapper, self._n_columns)
+
+    @functools.cached_property
+    def sparse(self) -> SparsePredictor:
+        votes = [self._votes_of(index) for index in range(self.n_trees)]
+        splits = [tree.splits for tree in self.trees]
+        return SparsePredictor(splits, votes, self.width, self._n_columns)
+
+    def _is_wide(self, X: Matrix) -> bool:
+        return not isinstance(X, np.ndarray)
 
     def _by_block(
         self, of_block: Callable[[slice], np.ndarray], n_rows: int, n_jobs: int | None

@@ -1,15 +1,22 @@
-"""The feature source over a sparse table. A column's search costs only its nonzero values."""
+"""The feature source over a sparse table. A column's search costs only its nonzero values.
+
+Here `max_features` counts every column that is drawn, even one that is empty in the node. Most of
+a small node's are. Counting only the others would try nearly all that vary, so the trees would be
+alike, and would fit their last rows by the rare columns that happen to separate them.
+"""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...._runtime.kernels import inline, signed
+from ...._runtime.kernels import Role, inline, signed
+from ...._runtime.rng import random_fraction
 from ...ranks import SparseTable
 from ...sorting import payload_of, sort_items
 from . import roles
 from .criterion import NO_SCORE, NodeSummary, score_of
 from .histograms import Cut
+from .median_target import MedianTarget
 from .sorted_search import scan
 from .splitter import (
     RANDOM,
@@ -17,13 +24,14 @@ from .splitter import (
     SplitParams,
     SplitWorkspace,
     draw_threshold,
+    find_cut,
     find_split,
     last_code_up_to,
-    try_candidates,
 )
 from .table_source import draw_column, mark_column_constant
 
 _UNLISTED, _FORBIDDEN = -1, -2
+_LISTING_COST, _DRAWING_COST = 2, 16  # of an item and of a column, in items skipped
 
 
 class SparseSource(NamedTuple):
@@ -34,7 +42,6 @@ class SparseSource(NamedTuple):
 
     table: SparseTable
     order: np.ndarray  # the columns to draw from
-    is_summed: bool  # whether the target's cuts can be scored from the sums of one side
     is_listed: bool
     indexes: np.ndarray  # each row's place in the last node that held it
     listed: np.ndarray  # room for a small node's `order`
@@ -42,15 +49,13 @@ class SparseSource(NamedTuple):
     links: np.ndarray  # of each item: the next one
 
     @classmethod
-    def over(
-        cls, table: SparseTable, columns: np.ndarray | None, is_summed: bool
-    ) -> "SparseSource":
+    def over(cls, table: SparseTable, columns: np.ndarray | None) -> "SparseSource":
         n_rows, n_columns = len(table.row_starts) - 1, len(table.zero_codes)
         order = np.array(np.arange(n_columns) if columns is None else columns, np.uint32)
         heads = np.full(n_columns, _FORBIDDEN)
         heads[order] = _UNLISTED
         indexes, links = np.zeros(n_rows, np.int64), np.empty(len(table.rows), np.int64)
-        return cls(table, order, is_summed, False, indexes, np.empty_like(order), heads, links)
+        return cls(table, order, False, indexes, np.empty_like(order), heads, links)
 
     @property
     def max_categories(self) -> int:
@@ -93,11 +98,11 @@ def _find_split(
     n_constant: int,
     rng: np.ndarray,
 ) -> tuple[Split, int]:
+    n_columns = len(source.order)
     source = _enter(source, rows, params.n_candidates)
-    if source.is_summed:
-        split = _try_stored_values(source, target, space, params, node, rows, rng)
-    else:
-        split, _ = try_candidates(source, target, space, params, node, rows, 0, rng)
+    # A node that lists its columns draws their share. It is rounded up or down at random.
+    n_draws = signed(params.n_candidates * len(source.order) / n_columns + random_fraction(rng))
+    split = _try_stored_values(source, target, space, params, node, rows, n_draws, rng)
     if source.is_listed:
         for column in source.order:
             source.heads[column] = _UNLISTED
@@ -111,8 +116,9 @@ def _enter(source: SparseSource, rows: np.ndarray, n_candidates: int) -> SparseS
     for index in range(len(rows)):
         source.indexes[rows[index]] = index
         n_items += table.row_starts[rows[index] + 1] - table.row_starts[rows[index]]
-    # Drawing from all columns goes through about this many items before enough of them vary.
-    is_listed = n_items <= 2.0 * len(table.rows) * n_candidates / min(n_items + 1, len(order))
+    # A draw from all columns reads a whole one, and the draws go on until one of them varies.
+    n_draws = max(n_candidates, len(order) / (n_items + 1))
+    is_listed = _LISTING_COST * n_items <= n_draws * (_DRAWING_COST + len(table.rows) / len(heads))
     if is_listed:
         n_listed = 0
         for row in rows:
@@ -124,16 +130,7 @@ def _enter(source: SparseSource, rows: np.ndarray, n_candidates: int) -> SparseS
                 if heads[column] != _FORBIDDEN:
                     source.links[item], heads[column] = heads[column], item
         order = source.listed[:n_listed]
-    return SparseSource(
-        table,
-        order,
-        source.is_summed,
-        is_listed,
-        source.indexes,
-        source.listed,
-        heads,
-        source.links,
-    )
+    return SparseSource(table, order, is_listed, source.indexes, source.listed, heads, source.links)
 
 
 @inline
@@ -158,12 +155,15 @@ def _try_stored_values(
     params: SplitParams,
     node: NodeSummary,
     rows: np.ndarray,
+    n_draws: int,
     rng: np.ndarray,
 ) -> Split:
-    """`try_candidates` on the nonzero values only. Just the winner's codes are written out."""
+    """Search the nonzero values of `n_draws` columns, and of more while none has a cut."""
     best = Split(roles.NO_CANDIDATE, Cut(NO_SCORE, 0, 0, False), 0, 0, 0.0)
     n_constant = n_tried = 0
     while n_tried < params.n_candidates and best.cut.score < score_of(node.best_gain):
+        if n_constant + n_tried >= n_draws and best.candidate != roles.NO_CANDIDATE:
+            break
         column = roles.draw_candidate(source, n_constant, n_tried, rng)
         if column == roles.NO_CANDIDATE:
             break
@@ -181,7 +181,7 @@ def _try_stored_values(
                 code = last_left + (items[place] >> 32 > last_left)
                 items[place] = code << 32 | payload_of(items[place])
             zero = last_left + (zero > last_left)
-        cut = _cut_around_zero(target, space, params, node, column, items, zero, high)
+        cut = _cut_items(target, space, params, node, rows, column, items, (low, zero, high))
         if cut.score > best.cut.score:
             best = Split(column, cut, 0, 0, threshold)
     if best.candidate != roles.NO_CANDIDATE:
@@ -206,19 +206,22 @@ def _gather(
     return room[:size], low, high
 
 
-@inline
-def _cut_around_zero(
+@Role
+def _cut_items(
     target: Any,
     space: SplitWorkspace,
     params: SplitParams,
     node: NodeSummary,
+    rows: np.ndarray,
     column: int,
     items: np.ndarray,
-    zero: int,
-    high: int,
+    codes: tuple[int, int, int],
 ) -> Cut:
-    """Scan the negative values upwards and the positive ones downwards, skipping the zeros."""
-    sorting, left = space.sorting, space.histogram.left
+    """Scan the negative values upwards and the positive ones downwards, skipping the zeros.
+
+    `codes` are the least, that of zero, and the greatest.
+    """
+    sorting, left, (_, zero, high) = space.sorting, space.histogram.left, codes
     sort_items(items, sorting.spare, sorting.digit_starts, high)
     n_below = n_above = 0
     for place in range(len(items)):
@@ -230,3 +233,23 @@ def _cut_around_zero(
     below, last_left = scan(items[:n_below], left, space.stats, upwards, params.leaf)
     above, first_right = scan(sorting.spare[:n_above], left, space.stats, downwards, params.leaf)
     return Cut(max(below, above), last_left if below >= above else first_right - 1, 0, False)
+
+
+@_cut_items.of(MedianTarget)
+def _cut_all_rows(
+    target: MedianTarget,
+    space: SplitWorkspace,
+    params: SplitParams,
+    node: NodeSummary,
+    rows: np.ndarray,
+    column: int,
+    items: np.ndarray,
+    codes: tuple[int, int, int],
+) -> Cut:
+    """A side's median depends on each of its rows, so the zeros are written out."""
+    ordinals, (low, zero, high) = space.buffers[0], codes
+    for index in range(len(rows)):
+        ordinals[index] = zero
+    for item in items:
+        ordinals[payload_of(item)] = item >> 32
+    return find_cut(target, space, params, node, rows, column, ordinals, (low, high))
