@@ -80,7 +80,9 @@ class TreeSpec:
             raise ValueError("Poisson regression needs y that is not negative, and not all 0.")
         params = self.params(method, data.n_rows, n_columns or data.X.shape[1])
         params = replace(params, monotonic_cst=signs)
-        return TreeBuilder(data.ranked(n_jobs), y, data.targets.class_starts, params)
+        return TreeBuilder(
+            data.ranked(n_jobs, params.encoding), y, data.targets.class_starts, params
+        )
 
 
 def with_tree_tags(tags: Any, criterion: str) -> Any:

@@ -61,7 +61,7 @@ def draw_tests(
     A column's chance is that of two random rows differing in it, so near-constant ones are rare.
     """
     shares = [
-        np.bincount(table.codes.of_column(column)[: len(weights)], weights) / weights.sum()
+        np.bincount(table.codes.of_column(column, len(weights)), weights) / weights.sum()
         for column in range(len(n_categories))
     ]
     chances = np.array([max(1 - one @ one, 1e-12) * (np.count_nonzero(one) > 1) for one in shares])

@@ -43,7 +43,7 @@ class LearnerFactory:
 
     def trees(self, params: TreeParams) -> TreeLearner:
         X = self.inputs.X if self.inputs.is_sparse else self.inputs.columns.T
-        table = rank_matrix(X, self.n_categories > 0, self.n_threads)
+        table = rank_matrix(X, self.n_categories > 0, self.n_threads, params.encoding)
         params = replace(params, signal_margin=BOOSTING_SIGNAL_MARGIN)
         return TreeLearner(table, self.inputs, params, self.regresses)
 

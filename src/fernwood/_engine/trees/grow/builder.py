@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...arrays import power_of_two_near
-from ...ranks import RankedTable, SparseTable
+from ...ranks import Encoding, RankedTable, SparseTable
 from ..leaves import NodeStatistics
 from ..split.constraints import Constraints
 from ..split.criterion import ABSOLUTE_ERROR, ENTROPY, POISSON
@@ -13,7 +13,7 @@ from ..split.histograms import LeafLimits
 from ..split.mean_target import MeanTarget
 from ..split.median_target import MedianTarget, distinct_ranks
 from ..split.sparse_source import SparseSource
-from ..split.splitter import SplitParams
+from ..split.splitter import BINNED, RANDOM, SplitParams
 from ..split.table_source import TableSource, order_categories
 from ..split.targets import ClassTarget, NumberTarget
 from ..tree import Tree
@@ -21,6 +21,7 @@ from . import pruning
 from .grower import GrowthLimits, grow
 from .growing_tree import finish
 from .node_costs import with_costs
+from .partition import finish_thresholds
 
 # Products of a few weights must not underflow. This is negligible beside the heaviest row.
 _MIN_WEIGHT = 1e-60
@@ -44,6 +45,10 @@ class TreeParams:
     mdl_pruning: bool = False
     monotonic_cst: np.ndarray | None = None  # (columns,): 1, -1 or 0
     signal_margin: float = 0.0  # for ordering categories; see `shrink_means`
+
+    @property
+    def encoding(self) -> Encoding:
+        return Encoding(False, self.method != BINNED, self.method == RANDOM)
 
     @property
     def by_entropy(self) -> bool:
@@ -105,6 +110,8 @@ class TreeBuilder:
         if isinstance(source, TableSource):
             order_categories(source, target, rows, split_params, rng)
         growing = grow(source, split_target, rows, split_params, limits, rng)
+        if isinstance(self.table, RankedTable) and self.table.X is not None:
+            finish_thresholds(growing.nodes, self.table.X)
 
         def finished(has_costs: bool) -> tuple[Tree, np.ndarray]:
             splits, leaf_rows, places = finish(growing)
@@ -126,7 +133,7 @@ class TreeBuilder:
 
     def _source(self, columns: np.ndarray | None) -> TableSource | SparseSource:
         if isinstance(self.table, SparseTable):
-            return SparseSource.over(self.table, columns, self.params.criterion != ABSOLUTE_ERROR)
+            return SparseSource.over(self.table, columns)
         return self.source.for_another_tree(columns)
 
     def _cost_target(self, weights: np.ndarray) -> MeanTarget | MedianTarget:
@@ -166,5 +173,5 @@ class TreeBuilder:
         return pruning.description_length(tree.splits, leaf_bits, test_bits)
 
     def _choice_bits(self, tree: Tree, statistics: NodeStatistics) -> np.ndarray:
-        n_values, n_candidates = np.diff(self.table.value_starts), self.params.n_candidates
+        n_values, n_candidates = self.table.n_values, self.params.n_candidates
         return pruning.split_choice_bits(tree.splits, statistics, n_values, n_candidates)

@@ -17,6 +17,8 @@ NODE_RECORD = np.dtype(
             for name in ("left", "depth", "n_constant", "candidate", "n_categories")
         ),
         ("missing_left", np.bool_),
+        ("is_unfinished", np.bool_),  # its threshold is to lie between the values of these rows:
+        *((name, np.uint32) for name in ("row_below", "row_above")),
     ],
     align=True,
 )

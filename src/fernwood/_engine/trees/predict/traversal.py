@@ -25,7 +25,7 @@ from ...._runtime.vectors import (
     store,
     unpack,
 )
-from .binning import FEW_ROWS, MAX_GROUP, MIN_GROUP, BinMapper, BinnedRows
+from .binning import MAX_GROUP, MIN_GROUP, BinMapper, BinnedRows
 from .packing import MARK, PackedTrees
 
 _TREES_TOGETHER = 50

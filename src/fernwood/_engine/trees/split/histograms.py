@@ -9,12 +9,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...._runtime.kernels import inline, signed, unsigned
+from ...._runtime.shuffles import evens_and_odds
 from ...._runtime.vectors import (
     convert,
+    greatest_lane,
     highest_bit,
     load,
     lowest_bit,
+    maximum,
     repeat,
+    select,
     store,
     sum_lanes,
     unpack,
@@ -26,17 +30,22 @@ from .criterion import (
     FREE_BITS,
     LANES,
     NO_SCORE,
+    PADDING,
     PAIR,
+    WIDE,
     NodeSummary,
     SampleStats,
     add_batch,
     add_row,
+    is_plain,
     score_pair,
+    score_pairs,
     score_slots,
 )
 
 BINS = 64
 _ALL_BINS = -1
+IN_ORDER = np.arange(WIDE)
 _COPIES = np.arange(BATCH, dtype=np.uint32)
 
 
@@ -45,6 +54,8 @@ class Histogram(NamedTuple):
     n_rows: np.ndarray  # (BINS,); all zero between searches
     left: np.ndarray  # (width,): the sums left of a cut
     bins: np.ndarray  # of each row, where subtracting and shifting does not give it
+    lefts: np.ndarray  # (BINS, PAIR), flat: the sums left of each cut of a scan
+    marks: np.ndarray  # (BINS,): the last bin left of each; never out of range
 
 
 class LeafLimits(NamedTuple):
@@ -242,18 +253,30 @@ def _scan_pairs(
     keep: int,
 ) -> int:
     """Prefix-sum scan of the `walked` bins of a PAIR node. Zeroes them unless told to `keep`."""
-    sums, best = histogram.sums, NO_SCORE
-    weight = response = 0.0
+    sums, lefts, marks = histogram.sums, histogram.lefts, histogram.marks
+    left, n_cuts, best = repeat(0.0, PAIR), 0, NO_SCORE
     while walked:
         bin_ = lowest_bit(walked)
         walked = without_lowest_bit(walked)
-        weight += sums[unsigned(bin_ * PAIR)]
-        response += sums[unsigned(bin_ * PAIR + 1)]
+        left = left + load(sums, bin_ * PAIR, PAIR)
         if not keep:
             store(sums, bin_ * PAIR, repeat(0.0, PAIR))
-        score = score_pair(node, weight, response, limits.min_weight)
-        best = max(best, _ranked(score, bin_, allowed))
-    return best
+        store(lefts, n_cuts * PAIR, left)
+        marks[unsigned(n_cuts)] = bin_
+        n_cuts += 1
+    if not is_plain(node):
+        for cut in range(n_cuts):
+            score = score_pair(node, lefts[cut * PAIR], lefts[cut * PAIR + 1], limits.min_weight)
+            best = max(best, _ranked(score, marks[cut], allowed))
+        return best
+    bests = repeat(signed(NO_SCORE), WIDE)
+    for cut in range(0, n_cuts, WIDE):
+        weights, responses = evens_and_odds(load(lefts, cut * PAIR, PADDING))
+        bins = load(marks, cut, WIDE)
+        scores = score_pairs(node, weights, responses, limits.min_weight) | (bins ^ (BINS - 1))
+        scores = scores | ((repeat(allowed, WIDE) >> bins & 1) - 1)
+        bests = maximum(bests, select(load(IN_ORDER, 0, WIDE) < n_cuts - cut, scores, NO_SCORE))
+    return greatest_lane(bests)
 
 
 @inline

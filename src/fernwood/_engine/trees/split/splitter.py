@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...._runtime.kernels import Role, inline, kernel, signed
-from ...._runtime.rng import random_below, random_bits, random_fraction
+from ...._runtime.rng import random_below, random_fraction
+from ...._runtime.vectors import load, select, store
 from ...ranks import MISSING
 from . import roles
 from .categorical import CategoryWorkspace, may_order, rank_by_target, trusts_order
@@ -18,11 +19,15 @@ from .criterion import (
     LANES,
     NO_SCORE,
     PADDING,
+    PAIR,
+    WIDE,
     NodeSummary,
     SampleStats,
+    is_plain,
     pad_last_batch,
     score_of,
 )
+from .direct_search import MAX_ROWS, score_only_cut, search_all_pairs
 from .histograms import BINS, Cut, Histogram, LeafLimits, search_bins, shift_to_fit, write_bins
 from .sorted_search import SortWorkspace, search_sorted
 
@@ -32,7 +37,6 @@ EXACT, BINNED, RANDOM = range(3)
 # Bins blur a sharp boundary, so a large node refines its winning cut.
 _MIN_ROWS_TO_REFINE = 256
 _ZOOM = 16  # each refinement has bins this many times narrower
-_MIN_ROWS_TO_SEARCH = 64  # for a random threshold's code; fewer rows compare values
 _HIGHEST_CODE = 2**31 - 1
 _LEFT, _RIGHT = 1, 2  # the ordinals of a random cut
 
@@ -72,6 +76,8 @@ class SplitWorkspace(NamedTuple):
                 np.zeros(BINS, np.int64),
                 np.zeros(width),
                 np.empty(n_rows, np.uint32),
+                np.zeros(BINS * PAIR),
+                np.zeros(BINS, np.int64),
             ),
             SortWorkspace.allocate(n_rows),
             CategoryWorkspace.allocate(source.max_categories + 1, width),
@@ -125,14 +131,14 @@ def try_candidates(
             break
         turn = 1 - best.codes_buffer
         codes = space.buffers[turn, : len(rows)]
-        low, high = roles.read_codes(source, candidate, rows, codes)
+        low, high = roles.read_codes(source, candidate, rows, space.buffers[turn])
         if low == high:
             roles.mark_constant(source, n_constant, n_tried)
             n_constant += 1
             continue
         n_tried += 1
 
-        ordinals_buffer, threshold = turn, 0.0
+        ordinals_buffer, threshold, drawn = turn, 0.0, best.cut
         n_categories = roles.count_categories(source, candidate)
         # Two categories need no ordering, since a cut tries missing values on both sides.
         if params.method == RANDOM or (n_categories and high > max(low, 1) + 1):
@@ -142,12 +148,15 @@ def try_candidates(
                     source, space, params, node, candidate, codes, ordinals, rng
                 )
             else:
-                threshold = _draw_sides(source, candidate, codes, low, high, ordinals, rng)
+                threshold, drawn = _draw_cut(source, candidate, codes, low, high, rng)
+                _write_sides(space.buffers[turn], len(rows), drawn, space.buffers[turn + 2])
                 low, high = _LEFT, _RIGHT
         ordinals = space.buffers[ordinals_buffer]
         scoring = roles.for_candidate(target, node, candidate, 1)
         cut = find_cut(target, space, params, scoring, rows, candidate, ordinals, (low, high))
         if cut.score > best.cut.score:
+            if params.method == RANDOM and not n_categories:
+                cut, ordinals_buffer = Cut(cut.score, drawn.code, 0, drawn.missing_left), turn
             best = Split(candidate, cut, turn, ordinals_buffer, threshold)
 
     if best.cut.shift > 0 and len(rows) >= _MIN_ROWS_TO_REFINE:
@@ -171,6 +180,15 @@ def find_cut(
 ) -> Cut:
     """The best cut of a candidate's ordinals, whose minimum and maximum are `span`."""
     histogram, stats, (low, high) = space.histogram, space.stats, span
+    if high - low == 1 and low != MISSING and node.width == PAIR and params.leaf.min_rows == 1:
+        return score_only_cut(stats, node, params.leaf, ordinals, low)
+    if (
+        is_plain(node)
+        and node.n_rows <= MAX_ROWS
+        and low != MISSING
+        and (node.width == PAIR or (node.stats_per_row == 1 and not node.by_entropy))
+    ):
+        return search_all_pairs(histogram, stats, node, params.leaf, ordinals)
     if params.method == EXACT and high - low >= BINS:
         return search_sorted(
             space.sorting, histogram.left, stats, node, params.leaf, ordinals, low, high
@@ -274,33 +292,42 @@ def _rank_categories(
 
 
 @inline
-def _draw_sides(
-    source: Any,
-    candidate: int,
-    codes: np.ndarray,
-    low: int,
-    high: int,
-    sides: np.ndarray,
-    rng: np.ndarray,
-) -> float:
-    """Draw a threshold that separates the rows, write each row's side, and return it."""
-    salt = signed(random_bits(rng) >> np.uint64(1))
+def _draw_cut(
+    source: Any, candidate: int, codes: np.ndarray, low: int, high: int, rng: np.ndarray
+) -> tuple[float, Cut]:
+    """A random threshold that separates the rows, and its cut, which has no score yet."""
+    missing_left = False
     if low == MISSING:
-        low = _least(codes)
-    threshold, missing_side = np.inf, _RIGHT
-    if low < high:
-        threshold = draw_threshold(source, candidate, low, high, rng)
-        missing_side = _LEFT + (salt & 1)
-    if len(codes) < _MIN_ROWS_TO_SEARCH:
-        for index in range(len(codes)):
-            side = _LEFT + (roles.value_of(source, candidate, max(codes[index], low)) > threshold)
-            sides[index] = missing_side if codes[index] == MISSING else side
-        return threshold
-    last_left = last_code_up_to(threshold, source, candidate, low, high)
-    for index in range(len(codes)):
-        side = _LEFT + (codes[index] > last_left)
-        sides[index] = missing_side if codes[index] == MISSING else side
-    return threshold
+        low, missing_left = _least(codes), random_below(rng, 2) == 0
+    if low == high:
+        return np.inf, Cut(NO_SCORE, high, 0, False)
+    threshold, last_left = draw_cut(source, candidate, low, high, rng)
+    return threshold, Cut(NO_SCORE, last_left, 0, missing_left)
+
+
+@inline
+def _write_sides(codes: np.ndarray, n_rows: int, cut: Cut, sides: np.ndarray) -> None:
+    # Subtracting 1 wraps a missing value's code around to the top.
+    missing_right = np.uint32(not cut.missing_left)
+    for first in range(0, n_rows, WIDE):
+        goes_right = load(codes, first, WIDE) - missing_right > cut.code - missing_right
+        store(sides, first, select(goes_right, np.uint32(_RIGHT), _LEFT))
+
+
+@Role
+def draw_cut(
+    source: Any, candidate: int, low: int, high: int, rng: np.ndarray
+) -> tuple[float, int]:
+    """A threshold drawn evenly between the values of two codes, and the last code left of it."""
+    return draw_listed_cut(source, candidate, low, high, rng)
+
+
+@inline
+def draw_listed_cut(
+    source: Any, candidate: int, low: int, high: int, rng: np.ndarray
+) -> tuple[float, int]:
+    threshold = draw_threshold(source, candidate, low, high, rng)
+    return threshold, last_code_up_to(threshold, source, candidate, low, high)
 
 
 @inline
