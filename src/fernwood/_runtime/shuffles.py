@@ -2,11 +2,18 @@
 
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from .vectors import _INT32, _INT64, Vector, _address, _shuffle
+from .kernels import inline
+from .vectors import _INT32, _INT64, Vector, _address, _shuffle, convert, load
+
+# For each mask of eight lanes: those that are set, and then the others.
+_SET_FIRST = (
+    np.argsort(~np.arange(256)[:, None] >> np.arange(8) & 1, kind="stable").astype("u1").ravel()
+)
 
 
 def _mix(builder: Any, first: Any, second: Any, lanes: Any) -> Any:
@@ -20,6 +27,18 @@ def join(_: Any, first: Any, second: Any) -> Any:
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return _mix(builder, arguments[0], arguments[1], range(2 * first.lanes))
+
+    return Vector(first.dtype, 2 * first.lanes)(first, second), build
+
+
+@intrinsic
+def interleave(_: Any, first: Any, second: Any) -> Any:
+    """The lanes of two vectors in turn: the inverse of `evens_and_odds`."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return _mix(
+            builder, *arguments, np.arange(2 * first.lanes).reshape(2, -1).T.ravel().tolist()
+        )
 
     return Vector(first.dtype, 2 * first.lanes)(first, second), build
 
@@ -82,6 +101,51 @@ def look_up(_: Any, table: Any, places: Any) -> Any:
         return result
 
     return table(table, places), build
+
+
+@inline
+def compress(vector: Any, mask: int) -> Any:
+    """Of eight uint32 lanes, those whose bit is set in `mask`, and then the others."""
+    return look_up(vector, convert(load(_SET_FIRST, mask * 8, 8), np.uint32))
+
+
+@intrinsic
+def gather(_: Any, array: Any, stride: Any, places: Any, first: Any, last: Any) -> Any:
+    """`array.flat[stride * places[first : first + 8]]`, repeating `places[last]` past that.
+
+    From bytes, it reads four at each place, as a uint32. These are plain loads, since gather
+    instructions are slower on many processors.
+    """
+    vector = Vector(types.uint32 if array.dtype == types.uint8 else array.dtype, 8)
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        result, one = context.get_value_type(vector)(None), ir.VectorType(_INT32, 1)
+        read = ir.VectorType(
+            context.get_value_type(array.dtype), vector.dtype.bitwidth // array.dtype.bitwidth
+        )
+        for lane in range(8):
+            index = builder.add(arguments[3], _INT64(lane), flags=["nsw"])
+            index = builder.select(
+                builder.icmp_signed("<", index, arguments[4]), index, arguments[4]
+            )
+            at = _address(context, builder, places, arguments[2], index, one)
+            place = builder.zext(builder.load(builder.bitcast(at, _INT32.as_pointer())), _INT64)
+            at = _address(
+                context, builder, array, arguments[0], builder.mul(place, arguments[1]), read
+            )
+            item = builder.load(builder.bitcast(at, result.type.element.as_pointer()), align=1)
+            result = builder.insert_element(result, item, _INT32(lane))
+        return result
+
+    return vector(array, types.intp, places, types.intp, types.intp), build
+
+
+@inline
+def take_eight(array: np.ndarray, stride: int, places: np.ndarray, first: int) -> Any:
+    """`gather`, up to the last of the uint32 `places`."""
+    if first + 8 < len(places):  # where the repeating compiles away
+        return gather(array, stride, places, first, first + 8)
+    return gather(array, stride, places, first, len(places) - 1)
 
 
 @intrinsic

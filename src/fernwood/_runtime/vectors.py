@@ -175,11 +175,11 @@ def minimum(_: Any, first: Any, second: Any) -> Any:
     return first(first, second), build
 
 
-def _reduction(name: str) -> Any:
+def _reduction(*name: str) -> Any:
     def declare(_: Any, vector: Any) -> Any:
         def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
             kind, dtype = arguments[0].type, vector.dtype
-            full_name = f"llvm.vector.reduce.{'us'[dtype.signed]}{name}.v{kind.count}{kind.element}"
+            full_name = f"llvm.vector.reduce.{name[dtype.signed]}.v{kind.count}{kind.element}"
             declared = ir.FunctionType(kind.element, [kind])
             return builder.call(
                 cgutils.get_or_insert_function(builder.module, declared, full_name), arguments
@@ -190,7 +190,9 @@ def _reduction(name: str) -> Any:
     return intrinsic(declare)
 
 
-least_lane, greatest_lane = _reduction("min"), _reduction("max")  # of integers
+# Of integer lanes: their minimum, their maximum and their bitwise or.
+least_lane, greatest_lane = _reduction("umin", "smin"), _reduction("umax", "smax")
+any_lane = _reduction("or", "or")
 
 
 @intrinsic

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...arrays import power_of_two_near
+from ...categories import FEW_CATEGORIES
 from ...ranks import Encoding, RankedTable, SparseTable
 from ..leaves import NodeStatistics
 from ..split.constraints import Constraints
@@ -25,6 +26,7 @@ from .partition import finish_thresholds
 
 # Products of a few weights must not underflow. This is negligible beside the heaviest row.
 _MIN_WEIGHT = 1e-60
+_LEAF_FOR_SAMPLING = 32
 
 
 @dataclass(frozen=True)
@@ -77,8 +79,17 @@ class TreeBuilder:
     ) -> None:
         self.table, self.class_starts, self.params = table, class_starts, params
         self.keeps_costs = params.monotonic_cst is not None or params.is_linear
+        self._samples_rows = False
         if isinstance(table, RankedTable):
             self.source = TableSource.over(table, len(targets))
+            # A sample would flatter many categories, and mistake the limits of large leaves.
+            self._samples_rows = (
+                params.method == BINNED
+                and params.n_candidates > 2
+                and self.source.max_categories <= FEW_CATEGORIES
+                and params.min_samples_leaf <= _LEAF_FOR_SAMPLING
+                and not params.min_weight_fraction_leaf
+            )
         self.is_classifier = len(class_starts) > 0
         self.value_unit = 1.0 if self.is_classifier else power_of_two_near(np.abs(targets).max())
         self.targets = np.array(
@@ -100,7 +111,9 @@ class TreeBuilder:
         # The tolerance lets a leaf of exactly the minimum weight pass despite rounding.
         min_weight = params.min_weight_fraction_leaf * total_weight * (1 - 1e-12)
         leaf = LeafLimits(params.min_samples_leaf, min_weight)
-        split_params = SplitParams(params.method, params.n_candidates, leaf, params.signal_margin)
+        split_params = SplitParams(
+            params.method, params.n_candidates, leaf, params.signal_margin, self._samples_rows
+        )
         min_gain = params.min_impurity_decrease * total_weight / self.value_unit
         min_gain /= 1.0 if params.is_linear else self.value_unit
         min_rows = max(params.min_samples_split, 2 * params.min_samples_leaf)

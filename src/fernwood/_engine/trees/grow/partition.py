@@ -5,30 +5,43 @@ from typing import Any
 import numpy as np
 
 from ...._runtime.kernels import inline, kernel, read_only, signed, unsigned
-from ...._runtime.vectors import lane_bits, least_lane, load, lowest_bit, minimum, repeat, store
+from ...._runtime.shuffles import compress
+from ...._runtime.vectors import (
+    count_bits,
+    lane_bits,
+    least_lane,
+    load,
+    lowest_bit,
+    minimum,
+    repeat,
+    store,
+)
 from ...ranks import MISSING
 from ..split import roles
 from ..split.criterion import PADDING, WIDE
-from ..split.histograms import Cut
+from ..split.histograms import Cut, go_right
 from ..split.splitter import RANDOM, Split, SplitParams, SplitWorkspace
 
 
 @inline
 def _goes_right(ordinal: int, cut: Cut) -> bool:
-    # Subtracting 1 wraps a missing value's code around to the top.
-    missing_right = np.uint32(not cut.missing_left)
-    return bool(np.uint32(ordinal - missing_right) > np.uint32(cut.code - missing_right))
+    return bool(lane_bits(go_right(repeat(ordinal, 1), cut)))
 
 
 @inline
 def partition(rows: np.ndarray, ordinals: np.ndarray, cut: Cut, parted: np.ndarray) -> int:
     """Branchless partition of `rows` into `parted`, from both ends. Returns the left's size."""
-    n_left = 0
-    for index in range(len(rows)):
-        goes_left = not _goes_right(ordinals[index], cut)
-        # Writing to both places saves a branch that could not be predicted.
+    n_left, n_single = 0, len(rows) % WIDE
+    # Writing to both ends saves a branch that could not be predicted.
+    for index in range(n_single):
         parted[unsigned(n_left)] = parted[unsigned(len(rows) - 1 - index + n_left)] = rows[index]
-        n_left += goes_left
+        n_left += not _goes_right(ordinals[index], cut)
+    for first in range(n_single, len(rows), WIDE):
+        lefts = lane_bits(go_right(load(ordinals, first, WIDE), cut)) ^ 255
+        batch = compress(load(rows, first, WIDE), lefts)
+        store(parted, n_left, batch)
+        store(parted, len(rows) - WIDE - first + n_left, batch)
+        n_left += count_bits(lefts)
     return n_left
 
 

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...._runtime.kernels import Role, inline, kernel, signed, unsigned
-from ...._runtime.shuffles import look_up
+from ...._runtime.shuffles import compress
 from ...._runtime.vectors import (
     convert,
     count_bits,
@@ -30,12 +30,6 @@ from .packing import MARK, PackedTrees
 
 _TREES_TOGETHER = 50
 _LANES = 8
-# For each mask of eight lanes: those that are set, and then the others.
-_SET_LANES_FIRST = (
-    np.argsort(~np.arange(256)[:, None] >> np.arange(_LANES) & 1, kind="stable")
-    .astype(np.uint8)
-    .ravel()
-)
 _IN_ORDER = np.arange(MAX_GROUP, dtype=np.uint32)
 
 
@@ -204,9 +198,8 @@ def _retire(moving: Cursors, size: int, arrived: Cursors, n_arrived: int) -> int
 
 @inline
 def _append(to: Cursors, size: int, rows: Any, at: Any, mask: int) -> int:
-    lanes = convert(load(_SET_LANES_FIRST, mask * _LANES, _LANES), np.uint32)
-    store(to.rows, size, look_up(rows, lanes))
-    store(to.at, size, look_up(at, lanes))
+    store(to.rows, size, compress(rows, mask))
+    store(to.at, size, compress(at, mask))
     return size + count_bits(mask)
 
 

@@ -37,6 +37,7 @@ LANES = 4  # any other width is a multiple of this
 # address of every earlier write is known, and going row by row takes over twice as long.
 BATCH = 4
 WIDE = 8  # rows or cuts that are handled as one vector
+IN_ORDER = np.arange(WIDE)
 PADDING = 2 * WIDE
 
 NO_SCORE = -1
@@ -82,7 +83,7 @@ class NodeSummary(NamedTuple):
 def pad_last_batch(stats: SampleStats, n_stats: int) -> None:
     """Append zero statistics, so that the last batch is whole."""
     store(stats.amounts, n_stats, repeat(0.0, PADDING))
-    store(stats.slots, n_stats, repeat(np.uint32(0), BATCH))
+    store(stats.slots, n_stats, repeat(np.uint32(0), WIDE))
 
 
 @inline

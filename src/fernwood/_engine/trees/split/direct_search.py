@@ -7,6 +7,7 @@ from ...._runtime.shuffles import evens_and_odds
 from ...._runtime.vectors import greatest_lane, load, maximum, repeat, select, store, sum_lanes
 from .criterion import (
     FREE_BITS,
+    IN_ORDER,
     NO_SCORE,
     PADDING,
     PAIR,
@@ -17,7 +18,7 @@ from .criterion import (
     score_pair,
     score_pairs,
 )
-from .histograms import IN_ORDER, Cut, Histogram, LeafLimits
+from .histograms import Cut, Histogram, LeafLimits
 
 MAX_ROWS = 16  # of `search_all_pairs`
 

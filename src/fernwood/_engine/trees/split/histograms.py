@@ -11,12 +11,16 @@ import numpy as np
 from ...._runtime.kernels import inline, signed, unsigned
 from ...._runtime.shuffles import evens_and_odds
 from ...._runtime.vectors import (
+    any_lane,
     convert,
+    count_bits,
     greatest_lane,
     highest_bit,
+    lane_bits,
     load,
     lowest_bit,
     maximum,
+    pack,
     repeat,
     select,
     store,
@@ -28,6 +32,7 @@ from ...ranks import MISSING
 from .criterion import (
     BATCH,
     FREE_BITS,
+    IN_ORDER,
     LANES,
     NO_SCORE,
     PADDING,
@@ -45,7 +50,7 @@ from .criterion import (
 
 BINS = 64
 _ALL_BINS = -1
-IN_ORDER = np.arange(WIDE)
+_OUTSIDE_MODE = 4  # of the first PADDING rows, at most
 _COPIES = np.arange(BATCH, dtype=np.uint32)
 
 
@@ -70,6 +75,13 @@ class Cut(NamedTuple):
     code: int
     shift: int
     missing_left: bool
+
+
+@inline
+def go_right(codes: Any, cut: Cut) -> Any:
+    """The mask of a vector of codes. Subtracting 1 wraps a missing value's around to the top."""
+    missing_right = np.uint32(not cut.missing_left)
+    return codes - missing_right > cut.code - missing_right
 
 
 @inline
@@ -103,7 +115,11 @@ def search_bins(
     bin 0 holds any missing values, and is tried on both sides. `codes` needs room for a batch past
     the node's rows.
     """
-    occupied = _fill(histogram.sums, stats, node, codes, binning)
+    store(codes, node.n_rows, repeat(codes[0], PADDING))  # pads the last batch
+    if is_plain(node) and _has_mode(stats, node, codes, binning):
+        occupied = _fill_around_mode(histogram.sums, stats, node, codes, binning)
+    else:
+        occupied = _fill(histogram.sums, stats, node, codes, binning)
     if limits.min_rows > 1:
         _count_rows(histogram.n_rows, node, codes, binning)
     top, has_missing = highest_bit(occupied), occupied & may_miss
@@ -144,7 +160,6 @@ def _fill(
     # An addition to a bin waits for the one before it. Where many rows share a bin, as in one-hot
     # columns, the rows of a batch go to separate copies of the histogram.
     stride = BINS * node.width if node.n_rows > 32 + 4 * used else 0
-    store(codes, node.n_rows, repeat(codes[0], BATCH))  # pads the last batch
     occupied, one = repeat(unsigned(0), BATCH), repeat(unsigned(1), BATCH)
     width, copies = _in_each_lane(node.width), _in_each_lane(stride) * load(_COPIES, 0, BATCH)
     if node.width == PAIR:
@@ -169,8 +184,59 @@ def _fill(
             add_row(sums, bin_ * node.width, stats, node, index)
     if stride:
         _merge_copies(sums, used, stride)
-    lanes = unpack(occupied)
-    return signed(lanes[0] | lanes[1] | lanes[2] | lanes[3])
+    return signed(any_lane(occupied))
+
+
+@inline
+def _has_mode(
+    stats: SampleStats, node: NodeSummary, codes: np.ndarray, binning: tuple[int, int, int]
+) -> bool:
+    """Whether most of the first rows share the first one's bin, which rounding could not empty."""
+    if node.n_rows < PADDING or stats.amounts[0] < 1e-9 * node.weight:
+        return False
+    is_simple = node.width == PAIR or node.stats_per_row == 1
+    return is_simple & (count_bits(_outside_mode(codes, 0, binning)) <= _OUTSIDE_MODE)
+
+
+@inline
+def _outside_mode(codes: np.ndarray, first: int, binning: tuple[int, int, int]) -> int:
+    """The set of the PADDING rows from `first` that are in another bin than row 0."""
+    base, shift, _ = binning
+    bins = (load(codes, first, PADDING) - base) >> shift
+    return lane_bits(bins == (codes[0] - base) >> shift) ^ (1 << PADDING) - 1
+
+
+@inline
+def _fill_around_mode(
+    sums: np.ndarray,
+    stats: SampleStats,
+    node: NodeSummary,
+    codes: np.ndarray,
+    binning: tuple[int, int, int],
+) -> int:
+    """`_fill` by subtraction: the bin of row 0 gets all that the other rows leave of the totals."""
+    base, shift, _ = binning
+    mode = (codes[0] - base) >> shift
+    occupied, start, rest = 1 << mode, mode * node.width, pack((node.weight, node.response))
+    for slot in range(0, node.width - PAIR, LANES):
+        store(sums, start + slot, load(stats.totals, slot, LANES))
+    for first in range(0, node.n_rows, 64):
+        others = 0
+        for part in range(0, min(node.n_rows - first, 64), PADDING):
+            others |= _outside_mode(codes, first + part, binning) << part
+        while others:
+            index = unsigned(first + lowest_bit(others))
+            others, bin_ = without_lowest_bit(others), (codes[index] - base) >> shift
+            occupied |= 1 << bin_
+            if node.width == PAIR:
+                _add_pair(sums, bin_ * PAIR, stats, signed(index))
+                rest = rest - load(stats.amounts, signed(index) * PAIR, PAIR)
+            else:
+                sums[unsigned(bin_ * node.width + stats.slots[index])] += stats.amounts[index]
+                sums[unsigned(start + stats.slots[index])] -= stats.amounts[index]
+    if node.width == PAIR:
+        store(sums, start, rest)
+    return occupied
 
 
 @inline

@@ -28,7 +28,17 @@ from .criterion import (
     score_of,
 )
 from .direct_search import MAX_ROWS, score_only_cut, search_all_pairs
-from .histograms import BINS, Cut, Histogram, LeafLimits, search_bins, shift_to_fit, write_bins
+from .histograms import (
+    BINS,
+    Cut,
+    Histogram,
+    LeafLimits,
+    go_right,
+    search_bins,
+    shift_to_fit,
+    write_bins,
+)
+from .row_sampling import MIN_ROWS, RowSample, draw_sample
 from .sorted_search import SortWorkspace, search_sorted
 
 # How a candidate's cut is found.
@@ -48,6 +58,7 @@ class SplitParams(NamedTuple):
     n_candidates: int
     leaf: LeafLimits
     signal_margin: float = 0.0  # for ordering categories; see `shrink_means`
+    samples_rows: bool = False  # whether a large node compares its candidates on a sample
 
 
 class SplitWorkspace(NamedTuple):
@@ -63,14 +74,16 @@ class SplitWorkspace(NamedTuple):
     histogram: Histogram
     sorting: SortWorkspace
     categories: CategoryWorkspace
+    sample: RowSample
 
     @classmethod
     def allocate(cls, source: Any, target: Any, n_rows: int) -> "SplitWorkspace":
         n_rows += PADDING
         width, n_stats = target.max_slots + LANES, n_rows * target.max_stats
+        totals, is_weight = np.zeros((2, width + PADDING))
         return cls(
             np.empty((4, n_rows), np.uint32),
-            SampleStats(np.empty(n_stats), np.empty(n_stats, np.uint32), *np.zeros((2, width))),
+            SampleStats(np.empty(n_stats), np.empty(n_stats, np.uint32), totals, is_weight),
             Histogram(
                 np.zeros(BATCH * BINS * width),
                 np.zeros(BINS, np.int64),
@@ -81,6 +94,7 @@ class SplitWorkspace(NamedTuple):
             ),
             SortWorkspace.allocate(n_rows),
             CategoryWorkspace.allocate(source.max_categories + 1, width),
+            RowSample.allocate(n_rows, is_weight),
         )
 
 
@@ -120,24 +134,45 @@ def try_candidates(
     n_constant: int,
     rng: np.ndarray,
 ) -> tuple[Split, int]:
-    """Draw until `n_candidates` that are not constant were tried, or a split is perfect."""
-    best = Split(roles.NO_CANDIDATE, Cut(NO_SCORE, 0, 0, False), 1, 1, 0.0)
-    perfect = score_of(node.best_gain)
-    n_tried = 0
+    """Draw until `n_candidates` that are not constant were tried, or a split is perfect.
+
+    If they were compared on a sample of the rows, the winner is tried again on all.
+    """
+    best = none = Split(roles.NO_CANDIDATE, Cut(NO_SCORE, 0, 0, False), 1, 1, 0.0)
+    all_rows, whole, n_tried, n_wanted = rows, (space, node), 0, params.n_candidates
     pad_last_batch(space.stats, len(rows) * node.stats_per_row)
-    while n_tried < params.n_candidates and best.cut.score < perfect:
-        candidate = roles.draw_candidate(source, n_constant, n_tried, rng)
+    if params.samples_rows and len(rows) >= MIN_ROWS:
+        node = draw_sample(node, rows, space.stats, space.sample, rng)
+        if node.n_rows < len(rows):
+            space, rows = _on_sample(space), space.sample.rows[: node.n_rows]
+    perfect = score_of(node.best_gain)
+    while True:
+        candidate, is_sample = roles.NO_CANDIDATE, len(rows) < len(all_rows)
+        if n_tried < n_wanted and best.cut.score < perfect:
+            candidate = roles.draw_candidate(source, n_constant, n_tried, rng)
         if candidate == roles.NO_CANDIDATE:
-            break
-        turn = 1 - best.codes_buffer
-        codes = space.buffers[turn, : len(rows)]
-        low, high = roles.read_codes(source, candidate, rows, space.buffers[turn])
+            if not is_sample or best.candidate == roles.NO_CANDIDATE:
+                break
+            candidate, best, n_tried = best.candidate, none, n_tried - 1
+            n_wanted, perfect = 2 * n_wanted, 0  # others are drawn only if it has no cut
+            (space, node), rows, is_sample = whole, all_rows, False
+        turn, read = 1 - best.codes_buffer, rows
+        while True:
+            low, high = roles.read_codes(source, candidate, read, space.buffers[turn])
+            if low < high or len(read) == len(all_rows):
+                break
+            read = all_rows
         if low == high:
             roles.mark_constant(source, n_constant, n_tried)
             n_constant += 1
             continue
         n_tried += 1
+        if is_sample and best.candidate == roles.NO_CANDIDATE:  # in case the sample has no cut
+            best = Split(candidate, none.cut, 1 - turn, 1 - turn, 0.0)
+        if len(read) > len(rows):
+            continue
 
+        codes = space.buffers[turn, : len(rows)]
         ordinals_buffer, threshold, drawn = turn, 0.0, best.cut
         n_categories = roles.count_categories(source, candidate)
         # Two categories need no ordering, since a cut tries missing values on both sides.
@@ -165,6 +200,12 @@ def try_candidates(
         cut = _refine(space.histogram, space.stats, scoring, params.leaf, ordinals, best.cut)
         best = Split(best.candidate, cut, best.codes_buffer, best.ordinals_buffer, best.threshold)
     return best, n_constant
+
+
+@inline
+def _on_sample(space: SplitWorkspace) -> SplitWorkspace:
+    buffers, _, histogram, sorting, categories, sample = space
+    return SplitWorkspace(buffers, sample.stats, histogram, sorting, categories, sample)
 
 
 @Role
@@ -307,10 +348,8 @@ def _draw_cut(
 
 @inline
 def _write_sides(codes: np.ndarray, n_rows: int, cut: Cut, sides: np.ndarray) -> None:
-    # Subtracting 1 wraps a missing value's code around to the top.
-    missing_right = np.uint32(not cut.missing_left)
     for first in range(0, n_rows, WIDE):
-        goes_right = load(codes, first, WIDE) - missing_right > cut.code - missing_right
+        goes_right = go_right(load(codes, first, WIDE), cut)
         store(sides, first, select(goes_right, np.uint32(_RIGHT), _LEFT))
 
 

@@ -6,14 +6,13 @@ import numpy as np
 
 from ...._runtime.kernels import inline, kernel, signed, unsigned
 from ...._runtime.rng import random_below, random_fraction
+from ...._runtime.shuffles import take_eight
 from ...._runtime.vectors import (
     bits_of_single,
     greatest_lane,
     least_lane,
-    load_word,
     maximum,
     minimum,
-    pack,
     repeat,
     single_of_bits,
     store,
@@ -86,35 +85,16 @@ def mark_column_constant(source: Any, n_constant: int, n_tried: int) -> None:
 def _read_codes(
     source: TableSource, candidate: int, rows: np.ndarray, codes: np.ndarray
 ) -> tuple[int, int]:
-    matrix, last = source.codes, len(rows) - 1
+    matrix = source.codes
     column = unsigned(candidate + len(source.scales) * (len(rows) < source.by_row_below))
     data, stride = matrix.data[unsigned(matrix.starts[column]) :], matrix.strides[column]
     mask = np.uint32((1 << 8 * matrix.widths[column]) - 1)
-    low, high, index = repeat(mask, WIDE), repeat(np.uint32(0), WIDE), 0
-    while index + WIDE <= last:
-        batch = _gather(data, stride, rows, index, index + WIDE) & mask
-        store(codes, index, batch)
-        low, high, index = minimum(low, batch), maximum(high, batch), index + WIDE
-    batch = _gather(data, stride, rows, index, last) & mask
-    store(codes, index, batch)
-    return signed(least_lane(minimum(low, batch))), signed(greatest_lane(maximum(high, batch)))
-
-
-@inline
-def _gather(data: np.ndarray, stride: int, rows: np.ndarray, first: int, last: int) -> Any:
-    """Four bytes of each of WIDE rows, none past the `last`. Gather instructions are often slower."""
-    return pack(
-        (
-            load_word(data, stride * rows[unsigned(first)]),
-            load_word(data, stride * rows[unsigned(min(first + 1, last))]),
-            load_word(data, stride * rows[unsigned(min(first + 2, last))]),
-            load_word(data, stride * rows[unsigned(min(first + 3, last))]),
-            load_word(data, stride * rows[unsigned(min(first + 4, last))]),
-            load_word(data, stride * rows[unsigned(min(first + 5, last))]),
-            load_word(data, stride * rows[unsigned(min(first + 6, last))]),
-            load_word(data, stride * rows[unsigned(min(first + 7, last))]),
-        )
-    )
+    low, high = repeat(mask, WIDE), repeat(np.uint32(0), WIDE)
+    for first in range(0, len(rows), WIDE):
+        batch = take_eight(data, stride, rows, first) & mask
+        store(codes, first, batch)
+        low, high = minimum(low, batch), maximum(high, batch)
+    return signed(least_lane(low)), signed(greatest_lane(high))
 
 
 @roles.value_of.of(TableSource)

@@ -1,15 +1,43 @@
 """The targets of classification and regression trees, with any number of outputs."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...._runtime.kernels import inline, kernel, signed, unsigned
-from ...._runtime.vectors import load
+from ...._runtime.shuffles import interleave, take_eight
+from ...._runtime.vectors import (
+    absolute,
+    any_lane,
+    convert,
+    count_bits,
+    greatest_lane,
+    least_lane,
+    load,
+    maximum,
+    minimum,
+    repeat,
+    select,
+    store,
+    sum_lanes,
+)
 from ..leaves import ClassLeaves, NumberLeaves
 from ..structure import LeafRows
 from . import roles
-from .criterion import BATCH, LANES, PAIR, NodeSummary, SampleStats, add_batch, pad_last_batch
+from .criterion import (
+    BATCH,
+    IN_ORDER,
+    LANES,
+    PADDING,
+    PAIR,
+    WIDE,
+    NodeSummary,
+    SampleStats,
+    add_batch,
+    pad_last_batch,
+)
+
+_SLOTS = np.arange(64)
 
 
 class ClassTarget(NamedTuple):
@@ -78,40 +106,71 @@ class NumberTarget(NamedTuple):
 
 @roles.init_node.of(ClassTarget)
 def _init_classes(target: ClassTarget, rows: np.ndarray, stats: SampleStats) -> NodeSummary:
-    if target.labels.shape[1] == 1 and not target.by_entropy:
-        node = _init_two_classes(target, rows, stats)
-        if node.n_rows == len(rows):
-            return node
-    return _init_many_classes(target, rows, stats)
+    if target.labels.shape[1] > 1:
+        return _init_many_classes(target, rows, stats)
+    low = high = repeat(target.labels[rows[0], 0], WIDE)
+    present, one = repeat(0, WIDE), repeat(1, WIDE)
+    for first in range(0, len(rows), WIDE):
+        labels = take_eight(target.labels, 1, rows, first)
+        store(stats.slots, first, labels)
+        low, high = minimum(low, labels), maximum(high, labels)
+        present = present | one << convert(labels & 63, np.int64)
+    least, most, classes = signed(least_lane(low)), signed(greatest_lane(high)), any_lane(present)
+    if least == most:
+        return NodeSummary(len(rows), PAIR, PAIR, 1.0, 0.0, False, 0.0, 2.0)
+    if most - least >= 64:  # so that two classes may share a bit
+        return _init_many_classes(target, rows, stats)
+    if count_bits(classes) == 2 and not target.by_entropy:
+        return _init_two_classes(target, rows, stats, least)
+    return _init_some_classes(target, rows, stats, classes)
 
 
 @inline
-def _init_two_classes(target: ClassTarget, rows: np.ndarray, stats: SampleStats) -> NodeSummary:
-    """Most nodes hold two classes, where Gini impurity is a multiple of the squared error.
+def _weights_of(weights: np.ndarray, rows: np.ndarray, first: int) -> Any:
+    """Of WIDE rows; 0 past the last."""
+    is_row = load(IN_ORDER, 0, WIDE) < len(rows) - first
+    return select(is_row, take_eight(weights, 1, rows, first), 0.0)
 
-    On meeting a third class, it returns a summary with fewer than `len(rows)` rows.
+
+@inline
+def _init_two_classes(
+    target: ClassTarget, rows: np.ndarray, stats: SampleStats, least: int
+) -> NodeSummary:
+    """Most nodes hold two classes, where Gini impurity is twice the squared error of 0 and 1.
+
+    The rows' classes are in `stats.slots`, here and in `_init_some_classes`.
     """
-    first = other = target.labels[rows[0], 0]
-    n_rows = 0
-    while n_rows < len(rows) and other == first:
-        other = target.labels[rows[n_rows], 0]
-        n_rows += 1
-    if other == first:
-        return NodeSummary(len(rows), PAIR, PAIR, 1.0, 0.0, False, 0.0, 2.0)
-    weight = response = 0.0
+    weights = responses = repeat(0.0, WIDE)
+    for first in range(0, len(rows), WIDE):
+        own = _weights_of(target.weights, rows, first)
+        ones = select(load(stats.slots, first, WIDE) == least, 0.0, own)
+        store(stats.amounts, first * PAIR, interleave(own, ones))
+        weights, responses = weights + own, responses + ones
+    weight, response = sum_lanes(weights), sum_lanes(responses)
+    best_gain = _reachable(response - response * response / weight, response)
+    return NodeSummary(len(rows), PAIR, PAIR, weight, response, False, best_gain, 2.0)
+
+
+@inline
+def _init_some_classes(
+    target: ClassTarget, rows: np.ndarray, stats: SampleStats, classes: int
+) -> NodeSummary:
+    """A class's slot is its rank in `classes`, the set of those present, modulo 64."""
+    weights, n_slots = repeat(0.0, WIDE), count_bits(classes)
+    for first in range(0, len(rows), WIDE):
+        own = _weights_of(target.weights, rows, first)
+        store(stats.amounts, first, own)
+        weights = weights + own
     for index in range(len(rows)):
-        label, row_weight = target.labels[rows[index], 0], target.weights[rows[index]]
-        if min(label ^ first, label ^ other):
-            return NodeSummary(index, PAIR, PAIR, weight, response, False, 0.0, 2.0)
-        row_response = row_weight * (signed(label) - signed(first))  # a 0/1 one would be a branch
-        stats.amounts[2 * index], stats.amounts[2 * index + 1] = row_weight, row_response
-        weight += row_weight
-        response += row_response
-    step = float(signed(other) - signed(first))
-    best_gain = _reachable(step * response - response * response / weight, step * response)
-    return NodeSummary(
-        len(rows), PAIR, PAIR, weight, response, False, best_gain, 2.0 / (step * step)
-    )
+        stats.slots[index] = count_bits(classes & (1 << (stats.slots[index] & 63)) - 1)
+    for first in range(0, n_slots, PADDING):  # in registers, since rows of one class often follow
+        totals, slots = repeat(0.0, PADDING), load(_SLOTS, first, PADDING)
+        for index in range(len(rows)):
+            totals = select(slots == stats.slots[index], totals + stats.amounts[index], totals)
+        store(stats.totals, first, totals)
+        store(stats.is_weight, first, repeat(1.0, PADDING))
+    width = signed(n_slots + LANES - 1) & -LANES
+    return NodeSummary(len(rows), width, 1, sum_lanes(weights), 0.0, target.by_entropy, np.inf, 1.0)
 
 
 @inline
@@ -155,15 +214,15 @@ def _init_numbers(target: NumberTarget, rows: np.ndarray, stats: SampleStats) ->
 @inline
 def _init_one_output(target: NumberTarget, rows: np.ndarray, stats: SampleStats) -> NodeSummary:
     origin = target.values[rows[0], 0]
-    weight = response = squares = 0.0
-    varies = False
-    for index in range(len(rows)):
-        value, row_weight = target.values[rows[index], 0] - origin, target.weights[rows[index]]
-        stats.amounts[2 * index], stats.amounts[2 * index + 1] = row_weight, row_weight * value
-        weight += row_weight
-        response += row_weight * value
-        squares += row_weight * value * value
-        varies |= value != 0.0
+    weights = responses = all_squares = sizes = repeat(0.0, WIDE)
+    for first in range(0, len(rows), WIDE):
+        values = take_eight(target.values, 1, rows, first) - origin
+        own = _weights_of(target.weights, rows, first)
+        store(stats.amounts, first * PAIR, interleave(own, own * values))
+        weights, responses = weights + own, responses + own * values
+        all_squares, sizes = all_squares + own * values * values, sizes + absolute(values)
+    weight, response, squares = sum_lanes(weights), sum_lanes(responses), sum_lanes(all_squares)
+    varies = sum_lanes(sizes) > 0
     best_gain = _reachable(squares - response * response / weight, squares) if varies else 0.0
     return NodeSummary(len(rows), PAIR, PAIR, weight, response, False, best_gain, 1.0)
 
