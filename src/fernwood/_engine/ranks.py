@@ -93,7 +93,7 @@ class _Ranked(NamedTuple):
     values: np.ndarray
     scale: tuple[float, float]
     width: int
-    codes: np.ndarray
+    codes: np.ndarray | None
 
 
 def rank_columns(
@@ -109,31 +109,44 @@ def rank_columns(
     )
     is_listed = is_categorical | (encoding.lists_values or not may_refer)
 
-    def rank_block(first: int, wants_codes: bool) -> list[_Ranked]:
+    def rank_block(first: int) -> list[_Ranked]:
         block = X[:, first : first + step]
         block = block if isinstance(block, np.ndarray) else block.toarray()
         block = np.array(block.T, np.float64, order="C")
         blank_identifiers(block, is_categorical[first : first + step], n_columns)
         values, counts = np.sort(block, axis=1), np.empty(len(block), np.int64)
-        codes = np.empty((len(block), n_rows * wants_codes), np.uint32)
+        codes = np.empty(block.shape, np.uint32)
         _rank_block(block, values, counts, codes)
         return [
             _ranked(values[own, :count], codes[own], is_listed[first + own], encoding.by_value)
             for own, count in enumerate(counts.tolist())
         ]
 
-    # A large table is sorted twice, so that its codes are never held beside their layout.
-    blocks = run_all(lambda first: rank_block(first, not is_large), firsts, n_threads)
-    n_values, values, scales, widths, _ = zip(*itertools.chain(*blocks), strict=True)
-    matrix = CodeMatrix.allocate(np.array(widths), n_rows, encoding.by_column or not is_large)
-
-    def lay_out(first: int) -> None:
-        for own, column in enumerate(
-            rank_block(first, True) if is_large else blocks[first // step]
+    def rank_unless_wide(first: int) -> list[_Ranked]:
+        """Wide codes are made only once they have a place, so that they are never held twice."""
+        if (
+            is_large
+            and step == 1
+            and not is_listed[first]
+            and len(np.unique(X[:80_000, first])) > 2**16
         ):
-            _write_codes(matrix, first + own, column.codes)
+            return [
+                _Ranked(
+                    0, np.empty(0), (0.0, 0.0), 4 if encoding.by_value else _width(n_rows), None
+                )
+            ]
+        return rank_block(first)
 
-    run_all(lay_out, firsts, n_threads)
+    def lay_out(index: int) -> _Ranked:
+        column = columns[index] if columns[index].codes is not None else rank_block(index)[0]
+        _write_codes(matrix, index, np.asarray(column.codes, np.uint32))
+        return column._replace(codes=None)
+
+    columns = list(itertools.chain(*run_all(rank_unless_wide, firsts, n_threads)))
+    widths = np.array([column.width for column in columns])
+    matrix = CodeMatrix.allocate(widths, n_rows, encoding.by_column or not is_large)
+    columns = run_all(lay_out, range(n_columns), n_threads if n_rows > _CELLS_FOR_THREADS else 1)
+    n_values, values, scales, _, _ = zip(*columns, strict=True)
     if matrix.starts[0]:
         rows = range(0, n_rows, max(64, _CELLS_PER_TASK // 4 // n_columns))
         run_all(lambda row: _copy_rows(matrix, row, min(row + rows.step, n_rows)), rows, n_threads)
@@ -149,15 +162,19 @@ def rank_columns(
 
 
 def _ranked(values: np.ndarray, codes: np.ndarray, is_listed: bool, by_value: bool) -> _Ranked:
-    width = (len(values).bit_length() + 7) // 8 or 1
+    width, narrow = _width(len(values)), codes.astype(np.min_scalar_type(len(values)), copy=False)
     if is_listed or width == 1:
-        return _Ranked(len(values), values.copy(), (0.0, 0.0), width, codes)
+        return _Ranked(len(values), values.copy(), (0.0, 0.0), width, narrow)
     if not by_value:
-        return _Ranked(len(values), np.empty(0), (0.0, 0.0), width, codes)
+        return _Ranked(len(values), np.empty(0), (0.0, 0.0), width, narrow)
     of_rank, scale = float_codes(values)
     return _Ranked(
         len(values), np.empty(0), scale, 4, np.append(np.uint32(MISSING), of_rank)[codes]
     )
+
+
+def _width(n_values: int) -> int:
+    return (n_values.bit_length() + 7) // 8 or 1
 
 
 def float_codes(values: np.ndarray) -> tuple[np.ndarray, tuple[float, float]]:
@@ -216,7 +233,6 @@ def _rank_block(
     """Write the codes of a (columns, rows) block, and each column's count of distinct values.
 
     `values` holds the sorted columns, each of which is compacted in place to its distinct values.
-    `codes` may have no rows.
     """
     for column in range(len(block)):
         own, end, previous = values[column], 0, np.nan
@@ -225,8 +241,8 @@ def _rank_block(
             end += (value != previous) & (value == value)
             previous = value
         counts[column] = end
-        count_below(own[:end], block[column, : codes.shape[1]], codes[column])
-        for row in range(codes.shape[1]):
+        count_below(own[:end], block[column], codes[column])
+        for row in range(len(own)):
             codes[column, row] += not np.isnan(block[column, row])
 
 

@@ -38,7 +38,7 @@ class RowSample(NamedTuple):
     @classmethod
     def allocate(cls, n_rows: int, is_weight: np.ndarray) -> "RowSample":
         size = min(n_rows, 2 * _MOST) + PADDING
-        stats = np.empty(PAIR * size), np.empty(size, np.uint32), np.empty_like(is_weight)
+        stats = np.empty(PAIR * size), np.empty(PAIR * size, np.uint32), np.empty_like(is_weight)
         return cls(np.empty(size, np.uint32), SampleStats(*stats, is_weight))
 
 
