@@ -218,26 +218,24 @@ def rank_matrix(X: Matrix, is_categorical: np.ndarray, n_threads: int) -> Ranked
 
 
 def rank_stored_values(X: Matrix) -> SparseTable:
-    (n_rows, n_columns), X = X.shape, X.tocsc()
+    n_columns, X = X.shape[1], X.tocsc()
     X.eliminate_zeros()
     columns = np.repeat(np.arange(n_columns, dtype=np.uint32), np.diff(X.indptr))
     # Every column gets a zero, whether a row holds one or not.
-    owners = np.concatenate([columns, np.arange(n_columns, dtype=np.uint32)])
-    values = np.concatenate([X.data, np.zeros(n_columns)])
-    order = np.lexsort((values, owners))
-    owners, values = owners[order], values[order]
-    is_new = np.append(True, (owners[1:] != owners[:-1]) | (values[1:] != values[:-1]))
-    value_starts = starts_of(np.bincount(owners[is_new]))
-    codes = np.empty(len(order), np.uint32)
-    codes[order] = np.cumsum(is_new) - value_starts[owners]
+    owners = np.concatenate([columns, np.arange(n_columns)])
+    values, ranks = np.unique(np.concatenate([X.data, np.zeros(n_columns)]), return_inverse=True)
+    pairs, places = np.unique(owners * len(values) + ranks, return_inverse=True)
+    value_starts = starts_of(np.bincount(pairs // len(values)))
+    codes = (places + 1 - value_starts[owners]).astype(np.uint32)
+    by_row = type(X)((np.arange(X.nnz), X.indices, X.indptr), X.shape).tocsr()
     return SparseTable(
         X.indices.astype(np.uint32),
         columns,
         codes[: X.nnz],
         X.indptr.astype(np.int64),
-        np.argsort(X.indices, kind="stable"),
-        starts_of(np.bincount(X.indices, minlength=n_rows)),
+        by_row.data,
+        by_row.indptr.astype(np.int64),
         codes[X.nnz :],
-        values[is_new],
+        values[pairs % len(values)],
         value_starts,
     )
