@@ -10,6 +10,7 @@ import tables
 from forests import seconds
 from libraries import THREADS
 from scipy.sparse import csr_array
+from sklearn.preprocessing import OneHotEncoder
 
 import fernwood as fw
 
@@ -25,6 +26,13 @@ def word_counts(n_train: int = 10_000, n_words: int = 100_000) -> tables.Split:
     return tables.Split(X[:n_train], topics[:n_train], X[n_train:], topics[n_train:])
 
 
+def one_hot(data: tables.Split) -> tables.Split:
+    """A column for each value of each column, with the rare values of a column together."""
+    encoder = OneHotEncoder(min_frequency=3, handle_unknown="infrequent_if_exist")
+    X_train = encoder.fit_transform(data.X_train)
+    return data._replace(X_train=X_train, X_test=encoder.transform(data.X_test))
+
+
 def compare(name: str, data: tables.Split, **settings: object) -> None:
     kind, cells = "RandomForest" + ("Regressor" if data.is_regression else "Classifier"), []
     for home in (fw, sklearn.ensemble):
@@ -38,11 +46,14 @@ def compare(name: str, data: tables.Split, **settings: object) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="holds a folder for each table")
-    houses = tables.load(parser.parse_args().folder, "california_housing")
+    folder = parser.parse_args().folder
+    houses, adult = tables.load(folder, "california_housing"), tables.load(folder, "adult")
     print("\n### Other criteria and sparse input: Fernwood / scikit-learn\n")
     print("| 20 trees | Fit, s | Predict, ms | R² or accuracy |\n|---|---:|---:|---:|")
     compare("`absolute_error`", houses, criterion="absolute_error")
     compare("`poisson`", houses, criterion="poisson")
     compare("`monotonic_cst`", houses, monotonic_cst=(np.arange(9) == 7).astype(int))
+    rising = np.isin(np.arange(14), [4, 10, 12]).astype(int)  # schooling, capital gain and hours
+    compare("`monotonic_cst`, two classes", adult, monotonic_cst=rising)
     compare("Sparse word counts", word_counts())
-    compare("The same, `max_features=100`", word_counts(), max_features=100)
+    compare("Sparse one-hot codes", one_hot(adult))

@@ -171,8 +171,8 @@ min_samples_leaf : int or float
 min_weight_fraction_leaf : float
     The least share of the total weight in a leaf.
 max_features : int, float, {{"sqrt", "log2"}} or None
-    The columns that a node tries, not counting constant ones: a count, a share, or that function
-    of their number. None is all.
+    The columns that a node tries: a count, a share, or that function of their number. None is all.
+    Constant ones count only in a large, very sparse table.
 max_leaf_nodes : int or None
     Grow the best splits first, up to this many leaves. None sets no limit.
 min_impurity_decrease : float

@@ -6,9 +6,11 @@ import numpy as np
 import pandas as pd
 import pytest
 import sklearn.tree
+from sklearn.base import clone
 from support import twins
 
 import fernwood as fw
+from fernwood._engine.trees.grow import grower
 
 CRITERIA = ["absolute_error", "poisson"]
 
@@ -67,6 +69,43 @@ def test_forests_take_missing_values_and_categories(kind, criterion):
     assert criterion != "poisson" or forest.predict(X).min() > 0
 
 
+@pytest.mark.parametrize("settings", [{"criterion": "poisson"}, {"monotonic_cst": [1]}])
+def test_a_forest_refines_its_bins_to_a_sharp_step(settings):
+    x = np.random.default_rng(0).permutation(4000)[:, None] * 1.0
+    y = np.where(x[:, 0] < 300, 9.0, 1.0) + 4 * (x[:, 0] > 2777)  # the larger step falls
+    forest = fw.RandomForestRegressor(1, bootstrap=False, max_depth=1, **settings).fit(x, y)
+    stump = sklearn.tree.DecisionTreeRegressor(max_depth=1, **settings).fit(x, y)
+    assert forest[0].tree_.threshold[0] == stump.tree_.threshold[0]
+
+
+@pytest.mark.parametrize("n_outputs", [1, 2])
+@pytest.mark.parametrize("kind", [fw.DecisionTreeRegressor, fw.RandomForestRegressor])
+def test_rounding_does_not_let_a_poisson_leaf_predict_zero(kind, n_outputs):
+    rng = np.random.default_rng(0)
+    X, weights = rng.normal(size=(3000, 3)), rng.exponential(size=3000) ** 4
+    y = rng.lognormal(0, 3, (3000, n_outputs)) * (X[:, [0]] + rng.normal(size=(3000, 1)) < 0)
+    model = kind(criterion="poisson", random_state=0).fit(X, y.squeeze(), weights)
+    trees = model if kind is fw.RandomForestRegressor else [model]
+    assert min(tree.tree_.value.min() for tree in trees) > 0
+    assert min(tree.get_n_leaves() for tree in trees) > 500
+
+
+def test_an_output_of_zeros_does_not_stop_a_poisson_tree():
+    tree = fw.DecisionTreeRegressor(criterion="poisson")
+    X, y = [[0], [1], [2]], [[1, 0], [5, 0], [2, 0]]
+    assert tree.fit(X, y).predict(X).tolist() == y
+
+
+@pytest.mark.parametrize("criterion", ["squared_error", *CRITERIA])
+@pytest.mark.parametrize("signs", [None, [1, -1, 0, 0, 1, 0, 0]])
+def test_threads_and_copies_of_subtrees_do_not_change_a_bit(monkeypatch, criterion, signs):
+    _, X, y = counts_and_table(0, 2000)
+    forest = fw.RandomForestRegressor(4, criterion=criterion, monotonic_cst=signs, random_state=0)
+    expected = clone(forest).set_params(n_jobs=1).fit(X, y).predict(X)
+    monkeypatch.setattr(grower, "_ROWS_PER_COPY", 200)
+    assert np.array_equal(forest.set_params(n_jobs=3).fit(X, y).predict(X), expected)
+
+
 @pytest.mark.parametrize("y", [[1, -1], [0, 0]])
 def test_poisson_needs_counts(y):
     with pytest.raises(ValueError, match="not negative, and not all 0"):
@@ -99,12 +138,20 @@ def test_predictions_follow_constrained_columns(model):
         assert (predict(moved) >= predict(X)).all()
 
 
-def test_a_constrained_tree_is_scikit_learns():
+@pytest.mark.parametrize("criterion", ["squared_error", "poisson", "gini", "entropy"])
+def test_a_constrained_tree_is_scikit_learns(criterion):
     rng = np.random.default_rng(0)
-    X = rng.normal(size=(300, 3)).astype(np.float32)
-    y, settings = np.sin(2 * X).sum(axis=1), {"monotonic_cst": [1, 0, -1], "min_samples_leaf": 10}
-    ours, theirs = (home.DecisionTreeRegressor(**settings).fit(X, y) for home in (fw, sklearn.tree))
-    assert ours.predict(X) == pytest.approx(theirs.predict(X))
+    X, weights = rng.normal(size=(600, 3)).astype(np.float32), rng.uniform(1, 2, 600)
+    y, kind = 4 + np.sin(2 * X).sum(axis=1), "DecisionTreeRegressor"
+    if criterion in ("gini", "entropy"):
+        y, kind = y + rng.normal(size=600) > 4, "DecisionTreeClassifier"
+    settings = {"criterion": criterion, "monotonic_cst": [1, 0, -1], "min_samples_leaf": 20}
+    ours, theirs = (
+        getattr(home, kind)(**settings).fit(X, y, weights) for home in (fw, sklearn.tree)
+    )
+    method = "predict_proba" if y.dtype == bool else "predict"
+    assert getattr(ours, method)(X) == pytest.approx(getattr(theirs, method)(X))
+    assert np.sort(ours.tree_.impurity) == pytest.approx(np.sort(theirs.tree_.impurity))
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@ import tracemalloc
 
 import numpy as np
 import pytest
+import sklearn.ensemble
 from scipy import sparse
 from sklearn.base import clone, is_classifier
 from sklearn.linear_model import Ridge
@@ -51,11 +52,14 @@ def test_a_small_table_gives_the_model_of_the_dense_one(model, container):
 
 
 @pytest.mark.parametrize("seed", range(6))
-@pytest.mark.parametrize("criterion", ["gini", "entropy", "squared_error", "absolute_error"])
+@pytest.mark.parametrize(
+    "criterion", ["gini", "entropy", "squared_error", "absolute_error", "poisson"]
+)
 def test_every_node_gets_its_best_cut(stays_sparse, seed, criterion):
     rng, X, y = table(seed, 60, 6)
-    kind = fw.DecisionTreeRegressor if "error" in criterion else fw.DecisionTreeClassifier
-    y = y if "error" in criterion else twins.into_classes(y, 2 + seed % 3)
+    kind, y = fw.DecisionTreeRegressor, np.exp(y)
+    if criterion in ("gini", "entropy"):
+        kind, y = fw.DecisionTreeClassifier, twins.into_classes(y, 2 + seed % 3)
     weights, min_rows = rng.exponential(size=len(y)), 1 + seed % 2 * 3
     tree = kind(criterion=criterion, max_depth=3, min_samples_leaf=min_rows)
     passes = tree.fit(sparse.csr_array(X), y, weights).decision_path(X).toarray().T > 0
@@ -85,6 +89,42 @@ def test_ensembles_learn_as_well_as_on_the_dense_table(stays_sparse, model):
     assert model.score(sparse.csr_array(X[600:]), y[600:]) > expected - 0.06
     for tree in [] if isinstance(model, fw.AdaBoostRegressor | fw.BaggingRegressor) else model:
         assert np.isin(np.flatnonzero(tree.tree_.children_left < 0), tree.apply(X[:600])).all()
+
+
+@pytest.mark.parametrize("criterion", ["squared_error", "absolute_error", "poisson"])
+def test_a_constrained_tree_is_that_of_the_dense_table(stays_sparse, criterion):
+    rng, X, y = table(2, 600, 6)
+    signs, y, weights = [1, -1, 1, 1, 0, 0], np.exp(y / 2), rng.uniform(1, 2, 600)
+    tree = fw.DecisionTreeRegressor(criterion=criterion, monotonic_cst=signs, min_samples_leaf=15)
+    expected = tree.fit(X, y, weights).predict(X)
+    assert tree.fit(sparse.csr_array(X), y, weights).predict(X) == pytest.approx(expected)
+
+
+def word_counts(n_rows, n_words=8000):
+    """Texts of 40 words by Zipf's law, 10 of them from the own words of one of 8 topics."""
+    rng = np.random.default_rng(0)
+    topics, chances = rng.integers(8, size=n_rows), 1 / np.arange(10, n_words + 10)
+    words = rng.choice(n_words, (n_rows, 40), p=chances / chances.sum())
+    words[:, :10] = (words[:, :10] + 499 * (1 + topics[:, None])) % n_words
+    places = np.arange(n_rows, dtype=np.int32).repeat(40), words.ravel().astype(np.int32)
+    return sparse.csr_array((np.ones(words.size), places), (n_rows, n_words)), topics
+
+
+def test_a_forest_of_word_counts_is_like_scikit_learns():
+    X, y = word_counts(5000)
+    ours, theirs = (
+        home.RandomForestClassifier(30, random_state=0).fit(X[:2000], y[:2000])
+        for home in (fw, sklearn.ensemble)
+    )
+    assert ours.score(X[2000:], y[2000:]) > theirs.score(X[2000:], y[2000:]) - 0.01
+    sizes = [sum(tree.get_n_leaves() for tree in forest) for forest in (ours, theirs)]
+    assert sizes[0] == pytest.approx(sizes[1], rel=0.1)
+
+
+def test_a_node_draws_on_until_a_column_has_a_cut():
+    X, y = word_counts(1000)
+    tree = fw.DecisionTreeClassifier(max_features="sqrt", min_samples_leaf=5, random_state=0)
+    assert tree.fit(X, y).get_n_leaves() > 40
 
 
 def test_a_wide_table_is_never_made_dense():

@@ -124,15 +124,17 @@ def _sparse_tables() -> None:
     from scipy.sparse import csr_array
 
     X, y = _table()
-    rows = csr_array(np.nan_to_num(X).clip(0))
-    _use(fw.RandomForestClassifier(2), rows, y > 1)
-    _use(fw.RandomForestRegressor(2), rows, y)
-    _other_criteria(rows, y)
+    _use(fw.RandomForestClassifier(2), csr_array(np.nan_to_num(X).clip(0)), y > 1)
+    rows = np.arange(len(y))
+    wide = csr_array((y, (rows, 20 * rows)))  # large and empty enough to be fitted as it is
+    _use(fw.RandomForestClassifier(2), wide, y > 1)
+    _use(fw.RandomForestRegressor(2), wide, y)
+    _other_criteria(wide, y)
 
 
 def _other_criteria(X: Any, y: np.ndarray) -> None:
     _use(fw.RandomForestRegressor(2, criterion="absolute_error"), X, y)
-    _use(fw.RandomForestClassifier(2, monotonic_cst=[1, 0, 0, 0]), X, y > 1)
+    _use(fw.RandomForestClassifier(2, monotonic_cst=np.ones(X.shape[1])), X, y > 1)
 
 
 def _criteria_and_explanations() -> None:

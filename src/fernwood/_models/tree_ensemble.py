@@ -160,6 +160,9 @@ class TreeEnsemble(TableModel):
         abstains = np.ascontiguousarray(
             ~np.broadcast_to(may_vote, (len(may_vote), matrix.shape[0]))
         )
+        if predictor.is_wide(matrix):
+            totals = partial(predictor.sparse.totals, matrix, self.n_jobs, np.asarray)
+            return (totals(lambda rows: abstains[:, rows], trees) for trees in batches)
         binned = predictor.bin_rows(matrix)
         return (predictor.totals_of(binned, trees, abstains) for trees in batches)
 
@@ -172,7 +175,7 @@ class TreeEnsemble(TableModel):
         check_value(self.name, "voting", self.voting, RULES["voting"])
         if self.voting == "weighted" and self.monotonic_cst is not None:
             raise ValueError("Weighted votes are not monotonic; unset voting or monotonic_cst.")
-        votes_of = partial(self._votes, value_scale=VOTE_SCALE)
+        votes_of = self._votes_of(VOTE_SCALE)
         arguments = self.n_scores, self.schema.n_categories, thread_count(self.n_jobs)
         key = "predictor", self.voting
         return self.cached(key, lambda: Predictor(self.trees, votes_of, *arguments))
@@ -182,22 +185,24 @@ class TreeEnsemble(TableModel):
             return best_classes(scores, self.targets.width).astype(np.intp)[:, None]
         return self.targets.likeliest(self.targets.shares(scores))
 
-    def _votes(self, index: int, value_scale: float) -> Votes:
+    def _votes_of(self, value_scale: float) -> Callable[[int], Votes]:
+        """Gives a tree's votes by its index. The predictor keeps it, so it must not hold `self`."""
         if self.leaf_votes is not None:
-            return self.leaf_votes[index]
+            return self.leaf_votes.__getitem__
         # Votes for classes are divided only once they are summed, so that a tie stays a tie.
-        return self.trees[index].leaves.votes(self.voting, self.targets.class_starts, value_scale)
+        trees, arguments = self.trees, (self.voting, self.targets.class_starts, value_scale)
+        return lambda index: trees[index].leaves.votes(*arguments)
 
     # Explaining and exporting
 
     def terms(self) -> list[Term]:
         """Trees whose votes add up to the link's input. An intercept is one more, of one leaf."""
         check_value(self.name, "voting", self.voting, RULES["voting"])
-        terms = []
+        terms, votes_of = [], self._votes_of(1 / len(self.trees))
         for index, (splits, leaves, _) in enumerate(self.trees):
             # A boosted leaf's weight is only that of one round, so its rows are counted.
             weights = leaves.total_weights() if self.leaf_votes is None else leaves.n_rows
-            terms.append(Term(splits, self._votes(index, 1 / len(self.trees)), weights))
+            terms.append(Term(splits, votes_of(index), weights))
         if self.intercept is not None:
             lone_leaf = Splits(np.zeros(1, bool), *(one[:0] for one in terms[0].splits[1:]))
             columns = np.arange(self.n_scores, dtype=np.int32)

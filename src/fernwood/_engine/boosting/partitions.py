@@ -12,8 +12,8 @@ import numpy as np
 
 from ..arrays import joined, require, separated, starts_of
 from ..trees.leaves import Votes
-from ..trees.predict.predictor import Predictor
 from ..trees.predict.single_tree import leaves_of
+from ..trees.predict.sparse import SparsePredictor
 from ..trees.tree import Tree, trees_from_state, trees_to_state
 from .inputs import Inputs, Standardizer
 from .targets import WeightedTargets
@@ -107,8 +107,10 @@ class TreePartition(TablePartition):
     def apply(self, inputs: Inputs) -> np.ndarray:
         if not inputs.is_sparse:
             return leaves_of(self.tree.splits, inputs.columns)
-        ones, numeric = np.ones(self.n_leaves, np.int32), np.zeros(inputs.X.shape[1], np.int64)
-        walker = Predictor([self.tree], lambda _: Votes(ones, 0 * ones, 1.0 * ones), 1, numeric, 1)
+        ones = np.ones(self.n_leaves, np.int32)
+        walker = SparsePredictor(
+            [self.tree.splits], [Votes(ones, 0 * ones, ones)], 1, inputs.X.shape[1]
+        )
         return starts_of(~self.tree.splits.is_split)[walker.leaves(inputs.X, 1)[:, 0]]
 
     def importances(self, layout: TableLayout) -> np.ndarray:

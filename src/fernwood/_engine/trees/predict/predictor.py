@@ -50,7 +50,7 @@ class Predictor:
         abstains: Callable[[slice], np.ndarray] | None = None,
     ) -> np.ndarray:
         """`finish` of the (rows, width) totals. `abstains` gives a block's (trees, rows) mask."""
-        if self._is_wide(X):
+        if self.is_wide(X):
             return self.sparse.totals(X, n_jobs, finish, abstains)
 
         def of_block(rows: slice) -> np.ndarray:
@@ -61,7 +61,7 @@ class Predictor:
 
     def leaves(self, X: Matrix, n_jobs: int | None) -> np.ndarray:
         """The (rows, trees) nodes in which the rows end."""
-        if self._is_wide(X):
+        if self.is_wide(X):
             return self.sparse.leaves(X, n_jobs)
 
         def of_block(rows: slice) -> np.ndarray:
@@ -104,8 +104,10 @@ class Predictor:
         splits = [tree.splits for tree in self.trees]
         return SparsePredictor(splits, votes, self.width, self._n_columns)
 
-    def _is_wide(self, X: Matrix) -> bool:
-        return not isinstance(X, np.ndarray)
+    def is_wide(self, X: Matrix) -> bool:
+        """Whether a table is so sparse that binning its zeros would cost more than it saves."""
+        n_cells = X.shape[0] * len(self.mapper.columns)
+        return not isinstance(X, np.ndarray) and n_cells >= X.nnz * min(2 * self.n_trees, 100)
 
     def _by_block(
         self, of_block: Callable[[slice], np.ndarray], n_rows: int, n_jobs: int | None

@@ -56,7 +56,7 @@ class _Group(NamedTuple):
 
 
 class SparsePredictor:
-    """`Predictor` for canonical CSR arrays, whose columns are all numeric. It gives the same bits."""
+    """`Predictor` for canonical CSR arrays, which hold no categories. It gives the same bits."""
 
     def __init__(
         self, trees: Sequence[Splits], votes: Sequence[Votes], width: int, n_columns: int
