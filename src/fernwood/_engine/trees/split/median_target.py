@@ -50,7 +50,8 @@ class MedianTarget(NamedTuple):
             np.empty((n_outputs, n_rows), np.int64),
             np.empty((2, n_rows + 1), np.int64),
             np.empty((2, n_rows), np.int64),
-            *np.empty((2, 2, n_rows + 1)),
+            np.empty((2, n_rows + 1)),
+            np.empty((2, n_rows + 1)),
             np.empty((2, n_outputs)),
         )
         return cls(numbers, ranks, constraints, space)
