@@ -1,13 +1,16 @@
 import numpy as np
 import pytest
 
+from fernwood._engine import ranks
 from fernwood._engine.arrays import narrowed, widened
 from fernwood._engine.ranks import count_below, rank_columns
 from fernwood._engine.sorting import DIGITS, sort_items
 
 
-@pytest.mark.parametrize("n_threads", [1, 3])
-def test_codes_are_ranks_in_the_narrowest_type(n_threads):
+@pytest.mark.parametrize(("n_threads", "is_large"), [(1, False), (3, False), (3, True)])
+def test_codes_are_ranks_in_the_fewest_bytes(n_threads, is_large, monkeypatch):
+    if is_large:
+        monkeypatch.setattr(ranks, "_CELLS_OF_A_LARGE_TABLE", 0)
     rng = np.random.default_rng(0)
     n_rows = 70_001
     X = np.column_stack(
@@ -15,19 +18,19 @@ def test_codes_are_ranks_in_the_narrowest_type(n_threads):
         + [np.where(rng.random(n_rows) < 0.5, np.nan, rng.choice([-0.0, 0.0, 5e-324], n_rows))]
         + [np.full(n_rows, np.nan)]
     )
-    table = rank_columns(X, np.zeros(7, bool), n_threads)
-    assert table.codes.widths[:7].tolist() == [1, 1, 2, 2, 4, 1, 1]
+    table = rank_columns(X, np.zeros(7, bool), n_threads, ranks.Encoding(by_column=False))
+    assert table.codes.widths[:7].tolist() == [1, 1, 2, 2, 3, 1, 1]
     some = rng.choice(n_rows, 9)
     for index, column in enumerate(X.T):
         values = np.unique(column[~np.isnan(column)])
         expected = np.where(np.isnan(column), 0, np.searchsorted(values, column) + 1)
         for copy in (index, index + 7):
-            assert np.array_equal(table.codes.of_column(copy)[:n_rows], expected)
-            assert np.array_equal(table.codes.take(some).of_column(copy)[:9], expected[some])
+            assert np.array_equal(table.codes.of_column(copy, n_rows), expected)
+            assert np.array_equal(table.codes.take(some).of_column(copy, 9), expected[some])
         assert np.array_equal(table.values[slice(*table.value_starts[index : index + 2])], values)
 
 
-@pytest.mark.parametrize("size", [0, 1, 2, 3, 7, 8, 9, 100])
+@pytest.mark.parametrize("size", [0, 1, 2, 16, 17, 31, 32, 33, 64, 100])
 def test_count_below_is_searchsorted(size):
     ascending, queries = np.arange(float(size)), np.arange(-2, 300) / 2
     counts = np.empty(len(queries), np.uint32)

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._engine.arrays import require
-from .._engine.ranks import Matrix, rank_matrix
+from .._engine.ranks import Encoding, Matrix, rank_matrix
 from .._runtime.threads import thread_count
 from .checks import is_sparse, sparse_refusal
 from .schema import Schema
@@ -28,8 +28,9 @@ class TrainingSet(NamedTuple):
     def kept_rows(self) -> Matrix:
         return self.X if len(self.kept) == self.n_rows else self.X[self.kept]
 
-    def ranked(self, n_jobs: int | None) -> Any:
-        return rank_matrix(self.kept_rows, self.schema.n_categories > 0, thread_count(n_jobs))
+    def ranked(self, n_jobs: int | None, encoding: Encoding) -> Any:
+        is_categorical = self.schema.n_categories > 0
+        return rank_matrix(self.kept_rows, is_categorical, thread_count(n_jobs), encoding)
 
 
 class InputSpec(NamedTuple):

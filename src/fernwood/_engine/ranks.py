@@ -4,20 +4,24 @@ A tree needs only the order of a column's values, and dense ranks keep all of it
 bytes: no two distinct values share a code. Code 0 is missing; code `k` is the k-th smallest value.
 """
 
+import itertools
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._runtime.kernels import inline, kernel, unsigned
 from .._runtime.threads import run_all
-from .._runtime.vectors import highest_bit
-from .arrays import starts_of
+from .._runtime.vectors import highest_bit, load_word
+from .arrays import power_of_two_near, starts_of
 from .categories import blank_identifiers
 
 MISSING = 0
+FLOAT_ZERO, FLOAT_SCALE = 1 << 30, 2.0**-40  # so that `float_codes` stay well within 31 bits
+_FLOATS = np.dtype(np.float32), np.dtype(np.float64)
+_CELLS_OF_A_LARGE_TABLE = 1 << 23
 _CELLS_PER_TASK = 1 << 18
 _CELLS_FOR_THREADS = 20_000
-_SEARCHED_TOGETHER = 128
+_SEARCHED_TOGETHER, _COUNTED = 128, 16
 
 Matrix = Any  # a NumPy array; or a SciPy CSR array of float64, canonical, without missing values
 
@@ -26,126 +30,183 @@ _CELLS_OF_A_SMALL_TABLE = 1 << 22
 _CELLS_PER_VALUE = 8
 
 
-class CodeMatrix(NamedTuple):
-    """Three views of one buffer. Each column is read through the narrowest that holds its codes.
+class Encoding(NamedTuple):
+    """What the reader of a dense table needs of it."""
 
-    The code of a row is at `starts[column] + row * strides[column]` in that view.
+    lists_values: bool = True  # else a column of many floats leaves its values in the table
+    by_column: bool = True  # else a large table has only the row-major codes
+    by_value: bool = False  # whether a column of many floats gets `float_codes` for its ranks
+
+
+_FULL = Encoding()
+
+
+class CodeMatrix(NamedTuple):
+    """Codes of one to four bytes, in two copies, whose columns are numbered in one sequence.
+
+    The first copy is column-major, which suits large nodes. The second is row-major, so that all
+    that a small node and its descendants read stays in the cache. Both may be that second one.
+    A row's code is at byte `starts[column] + row * strides[column]`.
     """
 
-    of_one_byte: np.ndarray
-    of_two_bytes: np.ndarray
-    of_four_bytes: np.ndarray
+    data: np.ndarray  # with room to read four bytes anywhere
     starts: np.ndarray
     strides: np.ndarray
     widths: np.ndarray  # in bytes
 
-    def of_column(self, column: int) -> np.ndarray:
-        """A view that starts with the column's codes, and runs on past them."""
-        view = {1: self.of_one_byte, 2: self.of_two_bytes, 4: self.of_four_bytes}[
-            self.widths[column]
-        ]
-        return view[self.starts[column] :: self.strides[column]]
+    @classmethod
+    def allocate(cls, widths: np.ndarray, n_rows: int, by_column: bool) -> "CodeMatrix":
+        in_row, row_bytes = starts_of(widths)[:-1], int(widths.sum())
+        starts, strides = [in_row, in_row], np.full((2, len(widths)), row_bytes)
+        if by_column:
+            starts[0], strides[0] = (row_bytes + in_row) * n_rows, widths
+        data = np.empty(row_bytes * n_rows * (1 + by_column) + 3, np.uint8)
+        return cls(data, np.concatenate(starts), strides.ravel(), np.tile(widths, 2))
+
+    def of_column(self, column: int, n_rows: int) -> np.ndarray:
+        words = np.ndarray(n_rows, "<u4", self.data, self.starts[column], self.strides[column])
+        return words & np.uint32(256 ** int(self.widths[column]) - 1)
 
     def take(self, rows: np.ndarray) -> "CodeMatrix":
         """A row-major copy of some rows."""
-        n_columns, row_bytes = len(self.widths) // 2, self.strides[-1] * self.widths[-1]
-        starts = (self.starts * self.widths)[n_columns:]
-        by_row = self.of_one_byte[starts.min() :].reshape(-1, row_bytes)
-        padded = np.resize(rows, len(rows) + -len(rows) % 4)  # so that every view fits
-        return CodeMatrix.over(
-            by_row.take(padded, axis=0).ravel(),
-            np.tile(starts - starts.min(), 2),
-            np.full(2 * n_columns, row_bytes),
-            self.widths,
-        )
-
-    @classmethod
-    def over(
-        cls,
-        buffer: np.ndarray,
-        byte_starts: np.ndarray,
-        byte_strides: np.ndarray,
-        widths: np.ndarray,
-    ) -> "CodeMatrix":
-        views = buffer, buffer.view(np.uint16), buffer.view(np.uint32)
-        return cls(*views, byte_starts // widths, byte_strides // widths, widths)
+        widths, row_bytes = self.widths[: len(self.widths) // 2], self.strides[-1]
+        taken = CodeMatrix.allocate(widths, len(rows), by_column=False)
+        by_row = self.data[: len(self.data) // row_bytes * row_bytes].reshape(-1, row_bytes)
+        by_row.take(rows, 0, taken.data[:-3].reshape(-1, row_bytes), "clip")
+        return taken
 
 
 class RankedTable(NamedTuple):
-    """Every code is stored twice; `codes` numbers the second copy's columns after the first's.
-
-    The first copy is column-major, which suits large nodes. The second is row-major, so that all
-    that a small node and its descendants read stays in the cache.
-    """
-
     codes: CodeMatrix
-    values: np.ndarray  # the distinct values, column after column, each ascending
+    n_values: np.ndarray  # of each column
+    values: np.ndarray  # the distinct values, ascending, of each column that lists them
     value_starts: np.ndarray
     is_categorical: np.ndarray
+    scales: np.ndarray  # (columns, 2): the unit and the origin of `float_codes`, or zeros
+    X: np.ndarray | None  # holds the values that are not listed
 
 
-def rank_columns(X: Any, is_categorical: np.ndarray, n_threads: int) -> RankedTable:
+class _Ranked(NamedTuple):
+    """One column."""
+
+    n_values: int
+    values: np.ndarray
+    scale: tuple[float, float]
+    width: int
+    codes: np.ndarray
+
+
+def rank_columns(
+    X: Any, is_categorical: np.ndarray, n_threads: int, encoding: Encoding = _FULL
+) -> RankedTable:
     """Encode a (rows, columns) array of numbers, NaN being missing; or a SciPy CSC array."""
     (n_rows, n_columns), is_categorical = X.shape, np.array(is_categorical, bool)
     n_threads = n_threads if X.size > _CELLS_FOR_THREADS else 1
     step = max(1, min(_CELLS_PER_TASK // n_rows, -(-n_columns // n_threads)))
+    firsts, is_large = range(0, n_columns, step), n_rows * n_columns > _CELLS_OF_A_LARGE_TABLE
+    may_refer = (
+        isinstance(X, np.ndarray) and X.dtype in _FLOATS and X.flags.forc and X.flags.aligned
+    )
+    is_listed = is_categorical | (encoding.lists_values or not may_refer)
 
-    def rank_block(first: int) -> tuple[np.ndarray, np.ndarray, list[np.ndarray]]:
+    def rank_block(first: int, wants_codes: bool) -> list[_Ranked]:
         block = X[:, first : first + step]
         block = block if isinstance(block, np.ndarray) else block.toarray()
         block = np.array(block.T, np.float64, order="C")
         blank_identifiers(block, is_categorical[first : first + step], n_columns)
-        values = np.sort(block, axis=1).ravel()
-        counts, codes = np.empty(len(block), np.int64), np.empty(block.shape, np.uint32)
+        values, counts = np.sort(block, axis=1), np.empty(len(block), np.int64)
+        codes = np.empty((len(block), n_rows * wants_codes), np.uint32)
         _rank_block(block, values, counts, codes)
-        narrowed = [
-            row.astype(np.min_scalar_type(count)) for row, count in zip(codes, counts, strict=True)
+        return [
+            _ranked(values[own, :count], codes[own], is_listed[first + own], encoding.by_value)
+            for own, count in enumerate(counts.tolist())
         ]
-        return values[: counts.sum()].copy(), counts, narrowed
 
-    values, counts, blocks = zip(
-        *run_all(rank_block, range(0, n_columns, step), n_threads), strict=True
-    )
+    # A large table is sorted twice, so that its codes are never held beside their layout.
+    blocks = run_all(lambda first: rank_block(first, not is_large), firsts, n_threads)
+    n_values, values, scales, widths, _ = zip(*itertools.chain(*blocks), strict=True)
+    matrix = CodeMatrix.allocate(np.array(widths), n_rows, encoding.by_column or not is_large)
+
+    def lay_out(first: int) -> None:
+        for own, column in enumerate(
+            rank_block(first, True) if is_large else blocks[first // step]
+        ):
+            _write_codes(matrix, first + own, column.codes)
+
+    run_all(lay_out, firsts, n_threads)
+    if matrix.starts[0]:
+        rows = range(0, n_rows, max(64, _CELLS_PER_TASK // 4 // n_columns))
+        run_all(lambda row: _copy_rows(matrix, row, min(row + rows.step, n_rows)), rows, n_threads)
     return RankedTable(
-        _lay_out([column for block in blocks for column in block], n_threads),
+        matrix,
+        np.array(n_values),
         np.concatenate(values),
-        starts_of(np.concatenate(counts)),
+        starts_of([len(own) for own in values]),
         is_categorical,
+        np.array(scales),
+        X if sum(map(len, values)) < sum(n_values) else None,
     )
 
 
-def _lay_out(columns: list[np.ndarray], n_threads: int) -> CodeMatrix:
-    """One buffer with the columns' codes in column-major and then in row-major order."""
-    n_rows, widths = len(columns[0]), np.array([column.itemsize for column in columns])
-    column_starts = starts_of(widths * (n_rows + -n_rows % 64))  # padding keeps the views aligned
-    widest_first, row_bytes = np.argsort(-widths), widths.sum() + -widths.sum() % widths.max()
-    in_row = starts_of(widths[widest_first])[np.argsort(widest_first)]
-    buffer = np.empty(column_starts[-1] + row_bytes * (n_rows + -n_rows % 4), np.uint8)
-    for column, start in zip(columns, column_starts, strict=False):
-        buffer[start : start + column.nbytes] = column.view(np.uint8)
-    codes = CodeMatrix.over(
-        buffer,
-        np.concatenate([column_starts[:-1], column_starts[-1] + in_row]),
-        np.concatenate([widths, np.full_like(widths, row_bytes)]),
-        np.tile(widths, 2),
+def _ranked(values: np.ndarray, codes: np.ndarray, is_listed: bool, by_value: bool) -> _Ranked:
+    width = (len(values).bit_length() + 7) // 8 or 1
+    if is_listed or width == 1:
+        return _Ranked(len(values), values.copy(), (0.0, 0.0), width, codes)
+    if not by_value:
+        return _Ranked(len(values), np.empty(0), (0.0, 0.0), width, codes)
+    of_rank, scale = float_codes(values)
+    return _Ranked(
+        len(values), np.empty(0), scale, 4, np.append(np.uint32(MISSING), of_rank)[codes]
     )
-    step = max(64, _CELLS_PER_TASK // 4 // len(columns))
-    firsts = range(0, n_rows, step)
-    run_all(lambda first: _copy_rows(codes, first, min(first + step, n_rows)), firsts, n_threads)
-    return codes
+
+
+def float_codes(values: np.ndarray) -> tuple[np.ndarray, tuple[float, float]]:
+    """Codes of ascending values from which they can be estimated, and their unit and origin.
+
+    A code is FLOAT_ZERO plus or minus the bits of `abs(value / unit - origin) * FLOAT_SCALE` as a
+    float32. It is raised where it would equal the one before.
+    """
+    unit = power_of_two_near(max(-values[0], values[-1]))
+    origin = values[len(values) // 2] / unit
+    scaled = (values / unit - origin) * FLOAT_SCALE
+    bits, steps = np.abs(scaled).astype(np.float32).view(np.int32), np.arange(len(values))
+    codes = FLOAT_ZERO + np.where(scaled < 0, -bits, bits) - steps
+    return (np.maximum.accumulate(codes) + steps).astype(np.uint32), (unit, origin)
 
 
 @kernel
-def _copy_rows(codes: CodeMatrix, first_row: int, end_row: int) -> None:
+def _write_codes(matrix: CodeMatrix, column: int, codes: np.ndarray) -> None:
+    """Into the first copy."""
+    start, stride, width = matrix.starts[column], matrix.strides[column], matrix.widths[column]
+    for row in range(len(codes)):
+        _write_code(matrix.data, start + row * stride, width, codes[row])
+
+
+@kernel
+def _copy_rows(matrix: CodeMatrix, first_row: int, end_row: int) -> None:
     """Transpose a range of rows from the column-major copy into the row-major one."""
-    n_columns, data = len(codes.widths) // 2, codes.of_one_byte
+    n_columns, stride = len(matrix.widths) // 2, matrix.strides[-1]
     for column in range(n_columns):
-        width, stride = codes.widths[column], codes.strides[n_columns + column]
-        source, sink = codes.starts[column], codes.starts[n_columns + column]
-        for byte in range(width):
-            for row in range(first_row, end_row):
-                value = data[unsigned((source + row) * width + byte)]
-                data[unsigned((sink + row * stride) * width + byte)] = value
+        width, source, sink = (
+            matrix.widths[column],
+            matrix.starts[column],
+            matrix.starts[n_columns + column],
+        )
+        for row in range(first_row, end_row):
+            code = load_word(matrix.data, source + row * width)
+            _write_code(matrix.data, sink + row * stride, width, code)
+
+
+@inline
+def _write_code(data: np.ndarray, start: int, width: int, code: int) -> None:
+    """A byte at a time, since other threads write the neighbours."""
+    data[unsigned(start)] = code
+    if width > 1:
+        data[unsigned(start + 1)] = code >> 8
+    if width > 2:
+        data[unsigned(start + 2)] = code >> 16
+    if width > 3:
+        data[unsigned(start + 3)] = code >> 24
 
 
 @kernel
@@ -154,26 +215,31 @@ def _rank_block(
 ) -> None:
     """Write the codes of a (columns, rows) block, and each column's count of distinct values.
 
-    `values` holds the sorted columns, flat, and is compacted in place to their distinct values.
+    `values` holds the sorted columns, each of which is compacted in place to its distinct values.
+    `codes` may have no rows.
     """
-    n_columns, n_rows = block.shape
-    end = 0
-    for column in range(n_columns):
-        start, previous = end, np.nan
-        for row in range(n_rows):
-            value = values[column * n_rows + row]
-            values[end] = value
+    for column in range(len(block)):
+        own, end, previous = values[column], 0, np.nan
+        for row in range(len(own)):
+            value = own[unsigned(end)] = own[row]
             end += (value != previous) & (value == value)
             previous = value
-        counts[column] = end - start
-        count_below(values[start:end], block[column], codes[column])
-        for row in range(n_rows):
+        counts[column] = end
+        count_below(own[:end], block[column, : codes.shape[1]], codes[column])
+        for row in range(codes.shape[1]):
             codes[column, row] += not np.isnan(block[column, row])
 
 
 @kernel
 def count_below(ascending: np.ndarray, queries: np.ndarray, counts: np.ndarray) -> None:
     """`np.searchsorted(ascending, queries)` into `counts`, but 0 for NaN."""
+    if 0 < len(ascending) <= _COUNTED:  # as vectors, which beats searching
+        for index in range(len(queries)):
+            counts[index] = ascending[0] < queries[index]
+        for value in ascending[1:]:
+            for index in range(len(queries)):
+                counts[index] += value < queries[index]
+        return
     for first in range(0, len(queries), _SEARCHED_TOGETHER):
         last = first + _SEARCHED_TOGETHER
         _search_together(ascending, queries[first:last], counts[first:last])
@@ -188,10 +254,17 @@ def _search_together(ascending: np.ndarray, queries: np.ndarray, counts: np.ndar
     pivot = ascending[first_step - 1] if first_step else np.inf
     for index in range(len(queries)):
         counts[index] = first_step * (pivot < queries[index])
-    for bit in range(n_bits - 1, -1, -1):
-        probes = ascending[(1 << bit) - 1 :]
+    if n_bits & 1:
+        probes = ascending[(1 << n_bits - 1) - 1 :]
         for index in range(len(queries)):
-            counts[index] += (probes[counts[index]] < queries[index]) << bit
+            counts[index] += (probes[counts[index]] < queries[index]) << n_bits - 1
+    for bit in range((n_bits & -2) - 2, -1, -2):  # two steps at once, by three probes
+        first = ascending[(1 << bit) - 1 :]
+        second, third = ascending[(2 << bit) - 1 :], ascending[(3 << bit) - 1 :]
+        for index in range(len(queries)):
+            count, query = counts[index], queries[index]
+            n_below = (first[count] < query) + (second[count] < query) + (third[count] < query)
+            counts[index] = count + (n_below << bit)
 
 
 class SparseTable(NamedTuple):
@@ -207,11 +280,17 @@ class SparseTable(NamedTuple):
     values: np.ndarray
     value_starts: np.ndarray
 
+    @property
+    def n_values(self) -> np.ndarray:
+        return np.diff(self.value_starts)
 
-def rank_matrix(X: Matrix, is_categorical: np.ndarray, n_threads: int) -> RankedTable | SparseTable:
+
+def rank_matrix(
+    X: Matrix, is_categorical: np.ndarray, n_threads: int, encoding: Encoding = _FULL
+) -> RankedTable | SparseTable:
     """Encode a table; as a `SparseTable` only if it is both large and very sparse."""
     if isinstance(X, np.ndarray):
-        return rank_columns(X, is_categorical, n_threads)
+        return rank_columns(X, is_categorical, n_threads, encoding)
     if X.shape[0] * X.shape[1] <= max(_CELLS_OF_A_SMALL_TABLE, _CELLS_PER_VALUE * X.nnz):
         return rank_columns(X.tocsc(), is_categorical, n_threads)
     return rank_stored_values(X)

@@ -71,6 +71,17 @@ def load(_: Any, array: Any, index: Any, lanes: Any) -> Any:
 
 
 @intrinsic
+def load_word(_: Any, array: Any, index: Any) -> Any:
+    """Four bytes of a uint8 array, from any index, as a uint32."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        address = _address(context, builder, array, *arguments, ir.VectorType(ir.IntType(8), 4))
+        return builder.load(builder.bitcast(address, _INT32.as_pointer()), align=1)
+
+    return types.uint32(array, types.intp), build
+
+
+@intrinsic
 def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
     """Write the lanes of `vector` to `array`, starting at `index`."""
 
@@ -148,12 +159,50 @@ def sum_lanes(_: Any, vector: Any) -> Any:
 
 @intrinsic
 def maximum(_: Any, first: Any, second: Any) -> Any:
-    """The greater of two float vectors in each lane; `second` where either is NaN."""
+    """The greater of two vectors in each lane; `second` where either is NaN."""
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.select(builder.fcmp_ordered(">", *arguments), *arguments)
+        return builder.select(_comparison(builder, first.dtype, ">")(*arguments), *arguments)
 
     return first(first, second), build
+
+
+@intrinsic
+def minimum(_: Any, first: Any, second: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.select(_comparison(builder, first.dtype, "<")(*arguments), *arguments)
+
+    return first(first, second), build
+
+
+def _reduction(*name: str) -> Any:
+    def declare(_: Any, vector: Any) -> Any:
+        def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            kind, dtype = arguments[0].type, vector.dtype
+            full_name = f"llvm.vector.reduce.{name[dtype.signed]}.v{kind.count}{kind.element}"
+            declared = ir.FunctionType(kind.element, [kind])
+            return builder.call(
+                cgutils.get_or_insert_function(builder.module, declared, full_name), arguments
+            )
+
+        return vector.dtype(vector), build
+
+    return intrinsic(declare)
+
+
+# Of integer lanes: their minimum, their maximum and their bitwise or.
+least_lane, greatest_lane = _reduction("umin", "smin"), _reduction("umax", "smax")
+any_lane = _reduction("or", "or")
+
+
+@intrinsic
+def bits_of_floats(_: Any, vector: Any) -> Any:
+    """Float64 lanes viewed as int64."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.bitcast(arguments[0], ir.VectorType(_INT64, vector.lanes))
+
+    return Vector(types.int64, vector.lanes)(vector), build
 
 
 @intrinsic
@@ -262,13 +311,14 @@ def _define_arithmetic(symbol: Any, for_floats: str = "", for_integers: str = ""
     _define_operator(symbol, emit)
 
 
-def _define_comparison(symbol: Any, sign: str) -> None:
-    def emit(builder: Any, dtype: Any) -> Any:
-        if isinstance(dtype, types.Float):
-            return partial(builder.fcmp_ordered, sign)
-        return partial(builder.icmp_signed if dtype.signed else builder.icmp_unsigned, sign)
+def _comparison(builder: Any, dtype: Any, sign: str) -> Any:
+    if isinstance(dtype, types.Float):
+        return partial(builder.fcmp_ordered, sign)
+    return partial(builder.icmp_signed if dtype.signed else builder.icmp_unsigned, sign)
 
-    _define_operator(symbol, emit, gives_mask=True)
+
+def _define_comparison(symbol: Any, sign: str) -> None:
+    _define_operator(symbol, partial(_comparison, sign=sign), gives_mask=True)
 
 
 _define_arithmetic(operator.add, "fadd", "add")
@@ -307,4 +357,10 @@ bits_of_float = _scalar_intrinsic(
 )
 float_of_bits = _scalar_intrinsic(
     types.int64, types.float64, lambda code, x: code.bitcast(x, ir.DoubleType())
+)
+bits_of_single = _scalar_intrinsic(
+    types.float32, types.int32, lambda code, x: code.bitcast(x, _INT32)
+)
+single_of_bits = _scalar_intrinsic(
+    types.int32, types.float32, lambda code, x: code.bitcast(x, ir.FloatType())
 )

@@ -14,6 +14,7 @@ from .._docstrings import CLASSIFIER, ROWS, documented
 from .._engine.ferns.calibration import Calibration, capped, unit_of
 from .._engine.ferns.column_tests import draw_tests
 from .._engine.ferns.counts import NO_COUNTS
+from .._engine.ranks import Encoding
 from .._models.ferns import MEMORY_LIMIT, MOST_PLACES, MOST_TESTS, PRIOR_RULES, FernsModel
 from .._parameters import Rule, estimator, whole
 from .._runtime.threads import thread_count
@@ -40,7 +41,7 @@ class FernsPlan:
     def draw(self, data: TrainingSet) -> FernsModel:
         """Ferns whose tests suit `data`, and that have counted nothing yet."""
         shape = (self.n_estimators, self.n_tests)
-        random, table = check_random_state(self.random_state), data.ranked(self.n_jobs)
+        random, table = check_random_state(self.random_state), data.ranked(self.n_jobs, Encoding())
         weights = capped(data.weights[data.kept], data.y[data.kept, 0])
         tests = draw_tests(table, weights, data.schema.n_categories, shape, random)
         counts, class_weights = [NO_COUNTS] * self.n_estimators, np.zeros(data.targets.width)

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...arrays import power_of_two_near
-from ...ranks import RankedTable, SparseTable
+from ...categories import FEW_CATEGORIES
+from ...ranks import Encoding, RankedTable, SparseTable
 from ..leaves import NodeStatistics
 from ..split.constraints import Constraints
 from ..split.criterion import ABSOLUTE_ERROR, ENTROPY, POISSON
@@ -13,7 +14,7 @@ from ..split.histograms import LeafLimits
 from ..split.mean_target import MeanTarget
 from ..split.median_target import MedianTarget, distinct_ranks
 from ..split.sparse_source import SparseSource
-from ..split.splitter import SplitParams
+from ..split.splitter import BINNED, RANDOM, SplitParams
 from ..split.table_source import TableSource, order_categories
 from ..split.targets import ClassTarget, NumberTarget
 from ..tree import Tree
@@ -21,9 +22,11 @@ from . import pruning
 from .grower import GrowthLimits, grow
 from .growing_tree import finish
 from .node_costs import with_costs
+from .partition import finish_thresholds
 
 # Products of a few weights must not underflow. This is negligible beside the heaviest row.
 _MIN_WEIGHT = 1e-60
+_LEAF_FOR_SAMPLING = 32
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,10 @@ class TreeParams:
     mdl_pruning: bool = False
     monotonic_cst: np.ndarray | None = None  # (columns,): 1, -1 or 0
     signal_margin: float = 0.0  # for ordering categories; see `shrink_means`
+
+    @property
+    def encoding(self) -> Encoding:
+        return Encoding(False, self.method != BINNED, self.method == RANDOM)
 
     @property
     def by_entropy(self) -> bool:
@@ -72,8 +79,17 @@ class TreeBuilder:
     ) -> None:
         self.table, self.class_starts, self.params = table, class_starts, params
         self.keeps_costs = params.monotonic_cst is not None or params.is_linear
+        self._samples_rows = False
         if isinstance(table, RankedTable):
             self.source = TableSource.over(table, len(targets))
+            # A sample would flatter many categories, and mistake the limits of large leaves.
+            self._samples_rows = (
+                params.method == BINNED
+                and params.n_candidates > 2
+                and self.source.max_categories <= FEW_CATEGORIES
+                and params.min_samples_leaf <= _LEAF_FOR_SAMPLING
+                and not params.min_weight_fraction_leaf
+            )
         self.is_classifier = len(class_starts) > 0
         self.value_unit = 1.0 if self.is_classifier else power_of_two_near(np.abs(targets).max())
         self.targets = np.array(
@@ -95,7 +111,9 @@ class TreeBuilder:
         # The tolerance lets a leaf of exactly the minimum weight pass despite rounding.
         min_weight = params.min_weight_fraction_leaf * total_weight * (1 - 1e-12)
         leaf = LeafLimits(params.min_samples_leaf, min_weight)
-        split_params = SplitParams(params.method, params.n_candidates, leaf, params.signal_margin)
+        split_params = SplitParams(
+            params.method, params.n_candidates, leaf, params.signal_margin, self._samples_rows
+        )
         min_gain = params.min_impurity_decrease * total_weight / self.value_unit
         min_gain /= 1.0 if params.is_linear else self.value_unit
         min_rows = max(params.min_samples_split, 2 * params.min_samples_leaf)
@@ -105,6 +123,8 @@ class TreeBuilder:
         if isinstance(source, TableSource):
             order_categories(source, target, rows, split_params, rng)
         growing = grow(source, split_target, rows, split_params, limits, rng)
+        if isinstance(self.table, RankedTable) and self.table.X is not None:
+            finish_thresholds(growing.nodes, self.table.X)
 
         def finished(has_costs: bool) -> tuple[Tree, np.ndarray]:
             splits, leaf_rows, places = finish(growing)
@@ -166,5 +186,5 @@ class TreeBuilder:
         return pruning.description_length(tree.splits, leaf_bits, test_bits)
 
     def _choice_bits(self, tree: Tree, statistics: NodeStatistics) -> np.ndarray:
-        n_values, n_candidates = np.diff(self.table.value_starts), self.params.n_candidates
+        n_values, n_candidates = self.table.n_values, self.params.n_candidates
         return pruning.split_choice_bits(tree.splits, statistics, n_values, n_candidates)

@@ -115,12 +115,15 @@ def deepen(
     budget = _WorkBudget(_ROW_VISITS_PER_CALL, 0, copies * _ROWS_PER_COPY)
     while work(source, target, budget) != _FINISHED:
         pending = state.frontier.stack()
-        record = state.nodes[pending[-1]]
+        record = state.nodes[top := int(pending[-1])]
         places = state.rows[:, record["start"] : record["end"]]
         own = places[record["depth"] % 2].copy()
-        places[:] = np.arange(len(own))
+        places[:], inside = np.arange(len(own)), slice(state.sizes[_NODES], None)
         work(source.take(own), target.take(own), _WorkBudget(_ROW_VISITS_PER_CALL, len(pending), 0))
         places[:] = own.take(places)
+        for nodes in state.nodes[top : top + 1], state.nodes[: state.sizes[_NODES]][inside]:
+            for field in "row_below", "row_above":
+                nodes[field] = own.take(nodes[field], mode="clip")  # a leaf's are not set
     n_nodes, n_categories = state.sizes
     return GrowingTree(state.nodes[:n_nodes], state.rows[0], state.categories[:n_categories])
 
@@ -201,7 +204,8 @@ def _prepare_split(
     roles.after_split(target, split.candidate, parted, n_left)
     record.middle, record.candidate = record.start + n_left, split.candidate
     record.first_category = state.sizes[_CATEGORIES]
-    write_test(source, space, params, split, record, state.categories[record.first_category :])
+    categories = state.categories[record.first_category :]
+    write_test(source, space, params, split, rows, record, categories)
     state.sizes[_CATEGORIES] += record.n_categories
     return gain
 
@@ -217,6 +221,7 @@ def _add_children(state: _GrowerState, index: int) -> None:
         child.start = parent.middle if side else parent.start
         child.end = parent.end if side else parent.middle
         child.left, child.depth, child.n_constant = 0, parent.depth + 1, parent.n_constant
+        child.is_unfinished = False
         push_pending(state.frontier, parent.left + side)
 
 

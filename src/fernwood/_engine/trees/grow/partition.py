@@ -4,29 +4,44 @@ from typing import Any
 
 import numpy as np
 
-from ...._runtime.kernels import inline, signed, unsigned
+from ...._runtime.kernels import inline, kernel, read_only, signed, unsigned
+from ...._runtime.shuffles import compress
+from ...._runtime.vectors import (
+    count_bits,
+    lane_bits,
+    least_lane,
+    load,
+    lowest_bit,
+    minimum,
+    repeat,
+    store,
+)
 from ...ranks import MISSING
 from ..split import roles
-from ..split.histograms import Cut
+from ..split.criterion import PADDING, WIDE
+from ..split.histograms import Cut, go_right
 from ..split.splitter import RANDOM, Split, SplitParams, SplitWorkspace
 
 
 @inline
 def _goes_right(ordinal: int, cut: Cut) -> bool:
-    # Subtracting 1 wraps a missing value's code around to the top.
-    missing_right = np.uint32(not cut.missing_left)
-    return bool(np.uint32(ordinal - missing_right) > np.uint32(cut.code - missing_right))
+    return bool(lane_bits(go_right(repeat(ordinal, 1), cut)))
 
 
 @inline
 def partition(rows: np.ndarray, ordinals: np.ndarray, cut: Cut, parted: np.ndarray) -> int:
     """Branchless partition of `rows` into `parted`, from both ends. Returns the left's size."""
-    n_left = 0
-    for index in range(len(rows)):
-        goes_left = not _goes_right(ordinals[index], cut)
-        # Writing to both places saves a branch that could not be predicted.
+    n_left, n_single = 0, len(rows) % WIDE
+    # Writing to both ends saves a branch that could not be predicted.
+    for index in range(n_single):
         parted[unsigned(n_left)] = parted[unsigned(len(rows) - 1 - index + n_left)] = rows[index]
-        n_left += goes_left
+        n_left += not _goes_right(ordinals[index], cut)
+    for first in range(n_single, len(rows), WIDE):
+        lefts = lane_bits(go_right(load(ordinals, first, WIDE), cut)) ^ 255
+        batch = compress(load(rows, first, WIDE), lefts)
+        store(parted, n_left, batch)
+        store(parted, len(rows) - WIDE - first + n_left, batch)
+        n_left += count_bits(lefts)
     return n_left
 
 
@@ -36,6 +51,7 @@ def write_test(
     space: SplitWorkspace,
     params: SplitParams,
     split: Split,
+    rows: np.ndarray,
     record: Any,
     categories: np.ndarray,
 ) -> None:
@@ -44,29 +60,65 @@ def write_test(
     If the node has no missing value, missing values will go to the larger child.
     """
     n_rows = record.end - record.start
-    codes, ordinals = (
-        space.buffers[split.codes_buffer, :n_rows],
-        space.buffers[split.ordinals_buffer],
-    )
-    last_left, first_right, has_missing = _codes_around(codes, split.cut.code)
+    codes, ordinals = space.buffers[split.codes_buffer], space.buffers[split.ordinals_buffer]
+    last_left, first_right, has_missing = _codes_around(codes, n_rows, split.cut.code)
     record.missing_left = 2 * (record.middle - record.start) > n_rows
     if has_missing:
-        index = 0
-        while codes[index] != MISSING:
-            index += 1
+        index = _find(codes, MISSING)
         record.missing_left = not _goes_right(ordinals[index], split.cut)
 
-    record.n_categories, record.threshold = 0, 0.0
+    record.n_categories, record.threshold, record.is_unfinished = 0, 0.0, False
     if roles.count_categories(source, split.candidate):
         _list_categories(source, space, split, record, categories)
-    elif params.method == RANDOM:
-        record.threshold = split.threshold
     elif first_right == MISSING:
         record.threshold = np.inf  # only the missing values go right
+    elif not roles.lists_values(source, split.candidate):
+        record.is_unfinished = True
+        record.threshold = split.threshold if params.method == RANDOM else np.nan
+        record.row_below = rows[unsigned(_find(codes, last_left))]
+        record.row_above = rows[unsigned(_find(codes, first_right))]
+    elif params.method == RANDOM:
+        record.threshold = split.threshold
     else:
         below = roles.value_of(source, split.candidate, last_left)
         above = roles.value_of(source, split.candidate, first_right)
         record.threshold = midpoint(below, above)
+
+
+def finish_thresholds(nodes: np.ndarray, X: np.ndarray) -> None:
+    """Write those that wait for values from the contiguous float table."""
+    flat = read_only(X.ravel("K"), X.dtype)
+    tables = [flat if X.dtype == dtype else read_only(flat[:0], dtype) for dtype in "fd"]
+    _finish_thresholds(nodes, *tables, *(stride // X.itemsize for stride in X.strides))
+
+
+@kernel
+def _finish_thresholds(
+    nodes: np.ndarray, singles: np.ndarray, doubles: np.ndarray, row_stride: int, column_stride: int
+) -> None:
+    """In a loop of its own, so that the cache misses overlap. One of the two tables is empty."""
+    for record in nodes:
+        if record.is_unfinished:
+            start = record.candidate * column_stride
+            first, second = (
+                start + record.row_below * row_stride,
+                start + record.row_above * row_stride,
+            )
+            below = singles[first] if len(singles) else doubles[first]
+            above = singles[second] if len(singles) else doubles[second]
+            is_between = (below <= record.threshold) & (record.threshold < above)
+            record.threshold = record.threshold if is_between else midpoint(below, above)
+            record.is_unfinished = False
+
+
+@inline
+def _find(codes: np.ndarray, code: int) -> int:
+    """The first index of a code that is there."""
+    first, found = 0, 0
+    while not found:
+        found = lane_bits(load(codes, first, PADDING) == code)
+        first += PADDING
+    return first - PADDING + lowest_bit(found)
 
 
 @inline
@@ -77,14 +129,16 @@ def midpoint(below: float, above: float) -> float:
 
 
 @inline
-def _codes_around(codes: np.ndarray, cut: int) -> tuple[int, int, bool]:
+def _codes_around(codes: np.ndarray, n_rows: int, cut: int) -> tuple[int, int, bool]:
     """The codes just below and above `cut` (MISSING if none is above), and if any is missing."""
+    store(codes, n_rows, repeat(codes[0], WIDE))
     # In 32 bits, the distance of a code on the other side wraps around and so is never the least.
-    to_left = to_right = least = np.uint32(0xFFFFFFFF)
-    for index in range(len(codes)):
-        to_left = min(to_left, np.uint32(cut - codes[index]))
-        to_right = min(to_right, np.uint32(codes[index] - cut - 1))
-        least = min(least, codes[index])
+    below = above = lowest = repeat(np.uint32(0xFFFFFFFF), WIDE)
+    for first in range(0, n_rows, WIDE):
+        batch = load(codes, first, WIDE)
+        below = minimum(below, repeat(np.uint32(cut), WIDE) - batch)
+        above, lowest = minimum(above, batch - (cut + 1)), minimum(lowest, batch)
+    to_left, to_right, least = least_lane(below), least_lane(above), least_lane(lowest)
     first_right = cut + 1 + signed(to_right) if to_right < 2**31 else MISSING
     return cut - signed(to_left), first_right, least == MISSING
 

@@ -14,8 +14,11 @@ import numpy as np
 from ...._runtime.kernels import Role, inline, unsigned
 from ...._runtime.vectors import (
     bits_of_float,
+    bits_of_floats,
     float_of_bits,
     load,
+    maximum,
+    minimum,
     repeat,
     select,
     split_exponent,
@@ -33,7 +36,9 @@ LANES = 4  # any other width is a multiple of this
 # Where speculative store bypass is off, as on many cloud machines, a read cannot start until the
 # address of every earlier write is known, and going row by row takes over twice as long.
 BATCH = 4
-PADDING = BATCH * PAIR
+WIDE = 8  # rows or cuts that are handled as one vector
+IN_ORDER = np.arange(WIDE)
+PADDING = 2 * WIDE
 
 NO_SCORE = -1
 FREE_BITS = (1 << 20) - 1
@@ -78,7 +83,7 @@ class NodeSummary(NamedTuple):
 def pad_last_batch(stats: SampleStats, n_stats: int) -> None:
     """Append zero statistics, so that the last batch is whole."""
     store(stats.amounts, n_stats, repeat(0.0, PADDING))
-    store(stats.slots, n_stats, repeat(np.uint32(0), BATCH))
+    store(stats.slots, n_stats, repeat(np.uint32(0), WIDE))
 
 
 @inline
@@ -127,6 +132,34 @@ def score_pair(node: Any, left_weight: float, left_response: float, min_weight: 
     """The score of a cut in a node of width PAIR, or NO_SCORE if it is not allowed."""
     score = score_of(squared_error_gain(node, left_weight, left_response))
     return score if min(left_weight, weight_on_right(node, left_weight)) >= min_weight else NO_SCORE
+
+
+@Role
+def is_plain(node: Any) -> bool:
+    """Whether its cuts are scored by the defaults here, so that `score_pairs` can score them."""
+    return False
+
+
+@is_plain.of(NodeSummary)
+def _is_plain(node: NodeSummary) -> bool:
+    return True
+
+
+@inline
+def score_pairs(node: Any, left_weights: Any, left_responses: Any, min_weight: float) -> Any:
+    """`score_pair` for vectors of WIDE cuts."""
+    excess = left_responses - left_weights * (node.response / node.weight)
+    return score_excesses(node, left_weights, excess * excess, min_weight)
+
+
+@inline
+def score_excesses(node: Any, left_weights: Any, squares: Any, min_weight: float) -> Any:
+    """The scores of WIDE cuts, from the squared distances of their left sums from an even share."""
+    least = repeat(_MIN_SHARE * node.weight, WIDE)
+    right_weights = maximum(repeat(node.weight, WIDE) - left_weights, least)
+    bits = bits_of_floats(squares * node.weight / (left_weights * right_weights))
+    is_allowed = minimum(left_weights, right_weights) >= min_weight
+    return select(is_allowed, (bits + (FREE_BITS + 1) // 2) & ~FREE_BITS, NO_SCORE)
 
 
 @Role

@@ -52,7 +52,10 @@ def mark_constant(source: Any, n_constant: int, n_tried: int) -> None:
 
 @Role
 def read_codes(source: Any, candidate: int, rows: np.ndarray, codes: np.ndarray) -> tuple[int, int]:
-    """Write each row's code, ordered like its value and 0 if missing. Returns the min and max."""
+    """Write each row's code, ordered like its value and 0 if missing. Returns the min and max.
+
+    `codes` has room for PADDING more.
+    """
     raise NotImplementedError
 
 
@@ -60,6 +63,12 @@ def read_codes(source: Any, candidate: int, rows: np.ndarray, codes: np.ndarray)
 def value_of(source: Any, candidate: int, code: int) -> float:
     """The value that a code stands for; for a categorical candidate, the category's index."""
     raise NotImplementedError
+
+
+@Role
+def lists_values(source: Any, candidate: int) -> bool:
+    """Whether `value_of` knows this candidate. If not, its thresholds are found after growing."""
+    return True
 
 
 @Role

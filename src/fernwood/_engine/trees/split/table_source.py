@@ -6,15 +6,26 @@ import numpy as np
 
 from ...._runtime.kernels import inline, kernel, signed, unsigned
 from ...._runtime.rng import random_below, random_fraction
+from ...._runtime.shuffles import take_eight
+from ...._runtime.vectors import (
+    bits_of_single,
+    greatest_lane,
+    least_lane,
+    maximum,
+    minimum,
+    repeat,
+    single_of_bits,
+    store,
+)
 from ...arrays import starts_of
 from ...categories import FEW_CATEGORIES
-from ...ranks import RankedTable
+from ...ranks import FLOAT_SCALE, FLOAT_ZERO, CodeMatrix, RankedTable
 from . import roles
 from .categorical import rank_by, rank_by_target
-from .splitter import EXACT, RANDOM, SplitParams, SplitWorkspace
+from .criterion import WIDE
+from .splitter import EXACT, RANDOM, SplitParams, SplitWorkspace, draw_cut, draw_listed_cut
 
 _SPARSE = 32  # a node with under 1/32 of the rows reads the row-major codes
-_LONG = 128  # from this many rows, a separate loop for the minimum and maximum is faster
 
 _BY_TARGET, _BY_COUNT, _BY_CODE = range(3)
 _EXPLAINED_BY_MEANS = 0.4  # of the variance; from here up, every tree orders by the means
@@ -28,29 +39,31 @@ class TableSource(NamedTuple):
     those are still in place for its sibling.
     """
 
-    table: RankedTable
+    codes: CodeMatrix
+    values: np.ndarray  # this and the next two are those of `RankedTable`
+    value_starts: np.ndarray
+    scales: np.ndarray
     order: np.ndarray
     by_row_below: int
     max_categories: int
-    category_starts: (
-        np.ndarray
-    )  # of each column in `category_ranks`, which is indexed by code from there
+    category_starts: np.ndarray  # where each column's code 0 is in `category_ranks`
     category_ranks: np.ndarray
 
     @classmethod
     def over(cls, table: RankedTable, n_rows: int) -> "TableSource":
         order = np.arange(len(table.is_categorical), dtype=np.uint32)
-        n_categories = np.diff(table.value_starts) * table.is_categorical
+        n_categories = table.n_values * table.is_categorical
         starts = starts_of(n_categories + table.is_categorical)
         ranks = np.zeros(starts[-1], np.uint32)
-        return cls(table, order, n_rows // _SPARSE, int(n_categories.max(initial=0)), starts, ranks)
+        columns = table.codes, table.values, table.value_starts, table.scales
+        return cls(*columns, order, n_rows // _SPARSE, int(n_categories.max()), starts, ranks)
 
     def for_another_tree(self, columns: np.ndarray | None) -> "TableSource":
         order = np.array(self.order if columns is None else columns, np.uint32)
         return self._replace(order=order, category_ranks=np.zeros_like(self.category_ranks))
 
     def take(self, rows: np.ndarray) -> "TableSource":
-        return self._replace(table=self.table._replace(codes=self.table.codes.take(rows)))
+        return self._replace(codes=self.codes.take(rows))
 
 
 @roles.draw_candidate.of(TableSource)
@@ -72,22 +85,46 @@ def mark_column_constant(source: Any, n_constant: int, n_tried: int) -> None:
 def _read_codes(
     source: TableSource, candidate: int, rows: np.ndarray, codes: np.ndarray
 ) -> tuple[int, int]:
-    table = source.table.codes
-    column = unsigned(
-        candidate + len(source.table.is_categorical) * (len(rows) < source.by_row_below)
-    )
-    start, stride = table.starts[column], table.strides[column]
-    if table.widths[column] == 1:
-        return _gather(table.of_one_byte, start, stride, rows, codes)
-    if table.widths[column] == 2:
-        return _gather(table.of_two_bytes, start, stride, rows, codes)
-    return _gather(table.of_four_bytes, start, stride, rows, codes)
+    matrix = source.codes
+    column = unsigned(candidate + len(source.scales) * (len(rows) < source.by_row_below))
+    data, stride = matrix.data[unsigned(matrix.starts[column]) :], matrix.strides[column]
+    mask = np.uint32((1 << 8 * matrix.widths[column]) - 1)
+    low, high = repeat(mask, WIDE), repeat(np.uint32(0), WIDE)
+    for first in range(0, len(rows), WIDE):
+        batch = take_eight(data, stride, rows, first) & mask
+        store(codes, first, batch)
+        low, high = minimum(low, batch), maximum(high, batch)
+    return signed(least_lane(low)), signed(greatest_lane(high))
 
 
 @roles.value_of.of(TableSource)
 def _value_of(source: TableSource, candidate: int, code: int) -> float:
-    table = source.table
-    return table.values[unsigned(table.value_starts[unsigned(candidate)] + code - 1)]
+    return source.values[unsigned(source.value_starts[unsigned(candidate)] + code - 1)]
+
+
+@roles.lists_values.of(TableSource)
+def _lists_values(source: TableSource, candidate: int) -> bool:
+    return source.value_starts[unsigned(candidate)] < source.value_starts[unsigned(candidate + 1)]
+
+
+@draw_cut.of(TableSource)
+def _draw_cut(
+    source: TableSource, candidate: int, low: int, high: int, rng: np.ndarray
+) -> tuple[float, int]:
+    unit, origin = source.scales[unsigned(candidate), 0], source.scales[unsigned(candidate), 1]
+    if unit == 0:
+        return draw_listed_cut(source, candidate, low, high, rng)
+    least, most = _float_of_code(low), _float_of_code(high)
+    drawn = least + random_fraction(rng) * (most - least)
+    bits = signed(bits_of_single(np.float32(abs(drawn))))
+    code = FLOAT_ZERO + (-bits if drawn < 0 else bits)
+    return (drawn / FLOAT_SCALE + origin) * unit, min(max(code, low), high - 1)
+
+
+@inline
+def _float_of_code(code: int) -> float:
+    """The inverse of `ranks.float_codes`, but for its scale."""
+    return np.copysign(np.float64(single_of_bits(abs(code - FLOAT_ZERO))), code - FLOAT_ZERO)
 
 
 @roles.count_categories.of(TableSource)
@@ -100,34 +137,21 @@ def _count_categories(source: TableSource, candidate: int) -> int:
 def _read_ranks(
     source: TableSource, candidate: int, codes: np.ndarray, ranks: np.ndarray
 ) -> tuple[int, int]:
-    return _gather(
-        source.category_ranks, source.category_starts[unsigned(candidate)], 1, codes, ranks
+    start, low, high = (
+        source.category_starts[unsigned(candidate)],
+        np.uint32(0xFFFFFFFF),
+        np.uint32(0),
     )
+    for index in range(len(codes)):
+        rank = ranks[index] = source.category_ranks[unsigned(start + codes[index])]
+        low, high = min(low, rank), max(high, rank)
+    return signed(low), signed(high)
 
 
 @inline
 def _swap(order: np.ndarray, first: int, second: int) -> None:
     first, second = unsigned(first), unsigned(second)
     order[first], order[second] = order[second], order[first]
-
-
-@inline
-def _gather(
-    view: np.ndarray, start: int, stride: int, rows: np.ndarray, codes: np.ndarray
-) -> tuple[int, int]:
-    """`codes[i] = view[start + rows[i] * stride]`. Returns their minimum and maximum."""
-    low, high = np.uint32(0xFFFFFFFF), np.uint32(0)
-    if stride == 1 and len(rows) >= _LONG:
-        column = view[start:]
-        for index in range(len(rows)):
-            codes[index] = column[rows[index]]
-        for index in range(len(rows)):  # on its own, this becomes vector code
-            low, high = min(low, codes[index]), max(high, codes[index])
-    else:
-        for index in range(len(rows)):
-            code = codes[index] = np.uint32(view[unsigned(start + rows[index] * stride)])
-            low, high = min(low, code), max(high, code)
-    return signed(low), signed(high)
 
 
 def order_categories(
@@ -157,7 +181,7 @@ def _order_categories(
             0 if params.method == RANDOM else FEW_CATEGORIES
         ):
             continue
-        roles.read_codes(source, np.int64(column), rows, codes)
+        roles.read_codes(source, np.int64(column), rows, space.buffers[0])
         highest, explained = rank_by_target(
             categories,
             space.sorting,
