@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+MOST_CELLS = 1 << 21  # of a temporary array of rows by classes, or by members
+
 
 def require(condition: Any, complaint: str) -> None:
     """Refuse a damaged model or file."""
@@ -53,6 +55,12 @@ def starts_of(sizes: np.ndarray | list[int]) -> np.ndarray:
     starts = np.zeros(len(sizes) + 1, np.int64)
     np.cumsum(sizes, out=starts[1:])
     return starts
+
+
+def row_blocks(n_rows: int, width: int, most_cells: int = MOST_CELLS) -> list[slice]:
+    """Runs of rows that have about `most_cells` each. No rows are one empty run."""
+    step = max(most_cells // width, 1)
+    return [slice(first, min(first + step, n_rows)) for first in range(0, max(n_rows, 1), step)]
 
 
 def power_of_two_near(size: float) -> float:

@@ -1,6 +1,6 @@
 """What bagging learns: members, each with its own rows and columns, and how they vote."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import partial, reduce
 from typing import Any, Self
@@ -47,9 +47,9 @@ class BaggingModel(Averaging, TableModel):
 
     def predict(self, X: Any, **arguments: Any) -> np.ndarray:
         """Further arguments go to the members, here and below."""
-        means = self._mean_vote(X, arguments)
         if self.targets.classes:
-            return self.targets.classes[0][means.argmax(axis=1)]
+            return self.targets.labels(self._mean_vote(X, arguments, self.targets.likeliest))
+        means = self._mean_vote(X, arguments)
         return means[:, 0] if means.shape[1] == 1 else means
 
     def predict_proba(self, X: Any, **arguments: Any) -> np.ndarray:
@@ -70,23 +70,30 @@ class BaggingModel(Averaging, TableModel):
             raise ValueError("No member saw every class; raise max_samples, or use predict_proba.")
         return np.mean(decisions, axis=0)
 
-    def _mean_vote(self, X: Any, arguments: dict[str, Any]) -> np.ndarray:
-        """The (rows, classes) shares, or the (rows, outputs) means."""
+    def _mean_vote(
+        self,
+        X: Any,
+        arguments: dict[str, Any],
+        finish: Callable[[np.ndarray], np.ndarray] = np.asarray,
+    ) -> np.ndarray:
+        """`finish` of the (rows, classes) shares, or of the (rows, outputs) means."""
         check_value(self.name, "voting", self.voting, VOTING)
         matrix = self.encode(X)
-        if self.forest is not None:
-            return self.forest.scores(matrix, self.forest.apply_link)
+        if (forest := self.forest) is not None:
+            return forest.scores(matrix, lambda scores: finish(forest.apply_link(scores)))
         table, n_threads = as_members_take_it(X, self.schema, matrix), thread_count(self.n_jobs)
         totals = np.zeros((matrix.shape[0], self.targets.width))
         if not len(totals):  # which scikit-learn's estimators refuse
-            return totals
+            return finish(totals)
         votes_of = partial(self.votes, table=table, rows=None, **arguments)
         # A few at a time bounds the memory, and adding in order keeps the bits the same.
         for first in range(0, len(self.members), n_threads):
             some = range(first, min(first + n_threads, len(self.members)))
             for votes in run_all(votes_of, some, n_threads):
                 totals += votes
-        return self.targets.shares(totals) if self.targets.classes else totals / len(self.members)
+        return finish(
+            self.targets.shares(totals) if self.targets.classes else totals / len(self.members)
+        )
 
     def summed_votes(
         self, X: Any, batches: Iterable[range], may_vote: np.ndarray

@@ -3,7 +3,7 @@
 import copy
 import functools
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -11,7 +11,7 @@ import numpy as np
 
 from .._data.member_input import as_members_take_it, select
 from .._data.targets import Targets
-from .._engine.arrays import joined, narrowed, require, separated, starts_of, widened
+from .._engine.arrays import joined, narrowed, require, row_blocks, separated, starts_of, widened
 from .._engine.boosting.adaboost_r2 import weighted_median
 from .._engine.boosting.additive_model import AdditiveModel, Member, StumpPredictor
 from .._engine.boosting.inputs import Inputs, Standardizer
@@ -32,7 +32,7 @@ from .base import NoTreeEnsembleError, TableModel, full_name
 from .links import Link, best_classes, decision_values, log_softmax, softmax
 from .tree_ensemble import TreeEnsemble
 
-_PREDICTIONS_A_BLOCK = 1 << 20
+_WIDEST = 2000  # a block has about 1,000 rows or more, however many classes or members there are
 
 
 def link_of(flavor: Flavor | None, n_classes: int) -> Link:
@@ -84,14 +84,16 @@ class BoostingModel(TableModel):
 
     def predict(self, X: Any) -> np.ndarray:
         if self.targets.classes:
-            return self.labels(self.scores(self.inputs(X)))
+            return np.concatenate(list(map(self.labels, self.scores_by_block(self.inputs(X)))))
         return np.concatenate([weighted_median(one, self.steps) for one in self._outputs(X)])
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        return self.probabilities(self.scores(self.inputs(X)))
+        return self._from_scores(X, self.probabilities)
 
     def predict_log_proba(self, X: Any) -> np.ndarray:
-        return log_softmax(self.link.logits(self.scores(self.inputs(X)) * self.scale))
+        return self._from_scores(
+            X, lambda scores: log_softmax(self.link.logits(scores * self.scale))
+        )
 
     def staged_predict(self, X: Any, counts: Iterable[int] | None = None) -> Iterator[np.ndarray]:
         """The predictions after each round, or after each of the ascending `counts` of rounds."""
@@ -122,6 +124,16 @@ class BoostingModel(TableModel):
         if self._trees is not None and self._is_a_sum:
             return self._trees.predictor().totals(inputs.X, self.n_jobs, np.asarray)
         return deque(self.staged_scores(inputs), 1)[0]
+
+    def scores_by_block(self, inputs: Inputs) -> Iterator[np.ndarray]:
+        return map(self.scores, _blocks(inputs, self.targets.width))
+
+    def _from_scores(self, X: Any, finish: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+        inputs, first = self.inputs(X), 0
+        result = np.empty((len(inputs), self.targets.width))
+        for scores in self.scores_by_block(inputs):
+            result[first : first + len(scores)], first = finish(scores), first + len(scores)
+        return result
 
     def staged_scores(self, inputs: Inputs) -> Iterator[np.ndarray]:
         """`scores` after each round, in one array that the next round changes."""
@@ -157,12 +169,7 @@ class BoostingModel(TableModel):
 
     def _outputs(self, X: Any) -> Iterator[np.ndarray]:
         """A regressor's (rows, members) predictions, a block of rows at a time."""
-        inputs, step = self.inputs(X), max(1000, _PREDICTIONS_A_BLOCK // len(self.members))
-        for first in range(0, max(len(inputs), 1), step):
-            rows = np.arange(len(inputs))[first : first + step]
-            block = Inputs(inputs.X[rows])
-            if inputs.table is not None:
-                block.table = select(inputs.table, rows, np.arange(inputs.X.shape[1]))
+        for block in _blocks(self.inputs(X), len(self.members)):
             yield np.column_stack([member.outputs(block) for member in self.members])
 
     @functools.cached_property
@@ -356,6 +363,19 @@ class EstimatorPartition(TablePartition):
         found = [cls(*fields) for fields in state["models"]]
         require(all(hasattr(one.estimator, "predict") for one in found), "a member is no model")
         return found
+
+
+def _blocks(inputs: Inputs, width: int) -> Iterator[Inputs]:
+    """So that no array has `width` numbers for every row."""
+    for rows in row_blocks(len(inputs), min(width, _WIDEST)):
+        if rows.stop - rows.start == len(inputs):
+            yield inputs
+            return
+        block = Inputs(inputs.X[rows], inputs.standardizer)
+        if inputs.table is not None:
+            numbers = np.arange(rows.start, rows.stop)
+            block.table = select(inputs.table, numbers, np.arange(inputs.X.shape[1]))
+        yield block
 
 
 def response(estimator: Any, table: Any) -> np.ndarray:

@@ -7,7 +7,7 @@ import numpy as np
 
 from .._data.images.planes import is_path, read_picture
 from .._data.images.scenes import pictures_of, refuse_file_options
-from .._engine.detection.nms import areas, intersections, iou
+from .._engine.detection.nms import areas, best_ious, most_covered
 from .._io.annotations import Scenes, read_annotations
 from .._models.detector import checked_threshold
 from .._runtime.progress import progress
@@ -106,12 +106,10 @@ def _match(found: Any, picture: Any, min_overlap: float) -> _Matches:
     """Detections that lie on an ignored box, and claim no other, are left out."""
     boxes, scores = np.asarray(found.boxes, np.float64), np.asarray(found.scores, np.float64)
     is_correct = np.zeros(len(boxes), bool)
-    if len(picture.boxes):
-        ious = iou(boxes, picture.boxes)
-        near = np.flatnonzero(ious.max(axis=1) >= min_overlap)
-        _, first_claims = np.unique(ious[near].argmax(axis=1), return_index=True)
-        is_correct[near[first_claims]] = True
-    is_ignored = (intersections(picture.ignored, boxes) >= min_overlap * areas(boxes)).any(axis=0)
+    ious, objects = best_ious(boxes, picture.boxes)
+    near = np.flatnonzero(ious >= min_overlap)
+    is_correct[near[np.unique(objects[near], return_index=True)[1]]] = True
+    is_ignored = most_covered(boxes, picture.ignored) >= min_overlap * areas(boxes)
     counts = is_correct | ~is_ignored
     return _Matches(scores[counts], is_correct[counts])
 

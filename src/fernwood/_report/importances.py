@@ -14,13 +14,13 @@ from scipy.sparse import issparse
 from scipy.special import chdtri
 
 from .._data.frames import as_frame
-from .._engine.arrays import power_of_two_near
+from .._engine.arrays import MOST_CELLS, power_of_two_near
 from .._estimator import model_of
 from .._io.columns import Table
 from .._models.base import TableModel
 from .._models.tree_ensemble import TreeEnsemble
-from .scored_rows import LabelledRows, ignore_unseen_categories, sample_rows
-from .table_scores import predictions_of
+from .scored_rows import LabelledRows, sample_rows
+from .table_scores import class_numbers, ignore_unseen_categories, predictions_of
 
 _MOST_COLUMNS = 200  # each costs a prediction
 _MOST_ROWS, _FEWEST_ROWS, _ROWS_IN_ALL = 10_000, 1000, 200_000
@@ -87,10 +87,10 @@ def _permutation_importances(
     if len(test) < 2 or issparse(test.matrix) or (ranking is None and n_columns > _MOST_COLUMNS):
         return None
     columns = np.arange(n_columns) if ranking is None else np.argsort(-ranking)[:_MOST_COLUMNS]
-    rows = test.take(
-        sample_rows(len(test), np.clip(_ROWS_IN_ALL // len(columns), _FEWEST_ROWS, _MOST_ROWS))
-    )
-    order, model = np.random.default_rng(0).permutation(len(rows)), model_of(estimator, TableModel)
+    model = model_of(estimator, TableModel)
+    most = min(_ROWS_IN_ALL // len(columns), MOST_CELLS // model.targets.width)
+    rows = test.take(sample_rows(len(test), np.clip(most, _FEWEST_ROWS, _MOST_ROWS)))
+    order = np.random.default_rng(0).permutation(len(rows))
     classes, rises = model.targets.classes, np.zeros(n_columns)
     losses = list(itertools.starmap(_SquaredLoss.of, itertools.zip_longest(rows.y_true, classes)))
 
@@ -119,9 +119,7 @@ class _SquaredLoss(NamedTuple):
         if classes is None:
             unit = power_of_two_near(np.abs(y_true).max())  # keeps squares in range
             return cls(y_true / unit, unit, float(np.var(y_true / unit)) or 1.0)
-        number_of = {label: number for number, label in enumerate(classes.tolist())}
-        numbers = np.array([number_of.get(label, -1) for label in y_true.tolist()])
-        return cls(numbers[:, None] == np.arange(len(classes)), 1.0, 1.0)
+        return cls(class_numbers(y_true, classes)[:, None] == np.arange(len(classes)), 1.0, 1.0)
 
     def __call__(self, predicted: np.ndarray) -> float:
         with np.errstate(over="ignore"):

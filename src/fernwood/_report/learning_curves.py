@@ -10,7 +10,8 @@ from .._data.targets import Targets
 from .._engine.arrays import power_of_two_near
 from .._estimator import model_of
 from .._models.base import TableModel
-from .scored_rows import ScoredRows, ignore_unseen_categories, sample_rows
+from .scored_rows import ScoredRows, sample_rows
+from .table_scores import ignore_unseen_categories
 
 _MOST_POINTS = 60
 _MOST_ROWS, _FEWEST_ROWS, _MOST_CELLS = 20_000, 200, 4_000_000

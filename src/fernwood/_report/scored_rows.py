@@ -7,15 +7,21 @@ from typing import Any, Literal, Self
 import numpy as np
 from scipy.sparse import csr_array, issparse
 from sklearn.metrics import r2_score
-from sklearn.utils import _safe_indexing
 
 from .._engine.arrays import power_of_two_near
 from .._estimator import model_of
-from .._io.columns import Table
 from .._models.base import TableModel
 from .._text import Report
 from .._warnings import warn
-from .table_scores import predictions_of, score_outputs, true_targets
+from ..tabular.base import out_of_bag_votes
+from .table_scores import (
+    ignore_unseen_categories,
+    outcomes_of,
+    predict_blocks,
+    score_outputs,
+    take_rows,
+    true_targets,
+)
 
 Source = Literal["test", "out-of-bag", "training"]
 
@@ -42,9 +48,7 @@ class LabelledRows:
     def take(self, rows: np.ndarray) -> "LabelledRows":
         if len(rows) == len(self):
             return self
-        is_own = isinstance(self.table, Table)
-        table = self.table.take(rows) if is_own else _safe_indexing(self.table, rows)
-        return LabelledRows(table, self.matrix[rows], self.y_true[:, rows])
+        return LabelledRows(take_rows(self.table, rows), self.matrix[rows], self.y_true[:, rows])
 
     def n_also_in(self, others: "LabelledRows") -> int:
         """How many of these rows equal one of the others in every column."""
@@ -57,7 +61,7 @@ class LabelledRows:
 
 @dataclass(frozen=True)
 class ScoredRows:
-    """Predictions for the `chosen` of `rows`, and their scores, in lists by output."""
+    """The `outcomes_of` the `chosen` of `rows`, and their scores, in lists by output."""
 
     source: Source
     rows: LabelledRows
@@ -73,7 +77,9 @@ class ScoredRows:
         sample = rows.take(chosen)
         with warnings.catch_warnings():
             ignore_unseen_categories()
-            predicted = predictions_of(estimator, sample.table)
+            predicted = outcomes_of(
+                targets, sample.y_true, predict_blocks(estimator, sample.table)[1]
+            )
         scores = score_outputs(targets, sample.y_true, predicted)
         return cls(source, rows, chosen, predicted, scores)
 
@@ -83,34 +89,25 @@ class ScoredRows:
         votes, targets = out_of_bag_votes(estimator), model_of(estimator, TableModel).targets
         if votes is None:
             return None
-        if len(votes) != len(rows):
+        n_rows, blocks = votes
+        if n_rows != len(rows):
             raise ValueError(
-                f"The model was fitted on {len(votes):,} rows, but X has {len(rows):,}; give the "
+                f"The model was fitted on {n_rows:,} rows, but X has {len(rows):,}; give the "
                 "training rows as X and y, and others as test=(X_test, y_test)."
             )
-        chosen = np.flatnonzero(~np.isnan(votes).any(axis=1))
+        by_output = map(targets.by_output if targets.classes else lambda one: list(one.T), blocks)
+        predicted = outcomes_of(targets, rows.y_true, by_output)
+        chosen = np.flatnonzero(~np.isnan(np.column_stack(predicted)).any(axis=1))
         if len(chosen) < 2:
             return None
-        y_true, votes = rows.y_true[:, chosen], votes[chosen]
-        if not np.isclose(_score_as_in_fit(estimator, y_true.T, votes), estimator.oob_score_):
+        y_true, predicted = rows.y_true[:, chosen], [own[chosen] for own in predicted]
+        if not np.isclose(_score_as_in_fit(estimator, y_true.T, predicted), estimator.oob_score_):
             warn(
                 "The report has no out-of-bag figures, as y does not give the model's oob_score_; "
                 "give the training rows in their order, and fit without rows of zero weight."
             )
             return None
-        predicted = targets.by_output(votes) if targets.classes else list(votes.T)
         return cls("out-of-bag", rows, chosen, predicted, score_outputs(targets, y_true, predicted))
-
-
-def out_of_bag_votes(estimator: Any) -> np.ndarray | None:
-    """The training rows' values, or the shares of all outputs' classes; NaN without a vote."""
-    classes = model_of(estimator, TableModel).targets.classes
-    votes = getattr(estimator, "oob_decision_function_" if classes else "oob_prediction_", None)
-    if votes is None:
-        return None
-    if len(classes) > 1:
-        return np.hstack([votes[:, : len(own), output] for output, own in enumerate(classes)])
-    return votes.reshape(len(votes), -1)
 
 
 def sample_rows(n_rows: int, most: int) -> np.ndarray:
@@ -120,15 +117,11 @@ def sample_rows(n_rows: int, most: int) -> np.ndarray:
     return np.sort(np.random.default_rng(0).choice(n_rows, most, replace=False))
 
 
-def ignore_unseen_categories() -> None:
-    """`LabelledRows.of` has warned of them, once and for the whole table."""
-    warnings.filterwarnings("ignore", "Column .* has a category that training did not see")
-
-
-def _score_as_in_fit(estimator: Any, y_true: np.ndarray, votes: np.ndarray) -> float:
+def _score_as_in_fit(estimator: Any, y_true: np.ndarray, outcomes: list[np.ndarray]) -> float:
     targets = model_of(estimator, TableModel).targets
-    predicted = targets.labels(targets.likeliest(votes)) if targets.classes else votes
-    predicted = predicted.reshape(y_true.shape)
+    predicted = np.stack(outcomes, axis=1)
+    if targets.classes:
+        predicted = targets.labels(predicted[..., 0].astype(int)).reshape(y_true.shape)
     if callable(estimator.oob_score):
         is_flat = y_true.shape[1] == 1
         return estimator.oob_score(*(one[:, 0] if is_flat else one for one in (y_true, predicted)))

@@ -1,12 +1,17 @@
 """How well a model predicts rows whose targets are known."""
 
+import warnings
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
+from scipy.sparse import issparse
+from sklearn.utils import _safe_indexing
 
 from .._data.targets import Targets, target_matrix, target_names
-from .._engine.arrays import power_of_two_near
+from .._engine.arrays import power_of_two_near, row_blocks
 from .._estimator import model_of
+from .._io.columns import Table
 from .._models.base import TableModel
 from .._text import Report, format_table, printable
 from .._warnings import warn
@@ -21,8 +26,12 @@ def evaluate_on_table(estimator: Any, X: Any, y: Any, **options: Any) -> Report:
         raise TypeError("evaluate needs the true targets, y.")
     if options:
         raise TypeError(f"evaluate takes {min(options)!r} only for a detector.")
-    targets, predicted = model_of(estimator, TableModel).targets, predictions_of(estimator, X)
-    reports = score_outputs(targets, true_targets(targets, y, len(predicted[0])), predicted)
+    targets, (n_rows, blocks) = (
+        model_of(estimator, TableModel).targets,
+        predict_blocks(estimator, X),
+    )
+    y_true = true_targets(targets, y, n_rows)
+    reports = score_outputs(targets, y_true, outcomes_of(targets, y_true, blocks))
     if len(reports) == 1:
         return reports[0]
     titles = output_titles(targets)
@@ -36,6 +45,61 @@ def predictions_of(estimator: Any, X: Any) -> list[np.ndarray]:
         return list(np.atleast_2d(estimator.predict(X).T))
     probabilities = estimator.predict_proba(X)
     return probabilities if isinstance(probabilities, list) else [probabilities]
+
+
+def predict_blocks(estimator: Any, X: Any) -> tuple[int, Iterable[list[np.ndarray]]]:
+    """The number of rows, and `predictions_of` them: a block at a time, if classes are many."""
+    model = model_of(estimator, TableModel)
+    if not model.targets.classes or model.targets.width <= _MOST_CLASSES_SHOWN:
+        predicted = predictions_of(estimator, X)
+        return len(predicted[0]), [predicted]
+    matrix = model.encode(X)
+    n_rows, table = matrix.shape[0], matrix if issparse(X) else X
+
+    def of_block(rows: slice) -> list[np.ndarray]:
+        some = np.arange(rows.start, rows.stop)
+        with warnings.catch_warnings():
+            ignore_unseen_categories()
+            return predictions_of(estimator, X if len(some) == n_rows else take_rows(table, some))
+
+    return n_rows, map(of_block, row_blocks(n_rows, model.targets.width))
+
+
+def take_rows(table: Any, rows: np.ndarray) -> Any:
+    return table.take(rows) if isinstance(table, Table) else _safe_indexing(table, rows)
+
+
+def ignore_unseen_categories() -> None:
+    """Encoding has warned of them, once and for the whole table."""
+    warnings.filterwarnings("ignore", "Column .* has a category that training did not see")
+
+
+def outcomes_of(
+    targets: Targets, y_true: np.ndarray, blocks: Iterable[list[np.ndarray]]
+) -> list[np.ndarray]:
+    """What scores need of blocks of predictions, for each output.
+
+    That is the rows' values; or (rows, 2), the likeliest class and the true one's probability.
+    """
+    true, parts, first = list(map(class_numbers, y_true, targets.classes)), [], 0
+    for block in blocks:
+        if targets.classes:
+            block = list(map(_outcomes, block, (own[first:] for own in true)))
+        parts.append(block)
+        first += len(block[0])
+    return list(map(np.concatenate, zip(*parts, strict=True)))
+
+
+def class_numbers(labels: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    """-1 for a label that is no class."""
+    number_of = {label: number for number, label in enumerate(classes.tolist())}
+    return np.array([number_of.get(label, -1) for label in labels.tolist()], np.intp)
+
+
+def _outcomes(probabilities: np.ndarray, true: np.ndarray) -> np.ndarray:
+    true = true[: len(probabilities)]
+    of_true = probabilities[np.arange(len(true)), true] * (true >= 0)
+    return np.column_stack([probabilities.argmax(axis=1), of_true])
 
 
 def true_targets(targets: Targets, y: Any, n_rows: int) -> np.ndarray:
@@ -52,6 +116,7 @@ def true_targets(targets: Targets, y: Any, n_rows: int) -> np.ndarray:
 def score_outputs(
     targets: Targets, y_true: np.ndarray, predicted: list[np.ndarray]
 ) -> list[Report]:
+    """`predicted` is as `outcomes_of` gives it."""
     if targets.classes:
         return list(map(_classification, y_true, predicted, targets.classes))
     return list(map(_regression, y_true, predicted))
@@ -74,10 +139,10 @@ def _regression(y_true: np.ndarray, predicted: np.ndarray) -> Report:
     return Report(facts, format_table(zip(titles, facts.values(), strict=True)))
 
 
-def _classification(y_true: np.ndarray, probabilities: np.ndarray, classes: np.ndarray) -> Report:
+def _classification(y_true: np.ndarray, outcomes: np.ndarray, classes: np.ndarray) -> Report:
     number_of = {label: number for number, label in enumerate(classes.tolist())}
     true = np.array([number_of.setdefault(label, len(number_of)) for label in y_true.tolist()])
-    labels, predicted, is_known = list(number_of), probabilities.argmax(axis=1), true < len(classes)
+    labels, predicted, is_known = list(number_of), outcomes[:, 0].astype(int), true < len(classes)
     if not is_known.all():
         warn(
             f"{np.sum(~is_known):,} of {len(true):,} rows have a label that the model does not "
@@ -96,12 +161,11 @@ def _classification(y_true: np.ndarray, probabilities: np.ndarray, classes: np.n
         }
         for label, rows, claimed, right in zip(labels, n_true, n_predicted, n_right, strict=True)
     ]
-    true_probabilities = probabilities[np.arange(len(true)), true * is_known] * is_known
     facts: dict[str, Any] = {
         "n_rows": len(true),
         "accuracy": sum(n_right) / len(true),
         "balanced_accuracy": float(np.mean([one["recall"] for one in by_class if one["n_rows"]])),
-        "log_loss": float(abs(np.log(np.maximum(true_probabilities, _LEAST_PROBABILITY)).mean())),
+        "log_loss": float(abs(np.log(np.maximum(outcomes[:, 1], _LEAST_PROBABILITY)).mean())),
     }
     text = format_table(
         zip(["Rows", "Accuracy", "Balanced accuracy", "Log loss"], facts.values(), strict=True)

@@ -124,7 +124,12 @@ class EstimatorFitter:
         return self.subsets.model(seeds, None, members)
 
     def add_votes(self, model: BaggingModel, votes: OutOfBagAccumulator) -> None:
-        for index, sample in enumerate(model.samples):
-            if len(rows := np.flatnonzero(sample.counts() == 0)):
-                votes.totals[rows] += model.votes(index, self.table, rows)
-                votes.n_votes[rows] += 1
+        in_bag = [np.packbits(sample.counts() > 0) for sample in model.samples]
+
+        def add_to(block: slice, totals: np.ndarray) -> None:
+            for index, bits in enumerate(in_bag):
+                if len(rows := np.flatnonzero(np.unpackbits(bits, count=block.stop)[block] == 0)):
+                    totals[rows] += model.votes(index, self.table, block.start + rows)
+                    votes.n_votes[block.start + rows] += 1
+
+        votes.add(add_to)

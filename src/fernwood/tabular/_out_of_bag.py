@@ -1,49 +1,64 @@
 """Out-of-bag estimates: each member is scored on the training rows that its sample lacked."""
 
-from collections.abc import Callable
-from typing import Any
+import functools
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from sklearn.metrics import r2_score
 
 from .._data.bootstrap import Sample
+from .._data.targets import Targets
 from .._data.training_set import TrainingSet
-from .._engine.arrays import power_of_two_near
+from .._engine.arrays import MOST_CELLS, power_of_two_near, row_blocks
+from .._engine.sparse_rows import SparseRows
 from .._models.tree_ensemble import VOTE_SCALE, TreeEnsemble
 from .._runtime.progress import progress
 from .._runtime.threads import run_all, thread_count
 from .._warnings import warn
+from .base import SPARSE_SHARES, sparse_shares
 
 Metric = Callable[[np.ndarray, np.ndarray], float]
 
 # More rows would hardly steady an importance that is averaged over many trees.
-_MOST_ROWS_SHUFFLED = 20_000
+_MOST_ROWS_SHUFFLED, _FEWEST_ROWS = 20_000, 200
 # Importances that were not asked for must cost little: fewer rows, and trees for so many in all.
 _QUICK_ROWS, _QUICK_ROWS_IN_ALL = 2000, 50_000
+_FEW_CLASSES = 32
 
 
 class OutOfBagAccumulator:
-    """Members add to `totals` and `n_votes` for the rows that they did not see.
+    """Members `add` their votes, and count them in `n_votes`, for the rows that they did not see.
 
     A regressor's members may all add a fraction of their prediction, and the same of a vote.
+    Among many classes a row has votes for only a few, so just one block of rows is ever dense.
     """
 
     def __init__(self, data: TrainingSet, metric: bool | Metric) -> None:
         self.data, self.metric = data, metric if callable(metric) else None
-        self.totals = np.zeros((data.n_rows, data.targets.width))
-        self.n_votes = np.zeros(data.n_rows)
+        self.n_votes, self._blocks = np.zeros(data.n_rows), row_blocks(*self._shape)
+        self._totals: list[np.ndarray | SparseRows | None] = [None] * len(self._blocks)
+
+    def add(self, add_to: Callable[[slice, np.ndarray], None]) -> None:
+        """`add_to(rows, totals)` is called for each block, and changes its (rows, width) totals."""
+        for index, rows in enumerate(self._blocks):
+            add_to(rows, totals := self._dense(index))
+            is_sparse = self.data.targets.classes and _is_mostly_zeros(totals)
+            self._totals[index] = SparseRows.of(totals) if is_sparse else totals
 
     def score(self) -> float:
         """Over the rows that have weight and a vote: accuracy, R², or the user's metric."""
         targets, rows = self.data.targets, self._scored_rows()
         if len(rows) == 0:
             return np.nan
-        y, values = self.data.y[rows], self._values()[rows]
+        y = self.data.y[rows]
         if targets.classes:
-            truth, predicted = y - targets.class_starts[:-1], targets.likeliest(values)
+            truth = y - targets.class_starts[:-1]
+            predicted = np.concatenate(list(map(targets.likeliest, self._values())))[rows]
             if self.metric is None:
                 return float((truth == predicted).all(axis=1).mean())
             return float(self.metric(targets.labels(truth), targets.labels(predicted)))
+        values = np.concatenate(list(self._values()))[rows]
         if self.metric is None:
             unit = power_of_two_near(np.abs(y).max())  # keeps squares in range
             return float(r2_score(y / unit, values / unit))
@@ -51,28 +66,61 @@ class OutOfBagAccumulator:
 
     def results(self) -> dict[str, Any]:
         """The estimator's `oob_` attributes. A row without a vote is NaN."""
-        targets, values, n_rows = self.data.targets, self._values(), len(self.data.kept)
+        targets, n_rows = self.data.targets, len(self.data.kept)
         if n_unscored := n_rows - len(self._scored_rows()):
             warn(
                 f"{n_unscored:,} of {n_rows:,} rows were in every member's sample, so the "
                 "out-of-bag score leaves them out; it takes more n_estimators, rows or groups."
             )
-        if not targets.classes:
-            return {"oob_score_": self.score(), "oob_prediction_": _without_single_output(values)}
-        by_class = np.zeros((len(values), max(map(len, targets.classes)), len(targets.classes)))
-        for output, shares in enumerate(targets.by_output(values)):
-            by_class[:, : shares.shape[1], output] = shares
-        by_class = _without_single_output(by_class)
-        return {"oob_score_": self.score(), "oob_decision_function_": by_class}
+        results: dict[str, Any] = {"oob_score_": self.score()}
+        if isinstance(self._totals[0], SparseRows):
+            parts = [SparseRows.of(np.fmax(shares, 0.0)) for shares in self._values()]
+            return results | {SPARSE_SHARES: SparseRows.stacked(parts)}
+        values = np.empty(self._shape)
+        for rows, own in zip(self._blocks, self._values(), strict=True):
+            values[rows] = own
+        if targets.classes:
+            return results | {"oob_decision_function_": _by_class(targets, values)}
+        return results | {"oob_prediction_": _without_single_output(values)}
+
+    @property
+    def _shape(self) -> tuple[int, int]:
+        return self.data.n_rows, self.data.targets.width
 
     def _scored_rows(self) -> np.ndarray:
         return self.data.kept[self.n_votes[self.data.kept] > 0]
 
-    def _values(self) -> np.ndarray:
-        with np.errstate(invalid="ignore"):
-            if self.data.targets.classes:
-                return self.data.targets.shares(self.totals.copy())
-            return self.totals / self.n_votes[:, None]
+    def _dense(self, index: int) -> np.ndarray:
+        """A copy of a block's totals."""
+        rows, totals = self._blocks[index], self._totals[index]
+        if totals is None:
+            return np.zeros((rows.stop - rows.start, self.data.targets.width))
+        return totals.dense() if isinstance(totals, SparseRows) else totals.copy()
+
+    def _values(self) -> Iterator[np.ndarray]:
+        """Each block's shares or means."""
+        targets = self.data.targets
+        for index, rows in enumerate(self._blocks):
+            with np.errstate(invalid="ignore"):
+                totals = self._dense(index)
+                if targets.classes:
+                    targets.shares(totals)
+                else:
+                    totals /= self.n_votes[rows, None]
+            yield totals
+
+
+class OutOfBagClassifierMixin:
+    """Makes `oob_decision_function_` when it is first read, if the fit kept it sparse."""
+
+    if not TYPE_CHECKING:
+
+        @functools.cached_property
+        def oob_decision_function_(self) -> np.ndarray:
+            if SPARSE_SHARES not in vars(self):
+                name = type(self).__name__
+                raise AttributeError(f"{name!r} object has no attribute 'oob_decision_function_'")
+            return _by_class(self._model.targets, sparse_shares(vars(self)[SPARSE_SHARES]))
 
 
 class OutOfBagTrees:
@@ -88,7 +136,11 @@ class OutOfBagTrees:
         self.unit = power_of_two_near(np.abs(data.y).max())  # keeps a regressor's squares in range
 
     def add_votes(self, votes: OutOfBagAccumulator) -> None:
-        votes.totals += self.predictor.totals(self.data.X, self.n_jobs, np.asarray, self._abstains)
+        def add_to(rows: slice, totals: np.ndarray) -> None:
+            abstains = functools.partial(self._abstains, rows.start)
+            totals += self.predictor.totals(self.data.X[rows], self.n_jobs, np.asarray, abstains)
+
+        votes.add(add_to)
         for bits in self.in_bag:
             votes.n_votes += (1 - np.unpackbits(bits, count=len(votes.n_votes))) * VOTE_SCALE
 
@@ -98,6 +150,7 @@ class OutOfBagTrees:
         if is_quick:
             most_rows = _QUICK_ROWS
             trees = trees[: _QUICK_ROWS_IN_ALL // min(len(self.data.kept) // 3 + 1, most_rows)]
+        most_rows = min(most_rows, max(MOST_CELLS // self.data.targets.width, _FEWEST_ROWS))
 
         def of_tree(tree: int) -> np.ndarray | None:
             rises = self._rises_in_loss(tree, most_rows)
@@ -116,7 +169,8 @@ class OutOfBagTrees:
         variance = np.average(np.square(deviations).mean(axis=1), weights=weights)
         return np.mean(measured, axis=0) / (variance or 1.0)
 
-    def _abstains(self, rows: slice) -> np.ndarray:
+    def _abstains(self, offset: int, some: slice) -> np.ndarray:
+        rows = slice(offset + some.start, offset + some.stop)
         first_byte, skipped = divmod(rows.start, 8)
         bits = np.unpackbits(self.in_bag[:, first_byte : (rows.stop + 7) // 8], axis=1)
         return bits[:, skipped : skipped + rows.stop - rows.start].astype(bool, order="C")
@@ -148,6 +202,20 @@ class OutOfBagTrees:
             rises[predictor.mapper.columns[place]] = loss() - usual
             binned.bins[indexes] = original
         return rises
+
+
+def _is_mostly_zeros(totals: np.ndarray) -> bool:
+    return totals.shape[1] > _FEW_CLASSES and 3 * np.count_nonzero(totals) < totals.size
+
+
+def _by_class(targets: Targets, shares: np.ndarray) -> np.ndarray:
+    """(rows, width) shares as `oob_decision_function_` has them."""
+    if len(targets.classes) == 1:
+        return shares
+    by_class = np.zeros((len(shares), max(map(len, targets.classes)), len(targets.classes)))
+    for output, own in enumerate(targets.by_output(shares)):
+        by_class[:, : own.shape[1], output] = own
+    return by_class
 
 
 def _without_single_output(array: np.ndarray) -> np.ndarray:

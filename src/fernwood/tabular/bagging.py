@@ -26,7 +26,7 @@ from .._runtime.progress import progress
 from .._runtime.threads import thread_count
 from ._ensemble import Ensemble, check_warm_start, with_input_of
 from ._member_fitters import EstimatorFitter, MemberFitter, Subsets, TreeFitter
-from ._out_of_bag import OutOfBagAccumulator, OutOfBagTrees
+from ._out_of_bag import OutOfBagAccumulator, OutOfBagClassifierMixin, OutOfBagTrees
 from ._sklearn.bases import ClassifierMixin, RegressorMixin
 from ._sklearn.callbacks import watched
 from ._tree_spec import TreeSpec
@@ -275,7 +275,7 @@ class Bagging(Ensemble, TableEstimator[BaggingModel]):
 
 @documented(BAGGING_CLASSIFIER)
 @estimator
-class BaggingClassifier(ClassifierMixin, Bagging):
+class BaggingClassifier(OutOfBagClassifierMixin, ClassifierMixin, Bagging):
     """Clones of a classifier, each fitted on a random sample of the rows and of the columns.
 
     Fernwood's decision trees, the default, are grown and traversed as in a forest. It takes one

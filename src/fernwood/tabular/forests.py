@@ -20,7 +20,7 @@ from .._models.tree_ensemble import ForestModel
 from .._parameters import CLASS_WEIGHTS, Rule, estimator, one_of
 from ._ensemble import Ensemble, check_warm_start
 from ._intervals import check_quantiles, with_quantiles
-from ._out_of_bag import OutOfBagAccumulator, OutOfBagTrees
+from ._out_of_bag import OutOfBagAccumulator, OutOfBagClassifierMixin, OutOfBagTrees
 from ._sklearn.bases import ClassifierMixin, RegressorMixin
 from ._sklearn.callbacks import watched
 from ._sklearn.trees import register
@@ -230,7 +230,7 @@ def fit_forest_on_shards(forest: Forest, grower: ShardGrower) -> None:
 
 
 @estimator
-class ForestClassifier(ClassifierMixin, Forest):
+class ForestClassifier(OutOfBagClassifierMixin, ClassifierMixin, Forest):
     class_weight: dict[Any, float] | list[dict[Any, float]] | str | None = None
     voting: str = "average"
 

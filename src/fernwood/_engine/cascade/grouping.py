@@ -75,10 +75,14 @@ def _root(parents: np.ndarray, member: int) -> int:
 def _is_nested(boxes: np.ndarray, counts: np.ndarray, eps: float) -> np.ndarray:
     """Whether a cluster lies inside a stronger one."""
     low, high, margin = boxes[:, :2], boxes[:, :2] + boxes[:, 2:], np.rint(eps * boxes[:, 2:])
-    result, everyone = np.zeros(len(boxes), bool), np.arange(len(boxes))
-    for start in range(0, len(boxes), 256):
-        own = everyone[start : start + 256, None]
-        is_inside = ((low[own] >= low - margin) & (high[own] <= high + margin)).all(axis=2)
-        is_weaker = (counts > np.maximum(3, counts[own])) | (counts[own] < 3)
-        result[own[:, 0]] = (is_inside & is_weaker & (own != everyone)).any(axis=1)
+    outer_low, outer_high = low - margin, high + margin
+    result, order = np.zeros(len(boxes), bool), np.argsort(boxes[:, 0])
+    for start in range(0, len(boxes), 64):
+        own = order[start : start + 64, None]
+        near = np.flatnonzero(
+            (outer_low[:, 0] <= low[own, 0].max()) & (outer_high[:, 0] >= high[own, 0].min())
+        )
+        is_inside = ((low[own] >= outer_low[near]) & (high[own] <= outer_high[near])).all(axis=2)
+        is_weaker = (counts[near] > np.maximum(3, counts[own])) | (counts[own] < 3)
+        result[own[:, 0]] = (is_inside & is_weaker & (own != near)).any(axis=1)
     return result

@@ -10,7 +10,7 @@ from ..imaging.resize import halved, resized
 from ..imaging.retouch import retouched
 from ..imaging.warp import turning, warped_views
 from .examples import ExampleCrops
-from .nms import areas, intersections, iou
+from .nms import areas, best_ious, most_covered
 from .search import transform_boxes
 
 _LONGEST_SIDE = 1024
@@ -68,8 +68,8 @@ class View(NamedTuple):
         turned = np.hstack([boxes[:, :2] + (boxes[:, 2:] - boxes[:, :1:-1]) / 2, boxes[:, :1:-1]])
         is_negative = np.ones(len(boxes), bool)
         for shape in (boxes, turned) if abs(self.matrix[0, 1]) > 0.1 else (boxes,):
-            is_negative &= (iou(objects, shape) <= _MOST_IOU).all(axis=0)
-            is_negative &= (intersections(ignored, shape) <= _MOST_IOU * areas(shape)).all(axis=0)
+            is_negative &= best_ious(shape, objects)[0] <= _MOST_IOU
+            is_negative &= most_covered(shape, ignored) <= _MOST_IOU * areas(shape)
         return is_negative
 
 

@@ -1,13 +1,17 @@
 """Overlaps of boxes, and non-maximum suppression. A box is x, y, width and height."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from ..._runtime.kernels import kernel
 from ..._runtime.threads import checkpoint
+from ..arrays import row_blocks
 
 _MERGE_IOU = 0.4  # intersection over union with a cluster's best window
 _SUPPRESSION_OVERLAP = 0.5  # intersection over the smaller box
 _WORK_PER_CALL = 20_000_000
+_MOST_PAIRS = 1 << 18
 
 
 def merge_boxes(boxes: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -29,11 +33,21 @@ def non_max_suppression(boxes: np.ndarray, scores: np.ndarray) -> np.ndarray:
     return kept[np.argsort(-scores[kept], kind="stable")]
 
 
-def intersections(these: np.ndarray, those: np.ndarray) -> np.ndarray:
-    """The area that each of `these` boxes shares with each of `those`."""
-    starts = np.maximum(these[:, None, :2], those[:, :2])
-    ends = np.minimum((these[:, :2] + these[:, 2:])[:, None], those[:, :2] + those[:, 2:])
-    return np.maximum(ends - starts, 0).prod(axis=2)
+def best_ious(these: np.ndarray, those: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each of `these` boxes' highest IoU with one of `those`, and the first that has it."""
+    best, owners = np.zeros(len(these)), np.zeros(len(these), np.intp)
+    for some, near in _neighbourhoods(these, those):
+        ious = iou(these[some], those[near])
+        best[some], owners[some] = ious.max(axis=1), near[ious.argmax(axis=1)]
+    return best, owners
+
+
+def most_covered(these: np.ndarray, those: np.ndarray) -> np.ndarray:
+    """The largest area that each of `these` boxes shares with one of `those`."""
+    largest = np.zeros(len(these))
+    for some, near in _neighbourhoods(these, those):
+        largest[some] = _intersections(these[some], those[near]).max(axis=1)
+    return largest
 
 
 def areas(boxes: np.ndarray) -> np.ndarray:
@@ -42,8 +56,25 @@ def areas(boxes: np.ndarray) -> np.ndarray:
 
 def iou(these: np.ndarray, those: np.ndarray) -> np.ndarray:
     """Intersection over union, as (len(these), len(those))."""
-    shared = intersections(these, those)
+    shared = _intersections(these, those)
     return shared / (areas(these)[:, None] + areas(those) - shared)
+
+
+def _intersections(these: np.ndarray, those: np.ndarray) -> np.ndarray:
+    starts = np.maximum(these[:, None, :2], those[:, :2])
+    ends = np.minimum((these[:, :2] + these[:, 2:])[:, None], those[:, :2] + those[:, 2:])
+    return np.maximum(ends - starts, 0).prod(axis=2)
+
+
+def _neighbourhoods(
+    these: np.ndarray, those: np.ndarray
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Indices of a few of `these` boxes, from left to right, and of `those` that may touch them."""
+    order, lefts, rights = np.argsort(these[:, 0]), those[:, 0], those[:, 0] + those[:, 2]
+    for block in row_blocks(len(these), max(len(those), 1), _MOST_PAIRS) if len(these) else ():
+        x, _, width, _ = these[order[block]].T
+        if len(near := np.flatnonzero((lefts < (x + width).max()) & (rights > x[0]))):
+            yield order[block], near
 
 
 def _greedy_clusters(
@@ -53,9 +84,10 @@ def _greedy_clusters(
     centres = boxes[:, 0] + boxes[:, 2] / 2
     by_centre, ranking = np.argsort(centres), np.argsort(-scores, kind="stable")
     places = np.argsort(by_centre)
-    # An overlap this large keeps two centres within this many widths of the better box.
-    reach = 0.5 + 0.5 / min_overlap if over_union else np.inf
-    ends = np.searchsorted(centres[by_centre], centres + reach * np.outer([-1, 1], boxes[:, 2]))
+    # Boxes that overlap so much have their centres at most this far apart.
+    widths = boxes[:, 2]
+    reach = (0.5 + 0.5 / min_overlap) * widths if over_union else widths + widths.max(initial=0) / 2
+    ends = np.searchsorted(centres[by_centre], centres + np.outer([-1, 1], reach))
     queue = np.column_stack([places[ranking], ends.T[ranking]])
     ordered, leaders, done = np.ascontiguousarray(boxes[by_centre]), np.full(len(boxes), -1), 0
     while done < len(boxes):
