@@ -3,7 +3,7 @@
 A job is told that it has 16 threads, and its tasks are then run one after another. Time outside
 them is on one thread. Inside them, a timer's signal samples whether the GIL is held. The two
 together are Amdahl's serial fraction. The limit on 16 threads also counts threads that would lack
-a task, but neither the memory's bandwidth nor the cost of waking them. Needs Linux.
+a task, and the cost of handing tasks out, but not the memory's bandwidth. Needs Linux.
 """
 
 import argparse
@@ -65,6 +65,8 @@ class Tasks:
     def __init__(self) -> None:
         self.seconds = self.seconds_on_many = 0.0
         self.samples, self.is_running = np.zeros_like(SAMPLES), False
+        idle = [seconds(lambda n: threads.run_all(abs, range(n), n), MANY) for _ in range(200)]
+        self.seconds_a_helper = float(np.median(idle)) / (MANY - 1)
 
     def run_all(self, work: Callable[[Any], Any], items: Sequence[Any], n_threads: int) -> list:
         if self.is_running or n_threads == 1 or len(items) <= 1:
@@ -77,7 +79,7 @@ class Tasks:
                 results.append(work(item))
                 times.append(time.perf_counter() - start)
         self.is_running, samples = False, SAMPLES - before
-        ends = [0.0] * n_threads
+        ends = [helper * self.seconds_a_helper for helper in range(min(n_threads, len(items)))]
         for taken in times:  # the first thread that is free takes the next task
             heapq.heapreplace(ends, ends[0] + taken)
         self.seconds, self.samples = self.seconds + sum(times), self.samples + samples

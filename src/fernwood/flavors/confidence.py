@@ -5,13 +5,16 @@ from typing import ClassVar
 import numpy as np
 
 from .._docstrings import documented
+from .._engine.arrays import row_blocks
 from .._engine.boosting.backfitting import MarginHistory
 from .._engine.boosting.runs import BoostingRun
 from .._engine.boosting.targets import dot, sum_pairs
 from .._parameters import Rule, estimator, number
+from .._runtime.threads import run_all
 from .base import Exponential, Flavor, log_odds_against
 
 _LONGEST_EMPHASIS = 1.0
+_SCORES_A_BLOCK = 1 << 16
 
 
 class Gentle(Exponential):
@@ -144,6 +147,7 @@ class Logit(Flavor):
 
     def start(self, run: BoostingRun) -> None:
         self._log_odds: np.ndarray | None = None  # of its class by softmax, if there are several
+        self._of_all: np.ndarray | None = None  # (classes, rows), in the first run
         self._scale = 0.5
 
     def weigh(self, run: BoostingRun) -> tuple[np.ndarray, np.ndarray]:
@@ -154,12 +158,24 @@ class Logit(Flavor):
         # Where the response is limited the weight makes up for it, so the gradient stays true.
         return -np.maximum(lead, 0) - np.log((1 + odds) * sizes), run.y * sizes * self._scale
 
-    def _couple(self, runs: list[BoostingRun]) -> None:
-        if len(runs) > 1:
-            scores = np.array([run.scores for run in runs])
-            for run, log_odds in zip(runs, _against_the_rest(scores), strict=True):
-                assert isinstance(run.rules, Logit)
-                run.rules._log_odds, run.rules._scale = log_odds, 1 - 1 / len(runs)
+    def _couple(self, runs: list[BoostingRun], n_threads: int) -> None:
+        if len(runs) == 1:
+            return
+        if self._of_all is None:
+            self._of_all = np.empty((len(runs), len(runs[0].scores)))
+        log_odds = self._of_all
+
+        def take_scores(number: int) -> None:
+            rules, log_odds[number] = runs[number].rules, runs[number].scores
+            assert isinstance(rules, Logit)
+            rules._log_odds, rules._scale = log_odds[number], 1 - 1 / len(runs)
+
+        def convert(rows: slice) -> None:
+            log_odds[:, rows] = _against_the_rest(log_odds[:, rows])
+
+        blocks = row_blocks(log_odds.shape[1], len(runs), _SCORES_A_BLOCK)
+        run_all(take_scores, range(len(runs)), n_threads if len(blocks) > len(runs) else 1)
+        run_all(convert, blocks, n_threads)
 
     def _log_odds_scale(self, n_classes: int) -> float:
         return 2.0 if n_classes <= 2 else 1.0

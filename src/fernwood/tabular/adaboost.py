@@ -13,7 +13,7 @@ from .._engine.boosting.inputs import Inputs
 from .._engine.boosting.learners.criteria import SQUARES
 from .._engine.boosting.learners.factory import LearnerFactory
 from .._engine.boosting.partitions import Learner
-from .._engine.boosting.runs import Schedule
+from .._engine.boosting.runs import Prior, Schedule
 from .._models.boosting import BoostingModel
 from .._parameters import Rule, estimator, one_of, refusing
 from .._runtime.threads import thread_count
@@ -186,7 +186,9 @@ class AdaBoostRegressor(RegressorMixin, AdaBoost):
         schedule = Schedule(self.n_estimators, self.learning_rate, n_draws=len(weights))
         schedule = without_overshooting(schedule, Discrete._overshooting_rate)
         y, seed = data.y[data.kept, 0], self._seeds(1)[0]
-        run = RegressionRun(R2Rules(self.loss), learner, inputs, y, weights, schedule, seed)
+        run = RegressionRun(
+            R2Rules(self.loss), learner, inputs, y, Prior.of(weights), schedule, seed
+        )
         as_model = partial(BoostingModel, data.schema, data.targets)
         (learned,) = self._boost([run], as_model)
         return self._adopt(as_model([learned.truncated(run.rounds_to_keep())]))

@@ -66,7 +66,9 @@ def test_quadratic_information_has_the_right_slopes():
 
 def test_weights_are_exponentials_of_at_most_one():
     logs = np.append(np.linspace(801, 1000, 5000), [0, -np.inf])
-    np.testing.assert_allclose(weights_from(logs.copy()), np.exp(logs - 1000), rtol=1e-13)
+    np.testing.assert_allclose(
+        weights_from(logs.__getitem__, len(logs)), np.exp(logs - 1000), rtol=1e-13
+    )
 
 
 def test_trimming_drops_the_lightest_rows():

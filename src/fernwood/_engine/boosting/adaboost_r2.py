@@ -38,7 +38,7 @@ class RegressionRun(BoostingRun):
 
     def _evaluate(self, weak_fit: WeakFit) -> np.ndarray | None:
         values = weak_fit.values
-        self.outputs = self.cells if values is None else values.take(self.cells)
+        self._outputs = self.cells if values is None else values.take(self.cells)
         # Halves cannot overflow.
         misses = np.abs(self.outputs / 2 - self.y / 2) * (self.weights > 0)
         if not np.isfinite(misses).all():

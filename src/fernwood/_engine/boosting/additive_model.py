@@ -13,6 +13,7 @@ from .partitions import Partition, TreePartition
 
 _ROWS_A_BLOCK = 128
 _TESTS_A_TASK = 2_000_000
+_TESTS_A_ROW = 30  # what fetching a row costs
 
 
 class Member(NamedTuple):
@@ -63,23 +64,25 @@ class StumpPredictor(NamedTuple):
 
     def totals(self, X: np.ndarray, n_jobs: int | None) -> np.ndarray:
         """The (rows, additive models) scores."""
-        totals = np.zeros((self.owners[-1] + 1, len(X)))
-        step = max(_ROWS_A_BLOCK, _TESTS_A_TASK // len(self.places))
+        totals = np.empty((len(X), self.owners[-1] + 1))
+        step = max(_ROWS_A_BLOCK, _TESTS_A_TASK // (len(self.places) + _TESTS_A_ROW))
 
         def add_from(first: int) -> None:
             checkpoint()
             block = np.empty((len(self.columns), _ROWS_A_BLOCK))
-            _add_stumps(self, read_only(X[first : first + step], np.float64), block, first, totals)
+            rows = read_only(X[first : first + step], np.float64)
+            _add_stumps(self, rows, block, own := np.zeros((totals.shape[1], len(rows))))
+            totals[first : first + step] = own.T
 
         run_all(add_from, range(0, len(X), step), thread_count(n_jobs))
-        return np.ascontiguousarray(totals.T)
+        return totals
 
 
 @kernel
 def _add_stumps(
-    stumps: StumpPredictor, X: np.ndarray, block: np.ndarray, offset: int, totals: np.ndarray
+    stumps: StumpPredictor, X: np.ndarray, block: np.ndarray, totals: np.ndarray
 ) -> None:
-    """Add to the (models, all rows) totals from row `offset` on. `block` is scratch space."""
+    """Add to the (models, rows) totals. `block` is scratch space."""
     for first in range(0, len(X), _ROWS_A_BLOCK):
         size = min(_ROWS_A_BLOCK, len(X) - first)
         for row in range(size):
@@ -87,7 +90,7 @@ def _add_stumps(
                 block[place, row] = X[unsigned(first + row), unsigned(stumps.columns[place])]
         for stump in range(len(stumps.places)):
             values = block[stumps.places[stump]]
-            scores = totals[stumps.owners[stump], offset + first :]
+            scores = totals[stumps.owners[stump], first:]
             threshold, missing_left = stumps.thresholds[stump], stumps.missing_left[stump]
             left, right = stumps.terms[stump, 0], stumps.terms[stump, 1]
             for row in range(size):

@@ -8,9 +8,10 @@ import numpy as np
 
 from ..arrays import narrowed, power_of_two_near, require, widened
 from ..ranks import Matrix
+from .parts import by_part
 from .targets import dot
 
-_ROWS_A_BLOCK = 256
+_ROWS_A_BLOCK, _VALUES_A_BLOCK = 256, 1 << 15
 _MAX_CATEGORIES = 32
 _SAVED_KEYS = "column", "level", "mean", "deviation"  # of the fields of `Standardizer`
 _FARTHEST = 1e6  # deviations; squares of coordinates must not overflow
@@ -78,6 +79,7 @@ class Inputs:
     X: Matrix  # sparse only for trees and for estimators that are not Fernwood's
     standardizer: Standardizer | None = None
     table: Any = None  # as the user gave it, for estimators that are not Fernwood's
+    n_threads: int = 1  # for making a layout
 
     def __len__(self) -> int:
         return int(self.X.shape[0])
@@ -90,8 +92,14 @@ class Inputs:
     def columns(self) -> np.ndarray:
         """The (columns, rows) values."""
         columns = np.empty(self.X.shape[::-1])
-        for first in range(0, len(self.X), _ROWS_A_BLOCK):  # a block stays in the cache
-            columns[:, first : first + _ROWS_A_BLOCK] = self.X[first : first + _ROWS_A_BLOCK].T
+        step = max(_ROWS_A_BLOCK, _VALUES_A_BLOCK // len(columns))  # a block stays in the cache
+
+        def transpose(rows: slice) -> None:
+            source, target = self.X[rows], columns[:, rows]
+            for first in range(0, len(source), step):
+                target[:, first : first + step] = source[first : first + step].T
+
+        by_part(transpose, len(self), self.n_threads)
         return columns
 
     def row_hashes(self, random: np.random.Generator) -> np.ndarray:

@@ -10,6 +10,8 @@ from ..._runtime.threads import checkpoint, run_all
 from .additive_model import AdditiveModel
 from .runs import BoostingRun
 
+_HISTOGRAM_BYTES = 32_000_000
+
 
 def boost(
     runs: list[BoostingRun],
@@ -22,13 +24,22 @@ def boost(
     There are several runs when each class is boosted against the rest. `should_stop` is called
     after every round. The loop also ends when `rounds` does.
     """
+    # Histograms save time, but those of many classes can outweigh the table.
+    histogram_bytes = max(8 * runs[0].inputs.X.size, _HISTOGRAM_BYTES) / len(runs)
+
+    def add_member(run: BoostingRun) -> None:
+        run.add_member()
+        if len(runs) > 1:
+            run.pack(histogram_bytes)
+
     for run in runs:
+        run.n_threads = -(-n_threads // len(runs))
         run.rules.start(run)
     unfinished = runs
     for _ in itertools.count() if rounds is None else rounds:
         checkpoint()
-        runs[0].rules._couple(runs)
-        run_all(BoostingRun.add_member, unfinished, n_threads)
+        runs[0].rules._couple(runs, n_threads)
+        run_all(add_member, unfinished, n_threads)
         unfinished = [
             run for run in runs if not run.is_finished and len(run.members) < run.n_rounds
         ]

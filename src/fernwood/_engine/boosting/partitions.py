@@ -34,7 +34,7 @@ class WeakFit(NamedTuple):
     """A partition, and the training rows' leaves in it."""
 
     partition: Partition
-    leaves: np.ndarray
+    leaves: np.ndarray  # int64, or bytes
     values: np.ndarray | None = None  # what the learner itself would answer in each leaf
     sums: np.ndarray | None = None  # `WeightedTargets.sums`, if the learner has them already
     histograms: np.ndarray | None = None  # those in which a stump was found
@@ -183,7 +183,8 @@ class FernPartition(TablePartition):
     def _leaves_from(self, leaves: Sequence[np.ndarray]) -> np.ndarray:
         keys = _keys(self.parts, leaves)
         places = np.minimum(np.searchsorted(self.keys, keys), len(self.keys) - 1)
-        return np.where(self.keys[places] == keys, places, len(self.keys) + leaves[-1])
+        unseen = len(self.keys) + leaves[-1].astype(np.int64)
+        return np.where(self.keys[places] == keys, places, unseen)
 
 
 def _keys(parts: Sequence[Partition], leaves: Sequence[np.ndarray]) -> np.ndarray:

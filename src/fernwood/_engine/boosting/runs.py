@@ -14,7 +14,7 @@ from ..._docstrings import documented
 from .additive_model import AdditiveModel, Member
 from .inputs import Inputs
 from .partitions import Learner, WeakFit
-from .targets import NEGATIVE, POSITIVE, WeightedTargets, dot, looked_up, weights_from
+from .targets import NEGATIVE, POSITIVE, AddedStump, WeightedTargets, dot, plus_terms, weights_from
 
 LEAST_STEP = 1e-6
 _KEPT_GAIN = 0.25
@@ -38,6 +38,21 @@ class Schedule(NamedTuple):
     learning_rate: float = 1.0
     trimming: float = 0.0
     n_draws: int | None = None  # of rows for each member; None: it gets their weights
+
+
+class Prior(NamedTuple):
+    """The sample weights, which the runs of all classes share."""
+
+    shares: np.ndarray
+    logs: np.ndarray  # up to a constant
+    n_rows: float
+
+    @classmethod
+    def of(cls, weights: np.ndarray) -> "Prior":
+        shares = weights / weights.sum()
+        with np.errstate(divide="ignore"):
+            logs = np.log(shares) if np.ptp(shares) else np.broadcast_to(0.0, len(shares))
+        return cls(shares, logs, count_rows(weights))
 
 
 class BoostingRules:
@@ -130,7 +145,7 @@ class BoostingRules:
             weak_fit = run.learner.fit(targets, run.random)
         return weak_fit if targets is run.targets else weak_fit._replace(sums=None, histograms=None)
 
-    def _couple(self, runs: list["BoostingRun"]) -> None:
+    def _couple(self, runs: list["BoostingRun"], n_threads: int) -> None:
         """Called before each round with the runs of all classes, which may depend on each other."""
 
 
@@ -141,10 +156,10 @@ class BoostingRun:
     """
 
     n_classes = 2
+    n_threads = 1  # that a round may use
     targets: WeightedTargets  # this round's
     cells: np.ndarray  # each row's leaf in the newest member
-    outputs: np.ndarray  # that member's, for each row
-    error: float  # and its weighted error
+    error: float  # that member's, weighted
 
     def __init__(
         self,
@@ -152,24 +167,34 @@ class BoostingRun:
         learner: Learner,
         inputs: Inputs,
         y: np.ndarray,
-        sample_weights: np.ndarray,
+        prior: Prior,
         schedule: Schedule,
         seed: int,
     ) -> None:
         self.rules, self.learner, self.inputs = copy.deepcopy(rules), learner, inputs
         self.schedule, self.random = schedule, np.random.default_rng(seed)
-        self.y, self.prior = y.astype(np.float64), sample_weights / sample_weights.sum()
-        self.n_rows = count_rows(sample_weights)
-        with np.errstate(divide="ignore"):
-            self._log_prior = np.log(self.prior) if np.ptp(self.prior) else 0.0
+        self._y, (self.prior, self._log_prior, self.n_rows) = y, prior
         self.scores, self.steps = np.zeros(len(y)), np.empty(0)
         self.members: list[Member] = []
         self.is_finished = self.has_failed = False
-        self._is_exponential = all(
-            getattr(type(rules), part) is getattr(BoostingRules, part)
-            for part in ("weigh", "add", "revise")
-        )
-        self._next_targets: WeightedTargets | None = None
+        parts = "weigh", "add", "revise"
+        self._replaced = {
+            one for one in parts if getattr(type(rules), one) is not getattr(BoostingRules, one)
+        }
+        self._outputs: np.ndarray | None = None
+        self._stump: AddedStump | None = None  # if the next round can rescale this one's targets
+
+    @property
+    def y(self) -> np.ndarray:
+        self._y = self._y.astype(np.float64, copy=False)
+        return self._y
+
+    @property
+    def outputs(self) -> np.ndarray:
+        """The newest member's, for each row."""
+        if self._outputs is None:
+            self._outputs = self._values.take(self.cells)
+        return self._outputs
 
     @property
     def margins(self) -> np.ndarray:
@@ -201,7 +226,8 @@ class BoostingRun:
 
     def add_member(self) -> None:
         """One round."""
-        targets, self._next_targets = self._next_targets or self._weigh(), None
+        stump, self._stump = self._stump, None
+        targets = self.targets.after_stump(self.y, stump) if stump else self._weigh()
         if targets is None:
             if not self.members:
                 raise ValueError("The flavour gave no row any weight.")
@@ -209,7 +235,7 @@ class BoostingRun:
             return
         self.targets = targets
         weak_fit = self.rules._fit_weak_learner(self, self._resampled(self._trimmed(targets)))
-        self.cells = weak_fit.leaves
+        self.cells, self._outputs = weak_fit.leaves, None
         values = self._evaluate(weak_fit)
         step = float(self.rules.step(self)) * self.schedule.learning_rate
         if not np.isfinite(step):
@@ -223,27 +249,40 @@ class BoostingRun:
         self._add(step)
         if not self.has_failed:
             self.rules.revise(self)
-        if self._is_exponential and values is not None and len(values) == 2:
-            self._next_targets = self._rescaled(weak_fit, step * values)
+        if not self._replaced and values is not None and len(values) == 2:
+            self._drift += np.abs(terms := step * values).max()
+            _, leaves, _, sums, histograms = weak_fit
+            if sums is not None and histograms is not None and self._drift < _MAX_DRIFT:
+                self._stump = AddedStump(leaves, sums, histograms, terms)
 
-    def _rescaled(self, stump: WeakFit, terms: np.ndarray) -> WeightedTargets | None:
-        """The next round's targets from this round's; None if they must be made afresh."""
-        self._drift += np.abs(terms).max()
-        if stump.sums is None or stump.histograms is None or self._drift >= _MAX_DRIFT:
-            return None
-        return self.targets.after_stump(stump.leaves, stump.sums, stump.histograms, terms)
+    def pack(self, histogram_bytes: float) -> None:
+        """Shrink to 18 bytes a row, and histograms up to this size, until the next round."""
+        self._y, self._outputs = self._y.astype(np.int8, copy=False), None
+        self.targets = self.targets.packed()
+        if len(self._values) <= 256:
+            self.cells = self.cells.astype(np.uint8, copy=False)
+        if self._stump and self._stump.histograms.nbytes > histogram_bytes:
+            self._stump = None
 
     def _weigh(self) -> WeightedTargets | None:
-        self._drift, weighed = 0.0, self.rules.weigh(self)
-        if not isinstance(weighed, tuple | list) or len(weighed) != 2:
-            raise ValueError(
-                "The flavour's weigh must return two arrays, the logarithms of the weights and "
-                "the targets, as in `return -run.margins, run.y`."
-            )
-        weights = weights_from(self._checked(weighed[0]) + self._log_prior)
-        if weights is None:
+        self._drift, y, given = 0.0, self.y, None
+        if "weigh" in self._replaced or self.n_classes != 2:
+            weighed = self.rules.weigh(self)
+            if not isinstance(weighed, tuple | list) or len(weighed) != 2:
+                raise ValueError(
+                    "The flavour's weigh must return two arrays, the logarithms of the weights and "
+                    "the targets, as in `return -run.margins, run.y`."
+                )
+            given, y = map(self._checked, weighed)
+
+        def log_weights(rows: slice) -> np.ndarray:
+            if given is None:  # the default rule, which threads can share
+                return self._log_prior[rows] - y[rows] * self.scores[rows]
+            return self._log_prior[rows] + given[rows]
+
+        if (weights := weights_from(log_weights, len(y), self.n_threads)) is None:
             return None
-        return WeightedTargets.of(weights, self._checked(weighed[1]), self.n_classes)
+        return WeightedTargets.of(weights, y, self.n_classes, self.n_threads)
 
     def _checked(self, numbers: np.ndarray) -> np.ndarray:
         if np.shape(numbers) != self.y.shape:
@@ -266,7 +305,7 @@ class BoostingRun:
             values = np.asarray(self.rules.cell_values(self, negative, positive), np.float64)
         if values.shape != negative.shape or not np.isfinite(values).all():
             raise ValueError("The flavour must give one finite value for each cell.")
-        self.outputs = looked_up(values, self.cells)
+        self._values = values
         if self.rules._regresses:
             self.error = dot(self.weights, 1.0 * ((self.outputs > 0) != (self.y > 0)))
         else:
@@ -275,6 +314,9 @@ class BoostingRun:
         return values
 
     def _add(self, step: float) -> None:
+        if "add" not in self._replaced:
+            self.scores = plus_terms(self.scores, step * self._values, self.cells, self.n_threads)
+            return
         term = self.outputs if step == 1 else step * self.outputs
         self.scores = self.rules.add(self.scores, term)
 
@@ -297,7 +339,7 @@ class VotingRun(BoostingRun):
         if values is None:
             sums = _sums(weak_fit, self.targets)
             values = (sums >= sums.max(axis=1, keepdims=True) * (1 - 1e-9)).argmax(axis=1)
-        self.outputs = values.take(self.cells)
+        self._values = values
         self.error = dot(self.weights, 1.0 * (self.outputs != self.y))
         return values
 

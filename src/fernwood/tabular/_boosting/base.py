@@ -88,7 +88,8 @@ class BoostingEstimator(Ensemble, TableEstimator[BoostingModel]):
 
     def _inputs(self, data: TrainingSet, X: Any) -> Inputs:
         """Of the rows that have weight."""
-        inputs, rows = Inputs(data.kept_rows), None if len(data.kept) == data.n_rows else data.kept
+        inputs = Inputs(data.kept_rows, n_threads=thread_count(self.n_jobs))
+        rows = None if len(data.kept) == data.n_rows else data.kept
         if self._fits_clones():
             table = as_members_take_it(X, data.schema, data.X)
             inputs.table = select(table, rows, np.arange(data.X.shape[1]))

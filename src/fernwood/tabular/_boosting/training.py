@@ -6,23 +6,26 @@ docs/boosting.md states the rules that are followed here.
 
 import copy
 import functools
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from scipy.optimize import minimize_scalar
 
 from ..._data.training_set import TrainingSet
+from ..._engine.arrays import row_blocks
 from ..._engine.boosting.additive_model import AdditiveModel
 from ..._engine.boosting.inputs import Inputs
 from ..._engine.boosting.learners.criteria import CRITERIA
 from ..._engine.boosting.learners.factory import LearnerFactory
 from ..._engine.boosting.loop import EarlyStopping
 from ..._engine.boosting.partitions import Learner
-from ..._engine.boosting.runs import BoostingRun, Schedule, VotingRun, count_rows
+from ..._engine.boosting.runs import BoostingRun, Prior, Schedule, VotingRun, count_rows
+from ..._engine.boosting.targets import dot
 from ..._models.boosting import BoostingModel, link_of
 from ..._models.links import best_classes, log_softmax
 from ..._parameters import check_parameters
-from ..._runtime.threads import thread_count
+from ..._runtime.threads import run_all, thread_count
 from ..._warnings import warn
 from ...flavors import BY_NAME, Flavor
 from ...learners import Pool
@@ -33,6 +36,7 @@ from .members import EstimatorLearner
 _LEFT_OUT_SHARE, _FEWEST_LEFT_OUT = 0.3, 20
 _FEW_ROWS, _ROWS_A_LEAF, _NEAR_CHANCE = 2000, 10, 0.6
 _WORSE = 0.03  # the largest rise of the error rate since the first round that is accepted
+_SCORES_A_BLOCK = 1 << 17
 
 
 class ClassifierTrainer:
@@ -110,14 +114,16 @@ class ClassifierTrainer:
         if left_out is not None:
             weights[left_out] = 0.0
         learner, seeds = self._learner(weights, inputs), self.owner._seeds(n_classes)
+        prior = Prior.of(weights)
         if flavor._votes_among(n_classes):
-            run = VotingRun(flavor, learner, inputs, self.labels, weights, self.schedule, seeds[0])
+            run = VotingRun(flavor, learner, inputs, self.labels, prior, self.schedule, seeds[0])
             return [run.for_classes(n_classes)]
         signs = [
-            2 * (self.labels == one) - 1 for one in (range(n_classes) if n_classes > 2 else [1])
+            2 * (self.labels == one).view(np.int8) - 1
+            for one in (range(n_classes) if n_classes > 2 else [1])
         ]
         return [
-            BoostingRun(flavor, learner, inputs, y, weights, self.schedule, seed)
+            BoostingRun(flavor, learner, inputs, y, prior, self.schedule, seed)
             for y, seed in zip(signs, seeds, strict=False)
         ]
 
@@ -153,18 +159,36 @@ class ClassifierTrainer:
     # Guards against ending worse than the first round
 
     def _error(self, scores: np.ndarray, rows: Any = ...) -> float:
-        is_wrong = best_classes(scores, self.n_classes) != self.labels[rows]
-        return float(np.average(is_wrong, weights=self.weights[rows]))
+        return self._error_by_block(scores.__getitem__, rows)
+
+    def _error_of(self, runs: list[BoostingRun]) -> float:
+        return self._error_by_block(
+            lambda some: np.column_stack([run.scores[some] for run in runs])
+        )
+
+    def _error_by_block(self, scores_of: Callable[[slice], np.ndarray], rows: Any = ...) -> float:
+        labels, weights = self.labels[rows], self.weights[rows]
+
+        def of_block(some: slice) -> float:
+            return dot(weights[some], best_classes(scores_of(some), self.n_classes) != labels[some])
+
+        return self._sum_by_block(of_block, len(labels)) / float(weights.sum())
+
+    def _sum_by_block(self, of_block: Callable[[slice], float], n_rows: int) -> float:
+        """So that no temporary has a number for each row and class."""
+        blocks = row_blocks(n_rows, min(self.n_classes, 256), _SCORES_A_BLOCK)
+        return sum(run_all(of_block, blocks, thread_count(self.owner.n_jobs)))
 
     def _best_round_if_worse(self, runs: list[BoostingRun], learned: list[AdditiveModel]) -> int:
         """The number of rounds with the least training error, if the end is worse; else 0."""
         # A loss of the user's may accept more errors on purpose.
         if not self.is_builtin or any(map(callable, self.flavor.get_params().values())):
             return 0
-        errors = map(self._error, self._model(learned).staged_scores(self.inputs))
-        if self._error(_scores_of(runs)) <= (first := next(errors)) + _WORSE:
+        first = self._model([additive.truncated(1) for additive in learned])
+        if self._error_of(runs) <= self._error(first.scores(self.inputs)) + _WORSE:
             return 0
-        return int(np.argmin([first, *errors])) + 1
+        errors = map(self._error, self._model(learned).staged_scores(self.inputs))
+        return int(np.argmin(list(errors))) + 1
 
     def _trial_of_rounds(self) -> list[BoostingRun] | None:
         """A trial, which shortens the schedule to its best round if the rest learn only noise."""
@@ -208,8 +232,7 @@ class ClassifierTrainer:
     ) -> float:
         """The trial's scale or else the loss's, lowered wherever scores may overstate the odds."""
         scale = self._trial_scale(trial, runs) if trial else self.implied_scale
-        is_all_right = (best_classes(_scores_of(runs), self.n_classes) == self.labels).all()
-        if scale is None or self.flavor._overfits or is_all_right:
+        if scale is None or self.flavor._overfits or not self._error_of(runs):
             # Scores can then grow past any odds that so many rows could support.
             scale = min(scale or np.inf, self._fitted_scale(learned))
         is_worth_a_trial = self.is_builtin and not self.owner._fits_clones() and _can_memorize(runs)
@@ -230,14 +253,18 @@ class ClassifierTrainer:
         """Platt scaling without an intercept: the scale of least log loss, and that loss."""
         labels, weights, n_classes = self.labels[rows], self.weights[rows], self.n_classes
         n_rows, link = count_rows(weights), link_of(self.flavor, n_classes)
-        soft = (n_rows * (labels[:, None] == np.arange(n_classes)) + 1) / (n_rows + n_classes)
-        soft *= (weights / weights.sum())[:, None]
-        unit = np.abs(scores).max() or 1.0
+        shares = weights / weights.sum() / (n_rows + n_classes)
+        unit = max(scores.max(), -scores.min()) or 1.0
 
         def loss(log_scale: float) -> float:
-            logits = link.logits(scores * (np.exp(log_scale) / unit))
-            logits = np.asfortranarray(logits)  # NumPy is slow to reduce many short rows
-            return -(soft * log_softmax(logits)).sum()
+            def of_block(some: slice) -> float:
+                logits = link.logits(scores[some] * (np.exp(log_scale) / unit))
+                # NumPy is slow to reduce many short rows.
+                logs = log_softmax(np.asfortranarray(logits))
+                own = logs[np.arange(len(logs)), labels[some]]
+                return -dot(shares[some], n_rows * own + logs.sum(axis=1))  # Platt's soft labels
+
+            return self._sum_by_block(of_block, len(labels))
 
         # Rounded, so that the last bits of a sum cannot steer the search's end.
         best = round(minimize_scalar(loss, bounds=(-5, 10)).x, 2)
@@ -249,14 +276,10 @@ def _can_memorize(runs: list[BoostingRun]) -> bool:
 
     A trial on a larger table costs more, so its members must also be near chance, a sign of noise.
     """
-    n_rows, errors = len(runs[0].y), [member.error for run in runs for member in run.members]
+    n_rows, errors = len(runs[0].prior), [member.error for run in runs for member in run.members]
     is_noisy = np.mean(errors) > _NEAR_CHANCE * (1 - 1 / runs[0].n_classes)
     n_leaves = max(sum(member.partition.n_leaves for member in run.members) for run in runs)
     return bool(n_rows <= _ROWS_A_LEAF * n_leaves and (n_rows <= _FEW_ROWS or is_noisy))
-
-
-def _scores_of(runs: list[BoostingRun]) -> np.ndarray:
-    return np.column_stack([run.scores for run in runs])
 
 
 def _mean_size(runs: list[BoostingRun]) -> float:

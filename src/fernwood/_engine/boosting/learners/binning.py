@@ -3,6 +3,8 @@
 Bins hold equal numbers of distinct values, so they do not depend on the rows' weights.
 """
 
+import itertools
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -10,7 +12,7 @@ import numpy as np
 
 from ...._runtime.kernels import inline, kernel, signed, unsigned
 from ...._runtime.threads import run_all
-from ...._runtime.vectors import load, store
+from ...._runtime.vectors import load, repeat, store
 from ...categories import (
     BOOSTING_SIGNAL_MARGIN,
     FEW_CATEGORIES,
@@ -19,12 +21,14 @@ from ...categories import (
     shrink_means,
 )
 from ...trees.grow.partition import midpoint
-from ..targets import NEGATIVE, POSITIVE, HistogramUpdate, WeightedTargets, dot, sum_pairs
+from ..parts import parts_of, shares_of
+from ..targets import NEGATIVE, POSITIVE, WeightedTargets, dot, sum_pairs
 
 BINS = 256  # bin 0 is for missing values
 PANEL = 4  # columns that are summed in one pass over the rows; their sums fit the fastest cache
 LAST_OF_VALUE = 1 << 31
 _VALUES_FOR_THREADS = 200_000
+_NO_ROWS = np.empty(0, np.uint32)
 
 
 class ColumnSplit(NamedTuple):
@@ -81,42 +85,52 @@ class BinnedColumns:
         }
         n_panels, n_rows = -(-len(self.numeric) // PANEL), columns.shape[1]
         self.panels = np.zeros((n_panels, n_rows, PANEL), np.uint8)
+        self._words = self.panels.view(np.uint32).reshape(n_panels, n_rows)
         # The rows of each numeric column by rising value, each value's last one flagged.
         self.order = np.empty((len(self.numeric), n_rows), np.uint32)
         self.ends = np.empty((len(self.numeric), BINS), np.int64)  # of each bin in that order
         self.n_values = np.empty(len(self.numeric), np.int64)
-        run_all(self._code_panel, range(n_panels), self.n_threads)
+        run_all(self._code_column, range(len(self.numeric)), self.n_threads)
 
-    def _code_panel(self, panel: int) -> None:
-        for place in range(len(self.numeric))[PANEL * panel : PANEL * (panel + 1)]:
-            values = self.columns[self.numeric[place]]
-            is_missing = np.isnan(values)  # NumPy sorts far more slowly when there is a NaN
-            self.order[place] = np.argsort(np.where(is_missing, np.inf, values))
-            known = self.order[place, : len(values) - np.count_nonzero(is_missing)]
-            bins = self.panels[panel].reshape(-1)[place % PANEL :]
-            self.n_values[place] = _code(values, known, bins, self.ends[place])
+    def _code_column(self, place: int) -> None:
+        values, bins = self.columns[self.numeric[place]], np.zeros(self.columns.shape[1], np.uint8)
+        is_missing = np.isnan(values)  # NumPy sorts far more slowly when there is a NaN
+        self.order[place] = np.argsort(np.where(is_missing, np.inf, values))
+        known = self.order[place, : len(values) - np.count_nonzero(is_missing)]
+        self.n_values[place] = _code(values, known, bins, self.ends[place])
+        self.panels[place // PANEL, :, place % PANEL] = bins
 
     def histograms(
         self, targets: WeightedTargets, then: Callable[[np.ndarray, range], None] | None = None
     ) -> np.ndarray:
         """The (numeric columns, BINS, 2) sums. `then` is called on each thread's share of them."""
-        sums = np.zeros((len(self.panels) * PANEL, BINS, 2))
-        update = targets.update
-        rows = update.rows if update else _rows_if_few(targets.weights)
-        words, pairs = self.panels.view(np.uint32)[..., 0], targets.pairs.reshape(-1)
+        parts, n_threads = parts_of(len(targets.y)), min(self.n_threads, targets.n_threads)
+        words, update = self._words, targets.update
+        sums = np.empty((len(words) * PANEL, BINS, 2))
+        of_parts = sums[None] if len(parts) == 1 else np.empty((len(parts), *sums.shape))
 
-        def sum_share(panels: range) -> None:
-            for panel in panels:
-                _sum_panel(words[panel], pairs, rows, sums[PANEL * panel :].reshape(-1))
-            places = range(len(self.numeric))[PANEL * panels.start : PANEL * panels.stop]
+        def sum_part(task: tuple[int, range]) -> None:
+            (number, panels), part = task, parts[task[0]]
+            rows = update.rows[number] if update else _rows_if_few(targets.weights[part])
+            listed = (_NO_ROWS, part.stop - part.start) if rows is None else (rows, 0)
+            span = panels.start, panels.stop, part.start
+            _sum_panels(words, *span, targets.pairs[part], *listed, of_parts[number])
+
+        def finish(panels: range) -> None:
+            first, end = PANEL * panels.start, min(PANEL * panels.stop, len(self.numeric))
+            if len(parts) == 1:
+                sum_part((0, panels))
+            else:
+                _add_parts(of_parts.reshape(len(parts), -1), first, end, sums.ravel())
             if update:
-                _apply_update(update, places.start, places.stop, sums)
+                _apply_update(update.earlier, update.kept, update.added, first, end, sums)
             if then:
-                then(sums, places)
+                then(sums, range(first, end))
 
-        step = max(1, -(-len(words) // self.n_threads))
-        shares = [range(len(words))[first : first + step] for first in range(0, len(words), step)]
-        run_all(sum_share, shares, self.n_threads)
+        if len(parts) > 1:
+            shares = shares_of(len(words), n_threads // math.gcd(n_threads, len(parts)))
+            run_all(sum_part, list(itertools.product(range(len(parts)), shares)), n_threads)
+        run_all(finish, shares_of(len(words), n_threads), n_threads)
         return sums[: len(self.numeric)]
 
     def sum_categories(self, targets: WeightedTargets) -> list[OrderedCategories]:
@@ -153,22 +167,34 @@ class BinnedColumns:
         return ColumnSplit(column, midpoint(*self.columns[column, rows].tolist()), missing_left)
 
 
-def _rows_if_few(weights: np.ndarray) -> np.ndarray:
-    """The rows that have weight; none if most do."""
+def _rows_if_few(weights: np.ndarray) -> np.ndarray | None:
+    """The rows that have weight; None if most do."""
     is_sparse = 3 * np.count_nonzero(weights[::16]) < 2 * len(weights[::16])
-    return np.flatnonzero(weights > 0) if is_sparse else np.empty(0, np.int64)
+    return np.flatnonzero(weights > 0).astype(np.uint32) if is_sparse else None
 
 
 @kernel
-def _apply_update(update: HistogramUpdate, first: int, end: int, sums: np.ndarray) -> None:
-    kept, added = load(update.kept, 0, 2), load(update.added, 0, 2)
+def _add_parts(of_parts: np.ndarray, first: int, end: int, sums: np.ndarray) -> None:
+    """Add up the (parts, flat) histograms of columns `first` to `end`."""
+    for index in range(2 * BINS * first, 2 * BINS * end, 16):
+        total = load(of_parts[0], index, 16)
+        for part in range(1, len(of_parts)):
+            total = total + load(of_parts[part], index, 16)
+        store(sums, index, total)
+
+
+@kernel
+def _apply_update(
+    earlier: np.ndarray, kept: np.ndarray, added: np.ndarray, first: int, end: int, sums: np.ndarray
+) -> None:
     for index in range(2 * BINS * first, 2 * BINS * end, 2):
-        store(sums, index, load(update.earlier, index, 2) * kept + load(sums, index, 2) * added)
+        old = load(earlier, index, 2) * load(kept, 0, 2)
+        store(sums, index, old + load(sums, index, 2) * load(added, 0, 2))
 
 
 @kernel
 def _code(values: np.ndarray, order: np.ndarray, bins: np.ndarray, ends: np.ndarray) -> int:
-    """Flag `order`, write the rows' bins a panel apart, and count the distinct values."""
+    """Flag `order`, write the rows' bins, and count the distinct values."""
     n_values = 0
     for index in range(len(order)):
         is_last = index + 1 == len(order) or values[order[index]] != values[order[index + 1]]
@@ -177,7 +203,7 @@ def _code(values: np.ndarray, order: np.ndarray, bins: np.ndarray, ends: np.ndar
     index = rank = ends[0] = 0
     for bin_ in range(1, BINS):
         while rank < min(n_values, max(bin_, bin_ * n_values // (BINS - 1))):
-            bins[unsigned((order[index] & (LAST_OF_VALUE - 1)) * PANEL)] = bin_
+            bins[unsigned(order[index] & (LAST_OF_VALUE - 1))] = bin_
             rank += signed(order[index]) >> 31
             index += 1
         ends[bin_] = index
@@ -185,16 +211,28 @@ def _code(values: np.ndarray, order: np.ndarray, bins: np.ndarray, ends: np.ndar
 
 
 @kernel
-def _sum_panel(words: np.ndarray, pairs: np.ndarray, rows: np.ndarray, sums: np.ndarray) -> None:
-    """Add `rows`, or all rows if it is empty, to four columns' flat (PANEL, BINS, 2) histograms.
+def _sum_panels(
+    words: np.ndarray,
+    first: int,
+    end: int,
+    first_row: int,
+    pairs: np.ndarray,
+    rows: np.ndarray,
+    n_leading: int,
+    sums: np.ndarray,
+) -> None:
+    """Write the histograms of panels `first` to `end`, over `rows` and the `n_leading` rows.
 
-    A row's word holds its bin in each of the four columns.
+    Rows count from `first_row`. A row's word holds its bin in each of a panel's four columns.
     """
-    for index in range(len(rows)):
-        _add_row(words, pairs, unsigned(rows[index]), sums)
-    if not len(rows):
-        for row in range(len(words)):
-            _add_row(words, pairs, unsigned(row), sums)
+    for panel in range(first, end):
+        own_words, own_sums = words[panel, first_row:], sums[PANEL * panel :]
+        for index in range(0, PANEL * BINS * 2, 8):
+            store(own_sums, index, repeat(0.0, 8))
+        for index in range(len(rows)):
+            _add_row(own_words, pairs, unsigned(rows[index]), own_sums)
+        for row in range(n_leading):
+            _add_row(own_words, pairs, unsigned(row), own_sums)
 
 
 @inline

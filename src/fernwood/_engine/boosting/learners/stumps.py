@@ -6,30 +6,23 @@ by the same bound, only some stretches row by row. With targets beyond -1 and 1 
 strict, so a cut inside a bin can be missed.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
 from ...._runtime.kernels import inline, kernel, signed, unsigned
+from ...._runtime.threads import run_all
 from ...._runtime.vectors import load, repeat, unpack
 from ...trees.split.criterion import NO_SCORE, score_of
 from ..partitions import WeakFit
+from ..parts import parts_of
 from ..targets import NEGATIVE, POSITIVE, WeightedTargets
 from .binning import BINS, LAST_OF_VALUE, BinnedColumns, ColumnSplit
-from .criteria import BinCut, Pair, SplitCriterion, best_cut, split_gain
+from .criteria import Pair, SplitCriterion, best_cut, split_gain
 from .trees import fit_intervals
 
 _FEWEST_ROWS_TO_SEARCH = 50_000
 _STRETCH = 24  # rows, and then those of the same value as the last
-
-
-class _Found(NamedTuple):
-    """Of each numeric column: its best cut so far, and the bound of each of its bins."""
-
-    scores: np.ndarray
-    n_left: np.ndarray
-    missing_left: np.ndarray
-    bounds: np.ndarray
+_BINS_A_THREAD = 8
+_SCORE, _N_LEFT, _MISSING_LEFT = range(3)  # the rows of `cuts`, each column's best so far
 
 
 class StumpLearner:
@@ -51,23 +44,46 @@ class StumpLearner:
         self, targets: WeightedTargets
     ) -> tuple[int, list[ColumnSplit], np.ndarray]:
         binned, size = self.binned, len(self.binned.numeric)
-        scores, n_left = np.empty((2, size), np.int64)
-        found = _Found(scores, n_left, np.empty(size, bool), np.empty((size, BINS), np.int64))
+        # Bins are searched in a fixed number of shares, each of which keeps its own best cuts.
+        n_shares = len(parts_of(len(targets.y)))
+        cuts, bounds = np.empty((n_shares, 3, size), np.int64), np.empty((size, BINS), np.int64)
 
         def scan(sums: np.ndarray, some: range) -> None:
-            _scan(self.criterion, sums, binned.ends, binned.n_values, some.start, some.stop, found)
+            columns = binned.ends, binned.n_values, some.start, some.stop
+            _scan(self.criterion, sums, *columns, cuts[0], bounds)
+
+        def search(share: int) -> None:
+            rows, room = (binned.order, binned.ends, targets.pairs), np.empty((_STRETCH, 2))
+            bins = promising, share, n_shares, self.most_rows
+            _search_bins(self.criterion, sums, *rows, *bins, room, bounds, cuts[share])
 
         sums = binned.histograms(targets, scan)
-        promising = np.flatnonzero(found.bounds > scores.max(initial=NO_SCORE))
-        if len(promising):
-            promising = promising[np.argsort(-found.bounds.flat[promising], kind="stable")]
-            room = np.empty((_STRETCH, 2))
-            rows = binned.order, binned.ends, targets.pairs
-            _search_bins(self.criterion, sums, rows, promising, self.most_rows, room, found)
-        if scores.max(initial=NO_SCORE) == NO_SCORE:
+        if not size:
             return NO_SCORE, [], sums
-        place = int(scores.argmax())
-        return scores[place], [binned.split(place, n_left[place], found.missing_left[place])], sums
+        cuts[1:], (promising,) = cuts[0], (bounds.ravel() > cuts[0, _SCORE].max()).nonzero()
+        if len(promising):
+            promising = promising[(-bounds.ravel()[promising]).argsort(kind="stable")]
+            n_threads = min(targets.n_threads, -(-len(promising) // _BINS_A_THREAD))
+            run_all(search, range(min(n_shares, len(promising))), n_threads)
+        score, place, n_left, missing_left = _best_of(cuts)
+        if score == NO_SCORE:
+            return NO_SCORE, [], sums
+        return score, [binned.split(place, n_left, bool(missing_left))], sums
+
+
+@kernel
+def _best_of(cuts: np.ndarray) -> tuple[int, int, int, int]:
+    """Of all shares' cuts, the first of the best: its score, column, `n_left` and missing side."""
+    best, first = 0, cuts[0]
+    for place in range(cuts.shape[2]):
+        for share in range(1, len(cuts)):
+            own = cuts[share]
+            _keep_if_better(
+                first, place, own[_SCORE, place], own[_N_LEFT, place], own[_MISSING_LEFT, place]
+            )
+        if first[_SCORE, place] > first[_SCORE, best]:
+            best = place
+    return first[_SCORE, best], best, first[_N_LEFT, best], first[_MISSING_LEFT, best]
 
 
 @kernel
@@ -78,7 +94,8 @@ def _scan(
     n_values: np.ndarray,
     first: int,
     end: int,
-    found: _Found,
+    cuts: np.ndarray,
+    bounds: np.ndarray,
 ) -> None:
     """For columns `first` to `end` of (columns, BINS, 2) sums: the best cut between bins, and
     a bound for each bin that holds several values."""
@@ -87,14 +104,14 @@ def _scan(
         negative, positive = _total(own)
         criterion, missing = SplitCriterion(kind, negative, positive), _total(own[:1])
         cut = best_cut(criterion, own[1:], (0.0, 0.0), missing)
-        found.scores[place], found.missing_left[place] = cut.score, cut.missing_left
-        found.n_left[place] = ends[place, cut.last_left + 1]
+        cuts[_SCORE, place], cuts[_MISSING_LEFT, place] = cut.score, cut.missing_left
+        cuts[_N_LEFT, place] = ends[place, cut.last_left + 1]
         for bin_ in range(BINS):
-            found.bounds[place, bin_] = NO_SCORE
+            bounds[place, bin_] = NO_SCORE
         if n_values[place] >= BINS:
-            _raise_bounds(criterion, own, (0.0, 0.0), found.bounds[place])
+            _raise_bounds(criterion, own, (0.0, 0.0), bounds[place])
             if ends[place, -1] and missing[NEGATIVE] + missing[POSITIVE] > 0:
-                _raise_bounds(criterion, own, missing, found.bounds[place])
+                _raise_bounds(criterion, own, missing, bounds[place])
 
 
 @inline
@@ -115,23 +132,29 @@ def _raise_bounds(
 def _search_bins(
     kind: int,
     sums: np.ndarray,
-    rows: tuple[np.ndarray, np.ndarray, np.ndarray],
+    order: np.ndarray,
+    ends: np.ndarray,
+    pairs: np.ndarray,
     promising: np.ndarray,
+    share: int,
+    n_shares: int,
     most_rows: int,
     room: np.ndarray,
-    found: _Found,
+    bounds: np.ndarray,
+    cuts: np.ndarray,
 ) -> None:
-    """Search inside the `promising` bins, listed as `place * BINS + bin` by falling bound."""
-    order, ends, pairs = rows
+    """Search a share of the `promising` bins, listed as `place * BINS + bin` by falling bound."""
     best_score = NO_SCORE
-    for place in range(len(found.scores)):
-        best_score = max(best_score, found.scores[place])
-    for item in promising:
-        place, bin_ = item // BINS, item % BINS
-        if found.bounds[place, bin_] < best_score or most_rows < 0:
+    for place in range(cuts.shape[1]):
+        best_score = max(best_score, cuts[_SCORE, place])
+    for index in range(len(promising)):
+        place, bin_ = promising[index] // BINS, promising[index] % BINS
+        if bounds[place, bin_] < best_score or most_rows < 0:
             return
         start, bin_end = ends[place, bin_ - 1], ends[place, bin_]
         most_rows -= bin_end - start
+        if index % n_shares != share:
+            continue
         before, missing = _total(sums[place, 1:bin_]), _total(sums[place, :1])
         negative, positive = _plus(_plus(before, missing), _total(sums[place, bin_:]))
         criterion = SplitCriterion(kind, negative, positive)
@@ -147,7 +170,8 @@ def _search_bins(
             if bound >= best_score:
                 n_values = _sum_by_value(inside, pairs, room)
                 cut = best_cut(criterion, room[:n_values], before, missing)
-                _keep_if_better(found, place, cut, start + _rows_up_to(inside, cut.last_left))
+                n_left = start + _rows_up_to(inside, cut.last_left)
+                _keep_if_better(cuts, place, cut.score, n_left, cut.missing_left)
                 best_score = max(best_score, cut.score)
             start, before = end, _plus(before, held)
 
@@ -162,11 +186,13 @@ def _bound(criterion: SplitCriterion, before: Pair, held: Pair) -> int:
 
 
 @inline
-def _keep_if_better(found: _Found, place: int, cut: BinCut, n_left: int) -> None:
-    is_earlier_tie = cut.score == found.scores[place] and n_left < found.n_left[place]
-    if cut.score > found.scores[place] or is_earlier_tie:
-        found.scores[place], found.n_left[place] = cut.score, n_left
-        found.missing_left[place] = cut.missing_left
+def _keep_if_better(
+    cuts: np.ndarray, place: int, score: int, n_left: int, missing_left: int
+) -> None:
+    is_earlier_tie = score == cuts[_SCORE, place] and n_left < cuts[_N_LEFT, place]
+    if score > cuts[_SCORE, place] or is_earlier_tie:
+        cuts[_SCORE, place], cuts[_N_LEFT, place] = score, n_left
+        cuts[_MISSING_LEFT, place] = missing_left
 
 
 @inline

@@ -16,6 +16,7 @@ from ...trees.structure import Splits
 from ...trees.tree import Tree
 from ..inputs import Inputs
 from ..partitions import TreePartition, WeakFit
+from ..parts import by_part
 from ..targets import NEGATIVE, POSITIVE, WeightedTargets
 from .binning import ColumnSplit
 
@@ -63,15 +64,26 @@ def fit_intervals(
         np.array([category for split in ordered for category in split.categories], np.int32),
     )
     if len(column_splits) == 1 and not len(splits.categories):
-        leaves, sums = np.empty(columns.shape[1], np.int64), np.empty((2, 2))
-        cut = splits.threshold[0], splits.missing_left[0]
-        n_right = _apply_stump(columns[splits.column[0]], *cut, targets.pairs.ravel(), leaves, sums)
-        counts = np.array([len(leaves) - n_right, n_right])
+        leaves, sums, counts = _stump_leaves(column_splits[0], columns, targets)
     else:
-        leaves = leaves_of(splits, columns)
+        leaves = leaves_of(splits, columns).astype(np.uint8)
         sums = targets.sums(leaves, len(column_splits) + 1)
         counts = np.bincount(leaves, None, len(column_splits) + 1)
     return WeakFit(TreePartition(Tree(splits, _leaves(sums, counts, regresses))), leaves, sums=sums)
+
+
+def _stump_leaves(
+    split: ColumnSplit, columns: np.ndarray, targets: WeightedTargets
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each row's leaf; and the leaves' sums and sizes."""
+    values, leaves = columns[split.column], np.empty(columns.shape[1], np.uint8)
+    cut = float(split.threshold), bool(split.missing_left)
+
+    def apply(rows: slice) -> tuple[float, ...]:
+        return _apply_stump(values[rows], *cut, targets.pairs[rows], leaves[rows])
+
+    *sums, n_right = map(sum, zip(*by_part(apply, len(leaves), targets.n_threads), strict=True))
+    return leaves, np.array(sums).reshape(2, 2), np.array([len(leaves) - n_right, n_right])
 
 
 @kernel
@@ -81,16 +93,15 @@ def _apply_stump(
     missing_left: bool,
     pairs: np.ndarray,
     leaves: np.ndarray,
-    sums: np.ndarray,
-) -> int:
-    """A stump's leaves, their sums and the size of the right one, in one pass over the rows."""
+) -> tuple[float, ...]:
+    """Write a stump's leaves; give their four sums and the size of the right one."""
     n_right, total = 0, repeat(0.0, 4)
     for row in range(len(values)):
         leaf = leaves[row] = signed(is_above(values[row], threshold, missing_left))
         pair = load(pairs, 2 * row, 2)
         n_right, total = n_right + leaf, total + join(pair, pair) * load(_SIDES, 4 * leaf, 4)
-    sums[0, 0], sums[0, 1], sums[1, 0], sums[1, 1] = unpack(total)
-    return n_right
+    sums = unpack(total)
+    return sums[0], sums[1], sums[2], sums[3], n_right
 
 
 def _leaves(sums: np.ndarray, counts: np.ndarray, regresses: bool) -> ClassLeaves | NumberLeaves:
@@ -99,5 +110,5 @@ def _leaves(sums: np.ndarray, counts: np.ndarray, regresses: bool) -> ClassLeave
         weights = np.maximum(sums.sum(axis=1), _LEAST_WEIGHT)
         means = (sums[:, POSITIVE] - sums[:, NEGATIVE]) / weights
         return NumberLeaves(n_rows, weights, means[:, None], np.zeros(len(sums)))
-    sides = np.tile(np.arange(2, dtype=np.int32), len(sums))
-    return ClassLeaves(n_rows, np.full_like(n_rows, 2), sides, weights.ravel())
+    sides = np.arange(sums.size, dtype=np.int32) & 1
+    return ClassLeaves(n_rows, 0 * n_rows + 2, sides, weights.ravel())

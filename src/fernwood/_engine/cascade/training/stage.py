@@ -10,7 +10,7 @@ from scipy.special import logsumexp
 
 from ...boosting.inputs import Inputs
 from ...boosting.loop import boost
-from ...boosting.runs import BoostingRun, Schedule
+from ...boosting.runs import BoostingRun, Prior, Schedule
 from .learner import CascadeTreeLearner
 from .params import CascadeParams
 
@@ -78,7 +78,8 @@ class StageBooster:
         weights = (counts.max() / np.maximum(counts, 1) * [1, 0, 1])[self.roles]
         y, inputs = np.where(self.roles == NEGATIVE, -1, 1), Inputs(self.learner.codes.bytes)
         schedule = Schedule(n_trees, self.params.learning_rate)
-        return BoostingRun(self.params.rules, self.learner, inputs, y, weights, schedule, self.seed)
+        prior = Prior.of(weights)
+        return BoostingRun(self.params.rules, self.learner, inputs, y, prior, schedule, self.seed)
 
     def _rounds(self) -> Iterator[int]:
         for number in itertools.count():
