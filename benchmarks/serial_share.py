@@ -8,6 +8,7 @@ a task, and the cost of handing tasks out, but not the memory's bandwidth. Needs
 
 import argparse
 import ctypes
+import gc
 import heapq
 import signal
 import sys
@@ -102,6 +103,7 @@ def seconds(job: Job, n_threads: int) -> float:
 def shares(job: Job) -> tuple[float, float, float]:
     """The shares on one thread and under the GIL, and the most that `MANY` threads could gain."""
     tasks, real = Tasks(), threads.run_all
+    gc.collect()  # or a search of all that the benchmark has imported may fall into the job
     replace_everywhere(real, tasks.run_all)
     with sampling():
         whole = seconds(job, MANY)

@@ -20,7 +20,8 @@ from support.twins import CATEGORY_COLUMNS, awkward_table
 
 import fernwood as fw
 from fernwood import storage
-from fernwood._engine.boosting.learners import factory
+from fernwood._engine.boosting import parts
+from fernwood._engine.boosting.learners import binning, factory
 from fernwood._io.model_file import write_state
 
 POOLS = [getattr(fw.learners, name) for name in fw.learners.__all__]
@@ -276,6 +277,27 @@ def test_rescaled_weights_give_the_model_of_fresh_ones(flavor):
         for one in (flavor, Fresh)
     )
     np.testing.assert_allclose(quick, plain, atol=1e-9)
+
+
+@pytest.mark.parametrize(("flavor", "trimming"), [("gentle", 0), ("gentle", 0.3), ("logit", 0)])
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_a_table_in_parts_gives_the_model_of_a_whole_one(flavor, trimming, n_classes, monkeypatch):
+    points, signal = awkward_table(np.random.default_rng(0), 30_001)
+    model = boosted(
+        None, flavor, 12, categorical_features=CATEGORY_COLUMNS, weight_trimming=trimming
+    )
+
+    def scores(n_jobs):
+        model.set_params(n_jobs=n_jobs).fit(points, np.digitize(signal, [1, 2][: n_classes - 1]))
+        return model.decision_function(points)
+
+    whole = scores(1)
+    monkeypatch.setattr(parts, "_FEWEST_ROWS", 3000)
+    monkeypatch.setattr(binning, "_VALUES_FOR_THREADS", 0)
+    assert len(parts.parts_of(len(points))) == 8
+    np.testing.assert_allclose(in_parts := scores(1), whole, atol=1e-9)
+    for n_jobs in (2, 7):
+        np.testing.assert_array_equal(scores(n_jobs), in_parts)
 
 
 @pytest.mark.parametrize("n_classes", [2, 3])

@@ -11,9 +11,9 @@ from sklearn.metrics import r2_score
 from .._engine.arrays import power_of_two_near
 from .._estimator import model_of
 from .._models.base import TableModel
+from .._models.out_of_bag import out_of_bag_votes
 from .._text import Report
 from .._warnings import warn
-from ..tabular.base import out_of_bag_votes
 from .table_scores import (
     ignore_unseen_categories,
     outcomes_of,
@@ -86,8 +86,8 @@ class ScoredRows:
     @classmethod
     def out_of_bag(cls, estimator: Any, rows: LabelledRows) -> Self | None:
         """From the votes that `fit` kept, provided that they belong to these rows."""
-        votes, targets = out_of_bag_votes(estimator), model_of(estimator, TableModel).targets
-        if votes is None:
+        targets = model_of(estimator, TableModel).targets
+        if (votes := out_of_bag_votes(vars(estimator), targets)) is None:
             return None
         n_rows, blocks = votes
         if n_rows != len(rows):

@@ -12,11 +12,11 @@ from .._data.targets import Targets
 from .._data.training_set import TrainingSet
 from .._engine.arrays import MOST_CELLS, power_of_two_near, row_blocks
 from .._engine.sparse_rows import SparseRows
+from .._models.out_of_bag import SPARSE_SHARES, dense_shares
 from .._models.tree_ensemble import VOTE_SCALE, TreeEnsemble
 from .._runtime.progress import progress
 from .._runtime.threads import run_all, thread_count
 from .._warnings import warn
-from .base import SPARSE_SHARES, sparse_shares
 
 Metric = Callable[[np.ndarray, np.ndarray], float]
 
@@ -120,7 +120,7 @@ class OutOfBagClassifierMixin:
             if SPARSE_SHARES not in vars(self):
                 name = type(self).__name__
                 raise AttributeError(f"{name!r} object has no attribute 'oob_decision_function_'")
-            return _by_class(self._model.targets, sparse_shares(vars(self)[SPARSE_SHARES]))
+            return _by_class(self._model.targets, dense_shares(vars(self)[SPARSE_SHARES]))
 
 
 class OutOfBagTrees:
@@ -205,7 +205,7 @@ class OutOfBagTrees:
 
 
 def _is_mostly_zeros(totals: np.ndarray) -> bool:
-    return totals.shape[1] > _FEW_CLASSES and 3 * np.count_nonzero(totals) < totals.size
+    return totals.shape[1] > _FEW_CLASSES and 3 * int(np.count_nonzero(totals)) < totals.size
 
 
 def _by_class(targets: Targets, shares: np.ndarray) -> np.ndarray:

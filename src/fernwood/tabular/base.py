@@ -1,6 +1,5 @@
 """The base of the estimators of tables: scikit-learn's conventions, around a `TableModel`."""
 
-from collections.abc import Iterator
 from dataclasses import field
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
@@ -9,10 +8,11 @@ from sklearn.base import is_classifier
 from sklearn.utils import check_random_state, column_or_1d
 
 from .._data.training_set import InputSpec, TrainingSet
-from .._engine.arrays import require, row_blocks
+from .._engine.arrays import require
 from .._engine.sparse_rows import SparseRows
-from .._estimator import Estimator, model_of
+from .._estimator import Estimator
 from .._models.base import TableModel
+from .._models.out_of_bag import SPARSE_SHARES
 from .._parameters import check_parameters, estimator
 from ._sklearn.bases import BaseEstimator, CallbackSupportMixin
 from ._sklearn.callbacks import Watch
@@ -20,7 +20,6 @@ from ._sklearn.callbacks import Watch
 M = TypeVar("M", bound=TableModel)
 
 _COMMON = ("n_features_in_", "n_outputs_", "feature_names_in_", "classes_", "n_classes_")
-SPARSE_SHARES = "_oob_shares"  # a result in the place of `oob_decision_function_`, for many classes
 
 
 @estimator
@@ -146,29 +145,6 @@ class TableEstimator(CallbackSupportMixin, Estimator[M], BaseEstimator):
 def input_spec_of(estimator: TableEstimator[Any]) -> InputSpec:
     """How it reads training data, for a backend that does the reading itself."""
     return estimator._input_spec()
-
-
-def out_of_bag_votes(estimator: TableEstimator[Any]) -> tuple[int, Iterator[np.ndarray]] | None:
-    """The number of training rows; and blocks of their values, or of all outputs' class shares.
-
-    A row without a vote is NaN. None if the fit kept no votes.
-    """
-    targets, kept = model_of(estimator, TableModel).targets, vars(estimator)
-    if (shares := kept.get(SPARSE_SHARES)) is not None:
-        blocks = row_blocks(shares.n_rows, shares.width)
-        return shares.n_rows, (sparse_shares(shares, rows) for rows in blocks)
-    votes = kept.get("oob_decision_function_" if targets.classes else "oob_prediction_")
-    if votes is None:
-        return None
-    if len(targets.classes) > 1:
-        votes = np.hstack([votes[:, : len(own), at] for at, own in enumerate(targets.classes)])
-    return len(votes), iter([votes.reshape(len(votes), -1)])
-
-
-def sparse_shares(shares: SparseRows, rows: slice = slice(None)) -> np.ndarray:
-    dense = shares.dense(rows)
-    dense[np.diff(shares.starts)[rows] == 0] = np.nan
-    return dense
 
 
 def log_probabilities(shares: Any) -> Any:

@@ -44,7 +44,9 @@ def boost(
             run for run in runs if not run.is_finished and len(run.members) < run.n_rounds
         ]
         if should_stop() or not unfinished:
-            return
+            break
+    for run in runs:
+        run.forget_round()
 
 
 @dataclass

@@ -3,7 +3,6 @@
 The parts depend only on the number of rows, so sums over them are the same at any thread count.
 """
 
-import functools
 from collections.abc import Callable
 from typing import TypeVar
 
@@ -15,16 +14,17 @@ _FEWEST_ROWS = 60_000  # of a part; a shorter pass ends before another thread is
 _MOST_PARTS = 64
 
 
-@functools.lru_cache(16)
 def parts_of(n_rows: int) -> list[slice]:
     """Their number is a power of two, as that of the cores tends to be."""
-    count = min(1 << max(n_rows // _FEWEST_ROWS, 1).bit_length() - 1, _MOST_PARTS)
+    if n_rows < 2 * _FEWEST_ROWS:
+        return [slice(0, n_rows)]
+    count = min(1 << (n_rows // _FEWEST_ROWS).bit_length() - 1, _MOST_PARTS)
     return [slice(n_rows * part // count, n_rows * (part + 1) // count) for part in range(count)]
 
 
 def by_part(work: Callable[[slice], Result], n_rows: int, n_threads: int) -> list[Result]:
     parts = parts_of(n_rows)
-    return run_all(work, parts, min(n_threads, max(len(parts) // 2, 1)))
+    return run_all(work, parts, n_threads) if len(parts) > 1 else [work(parts[0])]
 
 
 def shares_of(count: int, n_shares: int) -> list[range]:

@@ -264,6 +264,11 @@ class BoostingRun:
         if self._stump and self._stump.histograms.nbytes > histogram_bytes:
             self._stump = None
 
+    def forget_round(self) -> None:
+        """Free what only a further round would need."""
+        vars(self).pop("targets", None)
+        self._stump = self._outputs = None
+
     def _weigh(self) -> WeightedTargets | None:
         self._drift, y, given = 0.0, self.y, None
         if "weigh" in self._replaced or self.n_classes != 2:

@@ -147,7 +147,7 @@ def plus_terms(
     scores: np.ndarray, terms: np.ndarray, leaves: np.ndarray, n_threads: int
 ) -> np.ndarray:
     """`scores + terms[leaves]`, a few times as fast."""
-    scores, sums = np.require(scores, np.float64, "CW"), np.empty(len(scores))
+    scores, sums = np.require(scores, np.float64, ["C", "W"]), np.empty(len(scores))
     by_part(lambda rows: _add(scores[rows], terms, leaves[rows], sums[rows]), len(sums), n_threads)
     return sums
 

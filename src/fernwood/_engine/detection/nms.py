@@ -46,7 +46,7 @@ def most_covered(these: np.ndarray, those: np.ndarray) -> np.ndarray:
     """The largest area that each of `these` boxes shares with one of `those`."""
     largest = np.zeros(len(these))
     for some, near in _neighbourhoods(these, those):
-        largest[some] = _intersections(these[some], those[near]).max(axis=1)
+        largest[some] = intersections(these[some], those[near]).max(axis=1)
     return largest
 
 
@@ -56,11 +56,12 @@ def areas(boxes: np.ndarray) -> np.ndarray:
 
 def iou(these: np.ndarray, those: np.ndarray) -> np.ndarray:
     """Intersection over union, as (len(these), len(those))."""
-    shared = _intersections(these, those)
+    shared = intersections(these, those)
     return shared / (areas(these)[:, None] + areas(those) - shared)
 
 
-def _intersections(these: np.ndarray, those: np.ndarray) -> np.ndarray:
+def intersections(these: np.ndarray, those: np.ndarray) -> np.ndarray:
+    """The area that each of `these` boxes shares with each of `those`."""
     starts = np.maximum(these[:, None, :2], those[:, :2])
     ends = np.minimum((these[:, :2] + these[:, 2:])[:, None], those[:, :2] + those[:, 2:])
     return np.maximum(ends - starts, 0).prod(axis=2)

@@ -112,9 +112,9 @@ class BinnedColumns:
         def sum_part(task: tuple[int, range]) -> None:
             (number, panels), part = task, parts[task[0]]
             rows = update.rows[number] if update else _rows_if_few(targets.weights[part])
-            listed = (_NO_ROWS, part.stop - part.start) if rows is None else (rows, 0)
+            listed, n_leading = (_NO_ROWS, part.stop - part.start) if rows is None else (rows, 0)
             span = panels.start, panels.stop, part.start
-            _sum_panels(words, *span, targets.pairs[part], *listed, of_parts[number])
+            _sum_panels(words, *span, targets.pairs[part], listed, n_leading, of_parts[number])
 
         def finish(panels: range) -> None:
             first, end = PANEL * panels.start, min(PANEL * panels.stop, len(self.numeric))

@@ -55,7 +55,7 @@ class StumpLearner:
         def search(share: int) -> None:
             rows, room = (binned.order, binned.ends, targets.pairs), np.empty((_STRETCH, 2))
             bins = promising, share, n_shares, self.most_rows
-            _search_bins(self.criterion, sums, *rows, *bins, room, bounds, cuts[share])
+            _search_bins(self.criterion, sums, rows, bins, room, bounds, cuts[share])
 
         sums = binned.histograms(targets, scan)
         if not size:
@@ -132,18 +132,14 @@ def _raise_bounds(
 def _search_bins(
     kind: int,
     sums: np.ndarray,
-    order: np.ndarray,
-    ends: np.ndarray,
-    pairs: np.ndarray,
-    promising: np.ndarray,
-    share: int,
-    n_shares: int,
-    most_rows: int,
+    rows: tuple[np.ndarray, np.ndarray, np.ndarray],
+    bins: tuple[np.ndarray, int, int, int],
     room: np.ndarray,
     bounds: np.ndarray,
     cuts: np.ndarray,
 ) -> None:
     """Search a share of the `promising` bins, listed as `place * BINS + bin` by falling bound."""
+    (order, ends, pairs), (promising, share, n_shares, most_rows) = rows, bins
     best_score = NO_SCORE
     for place in range(cuts.shape[1]):
         best_score = max(best_score, cuts[_SCORE, place])
