@@ -3,7 +3,8 @@ import pytest
 
 from fernwood._engine import ranks
 from fernwood._engine.arrays import narrowed, widened
-from fernwood._engine.ranks import count_below, rank_columns
+from fernwood._engine.ranks import rank_columns
+from fernwood._engine.searching import build_index, count_below, index_size
 from fernwood._engine.sorting import DIGITS, sort_items
 
 
@@ -30,11 +31,12 @@ def test_codes_are_ranks_in_the_fewest_bytes(n_threads, is_large, monkeypatch):
         assert np.array_equal(table.values[slice(*table.value_starts[index : index + 2])], values)
 
 
-@pytest.mark.parametrize("size", [0, 1, 2, 16, 17, 31, 32, 33, 64, 100])
+@pytest.mark.parametrize("size", [0, 1, 7, 8, 9, 63, 64, 65, 511, 512, 600])
 def test_count_below_is_searchsorted(size):
-    ascending, queries = np.arange(float(size)), np.arange(-2, 300) / 2
-    counts = np.empty(len(queries), np.uint32)
-    count_below(ascending, queries, counts)
+    ascending, queries = np.arange(float(size)), np.r_[np.arange(-2, 1300) / 2, np.inf]
+    counts, index = np.empty(len(queries), np.uint32), np.resize(ascending, index_size(size))
+    build_index(index, size)
+    count_below(index, size, queries, counts)
     assert np.array_equal(counts, np.searchsorted(ascending, queries))
 
 

@@ -28,6 +28,10 @@ class TrainingSet(NamedTuple):
     def kept_rows(self) -> Matrix:
         return self.X if len(self.kept) == self.n_rows else self.X[self.kept]
 
+    @property
+    def kept_weights(self) -> np.ndarray:
+        return self.weights if len(self.kept) == self.n_rows else self.weights[self.kept]
+
     def ranked(self, n_jobs: int | None, encoding: Encoding) -> Any:
         is_categorical = self.schema.n_categories > 0
         return rank_matrix(self.kept_rows, is_categorical, thread_count(n_jobs), encoding)

@@ -11,9 +11,10 @@ import numpy as np
 
 from .._runtime.kernels import inline, kernel, unsigned
 from .._runtime.threads import run_all
-from .._runtime.vectors import highest_bit, load_word
+from .._runtime.vectors import load_word
 from .arrays import power_of_two_near, starts_of
 from .categories import blank_identifiers
+from .searching import allocate, build_index, count_below, index_size
 
 MISSING = 0
 FLOAT_ZERO, FLOAT_SCALE = 1 << 30, 2.0**-40  # so that `float_codes` stay well within 31 bits
@@ -21,7 +22,6 @@ _FLOATS = np.dtype(np.float32), np.dtype(np.float64)
 _CELLS_OF_A_LARGE_TABLE = 1 << 23
 _CELLS_PER_TASK = 1 << 18
 _CELLS_FOR_THREADS = 20_000
-_SEARCHED_TOGETHER, _COUNTED = 128, 16
 
 Matrix = Any  # a NumPy array; or a SciPy CSR array of float64, canonical, without missing values
 
@@ -114,13 +114,13 @@ def rank_columns(
         block = block if isinstance(block, np.ndarray) else block.toarray()
         block = np.array(block.T, np.float64, order="C")
         blank_identifiers(block, is_categorical[first : first + step], n_columns)
-        values, counts = np.sort(block, axis=1), np.empty(len(block), np.int64)
-        codes = np.empty(block.shape, np.uint32)
-        _rank_block(block, values, counts, codes)
-        return [
-            _ranked(values[own, :count], codes[own], is_listed[first + own], encoding.by_value)
-            for own, count in enumerate(counts.tolist())
-        ]
+        index, ranked = allocate(index_size(n_rows)), []
+        for own, column in enumerate(block, first):
+            index[:n_rows], codes = column, np.empty(n_rows, np.uint32)
+            index[:n_rows].sort()
+            size = _rank_column(column, index, codes)
+            ranked.append(_ranked(index[:size], codes, is_listed[own], encoding.by_value))
+        return ranked
 
     def rank_unless_wide(first: int) -> list[_Ranked]:
         """Wide codes are made only once they have a place, so that they are never held twice."""
@@ -227,60 +227,21 @@ def _write_code(data: np.ndarray, start: int, width: int, code: int) -> None:
 
 
 @kernel
-def _rank_block(
-    block: np.ndarray, values: np.ndarray, counts: np.ndarray, codes: np.ndarray
-) -> None:
-    """Write the codes of a (columns, rows) block, and each column's count of distinct values.
+def _rank_column(column: np.ndarray, index: np.ndarray, codes: np.ndarray) -> int:
+    """Write a column's codes. `index` holds it sorted, and keeps the distinct values.
 
-    `values` holds the sorted columns, each of which is compacted in place to its distinct values.
+    Returns their number.
     """
-    for column in range(len(block)):
-        own, end, previous = values[column], 0, np.nan
-        for row in range(len(own)):
-            value = own[unsigned(end)] = own[row]
-            end += (value != previous) & (value == value)
-            previous = value
-        counts[column] = end
-        count_below(own[:end], block[column], codes[column])
-        for row in range(len(own)):
-            codes[column, row] += not np.isnan(block[column, row])
-
-
-@kernel
-def count_below(ascending: np.ndarray, queries: np.ndarray, counts: np.ndarray) -> None:
-    """`np.searchsorted(ascending, queries)` into `counts`, but 0 for NaN."""
-    if 0 < len(ascending) <= _COUNTED:  # as vectors, which beats searching
-        for index in range(len(queries)):
-            counts[index] = ascending[0] < queries[index]
-        for value in ascending[1:]:
-            for index in range(len(queries)):
-                counts[index] += value < queries[index]
-        return
-    for first in range(0, len(queries), _SEARCHED_TOGETHER):
-        last = first + _SEARCHED_TOGETHER
-        _search_together(ascending, queries[first:last], counts[first:last])
-
-
-@inline
-def _search_together(ascending: np.ndarray, queries: np.ndarray, counts: np.ndarray) -> None:
-    # Binary searches in step, so that their cache misses overlap. The first step leaves a power of
-    # two of places, and the others add a shifted bit: a product would be compiled to a branch.
-    n_bits = highest_bit(len(ascending) | 1)
-    first_step = len(ascending) + 1 - (1 << n_bits)
-    pivot = ascending[first_step - 1] if first_step else np.inf
-    for index in range(len(queries)):
-        counts[index] = first_step * (pivot < queries[index])
-    if n_bits & 1:
-        probes = ascending[(1 << n_bits - 1) - 1 :]
-        for index in range(len(queries)):
-            counts[index] += (probes[counts[index]] < queries[index]) << n_bits - 1
-    for bit in range((n_bits & -2) - 2, -1, -2):  # two steps at once, by three probes
-        first = ascending[(1 << bit) - 1 :]
-        second, third = ascending[(2 << bit) - 1 :], ascending[(3 << bit) - 1 :]
-        for index in range(len(queries)):
-            count, query = counts[index], queries[index]
-            n_below = (first[count] < query) + (second[count] < query) + (third[count] < query)
-            counts[index] = count + (n_below << bit)
+    size, previous = 0, np.nan
+    for value in index[: len(column)]:
+        index[unsigned(size)] = value
+        size += (value != previous) & (value == value)
+        previous = value
+    build_index(index, size)
+    count_below(index, size, column, codes)
+    for row in range(len(column)):
+        codes[row] += not np.isnan(column[row])
+    return size
 
 
 class SparseTable(NamedTuple):

@@ -53,7 +53,7 @@ class ForestPlan:
 
     def prepare(self, data: TrainingSet, sampler: BootstrapSampler) -> Callable[[int], Tree]:
         """Ranks the table, and gives the function that grows a seed's tree, on any thread."""
-        builder, weights = self.builder(data), data.weights[data.kept]
+        builder, weights = self.builder(data), data.kept_weights
         balances_samples = self.bootstrap and self.class_weight == "balanced_subsample"
         undersampling, is_asked = None, self.class_weight is not None
         # Without bootstrap, a weight of 2 stays the same as a repeated row.
@@ -63,6 +63,8 @@ class ForestPlan:
 
         def grow_tree(seed: int) -> Tree:
             rng = new_rng(seed)
+            if self.bootstrap and not balances_samples and not undersampling:
+                return builder.grow_tree(weights, rng, counts=sampler.draw(rng))
             in_bag = weights * sampler.draw(rng) if self.bootstrap else weights
             if balances_samples:
                 in_bag *= balancing_factors(builder.targets, in_bag)

@@ -17,6 +17,7 @@ from .._models.tree_ensemble import TreeEnsemble
 from .._parameters import Rule, estimator, one_of
 from .._runtime.progress import progress
 from .._runtime.rng import new_rng
+from .._runtime.threads import thread_count
 from ._sklearn.bases import ClassifierMixin, RegressorMixin
 from ._sklearn.callbacks import watched
 from ._sklearn.trees import TreeView, register
@@ -59,7 +60,8 @@ class DecisionTree(TableEstimator[TreeEnsemble]):
         data, spec = self._training_set(X, y, sample_weight), TreeSpec.of(self)
         with progress("Growing a tree", 1, self.verbose) as advance:
             builder = spec.builder(data, EXACT if self.splitter == "best" else RANDOM, self.n_jobs)
-            tree = builder.grow_tree(data.weights[data.kept], new_rng(self._seeds(1)[0]))
+            rng, n_threads = new_rng(self._seeds(1)[0]), thread_count(self.n_jobs)
+            tree = builder.grow_tree(data.kept_weights, rng, n_threads=n_threads)
             advance()
         n_candidates = builder.params.n_candidates
         model = TreeEnsemble(data.schema, data.targets, [tree], spec.by_entropy, n_candidates)

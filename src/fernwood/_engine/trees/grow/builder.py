@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ...._runtime.kernels import kernel, read_only, unsigned
+from ...._runtime.vectors import bits_of_float, float_of_bits
 from ...arrays import power_of_two_near
 from ...categories import FEW_CATEGORIES
 from ...ranks import Encoding, RankedTable, SparseTable
@@ -20,13 +22,16 @@ from ..split.targets import ClassTarget, NumberTarget
 from ..tree import Tree
 from . import pruning
 from .grower import GrowthLimits, grow
-from .growing_tree import finish
+from .growing_tree import GrowingTree, finish
 from .node_costs import with_costs
 from .partition import finish_thresholds
+from .subtrees import grow_in_parts
 
 # Products of a few weights must not underflow. This is negligible beside the heaviest row.
 _MIN_WEIGHT = 1e-60
 _LEAF_FOR_SAMPLING = 32
+_CELLS_FOR_PARTS = 100_000
+_ONCE = np.empty(0, np.uint32)
 
 
 @dataclass(frozen=True)
@@ -101,13 +106,27 @@ class TreeBuilder:
             self.ranks = distinct_ranks(self.targets)
 
     def grow_tree(
-        self, weights: np.ndarray, rng: np.ndarray, columns: np.ndarray | None = None
+        self,
+        weights: np.ndarray,
+        rng: np.ndarray,
+        columns: np.ndarray | None = None,
+        counts: np.ndarray = _ONCE,
+        n_threads: int | None = None,
     ) -> Tree:
-        """A tree on the rows of positive weight, which must exist, and on some or all `columns`."""
-        params, rows = self.params, np.flatnonzero(weights > 0)
-        weight_unit = power_of_two_near(weights.max())
-        total_weight = float(weights.sum()) / weight_unit
-        target = self._target(np.maximum(weights / weight_unit, _MIN_WEIGHT))
+        """A tree on the rows of positive weight, which must exist, and on some or all `columns`.
+
+        `counts` multiplies the weights. With `n_threads`, a large tree grows in parts.
+        """
+        params, scaled, rows = (
+            self.params,
+            np.empty(len(weights)),
+            np.empty(len(weights), np.uint32),
+        )
+        n_rows, weight_unit, total_weight = _scale_weights(
+            read_only(weights, np.float64), counts, scaled, rows
+        )
+        rows, target = rows[:n_rows], self._target(scaled)
+        del counts
         # The tolerance lets a leaf of exactly the minimum weight pass despite rounding.
         min_weight = params.min_weight_fraction_leaf * total_weight * (1 - 1e-12)
         leaf = LeafLimits(params.min_samples_leaf, min_weight)
@@ -122,7 +141,21 @@ class TreeBuilder:
         source = self._source(columns)
         if isinstance(source, TableSource):
             order_categories(source, target, rows, split_params, rng)
-        growing = grow(source, split_target, rows, split_params, limits, rng)
+        is_large = len(rows) * params.n_candidates > _CELLS_FOR_PARTS
+        if (
+            n_threads
+            and is_large
+            and isinstance(source, TableSource)
+            and not (self.keeps_costs or params.max_leaf_nodes)
+        ):
+
+            def grow_part(rows: np.ndarray, depth: int, rng: np.ndarray) -> GrowingTree:
+                own = source._replace(order=source.order.copy()), self._target(scaled)
+                return grow(*own, rows, split_params, limits._replace(max_depth=depth), rng)
+
+            growing = grow_in_parts(grow_part, rows, params.max_depth, rng, n_threads)
+        else:
+            growing = grow(source, split_target, rows, split_params, limits, rng)
         if isinstance(self.table, RankedTable) and self.table.X is not None:
             finish_thresholds(growing.nodes, self.table.X)
 
@@ -188,3 +221,23 @@ class TreeBuilder:
     def _choice_bits(self, tree: Tree, statistics: NodeStatistics) -> np.ndarray:
         n_values, n_candidates = self.table.n_values, self.params.n_candidates
         return pruning.split_choice_bits(tree.splits, statistics, n_values, n_candidates)
+
+
+@kernel
+def _scale_weights(
+    weights: np.ndarray, counts: np.ndarray, scaled: np.ndarray, rows: np.ndarray
+) -> tuple[int, float, float]:
+    """Write the weights times any counts, divided by a power of two, and the rows that have any.
+
+    Returns the number of those rows, that divisor, and the sum of the scaled weights.
+    """
+    n_rows, most = 0, bits_of_float(2.0**-1022)
+    for row in range(len(weights)):
+        scaled[row] = weights[row] * counts[row] if len(counts) else weights[row]
+        most = max(most, bits_of_float(scaled[row]))
+    unit, total = float_of_bits(most >> 52 << 52), 0.0
+    for row in range(len(weights)):
+        rows[unsigned(n_rows)], weight = row, scaled[row] * (1 / unit)
+        n_rows, total = n_rows + (scaled[row] > 0), total + weight
+        scaled[row] = max(weight, _MIN_WEIGHT)
+    return n_rows, unit, total

@@ -110,7 +110,7 @@ def deepen(
                 state = state._replace(categories=np.tile(state.categories, 2))
 
     # In a table far larger than the cache, a subtree grows faster on a copy of its own rows.
-    is_large = len(rows) > 4 * _ROWS_PER_COPY
+    is_large = len(rows) > 4 * _ROWS_PER_COPY and limits.max_depth > 1
     copies = is_large and not limits.max_leaf_nodes and hasattr(source, "take")
     budget = _WorkBudget(_ROW_VISITS_PER_CALL, 0, copies * _ROWS_PER_COPY)
     while work(source, target, budget) != _FINISHED:

@@ -9,7 +9,8 @@ import numpy as np
 
 from ...._runtime.kernels import inline, kernel, read_only, signed, unsigned
 from ...._runtime.vectors import highest_bit
-from ...ranks import Matrix, count_below
+from ...ranks import Matrix
+from ...searching import count_below
 
 FEW_ROWS = 12  # with fewer, each row goes on its own
 MIN_GROUP, MAX_GROUP = 64, 512  # rows that traverse a tree together
@@ -20,8 +21,9 @@ class BinMapper(NamedTuple):
 
     columns: np.ndarray
     n_categories: np.ndarray  # 0 if numeric. A category is its own bin; missing gets this one
-    thresholds: np.ndarray  # column after column, each ascending
+    thresholds: np.ndarray  # for each column, an index of `searching`
     starts: np.ndarray  # of each place in `thresholds`
+    sizes: np.ndarray  # how many each place has
     top_bin: int  # above every rank, and no less than any bin
 
 
@@ -101,8 +103,8 @@ def _write_stored_bins(
     """Binary search for each stored value. `rows`, `places` and `values` are (stored values,)."""
     for item, place in enumerate(places):
         if place >= 0:
-            thresholds = mapper.thresholds[mapper.starts[place] : mapper.starts[place + 1]]
-            count_below(thresholds, values[item : item + 1], count)
+            thresholds = mapper.thresholds[mapper.starts[place] :]
+            count_below(thresholds, mapper.sizes[place], values[item : item + 1], count)
             bins = binned.bins[rows[item] // binned.group, rows[item] % binned.group :]
             _put(bins, binned, mapper, place, values[item : item + 1], count)
 
@@ -134,14 +136,14 @@ def _write_bins(
                     _put(bins, binned, mapper, first + index, values[one], counts[one])
         return
     for place in range(len(mapper.columns)):  # outermost, so that its thresholds stay in the cache
-        thresholds = mapper.thresholds[mapper.starts[place] : mapper.starts[place + 1]]
+        thresholds = mapper.thresholds[mapper.starts[place] :]
         column = unsigned(mapper.columns[place])
         for group in range(len(binned.bins)):
             first = group * binned.group
             size = min(binned.group, len(X) - first)
             for index in range(size):
                 values[index] = X[unsigned(first + index), column]
-            count_below(thresholds, values[:size], counts[:size])
+            count_below(thresholds, mapper.sizes[place], values[:size], counts[:size])
             _put(binned.bins[group], binned, mapper, place, values[:size], counts)
 
 
@@ -154,7 +156,8 @@ def _search_across_columns(
         counts[index] = 0
     for bit in range(highest_bit(mapper.top_bin), -1, -1):
         for index in range(len(values)):
-            start, end = mapper.starts[first + index], mapper.starts[first + index + 1]
+            start = mapper.starts[first + index]
+            end = start + mapper.sizes[first + index]
             probe = start + counts[index] + (1 << bit) - 1
             is_below = mapper.thresholds[unsigned(min(probe, end - 1))] < values[index]
             counts[index] += (is_below & (probe < end)) << bit

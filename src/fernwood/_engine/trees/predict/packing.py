@@ -13,10 +13,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...._runtime.kernels import inline, kernel, signed
+from ...._runtime.kernels import inline, kernel, signed, unsigned
 from ...._runtime.threads import run_all
 from ...arrays import starts_of
-from ...ranks import count_below
+from ...searching import allocate, build_index, count_below, index_size
 from ..leaves import Votes
 from ..structure import Splits
 from ..tree import Tree
@@ -102,27 +102,51 @@ def _rank_thresholds(
     trees: Sequence[Tree], n_categories: np.ndarray, n_threads: int
 ) -> tuple[BinMapper, np.ndarray]:
     """The bin mapper, and the rank of every split's threshold among its column's."""
-    narrow = np.min_scalar_type(len(n_categories))  # NumPy radix-sorts narrow integers
-    columns = np.concatenate([tree.splits.column.astype(narrow) for tree in trees])
-    thresholds = np.concatenate([tree.splits.threshold for tree in trees])
-    by_column = np.argsort(columns, kind="stable")
-    counts = np.bincount(columns, minlength=len(n_categories))
+    counts, firsts = (
+        np.zeros(len(n_categories), np.int64),
+        starts_of([len(tree.splits.column) for tree in trees]),
+    )
+    for tree in trees:
+        _count_columns(tree.splits.column, counts)
     starts, used = starts_of(counts), np.flatnonzero(counts)
-    ranks = np.empty(len(columns), np.uint32)
+    by_column, owners, ends = np.empty(starts[-1]), np.empty(starts[-1], np.uint32), starts.copy()
+    for tree, first in zip(trees, firsts, strict=False):
+        _sort_by_column(tree.splits, first, ends, by_column, owners)
+    ranks = np.empty(starts[-1], np.uint32)
+    distinct = run_all(
+        lambda column: np.unique(by_column[starts[column] : ends[column]]), used.tolist(), n_threads
+    )
+    sizes = np.array([len(own) for own in distinct], np.int64)
+    index_starts = starts_of([index_size(size) for size in sizes.tolist()])
+    indexes = allocate(index_starts[-1])
 
-    def rank_column(column: int) -> np.ndarray:
-        splits = by_column[starts[column] : starts[column + 1]]
-        of_column, counts = thresholds[splits], np.empty(len(splits), np.uint32)
-        distinct = np.unique(of_column)
-        count_below(distinct, of_column, counts)
-        ranks[splits] = counts
-        return distinct
+    def rank_column(place: int) -> None:
+        index, own = indexes[index_starts[place] :], slice(starts[used[place]], ends[used[place]])
+        index[: sizes[place]], found = distinct[place], np.empty(own.stop - own.start, np.uint32)
+        build_index(index, sizes[place])
+        count_below(index, sizes[place], by_column[own], found)
+        ranks[owners[own]] = found
 
-    distinct = run_all(rank_column, used.tolist(), n_threads)
-    starts_of_columns = starts_of([len(of_column) for of_column in distinct])
-    top_bin = int(max(np.diff(starts_of_columns).max(initial=0), n_categories.max()))
-    thresholds = np.concatenate([[], *distinct])
-    return BinMapper(used, n_categories[used], thresholds, starts_of_columns, top_bin), ranks
+    run_all(rank_column, range(len(used)), n_threads)
+    top_bin = int(max(sizes.max(initial=0), n_categories.max()))
+    return BinMapper(used, n_categories[used], indexes, index_starts, sizes, top_bin), ranks
+
+
+@kernel
+def _count_columns(columns: np.ndarray, counts: np.ndarray) -> None:
+    for column in columns:
+        counts[unsigned(column)] += 1
+
+
+@kernel
+def _sort_by_column(
+    splits: Splits, first: int, ends: np.ndarray, thresholds: np.ndarray, owners: np.ndarray
+) -> None:
+    """A counting sort's last pass: append each threshold, and its split's number, to its column."""
+    for split in range(len(splits.column)):
+        place = unsigned(ends[unsigned(splits.column[split])])
+        thresholds[place], owners[place] = splits.threshold[split], first + split
+        ends[unsigned(splits.column[split])] += 1
 
 
 @kernel

@@ -49,7 +49,7 @@ class Predictor:
         self.packed, self.mapper = pack(trees, votes_of, width, n_categories, n_threads)
         self.trees, self.width, self.n_trees = trees, width, len(trees)
         self._n_columns = len(n_categories)
-        search_steps = np.log2(4.0 * np.diff(self.mapper.starts)).sum()
+        search_steps = np.log2(4.0 * self.mapper.sizes).sum()
         self._bins_pay = (
             len(self.packed.subsets) > 1 or not 0 < len(trees) * _STEPS_A_TREE < search_steps
         )

@@ -160,7 +160,7 @@ def order_categories(
     """Write `source.category_ranks` from `rows` alone, so that out-of-bag scores are unbiased."""
     if source.max_categories > (0 if params.method == RANDOM else FEW_CATEGORIES):
         space = SplitWorkspace.allocate(source, target, len(rows))
-        _order_categories(source, target, rows.astype(np.uint32), space, params, rng)
+        _order_categories(source, target, rows, space, params, rng)
 
 
 @kernel
