@@ -183,7 +183,9 @@ class TreeEnsemble(TableModel):
     def _best_classes(self, scores: np.ndarray) -> np.ndarray:
         if self.leaf_votes is not None and self.link.takes_log_odds:
             return best_classes(scores, self.targets.width).astype(np.intp)[:, None]
-        return self.targets.likeliest(self.targets.shares(scores))
+        # Dividing can make a tie of totals that differ by rounding, but not of whole votes.
+        is_whole = self.predictor().has_whole_votes
+        return self.targets.likeliest(scores if is_whole else self.targets.shares(scores))
 
     def _votes_of(self, value_scale: float) -> Callable[[int], Votes]:
         """Gives a tree's votes by its index. The predictor keeps it, so it must not hold `self`."""

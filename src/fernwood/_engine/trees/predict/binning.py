@@ -57,10 +57,11 @@ class BinnedRows(NamedTuple):
 def bin_dense(X: np.ndarray, mapper: BinMapper) -> BinnedRows:
     """Bin a (rows, columns) array that has been through `read_only`."""
     has_missing, group = int(_any_missing(X)), 1 << max(len(X) - 1, 1).bit_length()
+    is_wide = mapper.top_bin >= 2**16
     if len(X) >= FEW_ROWS:
-        group = min(max(group, MIN_GROUP), MAX_GROUP)
+        group = min(max(group, MIN_GROUP), MAX_GROUP // 2 if is_wide else MAX_GROUP)  # in L1
     size = max(len(mapper.columns), 1) * group << has_missing  # leaves read a bin too
-    bins = np.zeros((-(-len(X) // group), size), np.uint16 if mapper.top_bin < 2**16 else np.uint32)
+    bins = np.zeros((-(-len(X) // group), size), np.uint32 if is_wide else np.uint16)
     binned = BinnedRows(bins, len(X), group, ~1 | has_missing, group.bit_length() - 2 + has_missing)
     _write_bins(X, mapper, binned, np.empty(MAX_GROUP), np.empty(MAX_GROUP, np.uint32))
     return binned

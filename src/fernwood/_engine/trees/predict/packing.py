@@ -78,6 +78,8 @@ def pack(
     shared["amount"], shared["column"], shared["is_last"] = 1.0, np.arange(width), True
     slots = 2 * np.searchsorted(mapper.columns, np.arange(len(n_categories)))
 
+    first_votes = starts[:-1, _VOTES].copy()
+
     def pack_tree(index: int) -> None:
         splits, votes = trees[index].splits, votes_of(index)
         _pack_tree(packed, roots[index], splits, votes, ranks, slots, n_categories, starts[index])
@@ -85,7 +87,8 @@ def pack(
         _list_busy_splits(splits, trees[index].leaves.n_rows, n_rows, packed.busy[index])
 
     run_all(pack_tree, range(len(trees)), n_threads)
-    return packed, mapper
+    n_votes = width if (starts[:-1, _VOTES] == first_votes).all() else max_votes
+    return packed._replace(votes=packed.votes[:n_votes]), mapper
 
 
 def _room_for(tree: Tree) -> tuple[int, ...]:

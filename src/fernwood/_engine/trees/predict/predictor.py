@@ -49,6 +49,7 @@ class Predictor:
         self.packed, self.mapper = pack(trees, votes_of, width, n_categories, n_threads)
         self.trees, self.width, self.n_trees = trees, width, len(trees)
         self._n_columns = len(n_categories)
+        self.has_whole_votes = len(self.packed.votes) == width  # every leaf is pure
         search_steps = np.log2(4.0 * self.mapper.sizes).sum()
         self._bins_pay = (
             len(self.packed.subsets) > 1 or not 0 < len(trees) * _STEPS_A_TREE < search_steps
@@ -136,7 +137,8 @@ class Predictor:
     ) -> np.ndarray:
         n_threads = thread_count(n_jobs) if n_rows * self.n_trees > _TRAVERSALS_FOR_THREADS else 1
         row_bytes = 2 * len(self.mapper.columns) + 8 * self.width
-        max_rows = max(_BLOCK_BYTES // row_bytes, 64)
+        is_large = self.packed.nodes.nbytes > 16 * _BLOCK_BYTES  # so each tree comes from memory
+        max_rows = max(_BLOCK_BYTES * (4 if is_large else 1) // row_bytes, 64)
         if n_threads == 1 and n_rows <= max_rows:
             return of_block(slice(0, n_rows))
         n_blocks = min(-(-n_rows // (max_rows * n_threads)) * n_threads, n_rows)

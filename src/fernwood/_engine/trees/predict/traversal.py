@@ -20,6 +20,7 @@ from ...._runtime.vectors import (
     count_bits,
     lane_bits,
     load,
+    prefetch,
     repeat,
     select,
     store,
@@ -78,6 +79,7 @@ def add_votes(
     """
     width = len(totals) // rows.n_rows
     for tree in range(trees[0], trees[1]):
+        _fetch(packed, tree, rows.n_rows)
         for first in range(0, rows.n_rows, rows.group):
             size = min(rows.group, rows.n_rows - first)
             _start(rows, packed, tree, first, size, space.moving)
@@ -99,6 +101,14 @@ def traverse(packed: PackedTrees, rows: Rows, space: Workspace, reached: np.ndar
             _descend(packed, rows, first, size, space)
             for index in range(size):
                 reached[tree, first + space.arrived.rows[index]] = space.arrived.at[index] - MARK
+
+
+@inline
+def _fetch(packed: PackedTrees, tree: int, n_rows: int) -> None:
+    """Prefetch as much of a tree as the rows are likely to read. In order, that is far quicker."""
+    root = packed.roots[tree]
+    for node in range(root, min(packed.roots[tree + 1], root + 8 * n_rows), 8):
+        prefetch(packed.nodes, node)
 
 
 @Role

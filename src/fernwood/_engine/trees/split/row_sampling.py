@@ -4,7 +4,6 @@ Half of the sample is drawn by weight, and half by weighted deviation from the n
 rare class or an extreme value is all there. A row's statistics are divided by its chance.
 """
 
-import os
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,8 +24,8 @@ from ...._runtime.vectors import (
 )
 from .criterion import IN_ORDER, PADDING, PAIR, WIDE, NodeSummary, SampleStats, pad_last_batch
 
-MIN_ROWS = int(os.environ.get("MR", 2048))  # of a node that is sampled
-_FEWEST, _MOST, _ONE_IN = MIN_ROWS // 4, 8192, 8  # the size of a sample
+MIN_ROWS = 8192  # of a node that is sampled
+_FEWEST, _MOST, _ONE_IN = 2048, 8192, 8  # the size of a sample
 _PERIOD = 1024
 _FRACTIONS = (np.random.RandomState(0).permutation(_PERIOD) + 0.5) / _PERIOD
 
