@@ -98,3 +98,29 @@ def test_a_chain_as_deep_as_the_table_is_long():
     X, y = np.arange(1500.0)[:, None], np.arange(1500) % 2
     tree = fw.DecisionTreeClassifier().fit(X, y)
     assert (tree.get_depth(), tree.score(X, y)) == (1499, 1)
+
+
+@pytest.mark.parametrize("kind", [fw.DecisionTreeRegressor, fw.RandomForestRegressor])
+def test_thresholds_from_the_table_equal_those_from_listed_values(kind):
+    rng = np.random.default_rng(0)
+    whole, y = rng.integers(-9000, 9000, (2000, 4)), rng.normal(size=2000)
+    listed = kind(max_features=2, random_state=0).fit(whole, y)._model.trees[0].splits.threshold
+    wider = np.repeat(whole, 2, axis=1).astype(float)
+    for X in (whole.astype("f4"), whole.astype("f8", order="F"), wider[:, ::2]):
+        model = kind(max_features=2, random_state=0).fit(X, y)._model
+        assert np.array_equal(model.trees[0].splits.threshold, listed)
+
+
+@pytest.mark.parametrize("splitter", ["best", "random"])
+@pytest.mark.parametrize("max_depth", [None, 1, 7])
+def test_a_tree_that_grows_in_parts_is_whole_and_alike_on_any_threads(splitter, max_depth):
+    X, y = twins.awkward_table(np.random.default_rng(0), 16_000, n_categories=40)
+    model = fw.DecisionTreeRegressor(splitter=splitter, max_depth=max_depth, random_state=0)
+    model.set_params(categorical_features=twins.CATEGORY_COLUMNS)
+    ends = model.set_params(n_jobs=1).fit(X, y).apply(X)
+    assert np.array_equal(model.set_params(n_jobs=3).fit(X, y).apply(X), ends)
+    _, leaf_of_row, counts = np.unique(ends, return_inverse=True, return_counts=True)
+    leaves = model._model.trees[0].leaves
+    assert np.array_equal(counts, leaves.n_rows)
+    np.testing.assert_allclose(leaves.means[:, 0], np.bincount(leaf_of_row, y) / counts, atol=1e-9)
+    assert model.get_depth() == max_depth or model.score(X, y) > 0.999

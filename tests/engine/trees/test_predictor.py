@@ -48,3 +48,12 @@ def test_blocks_and_threads_do_not_change_a_bit(monkeypatch):
     monkeypatch.setattr(predictor, "_TRAVERSALS_PER_CALL", 1000)
     for n_jobs in (1, 2, 5):
         assert np.array_equal(model.set_params(n_jobs=n_jobs).predict(X), whole)
+
+
+def test_one_tree_compares_values_without_binning_them():
+    X, y = twins.awkward_table(np.random.default_rng(0), 1500)
+    model = fw.DecisionTreeRegressor(random_state=0).fit(X, y)
+    rows = np.where(np.random.default_rng(1).random(X.shape) < 0.2, np.nan, X[::-1] * 1.01)
+    assert isinstance(model._model.predictor()._rows_of(rows), predictor.RawRows)
+    expected = twins.leaf_of_rows(model._model.trees[0].splits, rows)
+    assert np.array_equal(model.apply(rows), expected)

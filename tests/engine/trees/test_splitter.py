@@ -106,3 +106,52 @@ def test_sharpening_does_not_stop_at_a_look_that_finds_nothing_better():
     X = np.arange(3000.0)[:, None]
     for edge in range(1000, 1130):
         assert stump("gini", is_binned=True).fit(X, X[:, 0] > edge).score(X, X[:, 0] > edge) == 1
+
+
+@pytest.mark.parametrize("seed", range(24))
+@pytest.mark.parametrize("criterion", CRITERIA)
+def test_small_nodes_and_columns_with_a_mode_get_their_best_cut(seed, criterion):
+    rng = np.random.default_rng(seed)
+    n_rows = [5, 8, 9, 16, 17, 200][seed % 6]
+    X = rng.integers(0, [2, 30][seed % 4 // 2], (n_rows, 1)).astype(float)
+    X[rng.random(n_rows) < 0.85 * (n_rows > 16)], X[-2:, 0] = 1, [0, 1]
+    y = rng.normal(size=n_rows)
+    y = y if criterion == "squared_error" else twins.into_classes(y, 2 + seed // 12 * 2)
+    weights = rng.exponential(size=n_rows)
+    expected = twins.best_gain(X, y, weights, criterion, min_rows=1)
+    assert gain_of(stump(criterion, True), X, y, weights) == pytest.approx(expected, abs=1e-9)
+
+
+@pytest.mark.parametrize("criterion", CRITERIA)
+@pytest.mark.parametrize("n_rare", [12, 3000])
+def test_a_sample_of_a_large_node_finds_the_column_of_a_rare_target(criterion, n_rare):
+    rng = np.random.default_rng(0)
+    X = rng.random((70_000, 5))
+    edge = np.sort(X[:, 3])[n_rare]
+    y = (X[:, 3] < edge) * (1 + (X[:, 0] < 0.05 * (n_rare > 12)))
+    splits = stump(criterion, is_binned=True).fit(X, y)._model.trees[0].splits
+    assert splits.column[0] == 3
+    assert splits.threshold[0] == pytest.approx(edge, abs=1e-4)
+
+
+def test_a_column_that_varies_only_outside_the_sample_is_not_taken_for_constant():
+    X, y = np.zeros((20_000, 3)), np.arange(20_000) % 2
+    X[777, 1] = 1
+    forest = fw.RandomForestClassifier(5, bootstrap=False, max_features=None, random_state=0)
+    assert [tree.splits.column.tolist() for tree in forest.fit(X, y)._model.trees] == [[1]] * 5
+
+
+@pytest.mark.parametrize(("origin", "unit"), [(0, 1), (1.7e9, 1e-3), (-5e300, 1e299), (0, 1e-300)])
+def test_random_thresholds_among_many_floats_are_even_at_any_scale(origin, unit):
+    X = origin + unit * np.append(np.linspace(0, 1, 999), 100.0)[:, None]
+    forest = fw.ExtraTreesRegressor(400, max_depth=1, random_state=0).fit(X, np.arange(1000))
+    thresholds = [(tree.splits.threshold[0] - origin) / unit for tree in forest._model.trees]
+    assert np.quantile(thresholds, [0.25, 0.5, 0.75]) == pytest.approx([25, 50, 75], abs=7)
+
+
+def test_random_thresholds_part_values_that_float32_would_merge():
+    x = np.r_[1 + np.arange(600) * 2.0**-52, np.arange(900) * 5e-324, -1e308, 1e308]
+    y = np.random.default_rng(0).random(len(x))
+    forest = fw.ExtraTreesRegressor(1, random_state=0).fit(x[:, None], y)
+    assert np.array_equal(forest.predict(x[:, None]), y)
+    assert forest._model.sizes()["depth"] < 100
