@@ -52,6 +52,7 @@ def test_blocks_and_threads_do_not_change_a_bit(monkeypatch):
 
 def test_one_tree_compares_values_without_binning_them():
     X, y = twins.awkward_table(np.random.default_rng(0), 1500)
+    X = np.hstack([X, X[::-1]])
     model = fw.DecisionTreeRegressor(random_state=0).fit(X, y)
     rows = np.where(np.random.default_rng(1).random(X.shape) < 0.2, np.nan, X[::-1] * 1.01)
     assert isinstance(model._model.predictor()._rows_of(rows), predictor.RawRows)
