@@ -42,6 +42,18 @@ evens_and_odds = _splitter(lambda lanes: (range(0, lanes, 2), range(1, lanes, 2)
 
 
 @intrinsic
+def viewed_as(_: Any, vector: Any, dtype: Any) -> Any:
+    """`view`: the same bits, as lanes of another type."""
+    new = dtype.instance_type
+    result = Vector(new, vector.lanes * vector.dtype.bitwidth // new.bitwidth)
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.bitcast(arguments[0], context.get_value_type(result))
+
+    return result(vector, dtype), build
+
+
+@intrinsic
 def repeat_last(_: Any, vector: Any) -> Any:
     """The last lane in every lane."""
 

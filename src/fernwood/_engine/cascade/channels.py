@@ -50,7 +50,7 @@ class ChannelTests(NamedTuple):
     width: int  # entries in one channel's row
 
 
-def prepare(cascade: Cascade, extent: tuple[int, int], step: int) -> FeatureSetup:
+def prepare(cascade: Cascade, extent: tuple[int, int], step: int, may_stack: bool) -> FeatureSetup:
     assert isinstance(cascade.features, ChannelFeatures) and step == 2
     n_channels = N_CHANNELS if cascade.n_planes == 3 else FIRST_TINT
     across, down = cells_in(extent)

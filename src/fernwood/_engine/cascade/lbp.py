@@ -26,7 +26,7 @@ class LbpTests(NamedTuple):
     layout: IntegralLayout
 
 
-def prepare(cascade: Cascade, extent: tuple[int, int], step: int) -> FeatureSetup:
+def prepare(cascade: Cascade, extent: tuple[int, int], step: int, may_stack: bool) -> FeatureSetup:
     assert isinstance(cascade.features, LbpFeatures)
     layout, size = layout_for(extent, step)
     cells = cascade.features.cells[cascade.node_features]

@@ -23,12 +23,13 @@ class Tile(NamedTuple):
 
 
 class FeatureSetup(NamedTuple):
-    """What a family's `prepare(cascade, extent, step)` makes for tiles of that extent."""
+    """What a family's `prepare(cascade, extent, step, may_stack)` makes for tiles of that extent."""
 
     tests: Any  # its `corners` are all the offsets that nodes read
     table: np.ndarray
     row_stride: int  # table entries from one row of windows to the next
     n_planes: int  # of pixels
+    is_stacked: bool = False  # the second of two groups must lie just below the first
 
 
 class WindowGroups(NamedTuple):

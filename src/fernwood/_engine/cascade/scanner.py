@@ -114,7 +114,7 @@ class Scanner:
     def _prepare(self, step: int) -> tuple[Any, Tiling, ScanBuffers]:
         window, (across, down) = self.cascade.window, self._tile
         extent = across + window[0], down + window[1]
-        setup, tile = prepare(self.cascade, extent, step)
+        setup, tile = prepare(self.cascade, extent, step, may_stack=True)
         most_windows = across // step, down // step
         work = ScanBuffers(
             new_resampler(0, extent[0]),
@@ -123,15 +123,15 @@ class Scanner:
             np.empty((most_windows[0] * most_windows[1] + 10_000, 4)),
             np.zeros(2, np.int64),
         )
-        return setup.tests, Tiling(step, most_windows, window, setup.row_stride), work
+        return setup.tests, Tiling(step, most_windows, window, setup.row_stride, setup.is_stacked), work
 
 
 def stages_of(cascade: Cascade, as_opencv: bool = False) -> Any:
     return soft_stages(cascade) if cascade.is_soft else hard_stages(cascade, as_opencv)
 
 
-def prepare(cascade: Cascade, extent: tuple[int, int], step: int) -> tuple[FeatureSetup, Tile]:
-    setup = _FAMILIES[cascade.kind].prepare(cascade, extent, step)
+def prepare(cascade: Cascade, extent: tuple[int, int], step: int, may_stack: bool = False) -> tuple[FeatureSetup, Tile]:
+    setup = _FAMILIES[cascade.kind].prepare(cascade, extent, step, may_stack)
     # Vectors read a little past the pixels that matter.
     pixels = np.zeros((setup.n_planes, extent[1], rounded_up(extent[0]) + STRIDE), np.uint8)
     return setup, Tile(pixels, setup.table)

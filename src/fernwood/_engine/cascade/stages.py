@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._runtime.kernels import inline, unsigned
-from ..._runtime.vectors import lane_bits, lowest_bit, maximum, repeat, select, without_lowest_bit
+from ..._runtime.vectors import convert, lane_bits, lowest_bit, maximum, repeat, select, without_lowest_bit
 from .roles import WindowGroups, evaluate_stage, final_score, goes_left
 from .structure import Cascade
 
@@ -25,9 +25,12 @@ class HardStages(NamedTuple):
     starts: np.ndarray  # int64, each stage's first node, and the end of the last
     has_only_stumps: np.ndarray  # bool for each stage
     thresholds: np.ndarray  # float32
-    error_bounds: np.ndarray  # float32, how far rounding can move a stage's sum
+    units: np.ndarray  # float32, what 1 stands for in a stage's `points` and `doubts`
+    doubts: np.ndarray  # (stages * 2) int32, the sums between which rounding may hide the answer
+    bases: np.ndarray  # int32, the sum before a stage's first node
     score_scales: np.ndarray  # float32, what a margin of 1 in a stage adds to a window's score
     values: np.ndarray  # (nodes * 2) float32, what going left or right adds to the sum
+    points: np.ndarray  # (nodes * 2) int32, those in fixed point
     successors: np.ndarray  # (nodes * 2) int32
     as_opencv: bool  # skip the windows that OpenCV does, and score by the last stage as it does
 
@@ -41,15 +44,23 @@ def hard_stages(cascade: Cascade, as_opencv: bool) -> HardStages:
     sizes = np.diff(starts)
     reach = np.add.reduceat(np.abs(values).max(axis=1), starts[:-1], dtype=np.float64)
     spread = np.sqrt(np.add.reduceat(values.var(axis=1, dtype=np.float64), starts[:-1]))
-    with np.errstate(over="ignore"):
-        error_bounds = ((sizes + 1) * reach * 2.0**-23).astype(np.float32)
+    thresholds, units = cascade.stage_thresholds - EPSILON, 2 ** np.ceil(np.log2(reach + 1e-20) - 29)
+    doubts = (thresholds / units)[:, None] + (sizes[:, None] / 2 + 2) * [-1, 1]
+    points = np.rint(values / np.repeat(units, sizes)[:, None]).astype(np.int32)
+    # Stumps start from the sum of their right leaves, and add a difference if they go left.
+    is_stump = np.repeat(sizes == cascade.stage_sizes, sizes)
+    points[:, 0] -= points[:, 1] * is_stump
+    bases = np.add.reduceat(points[:, 1] * is_stump, starts[:-1], dtype=np.int32)
     return HardStages(
         starts,
         sizes == cascade.stage_sizes,
-        cascade.stage_thresholds - EPSILON,
-        np.where(reach < 1e37, error_bounds, np.float32(np.inf)),
+        thresholds,
+        units.astype(np.float32),
+        doubts.clip(-(2**30), 2**30).astype(np.int32).ravel(),
+        bases,
         (1 / (len(sizes) * np.maximum(spread, 1e-9))).astype(np.float32),
         values.ravel(),
+        points.ravel(),
         np.where(is_leaf, tree_ends[trees], roots + cascade.children).astype(np.int32).ravel(),
         as_opencv,
     )
@@ -59,17 +70,17 @@ def hard_stages(cascade: Cascade, as_opencv: bool) -> HardStages:
 def _evaluate_hard(
     stages: HardStages, tests: Any, stage: int, table: np.ndarray, pair: WindowGroups, so_far: Any
 ) -> Any:
-    """OpenCV adds in float64. Float32 is faster, so only a sum near the threshold is redone."""
-    live, scores = so_far
-    threshold, error_bound = stages.thresholds[stage], stages.error_bounds[stage]
-    margins = _sums(tests, stages, stage, table, pair) - threshold
-    passes = lane_bits(margins > error_bound) & live
-    doubtful = ~lane_bits(margins < -error_bound) & live & ~passes
+    """OpenCV adds in float64. Integers are faster, so only a sum near the threshold is redone."""
+    (live, scores), at = so_far, unsigned(stage)
+    sums, threshold = _sums(tests, stages, stage, table, pair), stages.thresholds[at]
+    passes = lane_bits(sums > stages.doubts[unsigned(2 * stage + 1)]) & live
+    doubtful = ~lane_bits(sums < stages.doubts[unsigned(2 * stage)]) & live & ~passes
     while doubtful:
         lane = lowest_bit(doubtful)
         passes |= (_exact_sum(tests, stages, stage, table, pair, lane) >= threshold) << lane
         doubtful = without_lowest_bit(doubtful)
-    return passes, scores + margins * stages.score_scales[stage]
+    margins = convert(sums, np.float32) * stages.units[at] - threshold
+    return passes, scores + margins * stages.score_scales[at]
 
 
 @final_score.of(HardStages)
@@ -83,12 +94,11 @@ def _final_hard_score(
 
 @inline
 def _sums(tests: Any, stages: HardStages, stage: int, table: np.ndarray, pair: WindowGroups) -> Any:
-    start, end = stages.starts[stage], stages.starts[stage + 1]
-    values, successors, sums = stages.values, stages.successors, repeat(np.float32(0), 16)
+    start, end = stages.starts[unsigned(stage)], stages.starts[unsigned(stage + 1)]
+    values, successors, sums = stages.points, stages.successors, repeat(stages.bases[unsigned(stage)], 16)
     if stages.has_only_stumps[stage]:
         for node in range(start, end):
-            left, right = values[unsigned(2 * node)], values[unsigned(2 * node + 1)]
-            sums = sums + select(goes_left(tests, node, table, pair), left, right)
+            sums = sums + select(goes_left(tests, node, table, pair), values[unsigned(2 * node)], 0)
         return sums
     # Every node is tried on every window, and counts for those whose path has reached it.
     reached = repeat(np.int32(start), 16)

@@ -44,6 +44,7 @@ class _Grid(NamedTuple):
     row_stride: int
     n_columns: int
     n_rows: int
+    is_stacked: bool
 
 
 def new_strip(n_rows: int) -> Strip:
@@ -59,6 +60,7 @@ class Tiling(NamedTuple):
     most_windows: tuple[int, int]
     window: tuple[int, int]
     row_stride: int  # table entries from one row of windows to the next
+    is_stacked: bool  # as in `FeatureSetup`
 
 
 class ScanBuffers(NamedTuple):
@@ -95,7 +97,7 @@ def scan_bands(
         resize_part(planes, (band[0], band[1]), (x, y), extent, work.tile.pixels, work.resampler)
         fill_table(tests, work.tile, extent)
         for column in range(0, n_columns, _WIDTH):
-            grid = _Grid(column, tiling.row_stride, min(_WIDTH, n_columns - column), n_rows)
+            grid = _Grid(column, tiling.row_stride, min(_WIDTH, n_columns - column), n_rows, tiling.is_stacked)
             if _scan_strip(tests, stages, work.tile.table, grid, work.strip):
                 start = x + column * step, y
                 n_hits = _collect(tests, stages, grid, start, step, work, n_hits)
@@ -133,7 +135,7 @@ def _scan_strip(tests: Any, stages: Any, table: np.ndarray, grid: _Grid, strip: 
     """Leave in `strip` the windows that pass every stage. False if there are none."""
     _start_strip(tests, table, grid, strip)
     for stage in range(len(stages.starts) - 1):
-        n_groups = _regroup(strip, grid.n_rows)
+        n_groups = _stack(strip, grid.n_rows) if grid.is_stacked else _regroup(strip, grid.n_rows)
         for index in range(0, n_groups, 2):
             first, second = strip.groups[index], strip.groups[index + 1]
             pair = _groups_at(grid, strip, first, second)
@@ -163,6 +165,8 @@ def _start_strip(tests: Any, table: np.ndarray, grid: _Grid, strip: Strip) -> No
             store(strip.scores, row * _ROW + column, repeat(np.float32(0), 8))
             live |= lane_bits(norm_factors > 0) << column
         strip.live[row] = strip.examined[row] = unsigned(live) & inside
+    if grid.n_rows & 1:
+        strip.live[grid.n_rows] = 0
 
 
 @inline
@@ -176,6 +180,21 @@ def _regroup(strip: Strip, n_rows: int) -> int:
             strip.groups[count] = strip.groups[count + 1] = row * _WIDTH + column
             live &= -256 << column
             count += 1
+    return count
+
+
+@inline
+def _stack(strip: Strip, n_rows: int) -> int:
+    """As `_regroup`, but with every second group just below the one before it."""
+    count = 0
+    for row in range(0, n_rows, 2):
+        live = signed(strip.live[unsigned(row)] | strip.live[unsigned(row + 1)])
+        while live:
+            column = lowest_bit(live)
+            strip.groups[unsigned(count)] = row * _WIDTH + column
+            strip.groups[unsigned(count + 1)] = (row + 1) * _WIDTH + column
+            live &= -256 << column
+            count += 2
     return count
 
 

@@ -68,6 +68,16 @@ def integrate(
 
 
 @inline
+def stack_rows(
+    sums: np.ndarray, extent: tuple[int, int], layout: IntegralLayout, table: np.ndarray
+) -> None:
+    """Each entry's low 16 bits, and above them those of the entry a step further down."""
+    down = layout.step * layout.stride
+    for at in range(0, (extent[1] + 1) * layout.stride, STRIDE):
+        store(table, at, load(sums, at, 16) & 0xFFFF | load(sums, at + down, 16) << 16)
+
+
+@inline
 def integrate_tilted(
     sums: np.ndarray,
     extent: tuple[int, int],

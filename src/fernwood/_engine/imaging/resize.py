@@ -5,11 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._runtime.kernels import inline, kernel, read_only, unsigned
+from ..._runtime.kernels import inline, kernel, read_only, signed
 from ..._runtime.shuffles import gather_pairs, join
 from ..._runtime.vectors import convert, load, store
 
 STRIDE = 16  # rows are written this many pixels at a time
+_WIDE = 32  # and source rows are mixed so many at a time
 
 
 class Resampler(NamedTuple):
@@ -81,17 +82,30 @@ def resize_part(
     across, down = 1 / (size[0] / width), 1 / (size[1] / height)  # rounds as OpenCV does
     for x in range(n_columns):
         columns[x], shares[x] = _source(corner[0] + x, across, width)
-    first, end = unsigned(columns[0]), unsigned(min(columns[n_columns - 1] + 2, width))
+    first, end = signed(columns[0]), min(columns[n_columns - 1] + 2, width)
     for plane in range(n_planes):
         for y in range(extent[1]):
             row, share = _source(corner[1] + y, down, height)
             above, below = planes[plane, row], planes[plane, min(row + 1, height - 1)]
-            for x in range(first, end):
-                line[x] = above[x] * (256 - share) + below[x] * share
+            _mix_rows(above, below, share, first, end, line)
             out = part[plane, y]
             for x in range(0, n_columns, STRIDE):
                 pixels = join(_blend(resampler, x), _blend(resampler, x + 8))
                 store(out, x, convert(pixels, np.uint8))
+
+
+@inline
+def _mix_rows(
+    above: np.ndarray, below: np.ndarray, share: int, first: int, end: int, line: np.ndarray
+) -> None:
+    if end - first < _WIDE:
+        for x in range(first, end):
+            line[x] = above[x] * (256 - share) + below[x] * share
+        return
+    for start in range(first, end, _WIDE):
+        x = min(start, end - _WIDE)
+        upper, lower = convert(load(above, x, _WIDE), np.uint16), convert(load(below, x, _WIDE), np.uint16)
+        store(line, x, (upper << 8) + (lower - upper) * share)
 
 
 @inline
