@@ -22,7 +22,7 @@ import numba
 import numpy as np
 import tables
 from pixel_sets import SETS
-from scenes import full_hd_photo
+from scenes import car_training, full_hd_photo
 
 import fernwood as fw
 from fernwood._runtime import threads
@@ -137,7 +137,15 @@ def haar_detection(data: Path) -> Job:
     import cv2
 
     detector = fw.load(Path(cv2.data.haarcascades, "haarcascade_frontalface_default.xml"))
-    return using(detector, "detect", [full_hd_photo()] * 10)
+    return using(detector, "detect", [full_hd_photo()] * 20)
+
+
+def hough_detection(data: Path) -> Job:
+    cars, others = car_training(data)
+    detector = fw.HoughForestDetector(n_samples=10_000, random_state=0).fit(
+        cars[:55], None, others[:50]
+    )
+    return using(detector, "detect", [full_hd_photo()])
 
 
 def labelling(data: Path, is_entangled: bool = False) -> Job:
@@ -159,10 +167,14 @@ JOBS: dict[str, Callable[[Path], Job]] = {
     "Boosting, 100 trees of depth 5, 100,000 rows": lambda _: fitting(
         fw.BoostingClassifier(fw.DecisionTreeClassifier(max_depth=5)), 100_000
     ),
-    "Detection, Haar, 10 frames of 1080p": haar_detection,
+    "Detection, Haar, 20 frames of 1080p": haar_detection,
     "Detection, `face_detector()`, 20 frames of 1080p": lambda _: using(
         fw.face_detector(), "detect", [full_hd_photo()] * 20
     ),
+    "Detection, `face_detector()`, 33 megapixels": lambda _: using(
+        fw.face_detector(), "detect", [np.tile(full_hd_photo(), (4, 4, 1))]
+    ),
+    "Detection, Hough forest, 1080p": hough_detection,
     "Pixel labelling, 8 megapixels": labelling,
     "Pixel labelling, entangled": lambda data: labelling(data, is_entangled=True),
 }

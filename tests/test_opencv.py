@@ -9,6 +9,7 @@ from numpy.testing import assert_array_equal
 from support.cascade_twins import clip, grey, opencv_hits, photo, random_cascade, raw_hits, stock
 
 import fernwood as fw
+from fernwood._engine.cascade import haar
 from fernwood._io.opencv_xml import write_cascade
 
 STOCK = sorted(Path(cv2.data.haarcascades).glob("*.xml"))
@@ -40,6 +41,36 @@ def test_random_cascades_give_opencvs_boxes_at_any_size_and_limits(seed, tmp_pat
         image = photo(160)[: rng.integers(1, 180), : rng.integers(1, 160)]
         limits = (tuple((rng.integers(2) * rng.integers(1, 90, 2)).tolist()) for _ in range(2))
         assert_as_opencv(path, image, rng.uniform(1.05, 2), *limits, int(rng.integers(3)))
+
+
+@pytest.mark.parametrize("side", [8, 9], ids=["fits 16 bits", "does not"])
+@pytest.mark.parametrize("half", ["left", "right", "top", "bottom", "middle", "corners"])
+def test_features_at_the_limit_of_16_bits_give_opencvs_boxes(side, half, tmp_path):
+    """Black beside white gives the largest values: 128 pixels' worth, or 144."""
+    rng, rects, weights = np.random.default_rng(0), np.zeros((3, 4), np.int32), [-1, 2, 0]
+    rects[:2] = {
+        "left": [(1, 2, 2 * side, 16), (1, 2, side, 16)],
+        "right": [(1, 2, 2 * side, 16), (1 + side, 2, side, 16)],
+        "top": [(1, 2, 16, 2 * side), (1, 2, 16, side)],
+        "bottom": [(1, 2, 16, 2 * side), (1, 2 + side, 16, side)],
+        "middle": [(0, 2, 24, side), (8, 2, 8, side)],
+        "corners": [(1, 2, 2 * side, 16), (1, 2, side, 8)],
+    }[half]
+    if half == "middle":
+        weights = [-1, 3, 0]
+    elif half == "corners":
+        rects[2], weights = (1 + side, 10, side, 8), [-1, 2, 2]
+    cascade = random_cascade("haar", rng, (24, 24), 4, tilted=False)
+    features = cascade.features
+    features.rects[:], features.weights[:] = [(3, 3, 6, 4), (3, 3, 3, 4), (0, 0, 0, 0)], [-1, 2, 0]
+    features.rects[::3], features.weights[::3] = rects, weights
+    cascade.tests[:] = rng.normal(0, 0.2, len(cascade.tests))
+    cascade.stage_thresholds[:] = -1.5
+    write_cascade(cascade, path := tmp_path / "cascade.xml")
+    assert haar.prepare(cascade, (64, 64), 2, may_stack=True).is_stacked
+    blocks = 255 * rng.integers(0, 2, (31, 30), np.uint8)
+    assert assert_as_opencv(path, blocks.repeat(8, axis=0).repeat(side, axis=1)[1:], 1.5) > 100
+    assert assert_as_opencv(path, blocks[:9, :9].repeat(18, axis=0).repeat(18, axis=1), 1.5) > 10
 
 
 @pytest.mark.parametrize("kind", ["haar", "lbp"])

@@ -82,16 +82,18 @@ class DetectorModel(ImageModel):
     def features(self) -> str:
         raise NotImplementedError
 
-    def planes_of(self, image: Any, channel_order: str) -> np.ndarray:
+    def planes_of(self, image: Any, channel_order: str, n_threads: int = 1) -> np.ndarray:
         """An array or a file as the (planes, height, width) bytes that the detector reads."""
-        return image_planes(image, self.detector.n_planes, channel_order, self.value_range)
+        return image_planes(
+            image, self.detector.n_planes, channel_order, self.value_range, n_threads
+        )
 
     def detect(
         self, image: Any, search: SearchRange, threshold: Any, channel_order: str, n_threads: int
     ) -> Detections:
         """A `threshold` of None is the model's own."""
         least = self.threshold if threshold is None else checked_threshold(threshold)
-        planes = self.planes_of(image, channel_order)
+        planes = self.planes_of(image, channel_order, n_threads)
         boxes, scores, angles = detect(self.detector, planes, search, n_threads)
         kept = scores >= least
         return Detections(boxes[kept], scores[kept], angles[kept])

@@ -90,16 +90,22 @@ class PixelModel(ImageModel):
 
     def labels(self, pixels: np.ndarray, n_threads: int) -> np.ndarray:
         labels = np.zeros(pixels.shape[1:], self.classes.dtype)
-        for where, sums in self.predictor.tiles(pixels, n_threads):
+
+        def use(where: Any, sums: np.ndarray) -> None:
             labels[where] = self.classes[sums.argmax(axis=-1)]
+
+        self.predictor.visit(pixels, use, n_threads)
         return labels
 
     def probabilities(self, pixels: np.ndarray, n_threads: int) -> np.ndarray:
         result = np.zeros((*pixels.shape[1:], len(self.classes)), np.float32)
         if self.is_depth:
             result[..., self.classes.searchsorted(0)] = 1
-        for where, sums in self.predictor.tiles(pixels, n_threads):
+
+        def use(where: Any, sums: np.ndarray) -> None:
             result[where] = probabilities_of(sums)
+
+        self.predictor.visit(pixels, use, n_threads)
         return result
 
     def joints(
@@ -119,12 +125,13 @@ class PixelModel(ImageModel):
             raise ValueError(f"bandwidth must be a positive distance, not {bandwidth!r}.")
         if not number(0, 1e12).accepts(push):
             raise ValueError(f"push must be a distance of 0 or more, not {push!r}.")
-        tiles = [
-            (np.column_stack(where[:0:-1]), probabilities_of(sums))
-            for where, sums in self.predictor.tiles(self.scaled(depth, name), n_threads)
-        ]
-        nothing = np.empty((0, 2), int), np.empty((0, len(self.classes)))
-        places, probabilities = map(np.concatenate, zip(nothing, *tiles, strict=True))
+        tiles = [(np.empty((0, 2), int), np.empty((0, len(self.classes))))]
+
+        def use(where: Any, sums: np.ndarray) -> None:
+            tiles.append((np.column_stack(where[:0:-1]), probabilities_of(sums)))
+
+        self.predictor.visit(self.scaled(depth, name), use, n_threads)
+        places, probabilities = map(np.concatenate, zip(*tiles, strict=True))
         depths = depth[0, 0, places[:, 1], places[:, 0]].astype(np.float64)
         is_part = self.classes != 0
         positions, confidences = propose_joints(

@@ -25,13 +25,17 @@ def grey_pixels(image: Any, channel_order: str = "rgb") -> np.ndarray:
 
 
 def image_planes(
-    image: Any, n_planes: int, channel_order: str = "rgb", trained: ValueRange | None = None
+    image: Any,
+    n_planes: int,
+    channel_order: str = "rgb",
+    trained: ValueRange | None = None,
+    n_threads: int = 1,
 ) -> np.ndarray:
     """An array or a file as (1, H, W) uint8 brightness, or (3, H, W) with two tints."""
     if str(channel_order).lower() not in ("rgb", "bgr", "rgba", "bgra"):
         raise ValueError(f"channel_order must be 'rgb' or 'bgr', not {channel_order!r}.")
     is_bgr = isinstance(image, np.ndarray) and channel_order.lower().startswith("bgr")
-    return planes_of(as_bytes(_checked(image), trained), n_planes, is_bgr)
+    return planes_of(as_bytes(_checked(image), trained), n_planes, is_bgr, n_threads)
 
 
 def read_picture(path: str | os.PathLike[str]) -> np.ndarray:

@@ -1,4 +1,8 @@
-"""Haar-like features on integral images (Viola and Jones), in OpenCV's arithmetic to the bit."""
+"""Haar-like features on integral images (Viola and Jones), in OpenCV's arithmetic to the bit.
+
+Scanning is limited by reading the table. Most features fit 16 bits, so a **stacked** table holds
+the low halves of two rows' sums in each entry, and one read serves two rows of windows.
+"""
 
 from typing import Any, NamedTuple
 
@@ -7,7 +11,14 @@ import numpy as np
 from ..._runtime.kernels import inline, unsigned
 from ..._runtime.shuffles import join, viewed_as
 from ..._runtime.vectors import convert, lane_bits, load, repeat, select, square_root
-from ..imaging.integrals import IntegralLayout, integrate, integrate_tilted, layout_for, place, stack_rows
+from ..imaging.integrals import (
+    IntegralLayout,
+    integrate,
+    integrate_tilted,
+    layout_for,
+    place,
+    stack_rows,
+)
 from .roles import (
     FeatureSetup,
     Tile,
@@ -68,13 +79,13 @@ def prepare(cascade: Cascade, extent: tuple[int, int], step: int, may_stack: boo
 
 
 def _fits_16_bits(features: HaarFeatures) -> np.ndarray:
-    """Whether a feature is a small rectangle taken from a multiple of one or two parts of it."""
+    """Whether a feature is a small rectangle taken from a multiple of a part, or twice two."""
     rects, weights = features.rects.astype(np.int64), features.weights.astype(np.float64)
     low, high, areas = rects[..., :2], rects[..., :2] + rects[..., 2:], rects[..., 2:].prod(axis=2)
     is_part = ((low >= low[:, :1]) & (high <= high[:, :1])).all(axis=2) | (areas == 0)
     are_apart = (low[:, 1:].max(axis=1) >= high[:, 1:].min(axis=1)).any(axis=1)
     is_multiple = (weights[:, 0] == -1) & np.isin(weights[:, 1], range(2, 129))
-    is_multiple &= (weights[:, 2] == weights[:, 1]) | (areas[:, 2] == 0)
+    is_multiple &= (weights[:, 1:] == 2).all(axis=1) | (weights[:, 2] == 0)
     inner = areas[:, 1:].sum(axis=1)
     is_small = 255 * np.maximum((weights[:, 1] - 1) * inner, areas[:, 0] - inner) < 1 << 15
     return ~features.tilted & is_part.all(axis=1) & are_apart & is_multiple & is_small
@@ -91,7 +102,9 @@ def _narrow_nodes(cascade: Cascade, corners: np.ndarray, is_narrow: np.ndarray) 
     narrow[:, :12] = flat[:, [1, 0, 2, 3, 4, 5, 7, 6, 8, 9, 11, 10]]
     narrow[:, _N_CORNERS] = is_narrow * np.where(third, 12, 8)
     for shared, order in _HALVES.items():
-        is_half = (weight == 2) & (third == 0) & (flat[:, :4] == flat[:, 4:8])[:, shared].all(axis=1)
+        is_half = (
+            (weight == 2) & (third == 0) & (flat[:, :4] == flat[:, 4:8])[:, shared].all(axis=1)
+        )
         narrow[is_half, :6], narrow[is_half, _N_CORNERS] = flat[is_half][:, order], 6
     narrow[:, _WEIGHT] = weight.astype(np.uint32) * 0x10001
     with np.errstate(over="ignore"):
@@ -154,13 +167,15 @@ def _narrow_values(table: np.ndarray, place: int, narrow: np.ndarray, at: int) -
     """Times 2 ** 16, which spares a shift."""
     whole = _span(table, place, narrow, at) + _span(table, place, narrow, at + 2)
     inner, n_corners = _span(table, place, narrow, at + 4), narrow[unsigned(at + _N_CORNERS)]
-    if n_corners > 6:
-        inner = inner + _span(table, place, narrow, at + 6)
-        if n_corners > 8:
-            inner = inner + _span(table, place, narrow, at + 8)
-            inner = inner + _span(table, place, narrow, at + 10)
-    weight = viewed_as(repeat(narrow[unsigned(at + _WEIGHT)], 8), np.int16)
-    both = viewed_as(whole + inner * weight, np.int32)
+    if n_corners == 6:
+        inner = inner + inner
+    elif n_corners == 8:
+        weight = viewed_as(repeat(narrow[unsigned(at + _WEIGHT)], 8), np.int16)
+        inner = (inner + _span(table, place, narrow, at + 6)) * weight
+    else:
+        inner = inner + _span(table, place, narrow, at + 6) + _span(table, place, narrow, at + 8)
+        inner = inner + _span(table, place, narrow, at + 10) << 1
+    both = viewed_as(whole + inner, np.int32)
     return convert(join(both << 16, both & -0x10000), np.float32)
 
 

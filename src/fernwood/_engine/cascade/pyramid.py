@@ -57,7 +57,11 @@ class Pyramid(NamedTuple):
 
 
 def pyramid_of(
-    planes: np.ndarray, cascade: Cascade, scales: np.ndarray, is_coarse: bool = False
+    planes: np.ndarray,
+    cascade: Cascade,
+    scales: np.ndarray,
+    is_coarse: bool = False,
+    n_threads: int = 1,
 ) -> Pyramid:
     """Fernwood's own pyramid of a (planes, height, width) image, shrunk by each of `scales`.
 
@@ -67,7 +71,7 @@ def pyramid_of(
     sizes = np.rint(size / scales[:, None]).astype(np.int64)
     fits = (sizes >= window).all(axis=1)
     sizes, scales = sizes[fits], scales[fits]
-    sources, octaves = octaves_of(planes, scales)
+    sources, octaves = octaves_of(planes, scales, n_threads)
     steps = np.where((scales < 2) | cascade.is_soft | is_coarse, 2, 1)
     overhang = np.broadcast_to(window // 16 * 2, sizes.shape)
     counts = (sizes + 2 * overhang - window) // steps[:, None] + 1

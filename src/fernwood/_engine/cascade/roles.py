@@ -23,7 +23,7 @@ class Tile(NamedTuple):
 
 
 class FeatureSetup(NamedTuple):
-    """What a family's `prepare(cascade, extent, step, may_stack)` makes for tiles of that extent."""
+    """What a family's `prepare(cascade, extent, step, may_stack)` makes for such tiles."""
 
     tests: Any  # its `corners` are all the offsets that nodes read
     table: np.ndarray

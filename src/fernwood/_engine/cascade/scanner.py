@@ -20,7 +20,7 @@ from .tiles import ScanBuffers, Tiling, new_strip, scan_bands
 
 _FAMILIES: dict[str, Any] = {"haar": haar, "lbp": lbp, "channels": channels}
 _TILE = (256, 128)  # pixels over which windows start, for windows of up to a third of that
-_MOST_WINDOWS_PER_JOB = 300_000
+_FEWEST_WINDOWS_PER_JOB, _MOST_WINDOWS_PER_JOB = 10_000, 300_000
 
 
 class Hits(NamedTuple):
@@ -53,7 +53,7 @@ class Scanner:
         self, planes: np.ndarray, scales: np.ndarray, scale_factor: float, n_threads: int
     ) -> tuple[np.ndarray, np.ndarray]:
         """A score is the sum of the margins of the windows merged into a box."""
-        pyramid = pyramid_of(planes, self.cascade, scales)
+        pyramid = pyramid_of(planes, self.cascade, scales, n_threads=n_threads)
         hits = self.scan(pyramid.sources, pyramid.levels, n_threads)
         boxes, scores = merge_boxes(
             pyramid.boxes(hits.levels, hits.corners, self.window), hits.scores
@@ -87,7 +87,8 @@ class Scanner:
         jobs, start, taken, left = [], 0, 0, sum(costs)
         for end, cost in enumerate(costs, 1):
             taken, left = taken + cost, left - cost
-            is_full = taken >= _MOST_WINDOWS_PER_JOB or taken * 2 * (n_threads - 1) > left + 5000
+            is_fair = taken * 2 * (n_threads - 1) > left and taken >= _FEWEST_WINDOWS_PER_JOB
+            is_full = is_fair or taken >= _MOST_WINDOWS_PER_JOB
             if is_full or kinds[end : end + 1] != [kinds[start]]:
                 jobs.append(_Job(*kinds[start], level[start:end], bands[start:end]))
                 start, taken = end, 0
@@ -123,14 +124,20 @@ class Scanner:
             np.empty((most_windows[0] * most_windows[1] + 10_000, 4)),
             np.zeros(2, np.int64),
         )
-        return setup.tests, Tiling(step, most_windows, window, setup.row_stride, setup.is_stacked), work
+        return (
+            setup.tests,
+            Tiling(step, most_windows, window, setup.row_stride, setup.is_stacked),
+            work,
+        )
 
 
 def stages_of(cascade: Cascade, as_opencv: bool = False) -> Any:
     return soft_stages(cascade) if cascade.is_soft else hard_stages(cascade, as_opencv)
 
 
-def prepare(cascade: Cascade, extent: tuple[int, int], step: int, may_stack: bool = False) -> tuple[FeatureSetup, Tile]:
+def prepare(
+    cascade: Cascade, extent: tuple[int, int], step: int, may_stack: bool = False
+) -> tuple[FeatureSetup, Tile]:
     setup = _FAMILIES[cascade.kind].prepare(cascade, extent, step, may_stack)
     # Vectors read a little past the pixels that matter.
     pixels = np.zeros((setup.n_planes, extent[1], rounded_up(extent[0]) + STRIDE), np.uint8)

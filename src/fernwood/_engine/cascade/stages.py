@@ -10,7 +10,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._runtime.kernels import inline, unsigned
-from ..._runtime.vectors import convert, lane_bits, lowest_bit, maximum, repeat, select, without_lowest_bit
+from ..._runtime.vectors import (
+    convert,
+    lane_bits,
+    lowest_bit,
+    maximum,
+    repeat,
+    select,
+    without_lowest_bit,
+)
 from .roles import WindowGroups, evaluate_stage, final_score, goes_left
 from .structure import Cascade
 
@@ -20,18 +28,21 @@ _LATER_RUNS = 32
 
 
 class HardStages(NamedTuple):
-    """Trees as one chain of nodes: after a leaf comes the next tree's root."""
+    """Trees as one chain of nodes: after a leaf comes the next tree's root.
+
+    Sums are in fixed point. They start from what a window gets that always goes right, and add a
+    gain at each node where it goes left.
+    """
 
     starts: np.ndarray  # int64, each stage's first node, and the end of the last
     has_only_stumps: np.ndarray  # bool for each stage
     thresholds: np.ndarray  # float32
-    units: np.ndarray  # float32, what 1 stands for in a stage's `points` and `doubts`
-    doubts: np.ndarray  # (stages * 2) int32, the sums between which rounding may hide the answer
-    bases: np.ndarray  # int32, the sum before a stage's first node
+    units: np.ndarray  # float32, what 1 stands for in a stage's sums
+    sums: np.ndarray  # (stages * 3) int32: the first; and the least and most that are in doubt
     score_scales: np.ndarray  # float32, what a margin of 1 in a stage adds to a window's score
-    values: np.ndarray  # (nodes * 2) float32, what going left or right adds to the sum
-    points: np.ndarray  # (nodes * 2) int32, those in fixed point
-    successors: np.ndarray  # (nodes * 2) int32
+    gains: np.ndarray  # int32 for each node
+    values: np.ndarray  # (nodes * 2) float32, what going left or right adds in OpenCV
+    skips: np.ndarray  # (nodes * 2) int32, the nodes between this one and the next on the way
     as_opencv: bool  # skip the windows that OpenCV does, and score by the last stage as it does
 
 
@@ -41,29 +52,36 @@ def hard_stages(cascade: Cascade, as_opencv: bool) -> HardStages:
     roots, is_leaf = (tree_ends - cascade.tree_sizes)[trees], cascade.children <= 0
     values = is_leaf * cascade.leaves[roots + trees - is_leaf * cascade.children]
     starts = np.append(0, tree_ends[np.cumsum(cascade.stage_sizes) - 1])
-    sizes = np.diff(starts)
+    sizes, nodes = np.diff(starts), np.arange(len(trees))[:, None]
+    successors = np.where(is_leaf, tree_ends[trees], roots + cascade.children)
     reach = np.add.reduceat(np.abs(values).max(axis=1), starts[:-1], dtype=np.float64)
     spread = np.sqrt(np.add.reduceat(values.var(axis=1, dtype=np.float64), starts[:-1]))
-    thresholds, units = cascade.stage_thresholds - EPSILON, 2 ** np.ceil(np.log2(reach + 1e-20) - 29)
+    thresholds = cascade.stage_thresholds - EPSILON
+    units = 2 ** np.ceil(np.log2(reach + 1e-20) - 29)
+    points = np.rint(values / np.repeat(units, sizes)[:, None]).astype(np.int64)
+    ends = _rightmost_leaves(points, np.where(is_leaf, nodes, successors))
+    firsts = np.add.reduceat(ends[:, 1] * (roots == nodes)[:, 0], starts[:-1])
     doubts = (thresholds / units)[:, None] + (sizes[:, None] / 2 + 2) * [-1, 1]
-    points = np.rint(values / np.repeat(units, sizes)[:, None]).astype(np.int32)
-    # Stumps start from the sum of their right leaves, and add a difference if they go left.
-    is_stump = np.repeat(sizes == cascade.stage_sizes, sizes)
-    points[:, 0] -= points[:, 1] * is_stump
-    bases = np.add.reduceat(points[:, 1] * is_stump, starts[:-1], dtype=np.int32)
     return HardStages(
         starts,
         sizes == cascade.stage_sizes,
         thresholds,
         units.astype(np.float32),
-        doubts.clip(-(2**30), 2**30).astype(np.int32).ravel(),
-        bases,
+        np.column_stack([firsts, doubts.clip(-(2**30), 2**30)]).astype(np.int32).ravel(),
         (1 / (len(sizes) * np.maximum(spread, 1e-9))).astype(np.float32),
+        (ends[:, 0] - ends[:, 1]).astype(np.int32),
         values.ravel(),
-        points.ravel(),
-        np.where(is_leaf, tree_ends[trees], roots + cascade.children).astype(np.int32).ravel(),
+        (successors - nodes - 1).astype(np.int32).ravel(),
         as_opencv,
     )
+
+
+def _rightmost_leaves(values: np.ndarray, children: np.ndarray) -> np.ndarray:
+    """The (nodes, 2) values reached from each branch by going right. A leaf's child is its node."""
+    last = children[:, 1]
+    while not np.array_equal(last, further := last[last]):
+        last = further
+    return np.where(children == np.arange(len(last))[:, None], values, values[last[children], 1])
 
 
 @evaluate_stage.of(HardStages)
@@ -73,8 +91,8 @@ def _evaluate_hard(
     """OpenCV adds in float64. Integers are faster, so only a sum near the threshold is redone."""
     (live, scores), at = so_far, unsigned(stage)
     sums, threshold = _sums(tests, stages, stage, table, pair), stages.thresholds[at]
-    passes = lane_bits(sums > stages.doubts[unsigned(2 * stage + 1)]) & live
-    doubtful = ~lane_bits(sums < stages.doubts[unsigned(2 * stage)]) & live & ~passes
+    passes = lane_bits(sums > stages.sums[unsigned(3 * stage + 2)]) & live
+    doubtful = ~lane_bits(sums < stages.sums[unsigned(3 * stage + 1)]) & live & ~passes
     while doubtful:
         lane = lowest_bit(doubtful)
         passes |= (_exact_sum(tests, stages, stage, table, pair, lane) >= threshold) << lane
@@ -95,18 +113,19 @@ def _final_hard_score(
 @inline
 def _sums(tests: Any, stages: HardStages, stage: int, table: np.ndarray, pair: WindowGroups) -> Any:
     start, end = stages.starts[unsigned(stage)], stages.starts[unsigned(stage + 1)]
-    values, successors, sums = stages.points, stages.successors, repeat(stages.bases[unsigned(stage)], 16)
-    if stages.has_only_stumps[stage]:
+    gains, skips, sums = stages.gains, stages.skips, repeat(stages.sums[unsigned(3 * stage)], 16)
+    if stages.has_only_stumps[unsigned(stage)]:
         for node in range(start, end):
-            sums = sums + select(goes_left(tests, node, table, pair), values[unsigned(2 * node)], 0)
+            sums = sums + select(goes_left(tests, node, table, pair), gains[unsigned(node)], 0)
         return sums
-    # Every node is tried on every window, and counts for those whose path has reached it.
-    reached = repeat(np.int32(start), 16)
+    # Every node is tried on every window, and counts for those that do not skip it.
+    waits = repeat(np.int32(0), 16)
     for node in range(start, end):
-        is_left, is_here = goes_left(tests, node, table, pair), reached == node
-        left, right = unsigned(2 * node), unsigned(2 * node + 1)
-        sums = sums + select(is_here, select(is_left, values[left], values[right]), 0)
-        reached = select(is_here, select(is_left, successors[left], successors[right]), reached)
+        is_here = waits == 0
+        turns_left = goes_left(tests, node, table, pair) & is_here
+        sums = sums + select(turns_left, gains[unsigned(node)], 0)
+        waits = select(is_here, skips[unsigned(2 * node + 1)], waits - 1)
+        waits = select(turns_left, skips[unsigned(2 * node)], waits)
     return sums
 
 
@@ -114,11 +133,14 @@ def _sums(tests: Any, stages: HardStages, stage: int, table: np.ndarray, pair: W
 def _exact_sum(
     tests: Any, stages: HardStages, stage: int, table: np.ndarray, pair: WindowGroups, lane: int
 ) -> float:
-    total, node = 0.0, stages.starts[stage]
-    while node < stages.starts[stage + 1]:
-        branch = 2 * node + 1 - (lane_bits(goes_left(tests, node, table, pair)) >> lane & 1)
-        total += stages.values[branch]
-        node = stages.successors[branch]
+    total, wait = 0.0, 0
+    # Every node is tried, so that a test need not wait for the answer of the last.
+    for node in range(stages.starts[stage], stages.starts[stage + 1]):
+        branch = unsigned(
+            2 * node + 1 - (lane_bits(goes_left(tests, node, table, pair)) >> lane & 1)
+        )
+        total += stages.values[branch] * (wait == 0)
+        wait += (stages.skips[branch] + 1) * (wait == 0) - 1
     return total
 
 

@@ -97,7 +97,13 @@ def scan_bands(
         resize_part(planes, (band[0], band[1]), (x, y), extent, work.tile.pixels, work.resampler)
         fill_table(tests, work.tile, extent)
         for column in range(0, n_columns, _WIDTH):
-            grid = _Grid(column, tiling.row_stride, min(_WIDTH, n_columns - column), n_rows, tiling.is_stacked)
+            grid = _Grid(
+                column,
+                tiling.row_stride,
+                min(_WIDTH, n_columns - column),
+                n_rows,
+                tiling.is_stacked,
+            )
             if _scan_strip(tests, stages, work.tile.table, grid, work.strip):
                 start = x + column * step, y
                 n_hits = _collect(tests, stages, grid, start, step, work, n_hits)
@@ -137,7 +143,7 @@ def _scan_strip(tests: Any, stages: Any, table: np.ndarray, grid: _Grid, strip: 
     for stage in range(len(stages.starts) - 1):
         n_groups = _stack(strip, grid.n_rows) if grid.is_stacked else _regroup(strip, grid.n_rows)
         for index in range(0, n_groups, 2):
-            first, second = strip.groups[index], strip.groups[index + 1]
+            first, second = strip.groups[unsigned(index)], strip.groups[unsigned(index + 1)]
             pair = _groups_at(grid, strip, first, second)
             live = _live_bits(strip, first) | _live_bits(strip, second) << GROUP
             so_far = live, _both(strip.scores, first, second)

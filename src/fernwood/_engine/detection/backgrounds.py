@@ -101,7 +101,7 @@ def near_misses(
     for first in range(0, len(objects), count):
         planes, boxes = examples.mosaic(objects[first : first + count])
         size = 2 * planes.shape[2], 2 * planes.shape[1]
-        mosaics.append(Background(np.array([resized(one, size) for one in planes]), 2 * boxes))
+        mosaics.append(Background(resized(planes, size), 2 * boxes))
     return mosaics
 
 

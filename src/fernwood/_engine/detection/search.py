@@ -62,14 +62,16 @@ def n_scales(scale_factor: float, span: float) -> int:
     return max(count, 0)
 
 
-def octaves_of(planes: np.ndarray, scales: np.ndarray) -> tuple[list[np.ndarray], np.ndarray]:
+def octaves_of(
+    planes: np.ndarray, scales: np.ndarray, n_threads: int
+) -> tuple[list[np.ndarray], np.ndarray]:
     """The image, its half, its quarter...; and which of them is just above each scale.
 
     Resizing from that one averages fine detail, where resizing from the whole would alias it.
     """
     sources, octaves = [planes], np.log2(scales).clip(0).astype(np.int64)
     for _ in range(octaves.max(initial=0)):
-        sources.append(halved(sources[-1]))
+        sources.append(halved(sources[-1], n_threads))
     return sources, octaves
 
 

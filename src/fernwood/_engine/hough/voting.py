@@ -3,7 +3,7 @@
 import functools
 import math
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -11,6 +11,7 @@ import numpy as np
 from ..._runtime.kernels import kernel, signed, unsigned
 from ..arrays import narrowed, require, starts_of, widened
 from ..detection.search import octaves_of
+from ..imaging.bands import by_band
 from ..imaging.resize import resized
 from ..pixels.families import family_from_state, tiles_of
 from ..pixels.forest import DEEPEST, PixelTrees
@@ -21,7 +22,7 @@ WHOLE_VOTE = 1024  # integers add up the same in any order
 MOST_VOTES = 24  # of a leaf
 _BLUR = 0.035  # the deviation of the smoothing, over the root of the window's area
 
-_PIXELS_PER_TILE = 1_000_000
+_PIXELS_PER_TILE, _PIXELS_PER_BAND = 1_000_000, 50_000
 _LEAST_PEAK = 1e-3
 
 
@@ -56,24 +57,31 @@ class HoughForest:
         """The Hough image: the votes' sum at each pixel, with a window's margin all around."""
         (across, down), (height, width) = self.window, planes.shape[1:]
         totals = np.zeros((height + 2 * down, width + 2 * across), np.uint32)
-        steps = self.votes.offsets[:, 0] + self.votes.offsets[:, 1] * np.int64(totals.shape[1])
-        votes, lock = (self._starts, self.votes.amounts, steps), threading.Lock()
+        votes, lock = (self._starts, self.votes.amounts), threading.Lock()
 
         def cast(
-            start: np.ndarray, end: np.ndarray, row: int, first: int, nodes: np.ndarray
+            start: np.ndarray,
+            end: np.ndarray,
+            steps: np.ndarray,
+            row: int,
+            first: int,
+            nodes: np.ndarray,
         ) -> None:
-            top, stride = start[1] + first // row, totals.shape[1]
-            corner = (top + down) * stride + start[2] + across
-            extent = min(nodes.shape[1] // row, end[1] - top), end[2] - start[2]
-            nodes = nodes.reshape(len(nodes), -1, row)
+            """Into sums of its own, so that threads wait for each other only to add those."""
+            top, nodes = start[1] + first // row, nodes.reshape(len(nodes), -1, row)
+            extent = min(nodes.shape[1], end[1] - top), end[2] - start[2]
+            reached = totals[top : top + extent[0] + 2 * down, start[2] : end[2] + 2 * across]
+            own, stride = np.zeros(reached.shape, np.uint32), reached.shape[1]
+            _cast_votes(nodes, extent, *votes, steps, down * stride + across, stride, own.ravel())
             with lock:
-                _cast_votes(nodes, extent, *votes, corner, stride, totals.ravel())
+                reached += own
 
         for start, end, maps in tiles_of(
             self.family, planes[:, None], 0, _PIXELS_PER_TILE, n_threads
         ):
-            grid = maps.grid(0)
-            use = functools.partial(cast, start, end, grid.width)
+            grid, stride = maps.grid(0), np.int64(end[2] - start[2] + 2 * across)
+            steps = self.votes.offsets[:, 0] + self.votes.offsets[:, 1] * stride
+            use = functools.partial(cast, start, end, steps, grid.width)
             self.trees.visit(maps, grid, self.trees.roots, DEEPEST, use, n_threads)
         return totals
 
@@ -82,19 +90,25 @@ class HoughForest:
         from scipy import ndimage  # slow to import
 
         (across, down), blur = self.window, _BLUR * math.sqrt(math.prod(self.window))
-        totals = self.accumulate(planes, n_threads)[down:-down, across:-across].astype(np.float32)
+        totals = self.accumulate(planes, n_threads)[down:-down, across:-across]
         unit = 2 * math.pi * blur**2 / (WHOLE_VOTE * len(self.trees.sizes) * across * down)
-        return ndimage.gaussian_filter(totals, blur, mode="constant", truncate=3) * np.float32(unit)
+
+        def smooth(lines: np.ndarray, axis: int) -> np.ndarray:
+            lines = lines.astype(np.float32, copy=False)
+            smoothed = ndimage.gaussian_filter1d(lines, blur, axis, mode="constant", truncate=3)
+            return smoothed * np.float32(unit) if axis else smoothed
+
+        return _along_both_axes(smooth, totals, n_threads)
 
     def score_maps(
         self, planes: np.ndarray, scales: np.ndarray, n_threads: int
     ) -> Iterator[np.ndarray]:
         """Of the image shrunk by each scale at which it still holds most of a window."""
-        sources, octaves = octaves_of(planes, scales)
+        sources, octaves = octaves_of(planes, scales, n_threads)
         for scale, octave in zip(scales, octaves, strict=True):
             width, height = (round(side / scale) for side in planes.shape[:0:-1])
             if width >= 0.75 * self.window[0] and height >= 0.75 * self.window[1]:
-                level = np.array([resized(plane, (width, height)) for plane in sources[octave]])
+                level = resized(sources[octave], (width, height), n_threads)
                 yield self.scores(level, n_threads)
 
     def candidates(
@@ -103,8 +117,13 @@ class HoughForest:
         from scipy import ndimage
 
         found, near = [np.empty((0, 5))], [side // 4 * 2 + 1 for side in self.window[::-1]]
+
+        def highest(lines: np.ndarray, axis: int) -> np.ndarray:
+            return ndimage.maximum_filter1d(lines, near[axis], axis).clip(_LEAST_PEAK)
+
         for scores in self.score_maps(planes, scales, n_threads):
-            y, x = np.nonzero(scores == ndimage.maximum_filter(scores, near).clip(_LEAST_PEAK))
+            is_peak = scores == _along_both_axes(highest, scores, n_threads)
+            y, x = np.divmod(np.flatnonzero(is_peak), scores.shape[1])
             zoom = np.divide(planes.shape[1:], scores.shape)[::-1]
             corners = (np.column_stack([x, y]) - np.array(self.window) // 2) * zoom
             sizes = np.broadcast_to(self.window * zoom, corners.shape)
@@ -139,6 +158,23 @@ class HoughForest:
         require(offsets.dtype == np.int16 and offsets.shape == (counts.sum(), 2), "votes are lost")
         require((np.abs(offsets.astype(int)) <= (width, height)).all(), "a vote goes too far")
         return cls((width, height), family, trees, OffsetVotes(counts, amounts, offsets.copy()))
+
+
+def _along_both_axes(
+    filter_: Callable[[np.ndarray, int], np.ndarray], image: np.ndarray, n_threads: int
+) -> np.ndarray:
+    """A separable filter, as float32: down the columns, and then along the rows."""
+    result, (height, width) = np.empty(image.shape, np.float32), image.shape
+
+    def down(columns: slice) -> None:
+        result[:, columns] = filter_(image[:, columns], 0)
+
+    def across(rows: slice) -> None:
+        result[rows] = filter_(result[rows], 1)
+
+    by_band(down, width, height, n_threads, _PIXELS_PER_BAND)
+    by_band(across, height, width, n_threads, _PIXELS_PER_BAND)
+    return result
 
 
 @kernel

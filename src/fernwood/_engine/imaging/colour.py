@@ -3,6 +3,7 @@
 import numpy as np
 
 from ..._runtime.kernels import inline, kernel, read_only, unsigned
+from .bands import by_band
 
 _WHOLE = 1 << 15
 # Weights of red, green and blue, and an offset. The first row is OpenCV's grey, to the bit.
@@ -17,16 +18,22 @@ _BRIGHTNESS_AND_TINTS = np.array(
 NO_TINT = 128
 
 
-def planes_of(pixels: np.ndarray, n_planes: int, is_bgr: bool = False) -> np.ndarray:
+def planes_of(
+    pixels: np.ndarray, n_planes: int, is_bgr: bool = False, n_threads: int = 1
+) -> np.ndarray:
     """Grey, RGB or RGBA uint8 as (1, H, W) brightness, or as (3, H, W) with two tints after it."""
     if pixels.ndim == 2:
         tints = [np.full_like(pixels, NO_TINT)] * 2 if n_planes == 3 else []
         return np.array([pixels, *tints]) if tints else pixels[None]
     planes = np.empty((n_planes, *pixels.shape[:2]), np.uint8)
-    values = read_only(pixels, np.uint8).reshape(-1)
-    for plane, weights in zip(planes, _BRIGHTNESS_AND_TINTS, strict=False):
-        ordered = weights[[2, 1, 0, 3]] if is_bgr else weights
-        _mix(values, pixels.shape[2], ordered, plane.reshape(-1))
+    mixes = _BRIGHTNESS_AND_TINTS[:, [2, 1, 0, 3]].copy() if is_bgr else _BRIGHTNESS_AND_TINTS
+
+    def mix(rows: slice) -> None:
+        values = read_only(pixels[rows], np.uint8).reshape(-1)
+        for plane, weights in zip(planes, mixes, strict=False):
+            _mix(values, pixels.shape[2], weights, plane[rows].reshape(-1))
+
+    by_band(mix, len(pixels), pixels.shape[1], n_threads)
     return planes
 
 

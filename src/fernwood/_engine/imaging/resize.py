@@ -8,6 +8,7 @@ import numpy as np
 from ..._runtime.kernels import inline, kernel, read_only, signed
 from ..._runtime.shuffles import gather_pairs, join
 from ..._runtime.vectors import convert, load, store
+from .bands import BAND, by_band
 
 STRIDE = 16  # rows are written this many pixels at a time
 _WIDE = 32  # and source rows are mixed so many at a time
@@ -32,10 +33,17 @@ def new_resampler(source_width: int, part_width: int) -> Resampler:
     )
 
 
-def resized(grey: np.ndarray, size: tuple[int, int]) -> np.ndarray:
-    """A uint8 image at another (width, height)."""
-    corner = np.array([[*size, 0, 0]], np.int64)
-    return np.ascontiguousarray(resized_parts(grey[None], corner, size)[0, 0])
+def resized(image: np.ndarray, size: tuple[int, int], n_threads: int = 1) -> np.ndarray:
+    """A uint8 image, or its (planes, height, width), at another (width, height)."""
+    planes = read_only(image if image.ndim == 3 else image[None], np.uint8)
+    result = np.empty((len(planes), size[1], size[0]), np.uint8)
+
+    def resize(rows: slice) -> None:
+        corner = np.array([[*size, 0, rows.start]])
+        result[:, rows] = resized_parts(planes, corner, (size[0], rows.stop - rows.start))[0]
+
+    by_band(resize, size[1], len(planes) * size[0], n_threads, BAND // 2)
+    return result if image.ndim == 3 else result[0]
 
 
 def resized_parts(planes: np.ndarray, places: np.ndarray, size: tuple[int, int]) -> np.ndarray:
@@ -49,12 +57,10 @@ def resized_parts(planes: np.ndarray, places: np.ndarray, size: tuple[int, int])
     return parts[..., : size[0]]
 
 
-def halved(image: np.ndarray) -> np.ndarray:
+def halved(image: np.ndarray, n_threads: int = 1) -> np.ndarray:
     """Half the size along the last two axes. Each pixel is the mean of about four."""
     size = max(1, round(image.shape[-1] / 2)), max(1, round(image.shape[-2] / 2))
-    if image.ndim == 2:
-        return resized(image, size)
-    return np.array([resized(plane, size) for plane in image])
+    return resized(image, size, n_threads)
 
 
 @kernel
@@ -104,7 +110,10 @@ def _mix_rows(
         return
     for start in range(first, end, _WIDE):
         x = min(start, end - _WIDE)
-        upper, lower = convert(load(above, x, _WIDE), np.uint16), convert(load(below, x, _WIDE), np.uint16)
+        upper, lower = (
+            convert(load(above, x, _WIDE), np.uint16),
+            convert(load(below, x, _WIDE), np.uint16),
+        )
         store(line, x, (upper << 8) + (lower - upper) * share)
 
 

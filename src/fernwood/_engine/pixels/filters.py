@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 
 from ..._runtime.kernels import inline, kernel, unsigned
+from ..._runtime.threads import run_all
+from ..imaging.bands import BAND, by_band
 from .probes import clamped
 
 _PLANE_DIRECTIONS = [(0, 0, 1), (0, 1, 0), (0, 1, 1), (0, 1, -1)]
@@ -15,13 +17,20 @@ def directions_of(is_volume: bool) -> list[tuple[int, int, int]]:
     return _VOLUME_DIRECTIONS if is_volume else _PLANE_DIRECTIONS
 
 
-def edges(volume: np.ndarray, is_volume: bool) -> np.ndarray:
+def edges(volume: np.ndarray, is_volume: bool, n_threads: int = 1) -> np.ndarray:
     """Twice the change across each pixel along each direction; and then the mean of those."""
     directions = directions_of(is_volume)
     result = np.empty((len(directions) + 1, *volume.shape), np.uint8)
-    for own, direction in zip(result, directions, strict=False):
-        _change(volume, direction, own)
-    result[-1] = result[:-1].sum(axis=0, dtype=np.uint16) // len(directions)
+    flat = result.reshape(len(result), -1)
+
+    def average(some: slice) -> None:
+        flat[-1, some] = flat[:-1, some].sum(axis=0, dtype=np.uint16) // len(directions)
+
+    n_threads = n_threads if volume.size > BAND // 2 else 1
+    run_all(
+        lambda at: _change(volume, directions[at], result[at]), range(len(directions)), n_threads
+    )
+    by_band(average, volume.size, 1, n_threads, BAND // 4)
     return result
 
 

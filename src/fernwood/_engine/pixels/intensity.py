@@ -129,7 +129,7 @@ class IntensityMaps(NamedTuple):
     def set_image(self, index: int, image: np.ndarray, corner: Any = 0, n_threads: int = 1) -> None:
         """An image's channels and edges. `corner` is where in it the tile starts."""
         brightness = image[0] if len(image) in (1, 3) else image.mean(axis=0).astype(np.uint8)
-        derived = edges(np.array(brightness, order="C"), self.family.is_volume)
+        derived = edges(np.array(brightness, order="C"), self.family.is_volume, n_threads)
         self._fill(index, 0, [*image, *derived], corner, n_threads)
 
     def set_context(

@@ -4,7 +4,8 @@ An entangled forest (Montillo et al., 2011) takes several passes. Each stops at 
 depths, and its class probabilities become channels that the deeper nodes test.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,14 +13,16 @@ import numpy as np
 from ..._runtime.kernels import kernel, unsigned
 from ..._runtime.threads import run_all
 from ..._runtime.vectors import convert, load, repeat, store
+from ..imaging.bands import BAND, by_band
 from .depth import DepthFeatures, DepthMaps, foreground_bounds
 from .families import between, tiles_of
 from .forest import DEEPEST, PixelTrees
 from .intensity import IntensityFeatures
 
 LANES = 8  # classes that are summed at once
-_SUMS_PER_TILE = 8_000_000
+_SUMS_PER_TILE, _SUMS_PER_BAND = 8_000_000, 130_000
 _SAMPLED = 1_000_000  # pixels of a large image, for the colour context
+UseSums = Callable[[Any, np.ndarray], None]
 
 
 class PixelPredictor(NamedTuple):
@@ -31,28 +34,34 @@ class PixelPredictor(NamedTuple):
     n_classes: int
     context_depths: tuple[int, ...]
 
-    def tiles(self, image: np.ndarray, n_threads: int) -> Iterator[tuple[Any, np.ndarray]]:
-        """Pairs of an index into the image, and the (..., classes) sums of the votes there.
+    def visit(self, image: np.ndarray, use: UseSums, n_threads: int) -> None:
+        """Call `use` with an index into the image, and the (..., classes) sums of the votes there.
 
-        The context is finished for the whole image before it is used, so tiles leave no seams.
+        Threads do that at once, for different pixels; but in a depth image they take turns. The
+        context is finished for the whole image before it is used, so tiles leave no seams.
         """
         n_new, corner = self.n_classes - 1, np.zeros(3, int)
         if is_depth := isinstance(self.family, DepthFeatures):
             corner, end = foreground_bounds(image[0])
             image = image[:, *between(corner, end)]
         context = np.zeros((len(self.context_depths) * n_new, *image.shape[1:]), np.uint8)
+
+        def set_context(new: np.ndarray, where: Any, sums: np.ndarray) -> None:
+            new[:, *where] = context_of(sums)
+
+        def use_uncropped(where: Any, sums: np.ndarray) -> None:
+            use(tuple(map(np.add, where, corner)), sums)
+
         for number, depth in enumerate(self.context_depths):
             known, new = context[: number * n_new], context[number * n_new :][:n_new]
-            for where, sums in self._one_pass(image, known, depth, n_threads):
-                new[:, *where] = context_of(sums)
-            add_colour_context(image, new)
-        for where, sums in self._one_pass(image, context, DEEPEST, n_threads):
-            yield (tuple(map(np.add, where, corner)) if is_depth else where), sums
+            self._one_pass(image, known, depth, partial(set_context, new), n_threads)
+            add_colour_context(image, new, n_threads)
+        self._one_pass(image, context, DEEPEST, use_uncropped if is_depth else use, n_threads)
 
     def sums(
         self, maps: Any, index: int, roots: np.ndarray, depth: int, n_threads: int
     ) -> Iterator[tuple[Any, np.ndarray]]:
-        """As `tiles`, for one image of `maps`, with the votes of nodes at most `depth` down."""
+        """What `visit` gives, for one image of `maps`, from nodes at most `depth` down."""
         if isinstance(maps, DepthMaps):
             _, height, width = maps.shapes[index]
             n_rows = max(_SUMS_PER_TILE // (4 * self.votes.shape[1] * width), 1)
@@ -68,23 +77,23 @@ class PixelPredictor(NamedTuple):
         yield own, whole[*own, : self.n_classes]
 
     def _one_pass(
-        self, image: np.ndarray, context: np.ndarray, depth: int, n_threads: int
-    ) -> Iterator[tuple[Any, np.ndarray]]:
+        self, image: np.ndarray, context: np.ndarray, depth: int, use: UseSums, n_threads: int
+    ) -> None:
         # Later context has its planes too, since the node where a pass ends may read them.
         family, n_context = self.family, len(self.context_depths) * (self.n_classes - 1)
-        if isinstance(
-            family, DepthFeatures
-        ):  # a near pixel's probes reach anywhere, so it is not tiled
+        if isinstance(family, DepthFeatures):  # not tiled: a near pixel's probes reach anywhere
             whole = family.new_maps(np.array([image.shape[1:]]), n_context)
             whole.set_image(0, image)
             whole.set_context(0, 0, context)
-            yield from self.sums(whole, 0, self.trees.roots, depth, n_threads)
+            for where, sums in self.sums(whole, 0, self.trees.roots, depth, n_threads):
+                use(where, sums)
             return
         most_pixels = _SUMS_PER_TILE // self.votes.shape[1]
         for start, end, maps in tiles_of(family, image, n_context, most_pixels, n_threads):
             maps.set_context(0, 0, *family.around(context, start, end), n_threads)
             _, sums = next(self.sums(maps, 0, self.trees.roots, depth, n_threads))
-            yield between(start, end), sums
+            band = partial(_use_band, use, between(start, end), sums)
+            by_band(band, sums.shape[1], sums[:, 0].size, n_threads, _SUMS_PER_BAND)
 
     def _shared_sums(
         self,
@@ -137,6 +146,11 @@ class PixelPredictor(NamedTuple):
         self.trees.visit(maps, pixels, roots, depth, add, n_threads)
 
 
+def _use_band(use: UseSums, tile: tuple[slice, ...], sums: np.ndarray, rows: slice) -> None:
+    z, y, x = tile
+    use((z, slice(y.start + rows.start, y.start + rows.stop), x), sums[:, rows])
+
+
 def probabilities_of(sums: np.ndarray) -> np.ndarray:
     shares = sums.astype(np.float32)
     return shares / np.einsum("...i->...", shares)[..., None]
@@ -177,7 +191,7 @@ def _pool(
             store(pooled[pixel], first, total)
 
 
-def add_colour_context(image: np.ndarray, shares: np.ndarray) -> None:
+def add_colour_context(image: np.ndarray, shares: np.ndarray, n_threads: int = 1) -> None:
     """Average each uint8 probability with its mean over the image's pixels of that colour.
 
     The deeper nodes then know the colours of an object that was not in the training images.
@@ -185,13 +199,25 @@ def add_colour_context(image: np.ndarray, shares: np.ndarray) -> None:
     """
     if len(image) < 3:
         return
-    # Of brightness and two tints, or of any first three channels: 4, 6 and 6 bits.
-    colours = (image[0] >> 4).astype(np.uint16) << 12 | (image[1] >> 2).astype(np.uint16) << 6
-    colours |= image[2] >> 2
+    colours, (_, height, width) = np.empty(image.shape[1:], np.uint16), image.shape[1:]
     some = slice(None, None, colours.size // _SAMPLED | 1)
+
+    def find_colours(rows: slice) -> None:
+        # Of brightness and two tints, or of any first three channels: 4, 6 and 6 bits.
+        first, second, third = image[:3, :, rows]
+        high = (first >> 4).astype(np.uint16) << 12 | (second >> 2).astype(np.uint16) << 6
+        colours[:, rows] = high | third >> 2
+
+    def sums_of(share: np.ndarray | None) -> np.ndarray:
+        return np.bincount(sample, None if share is None else share.ravel()[some], 1 << 16)
+
+    def average(rows: slice) -> None:
+        for share, own in zip(shares[:, :, rows], halves, strict=True):
+            share >>= 1
+            share += own.take(colours[:, rows])
+
+    by_band(find_colours, height, len(colours) * width, n_threads, BAND // 2)
     sample = colours.ravel()[some]
-    counts = np.bincount(sample, minlength=1 << 16).clip(1)
-    for share in shares:
-        halves = np.bincount(sample, share.ravel()[some], 1 << 16) / (2 * counts)
-        share >>= 1
-        share += halves.astype(np.uint8)[colours]
+    counts, *sums = run_all(sums_of, [None, *shares], n_threads)
+    halves = [(one / (2 * counts.clip(1))).astype(np.uint8) for one in sums]
+    by_band(average, height, len(colours) * width, n_threads, BAND // 2)
