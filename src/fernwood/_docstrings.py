@@ -1,9 +1,9 @@
 '''Parameters and attributes that several docstrings share, written once.
 
-`documented` completes a numpydoc docstring from one of the texts below::
+`documented` completes a numpydoc docstring from one of the texts below. On a class, it completes
+those of the public methods too. `_parameters.estimator` calls it::
 
-    @documented(FOREST_CLASSIFIER)  # outermost on a class, innermost on a method
-    @estimator
+    @estimator(FOREST_CLASSIFIER)
     class RandomForestClassifier(Forest):
         """Summary.
 
@@ -23,8 +23,6 @@ shared text are added to the docstring's own. `documented()` only adds the defau
 
 A shared text is a plain string of numpydoc sections, so texts are joined with `+`, and a later
 entry replaces an earlier one of its name. One that a single module needs can live in that module.
-Methods take `ROWS` or `IMAGES`. Ferns take `CLASSIFIER`, and `RANSACRegressor` `TABLE`; pixel
-forests and keypoint ferns take `COMMON`. Every other estimator has a text named after it.
 
 `pytest tests/test_docstrings.py -k NAME` checks the result.
 '''
@@ -44,11 +42,14 @@ _Entries = dict[str, tuple[str, str]]
 
 
 def documented(shared: str = "") -> Callable[[Documented], Documented]:
-    """Complete the Parameters and Attributes of a class's or function's docstring."""
+    """Complete the Parameters and Attributes of a function, or of a class and its methods."""
 
     def complete(public: Any) -> Any:
         if sys.flags.optimize < 2:  # -OO drops docstrings
             public.__doc__ = _completed(public, shared)
+            for name, member in vars(public).items():
+                if inspect.isfunction(member) and member.__doc__ and not name.startswith("_"):
+                    member.__doc__ = _completed(member, shared)
         return public
 
     return complete
@@ -133,7 +134,7 @@ check_input : bool
     Accepted as in scikit-learn, and ignored: input is always checked.
 """
 
-TABLE = f"""{COMMON}
+TABLE = f"""{ROWS}{COMMON}
 categorical_features : array-like of str, int or bool, or None
     Names, positions or flags of further columns to treat as categories. Text and category columns
     of a data frame always are. scikit-learn's "from_dtype" is the same as None.
@@ -305,7 +306,11 @@ quantiles : bool
     Keep the training targets, for `predict_quantiles` and `predict_interval`.
 """
 
-_BAGGING = f"""{TABLE}{_BAGS}
+BAGGING_ROWS = f"""{ROWS}**params : dict
+    Passed to the members, unless they are Fernwood's trees.
+"""
+
+_BAGGING = f"""{BAGGING_ROWS}{TABLE}{_BAGS}
 Parameters
 ----------
 estimator : estimator or None
@@ -390,7 +395,7 @@ channel_order : {"rgb", "bgr"}
     The order of the colours in arrays. OpenCV's is "bgr".
 """
 
-DETECTOR = f"""{COMMON}
+DETECTOR = f"""{IMAGES}{COMMON}
 augment : bool
     Shift, scale, turn and relight the examples, and turn and relight the backgrounds.
 mirror : bool

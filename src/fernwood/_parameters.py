@@ -9,6 +9,8 @@ from typing import Any, NamedTuple, TypeVar, dataclass_transform
 
 import numpy as np
 
+from ._docstrings import documented
+
 _LARGEST = 2**31 - 1
 _WHOLE, _REAL = (int, Integral), (float, int, Real)  # abstract classes are slow to test for
 
@@ -16,9 +18,12 @@ Model = TypeVar("Model")
 
 
 @dataclass_transform(kw_only_default=True, eq_default=False, field_specifiers=(field,))
-def estimator(cls: type[Model]) -> type[Model]:
-    """Write the constructor that scikit-learn asks for: it stores the fields, and nothing else."""
-    return dataclass(kw_only=True, eq=False, repr=False)(cls)
+def estimator(shared: str = "") -> Callable[[type[Model]], type[Model]]:
+    """Write the constructor that scikit-learn asks for, which only stores the fields.
+
+    Also completes the docstrings from the `shared` text.
+    """
+    return lambda cls: documented(shared)(dataclass(cls, kw_only=True, eq=False, repr=False))
 
 
 def refusing(name: str, advice: str) -> Callable[[type[Model]], type[Model]]:

@@ -28,7 +28,7 @@ max_features : int
 """
 
 
-@estimator
+@estimator()
 class Pool(Settings):
     n_candidates: int = field(default=1000, kw_only=False)
     max_features: int = 4

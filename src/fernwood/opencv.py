@@ -96,7 +96,7 @@ class error(ValueError):
     """
 
 
-@documented(COMMON)
+@documented(COMMON + _SCAN)
 class CascadeClassifier:
     """A Haar or LBP cascade from one of OpenCV's XML files.
 
@@ -193,7 +193,6 @@ class CascadeClassifier:
         self._loaded()
         return False
 
-    @documented(_SCAN)
     def detectMultiScale(
         self,
         image: Any,
@@ -212,7 +211,6 @@ class CascadeClassifier:
         """
         return self.detectMultiScale2(image, scaleFactor, minNeighbors, flags, minSize, maxSize)[0]
 
-    @documented(_SCAN)
     def detectMultiScale2(
         self,
         image: Any,
@@ -234,7 +232,6 @@ class CascadeClassifier:
         boxes, counts, _ = self._detect(image, scaleFactor, minNeighbors, minSize, maxSize)
         return (boxes, counts) if len(boxes) else ((), ())
 
-    @documented(_SCAN)
     def detectMultiScale3(
         self,
         image: Any,

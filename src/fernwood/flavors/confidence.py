@@ -4,7 +4,6 @@ from typing import ClassVar
 
 import numpy as np
 
-from .._docstrings import documented
 from .._engine.boosting.backfitting import MarginHistory
 from .._engine.boosting.runs import BoostingRun
 from .._engine.boosting.targets import dot, sum_pairs
@@ -115,8 +114,7 @@ class Modest(Flavor):
         return values * (values * (positive - negative) > 0) + offset
 
 
-@documented()
-@estimator
+@estimator()
 class Logit(Flavor):
     """LogitBoost (Friedman, Hastie and Tibshirani): Newton steps on the log loss.
 
@@ -165,8 +163,7 @@ class Logit(Flavor):
         return 2.0 if n_classes <= 2 else 1.0
 
 
-@documented()
-@estimator
+@estimator()
 class Emphasis(Flavor):
     """Weights that mix error with nearness to the boundary (Gómez-Verdejo and others).
 

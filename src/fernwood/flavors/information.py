@@ -26,8 +26,7 @@ n_bins : int
 """
 
 
-@documented(_BINS)
-@estimator
+@estimator(_BINS)
 class KL(Flavor):
     """KLBoost (Liu and Shum): the projection whose two histograms diverge most.
 
@@ -106,7 +105,7 @@ class JensenShannon(KL):
         return IntervalLearner(factory.binned(), factory.criterion, self.n_bins)
 
 
-@estimator
+@estimator()
 class Histograms(Real):
     """Many cells learn rows by heart, so the scores overstate the log odds."""
 

@@ -10,7 +10,6 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from .._docstrings import documented
 from .._engine.boosting.runs import LEAST_STEP, BoostingRun
 from .._engine.boosting.targets import dot
 from .._parameters import NONE, Rule, estimator, number
@@ -36,8 +35,7 @@ def _takes_two_arguments(function: Any) -> bool:
 _FUNCTION = Rule(_takes_two_arguments, "a function of (y, scores)") | NONE
 
 
-@documented()
-@estimator
+@estimator()
 class AnyBoost(Signs):
     """Gradient descent on any differentiable loss (Mason, Baxter, Bartlett and Frean).
 
@@ -108,8 +106,7 @@ class AnyBoost(Signs):
         return 2.0 if self.loss is self.gradient is None else None
 
 
-@documented()
-@estimator
+@estimator()
 class Margin(Signs):
     """MarginBoost over convex combinations (Mason, Baxter, Bartlett and Frean).
 
@@ -161,8 +158,7 @@ class Margin(Signs):
         return self.sharpness
 
 
-@documented()
-@estimator
+@estimator()
 class Brown(Signs):
     """BrownBoost (Freund): plays against a clock, and gives up on rows that stay far wrong.
 

@@ -22,8 +22,7 @@ criterion : {"error", "squares", "hellinger", "kl", "jensen-shannon", "infomax"}
 """
 
 
-@documented(_CRITERION)
-@estimator
+@estimator(_CRITERION)
 class Discrete(Signs):
     """AdaBoost (Freund and Schapire); with more classes SAMME (Zhu, Zou, Rosset and Hastie).
 
@@ -71,8 +70,7 @@ class M1(Discrete):
         return log_odds_against(error)
 
 
-@documented(_CRITERION)
-@estimator
+@estimator(_CRITERION)
 class Reweight(Discrete):
     """`Discrete`, whose member is the newest weak learners as one fern (Rodríguez and Maudes).
 
@@ -107,8 +105,7 @@ class Reweight(Discrete):
         return fern._replace(sums=np.concatenate([seen, unseen * 1e-30]))
 
 
-@documented(_CRITERION)
-@estimator
+@estimator(_CRITERION)
 class Active(Discrete):
     """SAMME on a working set that grows by the rows of which the ensemble is least sure.
 
@@ -169,8 +166,7 @@ class Active(Discrete):
             self._is_working[waiting] = keys[waiting] <= keys[waiting[last]]
 
 
-@documented()
-@estimator
+@estimator()
 class Weight(Signs):
     """WeightBoost (Jin and others): a member counts for less where the ensemble is sure.
 

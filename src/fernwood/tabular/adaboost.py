@@ -1,13 +1,11 @@
 """scikit-learn's AdaBoost estimators, on Fernwood's loop."""
 
-from collections.abc import Iterator
 from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.metrics import r2_score
 
-from .._docstrings import ADABOOST_CLASSIFIER, ADABOOST_REGRESSOR, ROWS, documented
+from .._docstrings import ADABOOST_CLASSIFIER, ADABOOST_REGRESSOR
 from .._engine.boosting.adaboost_r2 import LOSSES, R2Rules, RegressionRun
 from .._engine.boosting.inputs import Inputs
 from .._engine.boosting.learners.criteria import SQUARES
@@ -35,7 +33,7 @@ _ALGORITHM_ADVICE = (
 )
 
 
-@estimator
+@estimator()
 class AdaBoost(BoostingEstimator):
     n_estimators: int = 50
 
@@ -83,9 +81,8 @@ class AdaBoost(BoostingEstimator):
         raise NotImplementedError
 
 
-@documented(ADABOOST_CLASSIFIER)
 @refusing("algorithm", _ALGORITHM_ADVICE)
-@estimator
+@estimator(ADABOOST_CLASSIFIER)
 class AdaBoostClassifier(BoostedClassifierMixin, AdaBoost):
     """Discrete AdaBoost, or SAMME for more than two classes, with scikit-learn's parameters.
 
@@ -103,7 +100,6 @@ class AdaBoostClassifier(BoostedClassifierMixin, AdaBoost):
     """
 
     @watched
-    @documented(ROWS)
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Add members, each fitted to rows weighted by the mistakes of those before it.
 
@@ -145,8 +141,7 @@ class AdaBoostClassifier(BoostedClassifierMixin, AdaBoost):
         return DecisionTreeClassifier(max_depth=1)
 
 
-@documented(ADABOOST_REGRESSOR)
-@estimator
+@estimator(ADABOOST_REGRESSOR)
 class AdaBoostRegressor(RegressorMixin, AdaBoost):
     """AdaBoost.R2 (Drucker), with scikit-learn's parameters: the weighted median of its members.
 
@@ -170,7 +165,6 @@ class AdaBoostRegressor(RegressorMixin, AdaBoost):
     _rules: ClassVar[dict[str, Rule]] = {"loss": one_of(LOSSES)}
 
     @watched
-    @documented(ROWS)
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Add members, each fitted to rows drawn by the errors of those before it.
 
@@ -190,39 +184,6 @@ class AdaBoostRegressor(RegressorMixin, AdaBoost):
         as_model = partial(BoostingModel, data.schema, data.targets)
         (learned,) = self._boost([run], as_model)
         return self._adopt(as_model([learned.truncated(run.rounds_to_keep())]))
-
-    @documented(ROWS)
-    def predict(self, X: Any) -> np.ndarray:
-        """Predict the weighted median of the members' predictions.
-
-        Returns
-        -------
-        ndarray of shape (n_samples,)
-            The value of each row.
-        """
-        return self._model.predict(X)
-
-    @documented(ROWS)
-    def staged_predict(self, X: Any) -> Iterator[np.ndarray]:
-        """Give `predict` after each round.
-
-        Returns
-        -------
-        iterator of ndarray of shape (n_samples,)
-            One for each round that was kept.
-        """
-        return self._model.staged_predict(X)
-
-    @documented(ROWS)
-    def staged_score(self, X: Any, y: Any, sample_weight: Any = None) -> Iterator[float]:
-        """Give R² after each round.
-
-        Returns
-        -------
-        iterator of float
-            One for each round that was kept.
-        """
-        return (r2_score(y, one, sample_weight=sample_weight) for one in self.staged_predict(X))
 
     def _learner(self, inputs: Inputs, n_categories: np.ndarray, weights: np.ndarray) -> Learner:
         if self._fits_clones():

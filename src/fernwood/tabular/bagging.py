@@ -12,16 +12,9 @@ from sklearn.utils.metaestimators import available_if
 
 from .._data.bootstrap import BootstrapSampler
 from .._data.member_input import as_members_take_it
-from .._docstrings import BAGGING_CLASSIFIER, BAGGING_REGRESSOR, ROWS, documented
+from .._docstrings import BAGGING_CLASSIFIER, BAGGING_REGRESSOR, BAGGING_ROWS, documented
 from .._models.bagging import VOTING, BaggingModel
-from .._parameters import (
-    SHARE,
-    Rule,
-    check_parameters,
-    estimator,
-    feature_count,
-    whole,
-)
+from .._parameters import SHARE, Rule, check_parameters, estimator, feature_count, whole
 from .._runtime.progress import progress
 from .._runtime.threads import thread_count
 from ._ensemble import Ensemble, check_warm_start, with_input_of
@@ -38,12 +31,8 @@ from .trees import (
     DecisionTreeRegressor,
 )
 
-_ROWS = f"""{ROWS}**params : dict
-    Passed to the members, unless they are Fernwood's trees.
-"""
 
-
-@estimator
+@estimator(BAGGING_ROWS)
 class Bagging(Ensemble, TableEstimator[BaggingModel]):
     estimator: Any = field(default=None, kw_only=False)
     n_estimators: int = field(default=10, kw_only=False)
@@ -64,7 +53,6 @@ class Bagging(Ensemble, TableEstimator[BaggingModel]):
     _rules: ClassVar[dict[str, Rule]] = {"max_features": whole(1) | SHARE}
 
     @watched
-    @documented(_ROWS)
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, **fit_params: Any
     ) -> Self:
@@ -106,7 +94,6 @@ class Bagging(Ensemble, TableEstimator[BaggingModel]):
                 results["oob_importances_"] = trees.importances(self.verbose, is_quick=True)
         return self._adopt(model, results)
 
-    @documented(_ROWS)
     def predict(self, X: Any, **params: Any) -> np.ndarray:
         """Predict the class with the most votes for each row, or the mean of the members' values.
 
@@ -273,8 +260,7 @@ class Bagging(Ensemble, TableEstimator[BaggingModel]):
         return model
 
 
-@documented(BAGGING_CLASSIFIER)
-@estimator
+@estimator(BAGGING_CLASSIFIER)
 class BaggingClassifier(ClassifierMixin, Bagging):
     """Clones of a classifier, each fitted on a random sample of the rows and of the columns.
 
@@ -304,7 +290,6 @@ class BaggingClassifier(ClassifierMixin, Bagging):
 
     _rules: ClassVar[dict[str, Rule]] = Bagging._rules | {"voting": VOTING}
 
-    @documented(_ROWS)
     def predict_proba(self, X: Any, **params: Any) -> np.ndarray:
         """Give each class's share of the members' votes.
 
@@ -315,7 +300,6 @@ class BaggingClassifier(ClassifierMixin, Bagging):
         """
         return self._model.predict_proba(X, **self._route("predict_proba", params))
 
-    @documented(_ROWS)
     def predict_log_proba(self, X: Any, **params: Any) -> np.ndarray:
         """Give the natural logarithm of `predict_proba`.
 
@@ -328,7 +312,7 @@ class BaggingClassifier(ClassifierMixin, Bagging):
         return log_probabilities(self._model.predict_proba(X, **routed))
 
     @available_if(lambda self: hasattr(self.estimator, "decision_function"))
-    @documented(_ROWS)
+    @documented(BAGGING_ROWS)  # here, since `available_if` hides the method from the class's
     def decision_function(self, X: Any, **params: Any) -> np.ndarray:
         """Average the decision functions of the members that saw every class.
 
@@ -342,8 +326,7 @@ class BaggingClassifier(ClassifierMixin, Bagging):
         return self._model.mean_decision(X, **self._route("decision_function", params))
 
 
-@documented(BAGGING_REGRESSOR)
-@estimator
+@estimator(BAGGING_REGRESSOR)
 class BaggingRegressor(RegressorMixin, Bagging):
     """The mean of clones of a regressor, each fitted on a random sample of rows and columns.
 

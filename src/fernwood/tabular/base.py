@@ -8,6 +8,7 @@ from sklearn.base import is_classifier
 from sklearn.utils import check_random_state, column_or_1d
 
 from .._data.training_set import InputSpec, TrainingSet
+from .._docstrings import ROWS
 from .._engine.arrays import require
 from .._estimator import Estimator
 from .._models.base import TableModel
@@ -20,7 +21,7 @@ M = TypeVar("M", bound=TableModel)
 _COMMON = ("n_features_in_", "n_outputs_", "feature_names_in_", "classes_", "n_classes_")
 
 
-@estimator
+@estimator(ROWS)
 class TableEstimator(CallbackSupportMixin, Estimator[M], BaseEstimator):
     categorical_features: Any = None
     random_state: int | np.random.RandomState | None = None
@@ -35,6 +36,16 @@ class TableEstimator(CallbackSupportMixin, Estimator[M], BaseEstimator):
         n_classes_: int = field(init=False)
 
     _watch = Watch()
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Predict each row's likeliest class, or its value.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,) or (n_samples, n_outputs)
+            The class labels of a classifier, or the values of a regressor.
+        """
+        return self._model.predict(X)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

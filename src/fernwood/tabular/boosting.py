@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
-from .._docstrings import BOOSTING_CLASSIFIER, ROWS, documented
+from .._docstrings import BOOSTING_CLASSIFIER
 from .._engine.boosting.runs import Schedule
 from .._parameters import RULES, Rule, check_parameter, count_of, estimator, instance, one_of
 from .._warnings import warn
@@ -18,8 +18,7 @@ from ._boosting.training import ClassifierTrainer
 from ._sklearn.callbacks import watched
 
 
-@documented(BOOSTING_CLASSIFIER)
-@estimator
+@estimator(BOOSTING_CLASSIFIER)
 class BoostingClassifier(BoostedClassifierMixin, BoostingEstimator):
     """A sum of weak learners, each trained on the rows that those before it find hard.
 
@@ -97,7 +96,6 @@ class BoostingClassifier(BoostedClassifierMixin, BoostingEstimator):
     }
 
     @watched
-    @documented(ROWS)
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Add members, a round at a time.
 

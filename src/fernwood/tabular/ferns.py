@@ -10,7 +10,7 @@ from sklearn.utils import check_random_state
 
 from .._data.targets import Targets, row_weights, target_matrix
 from .._data.training_set import TrainingSet
-from .._docstrings import CLASSIFIER, ROWS, documented
+from .._docstrings import CLASSIFIER
 from .._engine.ferns.calibration import Calibration, capped, unit_of
 from .._engine.ferns.column_tests import draw_tests
 from .._engine.ferns.counts import NO_COUNTS
@@ -62,8 +62,7 @@ class FernsPlan:
             )
 
 
-@documented(CLASSIFIER)
-@estimator
+@estimator(CLASSIFIER)
 class RandomFernsClassifier(ClassifierMixin, TableEstimator[FernsModel]):
     """Semi-naive Bayes over ferns of random yes-or-no tests (Özuysal, Calonder, Lepetit and Fua).
 
@@ -102,7 +101,6 @@ class RandomFernsClassifier(ClassifierMixin, TableEstimator[FernsModel]):
     _rules: ClassVar[dict[str, Rule]] = {"n_tests": whole(1, MOST_TESTS)} | PRIOR_RULES
 
     @watched
-    @documented(ROWS)
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Draw the tests from the values in `X`, and count the classes in their leaves.
 
@@ -113,7 +111,6 @@ class RandomFernsClassifier(ClassifierMixin, TableEstimator[FernsModel]):
         """
         return self._fit(self._training_set(X, y, sample_weight))
 
-    @documented(ROWS)
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Add the counts of more rows.
 
@@ -145,18 +142,6 @@ class RandomFernsClassifier(ClassifierMixin, TableEstimator[FernsModel]):
         weights = row_weights(sample_weight, len(matrix))
         return self._adopt(model.with_rows(matrix, labels, weights, self.verbose))
 
-    @documented(ROWS)
-    def predict(self, X: Any) -> np.ndarray:
-        """Predict the likeliest class of each row.
-
-        Returns
-        -------
-        ndarray of shape (n_samples,)
-            Labels from `classes_`.
-        """
-        return self._model.predict(X)
-
-    @documented(ROWS)
     def predict_proba(self, X: Any) -> np.ndarray:
         """Predict class probabilities.
 
@@ -167,7 +152,6 @@ class RandomFernsClassifier(ClassifierMixin, TableEstimator[FernsModel]):
         """
         return self._model.predict_proba(X)
 
-    @documented(ROWS)
     def predict_log_proba(self, X: Any) -> np.ndarray:
         """Predict the natural logarithm of `predict_proba`, without its underflow.
 

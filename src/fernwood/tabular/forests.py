@@ -13,7 +13,7 @@ from .._data.bootstrap import Sample
 from .._data.schema import Schema
 from .._data.targets import Targets
 from .._data.training_set import TrainingSet
-from .._docstrings import FOREST_CLASSIFIER, FOREST_REGRESSOR, ROWS, documented
+from .._docstrings import FOREST_CLASSIFIER, FOREST_REGRESSOR, ROWS
 from .._engine.trees.split.splitter import BINNED, RANDOM
 from .._engine.trees.tree import Tree
 from .._models.tree_ensemble import ForestModel
@@ -30,7 +30,7 @@ from .growing import ForestPlan, Grower, ShardGrower, ThreadGrower
 from .trees import CLASSIFICATION_TREES, REGRESSION_TREES, DecisionTree
 
 
-@estimator
+@estimator(ROWS)
 class Forest(Ensemble, TableEstimator[ForestModel]):
     n_estimators: int = field(default=100, kw_only=False)
     criterion: str = "gini"
@@ -60,7 +60,6 @@ class Forest(Ensemble, TableEstimator[ForestModel]):
     )
 
     @watched
-    @documented(ROWS)
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
         """Grow the trees.
 
@@ -71,18 +70,6 @@ class Forest(Ensemble, TableEstimator[ForestModel]):
         """
         return self._fit(self._training_set(X, y, sample_weight), groups, None)
 
-    @documented(ROWS)
-    def predict(self, X: Any) -> np.ndarray:
-        """Predict each row's likeliest class, or the mean of the trees' values.
-
-        Returns
-        -------
-        ndarray of shape (n_samples,) or (n_samples, n_outputs)
-            The class labels of a classifier, or the values of a regressor.
-        """
-        return self._model.predict(X)
-
-    @documented(ROWS)
     def apply(self, X: Any) -> np.ndarray:
         """Find the leaf in which each row ends in each tree.
 
@@ -94,7 +81,6 @@ class Forest(Ensemble, TableEstimator[ForestModel]):
         model = self._model
         return model.leaves(model.encode(X))
 
-    @documented(ROWS)
     def decision_path(self, X: Any) -> tuple[csr_matrix, np.ndarray]:
         """Find the nodes that each row passes in each tree.
 
@@ -229,7 +215,7 @@ def fit_forest_on_shards(forest: Forest, grower: ShardGrower) -> None:
     forest._adopt(forest._assemble(grower.schema, grower.targets, trees))
 
 
-@estimator
+@estimator(ROWS)
 class ForestClassifier(ClassifierMixin, Forest):
     class_weight: dict[Any, float] | list[dict[Any, float]] | str | None = None
     voting: str = "average"
@@ -242,7 +228,6 @@ class ForestClassifier(ClassifierMixin, Forest):
         "class_weight": one_of(["balanced", "balanced_subsample"]) | CLASS_WEIGHTS,
     }
 
-    @documented(ROWS)
     def predict_proba(self, X: Any) -> np.ndarray:
         """Give each class's share of the trees' votes.
 
@@ -253,7 +238,6 @@ class ForestClassifier(ClassifierMixin, Forest):
         """
         return self._model.predict_proba(X)
 
-    @documented(ROWS)
     def predict_log_proba(self, X: Any) -> np.ndarray:
         """Give the natural logarithm of `predict_proba`.
 
@@ -274,7 +258,7 @@ class ForestClassifier(ClassifierMixin, Forest):
         return None if is_for_each_tree else self.class_weight
 
 
-@estimator
+@estimator(ROWS)
 class ForestRegressor(RegressorMixin, Forest):
     criterion: str = "squared_error"
     max_features: int | float | str | None = 1.0
@@ -286,7 +270,6 @@ class ForestRegressor(RegressorMixin, Forest):
     _rules: ClassVar[dict[str, Rule]] = {"criterion": one_of(REGRESSION_CRITERIA)}
     class_weight = None  # scikit-learn's regressors have this attribute too
 
-    @documented(ROWS)
     def predict_quantiles(self, X: Any, quantiles: Any = (0.05, 0.5, 0.95)) -> np.ndarray:
         """Predict quantiles of the target, if the forest was fitted with `quantiles=True`.
 
@@ -302,7 +285,6 @@ class ForestRegressor(RegressorMixin, Forest):
         """
         return self._model.predict_quantiles(X, quantiles)
 
-    @documented(ROWS)
     def predict_interval(self, X: Any, coverage: float = 0.9) -> np.ndarray:
         """Predict bounds for the target, if the forest was fitted with `quantiles=True`.
 
@@ -321,8 +303,7 @@ class ForestRegressor(RegressorMixin, Forest):
         return self._model.predict_interval(X, coverage)
 
 
-@documented(FOREST_CLASSIFIER)
-@estimator
+@estimator(FOREST_CLASSIFIER)
 class RandomForestClassifier(ForestClassifier):
     """Classification trees, each grown on a bootstrap sample with random columns at every node.
 
@@ -338,8 +319,7 @@ class RandomForestClassifier(ForestClassifier):
     """
 
 
-@documented(FOREST_REGRESSOR)
-@estimator
+@estimator(FOREST_REGRESSOR)
 class RandomForestRegressor(ForestRegressor):
     """The mean of regression trees, each grown on a bootstrap sample.
 
@@ -354,8 +334,7 @@ class RandomForestRegressor(ForestRegressor):
     """
 
 
-@documented(FOREST_CLASSIFIER)
-@estimator
+@estimator(FOREST_CLASSIFIER)
 class ExtraTreesClassifier(ForestClassifier):
     """A `RandomForestClassifier` whose thresholds and subsets are drawn at random too.
 
@@ -371,8 +350,7 @@ class ExtraTreesClassifier(ForestClassifier):
     _method: ClassVar[int] = RANDOM
 
 
-@documented(FOREST_REGRESSOR)
-@estimator
+@estimator(FOREST_REGRESSOR)
 class ExtraTreesRegressor(ForestRegressor):
     """A `RandomForestRegressor` whose thresholds and subsets are drawn at random too.
 

@@ -15,7 +15,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 from .._data.schema import Schema
 from .._data.targets import Targets, row_weights
-from .._docstrings import ROWS, TABLE, documented
+from .._docstrings import TABLE
 from .._models.ransac import (
     LinearFit,
     RansacModel,
@@ -37,8 +37,7 @@ _LIMIT = whole(0) | Rule(lambda value: isinstance(value, float) and value == mat
 _MOST_COMPILED_WORK = 10**9  # rows times columns squared; past this LAPACK is as quick
 
 
-@documented(TABLE)
-@estimator
+@estimator(TABLE)
 class RANSACRegressor(
     MetaEstimatorMixin, RegressorMixin, MultiOutputMixin, TableEstimator[RansacModel]
 ):
@@ -156,7 +155,6 @@ class RANSACRegressor(
         return self._model.inliers
 
     @watched
-    @documented(ROWS)
     def fit(self, X: Any, y: Any, sample_weight: Any = None, **fit_params: Any) -> Self:
         """Find the inliers, and fit the estimator to them.
 
@@ -184,7 +182,6 @@ class RANSACRegressor(
             inliers[has_weight] = weighted
         return self._adopt(RansacModel(schema, targets, final, inliers), search.results())
 
-    @documented(ROWS)
     def predict(self, X: Any, **params: Any) -> np.ndarray:
         """Predict with `estimator_`.
 
@@ -200,7 +197,6 @@ class RANSACRegressor(
         """
         return self._model.predict(X, **self._route("predict", params)["predict"])
 
-    @documented(ROWS)
     def score(self, X: Any, y: Any, **params: Any) -> float:  # type: ignore[override]
         """Score `estimator_` on all these rows, outliers too.
 

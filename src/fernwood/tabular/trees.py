@@ -9,7 +9,7 @@ from sklearn.base import clone
 from sklearn.utils import Bunch
 from sklearn.utils.metadata_routing import UNUSED
 
-from .._docstrings import ROWS, TREE_CLASSIFIER, TREE_REGRESSOR, documented
+from .._docstrings import ROWS, TREE_CLASSIFIER, TREE_REGRESSOR
 from .._engine.arrays import require
 from .._engine.trees.grow.pruning import pruning_path
 from .._engine.trees.split.splitter import EXACT, RANDOM
@@ -26,7 +26,7 @@ from .base import TableEstimator, log_probabilities
 _NOT_METADATA = {"check_input": UNUSED}
 
 
-@estimator
+@estimator(ROWS)
 class DecisionTree(TableEstimator[TreeEnsemble]):
     criterion: str = "gini"
     max_depth: int | None = None
@@ -47,7 +47,6 @@ class DecisionTree(TableEstimator[TreeEnsemble]):
     __metadata_request__fit = __metadata_request__predict = _NOT_METADATA
 
     @watched
-    @documented(ROWS)
     def fit(self, X: Any, y: Any, sample_weight: Any = None, check_input: bool = True) -> Self:
         """Grow the tree.
 
@@ -66,7 +65,6 @@ class DecisionTree(TableEstimator[TreeEnsemble]):
         model.predictor()
         return self._adopt(model)
 
-    @documented(ROWS)
     def predict(self, X: Any, check_input: bool = True) -> np.ndarray:
         """Predict each row's likeliest class, or its value.
 
@@ -77,7 +75,6 @@ class DecisionTree(TableEstimator[TreeEnsemble]):
         """
         return self._model.predict(X)
 
-    @documented(ROWS)
     def apply(self, X: Any, check_input: bool = True) -> np.ndarray:
         """Find the leaf in which each row ends.
 
@@ -89,7 +86,6 @@ class DecisionTree(TableEstimator[TreeEnsemble]):
         model = self._model
         return model.leaves(model.encode(X))[:, 0]
 
-    @documented(ROWS)
     def decision_path(self, X: Any, check_input: bool = True) -> csr_matrix:
         """Find the nodes that each row passes.
 
@@ -101,7 +97,6 @@ class DecisionTree(TableEstimator[TreeEnsemble]):
         model = self._model
         return model.paths(model.encode(X))[0]
 
-    @documented(ROWS)
     def cost_complexity_pruning_path(self, X: Any, y: Any, sample_weight: Any = None) -> Bunch:
         """Find the values of `ccp_alpha` at which a tree on these rows loses a subtree.
 
@@ -162,8 +157,7 @@ class DecisionTree(TableEstimator[TreeEnsemble]):
         require(len(self._model.trees) == 1, "a single tree holds several")
 
 
-@documented(TREE_CLASSIFIER)
-@estimator
+@estimator(TREE_CLASSIFIER)
 class DecisionTreeClassifier(ClassifierMixin, DecisionTree):
     """A classification tree (CART) that finds the exact best cut of every column.
 
@@ -182,7 +176,6 @@ class DecisionTreeClassifier(ClassifierMixin, DecisionTree):
     _rules: ClassVar[dict[str, Rule]] = {"criterion": one_of(CLASS_CRITERIA)}
     __metadata_request__predict_proba = _NOT_METADATA
 
-    @documented(ROWS)
     def predict_proba(self, X: Any, check_input: bool = True) -> np.ndarray:
         """Give each class's share of the training weight in a row's leaf.
 
@@ -193,7 +186,6 @@ class DecisionTreeClassifier(ClassifierMixin, DecisionTree):
         """
         return self._model.predict_proba(X)
 
-    @documented(ROWS)
     def predict_log_proba(self, X: Any) -> np.ndarray:
         """Give the natural logarithm of `predict_proba`.
 
@@ -210,8 +202,7 @@ class DecisionTreeClassifier(ClassifierMixin, DecisionTree):
         return tags
 
 
-@documented(TREE_REGRESSOR)
-@estimator
+@estimator(TREE_REGRESSOR)
 class DecisionTreeRegressor(RegressorMixin, DecisionTree):
     """A regression tree (CART) that finds the exact best cut of every column.
 
@@ -231,8 +222,7 @@ class DecisionTreeRegressor(RegressorMixin, DecisionTree):
     class_weight = None  # scikit-learn's regressors have this attribute too
 
 
-@documented(TREE_CLASSIFIER)
-@estimator
+@estimator(TREE_CLASSIFIER)
 class ExtraTreeClassifier(DecisionTreeClassifier):
     """One tree of an `ExtraTreesClassifier`: a `DecisionTreeClassifier` with other defaults.
 
@@ -247,8 +237,7 @@ class ExtraTreeClassifier(DecisionTreeClassifier):
     max_features: int | float | str | None = "sqrt"
 
 
-@documented(TREE_REGRESSOR)
-@estimator
+@estimator(TREE_REGRESSOR)
 class ExtraTreeRegressor(DecisionTreeRegressor):
     """One tree of an `ExtraTreesRegressor`: a `DecisionTreeRegressor` with other defaults.
 

@@ -48,18 +48,12 @@ class ImageEstimator(Estimator[M], Settings):
         return thread_count(self.n_jobs)
 
 
+@documented(IMAGES)
 class BaseDetector(ImageEstimator[D]):
     window: tuple[int, int] | None
-    augment: bool
-    mirror: bool
     validation_fraction: float
-    memory_limit: float
-    time_budget: float | None
-    random_state: int | np.random.RandomState | None
-    verbose: int
     _short_side: ClassVar[int]  # of a window that is chosen from the examples, at most
 
-    @documented(IMAGES)
     def fit(
         self,
         images: Any,
@@ -116,7 +110,6 @@ class BaseDetector(ImageEstimator[D]):
             given = given._replace(held_out=[])
         return self._adopt(self._train(given, Path(checkpoint) if checkpoint else None))
 
-    @documented(IMAGES)
     def detect(
         self,
         image: Any,

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
-from .._docstrings import DETECTOR, documented
+from .._docstrings import DETECTOR
 from .._engine.cascade.structure import DEEPEST_SOFT_TREE, Cascade
 from .._models.cascade import CascadeModel
 from .._parameters import NONE, Rule, estimator, number, one_of, whole
@@ -16,8 +16,7 @@ if TYPE_CHECKING:
     from .._data.images.detection_set import DetectionSet
 
 
-@documented(DETECTOR)
-@estimator
+@estimator(DETECTOR)
 class CascadeDetector(BaseDetector[CascadeModel]):
     """Learn one kind of object from examples, and find it at any place and size.
 

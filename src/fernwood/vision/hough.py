@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from .._docstrings import DETECTOR, IMAGES, documented
+from .._docstrings import DETECTOR
 from .._engine.detection.search import DEFAULT_SCALE_FACTOR
 from .._engine.pixels.forest import DEEPEST
 from .._models.detector import search_range
@@ -19,8 +19,7 @@ if TYPE_CHECKING:
     from .._data.images.detection_set import DetectionSet
 
 
-@documented(DETECTOR)
-@estimator
+@estimator(DETECTOR)
 class HoughForestDetector(BaseDetector[HoughModel]):
     """Learn one kind of object, and find it by the votes of its parts.
 
@@ -104,7 +103,6 @@ class HoughForestDetector(BaseDetector[HoughModel]):
         "patch_size": whole(2, 128),
     }
 
-    @documented(IMAGES)
     def vote_map(
         self,
         image: Any,

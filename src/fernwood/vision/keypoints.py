@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._data.images.planes import grey_pixels
-from .._docstrings import COMMON, IMAGES, documented
+from .._docstrings import COMMON, IMAGES
 from .._engine.imaging.resize import halved, resized
 from .._engine.imaging.warp import outline_of
 from .._engine.keypoints.pixel_tests import PixelTests
@@ -24,8 +24,7 @@ _MOST_TABLE_BYTES = 1_000_000_000
 _WORKING_PIXELS, _WORKING_SIDE = 400_000, 1200  # a larger target is learned from a smaller copy
 
 
-@documented(COMMON)
-@estimator
+@estimator(COMMON + IMAGES)
 class KeypointFerns(ImageEstimator[KeypointModel]):
     """Learn a flat target from one picture, and find it in others.
 
@@ -90,7 +89,6 @@ class KeypointFerns(ImageEstimator[KeypointModel]):
         "n_corners": whole(1, 100_000),
     }
 
-    @documented(IMAGES)
     def fit(self, target: Any, *, channel_order: str = "rgb") -> Self:
         """Learn the target.
 
@@ -141,7 +139,6 @@ class KeypointFerns(ImageEstimator[KeypointModel]):
         self._warn_unless_found_in(working)
         return self
 
-    @documented(IMAGES)
     def locate(self, scene: Any, *, channel_order: str = "rgb") -> Location:
         """Find the target in a scene.
 

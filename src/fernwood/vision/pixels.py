@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Self, overload
 import numpy as np
 from numpy.typing import NDArray
 
-from .._docstrings import COMMON, documented
+from .._docstrings import COMMON
 from .._engine.pixels.families import LONGEST_REACH
 from .._engine.pixels.forest import DEEPEST, MOST_TREES
 from .._models.pixels import Joints, PixelModel
@@ -34,8 +34,7 @@ _SPACING = Rule(
 )
 
 
-@documented(COMMON)
-@estimator
+@estimator(COMMON)
 class PixelForest(ImageEstimator[PixelModel]):
     """Label every pixel of an image or a volume, from tests on its surroundings.
 
@@ -213,7 +212,6 @@ class PixelForest(ImageEstimator[PixelModel]):
         """
         return self._model.predict_proba(image, self._n_threads())
 
-    @documented()
     def joints(
         self,
         depth: Any,

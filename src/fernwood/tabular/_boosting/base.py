@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import is_classifier
-from sklearn.metrics import accuracy_score
+from sklearn.metrics import accuracy_score, r2_score
 
 from ..._data.member_input import as_members_take_it, select
 from ..._data.training_set import TrainingSet
@@ -34,12 +34,33 @@ from ..trees import CLASSIFICATION_TREES, REGRESSION_TREES, DecisionTree
 _MOST_ROWS_FOR_ALL_CUTS = 2000  # past this, trees find their cuts as forests do
 
 
-@estimator
+@estimator(ROWS)
 class BoostingEstimator(Ensemble, TableEstimator[BoostingModel]):
     estimator: Any = field(default=None, kw_only=False)
     learning_rate: float = 1.0
 
     _model_class = BoostingModel
+
+    def staged_predict(self, X: Any) -> Iterator[np.ndarray]:
+        """Give `predict` after each round.
+
+        Returns
+        -------
+        iterator of ndarray of shape (n_samples,)
+            One for each round that was kept.
+        """
+        return self._model.staged_predict(X)
+
+    def staged_score(self, X: Any, y: Any, sample_weight: Any = None) -> Iterator[float]:
+        """Give `score` after each round: a classifier's accuracy, or a regressor's R².
+
+        Returns
+        -------
+        iterator of float
+            One for each round that was kept.
+        """
+        metric = accuracy_score if is_classifier(self) else r2_score
+        return (metric(y, one, sample_weight=sample_weight) for one in self.staged_predict(X))
 
     @property
     def feature_importances_(self) -> np.ndarray:
@@ -141,21 +162,10 @@ def without_overshooting(schedule: Schedule, overshooting_rate: float) -> Schedu
     return schedule._replace(learning_rate=1.0)
 
 
+@documented(ROWS)
 class BoostedClassifierMixin(ClassifierMixin):
     """The prediction methods of a `BoostingEstimator` that classifies."""
 
-    @documented(ROWS)
-    def predict(self: Any, X: Any) -> np.ndarray:
-        """Predict the likeliest class of each row.
-
-        Returns
-        -------
-        ndarray of shape (n_samples,)
-            Labels from `classes_`.
-        """
-        return self._model.predict(X)
-
-    @documented(ROWS)
     def predict_proba(self: Any, X: Any) -> np.ndarray:
         """Predict class probabilities, from the scores times one factor that gives log odds.
 
@@ -166,7 +176,6 @@ class BoostedClassifierMixin(ClassifierMixin):
         """
         return self._model.predict_proba(X)
 
-    @documented(ROWS)
     def predict_log_proba(self: Any, X: Any) -> np.ndarray:
         """Predict the natural logarithm of `predict_proba`, without its underflow.
 
@@ -177,7 +186,6 @@ class BoostedClassifierMixin(ClassifierMixin):
         """
         return self._model.predict_log_proba(X)
 
-    @documented(ROWS)
     def decision_function(self: Any, X: Any) -> np.ndarray:
         """Compute the scores, which are the sums of the members' outputs times their steps.
 
@@ -190,18 +198,6 @@ class BoostedClassifierMixin(ClassifierMixin):
         model = self._model
         return model.decisions(model.scores(model.inputs(X)))
 
-    @documented(ROWS)
-    def staged_predict(self: Any, X: Any) -> Iterator[np.ndarray]:
-        """Give `predict` after each round.
-
-        Returns
-        -------
-        iterator of ndarray of shape (n_samples,)
-            One for each round that was kept.
-        """
-        return self._model.staged_predict(X)
-
-    @documented(ROWS)
     def staged_predict_proba(self: Any, X: Any) -> Iterator[np.ndarray]:
         """Give `predict_proba` after each round.
 
@@ -212,7 +208,6 @@ class BoostedClassifierMixin(ClassifierMixin):
         """
         return map(self._model.probabilities, self._staged_scores(X))
 
-    @documented(ROWS)
     def staged_decision_function(self: Any, X: Any) -> Iterator[np.ndarray]:
         """Give `decision_function` after each round.
 
@@ -223,18 +218,6 @@ class BoostedClassifierMixin(ClassifierMixin):
         """
         model, stages = self._model, enumerate(self._staged_scores(X), 1)
         return (model.decisions(scores, n_rounds) for n_rounds, scores in stages)
-
-    @documented(ROWS)
-    def staged_score(self, X: Any, y: Any, sample_weight: Any = None) -> Iterator[float]:
-        """Give the accuracy after each round.
-
-        Returns
-        -------
-        iterator of float
-            One for each round that was kept.
-        """
-        stages = self.staged_predict(X)
-        return (accuracy_score(y, labels, sample_weight=sample_weight) for labels in stages)
 
     def _staged_scores(self: Any, X: Any) -> Iterator[np.ndarray]:
         model = self._model
