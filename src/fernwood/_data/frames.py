@@ -10,7 +10,7 @@ from typing import Any
 import narwhals as nw
 import numpy as np
 
-from .._io.columns import Categories, Column
+from .._io.columns import Categories, Column, factorize
 
 
 class Text(Categories):
@@ -57,15 +57,8 @@ def column_of(series: nw.Series[Any], is_categorical: bool) -> Column:
 
 def categorize(values: list[Any]) -> Categories:
     """Categories are sorted, numbers first. Any that is neither number nor text becomes text."""
-    category_of = {
-        value: _category(value) for value in dict.fromkeys(values) if not is_missing(value)
-    }
-    categories = sorted(
-        set(category_of.values()), key=lambda category: (isinstance(category, str), category)
-    )
-    code_of_category = {category: code for code, category in enumerate(categories)}
-    code_of = {value: code_of_category[category] for value, category in category_of.items()}
-    return Categories(np.array([code_of.get(value, -1) for value in values], np.int32), categories)
+    distinct, codes = factorize(values)
+    return Categories.of(codes, [None if is_missing(one) else _category(one) for one in distinct])
 
 
 def is_missing(value: Any) -> bool:

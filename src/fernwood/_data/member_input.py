@@ -22,9 +22,8 @@ def as_members_take_it(X: Any, schema: Schema, matrix: np.ndarray) -> Any:
         if "sklearn" in sys.modules and (frame := record_frame(X, schema.names)) is not None:
             return frame
         categorical = frozenset(np.flatnonzero(schema.n_categories).tolist())
-        return Table(
-            dict(zip(schema.names, record_columns(X, schema.names, categorical), strict=True))
-        )
+        columns = record_columns(X, schema.names, categorical)
+        return Table(dict(zip(schema.names, columns, strict=True)))
     if len(matrix) and set(schema.kinds) != {"number"}:
         raise ValueError("The members were fitted on categories or dates; pass a data frame.")
     return matrix

@@ -66,10 +66,8 @@ class Schema:
             schema = cls(names, ["number"] * columns.shape[1], [[]] * columns.shape[1], {}, {})
             return schema, schema._without_infinity(columns)
         columns = [_as_categories(one) if i in chosen else one for i, one in enumerate(columns)]
-        texts = {
-            i: CategoryCounts.of(one) for i, one in enumerate(columns) if isinstance(one, Text)
-        }
-        texts = {index: counts for index, counts in texts.items() if index not in chosen}
+        plain = [i for i, one in enumerate(columns) if isinstance(one, Text) and i not in chosen]
+        texts = {index: CategoryCounts.of(_as_categories(columns[index])) for index in plain}
         found = parse(texts, names or [f"x{index}" for index in range(len(columns))])
         for index in texts:
             if index in found.values:
@@ -79,9 +77,7 @@ class Schema:
                     f"Column {index} of X holds text such as {texts[index].categories[-1]!r}; name "
                     "columns of text in categorical_features."
                 )
-        categories = [
-            column.categories if isinstance(column, Categories) else [] for column in columns
-        ]
+        categories = [one.categories if isinstance(one, Categories) else [] for one in columns]
         written = X if isinstance(X, Table) else found
         kinds = [kind_of(column) for column in columns]
         schema = cls(names, kinds, categories, written.units, written.notation)
@@ -134,19 +130,14 @@ class Schema:
     def encode_grid(self, grid: Any, columns: Sequence[int]) -> np.ndarray:
         """The matrix of values for just these columns."""
         narrow, cells = self.of_columns(np.array(columns)), np.asarray(grid).T
-        return narrow._stack(
-            [
-                column_of_objects(list(own), kind == "category")
-                for own, kind in zip(cells, narrow.kinds, strict=True)
-            ]
-        )
+        pairs = zip(cells, narrow.kinds, strict=True)
+        read = [column_of_objects(list(own), kind == "category") for own, kind in pairs]
+        return narrow._stack(read)
 
     def of_columns(self, columns: np.ndarray) -> "Schema":
         """The schema of some columns. It has no names if a column is there twice."""
-        kinds, categories = (
-            [self.kinds[one] for one in columns],
-            [self.categories[one] for one in columns],
-        )
+        kinds = [self.kinds[one] for one in columns]
+        categories = [self.categories[one] for one in columns]
         has_names = self.names is not None and len(set(columns)) == len(columns)
         names = [self.labels[one] for one in columns] if has_names else None
         return Schema(names, kinds, categories, notation=self.notation)
@@ -170,14 +161,12 @@ class Schema:
 
     def _check(self) -> None:
         require(isinstance(self.names, list | None), "its columns' names are no list")
-        require(
-            0 < len(self.kinds) == len(self.categories) == len(self.labels), "its columns differ"
-        )
+        n_columns = len(self.kinds)
+        require(0 < n_columns == len(self.categories) == len(self.labels), "its columns differ")
         require(all(isinstance(unit, str) for unit in self.units.values()), "a unit is not text")
         for name, kind, categories in zip(self.labels, self.kinds, self.categories, strict=True):
-            require(
-                isinstance(name, str) and kind in get_args(Kind), "a column is of no known kind"
-            )
+            is_known = isinstance(name, str) and kind in get_args(Kind)
+            require(is_known, "a column is of no known kind")
             require(kind == "category" or not categories, "a numeric column has categories")
             require(len(set(categories)) == len(categories), "a column has a category twice")
         require(_is_sound(self.remembered), "its notation is damaged")
@@ -239,10 +228,8 @@ class Schema:
         is_text = any(isinstance(category, str) for category in self.categories[index])
         if is_text and not all(isinstance(category, str) for category in column.categories):
             number_of = _by_meaning(self.categories[index]) | number_of
-        numbers = np.array(
-            [*(number_of.get(category, np.nan) for category in column.categories), np.nan]
-        )
-        numbers = numbers[column.codes]
+        of_codes = [number_of.get(category, np.nan) for category in column.categories]
+        numbers = np.array([*of_codes, np.nan])[column.codes]  # code -1 is missing
         unseen = column.codes[np.isnan(numbers) & (column.codes >= 0)]
         if len(unseen):
             warn(

@@ -2,12 +2,13 @@
 
 import functools
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from .._engine.arrays import require, starts_of
-from .._io.columns import Categories, Table
+from .._io.columns import Categories, Table, positions_in
 from .._warnings import warn
 from .checks import check_finite, checked_array
 from .frames import as_frame, is_missing
@@ -66,10 +67,7 @@ class Targets:
         """Views of each output's columns."""
         if len(self.classes) == 1:
             return [by_class]
-        starts = self.class_starts
-        return [
-            by_class[:, starts[output] : starts[output + 1]] for output in range(len(self.names))
-        ]
+        return [by_class[:, start:end] for start, end in pairwise(self.class_starts)]
 
     def shares(self, totals: np.ndarray) -> np.ndarray:
         """Scale each output's class totals, in place, to add up to 1."""
@@ -132,12 +130,9 @@ def class_weights(
     if isinstance(class_weight, str):
         return balancing_factors(labels, weights)
     by_output = [class_weight] if isinstance(class_weight, dict) else class_weight
-    if len(by_output) != len(targets.classes) or not all(
-        isinstance(one, dict) for one in by_output
-    ):
-        raise ValueError(
-            f"class_weight needs a dict for each of y's {len(targets.classes)} outputs."
-        )
+    n_outputs = len(targets.classes)
+    if len(by_output) != n_outputs or not all(isinstance(one, dict) for one in by_output):
+        raise ValueError(f"class_weight needs a dict for each of y's {n_outputs} outputs.")
     of_classes = np.concatenate(list(map(_weights_of_classes, by_output, targets.classes)))
     factors = of_classes[labels].prod(axis=1)
     if not (np.isfinite(factors).all() and (of_classes >= 0).all()):
@@ -171,9 +166,8 @@ def _with_nan_for_na(numbers: Any) -> Any:
     is_plain = isinstance(numbers, list | tuple) or str(getattr(numbers, "dtype", "")) == "object"
     if not is_plain or (cells := np.asarray(numbers)).dtype != object:
         return numbers
-    return np.frompyfunc(lambda cell: np.nan if type(cell).__name__ == "NAType" else cell, 1, 1)(
-        cells
-    )
+    as_nan = np.frompyfunc(lambda cell: np.nan if type(cell).__name__ == "NAType" else cell, 1, 1)
+    return as_nan(cells)
 
 
 def _number_classes(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -187,8 +181,8 @@ def _number_classes(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return _number_classes(np.array(cells, np.result_type(*map(type, distinct))))
     if not all(isinstance(label, str) for label in distinct):
         raise ValueError("Unknown label type: y's labels must be all text or all numbers.")
-    number_of = {label: number for number, label in enumerate(sorted(distinct))}
-    return np.array(list(number_of), object), np.array([number_of[cell] for cell in cells])
+    labels = sorted(distinct)
+    return np.array(labels, object), positions_in(labels, cells)
 
 
 def _check_discrete(classes: np.ndarray, n_rows: int) -> None:

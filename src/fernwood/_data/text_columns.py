@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._io.columns import Categories, Column, Kind, Notation
+from .._io.columns import Categories, Column, Kind, Notation, positions_in
 from .._io.tables.formats.source import HEAD_ROWS
 from .._io.tables.parsing.cells import Cells, is_missing, normalize
 from .._io.tables.parsing.dates import plain_dates
@@ -41,12 +41,10 @@ class TextValues(NamedTuple):
         """`column` has some or all of the categories that were parsed."""
         categories, values = self.values[index]
         if column.categories is not categories:
-            place_of = {category: place for place, category in enumerate(categories)}
-            if not all(category in place_of for category in column.categories):
+            places = positions_in(categories, column.categories)
+            if (places < 0).any():
                 raise ValueError("The rows changed between two readings; persist the data.")
-            values = values[
-                np.array([place_of[category] for category in column.categories], np.intp)
-            ]
+            values = values[places]
         return _by_row(values, column)
 
 
@@ -69,9 +67,8 @@ def parse_text_columns(columns: Mapping[int, CategoryCounts], names: list[str]) 
 def read_text(name: str, column: Categories, kind: Kind, notation: Notation) -> tuple[Column, str]:
     """A column of the `kind` that a model knows, and its unit."""
     missing = notation.get("missing", [])
-    texts = [
-        "" if text in missing else text for text in map(normalize, _strings(column.categories))
-    ]
+    written = map(normalize, _strings(column.categories))
+    texts = ["" if text in missing else text for text in written]
     conventions = Conventions(remembered=notation)
     if (values := _plain(texts, conventions, kind)) is None:
         others = {text for text in texts if not _is_readable(text)}

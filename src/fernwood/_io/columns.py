@@ -1,6 +1,8 @@
 """Typed columns in memory: what table files and data frames are both turned into."""
 
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import repeat
 from typing import Any, Literal, TypedDict
 
 import numpy as np
@@ -15,8 +17,17 @@ class Categories:
     codes: np.ndarray
     categories: list[Any]
 
+    @classmethod
+    def of(cls, codes: np.ndarray, meanings: list[Any]) -> "Categories":
+        """Row `i` holds `meanings[codes[i]]`, None being missing. Numbers sort before text."""
+        categories = sorted(set(meanings) - {None}, key=lambda one: (isinstance(one, str), one))
+        return cls(positions_in(categories, meanings).astype(np.int32)[codes], categories)
+
     def __len__(self) -> int:
         return len(self.codes)
+
+    def take(self, rows: np.ndarray) -> "Categories":
+        return Categories(self.codes[rows], self.categories)
 
 
 # An array holds numbers (float64, NaN when missing) or dates (datetime64[us] in UTC, NaT).
@@ -48,16 +59,19 @@ class Table:
     def take(self, rows: np.ndarray) -> "Table":
         if np.array_equal(rows, np.arange(len(self))):
             return self
-        return Table(
-            {
-                name: Categories(column.codes[rows], column.categories)
-                if isinstance(column, Categories)
-                else column[rows]
-                for name, column in self.columns.items()
-            },
-            self.units,
-            self.notation,
-        )
+        return replace(self, columns={name: one.take(rows) for name, one in self.columns.items()})
+
+
+def positions_in(known: Iterable[Any], values: Iterable[Any]) -> np.ndarray:
+    """Each value's position among the `known` ones, or -1."""
+    position_of = {value: position for position, value in enumerate(known)}
+    return np.fromiter(map(position_of.get, values, repeat(-1)), np.intp)
+
+
+def factorize(values: Sequence[Any]) -> tuple[list[Any], np.ndarray]:
+    """The distinct values, and each one's index among them."""
+    index = {value: code for code, value in enumerate(dict.fromkeys(values))}
+    return list(index), np.fromiter(map(index.__getitem__, values), np.intp, len(values))
 
 
 def is_missing(column: Column) -> np.ndarray:

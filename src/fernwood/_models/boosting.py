@@ -361,9 +361,8 @@ class EstimatorPartition(TablePartition):
 def response(estimator: Any, table: Any) -> np.ndarray:
     """A number for each row that rises with the positive class."""
     tags = getattr(estimator, "__sklearn_tags__", None)
-    if (
-        tags().estimator_type if tags else getattr(estimator, "_estimator_type", "")
-    ) != "classifier":
+    kind = tags().estimator_type if tags else getattr(estimator, "_estimator_type", "")
+    if kind != "classifier":
         return np.ravel(estimator.predict(table))
     if hasattr(estimator, "decision_function"):
         return np.ravel(estimator.decision_function(table))
@@ -396,10 +395,8 @@ def _read_additive_models(
         if not (isinstance(flavor, Reweight) and len(sizes) == 1):
             raise ValueError("its members do not suit it")
         partitions = FernPartition.of_parts(partitions, state["keys"], flavor.n_reused)
-    members, all_values = (
-        [],
-        separated(state["values"], np.int64 if n_choices > 2 else np.float64, count),
-    )
+    members = []
+    all_values = separated(state["values"], np.int64 if n_choices > 2 else np.float64, count)
     for partition, values, error in zip(partitions, all_values, errors.tolist(), strict=True):
         require(len(values) == partition.n_leaves, "a member's values do not suit its leaves")
         require(len(values) or not n_choices, "a member has no leaves")

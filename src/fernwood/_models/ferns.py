@@ -190,14 +190,13 @@ class FernsModel(TableModel):
         tests, arrays = ColumnTests.from_state(state["tests"], schema.n_categories), state["counts"]
         n_ferns, n_tests = tests.column.shape
         require(len(targets.names) == 1, "ferns have one output")
-        require(
-            n_tests <= MOST_TESTS and targets.width << n_tests <= MOST_PLACES, "it is too large"
-        )
+        n_places = targets.width << min(n_tests, MOST_TESTS)
+        require(n_tests <= MOST_TESTS and n_places <= MOST_PLACES, "it is too large")
         sizes = widened(arrays["sizes"], np.uint32, (n_ferns,))
         places = widened(arrays["places"], np.uint32, (int(sizes.sum()),))
         weights = widened(arrays["weights"], np.float64, places.shape)
         class_weights = widened(state["class_weights"], np.float64, (targets.width,))
-        require(sizes.all() and places.max() < targets.width << n_tests, "a count has no leaf")
+        require(sizes.all() and places.max() < n_places, "a count has no leaf")
         for array in (weights, class_weights):
             require(((array >= 0) & (array < 1e280)).all() and array.any(), "a count is impossible")
         cuts = starts_of(sizes)[1:-1]

@@ -131,12 +131,9 @@ class KeypointModel(ImageModel):
         require(((points >= 0) & (points < (width, height))).all(), "a keypoint is off the target")
         require((np.abs(angles) < 4).all() and levels.max() < 32, "a keypoint is impossible")
         require((np.hypot(*pairs.T) < RADIUS + 0.1).all(), "a test is outside its patch")
-        require(
-            isinstance(state["step"], float) and 0 < state["step"] < 1, "its tables have no scale"
-        )
-        tables = LikelihoodTables(
-            np.pad(evidence, (0, SPARE_BYTES)), 2**n_tests, state["step"], np.zeros(count)
-        )
+        step, evidence = state["step"], np.pad(evidence, (0, SPARE_BYTES))
+        require(isinstance(step, float) and 0 < step < 1, "its tables have no scale")
+        tables = LikelihoodTables(evidence, 2**n_tests, step, np.zeros(count))
         return cls((width, height), Keypoints(points, angles, levels), PixelTests.of(pairs), tables)
 
 

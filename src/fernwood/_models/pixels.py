@@ -139,9 +139,8 @@ class PixelModel(ImageModel):
         for index, image in enumerate(images if is_list else [images]):
             name = name_of(image, "image", index if is_list else None)
             frames, axes = self.axes.frames(image, name)
-            results.append(
-                joined([work(self.scaled(one, name), n_threads) for one in frames], axes)
-            )
+            of_frames = [work(self.scaled(frame, name), n_threads) for frame in frames]
+            results.append(joined(of_frames, axes))
         return results if is_list else results[0]
 
     def sizes(self) -> dict[str, int]:
@@ -173,10 +172,8 @@ class PixelModel(ImageModel):
         depths = tuple(state["pauses"])
         require(all(type(number) is int for number in (*axes, *depths)), "a count is not whole")
         require(axes.n_spatial in (2, 3) and axes.channel in (0, -1), "its axes are wrong")
-        require(
-            len(depths) < 8 and all(0 < one <= DEEPEST for one in depths),
-            "a context depth is wrong",
-        )
+        are_in_range = len(depths) < 8 and all(0 < one <= DEEPEST for one in depths)
+        require(are_in_range, "a context depth is wrong")
         is_sound = classes.ndim == 1 and classes.dtype.kind in "biu"
         is_sound = is_sound and 1 < len(classes) <= MOST_CLASSES
         require(is_sound and (classes[1:] > classes[:-1]).all(), "its classes are wrong")

@@ -28,7 +28,7 @@ from .._engine.trees.tree import Tree, trees_from_state, trees_to_state
 from .._parameters import RULES, check_value, number
 from .._runtime.threads import thread_count
 from .base import TableModel
-from .links import Link, best_classes, decision_values, softmax
+from .links import Link, best_classes, softmax
 
 # Shrinks a regression forest's votes, without rounding them, so that their sum cannot overflow.
 VOTE_SCALE = 2.0**-20
@@ -133,10 +133,6 @@ class TreeEnsemble(TableModel):
             return softmax(self.link.logits(scores * self.scale))
         return self.targets.shares(scores)
 
-    def decisions(self, scores: np.ndarray) -> np.ndarray:
-        """A boosted classifier's `decision_function`, which is linear in the scores."""
-        return decision_values(scores, self.total_vote)
-
     def leaves(self, matrix: Matrix) -> np.ndarray:
         """The (rows, trees) nodes in which the rows end."""
         return self.predictor().leaves(matrix, self.n_jobs)
@@ -145,21 +141,19 @@ class TreeEnsemble(TableModel):
         """A sparse (rows, nodes) matrix of the nodes passed, and where each tree's nodes begin."""
         from scipy.sparse import csr_matrix, hstack
 
-        marks = []
+        indicators = []
         for tree, leaves in zip(self.trees, self.leaves(matrix).T, strict=True):
             nodes, starts = paths_to(tree.splits, leaves)
             shape = len(leaves), len(tree.splits.is_split)
-            marks.append(csr_matrix((np.ones_like(nodes), nodes, starts), shape))
-        return hstack(marks, "csr"), starts_of(self.n_nodes)
+            indicators.append(csr_matrix((np.ones_like(nodes), nodes, starts), shape))
+        return hstack(indicators, "csr"), starts_of(self.n_nodes)
 
     def tree_sums(
         self, matrix: Matrix, batches: Iterable[range], may_vote: np.ndarray
     ) -> Iterator[np.ndarray]:
         """The scores from each batch of trees. `may_vote` broadcasts to (trees, rows)."""
-        predictor = self.predictor()
-        abstains = np.ascontiguousarray(
-            ~np.broadcast_to(may_vote, (len(may_vote), matrix.shape[0]))
-        )
+        predictor, shape = self.predictor(), (len(may_vote), matrix.shape[0])
+        abstains = np.ascontiguousarray(~np.broadcast_to(may_vote, shape))
         binned = predictor.bin_rows(matrix)
         return (predictor.totals_of(binned, trees, abstains) for trees in batches)
 

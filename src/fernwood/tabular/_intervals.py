@@ -41,7 +41,7 @@ def with_quantiles(model: ForestModel, data: TrainingSet, plan: ForestPlan) -> F
     has_groups = bool(samples) and samples[-1].sampler.unit_of_row is not None
     originals = None if has_groups else _originals_of_copies(data)
     if plan.bootstrap and originals is None:
-        calibration = _calibrate_out_of_bag(data, targets, samples, plan.n_jobs)
+        calibration = _calibrate_out_of_bag(data, targets, samples, thread_count(plan.n_jobs))
     else:
         calibration = _calibrate_on_folds(data, model, plan, originals)
     return model.updated(training_targets=targets, calibration=calibration)
@@ -53,7 +53,7 @@ def _training_targets(data: TrainingSet, model: ForestModel) -> TrainingTargets:
 
 
 def _calibrate_out_of_bag(
-    data: TrainingSet, targets: TrainingTargets, samples: list[Sample], n_jobs: int | None
+    data: TrainingSet, targets: TrainingTargets, samples: list[Sample], n_threads: int
 ) -> IntervalCalibration | None:
     if len(samples) != len(targets.leaves) or samples[0].sampler.n_rows != data.n_rows:
         return None  # a warm start from trees that grew on other rows
@@ -63,9 +63,7 @@ def _calibrate_out_of_bag(
     leaves = np.where(in_bag, ABSTAINS, targets.leaves[:, rows].astype(np.int64)).T
     units = samples[-1].sampler.unit_of_row
     groups = order if units is None or len(units) != len(order) else units[order]
-    return IntervalCalibration.learn(
-        targets, leaves, rows, groups, len(samples), thread_count(n_jobs)
-    )
+    return IntervalCalibration.learn(targets, leaves, rows, groups, len(samples), n_threads)
 
 
 def _calibrate_on_folds(

@@ -1,7 +1,11 @@
-"""Fitting the members of a bagging model: Fernwood's trees, or clones of any estimator."""
+"""Fitting the members of a bagging model: Fernwood's trees, or clones of any estimator.
+
+A fitter's `fit` gives a seed's member, on any thread. `model` joins such members, and `add_votes`
+adds what they predict for their out-of-bag rows.
+"""
 
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 from sklearn.utils.validation import has_fit_parameter
@@ -43,17 +47,6 @@ class Subsets:
         features, samples = map(self.features, seeds), [Sample(self.sampler, one) for one in seeds]
         schema, targets = self.data.schema, self.data.targets
         return BaggingModel(schema, targets, list(features), forest, members, samples)
-
-
-class MemberFitter(Protocol):
-    def fit(self, seed: int) -> Any:
-        """One member. Threads call this at the same time."""
-
-    def model(self, seeds: list[int], members: list[Any]) -> BaggingModel:
-        """The model of the members that `fit` gave for these seeds."""
-
-    def add_votes(self, model: BaggingModel, votes: OutOfBagAccumulator) -> None:
-        """Add what the model's members predict for their out-of-bag rows."""
 
 
 class TreeFitter:
@@ -128,3 +121,6 @@ class EstimatorFitter:
             if len(rows := np.flatnonzero(sample.counts() == 0)):
                 votes.totals[rows] += model.votes(index, self.table, rows)
                 votes.n_votes[rows] += 1
+
+
+MemberFitter = TreeFitter | EstimatorFitter

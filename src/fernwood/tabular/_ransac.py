@@ -6,7 +6,6 @@ for any other estimator.
 
 import math
 from collections import Counter
-from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -26,6 +25,7 @@ from .._engine.ransac.runs import RansacOptions, RansacRun
 from .._engine.ransac.scoring import SCORE_FUNCTIONS
 from .._engine.ransac.thresholds.noise import SortedResiduals, rounding_of
 from .._io.columns import Table
+from .._models.ransac import is_linear
 from .._runtime.progress import progress
 
 _WORTH_NARROWING = 0.9
@@ -54,9 +54,8 @@ class RegressionData(NamedTuple):
         else:
             X = self.X[rows]
         weights = None if self.weights is None else self.weights[rows]
-        return RegressionData(
-            X, self.y[rows], weights, cut(self.fit_arguments), cut(self.score_arguments)
-        )
+        arguments = cut(self.fit_arguments), cut(self.score_arguments)
+        return RegressionData(X, self.y[rows], weights, *arguments)
 
     def fitted(self, template: Any) -> Any:
         model = clone(template)
@@ -80,7 +79,7 @@ class LinearTask:
     def __init__(self, rows: RegressionData, template: Any, rng: np.ndarray) -> None:
         points = shuffle_and_normalize(np.column_stack([rows.X, rows.y]), rng)
         assert points is not None
-        self._rows, self._template, self._points = rows, template, points
+        self.rows, self.template, self._points = rows, template, points
         self.problem = Linear(points.columns, new_system(len(points.columns), len(rows.y)))
         self.weights = None if rows.weights is None else rows.weights[points.order]
         self.unit, self.skips = points.scale, Counter[str]()
@@ -92,27 +91,22 @@ class LinearTask:
         """After a refit."""
         singular, centre = singular_values(self.problem), self._points.centre
         if singular is None:  # of the many solutions, LinearRegression gives the shortest
-            return self._rows.take(np.flatnonzero(self.inliers(run))).fitted(self._template)
+            return self.rows.take(np.flatnonzero(self.inliers(run))).fitted(self.template)
         slopes = run.model[: len(singular)].copy()
         intercept = run.model[len(singular)] * self.unit + centre[-1] - slopes @ centre[:-1]
-        if self._rows.y.ndim == 2:
+        if self.rows.y.ndim == 2:
             slopes, intercept = slopes[None], intercept[None]
         return linear_regression(slopes, intercept, len(singular), singular * self.unit)
 
 
 class EstimatorTask:
-    """Fits a clone of `template` to each sample."""
+    """Fits a clone of `template` to each sample. `settings` is the `RANSACRegressor`."""
 
     is_compiled = False
 
-    def __init__(
-        self,
-        rows: RegressionData,
-        template: Any,
-        loss: Any,
-        is_data_valid: Callable[..., bool] | None,
-        is_model_valid: Callable[..., bool] | None,
-    ) -> None:
+    def __init__(self, rows: RegressionData, template: Any, settings: Any) -> None:
+        is_data_valid, is_model_valid = settings.is_data_valid, settings.is_model_valid
+
         def solve(sample: np.ndarray) -> list[Any]:
             some = rows.take(sample)
             if is_data_valid is not None and not is_data_valid(some.X, some.y):
@@ -130,9 +124,9 @@ class EstimatorTask:
             is_valid = is_model_valid is None or is_model_valid(model, some.X, some.y)
             return model if is_valid else None
 
-        self.problem = PythonProblem(
-            len(rows.y), solve, lambda model: rows.residuals(model, loss), refine
-        )
+        residuals = partial(rows.residuals, loss=settings.loss)
+        self.rows, self.template = rows, template
+        self.problem = PythonProblem(len(rows.y), solve, residuals, refine)
         self.weights, self.unit, self.skips = rows.weights, 1.0, Counter[str]()
 
     def inliers(self, run: RansacRun) -> np.ndarray:
@@ -159,18 +153,12 @@ class ConsensusSearch:
     """
 
     def __init__(
-        self,
-        settings: Any,
-        rows: RegressionData,
-        task: LinearTask | EstimatorTask,
-        sample_size: int,
-        rng: np.ndarray,
-        is_linear: bool,
+        self, settings: Any, task: LinearTask | EstimatorTask, sample_size: int, rng: np.ndarray
     ) -> None:
-        self._settings, self._rows, self.task = settings, rows, task
-        self._sample_size = sample_size
+        self._settings, self.task, self._sample_size = settings, task, sample_size
+        rows = self._rows = task.rows
         # A flexible estimator would follow the noise further with every refit.
-        self._refits_freely = is_linear and settings.is_model_valid is None
+        self._refits_freely = is_linear(task.template) and settings.is_model_valid is None
         sizes = np.sort(np.abs(rows.y[:: 1 + len(rows.y) // _N_TYPICAL]), axis=None)
         self._least = _ROUNDING * float(sizes[3 * len(sizes) // 4])
         self._size = float(sizes[-1])
@@ -317,9 +305,8 @@ class ConsensusSearch:
         if self._settings.stop_score == np.inf or len(inliers) < 2:
             return False
         some, model = self._rows.take(inliers), self.task.estimator(self.run)
-        return bool(
-            model.score(some.X, some.y, **some.score_arguments) >= self._settings.stop_score
-        )
+        score = model.score(some.X, some.y, **some.score_arguments)
+        return bool(score >= self._settings.stop_score)
 
     def _from_loss(self, loss: Any) -> float:
         return max(math.sqrt(loss) if self._settings.loss == "squared_error" else loss, self._least)

@@ -46,14 +46,10 @@ class AdaBoost(BoostingEstimator):
     @property
     def estimators_(self) -> list[Any]:
         """The fitted members."""
-        model = self._model
-        if "estimators" not in model.cache:
-            default = self._default_tree()
-            template = self.estimator if isinstance(self.estimator, type(default)) else default
-            model.cache["estimators"] = [
-                member_estimator(model, one, template) for one in model.members
-            ]
-        return list(model.cache["estimators"])
+        model, default = self._model, self._default_tree()
+        template = self.estimator if isinstance(self.estimator, type(default)) else default
+        members = (member_estimator(model, one, template) for one in model.members)
+        return list(model.cached("estimators_", lambda: list(members)))
 
     @property
     def estimator_weights_(self) -> np.ndarray:
@@ -110,10 +106,8 @@ class AdaBoostClassifier(BoostedClassifierMixin, AdaBoost):
         """
         data = self._training_set(X, y, sample_weight)
         self._require_member_kind(wants_classifier=True)
-        flavor, schedule = (
-            Discrete(criterion="squares"),
-            Schedule(self.n_estimators, self.learning_rate),
-        )
+        flavor = Discrete(criterion="squares")
+        schedule = Schedule(self.n_estimators, self.learning_rate)
         # As in scikit-learn, a member's sample weights add up to 1.
         trainer = ClassifierTrainer(self, data, X, flavor, schedule, total_weight=1.0)
         return self._adopt(trainer.train())

@@ -142,11 +142,9 @@ class Bagging(Ensemble, TableEstimator[BaggingModel]):
         for caller in ("fit", "predict", "predict_proba", "predict_log_proba", "decision_function"):
             mapping.add(caller=caller, callee=self._members_method(caller))
         router = MetadataRouter(type(self).__name__).add_self_request(self)
-        return (
-            router
-            if self._has_own_trees()
-            else router.add(estimator=template, method_mapping=mapping)
-        )
+        if not self._has_own_trees():
+            router.add(estimator=template, method_mapping=mapping)
+        return router
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -157,11 +155,8 @@ class Bagging(Ensemble, TableEstimator[BaggingModel]):
         if not caller.startswith("predict"):
             return caller
         has_shares = hasattr(self._template(), "predict_proba")
-        return (
-            "predict_proba"
-            if has_shares and getattr(self, "voting", None) == "average"
-            else "predict"
-        )
+        is_averaged = getattr(self, "voting", None) == "average"
+        return "predict_proba" if has_shares and is_averaged else "predict"
 
     def _route(self, caller: str, arguments: dict[str, Any]) -> dict[str, Any]:
         if arguments and self._has_own_trees():

@@ -64,20 +64,9 @@ class TableEstimator(CallbackSupportMixin, Estimator[M], BaseEstimator):
             self._learned = model  # so that what this copy caches is kept
         return model
 
-    def _input_spec(self) -> InputSpec:
-        tags = self.__sklearn_tags__()
-        return InputSpec(
-            type(self).__name__,
-            is_classifier(self),
-            tags.input_tags.sparse,
-            tags.target_tags.multi_output,
-            self._categorical_features(),
-            self._class_weight(),
-        )
-
     def _training_set(self, X: Any, y: Any, sample_weight: Any) -> TrainingSet:
         check_parameters(self)
-        spec = self._input_spec()
+        spec = input_spec_of(self)
         data = spec.read(X, y, sample_weight)
         if isinstance(y, np.ndarray) and not spec.takes_several_outputs:
             column_or_1d(y, warn=True)
@@ -132,9 +121,8 @@ class TableEstimator(CallbackSupportMixin, Estimator[M], BaseEstimator):
         super().__setstate__(state)
         if state["learned"] is None:
             return
-        require(
-            bool(self._model.targets.classes) == is_classifier(self), "its targets do not suit it"
-        )
+        has_classes = bool(self._model.targets.classes)
+        require(has_classes == is_classifier(self), "its targets do not suit it")
         stored = state["learned"]["results"]
         results = {name: stored[name] for name in stored if name not in _COMMON}
         is_known = [name.endswith("_") and not name.startswith("_") for name in results]
@@ -147,8 +135,16 @@ class TableEstimator(CallbackSupportMixin, Estimator[M], BaseEstimator):
 
 
 def input_spec_of(estimator: TableEstimator[Any]) -> InputSpec:
-    """How it reads training data, for a backend that does the reading itself."""
-    return estimator._input_spec()
+    """How it reads training data. A backend such as Dask may do the reading itself."""
+    tags = estimator.__sklearn_tags__()
+    return InputSpec(
+        type(estimator).__name__,
+        is_classifier(estimator),
+        tags.input_tags.sparse,
+        tags.target_tags.multi_output,
+        estimator._categorical_features(),
+        estimator._class_weight(),
+    )
 
 
 def log_probabilities(shares: Any) -> Any:

@@ -1,6 +1,7 @@
 """Boosting in every flavour."""
 
 from dataclasses import field
+from functools import partial
 from itertools import zip_longest
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -152,12 +153,9 @@ class BoostingClassifier(BoostedClassifierMixin, BoostingEstimator):
         scikit-learn estimator is given as it was fitted.
         """
         model = self._model
-        if "estimators" not in model.cache:
-            of_models = [
-                [member_estimator(model, one) for one in each] for each, _ in model.additive_models
-            ]
-            model.cache["estimators"] = list(zip_longest(*of_models))
-        return [list(row) if len(row) > 1 else row[0] for row in model.cache["estimators"]]
+        by_class = (map(partial(member_estimator, model), own) for own, _ in model.additive_models)
+        rounds = model.cached("estimators_", lambda: list(zip_longest(*by_class)))
+        return [list(row) if len(row) > 1 else row[0] for row in rounds]
 
     @property
     def estimator_weights_(self) -> np.ndarray:

@@ -14,13 +14,14 @@ from .._docstrings import CLASSIFIER
 from .._engine.ferns.calibration import Calibration, capped, unit_of
 from .._engine.ferns.column_tests import draw_tests
 from .._engine.ferns.counts import NO_COUNTS
+from .._io.columns import positions_in
 from .._models.ferns import MEMORY_LIMIT, MOST_PLACES, MOST_TESTS, PRIOR_RULES, FernsModel
 from .._parameters import Rule, estimator, whole
 from .._runtime.threads import thread_count
 from .._warnings import warn
 from ._sklearn.bases import ClassifierMixin
 from ._sklearn.callbacks import watched
-from .base import TableEstimator
+from .base import TableEstimator, input_spec_of
 
 # Counts the rows in ferns that have counted nothing yet.
 Count = Callable[[FernsModel, TrainingSet], FernsModel]
@@ -136,7 +137,7 @@ class RandomFernsClassifier(ClassifierMixin, TableEstimator[FernsModel]):
             )
         matrix = model.encode(X)
         y = target_matrix(y, len(matrix), True)
-        self._input_spec().check_outputs(y.shape[1])
+        input_spec_of(self).check_outputs(y.shape[1])
         labels = _numbers_of(y[:, 0], model.targets)
         self._plan().check_memory(model.targets.width, len(matrix), model)
         weights = row_weights(sample_weight, len(matrix))
@@ -173,9 +174,8 @@ class RandomFernsClassifier(ClassifierMixin, TableEstimator[FernsModel]):
         if classes is None:
             return data
         targets = Targets(data.targets.names, [np.unique(classes)])
-        return data._replace(
-            targets=targets, y=_numbers_of(data.targets.classes[0], targets)[data.y]
-        )
+        numbers = _numbers_of(data.targets.classes[0], targets)
+        return data._replace(targets=targets, y=numbers[data.y])
 
     def _fit(self, data: TrainingSet, count: Count | None = None) -> Self:
         plan = self._plan()
@@ -213,11 +213,10 @@ def fit_ferns_on_shards(
 
 
 def _numbers_of(labels: np.ndarray, targets: Targets) -> np.ndarray:
-    number_of = {label: number for number, label in enumerate(targets.classes[0].tolist())}
-    try:
-        return np.array([number_of[label] for label in labels.tolist()])
-    except KeyError as error:
+    numbers = positions_in(targets.classes[0].tolist(), labels.tolist())
+    if unknown := labels[numbers < 0].tolist():
         raise ValueError(
-            f"y has the label {error.args[0]!r}, which is not among the classes; "
+            f"y has the label {unknown[0]!r}, which is not among the classes; "
             "give them all to the first call of partial_fit."
-        ) from None
+        )
+    return numbers

@@ -175,7 +175,11 @@ class RANSACRegressor(
         rows, has_weight = all_rows, all_rows.weights is None or all_rows.weights > 0
         if not np.all(has_weight):
             rows = all_rows.take(np.flatnonzero(has_weight))
-        search = self._search(rows, schema)
+        size, rng = self._sample_size(len(rows.y), schema), new_rng(seed_of(self.random_state))
+        search = ConsensusSearch(self, self._task(rows, size, rng), size, rng)
+        search.run_trials()
+        self._check_outcome(search)
+        search.refit()
         final, inliers = search.task.estimator(search.run), search.task.inliers(search.run)
         if rows is not all_rows:  # rows without weight are inliers too, if they fit
             weighted, inliers = inliers, all_rows.residuals(final, self.loss) <= search.threshold
@@ -264,15 +268,6 @@ class RANSACRegressor(
         y = values[:, 0] if is_flat else values
         return schema, targets, RegressionData(X, y, weights, routed["fit"], routed["score"])
 
-    def _search(self, rows: RegressionData, schema: Schema) -> ConsensusSearch:
-        size, rng = self._sample_size(len(rows.y), schema), new_rng(seed_of(self.random_state))
-        task = self._task(rows, size, rng)
-        search = ConsensusSearch(self, rows, task, size, rng, is_linear(self._base()))
-        search.run_trials()
-        self._check_outcome(search)
-        search.refit()
-        return search
-
     def _sample_size(self, n_rows: int, schema: Schema) -> int:
         if self.min_samples is None and not is_linear(self._base()):
             raise ValueError(
@@ -303,7 +298,7 @@ class RANSACRegressor(
         template = seeded_clone(template, check_random_state(self.random_state))
         if self.n_jobs is not None and hasattr(template, "n_jobs") and self.estimator is not None:
             template.set_params(n_jobs=self.n_jobs)
-        return EstimatorTask(rows, template, self.loss, *checks)
+        return EstimatorTask(rows, template, self)
 
     def _check_outcome(self, search: ConsensusSearch) -> None:
         advice = "See estimator attributes for diagnostics (n_skips*)."
@@ -318,8 +313,8 @@ class RANSACRegressor(
                 f"each sample was invalid or had no inliers. {advice}"
             )
         if search.has_skipped_too_many():
-            message = (
+            warn(
                 "RANSAC found a valid consensus set but exited early due to skipping more "
-                f"iterations than `max_skips`. {advice}"
+                f"iterations than `max_skips`. {advice}",
+                ConvergenceWarning,
             )
-            warn(message, ConvergenceWarning)

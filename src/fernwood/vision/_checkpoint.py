@@ -16,6 +16,7 @@ from .._engine.detection.search import Detector
 from .._io.model_file import read_state, write_state
 from .._io.state import FORMAT_VERSION
 from .._runtime.rng import seed_of
+from .._runtime.threads import thread_count
 
 _State = TypeVar("_State")
 
@@ -27,12 +28,7 @@ class TrainingRun:
     """The data of a run of training, and the state that an earlier run of it has left."""
 
     def __init__(
-        self,
-        estimator: Any,
-        given: DetectionSet,
-        may_use_colour: bool,
-        path: Path | None,
-        n_threads: int,
+        self, estimator: Any, given: DetectionSet, may_use_colour: bool, path: Path | None
     ) -> None:
         if path and not path.parent.is_dir():
             raise ValueError(f"The checkpoint's folder, {path.parent}, does not exist.")
@@ -44,12 +40,12 @@ class TrainingRun:
                 settings, self.seed = dict(stored["settings"]), int(stored["seed"])
                 saved_digest, self._saved = str(stored["digest"]), stored["state"]
             _check_settings(path, settings, self._settings)
-        self._given, self._n_threads = given, n_threads
+        self._given, self.n_threads = given, thread_count(estimator.n_jobs)
         if given.split and estimator.verbose:
             held_out = ", and holding out val" if given.held_out else ""
             print(f"Learning from the split {given.split}{held_out}.", file=sys.stderr, flush=True)
         random = np.random.default_rng([self.seed, 2**32])
-        self.training, self.held_out = given.load(estimator, may_use_colour, random, n_threads)
+        self.training, self.held_out = given.load(estimator, may_use_colour, random, self.n_threads)
         self._digest = _digest_of(self.training, self.held_out) if path else ""
         if saved_digest not in (None, self._digest):
             raise ValueError(
@@ -71,7 +67,7 @@ class TrainingRun:
     def finish(self, detector: Detector, n_pixels: float, ending: dict[str, Any]) -> dict[str, Any]:
         """The fields of a `DetectorModel`. Its threshold is chosen on `n_pixels` of background."""
         training, held_out, given = self.training, self.held_out, self._given
-        threshold, rates = choose_threshold(detector, training, held_out, n_pixels, self._n_threads)
+        threshold, rates = choose_threshold(detector, training, held_out, n_pixels, self.n_threads)
         summary: dict[str, Any] = {
             "n_objects": training.examples.n_objects,
             "n_held_out": held_out.examples.n_objects,

@@ -46,10 +46,10 @@ _HEADING = "stage  trees  hit rate  false alarms  held-out hits    backgrounds p
 
 
 def train_cascade(
-    settings: "CascadeDetector", given: DetectionSet, checkpoint: Path | None, n_threads: int
+    settings: "CascadeDetector", given: DetectionSet, checkpoint: Path | None
 ) -> CascadeModel:
     deadline, params = _deadline(settings.time_budget, _TIME_TO_TRAIN), _cascade_params(settings)
-    run = TrainingRun(settings, given, params.kind == "channels", checkpoint, n_threads)
+    run = TrainingRun(settings, given, params.kind == "channels", checkpoint)
     training, held_out = run.training, run.held_out
     patch_bytes = len(training.examples.crops) * math.prod(given.crop_shape.window)
     params = within_memory(params, patch_bytes, settings.memory_limit)
@@ -58,7 +58,9 @@ def train_cascade(
         if state.cascade and working_time() > deadline:
             raise Finished("time")
 
-    trainer = CascadeTrainer(training, held_out.examples, params, run.seed, n_threads, check_time)
+    trainer = CascadeTrainer(
+        training, held_out.examples, params, run.seed, run.n_threads, check_time
+    )
     state = run.resumed(trainer.resume) or trainer.first_state()
     log = _StageLog(settings.verbose, params.n_stages, deadline)
     log.start(params.kind, training, held_out, len(state.records))
@@ -80,10 +82,10 @@ def train_cascade(
 
 
 def train_hough_forest(
-    settings: "HoughForestDetector", given: DetectionSet, checkpoint: Path | None, n_threads: int
+    settings: "HoughForestDetector", given: DetectionSet, checkpoint: Path | None
 ) -> HoughModel:
     deadline = _deadline(settings.time_budget, 1)
-    run = TrainingRun(settings, given, True, checkpoint, n_threads)
+    run = TrainingRun(settings, given, True, checkpoint)
     params = HoughParams(*(getattr(settings, name) for name in HoughParams._fields))
     forest, reason = run.resumed(HoughForest.from_state), "trees"
     n_done = len(forest.trees.sizes) if forest else 0
@@ -93,7 +95,7 @@ def train_hough_forest(
                 reason = "time"
                 break
             random = np.random.default_rng([run.seed, n_done])
-            forest = next_round(forest, run.training, params, random, n_threads, advance)
+            forest = next_round(forest, run.training, params, random, run.n_threads, advance)
             n_done = len(forest.trees.sizes)
             run.save(forest.to_state())
     assert forest

@@ -99,9 +99,8 @@ def train_pixel_forest(
 ) -> PixelModel:
     axes = Axes(int(settings.spatial_dims), int(settings.channel_axis))
     is_depth = settings.features == "depth"
-    source = _LabelledImages(
-        paired(images, labels, settings.unlabeled), axes, is_depth, settings.unlabeled
-    )
+    pairs = paired(images, labels, settings.unlabeled)
+    source = _LabelledImages(pairs, axes, is_depth, settings.unlabeled)
     budget = _MAPS_SHARE * settings.memory_limit
     side = _crop_side(len(source.read(0)[0]), axes.n_spatial, budget)
     surveys = source.surveys(side, n_threads)
@@ -199,9 +198,8 @@ def _family(
     usual = min((n_labelled / _VIEWS_NEEDED) ** (1 / n_spatial), 0.4 * sizes.max(), side / 4)
     is_framed = len({crop.image for crop in crops}) >= _FEWEST_FRAMED
     spacing = np.ones(n_spatial) if settings.spacing is None else np.array(settings.spacing, float)
-    return IntensityFeatures.reaching(
-        n_channels, int(settings.reach or max(usual, 3)), spacing, is_framed
-    )
+    reach = int(settings.reach or max(usual, 3))
+    return IntensityFeatures.reaching(n_channels, reach, spacing, is_framed)
 
 
 def _within(

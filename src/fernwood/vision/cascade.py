@@ -148,7 +148,7 @@ class CascadeDetector(BaseDetector[CascadeModel]):
     def _train(self, given: "DetectionSet", checkpoint: Path | None) -> CascadeModel:
         from ._detector_training import train_cascade  # SciPy is slow to import
 
-        return train_cascade(self, given, checkpoint, self._n_threads())
+        return train_cascade(self, given, checkpoint)
 
 
 def detector_of(cascade: Cascade) -> CascadeDetector:

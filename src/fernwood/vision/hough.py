@@ -125,4 +125,4 @@ class HoughForestDetector(BaseDetector[HoughModel]):
     def _train(self, given: "DetectionSet", checkpoint: Path | None) -> HoughModel:
         from ._detector_training import train_hough_forest  # SciPy is slow to import
 
-        return train_hough_forest(self, given, checkpoint, self._n_threads())
+        return train_hough_forest(self, given, checkpoint)

@@ -2,7 +2,7 @@
 
 import os
 from itertools import compress
-from typing import Any, NamedTuple, Protocol, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -31,15 +31,6 @@ _FEWEST_HELD_OUT = 3
 _EXAMPLES_SHARE, _BACKGROUNDS_SHARE = 0.1, 0.15  # of the memory limit
 _MOSTLY = 0.9  # colour is learned if this share of the examples, and of the backgrounds, have it
 _LEAST_TINT = 6
-
-
-class LoadParams(Protocol):
-    """The parameters of a detector that shape its data."""
-
-    augment: bool
-    mirror: bool
-    validation_fraction: float
-    memory_limit: float
 
 
 class _Loaded(NamedTuple):
@@ -97,9 +88,12 @@ class DetectionSet(NamedTuple):
         return cls(pictures, sizes, crop_shape, channel_order, value_range, scenes.split, val)
 
     def load(
-        self, params: LoadParams, may_use_colour: bool, random: np.random.Generator, n_threads: int
+        self, params: Any, may_use_colour: bool, random: np.random.Generator, n_threads: int
     ) -> tuple[Dataset, Dataset]:
-        """The data to train on, and the held-out data. No image gives objects to both."""
+        """The data to train on, and the held-out data. No image gives objects to both.
+
+        `params` is the detector: its `augment`, `mirror`, `validation_fraction` and `memory_limit`.
+        """
         n_planes = 3 if may_use_colour else 1
         loaded = self._loaded(params.memory_limit / n_planes, n_planes, random, n_threads)
         shown = [one.has_colour for one in loaded if one.crops]
@@ -113,20 +107,15 @@ class DetectionSet(NamedTuple):
         def parts(some: list[_Loaded]) -> tuple[list[list[np.ndarray]], list[Background]]:
             whole = [one.background for one in some if one.background]
             whole = [one._replace(planes=one.planes[:n_planes]) for one in whole]
-            return [one.crops for one in some if one.crops], in_even_pieces(
-                whole, self.crop_shape.window
-            )
+            pieces = in_even_pieces(whole, self.crop_shape.window)
+            return [one.crops for one in some if one.crops], pieces
 
         def data(objects: list[list[np.ndarray]], pieces: list[Background]) -> Dataset:
             crops = [crop[:n_planes] for some in objects for crop in some]
             stack = np.array(crops, np.uint8).reshape(-1, n_planes, *self.crop_shape.size[::-1])
-            examples = ExampleCrops(
-                self.crop_shape,
-                stack.swapaxes(0, 1).copy(),
-                bool(params.augment),
-                bool(params.mirror),
-            )
-            return Dataset(examples, pieces)
+            by_plane = stack.swapaxes(0, 1).copy()
+            augment, mirror = bool(params.augment), bool(params.mirror)
+            return Dataset(ExampleCrops(self.crop_shape, by_plane, augment, mirror), pieces)
 
         objects, pieces = parts(own)
         if not pieces:

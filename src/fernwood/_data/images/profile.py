@@ -51,9 +51,8 @@ class Profile(NamedTuple):
         )
         emptiness = np.interp(has / wants, _EMPTY_TO_FULL, (1, 0))
         width = own.width + emptiness * (least_width - own.width)
-        low = np.minimum(
-            np.maximum(own.median - self.background * width, own.high - width), own.low
-        )
+        low = np.maximum(own.median - self.background * width, own.high - width)
+        low = np.minimum(low, own.low)
         # A flat image has no width. It is darker than anything, unless the background is bright.
         is_flat, width = width == 0, np.where(width > 0, width, np.maximum(abs(low), 1))
         low = low + is_flat * width * np.where(self.background > _BRIGHT, -self.background, 1)
@@ -77,25 +76,20 @@ class Profile(NamedTuple):
         unit = np.where(is_seen, usual.width, 1)
         top = (own.high - own.high.clip(least.high, np.maximum(most.high, ranges[:, 1]))) / unit
         bottom = (own.low - own.low.clip(least.low, most.low)) / unit
-        is_shifted = (np.sign(top) == np.sign(bottom)) & (
-            np.minimum(abs(top), abs(bottom)) > _SHIFT
-        )
+        is_shifted = np.sign(top) == np.sign(bottom)
+        is_shifted &= np.minimum(abs(top), abs(bottom)) > _SHIFT
         # Two estimates of the gain's logarithm: from the range, and from the noise.
         known_noise = np.where(is_seen, own.noise.clip(least.noise, most.noise), 0)
         by_range = np.log(np.where(is_seen, own.width / unit, 1))
-        by_noise = np.log(
-            np.divide(own.noise, known_noise, np.ones(len(unit)), where=known_noise > 0)
-        )
+        noise_gain = np.divide(own.noise, known_noise, np.ones(len(unit)), where=known_noise > 0)
+        by_noise = np.log(noise_gain)
         agreed = np.where(by_range * by_noise > 0, np.minimum(abs(by_range), abs(by_noise)), 0)
         # A longer exposure raises the contrast too, as shot noise grows only with its root.
         slack = _SAME_CONTRAST * np.exp(abs(by_range) / 2 * (bottom < _SHIFT))
         is_like = own.contrast * slack > self.least_contrast
         is_like &= own.contrast < slack * self.most_contrast
-        has_gain = (
-            is_like
-            & (np.sign(top) * by_range > 0)
-            & (agreed > np.maximum(abs(by_range) / 3, _GAIN))
-        )
+        is_clear = agreed > np.maximum(abs(by_range) / 3, _GAIN)
+        has_gain = is_like & is_clear & (np.sign(top) * by_range > 0)
         # A tile of one smooth class, such as water, has lost more noise than its level explains.
         is_within = (ranges[:, 0] < own.median) & (own.median < ranges[:, 1])
         is_smooth = is_within & (own.contrast < 2 * _OF_NOISE)
@@ -138,9 +132,8 @@ class Profile(NamedTuple):
         rows = widened(state, np.float64, (15 + 4 * n_classes, n_channels))
         require((np.abs(rows) < 2 * MOST_VALUE).all(), "a statistic is impossible")
         least, most, usual = (IntensityStats(*rows[first : first + 4]) for first in (0, 4, 8))
-        return cls(
-            least, most, usual, rows[12], rows[13], rows[14], rows[15:].reshape(-1, 4, n_channels)
-        )
+        classes = rows[15:].reshape(-1, 4, n_channels)
+        return cls(least, most, usual, rows[12], rows[13], rows[14], classes)
 
 
 def _if_most(holds: np.ndarray) -> np.ndarray:

@@ -56,9 +56,7 @@ def pictures_of(images: Any, boxes: Any) -> list[AnnotatedImage]:
                 "Give a list of images, and a list as long with the boxes of each. Images without "
                 "the object go in backgrounds=."
             )
-        pictures = [
-            AnnotatedImage(image, _checked(boxes[at], at)) for at, image in enumerate(images)
-        ]
+        pictures = [AnnotatedImage(one, _checked(boxes[at], at)) for at, one in enumerate(images)]
     sides = (one.sizes().max(initial=0) for one in pictures if one.boxes is not None)
     if 0 < max(sides, default=0) <= 1:
         raise ValueError("The boxes are in shares of the image; give them in pixels.")

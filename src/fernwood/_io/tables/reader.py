@@ -19,7 +19,7 @@ from ..columns import Categories, Column, Kind, Notation
 from .formats.csv_file import read_csv
 from .formats.parquet_file import NUMBER_TYPES, is_date_type, read_parquet
 from .formats.source import RawTable
-from .parsing.categories import encode, match_categories, merge_spellings
+from .parsing.categories import match_categories, merge_spellings
 from .parsing.cells import Cells, error_with_option, fold, is_missing, normalize
 from .parsing.inference import Conventions, read_values
 from .parsing.numbers import without_listed
@@ -186,13 +186,13 @@ class TableReader:
             labels = {text for text in labels if not is_missing(text)}
         if known is not None:
             mark = "." if convert else self.conventions.likely_mark
-            return encode(codes, match_categories(cells.texts, labels, known, mark))
+            return Categories.of(codes, match_categories(cells.texts, labels, known, mark))
         meaning = {text: (convert or str)(text) for text in labels}
         if merges and not self.source.has_nulls:
             merged, note = merge_spellings(cells, labels)
             meaning |= merged
             self.conventions.notes += [note] if note else []
-        return encode(codes, [meaning.get(text) for text in cells.texts])
+        return Categories.of(codes, [meaning.get(text) for text in cells.texts])
 
 
 def open_table(

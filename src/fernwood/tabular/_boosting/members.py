@@ -39,9 +39,8 @@ class EstimatorLearner:
         elif self.wants_confidence or not is_classifier(model):
             responses = response(model, self.inputs.table)
             edges = _edges(responses[targets.weights > 0])
-            return WeakFit(
-                EstimatorPartition(model, edges=edges), np.searchsorted(edges, responses)
-            )
+            partition = EstimatorPartition(model, edges=edges)
+            return WeakFit(partition, np.searchsorted(edges, responses))
         else:
             partition = EstimatorPartition(model, self.labels)
         votes = np.array([-1.0, 1.0]) if targets.n_classes == 2 else np.arange(targets.n_classes)
@@ -86,10 +85,8 @@ class WeakLearner:
 
     def __init__(self, model: BoostingModel, member: Member) -> None:
         alone = [AdditiveModel([member], np.ones(1))]
-        self._member, self._model = (
-            member,
-            replace(model, additive_models=alone, name="WeakLearner"),
-        )
+        self._member = member
+        self._model = replace(model, additive_models=alone, name="WeakLearner")
 
     def predict(self, X: Any) -> np.ndarray:
         """Its output for each row; or the class that it votes for, if there are more than two."""

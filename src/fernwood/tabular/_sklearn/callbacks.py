@@ -106,8 +106,7 @@ def watched(fit: Fit) -> Fit:
     @functools.wraps(fit)
     def fit_either_way(model: Any, *arguments: Any, **keywords: Any) -> Any:
         is_watched = getattr(model, "_skl_callbacks", None)
-        return (with_callbacks(fit_with_hooks) if is_watched else fit)(
-            model, *arguments, **keywords
-        )
+        chosen = with_callbacks(fit_with_hooks) if is_watched else fit
+        return chosen(model, *arguments, **keywords)
 
     return fit_either_way  # type: ignore[return-value]

@@ -6,6 +6,7 @@ import io
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import IO, Any
@@ -94,9 +95,7 @@ def _read(text: _Text, separator: str | None, every_row: bool) -> RawTable:
         from .database import load_csv  # slow to import
 
         if store := load_csv(text.path, layout, text.is_gzip):
-            return raw_table(
-                text.path, layout, store, lambda row: _locate(text, layout, row), every_row
-            )
+            return raw_table(text.path, layout, store, partial(_locate, text, layout), every_row)
     return load_rows(text.path, layout, text.records(layout.separator, strict=True), every_row)
 
 

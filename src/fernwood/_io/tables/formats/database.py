@@ -65,7 +65,7 @@ def load_csv(path: Path, layout: Layout, is_gzip: bool) -> "DuckDbStore | None":
 
 
 class DuckDbStore:
-    """A `Store`: the relation `cells`, with the columns c0, c1, ... All but `typed` hold text."""
+    """A `CellStore`: the relation `cells` of the columns c0, c1, ... All but `typed` hold text."""
 
     def __init__(self, connection: duckdb.DuckDBPyConnection, typed: Collection[int] = ()) -> None:
         self._run, self._typed = connection.execute, typed

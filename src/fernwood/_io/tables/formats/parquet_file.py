@@ -38,9 +38,8 @@ def read_parquet(path: Path) -> RawTable:
     connection, file = connect(), literal_path(path)
     # The relation's own names will not do: DuckDB renames those that differ only by case.
     # Asked first, since only this query gives a proper error for a name that is not UTF-8.
-    schema = connection.execute(
-        "SELECT name, num_children FROM parquet_schema(?)", [file]
-    ).fetchall()
+    query = "SELECT name, num_children FROM parquet_schema(?)"
+    schema = connection.execute(query, [file]).fetchall()
     names = _child_names(iter(schema[1:]), schema[0][1])
     ticks = _duration_ticks(path, connection, file)
     relation = connection.read_parquet(file, hive_partitioning=False)

@@ -6,7 +6,8 @@ from typing import Protocol
 
 import numpy as np
 
-from ..parsing.cells import factorize, normalize
+from ...columns import factorize
+from ..parsing.cells import normalize
 from ..parsing.dates import plain_dates
 from ..parsing.numbers import plain_numbers
 
@@ -21,7 +22,7 @@ def min_rows_for_duckdb(width: int) -> int:
 
 
 class CellStore(Protocol):
-    """Columns by position: `ArrayStore`, or for a long table `database.Database`."""
+    """Columns by position: `ArrayStore`, or for a long table `database.DuckDbStore`."""
 
     n_rows: int
 

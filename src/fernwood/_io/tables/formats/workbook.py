@@ -3,7 +3,6 @@
 import datetime
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -30,9 +29,7 @@ def read_workbook(path: Path, name: str | None, decimal: str | None, every_row: 
                 row[column - left] = rows[first - top][column - left]
 
     # Numbers are written with the mark of those that are stored as text, so that one fits all.
-    typed = {
-        normalize(cell) for row in islice(rows, HEAD_ROWS) for cell in row if type(cell) is str
-    }
+    typed = {normalize(cell) for row in rows[:HEAD_ROWS] for cell in row if type(cell) is str}
     mark = decimal or best_convention(typed, parse_number, MARKS) or "."
 
     def records() -> Iterator[Record]:

@@ -6,21 +6,10 @@ from collections.abc import Sequence
 from decimal import Decimal
 from typing import Any
 
-import numpy as np
-
-from ...columns import Categories
 from .cells import Cells, fold, normalize
 from .numbers import MARKS, parse_number
 
 _WORD = re.compile(r"[^\W\d_]+")
-
-
-def encode(codes: np.ndarray, meanings: list[Any]) -> Categories:
-    """The column in which row `i` holds `meanings[codes[i]]`, None being missing."""
-    categories = sorted(set(meanings) - {None}, key=lambda one: (isinstance(one, str), one))
-    code_of = {category: code for code, category in enumerate(categories)}
-    recoded = np.array([code_of.get(meaning, -1) for meaning in meanings], dtype=np.int32)
-    return Categories(recoded[codes], categories)
 
 
 def merge_spellings(cells: Cells, labels: set[str]) -> tuple[dict[str, str], str | None]:

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -41,17 +41,16 @@ def is_missing(text: str) -> bool:
     return text.lower() in MISSING
 
 
-def best_convention(texts: Iterable[str], parse: Parser, conventions: Sequence[str]) -> str | None:
+def best_convention(texts: set[str], parse: Parser, conventions: Sequence[str]) -> str | None:
     """The convention, of two, that reads more of `texts`; None if they read as many."""
-    first, second = conventions
-    lead = sum((parse(text, first) is None) - (parse(text, second) is None) for text in texts)
+    return reads_more({one: [parse(text, one) for text in texts] for one in conventions})
+
+
+def reads_more(readings: dict[str, list[Any]]) -> str | None:
+    """The same, from what each convention makes of the texts."""
+    first, second = readings
+    lead = readings[first].count(None) - readings[second].count(None)
     return None if lead == 0 else first if lead < 0 else second
-
-
-def factorize(texts: Sequence[str]) -> tuple[list[str], np.ndarray]:
-    """The distinct texts, and each one's index among them."""
-    index = {text: code for code, text in enumerate(dict.fromkeys(texts))}
-    return list(index), np.fromiter(map(index.__getitem__, texts), np.intp, len(texts))
 
 
 @dataclass(frozen=True)

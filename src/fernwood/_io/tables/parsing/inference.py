@@ -13,13 +13,13 @@ import numpy as np
 
 from ...._text import LONGEST_QUOTE, quoted
 from ...columns import Kind, Notation
-from .cells import Cells, Parser, best_convention, fold, is_missing, normalize
+from .cells import Cells, Parser, best_convention, fold, is_missing, normalize, reads_more
 from .dates import HAS_ORDER, ORDERS, last_year_of, parse_date, short_years
 from .numbers import MARKS, in_one_unit, parse_number
 
 _USUAL_MARKS = {",": ".", ";": ","}  # beside each separator
 _HAS_MARK = re.compile(r"[.,]")
-_MAX_COLUMNS_CONSULTED = 50  # columns
+_MAX_COLUMNS_CONSULTED = 50
 
 _TRUTH = {"true": 1.0, "false": 0.0}
 _ALMOST_ALL = 0.95
@@ -123,7 +123,7 @@ def _read_numbers(cells: Cells, conventions: Conventions, *, required: bool) -> 
         mixes_units = not _unparsed(cells, parsed).any() and _share(cells, either) >= 0.5
         if not (mixes_units or _are_mostly_values(cells, either, "number", conventions)):
             return None
-    mark = conventions.decimal or _reads_more(readings) or conventions.shown_mark
+    mark = conventions.decimal or reads_more(readings) or conventions.shown_mark
     if mark is None and not any("," in text for text in texts):
         mark = conventions.likely_mark
     values, unit = in_one_unit(readings[mark or "."])
@@ -134,7 +134,7 @@ def _read_numbers(cells: Cells, conventions: Conventions, *, required: bool) -> 
     _refuse_unparsed(cells, values, expected, required=required)
     if mark is None:
         question = "could have a decimal mark or a thousands separator"
-        _refuse_ambiguous(cells, readings, question, "--decimal . or --decimal , says which.")
+        _refuse_ambiguous(cells, readings, question, "--decimal")
     elif readings["."] != readings[","]:
         conventions.notation.setdefault("decimal", mark)
     numbers = np.array(values, dtype=np.float64)
@@ -158,7 +158,7 @@ def _read_dates(cells: Cells, conventions: Conventions, *, required: bool) -> np
         return None
     order = conventions.date_order
     if readings["dmy"] != readings["mdy"]:
-        order = order or _reads_more(readings) or conventions.shown_order
+        order = order or reads_more(readings) or conventions.shown_order
         order = order or remembered.get("date_orders", {}).get(key)
         if order:
             conventions.notation.setdefault("date_orders", {})[key] = order
@@ -167,9 +167,7 @@ def _read_dates(cells: Cells, conventions: Conventions, *, required: bool) -> np
     _refuse_unparsed(cells, values, expected, required=required)
     if order is None:
         question = "could have the day or the month first"
-        _refuse_ambiguous(
-            cells, readings, question, "--date-order dmy or --date-order mdy says which."
-        )
+        _refuse_ambiguous(cells, readings, question, "--date-order")
     if years := short_years(cells.texts):
         values = _in_their_century(cells, conventions, years, order or "dmy")
     return np.array(values, dtype="datetime64[us]")
@@ -193,13 +191,6 @@ def _in_their_century(
     return values
 
 
-def _reads_more(readings: dict[str, list[Any]]) -> str | None:
-    """The convention, of two, that reads more of the texts; None if they read as many."""
-    first, second = readings
-    lead = readings[first].count(None) - readings[second].count(None)
-    return None if lead == 0 else first if lead < 0 else second
-
-
 def _unparsed(cells: Cells, values: list[Any]) -> np.ndarray:
     """Marks the texts that are neither missing nor read."""
     return cells.present & np.array([value is None for value in values], bool)
@@ -207,9 +198,8 @@ def _unparsed(cells: Cells, values: list[Any]) -> np.ndarray:
 
 def _share(cells: Cells, values: list[Any]) -> float:
     """Of the rows that are not missing, those that were read."""
-    return 1 - cells.counts[_unparsed(cells, values)].sum() / max(
-        cells.counts[cells.present].sum(), 1
-    )
+    n_unparsed = cells.counts[_unparsed(cells, values)].sum()
+    return 1 - n_unparsed / max(cells.counts[cells.present].sum(), 1)
 
 
 def _are_mostly_values(
@@ -245,9 +235,10 @@ def _refuse_unparsed(cells: Cells, values: list[Any], expected: str, *, required
 
 
 def _refuse_ambiguous(
-    cells: Cells, readings: dict[str, list[Any]], question: str, option: str
+    cells: Cells, readings: dict[str, list[Any]], question: str, flag: str
 ) -> None:
     pairs = zip(*readings.values(), strict=True)
     doubtful = np.array([None not in (one, other) and one != other for one, other in pairs])
     if doubtful.any():
-        raise cells.error(doubtful, question, option)
+        first, second = readings
+        raise cells.error(doubtful, question, f"{flag} {first} or {flag} {second} says which.")

@@ -58,11 +58,8 @@ def in_one_unit(numbers: list[Number | None]) -> tuple[list[float | None], str]:
     units = Counter(number.unit for number in numbers if number)
     # A currency sign left off changes nothing, but 0.5 among percentages could be 50%.
     same_money = len(units) == 2 and "" in units and max(units) in _CURRENCIES
-    unit = (
-        max(units)
-        if same_money
-        else max(units, key=lambda unit: (units[unit], not unit), default="")
-    )
+    commonest = max(units, key=lambda unit: (units[unit], not unit), default="")
+    unit = max(units) if same_money else commonest
     accepted = set(units) if same_money else {unit}
     return [float(n.literal) if n and n.unit in accepted else None for n in numbers], unit
 
