@@ -30,6 +30,8 @@ _TABLE_MODELS = {
     "RandomFerns": "ferns.FernsModel",
     "RANSAC": "ransac.RansacModel",
 }
+# What reading a damaged state can raise.
+_DAMAGE = ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError
 
 
 def save(model: Any, path: str | os.PathLike[str]) -> None:
@@ -123,14 +125,7 @@ def _read(
         return whole(read_state(path, lambda plain: _from_plain(plain, part)))
     except NewerFormatError as error:
         raise ValueError(f"{os.fspath(path)}: {error}") from None
-    except (
-        ValueError,
-        TypeError,
-        LookupError,
-        AttributeError,
-        OverflowError,
-        RecursionError,
-    ) as error:
+    except _DAMAGE as error:
         cause = str(error) if _is_our_complaint(error) else "its contents are damaged"
         raise ValueError(
             f"{os.fspath(path)} cannot be read as a Fernwood model: {cause}."

@@ -1,9 +1,12 @@
 """The `fernwood` command: its subcommands, and how errors and warnings are shown."""
 
+import functools
+import inspect
 import io
 import sys
 import warnings
 from collections import Counter
+from collections.abc import Callable
 from importlib import import_module
 from typing import Annotated, Any, cast
 
@@ -50,6 +53,27 @@ class _Command(TyperCommand):
         return super().invoke(ctx)
 
 
+def _with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """Typer reads a flat signature, so spell out each parameter that is a NamedTuple of options."""
+    flat, groups = [], {}
+    for name, one in inspect.signature(command).parameters.items():
+        if hasattr(one.annotation, "_fields"):
+            groups[name] = one.annotation
+            options = one.annotation.__annotations__.items()
+            flat += [one.replace(name=key, annotation=kind, default=None) for key, kind in options]
+        else:
+            flat.append(one)
+
+    @functools.wraps(command)
+    def run(**values: Any) -> None:
+        for name, group in groups.items():
+            values[name] = group(*map(values.pop, group._fields))
+        command(**values)
+
+    cast(Any, run).__signature__ = inspect.Signature(flat)
+    return run
+
+
 app = typer.Typer(
     add_completion=False,
     no_args_is_help=True,
@@ -60,7 +84,7 @@ app = typer.Typer(
 _ON_IMAGES = (train_detector, detect, train_segmenter, segment, track)
 for command in (train, evaluate, predict, describe, compare, export, *_ON_IMAGES, compile, demo):
     # Without `short_help`, the list of commands cuts the description short.
-    app.command(cls=_Command, short_help=command.__doc__)(command)
+    app.command(cls=_Command, short_help=command.__doc__)(_with_option_groups(command))
 for tool, flags in (
     (createsamples.createsamples, createsamples.FLAGS),
     (traincascade.traincascade, traincascade.FLAGS),

@@ -23,7 +23,7 @@ _PICTURE = "demo-detections.png"
 
 def demo(context: Context) -> None:
     """Train a forest, a tree and a detector, and leave demo-detections.png here."""
-    from .._io.filesystem import replacing
+    from .._io.filesystem import write_bytes
     from .demo_data import write_scenes, write_tables
 
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
@@ -33,6 +33,5 @@ def demo(context: Context) -> None:
             tell(f"\n$ fernwood {command}")
             context.find_root().command.main(command.split(), standalone_mode=False)
         picture = Path("found.png").read_bytes()
-    with replacing(_PICTURE) as file:
-        file.write(picture)
+    write_bytes(_PICTURE, picture)
     tell(f"\nThe detector's findings in a new scene are drawn in {_PICTURE}.")

@@ -27,12 +27,8 @@ def evaluate(
         list[str] | None,
         Option(metavar="COLUMN", help="The true values, if not under the name seen in training."),
     ] = None,
-    separator: table_options.Separator = None,
-    decimal: table_options.Decimal = None,
-    date_order: table_options.DateOrder = None,
-    encoding: table_options.Encoding = None,
-    missing: table_options.Missing = None,
-    sheet: table_options.Sheet = None,
+    *,
+    read_options: table_options.ReadOptions,
     images: image_options.BoxesImages = None,
     label: image_options.BoxesLabel = None,
     split: image_options.TestSplit = None,
@@ -47,27 +43,20 @@ def evaluate(
     curve: Annotated[
         Path | None, Option(metavar="FILE", help="Write a detector's results by threshold, as CSV.")
     ] = None,
-    min_size: image_options.MinSize = None,
-    max_size: image_options.MaxSize = None,
-    threshold: image_options.Threshold = None,
-    scale_factor: image_options.ScaleFactor = None,
-    angles: image_options.Angles = None,
+    scan_options: image_options.ScanOptions,
     as_json: AsJson = False,
 ) -> None:
     """Score a model on a table with known targets, on known boxes, or on labelled images."""
     from .._estimator import model_of
     from .._models.base import TableModel
 
-    settings = image_options.detect_options(min_size, max_size, threshold, scale_factor, angles)
+    settings = scan_options.parsed()
     if min_overlap is not None:
         settings["min_overlap"] = min_overlap
     if false_counts is not None:
         settings["false_counts"] = parse_numbers(false_counts, int, "--false-counts", "10,50")
     if curve:
         check_output(curve, model, data, flag="--curve")
-    read_options = table_options.ReadOptions(
-        separator, decimal, date_order, encoding, missing, sheet
-    )
     of_tables = {"target": target, **read_options._asdict()}
     of_boxes = {"images": images, "label": label, "split": split, "curve": curve, **settings}
     estimator = load_estimator(model, "table", "detector", "segmenter")
@@ -81,7 +70,9 @@ def evaluate(
         report = fw.evaluate(estimator, data, labels or data, verbose=sys.stderr.isatty())
     elif kind == "detector":
         _refuse(f"{model} is a detector", of_tables)
-        report = _on_boxes(estimator, data, images, label, split, curve, settings)
+        report = _on_boxes(
+            estimator, data, curve, settings, images=images, label=label, split=split
+        )
     else:
         from .tables.columns import read_labelled
 
@@ -98,13 +89,7 @@ def _refuse(cause: str, others: dict[str, Any]) -> None:
 
 
 def _on_boxes(
-    detector: Any,
-    data: Path,
-    images: Path | None,
-    label: str | None,
-    split: str | None,
-    curve: Path | None,
-    settings: dict[str, Any],
+    detector: Any, data: Path, curve: Path | None, settings: dict[str, Any], **choice: Any
 ) -> Report:
     from .._io.annotations import read_annotations
     from .._io.csv_writer import write_rows
@@ -112,7 +97,7 @@ def _on_boxes(
     from .._report.detection import evaluate_detector
 
     with image_options.errors_in_flags():
-        scenes = read_annotations(data, images=images, label=label, split=split)
+        scenes = read_annotations(data, **choice)
     if curve:
         check_output(curve, *(scene.path for scene in scenes), flag="--curve")
     if not scenes.split:  # or else the images beside its own are those of the other splits

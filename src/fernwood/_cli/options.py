@@ -75,9 +75,8 @@ def check_output(output: Path, *inputs: Path | None, flag: str = "-o") -> None:
         raise ValueError(f"{output} is a folder; give {flag} the name of a file.")
     if not output.parent.is_dir():
         raise ValueError(f"The folder {output.parent} does not exist; make it, or change {flag}.")
-    if output.is_file() and any(
-        path and path.exists() and path.samefile(output) for path in inputs
-    ):
+    existing = (path for path in inputs if path and path.exists())
+    if output.is_file() and any(map(output.samefile, existing)):
         raise ValueError(f"{output} is also an input; give {flag} another name.")
 
 

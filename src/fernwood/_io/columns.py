@@ -61,6 +61,10 @@ class Table:
             return self
         return replace(self, columns={name: one.take(rows) for name, one in self.columns.items()})
 
+    def has_missing(self) -> np.ndarray:
+        """For each row, whether any of its values is missing."""
+        return np.any([is_missing(column) for column in self.columns.values()], axis=0)
+
 
 def positions_in(known: Iterable[Any], values: Iterable[Any]) -> np.ndarray:
     """Each value's position among the `known` ones, or -1."""

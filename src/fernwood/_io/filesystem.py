@@ -41,6 +41,11 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
         temporary.unlink(missing_ok=True)
 
 
+def write_bytes(path: str | os.PathLike[str], data: bytes) -> None:
+    with replacing(path) as file:
+        file.write(data)
+
+
 def _descriptor(path: Path) -> int | None:
     """The open file that a name such as /dev/stdout or /dev/fd/3 stands for."""
     if not path.exists():  # also if its links form a loop

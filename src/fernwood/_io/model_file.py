@@ -15,7 +15,7 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 
-from .filesystem import replacing
+from .filesystem import write_bytes
 from .state import check_version
 
 _KEY = "fernwood"
@@ -35,8 +35,7 @@ def write_state(
         raise ValueError(
             "The model's names and categories pass 90 MB, the limit of a file; use pickle."
         )
-    with replacing(path) as file:
-        file.write(safetensors.numpy.save(arrays, {_KEY: text}))
+    write_bytes(path, safetensors.numpy.save(arrays, {_KEY: text}))
 
 
 def read_state(path: str | os.PathLike[str], from_plain: Callable[[Any], Any]) -> dict[str, Any]:
@@ -128,9 +127,8 @@ def _decode(value: Any, arrays: dict[str, np.ndarray], from_plain: Callable[[Any
 
 def _array_of(items: list[Any], dtype: np.dtype) -> np.ndarray:
     """Text or dates, in an array that is not much larger than the JSON that it came from."""
-    if dtype.kind not in "OUMm" or not all(
-        isinstance(one, str | int | float | None) for one in items
-    ):
+    are_plain = all(isinstance(one, str | int | float | None) for one in items)
+    if dtype.kind not in "OUMm" or not are_plain:
         raise ValueError("an array holds what no model has")
     longest = max((len(str(item)) for item in items), default=0)
     if dtype.itemsize > 4 * (longest + 1024) or dtype.itemsize * len(items) > _MAX_TEXT_BYTES:

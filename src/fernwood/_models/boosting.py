@@ -198,8 +198,7 @@ class BoostingModel(TableModel):
 
         AdaBoost's predict the targets that they were grown on instead.
         """
-        partition: Any = member.partition
-        if (tree := partition.tree) is None:
+        if (tree := member.partition.tree) is None:
             return None
         assert member.values is not None
         (splits, leaves, _), targets = tree, self.targets

@@ -16,14 +16,11 @@ class HoughModel(DetectorModel):
     forest: HoughForest
 
     noun = "HoughForestDetector"
+    features = "patches"
 
     @property
     def detector(self) -> HoughForest:
         return self.forest
-
-    @property
-    def features(self) -> str:
-        return "patches"
 
     def vote_map(
         self, image: Any, search: SearchRange, channel_order: str, n_threads: int

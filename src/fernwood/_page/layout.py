@@ -7,7 +7,7 @@ from importlib import import_module, resources
 from typing import Any
 
 from .._io.extras import needing
-from .._io.filesystem import replacing
+from .._io.filesystem import write_bytes
 from .._text import counted, format_cell, format_number, printable, shorten
 
 
@@ -31,8 +31,7 @@ class Page:
         path : str or path
             The file to write.
         """
-        with replacing(path) as file:
-            file.write(self.html.encode())
+        write_bytes(path, self.html.encode())
 
     def _repr_html_(self) -> str:
         """In a frame, so that its styles and the notebook's stay apart."""

@@ -14,7 +14,7 @@ from .._data.schema import Schema
 from .._data.targets import Targets, target_matrix
 from .._engine.arrays import power_of_two_near
 from .._estimator import Estimator
-from .._io.columns import Table
+from .._io.columns import Table, positions_in
 from .._models.base import TableModel
 from .._runtime.progress import progress
 from .._runtime.waiting import working_time
@@ -35,9 +35,8 @@ class Dataset(NamedTuple):
         classes = layout.targets.classes
         values = target_matrix(y, len(X), bool(classes))[:, 0]
         if classes:
-            number_of = {label: number for number, label in enumerate(classes[0].tolist())}
             labels = values.tolist()
-            values = np.array([number_of.get(label, -1) for label in labels])
+            values = positions_in(classes[0].tolist(), labels)
             if (unknown := np.flatnonzero(values < 0)).size:
                 warn(
                     f"{len(unknown):,} of {len(labels):,} test rows have a label that training "

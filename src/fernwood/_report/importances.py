@@ -5,7 +5,6 @@ even pure noise, so it comes last.
 """
 
 import itertools
-import warnings
 from dataclasses import replace
 from typing import Any, Literal, NamedTuple
 
@@ -16,10 +15,10 @@ from scipy.special import chdtri
 from .._data.frames import as_frame
 from .._engine.arrays import power_of_two_near
 from .._estimator import model_of
-from .._io.columns import Table
+from .._io.columns import Table, positions_in
 from .._models.base import TableModel
 from .._models.tree_ensemble import TreeEnsemble
-from .scored_rows import LabelledRows, ignore_unseen_categories, sample_rows
+from .scored_rows import LabelledRows, ignoring_unseen_categories, sample_rows
 from .table_scores import predictions_of
 
 _MOST_COLUMNS = 200  # each costs a prediction
@@ -53,8 +52,7 @@ def leading_columns(estimator: Any, test: tuple[Any, Any] | None) -> list[str]:
     """The names of the few that matter most by permutation; none without rows to tell."""
     if test is None and not hasattr(estimator, "oob_importances_"):
         return []
-    with warnings.catch_warnings():
-        ignore_unseen_categories()
+    with ignoring_unseen_categories():
         found = best_importances(estimator, test and LabelledRows.of(estimator, *test))
     if found is None or found.measure not in ("test", "out-of-bag"):
         return []
@@ -87,9 +85,8 @@ def _permutation_importances(
     if len(test) < 2 or issparse(test.matrix) or (ranking is None and n_columns > _MOST_COLUMNS):
         return None
     columns = np.arange(n_columns) if ranking is None else np.argsort(-ranking)[:_MOST_COLUMNS]
-    rows = test.take(
-        sample_rows(len(test), np.clip(_ROWS_IN_ALL // len(columns), _FEWEST_ROWS, _MOST_ROWS))
-    )
+    n_rows = np.clip(_ROWS_IN_ALL // len(columns), _FEWEST_ROWS, _MOST_ROWS)
+    rows = test.take(sample_rows(len(test), n_rows))
     order, model = np.random.default_rng(0).permutation(len(rows)), model_of(estimator, TableModel)
     classes, rises = model.targets.classes, np.zeros(n_columns)
     losses = list(itertools.starmap(_SquaredLoss.of, itertools.zip_longest(rows.y_true, classes)))
@@ -98,8 +95,7 @@ def _permutation_importances(
         predicted = predictions_of(estimator, table)
         return float(np.mean([own(one) for own, one in zip(losses, predicted, strict=True)]))
 
-    with warnings.catch_warnings():
-        ignore_unseen_categories()
+    with ignoring_unseen_categories():
         unshuffled = loss(rows.table)
         for column in columns:
             name = model.schema.labels[column]
@@ -119,21 +115,18 @@ class _SquaredLoss(NamedTuple):
         if classes is None:
             unit = power_of_two_near(np.abs(y_true).max())  # keeps squares in range
             return cls(y_true / unit, unit, float(np.var(y_true / unit)) or 1.0)
-        number_of = {label: number for number, label in enumerate(classes.tolist())}
-        numbers = np.array([number_of.get(label, -1) for label in y_true.tolist()])
+        numbers = positions_in(classes.tolist(), y_true.tolist())
         return cls(numbers[:, None] == np.arange(len(classes)), 1.0, 1.0)
 
     def __call__(self, predicted: np.ndarray) -> float:
         with np.errstate(over="ignore"):
-            return (
-                np.square(predicted / self.unit - self.y_true).sum() / len(predicted) / self.scale
-            )
+            total = np.square(predicted / self.unit - self.y_true).sum()
+            return total / len(predicted) / self.scale
 
 
 def _with_one_shuffled(table: Any, column: int, name: str, order: np.ndarray) -> Any:
     if isinstance(table, Table):
-        shuffled = Table({name: table.columns[name]}).take(order)
-        return replace(table, columns=table.columns | shuffled.columns)
+        return replace(table, columns=table.columns | {name: table.columns[name].take(order)})
     if (frame := as_frame(table)) is not None:
         return frame.with_columns(frame[order][:, int(column)]).to_native()
     cells = np.array(table, None if isinstance(table, np.ndarray) else object)

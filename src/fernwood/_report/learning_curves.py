@@ -1,6 +1,5 @@
 """An ensemble's score as its members are added one after another."""
 
-import warnings
 from itertools import repeat
 from typing import Any, NamedTuple
 
@@ -10,7 +9,7 @@ from .._data.targets import Targets
 from .._engine.arrays import power_of_two_near
 from .._estimator import model_of
 from .._models.base import TableModel
-from .scored_rows import ScoredRows, ignore_unseen_categories, sample_rows
+from .scored_rows import ScoredRows, ignoring_unseen_categories, sample_rows
 
 _MOST_POINTS = 60
 _MOST_ROWS, _FEWEST_ROWS, _MOST_CELLS = 20_000, 200, 4_000_000
@@ -29,8 +28,7 @@ def learning_curve(estimator: Any, scored: ScoredRows) -> Curve | None:
     most_rows = np.clip(_MOST_CELLS // width, _FEWEST_ROWS, _MOST_ROWS)
     chosen = scored.chosen[sample_rows(len(scored.chosen), most_rows)]
     rows, counts = scored.rows.take(chosen), _counts(model.n_stages)
-    with warnings.catch_warnings():
-        ignore_unseen_categories()
+    with ignoring_unseen_categories():
         if scored.source == "out-of-bag":
             stages = model.staged_out_of_bag(rows.table, chosen, counts)
         else:

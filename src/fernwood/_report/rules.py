@@ -98,10 +98,8 @@ def _test(model: TreeEnsemble, split: int, digits: int) -> tuple[str, bool]:
         categories = [printable(schema.categories[column][category]) for category in listed]
         if len(categories) == 1:
             return f"{name} is {categories[0]}", left_passes
-        if len(categories) > _MOST_CATEGORIES_SHOWN:
-            categories[_MOST_CATEGORIES_SHOWN:] = [
-                f"{len(categories) - _MOST_CATEGORIES_SHOWN} more"
-            ]
+        if (n_hidden := len(categories) - _MOST_CATEGORIES_SHOWN) > 0:
+            categories[_MOST_CATEGORIES_SHOWN:] = [f"{n_hidden} more"]
         return f"{name} is one of {', '.join(categories)}", left_passes
     if np.isinf(threshold):
         return f"{name} is not missing", left_passes

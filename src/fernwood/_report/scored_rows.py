@@ -1,6 +1,8 @@
 """Rows with known targets, and how a model does on them: in a test, out of bag or in training."""
 
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Literal, Self
 
@@ -71,8 +73,7 @@ class ScoredRows:
         most = min(_MOST_TRAINING_ROWS, _MOST_TRAINING_VOTES // targets.width)
         chosen = sample_rows(len(rows), len(rows) if source == "test" else most)
         sample = rows.take(chosen)
-        with warnings.catch_warnings():
-            ignore_unseen_categories()
+        with ignoring_unseen_categories():
             predicted = predictions_of(estimator, sample.table)
         scores = score_outputs(targets, sample.y_true, predicted)
         return cls(source, rows, chosen, predicted, scores)
@@ -120,9 +121,12 @@ def sample_rows(n_rows: int, most: int) -> np.ndarray:
     return np.sort(np.random.default_rng(0).choice(n_rows, most, replace=False))
 
 
-def ignore_unseen_categories() -> None:
+@contextmanager
+def ignoring_unseen_categories() -> Iterator[None]:
     """`LabelledRows.of` has warned of them, once and for the whole table."""
-    warnings.filterwarnings("ignore", "Column .* has a category that training did not see")
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Column .* has a category that training did not see")
+        yield
 
 
 def _score_as_in_fit(estimator: Any, y_true: np.ndarray, votes: np.ndarray) -> float:

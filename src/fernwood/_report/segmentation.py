@@ -51,10 +51,8 @@ def evaluate_segmenter(forest: Any, images: Any, labels: Any, *, verbose: int = 
         "accuracy": n_correct.total() / n_true.total(),
         "mean_iou": float(np.mean([row["iou"] for row in rows])),
     }
-    summary = format_table(
-        zip(["Images", "Pixels", "Accuracy", "Mean IoU"], facts.values(), strict=True)
-    )
-    table = format_table(
-        [["label", "pixels", "IoU", "precision", "recall"], *([*row.values()] for row in rows)]
-    )
+    titles = ["Images", "Pixels", "Accuracy", "Mean IoU"]
+    summary = format_table(zip(titles, facts.values(), strict=True))
+    header = ["label", "pixels", "IoU", "precision", "recall"]
+    table = format_table([header, *([*row.values()] for row in rows)])
     return Report(facts | {"classes": rows}, f"{summary}\n\n{table}")

@@ -103,9 +103,8 @@ def _classification(y_true: np.ndarray, probabilities: np.ndarray, classes: np.n
         "balanced_accuracy": float(np.mean([one["recall"] for one in by_class if one["n_rows"]])),
         "log_loss": float(abs(np.log(np.maximum(true_probabilities, _LEAST_PROBABILITY)).mean())),
     }
-    text = format_table(
-        zip(["Rows", "Accuracy", "Balanced accuracy", "Log loss"], facts.values(), strict=True)
-    )
+    titles = ["Rows", "Accuracy", "Balanced accuracy", "Log loss"]
+    text = format_table(zip(titles, facts.values(), strict=True))
     facts |= {"classes": by_class, "confusion": None}
     if len(labels) <= _MOST_CLASSES_CONFUSED:
         confusion = np.bincount(true * len(labels) + predicted, minlength=len(labels) ** 2)
@@ -119,10 +118,8 @@ def _class_table(by_class: list[dict[str, Any]], confusion: list[list[int]]) -> 
     labels = [str(one["label"]) for one in by_class]
     is_narrow = sum(max(len(label), 4) + 2 for label in labels) <= 70
     rows: list[list[Any]] = [["class", "rows", "precision", "recall"]]
-    rows += [
-        [label, one["n_rows"], one["precision"], one["recall"]]
-        for label, one in zip(labels, by_class, strict=True)
-    ]
+    for label, one in zip(labels, by_class, strict=True):
+        rows.append([label, one["n_rows"], one["precision"], one["recall"]])
     if is_narrow:
         rows[0] += ["  predicted:", *labels]
         for row, counts in zip(rows[1:], confusion, strict=True):

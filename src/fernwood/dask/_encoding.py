@@ -16,7 +16,7 @@ from .._data.targets import HEAVIEST, MOST_CLASSES, Targets, class_weights, row_
 from .._data.text_columns import CategoryCounts, TextParser, TextValues, parse_text_columns
 from .._data.training_set import TrainingSet
 from .._engine.arrays import require
-from .._io.columns import Kind, kind_of
+from .._io.columns import Kind, kind_of, positions_in
 from ..tabular.base import TableEstimator, input_spec_of
 from ._workers import Workers, shipped, task
 
@@ -33,9 +33,9 @@ class PartitionReader(NamedTuple):
         X, y, sample_weight = partition
         require(not issparse(X), "Partitions cannot be sparse; make them dense, or compute X.")
         schema, matrix = Schema.learn(X, self.categorical_features, parse)
-        outputs, targets = Targets.learn(y, len(matrix), self.is_classifier)
+        targets, y = Targets.learn(y, len(matrix), self.is_classifier)
         weights = row_weights(sample_weight, len(matrix))
-        return TrainingSet(schema, outputs, matrix, targets, weights, np.flatnonzero(weights))
+        return TrainingSet(schema, targets, matrix, y, weights, np.flatnonzero(weights))
 
 
 class Encoder(NamedTuple):
@@ -98,18 +98,17 @@ def scan_partitions(
     spec = input_spec_of(model)
     reader = PartitionReader(spec.categorical_features, spec.is_classifier)
     shipped_reader = shipped(reader)
-    summaries = workers.run(
-        "Reading", [task(_summarize, shipped_reader, one) for one in partitions]
-    )
+    tasks = [task(_summarize, shipped_reader, one) for one in partitions]
+    summaries = workers.run("Reading", tasks)
     found = [one for one in summaries if one is not None]
     require(found, "There are no rows to learn from; every partition is empty.")
     has_weight = any(one.has_weight for one in found)
     require(has_weight, "Every row has a weight of zero; at least one needs more.")
     schema, text_values = _common_schema(found)
-    outputs = _common_targets([one.targets for one in found])
-    spec.check_outputs(len(outputs.names))
-    class_factors = _class_factors(spec.class_weight, outputs, found)
-    encoder = Encoder(reader, schema, outputs, class_factors, text_values)
+    targets = _common_targets([one.targets for one in found])
+    spec.check_outputs(len(targets.names))
+    class_factors = _class_factors(spec.class_weight, targets, found)
+    encoder = Encoder(reader, schema, targets, class_factors, text_values)
     shipped_encoder = shipped(encoder)
     blocks = [
         task(Encoder.rows, shipped_encoder, partition, one.n_rows)
@@ -155,19 +154,14 @@ def _common_schema(found: list[_PartitionSummary]) -> tuple[Schema, TextValues]:
     for index, name in enumerate(first.labels):
         # Where a column is empty, its type is an accident.
         read = kind_of(text.values[index][1]) if index in text.values else None
-        seen = sorted(
-            {
-                read if read and index in one.texts else one.schema.kinds[index]
-                for one in found
-                if one.has_values[index]
-            }
-        )
+        held = [one for one in found if one.has_values[index]]
+        seen = {read if read and index in one.texts else one.schema.kinds[index] for one in held}
         require(
             len(seen) < 2,
-            f"Column {name!r} is a {' in some partitions and a '.join(seen)} in others; "
+            f"Column {name!r} is a {' in some partitions and a '.join(sorted(seen))} in others; "
             "give it one type, or name it in categorical_features.",
         )
-        kinds.append(seen[0] if seen else first.kinds[index])
+        kinds.append(seen.pop() if seen else first.kinds[index])
         named = [category for one in found for category in one.schema.categories[index]]
         categories.append([] if read else categorize(named).categories)
     schema = replace(first, kinds=kinds, categories=categories)
@@ -233,6 +227,6 @@ def _class_numbers(own: Targets, common: Targets) -> np.ndarray:
 
 
 def _places(some: list[Any], every: list[Any]) -> np.ndarray:
-    place_of = {value: place for place, value in enumerate(every)}
-    require(all(value in place_of for value in some), _CHANGED)
-    return np.array([place_of[value] for value in some])
+    places = positions_in(every, some)
+    require((places >= 0).all(), _CHANGED)
+    return places

@@ -67,7 +67,7 @@ def fit_on_cluster(
     elif groups is None:
         fit_ferns(model, X, y, sample_weight, partial(_count_in_memory, workers))
     else:
-        raise ValueError("groups sets how bags are drawn, and ferns have none; leave it out.")
+        raise ValueError("groups sets how samples are drawn, and ferns have none; leave it out.")
 
 
 def fit_partitions(

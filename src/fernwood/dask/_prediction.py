@@ -16,18 +16,17 @@ from ._workers import shipped
 
 
 def predictions(model: Any, X: Any) -> Any:
-    outputs = model_of(model, TableModel).targets
+    targets = model_of(model, TableModel).targets
     if not is_dask_collection(X):
         return model.predict(X)
-    n_outputs = len(outputs.names)
-    if outputs.classes:
-        empty = outputs.labels(np.empty((0, n_outputs), np.intp))
+    n_outputs = len(targets.names)
+    if targets.classes:
+        empty = targets.labels(np.empty((0, n_outputs), np.intp))
     else:
         empty = np.empty((0, n_outputs) if n_outputs > 1 else 0)
-    names = [name or index for index, name in enumerate(outputs.names)]
-    return _LazyMethod("predict", None, empty, names if n_outputs > 1 else outputs.names).over(
-        X, shipped(model)
-    )
+    names = [name or index for index, name in enumerate(targets.names)]
+    method = _LazyMethod("predict", None, empty, names if n_outputs > 1 else targets.names)
+    return method.over(X, shipped(model))
 
 
 def probabilities(model: Any, X: Any) -> Any:

@@ -59,9 +59,7 @@ def legend_of(model: TableModel) -> dict[str, Any]:
         )
     ]
     targets: list[dict[str, Any]] = [{"name": name} for name in model.targets.names]
-    for target, classes in zip(
-        targets, model.targets.classes, strict=False
-    ):  # a regressor has none
+    for target, classes in zip(targets, model.targets.classes, strict=False):  # if it has any
         target["classes"] = plain_labels(classes).tolist()
     return {"format": 1, "columns": columns, "targets": targets}
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._io.filesystem import replacing
+from .._io.filesystem import write_bytes
 from .._models.links import Link
 from .._models.tree_ensemble import TreeEnsemble
 from ._inputs import legend_of, plain_labels, tree_ensemble_of
@@ -63,8 +63,7 @@ def to_onnx(model: Any, path: str | os.PathLike[str] | None = None) -> "onnx.Mod
         _classify_by_votes(graph, scores, trees)
     exported = graph.model(type(model).__name__, {"fernwood": json.dumps(legend_of(trees))})
     if path is not None:
-        with replacing(path) as file:
-            file.write(exported.SerializeToString())
+        write_bytes(path, exported.SerializeToString())
     return exported
 
 
@@ -74,13 +73,8 @@ def _classify_by_votes(graph: Graph, scores: str, trees: TreeEnsemble) -> None:
         start, end = targets.class_starts[index : index + 2]
         votes = graph.apply("Slice", scores, [start], [end], [1])
         probabilities = graph.apply("Div", votes, graph.apply("ReduceSum", votes, [1]))
-        _add_class_outputs(
-            graph,
-            classes,
-            probabilities,
-            probabilities,
-            f"_{index}" if len(targets.classes) > 1 else "",
-        )
+        suffix = f"_{index}" if len(targets.classes) > 1 else ""
+        _add_class_outputs(graph, classes, probabilities, probabilities, suffix)
 
 
 def _classify_by_log_odds(graph: Graph, scores: str, trees: TreeEnsemble) -> None:

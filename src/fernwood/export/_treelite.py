@@ -8,7 +8,7 @@ import numpy as np
 from .._engine.arrays import starts_of
 from .._engine.trees.structure import Splits
 from .._io.extras import needing
-from .._io.filesystem import replacing
+from .._io.filesystem import write_bytes
 from .._models.links import Link
 from .._models.tree_ensemble import Term, TreeEnsemble
 from ._inputs import legend_of, tree_ensemble_of
@@ -74,23 +74,19 @@ def to_treelite(
         raise ValueError(
             f"Treelite cannot hold this {type(model).__name__}: {_UNSUPPORTED_LINKS[trees.link]}."
         )
-    targets = trees.targets
-    terms = trees.terms()
-    n_classes = [len(classes) for classes in targets.classes]
+    terms, n_classes = trees.terms(), [len(classes) for classes in trees.targets.classes]
     if not n_classes or trees.link is Link.SIGMOID:
         n_classes = [1] * trees.n_scores
     # A boosted tree that serves one class has a number in each leaf; others have them all.
-    has_vectors = any(np.ptp(term.votes.columns) for term in terms) or (
-        trees.n_scores > 1 and not trees.link.takes_log_odds
-    )
+    is_joint = trees.n_scores > 1 and not trees.link.takes_log_odds
+    has_vectors = is_joint or any(np.ptp(term.votes.columns) for term in terms)
     builder = _builder(trees, terms, n_classes, has_vectors, scores)
     for term in terms:
         values = _vectors(term, n_classes) if has_vectors else term.votes.amounts
         _add_tree(builder, term.splits, (values * trees.scale).tolist())
     exported = builder.commit()
     if path is not None:
-        with replacing(path) as file:
-            file.write(exported.serialize_bytes())
+        write_bytes(path, exported.serialize_bytes())
     return exported
 
 

@@ -61,10 +61,8 @@ class Float(Real):
     _rounds_a_member = 5
 
     def start(self, run: BoostingRun) -> None:
-        self._history, self._least_errors = (
-            MarginHistory(run.prior),
-            {0: 0.0},
-        )  # by number of members
+        self._history = MarginHistory(run.prior)
+        self._least_errors = {0: 0.0}  # by number of members
 
     def revise(self, run: BoostingRun) -> None:
         self._history.append(run.outputs * run.y)

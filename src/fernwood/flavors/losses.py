@@ -141,10 +141,7 @@ class Margin(Signs):
         along = run.prior * (margins - agreement)
 
         def slope(step: float) -> float:
-            return dot(
-                along,
-                expit(-self.sharpness * (margins + step * agreement) / (1 + step)),
-            )
+            return dot(along, expit(-self.sharpness * (margins + step * agreement) / (1 + step)))
 
         step = _downhill(slope)
         run.is_finished = step == _LONGEST_STEP

@@ -137,9 +137,9 @@ class Active(Discrete):
     }
 
     def start(self, run: BoostingRun) -> None:
-        self._lots = run.inputs.row_hashes(run.random)
+        self._row_hashes = run.inputs.row_hashes(run.random)
         self._is_working = np.zeros(len(run.y), bool)
-        self._admit(run, self.first_share, self._lots)
+        self._admit(run, self.first_share, self._row_hashes)
 
     def weigh(self, run: BoostingRun) -> tuple[np.ndarray, np.ndarray]:
         return np.where(self._is_working, -run.margins, -np.inf), run.y
@@ -156,14 +156,15 @@ class Active(Discrete):
             lead = np.abs(run.scores)
         else:
             lead = np.diff(np.sort(run.scores, axis=1)[:, -2:])[:, 0]
-        self._admit(run, self.growth, lead.round(6) + 1e-7 * self._lots)
+        self._admit(run, self.growth, lead.round(6) + 1e-7 * self._row_hashes)
 
-    def _admit(self, run: BoostingRun, share: float, keys: np.ndarray) -> None:
+    def _admit(self, run: BoostingRun, share: float, order_by: np.ndarray) -> None:
+        """Add this share of the weight to the working set, least `order_by` first."""
         waiting = np.flatnonzero(~self._is_working & (run.prior > 0))
         if share and len(waiting):
-            waiting = waiting[np.argsort(keys[waiting])]
+            waiting = waiting[np.argsort(order_by[waiting])]
             last = np.searchsorted(np.cumsum(run.prior[waiting])[:-1], share - 1e-9)
-            self._is_working[waiting] = keys[waiting] <= keys[waiting[last]]
+            self._is_working[waiting] = order_by[waiting] <= order_by[waiting[last]]
 
 
 @estimator()

@@ -82,9 +82,8 @@ def draw_curve(counts: Any, values: Any, label: str | None, ax: "Axes", **style:
     if len(values) == 1:
         line.set_marker("o")
     if ax.get_xscale() == "linear":
-        ax.xaxis.set_major_locator(
-            MaxNLocator("auto", steps=[1, 2, 5, 10], integer=True, min_n_ticks=1)
-        )
+        whole_numbers = MaxNLocator("auto", steps=[1, 2, 5, 10], integer=True, min_n_ticks=1)
+        ax.xaxis.set_major_locator(whole_numbers)
     ax.grid(alpha=0.3)
     if label is not None:
         line.set_label(escaped(label))

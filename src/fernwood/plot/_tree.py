@@ -110,10 +110,8 @@ def _boxes(formatter: TreeFormatter, depths: np.ndarray) -> list[_Box]:
         title, evidence = formatter.outcome(box.node)
         if formatter.is_split[box.node] and box.depth < depths[-1]:
             title, *children = formatter.branches(box.node)
-            box.children, evidence = (
-                [boxes[child] for child in children],
-                evidence.split(" of ")[-1],
-            )
+            box.children = [boxes[child] for child in children]
+            evidence = evidence.split(" of ")[-1]
         elif formatter.is_split[box.node]:
             evidence += f"\nin {counted(len(formatter.leaves_below(box.node)), 'leaf', 'leaves')}"
         lines = textwrap.wrap(title, _LINE_LENGTH, break_on_hyphens=False)

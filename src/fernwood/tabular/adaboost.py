@@ -4,6 +4,7 @@ from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from sklearn.base import is_classifier
 
 from .._docstrings import ADABOOST_CLASSIFIER, ADABOOST_REGRESSOR
 from .._engine.boosting.adaboost_r2 import LOSSES, R2Rules, RegressionRun
@@ -74,7 +75,9 @@ class AdaBoost(BoostingEstimator):
         return np.append(numbers, [filler] * (self.n_estimators - len(numbers)))
 
     def _default_tree(self) -> DecisionTree:
-        raise NotImplementedError
+        if is_classifier(self):
+            return DecisionTreeClassifier(max_depth=1)
+        return DecisionTreeRegressor(max_depth=3)
 
 
 @refusing("algorithm", _ALGORITHM_ADVICE)
@@ -131,9 +134,6 @@ class AdaBoostClassifier(BoostedClassifierMixin, AdaBoost):
             )
         return super().set_params(**params)
 
-    def _default_tree(self) -> DecisionTree:
-        return DecisionTreeClassifier(max_depth=1)
-
 
 @estimator(ADABOOST_REGRESSOR)
 class AdaBoostRegressor(RegressorMixin, AdaBoost):
@@ -185,6 +185,3 @@ class AdaBoostRegressor(RegressorMixin, AdaBoost):
         n_threads = thread_count(self.n_jobs)
         factory = LearnerFactory(inputs, n_categories, weights, SQUARES, True, n_threads)
         return tree_learner(self.estimator or self._default_tree(), factory)
-
-    def _default_tree(self) -> DecisionTree:
-        return DecisionTreeRegressor(max_depth=3)

@@ -24,12 +24,7 @@ from ._sklearn.bases import ClassifierMixin, RegressorMixin
 from ._sklearn.callbacks import watched
 from ._tree_spec import TreeSpec
 from .base import TableEstimator, log_probabilities
-from .trees import (
-    CLASSIFICATION_TREES,
-    REGRESSION_TREES,
-    DecisionTreeClassifier,
-    DecisionTreeRegressor,
-)
+from .trees import trees_for
 
 
 @estimator(BAGGING_ROWS)
@@ -167,14 +162,14 @@ class Bagging(Ensemble, TableEstimator[BaggingModel]):
         return arguments
 
     def _default_tree(self) -> Any:
-        return DecisionTreeClassifier() if is_classifier(self) else DecisionTreeRegressor()
+        decision_tree, _ = trees_for(self)
+        return decision_tree()
 
     def _template(self) -> Any:
         return self._default_tree() if self.estimator is None else self.estimator
 
     def _has_own_trees(self) -> bool:
-        kinds = CLASSIFICATION_TREES if is_classifier(self) else REGRESSION_TREES
-        return type(self._template()) in kinds
+        return type(self._template()) in trees_for(self)
 
     def _categorical_features(self) -> Any:
         if self.categorical_features is None:

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 import sklearn.ensemble
 from scipy.sparse import csr_matrix
-from sklearn.base import is_classifier
 
 from .._data.bootstrap import Sample
 from .._data.schema import Schema
@@ -27,7 +26,7 @@ from ._sklearn.trees import register
 from ._tree_spec import CLASS_CRITERIA, REGRESSION_CRITERIA, TreeSpec, with_tree_tags
 from .base import TableEstimator, log_probabilities
 from .growing import ForestPlan, Grower, ShardGrower, ThreadGrower
-from .trees import CLASSIFICATION_TREES, REGRESSION_TREES, DecisionTree
+from .trees import DecisionTree, trees_for
 
 
 @estimator(ROWS)
@@ -107,7 +106,7 @@ class Forest(Ensemble, TableEstimator[ForestModel]):
     @property
     def estimator(self) -> DecisionTree:
         """An unfitted tree of the forest's kind."""
-        best, random = CLASSIFICATION_TREES if is_classifier(self) else REGRESSION_TREES
+        best, random = trees_for(self)
         return random() if self._method == RANDOM else best()
 
     @property

@@ -5,7 +5,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import sklearn.tree
 from scipy.sparse import csr_matrix
-from sklearn.base import clone
+from sklearn.base import clone, is_classifier
 from sklearn.utils import Bunch
 from sklearn.utils.metadata_routing import UNUSED
 
@@ -255,3 +255,8 @@ class ExtraTreeRegressor(DecisionTreeRegressor):
 CLASSIFICATION_TREES = DecisionTreeClassifier, ExtraTreeClassifier
 REGRESSION_TREES = DecisionTreeRegressor, ExtraTreeRegressor
 register(sklearn.tree, *CLASSIFICATION_TREES, *REGRESSION_TREES)
+
+
+def trees_for(ensemble: Any) -> tuple[type[DecisionTree], type[DecisionTree]]:
+    """The decision tree and the extra tree that do what it does: classify, or regress."""
+    return CLASSIFICATION_TREES if is_classifier(ensemble) else REGRESSION_TREES

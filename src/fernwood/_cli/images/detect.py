@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Exit, Option
+from typer import Option
 
 import fernwood as fw
 
@@ -26,18 +26,15 @@ def detect(
     ] = None,
     output: OutputFile = None,
     as_json: options.AsJsonLines = False,
-    min_size: options.MinSize = None,
-    max_size: options.MaxSize = None,
-    threshold: options.Threshold = None,
-    scale_factor: options.ScaleFactor = None,
-    angles: options.Angles = None,
+    *,
+    scan_options: options.ScanOptions,
 ) -> None:
     """Find objects in images and videos, and write a row for each."""
     from .frames import process_frames
     from .outputs import Outline, box_corners, check_suffix
     from .sources import find_sources
 
-    settings = options.detect_options(min_size, max_size, threshold, scale_factor, angles)
+    settings = scan_options.parsed()
     sources = find_sources(inputs, draw, model, output)
     if output:
         check_output(output, model, *(source.path for source in sources))
@@ -51,5 +48,4 @@ def detect(
         rows = [(*box, float(f"{score:.6g}"), angle) for box, score, angle in hits]
         return rows, [(box_corners(box, angle), f"{score:.3g}") for box, score, angle in hits]
 
-    if process_frames(sources, scan, _COLUMNS, output, as_json):
-        raise Exit(1)
+    process_frames(sources, scan, _COLUMNS, output, as_json)

@@ -17,6 +17,7 @@ import numpy as np
 from PIL import Image
 from rich import progress as bars
 from rich.console import Console
+from typer import Exit
 
 from ..._data.images.planes import read_picture
 from ..._io.images.pictures import write_image
@@ -41,8 +42,8 @@ def process_frames(
     columns: Sequence[str],
     output: Path | None,
     as_json: bool,
-) -> int:
-    """Write the rows and drawings of every frame. Returns how many files could not be read."""
+) -> None:
+    """Write the rows and drawings of every frame. Fails at the end if a file could not be read."""
     warnings.simplefilter("ignore", Image.DecompressionBombWarning)  # read_image has its own limit
     started, n_frames, n_failed = working_time(), 0, 0
     with (
@@ -74,7 +75,8 @@ def process_frames(
                 tell(f"Error: {event}")
     failures = f"; {counted(n_failed, 'file')} could not be read" if n_failed else ""
     tell(f"Scanned {_throughput(n_frames, started)}{failures}.")
-    return n_failed
+    if n_failed:
+        raise Exit(1)
 
 
 def _decode(sources: Sequence[Source]) -> Generator[tuple[int, Frame | ValueError | None]]:

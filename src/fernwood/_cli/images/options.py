@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 from typer import Argument, Option
 
@@ -33,38 +33,33 @@ TestSplit = Annotated[
     Option(metavar="NAME", help="Of boxes: train, val, test or all; by default test, or else val."),
 ]
 
-# Of a detector's scan.
-MinSize = Annotated[
-    str | None, Option(metavar="SIZE", help="The smallest object: a width, or WIDTHxHEIGHT.")
-]
-MaxSize = Annotated[str | None, Option(metavar="SIZE", help="The largest object.")]
-Threshold = Annotated[
-    float | None, Option(metavar="SCORE", help="The least score; by default, the detector's own.")
-]
-ScaleFactor = Annotated[
-    float | None, Option(metavar="RATIO", help="From one size to the next; by default, 1.1.")
-]
-Angles = Annotated[
-    str | None, Option(metavar="DEGREES", help="Tilts to try, counter-clockwise: -20,0,20.")
-]
 
+class ScanOptions(NamedTuple):
+    """How a detector searches an image."""
 
-def detect_options(
-    min_size: str | None,
-    max_size: str | None,
-    threshold: float | None,
-    scale_factor: float | None,
-    angles: str | None,
-) -> dict[str, Any]:
-    """The arguments of `detect` that the user set."""
-    given = {
-        "min_size": parse_size(min_size, "--min-size"),
-        "max_size": parse_size(max_size, "--max-size"),
-        "threshold": threshold,
-        "scale_factor": scale_factor,
-        "angles": None if angles is None else parse_numbers(angles, float, "--angles", "-20,0,20"),
-    }
-    return {name: value for name, value in given.items() if value is not None}
+    min_size: Annotated[
+        str | None, Option(metavar="SIZE", help="The smallest object: a width, or WIDTHxHEIGHT.")
+    ]
+    max_size: Annotated[str | None, Option(metavar="SIZE", help="The largest object.")]
+    threshold: Annotated[
+        float | None,
+        Option(metavar="SCORE", help="The least score; by default, the detector's own."),
+    ]
+    scale_factor: Annotated[
+        float | None, Option(metavar="RATIO", help="From one size to the next; by default, 1.1.")
+    ]
+    angles: Annotated[
+        str | None, Option(metavar="DEGREES", help="Tilts to try, counter-clockwise: -20,0,20.")
+    ]
+
+    def parsed(self) -> dict[str, Any]:
+        """The arguments of `detect` that the user set."""
+        given = self._asdict()
+        given["min_size"] = parse_size(self.min_size, "--min-size")
+        given["max_size"] = parse_size(self.max_size, "--max-size")
+        if self.angles is not None:
+            given["angles"] = parse_numbers(self.angles, float, "--angles", "-20,0,20")
+        return {name: value for name, value in given.items() if value is not None}
 
 
 def parse_size(text: str | None, flag: str) -> int | tuple[int, int] | None:

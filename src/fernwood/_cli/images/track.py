@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Exit, Option
+from typer import Argument, Option
 
 import fernwood as fw
 
@@ -30,6 +30,8 @@ def track(
     ] = None,
 ) -> None:
     """Find a flat target in images and videos, and write its outline in each frame."""
+    from ..._io.images.pictures import IMAGE_SUFFIXES
+    from ..._io.images.video import VIDEO_SUFFIXES
     from .frames import process_frames
     from .outputs import Outline, check_suffix
     from .sources import find_sources
@@ -41,9 +43,18 @@ def track(
         check_suffix(output, as_json)
     if save:
         check_output(save, *read, flag="--save")
-        if _is_picture(save) or (output and output.resolve() == save.resolve()):
+        is_output = output and output.resolve() == save.resolve()
+        if is_output or save.suffix.lower() in IMAGE_SUFFIXES:
             raise ValueError(f"{save} is no name for a model; give --save one such as target.fw.")
-    ferns = _fit_target(target) if _is_picture(target) else _load_target(target)
+    ferns: Any
+    if target.suffix.lower() in IMAGE_SUFFIXES:
+        ferns = fw.KeypointFerns(random_state=0, verbose=int(sys.stderr.isatty())).fit(target)
+    elif target.is_dir() or target.suffix.lower() in VIDEO_SUFFIXES:
+        raise ValueError(
+            f"{target} is not a picture or a model; name the target before the inputs."
+        )
+    else:
+        ferns = load_estimator(target, "keypoints")
     if save:
         fw.save(ferns, save)
 
@@ -53,23 +64,4 @@ def track(
         row = (bool(found), round(found.confidence, 3), len(found.scene_points), *corners)
         return [row], [(found.outline, f"{found.confidence:.2f}")] if found else []
 
-    if process_frames(sources, locate, _COLUMNS, output, as_json):
-        raise Exit(1)
-
-
-def _is_picture(path: Path) -> bool:
-    from ..._io.images.pictures import IMAGE_SUFFIXES
-
-    return path.suffix.lower() in IMAGE_SUFFIXES
-
-
-def _fit_target(picture: Path) -> Any:
-    return fw.KeypointFerns(random_state=0, verbose=int(sys.stderr.isatty())).fit(picture)
-
-
-def _load_target(model: Path) -> Any:
-    from ..._io.images.video import VIDEO_SUFFIXES
-
-    if model.is_dir() or model.suffix.lower() in VIDEO_SUFFIXES:
-        raise ValueError(f"{model} is not a picture or a model; name the target before the inputs.")
-    return load_estimator(model, "keypoints")
+    process_frames(sources, locate, _COLUMNS, output, as_json)

@@ -56,13 +56,10 @@ def train_detector(
 
     check_output(output, positives, *backgrounds or ())
     size = options.parse_size(window, "--window")
-    if model == DetectorName.HOUGH and features.lower() != "auto":
+    is_hough, features = model == DetectorName.HOUGH, features.lower()
+    if is_hough and features != "auto":
         raise ValueError("--features is for cascades; leave it out with --model hough.")
-    detector = (
-        fw.HoughForestDetector()
-        if model == DetectorName.HOUGH
-        else fw.CascadeDetector(features.lower())
-    )
+    detector = fw.HoughForestDetector() if is_hough else fw.CascadeDetector(features)
     detector.set_params(
         window=(size, size) if isinstance(size, int) else size,
         mirror=mirror,

@@ -11,7 +11,7 @@ import numpy as np
 from ..._data.images.planes import as_bytes, grey_pixels
 from ..._engine.detection.distortion import Distortion, shrunk
 from ..._io.annotations import read_annotations, read_image_list, read_vec, write_vec
-from ..._io.filesystem import replacing
+from ..._io.filesystem import write_bytes
 from ..._io.images.pictures import read_image, write_image
 from ..images.options import errors_in_flags
 from ..options import check_output
@@ -46,14 +46,12 @@ def write_scenes(flags: Any) -> None:
             raise ValueError(f"{path} is smaller than {flags.w}x{flags.h}; take it out of -bg.")
         most = np.clip(flags.maxscale if flags.maxscale > 0 else 0.7 * largest, 1, largest)
         size = (window * random.uniform(1, most)).astype(int)
-        box = np.append(
-            (random.uniform(0.1, 0.8, 2) * (scene.shape[::-1] - size)).astype(int), size
-        )
+        corner = (random.uniform(0.1, 0.8, 2) * (scene.shape[::-1] - size)).astype(int)
+        box = np.append(corner, size)
         name = "_".join(f"{value:04}" for value in (number, *box)) + ".jpg"
         write_image(flags.info.parent / name, paste(scene, box))
         lines.append(f"{name} 1 {' '.join(map(str, box))}\n")
-    with replacing(flags.info) as file:
-        file.write("".join(lines).encode())
+    write_bytes(flags.info, "".join(lines).encode())
     tell(f"Wrote {len(lines):,} scene(s), and their boxes to {flags.info}.")
 
 
@@ -106,15 +104,13 @@ def _patches(
     paths: list[Path], count: int, window: np.ndarray, random: np.random.Generator
 ) -> Iterator[np.ndarray]:
     """Random parts of random images, each of which is read once."""
-    for number, times in zip(
-        *np.unique(random.integers(len(paths), size=count), return_counts=True), strict=True
-    ):
+    drawn = np.unique(random.integers(len(paths), size=count), return_counts=True)
+    for number, times in zip(*drawn, strict=True):
         grey = grey_pixels(paths[number])
         largest = min(grey.shape[::-1] / window)
         for _ in range(times):
-            width, height = np.maximum(window * min(largest, largest ** random.random()), 1).astype(
-                int
-            )
+            scale = min(largest, largest ** random.random())
+            width, height = np.maximum(window * scale, 1).astype(int)
             y, x = random.integers(np.subtract(grey.shape, (height, width)) + 1)
             yield shrunk(grey[y : y + height, x : x + width], (window[0], window[1]))
 

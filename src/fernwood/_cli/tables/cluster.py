@@ -36,10 +36,8 @@ def train_on_cluster(
         raise ValueError(
             f"--cluster cannot train --model {choices.model}; choose forest, extra-trees or ferns."
         )
-    read_options = read_options.checked()
-    folder = ParquetFolder(
-        path, read_options.decimal, read_options.date_order, read_options.missing
-    )
+    given = read_options.checked()
+    folder = ParquetFolder(path, given.decimal, given.date_order, given.missing)
     check_output(output, *folder.files)
     for name in dict.fromkeys(_columns_in_folder_names(folder.files, path)):
         if name not in folder.table.names:
@@ -95,7 +93,7 @@ def _columns_in_folder_names(files: list[Path], folder: Path) -> list[str]:
 def _read(path: Path, mark: str | None, readings: tuple[Any, Any]) -> tuple[Table, Table, None]:
     file = open_file(path, mark, readings[0].notation.get("missing"))
     X, y = (reading.read(file) for reading in readings)
-    rows = np.flatnonzero(~np.any([is_missing(column) for column in y.columns.values()], axis=0))
+    rows = np.flatnonzero(~y.has_missing())
     return X.take(rows), y.take(rows), None
 
 

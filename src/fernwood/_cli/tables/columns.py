@@ -21,11 +21,7 @@ _FEWEST_ROWS_FOR_AN_ID = 20
 
 @contextmanager
 def open_table_file(
-    path: Path,
-    read_options: ReadOptions,
-    schema: Schema | None = None,
-    *,
-    every_row: bool = False,
+    path: Path, read_options: ReadOptions, schema: Schema | None = None, *, every_row: bool = False
 ) -> Iterator[TableReader]:
     """An open table. Its notes, on what was assumed or left out, are printed when it closes."""
     remembered = schema.remembered if schema else None
@@ -141,11 +137,8 @@ def _suggested_task(column: Column) -> str:
         )
     values = column[~np.isnan(column)]
     most_classes = max(2, min(_MOST_NUMBERED_CLASSES, len(values) // 2))
-    return (
-        "classification"
-        if _are_whole(values) and len(np.unique(values)) <= most_classes
-        else "regression"
-    )
+    are_classes = _are_whole(values) and len(np.unique(values)) <= most_classes
+    return "classification" if are_classes else "regression"
 
 
 def _are_whole(values: np.ndarray) -> bool:
@@ -158,14 +151,12 @@ def _as_classes(file: TableReader, name: str, column: Column) -> Categories:
     assert isinstance(written, Categories)
     if isinstance(column, np.ndarray) and kind_of(column) == "number":
         categories = np.unique(column[~np.isnan(column)])
-        if _are_whole(categories) and not any(
-            isinstance(category, bool) for category in written.categories
-        ):
+        has_flags = any(isinstance(category, bool) for category in written.categories)
+        if _are_whole(categories) and not has_flags:
             codes = np.where(np.isnan(column), -1, np.searchsorted(categories, column))
             return Categories(codes, categories.astype(np.int64).tolist())
-    return Categories(
-        written.codes, [str(one) if type(one) is float else one for one in written.categories]
-    )
+    labels = [str(one) if type(one) is float else one for one in written.categories]
+    return Categories(written.codes, labels)
 
 
 def _group_ids(file: TableReader, name: str, rows: np.ndarray) -> np.ndarray:
@@ -235,7 +226,7 @@ def read_labelled(
 
 
 def _rows_with_targets(file: TableReader, y: Table) -> np.ndarray:
-    lacking = np.any([is_missing(column) for column in y.columns.values()], axis=0)
+    lacking = y.has_missing()
     if lacking.all():
         raise ValueError(f"No row of {file.path} has a value for the target; check --target.")
     if lacking.any():

@@ -28,12 +28,8 @@ def compare(
         str | None,
         Option(metavar="COLUMN", help="Keep each group, such as a patient, in one fold."),
     ] = None,
-    separator: options.Separator = None,
-    decimal: options.Decimal = None,
-    date_order: options.DateOrder = None,
-    encoding: options.Encoding = None,
-    missing: options.Missing = None,
-    sheet: options.Sheet = None,
+    *,
+    read_options: options.ReadOptions,
     as_json: AsJson = False,
 ) -> None:
     """Rank several kinds of model on a table."""
@@ -47,7 +43,6 @@ def compare(
         raise ValueError(
             f"--test replaces the folds of --{'groups' if groups else 'folds'}; {remedy}."
         )
-    read_options = options.ReadOptions(separator, decimal, date_order, encoding, missing, sheet)
     with columns.open_table_file(table, read_options) as opened:
         targets, codes = columns.find_all(opened, [target]), columns.find_all(opened, categorical)
         if len(targets) > 1:

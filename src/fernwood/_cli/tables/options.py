@@ -28,12 +28,23 @@ class Task(StrEnum):
 class ReadOptions(NamedTuple):
     """How a table is written, as far as the user says."""
 
-    separator: str | None
-    decimal: str | None
-    date_order: str | None
-    encoding: str | None
-    missing: list[str] | None
-    sheet: str | None
+    separator: Annotated[
+        str | None, Option(metavar="CHARACTER", help="Between cells; by default it is detected.")
+    ]
+    decimal: Annotated[str | None, Option(metavar="MARK", help="The decimal mark: '.' or ','.")]
+    date_order: Annotated[
+        str | None, Option(metavar="ORDER", help="What 01/02/2024 means: dmy or mdy.")
+    ]
+    encoding: Annotated[
+        str | None, Option(metavar="NAME", help="If it is not UTF-8, UTF-16 or Windows-1252.")
+    ]
+    missing: Annotated[
+        list[str] | None,
+        Option(metavar="TEXT", help="What stands for no value, such as NA,-999; '' for nothing."),
+    ]
+    sheet: Annotated[
+        str | None, Option(metavar="NAME", help="A workbook's sheet; by default, the first.")
+    ]
 
     def checked(self) -> "ReadOptions":
         """As the readers take them."""
@@ -66,20 +77,3 @@ ChosenTask = Annotated[
 Categorical = Annotated[list[str] | None, column_list("A column of codes, not quantities.")]
 Ignore = Annotated[list[str] | None, column_list("A column not to learn from.")]
 TableFile = Annotated[Path, Argument(metavar="TABLE", help="A CSV, Excel or Parquet file.")]
-Separator = Annotated[
-    str | None, Option(metavar="CHARACTER", help="Between cells; by default it is detected.")
-]
-Decimal = Annotated[str | None, Option(metavar="MARK", help="The decimal mark: '.' or ','.")]
-DateOrder = Annotated[
-    str | None, Option(metavar="ORDER", help="What 01/02/2024 means: dmy or mdy.")
-]
-Encoding = Annotated[
-    str | None, Option(metavar="NAME", help="If it is not UTF-8, UTF-16 or Windows-1252.")
-]
-Missing = Annotated[
-    list[str] | None,
-    Option(metavar="TEXT", help="What stands for no value, such as NA,-999; '' for nothing."),
-]
-Sheet = Annotated[
-    str | None, Option(metavar="NAME", help="A workbook's sheet; by default, the first.")
-]

@@ -1,6 +1,7 @@
 """The `fernwood predict` command. It loads the `Model` alone, and so needs no scikit-learn."""
 
 import sys
+from contextlib import nullcontext
 from typing import TYPE_CHECKING, Annotated, Any, cast
 
 from typer import Option
@@ -22,16 +23,11 @@ def predict(
     interval: Annotated[
         float | None,
         Option(
-            metavar="SHARE",
-            help="Add bounds that hold this share of the targets, such as 0.9.",
+            metavar="SHARE", help="Add bounds that hold this share of the targets, such as 0.9."
         ),
     ] = None,
-    separator: options.Separator = None,
-    decimal: options.Decimal = None,
-    date_order: options.DateOrder = None,
-    encoding: options.Encoding = None,
-    missing: options.Missing = None,
-    sheet: options.Sheet = None,
+    *,
+    read_options: options.ReadOptions,
 ) -> None:
     """Write a prediction for each row of a table, as CSV."""
     from ..._io.csv_writer import write_csv
@@ -53,18 +49,14 @@ def predict(
         raise ValueError(
             f"{model} gives no intervals; train a regression forest with --set quantiles=True."
         )
-    read_options = options.ReadOptions(separator, decimal, date_order, encoding, missing, sheet)
     with columns.open_table_file(table, read_options, learned.schema, every_row=True) as opened:
         X = columns.features(learned.schema, opened)
     header, results = _predictions(learned, X, probabilities)
     if interval is not None:
         header += [f"{header[0]}_low", f"{header[0]}_high"]
         results += list(learned.predict_interval(X, interval).T)
-    if output:
-        with replacing(output) as file:
-            write_csv(file, header, results)
-    else:
-        write_csv(sys.stdout.buffer, header, results)
+    with replacing(output) if output else nullcontext(sys.stdout.buffer) as file:
+        write_csv(file, header, results)
 
 
 def _predictions(model: "TableModel", X: Any, probabilities: bool) -> tuple[list[str], list[Any]]:

@@ -43,12 +43,8 @@ def train(
         str | None,
         Option(metavar="ADDRESS", help="A Dask scheduler; TABLE is then a Parquet folder."),
     ] = None,
-    separator: options.Separator = None,
-    decimal: options.Decimal = None,
-    date_order: options.DateOrder = None,
-    encoding: options.Encoding = None,
-    missing: options.Missing = None,
-    sheet: options.Sheet = None,
+    *,
+    read_options: options.ReadOptions,
     as_json: AsJson = False,
 ) -> None:
     """Train a model on a table and save it."""
@@ -69,7 +65,6 @@ def train(
     if test and not test.exists():
         raise ValueError(f"{test} does not exist; check --test.")
     choices = TrainingOptions(model, settings or [], target, task, categorical, ignore)
-    read_options = options.ReadOptions(separator, decimal, date_order, encoding, missing, sheet)
     if cluster:
         trained = train_on_cluster(cluster, table, choices, output, read_options)
     else:

@@ -1,7 +1,7 @@
 """The additive model that boosting learns, and a quick predictor for one made of stumps."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -9,14 +9,14 @@ from ..._runtime.kernels import kernel, read_only, unsigned
 from ..._runtime.threads import checkpoint, run_all, thread_count
 from ..trees.predict.single_tree import is_above
 from .inputs import Inputs
-from .partitions import Partition, TreePartition
+from .partitions import TreePartition
 
 _ROWS_A_BLOCK = 128
 _TESTS_A_TASK = 2_000_000
 
 
 class Member(NamedTuple):
-    partition: Partition
+    partition: Any  # a `TablePartition`; in a cascade's training, its tree
     values: np.ndarray | None  # of its leaves; without them, `apply` gives the outputs
     error: float  # weighted, in its own round
 

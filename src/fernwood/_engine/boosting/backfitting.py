@@ -90,8 +90,7 @@ def _error_after(margins: np.ndarray, along: np.ndarray, move: float, prior: np.
     total, zero, one = repeat(0.0, _LANES), repeat(0.0, _LANES), repeat(1.0, _LANES)
     for row in range(0, len(margins), _LANES):
         moved = load(margins, row, _LANES) + repeat(move, _LANES) * load(along, row, _LANES)
-        is_wrong = maximum(
-            one - maximum(moved - repeat(1e-9, _LANES), zero) * repeat(1e30, _LANES), zero
-        )
+        above = maximum(moved - repeat(1e-9, _LANES), zero)
+        is_wrong = maximum(one - above * repeat(1e30, _LANES), zero)
         total = total + is_wrong * load(prior, row, _LANES)
     return sum_lanes(total)

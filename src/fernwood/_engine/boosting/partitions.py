@@ -23,11 +23,10 @@ USE_TREES = "give it a DecisionTreeClassifier or DecisionTreeRegressor of Fernwo
 
 
 class Partition(Protocol):
+    """All that the loop needs of one: a `TablePartition`, or a tree of a cascade."""
+
     @property
     def n_leaves(self) -> int: ...
-
-    def apply(self, inputs: Inputs) -> np.ndarray:
-        """Each row's leaf, as int64."""
 
 
 class WeakFit(NamedTuple):
@@ -73,6 +72,7 @@ class TablePartition:
         raise NotImplementedError
 
     def apply(self, inputs: Inputs) -> np.ndarray:
+        """Each row's leaf, as int64."""
         raise NotImplementedError
 
     def importances(self, layout: TableLayout) -> np.ndarray | None:

@@ -24,11 +24,30 @@ class HaarFeatures(NamedTuple):
     weights: np.ndarray  # (features, 3) float32
     tilted: np.ndarray  # (features,) bool
 
+    def are_inside(self, width: int, height: int) -> np.ndarray:
+        """Whether each lies within the window. Raises ValueError if the arrays are damaged."""
+        count = _count(self.rects, "features", MOST_FEATURES)
+        _check_array(self.rects, "rectangles", np.int32, count, 3, 4)
+        _check_array(self.weights, "weights", np.float32, count, 3)
+        _check_array(self.tilted, "tilt flags", np.bool_, count)
+        require(not self.rects[self.weights == 0].any(), "a rectangle has no weight")
+        x, y, across, down = self.rects.astype(np.int64).T
+        left, bottom = x - self.tilted * down, y + down + self.tilted * across
+        is_inside = (left >= 0) & (x + across <= width) & (bottom <= height)
+        return is_inside.all(axis=0) & (self.rects >= 0).all(axis=(1, 2))
+
 
 class LbpFeatures(NamedTuple):
     """Grids of 3 by 3 cells, in which each outer cell's sum is compared with the centre's."""
 
     cells: np.ndarray  # (features, 4) int32 x, y, width, height of the top-left cell
+
+    def are_inside(self, width: int, height: int) -> np.ndarray:
+        count = _count(self.cells, "features", MOST_FEATURES)
+        _check_array(self.cells, "cells", np.int32, count, 4)
+        x, y, across, down = self.cells.astype(np.int64).T
+        is_inside = (x + 3 * across <= width) & (y + 3 * down <= height)
+        return is_inside & (self.cells >= 0).all(axis=1)
 
 
 class ChannelFeatures(NamedTuple):
@@ -39,6 +58,14 @@ class ChannelFeatures(NamedTuple):
     """
 
     blocks: np.ndarray  # (features, 2, 4) uint16: channel, octave, and x and y in cells
+
+    def are_inside(self, width: int, height: int) -> np.ndarray:
+        count = _count(self.blocks, "features", MOST_FEATURES)
+        _check_array(self.blocks, "blocks", np.uint16, count, 2, 4)
+        channel, octave, x, y = self.blocks.astype(np.int64).T
+        require(channel.max() < N_CHANNELS and octave.max() < N_BLOCK_SIZES, "a channel is unknown")
+        across, down = cells_in((width, height))
+        return ((x + 2**octave <= across) & (y + 2**octave <= down)).all(axis=0)
 
 
 CONSTANT, BRIGHTNESS, GRADIENT = range(3)  # channels; six orientations follow, and two tints
@@ -118,16 +145,15 @@ def check(cascade: Cascade) -> None:
     """Raises ValueError unless every array is C-ordered and every index and rectangle in range."""
     _check_window(cascade.window)
     n_nodes = _check_sizes(cascade)
-    if isinstance(cascade.features, HaarFeatures):
-        _check_haar(cascade.features, *cascade.window)
-        _check_array(cascade.tests, "node thresholds", np.float32, n_nodes)
-    elif isinstance(cascade.features, ChannelFeatures):
-        _check_channels(cascade.features, *cascade.window)
-        _check_array(cascade.tests, "node thresholds", np.float32, n_nodes)
-    else:
-        require(isinstance(cascade.features, LbpFeatures), "its features are of an unknown kind")
-        _check_lbp(cascade.features, *cascade.window)
+    require(type(cascade.features) in KINDS.values(), "its features are of an unknown kind")
+    width, height = cascade.window
+    is_inside = cascade.features.are_inside(width, height)
+    complaint = f"feature {is_inside.argmin()} reaches outside the {width}x{height} window"
+    require(is_inside.all(), complaint)
+    if cascade.kind == "lbp":
         _check_array(cascade.tests, "subsets", np.uint32, n_nodes, 8)
+    else:
+        _check_array(cascade.tests, "node thresholds", np.float32, n_nodes)
     _check_array(cascade.node_features, "feature numbers", np.int32, n_nodes)
     is_known = (cascade.node_features >= 0) & (cascade.node_features < len(cascade.features[0]))
     require(is_known.all(), "a node reads a feature that is not there")
@@ -177,47 +203,12 @@ def _check_sizes(cascade: Cascade) -> int:
     return n_nodes
 
 
-def _check_haar(features: HaarFeatures, width: int, height: int) -> None:
-    count = _count(features.rects, "features", MOST_FEATURES)
-    _check_array(features.rects, "rectangles", np.int32, count, 3, 4)
-    _check_array(features.weights, "weights", np.float32, count, 3)
-    _check_array(features.tilted, "tilt flags", np.bool_, count)
-    require(not features.rects[features.weights == 0].any(), "a rectangle has no weight")
-    x, y, across, down = features.rects.astype(np.int64).T
-    left, bottom = x - features.tilted * down, y + down + features.tilted * across
-    is_inside = (left >= 0) & (x + across <= width) & (bottom <= height)
-    _check_inside(is_inside.all(axis=0) & (features.rects >= 0).all(axis=(1, 2)), width, height)
-
-
-def _check_lbp(features: LbpFeatures, width: int, height: int) -> None:
-    count = _count(features.cells, "features", MOST_FEATURES)
-    _check_array(features.cells, "cells", np.int32, count, 4)
-    x, y, across, down = features.cells.astype(np.int64).T
-    is_inside = (x + 3 * across <= width) & (y + 3 * down <= height)
-    _check_inside(is_inside & (features.cells >= 0).all(axis=1), width, height)
-
-
-def _check_channels(features: ChannelFeatures, width: int, height: int) -> None:
-    count = _count(features.blocks, "features", MOST_FEATURES)
-    _check_array(features.blocks, "blocks", np.uint16, count, 2, 4)
-    channel, octave, x, y = features.blocks.astype(np.int64).T
-    require(channel.max() < N_CHANNELS and octave.max() < N_BLOCK_SIZES, "a channel is unknown")
-    across, down = cells_in((width, height))
-    is_inside = (x + 2**octave <= across) & (y + 2**octave <= down)
-    _check_inside(is_inside.all(axis=0), width, height)
-
-
 def _check_soft(cascade: Cascade) -> None:
     trees = {2**depth - 1: full_tree(depth) for depth in range(1, DEEPEST_SOFT_TREE + 1)}
     expected = [trees.get(size, trees[1]) for size in cascade.tree_sizes.tolist()]
     is_full = np.array_equal(cascade.children, np.concatenate(expected))
     require(is_full and (cascade.stage_sizes == 1).all(), "a soft stage is not one full tree")
     require(np.abs(cascade.leaves).max() < 1e30, "a leaf is too large")
-
-
-def _check_inside(is_inside: np.ndarray, width: int, height: int) -> None:
-    complaint = f"feature {is_inside.argmin()} reaches outside the {width}x{height} window"
-    require(is_inside.all(), complaint)
 
 
 def _check_trees(tree_sizes: np.ndarray, children: np.ndarray) -> None:

@@ -45,9 +45,8 @@ class Background(NamedTuple):
             matrix, view_size = turning(size, random.uniform(0, 360), is_whole=False)
             stretch = np.exp(random.uniform(-_STRETCH, 0, 2))
             matrix = matrix @ np.diag([*stretch, 1])
-            planes = warped_views(
-                self.planes, matrix[None], tuple((view_size / stretch).astype(int))
-            )[0]
+            stretched_size = tuple((view_size / stretch).astype(int))
+            planes = warped_views(self.planes, matrix[None], stretched_size)[0]
         if augment and number >= 2:
             planes = retouched(planes[None], random)[0]
             if random.random() < 0.25:

@@ -52,9 +52,8 @@ def _object_scores(detector: Detector, examples: ExampleCrops, n_threads: int) -
         is_match = iou(boxes[: len(some)], found) > 0.4
         return (is_match * scores).max(axis=1, initial=0)
 
-    return np.concatenate(
-        run_all(of_mosaic, range(0, len(objects), _OBJECTS_PER_MOSAIC), n_threads)
-    )
+    firsts = range(0, len(objects), _OBJECTS_PER_MOSAIC)
+    return np.concatenate(run_all(of_mosaic, firsts, n_threads))
 
 
 def _false_scores(

@@ -21,9 +21,8 @@ class Distortion(NamedTuple):
 
         `cutout` is (2, height, width) uint8: brightness and opacity.
         """
-        grey = (cutout[0] + random.integers(-self.most_offset, self.most_offset + 1, size=1)).clip(
-            0, 255
-        )
+        offset = random.integers(-self.most_offset, self.most_offset + 1, size=1)
+        grey = (cutout[0] + offset).clip(0, 255)
         grey = 255 - grey if random.random() < self.inversion_chance else grey
         # Brightness is weighted by opacity, so that what is transparent cannot bleed into the rim.
         planes = np.array([np.rint(grey * (cutout[1] / 255)), cutout[1]], np.uint8)

@@ -13,7 +13,7 @@ _MARGIN = 0.2  # of the window, on each side
 _SHIFT = 1.0  # pixels of the window: the scanner's step is 2
 _GROWTH = 0.06  # half of the scanner's usual step from size to size, and a little more
 _STRETCH = 0.03
-_ROTATION = np.radians(6)  # the standard deviation, for a square; long objects rotation less
+_ROTATION = np.radians(6)  # the standard deviation, for a square; long objects turn less
 _VIEWS_PER_JOB = 1024
 
 

@@ -100,15 +100,11 @@ def _leave_one_out(
 ) -> np.ndarray:
     """The (rows, classes) log-likelihoods, if each row's `left_out` had not been counted."""
     logs, (rows, labels) = tables.log_likelihoods(leaves), left_out.nonzero()
-    places, own = (
-        (leaves[:, rows] * len(class_weights) + labels).astype(np.uint32),
-        left_out[rows, labels],
-    )
+    places = (leaves[:, rows] * len(class_weights) + labels).astype(np.uint32)
+    own = left_out[rows, labels]
+    by_fern = zip(counts, places, strict=True)
     found = np.array(
-        [
-            one.weights.take(one.places.searchsorted(at), mode="clip")
-            for one, at in zip(counts, places, strict=True)
-        ]
+        [one.weights.take(one.places.searchsorted(at), mode="clip") for one, at in by_fern]
     )
     evidence = np.log1p(np.maximum(found - own, 0) / prior).sum(axis=0)
     rest = np.maximum(class_weights[labels] - own, 0)

@@ -93,15 +93,13 @@ def _choose_thresholds(
             tests.category_bits[starts[:, None] + values.astype(int)] = 0
         return
     below = np.cumsum(shares[:-1])
-    gap_weights = np.cumsum(
-        (shares[:-1] + shares[1:]) * below * np.maximum(shares.sum() - below, 1e-12)
-    )
+    above = np.maximum(shares.sum() - below, 1e-12)
+    gap_weights = np.cumsum((shares[:-1] + shares[1:]) * below * above)
     gaps = np.searchsorted(gap_weights, random.random_sample(len(starts)) * gap_weights[-1])
     low, high = values[gaps], values[gaps + 1]
     if starts[0] >= 0:
-        tests.category_bits[starts + high.astype(int)] = (
-            1 - tests.category_bits[starts + low.astype(int)]
-        )
+        bits = tests.category_bits
+        bits[starts + high.astype(int)] = 1 - bits[starts + low.astype(int)]
     else:
         middle = low / 2 + high / 2
         tests.threshold[chosen] = np.where((low <= middle) & (middle < high), middle, low)
@@ -118,9 +116,8 @@ def _find_leaves(tests: ColumnTests, by_column: np.ndarray, first: int, leaves: 
     """Append each test's bit to the (ferns, rows) leaves of the ferns from `first` on."""
     for fern in range(first, first + len(leaves)):
         for test in range(tests.column.shape[1]):
-            _append_bit(
-                tests, fern, test, by_column[tests.column[fern, test]], leaves[fern - first]
-            )
+            values = by_column[tests.column[fern, test]]
+            _append_bit(tests, fern, test, values, leaves[fern - first])
 
 
 @inline
@@ -128,13 +125,11 @@ def _append_bit(
     tests: ColumnTests, fern: int, test: int, values: np.ndarray, leaves: np.ndarray
 ) -> None:
     threshold, start = tests.threshold[fern, test], tests.category_start[fern, test]
-    missing_bit = tests.missing_bit[fern, test]
+    missing_bit, bits = tests.missing_bit[fern, test], tests.category_bits
     if start >= 0:
         for row in range(len(values)):
             is_known = values[row] >= 0
-            bit = (
-                tests.category_bits[unsigned(start + int(values[row]))] if is_known else missing_bit
-            )
+            bit = bits[unsigned(start + int(values[row]))] if is_known else missing_bit
             leaves[row] = 2 * leaves[row] + bit
     elif missing_bit:
         for row in range(len(values)):

@@ -133,9 +133,8 @@ def _look_up(
             start = (fern * n_leaves + leaves[fern, row]) * n_classes
             for offset in range(0, width, _LANES):
                 found = convert(load(evidence, start + offset, _LANES), np.uint32)
-                store(
-                    totals, row * width + offset, load(totals, row * width + offset, _LANES) + found
-                )
+                at = row * width + offset
+                store(totals, at, load(totals, at, _LANES) + found)
 
 
 @kernel

@@ -81,13 +81,11 @@ def next_round(
     n_left = params.n_estimators - (len(forest.trees.sizes) if forest else 0)
     n_trees = min(-(-params.n_estimators // _N_ROUNDS), n_left)
     window, n_planes = data.examples.crop_shape.window, len(data.examples.crops)
-    family = IntensityFeatures.reaching(
-        n_planes, max(min(params.patch_size, min(window) // 2) // 2, 1), np.ones(2)
-    )
+    reach = max(min(params.patch_size, min(window) // 2) // 2, 1)
+    family = IntensityFeatures.reaching(n_planes, reach, np.ones(2))
     shape = np.array([1, *window[::-1]])
-    count = min(
-        _WINDOWS_PER_CLASS, int(_MAPS_SHARE * params.memory_limit / 2 / family.n_bytes(shape, 0))
-    )
+    n_affordable = int(_MAPS_SHARE * params.memory_limit / 2 / family.n_bytes(shape, 0))
+    count = min(_WINDOWS_PER_CLASS, n_affordable)
     if count < 2:
         raise ValueError("The memory_limit is too little for this window; raise it.")
     objects = _positives(forest, data.examples, count, random, n_threads)
@@ -158,9 +156,8 @@ def _positives(
     tried, (width, height) = views[count // 2 :], forest.window
     column = np.ascontiguousarray(tried.swapaxes(0, 1)).reshape(forest.n_planes, -1, width)
     scores = forest.scores(column, n_threads)[height // 2 :: height, width // 2]
-    return np.concatenate(
-        [views[: count // 2], tried[np.argsort(scores, kind="stable")[: count // 2]]]
-    )
+    hardest = tried[np.argsort(scores, kind="stable")[: count // 2]]
+    return np.concatenate([views[: count // 2], hardest])
 
 
 def _negatives(
@@ -177,13 +174,11 @@ def _negatives(
     def search(job: tuple[Background, np.random.Generator]) -> list[tuple[float, np.ndarray]]:
         background, own = job
         part = limited_to(background, _WINDOWS_PER_VIEW * window.prod() * own.uniform(1, 4), own)
-        view = part.view(
-            int(own.integers(16)) // int(own.integers(1, 5)), data.examples.augment, own
-        )
+        number = int(own.integers(16)) // int(own.integers(1, 5))
+        view = part.view(number, data.examples.augment, own)
         size = np.array(view.planes.shape[:0:-1])
-        scale = max(
-            np.sqrt(size.prod() / (_WINDOWS_PER_VIEW * window.prod())), min(1, *size / window)
-        )
+        by_area = np.sqrt(size.prod() / (_WINDOWS_PER_VIEW * window.prod()))
+        scale = max(by_area, min(1, *size / window))
         corners = own.random((4 * quota, 2)) * np.maximum(size - scale * window, 0)
         boxes = np.hstack([corners, np.broadcast_to(scale * window, corners.shape)])
         boxes = boxes[view.is_negative(boxes)][: -(-quota // 2) if forest else quota]

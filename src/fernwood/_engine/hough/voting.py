@@ -4,6 +4,7 @@ import functools
 import math
 import threading
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -33,18 +34,17 @@ class OffsetVotes(NamedTuple):
     offsets: np.ndarray  # (n, 2) int16, across and down
 
 
+@dataclass(eq=False)
 class HoughForest:
     """Trees of pixel tests, whose leaves hold offsets from a patch to the object's centre."""
 
-    def __init__(
-        self,
-        window: tuple[int, int],
-        family: IntensityFeatures,
-        trees: PixelTrees,
-        votes: OffsetVotes,
-    ) -> None:
-        self.window, self.family, self.trees, self.votes = window, family, trees, votes
-        self.n_planes, self._starts = family.n_inputs, starts_of(votes.counts).astype(np.int64)
+    window: tuple[int, int]
+    family: IntensityFeatures
+    trees: PixelTrees
+    votes: OffsetVotes
+
+    def __post_init__(self) -> None:
+        self.n_planes, self._starts = self.family.n_inputs, starts_of(self.votes.counts)
 
     @classmethod
     def joined(cls, forests: Sequence[Self]) -> Self:
@@ -69,9 +69,8 @@ class HoughForest:
             with lock:
                 _cast_votes(nodes, extent, *votes, corner, stride, totals.ravel())
 
-        for start, end, maps in tiles_of(
-            self.family, planes[:, None], 0, _PIXELS_PER_TILE, n_threads
-        ):
+        tiles = tiles_of(self.family, planes[:, None], 0, _PIXELS_PER_TILE, n_threads)
+        for start, end, maps in tiles:
             grid = maps.grid(0)
             use = functools.partial(cast, start, end, grid.width)
             self.trees.visit(maps, grid, self.trees.roots, DEEPEST, use, n_threads)
@@ -126,10 +125,8 @@ class HoughForest:
     def from_state(cls, state: dict[str, Any]) -> Self:
         """Raises ValueError unless every probe and every vote stays within its margin."""
         (width, height), family = state["window"], family_from_state(state["family"], False, 0)
-        require(
-            all(type(side) is int and 0 < side <= 1024 for side in (width, height)),
-            "it has no window",
-        )
+        has_window = all(type(side) is int and 0 < side <= 1024 for side in (width, height))
+        require(has_window, "it has no window")
         assert isinstance(family, IntensityFeatures)
         require(family.n_inputs in (1, 3) and not family.is_volume, "its channels are wrong")
         trees, votes = PixelTrees.from_state(state["trees"], family, 0), state["votes"]

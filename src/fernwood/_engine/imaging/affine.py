@@ -49,10 +49,8 @@ def _sample(
             store(places, x, (v >> 8) * stride + (u >> 8))
             store(shares, x, (u & 255) | (v & 255) << 8)
         for x in range(0, len(columns), _LANES):
-            four, both = (
-                gather_pairs(stacks, places, x),
-                convert(load(shares, x, _LANES), np.uint32),
-            )
+            four = gather_pairs(stacks, places, x)
+            both = convert(load(shares, x, _LANES), np.uint32)
             sides = _blend(four & 0xFF00FF, four >> 8 & 0xFF00FF, both >> 8)  # two in each lane
             pixels = _blend(sides & 0xFFFF, sides >> 16, both & 255) + 32768
             store(view, y * len(columns) + x, convert(pixels >> 16, np.uint8))

@@ -83,9 +83,8 @@ def match_corners(
     classes, margins = map(np.concatenate, named)
     clearest_first = np.argsort(-margins, kind="stable")
     kept = clearest_first[np.unique(classes[clearest_first], return_index=True)[1]]
-    return Matches(
-        keypoints.take(classes[kept]), Keypoints.joined(corners).take(kept), margins[kept]
-    )
+    in_scene = Keypoints.joined(corners).take(kept)
+    return Matches(keypoints.take(classes[kept]), in_scene, margins[kept])
 
 
 @kernel

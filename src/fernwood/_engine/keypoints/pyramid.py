@@ -27,11 +27,11 @@ class Level(NamedTuple):
         return (points + 0.5) / self.scale - 0.5
 
 
-def pyramid(grey: np.ndarray, max_categories: int) -> list[Level]:
+def pyramid(grey: np.ndarray, max_levels: int) -> list[Level]:
     """Largest first, as long as a level has room for a patch."""
     images: list[np.ndarray] = []
     size = np.array(grey.shape[::-1])
-    for index in range(max_categories):
+    for index in range(max_levels):
         width, height = np.rint(size / LEVEL_RATIO**index).astype(int)
         if min(width, height) < SMALLEST_SIDE:
             break
@@ -57,9 +57,8 @@ def _smooth(grey: np.ndarray, line: np.ndarray, result: np.ndarray) -> None:
             total = convert(load(grey, max(y - REACH, 0) * width + x, _LANES), np.uint16)
             for tap in range(1, len(WINDOW)):
                 row = min(max(y + tap - REACH, 0), height - 1)
-                total = (
-                    total + convert(load(grey, row * width + x, _LANES), np.uint16) * WINDOW[tap]
-                )
+                pixels = convert(load(grey, row * width + x, _LANES), np.uint16)
+                total = total + pixels * WINDOW[tap]
             store(line, REACH + x, total)
         for x in range(REACH):
             line[x], line[REACH + width + x] = line[REACH], line[REACH + width - 1]

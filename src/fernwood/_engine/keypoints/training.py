@@ -4,6 +4,9 @@ Both learn from synthetic views of the target: random affine warps, with noise.
 """
 
 from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 import numpy as np
 from scipy.ndimage import gaussian_filter
@@ -31,33 +34,30 @@ _MOST_NOISE = 16.0  # grey levels either way
 _NOISE_LENGTH = 8191
 
 
+@dataclass
 class KeypointTrainer:
-    def __init__(
-        self,
-        grey: np.ndarray,
-        random: np.random.Generator,
-        n_threads: int,
-        count_view: Callable[[], None],
-    ) -> None:
-        self.grey, self.source = grey, AffineSource.of(grey)
-        self.random = random  # each view gets a child, so threads do not change the result
-        self.n_threads, self.count_view = n_threads, count_view
+    grey: np.ndarray
+    random: np.random.Generator  # each view gets a child, so threads do not change the result
+    n_threads: int
+    count_view: Callable[[], None]
+
+    def __post_init__(self) -> None:
+        self.source = AffineSource.of(self.grey)
 
     def stable_keypoints(self, count: int) -> Keypoints:
         """The corners that most views show at the same place and with the same direction."""
         levels = pyramid(self.grey, MOST_LEVELS)
         shares = shares_of_levels(count, len(levels))
-        views = run_all(
-            lambda random: self._corners_of_view(2 * shares, random),
-            self.random.spawn(N_TRIAL_VIEWS),
-            self.n_threads,
-        )
+        views = self._of_views(N_TRIAL_VIEWS, partial(self._corners_of_view, 2 * shares))
         chosen = Keypoints.joined([])
         for index, level in reversed(list(enumerate(levels))):
             room = shares[index:].sum() - len(chosen.points)  # with what coarser levels left over
             seen = Keypoints.joined([view[index] for view in views if index < len(view)])
             chosen = Keypoints.joined([_most_seen(seen, level, index, room), chosen])
         return chosen
+
+    def _of_views(self, count: int, work: Callable[[np.random.Generator], Any]) -> list[Any]:
+        return run_all(work, self.random.spawn(count), self.n_threads)
 
     def _corners_of_view(self, shares: np.ndarray, random: np.random.Generator) -> list[Keypoints]:
         height, width = self.grey.shape
@@ -75,15 +75,11 @@ class KeypointTrainer:
         shape = 2**n_tests, len(keypoints.points)
         counts = [NO_COUNTS] * n_ferns
         for first in range(0, n_views, _VIEWS_PER_BATCH):
-            views = run_all(
-                lambda random: self._leaves_of_view(keypoints, tests, random),
-                self.random.spawn(min(_VIEWS_PER_BATCH, n_views - first)),
-                self.n_threads,
-            )
+            count = min(_VIEWS_PER_BATCH, n_views - first)
+            views = self._of_views(count, partial(self._leaves_of_view, keypoints, tests))
             counts = self._counted(counts, np.hstack(views), shape)
-        return LikelihoodTables.of(
-            counts, shape[0], np.full(shape[1], n_views), _PRIOR, self.n_threads
-        )
+        class_weights = np.full(shape[1], n_views)
+        return LikelihoodTables.of(counts, shape[0], class_weights, _PRIOR, self.n_threads)
 
     def _counted(
         self, before: list[Counts], leaves: np.ndarray, shape: tuple[int, int]

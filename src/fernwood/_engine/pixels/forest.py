@@ -49,7 +49,7 @@ class PixelTrees:
 
     @functools.cached_property
     def roots(self) -> np.ndarray:
-        return starts_of(self.sizes)[:-1].astype(np.int64)
+        return starts_of(self.sizes)[:-1]
 
     @functools.cached_property
     def children(self) -> np.ndarray:
@@ -117,13 +117,11 @@ class PixelTrees:
         is_split, tests = np.unpackbits(bits, count=n_nodes).astype(bool), state["tests"]
         counts = np.add.reduceat(is_split, starts_of(sizes)[:-1], dtype=np.int64)
         require((counts == sizes // 2).all(), "a tree has the wrong shape")
-        require(
-            tests.dtype == np.int16 and tests.shape == (n_splits, TEST_WIDTH), "it has no tests"
-        )
+        has_tests = tests.dtype == np.int16 and tests.shape == (n_splits, TEST_WIDTH)
+        require(has_tests, "it has no tests")
+        planes = range(family.n_planes(n_context))
         for probe in (tests[:, FIRST:SECOND].astype(int), tests[:, SECOND:WEIGHT].astype(int)):
-            require(
-                np.isin(probe[:, 0], range(family.n_planes(n_context))).all(), "a plane is lost"
-            )
+            require(np.isin(probe[:, 0], planes).all(), "a plane is lost")
             require((np.abs(probe[:, 1:]) <= family.reach).all(), "a probe reaches too far")
         require(np.isin(tests[:, WEIGHT], (-1, 0, 1)).all(), "a probe has the wrong weight")
         thresholds = widened(state["thresholds"], np.float32, (n_splits,))

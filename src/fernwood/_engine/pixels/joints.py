@@ -60,13 +60,11 @@ def strongest_mode(points: np.ndarray, weights: np.ndarray, bandwidth: float) ->
     # Picks at even steps of the summed weight stand for all points, each with the same weight.
     total, count = weights.sum(), min(len(points), _MOST_POINTS)
     if count < len(points):
-        picks = np.searchsorted(weights.cumsum(), (np.arange(count) + 0.5) * total / count)
+        picks = _evenly_by_weight(weights, total, count)
         points, weights = points[picks], np.full(count, total / count)
     origin = points.mean(axis=0)
     points = (points - origin) / bandwidth
-    modes = points[
-        np.searchsorted(weights.cumsum(), (np.arange(_N_STARTS) + 0.5) * total / _N_STARTS)
-    ]
+    modes = points[_evenly_by_weight(weights, total, _N_STARTS)]
     squares = (points**2).sum(axis=1)
     for _ in range(_MOST_STEPS):
         distances = squares - 2 * modes @ points.T + (modes**2).sum(axis=1, keepdims=True)
@@ -76,3 +74,8 @@ def strongest_mode(points: np.ndarray, weights: np.ndarray, bandwidth: float) ->
         if np.abs(modes - last).max() < 1e-2:
             break
     return origin + bandwidth * modes[heights.argmax()]
+
+
+def _evenly_by_weight(weights: np.ndarray, total: float, count: int) -> np.ndarray:
+    """Systematic sampling."""
+    return np.searchsorted(weights.cumsum(), (np.arange(count) + 0.5) * total / count)

@@ -57,9 +57,8 @@ class PixelPredictor(NamedTuple):
             _, height, width = maps.shapes[index]
             n_rows = max(_SUMS_PER_TILE // (4 * self.votes.shape[1] * width), 1)
             for top in range(0, height, n_rows):
-                yield self._shared_sums(
-                    maps, index, range(top, top + n_rows), roots, depth, n_threads
-                )
+                rows = range(top, top + n_rows)
+                yield self._shared_sums(maps, index, rows, roots, depth, n_threads)
             return
         grid, own = maps.grid(index), between(np.zeros(3, int), maps.shapes[index])
         sums = np.empty((grid.count, self.votes.shape[1]), np.uint32)
@@ -72,9 +71,7 @@ class PixelPredictor(NamedTuple):
     ) -> Iterator[tuple[Any, np.ndarray]]:
         # Later context has its planes too, since the node where a pass ends may read them.
         family, n_context = self.family, len(self.context_depths) * (self.n_classes - 1)
-        if isinstance(
-            family, DepthFeatures
-        ):  # a near pixel's probes reach anywhere, so it is not tiled
+        if isinstance(family, DepthFeatures):  # not tiled: a near pixel's probes reach anywhere
             whole = family.new_maps(np.array([image.shape[1:]]), n_context)
             whole.set_image(0, image)
             whole.set_context(0, 0, context)

@@ -43,13 +43,13 @@ class PixelTreeBuilder:
         rng, old = new_rng(int(self._random.integers(2**63))), self.growing.nodes["left"] > 0
         source = PixelSource.over(self._pixels, records)
         limits = GrowthLimits(depth, 0, 2 * min_rows, 0.0)
-        nodes, rows, levels = deepen(source, target, self.growing, search, limits, rng)
+        nodes, rows, categories = deepen(source, target, self.growing, search, limits, rng)
         is_new = nodes["left"] > 0
         is_new[: len(old)] &= ~old
         chosen = new[nodes["candidate"][is_new]]
         nodes["candidate"][is_new] = len(self._tests) + np.arange(len(chosen))
         # Copies, since the grower's arrays are far larger.
-        self.growing = GrowingTree(nodes.copy(), rows.copy(), levels)
+        self.growing = GrowingTree(nodes.copy(), rows.copy(), categories)
         self._tests = np.concatenate([self._tests, chosen])
 
     def tree(self) -> tuple[PixelTrees, np.ndarray]:
@@ -123,17 +123,15 @@ class _TreeTrainer:
     ) -> None:
         self._sampler, self._params = sampler, params
         self._classes, images, *where = sampler.sample(params.n_samples, random)
-        self._builder = PixelTreeBuilder(
-            maps, maps.samples(images, *where, params.max_turn, random), random
-        )
+        pixels = maps.samples(images, *where, params.max_turn, random)
+        self._builder = PixelTreeBuilder(maps, pixels, random)
         self._is_left_out = is_left_out[images]
         self.votes = np.empty((0, -(-len(sampler.counts) // LANES) * LANES), np.uint8)
 
     def grow(self, depth: int, context: range, advance: Callable[[], None]) -> PixelTrees:
         sampler, params, classes = self._sampler, self._params, self._classes
-        fold_weights = np.where(
-            self._is_left_out & (depth < params.max_depth), _LEFT_OUT_WEIGHT, 1.0
-        )
+        is_left_out = self._is_left_out & (depth < params.max_depth)
+        fold_weights = np.where(is_left_out, _LEFT_OUT_WEIGHT, 1.0)
         weights = fold_weights * sampler.weights(classes, _BALANCE_OF_GROWTH)[classes]
         labels = classes[:, None].astype(np.uint32)
         target = ClassTarget.of(labels, weights, len(sampler.counts), by_entropy=True)

@@ -101,9 +101,8 @@ def rescore(problem: Any, workspace: Workspace, models: np.ndarray, refits: bool
     state, scorer = workspace.state[0], workspace.scorer
     _copy(models[BEST], models[CURRENT])
     n_rows = choose_rows(scorer, state.cutoff, len(scorer.rows)) if refits else 0
-    if n_rows and not refine(
-        problem, models[CURRENT], scorer.rows[:n_rows], scorer.row_weights[:n_rows]
-    ):
+    rows, weights = scorer.rows[:n_rows], scorer.row_weights[:n_rows]
+    if n_rows and not refine(problem, models[CURRENT], rows, weights):
         _copy(models[BEST], models[CURRENT])
     squared_residuals(problem, models[CURRENT], 0, scorer.errors)
     _keep(workspace, models, models[CURRENT], total_score(scorer, state.cutoff))

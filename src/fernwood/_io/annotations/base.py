@@ -13,7 +13,7 @@ from ..filesystem import decode
 from ..images.pictures import IMAGE_SUFFIXES
 
 IMAGE_FOLDERS = ("images", "JPEGImages")
-_MAX_FOLDERS = 30  # that are kept of a name from another computer
+MAX_FOLDERS = 30  # that are kept of a path from another computer
 _SUFFIXES = sorted(IMAGE_SUFFIXES) + sorted(map(str.upper, IMAGE_SUFFIXES))
 
 
@@ -145,7 +145,7 @@ class ImageFinder:
     def _search(self, name: str, place: str) -> Path:
         parts, is_absolute = Path(name).parts, bool(PureWindowsPath(name).root)
         # Leading folders may be those of another computer, or of the images before a move.
-        later = range(1, len(parts))[-_MAX_FOLDERS:] if is_absolute or self._is_moved else ()
+        later = range(1, len(parts))[-MAX_FOLDERS:] if is_absolute or self._is_moved else ()
         suffixes = [""] if is_image_name(name) or not parts else ["", *_SUFFIXES]
         for start in (0, *later):
             for folder in self._folders:
@@ -186,8 +186,7 @@ def exists(path: Path) -> bool:
 
 def _first_file(start: Path, suffixes: Iterable[str]) -> Path | None:
     # macOS writes an accent apart from its letter, in a file's name or in the text that names it.
-    forms = dict.fromkeys(
-        [start.name, *(unicodedata.normalize(one, start.name) for one in ("NFC", "NFD"))]
-    )
+    normal = (unicodedata.normalize(form, start.name) for form in ("NFC", "NFD"))
+    forms = dict.fromkeys([start.name, *normal])
     paths = (start.parent / f"{name}{suffix}" for name in forms for suffix in suffixes)
     return next((path for path in paths if exists(path) and path.is_file()), None)

@@ -117,9 +117,8 @@ def _rescaled_to_images(anns: Sequence[Annotation]) -> list[Annotation]:
     fitted, changed = [], {}
     for ann in anns:
         size = size_of(ann.image) if any(ann.stated_size) else (0, 0)
-        if any(
-            stated and stated != side for stated, side in zip(ann.stated_size, size, strict=True)
-        ):
+        sides = zip(ann.stated_size, size, strict=True)
+        if any(stated and stated != side for stated, side in sides):
             ann = ann._replace(box=_mapped(ann, size, orientation_of(ann.image)))
             changed[ann.image] = ann
         fitted.append(ann)

@@ -24,9 +24,8 @@ class _Layer(NamedTuple):
     @property
     def has_opaque_zero(self) -> bool:
         is_zero = self.values == 0
-        return bool(
-            (is_zero if self.is_transparent is None else is_zero & ~self.is_transparent).any()
-        )
+        is_opaque = True if self.is_transparent is None else ~self.is_transparent
+        return bool((is_zero & is_opaque).any())
 
     def labels(self) -> np.ndarray:
         if self.is_transparent is None:

@@ -53,11 +53,9 @@ def read_volume(
     if n_spare == 1 and not channels and axes[0] in ("IQZ" if channel_axis == 0 else "IQ"):
         # tifffile saves an array with its channels last as many narrow pages.
         is_last = axes[0] == "Q" and channel_axis != 0 and values.shape[-1] <= len(values)
-        return Volume(
-            values,
-            values.ndim - 1 if is_last else 0,
-            "ZYXC"[-values.ndim :] if is_last else "C" + axes[1:],
-        )
+        if is_last:
+            return Volume(values, values.ndim - 1, "ZYXC"[-values.ndim :])
+        return Volume(values, 0, "C" + axes[1:])
     if len(channels) > 1 or n_spare not in (0, may_be_film and axes[0] == "T"):
         raise ValueError(
             f"{path} has the axes {axes}, of sizes {values.shape}, but the model takes {n_spatial} "
@@ -149,10 +147,8 @@ def _decoded(series: Any) -> np.ndarray:
         with opened(path := Path(name)) as image:
             for page in own:
                 image.seek(page.index)
-                is_deep = is_deep_colour(image)
-                pages.append(
-                    read_deep_colour(image, partial(opened, path)) if is_deep else np.array(image)
-                )
+                is_deep, reopened = is_deep_colour(image), partial(opened, path)
+                pages.append(read_deep_colour(image, reopened) if is_deep else np.array(image))
     values = np.array(pages)
     if values.dtype.itemsize < series.dtype.itemsize or first.planarconfig == 2:
         raise UnreadableImage(UNREAD_COMPRESSION)

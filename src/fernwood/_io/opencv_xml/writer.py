@@ -10,7 +10,7 @@ from typing import cast
 import numpy as np
 
 from ..._engine.cascade.structure import Cascade, HaarFeatures, LbpFeatures, check
-from ..filesystem import replacing
+from ..filesystem import write_bytes
 
 
 def write_cascade(cascade: Cascade, path: str | os.PathLike[str]) -> None:
@@ -19,8 +19,7 @@ def write_cascade(cascade: Cascade, path: str | os.PathLike[str]) -> None:
     data = "".join(f"{line}\n" for line in _lines(_with_stumps_in_order(cascade))).encode()
     if Path(path).suffix.lower() == ".gz":
         data = gzip.compress(data, mtime=0)
-    with replacing(path) as file:
-        file.write(data)
+    write_bytes(path, data)
 
 
 def _with_stumps_in_order(cascade: Cascade) -> Cascade:

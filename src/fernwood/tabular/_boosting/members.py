@@ -102,8 +102,8 @@ def member_estimator(
 ) -> Any:
     """One of `estimators_`. A tree takes the parameters of any `template`."""
     if (tree := model.member_tree(member)) is None:
-        partition: Any = member.partition
-        return WeakLearner(model, member) if partition.estimator is None else partition.estimator
+        fitted = member.partition.estimator
+        return WeakLearner(model, member) if fitted is None else fitted
     if template is not None:
         return clone(template)._adopt(tree)
     blank = DecisionTreeClassifier() if tree.targets.classes else DecisionTreeRegressor()

@@ -7,14 +7,7 @@ reads scikit-learn's source.
 
 MYPY = False
 if MYPY:
-    from .declared_bases import (
-        BaseEstimator,
-        CallbackSupportMixin,
-        ClassifierMixin,
-        MetaEstimatorMixin,
-        MultiOutputMixin,
-        RegressorMixin,
-    )
+    from .declared_bases import *  # noqa: F403
 else:
     from sklearn.base import (
         BaseEstimator,

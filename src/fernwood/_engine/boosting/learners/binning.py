@@ -136,9 +136,8 @@ class BinnedColumns:
                 squares = np.bincount(codes, noise.squared_weights, len(n_rows))
                 means -= noise.mean
                 stats = CategorySums(n_rows * (weights > 0), weights, squares, means)
-                is_telling = (
-                    shrink_means(stats, len(n_rows), noise.variance, 1, BOOSTING_SIGNAL_MARGIN) > 0
-                )
+                share = shrink_means(stats, len(n_rows), noise.variance, 1, BOOSTING_SIGNAL_MARGIN)
+                is_telling = share > 0
             if is_telling:
                 order = order[np.argsort(means[order].round(12), kind="stable")]
             found.append(OrderedCategories(column, order, sums[order]))

@@ -32,11 +32,10 @@ class LearnerFactory:
         return BinnedColumns(self.inputs.columns, self.n_categories, self.n_threads)
 
     def standardized(self) -> Inputs:
-        self.inputs.standardizer = Standardizer.learn(
-            self.inputs.columns, self.n_categories, self.weights
-        )
-        vars(self.inputs).pop("coordinates", None)  # of the fit that a trial was copied from
-        return self.inputs
+        inputs = self.inputs
+        inputs.standardizer = Standardizer.learn(inputs.columns, self.n_categories, self.weights)
+        vars(inputs).pop("coordinates", None)  # of the fit that a trial was copied from
+        return inputs
 
     def stumps(self) -> StumpLearner:
         return StumpLearner(self.binned(), self.criterion, self.regresses)

@@ -27,7 +27,7 @@ def stage_of(
     pool: Cascade, codes: BinnedFeatures, boosted: AdditiveModel, thresholds: Sequence[float]
 ) -> Cascade:
     """A cascade of one new stage. `thresholds` has one, or for a soft cascade one per tree."""
-    trees: list[Any] = [member.partition for member in boosted.members]
+    trees = [member.partition for member in boosted.members]
     chosen = np.concatenate([tree.features for tree in trees])
     goes_left = ~np.concatenate([tree.goes_right for tree in trees])
     if pool.kind == "lbp":
@@ -58,9 +58,8 @@ def relax_thresholds(cascade: Cascade) -> Cascade:
     """Lower a soft cascade's rejection thresholds: new objects stray further with each tree."""
     if not cascade.is_soft:
         return cascade
-    slack = _SLACK_PER_TREE * np.sqrt(
-        (np.arange(len(cascade.tree_sizes), dtype=np.float32) - _TIGHT_TREES).clip(0)
-    )
+    n_later = np.arange(len(cascade.tree_sizes), dtype=np.float32) - _TIGHT_TREES
+    slack = _SLACK_PER_TREE * np.sqrt(n_later.clip(0))
     return cascade._replace(stage_thresholds=cascade.stage_thresholds - slack)
 
 

@@ -13,7 +13,6 @@ from ...._runtime.kernels import inline, kernel, unsigned
 from ...._runtime.shuffles import evens_and_odds
 from ...._runtime.threads import run_all
 from ...._runtime.vectors import load, maximum, prefetch, repeat, select, store
-from ...boosting.inputs import Inputs
 from ...boosting.partitions import WeakFit
 from ...boosting.targets import WeightedTargets
 from .patches import BLOCK, N_BINS, BinnedFeatures
@@ -28,17 +27,10 @@ class BinnedTree(NamedTuple):
 
     features: np.ndarray
     goes_right: np.ndarray  # (nodes, bins) bool
-    n_rows: int
 
     @property
     def n_leaves(self) -> int:
         return len(self.features) + 1
-
-    def apply(self, inputs: Inputs) -> np.ndarray:
-        nodes = np.zeros(self.n_rows, np.int64)
-        for _ in range(len(self.features).bit_length()):
-            _descend(inputs.X, self, nodes)
-        return nodes - len(self.features)
 
 
 class _RowSample(NamedTuple):
@@ -60,7 +52,7 @@ class CascadeTreeLearner:
         sums = np.column_stack([weights, weights * targets.y[rows]]).astype(np.float32)
         n_nodes, nodes = 2**self.depth - 1, np.zeros(len(targets.weights), np.int64)
         goes_right = np.zeros((n_nodes, self.codes.n_bins), bool)
-        tree = BinnedTree(np.zeros(n_nodes, np.int64), goes_right, len(nodes))
+        tree = BinnedTree(np.zeros(n_nodes, np.int64), goes_right)
         for depth in range(self.depth):
             level = slice(2**depth - 1, 2 ** (depth + 1) - 1)
             order = np.argsort(nodes[rows].astype(np.uint8), kind="stable")

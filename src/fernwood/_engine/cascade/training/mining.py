@@ -97,9 +97,8 @@ class NegativeMiner:
             for at, source in enumerate(pyramid.sources)
         ]
         n_passed = round(len(hits.scores) * is_negative.sum() / max(len(tried), 1))
-        return MinedNegatives(
-            np.concatenate(patches), int(levels.counts.prod(axis=1).sum()), n_passed
-        )
+        n_windows = int(levels.counts.prod(axis=1).sum())
+        return MinedNegatives(np.concatenate(patches), n_windows, n_passed)
 
 
 def _some_of(levels: Levels, n_windows: float, random: np.random.Generator) -> Levels:

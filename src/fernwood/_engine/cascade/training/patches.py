@@ -74,9 +74,8 @@ def bin_features(
     if pool.kind != "lbp":
         lows[:], scales[:] = _ranges(prepared, patches, n_features)
     n_rows = -(-len(patches) // _LANES) * _LANES
-    codes = BinnedFeatures(
-        space[: n_features * n_rows].reshape(-1, n_rows, BLOCK), lows, scales, n_bins
-    )
+    room = space[: n_features * n_rows].reshape(-1, n_rows, BLOCK)
+    codes = BinnedFeatures(room, lows, scales, n_bins)
     words = codes.bytes.view(np.uint32).reshape(len(codes.bytes), -1)
 
     def work(first: int) -> None:

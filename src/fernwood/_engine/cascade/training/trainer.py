@@ -50,11 +50,8 @@ class TrainingState(NamedTuple):
     records: tuple[StageRecord, ...] = ()
 
     def to_state(self) -> list[Any]:
-        return [
-            self.cascade and self.cascade.to_state(),
-            self.negatives,
-            list(map(list, self.records)),
-        ]
+        cascade = self.cascade and self.cascade.to_state()
+        return [cascade, self.negatives, list(map(list, self.records))]
 
 
 class Finished(Exception):
@@ -75,10 +72,8 @@ class CascadeTrainer:
         self._seed, self._n_threads, self._check_time = seed, n_threads, check_time
         self._window, self._n_planes = held_out.crop_shape.window, len(held_out.crops)
         n_mosaics = math.ceil(_NEAR_MISSES * len(training.backgrounds)) * held_out.augment
-        mosaics = near_misses(
-            training.examples, n_mosaics, np.random.default_rng([seed, 2**32 + 1])
-        )
-        backgrounds = [*training.backgrounds, *mosaics]
+        random = np.random.default_rng([seed, 2**32 + 1])
+        backgrounds = [*training.backgrounds, *near_misses(training.examples, n_mosaics, random)]
         most_windows = params.n_negatives * params.windows_per_negative
         self._miner = NegativeMiner(
             backgrounds, held_out.augment, most_windows, n_threads, check_time
@@ -96,10 +91,8 @@ class CascadeTrainer:
         shape = self._n_planes, *self._window[::-1]
         require(negatives.dtype == np.uint8 and negatives.shape[1:] == shape, "it is damaged")
         totals = np.cumsum([record.n_trees for record in records])
-        require(
-            cascade.window == self._window and totals[-1] == len(cascade.tree_sizes),
-            "it is damaged",
-        )
+        is_whole = cascade.window == self._window and totals[-1] == len(cascade.tree_sizes)
+        require(is_whole, "it is damaged")
         records = records[: self._params.n_stages]
         return TrainingState(shortened(cascade, totals[len(records) - 1]), negatives, records)
 
@@ -109,9 +102,8 @@ class CascadeTrainer:
         self._check_room(state)
         random = np.random.default_rng([self._seed, number])
         pool = self._pool(random)
-        so_far = state.cascade or accept_all(
-            self._window, pools.picked(pool.features, np.arange(1))
-        )
+        one_feature = pools.picked(pool.features, np.arange(1))
+        so_far = state.cascade or accept_all(self._window, one_feature)
         positives, share = self._passing(so_far, self._examples, params.n_positives, random)
         if share < (_FEWEST_POSITIVES if number else 1e-9):
             raise Finished("positives")
@@ -183,9 +175,8 @@ class CascadeTrainer:
     ) -> tuple[np.ndarray, float]:
         last, wanted = state.records[-1:], self._params.n_negatives
         guess = max(last[0].acceptance * last[0].false_alarm_rate, 1e-12) if last else 1.0
-        mined = self._miner.mine(
-            so_far, wanted - len(state.negatives), state.negatives, guess, random
-        )
+        n_new = wanted - len(state.negatives)
+        mined = self._miner.mine(so_far, n_new, state.negatives, guess, random)
         if len(mined.patches) < (max(_FEWEST_NEGATIVES * wanted, 1) if last else 1):
             raise Finished("backgrounds")
         if mined.rate < self._params.min_acceptance:

@@ -76,9 +76,8 @@ def complete_without_threshold(
 
     def estimate() -> tuple[float, float]:
         """The thresholds to search with, and to end with."""
-        ranked = SortedResiduals(
-            run.errors[counted], None, run.sample_size, traits.n_axes, _FEW_POINTS
-        )
+        errors = run.errors[counted]
+        ranked = SortedResiduals(errors, None, run.sample_size, traits.n_axes, _FEW_POINTS)
         noise = ranked.threshold(min(run.options.threshold, first))
         noise = max(min(noise, widest), traits.least)
         generous = min(_HEAVY_TAILS * noise, sharp)

@@ -43,10 +43,8 @@ def _annotations(content: Any, path: Path, finder: ImageFinder) -> Iterator[Anno
             raise ValueError(f"{place}: two images have this id; give each its own.")
         yield image_ann
     for number, one in enumerate(content["annotations"], 1):
-        place, category = (
-            f"{path}, annotation {one.get('id', number)!s:.80}",
-            str(one["category_id"]),
-        )
+        place = f"{path}, annotation {one.get('id', number)!s:.80}"
+        category = str(one["category_id"])
         if (image_id := str(one["image_id"])) not in image_anns:
             raise ValueError(f"{place}: no image has the id {image_id:.80}; add it to 'images'.")
         yield image_anns[image_id]._replace(

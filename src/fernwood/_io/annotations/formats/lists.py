@@ -30,10 +30,8 @@ def read_image_list(
 
 def read_box_list(path: Path, images: Path | None) -> Iterator[Annotation]:
     """Lines of `file count x y width height ...`, or else all of `file xmin ymin xmax ymax`."""
-    finder, entries = (
-        ImageFinder(images, [path.parent, *image_folders(path.parent)]),
-        _entries(path),
-    )
+    finder = ImageFinder(images, [path.parent, *image_folders(path.parent)])
+    entries = _entries(path)
     lengths = [len(numbers) for _, _, numbers in entries if numbers]
     are_corners = 2 * lengths.count(4) > len(lengths)
     for place, name, numbers in entries:

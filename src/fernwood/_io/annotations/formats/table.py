@@ -135,11 +135,8 @@ def _geometry(table: TableReader) -> tuple[np.ndarray, np.ndarray, list[str | No
             if not any(far) and not (other > sides).any():
                 sides, other = other, sides
             sizes = sizes if all(stated) else np.where(other > 1, other, 0)
-    return (
-        np.hstack([corners, sides]),
-        np.nan_to_num(sizes),
-        [*near, *far, *first, *second, *stated],
-    )
+    used = [*near, *far, *first, *second, *stated]
+    return np.hstack([corners, sides]), np.nan_to_num(sizes), used
 
 
 def _class_column(table: TableReader, taken: Collection[str | None]) -> str | None:

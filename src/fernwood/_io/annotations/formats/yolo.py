@@ -5,7 +5,6 @@ A line of a label file has a class, and a box or a polygon in fractions of the i
 
 import re
 from collections.abc import Callable, Iterable, Iterator
-from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,6 +14,7 @@ from ...filesystem import files_in
 from ...images.pictures import image_paths, image_size
 from ..base import (
     IMAGE_FOLDERS,
+    MAX_FOLDERS,
     Annotation,
     ImageFinder,
     bounding_box,
@@ -38,7 +38,6 @@ from ..splits import (
 YAML_SUFFIXES = (".yaml", ".yml")
 _USUAL_STEMS = ("data", "dataset")
 _EMPTY = ("", "~", "null", "Null", "NULL", "None")
-_MAX_FOLDERS = 30  # that are kept of a path from another computer
 _NAME_FILES = ("classes.txt", "obj.names", "classes.names", "_darknet.labels")
 _START_OF_A_LABEL = re.compile(r"\W*\d+(\.0*)?\s+[\d.]+\s")
 _OF_BACKGROUNDS = re.compile(
@@ -67,7 +66,7 @@ class DataYaml(NamedTuple):
         # Leading folders are dropped, but never the one that tells the split.
         parts, n_root = whole.parts, len(whole.parts) - len(own.parts)
         telling = [at for at, part in enumerate(parts) if at >= n_root and split_named(part)]
-        starts = range(1, telling[-1] + 1 if telling else len(parts))[-_MAX_FOLDERS:]
+        starts = range(1, telling[-1] + 1 if telling else len(parts))[-MAX_FOLDERS:]
         places += [here.joinpath(*parts[start:]) for start in starts]
         if not (found := next(filter(exists, places), None)):
             return places[0]
@@ -99,9 +98,8 @@ def read_data_yaml(path: Path) -> DataYaml:
         for entry in _texts(value, path, key)
     )
     root = "".join(_texts(content.get("path", []), path, "path")[:1])
-    return DataYaml(
-        path, _names(content.get("names", []), path), "kpt_shape" in content, root, splits
-    )
+    names = _names(content.get("names", []), path)
+    return DataYaml(path, names, "kpt_shape" in content, root, splits)
 
 
 def data_yamls_in(folder: Path) -> list[DataYaml]:
@@ -144,17 +142,19 @@ def splits_of_folder(folder: Path, images: Path | None) -> Splits:
         return {name: _split_at(paths, None) for name, paths in lists.items()}
     if not images:  # demos and a trainer's plots must not pass for splits either
         pairs = _without_unlabelled(pairs, lambda one: parallel_path(one, IMAGE_FOLDERS, "labels"))
+
+    def split_of(paths: Iterable[Path], place: Path) -> Split:
+        def read() -> Iterator[Annotation]:
+            own = _without_unlabelled({one: pairs[one] for one in paths}, _holds_backgrounds)
+            return _annotations(own, folder, None)
+
+        return Split(str(place), read)
+
     groups = by_split(pairs, pictures)
     if not are_splits(groups):
-        return {None: Split(str(folder), partial(_marks_of_folders, pairs, folder))}
+        return {None: split_of(pairs, folder)}
     warn_of_unassigned(groups.pop(None, []))
-    return {
-        name: Split(
-            str(paths[0].parent),
-            partial(_marks_of_folders, {one: pairs[one] for one in paths}, folder),
-        )
-        for name, paths in groups.items()
-    }
+    return {name: split_of(paths, paths[0].parent) for name, paths in groups.items()}
 
 
 def split_lists(folder: Path) -> dict[str | None, list[Path]]:
@@ -229,10 +229,6 @@ def _label_file(image: Path, among_labels: Path) -> Path | None:
     places = filter(None, (among_labels, image, parallel_path(image, IMAGE_FOLDERS, "labels")))
     files = (place.with_suffix(suffix) for place in places for suffix in (".txt", ".TXT"))
     return next(filter(Path.is_file, files), None)
-
-
-def _marks_of_folders(pairs: Pairs, folder: Path) -> Iterator[Annotation]:
-    return _annotations(_without_unlabelled(pairs, _holds_backgrounds), folder, None)
 
 
 def _holds_backgrounds(folder: Path) -> bool:
