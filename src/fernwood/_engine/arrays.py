@@ -7,7 +7,7 @@ import numpy as np
 
 
 def require(condition: Any, complaint: str) -> None:
-    """Refuse a damaged model or file."""
+    """Refuse damaged or wrong input."""
     if not condition:
         raise ValueError(complaint)
 

@@ -54,14 +54,14 @@ class Encoder(NamedTuple):
     def rows(self, partition: tuple[Any, Any, Any], n_rows: int) -> np.ndarray:
         own = self.reader.read(partition, lambda *_: self.text_values)
         require(len(own.X) == n_rows, _CHANGED)
-        targets, weights = own.y, own.weights
+        y, weights = own.y, own.weights
         if self.targets.classes:
-            targets = _class_numbers(own.targets, self.targets)[targets]
+            y = _class_numbers(own.targets, self.targets)[y]
         if self.class_factors is not None:
             with np.errstate(over="ignore"):
-                weights = weights * self.class_factors[targets].prod(axis=1)
+                weights = weights * self.class_factors[y].prod(axis=1)
             require(weights.max() <= HEAVIEST, f"With class_weight, a weight passes {HEAVIEST}.")
-        rows = np.column_stack([own.X, targets, weights]).astype(np.float64, copy=False)
+        rows = np.column_stack([own.X, y, weights]).astype(np.float64, copy=False)
         for index in np.flatnonzero(own.schema.n_categories):
             places = _places(own.schema.categories[index], self.schema.categories[index])
             is_known = ~np.isnan(rows[:, index])
@@ -70,9 +70,9 @@ class Encoder(NamedTuple):
 
     def training_set(self, rows: np.ndarray) -> TrainingSet:
         n_columns, weights = len(self.schema.kinds), rows[:, -1].copy()
-        targets = rows[:, n_columns:-1].astype(np.int64 if self.targets.classes else np.float64)
+        y = rows[:, n_columns:-1].astype(np.int64 if self.targets.classes else np.float64)
         X, kept = rows[:, :n_columns], np.flatnonzero(weights)
-        return TrainingSet(self.schema, self.targets, X, targets, weights, kept)
+        return TrainingSet(self.schema, self.targets, X, y, weights, kept)
 
 
 class PartitionedTable(NamedTuple):
@@ -188,31 +188,31 @@ def _common_targets(found: list[Targets]) -> Targets:
         are_text = {isinstance(one[0], str) for one in of_output}
         require(len(are_text) == 1, "y's labels must be all text or all numbers.")
         classes.append(functools.reduce(np.union1d, of_output))
-    outputs = Targets(found[0].names, classes)
+    targets = Targets(found[0].names, classes)
     require(
-        outputs.width <= MOST_CLASSES,
+        targets.width <= MOST_CLASSES,
         f"y has more than {MOST_CLASSES:,} classes; if it holds quantities, use a regressor.",
     )
-    return outputs
+    return targets
 
 
 def _class_factors(
-    class_weight: Any, outputs: Targets, found: list[_PartitionSummary]
+    class_weight: Any, targets: Targets, found: list[_PartitionSummary]
 ) -> np.ndarray | None:
     """Each class's factor under `class_weight`, as if one row held all of the class's weight."""
     if class_weight is None:
         return None
-    totals = np.zeros((1, outputs.width))
+    totals = np.zeros((1, targets.width))
     for one in found:
-        totals[0, _class_numbers(one.targets, outputs)] += one.class_totals
+        totals[0, _class_numbers(one.targets, targets)] += one.class_totals
     rules = class_weight if isinstance(class_weight, list) else [class_weight]
     if isinstance(class_weight, str):
-        rules *= len(outputs.names)
-    require(len(rules) == len(outputs.names), "class_weight needs one dict for each output of y.")
+        rules *= len(targets.names)
+    require(len(rules) == len(targets.names), "class_weight needs one dict for each output of y.")
     factors = [
         class_weights(rule, Targets([None], [classes]), np.arange(len(classes))[:, None], sums[0])
         for rule, classes, sums in zip(
-            rules, outputs.classes, outputs.by_output(totals), strict=True
+            rules, targets.classes, targets.by_output(totals), strict=True
         )
     ]
     return np.concatenate(factors)

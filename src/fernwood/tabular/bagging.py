@@ -302,7 +302,7 @@ class BaggingClassifier(ClassifierMixin, Bagging):
         return log_probabilities(self._model.predict_proba(X, **routed))
 
     @available_if(lambda self: hasattr(self.estimator, "decision_function"))
-    @documented(BAGGING_ROWS)  # here, since `available_if` hides the method from the class's
+    @documented(BAGGING_ROWS)  # `available_if` hides the method from `estimator`
     def decision_function(self, X: Any, **params: Any) -> np.ndarray:
         """Average the decision functions of the members that saw every class.
 
