@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import fernwood as fw
-from fernwood._cli.tables.options import ModelName
+from fernwood._cli.tables.options import ModelName, ReadOptions
 from fernwood._cli.tables.predict import predict
 from fernwood._cli.tables.train import train
 
@@ -80,7 +80,8 @@ def test_a_folder_gives_the_model_of_one_file(
     notes = {line for line in here.err.splitlines() if not line.startswith(("Trained", "whole"))}
     assert notes <= set(there.err.splitlines())
     assert ("parts: left out 20 of 180 rows" in there.err) == (target == "grade")
-    predict(Path("there.fw"), FOLDER / "1.parquet", Path("found.csv"), date_order="mdy")
+    month_first = ReadOptions(date_order="mdy")
+    predict(Path("there.fw"), FOLDER / "1.parquet", Path("found.csv"), read_options=month_first)
     assert len(pd.read_csv("found.csv")) == 60
 
 

@@ -27,8 +27,7 @@ def evaluate(
         list[str] | None,
         Option(metavar="COLUMN", help="The true values, if not under the name seen in training."),
     ] = None,
-    *,
-    read_options: table_options.ReadOptions,
+    read_options: table_options.ReadOptions = table_options.ALL_DETECTED,
     images: image_options.BoxesImages = None,
     label: image_options.BoxesLabel = None,
     split: image_options.TestSplit = None,
@@ -43,7 +42,7 @@ def evaluate(
     curve: Annotated[
         Path | None, Option(metavar="FILE", help="Write a detector's results by threshold, as CSV.")
     ] = None,
-    scan_options: image_options.ScanOptions,
+    scan_options: image_options.ScanOptions = image_options.USUAL_SCAN,
     as_json: AsJson = False,
 ) -> None:
     """Score a model on a table with known targets, on known boxes, or on labelled images."""

@@ -26,8 +26,7 @@ def detect(
     ] = None,
     output: OutputFile = None,
     as_json: options.AsJsonLines = False,
-    *,
-    scan_options: options.ScanOptions,
+    scan_options: options.ScanOptions = options.USUAL_SCAN,
 ) -> None:
     """Find objects in images and videos, and write a row for each."""
     from .frames import process_frames

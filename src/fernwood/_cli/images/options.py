@@ -39,18 +39,18 @@ class ScanOptions(NamedTuple):
 
     min_size: Annotated[
         str | None, Option(metavar="SIZE", help="The smallest object: a width, or WIDTHxHEIGHT.")
-    ]
-    max_size: Annotated[str | None, Option(metavar="SIZE", help="The largest object.")]
+    ] = None
+    max_size: Annotated[str | None, Option(metavar="SIZE", help="The largest object.")] = None
     threshold: Annotated[
         float | None,
         Option(metavar="SCORE", help="The least score; by default, the detector's own."),
-    ]
+    ] = None
     scale_factor: Annotated[
         float | None, Option(metavar="RATIO", help="From one size to the next; by default, 1.1.")
-    ]
+    ] = None
     angles: Annotated[
         str | None, Option(metavar="DEGREES", help="Tilts to try, counter-clockwise: -20,0,20.")
-    ]
+    ] = None
 
     def parsed(self) -> dict[str, Any]:
         """The arguments of `detect` that the user set."""
@@ -60,6 +60,9 @@ class ScanOptions(NamedTuple):
         if self.angles is not None:
             given["angles"] = parse_numbers(self.angles, float, "--angles", "-20,0,20")
         return {name: value for name, value in given.items() if value is not None}
+
+
+USUAL_SCAN = ScanOptions()
 
 
 def parse_size(text: str | None, flag: str) -> int | tuple[int, int] | None:

@@ -28,8 +28,7 @@ def compare(
         str | None,
         Option(metavar="COLUMN", help="Keep each group, such as a patient, in one fold."),
     ] = None,
-    *,
-    read_options: options.ReadOptions,
+    read_options: options.ReadOptions = options.ALL_DETECTED,
     as_json: AsJson = False,
 ) -> None:
     """Rank several kinds of model on a table."""

@@ -30,21 +30,24 @@ class ReadOptions(NamedTuple):
 
     separator: Annotated[
         str | None, Option(metavar="CHARACTER", help="Between cells; by default it is detected.")
-    ]
-    decimal: Annotated[str | None, Option(metavar="MARK", help="The decimal mark: '.' or ','.")]
+    ] = None
+    decimal: Annotated[
+        str | None,
+        Option(metavar="MARK", help="The decimal mark: '.' or ','."),
+    ] = None
     date_order: Annotated[
         str | None, Option(metavar="ORDER", help="What 01/02/2024 means: dmy or mdy.")
-    ]
+    ] = None
     encoding: Annotated[
         str | None, Option(metavar="NAME", help="If it is not UTF-8, UTF-16 or Windows-1252.")
-    ]
+    ] = None
     missing: Annotated[
         list[str] | None,
         Option(metavar="TEXT", help="What stands for no value, such as NA,-999; '' for nothing."),
-    ]
+    ] = None
     sheet: Annotated[
         str | None, Option(metavar="NAME", help="A workbook's sheet; by default, the first.")
-    ]
+    ] = None
 
     def checked(self) -> "ReadOptions":
         """As the readers take them."""
@@ -65,6 +68,9 @@ class ReadOptions(NamedTuple):
             ) from None
         missing = self.missing and [one for listed in self.missing for one in listed.split(",")]
         return self._replace(separator=separator, missing=missing)
+
+
+ALL_DETECTED = ReadOptions()
 
 
 def column_list(purpose: str) -> Any:

@@ -26,8 +26,7 @@ def predict(
             metavar="SHARE", help="Add bounds that hold this share of the targets, such as 0.9."
         ),
     ] = None,
-    *,
-    read_options: options.ReadOptions,
+    read_options: options.ReadOptions = options.ALL_DETECTED,
 ) -> None:
     """Write a prediction for each row of a table, as CSV."""
     from ..._io.csv_writer import write_csv

@@ -43,8 +43,7 @@ def train(
         str | None,
         Option(metavar="ADDRESS", help="A Dask scheduler; TABLE is then a Parquet folder."),
     ] = None,
-    *,
-    read_options: options.ReadOptions,
+    read_options: options.ReadOptions = options.ALL_DETECTED,
     as_json: AsJson = False,
 ) -> None:
     """Train a model on a table and save it."""
