@@ -9,7 +9,7 @@ MOST_CELLS = 1 << 21  # of a temporary array of rows by classes, or by members
 
 
 def require(condition: Any, complaint: str) -> None:
-    """Refuse a damaged model or file."""
+    """Refuse damaged or wrong input."""
     if not condition:
         raise ValueError(complaint)
 

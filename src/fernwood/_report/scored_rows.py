@@ -1,6 +1,5 @@
 """Rows with known targets, and how a model does on them: in a test, out of bag or in training."""
 
-import warnings
 from dataclasses import dataclass
 from typing import Any, Literal, Self
 
@@ -15,7 +14,7 @@ from .._models.out_of_bag import out_of_bag_votes
 from .._text import Report
 from .._warnings import warn
 from .table_scores import (
-    ignore_unseen_categories,
+    ignoring_unseen_categories,
     outcomes_of,
     predict_blocks,
     score_outputs,
@@ -75,11 +74,9 @@ class ScoredRows:
         most = min(_MOST_TRAINING_ROWS, _MOST_TRAINING_VOTES // targets.width)
         chosen = sample_rows(len(rows), len(rows) if source == "test" else most)
         sample = rows.take(chosen)
-        with warnings.catch_warnings():
-            ignore_unseen_categories()
-            predicted = outcomes_of(
-                targets, sample.y_true, predict_blocks(estimator, sample.table)[1]
-            )
+        with ignoring_unseen_categories():
+            _, blocks = predict_blocks(estimator, sample.table)
+            predicted = outcomes_of(targets, sample.y_true, blocks)
         scores = score_outputs(targets, sample.y_true, predicted)
         return cls(source, rows, chosen, predicted, scores)
 

@@ -4,7 +4,6 @@ from typing import ClassVar
 
 import numpy as np
 
-from .._docstrings import documented
 from .._engine.arrays import row_blocks
 from .._engine.boosting.backfitting import MarginHistory
 from .._engine.boosting.runs import BoostingRun
@@ -65,10 +64,8 @@ class Float(Real):
     _rounds_a_member = 5
 
     def start(self, run: BoostingRun) -> None:
-        self._history, self._least_errors = (
-            MarginHistory(run.prior),
-            {0: 0.0},
-        )  # by number of members
+        self._history = MarginHistory(run.prior)
+        self._least_errors = {0: 0.0}  # by number of members
 
     def revise(self, run: BoostingRun) -> None:
         self._history.append(run.outputs * run.y)
@@ -118,8 +115,7 @@ class Modest(Flavor):
         return values * (values * (positive - negative) > 0) + offset
 
 
-@documented()
-@estimator
+@estimator()
 class Logit(Flavor):
     """LogitBoost (Friedman, Hastie and Tibshirani): Newton steps on the log loss.
 
@@ -181,8 +177,7 @@ class Logit(Flavor):
         return 2.0 if n_classes <= 2 else 1.0
 
 
-@documented()
-@estimator
+@estimator()
 class Emphasis(Flavor):
     """Weights that mix error with nearness to the boundary (Gómez-Verdejo and others).
 

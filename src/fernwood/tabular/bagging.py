@@ -12,16 +12,9 @@ from sklearn.utils.metaestimators import available_if
 
 from .._data.bootstrap import BootstrapSampler
 from .._data.member_input import as_members_take_it
-from .._docstrings import BAGGING_CLASSIFIER, BAGGING_REGRESSOR, ROWS, documented
+from .._docstrings import BAGGING_CLASSIFIER, BAGGING_REGRESSOR, BAGGING_ROWS, documented
 from .._models.bagging import VOTING, BaggingModel
-from .._parameters import (
-    SHARE,
-    Rule,
-    check_parameters,
-    estimator,
-    feature_count,
-    whole,
-)
+from .._parameters import SHARE, Rule, check_parameters, estimator, feature_count, whole
 from .._runtime.progress import progress
 from .._runtime.threads import thread_count
 from ._ensemble import Ensemble, check_warm_start, with_input_of
@@ -31,19 +24,10 @@ from ._sklearn.bases import ClassifierMixin, RegressorMixin
 from ._sklearn.callbacks import watched
 from ._tree_spec import TreeSpec
 from .base import TableEstimator, log_probabilities
-from .trees import (
-    CLASSIFICATION_TREES,
-    REGRESSION_TREES,
-    DecisionTreeClassifier,
-    DecisionTreeRegressor,
-)
-
-_ROWS = f"""{ROWS}**params : dict
-    Passed to the members, unless they are Fernwood's trees.
-"""
+from .trees import trees_for
 
 
-@estimator
+@estimator(BAGGING_ROWS)
 class Bagging(Ensemble, TableEstimator[BaggingModel]):
     estimator: Any = field(default=None, kw_only=False)
     n_estimators: int = field(default=10, kw_only=False)
@@ -64,7 +48,6 @@ class Bagging(Ensemble, TableEstimator[BaggingModel]):
     _rules: ClassVar[dict[str, Rule]] = {"max_features": whole(1) | SHARE}
 
     @watched
-    @documented(_ROWS)
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, **fit_params: Any
     ) -> Self:
@@ -106,7 +89,6 @@ class Bagging(Ensemble, TableEstimator[BaggingModel]):
                 results["oob_importances_"] = trees.importances(self.verbose, is_quick=True)
         return self._adopt(model, results)
 
-    @documented(_ROWS)
     def predict(self, X: Any, **params: Any) -> np.ndarray:
         """Predict the class with the most votes for each row, or the mean of the members' values.
 
@@ -155,11 +137,9 @@ class Bagging(Ensemble, TableEstimator[BaggingModel]):
         for caller in ("fit", "predict", "predict_proba", "predict_log_proba", "decision_function"):
             mapping.add(caller=caller, callee=self._members_method(caller))
         router = MetadataRouter(type(self).__name__).add_self_request(self)
-        return (
-            router
-            if self._has_own_trees()
-            else router.add(estimator=template, method_mapping=mapping)
-        )
+        if not self._has_own_trees():
+            router.add(estimator=template, method_mapping=mapping)
+        return router
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -170,11 +150,8 @@ class Bagging(Ensemble, TableEstimator[BaggingModel]):
         if not caller.startswith("predict"):
             return caller
         has_shares = hasattr(self._template(), "predict_proba")
-        return (
-            "predict_proba"
-            if has_shares and getattr(self, "voting", None) == "average"
-            else "predict"
-        )
+        is_averaged = getattr(self, "voting", None) == "average"
+        return "predict_proba" if has_shares and is_averaged else "predict"
 
     def _route(self, caller: str, arguments: dict[str, Any]) -> dict[str, Any]:
         if arguments and self._has_own_trees():
@@ -185,14 +162,14 @@ class Bagging(Ensemble, TableEstimator[BaggingModel]):
         return arguments
 
     def _default_tree(self) -> Any:
-        return DecisionTreeClassifier() if is_classifier(self) else DecisionTreeRegressor()
+        decision_tree, _ = trees_for(self)
+        return decision_tree()
 
     def _template(self) -> Any:
         return self._default_tree() if self.estimator is None else self.estimator
 
     def _has_own_trees(self) -> bool:
-        kinds = CLASSIFICATION_TREES if is_classifier(self) else REGRESSION_TREES
-        return type(self._template()) in kinds
+        return type(self._template()) in trees_for(self)
 
     def _categorical_features(self) -> Any:
         if self.categorical_features is None:
@@ -273,8 +250,7 @@ class Bagging(Ensemble, TableEstimator[BaggingModel]):
         return model
 
 
-@documented(BAGGING_CLASSIFIER)
-@estimator
+@estimator(BAGGING_CLASSIFIER)
 class BaggingClassifier(OutOfBagClassifierMixin, ClassifierMixin, Bagging):
     """Clones of a classifier, each fitted on a random sample of the rows and of the columns.
 
@@ -304,7 +280,6 @@ class BaggingClassifier(OutOfBagClassifierMixin, ClassifierMixin, Bagging):
 
     _rules: ClassVar[dict[str, Rule]] = Bagging._rules | {"voting": VOTING}
 
-    @documented(_ROWS)
     def predict_proba(self, X: Any, **params: Any) -> np.ndarray:
         """Give each class's share of the members' votes.
 
@@ -315,7 +290,6 @@ class BaggingClassifier(OutOfBagClassifierMixin, ClassifierMixin, Bagging):
         """
         return self._model.predict_proba(X, **self._route("predict_proba", params))
 
-    @documented(_ROWS)
     def predict_log_proba(self, X: Any, **params: Any) -> np.ndarray:
         """Give the natural logarithm of `predict_proba`.
 
@@ -328,7 +302,7 @@ class BaggingClassifier(OutOfBagClassifierMixin, ClassifierMixin, Bagging):
         return log_probabilities(self._model.predict_proba(X, **routed))
 
     @available_if(lambda self: hasattr(self.estimator, "decision_function"))
-    @documented(_ROWS)
+    @documented(BAGGING_ROWS)  # `available_if` hides the method from `estimator`
     def decision_function(self, X: Any, **params: Any) -> np.ndarray:
         """Average the decision functions of the members that saw every class.
 
@@ -342,8 +316,7 @@ class BaggingClassifier(OutOfBagClassifierMixin, ClassifierMixin, Bagging):
         return self._model.mean_decision(X, **self._route("decision_function", params))
 
 
-@documented(BAGGING_REGRESSOR)
-@estimator
+@estimator(BAGGING_REGRESSOR)
 class BaggingRegressor(RegressorMixin, Bagging):
     """The mean of clones of a regressor, each fitted on a random sample of rows and columns.
 

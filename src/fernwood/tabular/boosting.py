@@ -1,12 +1,13 @@
 """Boosting in every flavour."""
 
 from dataclasses import field
+from functools import partial
 from itertools import zip_longest
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
-from .._docstrings import BOOSTING_CLASSIFIER, ROWS, documented
+from .._docstrings import BOOSTING_CLASSIFIER
 from .._engine.boosting.runs import Schedule
 from .._parameters import RULES, Rule, check_parameter, count_of, estimator, instance, one_of
 from .._warnings import warn
@@ -18,8 +19,7 @@ from ._boosting.training import ClassifierTrainer
 from ._sklearn.callbacks import watched
 
 
-@documented(BOOSTING_CLASSIFIER)
-@estimator
+@estimator(BOOSTING_CLASSIFIER)
 class BoostingClassifier(BoostedClassifierMixin, BoostingEstimator):
     """A sum of weak learners, each trained on the rows that those before it find hard.
 
@@ -97,7 +97,6 @@ class BoostingClassifier(BoostedClassifierMixin, BoostingEstimator):
     }
 
     @watched
-    @documented(ROWS)
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Add members, a round at a time.
 
@@ -154,12 +153,9 @@ class BoostingClassifier(BoostedClassifierMixin, BoostingEstimator):
         scikit-learn estimator is given as it was fitted.
         """
         model = self._model
-        if "estimators" not in model.cache:
-            of_models = [
-                [member_estimator(model, one) for one in each] for each, _ in model.additive_models
-            ]
-            model.cache["estimators"] = list(zip_longest(*of_models))
-        return [list(row) if len(row) > 1 else row[0] for row in model.cache["estimators"]]
+        by_class = (map(partial(member_estimator, model), own) for own, _ in model.additive_models)
+        rounds = model.cached("estimators_", lambda: list(zip_longest(*by_class)))
+        return [list(row) if len(row) > 1 else row[0] for row in rounds]
 
     @property
     def estimator_weights_(self) -> np.ndarray:

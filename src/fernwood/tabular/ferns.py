@@ -10,17 +10,18 @@ from sklearn.utils import check_random_state
 
 from .._data.targets import Targets, row_weights, target_matrix
 from .._data.training_set import TrainingSet
-from .._docstrings import CLASSIFIER, ROWS, documented
+from .._docstrings import CLASSIFIER
 from .._engine.ferns.calibration import Calibration, capped, unit_of
 from .._engine.ferns.column_tests import draw_tests
 from .._engine.ferns.counts import NO_COUNTS
+from .._io.columns import positions_in
 from .._models.ferns import MEMORY_LIMIT, MOST_PLACES, MOST_TESTS, PRIOR_RULES, FernsModel
 from .._parameters import Rule, estimator, whole
 from .._runtime.threads import thread_count
 from .._warnings import warn
 from ._sklearn.bases import ClassifierMixin
 from ._sklearn.callbacks import watched
-from .base import TableEstimator
+from .base import TableEstimator, input_spec_of
 
 # Counts the rows in ferns that have counted nothing yet.
 Count = Callable[[FernsModel, TrainingSet], FernsModel]
@@ -62,8 +63,7 @@ class FernsPlan:
             )
 
 
-@documented(CLASSIFIER)
-@estimator
+@estimator(CLASSIFIER)
 class RandomFernsClassifier(ClassifierMixin, TableEstimator[FernsModel]):
     """Semi-naive Bayes over ferns of random yes-or-no tests (Özuysal, Calonder, Lepetit and Fua).
 
@@ -102,7 +102,6 @@ class RandomFernsClassifier(ClassifierMixin, TableEstimator[FernsModel]):
     _rules: ClassVar[dict[str, Rule]] = {"n_tests": whole(1, MOST_TESTS)} | PRIOR_RULES
 
     @watched
-    @documented(ROWS)
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Draw the tests from the values in `X`, and count the classes in their leaves.
 
@@ -113,7 +112,6 @@ class RandomFernsClassifier(ClassifierMixin, TableEstimator[FernsModel]):
         """
         return self._fit(self._training_set(X, y, sample_weight))
 
-    @documented(ROWS)
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Add the counts of more rows.
 
@@ -139,24 +137,12 @@ class RandomFernsClassifier(ClassifierMixin, TableEstimator[FernsModel]):
             )
         matrix = model.encode(X)
         y = target_matrix(y, len(matrix), True)
-        self._input_spec().check_outputs(y.shape[1])
+        input_spec_of(self).check_outputs(y.shape[1])
         labels = _numbers_of(y[:, 0], model.targets)
         self._plan().check_memory(model.targets.width, len(matrix), model)
         weights = row_weights(sample_weight, len(matrix))
         return self._adopt(model.with_rows(matrix, labels, weights, self.verbose))
 
-    @documented(ROWS)
-    def predict(self, X: Any) -> np.ndarray:
-        """Predict the likeliest class of each row.
-
-        Returns
-        -------
-        ndarray of shape (n_samples,)
-            Labels from `classes_`.
-        """
-        return self._model.predict(X)
-
-    @documented(ROWS)
     def predict_proba(self, X: Any) -> np.ndarray:
         """Predict class probabilities.
 
@@ -167,7 +153,6 @@ class RandomFernsClassifier(ClassifierMixin, TableEstimator[FernsModel]):
         """
         return self._model.predict_proba(X)
 
-    @documented(ROWS)
     def predict_log_proba(self, X: Any) -> np.ndarray:
         """Predict the natural logarithm of `predict_proba`, without its underflow.
 
@@ -189,9 +174,8 @@ class RandomFernsClassifier(ClassifierMixin, TableEstimator[FernsModel]):
         if classes is None:
             return data
         targets = Targets(data.targets.names, [np.unique(classes)])
-        return data._replace(
-            targets=targets, y=_numbers_of(data.targets.classes[0], targets)[data.y]
-        )
+        numbers = _numbers_of(data.targets.classes[0], targets)
+        return data._replace(targets=targets, y=numbers[data.y])
 
     def _fit(self, data: TrainingSet, count: Count | None = None) -> Self:
         plan = self._plan()
@@ -229,11 +213,10 @@ def fit_ferns_on_shards(
 
 
 def _numbers_of(labels: np.ndarray, targets: Targets) -> np.ndarray:
-    number_of = {label: number for number, label in enumerate(targets.classes[0].tolist())}
-    try:
-        return np.array([number_of[label] for label in labels.tolist()])
-    except KeyError as error:
+    numbers = positions_in(targets.classes[0].tolist(), labels.tolist())
+    if unknown := labels[numbers < 0].tolist():
         raise ValueError(
-            f"y has the label {error.args[0]!r}, which is not among the classes; "
+            f"y has the label {unknown[0]!r}, which is not among the classes; "
             "give them all to the first call of partial_fit."
-        ) from None
+        )
+    return numbers

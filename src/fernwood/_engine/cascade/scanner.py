@@ -34,7 +34,6 @@ class Hits(NamedTuple):
 class _Job(NamedTuple):
     source: int
     step: int
-    levels: np.ndarray
     bands: np.ndarray
 
 
@@ -79,7 +78,8 @@ class Scanner:
         n_bands = -(-levels.counts[:, 1] // rows) * (levels.counts[:, 0] > 0)
         level = np.repeat(np.arange(len(rows)), n_bands)
         first_row = (np.arange(len(level)) - (n_bands.cumsum() - n_bands)[level]) * rows[level]
-        bands = np.hstack([levels.sizes, levels.starts, levels.counts]).astype(np.int64)[level]
+        bands = np.column_stack([levels.sizes, levels.starts, levels.counts, np.arange(len(rows))])
+        bands = bands.astype(np.int64, copy=False)[level]
         bands[:, 3] += first_row * levels.steps[level]
         bands[:, 5] = np.minimum(rows[level], bands[:, 5] - first_row)
         kinds = list(zip(levels.sources[level].tolist(), levels.steps[level].tolist(), strict=True))
@@ -90,7 +90,7 @@ class Scanner:
             is_fair = taken * 2 * (n_threads - 1) > left and taken >= _FEWEST_WINDOWS_PER_JOB
             is_full = is_fair or taken >= _MOST_WINDOWS_PER_JOB
             if is_full or kinds[end : end + 1] != [kinds[start]]:
-                jobs.append(_Job(*kinds[start], level[start:end], bands[start:end]))
+                jobs.append(_Job(*kinds[start], bands[start:end]))
                 start, taken = end, 0
         return jobs
 
@@ -106,9 +106,8 @@ class Scanner:
         work.cursor[:], found = 0, []
         while work.cursor[0] < len(job.bands):
             checkpoint()
-            count = scan_bands(tests, self._stages, tiling, planes, job.bands, work)
-            found.append(work.hits[:count].copy())
-            found[-1][:, 0] = job.levels[found[-1][:, 0].astype(np.int64)]
+            if count := scan_bands(tests, self._stages, tiling, planes, job.bands, work):
+                found.append(work.hits[:count].copy())
         self._spare[job.step].append((tests, tiling, work))
         return found
 

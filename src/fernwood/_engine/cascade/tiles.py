@@ -67,7 +67,7 @@ class ScanBuffers(NamedTuple):
     resampler: Resampler
     tile: Tile
     strip: Strip
-    hits: np.ndarray  # (capacity, 4) float64: the band, x, y and the score
+    hits: np.ndarray  # (capacity, 4) float64: the level, x, y and the score
     cursor: np.ndarray  # int64: the band and the column at which to go on
 
 
@@ -82,8 +82,8 @@ def scan_bands(
 ) -> int:
     """Scan from the cursor until the end, or until `hits` may lack room. Returns their number.
 
-    `planes` is the (planes, height, width) image. `bands` is (n, 6): the level's width and height,
-    x and y of the first window, and the number of windows across and down.
+    `planes` is the (planes, height, width) image. `bands` is (n, 7): the level's width and height,
+    x and y of the first window, the number of windows across and down, and the level.
     """
     cursor, n_hits, (across, down), step = work.cursor, 0, tiling.most_windows, tiling.step
     while cursor[0] < len(bands) and n_hits + across * down <= len(work.hits):
@@ -105,7 +105,7 @@ def scan_bands(
                 tiling.is_stacked,
             )
             if _scan_strip(tests, stages, work.tile.table, grid, work.strip):
-                start = x + column * step, y
+                start = band[6], x + column * step, y
                 n_hits = _collect(tests, stages, grid, start, step, work, n_hits)
         cursor[1] += across
         if cursor[1] >= band[4]:
@@ -118,7 +118,7 @@ def _collect(
     tests: Any,
     stages: Any,
     grid: _Grid,
-    start: tuple[int, int],
+    start: tuple[int, int, int],
     step: int,
     work: ScanBuffers,
     n_hits: int,
@@ -128,7 +128,7 @@ def _collect(
         while live:
             column, hit = lowest_bit(live), work.hits[n_hits]
             window = row * _WIDTH + column
-            hit[0], hit[1], hit[2] = work.cursor[0], start[0] + column * step, start[1] + row * step
+            hit[0], hit[1], hit[2] = start[0], start[1] + column * step, start[2] + row * step
             pair = _groups_at(grid, work.strip, window, window)
             score = work.strip.scores[_slot_of(window)]
             hit[3] = final_score(stages, tests, work.tile.table, pair, score)

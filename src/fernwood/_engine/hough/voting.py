@@ -4,6 +4,7 @@ import functools
 import math
 import threading
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -34,18 +35,17 @@ class OffsetVotes(NamedTuple):
     offsets: np.ndarray  # (n, 2) int16, across and down
 
 
+@dataclass(eq=False)
 class HoughForest:
     """Trees of pixel tests, whose leaves hold offsets from a patch to the object's centre."""
 
-    def __init__(
-        self,
-        window: tuple[int, int],
-        family: IntensityFeatures,
-        trees: PixelTrees,
-        votes: OffsetVotes,
-    ) -> None:
-        self.window, self.family, self.trees, self.votes = window, family, trees, votes
-        self.n_planes, self._starts = family.n_inputs, starts_of(votes.counts).astype(np.int64)
+    window: tuple[int, int]
+    family: IntensityFeatures
+    trees: PixelTrees
+    votes: OffsetVotes
+
+    def __post_init__(self) -> None:
+        self.n_planes, self._starts = self.family.n_inputs, starts_of(self.votes.counts)
 
     @classmethod
     def joined(cls, forests: Sequence[Self]) -> Self:
@@ -76,9 +76,8 @@ class HoughForest:
             with lock:
                 reached += own
 
-        for start, end, maps in tiles_of(
-            self.family, planes[:, None], 0, _PIXELS_PER_TILE, n_threads
-        ):
+        tiles = tiles_of(self.family, planes[:, None], 0, _PIXELS_PER_TILE, n_threads)
+        for start, end, maps in tiles:
             grid, stride = maps.grid(0), np.int64(end[2] - start[2] + 2 * across)
             steps = self.votes.offsets[:, 0] + self.votes.offsets[:, 1] * stride
             use = functools.partial(cast, start, end, steps, grid.width)
@@ -92,10 +91,14 @@ class HoughForest:
         (across, down), blur = self.window, _BLUR * math.sqrt(math.prod(self.window))
         totals = self.accumulate(planes, n_threads)[down:-down, across:-across]
         unit = 2 * math.pi * blur**2 / (WHOLE_VOTE * len(self.trees.sizes) * across * down)
+        weights = np.exp(
+            -0.5 / (blur * blur) * np.arange(-(reach := int(3 * blur + 0.5)), reach + 1) ** 2
+        )
+        weights /= weights.sum()
 
         def smooth(lines: np.ndarray, axis: int) -> np.ndarray:
             lines = lines.astype(np.float32, copy=False)
-            smoothed = ndimage.gaussian_filter1d(lines, blur, axis, mode="constant", truncate=3)
+            smoothed = ndimage.correlate1d(lines, weights, axis, mode="constant")
             return smoothed * np.float32(unit) if axis else smoothed
 
         return _along_both_axes(smooth, totals, n_threads)
@@ -145,10 +148,8 @@ class HoughForest:
     def from_state(cls, state: dict[str, Any]) -> Self:
         """Raises ValueError unless every probe and every vote stays within its margin."""
         (width, height), family = state["window"], family_from_state(state["family"], False, 0)
-        require(
-            all(type(side) is int and 0 < side <= 1024 for side in (width, height)),
-            "it has no window",
-        )
+        has_window = all(type(side) is int and 0 < side <= 1024 for side in (width, height))
+        require(has_window, "it has no window")
         assert isinstance(family, IntensityFeatures)
         require(family.n_inputs in (1, 3) and not family.is_volume, "its channels are wrong")
         trees, votes = PixelTrees.from_state(state["trees"], family, 0), state["votes"]

@@ -66,9 +66,8 @@ class PixelPredictor(NamedTuple):
             _, height, width = maps.shapes[index]
             n_rows = max(_SUMS_PER_TILE // (4 * self.votes.shape[1] * width), 1)
             for top in range(0, height, n_rows):
-                yield self._shared_sums(
-                    maps, index, range(top, top + n_rows), roots, depth, n_threads
-                )
+                rows = range(top, top + n_rows)
+                yield self._shared_sums(maps, index, rows, roots, depth, n_threads)
             return
         grid, own = maps.grid(index), between(np.zeros(3, int), maps.shapes[index])
         sums = np.empty((grid.count, self.votes.shape[1]), np.uint32)
