@@ -5,7 +5,6 @@ even pure noise, so it comes last.
 """
 
 import itertools
-import warnings
 from dataclasses import replace
 from typing import Any, Literal, NamedTuple
 
@@ -16,11 +15,11 @@ from scipy.special import chdtri
 from .._data.frames import as_frame
 from .._engine.arrays import MOST_CELLS, power_of_two_near
 from .._estimator import model_of
-from .._io.columns import Table
+from .._io.columns import Table, positions_in
 from .._models.base import TableModel
 from .._models.tree_ensemble import TreeEnsemble
 from .scored_rows import LabelledRows, sample_rows
-from .table_scores import class_numbers, ignore_unseen_categories, predictions_of
+from .table_scores import ignoring_unseen_categories, predictions_of
 
 _MOST_COLUMNS = 200  # each costs a prediction
 _MOST_ROWS, _FEWEST_ROWS, _ROWS_IN_ALL = 10_000, 1000, 200_000
@@ -53,8 +52,7 @@ def leading_columns(estimator: Any, test: tuple[Any, Any] | None) -> list[str]:
     """The names of the few that matter most by permutation; none without rows to tell."""
     if test is None and not hasattr(estimator, "oob_importances_"):
         return []
-    with warnings.catch_warnings():
-        ignore_unseen_categories()
+    with ignoring_unseen_categories():
         found = best_importances(estimator, test and LabelledRows.of(estimator, *test))
     if found is None or found.measure not in ("test", "out-of-bag"):
         return []
@@ -98,8 +96,7 @@ def _permutation_importances(
         predicted = predictions_of(estimator, table)
         return float(np.mean([own(one) for own, one in zip(losses, predicted, strict=True)]))
 
-    with warnings.catch_warnings():
-        ignore_unseen_categories()
+    with ignoring_unseen_categories():
         unshuffled = loss(rows.table)
         for column in columns:
             name = model.schema.labels[column]
@@ -119,19 +116,18 @@ class _SquaredLoss(NamedTuple):
         if classes is None:
             unit = power_of_two_near(np.abs(y_true).max())  # keeps squares in range
             return cls(y_true / unit, unit, float(np.var(y_true / unit)) or 1.0)
-        return cls(class_numbers(y_true, classes)[:, None] == np.arange(len(classes)), 1.0, 1.0)
+        numbers = positions_in(classes.tolist(), y_true.tolist())
+        return cls(numbers[:, None] == np.arange(len(classes)), 1.0, 1.0)
 
     def __call__(self, predicted: np.ndarray) -> float:
         with np.errstate(over="ignore"):
-            return (
-                np.square(predicted / self.unit - self.y_true).sum() / len(predicted) / self.scale
-            )
+            total = np.square(predicted / self.unit - self.y_true).sum()
+            return total / len(predicted) / self.scale
 
 
 def _with_one_shuffled(table: Any, column: int, name: str, order: np.ndarray) -> Any:
     if isinstance(table, Table):
-        shuffled = Table({name: table.columns[name]}).take(order)
-        return replace(table, columns=table.columns | shuffled.columns)
+        return replace(table, columns=table.columns | {name: table.columns[name].take(order)})
     if (frame := as_frame(table)) is not None:
         return frame.with_columns(frame[order][:, int(column)]).to_native()
     cells = np.array(table, None if isinstance(table, np.ndarray) else object)

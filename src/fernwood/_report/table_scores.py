@@ -1,7 +1,8 @@
 """How well a model predicts rows whose targets are known."""
 
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from sklearn.utils import _safe_indexing
 from .._data.targets import Targets, target_matrix, target_names
 from .._engine.arrays import power_of_two_near, row_blocks
 from .._estimator import model_of
-from .._io.columns import Table
+from .._io.columns import Table, positions_in
 from .._models.base import TableModel
 from .._text import Report, format_table, printable
 from .._warnings import warn
@@ -58,8 +59,7 @@ def predict_blocks(estimator: Any, X: Any) -> tuple[int, Iterable[list[np.ndarra
 
     def of_block(rows: slice) -> list[np.ndarray]:
         some = np.arange(rows.start, rows.stop)
-        with warnings.catch_warnings():
-            ignore_unseen_categories()
+        with ignoring_unseen_categories():
             return predictions_of(estimator, X if len(some) == n_rows else take_rows(table, some))
 
     return n_rows, map(of_block, row_blocks(n_rows, model.targets.width))
@@ -69,9 +69,12 @@ def take_rows(table: Any, rows: np.ndarray) -> Any:
     return table.take(rows) if isinstance(table, Table) else _safe_indexing(table, rows)
 
 
-def ignore_unseen_categories() -> None:
+@contextmanager
+def ignoring_unseen_categories() -> Iterator[None]:
     """Encoding has warned of them, once and for the whole table."""
-    warnings.filterwarnings("ignore", "Column .* has a category that training did not see")
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Column .* has a category that training did not see")
+        yield
 
 
 def outcomes_of(
@@ -81,19 +84,14 @@ def outcomes_of(
 
     That is the rows' values; or (rows, 2), the likeliest class and the true one's probability.
     """
-    true, parts, first = list(map(class_numbers, y_true, targets.classes)), [], 0
+    outputs, parts, first = zip(targets.classes, y_true, strict=False), [], 0
+    true = [positions_in(classes.tolist(), labels.tolist()) for classes, labels in outputs]
     for block in blocks:
         if targets.classes:
             block = list(map(_outcomes, block, (own[first:] for own in true)))
         parts.append(block)
         first += len(block[0])
     return list(map(np.concatenate, zip(*parts, strict=True)))
-
-
-def class_numbers(labels: np.ndarray, classes: np.ndarray) -> np.ndarray:
-    """-1 for a label that is no class."""
-    number_of = {label: number for number, label in enumerate(classes.tolist())}
-    return np.array([number_of.get(label, -1) for label in labels.tolist()], np.intp)
 
 
 def _outcomes(probabilities: np.ndarray, true: np.ndarray) -> np.ndarray:
@@ -167,9 +165,8 @@ def _classification(y_true: np.ndarray, outcomes: np.ndarray, classes: np.ndarra
         "balanced_accuracy": float(np.mean([one["recall"] for one in by_class if one["n_rows"]])),
         "log_loss": float(abs(np.log(np.maximum(outcomes[:, 1], _LEAST_PROBABILITY)).mean())),
     }
-    text = format_table(
-        zip(["Rows", "Accuracy", "Balanced accuracy", "Log loss"], facts.values(), strict=True)
-    )
+    titles = ["Rows", "Accuracy", "Balanced accuracy", "Log loss"]
+    text = format_table(zip(titles, facts.values(), strict=True))
     facts |= {"classes": by_class, "confusion": None}
     if len(labels) <= _MOST_CLASSES_CONFUSED:
         confusion = np.bincount(true * len(labels) + predicted, minlength=len(labels) ** 2)
@@ -183,10 +180,8 @@ def _class_table(by_class: list[dict[str, Any]], confusion: list[list[int]]) -> 
     labels = [str(one["label"]) for one in by_class]
     is_narrow = sum(max(len(label), 4) + 2 for label in labels) <= 70
     rows: list[list[Any]] = [["class", "rows", "precision", "recall"]]
-    rows += [
-        [label, one["n_rows"], one["precision"], one["recall"]]
-        for label, one in zip(labels, by_class, strict=True)
-    ]
+    for label, one in zip(labels, by_class, strict=True):
+        rows.append([label, one["n_rows"], one["precision"], one["recall"]])
     if is_narrow:
         rows[0] += ["  predicted:", *labels]
         for row, counts in zip(rows[1:], confusion, strict=True):

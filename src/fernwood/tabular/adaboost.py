@@ -1,13 +1,12 @@
 """scikit-learn's AdaBoost estimators, on Fernwood's loop."""
 
-from collections.abc import Iterator
 from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.metrics import r2_score
+from sklearn.base import is_classifier
 
-from .._docstrings import ADABOOST_CLASSIFIER, ADABOOST_REGRESSOR, ROWS, documented
+from .._docstrings import ADABOOST_CLASSIFIER, ADABOOST_REGRESSOR
 from .._engine.boosting.adaboost_r2 import LOSSES, R2Rules, RegressionRun
 from .._engine.boosting.inputs import Inputs
 from .._engine.boosting.learners.criteria import SQUARES
@@ -35,7 +34,7 @@ _ALGORITHM_ADVICE = (
 )
 
 
-@estimator
+@estimator()
 class AdaBoost(BoostingEstimator):
     n_estimators: int = 50
 
@@ -48,14 +47,10 @@ class AdaBoost(BoostingEstimator):
     @property
     def estimators_(self) -> list[Any]:
         """The fitted members."""
-        model = self._model
-        if "estimators" not in model.cache:
-            default = self._default_tree()
-            template = self.estimator if isinstance(self.estimator, type(default)) else default
-            model.cache["estimators"] = [
-                member_estimator(model, one, template) for one in model.members
-            ]
-        return list(model.cache["estimators"])
+        model, default = self._model, self._default_tree()
+        template = self.estimator if isinstance(self.estimator, type(default)) else default
+        members = (member_estimator(model, one, template) for one in model.members)
+        return list(model.cached("estimators_", lambda: list(members)))
 
     @property
     def estimator_weights_(self) -> np.ndarray:
@@ -80,12 +75,13 @@ class AdaBoost(BoostingEstimator):
         return np.append(numbers, [filler] * (self.n_estimators - len(numbers)))
 
     def _default_tree(self) -> DecisionTree:
-        raise NotImplementedError
+        if is_classifier(self):
+            return DecisionTreeClassifier(max_depth=1)
+        return DecisionTreeRegressor(max_depth=3)
 
 
-@documented(ADABOOST_CLASSIFIER)
 @refusing("algorithm", _ALGORITHM_ADVICE)
-@estimator
+@estimator(ADABOOST_CLASSIFIER)
 class AdaBoostClassifier(BoostedClassifierMixin, AdaBoost):
     """Discrete AdaBoost, or SAMME for more than two classes, with scikit-learn's parameters.
 
@@ -103,7 +99,6 @@ class AdaBoostClassifier(BoostedClassifierMixin, AdaBoost):
     """
 
     @watched
-    @documented(ROWS)
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Add members, each fitted to rows weighted by the mistakes of those before it.
 
@@ -114,10 +109,8 @@ class AdaBoostClassifier(BoostedClassifierMixin, AdaBoost):
         """
         data = self._training_set(X, y, sample_weight)
         self._require_member_kind(wants_classifier=True)
-        flavor, schedule = (
-            Discrete(criterion="squares"),
-            Schedule(self.n_estimators, self.learning_rate),
-        )
+        flavor = Discrete(criterion="squares")
+        schedule = Schedule(self.n_estimators, self.learning_rate)
         # As in scikit-learn, a member's sample weights add up to 1.
         trainer = ClassifierTrainer(self, data, X, flavor, schedule, total_weight=1.0)
         return self._adopt(trainer.train())
@@ -141,12 +134,8 @@ class AdaBoostClassifier(BoostedClassifierMixin, AdaBoost):
             )
         return super().set_params(**params)
 
-    def _default_tree(self) -> DecisionTree:
-        return DecisionTreeClassifier(max_depth=1)
 
-
-@documented(ADABOOST_REGRESSOR)
-@estimator
+@estimator(ADABOOST_REGRESSOR)
 class AdaBoostRegressor(RegressorMixin, AdaBoost):
     """AdaBoost.R2 (Drucker), with scikit-learn's parameters: the weighted median of its members.
 
@@ -170,7 +159,6 @@ class AdaBoostRegressor(RegressorMixin, AdaBoost):
     _rules: ClassVar[dict[str, Rule]] = {"loss": one_of(LOSSES)}
 
     @watched
-    @documented(ROWS)
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Add members, each fitted to rows drawn by the errors of those before it.
 
@@ -193,45 +181,9 @@ class AdaBoostRegressor(RegressorMixin, AdaBoost):
         (learned,) = self._boost([run], as_model)
         return self._adopt(as_model([learned.truncated(run.rounds_to_keep())]))
 
-    @documented(ROWS)
-    def predict(self, X: Any) -> np.ndarray:
-        """Predict the weighted median of the members' predictions.
-
-        Returns
-        -------
-        ndarray of shape (n_samples,)
-            The value of each row.
-        """
-        return self._model.predict(X)
-
-    @documented(ROWS)
-    def staged_predict(self, X: Any) -> Iterator[np.ndarray]:
-        """Give `predict` after each round.
-
-        Returns
-        -------
-        iterator of ndarray of shape (n_samples,)
-            One for each round that was kept.
-        """
-        return self._model.staged_predict(X)
-
-    @documented(ROWS)
-    def staged_score(self, X: Any, y: Any, sample_weight: Any = None) -> Iterator[float]:
-        """Give R² after each round.
-
-        Returns
-        -------
-        iterator of float
-            One for each round that was kept.
-        """
-        return (r2_score(y, one, sample_weight=sample_weight) for one in self.staged_predict(X))
-
     def _learner(self, inputs: Inputs, n_categories: np.ndarray, weights: np.ndarray) -> Learner:
         if self._fits_clones():
             return EstimatorLearner(self.estimator, inputs)
         n_threads = thread_count(self.n_jobs)
         factory = LearnerFactory(inputs, n_categories, weights, SQUARES, True, n_threads)
         return tree_learner(self.estimator or self._default_tree(), factory)
-
-    def _default_tree(self) -> DecisionTree:
-        return DecisionTreeRegressor(max_depth=3)

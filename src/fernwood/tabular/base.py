@@ -8,6 +8,7 @@ from sklearn.base import is_classifier
 from sklearn.utils import check_random_state, column_or_1d
 
 from .._data.training_set import InputSpec, TrainingSet
+from .._docstrings import ROWS
 from .._engine.arrays import require
 from .._engine.sparse_rows import SparseRows
 from .._estimator import Estimator
@@ -22,7 +23,7 @@ M = TypeVar("M", bound=TableModel)
 _COMMON = ("n_features_in_", "n_outputs_", "feature_names_in_", "classes_", "n_classes_")
 
 
-@estimator
+@estimator(ROWS)
 class TableEstimator(CallbackSupportMixin, Estimator[M], BaseEstimator):
     categorical_features: Any = None
     random_state: int | np.random.RandomState | None = None
@@ -37,6 +38,16 @@ class TableEstimator(CallbackSupportMixin, Estimator[M], BaseEstimator):
         n_classes_: int = field(init=False)
 
     _watch = Watch()
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Predict each row's likeliest class, or its value.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,) or (n_samples, n_outputs)
+            The class labels of a classifier, or the values of a regressor.
+        """
+        return self._model.predict(X)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -55,20 +66,9 @@ class TableEstimator(CallbackSupportMixin, Estimator[M], BaseEstimator):
             self._learned = model  # so that what this copy caches is kept
         return model
 
-    def _input_spec(self) -> InputSpec:
-        tags = self.__sklearn_tags__()
-        return InputSpec(
-            type(self).__name__,
-            is_classifier(self),
-            tags.input_tags.sparse,
-            tags.target_tags.multi_output,
-            self._categorical_features(),
-            self._class_weight(),
-        )
-
     def _training_set(self, X: Any, y: Any, sample_weight: Any) -> TrainingSet:
         check_parameters(self)
-        spec = self._input_spec()
+        spec = input_spec_of(self)
         data = spec.read(X, y, sample_weight)
         if isinstance(y, np.ndarray) and not spec.takes_several_outputs:
             column_or_1d(y, warn=True)
@@ -126,9 +126,8 @@ class TableEstimator(CallbackSupportMixin, Estimator[M], BaseEstimator):
         super().__setstate__(state)
         if state["learned"] is None:
             return
-        require(
-            bool(self._model.targets.classes) == is_classifier(self), "its targets do not suit it"
-        )
+        has_classes = bool(self._model.targets.classes)
+        require(has_classes == is_classifier(self), "its targets do not suit it")
         stored = state["learned"]["results"]
         results = {name: stored[name] for name in stored if name not in _COMMON}
         is_known = [name.endswith("_") and not name.startswith("_") for name in results]
@@ -143,8 +142,16 @@ class TableEstimator(CallbackSupportMixin, Estimator[M], BaseEstimator):
 
 
 def input_spec_of(estimator: TableEstimator[Any]) -> InputSpec:
-    """How it reads training data, for a backend that does the reading itself."""
-    return estimator._input_spec()
+    """How it reads training data. A backend such as Dask may do the reading itself."""
+    tags = estimator.__sklearn_tags__()
+    return InputSpec(
+        type(estimator).__name__,
+        is_classifier(estimator),
+        tags.input_tags.sparse,
+        tags.target_tags.multi_output,
+        estimator._categorical_features(),
+        estimator._class_weight(),
+    )
 
 
 def log_probabilities(shares: Any) -> Any:

@@ -15,7 +15,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 from .._data.schema import Schema
 from .._data.targets import Targets, row_weights
-from .._docstrings import ROWS, TABLE, documented
+from .._docstrings import TABLE
 from .._models.ransac import (
     LinearFit,
     RansacModel,
@@ -37,8 +37,7 @@ _LIMIT = whole(0) | Rule(lambda value: isinstance(value, float) and value == mat
 _MOST_COMPILED_WORK = 10**9  # rows times columns squared; past this LAPACK is as quick
 
 
-@documented(TABLE)
-@estimator
+@estimator(TABLE)
 class RANSACRegressor(
     MetaEstimatorMixin, RegressorMixin, MultiOutputMixin, TableEstimator[RansacModel]
 ):
@@ -156,7 +155,6 @@ class RANSACRegressor(
         return self._model.inliers
 
     @watched
-    @documented(ROWS)
     def fit(self, X: Any, y: Any, sample_weight: Any = None, **fit_params: Any) -> Self:
         """Find the inliers, and fit the estimator to them.
 
@@ -177,14 +175,17 @@ class RANSACRegressor(
         rows, has_weight = all_rows, all_rows.weights is None or all_rows.weights > 0
         if not np.all(has_weight):
             rows = all_rows.take(np.flatnonzero(has_weight))
-        search = self._search(rows, schema)
+        size, rng = self._sample_size(len(rows.y), schema), new_rng(seed_of(self.random_state))
+        search = ConsensusSearch(self, self._task(rows, size, rng), size, rng)
+        search.run_trials()
+        self._check_outcome(search)
+        search.refit()
         final, inliers = search.task.estimator(search.run), search.task.inliers(search.run)
         if rows is not all_rows:  # rows without weight are inliers too, if they fit
             weighted, inliers = inliers, all_rows.residuals(final, self.loss) <= search.threshold
             inliers[has_weight] = weighted
         return self._adopt(RansacModel(schema, targets, final, inliers), search.results())
 
-    @documented(ROWS)
     def predict(self, X: Any, **params: Any) -> np.ndarray:
         """Predict with `estimator_`.
 
@@ -200,7 +201,6 @@ class RANSACRegressor(
         """
         return self._model.predict(X, **self._route("predict", params)["predict"])
 
-    @documented(ROWS)
     def score(self, X: Any, y: Any, **params: Any) -> float:  # type: ignore[override]
         """Score `estimator_` on all these rows, outliers too.
 
@@ -268,15 +268,6 @@ class RANSACRegressor(
         y = values[:, 0] if is_flat else values
         return schema, targets, RegressionData(X, y, weights, routed["fit"], routed["score"])
 
-    def _search(self, rows: RegressionData, schema: Schema) -> ConsensusSearch:
-        size, rng = self._sample_size(len(rows.y), schema), new_rng(seed_of(self.random_state))
-        task = self._task(rows, size, rng)
-        search = ConsensusSearch(self, rows, task, size, rng, is_linear(self._base()))
-        search.run_trials()
-        self._check_outcome(search)
-        search.refit()
-        return search
-
     def _sample_size(self, n_rows: int, schema: Schema) -> int:
         if self.min_samples is None and not is_linear(self._base()):
             raise ValueError(
@@ -307,7 +298,7 @@ class RANSACRegressor(
         template = seeded_clone(template, check_random_state(self.random_state))
         if self.n_jobs is not None and hasattr(template, "n_jobs") and self.estimator is not None:
             template.set_params(n_jobs=self.n_jobs)
-        return EstimatorTask(rows, template, self.loss, *checks)
+        return EstimatorTask(rows, template, self)
 
     def _check_outcome(self, search: ConsensusSearch) -> None:
         advice = "See estimator attributes for diagnostics (n_skips*)."
@@ -322,8 +313,8 @@ class RANSACRegressor(
                 f"each sample was invalid or had no inliers. {advice}"
             )
         if search.has_skipped_too_many():
-            message = (
+            warn(
                 "RANSAC found a valid consensus set but exited early due to skipping more "
-                f"iterations than `max_skips`. {advice}"
+                f"iterations than `max_skips`. {advice}",
+                ConvergenceWarning,
             )
-            warn(message, ConvergenceWarning)

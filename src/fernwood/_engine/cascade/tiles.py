@@ -44,6 +44,7 @@ class _Grid(NamedTuple):
     row_stride: int
     n_columns: int
     n_rows: int
+    is_stacked: bool
 
 
 def new_strip(n_rows: int) -> Strip:
@@ -59,13 +60,14 @@ class Tiling(NamedTuple):
     most_windows: tuple[int, int]
     window: tuple[int, int]
     row_stride: int  # table entries from one row of windows to the next
+    is_stacked: bool  # as in `FeatureSetup`
 
 
 class ScanBuffers(NamedTuple):
     resampler: Resampler
     tile: Tile
     strip: Strip
-    hits: np.ndarray  # (capacity, 4) float64: the band, x, y and the score
+    hits: np.ndarray  # (capacity, 4) float64: the level, x, y and the score
     cursor: np.ndarray  # int64: the band and the column at which to go on
 
 
@@ -80,8 +82,8 @@ def scan_bands(
 ) -> int:
     """Scan from the cursor until the end, or until `hits` may lack room. Returns their number.
 
-    `planes` is the (planes, height, width) image. `bands` is (n, 6): the level's width and height,
-    x and y of the first window, and the number of windows across and down.
+    `planes` is the (planes, height, width) image. `bands` is (n, 7): the level's width and height,
+    x and y of the first window, the number of windows across and down, and the level.
     """
     cursor, n_hits, (across, down), step = work.cursor, 0, tiling.most_windows, tiling.step
     while cursor[0] < len(bands) and n_hits + across * down <= len(work.hits):
@@ -95,9 +97,15 @@ def scan_bands(
         resize_part(planes, (band[0], band[1]), (x, y), extent, work.tile.pixels, work.resampler)
         fill_table(tests, work.tile, extent)
         for column in range(0, n_columns, _WIDTH):
-            grid = _Grid(column, tiling.row_stride, min(_WIDTH, n_columns - column), n_rows)
+            grid = _Grid(
+                column,
+                tiling.row_stride,
+                min(_WIDTH, n_columns - column),
+                n_rows,
+                tiling.is_stacked,
+            )
             if _scan_strip(tests, stages, work.tile.table, grid, work.strip):
-                start = x + column * step, y
+                start = band[6], x + column * step, y
                 n_hits = _collect(tests, stages, grid, start, step, work, n_hits)
         cursor[1] += across
         if cursor[1] >= band[4]:
@@ -110,7 +118,7 @@ def _collect(
     tests: Any,
     stages: Any,
     grid: _Grid,
-    start: tuple[int, int],
+    start: tuple[int, int, int],
     step: int,
     work: ScanBuffers,
     n_hits: int,
@@ -120,7 +128,7 @@ def _collect(
         while live:
             column, hit = lowest_bit(live), work.hits[n_hits]
             window = row * _WIDTH + column
-            hit[0], hit[1], hit[2] = work.cursor[0], start[0] + column * step, start[1] + row * step
+            hit[0], hit[1], hit[2] = start[0], start[1] + column * step, start[2] + row * step
             pair = _groups_at(grid, work.strip, window, window)
             score = work.strip.scores[_slot_of(window)]
             hit[3] = final_score(stages, tests, work.tile.table, pair, score)
@@ -133,9 +141,9 @@ def _scan_strip(tests: Any, stages: Any, table: np.ndarray, grid: _Grid, strip: 
     """Leave in `strip` the windows that pass every stage. False if there are none."""
     _start_strip(tests, table, grid, strip)
     for stage in range(len(stages.starts) - 1):
-        n_groups = _regroup(strip, grid.n_rows)
+        n_groups = _stack(strip, grid.n_rows) if grid.is_stacked else _regroup(strip, grid.n_rows)
         for index in range(0, n_groups, 2):
-            first, second = strip.groups[index], strip.groups[index + 1]
+            first, second = strip.groups[unsigned(index)], strip.groups[unsigned(index + 1)]
             pair = _groups_at(grid, strip, first, second)
             live = _live_bits(strip, first) | _live_bits(strip, second) << GROUP
             so_far = live, _both(strip.scores, first, second)
@@ -163,6 +171,8 @@ def _start_strip(tests: Any, table: np.ndarray, grid: _Grid, strip: Strip) -> No
             store(strip.scores, row * _ROW + column, repeat(np.float32(0), 8))
             live |= lane_bits(norm_factors > 0) << column
         strip.live[row] = strip.examined[row] = unsigned(live) & inside
+    if grid.n_rows & 1:
+        strip.live[grid.n_rows] = 0
 
 
 @inline
@@ -176,6 +186,21 @@ def _regroup(strip: Strip, n_rows: int) -> int:
             strip.groups[count] = strip.groups[count + 1] = row * _WIDTH + column
             live &= -256 << column
             count += 1
+    return count
+
+
+@inline
+def _stack(strip: Strip, n_rows: int) -> int:
+    """As `_regroup`, but with every second group just below the one before it."""
+    count = 0
+    for row in range(0, n_rows, 2):
+        live = signed(strip.live[unsigned(row)] | strip.live[unsigned(row + 1)])
+        while live:
+            column = lowest_bit(live)
+            strip.groups[unsigned(count)] = row * _WIDTH + column
+            strip.groups[unsigned(count + 1)] = (row + 1) * _WIDTH + column
+            live &= -256 << column
+            count += 2
     return count
 
 
