@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import pandas as pd
 
-from fernwood._io.tables import open_table
+from fernwood._io.tables.reader import open_table
 
 SHAPES = [(100, 2_000, "numbers"), (100, 20_000, "numbers"), (100, 20_000, "text")]
 SHAPES += [(1_000, 20_000, "numbers"), (200_000, 20, "numbers")]

@@ -29,7 +29,7 @@ from fernwood._io.images.labels import read_labels
 from fernwood._io.images.pictures import image_size, read_image
 from fernwood._io.images.volumes import read_volume
 from fernwood._io.opencv_xml import write_cascade
-from fernwood._io.tables import open_table
+from fernwood._io.tables.reader import open_table
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 

@@ -1,6 +1,8 @@
 """The `fernwood` command: its subcommands, and how errors and warnings are shown."""
 
+import atexit
 import functools
+import gc
 import inspect
 import io
 import sys
@@ -115,6 +117,9 @@ def _options(
 
 def main() -> None:
     """Run a command. A user's mistake gets one sentence, and no traceback."""
+    # Searching for garbage among all that is imported, and again at exit, takes a fifth of a run.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):  # its encoding may lack a label's letters
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

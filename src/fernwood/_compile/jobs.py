@@ -12,6 +12,7 @@ import fernwood as fw
 
 from .._engine.trees.predict.shapley import ShapTree, shapley_values
 from .._estimator import model_of
+from .._models.base import TableModel
 
 
 def _table(n_rows: int = 600) -> tuple[np.ndarray, np.ndarray]:
@@ -142,7 +143,7 @@ def _criteria_and_explanations() -> None:
     _other_criteria(X := np.nan_to_num(X), y)
     tree = _use(fw.DecisionTreeRegressor(max_depth=3), X, y)
     partial_dependence(tree, X, [0], method="recursion")
-    terms = model_of(tree).tree_ensemble().terms()  # `explain` itself needs an extra
+    terms = model_of(tree, TableModel).tree_ensemble().terms()  # `explain` itself needs an extra
     shapley_values([ShapTree.of(*term) for term in terms], X[:1], 1, 1)
 
 

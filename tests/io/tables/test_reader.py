@@ -9,8 +9,8 @@ import pyarrow.parquet as pq
 import pytest
 
 from fernwood._io.columns import Categories
-from fernwood._io.tables import open_table
 from fernwood._io.tables.parsing.dates import last_year_of
+from fernwood._io.tables.reader import open_table
 
 CLEAN = "size,city\n1.5,Paris\n-2,New York\n1200,Paris\n"
 

@@ -5,7 +5,7 @@ import numpy as np
 import openpyxl
 import pytest
 
-from fernwood._io.tables import open_table
+from fernwood._io.tables.reader import open_table
 
 
 @pytest.fixture

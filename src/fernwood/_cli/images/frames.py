@@ -15,8 +15,6 @@ from typing import Any, TypeVar
 
 import numpy as np
 from PIL import Image
-from rich import progress as bars
-from rich.console import Console
 from typer import Exit
 
 from ..._data.images.planes import read_picture
@@ -137,16 +135,20 @@ def _throughput(n_frames: int, started: float) -> str:
 @contextmanager
 def _progress(n_sources: int, prints_results: bool) -> Iterator[Callable[[float, str], None]]:
     # Results that scroll by on the same terminal would tear the bar.
-    is_hidden = not sys.stderr.isatty() or (prints_results and sys.stdout.isatty())
+    if not sys.stderr.isatty() or (prints_results and sys.stdout.isatty()):
+        yield lambda done, text: None
+        return
+    from rich import progress as bars
+    from rich.console import Console
+
     with bars.Progress(
         bars.BarColumn(),
         bars.TaskProgressColumn(),
         bars.TimeRemainingColumn(),
         bars.TextColumn("{task.description}"),
-        console=Console(stderr=True, quiet=is_hidden),
+        console=Console(stderr=True),
         redirect_stdout=False,
         transient=True,
-        disable=is_hidden,
     ) as display:
         task = display.add_task("", total=n_sources)
         yield lambda done, text: display.update(task, completed=done, description=text)

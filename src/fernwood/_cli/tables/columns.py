@@ -9,7 +9,7 @@ import numpy as np
 
 from ..._data.schema import Schema
 from ..._io.columns import Categories, Column, Table, is_missing, kind_of
-from ..._io.tables import TableReader, open_table
+from ..._io.tables.reader import TableReader, open_table
 from ..._models.base import TableModel
 from ..terminal import tell
 from .options import ReadOptions

@@ -9,7 +9,7 @@ import numpy as np
 from ...._text import quoted
 from ...._warnings import warn
 from ...images.video import VIDEO_SUFFIXES
-from ...tables import TableReader, open_table
+from ...tables.reader import TableReader, open_table
 from ..base import Annotation, ImageFinder, image_folders, is_image_name
 from ..splits import are_splits, grouped_by_split, split_named, split_word
 
