@@ -2,7 +2,7 @@
 
 `load(array, index, 4)` gives four neighbouring numbers as one value, which takes operators with
 another of its type or with a number: `+ - * /` for floats, `+ - * & | ^ << >>` for integers, and
-`< > >= ==`, which give a mask for `select` and `lane_bits`.
+`< > <= >= ==`, which give a mask for `select` and `lane_bits`.
 LLVM lowers these portable types to whatever the processor has.
 """
 
@@ -332,6 +332,7 @@ _define_arithmetic(operator.lshift, for_integers="shl")
 _define_arithmetic(operator.rshift, for_integers="lshr")
 _define_comparison(operator.lt, "<")
 _define_comparison(operator.gt, ">")
+_define_comparison(operator.le, "<=")
 _define_comparison(operator.ge, ">=")
 _define_comparison(operator.eq, "==")
 

@@ -5,7 +5,7 @@ sides' values, and the other side's over it. A constrained column is not cut whe
 such a bound. Other columns are, and `grow.node_costs` clips the values.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -35,10 +35,10 @@ def bounds_of(constraints: Constraints, rows: np.ndarray) -> tuple[float, float]
 
 
 @inline
-def is_monotonic(sign: int, bounds: tuple[float, float], left: float, right: float) -> bool:
-    """Whether a cut of a constrained column may give its sides these values."""
-    is_within = (bounds[0] <= min(left, right)) & (max(left, right) <= bounds[1])
-    return is_within & (sign * (right - left) >= 0)
+def is_monotonic(sign: int, bounds: tuple[float, float], left: Any, right: Any) -> Any:
+    """Whether a cut of a constrained column may give its sides these values; or vectors of them."""
+    lower, upper = (left, right) if sign > 0 else (right, left)
+    return (lower >= bounds[0]) & (lower <= upper) & (upper <= bounds[1])
 
 
 @inline

@@ -17,7 +17,6 @@ from ...._runtime.vectors import (
     bits_of_floats,
     float_of_bits,
     load,
-    maximum,
     minimum,
     repeat,
     select,
@@ -65,8 +64,8 @@ class SampleStats(NamedTuple):
 class NodeSummary(NamedTuple):
     """What a target reports about the rows of a node.
 
-    A target may report another class with these fields, and give it its own `score_pair` and
-    `score_slots`. So the searches score every cut through those two.
+    A target may report another class with these fields, and give it its own `score_pair`,
+    `score_pairs` and `score_slots`. So the searches score every cut of such a class through those.
     """
 
     n_rows: int
@@ -120,32 +119,16 @@ def weight_on_right(node: Any, left_weight: float) -> float:
     return max(node.weight - left_weight, _MIN_SHARE * node.weight)
 
 
-@inline
-def squared_error_gain(node: Any, left_weight: float, left_response: float) -> float:
-    """The decrease in squared error, written as a square so that it cannot be negative."""
-    excess = left_response - left_weight * (node.response / node.weight)
-    return excess * excess * node.weight / (left_weight * weight_on_right(node, left_weight))
-
-
 @Role
 def score_pair(node: Any, left_weight: float, left_response: float, min_weight: float) -> int:
-    """The score of a cut in a node of width PAIR, or NO_SCORE if it is not allowed."""
-    score = score_of(squared_error_gain(node, left_weight, left_response))
-    return score if min(left_weight, weight_on_right(node, left_weight)) >= min_weight else NO_SCORE
+    """The decrease in squared error, written as a square so that it cannot be negative."""
+    right_weight = weight_on_right(node, left_weight)
+    excess = left_response - left_weight * (node.response / node.weight)
+    score = score_of(excess * excess * node.weight / (left_weight * right_weight))
+    return score if min(left_weight, right_weight) >= min_weight else NO_SCORE
 
 
 @Role
-def is_plain(node: Any) -> bool:
-    """Whether its cuts are scored by the defaults here, so that `score_pairs` can score them."""
-    return False
-
-
-@is_plain.of(NodeSummary)
-def _is_plain(node: NodeSummary) -> bool:
-    return True
-
-
-@inline
 def score_pairs(node: Any, left_weights: Any, left_responses: Any, min_weight: float) -> Any:
     """`score_pair` for vectors of WIDE cuts."""
     excess = left_responses - left_weights * (node.response / node.weight)
@@ -155,11 +138,20 @@ def score_pairs(node: Any, left_weights: Any, left_responses: Any, min_weight: f
 @inline
 def score_excesses(node: Any, left_weights: Any, squares: Any, min_weight: float) -> Any:
     """The scores of WIDE cuts, from the squared distances of their left sums from an even share."""
-    least = repeat(_MIN_SHARE * node.weight, WIDE)
-    right_weights = maximum(repeat(node.weight, WIDE) - left_weights, least)
-    bits = bits_of_floats(squares * node.weight / (left_weights * right_weights))
-    is_allowed = minimum(left_weights, right_weights) >= min_weight
-    return select(is_allowed, (bits + (FREE_BITS + 1) // 2) & ~FREE_BITS, NO_SCORE)
+    right_weights = weights_on_right(node, left_weights)
+    gains = squares * node.weight / (left_weights * right_weights)
+    return scores_of(gains, minimum(left_weights, right_weights) >= min_weight)
+
+
+@inline
+def weights_on_right(node: Any, left_weights: Any) -> Any:
+    weights, least = left_weights * -1.0 + node.weight, _MIN_SHARE * node.weight
+    return select(weights > least, weights, least)
+
+
+@inline
+def scores_of(gains: Any, is_allowed: Any) -> Any:
+    return select(is_allowed, (bits_of_floats(gains) + (FREE_BITS + 1) // 2) & ~FREE_BITS, NO_SCORE)
 
 
 @Role

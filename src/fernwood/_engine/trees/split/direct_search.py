@@ -33,8 +33,8 @@ def search_all_pairs(
 ) -> Cut:
     """Exact search of a small node: each lane cuts at one row's code, and sums the rows up to it.
 
-    It takes the same steps for every candidate, so no branch is mispredicted. The criterion is
-    squared error or Gini impurity, of one output.
+    It takes the same steps for every candidate, so no branch is mispredicted. The node is a
+    PAIR, or has one output of classes under Gini impurity.
     """
     best, zero, sums = repeat(np.int64(NO_SCORE), WIDE), repeat(0.0, WIDE), histogram.sums
     for first in range(0, node.n_rows, WIDE):

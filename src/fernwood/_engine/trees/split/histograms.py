@@ -42,8 +42,6 @@ from .criterion import (
     SampleStats,
     add_batch,
     add_row,
-    is_plain,
-    score_pair,
     score_pairs,
     score_slots,
 )
@@ -116,7 +114,7 @@ def search_bins(
     the node's rows.
     """
     store(codes, node.n_rows, repeat(codes[0], PADDING))  # pads the last batch
-    if is_plain(node) and _has_mode(stats, node, codes, binning):
+    if _has_mode(stats, node, codes, binning):
         occupied = _fill_around_mode(histogram.sums, stats, node, codes, binning)
     else:
         occupied = _fill(histogram.sums, stats, node, codes, binning)
@@ -320,7 +318,7 @@ def _scan_pairs(
 ) -> int:
     """Prefix-sum scan of the `walked` bins of a PAIR node. Zeroes them unless told to `keep`."""
     sums, lefts, marks = histogram.sums, histogram.lefts, histogram.marks
-    left, n_cuts, best = repeat(0.0, PAIR), 0, NO_SCORE
+    left, n_cuts = repeat(0.0, PAIR), 0
     while walked:
         bin_ = lowest_bit(walked)
         walked = without_lowest_bit(walked)
@@ -330,11 +328,6 @@ def _scan_pairs(
         store(lefts, n_cuts * PAIR, left)
         marks[unsigned(n_cuts)] = bin_
         n_cuts += 1
-    if not is_plain(node):
-        for cut in range(n_cuts):
-            score = score_pair(node, lefts[cut * PAIR], lefts[cut * PAIR + 1], limits.min_weight)
-            best = max(best, _ranked(score, marks[cut], allowed))
-        return best
     bests = repeat(signed(NO_SCORE), WIDE)
     for cut in range(0, n_cuts, WIDE):
         weights, responses = evens_and_odds(load(lefts, cut * PAIR, PADDING))

@@ -4,12 +4,12 @@ A side's deviance and its mean both follow from its weight and its weighted tota
 are those of squared error, and only the score of a cut differs.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...._runtime.kernels import inline, unsigned
-from ...._runtime.vectors import pack, repeat, store, sum_lanes
+from ...._runtime.vectors import absolute, minimum, pack, repeat, store, unpack
 from . import roles
 from .constraints import Constraints, bounds_of, is_monotonic, narrow_bounds
 from .criterion import (
@@ -24,9 +24,11 @@ from .criterion import (
     relative_entropy,
     score_of,
     score_pair,
+    score_pairs,
     score_slots,
-    squared_error_gain,
+    scores_of,
     weight_on_right,
+    weights_on_right,
 )
 from .targets import NumberTarget
 
@@ -180,23 +182,30 @@ def mean_of(numbers: NumberTarget, rows: np.ndarray, output: int) -> tuple[float
 def _score_pair(
     node: MeanSummary, left_weight: float, left_response: float, min_weight: float
 ) -> int:
-    right_weight, right_response = weight_on_right(node, left_weight), node.response - left_response
-    is_allowed = min(left_weight, right_weight) >= min_weight
+    return unpack(score_pairs(node, pack((left_weight,)), pack((left_response,)), min_weight))[0]
+
+
+@score_pairs.of(MeanSummary)
+def _score_pairs(node: MeanSummary, left_weights: Any, lefts: Any, min_weight: float) -> Any:
+    right_weights, rights = weights_on_right(node, left_weights), lefts * -1.0 + node.response
+    is_allowed, mean = (
+        minimum(left_weights, right_weights) >= min_weight,
+        node.response / node.weight,
+    )
     if node.sign:
-        left, right = left_response / left_weight, right_response / right_weight
-        is_allowed &= is_monotonic(node.sign, node.bounds, left, right)
-    if node.by_entropy:
-        weights, seen = pack((left_weight, right_weight)), pack((left_response, right_response))
-        expected = weights * (node.response / node.weight)
-        bits = relative_entropy(seen, expected)
-        if node.criterion == POISSON:
-            is_allowed &= _has_counts_on_both_sides(node, left_response, node.response)
-        else:
-            bits = bits + relative_entropy(weights - seen, weights - expected)
-        gain = abs(sum_lanes(bits))
-    else:
-        gain = squared_error_gain(node, left_weight, left_response)
-    return score_of(gain) if is_allowed else NO_SCORE
+        means = lefts / left_weights, rights / right_weights
+        is_allowed = is_allowed & is_monotonic(node.sign, node.bounds, means[0], means[1])
+    if not node.by_entropy:
+        excess = lefts - left_weights * mean
+        return scores_of(excess * excess * node.weight / (left_weights * right_weights), is_allowed)
+    bits = relative_entropy(lefts, left_weights * mean)
+    bits = bits + relative_entropy(rights, right_weights * mean)
+    if node.criterion == POISSON:
+        is_allowed = is_allowed & (minimum(lefts, rights) > _rounding(node) * node.response)
+    else:  # the other class
+        bits = bits + relative_entropy(left_weights - lefts, left_weights * (1 - mean))
+        bits = bits + relative_entropy(right_weights - rights, right_weights * (1 - mean))
+    return scores_of(absolute(bits), is_allowed)
 
 
 @score_slots.of(MeanSummary)
@@ -208,13 +217,13 @@ def _score_slots(
     is_allowed = min(left_weight, right_weight) >= min_weight
     for slot in range(1, node.stats_per_row):
         total = stats.totals[slot]
-        is_allowed &= total == 0 or _has_counts_on_both_sides(node, left[slot], total)
+        is_allowed &= total == 0 or min(left[slot], total - left[slot]) > _rounding(node) * total
     shares = left_weight / node.weight, right_weight / node.weight
     gain = information_gain(node, stats, left, shares[0], shares[1])
     return score_of(gain) if is_allowed else NO_SCORE
 
 
 @inline
-def _has_counts_on_both_sides(node: MeanSummary, left: float, total: float) -> bool:
-    """No side may predict 0. The right one's sum must exceed any error of rounding in the two."""
-    return (left > 0) & (total - left > total * (node.n_rows * 2.0**-52))
+def _rounding(node: MeanSummary) -> float:
+    """No side may predict 0, and up to this share of the total, a side's sum may be only error."""
+    return node.n_rows * 2.0**-51

@@ -23,7 +23,6 @@ from .criterion import (
     WIDE,
     NodeSummary,
     SampleStats,
-    is_plain,
     pad_last_batch,
     score_of,
 )
@@ -224,8 +223,7 @@ def find_cut(
     if high - low == 1 and low != MISSING and node.width == PAIR and params.leaf.min_rows == 1:
         return score_only_cut(stats, node, params.leaf, ordinals, low)
     if (
-        is_plain(node)
-        and node.n_rows <= MAX_ROWS
+        node.n_rows <= MAX_ROWS
         and low != MISSING
         and (node.width == PAIR or (node.stats_per_row == 1 and not node.by_entropy))
     ):
