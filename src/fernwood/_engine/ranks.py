@@ -11,9 +11,10 @@ import numpy as np
 
 from .._runtime.kernels import inline, kernel, unsigned
 from .._runtime.threads import run_all
-from .._runtime.vectors import highest_bit, load_word
+from .._runtime.vectors import load_word
 from .arrays import power_of_two_near, starts_of
 from .categories import blank_identifiers
+from .searching import allocate, build_index, count_below, index_size
 
 MISSING = 0
 FLOAT_ZERO, FLOAT_SCALE = 1 << 30, 2.0**-40  # so that `float_codes` stay well within 31 bits
@@ -21,7 +22,6 @@ _FLOATS = np.dtype(np.float32), np.dtype(np.float64)
 _CELLS_OF_A_LARGE_TABLE = 1 << 23
 _CELLS_PER_TASK = 1 << 18
 _CELLS_FOR_THREADS = 20_000
-_SEARCHED_TOGETHER, _COUNTED = 128, 16
 
 Matrix = Any  # a NumPy array; or a SciPy CSR array of float64, canonical, without missing values
 
@@ -93,7 +93,7 @@ class _Ranked(NamedTuple):
     values: np.ndarray
     scale: tuple[float, float]
     width: int
-    codes: np.ndarray
+    codes: np.ndarray | None
 
 
 def rank_columns(
@@ -109,31 +109,44 @@ def rank_columns(
     )
     is_listed = is_categorical | (encoding.lists_values or not may_refer)
 
-    def rank_block(first: int, wants_codes: bool) -> list[_Ranked]:
+    def rank_block(first: int) -> list[_Ranked]:
         block = X[:, first : first + step]
         block = block if isinstance(block, np.ndarray) else block.toarray()
         block = np.array(block.T, np.float64, order="C")
         blank_identifiers(block, is_categorical[first : first + step], n_columns)
-        values, counts = np.sort(block, axis=1), np.empty(len(block), np.int64)
-        codes = np.empty((len(block), n_rows * wants_codes), np.uint32)
-        _rank_block(block, values, counts, codes)
-        return [
-            _ranked(values[own, :count], codes[own], is_listed[first + own], encoding.by_value)
-            for own, count in enumerate(counts.tolist())
-        ]
+        index, ranked = allocate(index_size(n_rows)), []
+        for own, column in enumerate(block, first):
+            index[:n_rows], codes = column, np.empty(n_rows, np.uint32)
+            index[:n_rows].sort()
+            size = _rank_column(column, index, codes)
+            ranked.append(_ranked(index[:size], codes, is_listed[own], encoding.by_value))
+        return ranked
 
-    # A large table is sorted twice, so that its codes are never held beside their layout.
-    blocks = run_all(lambda first: rank_block(first, not is_large), firsts, n_threads)
-    n_values, values, scales, widths, _ = zip(*itertools.chain(*blocks), strict=True)
-    matrix = CodeMatrix.allocate(np.array(widths), n_rows, encoding.by_column or not is_large)
-
-    def lay_out(first: int) -> None:
-        for own, column in enumerate(
-            rank_block(first, True) if is_large else blocks[first // step]
+    def rank_unless_wide(first: int) -> list[_Ranked]:
+        """Wide codes are made only once they have a place, so that they are never held twice."""
+        if (
+            is_large
+            and step == 1
+            and not is_listed[first]
+            and len(np.unique(X[:80_000, first])) > 2**16
         ):
-            _write_codes(matrix, first + own, column.codes)
+            return [
+                _Ranked(
+                    0, np.empty(0), (0.0, 0.0), 4 if encoding.by_value else _width(n_rows), None
+                )
+            ]
+        return rank_block(first)
 
-    run_all(lay_out, firsts, n_threads)
+    def lay_out(index: int) -> _Ranked:
+        column = columns[index] if columns[index].codes is not None else rank_block(index)[0]
+        _write_codes(matrix, index, np.asarray(column.codes, np.uint32))
+        return column._replace(codes=None)
+
+    columns = list(itertools.chain(*run_all(rank_unless_wide, firsts, n_threads)))
+    widths = np.array([column.width for column in columns])
+    matrix = CodeMatrix.allocate(widths, n_rows, encoding.by_column or not is_large)
+    columns = run_all(lay_out, range(n_columns), n_threads if n_rows > _CELLS_FOR_THREADS else 1)
+    n_values, values, scales, _, _ = zip(*columns, strict=True)
     if matrix.starts[0]:
         rows = range(0, n_rows, max(64, _CELLS_PER_TASK // 4 // n_columns))
         run_all(lambda row: _copy_rows(matrix, row, min(row + rows.step, n_rows)), rows, n_threads)
@@ -149,15 +162,19 @@ def rank_columns(
 
 
 def _ranked(values: np.ndarray, codes: np.ndarray, is_listed: bool, by_value: bool) -> _Ranked:
-    width = (len(values).bit_length() + 7) // 8 or 1
+    width, narrow = _width(len(values)), codes.astype(np.min_scalar_type(len(values)), copy=False)
     if is_listed or width == 1:
-        return _Ranked(len(values), values.copy(), (0.0, 0.0), width, codes)
+        return _Ranked(len(values), values.copy(), (0.0, 0.0), width, narrow)
     if not by_value:
-        return _Ranked(len(values), np.empty(0), (0.0, 0.0), width, codes)
+        return _Ranked(len(values), np.empty(0), (0.0, 0.0), width, narrow)
     of_rank, scale = float_codes(values)
     return _Ranked(
         len(values), np.empty(0), scale, 4, np.append(np.uint32(MISSING), of_rank)[codes]
     )
+
+
+def _width(n_values: int) -> int:
+    return (n_values.bit_length() + 7) // 8 or 1
 
 
 def float_codes(values: np.ndarray) -> tuple[np.ndarray, tuple[float, float]]:
@@ -210,61 +227,21 @@ def _write_code(data: np.ndarray, start: int, width: int, code: int) -> None:
 
 
 @kernel
-def _rank_block(
-    block: np.ndarray, values: np.ndarray, counts: np.ndarray, codes: np.ndarray
-) -> None:
-    """Write the codes of a (columns, rows) block, and each column's count of distinct values.
+def _rank_column(column: np.ndarray, index: np.ndarray, codes: np.ndarray) -> int:
+    """Write a column's codes. `index` holds it sorted, and keeps the distinct values.
 
-    `values` holds the sorted columns, each of which is compacted in place to its distinct values.
-    `codes` may have no rows.
+    Returns their number.
     """
-    for column in range(len(block)):
-        own, end, previous = values[column], 0, np.nan
-        for row in range(len(own)):
-            value = own[unsigned(end)] = own[row]
-            end += (value != previous) & (value == value)
-            previous = value
-        counts[column] = end
-        count_below(own[:end], block[column, : codes.shape[1]], codes[column])
-        for row in range(codes.shape[1]):
-            codes[column, row] += not np.isnan(block[column, row])
-
-
-@kernel
-def count_below(ascending: np.ndarray, queries: np.ndarray, counts: np.ndarray) -> None:
-    """`np.searchsorted(ascending, queries)` into `counts`, but 0 for NaN."""
-    if 0 < len(ascending) <= _COUNTED:  # as vectors, which beats searching
-        for index in range(len(queries)):
-            counts[index] = ascending[0] < queries[index]
-        for value in ascending[1:]:
-            for index in range(len(queries)):
-                counts[index] += value < queries[index]
-        return
-    for first in range(0, len(queries), _SEARCHED_TOGETHER):
-        last = first + _SEARCHED_TOGETHER
-        _search_together(ascending, queries[first:last], counts[first:last])
-
-
-@inline
-def _search_together(ascending: np.ndarray, queries: np.ndarray, counts: np.ndarray) -> None:
-    # Binary searches in step, so that their cache misses overlap. The first step leaves a power of
-    # two of places, and the others add a shifted bit: a product would be compiled to a branch.
-    n_bits = highest_bit(len(ascending) | 1)
-    first_step = len(ascending) + 1 - (1 << n_bits)
-    pivot = ascending[first_step - 1] if first_step else np.inf
-    for index in range(len(queries)):
-        counts[index] = first_step * (pivot < queries[index])
-    if n_bits & 1:
-        probes = ascending[(1 << n_bits - 1) - 1 :]
-        for index in range(len(queries)):
-            counts[index] += (probes[counts[index]] < queries[index]) << n_bits - 1
-    for bit in range((n_bits & -2) - 2, -1, -2):  # two steps at once, by three probes
-        first = ascending[(1 << bit) - 1 :]
-        second, third = ascending[(2 << bit) - 1 :], ascending[(3 << bit) - 1 :]
-        for index in range(len(queries)):
-            count, query = counts[index], queries[index]
-            n_below = (first[count] < query) + (second[count] < query) + (third[count] < query)
-            counts[index] = count + (n_below << bit)
+    size, previous = 0, np.nan
+    for value in index[: len(column)]:
+        index[unsigned(size)] = value
+        size += (value != previous) & (value == value)
+        previous = value
+    build_index(index, size)
+    count_below(index, size, column, codes)
+    for row in range(len(column)):
+        codes[row] += not np.isnan(column[row])
+    return size
 
 
 class SparseTable(NamedTuple):

@@ -9,8 +9,10 @@ from sklearn.utils import check_random_state, column_or_1d
 
 from .._data.training_set import InputSpec, TrainingSet
 from .._engine.arrays import require
+from .._engine.sparse_rows import SparseRows
 from .._estimator import Estimator
 from .._models.base import TableModel
+from .._models.out_of_bag import SPARSE_SHARES
 from .._parameters import check_parameters, estimator
 from ._sklearn.bases import BaseEstimator, CallbackSupportMixin
 from ._sklearn.callbacks import Watch
@@ -108,13 +110,16 @@ class TableEstimator(CallbackSupportMixin, Estimator[M], BaseEstimator):
 
     def _fitted_names(self) -> list[str]:
         names = ["_learned", "_result_names", *_COMMON, *getattr(self, "_result_names", ())]
+        names += ["oob_decision_function_"] * (SPARSE_SHARES in names)
         return [name for name in names if name in vars(self)]
 
     def __getstate__(self) -> dict[str, Any]:
         state = super().__getstate__()
         if state["learned"] is not None:
             names = vars(self)["_result_names"]
-            state["learned"]["results"] = {name: getattr(self, name) for name in names}
+            results = state["learned"]["results"] = {name: getattr(self, name) for name in names}
+            if SPARSE_SHARES in results:
+                state["learned"]["oob_shares"] = results.pop(SPARSE_SHARES).to_state()
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -132,6 +137,8 @@ class TableEstimator(CallbackSupportMixin, Estimator[M], BaseEstimator):
         for name in shapes.keys() & results.keys():
             value = np.asarray(results[name])
             require(value.dtype.kind == "f" and value.shape == shapes[name], f"{name} is damaged")
+        if shares := state["learned"].get("oob_shares"):
+            results[SPARSE_SHARES] = SparseRows.from_state(shares, self._model.targets.width)
         self._keep_results(results)
 
 
