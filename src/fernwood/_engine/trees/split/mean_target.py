@@ -30,8 +30,11 @@ from .criterion import (
     weight_on_right,
     weights_on_right,
 )
+from .histograms import Cut
+from .splitter import SplitParams, SplitWorkspace, find_cut, refine
 from .targets import NumberTarget
 
+_MIN_ROWS_TO_REFINE = 32
 _ANY_GAIN = 1e-300  # as `best_gain`, it ends a search at the first cut
 
 
@@ -155,6 +158,24 @@ def _for_candidate(
         node.bounds,
         direction * target.constraints.signs[unsigned(candidate)],
     )
+
+
+@find_cut.of(MeanTarget)
+def _find_cut(
+    target: MeanTarget,
+    space: SplitWorkspace,
+    params: SplitParams,
+    node: Any,
+    rows: np.ndarray,
+    candidate: int,
+    ordinals: np.ndarray,
+    span: tuple[int, int],
+) -> Cut:
+    """Refine every candidate, since bins understate a column whose gain has sharp peaks."""
+    cut = find_cut(target.numbers, space, params, node, rows, candidate, ordinals, span)
+    if cut.shift > 0 and len(rows) >= _MIN_ROWS_TO_REFINE:
+        cut = refine(space.histogram, space.stats, node, params.leaf, ordinals, cut)
+    return Cut(cut.score, cut.code, 0, cut.missing_left)
 
 
 @roles.after_split.of(MeanTarget)

@@ -196,7 +196,7 @@ def try_candidates(
     if best.cut.shift > 0 and len(rows) >= _MIN_ROWS_TO_REFINE:
         ordinals = space.buffers[best.ordinals_buffer]
         scoring = roles.for_candidate(target, node, best.candidate, 1)
-        cut = _refine(space.histogram, space.stats, scoring, params.leaf, ordinals, best.cut)
+        cut = refine(space.histogram, space.stats, scoring, params.leaf, ordinals, best.cut)
         best = Split(best.candidate, cut, best.codes_buffer, best.ordinals_buffer, best.threshold)
     return best, n_constant
 
@@ -262,7 +262,7 @@ def _search_window(
 
 
 @inline
-def _refine(
+def refine(
     histogram: Histogram,
     stats: SampleStats,
     node: NodeSummary,
