@@ -23,7 +23,6 @@ from .criterion import (
     WIDE,
     NodeSummary,
     SampleStats,
-    is_plain,
     pad_last_batch,
     score_of,
 )
@@ -197,7 +196,7 @@ def try_candidates(
     if best.cut.shift > 0 and len(rows) >= _MIN_ROWS_TO_REFINE:
         ordinals = space.buffers[best.ordinals_buffer]
         scoring = roles.for_candidate(target, node, best.candidate, 1)
-        cut = _refine(space.histogram, space.stats, scoring, params.leaf, ordinals, best.cut)
+        cut = refine(space.histogram, space.stats, scoring, params.leaf, ordinals, best.cut)
         best = Split(best.candidate, cut, best.codes_buffer, best.ordinals_buffer, best.threshold)
     return best, n_constant
 
@@ -224,8 +223,7 @@ def find_cut(
     if high - low == 1 and low != MISSING and node.width == PAIR and params.leaf.min_rows == 1:
         return score_only_cut(stats, node, params.leaf, ordinals, low)
     if (
-        is_plain(node)
-        and node.n_rows <= MAX_ROWS
+        node.n_rows <= MAX_ROWS
         and low != MISSING
         and (node.width == PAIR or (node.stats_per_row == 1 and not node.by_entropy))
     ):
@@ -264,7 +262,7 @@ def _search_window(
 
 
 @inline
-def _refine(
+def refine(
     histogram: Histogram,
     stats: SampleStats,
     node: NodeSummary,
