@@ -42,6 +42,8 @@ def _classification_forests() -> None:
         forest = fw.RandomForestClassifier(30, oob_score=True, oob_importance=True)
         _use(forest.set_params(categorical_features=[3]), X, classes).apply(X)
         _use(fw.DecisionTreeClassifier(), X, classes).decision_path(X)
+    X = np.random.default_rng(0).random((len(y), 20))  # so wide that one tree predicts without bins
+    _use(fw.DecisionTreeClassifier(), X, y > 1).apply(X)
 
 
 def _regression_forests() -> None:
@@ -50,9 +52,13 @@ def _regression_forests() -> None:
     _use(forest, X, y).predict_interval(X)
     # Over 65,535 thresholds on a column need wider bins, and as many leaves wider nodes.
     X, y = _table(100_000)
-    _use(fw.DecisionTreeRegressor(), X[:, :1], y).apply(X[:9, :1])
-    _use(fw.RandomForestRegressor(3, max_samples=0.5), X[:, :1], y).apply(X[:9, :1])
-    _use(fw.DecisionTreeRegressor(), X[:, :3], y).apply(X[:9, :3])
+    for trees, rows in (
+        (fw.DecisionTreeRegressor(), X[:, :1]),
+        (fw.DecisionTreeRegressor(), X[:, :3]),  # predicts without bins
+        (fw.RandomForestRegressor(3, max_samples=0.5), X[:, :1]),
+        (fw.RandomForestRegressor(2, bootstrap=False), X[:, :3].round(2)),
+    ):
+        _use(trees, rows, y).apply(rows[:99])
 
 
 def _detection() -> None:

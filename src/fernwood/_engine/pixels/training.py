@@ -8,7 +8,7 @@ import numpy as np
 
 from ..._runtime.rng import new_rng
 from ..._runtime.threads import run_all
-from ..trees.grow.grower import GrowthLimits, deepen
+from ..trees.grow.grower import GrowthLimits, grow
 from ..trees.grow.growing_tree import GrowingTree
 from ..trees.split.histograms import LeafLimits
 from ..trees.split.splitter import BINNED, SplitParams
@@ -43,7 +43,7 @@ class PixelTreeBuilder:
         rng, old = new_rng(int(self._random.integers(2**63))), self.growing.nodes["left"] > 0
         source = PixelSource.over(self._pixels, records)
         limits = GrowthLimits(depth, 0, 2 * min_rows, 0.0)
-        nodes, rows, categories = deepen(source, target, self.growing, search, limits, rng)
+        nodes, rows, categories = grow(source, target, self.growing, search, limits, rng)
         is_new = nodes["left"] > 0
         is_new[: len(old)] &= ~old
         chosen = new[nodes["candidate"][is_new]]

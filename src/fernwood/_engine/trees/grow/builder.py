@@ -21,7 +21,7 @@ from ..split.table_source import TableSource, order_categories
 from ..split.targets import ClassTarget, NumberTarget
 from ..tree import Tree
 from . import pruning
-from .grower import GrowthLimits, grow
+from .grower import GrowthLimits, Room, grow
 from .growing_tree import GrowingTree, finish
 from .node_costs import with_costs
 from .partition import finish_thresholds
@@ -84,9 +84,13 @@ class TreeBuilder:
     ) -> None:
         self.table, self.class_starts, self.params = table, class_starts, params
         self.keeps_costs = params.monotonic_cst is not None or params.is_linear
-        self._samples_rows = False
+        self._samples_rows = self._has_parts = False
+        self._rooms: list[
+            Room
+        ] = []  # fresh memory is slow to touch, and some of that holds the GIL
         if isinstance(table, RankedTable):
             self.source = TableSource.over(table, len(targets))
+            self._has_parts = not (self.keeps_costs or params.max_leaf_nodes)
             # A sample would flatter many categories, and mistake the limits of large leaves.
             self._samples_rows = (
                 params.method == BINNED
@@ -117,45 +121,37 @@ class TreeBuilder:
 
         `counts` multiplies the weights. With `n_threads`, a large tree grows in parts.
         """
-        params, scaled, rows = (
-            self.params,
-            np.empty(len(weights)),
-            np.empty(len(weights), np.uint32),
-        )
-        n_rows, weight_unit, total_weight = _scale_weights(
-            read_only(weights, np.float64), counts, scaled, rows
-        )
-        rows, target = rows[:n_rows], self._target(scaled)
+        scaled, rows = np.empty(len(weights)), np.empty(len(weights), np.uint32)
+        weights = read_only(weights, np.float64)
+        n_rows, weight_unit, total_weight = _scale_weights(weights, counts, scaled, rows)
         del counts
-        # The tolerance lets a leaf of exactly the minimum weight pass despite rounding.
-        min_weight = params.min_weight_fraction_leaf * total_weight * (1 - 1e-12)
-        leaf = LeafLimits(params.min_samples_leaf, min_weight)
-        split_params = SplitParams(
-            params.method, params.n_candidates, leaf, params.signal_margin, self._samples_rows
+        params, rows, source, target = (
+            self.params,
+            rows[:n_rows],
+            self._source(columns),
+            self._target(scaled),
         )
-        min_gain = params.min_impurity_decrease * total_weight / self.value_unit
-        min_gain /= 1.0 if params.is_linear else self.value_unit
-        min_rows = max(params.min_samples_split, 2 * params.min_samples_leaf)
-        limits = GrowthLimits(params.max_depth, params.max_leaf_nodes, min_rows, min_gain)
-        split_target = self._cost_target(target.weights) if self.keeps_costs else target
-        source = self._source(columns)
+        split_target = self._cost_target(scaled) if self.keeps_costs else target
+        search, limits = self._limits(total_weight)
+        try:
+            room = self._rooms.pop()
+        except IndexError:
+            room = Room.allocate(source, target, len(weights))
+
+        def grow_part(rows: np.ndarray, depth: int, rng: np.ndarray) -> GrowingTree:
+            own = source._replace(order=source.order.copy()), self._target(scaled)
+            return grow(
+                *own, GrowingTree.of_root(rows), search, limits._replace(max_depth=depth), rng
+            )
+
         if isinstance(source, TableSource):
-            order_categories(source, target, rows, split_params, rng)
-        is_large = len(rows) * params.n_candidates > _CELLS_FOR_PARTS
-        if (
-            n_threads
-            and is_large
-            and isinstance(source, TableSource)
-            and not (self.keeps_costs or params.max_leaf_nodes)
-        ):
-
-            def grow_part(rows: np.ndarray, depth: int, rng: np.ndarray) -> GrowingTree:
-                own = source._replace(order=source.order.copy()), self._target(scaled)
-                return grow(*own, rows, split_params, limits._replace(max_depth=depth), rng)
-
+            order_categories(source, target, rows, room.space, search, rng)
+        if n_threads and self._has_parts and n_rows * params.n_candidates > _CELLS_FOR_PARTS:
             growing = grow_in_parts(grow_part, rows, params.max_depth, rng, n_threads)
         else:
-            growing = grow(source, split_target, rows, split_params, limits, rng)
+            growing = grow(
+                source, split_target, GrowingTree.of_root(rows), search, limits, rng, room
+            )
         if isinstance(self.table, RankedTable) and self.table.X is not None:
             finish_thresholds(growing.nodes, self.table.X)
 
@@ -175,7 +171,24 @@ class TreeBuilder:
             if is_wanted:
                 tree, places = finished(has_costs)
                 growing.nodes["left"][places[tree.splits.is_split][rule(tree)]] = 0
-        return finished(has_costs=True)[0]
+        tree, _ = finished(has_costs=True)
+        self._rooms.append(room)
+        return tree
+
+    def _limits(self, total_weight: float) -> tuple[SplitParams, GrowthLimits]:
+        params = self.params
+        # The tolerance lets a leaf of exactly the minimum weight pass despite rounding.
+        min_weight = params.min_weight_fraction_leaf * total_weight * (1 - 1e-12)
+        leaf = LeafLimits(params.min_samples_leaf, min_weight)
+        min_gain = params.min_impurity_decrease * total_weight / self.value_unit
+        min_gain /= 1.0 if params.is_linear else self.value_unit
+        min_rows = max(params.min_samples_split, 2 * params.min_samples_leaf)
+        return (
+            SplitParams(
+                params.method, params.n_candidates, leaf, params.signal_margin, self._samples_rows
+            ),
+            GrowthLimits(params.max_depth, params.max_leaf_nodes, min_rows, min_gain),
+        )
 
     def _source(self, columns: np.ndarray | None) -> TableSource | SparseSource:
         if isinstance(self.table, SparseTable):

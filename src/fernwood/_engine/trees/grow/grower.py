@@ -38,6 +38,21 @@ class GrowthLimits(NamedTuple):
     min_gain: float  # in weighted impurity
 
 
+class Room(NamedTuple):
+    """The buffers of a tree. The next one can reuse them, once the `GrowingTree` is done with."""
+
+    space: SplitWorkspace
+    nodes: np.ndarray
+    rows: np.ndarray
+    frontier: Frontier
+
+    @classmethod
+    def allocate(cls, source: Any, target: Any, n_rows: int) -> "Room":
+        nodes, rows = np.empty(2 * n_rows, NODE_RECORD), np.empty(2 * n_rows, np.uint32)
+        space = SplitWorkspace.allocate(source, target, n_rows)
+        return cls(space, nodes, rows, Frontier.allocate(len(nodes)))
+
+
 class _GrowerState(NamedTuple):
     """All that the kernel needs to resume."""
 
@@ -48,16 +63,16 @@ class _GrowerState(NamedTuple):
     frontier: Frontier
 
     @classmethod
-    def below(cls, growing: GrowingTree, max_categories: int) -> "_GrowerState":
+    def below(cls, growing: GrowingTree, max_categories: int, room: Room) -> "_GrowerState":
         """The state in which the tree's deepest nodes are pending."""
         n_rows, depths = len(growing.rows), growing.nodes["depth"]
-        nodes, buffers = np.empty(2 * n_rows - 1, NODE_RECORD), np.empty((2, n_rows), np.uint32)
+        nodes, buffers = room.nodes, room.rows[: 2 * n_rows].reshape(2, n_rows)
         nodes[: len(depths)], buffers[: 1 + (len(depths) > 1)] = growing.nodes, growing.rows
-        n_listed, room = len(growing.categories), max_categories and max_categories + n_rows
-        categories = np.empty(n_listed + room, np.uint32)
+        n_listed, n_more = len(growing.categories), max_categories and max_categories + n_rows
+        categories = np.empty(n_listed + n_more, np.uint32)
         categories[:n_listed] = growing.categories
-        frontier = Frontier.at(np.flatnonzero(depths == depths.max()), len(nodes))
-        return cls(nodes, buffers, categories, np.array([len(depths), n_listed]), frontier)
+        room.frontier.start_at(np.flatnonzero(depths == depths.max()))
+        return cls(nodes, buffers, categories, np.array([len(depths), n_listed]), room.frontier)
 
 
 _NODES, _CATEGORIES = range(2)
@@ -77,27 +92,19 @@ _FINISHED, _PAUSED, _AT_NODE_TO_COPY = range(3)
 def grow(
     source: Any,
     target: Any,
-    rows: np.ndarray,
-    params: SplitParams,
-    limits: GrowthLimits,
-    rng: np.ndarray,
-) -> GrowingTree:
-    """Grow a tree on `rows`, whose weights in the target must be above zero."""
-    return deepen(source, target, GrowingTree.of_root(rows), params, limits, rng)
-
-
-def deepen(
-    source: Any,
-    target: Any,
     growing: GrowingTree,
     params: SplitParams,
     limits: GrowthLimits,
     rng: np.ndarray,
+    room: Room | None = None,
 ) -> GrowingTree:
-    """Grow on from a tree's deepest nodes. The source and the target may differ from before."""
+    """Grow on from a tree's deepest nodes, whose rows' weights in the target must be above zero.
+
+    The source and the target may differ from before.
+    """
     rows, max_categories = growing.rows, source.max_categories
-    space = SplitWorkspace.allocate(source, target, len(rows))
-    state = _GrowerState.below(growing, max_categories)
+    room = room or Room.allocate(source, target, len(rows))
+    space, state = room.space, _GrowerState.below(growing, max_categories, room)
 
     def work(source: Any, target: Any, budget: _WorkBudget) -> int:
         nonlocal state

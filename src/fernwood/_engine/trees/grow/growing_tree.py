@@ -108,10 +108,12 @@ class Frontier(NamedTuple):
     sizes: np.ndarray  # of the stack and the heap
 
     @classmethod
-    def at(cls, nodes: np.ndarray, max_nodes: int) -> "Frontier":
+    def allocate(cls, max_nodes: int) -> "Frontier":
         pending, ready = np.empty((2, max_nodes), np.uint32)
-        pending[: len(nodes)] = nodes
-        return cls(pending, ready, np.empty(max_nodes), np.array([len(nodes), 0]))
+        return cls(pending, ready, np.empty(max_nodes), np.zeros(2, np.int64))
+
+    def start_at(self, nodes: np.ndarray) -> None:
+        self.pending[: len(nodes)], self.sizes[:] = nodes, (len(nodes), 0)
 
     def stack(self) -> np.ndarray:
         """The pending nodes, the next one last."""

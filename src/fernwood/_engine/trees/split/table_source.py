@@ -155,11 +155,15 @@ def _swap(order: np.ndarray, first: int, second: int) -> None:
 
 
 def order_categories(
-    source: TableSource, target: Any, rows: np.ndarray, params: SplitParams, rng: np.ndarray
+    source: TableSource,
+    target: Any,
+    rows: np.ndarray,
+    space: SplitWorkspace,
+    params: SplitParams,
+    rng: np.ndarray,
 ) -> None:
     """Write `source.category_ranks` from `rows` alone, so that out-of-bag scores are unbiased."""
     if source.max_categories > (0 if params.method == RANDOM else FEW_CATEGORIES):
-        space = SplitWorkspace.allocate(source, target, len(rows))
         _order_categories(source, target, rows, space, params, rng)
 
 
