@@ -4,7 +4,7 @@ import pytest
 from fernwood._engine import ranks
 from fernwood._engine.arrays import narrowed, widened
 from fernwood._engine.ranks import rank_columns
-from fernwood._engine.searching import build_index, count_below, index_size
+from fernwood._engine.searching import count_below, dense_ranks, index_size
 from fernwood._engine.sorting import DIGITS, sort_items
 
 
@@ -34,8 +34,9 @@ def test_codes_are_ranks_in_the_fewest_bytes(n_threads, is_large, monkeypatch):
 @pytest.mark.parametrize("size", [0, 1, 7, 8, 9, 63, 64, 65, 511, 512, 600])
 def test_count_below_is_searchsorted(size):
     ascending, queries = np.arange(float(size)), np.r_[np.arange(-2, 1300) / 2, np.inf]
-    counts, index = np.empty(len(queries), np.uint32), np.resize(ascending, index_size(size))
-    build_index(index, size)
+    counts, index = np.empty(len(queries), np.uint32), np.empty(index_size(2 * size))
+    found, n_distinct = dense_ranks(np.tile(ascending[::-1], 2), index, 0)
+    assert (found.tolist(), n_distinct) == (2 * ascending[::-1].tolist(), size)
     count_below(index, size, queries, counts)
     assert np.array_equal(counts, np.searchsorted(ascending, queries))
 

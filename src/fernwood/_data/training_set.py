@@ -26,11 +26,11 @@ class TrainingSet(NamedTuple):
 
     @property
     def kept_rows(self) -> Matrix:
-        return self.X if len(self.kept) == self.n_rows else self.X[self.kept]
+        return self.of_kept(self.X)
 
-    @property
-    def kept_weights(self) -> np.ndarray:
-        return self.weights if len(self.kept) == self.n_rows else self.weights[self.kept]
+    def of_kept(self, of_rows: Matrix) -> Matrix:
+        """No copy is made if all rows are kept."""
+        return of_rows if len(self.kept) == self.n_rows else of_rows[self.kept]
 
     def ranked(self, n_jobs: int | None, encoding: Encoding) -> Any:
         is_categorical = self.schema.n_categories > 0

@@ -14,7 +14,7 @@ from .._runtime.threads import run_all
 from .._runtime.vectors import load_word
 from .arrays import power_of_two_near, starts_of
 from .categories import blank_identifiers
-from .searching import allocate, build_index, count_below, index_size
+from .searching import allocate, dense_ranks, index_size
 
 MISSING = 0
 FLOAT_ZERO, FLOAT_SCALE = 1 << 30, 2.0**-40  # so that `float_codes` stay well within 31 bits
@@ -116,9 +116,7 @@ def rank_columns(
         blank_identifiers(block, is_categorical[first : first + step], n_columns)
         index, ranked = allocate(index_size(n_rows)), []
         for own, column in enumerate(block, first):
-            index[:n_rows], codes = column, np.empty(n_rows, np.uint32)
-            index[:n_rows].sort()
-            size = _rank_column(column, index, codes)
+            codes, size = dense_ranks(column, index, MISSING + 1)
             ranked.append(_ranked(index[:size], codes, is_listed[own], encoding.by_value))
         return ranked
 
@@ -224,24 +222,6 @@ def _write_code(data: np.ndarray, start: int, width: int, code: int) -> None:
         data[unsigned(start + 2)] = code >> 16
     if width > 3:
         data[unsigned(start + 3)] = code >> 24
-
-
-@kernel
-def _rank_column(column: np.ndarray, index: np.ndarray, codes: np.ndarray) -> int:
-    """Write a column's codes. `index` holds it sorted, and keeps the distinct values.
-
-    Returns their number.
-    """
-    size, previous = 0, np.nan
-    for value in index[: len(column)]:
-        index[unsigned(size)] = value
-        size += (value != previous) & (value == value)
-        previous = value
-    build_index(index, size)
-    count_below(index, size, column, codes)
-    for row in range(len(column)):
-        codes[row] += not np.isnan(column[row])
-    return size
 
 
 class SparseTable(NamedTuple):

@@ -25,8 +25,32 @@ def allocate(size: int) -> np.ndarray:
     return room[-room.ctypes.data // 8 % _NODE :][:size]
 
 
+def dense_ranks(values: np.ndarray, index: np.ndarray, first: int) -> tuple[np.ndarray, int]:
+    """The ranks of float64 values, counted from `first` and 0 for NaN; and how many there are.
+
+    `index` needs room for all the values, and becomes that of the distinct ones.
+    """
+    index[: len(values)], ranks = values, np.empty(len(values), np.uint32)
+    index[: len(values)].sort()
+    return ranks, _rank(values, index, first, ranks)
+
+
 @kernel
-def build_index(index: np.ndarray, size: int) -> None:
+def _rank(values: np.ndarray, index: np.ndarray, first: int, ranks: np.ndarray) -> int:
+    size, previous = 0, np.nan
+    for value in index[: len(values)]:
+        index[unsigned(size)] = value
+        size += (value != previous) & (value == value)
+        previous = value
+    _build_index(index, size)
+    count_below(index, size, values, ranks)
+    for row in range(len(values)):
+        ranks[row] += first * (values[row] == values[row])
+    return size
+
+
+@inline
+def _build_index(index: np.ndarray, size: int) -> None:
     """Complete an index whose first `size` numbers ascend."""
     start = 0
     while True:

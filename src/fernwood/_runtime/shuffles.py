@@ -36,9 +36,8 @@ def interleave(_: Any, first: Any, second: Any) -> Any:
     """The lanes of two vectors in turn: the inverse of `evens_and_odds`."""
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return _mix(
-            builder, *arguments, np.arange(2 * first.lanes).reshape(2, -1).T.ravel().tolist()
-        )
+        lanes = np.arange(2 * first.lanes).reshape(2, -1).T.ravel().tolist()
+        return _mix(builder, arguments[0], arguments[1], lanes)
 
     return Vector(first.dtype, 2 * first.lanes)(first, second), build
 

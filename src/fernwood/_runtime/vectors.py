@@ -73,9 +73,10 @@ def load(_: Any, array: Any, index: Any, lanes: Any) -> Any:
 @intrinsic
 def load_word(_: Any, array: Any, index: Any) -> Any:
     """Four bytes of a uint8 array, from any index, as a uint32."""
+    word = ir.VectorType(ir.IntType(8), 4)
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        address = _address(context, builder, array, *arguments, ir.VectorType(ir.IntType(8), 4))
+        address = _address(context, builder, array, arguments[0], arguments[1], word)
         return builder.load(builder.bitcast(address, _INT32.as_pointer()), align=1)
 
     return types.uint32(array, types.intp), build

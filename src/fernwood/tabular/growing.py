@@ -53,7 +53,7 @@ class ForestPlan:
 
     def prepare(self, data: TrainingSet, sampler: BootstrapSampler) -> Callable[[int], Tree]:
         """Ranks the table, and gives the function that grows a seed's tree, on any thread."""
-        builder, weights = self.builder(data), data.kept_weights
+        builder, weights = self.builder(data), data.of_kept(data.weights)
         balances_samples = self.bootstrap and self.class_weight == "balanced_subsample"
         undersampling, is_asked = None, self.class_weight is not None
         # Without bootstrap, a weight of 2 stays the same as a repeated row.

@@ -60,7 +60,7 @@ class DecisionTree(TableEstimator[TreeEnsemble]):
         with progress("Growing a tree", 1, self.verbose) as advance:
             builder = spec.builder(data, EXACT if self.splitter == "best" else RANDOM, self.n_jobs)
             rng, n_threads = new_rng(self._seeds(1)[0]), thread_count(self.n_jobs)
-            tree = builder.grow_tree(data.kept_weights, rng, n_threads=n_threads)
+            tree = builder.grow_tree(data.of_kept(data.weights), rng, n_threads=n_threads)
             advance()
         n_candidates = builder.params.n_candidates
         model = TreeEnsemble(data.schema, data.targets, [tree], spec.by_entropy, n_candidates)

@@ -87,9 +87,9 @@ def write_test(
 
 def finish_thresholds(nodes: np.ndarray, X: np.ndarray) -> None:
     """Write those that wait for values from the contiguous float table."""
-    flat = read_only(X.ravel("K"), X.dtype)
-    tables = [flat if X.dtype == dtype else read_only(flat[:0], dtype) for dtype in "fd"]
-    _finish_thresholds(nodes, *tables, *(stride // X.itemsize for stride in X.strides))
+    flat = X.ravel("K")
+    singles, doubles = (read_only(flat if X.dtype == kind else flat[:0], kind) for kind in "fd")
+    _finish_thresholds(nodes, singles, doubles, *(stride // X.itemsize for stride in X.strides))
 
 
 @kernel

@@ -16,7 +16,7 @@ import numpy as np
 from ...._runtime.kernels import inline, kernel, signed, unsigned
 from ...._runtime.threads import run_all
 from ...arrays import starts_of
-from ...searching import allocate, build_index, count_below, index_size
+from ...searching import allocate, dense_ranks, index_size
 from ..leaves import Votes
 from ..structure import Splits
 from ..tree import Tree
@@ -105,34 +105,30 @@ def _rank_thresholds(
     trees: Sequence[Tree], n_categories: np.ndarray, n_threads: int
 ) -> tuple[BinMapper, np.ndarray]:
     """The bin mapper, and the rank of every split's threshold among its column's."""
-    counts, firsts = (
-        np.zeros(len(n_categories), np.int64),
-        starts_of([len(tree.splits.column) for tree in trees]),
-    )
+    counts = np.zeros(len(n_categories), np.int64)
     for tree in trees:
         _count_columns(tree.splits.column, counts)
-    starts, used = starts_of(counts), np.flatnonzero(counts)
-    by_column, owners, ends = np.empty(starts[-1]), np.empty(starts[-1], np.uint32), starts.copy()
+    used, firsts = np.flatnonzero(counts), starts_of([len(tree.splits.column) for tree in trees])
+    # A column's thresholds are collected where their index will be.
+    starts = starts_of([index_size(count) for count in counts[used].tolist()])
+    indexes, owners = allocate(starts[-1]), np.empty(starts[-1], np.uint32)
+    ends, ranks = np.zeros_like(counts), np.empty(firsts[-1], np.uint32)
+    ends[used] = starts[:-1]
     for tree, first in zip(trees, firsts, strict=False):
-        _sort_by_column(tree.splits, first, ends, by_column, owners)
-    ranks = np.empty(starts[-1], np.uint32)
-    distinct = run_all(
-        lambda column: np.unique(by_column[starts[column] : ends[column]]), used.tolist(), n_threads
-    )
-    sizes = np.array([len(own) for own in distinct], np.int64)
-    index_starts = starts_of([index_size(size) for size in sizes.tolist()])
-    indexes = allocate(index_starts[-1])
+        _sort_by_column(tree.splits, first, ends, indexes, owners)
 
-    def rank_column(place: int) -> None:
-        index, own = indexes[index_starts[place] :], slice(starts[used[place]], ends[used[place]])
-        index[: sizes[place]], found = distinct[place], np.empty(own.stop - own.start, np.uint32)
-        build_index(index, sizes[place])
-        count_below(index, sizes[place], by_column[own], found)
-        ranks[owners[own]] = found
+    def rank_column(place: int) -> int:
+        own = slice(starts[place], ends[used[place]])
+        ranks[owners[own]], size = dense_ranks(indexes[own].copy(), indexes[own.start :], 0)
+        return size
 
-    run_all(rank_column, range(len(used)), n_threads)
+    sizes = np.array(run_all(rank_column, range(len(used)), n_threads), np.int64)
+    needed = starts_of([index_size(size) for size in sizes.tolist()])
+    if 2 * needed[-1] < starts[-1]:
+        kept = np.repeat(starts[:-1] - needed[:-1], np.diff(needed)) + np.arange(needed[-1])
+        indexes, starts = indexes.take(kept, out=allocate(len(kept))), needed
     top_bin = int(max(sizes.max(initial=0), n_categories.max()))
-    return BinMapper(used, n_categories[used], indexes, index_starts, sizes, top_bin), ranks
+    return BinMapper(used, n_categories[used], indexes, starts, sizes, top_bin), ranks
 
 
 @kernel

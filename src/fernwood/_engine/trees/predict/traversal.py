@@ -237,9 +237,9 @@ def _vote(packed: PackedTrees, size: int, space: Workspace, totals: np.ndarray, 
 
 @kernel
 def traverse_across_trees(
-    packed: PackedTrees, binned: BinnedRows, first_tree: int, reached: np.ndarray
+    packed: PackedTrees, binned: Rows, first_tree: int, reached: np.ndarray
 ) -> None:
-    """`traverse` for fewer than FEW_ROWS rows."""
+    """`traverse` for fewer than FEW_ROWS rows, which are binned."""
     group, has_subsets = unsigned(0), len(packed.subsets) > 1
     for row in range(binned.n_rows):
         for first in range(0, len(reached), _TREES_TOGETHER):
@@ -276,7 +276,7 @@ def add_leaves(
 
 @Role
 def _side(
-    rows: Rows, packed: PackedTrees, group: int, record: Any, row: int, has_subsets: bool
+    rows: Any, packed: PackedTrees, group: int, record: Any, row: int, has_subsets: bool
 ) -> int:
     """1 if a node sends a row of the group right; 0 if left, and at a leaf."""
     bin_ = rows.bins[group, unsigned(((record.slot & rows.slot_mask) << rows.slot_shift) + row)]

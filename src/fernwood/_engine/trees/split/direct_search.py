@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...._runtime.kernels import inline, unsigned
+from ...._runtime.kernels import inline, signed, unsigned
 from ...._runtime.shuffles import evens_and_odds
 from ...._runtime.vectors import greatest_lane, load, maximum, repeat, select, store, sum_lanes
 from .criterion import (
@@ -36,7 +36,7 @@ def search_all_pairs(
     It takes the same steps for every candidate, so no branch is mispredicted. The node is a
     PAIR, or has one output of classes under Gini impurity.
     """
-    best, zero, sums = repeat(np.int64(NO_SCORE), WIDE), repeat(0.0, WIDE), histogram.sums
+    best, zero, sums = repeat(signed(NO_SCORE), WIDE), repeat(0.0, WIDE), histogram.sums
     for first in range(0, node.n_rows, WIDE):
         cuts, weights, responses, n_left = load(codes, first, WIDE), zero, zero, best & 0
         if node.width == PAIR:
@@ -66,7 +66,7 @@ def search_all_pairs(
     found = greatest_lane(best)
     if found < 0:
         return Cut(NO_SCORE, 0, 0, False)
-    return Cut(found & ~FREE_BITS, np.int64(codes[unsigned(found & 255)]), 0, False)
+    return Cut(found & ~FREE_BITS, signed(codes[unsigned(found & 255)]), 0, False)
 
 
 @inline

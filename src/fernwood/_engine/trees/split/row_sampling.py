@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...._runtime.kernels import Role, inline, unsigned
+from ...._runtime.kernels import Role, inline, signed, unsigned
 from ...._runtime.rng import random_below
 from ...._runtime.shuffles import compress, evens_and_odds, gather
 from ...._runtime.vectors import (
@@ -76,7 +76,7 @@ def _draw_sample(
     for slot in range(node.width):
         own.totals[slot] = 0.0
     for place in range(size):
-        index = np.int64(sample.rows[place])
+        index = signed(sample.rows[place])
         factor = 1 / min(unpack(_chances(node, stats, index, factors))[0], 1.0)
         sample.rows[place] = rows[unsigned(index)]
         if node.width == PAIR:

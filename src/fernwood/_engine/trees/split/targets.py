@@ -16,6 +16,7 @@ from ...._runtime.vectors import (
     load,
     maximum,
     minimum,
+    prefetch,
     repeat,
     select,
     store,
@@ -72,7 +73,7 @@ class ClassTarget(NamedTuple):
         leaves = ClassLeaves(
             n_rows, np.empty_like(n_rows), np.empty(most, np.int32), np.empty(most)
         )
-        size = _sum_classes(self.take(leaf_rows.rows), leaf_rows, leaves)
+        size = _sum_classes(self, leaf_rows, leaves)
         return leaves._replace(
             classes=leaves.classes[:size].copy(), weights=leaves.weights[:size] * weight_unit
         )
@@ -98,7 +99,7 @@ class NumberTarget(NamedTuple):
         weights, deviations = np.empty(len(n_rows)), np.empty(len(n_rows))
         means = np.empty((len(n_rows), self.values.shape[1]))
         leaves = NumberLeaves(n_rows, weights, means, deviations)
-        _sum_numbers(self.take(leaf_rows.rows), leaf_rows, leaves)
+        _sum_numbers(self, leaf_rows, leaves)
         return NumberLeaves(
             n_rows, weights * weight_unit, means * value_unit, deviations * value_unit
         )
@@ -265,23 +266,34 @@ def _pad(stats: SampleStats, n_slots: int) -> int:
     return signed(n_slots + LANES - 1) & -LANES
 
 
+@inline
+def _fetch_ahead(leaf_rows: LeafRows, leaf: int, targets: np.ndarray, weights: np.ndarray) -> None:
+    """Prefetch the first rows of a later leaf."""
+    later = min(leaf + 4, len(leaf_rows.starts) - 1)
+    for lane in range(4):
+        row = leaf_rows.rows[min(leaf_rows.starts[later] + lane, leaf_rows.ends[later] - 1)]
+        prefetch(targets, row * targets.shape[1])
+        prefetch(weights, row)
+
+
 @kernel
 def _sum_classes(target: ClassTarget, leaf_rows: LeafRows, leaves: ClassLeaves) -> int:
-    """Sum the class weights of each leaf, and return the number of items written.
-
-    The target's rows must be in the order of `leaf_rows.rows`, here and in `_sum_numbers`.
-    """
+    """Sum the class weights of each leaf, and return the number of items written."""
     size = 0
     for leaf in range(len(leaf_rows.starts)):
-        first = size
-        for row in range(leaf_rows.starts[leaf], leaf_rows.ends[leaf]):
-            for output in range(target.labels.shape[1]):
-                label = target.labels[row, output]
+        _fetch_ahead(leaf_rows, leaf, target.labels, target.weights)
+        first, rows = size, leaf_rows.rows[leaf_rows.starts[leaf] : leaf_rows.ends[leaf]]
+        for output in range(target.labels.shape[1]):
+            index = 0
+            while index < len(rows):  # a run of one class at a time, which mostly is the leaf
+                label, weight = target.labels[rows[index], output], 0.0
+                while index < len(rows) and target.labels[rows[index], output] == label:
+                    weight, index = weight + target.weights[rows[index]], index + 1
                 if target.slot_of_class[label] < 0:
                     target.slot_of_class[label] = size
                     leaves.classes[size], leaves.weights[size] = label, 0.0
                     size += 1
-                leaves.weights[unsigned(target.slot_of_class[label])] += target.weights[row]
+                leaves.weights[unsigned(target.slot_of_class[label])] += weight
         leaves.n_classes[leaf] = size - first
         for item in range(first, size):
             target.slot_of_class[leaves.classes[item]] = -1
@@ -293,10 +305,11 @@ def _sum_numbers(target: NumberTarget, leaf_rows: LeafRows, leaves: NumberLeaves
     """Write each leaf's weight, mean and deviation, by the two-pass algorithm."""
     n_outputs = target.values.shape[1]
     for leaf in range(len(leaf_rows.starts)):
-        rows = range(leaf_rows.starts[leaf], leaf_rows.ends[leaf])
+        _fetch_ahead(leaf_rows, leaf, target.values, target.weights)
+        rows = leaf_rows.rows[leaf_rows.starts[leaf] : leaf_rows.ends[leaf]]
         weight = squares = 0.0
         for output in range(n_outputs):
-            origin = target.values[leaf_rows.starts[leaf], output]  # keeps a pure leaf's mean exact
+            origin = target.values[rows[0], output]  # keeps a pure leaf's mean exact
             weight = total = 0.0
             for row in rows:
                 weight += target.weights[row]
