@@ -52,6 +52,15 @@ def test_a_tree_is_scikit_learns(criterion, limit):
         assert found == pytest.approx(expected)
 
 
+def test_absolute_error_searches_all_rows_of_a_large_node():
+    _, X, y = counts_and_table(0, 10_000)
+    settings = {"criterion": "absolute_error", "max_depth": 1}
+    forest = fw.RandomForestRegressor(1, bootstrap=False, **settings).fit(X, y)
+    assert np.array_equal(
+        forest.predict(X), fw.DecisionTreeRegressor(**settings).fit(X, y).predict(X)
+    )
+
+
 def test_a_median_lies_between_two_middle_values():
     tree = fw.DecisionTreeRegressor(criterion="absolute_error")
     assert tree.fit([[0]] * 4, [1, 2, 4, 100]).predict([[0]]).tolist() == [3]
