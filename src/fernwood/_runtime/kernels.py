@@ -44,6 +44,14 @@ def kernel(function: Function) -> Function:
     return compiled
 
 
+def specialized(compiled: Any, *example: Any) -> Callable[..., Any]:
+    """A kernel for arguments of just these types, which it then takes on trust.
+
+    Working out the types of nested tuples holds the GIL for several microseconds in each call.
+    """
+    return compiled.compile(tuple(map(numba.typeof, example)))
+
+
 def inline(function: Function) -> Function:
     """Compile a helper into the kernels that call it."""
     # Not `njit`, which would compile the helper again for every constant that it is called with.

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._runtime.kernels import read_only
+from ..._runtime.kernels import read_only, specialized
 from ..._runtime.threads import checkpoint, run_all
 from ..detection.nms import merge_boxes
 from ..detection.search import DEFAULT_SCALE_FACTOR
@@ -47,6 +47,7 @@ class Scanner:
             side * -(-3 * w // side) for side, w in zip(_TILE, cascade.window, strict=True)
         ]
         self._spare: dict[int, list[tuple[Any, Tiling, ScanBuffers]]] = {1: [], 2: []}
+        self._scan_bands: Any = None
 
     def candidates(
         self, planes: np.ndarray, scales: np.ndarray, scale_factor: float, n_threads: int
@@ -103,10 +104,12 @@ class Scanner:
             work = work._replace(
                 resampler=new_resampler(planes.shape[2], work.tile.pixels.shape[2])
             )
+        arguments = tests, self._stages, tiling, planes, job.bands, work
+        self._scan_bands = self._scan_bands or specialized(scan_bands, *arguments)
         work.cursor[:], found = 0, []
         while work.cursor[0] < len(job.bands):
             checkpoint()
-            if count := scan_bands(tests, self._stages, tiling, planes, job.bands, work):
+            if count := self._scan_bands(*arguments):
                 found.append(work.hits[:count].copy())
         self._spare[job.step].append((tests, tiling, work))
         return found

@@ -23,7 +23,8 @@ WHOLE_VOTE = 1024  # integers add up the same in any order
 MOST_VOTES = 24  # of a leaf
 _BLUR = 0.035  # the deviation of the smoothing, over the root of the window's area
 
-_PIXELS_PER_TILE, _PIXELS_PER_BAND = 1_000_000, 50_000
+_PIXELS_PER_TILE = 1_000_000
+_FEWEST_IN_BAND, _MOST_IN_BAND = 15_000, 150_000  # pixels
 _LEAST_PEAK = 1e-3
 
 
@@ -173,8 +174,9 @@ def _along_both_axes(
     def across(rows: slice) -> None:
         result[rows] = filter_(result[rows], 1)
 
-    by_band(down, width, height, n_threads, _PIXELS_PER_BAND)
-    by_band(across, height, width, n_threads, _PIXELS_PER_BAND)
+    pixels = min(max(image.size // 16, _FEWEST_IN_BAND), _MOST_IN_BAND)
+    by_band(down, width, height, n_threads, pixels)
+    by_band(across, height, width, n_threads, pixels)
     return result
 
 
