@@ -5,13 +5,17 @@ import pytest
 from scipy.special import rel_entr
 from support.twins import CATEGORY_COLUMNS, all_sides, awkward_table, leaf_of_rows
 
+import fernwood as fw
 from fernwood._engine.boosting.backfitting import MarginHistory
+from fernwood._engine.boosting.inputs import Inputs
 from fernwood._engine.boosting.learners.binning import BinnedColumns
 from fernwood._engine.boosting.learners.criteria import CRITERIA, SplitCriterion, total_gain
 from fernwood._engine.boosting.learners.projections import quadratic_information
 from fernwood._engine.boosting.learners.shapes import EUCLIDEAN, LARGEST, SIGNED, Shapes, draw_axes
 from fernwood._engine.boosting.learners.stumps import StumpLearner
+from fernwood._engine.boosting.partitions import TreePartition
 from fernwood._engine.boosting.targets import WeightedTargets, weights_from
+from fernwood._estimator import model_of
 
 LOSSES = {
     "error": lambda w, y: min(w[y < 0].sum(), w[y > 0].sum()),
@@ -102,3 +106,14 @@ def test_subsets_of_axes_are_drawn_evenly():
     subsets, counts = np.unique(axes, axis=0, return_counts=True)
     assert (np.diff(subsets) > 0).all()
     assert counts == pytest.approx([1000] * 10, rel=0.1)
+
+
+@pytest.mark.parametrize("n_leaves", [3, 40, 128, 129])
+def test_sweeping_a_tree_finds_the_leaves_of_walking_it(n_leaves):
+    rng = np.random.default_rng(0)
+    X = np.where(rng.random((2500, 5)) < 0.1, np.nan, rng.normal(size=(2500, 5)))
+    grown = fw.DecisionTreeRegressor(max_leaf_nodes=n_leaves).fit(X, rng.normal(size=2500))
+    (tree,) = model_of(grown).trees
+    expected = np.unique(grown.apply(X), return_inverse=True)[1]
+    assert expected.max() == n_leaves - 1
+    np.testing.assert_array_equal(TreePartition(tree).apply(Inputs(X)), expected)

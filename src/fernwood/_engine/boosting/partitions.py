@@ -10,15 +10,21 @@ from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 
+from ..._runtime.kernels import kernel, unsigned
+from ..._runtime.vectors import load, repeat, select, store
 from ..arrays import joined, require, separated, starts_of
 from ..trees.leaves import Votes
 from ..trees.predict.predictor import Predictor
 from ..trees.predict.single_tree import leaves_of
+from ..trees.structure import Splits
 from ..trees.tree import Tree, trees_from_state, trees_to_state
 from .inputs import Inputs, Standardizer
+from .parts import by_part
 from .targets import WeightedTargets
 
 MAX_FERN_PARTS = 16
+_MOST_SWEPT, _SWEPT_ROWS = 127, 1024  # splits, so that a byte numbers the nodes; and a block
+_LANES = 16
 USE_TREES = "give it a DecisionTreeClassifier or DecisionTreeRegressor of Fernwood's as estimator"
 
 
@@ -104,9 +110,9 @@ class TreePartition(TablePartition):
     def n_leaves(self) -> int:
         return len(self.tree.splits.column) + 1
 
-    def apply(self, inputs: Inputs) -> np.ndarray:
+    def apply(self, inputs: Inputs, n_threads: int = 1) -> np.ndarray:
         if not inputs.is_sparse:
-            return leaves_of(self.tree.splits, inputs.columns)
+            return _dense_leaves(self.tree.splits, inputs.columns, n_threads)
         ones, numeric = np.ones(self.n_leaves, np.int32), np.zeros(inputs.X.shape[1], np.int64)
         walker = Predictor([self.tree], lambda _: Votes(ones, 0 * ones, 1.0 * ones), 1, numeric, 1)
         return starts_of(~self.tree.splits.is_split)[walker.leaves(inputs.X, 1)[:, 0]]
@@ -126,6 +132,58 @@ class TreePartition(TablePartition):
         class_starts = layout.class_starts[: 2 if "classes" in state["trees"] else 0]
         trees = trees_from_state(state["trees"], layout.n_categories, class_starts, 1)
         return list(map(cls, trees))
+
+
+def _dense_leaves(splits: Splits, columns: np.ndarray, n_threads: int) -> np.ndarray:
+    if (
+        not 1 < len(splits.column) <= _MOST_SWEPT
+        or len(splits.categories)
+        or columns.shape[1] < _LANES
+    ):
+        return leaves_of(splits, columns)
+    leaves, leaf_numbers = np.empty(columns.shape[1], np.int64), starts_of(~splits.is_split)
+
+    def sweep(rows: slice) -> None:
+        nodes = np.empty(_SWEPT_ROWS, np.uint8)
+        _sweep(splits, leaf_numbers, columns, rows.start, nodes, leaves[rows])
+
+    by_part(sweep, len(leaves), n_threads)
+    return leaves
+
+
+@kernel
+def _sweep(
+    splits: Splits,
+    leaf_numbers: np.ndarray,
+    columns: np.ndarray,
+    first_row: int,
+    nodes: np.ndarray,
+    leaves: np.ndarray,
+) -> None:
+    """Try every split on a block of rows, as vectors; those at its node move down."""
+    size = min(len(nodes), len(leaves))
+    for start in range(0, len(leaves), size):
+        first, split = min(start, len(leaves) - size), 0  # a row may be swept twice, here and below
+        nodes[:] = 0
+        for node in range(len(splits.is_split)):
+            if not splits.is_split[node]:
+                continue
+            column, threshold = (
+                columns[splits.column[split]],
+                repeat(splits.threshold[split], _LANES),
+            )
+            left, right = np.uint8(2 * split + 1), np.uint8(2 * split + 2)
+            for row in range(0, size, _LANES):
+                at = min(row, size - _LANES)
+                values, own = load(column, first_row + first + at, _LANES), load(nodes, at, _LANES)
+                if splits.missing_left[split]:
+                    children = select(values > threshold, right, left)
+                else:
+                    children = select(threshold >= values, left, right)
+                store(nodes, at, select(own == node, children, own))
+            split += 1
+        for row in range(size):
+            leaves[unsigned(first + row)] = leaf_numbers[nodes[row]]
 
 
 @dataclass(frozen=True, eq=False)

@@ -162,8 +162,9 @@ class BinnedColumns:
         column = int(self.numeric[place])
         if n_left in (0, self.ends[place, -1]):
             return ColumnSplit(column, np.inf if n_left else -np.inf, missing_left)
-        rows = self.order[place, n_left - 1 : n_left + 1] & (LAST_OF_VALUE - 1)
-        return ColumnSplit(column, midpoint(*self.columns[column, rows].tolist()), missing_left)
+        rows = (self.order.item(place, at) & (LAST_OF_VALUE - 1) for at in (n_left - 1, n_left))
+        below, above = (self.columns.item(column, row) for row in rows)
+        return ColumnSplit(column, midpoint(below, above), missing_left)
 
 
 def _rows_if_few(weights: np.ndarray) -> np.ndarray | None:

@@ -38,7 +38,7 @@ class TreeLearner:
         builder = TreeBuilder(self.table, y[:, None], class_starts, self.params)
         tree = builder.grow_tree(targets.weights, new_rng(int(random.integers(2**63))))
         means = tree.leaves.values(1)[:, 0] if self.regresses else None
-        leaves = TreePartition(tree).apply(self.inputs)
+        leaves = TreePartition(tree).apply(self.inputs, targets.n_threads)
         return WeakFit(TreePartition(tree), leaves, None if targets.n_classes else means)
 
 
