@@ -164,6 +164,9 @@ JOBS: dict[str, Callable[[Path], Job]] = {
     "Boosting, 20 classes, 100,000 rows": lambda _: fitting(
         fw.BoostingClassifier(n_estimators=50), 100_000, 20
     ),
+    "Boosting, 20 classes, 1,000,000 rows": lambda _: fitting(
+        fw.BoostingClassifier(n_estimators=30), 1_000_000, 20
+    ),
     "Boosting, 100 trees of depth 5, 100,000 rows": lambda _: fitting(
         fw.BoostingClassifier(fw.DecisionTreeClassifier(max_depth=5)), 100_000
     ),
