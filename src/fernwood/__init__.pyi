@@ -21,6 +21,14 @@ from .tabular.forests import ExtraTreesClassifier as ExtraTreesClassifier
 from .tabular.forests import ExtraTreesRegressor as ExtraTreesRegressor
 from .tabular.forests import RandomForestClassifier as RandomForestClassifier
 from .tabular.forests import RandomForestRegressor as RandomForestRegressor
+from .tabular.gradient_boosting import GradientBoostingClassifier as GradientBoostingClassifier
+from .tabular.gradient_boosting import GradientBoostingRegressor as GradientBoostingRegressor
+from .tabular.hist_gradient_boosting import (
+    HistGradientBoostingClassifier as HistGradientBoostingClassifier,
+)
+from .tabular.hist_gradient_boosting import (
+    HistGradientBoostingRegressor as HistGradientBoostingRegressor,
+)
 from .tabular.ransac import RANSACRegressor as RANSACRegressor
 from .tabular.trees import DecisionTreeClassifier as DecisionTreeClassifier
 from .tabular.trees import DecisionTreeRegressor as DecisionTreeRegressor

@@ -27,6 +27,8 @@ _TABLE_MODELS = {
     "Bagging": "bagging.BaggingModel",
     "Boosting": "boosting.BoostingModel",
     "AdaBoost": "boosting.BoostingModel",
+    "GradientBoosting": "gradient_boosting.GradientBoostingModel",
+    "HistGradientBoosting": "gradient_boosting.GradientBoostingModel",
     "RandomFerns": "ferns.FernsModel",
     "RANSAC": "ransac.RansacModel",
 }

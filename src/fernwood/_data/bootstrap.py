@@ -39,7 +39,7 @@ class BootstrapSampler:
         n_units, unit_of_row = len(data.kept), None
         if groups is not None:
             units, unit_of_row = np.unique(
-                _group_numbers(groups, data.n_rows)[data.kept], return_inverse=True
+                group_numbers(groups, data.n_rows)[data.kept], return_inverse=True
             )
             n_units = len(units)
         n_draws = max(int((max_samples or 1) * n_units), 1)
@@ -118,7 +118,7 @@ def samples_from_state(states: list[dict[str, Any]]) -> list[Sample]:
     return samples
 
 
-def _group_numbers(groups: Any, n_rows: int) -> np.ndarray:
+def group_numbers(groups: Any, n_rows: int) -> np.ndarray:
     labels = np.asarray(groups, object)
     if labels.shape != (n_rows,):
         raise ValueError(f"groups has shape {labels.shape}, but needs one label for {n_rows} rows.")

@@ -10,6 +10,7 @@ import numpy as np
 
 class Link(Enum):
     IDENTITY = auto()  # the scores are a regressor's predictions
+    EXP = auto()  # of the scores, giving a regressor's predictions
     MEAN = auto()  # over the trees, giving probabilities
     NORMALIZE = auto()  # each output's scores are scaled to add up to 1
     SIGMOID = auto()  # of the one score, giving the second class's probability

@@ -99,9 +99,19 @@ class TreeEnsemble(TableModel):
     # Predicting
 
     def predict(self, X: Any) -> np.ndarray:
+        return self.predict_matrix(self.encode(X))
+
+    def predict_matrix(self, matrix: Matrix) -> np.ndarray:
+        finish = self._best_classes if self.targets.classes else self.apply_link
+        return self._as_predicted(self.scores(matrix, finish))
+
+    def predictions_of(self, scores: np.ndarray) -> np.ndarray:
+        finish = self._best_classes if self.targets.classes else self.apply_link
+        return self._as_predicted(finish(scores))
+
+    def _as_predicted(self, values: np.ndarray) -> np.ndarray:
         if self.targets.classes:
-            return self.targets.labels(self.scores(self.encode(X), self._best_classes))
-        values = self.scores(self.encode(X), self.apply_link)
+            return self.targets.labels(values)
         return values[:, 0] if values.shape[1] == 1 else values
 
     def predict_proba(self, X: Any) -> Any:
@@ -126,6 +136,8 @@ class TreeEnsemble(TableModel):
             return scores / (len(self.trees) * VOTE_SCALE)
         if self.link is Link.IDENTITY:
             return scores
+        if self.link is Link.EXP:
+            return np.exp(scores)
         if self.link is Link.MEDIAN:
             assert self.tree_weights is not None
             return weighted_median(scores, self.tree_weights)[:, None]

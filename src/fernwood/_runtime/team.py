@@ -1,7 +1,7 @@
 """Threads that share jobs of microseconds inside a kernel, where a return to Python is too slow.
 
 A leader posts a job, which has one task for each thread. Helpers spin until they see it. Any
-thread takes any task that is still free, so the leader never waits for a helper that is not running.
+thread takes any task that is still free, so a helper that is not running holds nothing up.
 """
 
 import time

@@ -39,7 +39,7 @@ def with_quantiles(model: ForestModel, data: TrainingSet, plan: ForestPlan) -> F
     """The forest with its leaves' training targets, and a calibration of its intervals."""
     targets, samples = _training_targets(data, model), model.samples
     has_groups = bool(samples) and samples[-1].sampler.unit_of_row is not None
-    originals = None if has_groups else _originals_of_copies(data)
+    originals = None if has_groups else originals_of_copies(data)
     if plan.bootstrap and originals is None:
         calibration = _calibrate_out_of_bag(data, targets, samples, thread_count(plan.n_jobs))
     else:
@@ -95,7 +95,7 @@ def _calibrate_on_folds(
     return IntervalCalibration.learn(targets, leaves, rows, folds, len(model.trees), n_threads)
 
 
-def _originals_of_copies(data: TrainingSet) -> np.ndarray | None:
+def originals_of_copies(data: TrainingSet) -> np.ndarray | None:
     """Each row's original, where most rows are repeated, as after a join; or else None.
 
     Copies would predict each other exactly, and shrink every interval to nothing.

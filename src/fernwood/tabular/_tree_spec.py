@@ -75,7 +75,7 @@ class TreeSpec:
         self, data: TrainingSet, method: int, n_jobs: int | None, n_columns: int | None = None
     ) -> TreeBuilder:
         """`n_columns` is how many of the table's each tree may use; by default all."""
-        y, signs = data.of_kept(data.y), _monotonic_signs(self.monotonic_cst, data)
+        y, signs = data.of_kept(data.y), monotonic_signs(self.monotonic_cst, data)
         if self.criterion == "poisson" and (y.min() < 0 or y.max() == 0):
             raise ValueError("Poisson regression needs y that is not negative, and not all 0.")
         params = self.params(method, data.n_rows, n_columns or data.X.shape[1])
@@ -92,7 +92,7 @@ def with_tree_tags(tags: Any, criterion: str) -> Any:
     return tags
 
 
-def _monotonic_signs(monotonic_cst: Any, data: TrainingSet) -> np.ndarray | None:
+def monotonic_signs(monotonic_cst: Any, data: TrainingSet) -> np.ndarray | None:
     """1, -1 or 0 for each column, if there are constraints."""
     if monotonic_cst is None:
         return None

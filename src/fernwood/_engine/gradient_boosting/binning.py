@@ -86,6 +86,14 @@ def _write_bins(
         bins[row] = counts[row] if values[row] == values[row] else size + 1
 
 
+def binned(
+    column: int, values: np.ndarray, learned: np.ndarray, weights: np.ndarray | None, max_bins: int
+) -> Feature:
+    """The thresholds come from the `learned` values, which have these weights."""
+    thresholds = thresholds_of(learned, weights, max_bins)
+    return Feature(column, thresholds, bins_of(values, thresholds))
+
+
 def sampled_rows(n_rows: int) -> Any:
     """Those from which thresholds are learned."""
     if n_rows <= _SAMPLED_ROWS:
@@ -103,8 +111,7 @@ def bin_table(X: Matrix, weights: np.ndarray, max_bins: int, n_threads: int) -> 
 
     def bin_column(column: int) -> Feature:
         values = np.ascontiguousarray(X[:, column])
-        thresholds = thresholds_of(values[sample], shares, max_bins)
-        return Feature(column, thresholds, bins_of(values, thresholds))
+        return binned(column, values, values[sample], shares, max_bins)
 
     return run_all(bin_column, range(X.shape[1]), n_threads)
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import NamedTuple
 
 import numpy as np
 
@@ -11,6 +10,7 @@ from ..._runtime.threads import checkpoint
 from ..arrays import starts_of
 from . import jobs
 from .binning import Feature
+from .forest import Forest
 from .grower import grow_trees
 from .layout import lay_out
 from .losses import GIVEN, Loss
@@ -19,14 +19,6 @@ from .workspace import GROWN, NO_CONSTRAINTS, Constraints, Data, Params, Workspa
 MOST_ROWS = 1 << 28
 _CELLS_A_CALL = 30_000_000  # some hundredths of a second
 _CELLS_A_THREAD = 10_000
-
-
-class Forest(NamedTuple):
-    """Trees in flat arrays. Each one's nodes are breadth first, as in `Splits`."""
-
-    sizes: np.ndarray  # (trees,): how many nodes each has
-    nodes: np.ndarray  # of GROWN, whose `feature` is a column
-    thresholds: np.ndarray  # (nodes,)
 
 
 class Booster:
@@ -67,7 +59,7 @@ class Booster:
         flags = bool(params.subsample < 1 or least == 0), not least == most == 1
         data = Data(y, weights, scores, loss.kind, loss.max_step, *flags)
         self._space = Workspace.allocate(layout, data, params, constraints, n_threads)
-        self._loss, self._first_round, self.n_rounds, self.scores = loss, first_round, 0, scores
+        self.loss, self._first_round, self.n_rounds, self.scores = loss, first_round, 0, scores
         self._grown: list[tuple[np.ndarray, np.ndarray]] = []
 
     @contextmanager
@@ -77,7 +69,7 @@ class Booster:
             yield
 
     def add_rounds(self, count: int) -> None:
-        loss, (y, weights, scores, *_) = self._loss, self._space.data
+        loss, (y, weights, scores, *_) = self.loss, self._space.data
         is_stepwise = loss.searches_leaves or loss.kind == GIVEN
         first, step = self.n_rounds * len(scores), max(_CELLS_A_CALL // self._n_cells, 1)
         end, step = first + count * len(scores), len(scores) if is_stepwise else min(step, 256)
@@ -97,8 +89,16 @@ class Booster:
                 self._search_leaves(self._grown[-1][1])
         self.n_rounds += count
 
+    def gradients(self) -> np.ndarray:
+        """The (n_scores, rows) weighted gradients from which the latest round learned."""
+        return self._space.derivatives[:, 0].astype(np.float64)
+
     def forest(self, n_rounds: int) -> Forest:
-        """The trees of the first rounds."""
+        """The trees of the first rounds. None at all are one round of leaves that add nothing."""
+        if n_rounds == 0 == self._first_round:
+            leaves = np.zeros(len(self.scores), GROWN)
+            leaves["feature"] = -1
+            return Forest(np.ones(len(leaves), np.int64), leaves, np.zeros(len(leaves)))
         sizes = np.concatenate([np.empty(0, np.int64), *(own for own, _ in self._grown)])
         sizes = sizes[: n_rounds * len(self.scores)]
         nodes = np.concatenate([np.empty(0, GROWN), *(own for _, own in self._grown)], dtype=GROWN)
@@ -120,7 +120,7 @@ class Booster:
             )
             own = np.sort(np.concatenate([rows[start:end] for start, end, _, _ in spans]))
             if len(own):
-                values[place] = rate * self._loss.leaf_value(y[own] - scores[0, own], weights[own])
+                values[place] = rate * self.loss.leaf_value(y[own] - scores[0, own], weights[own])
         if len(space.constraints.signs):
             values[is_leaf] = _in_order_of(newton, values[is_leaf], grown["weight"][is_leaf])
         for place in np.flatnonzero(is_leaf).tolist():
@@ -131,7 +131,7 @@ class Booster:
 
 
 def _in_order_of(newton: np.ndarray, values: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """The nearest values that rise with the Newton steps, and so meet the constraints as they do."""
+    """The nearest values that rise with the Newton steps, and so meet the constraints too."""
     from scipy.optimize import isotonic_regression
 
     ranks = np.unique(newton, return_inverse=True)[1]

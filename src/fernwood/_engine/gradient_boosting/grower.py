@@ -56,7 +56,7 @@ def _scale_for(sizes: np.ndarray, part: int, in_a_chunk: float) -> float:
 
 @inline
 def _grow(space: Workspace, order: Any, seed: int) -> None:
-    nodes, params, root = space.nodes, space.params, space.nodes[0]
+    nodes, root = space.nodes, space.nodes[0]
     root.lower, root.upper, root.offset, root.seed = -np.inf, np.inf, 0.0, seed | 1
     root.depth = root.left = root.slot = root.count = space.frontier.sizes[1] = 0
     order.node, order.n_nodes, order.n_free = 0, 1, len(space.free_slots) - 1

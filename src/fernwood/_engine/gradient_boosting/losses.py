@@ -41,14 +41,19 @@ class Loss:
 
     def origin_and_unit(self, y: np.ndarray) -> tuple[float, float]:
         """What the target is measured from and in while boosting, so that neither matters."""
-        origin = float(y.min() / 2 + y.max() / 2)
-        return origin, float(np.abs(y - origin).max()) or 1.0
+        origin = float(np.quantile(y[:: 1 + len(y) // 1000], 0.5, method="lower"))
+        halves = np.abs(y / 2 - origin / 2)
+        return origin, float((halves / len(y)).sum()) or 1.0
 
     def intercept(self, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
         return np.array([np.average(y, weights=weights)])
 
     def values(self, y: np.ndarray, scores: np.ndarray) -> np.ndarray:
         return np.square(y - scores[0]) / 2
+
+    def loss_unit(self, unit: float) -> float:
+        """The factor of the `values` when the target is multiplied by `unit`."""
+        return unit * unit
 
     def prepare(self, y: np.ndarray, weights: np.ndarray, scores: np.ndarray) -> float:
         """The parameter for the kernel in the next round."""
@@ -72,6 +77,9 @@ class Quantile(Loss):
 
     def values(self, y: np.ndarray, scores: np.ndarray) -> np.ndarray:
         return (y - scores[0]) * (self.parameter - (y < scores[0]))
+
+    def loss_unit(self, unit: float) -> float:
+        return unit
 
     def leaf_value(self, residuals: np.ndarray, weights: np.ndarray) -> float:
         return weighted_quantile(residuals, weights, self.parameter)
@@ -108,12 +116,15 @@ class Huber(Loss):
 
 
 class Tweedie(Loss):
-    """Half the deviance of the power `parameter`: 1 is Poisson's, and 2 the gamma distribution's."""
+    """Half the deviance of the power `parameter`: 1 is Poisson's, and 2 that of gamma."""
 
     kind, link, max_step = _TWEEDIE, "log", 3.0
 
     def origin_and_unit(self, y: np.ndarray) -> tuple[float, float]:
         return 0.0, float((y / y.max()).mean() * y.max())
+
+    def loss_unit(self, unit: float) -> float:
+        return float(unit ** (2 - self.parameter))
 
     def intercept(self, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
         return np.log(np.maximum(super().intercept(y, weights), 1e-12))

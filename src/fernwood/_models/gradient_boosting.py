@@ -1,0 +1,242 @@
+"""What gradient boosting learns: an encoding of the categories, and trees over the encoded table."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import KW_ONLY, dataclass
+from itertools import accumulate
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from .._data.schema import Schema
+from .._data.targets import Targets
+from .._engine.arrays import narrowed, require, starts_of, widened
+from .._engine.gradient_boosting.encoding import Encoder
+from .._engine.ranks import Matrix
+from .._engine.trees.leaves import Votes
+from .._engine.trees.tree import Tree, trees_from_state, trees_to_state
+from .._parameters import number
+from .base import TableModel
+from .links import Link
+from .tree_ensemble import TreeEnsemble
+
+MOST_ENCODED_CLASSES = 8  # the commonest have a share in the encoding of a category
+_LINKS = {"identity": Link.IDENTITY, "log": Link.EXP}
+
+
+class Rounds(NamedTuple):
+    """Trees that are added to an intercept. They take turns among the scores."""
+
+    trees: list[Tree]  # a leaf's mean is what it adds
+    sizes: np.ndarray  # how many trees each round has
+    intercept: np.ndarray  # (n_scores,)
+
+    def ensemble(self, schema: Schema, targets: Targets, link: Link) -> TreeEnsemble:
+        most, n_scores = max(len(tree.leaves.n_rows) for tree in self.trees), len(self.intercept)
+        ones, columns = (
+            np.ones(most, np.int32),
+            np.arange(n_scores, dtype=np.int32).repeat(most).reshape(n_scores, -1),
+        )
+        votes = [
+            Votes(ones[: len(values)], columns[index % n_scores, : len(values)], values)
+            for index, values in enumerate(tree.leaves.values(1)[:, 0] for tree in self.trees)
+        ]
+        return TreeEnsemble(
+            schema, targets, self.trees, leaf_votes=votes, intercept=self.intercept, link=link
+        )
+
+    def to_state(self) -> dict[str, Any]:
+        return {
+            "trees": trees_to_state(self.trees),
+            "sizes": narrowed(self.sizes),
+            "intercept": self.intercept,
+        }
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any], n_columns: int, n_scores: int) -> "Rounds":
+        trees = trees_from_state(
+            state["trees"], np.zeros(n_columns, np.int64), np.empty(0, np.int64), 1
+        )
+        sizes = widened(state["sizes"], np.int32, (state["sizes"].size,)).astype(np.int64)
+        intercept = widened(state["intercept"], np.float64, (n_scores,))
+        is_whole = sizes.sum() == len(trees) and sizes.all() and not (sizes % n_scores).any()
+        require(is_whole and np.isfinite(intercept).all(), "its rounds are damaged")
+        return cls(trees, sizes, intercept)
+
+
+class Spread(NamedTuple):
+    """Split conformal prediction with a model of the errors' size (Lei et al., 2018)."""
+
+    rounds: Rounds  # its logarithm, from the encoded columns and then the prediction
+    errors: np.ndarray  # quantiles of the held-out errors over their predicted size, evenly spaced
+    bounds: np.ndarray  # the least and the greatest training target
+
+    def to_state(self) -> dict[str, Any]:
+        return {"rounds": self.rounds.to_state(), "errors": self.errors, "bounds": self.bounds}
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any], n_columns: int) -> "Spread":
+        errors = widened(state["errors"], np.float64, (max(state["errors"].size, 1),))
+        bounds = widened(state["bounds"], np.float64, (2,))
+        require(np.isfinite([*errors, *bounds]).all(), "its intervals are damaged")
+        return cls(Rounds.from_state(state["rounds"], n_columns + 1, 1), errors, bounds)
+
+
+def with_prediction(matrix: Matrix, predicted: np.ndarray) -> Matrix:
+    """What the trees of a `Spread` read."""
+    if isinstance(matrix, np.ndarray):
+        return np.c_[matrix, predicted]
+    from scipy.sparse import hstack
+
+    return hstack([matrix, type(matrix)(predicted[:, None])], "csr")
+
+
+def numeric_schema(names: list[str]) -> Schema:
+    return Schema(names, ["number"] * len(names), [[]] * len(names))
+
+
+@dataclass(frozen=True, eq=False)
+class GradientBoostingModel(TableModel):
+    encoder: Encoder
+    rounds: Rounds
+    link_name: str  # identity, log or logit
+    _: KW_ONLY
+    spread: Spread | None = None
+    takes_sparse: bool = True
+
+    stage_noun = "rounds"
+    is_boosted = True
+
+    @property
+    def link(self) -> Link:
+        if self.targets.classes:
+            return Link.SIGMOID if self.targets.width == 2 else Link.SOFTMAX
+        return _LINKS[self.link_name]
+
+    def extended(self, X: Any) -> Matrix:
+        """The matrix that the trees read: the table's own columns, and then the derived ones."""
+        return self.encoder.extend(self.encode(X))
+
+    def tree_ensemble(self) -> TreeEnsemble:
+        """Its columns are those of `extended`, all of them numbers."""
+
+        def made() -> TreeEnsemble:
+            return self.rounds.ensemble(numeric_schema(self._labels()), self.targets, self.link)
+
+        return self._on_threads("trees", made)
+
+    def trees_to_show(self) -> TreeEnsemble:
+        trees = self.tree_ensemble()
+        return TreeEnsemble(trees.schema, Targets(self.targets.names, []), trees.trees)
+
+    def scores(self, X: Any) -> np.ndarray:
+        return self.tree_ensemble().scores(self.extended(X))
+
+    def predict(self, X: Any) -> np.ndarray:
+        return self.tree_ensemble().predict_matrix(self.extended(X))
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        trees = self.tree_ensemble()
+        return trees.scores(self.extended(X), trees.apply_link)
+
+    def staged_scores(self, X: Any, counts: Sequence[int]) -> Iterator[np.ndarray]:
+        ends, every = starts_of(self.rounds.sizes)[list(counts)].tolist(), np.ones((0, 1), bool)
+        sums = self.tree_ensemble().tree_sums(self.extended(X), map(range, [0, *ends], ends), every)
+        return (totals + self.rounds.intercept for totals in accumulate(sums))
+
+    def staged_predict(self, X: Any, counts: Sequence[int]) -> Iterator[np.ndarray]:
+        return map(self.tree_ensemble().predictions_of, self.staged_scores(X, counts))
+
+    @property
+    def has_intervals(self) -> bool:
+        return self.spread is not None
+
+    def predict_quantiles(self, X: Any, quantiles: Any) -> np.ndarray:
+        spread, shares = self.spread, np.asarray(quantiles, np.float64)
+        if spread is None:
+            raise ValueError(
+                "This model has no held-out errors to take quantiles from; fit it with "
+                "quantiles=True, on 30 rows or more."
+            )
+        if shares.ndim > 1 or not ((shares >= 0) & (shares <= 1)).all():
+            raise ValueError(f"quantiles must be numbers from 0 to 1; got {quantiles!r}.")
+        trees, matrix = self.tree_ensemble(), self.extended(X)
+        predicted, schema = trees.predict_matrix(matrix), numeric_schema([*trees.schema.labels, ""])
+        of_sizes = self._on_threads(
+            "spread", lambda: spread.rounds.ensemble(schema, self.targets, Link.EXP)
+        )
+        sizes = of_sizes.predict_matrix(with_prediction(matrix, predicted))
+        errors = np.interp(shares, np.linspace(0, 1, len(spread.errors)), spread.errors)
+        with np.errstate(over="ignore"):
+            return np.clip((predicted + np.multiply.outer(errors, sizes)).T, *spread.bounds)
+
+    def predict_interval(self, X: Any, coverage: float) -> np.ndarray:
+        if not number(0, 1).accepts(coverage):
+            raise ValueError(f"coverage must be a share such as 0.9; got {coverage!r}.")
+        return self.predict_quantiles(X, [(1 - coverage) / 2, (1 + coverage) / 2])
+
+    @property
+    def sources(self) -> np.ndarray:
+        """For each column of `extended`, the two of the table that share its credit."""
+        own = np.arange(len(self.schema.kinds)).repeat(2).reshape(-1, 2)
+        return np.r_[own, self.encoder.sources]
+
+    def importances(self) -> np.ndarray:
+        """Each column's share of the fall in loss."""
+        trees, gains = self.tree_ensemble(), np.zeros(len(self.sources))
+        unit = max(np.abs(tree.leaves.values(1)).max() for tree in trees.trees) or 1.0
+        for tree in trees.trees:
+            nodes = tree.statistics(np.empty(0, np.int64), False)
+            own = nodes.gains * (nodes.weights[0] * (nodes.unit / unit) ** 2)
+            gains += np.bincount(tree.splits.column, own, len(gains))
+        totals = np.bincount(self.sources.ravel(), gains.repeat(2))
+        return totals / (totals.sum() or 1.0)
+
+    def sizes(self) -> dict[str, int]:
+        n_leaves = sum(len(tree.leaves.n_rows) for tree in self.rounds.trees)
+        return {
+            "n_rounds": len(self.rounds.sizes),
+            "n_trees": len(self.rounds.trees),
+            "n_leaves": n_leaves,
+        }
+
+    def _on_threads(self, key: str, make: Any) -> TreeEnsemble:
+        trees = self.cached(key, make)
+        if trees.n_jobs != self.n_jobs:
+            trees = self.cache[key] = trees.updated(n_jobs=self.n_jobs)
+        return trees
+
+    def _labels(self) -> list[str]:
+        own, labels = self.schema.labels, list(self.schema.labels)
+        means = ["mean"]
+        if self.targets.width > 2:
+            means = [
+                f"share {index}" for index in range(min(self.targets.width, MOST_ENCODED_CLASSES))
+            ]
+        for columns, width in zip(self.encoder.columns, self.encoder.widths, strict=True):
+            name = " & ".join(own[column] for column in columns if column >= 0)
+            labels += [
+                f"{name}: {[*means, 'count'][min(place, len(means))]}" for place in range(width)
+            ]
+        return labels
+
+    def to_state(self) -> dict[str, Any]:
+        return super().to_state() | {
+            "encoder": self.encoder.to_state(),
+            "rounds": self.rounds.to_state(),
+            "link": self.link_name,
+            "spread": self.spread and self.spread.to_state(),
+        }
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> Self:
+        schema, targets = cls.schema_and_targets(state)
+        links = ["logit"] if targets.classes else _LINKS
+        is_suited = len(targets.names) == 1 and (targets.width > 1 or not targets.classes)
+        require(is_suited and state["link"] in links, "its link does not suit its targets")
+        encoder = Encoder.from_state(state["encoder"], len(schema.kinds))
+        n_columns = len(schema.kinds) + int(encoder.widths.sum())
+        rounds = Rounds.from_state(
+            state["rounds"], n_columns, targets.width if targets.width > 2 else 1
+        )
+        spread = state["spread"] and Spread.from_state(state["spread"], n_columns)
+        return cls(schema, targets, encoder, rounds, state["link"], spread=spread or None)

@@ -1,0 +1,1 @@
+"""The fitting of gradient boosting: its table, its members and its early stopping."""

@@ -1,0 +1,230 @@
+"""What the four estimators of gradient boosting share."""
+
+import itertools
+from collections.abc import Iterator
+from numbers import Integral
+from typing import Any, ClassVar
+
+import numpy as np
+
+from ..._data.training_set import TrainingSet
+from ..._docstrings import ROWS, documented
+from ..._engine.arrays import require
+from ..._engine.gradient_boosting.losses import Huber, LogLoss, Loss, OwnLoss, Quantile, Tweedie
+from ..._engine.gradient_boosting.workspace import NO_CONSTRAINTS, Constraints
+from ..._models.gradient_boosting import GradientBoostingModel
+from ..._models.links import log_softmax
+from ..._parameters import NONE, Rule, estimator, number, one_of, whole
+from ..._runtime.threads import thread_count
+from .._ensemble import check_warm_start
+from .._sklearn.bases import ClassifierMixin
+from .._tree_spec import monotonic_signs
+from ..base import TableEstimator
+from .problem import Problem, Validation
+
+OWN_LOSS = Rule(callable, "a function of (y, scores)")
+REGRESSION_LOSSES = [
+    "squared_error",
+    "absolute_error",
+    "huber",
+    "quantile",
+    "poisson",
+    "gamma",
+    "tweedie",
+]
+INNER_SHARE = Rule(
+    lambda value: number(0, 1).accepts(value) and 0 < value < 1, "a number between 0 and 1"
+)
+POWER = number(1, 2)
+
+
+def regression_loss(name: Any, quantile: float | None, power: float, y: np.ndarray) -> Loss:
+    if callable(name):
+        return OwnLoss(function=name)
+    if name in ("huber", "quantile"):
+        require(
+            quantile is not None or name == "huber", "loss='quantile' needs the parameter quantile."
+        )
+        return (Huber if name == "huber" else Quantile)(float(quantile or 0.9))
+    if name in ("squared_error", "absolute_error"):
+        return Loss() if name == "squared_error" else Quantile(0.5)
+    power = {"poisson": 1.0, "gamma": 2.0}.get(name, float(power))
+    require(power < 2 or y.min() > 0, f"loss={name!r} requires strictly positive y.")
+    require(y.min() >= 0 and y.max() > 0, f"loss={name!r} requires non-negative y and sum(y) > 0.")
+    return Tweedie(power)
+
+
+@estimator(ROWS)
+class GradientBooster(TableEstimator[GradientBoostingModel]):
+    max_depth: int | None = None
+    max_bins: int = 255
+    monotonic_cst: Any = None
+    interaction_cst: Any = None
+    warm_start: bool = False
+
+    _model_class = GradientBoostingModel
+    _rules: ClassVar[dict[str, Rule]] = {
+        "max_bins": whole(2, 255),
+        "interaction_cst": one_of(["pairwise", "no_interactions"])
+        | Rule(lambda value: isinstance(value, list | tuple), "a list of sets of columns")
+        | NONE,
+    }
+
+    def staged_predict(self, X: Any) -> Iterator[np.ndarray]:
+        """Predict after each round.
+
+        Yields
+        ------
+        ndarray of shape (n_samples,)
+            What `predict` would give if the fit had ended there.
+        """
+        model = self._model
+        return model.staged_predict(X, range(1, model.n_stages + 1))
+
+    @property
+    def feature_importances_(self) -> np.ndarray:
+        """Each column's share of the fall in loss."""
+        return self._model.importances()
+
+    @property
+    def is_categorical_(self) -> np.ndarray | None:
+        """A flag for each column, or None if no column is categorical."""
+        return self._model.schema.categorical_flags()
+
+    @property
+    def n_trees_per_iteration_(self) -> int:
+        """How many trees a booster adds in a round: one for each class, if there are over two."""
+        return len(self._model.rounds.intercept)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.target_tags.positive_only = getattr(self, "loss", None) in (
+            "poisson",
+            "gamma",
+            "tweedie",
+        )
+        return tags
+
+    def _loss(self, data: TrainingSet) -> Loss:
+        raise NotImplementedError
+
+    def _problem(
+        self, data: TrainingSet, validation: Validation | None, groups: np.ndarray | None
+    ) -> Problem:
+        earlier, loss = self._earlier(), self._loss(data)
+        if earlier:
+            check_warm_start(earlier, 0, 0, data)
+            require(earlier.link_name == loss.link, "warm_start needs the link of the first loss.")
+        signs = monotonic_signs(self.monotonic_cst, data)
+        constraints = Constraints(
+            NO_CONSTRAINTS.signs if signs is None or not signs.any() else signs,
+            _interactions(self.interaction_cst, data.schema.labels),
+        )
+        settings = groups, self.max_bins, thread_count(self.n_jobs), earlier
+        return Problem(data, validation, loss, constraints, *settings)
+
+    def _earlier(self) -> GradientBoostingModel | None:
+        return self._model if self.warm_start and self.__sklearn_is_fitted__() else None
+
+    def _finish(self, model: GradientBoostingModel, results: dict[str, Any]) -> Any:
+        model = model.with_parameters(vars(self))
+        model.tree_ensemble().predictor()
+        return self._adopt(model, results)
+
+
+def _interactions(wanted: Any, names: list[str]) -> np.ndarray:
+    """(sets, columns) flags. The columns that are in no set make one more."""
+    if wanted is None:
+        return NO_CONSTRAINTS.interactions
+    if isinstance(wanted, str):
+        require(wanted != "pairwise" or len(names) <= 500, "'pairwise' takes up to 500 columns.")
+        wanted = list(itertools.combinations(range(len(names)), 2 if wanted == "pairwise" else 1))
+    sets, places = (
+        np.zeros((len(wanted) + 1, len(names)), bool),
+        {name: index for index, name in enumerate(names)},
+    )
+    for flags, columns in zip(sets, wanted, strict=False):
+        is_set = np.iterable(columns) and not isinstance(columns, str)
+        require(
+            is_set,
+            f"Interaction constraints must be a sequence of sets of columns; got {columns!r}.",
+        )
+        for column in columns:
+            place = places.get(column, -1) if isinstance(column, str) else column
+            is_known = isinstance(place, Integral) and 0 <= int(place) < len(names)
+            require(is_known, f"interaction_cst names {column!r}, which is not a column of X.")
+            flags[place] = True
+    sets[-1] = ~sets.any(axis=0)
+    return sets
+
+
+@documented(ROWS)
+class GradientClassifierMixin(ClassifierMixin):
+    """The methods of both classifiers."""
+
+    def predict_proba(self: Any, X: Any) -> np.ndarray:
+        """Give each class's probability.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            In the order of `classes_`.
+        """
+        return self._model.predict_proba(X)
+
+    def predict_log_proba(self: Any, X: Any) -> np.ndarray:
+        """Give the natural logarithm of `predict_proba`.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            In the order of `classes_`.
+        """
+        return log_softmax(self._model.link.logits(self._model.scores(X)))
+
+    def decision_function(self: Any, X: Any) -> np.ndarray:
+        """Give the sums of the trees.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,) or (n_samples, n_classes)
+            For two classes the log odds of the second; else scores that add up to 0, whose
+            softmax is `predict_proba`.
+        """
+        return self._model.tree_ensemble().decisions(self._model.scores(X))
+
+    def staged_predict_proba(self: Any, X: Any) -> Iterator[np.ndarray]:
+        """Give `predict_proba` after each round.
+
+        Yields
+        ------
+        ndarray of shape (n_samples, n_classes)
+            In the order of `classes_`.
+        """
+        model = self._model
+        return map(
+            model.tree_ensemble().apply_link, model.staged_scores(X, range(1, model.n_stages + 1))
+        )
+
+    def staged_decision_function(self: Any, X: Any) -> Iterator[np.ndarray]:
+        """Give `decision_function` after each round.
+
+        Yields
+        ------
+        ndarray of shape (n_samples,) or (n_samples, n_classes)
+            The sums of the trees so far.
+        """
+        model = self._model
+        return map(
+            model.tree_ensemble().decisions, model.staged_scores(X, range(1, model.n_stages + 1))
+        )
+
+    def _loss(self: Any, data: TrainingSet) -> Loss:
+        n_classes = data.targets.width
+        require(n_classes > 1, "y has only one class; gradient boosting needs two or more.")
+        return (
+            OwnLoss(function=self.loss, n_classes=n_classes)
+            if callable(self.loss)
+            else LogLoss(n_classes)
+        )

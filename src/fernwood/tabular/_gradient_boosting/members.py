@@ -1,0 +1,138 @@
+"""The default fit: a few boosters that differ, each stopped early on its own fold, and averaged."""
+
+import math
+import os
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..._engine.gradient_boosting.booster import Booster
+from ..._engine.gradient_boosting.forest import Forest
+from ..._engine.gradient_boosting.workspace import Params
+from ..._runtime.progress import progress
+from .._sklearn.callbacks import Watch
+from .problem import Problem
+
+E = lambda name, value: type(value)(os.environ.get(name, value))
+_ROUNDS_A_CHECK = 10
+
+
+class Stopping(NamedTuple):
+    most_rounds: int
+    patience: int | None = None  # None: no early stopping; 0: it grows with the rounds
+    tolerance: float = 0.0  # a share of the first loss
+
+
+class Member(NamedTuple):
+    forest: Forest
+    rows: np.ndarray  # held out
+    scores: np.ndarray  # of those rows
+
+
+def default_params(problem: Problem, member: int) -> Params:
+    """Members take turns between small and large trees, and best and random thresholds."""
+    n_rows = problem.n_rows
+    growth = max(n_rows / 20_000, 1.0)
+    is_large, is_random = member % 2 == 0, E("RANDOM", "010011")[member % 6] == "1"
+    return Params(
+        learning_rate=min(E("RATE", 0.05) * (n_rows / 4000) ** E("RATEP", 0.2), 0.2),
+        max_leaf_nodes=min(
+            round((E("BIG", 48) if is_large else E("SMALL", 12)) * growth**0.4), 255
+        ),
+        min_samples_leaf=max(min(E("LEAF", 10), n_rows // 40), 1),
+        l2=E("L2", 3.0),
+        subsample=E("SUB", 0.8),
+        max_features=E("COLS", 0.4),
+        random_thresholds=is_random,
+    )
+
+
+def default_members(n_rows: int) -> tuple[int, float]:
+    """How many, and the share of the rows that each holds out."""
+    if n_rows <= 60_000:
+        return E("M", 6), 1 / E("MF", 6)
+    return (2, 0.1) if n_rows <= 400_000 else (1, max(40_000 / n_rows, 0.01))
+
+
+def fit_members(
+    problem: Problem,
+    plans: list[tuple[Params, np.ndarray]],
+    stopping: Stopping,
+    watch: Watch,
+    verbose: int,
+) -> list[Member]:
+    """Each plan is a booster's parameters and its held-out rows."""
+    n_threads = problem.n_threads
+    if len(plans) == 1:
+        with progress("Boosting", stopping.most_rounds, verbose) as advance:
+            return [_fit_member(problem, *plans[0], stopping, n_threads, watch, advance)]
+
+    def fit_one(index: int) -> Member:
+        member = _fit_member(
+            problem, *plans[index], stopping, n_threads // len(plans), Watch(), lambda: None
+        )
+        advance()
+        return member
+
+    with progress("Boosting members", len(plans), verbose) as advance:
+        return watch.fit_members(
+            fit_one,
+            range(len(plans)),
+            n_threads,
+            lambda done: problem.model([one.forest for one in done]),
+        )
+
+
+def _fit_member(
+    problem: Problem,
+    params: Params,
+    held_out: np.ndarray,
+    stopping: Stopping,
+    n_threads: int,
+    watch: Watch,
+    advance: Callable[[], None],
+) -> Member:
+    booster, rows = problem.booster(params, held_out, n_threads), held_out
+    if problem.validation:
+        rows = np.arange(problem.n_rows, len(problem.y))
+    stops = stopping.patience is not None and len(rows) > 0
+    step = min(_ROUNDS_A_CHECK, stopping.patience or _ROUNDS_A_CHECK) if stops else 50
+    first_loss, least, best_round, kept = 0.0, math.inf, 0, (0, booster.scores[:, rows])
+    for n_rounds in boost(problem, booster, stopping.most_rounds, step, watch, advance):
+        if stops:
+            loss = problem.loss_of(booster, rows)
+            first_loss = first_loss or abs(loss)
+            if loss < least - stopping.tolerance * first_loss:
+                least, best_round = loss, n_rounds
+        # The mean of several members gains from rounds that each alone would not.
+        if not stops or n_rounds <= best_round * E("KEEP", 1.0) + E("KEEPA", 0) or not kept[0]:
+            kept = n_rounds, booster.scores[:, rows]
+        if stops and n_rounds - best_round >= (
+            stopping.patience or E("PAT", 30) + best_round * E("PATS", 0.2)
+        ):
+            break
+    return Member(booster.forest(kept[0]), rows, kept[1])
+
+
+def boost(
+    problem: Problem,
+    booster: Booster,
+    n_rounds: int,
+    step: int,
+    watch: Watch,
+    advance: Callable[[], None],
+) -> Iterator[int]:
+    """Add rounds, and pause with their number after every `step` of them."""
+
+    def so_far() -> Any:
+        return problem.model([booster.forest(booster.n_rounds)])
+
+    step = step if type(watch) is Watch else 1  # callbacks see every round
+    with booster.running():
+        for _ in watch.rounds(-(-n_rounds // step), so_far):
+            count = min(step, n_rounds - booster.n_rounds)
+            booster.add_rounds(count)
+            for _ in range(count):
+                advance()
+            yield booster.n_rounds

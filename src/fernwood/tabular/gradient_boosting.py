@@ -1,0 +1,331 @@
+"""Gradient boosting with defaults that are chosen from the table."""
+
+from collections.abc import Callable
+from dataclasses import field
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import numpy as np
+
+from .._data.bootstrap import group_numbers
+from .._data.training_set import TrainingSet
+from .._docstrings import ROWS
+from .._engine.arrays import require
+from .._engine.gradient_boosting.losses import Loss
+from .._engine.gradient_boosting.workspace import Params
+from .._parameters import (
+    FLAG,
+    NONE,
+    RULES,
+    SHARE,
+    Rule,
+    count_of,
+    estimator,
+    feature_count,
+    number,
+    one_of,
+    whole,
+)
+from ._gradient_boosting.base import (
+    INNER_SHARE,
+    OWN_LOSS,
+    POWER,
+    REGRESSION_LOSSES,
+    GradientBooster,
+    GradientClassifierMixin,
+    regression_loss,
+)
+from ._gradient_boosting.docstrings import AUTO_CLASSIFIER, AUTO_REGRESSOR, VALIDATION
+from ._gradient_boosting.folds import held_out_rows
+from ._gradient_boosting.members import (
+    Member,
+    Stopping,
+    default_members,
+    default_params,
+    fit_members,
+)
+from ._gradient_boosting.problem import Problem, Validation
+from ._gradient_boosting.spread import learn_spread
+from ._intervals import originals_of_copies
+from ._sklearn.bases import RegressorMixin
+from ._sklearn.callbacks import Watch, watched
+
+_AUTO = one_of(["auto"])
+_MOST_ROUNDS, _FEWEST_ROWS_TO_STOP, _ROUNDS_WITHOUT_STOPPING = 3000, 30, 100
+
+
+@estimator(ROWS + VALIDATION)
+class GradientBoosting(GradientBooster):
+    learning_rate: float | str = "auto"
+    n_estimators: int | str = "auto"
+    n_members: int | str = "auto"
+    max_leaf_nodes: int | str | None = "auto"
+    min_samples_split: int | float = 2
+    min_samples_leaf: int | float | str = "auto"
+    min_impurity_decrease: float = 0.0
+    l2_regularization: float | str = "auto"
+    subsample: float | str = "auto"
+    max_features: int | float | str | None = "auto"
+    validation_fraction: float | str = "auto"
+    n_iter_no_change: int | str | None = "auto"
+    tol: float = 1e-4
+
+    if TYPE_CHECKING:
+        held_out_score_: float = field(init=False)
+
+    _rules: ClassVar[dict[str, Rule]] = (
+        GradientBooster._rules
+        | {
+            name: RULES[name] | _AUTO
+            for name in (
+                "learning_rate",
+                "n_estimators",
+                "max_leaf_nodes",
+                "min_samples_leaf",
+                "max_features",
+                "n_iter_no_change",
+            )
+        }
+        | {
+            "n_members": whole(1, 100) | _AUTO,
+            "l2_regularization": number(0, 1e30) | _AUTO,
+            "subsample": SHARE | whole(1, 1) | _AUTO,
+            "validation_fraction": INNER_SHARE | _AUTO,
+        }
+    )
+
+    @watched
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        groups: Any = None,
+        X_val: Any = None,
+        y_val: Any = None,
+    ) -> Self:
+        """Boost.
+
+        Parameters
+        ----------
+        groups : array-like of shape (n_samples,) or None
+            A label for each row. Groups are then held out whole, so that early stopping, the
+            held-out score and intervals suit groups that the model has not seen.
+
+        Returns
+        -------
+        self
+            The fitted model.
+        """
+        data = self._training_set(X, y, sample_weight)
+        validation = Validation.read(data, X_val, y_val, None, self._class_weight())
+        problem = self._problem(data, validation, _groups_of(data, groups))
+        stopping, seed = self._stopping(problem), self._seeds(1)[0] >> 1
+        plans = self._plans(problem, stopping.patience is not None and not validation, seed)
+        members = fit_members(problem, plans, stopping, self._watch, self.verbose)
+        model = problem.model([member.forest for member in members])
+        if spread := self._spread(problem, members, stopping, seed):
+            model = model.updated(spread=spread)
+        return self._finish(model, _held_out_results(problem, members))
+
+    @property
+    def n_estimators_(self) -> int:
+        """The number of rounds, of the member that has most."""
+        return self._model.n_stages
+
+    def _most_tasks(self) -> int | None:
+        return None
+
+    def _spread(
+        self, problem: Problem, members: list[Member], stopping: Stopping, seed: int
+    ) -> Any:
+        return None
+
+    def _stopping(self, problem: Problem) -> Stopping:
+        n_earlier, patience = (
+            problem.earlier.n_stages if problem.earlier else 0,
+            self.n_iter_no_change,
+        )
+        is_counted = not isinstance(self.n_estimators, str)
+        if patience == "auto":
+            has_rows = problem.n_rows >= _FEWEST_ROWS_TO_STOP and not is_counted
+            patience = 0 if has_rows or problem.validation else None
+        if not is_counted:
+            n_rounds = _ROUNDS_WITHOUT_STOPPING if patience is None else _MOST_ROUNDS
+        else:
+            n_rounds = int(self.n_estimators) - n_earlier
+            require(n_rounds >= 0, f"warm_start needs n_estimators of {n_earlier} or more.")
+        return Stopping(n_rounds, None if patience is None else int(patience), self.tol)
+
+    def _plans(
+        self, problem: Problem, holds_out: bool, seed: int
+    ) -> list[tuple[Params, np.ndarray]]:
+        n_members, share = default_members(problem.n_rows)
+        if self.n_members != "auto":
+            n_members = int(self.n_members)
+        elif self.n_estimators != "auto" or problem.earlier:
+            n_members, share = 1, min(share, 0.1)
+        share = share if self.validation_fraction == "auto" else float(self.validation_fraction)
+        folds = [np.empty(0, np.intp)] * n_members
+        if holds_out:
+            folds = held_out_rows(problem, share, n_members, seed)
+        return [(self._params(problem, index, seed), fold) for index, fold in enumerate(folds)]
+
+    def _params(self, problem: Problem, member: int, seed: int) -> Params:
+        n_rows, n_columns, params = (
+            problem.n_rows,
+            problem.X.shape[1],
+            default_params(problem, member),
+        )
+        if self.n_estimators != "auto" and self.n_iter_no_change in ("auto", None):
+            # So many rounds should get about as far as early stopping would.
+            params = params._replace(learning_rate=min(max(10 / int(self.n_estimators), 0.01), 0.1))
+        if self.max_depth is not None and self.max_leaf_nodes == "auto":
+            params = params._replace(max_leaf_nodes=n_rows)
+        given: dict[str, Callable[[Any], dict[str, Any]]] = {
+            "learning_rate": lambda value: {"learning_rate": value},
+            "max_leaf_nodes": lambda value: {"max_leaf_nodes": count_of(value, n_rows)},
+            "min_samples_leaf": lambda value: {"min_samples_leaf": count_of(value, n_rows)},
+            "l2_regularization": lambda value: {"l2": value},
+            "subsample": lambda value: {"subsample": value},
+            "max_features": lambda value: {
+                "max_features": feature_count(value, n_columns) / n_columns
+            },
+        }
+        for name, changes in given.items():
+            if not (isinstance(value := getattr(self, name), str) and value == "auto"):
+                params = params._replace(**changes(value))
+        return params._replace(
+            max_depth=count_of(self.max_depth, n_rows),
+            min_samples_split=count_of(self.min_samples_split, n_rows),
+            min_gain=self.min_impurity_decrease * n_rows / problem.unit / problem.unit,
+            seed=seed + 1_000_003 * member,
+        )
+
+
+def _groups_of(data: TrainingSet, groups: Any) -> np.ndarray | None:
+    """Numbered from 0. Without any, the copies of a row are one group, if most rows have copies."""
+    if groups is None:
+        return originals_of_copies(data)
+    return np.unique(data.of_kept(group_numbers(groups, data.n_rows)), return_inverse=True)[1]
+
+
+def _held_out_results(problem: Problem, members: list[Member]) -> dict[str, float]:
+    """Accuracy or R² of each row's prediction by the member that held it out."""
+    rows = np.concatenate([member.rows for member in members])
+    if len(rows) < 2:
+        return {}
+    scores = np.concatenate([member.scores for member in members], axis=1)
+    y, weights = problem.y[rows], problem.weights[rows]
+    if problem.data.targets.classes:
+        labels = scores[0] > 0 if len(scores) == 1 else scores.argmax(axis=0)
+        return {"held_out_score_": float(np.average(labels == y, weights=weights))}
+    errors = y - (np.exp(scores[0]) if problem.loss.link == "log" else scores[0])
+    variance = np.average(np.square(y - np.average(y, weights=weights)), weights=weights)
+    return {
+        "held_out_score_": float(
+            1 - np.average(np.square(errors), weights=weights) / (variance or np.inf)
+        )
+    }
+
+
+@estimator(AUTO_CLASSIFIER)
+class GradientBoostingClassifier(GradientClassifierMixin, GradientBoosting):
+    """Gradient-boosted trees for classes, with nothing to tune.
+
+    By default it averages a few boosters of different shapes, each of which is stopped early on
+    its own fold of the rows. Given `n_estimators`, it is one booster on all rows.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> from fernwood import GradientBoostingClassifier
+    >>> model = GradientBoostingClassifier(random_state=0)
+    >>> model.fit(*load_breast_cancer(return_X_y=True)).held_out_score_ > 0.95
+    True
+    """
+
+    loss: str | Callable[[np.ndarray, np.ndarray], Any] = "log_loss"
+    class_weight: dict[Any, float] | str | None = None
+
+    _rules: ClassVar[dict[str, Rule]] = GradientBoosting._rules | {
+        "loss": one_of(["log_loss"]) | OWN_LOSS
+    }
+
+
+@estimator(AUTO_REGRESSOR)
+class GradientBoostingRegressor(RegressorMixin, GradientBoosting):
+    """Gradient-boosted trees for numbers, with nothing to tune, and with calibrated intervals.
+
+    By default it averages a few boosters of different shapes, each of which is stopped early on
+    its own fold of the rows. Given `n_estimators`, it is one booster on all rows.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from fernwood import GradientBoostingRegressor
+    >>> X, y = load_diabetes(return_X_y=True)
+    >>> model = GradientBoostingRegressor(random_state=0).fit(X[:350], y[:350])
+    >>> low, high = model.predict_interval(X[350:], coverage=0.9).T
+    >>> bool(((low <= y[350:]) & (y[350:] <= high)).mean() > 0.8)
+    True
+    """
+
+    loss: str | Callable[[np.ndarray, np.ndarray], Any] = "squared_error"
+    alpha: float = 0.9
+    power: float = 1.5
+    quantiles: bool | None = None
+
+    _rules: ClassVar[dict[str, Rule]] = GradientBoosting._rules | {
+        "loss": one_of(REGRESSION_LOSSES) | OWN_LOSS,
+        "alpha": INNER_SHARE,
+        "power": POWER,
+        "quantiles": FLAG | NONE,
+    }
+
+    def predict_quantiles(self, X: Any, quantiles: Any = (0.05, 0.5, 0.95)) -> np.ndarray:
+        """Predict quantiles of the target, from the errors on held-out rows.
+
+        Parameters
+        ----------
+        quantiles : float or array-like of shape (n_quantiles,)
+            Numbers from 0 to 1.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_quantiles)
+            Of shape (n_samples,) if `quantiles` is one number.
+        """
+        return self._model.predict_quantiles(X, quantiles)
+
+    def predict_interval(self, X: Any, coverage: float = 0.9) -> np.ndarray:
+        """Predict bounds for the target, which cover that share of the held-out rows.
+
+        Parameters
+        ----------
+        coverage : float
+            The share of new targets that should lie between the bounds.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, 2)
+            The lower and the upper bound of each row.
+        """
+        return self._model.predict_interval(X, coverage)
+
+    def _loss(self, data: TrainingSet) -> Loss:
+        return regression_loss(self.loss, self.alpha, self.power, data.of_kept(data.y))
+
+    def _spread(
+        self, problem: Problem, members: list[Member], stopping: Stopping, seed: int
+    ) -> Any:
+        if self.quantiles is not None and not self.quantiles:
+            return None
+        if self.quantiles and (
+            problem.earlier or not len(members[0].rows)
+        ):  # a second fit, with folds
+            require(not problem.earlier, "quantiles=True cannot be combined with warm_start.")
+            folds = held_out_rows(problem, 0.2, 5 if problem.n_rows < 5000 else 1, seed)
+            plans = [(self._params(problem, 0, seed), fold) for fold in folds]
+            members = fit_members(problem, plans, stopping, Watch(), self.verbose)
+        return None if problem.earlier else learn_spread(problem, members, seed)
