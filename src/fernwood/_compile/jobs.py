@@ -74,6 +74,8 @@ def _boosting() -> None:
     _use(fw.BoostingClassifier(n_estimators=6, categorical_features=[3]), X, np.digitize(y, [0, 2]))
     for learner in (fw.learners.RandomProjections(9), fw.learners.RandomGaussians(9)):
         _use(fw.BoostingClassifier(learner, n_estimators=2), X, y > 1)
+    X, y = _table(120_000)  # is summed in parts
+    _use(fw.BoostingClassifier(n_estimators=2), X, y > 1)
 
 
 def _boosted_trees_and_ferns() -> None:
