@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 
 import numba
 import numpy as np
-from numba.extending import overload, register_jitable
+from numba.extending import intrinsic, overload, register_jitable
 
 from . import waiting
 from .cache import KernelCache
@@ -56,6 +56,17 @@ def inline(function: Function) -> Function:
     """Compile a helper into the kernels that call it."""
     # Not `njit`, which would compile the helper again for every constant that it is called with.
     return register_jitable(**_INLINE_OPTIONS)(function)
+
+
+@intrinsic
+def never_inline(_: Any) -> Any:
+    """Call it in a large kernel that has several callers, so that LLVM compiles it once."""
+
+    def build(context: Any, builder: Any, *_: Any) -> None:
+        builder.function.attributes.discard("alwaysinline")  # which it inherits from a helper
+        builder.function.attributes.add("noinline")
+
+    return numba.void(), build
 
 
 class Role:

@@ -20,7 +20,7 @@ HESSIAN_SHIFT, GRADIENT_SHIFT = 14, 39  # the count has the lowest bits
 CHUNK_GRADIENTS, CHUNK_HESSIANS, ALL_ROWS = 2.0**24 - 2 * CHUNK, 2.0**25 - 2 * CHUNK, 2.0**30
 GRADIENTS, HESSIANS, COUNTS = range(3)
 _SIGN = 1 << 24
-_AHEAD = 24  # rows that are prefetched
+_AHEAD = 64  # rows that are prefetched
 
 
 class Scratch(NamedTuple):

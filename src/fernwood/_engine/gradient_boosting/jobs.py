@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..._runtime import team
-from ..._runtime.kernels import inline, kernel, signed, unsigned
+from ..._runtime.kernels import inline, kernel, never_inline, signed, unsigned
 from ..._runtime.rng import scramble
 from ..._runtime.shuffles import compress, gather, look_up
 from ..._runtime.vectors import bits_of_single, count_bits, lane_bits, load, single_of_bits, store
@@ -42,6 +42,7 @@ def serve(space: Workspace, thread: int) -> None:
 @kernel
 def _take_tasks(space: Workspace, number: int, thread: int) -> None:
     """Its own first, whose data is in its cache. A job of the number 0 is not shared."""
+    never_inline()
     n_tasks = len(space.board) - 1
     for turn in range(n_tasks):
         task = (thread + turn) % n_tasks
