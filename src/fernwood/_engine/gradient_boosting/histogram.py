@@ -87,6 +87,8 @@ def flush(
         if feature.default_bin >= 0:
             for bin_ in range(feature.default_bin, feature.n_bins):
                 sums[unsigned(bin_)] += total - left
+    for byte in range(panel.width):  # the zeros that pad a row were counted too
+        cells[256 * byte] = 0
     if panel.first_link < panel.end_link:
         for cell in range(256 * panel.width):
             cells[cell] = 0
