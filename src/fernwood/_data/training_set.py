@@ -37,6 +37,14 @@ class TrainingSet(NamedTuple):
         return rank_matrix(self.kept_rows, is_categorical, thread_count(n_jobs), encoding)
 
 
+class DistantSet(TrainingSet):
+    """Its `X` stands for rows that other machines hold, who have dropped those without weight."""
+
+    @property
+    def kept_rows(self) -> Matrix:
+        return self.X
+
+
 class InputSpec(NamedTuple):
     """What an estimator takes for training, and how it reads that."""
 

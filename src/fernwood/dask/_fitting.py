@@ -14,11 +14,13 @@ import numpy as np
 from dask import is_dask_collection
 from dask.delayed import Delayed
 from distributed import Client
+from scipy.sparse import issparse
 
 from .._data.bootstrap import BootstrapSampler
 from .._data.schema import Schema
 from .._data.targets import Targets
 from .._data.training_set import TrainingSet
+from .._engine.arrays import require
 from .._engine.trees.tree import Tree
 from .._models.base import full_name
 from .._models.ferns import FernsModel
@@ -27,6 +29,7 @@ from .._warnings import warn
 from ..tabular.ferns import FernsPlan, RandomFernsClassifier, fit_ferns, fit_ferns_on_shards
 from ..tabular.forests import Forest, fit_forest, fit_forest_on_shards
 from ..tabular.growing import ForestPlan
+from ._boosting import Booster, boost_partitions
 from ._encoding import Encoder, PartitionedTable, scan_partitions
 from ._partitions import draw_shards, partitions_of, shard_count
 from ._workers import Workers, shipped, task
@@ -47,10 +50,10 @@ def fit_on_cluster(
     shard_rows: int | None,
     client: Client | None,
 ) -> None:
-    if not isinstance(model, Forest | RandomFernsClassifier):
+    if not isinstance(model, Forest | RandomFernsClassifier | Booster):
         raise TypeError(
-            f"{full_name(model)} cannot be fitted on a cluster; use one of Fernwood's random "
-            "forests, extra trees or ferns."
+            f"{full_name(model)} cannot be fitted on a cluster; use Fernwood's gradient "
+            "boosting, random forests, extra trees or ferns."
         )
     if is_dask_collection(X):
         if groups is not None:
@@ -62,7 +65,10 @@ def fit_on_cluster(
     if shard_rows is not None:
         raise ValueError("shard_rows is for a Dask array or frame; leave it out, or partition X.")
     workers = Workers.of(client, model.verbose)
-    if isinstance(model, Forest):
+    if isinstance(model, Booster):
+        require(not issparse(X), "Gradient boosting on a cluster cannot take a sparse X.")
+        boost_partitions(model, [shipped((X, y, sample_weight))], groups, workers)
+    elif isinstance(model, Forest):
         fit_forest(model, X, y, sample_weight, groups, _ClusterGrower(workers))
     elif groups is None:
         fit_ferns(model, X, y, sample_weight, partial(_count_in_memory, workers))
@@ -71,12 +77,15 @@ def fit_on_cluster(
 
 
 def fit_partitions(
-    model: Forest | RandomFernsClassifier,
+    model: Forest | RandomFernsClassifier | Booster,
     partitions: Sequence[Delayed],
     shard_rows: int | None,
     client: Client | None,
 ) -> int:
     """Each partition computes to (X, y, sample_weight). Returns the number of rows."""
+    if isinstance(model, Booster):
+        require(shard_rows is None, "shard_rows is not for gradient boosting; leave it out.")
+        return boost_partitions(model, partitions, None, Workers.of(client, model.verbose))
     check_parameters(model)
     for name in _NEED_ALL_ROWS:
         if getattr(model, name, False):

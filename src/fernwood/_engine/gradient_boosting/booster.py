@@ -12,7 +12,7 @@ from . import jobs
 from .binning import Feature
 from .forest import Forest
 from .grower import grow_trees
-from .layout import lay_out
+from .layout import Layout, lay_out
 from .losses import GIVEN, Loss
 from .workspace import GROWN, NO_CONSTRAINTS, Constraints, Data, Params, Workspace
 
@@ -38,7 +38,7 @@ class Booster:
     ) -> None:
         self._n_cells = sum(len(one.bins) + 20 * len(one.thresholds) for one in features) + len(y)
         n_threads = max(min(n_threads, self._n_cells // _CELLS_A_THREAD, len(features)), 1)
-        layout, ordered = lay_out(features, len(y), n_threads)
+        layout, ordered = self._lay_out(features, len(y), n_threads)
         self._columns = np.append(layout.features["column"], -1)
         self._thresholds = np.concatenate(
             [[], *(np.append(one.thresholds, np.inf) for one in ordered), [0]]
@@ -106,6 +106,11 @@ class Booster:
         thresholds = self._thresholds[self._first_threshold[nodes["feature"]] + nodes["bin"]]
         nodes["feature"] = self._columns[nodes["feature"]]
         return Forest(sizes, nodes, thresholds)
+
+    def _lay_out(
+        self, features: list[Feature], n_rows: int, n_threads: int
+    ) -> tuple[Layout, list[Feature]]:
+        return lay_out(features, n_rows, n_threads)
 
     def _search_leaves(self, grown: np.ndarray) -> None:
         """Replace the latest tree's Newton steps by the best constants, and add them."""

@@ -6,6 +6,7 @@ A training row's mean comes from other rows only, or trees would read its own ta
 
 import itertools
 import os
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -75,11 +76,13 @@ def draw_folds(groups: np.ndarray, random: np.random.Generator) -> np.ndarray:
     return random.permutation(groups.max() + 1)[groups] % _N_FOLDS
 
 
-def telling_pairs(X: np.ndarray, singles: list[Keys], residuals: np.ndarray) -> list[Keys]:
+def telling_pairs(
+    keys_of: Callable[[int, int], Keys], singles: list[Keys], residuals: np.ndarray
+) -> list[Keys]:
     """The pairs of columns whose rows share more of the (outputs, rows) residuals than by chance."""
     found, columns = [], sorted(singles, key=lambda keys: -len(keys.distinct))[:_MOST_PAIRED]
     for first, second in itertools.combinations(columns, 2):
-        pair = Keys.of(X, first.columns[0], second.columns[0])
+        pair = keys_of(first.columns[0], second.columns[0])
         if len(pair.distinct) > 1.05 * max(len(first.distinct), len(second.distinct)):
             found.append((_agreement(pair, residuals), pair))
     found.sort(key=lambda item: -item[0])

@@ -31,17 +31,26 @@ def grow_trees(
         order.round, order.score = (first + tree) // n_scores, (first + tree) % n_scores
         if order.score == 0:
             jobs.run(space, jobs.DERIVE, is_large)
-        sums = space.sizes[order.score]
-        order.gradient_scale = _scale_for(sums, 0, CHUNK_GRADIENTS)
-        order.hessian_scale = _scale_for(sums, 2, CHUNK_HESSIANS)
+        set_scales(order, space.sizes[order.score])
         jobs.run(space, jobs.QUANTIZE, is_large)
-        _grow(space, order, signed(scramble(space.params.seed ^ signed(scramble(first + tree)))))
+        _grow(space, order, seed_of(space, first + tree))
         jobs.run(space, jobs.SUM_LEAVES, is_large)
-        sizes[tree] = _finish(space, order, grown[n_grown:])
+        sizes[tree] = finish(space, order, grown[n_grown:])
         n_grown += sizes[tree]
         if updates:
             jobs.run(space, jobs.UPDATE, is_large)
     return n_grown
+
+
+@inline
+def seed_of(space: Workspace, tree: int) -> int:
+    return signed(scramble(space.params.seed ^ signed(scramble(tree))))
+
+
+@inline
+def set_scales(order: Any, sizes: np.ndarray) -> None:
+    order.gradient_scale = _scale_for(sizes, 0, CHUNK_GRADIENTS)
+    order.hessian_scale = _scale_for(sizes, 2, CHUNK_HESSIANS)
 
 
 @inline
@@ -56,7 +65,21 @@ def _scale_for(sizes: np.ndarray, part: int, in_a_chunk: float) -> float:
 
 @inline
 def _grow(space: Workspace, order: Any, seed: int) -> None:
-    nodes, root = space.nodes, space.nodes[0]
+    plant(space, order, seed)
+    first, is_searched = 0, len(space.layout.panels) > 0
+    while True:
+        if is_searched:
+            search(space, order, first)
+        index = pop_best(space.frontier) if order.n_nodes < len(space.nodes) else -1
+        if index < 0:
+            return
+        first = order.n_nodes
+        is_searched = branch(space, order, index, seed)
+
+
+@inline
+def plant(space: Workspace, order: Any, seed: int) -> None:
+    root = space.nodes[0]
     root.lower, root.upper, root.offset, root.seed = -np.inf, np.inf, 0.0, seed | 1
     root.depth = root.left = root.slot = root.count = space.frontier.sizes[1] = 0
     order.node, order.n_nodes, order.n_free = 0, 1, len(space.free_slots) - 1
@@ -64,30 +87,33 @@ def _grow(space: Workspace, order: Any, seed: int) -> None:
         space.free_slots[slot] = order.n_free - slot
     for shard in range(len(space.spans)):
         root.count += space.spans[shard, 0, 1] - space.spans[shard, 0, 0]
-    first, is_searched = 0, len(space.layout.panels) > 0
-    while True:
-        if is_searched:
-            for index in range(first, order.n_nodes):
-                _draw_candidates(space, index)
-            jobs.run(space, jobs.SEARCH, True)
-            for index in range(first, order.n_nodes):
-                _consider(space, order, index)
-        index = pop_best(space.frontier) if order.n_nodes < len(nodes) else -1
-        if index < 0:
-            return
-        first, parent = order.n_nodes, nodes[index]
-        _split(space, order, index, seed)
-        is_searched = (
-            order.n_nodes < len(nodes) and (nodes[first].seed | nodes[first + 1].seed) != 0
-        )
-        if is_searched:
-            order.node = first + (nodes[first + 1].count < nodes[first].count)
-            order.subtracts = parent.slot >= 0
-            nodes[order.node].slot = _take_slot(space, order)
-            larger = nodes[2 * first + 1 - order.node]
-            larger.slot = parent.slot if order.subtracts else _take_slot(space, order)
-        else:
-            _free_slot(space, order, parent)
+
+
+@inline
+def search(space: Workspace, order: Any, first: int) -> None:
+    """Find the splits of the nodes from `first` on: the root, or the latest two."""
+    for index in range(first, order.n_nodes):
+        _draw_candidates(space, index)
+    jobs.run(space, jobs.SEARCH, True)
+    for index in range(first, order.n_nodes):
+        _consider(space, order, index)
+
+
+@inline
+def branch(space: Workspace, order: Any, index: int, seed: int) -> bool:
+    """Split a node. True if its children are to be searched; `order.node` is then the smaller."""
+    nodes, first, parent = space.nodes, order.n_nodes, space.nodes[index]
+    _split(space, order, index, seed)
+    is_searched = order.n_nodes < len(nodes) and (nodes[first].seed | nodes[first + 1].seed) != 0
+    if is_searched:
+        order.node = first + (nodes[first + 1].count < nodes[first].count)
+        order.subtracts = parent.slot >= 0
+        nodes[order.node].slot = _take_slot(space, order)
+        larger = nodes[2 * first + 1 - order.node]
+        larger.slot = parent.slot if order.subtracts else _take_slot(space, order)
+    else:
+        _free_slot(space, order, parent)
+    return is_searched
 
 
 @inline
@@ -186,12 +212,12 @@ def _split(space: Workspace, order: Any, index: int, seed: int) -> None:
         )
         may_split = child.depth < params.max_depth and child.count >= params.min_samples_split
         child.seed = (signed(scramble(seed + number)) | 1) * may_split
-    _mark_sides(space, feature, split)
+    mark_sides(space, feature, split)
     jobs.run(space, jobs.PARTITION, parent.count >= _ROWS_FOR_THREADS)
 
 
 @inline
-def _mark_sides(space: Workspace, feature: Any, split: Any) -> None:
+def mark_sides(space: Workspace, feature: Any, split: Any) -> None:
     """Set `sides` to the bytes of the feature's bundle that go left."""
     sides, layout, marks = space.sides, space.layout, space.layout.by_bundle[-1]
     items = layout.items[feature.first_item : feature.end_item]
@@ -220,7 +246,7 @@ def _goes_left(feature: Any, split: Any, bin_: int) -> bool:
 
 
 @inline
-def _finish(space: Workspace, order: Any, grown: np.ndarray) -> int:
+def finish(space: Workspace, order: Any, grown: np.ndarray) -> int:
     """Give the leaves their values, and write the tree breadth first. Returns its size."""
     queue, size, params = space.frontier.pending, 1, space.params
     queue[0], unit = 0, order.hessian_scale / order.gradient_scale

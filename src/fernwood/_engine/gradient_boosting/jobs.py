@@ -93,10 +93,10 @@ def _quantize(space: Workspace, order: Any, shard: int) -> None:
     start, end = space.shard_starts[shard], space.shard_starts[shard + 1]
     gradients = space.derivatives[order.score, 0, start:end]
     hessians, packed = space.derivatives[order.score, 1, start:end], space.packed[start:end]
-    salt = np.uint32(scramble(space.params.seed + order.round))
+    salt, first = np.uint32(scramble(space.params.seed + order.round)), order.first_row + start
     gradient_scale, hessian_scale = order.gradient_scale, order.hessian_scale
     for row in range(len(packed)):
-        dither = np.int32(_hash(np.uint32(start + row), salt) & 0xFFFF) * 2.0**-16
+        dither = np.int32(_hash(np.uint32(first + row), salt) & 0xFFFF) * 2.0**-16
         gradient = np.int32(np.floor(gradients[row] * gradient_scale + dither))
         hessian = np.int32(hessians[row] * hessian_scale + dither)
         packed[row] = (signed(gradient) << GRADIENT_SHIFT) + (signed(hessian) << HESSIAN_SHIFT) + 1
@@ -107,7 +107,7 @@ def _quantize(space: Workspace, order: Any, shard: int) -> None:
         marks, weights = space.layout.by_bundle[-1], space.data.weights[start:end]
         own, limit = marks[start:end], np.uint32(space.params.subsample * 65536)
         for row in range(len(own)):
-            own[row] = (_hash(np.uint32(start + row), salt) >> 16 < limit) & (weights[row] > 0)
+            own[row] = (_hash(np.uint32(first + row), salt) >> 16 < limit) & (weights[row] > 0)
         middle = start + _partition(marks, _ONLY_ONE, rows, space.rows[0, start:end])
     span = space.spans[shard, 0]
     span[0], span[1], span[2], span[3] = start, middle, middle, end
@@ -171,7 +171,7 @@ def _search_panel(space: Workspace, order: Any, index: int, task: int) -> None:
         sums = space.histograms[node.slot]
         if turn and order.subtracts:
             histogram.subtract(panel, sums, space.histograms[space.nodes[order.node].slot])
-        else:
+        elif not order.is_built:
             _build(space, panel, number, task)
         split, best = space.best[index, side], -1
         split.gain = -1.0

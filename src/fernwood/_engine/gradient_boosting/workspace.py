@@ -39,6 +39,8 @@ ORDER = np.dtype(
         *((name, np.int64) for name in ("job", "node", "score", "round", "n_nodes", "n_free")),
         *((name, np.float64) for name in ("gradient_scale", "hessian_scale", "parameter")),
         ("subtracts", np.int64),
+        ("first_row", np.int64),  # on a cluster: the number that its first row has in the table,
+        ("is_built", np.int64),  # and whether the histograms come from elsewhere
     ]
 )
 

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from ..._data.training_set import TrainingSet
+from ..._data.training_set import DistantSet, TrainingSet
 from ..._docstrings import ROWS, documented
 from ..._engine.arrays import require
 from ..._engine.gradient_boosting.losses import Huber, LogLoss, Loss, OwnLoss, Quantile, Tweedie
@@ -20,6 +20,7 @@ from .._ensemble import check_warm_start
 from .._sklearn.bases import ClassifierMixin
 from .._tree_spec import monotonic_signs
 from ..base import TableEstimator
+from .distant import DistantProblem
 from .problem import Problem, Validation
 
 OWN_LOSS = Rule(callable, "a function of (y, scores)")
@@ -109,6 +110,9 @@ class GradientBooster(TableEstimator[GradientBoostingModel]):
     def _loss(self, data: TrainingSet) -> Loss:
         raise NotImplementedError
 
+    def _training_set(self, X: Any, y: Any, sample_weight: Any) -> TrainingSet:
+        return X if isinstance(X, DistantSet) else super()._training_set(X, y, sample_weight)
+
     def _problem(
         self, data: TrainingSet, validation: Validation | None, groups: np.ndarray | None
     ) -> Problem:
@@ -122,7 +126,8 @@ class GradientBooster(TableEstimator[GradientBoostingModel]):
             _interactions(self.interaction_cst, data.schema.labels),
         )
         settings = groups, self.max_bins, thread_count(self.n_jobs), earlier
-        return Problem(data, validation, loss, constraints, *settings)
+        kind = DistantProblem if isinstance(data, DistantSet) else Problem
+        return kind(data, validation, loss, constraints, *settings)
 
     def _earlier(self) -> GradientBoostingModel | None:
         return self._model if self.warm_start and self.__sklearn_is_fitted__() else None

@@ -1,8 +1,9 @@
 """A training set, made ready for boosters: binned, its categories encoded, its target rescaled."""
 
 import copy
+import functools
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ import numpy as np
 from ..._data.targets import class_weights, row_weights, target_matrix
 from ..._data.training_set import TrainingSet
 from ..._engine.arrays import require
-from ..._engine.gradient_boosting.binning import bin_table, binned
+from ..._engine.gradient_boosting.binning import Feature, bin_table, binned
 from ..._engine.gradient_boosting.booster import MOST_ROWS, Booster
 from ..._engine.gradient_boosting.encoding import Encoder, Keys, draw_folds, telling_pairs
 from ..._engine.gradient_boosting.forest import Forest, averaged
@@ -60,6 +61,10 @@ class Validation(NamedTuple):
 class Problem:
     """Its rows are the training rows that have weight, and then any for validation."""
 
+    # What `DistantProblem` does otherwise, since it has no table at hand.
+    _bin_table: Any = staticmethod(bin_table)
+    _new_booster: Any = Booster
+
     def __init__(
         self,
         data: TrainingSet,
@@ -86,7 +91,7 @@ class Problem:
             self.weights = np.r_[weights, validation.weights / validation.weights.max()]
         self.y = (y - self.origin) / self.unit
         self.intercept = loss.intercept(self.y[: self.n_rows], weights)
-        self.features = bin_table(X, weights, max_bins, n_threads)
+        self.features = self._bin_table(X, weights, max_bins, n_threads)
         self._learn_encoding()
 
     def booster(self, params: Params, held_out: np.ndarray, n_threads: int) -> Booster:
@@ -95,27 +100,22 @@ class Problem:
         if len(held_out) or self.validation:
             weights = weights.copy()
             weights[held_out] = weights[self.n_rows :] = 0.0
-        derived = self._derived_columns(weights[: self.n_rows], params.seed)
-        features, first = list(self.features), self.X.shape[1]
-        for column, values in enumerate(derived, first):
-            n_bins = min(self._max_bins, _MEAN_BINS)
-            features.append(binned(column, values, values[: self.n_rows], None, n_bins))
+        derived = functools.partial(self._derived_columns, weights[: self.n_rows], params.seed)
+        features = self.features + [
+            self._binned(*own) for own in enumerate(derived(), self.X.shape[1])
+        ]
         scores, n_earlier = np.repeat(self.intercept[:, None], len(self.y), axis=1), 0
         if self.earlier:
-            scores, n_earlier = self._earlier_scores(derived), self.earlier.n_stages
+            scores, n_earlier = self._earlier_scores(list(derived())), self.earlier.n_stages
         constraints, loss = self._all_constraints, copy.copy(self.loss)
-        return Booster(
+        return self._new_booster(
             features, self.y, weights, scores, loss, params, constraints, n_threads, n_earlier
         )
 
     def held_out_matrix(self, rows: np.ndarray) -> Matrix:
         """Some training rows with their derived columns, which do not know their targets."""
-        derived = self._derived_columns(self.weights[: self.n_rows], 0)
-        return (
-            np.column_stack([self.X[rows], *(own[rows] for own in derived)])
-            if derived
-            else self.X[rows]
-        )
+        derived = [own[rows] for own in self._derived_columns(self.weights[: self.n_rows], 0)]
+        return np.column_stack([self.X[rows], *derived]) if derived else self.X[rows]
 
     def loss_of(self, booster: Booster, rows: np.ndarray | slice) -> float:
         values = booster.loss.values(self.y[rows], booster.scores[:, rows])
@@ -142,28 +142,37 @@ class Problem:
             self.data.schema, self.data.targets, self.encoder, rounds, self.loss.link
         )
 
+    def _binned(self, column: int, values: np.ndarray) -> Feature:
+        """A derived column."""
+        return binned(column, values, values[: self.n_rows], None, min(self._max_bins, _MEAN_BINS))
+
+    def _keys_of(self, first: int, second: int = -1) -> Keys:
+        return Keys.of(self.X, first, second)
+
     def _learn_encoding(self) -> None:
         n_categories, weights = self.data.schema.n_categories, self.weights[: self.n_rows]
         self._targets = self._encoded_targets() if n_categories.any() else np.empty((1, 0))
         if self.earlier:
             self._use(
-                [Keys.of(self.X, *pair) for pair in self.earlier.encoder.columns.tolist()],
+                [self._keys_of(*pair) for pair in self.earlier.encoder.columns.tolist()],
                 self.earlier.encoder,
             )
             return
-        singles = [Keys.of(self.X, column) for column in np.flatnonzero(n_categories > 2).tolist()]
+        singles = [self._keys_of(column) for column in np.flatnonzero(n_categories > 2).tolist()]
         self._use(singles, Encoder.learn(singles, self._targets, weights))
         if len(singles) > 1 and not len(self.constraints.interactions):
             pilot = self.booster(_PILOT, np.empty(0, np.intp), self.n_threads)
             with pilot.running():
                 pilot.add_rounds(_PILOT_ROUNDS)
-            chosen = singles + telling_pairs(self.X, singles, pilot.gradients()[:, : self.n_rows])
+            chosen = singles + telling_pairs(
+                self._keys_of, singles, pilot.gradients()[:, : self.n_rows]
+            )
             self._use(chosen, Encoder.learn(chosen, self._targets, weights))
 
     def _use(self, keys: list[Keys], encoder: Encoder) -> None:
         self._keys, self.encoder, (signs, sets) = keys, encoder, self.constraints
-        self._counts = [own.counts_of_others(self.groups) for own in keys]
-        self._derived_validation = None
+        self._counts = self._counts_of(keys)
+        self._derived_validation = np.empty((0, 0))
         if self.validation and keys:
             self._derived_validation = encoder.extend(self.validation.X)[:, self.X.shape[1] :].T
         sources = encoder.sources[:, 0]
@@ -171,6 +180,9 @@ class Problem:
             np.r_[signs, np.zeros_like(sources)] if len(signs) else signs,
             np.ascontiguousarray(np.c_[sets, sets[:, sources]]) if len(sets) else sets,
         )
+
+    def _counts_of(self, keys: list[Keys]) -> Iterable[np.ndarray]:
+        return [own.counts_of_others(self.groups) for own in keys]
 
     def _encoded_targets(self) -> np.ndarray:
         """(outputs, rows), centred."""
@@ -184,17 +196,18 @@ class Problem:
             targets = np.clip(targets, *np.quantile(y, [0.02, 0.98]))
         return targets - np.average(targets, 1, weights, keepdims=True)
 
-    def _derived_columns(self, weights: np.ndarray, seed: int) -> list[np.ndarray]:
+    def _derived_columns(self, weights: np.ndarray, seed: int) -> Iterator[np.ndarray]:
         if not self._keys:
-            return []
+            return
         groups = np.arange(self.n_rows) if self.groups is None else self.groups
-        folds, columns = draw_folds(groups, np.random.default_rng(seed)), []
+        folds, beyond = (
+            draw_folds(groups, np.random.default_rng(seed)),
+            iter(self._derived_validation),
+        )
         for keys, counts, width in zip(self._keys, self._counts, self.encoder.widths, strict=True):
-            columns += [keys.out_of_fold_means(own, weights, folds) for own in self._targets]
+            columns = [keys.out_of_fold_means(own, weights, folds) for own in self._targets]
             columns += [counts] * (width - len(self._targets))
-        if self._derived_validation is not None:
-            columns = list(map(np.append, columns, self._derived_validation))
-        return columns
+            yield from map(np.append, columns, beyond) if self.validation else columns
 
     def _earlier_scores(self, derived: list[np.ndarray]) -> np.ndarray:
         assert self.earlier is not None
