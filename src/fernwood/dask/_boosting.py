@@ -37,7 +37,7 @@ def boost_partitions(
     table = scan_partitions(model, partitions, workers)
     schema, targets = table.encoder.schema, table.encoder.targets
     ends = workers.run("Reading the target", [task(_last_columns, one) for one in table.blocks])
-    n_kept = [np.count_nonzero(own[:, 1]) for own in ends]
+    n_kept = [int(np.count_nonzero(own[:, 1])) for own in ends]
     y = np.concatenate([own[:, :1] for own in ends]).astype(np.int64 if targets.classes else float)
     weights = np.concatenate([own[:, 1] for own in ends])
     del ends

@@ -49,7 +49,7 @@ class _DistantKeys(Keys):
     fetch: Callable[[int, int], Keys]
 
     @property
-    def of_rows(self) -> np.ndarray:  # type: ignore[override]
+    def of_rows(self) -> np.ndarray:
         return self.fetch(*self.columns).of_rows
 
 

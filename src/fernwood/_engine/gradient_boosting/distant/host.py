@@ -58,7 +58,7 @@ class Host:
             self._boosters.pop(key, None)
 
     def witnesses(self, keys: list[int], groups: list[list[int]]) -> np.ndarray:
-        """The (columns, some rows) bins that show each column's ends, and a group's combinations."""
+        """(columns, some rows) bins that show each column's ends and a group's combinations."""
         columns = [self._bins[key] for key in keys]
         rows = [np.array([own.argmin(), own.argmax()]) for own in columns]
         for group in groups:
@@ -90,7 +90,9 @@ class _HostedBooster:
         own, theirs = (np.argsort(one["column"]) for one in (layout.features, plan.features))
         self._places, self._plan = own[np.argsort(theirs)], plan
         self._first_bins = plan.features["first_bin"][theirs[np.argsort(own)]]
-        data = Data(*(np.array(one) if isinstance(one, np.ndarray) else one for one in data))
+        data = data._replace(
+            y=data.y.copy(), weights=data.weights.copy(), scores=data.scores.copy()
+        )
         params = plan.params._replace(max_leaf_nodes=2 * plan.params.max_leaf_nodes)
         self._lanes: list[Workspace] = []
         for _ in range(plan.n_lanes):

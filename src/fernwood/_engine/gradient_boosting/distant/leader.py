@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from ...._runtime.kernels import kernel, specialized
+from ...._runtime.kernels import kernel, signed, specialized
 from ...._runtime.threads import checkpoint
 from ...trees.grow.growing_tree import pop_best
 from .. import grower
@@ -82,7 +82,7 @@ class DistantBooster(Booster):
         return np.concatenate(self._ask("gradients"), axis=1, dtype=np.float64)
 
     def _grow(self, lanes: list["_Lane"]) -> None:
-        counts = sum(self._ask("plant", np.concatenate([lane.space.order for lane in lanes])))
+        counts: Any = sum(self._ask("plant", np.concatenate([lane.space.order for lane in lanes])))
         for lane, count in zip(lanes, counts, strict=True):
             lane.space.nodes["count"][0] = count
         most = max(_BYTES_A_TRIP // (self._space.histograms[0].nbytes * len(lanes)), 1)
@@ -95,7 +95,7 @@ class DistantBooster(Booster):
     def _finish(self, lanes: list["_Lane"]) -> None:
         leaves = [lane.leaves() for lane in lanes]
         numbers = [lane.at_hosts(own) for lane, own in zip(lanes, leaves, strict=True)]
-        sums, values = sum(self._ask("sum_leaves", numbers)), []
+        sums, values = np.sum(self._ask("sum_leaves", numbers), axis=0), []
         for lane, own in zip(lanes, leaves, strict=True):
             lane.space.leaf_sums[0, own], sums = sums[: len(own)], sums[len(own) :]
             grown = np.zeros(lane.space.order["n_nodes"][0], GROWN)
@@ -244,7 +244,7 @@ def _advance(space: Workspace, best: int, seed: int, built: np.ndarray) -> int:
                     target[bin_] = source[bin_]
         grower.search(space, order, first)
     has_more = order.n_nodes < len(space.nodes) and space.frontier.sizes[1] > 0
-    return np.int64(space.frontier.ready[0]) if has_more else -1
+    return signed(space.frontier.ready[0]) if has_more else -1
 
 
 @kernel

@@ -44,7 +44,7 @@ class DistantTable:
         return np.concatenate(self.ask("cells", [(own, columns) for own in self.by_host(rows)]))
 
     @property
-    def T(self) -> Iterator[np.ndarray]:  # noqa: N802
+    def T(self) -> Iterator[np.ndarray]:
         return (self[:, column] for column in range(self.shape[1]))
 
     def ask_all(self, method: str, *arguments: Any) -> list[Any]:
