@@ -42,6 +42,7 @@ SECTIONS = [
         "guide compatibility",
     ),
     ("Bagging", "Bagging*", "guide"),
+    ("Gradient boosting", "GradientBoosting* HistGradientBoosting*", "compatibility"),
     ("Boosting", "BoostingClassifier", "boosting"),
     ("AdaBoost", "AdaBoost*", "boosting"),
     ("Flavours", "flavors.*", "boosting"),

@@ -67,6 +67,17 @@ def _detection() -> None:
     fw.face_detector().detect(_picture(), threshold=-np.inf)
 
 
+def _gradient_boosting() -> None:
+    X, y = _table()
+    X = np.c_[X, X[:, 3] % 2, X[:, 3] % 3]  # of few values, which are bundled
+    _use(fw.GradientBoostingRegressor(categorical_features=[3]), X, y).predict_interval(X)
+    X, y = _table(30_000)  # is shared among threads
+    for classes in (y > 1, np.digitize(y, [0, 2])):
+        model = fw.GradientBoostingClassifier(n_estimators=30, random_state=0, n_jobs=2)
+        model.fit(X, classes).predict(X)
+        model.predict(X[:1])
+
+
 def _boosting() -> None:
     X, y = _table()
     for flavor in fw.flavors.BY_NAME:
@@ -160,6 +171,7 @@ def _criteria_and_explanations() -> None:
 # The most wanted come first.
 JOBS: dict[str, Callable[[], None]] = {
     "classification forests": _classification_forests,
+    "gradient boosting": _gradient_boosting,
     "detection": _detection,
     "regression forests": _regression_forests,
     "boosting": _boosting,
@@ -171,4 +183,4 @@ JOBS: dict[str, Callable[[], None]] = {
     "forests on sparse tables": _sparse_tables,
     "other criteria and explanations": _criteria_and_explanations,
 }
-COMMON_JOBS = list(JOBS)[:3]
+COMMON_JOBS = list(JOBS)[:4]

@@ -231,7 +231,7 @@ class GradientBoostingModel(TableModel):
     def from_state(cls, state: dict[str, Any]) -> Self:
         schema, targets = cls.schema_and_targets(state)
         links = ["logit"] if targets.classes else _LINKS
-        is_suited = len(targets.names) == 1 and (targets.width > 1 or not targets.classes)
+        is_suited = len(targets.names) == 1
         require(is_suited and state["link"] in links, "its link does not suit its targets")
         encoder = Encoder.from_state(state["encoder"], len(schema.kinds))
         n_columns = len(schema.kinds) + int(encoder.widths.sum())

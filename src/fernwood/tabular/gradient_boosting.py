@@ -2,16 +2,17 @@
 
 from collections.abc import Callable
 from dataclasses import field
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from functools import partial
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
 
 import numpy as np
 
-from .._data.bootstrap import group_numbers
 from .._data.training_set import TrainingSet
 from .._docstrings import ROWS
 from .._engine.arrays import require
-from .._engine.gradient_boosting.losses import Loss
+from .._engine.gradient_boosting.losses import Loss, Quantile
 from .._engine.gradient_boosting.workspace import Params
+from .._models.links import best_classes
 from .._parameters import (
     FLAG,
     NONE,
@@ -23,6 +24,7 @@ from .._parameters import (
     feature_count,
     number,
     one_of,
+    refusing,
     whole,
 )
 from ._gradient_boosting.base import (
@@ -35,22 +37,33 @@ from ._gradient_boosting.base import (
     regression_loss,
 )
 from ._gradient_boosting.docstrings import AUTO_CLASSIFIER, AUTO_REGRESSOR, VALIDATION
-from ._gradient_boosting.folds import held_out_rows
+from ._gradient_boosting.folds import groups_of, held_out_rows
 from ._gradient_boosting.members import (
+    ROUNDS_WITHOUT_STOPPING,
     Member,
     Stopping,
     default_members,
     default_params,
     fit_members,
+    held_out_scores,
 )
 from ._gradient_boosting.problem import Problem, Validation
 from ._gradient_boosting.spread import learn_spread
-from ._intervals import originals_of_copies
 from ._sklearn.bases import RegressorMixin
 from ._sklearn.callbacks import Watch, watched
 
 _AUTO = one_of(["auto"])
-_MOST_ROUNDS, _FEWEST_ROWS_TO_STOP, _ROUNDS_WITHOUT_STOPPING = 3000, 30, 100
+_MOST_ROUNDS, _FEWEST_ROWS_TO_STOP = 3000, 30
+_OR_AUTO = (
+    "learning_rate n_estimators max_leaf_nodes min_samples_leaf max_features n_iter_no_change"
+)
+_ADVICE = {
+    "criterion": "Leave it out: a split is chosen by the fall in the loss.",
+    "init": "Leave it out; for a regressor, fit the residuals of your first model.",
+    "ccp_alpha": "Limit the trees with min_impurity_decrease or max_leaf_nodes.",
+    "min_weight_fraction_leaf": "Use min_samples_leaf, or l2_regularization to damp light leaves.",
+}
+_Class = TypeVar("_Class")
 
 
 @estimator(ROWS + VALIDATION)
@@ -74,17 +87,7 @@ class GradientBoosting(GradientBooster):
 
     _rules: ClassVar[dict[str, Rule]] = (
         GradientBooster._rules
-        | {
-            name: RULES[name] | _AUTO
-            for name in (
-                "learning_rate",
-                "n_estimators",
-                "max_leaf_nodes",
-                "min_samples_leaf",
-                "max_features",
-                "n_iter_no_change",
-            )
-        }
+        | {name: RULES[name] | _AUTO for name in _OR_AUTO.split()}
         | {
             "n_members": whole(1, 100) | _AUTO,
             "l2_regularization": number(0, 1e30) | _AUTO,
@@ -119,7 +122,7 @@ class GradientBoosting(GradientBooster):
         """
         data = self._training_set(X, y, sample_weight)
         validation = Validation.read(data, X_val, y_val, None, self._class_weight())
-        problem = self._problem(data, validation, _groups_of(data, groups))
+        problem = self._problem(data, validation, groups_of(data, groups))
         stopping, seed = self._stopping(problem), self._seeds(1)[0] >> 1
         plans = self._plans(problem, stopping.patience is not None and not validation, seed)
         members = fit_members(problem, plans, stopping, self._watch, self.verbose)
@@ -142,16 +145,13 @@ class GradientBoosting(GradientBooster):
         return None
 
     def _stopping(self, problem: Problem) -> Stopping:
-        n_earlier, patience = (
-            problem.earlier.n_stages if problem.earlier else 0,
-            self.n_iter_no_change,
-        )
-        is_counted = not isinstance(self.n_estimators, str)
+        n_earlier = problem.earlier.n_stages if problem.earlier else 0
+        patience, is_counted = self.n_iter_no_change, self.n_estimators != "auto"
         if patience == "auto":
             has_rows = problem.n_rows >= _FEWEST_ROWS_TO_STOP and not is_counted
             patience = 0 if has_rows or problem.validation else None
         if not is_counted:
-            n_rounds = _ROUNDS_WITHOUT_STOPPING if patience is None else _MOST_ROUNDS
+            n_rounds = ROUNDS_WITHOUT_STOPPING if patience is None else _MOST_ROUNDS
         else:
             n_rounds = int(self.n_estimators) - n_earlier
             require(n_rounds >= 0, f"warm_start needs n_estimators of {n_earlier} or more.")
@@ -172,63 +172,57 @@ class GradientBoosting(GradientBooster):
         return [(self._params(problem, index, seed), fold) for index, fold in enumerate(folds)]
 
     def _params(self, problem: Problem, member: int, seed: int) -> Params:
-        n_rows, n_columns, params = (
-            problem.n_rows,
-            problem.X.shape[1],
-            default_params(problem, member),
-        )
+        (n_rows, n_columns), params = problem.X.shape, default_params(problem, member)
         if self.n_estimators != "auto" and self.n_iter_no_change in ("auto", None):
             # So many rounds should get about as far as early stopping would.
             params = params._replace(learning_rate=min(max(10 / int(self.n_estimators), 0.01), 0.1))
         if self.max_depth is not None and self.max_leaf_nodes == "auto":
             params = params._replace(max_leaf_nodes=n_rows)
-        given: dict[str, Callable[[Any], dict[str, Any]]] = {
-            "learning_rate": lambda value: {"learning_rate": value},
-            "max_leaf_nodes": lambda value: {"max_leaf_nodes": count_of(value, n_rows)},
-            "min_samples_leaf": lambda value: {"min_samples_leaf": count_of(value, n_rows)},
-            "l2_regularization": lambda value: {"l2": value},
-            "subsample": lambda value: {"subsample": value},
-            "max_features": lambda value: {
-                "max_features": feature_count(value, n_columns) / n_columns
-            },
+        given: dict[str, Any] = {
+            "learning_rate": self.learning_rate,
+            "max_leaf_nodes": self.max_leaf_nodes,
+            "min_samples_leaf": self.min_samples_leaf,
+            "l2": self.l2_regularization,
+            "subsample": self.subsample,
+            "max_features": self.max_features,
         }
-        for name, changes in given.items():
-            if not (isinstance(value := getattr(self, name), str) and value == "auto"):
-                params = params._replace(**changes(value))
+        given = {name: value for name, value in given.items() if value != "auto"}
+        for name in given.keys() & {"max_leaf_nodes", "min_samples_leaf"}:
+            given[name] = count_of(given[name], n_rows)
+        if "max_features" in given:
+            given["max_features"] = feature_count(given["max_features"], n_columns) / n_columns
+        # The gradients of a quantile loss have no unit.
+        unit = 1.0 if isinstance(problem.loss, Quantile) else problem.loss.loss_unit(problem.unit)
         return params._replace(
+            **given,
             max_depth=count_of(self.max_depth, n_rows),
             min_samples_split=count_of(self.min_samples_split, n_rows),
-            min_gain=self.min_impurity_decrease * n_rows / problem.unit / problem.unit,
+            min_gain=self.min_impurity_decrease * n_rows / max(unit, 1e-300),
             seed=seed + 1_000_003 * member,
         )
 
 
-def _groups_of(data: TrainingSet, groups: Any) -> np.ndarray | None:
-    """Numbered from 0. Without any, the copies of a row are one group, if most rows have copies."""
-    if groups is None:
-        return originals_of_copies(data)
-    return np.unique(data.of_kept(group_numbers(groups, data.n_rows)), return_inverse=True)[1]
-
-
 def _held_out_results(problem: Problem, members: list[Member]) -> dict[str, float]:
-    """Accuracy or R² of each row's prediction by the member that held it out."""
-    rows = np.concatenate([member.rows for member in members])
-    if len(rows) < 2:
+    """Accuracy or R² of each row's prediction by the members that held it out."""
+    rows, scores = held_out_scores(members)
+    if len(rows) < 2 or (problem.earlier and not problem.validation):  # which knows the rows
         return {}
-    scores = np.concatenate([member.scores for member in members], axis=1)
-    y, weights = problem.y[rows], problem.weights[rows]
+    y, mean = problem.y[rows], partial(np.average, weights=problem.weights[rows])
     if problem.data.targets.classes:
-        labels = scores[0] > 0 if len(scores) == 1 else scores.argmax(axis=0)
-        return {"held_out_score_": float(np.average(labels == y, weights=weights))}
+        labels = best_classes(scores.T, problem.data.targets.width)
+        return {"held_out_score_": float(mean(labels == y))}
     errors = y - (np.exp(scores[0]) if problem.loss.link == "log" else scores[0])
-    variance = np.average(np.square(y - np.average(y, weights=weights)), weights=weights)
-    return {
-        "held_out_score_": float(
-            1 - np.average(np.square(errors), weights=weights) / (variance or np.inf)
-        )
-    }
+    variance = mean(np.square(y - mean(y)))
+    return {"held_out_score_": float(1 - mean(np.square(errors)) / (variance or np.inf))}
 
 
+def _refusing_scikit_learns(cls: type[_Class]) -> type[_Class]:
+    for name, advice in _ADVICE.items():
+        cls = refusing(name, advice)(cls)
+    return cls
+
+
+@_refusing_scikit_learns
 @estimator(AUTO_CLASSIFIER)
 class GradientBoostingClassifier(GradientClassifierMixin, GradientBoosting):
     """Gradient-boosted trees for classes, with nothing to tune.
@@ -253,6 +247,7 @@ class GradientBoostingClassifier(GradientClassifierMixin, GradientBoosting):
     }
 
 
+@_refusing_scikit_learns
 @estimator(AUTO_REGRESSOR)
 class GradientBoostingRegressor(RegressorMixin, GradientBoosting):
     """Gradient-boosted trees for numbers, with nothing to tune, and with calibrated intervals.
@@ -321,11 +316,11 @@ class GradientBoostingRegressor(RegressorMixin, GradientBoosting):
     ) -> Any:
         if self.quantiles is not None and not self.quantiles:
             return None
-        if self.quantiles and (
-            problem.earlier or not len(members[0].rows)
-        ):  # a second fit, with folds
-            require(not problem.earlier, "quantiles=True cannot be combined with warm_start.")
+        if problem.earlier:
+            require(not self.quantiles, "quantiles=True cannot be combined with warm_start.")
+            return None
+        if self.quantiles and not len(members[0].rows):  # a second fit, with folds
             folds = held_out_rows(problem, 0.2, 5 if problem.n_rows < 5000 else 1, seed)
             plans = [(self._params(problem, 0, seed), fold) for fold in folds]
             members = fit_members(problem, plans, stopping, Watch(), self.verbose)
-        return None if problem.earlier else learn_spread(problem, members, seed)
+        return learn_spread(problem, members, seed)

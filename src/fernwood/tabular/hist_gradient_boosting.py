@@ -7,8 +7,6 @@ from numbers import Integral
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
-from sklearn.metrics import check_scoring
-from sklearn.utils import _safe_indexing
 
 from .._data.training_set import TrainingSet
 from .._docstrings import ROWS
@@ -40,12 +38,13 @@ from ._gradient_boosting.base import (
 )
 from ._gradient_boosting.docstrings import HIST_CLASSIFIER, HIST_REGRESSOR, VALIDATION
 from ._gradient_boosting.folds import held_out_rows
+from ._gradient_boosting.history import History, scored_rows
 from ._gradient_boosting.members import boost
 from ._gradient_boosting.problem import Problem, Validation
 from ._sklearn.bases import RegressorMixin
 from ._sklearn.callbacks import watched
 
-_ROWS_TO_STOP = _SCORED_TRAINING_ROWS = 10_000
+_ROWS_TO_STOP, _NO_ROWS = 10_000, np.empty(0, np.intp)
 
 
 @estimator(ROWS + VALIDATION)
@@ -65,6 +64,7 @@ class HistGradientBoosting(GradientBooster):
 
     if TYPE_CHECKING:
         do_early_stopping_: bool = field(init=False)
+        seed_: int = field(init=False)
         train_score_: np.ndarray = field(init=False)
         validation_score_: np.ndarray = field(init=False)
 
@@ -110,44 +110,29 @@ class HistGradientBoosting(GradientBooster):
         require(not is_unused, "X_val and y_val are passed to fit while early_stopping is False.")
         validation = Validation.read(data, X_val, y_val, sample_weight_val, self._class_weight())
         problem = self._problem(data, validation, None)
-        seed = self._first_seed if problem.earlier else self._seeds(1)[0] >> 1
-        n_rounds = self.max_iter - (n_earlier := self.n_iter_ if problem.earlier else 0)
-        require(
-            n_rounds >= 0,
-            f"max_iter={self.max_iter} must be larger than or equal to n_iter_={n_earlier} when warm_start==True",
-        )
-        held_out = (
-            self._held_out(problem, seed) if stops and not validation else np.empty(0, np.intp)
-        )
+        seed = self.seed_ if problem.earlier else self._seeds(1)[0] >> 1
+        n_rounds = self.max_iter - (self.n_iter_ if problem.earlier else 0)
+        if n_rounds < 0:
+            raise ValueError(
+                f"max_iter={self.max_iter} must be larger than or equal to n_iter_={self.n_iter_} "
+                "when warm_start==True"
+            )
+        held_out = self._held_out(problem, seed) if stops and not validation else _NO_ROWS
         booster = problem.booster(self._params(problem, seed), held_out, problem.n_threads)
-        scores: list[list[float]] = [[], []]
-        if problem.earlier and stops:
-            scores = [self.train_score_.tolist(), self.validation_score_.tolist()]
-        scorers = self._scorers(problem, booster, held_out, (X, y, X_val, y_val)) if stops else []
-        for history, score in zip(scores, scorers, strict=False):
-            history += [] if history else [score()]
+        parts = scored_rows(problem, held_out) if stops else []
+        history = History(self, problem, booster, parts, (X, y, X_val, y_val), self._so_far)
         with progress("Boosting", n_rounds, self.verbose) as advance:
             for _ in boost(problem, booster, n_rounds, 1 if stops else 50, self._watch, advance):
-                for history, score in zip(scores, scorers, strict=False):
-                    history.append(score())
-                if stops and self._should_stop(scores[len(scorers) - 1], problem):
+                history.record()
+                if stops and history.has_stalled(self.n_iter_no_change, self.tol):
                     break
-        results = {
-            "do_early_stopping_": bool(stops),
-            "train_score_": np.array(scores[0], np.float64),
-            "validation_score_": np.array(scores[1], np.float64),
-            "seed_": seed,
-        }
+        results = history.results() | {"do_early_stopping_": bool(stops), "seed_": seed}
         return self._finish(problem.model([booster.forest(booster.n_rounds)]), results)
 
     @property
     def n_iter_(self) -> int:
         """The number of rounds."""
         return self._model.n_stages
-
-    @property
-    def _first_seed(self) -> int:
-        return int(vars(self)["seed_"])
 
     def _most_tasks(self) -> int | None:
         return int(self.max_iter)
@@ -160,45 +145,18 @@ class HistGradientBoosting(GradientBooster):
             min_samples_leaf=count_of(self.min_samples_leaf, 0),
             l2=self.l2_regularization / problem.weight_unit,
             max_features=self.max_features,
-            seed=seed,
+            seed=seed if self.max_features < 1 else 0,  # so that ties are always broken alike
         )
 
     def _held_out(self, problem: Problem, seed: int) -> np.ndarray:
         if (share := self.validation_fraction) is None:
-            return np.empty(0, np.intp)
+            return _NO_ROWS
         share = share / problem.n_rows if isinstance(share, Integral) else share
         require(share < 1, "validation_fraction must leave rows for training.")
         return held_out_rows(problem, max(share, 1 / problem.n_rows), 1, seed)[0]
 
-    def _scorers(
-        self, problem: Problem, booster: Booster, held_out: np.ndarray, given: tuple[Any, ...]
-    ) -> list[Callable[[], float]]:
-        """For some of the training rows, and for any held-out ones. Higher is better."""
-        training = np.delete(np.arange(problem.n_rows), held_out)
-        parts = [training[:: -(-len(training) // _SCORED_TRAINING_ROWS)]]
-        if problem.validation or len(held_out):
-            parts.append(held_out if len(held_out) else np.arange(problem.n_rows, len(problem.y)))
-        if self.scoring == "loss":
-            unit = problem.loss.loss_unit(problem.unit)
-            return [lambda rows=rows: -unit * problem.loss_of(booster, rows) for rows in parts]  # type: ignore[misc]
-        scorer = check_scoring(self, self.scoring)
-
-        def score(rows: np.ndarray) -> float:
-            X, y, weights = *given[2:], problem.weights[rows]
-            if rows[0] < problem.n_rows:
-                X, y = (_safe_indexing(own, problem.data.kept[rows]) for own in given[:2])
-            so_far = copy.copy(self)._adopt(problem.model([booster.forest(booster.n_rounds)]))
-            weighted = {"sample_weight": weights} if weights.min() < weights.max() else {}
-            return float(scorer(so_far, X, y, **weighted))
-
-        return [lambda rows=rows: score(rows) for rows in parts]  # type: ignore[misc]
-
-    def _should_stop(self, scores: list[float], problem: Problem) -> bool:
-        """When none of the latest scores has beaten the one before them."""
-        # A loss's tolerance is in the rescaled target's unit, so that its own does not matter.
-        unit = problem.loss.loss_unit(problem.unit) if self.scoring == "loss" else 1.0
-        first, *latest = scores[-self.n_iter_no_change - 1 :]
-        return len(latest) == self.n_iter_no_change and max(latest) <= first + self.tol * unit
+    def _so_far(self, problem: Problem, booster: Booster) -> Self:
+        return copy.copy(self)._adopt(problem.model([booster.forest(booster.n_rounds)]))
 
 
 @estimator(HIST_CLASSIFIER)

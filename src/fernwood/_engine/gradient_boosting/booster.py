@@ -7,13 +7,13 @@ import numpy as np
 
 from ..._runtime.team import helping
 from ..._runtime.threads import checkpoint
-from ..arrays import starts_of
+from ..arrays import require, starts_of
 from . import jobs
 from .binning import Feature
 from .forest import Forest
 from .grower import grow_trees
 from .layout import lay_out
-from .losses import GIVEN, Loss
+from .losses import GIVEN, LARGEST, Loss
 from .workspace import GROWN, NO_CONSTRAINTS, Constraints, Data, Params, Workspace
 
 MOST_ROWS = 1 << 28
@@ -45,16 +45,14 @@ class Booster:
         )
         self._first_threshold = starts_of([len(one.thresholds) + 1 for one in ordered])
         most_leaves = max(len(y) // params.min_samples_leaf, 1)
+        most_leaves = most_leaves if len(y) >= params.min_samples_split else 1
         params = params._replace(
             max_leaf_nodes=min(params.max_leaf_nodes, most_leaves, 1 << min(params.max_depth, 40)),
             min_samples_split=max(params.min_samples_split, 2 * params.min_samples_leaf),
         )
-        params = Params(
-            *(
-                kind(value)
-                for kind, value in zip(Params.__annotations__.values(), params, strict=True)
-            )
-        )
+        kinds = Params.__annotations__.values()  # other types would compile the kernels again
+        params = Params(*(kind(value) for kind, value in zip(kinds, params, strict=True)))
+        self._n_cells += params.max_leaf_nodes * layout.n_bins // 4  # which searches read
         least, most = weights.min(), weights.max()
         flags = bool(params.subsample < 1 or least == 0), not least == most == 1
         data = Data(y, weights, scores, loss.kind, loss.max_step, *flags)
@@ -77,9 +75,7 @@ class Booster:
             checkpoint()
             self._space.order["parameter"] = loss.prepare(y, weights, scores)
             if loss.kind == GIVEN:
-                self._space.derivatives[:, 0], self._space.derivatives[:, 1] = loss.derivatives(
-                    y, scores
-                )
+                self._space.derivatives[:] = loss.derivatives(y, scores)
             sizes = np.empty(min(step, end - tree), np.int64)
             grown = np.zeros(len(sizes) * len(self._space.nodes), GROWN)
             number = tree + self._first_round * len(scores)
@@ -88,6 +84,9 @@ class Booster:
             if loss.searches_leaves:
                 self._search_leaves(self._grown[-1][1])
         self.n_rounds += count
+        if self._space.params.learning_rate > 1 or loss.kind == GIVEN:
+            is_bounded = np.abs(scores).max() < (600 if loss.link == "log" else LARGEST)
+            require(is_bounded, "The scores grow without bound; lower the learning_rate.")
 
     def gradients(self) -> np.ndarray:
         """The (n_scores, rows) weighted gradients from which the latest round learned."""
@@ -114,10 +113,8 @@ class Booster:
         values, newton = grown["value"], grown["value"][is_leaf]
         for place in np.flatnonzero(is_leaf).tolist():
             index = space.frontier.pending[place]
-            rows, spans = (
-                space.rows[space.nodes["depth"][index] % 2],
-                space.spans[:, index].tolist(),
-            )
+            rows = space.rows[space.nodes["depth"][index] % 2]
+            spans = space.spans[:, index].tolist()
             own = np.sort(np.concatenate([rows[start:end] for start, end, _, _ in spans]))
             if len(own):
                 values[place] = rate * self.loss.leaf_value(y[own] - scores[0, own], weights[own])
@@ -136,6 +133,5 @@ def _in_order_of(newton: np.ndarray, values: np.ndarray, weights: np.ndarray) ->
 
     ranks = np.unique(newton, return_inverse=True)[1]
     totals = np.bincount(ranks, weights)
-    return isotonic_regression(np.bincount(ranks, weights * values) / totals, weights=totals).x[
-        ranks
-    ]
+    means = np.bincount(ranks, weights * values) / totals
+    return isotonic_regression(means, weights=totals).x[ranks]

@@ -58,9 +58,8 @@ class Keys(NamedTuple):
         )
         all_sums, all_totals = sums.sum(axis=1, keepdims=True), totals.sum(axis=1, keepdims=True)
         others = ((all_sums - sums) / (all_totals - totals + _PRIOR_ROWS)).ravel()[cells]
-        return np.where(
-            weights > 0, others, (all_sums / (all_totals + _PRIOR_ROWS))[self.of_rows, 0]
-        )
+        of_all = (all_sums / (all_totals + _PRIOR_ROWS))[self.of_rows, 0]
+        return np.where(weights > 0, others, of_all)
 
     def counts_of_others(self, groups: np.ndarray | None) -> np.ndarray:
         """How many rows of other groups share each row's key, as a new row would find."""
@@ -76,7 +75,7 @@ def draw_folds(groups: np.ndarray, random: np.random.Generator) -> np.ndarray:
 
 
 def telling_pairs(X: np.ndarray, singles: list[Keys], residuals: np.ndarray) -> list[Keys]:
-    """The pairs of columns whose rows share more of the (outputs, rows) residuals than by chance."""
+    """The pairs of columns whose rows share (outputs, rows) residuals more than by chance."""
     found, columns = [], sorted(singles, key=lambda keys: -len(keys.distinct))[:_MOST_PAIRED]
     for first, second in itertools.combinations(columns, 2):
         pair = Keys.of(X, first.columns[0], second.columns[0])
@@ -122,7 +121,7 @@ class Encoder(NamedTuple):
 
     @property
     def sources(self) -> np.ndarray:
-        """The (derived columns, 2) columns that each comes from; the same twice for a single one."""
+        """The two columns that each derived one comes from, which may be the same."""
         pairs = np.where(self.columns < 0, self.columns[:, :1], self.columns)
         return pairs.repeat(self.widths, axis=0)
 
@@ -167,10 +166,8 @@ def _extend(encoder: Encoder, X: np.ndarray, extended: np.ndarray) -> None:
             extended[row, column] = X[row, column]
     column, start = X.shape[1], 0
     for table in range(len(encoder.columns)):
-        keys, width = (
-            encoder.keys[encoder.starts[table] : encoder.starts[table + 1]],
-            encoder.widths[table],
-        )
+        keys = encoder.keys[encoder.starts[table] : encoder.starts[table + 1]]
+        width = encoder.widths[table]
         for row in range(len(X)):
             key = 0
             for part in range(1 + (encoder.columns[table, 1] >= 0)):

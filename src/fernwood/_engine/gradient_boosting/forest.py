@@ -1,6 +1,7 @@
 """Boosted trees in flat arrays, and their conversion to fitted trees."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -27,7 +28,7 @@ class Forest(NamedTuple):
         counts, weights = np.maximum(leaves["count"], 1), np.maximum(leaves["weight"], 1e-100)
         values, zeros = leaves["value"][:, None] * factor, np.zeros(len(leaves))
         trees, starts = [], starts_of(self.sizes // 2).tolist()
-        for index, (first, end) in enumerate(zip(starts, starts[1:], strict=False)):
+        for index, (first, end) in enumerate(pairwise(starts)):
             own, ends = slice(first, end), slice(first + index, end + index + 1)
             tests = columns[own], thresholds[own], missing_left[own], no_categories[own]
             shape = is_split[2 * first + index : 2 * end + index + 1]

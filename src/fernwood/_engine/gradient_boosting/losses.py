@@ -11,8 +11,10 @@ import numpy as np
 
 from ..._runtime.kernels import inline, unsigned
 from ..._runtime.vectors import bits_of_float, float_of_bits
+from ..arrays import require
 
 _SQUARED, _QUANTILE, _HUBER, _TWEEDIE, _BINOMIAL, _MULTINOMIAL, GIVEN = range(7)
+LARGEST = 1e24  # of a score or a derivative, which is weighted in single precision
 
 
 def weighted_quantile(values: np.ndarray, weights: np.ndarray, share: float) -> float:
@@ -39,10 +41,15 @@ class Loss:
     def n_scores(self) -> int:
         return 1
 
+    def takes(self, y: np.ndarray) -> bool:
+        return True
+
     def origin_and_unit(self, y: np.ndarray) -> tuple[float, float]:
         """What the target is measured from and in while boosting, so that neither matters."""
         origin = float(np.quantile(y[:: 1 + len(y) // 1000], 0.5, method="lower"))
         halves = np.abs(y / 2 - origin / 2)
+        if self.searches_leaves and halves.any():  # outliers must not set the unit
+            return origin, float(np.quantile(halves[halves > 0], 0.75, method="lower"))
         return origin, float((halves / len(y)).sum()) or 1.0
 
     def intercept(self, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -62,8 +69,8 @@ class Loss:
     def leaf_value(self, residuals: np.ndarray, weights: np.ndarray) -> float:
         raise NotImplementedError
 
-    def derivatives(self, y: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Of a loss of the kind GIVEN."""
+    def derivatives(self, y: np.ndarray, scores: np.ndarray) -> np.ndarray:
+        """The (n_scores, 2, rows) gradients and hessians of a loss of the kind GIVEN."""
         raise NotImplementedError
 
 
@@ -100,7 +107,8 @@ class Huber(Loss):
     def prepare(self, y: np.ndarray, weights: np.ndarray, scores: np.ndarray) -> float:
         step = 1 + len(y) // 10_000
         errors = np.abs(y[::step] - scores[0, ::step])
-        self.delta = weighted_quantile(errors, weights[::step], self.parameter) or errors.mean()
+        delta = weighted_quantile(errors, weights[::step], self.parameter)
+        self.delta = delta or 1.0  # if nearly all errors are 0, a usual deviation of the target
         self.first_delta = self.first_delta or self.delta
         return self.delta
 
@@ -119,6 +127,9 @@ class Tweedie(Loss):
     """Half the deviance of the power `parameter`: 1 is Poisson's, and 2 that of gamma."""
 
     kind, link, max_step = _TWEEDIE, "log", 3.0
+
+    def takes(self, y: np.ndarray) -> bool:
+        return bool(y.min() > 0 if self.parameter == 2 else y.min() >= 0)
 
     def origin_and_unit(self, y: np.ndarray) -> tuple[float, float]:
         return 0.0, float((y / y.max()).mean() * y.max())
@@ -147,7 +158,7 @@ class LogLoss(Loss):
 
     @property
     def kind(self) -> int:  # type: ignore[override]
-        return _BINOMIAL if self.n_scores == 1 else _MULTINOMIAL
+        return _BINOMIAL if self.parameter == 2 else _MULTINOMIAL
 
     @property
     def n_scores(self) -> int:
@@ -159,10 +170,10 @@ class LogLoss(Loss):
     def intercept(self, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
         totals = np.bincount(y.astype(np.intp), weights, int(self.parameter))
         logs = np.log(np.maximum(totals / totals.sum(), 1e-15))
-        return np.diff(logs) if self.n_scores == 1 else logs - logs.mean()
+        return np.diff(logs) if self.parameter == 2 else logs - logs.mean()
 
     def values(self, y: np.ndarray, scores: np.ndarray) -> np.ndarray:
-        if self.n_scores == 1:
+        if self.parameter == 2:
             margins = scores[0] * (1 - 2 * y)
             return np.maximum(margins, 0) + np.log1p(np.exp(-np.abs(margins)))
         shifted = scores - scores.max(axis=0)
@@ -178,6 +189,7 @@ class OwnLoss(Loss):
 
     function: Callable[..., Any] = print
     n_classes: int = 0
+    has_curved: bool = False  # later hessians may round to 0
 
     kind = GIVEN
 
@@ -196,23 +208,20 @@ class OwnLoss(Loss):
         usual = LogLoss(self.n_classes) if self.n_classes else Loss()
         return usual.intercept(y, weights)
 
-    def derivatives(self, y: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        shown = scores[0] if len(scores) == 1 else scores.T
-        try:
-            gradients, hessians = (
-                np.broadcast_to(own, shown.shape) for own in self._call(y, scores)[:2]
-            )
-        except (TypeError, ValueError) as error:
-            raise ValueError(
-                f"The loss must return gradients and hessians of shape {shown.shape}: {error}"
-            ) from error
-        if not (
-            np.isfinite(gradients).all() and np.isfinite(hessians).all() and hessians.min() >= 0
-        ):
-            raise ValueError(
-                "The loss gave a derivative that is not finite, or a negative hessian."
-            )
-        return np.atleast_2d(gradients.T), np.atleast_2d(hessians.T)
+    def derivatives(self, y: np.ndarray, scores: np.ndarray) -> np.ndarray:
+        given, shape = self._call(y, scores), y.shape if len(scores) == 1 else scores.T.shape
+        require(
+            np.shape(given[0]) == shape and np.shape(given[1]) in (shape, ()),
+            f"The loss must return gradients and hessians of shape {shape}.",
+        )
+        both = np.stack([np.atleast_2d(own.T) for own in np.broadcast_arrays(*given[:2])], axis=1)
+        require(
+            np.abs(both).max() < LARGEST and both[:, 1].min() >= 0,
+            f"The loss gave a negative hessian, or a derivative that is NaN or over {LARGEST}.",
+        )
+        self.has_curved = self.has_curved or bool(both[:, 1].any())
+        require(self.has_curved, "The loss's hessians are all 0; for a loss without any, give 1.")
+        return both
 
     def values(self, y: np.ndarray, scores: np.ndarray) -> np.ndarray:
         given = self._call(y, scores)
@@ -221,11 +230,17 @@ class OwnLoss(Loss):
                 "Early stopping needs the loss to return (gradients, hessians, losses); "
                 "or set the number of rounds, without early stopping."
             )
-        return np.asarray(given[2], np.float64)
+        values = np.asarray(given[2], np.float64)
+        is_sound = values.shape == y.shape and np.isfinite(values).all()
+        require(is_sound, "The loss's third result must be one finite number for each row.")
+        return values
 
     def _call(self, y: np.ndarray, scores: np.ndarray) -> Any:
         labels = y.astype(np.intp) if self.n_classes else y.copy()
-        return self.function(labels, (scores[0] if len(scores) == 1 else scores.T).copy())
+        given = self.function(labels, (scores[0] if len(scores) == 1 else scores.T).copy())
+        is_pair = isinstance(given, tuple | list) and len(given) > 1
+        require(is_pair, "The loss must return a tuple of gradients and hessians.")
+        return given
 
 
 @inline
@@ -239,11 +254,8 @@ def derive(
 ) -> None:
     """Write the (n_scores, 2, rows) gradients and hessians of the rows of `y`, from row `first`."""
     kind, parameter = loss
-    own, gradients, hessians = (
-        scores[0, first:],
-        derivatives[0, 0, first:],
-        derivatives[0, 1, first:],
-    )
+    own = scores[0, first:]
+    gradients, hessians = derivatives[0, 0, first:], derivatives[0, 1, first:]
     if kind == _SQUARED:
         for row in range(len(y)):
             gradients[row], hessians[row] = own[row] - y[row], 1.0

@@ -23,15 +23,8 @@ from ..base import TableEstimator
 from .problem import Problem, Validation
 
 OWN_LOSS = Rule(callable, "a function of (y, scores)")
-REGRESSION_LOSSES = [
-    "squared_error",
-    "absolute_error",
-    "huber",
-    "quantile",
-    "poisson",
-    "gamma",
-    "tweedie",
-]
+_LOG_LOSSES = ["poisson", "gamma", "tweedie"]
+REGRESSION_LOSSES = ["squared_error", "absolute_error", "huber", "quantile", *_LOG_LOSSES]
 INNER_SHARE = Rule(
     lambda value: number(0, 1).accepts(value) and 0 < value < 1, "a number between 0 and 1"
 )
@@ -42,16 +35,14 @@ def regression_loss(name: Any, quantile: float | None, power: float, y: np.ndarr
     if callable(name):
         return OwnLoss(function=name)
     if name in ("huber", "quantile"):
-        require(
-            quantile is not None or name == "huber", "loss='quantile' needs the parameter quantile."
-        )
+        require(name == "huber" or quantile is not None, "loss='quantile' needs `quantile`.")
         return (Huber if name == "huber" else Quantile)(float(quantile or 0.9))
     if name in ("squared_error", "absolute_error"):
         return Loss() if name == "squared_error" else Quantile(0.5)
-    power = {"poisson": 1.0, "gamma": 2.0}.get(name, float(power))
-    require(power < 2 or y.min() > 0, f"loss={name!r} requires strictly positive y.")
-    require(y.min() >= 0 and y.max() > 0, f"loss={name!r} requires non-negative y and sum(y) > 0.")
-    return Tweedie(power)
+    loss = Tweedie({"poisson": 1.0, "gamma": 2.0}.get(name, float(power)))
+    needs = "strictly positive y" if loss.parameter == 2 else "non-negative y and sum(y) > 0"
+    require(loss.takes(y) and y.max() > 0, f"loss={name!r} requires {needs}.")
+    return loss
 
 
 @estimator(ROWS)
@@ -78,8 +69,7 @@ class GradientBooster(TableEstimator[GradientBoostingModel]):
         ndarray of shape (n_samples,)
             What `predict` would give if the fit had ended there.
         """
-        model = self._model
-        return model.staged_predict(X, range(1, model.n_stages + 1))
+        return self._model.staged_predict(X, self._stages())
 
     @property
     def feature_importances_(self) -> np.ndarray:
@@ -99,12 +89,11 @@ class GradientBooster(TableEstimator[GradientBoostingModel]):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
-        tags.target_tags.positive_only = getattr(self, "loss", None) in (
-            "poisson",
-            "gamma",
-            "tweedie",
-        )
+        tags.target_tags.positive_only = getattr(self, "loss", None) in _LOG_LOSSES
         return tags
+
+    def _stages(self) -> range:
+        return range(1, self._model.n_stages + 1)
 
     def _loss(self, data: TrainingSet) -> Loss:
         raise NotImplementedError
@@ -140,16 +129,11 @@ def _interactions(wanted: Any, names: list[str]) -> np.ndarray:
     if isinstance(wanted, str):
         require(wanted != "pairwise" or len(names) <= 500, "'pairwise' takes up to 500 columns.")
         wanted = list(itertools.combinations(range(len(names)), 2 if wanted == "pairwise" else 1))
-    sets, places = (
-        np.zeros((len(wanted) + 1, len(names)), bool),
-        {name: index for index, name in enumerate(names)},
-    )
+    sets = np.zeros((len(wanted) + 1, len(names)), bool)
+    places = {name: index for index, name in enumerate(names)}
     for flags, columns in zip(sets, wanted, strict=False):
         is_set = np.iterable(columns) and not isinstance(columns, str)
-        require(
-            is_set,
-            f"Interaction constraints must be a sequence of sets of columns; got {columns!r}.",
-        )
+        require(is_set, f"interaction_cst must hold sets of columns; got {columns!r}.")
         for column in columns:
             place = places.get(column, -1) if isinstance(column, str) else column
             is_known = isinstance(place, Integral) and 0 <= int(place) < len(names)
@@ -157,6 +141,10 @@ def _interactions(wanted: Any, names: list[str]) -> np.ndarray:
             flags[place] = True
     sets[-1] = ~sets.any(axis=0)
     return sets
+
+
+def decisions(scores: np.ndarray) -> np.ndarray:
+    return scores[:, 0] if scores.shape[1] == 1 else scores
 
 
 @documented(ROWS)
@@ -189,10 +177,10 @@ class GradientClassifierMixin(ClassifierMixin):
         Returns
         -------
         ndarray of shape (n_samples,) or (n_samples, n_classes)
-            For two classes the log odds of the second; else scores that add up to 0, whose
-            softmax is `predict_proba`.
+            For two classes the log odds of the second; else scores whose softmax is
+            `predict_proba`.
         """
-        return self._model.tree_ensemble().decisions(self._model.scores(X))
+        return decisions(self._model.scores(X))
 
     def staged_predict_proba(self: Any, X: Any) -> Iterator[np.ndarray]:
         """Give `predict_proba` after each round.
@@ -202,10 +190,8 @@ class GradientClassifierMixin(ClassifierMixin):
         ndarray of shape (n_samples, n_classes)
             In the order of `classes_`.
         """
-        model = self._model
-        return map(
-            model.tree_ensemble().apply_link, model.staged_scores(X, range(1, model.n_stages + 1))
-        )
+        stages = self._model.staged_scores(X, self._stages())
+        return map(self._model.tree_ensemble().apply_link, stages)
 
     def staged_decision_function(self: Any, X: Any) -> Iterator[np.ndarray]:
         """Give `decision_function` after each round.
@@ -215,16 +201,9 @@ class GradientClassifierMixin(ClassifierMixin):
         ndarray of shape (n_samples,) or (n_samples, n_classes)
             The sums of the trees so far.
         """
-        model = self._model
-        return map(
-            model.tree_ensemble().decisions, model.staged_scores(X, range(1, model.n_stages + 1))
-        )
+        return map(decisions, self._model.staged_scores(X, self._stages()))
 
     def _loss(self: Any, data: TrainingSet) -> Loss:
-        n_classes = data.targets.width
-        require(n_classes > 1, "y has only one class; gradient boosting needs two or more.")
-        return (
-            OwnLoss(function=self.loss, n_classes=n_classes)
-            if callable(self.loss)
-            else LogLoss(n_classes)
-        )
+        if callable(self.loss):
+            return OwnLoss(function=self.loss, n_classes=data.targets.width)
+        return LogLoss(data.targets.width)

@@ -24,7 +24,7 @@ monotonic_cst : array-like of int, dict or None
 interaction_cst : {"pairwise", "no_interactions"}, list of sets or None
     The sets of columns, by position or name, that may share a path. Those in no set make one more.
 warm_start : bool
-    Add rounds to those of the last fit.
+    Add rounds to those of the last fit. With categories, the rows must be the same.
 
 Attributes
 ----------
@@ -97,7 +97,7 @@ n_estimators_ : int
     The number of rounds, of the member that has most.
 held_out_score_ : float
     Accuracy or R² on the rows that members held out, each predicted by its member alone; or on
-    `X_val`. Present only if the fit stopped early.
+    `X_val`. Present only if the fit had such rows.
 """
 AUTO_CLASSIFIER = CLASSIFIER + _AUTO + _CLASSES
 AUTO_REGRESSOR = f"""{TABLE}{_AUTO}{_NUMBERS}
@@ -126,13 +126,14 @@ max_features : float
 early_stopping : bool or "auto"
     "auto" stops early on more than 10,000 rows, or if there is an `X_val`.
 scoring : str, callable or None
-    What early stopping watches: "loss", or a scorer of scikit-learn's, which is slower.
+    What early stopping watches: "loss", the name of a scorer of scikit-learn's, None for `score`, or
+    a function of `(estimator, X, y)`, which is slow.
 validation_fraction : int, float or None
     How many rows are held out for early stopping, or their share. None watches the training rows.
 n_iter_no_change : int
     Stop when so many rounds have not beaten the score before them.
 tol : float
-    By how much a score must be better.
+    By how much a score must be better. A regressor's loss is that of its rescaled target.
 
 Attributes
 ----------

@@ -16,6 +16,9 @@ from .problem import Problem
 
 E = lambda name, value: type(value)(os.environ.get(name, value))
 _ROUNDS_A_CHECK = 10
+_SCORES_AT_ONCE = 1 << 25  # of the members that are fitted side by side
+_USUAL_LOSS = 10.0  # at most, of a rescaled target
+ROUNDS_WITHOUT_STOPPING = 100
 
 
 class Stopping(NamedTuple):
@@ -23,11 +26,27 @@ class Stopping(NamedTuple):
     patience: int | None = None  # None: no early stopping; 0: it grows with the rounds
     tolerance: float = 0.0  # a share of the first loss
 
+    def without_rows(self) -> "Stopping":
+        """If none can be held out, a fit that would have stopped early is a short one."""
+        if self.patience is None:
+            return self
+        return Stopping(min(self.most_rounds, ROUNDS_WITHOUT_STOPPING))
+
 
 class Member(NamedTuple):
     forest: Forest
     rows: np.ndarray  # held out
     scores: np.ndarray  # of those rows
+
+
+def held_out_scores(members: list[Member]) -> tuple[np.ndarray, np.ndarray]:
+    """The rows that were held out, and their mean scores from the members that did so."""
+    rows, counts = np.unique(np.concatenate([one.rows for one in members]), return_counts=True)
+    scores = np.zeros((len(members[0].scores), len(rows)))
+    for member in members:
+        scores[:, np.searchsorted(rows, member.rows)] += member.scores
+    scores /= counts
+    return rows, scores
 
 
 def default_params(problem: Problem, member: int) -> Params:
@@ -64,24 +83,26 @@ def fit_members(
 ) -> list[Member]:
     """Each plan is a booster's parameters and its held-out rows."""
     n_threads = problem.n_threads
+    if not problem.validation and not all(len(held_out) for _, held_out in plans):
+        stopping = stopping.without_rows()
     if len(plans) == 1:
         with progress("Boosting", stopping.most_rounds, verbose) as advance:
             return [_fit_member(problem, *plans[0], stopping, n_threads, watch, advance)]
 
+    n_scores = len(problem.y) * problem.loss.n_scores
+    n_at_once = max(min(n_threads, len(plans), _SCORES_AT_ONCE // n_scores), 1)
+
     def fit_one(index: int) -> Member:
-        member = _fit_member(
-            problem, *plans[index], stopping, n_threads // len(plans), Watch(), lambda: None
-        )
+        n_own = n_threads // n_at_once
+        member = _fit_member(problem, *plans[index], stopping, n_own, Watch(), lambda: None)
         advance()
         return member
 
+    def so_far(members: list[Member]) -> Any:
+        return problem.model([member.forest for member in members])
+
     with progress("Boosting members", len(plans), verbose) as advance:
-        return watch.fit_members(
-            fit_one,
-            range(len(plans)),
-            n_threads,
-            lambda done: problem.model([one.forest for one in done]),
-        )
+        return watch.fit_members(fit_one, range(len(plans)), n_at_once, so_far)
 
 
 def _fit_member(
@@ -102,7 +123,8 @@ def _fit_member(
     for n_rounds in boost(problem, booster, stopping.most_rounds, step, watch, advance):
         if stops:
             loss = problem.loss_of(booster, rows)
-            first_loss = first_loss or abs(loss)
+            # An outlier, or a constant in a user's loss, is no measure of what can be gained.
+            first_loss = first_loss or min(abs(loss), _USUAL_LOSS)
             if loss < least - stopping.tolerance * first_loss:
                 least, best_round = loss, n_rounds
         # The mean of several members gains from rounds that each alone would not.
@@ -123,16 +145,19 @@ def boost(
     watch: Watch,
     advance: Callable[[], None],
 ) -> Iterator[int]:
-    """Add rounds, and pause with their number after every `step` of them."""
+    """Add rounds, and pause with their number after every `step` of them and the last."""
 
     def so_far() -> Any:
         return problem.model([booster.forest(booster.n_rounds)])
 
-    step = step if type(watch) is Watch else 1  # callbacks see every round
+    at_once = step if type(watch) is Watch else 1  # callbacks see every round
     with booster.running():
-        for _ in watch.rounds(-(-n_rounds // step), so_far):
-            count = min(step, n_rounds - booster.n_rounds)
+        for _ in watch.rounds(-(-n_rounds // at_once), so_far):
+            count = min(at_once, n_rounds - booster.n_rounds)
             booster.add_rounds(count)
             for _ in range(count):
                 advance()
-            yield booster.n_rounds
+            if booster.n_rounds % step == 0:
+                yield booster.n_rounds
+    if booster.n_rounds % step:
+        yield booster.n_rounds

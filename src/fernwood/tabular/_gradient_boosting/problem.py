@@ -14,7 +14,7 @@ from ..._engine.gradient_boosting.binning import bin_table, binned
 from ..._engine.gradient_boosting.booster import MOST_ROWS, Booster
 from ..._engine.gradient_boosting.encoding import Encoder, Keys, draw_folds, telling_pairs
 from ..._engine.gradient_boosting.forest import Forest, averaged
-from ..._engine.gradient_boosting.losses import Loss
+from ..._engine.gradient_boosting.losses import GIVEN, Loss
 from ..._engine.gradient_boosting.workspace import Constraints, Params
 from ..._engine.ranks import Matrix
 from ..._io.columns import positions_in
@@ -22,6 +22,8 @@ from ..._models.gradient_boosting import MOST_ENCODED_CLASSES, GradientBoostingM
 
 _MEAN_BINS = int(os.environ.get("MEANBINS", 32))
 _PILOT, _PILOT_ROUNDS, _PILOT_ROWS = Params(0.2, 8, l2=5.0), 25, 200_000
+_MOST_CLASSES, _MOST_SCORES = 1000, 500_000_000  # a score and its derivatives take 16 bytes
+_FARTHEST = 1e12  # units. Only an outlier of a robust loss, or of `y_val`, can be further out
 
 
 class Validation(NamedTuple):
@@ -47,10 +49,8 @@ class Validation(NamedTuple):
         require(weights.any(), "Every row of X_val has a weight of zero.")
         if classes:
             labels = positions_in(classes[0].tolist(), values[:, 0].tolist())
-            require(
-                labels.min() >= 0,
-                f"y_val has the class {values[labels.argmin(), 0]!r}, which y lacks.",
-            )
+            odd = values[:, 0].tolist()[labels.argmin()]
+            require(labels.min() >= 0, f"y_val has the class {odd!r}, which y lacks.")
             values = labels[:, None]
             if class_weight is not None:
                 weights = weights * class_weights(class_weight, data.targets, values, weights)
@@ -75,6 +75,11 @@ class Problem:
         self.validation, self.earlier, self.n_threads = validation, earlier, n_threads
         self.X, self.n_rows, self._max_bins = data.kept_rows, len(data.kept), max_bins
         require(self.n_rows <= MOST_ROWS, f"Gradient boosting takes up to {MOST_ROWS:,} rows.")
+        require(
+            loss.n_scores <= _MOST_CLASSES and loss.n_scores * self.n_rows <= _MOST_SCORES,
+            f"Gradient boosting takes up to {_MOST_CLASSES:,} classes, and {_MOST_SCORES:,} rows "
+            "times classes, as it grows trees for each class. A random forest takes more.",
+        )
         y, weights = data.of_kept(data.y)[:, 0], data.of_kept(data.weights)
         self.origin, self.unit = loss.origin_and_unit(y)
         self.weight_unit = float((weights / weights.max()).mean() * weights.max())
@@ -82,10 +87,16 @@ class Problem:
             weights = np.maximum(weights / self.weight_unit, 1e-30)
         self.weights, X = np.require(weights, requirements="CAW"), self.X
         if validation:
+            require(loss.takes(validation.y), "y_val has a value that the loss does not take.")
             X, y = _stacked(X, validation.X), np.r_[y, validation.y]
             self.weights = np.r_[weights, validation.weights / validation.weights.max()]
-        self.y = (y - self.origin) / self.unit
+        with np.errstate(over="ignore"):
+            self.y = (y / 2 - self.origin / 2) / self.unit * 2
+        if loss.kind != GIVEN:
+            self.y.clip(-_FARTHEST, _FARTHEST, out=self.y)
         self.intercept = loss.intercept(self.y[: self.n_rows], weights)
+        first_scores = np.broadcast_to(self.intercept[:, None], (loss.n_scores, self.n_rows))
+        loss.prepare(self.y[: self.n_rows], weights, first_scores)  # so all boosters measure alike
         self.features = bin_table(X, weights, max_bins, n_threads)
         self._learn_encoding()
 
@@ -111,11 +122,9 @@ class Problem:
     def held_out_matrix(self, rows: np.ndarray) -> Matrix:
         """Some training rows with their derived columns, which do not know their targets."""
         derived = self._derived_columns(self.weights[: self.n_rows], 0)
-        return (
-            np.column_stack([self.X[rows], *(own[rows] for own in derived)])
-            if derived
-            else self.X[rows]
-        )
+        if not derived:
+            return self.X[rows]
+        return np.column_stack([self.X[rows], *(own[rows] for own in derived)])
 
     def loss_of(self, booster: Booster, rows: np.ndarray | slice) -> float:
         values = booster.loss.values(self.y[rows], booster.scores[:, rows])
@@ -127,14 +136,9 @@ class Problem:
 
     def model(self, forests: Sequence[Forest]) -> GradientBoostingModel:
         """The mean of some boosters."""
-        is_log = self.loss.link == "log"
-        trees, sizes = averaged(forests, len(self.intercept), 1.0 if is_log else self.unit)
-        intercept = (
-            self.intercept + np.log(self.unit)
-            if is_log
-            else self.intercept * self.unit + self.origin
-        )
-        rounds = Rounds(trees, sizes, intercept)
+        factor, shift = self._factor_and_shift()
+        trees, sizes = averaged(forests, len(self.intercept), factor)
+        rounds = Rounds(trees, sizes, self.intercept * factor + shift)
         if self.earlier:
             before = self.earlier.rounds
             rounds = Rounds(before.trees + trees, np.r_[before.sizes, sizes], before.intercept)
@@ -142,14 +146,22 @@ class Problem:
             self.data.schema, self.data.targets, self.encoder, rounds, self.loss.link
         )
 
+    def _factor_and_shift(self) -> tuple[float, float]:
+        """From a booster's scores to a model's."""
+        return (1.0, np.log(self.unit)) if self.loss.link == "log" else (self.unit, self.origin)
+
     def _learn_encoding(self) -> None:
         n_categories, weights = self.data.schema.n_categories, self.weights[: self.n_rows]
         self._targets = self._encoded_targets() if n_categories.any() else np.empty((1, 0))
         if self.earlier:
-            self._use(
-                [Keys.of(self.X, *pair) for pair in self.earlier.encoder.columns.tolist()],
-                self.earlier.encoder,
+            before = self.earlier.encoder
+            keys = [Keys.of(self.X, *pair) for pair in before.columns.tolist()]
+            values = Encoder.learn(keys, self._targets, weights).values
+            require(
+                values.shape == before.values.shape and np.allclose(values, before.values),
+                "With categories, warm_start needs the rows, weights and loss of the first fit.",
             )
+            self._use(keys, before)
             return
         singles = [Keys.of(self.X, column) for column in np.flatnonzero(n_categories > 2).tolist()]
         self._use(singles, Encoder.learn(singles, self._targets, weights))
@@ -201,11 +213,8 @@ class Problem:
         X = _stacked(self.X, self.validation.X) if self.validation else self.X
         if derived:
             X = np.column_stack([X, *derived])
-        scores = self.earlier.tree_ensemble().scores(X).T
-        is_log = self.loss.link == "log"
-        return np.ascontiguousarray(
-            scores - np.log(self.unit) if is_log else (scores - self.origin) / self.unit
-        )
+        factor, shift = self._factor_and_shift()
+        return np.ascontiguousarray((self.earlier.tree_ensemble().scores(X).T - shift) / factor)
 
 
 def _stacked(first: Matrix, second: Matrix) -> Matrix:
@@ -213,8 +222,6 @@ def _stacked(first: Matrix, second: Matrix) -> Matrix:
         return np.r_[first, second if isinstance(second, np.ndarray) else second.toarray()]
     from scipy.sparse import vstack
 
-    require(
-        np.isfinite(second if isinstance(second, np.ndarray) else 0).all(),
-        "With a sparse X, X_val cannot have missing values.",
-    )
+    has_gaps = isinstance(second, np.ndarray) and np.isnan(second).any()
+    require(not has_gaps, "With a sparse X, X_val cannot have missing values.")
     return vstack([first, type(first)(second)], "csr")
