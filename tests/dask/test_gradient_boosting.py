@@ -94,6 +94,12 @@ def test_sampled_thresholds_and_histograms_that_are_not_kept(monkeypatch, assert
     assert_same(fit_on_hosts(clone(model), X, NUMBERS, [1, 1]), model.fit(X, NUMBERS))
 
 
+def test_copies_of_rows_are_held_out_together(assert_same):
+    model = Regressor(n_members=1, learning_rate=0.5, random_state=0)
+    data = np.tile(X[::4], (3, 1)), np.tile(NUMBERS[::4], 3)
+    assert_same(fit_on_hosts(clone(model), *data, [1, 1]), model.fit(*data))
+
+
 def test_columns_that_are_all_constant(assert_same):
     model, same = HistRegressor(max_iter=2, random_state=0), np.ones((len(X), 2))
     assert_same(fit_on_hosts(clone(model), same, NUMBERS, [1, 1]), model.fit(same, NUMBERS))
@@ -157,6 +163,7 @@ def test_data_in_memory_with_groups_and_a_client_of_ones_own(cluster, n_rows, as
         (Regressor(), {"groups": CLASSES}, "groups cannot"),
         (HistRegressor(), {"X": X, "y": NUMBERS, "groups": CLASSES}, "takes no groups"),
         (Regressor(), {"X": sparse.eye(9).tocsr(), "y": NUMBERS[:9]}, "a sparse X"),
+        (HistRegressor(learning_rate=100, max_iter=20), {}, "grow without bound"),
         (Regressor(learning_rate=-1), {}, "learning_rate. parameter"),
     ],
 )

@@ -107,6 +107,9 @@ class _HostedBooster:
     def scores(self, rows: np.ndarray) -> np.ndarray:
         return self._lanes[0].data.scores[:, rows]
 
+    def largest_score(self) -> float:
+        return float(np.abs(self._lanes[0].data.scores).max())
+
     def gradients(self) -> np.ndarray:
         return self._lanes[0].derivatives[:, 0]
 

@@ -77,9 +77,13 @@ class DistantBooster(Booster):
                 self._grow(lanes)
                 self._finish(lanes)
         self.n_rounds += count
+        self._check_scores()
 
     def gradients(self) -> np.ndarray:
         return np.concatenate(self._ask("gradients"), axis=1, dtype=np.float64)
+
+    def _largest_score(self) -> float:
+        return float(np.max(self._ask("largest_score")))
 
     def _grow(self, lanes: list["_Lane"]) -> None:
         counts: Any = sum(self._ask("plant", np.concatenate([lane.space.order for lane in lanes])))
