@@ -50,6 +50,28 @@ def print_accuracy(split: tables.Split) -> None:
         print(f"| {n_shards or 'one machine'} | {n_rows:,} | {forest:.2f} | {ferns:.2f} |")
 
 
+def print_boosting(split: tables.Split, n_rounds: int | str) -> None:
+    """Both fits get the same rows in the same order."""
+    print(f"\n### Gradient boosting on covertype sorted by class, n_estimators={n_rounds}\n")
+    print("| Fitted on | Accuracy, % | Seconds |\n|---|---:|---:|")
+    order = np.argsort(split.y_train, kind="stable")
+    X, y = split.X_train[order], split.y_train[order]
+    parts = da.from_array(X, (-(-len(X) // N_PARTITIONS), -1)), da.from_array(y)
+    fits = {
+        "One machine": (fw.GradientBoostingClassifier.fit, X, y),
+        f"{N_PARTITIONS} partitions": (fw.dask.fit, *parts),
+    }
+    shares = []
+    for name, (fit, *data) in fits.items():
+        fit(fw.GradientBoostingClassifier(n_estimators=1), *data)  # loads the kernels
+        model = fw.GradientBoostingClassifier(n_estimators=n_rounds, random_state=0)
+        taken = seconds(fit, model, *data)
+        shares.append(model.predict_proba(split.X_test))
+        right = model.classes_[shares[-1].argmax(axis=1)] == split.y_test
+        print(f"| {name} | {100 * right.mean():.2f} | {taken:.1f} |")
+    print(f"\nThe probabilities differ by up to {np.abs(shares[0] - shares[1]).max():g}.")
+
+
 def generated(n_rows: int, partition_rows: int) -> tuple[da.Array, da.Array]:
     """A table that comes to exist only on the workers."""
     X = da.random.default_rng(0).normal(size=(n_rows, N_COLUMNS), chunks=(partition_rows, -1))
@@ -58,10 +80,12 @@ def generated(n_rows: int, partition_rows: int) -> tuple[da.Array, da.Array]:
 
 def fit_as_client(address: str, model: Any, n_rows: int, shard_rows: int) -> str:
     """Three cells of a table: the peak MB of this process, what the fit added, and seconds."""
+    has_shards = not isinstance(model, fw.GradientBoostingClassifier)
     with Client(address):
-        fw.dask.fit(model, *generated(400, 200), shard_rows=200)  # loads the kernels
+        # This loads the kernels.
+        fw.dask.fit(model, *generated(400, 200), shard_rows=200 if has_shards else None)
         data = generated(n_rows, shard_rows)
-        fit = functools.partial(fw.dask.fit, shard_rows=shard_rows)
+        fit = functools.partial(fw.dask.fit, shard_rows=shard_rows if has_shards else None)
         taken, added = peak_added(lambda: seconds(fit, model, *data))
         return f"{megabytes('VmHWM'):.0f} | {added:.0f} | {taken:.1f}"
 
@@ -72,6 +96,7 @@ def print_memory(address: str, fewest_rows: int) -> None:
     print("| Model | Rows | Table, MB | Client's peak, MB | Added by fit, MB | Seconds |")
     print("|---|---:|---:|---:|---:|---:|")
     models = {"Forest": fw.RandomForestClassifier(), "Ferns": fw.RandomFernsClassifier()}
+    models["Gradient boosting"] = fw.GradientBoostingClassifier(n_estimators=20)
     with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as fresh_processes:
         for name, model in models.items():
             for n_rows in (fewest_rows, 10 * fewest_rows):
@@ -84,6 +109,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="holds a folder for each table")
     parser.add_argument("--rows", type=int, default=200_000, help="of the smaller table")
+    parser.add_argument("--rounds", type=int, help="of gradient boosting; else it stops early")
     arguments = parser.parse_args()
     X, y, *test = tables.load(arguments.folder, "covertype")
     with (
@@ -92,7 +118,9 @@ def main() -> None:
         ) as cluster,
         Client(cluster),
     ):
-        print_accuracy(tables.Split(X[: arguments.rows], y[: arguments.rows], *test))
+        split = tables.Split(X[: arguments.rows], y[: arguments.rows], *test)
+        print_accuracy(split)
+        print_boosting(split, arguments.rounds or "auto")
         print_memory(cluster.scheduler_address, arguments.rows)
 
 

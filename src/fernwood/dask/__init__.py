@@ -19,17 +19,18 @@ def fit(
     shard_rows: int | None = None,
     client: Any = None,
 ) -> _Model:
-    """Fit a random forest, extra trees or ferns on a Dask cluster.
+    """Fit gradient boosting, a random forest, extra trees or ferns on a Dask cluster.
 
-    With data in memory, the result is that of `model.fit`, bit for bit. A Dask array or frame
-    never comes to the client: each tree grows on one random shard of its rows, and ferns count
-    all of them. Partitioned data cannot be sparse, and rules out `oob_score`, `oob_importance`,
-    `warm_start` and `quantiles`.
+    With data in memory, the result is that of `model.fit`, bit for bit; for gradient boosting,
+    with any data. The client never holds a Dask array or frame: a forest's tree grows on one
+    random shard of its rows, and ferns count all of them. Partitioned data cannot be sparse, and
+    rules out `warm_start`, and a forest's `oob_score`, `oob_importance` and `quantiles`.
 
     Parameters
     ----------
     model : estimator
-        One of Fernwood's random forests or extra trees, or a `RandomFernsClassifier`.
+        Any of Fernwood's estimators of gradient boosting, random forests or extra trees, or a
+        `RandomFernsClassifier`.
     X : array-like, data frame, Dask array or Dask frame of shape (n_samples, n_features)
         The rows. A Dask collection is read more than once, so persist it if it is costly to
         compute or may come out differently.
@@ -39,11 +40,11 @@ def fit(
     sample_weight : array-like or Dask collection of shape (n_samples,), default=None
         The weight of each row, in memory or partitioned as `y` is. None weighs all alike.
     groups : array-like of shape (n_samples,), default=None
-        A label for each row, so that bootstrap samples draw whole groups. Only for forests, on
-        data in memory.
+        A label for each row, so that groups are drawn or held out whole. Only for data in memory,
+        and for models whose `fit` takes it.
     shard_rows : int, default=None
         The rows in a shard of partitioned data. None is a million, or fewer if that would not
-        fit in a thread's share of the smallest worker's memory.
+        fit in a thread's share of the smallest worker's memory. Gradient boosting has no shards.
     client : distributed.Client, default=None
         The cluster's client. None is the current one.
 
