@@ -19,7 +19,7 @@ _COUNTED_FROM = int(os.environ.get("COUNTED", 10))  # categories
 _MOST_PAIRED, _MOST_PAIRS, _PAIR_DEVIATIONS = (
     16,
     int(os.environ.get("PAIRS", 24)),
-    float(os.environ.get("DEV", 3.0)),
+    float(os.environ.get("DEV", 1.0)),
 )
 
 

@@ -160,7 +160,7 @@ def _list_busy_splits(
             n_rows[node] = n_rows[2 * split + 1] + n_rows[2 * split + 2]
         else:
             n_rows[node] = of_leaves[node - split]
-    least = n_rows[0] * _BUSY_SHARE
+    least = n_rows[0] * _BUSY_SHARE * (len(splits.column) > _MAX_BUSY)  # all, in a small tree
     for node in range(min(len(n_rows), 2**15 - 1)):  # so that its children's numbers fit a bin
         if splits.is_split[node]:
             if n_rows[node] >= least and not splits.n_categories[split] and busy[0] < _MAX_BUSY:

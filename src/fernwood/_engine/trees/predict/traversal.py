@@ -80,9 +80,17 @@ def add_votes(
     width = len(totals) // rows.n_rows
     for tree in range(trees[0], trees[1]):
         _fetch(packed, tree, rows.n_rows)
+        column = -1 if len(abstains) else _tabulate(rows, packed, tree, space.amounts)
         for first in range(0, rows.n_rows, rows.group):
             size = min(rows.group, rows.n_rows - first)
             _start(rows, packed, tree, first, size, space.moving)
+            if column >= 0:
+                own, root = totals[unsigned(first * width + column) :], packed.roots[tree]
+                for row in range(size):
+                    own[unsigned(row * width)] += space.amounts[
+                        unsigned(space.moving.at[row] - root)
+                    ]
+                continue
             if len(abstains):
                 for row in range(size):
                     space.moving.at[row] |= MARK * abstains[tree, first + row]
@@ -109,6 +117,28 @@ def _fetch(packed: PackedTrees, tree: int, n_rows: int) -> None:
     root = packed.roots[tree]
     for node in range(root, min(packed.roots[tree + 1], root + 8 * n_rows), 8):
         prefetch(packed.nodes, node)
+
+
+@Role
+def _tabulate(rows: Rows, packed: PackedTrees, tree: int, amounts: np.ndarray) -> int:
+    """If `_start` reaches the leaves, and all vote for one column: that, and their amounts by node.
+
+    Else -1. This is the way of most boosted trees.
+    """
+    return -1
+
+
+@_tabulate.of(BinnedRows)
+def _tabulate_leaves(rows: BinnedRows, packed: PackedTrees, tree: int, amounts: np.ndarray) -> int:
+    nodes = packed.nodes[packed.roots[tree] : packed.roots[tree + 1]]
+    if len(nodes) // 2 > packed.busy[tree, 0]:
+        return -1
+    column, is_alike = packed.votes[nodes[-1].operand - MARK].column, True
+    for node in range(len(nodes)):
+        leaf = node if nodes[node].step == 0 else len(nodes) - 1
+        vote = packed.votes[unsigned(nodes[leaf].operand - MARK)]
+        amounts[node], is_alike = vote.amount, is_alike & vote.is_last & (vote.column == column)
+    return signed(column) if is_alike else -1
 
 
 @Role
