@@ -111,6 +111,12 @@ def test_boosting_takes_few_bytes_for_each_row_and_class(parameters, most_bytes)
     assert peak_bytes(lambda: model.fit(X, y, 1 + y % 2)) < most_bytes * 20_000 * 200
 
 
+def test_gradient_boosting_takes_few_bytes_for_each_row_and_class():
+    X, y = clusters(20_000, 200)
+    model = fw.GradientBoostingClassifier(n_estimators=2, n_iter_no_change=1, n_jobs=2)
+    assert peak_bytes(lambda: model.fit(X, y)) < 24 * 20_000 * 200
+
+
 def test_boosting_keeps_no_histograms_that_outweigh_the_table():
     X, y = clusters(6000, 200, n_columns=200)  # each class's take 0.8 MB
     model = fw.BoostingClassifier(n_estimators=2, n_jobs=2)

@@ -20,6 +20,7 @@ X, y = load_digits(return_X_y=True)
 with event.install_recorder("numba:compile") as compiled:
     assert fw.RandomForestClassifier().fit(X, y).score(X, y) == 1
     assert fw.ExtraTreesRegressor().fit(X.astype("f4"), y).score(X, y) == 1
+    assert fw.GradientBoostingRegressor().fit(X, y).score(X, y) > 0.9
     for command in sys.argv[1:]:
         app(command.split(), standalone_mode=False)
 print(fw.__file__, {found.data["dispatcher"].__name__ for _, found in compiled.buffer})
@@ -36,6 +37,7 @@ COMMANDS = [
 WITHOUT_BOUNDS_CHECKS = [
     "tests/engine/trees/test_predictor.py",
     "tests/engine/boosting",
+    "tests/engine/gradient_boosting",
     "tests/engine/imaging",
     "tests/tabular/test_forests.py",
     "tests/tabular/test_categories.py",

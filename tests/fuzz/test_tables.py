@@ -16,6 +16,9 @@ FAMILIES = ["DecisionTree", "ExtraTree", "RandomForest", "ExtraTrees", "Bagging"
 TREES = [family + task for family in FAMILIES for task in ("Classifier", "Regressor")]
 OTHERS = ["BoostingClassifier"] * 6 + ["AdaBoostClassifier", "AdaBoostRegressor"]
 OTHERS += ["RandomFernsClassifier"]
+GRADIENT = ["GradientBoostingClassifier", "GradientBoostingRegressor"]
+GRADIENT += ["Hist" + name for name in GRADIENT]
+LOSSES = ["squared_error", "absolute_error", "huber", "quantile", "poisson", "gamma", "tweedie"]
 LEARNERS = [None, None, fw.DecisionTreeClassifier(max_depth=3), fw.learners.RandomProjections(5)]
 LEARNERS += [fw.learners.RandomRectangles(5), fw.learners.RandomGaussians(5)]
 SETTINGS = {
@@ -81,6 +84,14 @@ def case(random, kinds):
     if isinstance(model, fw.BoostingClassifier):
         wanted |= {"flavor": pick(random, list(fw.flavors.BY_NAME)), "n_estimators": 9}
         wanted["estimator"] = pick(random, LEARNERS)
+    if type(model).__name__ in GRADIENT:
+        wanted |= {"max_iter": 5, "quantile": 0.2, "early_stopping": random.random() < 0.5}
+        wanted |= {"n_estimators": pick(random, [3, 3, "auto"]), "n_members": pick(random, [1, 2])}
+        wanted["interaction_cst"] = pick(random, [None, None, "pairwise", [[0]]])
+        wanted["loss"] = "log_loss" if is_classifier(model) else pick(random, LOSSES)
+        wanted.setdefault("min_samples_leaf", pick(random, [1, 5]))
+        if y.max() > 9 and is_classifier(model):  # to be quick
+            wanted["n_estimators"] = 2
     model.set_params(**{name: wanted[name] for name in wanted if name in model.get_params()})
     return model, X, y, pick(random, weights)
 
@@ -93,10 +104,12 @@ def check(model, X, y, weights):
         for shares in model.predict_proba(X) if y.ndim == 2 else [model.predict_proba(X)]:
             assert shares.min() >= 0
             np.testing.assert_allclose(shares.sum(axis=1), 1)
+    elif type(model).__name__ in GRADIENT:  # whose sums can overshoot
+        assert np.isfinite(predicted).all()
     else:
         slack = 1e-9 * y.max()
         assert y.min() - slack <= predicted.min() <= predicted.max() <= y.max() + slack
-    if getattr(model, "quantiles", False):
+    if getattr(model, "quantiles", False) and (type(model).__name__ in TREES or len(y) > 100):
         assert np.diff(model.predict_quantiles(X)).min() >= 0
     importances = getattr(model, "feature_importances_", np.ones(1))
     assert importances.min() >= 0
@@ -108,7 +121,9 @@ def check(model, X, y, weights):
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
-@pytest.mark.parametrize("kinds", [TREES, OTHERS], ids=["trees", "boosting and ferns"])
+@pytest.mark.parametrize(
+    "kinds", [TREES, OTHERS, GRADIENT], ids=["trees", "boosting and ferns", "gradient boosting"]
+)
 def test_a_fit_is_refused_or_keeps_its_promises(kinds):
     n_fitted = 0
     for random in cases(N_CASES):

@@ -15,6 +15,8 @@ FAMILIES = ["DecisionTree", "ExtraTree", "RandomForest", "ExtraTrees", "Bagging"
 KINDS = [family + task for family in FAMILIES for task in ("Classifier", "Regressor")]
 KINDS.append("RandomFernsClassifier")
 KINDS += ["BoostingClassifier", "AdaBoostClassifier", "AdaBoostRegressor"]
+BOOSTERS = ["GradientBoosting", "HistGradientBoosting"]
+KINDS += [family + task for family in BOOSTERS for task in ("Classifier", "Regressor")]
 KINDS += [
     "RANSACRegressor",
     "KeypointFerns",
@@ -40,6 +42,7 @@ VARIANTS = {
     "BoostingClassifier-ferns": {"flavor": "reweight"},
     "BoostingClassifier-majorities": {"flavor": "schapire"},
     "BoostingClassifier-models": {"estimator": fw.ExtraTreesClassifier(2, max_depth=2)},
+    "GradientBoostingRegressor-intervals": {"loss": "gamma", "quantiles": True, "n_members": 2},
     "RANSACRegressor-tree": {"estimator": fw.DecisionTreeRegressor(max_depth=2), "min_samples": 24},
 }
 
@@ -134,6 +137,8 @@ if __name__ == "__main__":
         wanted = {"max_depth": 4, "n_estimators": 4, "n_tests": 4}
         if kind.startswith("RandomForest"):
             wanted |= {"oob_score": True, "oob_importance": True}
+        if kind.startswith("Hist"):
+            wanted |= {"max_iter": 4, "min_samples_leaf": 5, "early_stopping": True}
         if kind == "BaggingRegressor":  # members that are models of their own, not one forest
             wanted |= {"estimator": fw.ExtraTreesRegressor(2, max_depth=2), "max_features": 2}
         data = (

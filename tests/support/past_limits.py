@@ -41,6 +41,7 @@ CALLS = {
     "512 channels": lambda: PIXELS.fit(blank(999, 999, 9999), blank(999, 999)),
     "255 classes": lambda: PIXELS.fit(blank(600, 500), ROWS.reshape(600, 500)),
     "limit of 100,000": lambda: fw.RandomForestClassifier().fit(X, ROWS // 2),
+    "1,000 classes": lambda: fw.GradientBoostingClassifier().fit(X, ROWS % 2000),
     "1,000,000": lambda: fw.RandomForestClassifier(10**9).fit(X, ROWS % 2),
     "memory_limit": lambda: fw.RandomFernsClassifier(n_tests=24).fit(X, ROWS % 100),
     "limit of 1 GB": lambda: fw.KeypointFerns(n_keypoints=10_000, n_tests=14).fit(blank(99, 99)),
@@ -51,7 +52,8 @@ CALLS = {
 }
 
 if __name__ == "__main__":
-    fw.RandomForestClassifier(), fw.RandomFernsClassifier()  # imports come before the cap
+    # Imports come before the cap.
+    fw.RandomForestClassifier(), fw.RandomFernsClassifier(), fw.GradientBoostingClassifier()
     in_use = 1024 * int(re.findall(r"VmData:\s*(\d+)", Path("/proc/self/status").read_text())[0])
     resource.setrlimit(resource.RLIMIT_DATA, (in_use + SPARE_BYTES,) * 2)
     for words, call in CALLS.items():

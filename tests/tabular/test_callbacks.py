@@ -53,12 +53,35 @@ def test_a_callback_sees_each_member_and_can_stop_the_fit(model):
     assert recorder.events[0] == "setup" and recorder.events[-1] == "teardown"
 
 
+STOPPING = [
+    fw.GradientBoostingRegressor(n_members=1),
+    fw.HistGradientBoostingRegressor(early_stopping=True),
+]
+
+
 @pytest.mark.parametrize(
-    "model", [*ENSEMBLES, fw.DecisionTreeClassifier(), fw.RANSACRegressor()], ids=repr
+    "model", [*ENSEMBLES, *STOPPING, fw.DecisionTreeClassifier(), fw.RANSACRegressor()], ids=repr
 )
 def test_watching_changes_nothing(model):
     recorder, model = Recorder(), clone(model).set_params(random_state=0)
     expected = model.fit(X[:, :3], Y).predict(X[:, :3])
     model.set_callbacks(recorder).fit(X[:, :3], Y)
     assert np.array_equal(recorder.predictions[-1], expected)
+    assert recorder.events.count("begin") == recorder.events.count("end")
+
+
+@pytest.mark.parametrize(
+    ("model", "size"),
+    [
+        (fw.HistGradientBoostingRegressor(max_iter=8), "max_iter"),
+        (fw.GradientBoostingRegressor(n_estimators=8, learning_rate=0.1), "n_estimators"),
+        (fw.GradientBoostingRegressor(n_members=5, n_estimators=8, n_jobs=2), "n_members"),
+    ],
+    ids=repr,
+)
+def test_a_callback_sees_gradient_boostings_rounds_or_members_and_can_stop_it(model, size):
+    recorder, model = Recorder(stop_after=3), clone(model).set_params(random_state=0)
+    shorter = clone(model).set_params(**{size: 3}).fit(X, Y).predict(X)
+    assert np.array_equal(model.set_callbacks(recorder).fit(X, Y).predict(X), shorter)
+    assert np.array_equal(recorder.predictions[2], shorter)
     assert recorder.events.count("begin") == recorder.events.count("end")

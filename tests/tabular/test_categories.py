@@ -23,6 +23,8 @@ MODELS = [
     fw.BoostingClassifier(),
     fw.BoostingClassifier(flavor="kl", n_estimators=30),
     fw.BoostingClassifier(fw.DecisionTreeClassifier(max_depth=3), n_estimators=30),
+    fw.GradientBoostingClassifier(),
+    fw.HistGradientBoostingRegressor(),
 ]
 
 

@@ -38,8 +38,12 @@ MODELS = [
     fw.AdaBoostClassifier(n_estimators=10),
     fw.AdaBoostRegressor(n_estimators=10),
     fw.RANSACRegressor(),
+    fw.HistGradientBoostingClassifier(max_iter=10, min_samples_leaf=5),
+    fw.HistGradientBoostingRegressor(max_iter=30, min_samples_leaf=5),
 ]
 OTHERS = [
+    fw.GradientBoostingClassifier(n_estimators=20, n_iter_no_change=5, n_members=2),
+    fw.GradientBoostingRegressor(n_estimators=30, n_iter_no_change=5, n_members=2),
     fw.RANSACRegressor(Ridge(), min_samples=0.5, max_trials=10),
     fw.RandomFernsClassifier(20, n_tests=6),
     fw.BaggingClassifier(GaussianNB(), 3),
@@ -52,7 +56,7 @@ OTHERS = [
 
 
 def as_in_scikit_learn(model):
-    draws_rows = ("RandomForest", "Bagging", "AdaBoostRegressor", "RANSAC")
+    draws_rows = ("RandomForest", "Bagging", "AdaBoostRegressor", "RANSAC", "GradientBoosting")
     kinds = ("dense", "sparse") if type(model).__name__.startswith(draws_rows) else ()
     return {f"check_sample_weight_equivalence_on_{kind}_data": "It draws rows." for kind in kinds}
 

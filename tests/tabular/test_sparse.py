@@ -38,6 +38,7 @@ def table(seed, n_rows=300, n_columns=12):
         fw.BaggingRegressor(Ridge(tol=1e-12), 3),
         fw.AdaBoostClassifier(n_estimators=10),
         fw.AdaBoostRegressor(n_estimators=10),
+        fw.HistGradientBoostingRegressor(max_iter=10, min_samples_leaf=5),
     ],
     ids=repr,
 )

@@ -126,6 +126,8 @@ class GradientBoosting(GradientBooster):
         stopping, seed = self._stopping(problem), self._seeds(1)[0] >> 1
         plans = self._plans(problem, stopping.patience is not None and not validation, seed)
         members = fit_members(problem, plans, stopping, self._watch, self.verbose)
+        if isinstance(problem.loss, Quantile) and not problem.earlier:
+            members = _calibrated(problem, members)
         model = problem.model([member.forest for member in members])
         if spread := self._spread(problem, members, stopping, seed):
             model = model.updated(spread=spread)
@@ -200,6 +202,15 @@ class GradientBoosting(GradientBooster):
             min_gain=self.min_impurity_decrease * n_rows / max(unit, 1e-300),
             seed=seed + 1_000_003 * member,
         )
+
+
+def _calibrated(problem: Problem, members: list[Member]) -> list[Member]:
+    """Trees fit their own rows too well, which draws a quantile inwards. Held-out rows undo it."""
+    rows, (scores,) = held_out_scores(members)
+    if len(rows) < _FEWEST_ROWS_TO_STOP:
+        return members
+    shift = problem.loss.leaf_value(problem.y[rows] - scores, problem.weights[rows])
+    return [Member(one.forest.shifted(shift), one.rows, one.scores + shift) for one in members]
 
 
 def _held_out_results(problem: Problem, members: list[Member]) -> dict[str, float]:

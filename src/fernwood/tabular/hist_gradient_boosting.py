@@ -38,7 +38,7 @@ from ._gradient_boosting.base import (
 )
 from ._gradient_boosting.docstrings import HIST_CLASSIFIER, HIST_REGRESSOR, VALIDATION
 from ._gradient_boosting.folds import held_out_rows
-from ._gradient_boosting.history import History, scored_rows
+from ._gradient_boosting.history import DEFAULT_TOLERANCE, History, scored_rows
 from ._gradient_boosting.members import boost
 from ._gradient_boosting.problem import Problem, Validation
 from ._sklearn.bases import RegressorMixin
@@ -60,7 +60,7 @@ class HistGradientBoosting(GradientBooster):
     scoring: str | Callable[..., float] | None = "loss"
     validation_fraction: int | float | None = 0.1
     n_iter_no_change: int = 10
-    tol: float = 1e-7
+    tol: float = DEFAULT_TOLERANCE
 
     if TYPE_CHECKING:
         do_early_stopping_: bool = field(init=False)

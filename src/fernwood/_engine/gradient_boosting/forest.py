@@ -19,6 +19,12 @@ class Forest(NamedTuple):
     nodes: np.ndarray  # of `workspace.GROWN`, whose `feature` is a column
     thresholds: np.ndarray  # (nodes,)
 
+    def shifted(self, amount: float) -> "Forest":
+        """With so much more in each leaf of the first tree."""
+        nodes = self.nodes.copy()
+        nodes["value"][: self.sizes[0]] += amount
+        return self._replace(nodes=nodes)
+
     def trees(self, factor: float) -> list[Tree]:
         """A leaf's mean is its value times `factor`, and its weight the sum of its hessians."""
         is_split = self.nodes["feature"] >= 0

@@ -103,7 +103,7 @@ class GradientBooster(TableEstimator[GradientBoostingModel]):
     ) -> Problem:
         earlier, loss = self._earlier(), self._loss(data)
         if earlier:
-            check_warm_start(earlier, 0, 0, data)
+            check_warm_start(earlier, 0, 1, data)
             require(earlier.link_name == loss.link, "warm_start needs the link of the first loss.")
         signs = monotonic_signs(self.monotonic_cst, data)
         constraints = Constraints(

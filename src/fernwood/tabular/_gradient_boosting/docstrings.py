@@ -126,14 +126,14 @@ max_features : float
 early_stopping : bool or "auto"
     "auto" stops early on more than 10,000 rows, or if there is an `X_val`.
 scoring : str, callable or None
-    What early stopping watches: "loss", the name of a scorer of scikit-learn's, None for `score`, or
-    a function of `(estimator, X, y)`, which is slow.
+    What early stopping watches: "loss", the name of a scorer of scikit-learn's, None for `score`,
+    or a function of `(estimator, X, y)`, which is slow.
 validation_fraction : int, float or None
     How many rows are held out for early stopping, or their share. None watches the training rows.
 n_iter_no_change : int
     Stop when so many rounds have not beaten the score before them.
 tol : float
-    By how much a score must be better. A regressor's loss is that of its rescaled target.
+    By how much a score must be better. The default applies to the loss of the rescaled target.
 
 Attributes
 ----------

@@ -12,6 +12,7 @@ from ..._models.links import Link, best_classes, softmax
 from .base import decisions
 from .problem import Problem
 
+DEFAULT_TOLERANCE = 1e-7
 _SCORED_TRAINING_ROWS = 10_000
 _NAMES = "train_score_", "validation_score_"
 
@@ -52,6 +53,8 @@ class History:
 
     def has_stalled(self, patience: int, tolerance: float) -> bool:
         """When none of the latest scores has beaten the one before them."""
+        if tolerance != DEFAULT_TOLERANCE:  # a user's is in the target's own unit
+            tolerance /= max(self._unit, 1e-300)
         first, *latest = self._scores[len(self._parts) - 1][-patience - 1 :]
         return len(latest) == patience and max(latest) <= first + tolerance
 
@@ -84,7 +87,9 @@ class _OfScores:
     def __init__(self, estimator: Any, problem: Problem) -> None:
         self.__sklearn_tags__, self._problem = estimator.__sklearn_tags__, problem
         self.classes_ = next(iter(problem.data.targets.classes), np.empty(0))
-        self.decision_function = decisions
+
+    def decision_function(self, scores: np.ndarray) -> np.ndarray:
+        return decisions(scores)
 
     def predict(self, scores: np.ndarray) -> np.ndarray:
         if not len(self.classes_):

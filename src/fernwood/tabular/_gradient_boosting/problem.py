@@ -122,9 +122,7 @@ class Problem:
     def held_out_matrix(self, rows: np.ndarray) -> Matrix:
         """Some training rows with their derived columns, which do not know their targets."""
         derived = self._derived_columns(self.weights[: self.n_rows], 0)
-        if not derived:
-            return self.X[rows]
-        return np.column_stack([self.X[rows], *(own[rows] for own in derived)])
+        return self._extended(self.X, derived, rows)
 
     def loss_of(self, booster: Booster, rows: np.ndarray | slice) -> float:
         values = booster.loss.values(self.y[rows], booster.scores[:, rows])
@@ -176,6 +174,14 @@ class Problem:
         self._keys, self.encoder, (signs, sets) = keys, encoder, self.constraints
         self._counts = [own.counts_of_others(self.groups) for own in keys]
         self._derived_validation = None
+        # A new row that is like no other has no code, so its place among the names must not count.
+        self._strangers = {
+            own.columns[0]: np.r_[counts == 0, np.zeros(len(self.y) - self.n_rows, bool)]
+            for own, counts in zip(keys, self._counts, strict=True)
+            if own.columns[1] < 0
+        }
+        for column, is_stranger in self._strangers.items():
+            self.features[column].bins[is_stranger] = len(self.features[column].thresholds) + 1
         if self.validation and keys:
             self._derived_validation = encoder.extend(self.validation.X)[:, self.X.shape[1] :].T
         sources = encoder.sources[:, 0]
@@ -208,11 +214,19 @@ class Problem:
             columns = list(map(np.append, columns, self._derived_validation))
         return columns
 
+    def _extended(self, X: Matrix, derived: list[np.ndarray], rows: np.ndarray | slice) -> Matrix:
+        """These rows as the boosters see them."""
+        if not derived:
+            return X[rows]
+        extended = np.column_stack([X[rows], *(own[rows] for own in derived)])
+        for column, is_stranger in self._strangers.items():
+            extended[is_stranger[rows], column] = np.nan
+        return extended
+
     def _earlier_scores(self, derived: list[np.ndarray]) -> np.ndarray:
         assert self.earlier is not None
         X = _stacked(self.X, self.validation.X) if self.validation else self.X
-        if derived:
-            X = np.column_stack([X, *derived])
+        X = self._extended(X, derived, slice(None))
         factor, shift = self._factor_and_shift()
         return np.ascontiguousarray((self.earlier.tree_ensemble().scores(X).T - shift) / factor)
 
