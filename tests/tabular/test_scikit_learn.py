@@ -56,9 +56,10 @@ OTHERS = [
 
 
 def as_in_scikit_learn(model):
-    draws_rows = ("RandomForest", "Bagging", "AdaBoostRegressor", "RANSAC", "GradientBoosting")
-    kinds = ("dense", "sparse") if type(model).__name__.startswith(draws_rows) else ()
-    return {f"check_sample_weight_equivalence_on_{kind}_data": "It draws rows." for kind in kinds}
+    counts_rows = ("RandomForest", "Bagging", "AdaBoostRegressor", "RANSAC", "Gradient", "Hist")
+    kinds = ("dense", "sparse") if type(model).__name__.startswith(counts_rows) else ()
+    reason = "It draws or counts rows."
+    return {f"check_sample_weight_equivalence_on_{kind}_data": reason for kind in kinds}
 
 
 @parametrize_with_checks(MODELS + OTHERS, expected_failed_checks=as_in_scikit_learn)

@@ -175,9 +175,11 @@ class GradientBoosting(GradientBooster):
 
     def _params(self, problem: Problem, member: int, seed: int) -> Params:
         (n_rows, n_columns), params = problem.X.shape, default_params(problem, member)
-        if self.n_estimators != "auto" and self.n_iter_no_change in ("auto", None):
+        if self.n_estimators != "auto":
             # So many rounds should get about as far as early stopping would.
-            params = params._replace(learning_rate=min(max(10 / int(self.n_estimators), 0.01), 0.1))
+            least = 0.01 if self.n_iter_no_change in ("auto", None) else params.learning_rate
+            rate = max(min(10 / int(self.n_estimators), 0.1), least)
+            params = params._replace(learning_rate=rate)
         if self.max_depth is not None and self.max_leaf_nodes == "auto":
             params = params._replace(max_leaf_nodes=n_rows)
         given: dict[str, Any] = {

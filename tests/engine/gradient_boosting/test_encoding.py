@@ -3,7 +3,7 @@ import numpy as np
 from fernwood._engine.gradient_boosting import encoding
 from fernwood._engine.gradient_boosting.encoding import Encoder, Keys, draw_folds, telling_pairs
 
-RANDOM = np.random.default_rng(0)
+RANDOM = np.random.default_rng(1)
 X = 1.0 * RANDOM.integers(0, [30, 6, 8], (2000, 3))
 X[::17, 0] = np.nan
 TARGET, WEIGHTS = RANDOM.normal(size=2000), RANDOM.integers(0, 3, 2000) / 1.5

@@ -1,6 +1,5 @@
 """The kernel's derivatives are those of the losses' values, and an intercept is their least."""
 
-import numba
 import numpy as np
 import pytest
 from sklearn.metrics import log_loss, mean_pinball_loss, mean_tweedie_deviance
@@ -15,11 +14,12 @@ from fernwood._engine.gradient_boosting.losses import (
     weighted_quantile,
 )
 from fernwood._models.links import softmax
+from fernwood._runtime.kernels import kernel
 
 LOSSES = [Loss(), Quantile(0.3), Huber(0.7), *map(Tweedie, [1.0, 1.4, 2.0])]
 LOSSES += [LogLoss(2), LogLoss(4)]
 N_ROWS = 101
-compiled_derive = numba.njit(derive)
+compiled_derive = kernel(derive)
 
 
 def rows_for(loss):
