@@ -129,7 +129,7 @@ def test_frames_with_categories_and_their_pairs(client, assert_same):
     chance = random.random((30, 12))[shop, item]
     frame = pd.DataFrame(
         {
-            "shop": [f"shop {one}" for one in shop],
+            "shop": [f"shop {one if row % 70 else -row}" for row, one in enumerate(shop)],
             "item": [None if one == 3 else "abcdefghijkl"[one] for one in item],
             "size": random.normal(size=3000),
             "sold": np.where(random.random(3000) < chance, "yes", "no"),
@@ -142,6 +142,9 @@ def test_frames_with_categories_and_their_pairs(client, assert_same):
     assert [0, 1] in fitted._model.encoder.columns.tolist()
     shares = fw.dask.predict_proba(fitted, parts[columns]).compute()
     np.testing.assert_array_equal(shares, model.predict_proba(frame[columns]))
+    model, columns = Regressor(n_estimators=5, quantiles=True, random_state=0), columns[:2]
+    fitted = fw.dask.fit(clone(model), parts[columns], parts["size"])
+    assert_same(fitted, model.fit(frame[columns], frame["size"]))
 
 
 @pytest.mark.parametrize("n_rows", [40, 2500])

@@ -38,8 +38,12 @@ MODELS = [
     fw.AdaBoostClassifier(n_estimators=10),
     fw.AdaBoostRegressor(n_estimators=10),
     fw.RANSACRegressor(),
+    fw.HistGradientBoostingClassifier(max_iter=10, min_samples_leaf=5),
+    fw.HistGradientBoostingRegressor(max_iter=30, min_samples_leaf=5),
 ]
 OTHERS = [
+    fw.GradientBoostingClassifier(n_estimators=20, n_iter_no_change=5, n_members=2),
+    fw.GradientBoostingRegressor(n_estimators=30, n_iter_no_change=5, n_members=2),
     fw.RANSACRegressor(Ridge(), min_samples=0.5, max_trials=10),
     fw.RandomFernsClassifier(20, n_tests=6),
     fw.BaggingClassifier(GaussianNB(), 3),
@@ -52,9 +56,10 @@ OTHERS = [
 
 
 def as_in_scikit_learn(model):
-    draws_rows = ("RandomForest", "Bagging", "AdaBoostRegressor", "RANSAC")
-    kinds = ("dense", "sparse") if type(model).__name__.startswith(draws_rows) else ()
-    return {f"check_sample_weight_equivalence_on_{kind}_data": "It draws rows." for kind in kinds}
+    counts_rows = ("RandomForest", "Bagging", "AdaBoostRegressor", "RANSAC", "Gradient", "Hist")
+    kinds = ("dense", "sparse") if type(model).__name__.startswith(counts_rows) else ()
+    reason = "It draws or counts rows."
+    return {f"check_sample_weight_equivalence_on_{kind}_data": reason for kind in kinds}
 
 
 @parametrize_with_checks(MODELS + OTHERS, expected_failed_checks=as_in_scikit_learn)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 from dask.delayed import Delayed
-from distributed import Client, Future
+from distributed import Future
 
 from .._data.training_set import DistantSet
 from .._engine.arrays import require, starts_of
@@ -41,7 +41,7 @@ def boost_partitions(
     y = np.concatenate([own[:, :1] for own in ends]).astype(np.int64 if targets.classes else float)
     weights = np.concatenate([own[:, 1] for own in ends])
     del ends
-    hosts = _Hosts(workers.client)
+    hosts = _Hosts(workers)
     try:
         X: Any = DistantTable(hosts.ask, hosts.start(table, n_kept), len(schema.kinds))
         data = DistantSet(schema, targets, X, y, weights, np.flatnonzero(weights))
@@ -91,8 +91,8 @@ class _Actor:
 
 
 class _Hosts:
-    def __init__(self, client: Client) -> None:
-        self._client = client
+    def __init__(self, workers: Workers) -> None:
+        self._workers, self._client = workers, workers.client
         self.futures: list[Future] = []
         self._actors: list[Any] = []
 
@@ -112,7 +112,7 @@ class _Hosts:
             ]
             # Until boosting begins, another worker can take the place of one that is lost.
             place: dict[str, Any] = {"workers": [address], "allow_other_workers": True}
-            rows = client.compute(task(_joined, *pieces), **place)
+            (rows,) = self._workers.submit([task(_joined, *pieces)], **place)
             self.futures.append(
                 client.submit(_Actor, rows, start, threads[address], actor=True, **place)
             )

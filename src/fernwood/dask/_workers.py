@@ -8,7 +8,7 @@ from typing import Any
 
 from dask import delayed
 from dask.delayed import Delayed
-from distributed import Client, as_completed, get_client
+from distributed import Client, Future, as_completed, get_client
 from distributed.protocol import pickle
 
 from .._runtime.progress import progress
@@ -47,11 +47,14 @@ class Workers:
         """`function(*arguments)` on the workers, for each of `calls`."""
         return self.run(description, [task(function, *arguments) for arguments in calls])
 
-    def run(self, description: str, tasks: Sequence[Delayed]) -> list[Any]:
-        """The tasks' results, in order. An error or Ctrl-C withdraws those that are left."""
+    def submit(self, tasks: Sequence[Delayed], **options: Any) -> list[Future]:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")  # see `shipped`
-            futures = self.client.compute(list(tasks))
+            return self.client.compute(list(tasks), **options)
+
+    def run(self, description: str, tasks: Sequence[Delayed]) -> list[Any]:
+        """The tasks' results, in order. An error or Ctrl-C withdraws those that are left."""
+        futures = self.submit(tasks)
         results = {}
         try:
             with progress(description, len(futures), self.verbose) as advance:

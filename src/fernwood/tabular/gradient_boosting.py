@@ -126,6 +126,8 @@ class GradientBoosting(GradientBooster):
         stopping, seed = self._stopping(problem), self._seeds(1)[0] >> 1
         plans = self._plans(problem, stopping.patience is not None and not validation, seed)
         members = fit_members(problem, plans, stopping, self._watch, self.verbose)
+        if isinstance(problem.loss, Quantile) and not problem.earlier:
+            members = _calibrated(problem, members)
         model = problem.model([member.forest for member in members])
         if spread := self._spread(problem, members, stopping, seed):
             model = model.updated(spread=spread)
@@ -173,9 +175,11 @@ class GradientBoosting(GradientBooster):
 
     def _params(self, problem: Problem, member: int, seed: int) -> Params:
         (n_rows, n_columns), params = problem.X.shape, default_params(problem, member)
-        if self.n_estimators != "auto" and self.n_iter_no_change in ("auto", None):
+        if self.n_estimators != "auto":
             # So many rounds should get about as far as early stopping would.
-            params = params._replace(learning_rate=min(max(10 / int(self.n_estimators), 0.01), 0.1))
+            least = 0.01 if self.n_iter_no_change in ("auto", None) else params.learning_rate
+            rate = max(min(10 / int(self.n_estimators), 0.1), least)
+            params = params._replace(learning_rate=rate)
         if self.max_depth is not None and self.max_leaf_nodes == "auto":
             params = params._replace(max_leaf_nodes=n_rows)
         given: dict[str, Any] = {
@@ -200,6 +204,15 @@ class GradientBoosting(GradientBooster):
             min_gain=self.min_impurity_decrease * n_rows / max(unit, 1e-300),
             seed=seed + 1_000_003 * member,
         )
+
+
+def _calibrated(problem: Problem, members: list[Member]) -> list[Member]:
+    """Trees fit their own rows too well, which draws a quantile inwards. Held-out rows undo it."""
+    rows, (scores,) = held_out_scores(members)
+    if len(rows) < _FEWEST_ROWS_TO_STOP:
+        return members
+    shift = problem.loss.leaf_value(problem.y[rows] - scores, problem.weights[rows])
+    return [Member(one.forest.shifted(shift), one.rows, one.scores + shift) for one in members]
 
 
 def _held_out_results(problem: Problem, members: list[Member]) -> dict[str, float]:

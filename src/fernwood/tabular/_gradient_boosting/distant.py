@@ -32,6 +32,10 @@ class DistantProblem(Problem):
     def _binned(self, column: int, values: np.ndarray) -> Any:
         return self.X.keep(super()._binned(column, values))
 
+    def _make_missing(self, feature: Any, rows: np.ndarray) -> None:
+        calls = [(feature.key, own, len(feature.thresholds) + 1) for own in self.X.by_host(rows)]
+        self.X.ask("set_bins", calls)
+
     def _keys_of(self, first: int, second: int = -1) -> Keys:
         keys = _DistantKeys((first, second), self._fetch_keys(first, second).distinct, np.empty(0))
         keys.fetch = self._fetch_keys

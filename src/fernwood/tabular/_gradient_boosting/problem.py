@@ -125,8 +125,8 @@ class Problem:
 
     def held_out_matrix(self, rows: np.ndarray) -> Matrix:
         """Some training rows with their derived columns, which do not know their targets."""
-        derived = [own[rows] for own in self._derived_columns(self.weights[: self.n_rows], 0)]
-        return np.column_stack([self.X[rows], *derived]) if derived else self.X[rows]
+        derived = self._derived_columns(self.weights[: self.n_rows], 0)
+        return self._extended(self.X, derived, rows)
 
     def loss_of(self, booster: Booster, rows: np.ndarray | slice) -> float:
         values = booster.loss.values(self.y[rows], booster.scores[:, rows])
@@ -151,6 +151,9 @@ class Problem:
     def _binned(self, column: int, values: np.ndarray) -> Feature:
         """A derived column."""
         return binned(column, values, values[: self.n_rows], None, min(self._max_bins, _MEAN_BINS))
+
+    def _make_missing(self, feature: Feature, rows: np.ndarray) -> None:
+        feature.bins[rows] = len(feature.thresholds) + 1
 
     def _keys_of(self, first: int, second: int = -1) -> Keys:
         return Keys.of(self.X, first, second)
@@ -187,6 +190,14 @@ class Problem:
         self._keys, self.encoder, (signs, sets) = keys, encoder, self.constraints
         self._counts = self._counts_of(keys)
         self._derived_validation = np.empty((0, 0))
+        # A new row that is like no other has no code, so its place among the names must not count.
+        self._strangers = {
+            own.columns[0]: np.flatnonzero(counts == 0)
+            for own, counts in zip(keys, self._counts, strict=True)
+            if own.columns[1] < 0
+        }
+        for column, rows in self._strangers.items():
+            self._make_missing(self.features[column], rows)
         if self.validation and keys:
             self._derived_validation = encoder.extend(self.validation.X)[:, self.X.shape[1] :].T
         sources = encoder.sources[:, 0]
@@ -221,11 +232,19 @@ class Problem:
             columns += [counts] * (width - len(self._targets))
             yield from map(np.append, columns, beyond) if self.validation else columns
 
+    def _extended(self, X: Matrix, derived: Iterable[np.ndarray], rows: Any) -> Matrix:
+        """These rows as the boosters see them."""
+        if not self._keys:
+            return X[rows]
+        extended = np.column_stack([X[rows], *(own[rows] for own in derived)])
+        for column, strangers in self._strangers.items():
+            extended[np.isin(np.arange(len(self.y))[rows], strangers), column] = np.nan
+        return extended
+
     def _earlier_scores(self, derived: list[np.ndarray]) -> np.ndarray:
         assert self.earlier is not None
         X = _stacked(self.X, self.validation.X) if self.validation else self.X
-        if derived:
-            X = np.column_stack([X, *derived])
+        X = self._extended(X, derived, slice(None))
         factor, shift = self._factor_and_shift()
         return np.ascontiguousarray((self.earlier.tree_ensemble().scores(X).T - shift) / factor)
 

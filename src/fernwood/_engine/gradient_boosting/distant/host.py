@@ -52,6 +52,9 @@ class Host:
     def keep_bins(self, key: int, bins: np.ndarray) -> None:
         self._bins[key] = bins
 
+    def set_bins(self, key: int, rows: np.ndarray, bin_: int) -> None:
+        self._bins[key][rows] = bin_
+
     def forget(self, keys: list[int]) -> None:
         for key in keys:
             self._bins.pop(key, None)
