@@ -44,6 +44,7 @@ from ._gradient_boosting.members import (
     Stopping,
     default_members,
     default_params,
+    default_rounds,
     fit_members,
     held_out_scores,
 )
@@ -53,7 +54,7 @@ from ._sklearn.bases import RegressorMixin
 from ._sklearn.callbacks import Watch, watched
 
 _AUTO = one_of(["auto"])
-_MOST_ROUNDS, _FEWEST_ROWS_TO_STOP = 3000, 30
+_FEWEST_ROWS_TO_STOP = 30
 _OR_AUTO = (
     "learning_rate n_estimators max_leaf_nodes min_samples_leaf max_features n_iter_no_change"
 )
@@ -153,7 +154,7 @@ class GradientBoosting(GradientBooster):
             has_rows = problem.n_rows >= _FEWEST_ROWS_TO_STOP and not is_counted
             patience = 0 if has_rows or problem.validation else None
         if not is_counted:
-            n_rounds = ROUNDS_WITHOUT_STOPPING if patience is None else _MOST_ROUNDS
+            n_rounds = ROUNDS_WITHOUT_STOPPING if patience is None else default_rounds(problem)
         else:
             n_rounds = int(self.n_estimators) - n_earlier
             require(n_rounds >= 0, f"warm_start needs n_estimators of {n_earlier} or more.")

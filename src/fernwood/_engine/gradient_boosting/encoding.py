@@ -5,7 +5,6 @@ A training row's mean comes from other rows only, or trees would read its own ta
 """
 
 import itertools
-import os
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,14 +12,13 @@ import numpy as np
 from ..._runtime.kernels import kernel, read_only, signed, unsigned
 from ..arrays import narrowed, require, starts_of, widened
 
-_N_FOLDS = int(os.environ.get("FOLDS", 5))
-_PRIOR_ROWS = float(os.environ.get("PRIOR", 3))
-_COUNTED_FROM = int(os.environ.get("COUNTED", 10))  # categories
-_MOST_PAIRED, _MOST_PAIRS, _PAIR_DEVIATIONS = (
-    16,
-    int(os.environ.get("PAIRS", 24)),
-    float(os.environ.get("DEV", 1.0)),
-)
+# With more folds, a count and a mean together come nearer to telling a row's own target.
+_N_FOLDS = 3
+_PRIOR_ROWS = 5.0
+_COUNTED_FROM = 10  # categories
+_MOST_PAIRED, _MOST_PAIRS = 16, 24
+# The z-score that a pair needs. Trees can find one of many rows by themselves.
+_SPARSE_PAIR, _DENSE_PAIR, _DENSE_FROM = 1.0, 4.0, 30
 
 
 class Keys(NamedTuple):
@@ -80,9 +78,11 @@ def telling_pairs(X: np.ndarray, singles: list[Keys], residuals: np.ndarray) -> 
     for first, second in itertools.combinations(columns, 2):
         pair = Keys.of(X, first.columns[0], second.columns[0])
         if len(pair.distinct) > 1.05 * max(len(first.distinct), len(second.distinct)):
-            found.append((_agreement(pair, residuals), pair))
+            is_dense = len(X) > _DENSE_FROM * len(pair.distinct)
+            if (score := _agreement(pair, residuals)) > (_DENSE_PAIR if is_dense else _SPARSE_PAIR):
+                found.append((score, pair))
     found.sort(key=lambda item: -item[0])
-    return [pair for score, pair in found[:_MOST_PAIRS] if score > _PAIR_DEVIATIONS]
+    return [pair for _, pair in found[:_MOST_PAIRS]]
 
 
 def _agreement(keys: Keys, residuals: np.ndarray) -> float:

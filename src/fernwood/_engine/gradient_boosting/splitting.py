@@ -93,14 +93,13 @@ def _gains(node: Any, limits: Limits, sign: int, gradients: Any, hessians: Any) 
 
 @inline
 def _random_bin(counts: np.ndarray, min_count: int, draw: int) -> int:
-    """The bin of a random row, or the one before if too few rows would be right of it."""
-    rank = signed(scramble(draw) >> unsigned(32)) * counts[-1] >> 32
-    rank = min(max(rank + 1, min_count), counts[-1] - min_count + 1)
-    bin_ = 0
-    for count in counts:
-        bin_ += count < rank
-    bin_ = min(bin_, len(counts) - 1)
-    return max(bin_ - (counts[-1] - counts[bin_] < min_count), 0)
+    """Any of the bins that leave enough rows on both sides, from their running counts."""
+    first = end = np.int32(0)
+    for index in range(len(counts)):
+        first = np.int32(first + (counts[index] < min_count))
+        end = np.int32(end + (counts[index] <= counts[-1] - min_count))
+    step = signed(scramble(draw) >> unsigned(32)) * max(end - first, 0) >> 32
+    return min(first + step, len(counts) - 1)
 
 
 @inline

@@ -1,7 +1,6 @@
 """The default fit: a few boosters that differ, each stopped early on its own fold, and averaged."""
 
 import math
-import os
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
@@ -14,7 +13,6 @@ from ..._runtime.progress import progress
 from .._sklearn.callbacks import Watch
 from .problem import Problem
 
-E = lambda name, value: type(value)(os.environ.get(name, value))
 _ROUNDS_A_CHECK = 10
 _SCORES_AT_ONCE = 1 << 25  # of the members that are fitted side by side
 _USUAL_LOSS = 10.0  # at most, of a rescaled target
@@ -51,26 +49,34 @@ def held_out_scores(members: list[Member]) -> tuple[np.ndarray, np.ndarray]:
 
 def default_params(problem: Problem, member: int) -> Params:
     """Members take turns between small and large trees, and best and random thresholds."""
-    n_rows = problem.n_rows
-    growth = max(n_rows / 20_000, 1.0)
-    is_large, is_random = member % 2 == 0, E("RANDOM", "010011")[member % 6] == "1"
+    n_rows, scores = problem.n_rows, _weight_of_scores(problem)
+    is_large, is_random = member % 2 == 0, member % 6 in (2, 3, 5)
+    growth = max(n_rows / 20_000, 1.0) ** 0.4
     return Params(
-        learning_rate=min(E("RATE", 0.05) * (n_rows / 4000) ** E("RATEP", 0.2), 0.2),
-        max_leaf_nodes=min(
-            round((E("BIG", 48) if is_large else E("SMALL", 12)) * growth**0.4), 255
-        ),
-        min_samples_leaf=max(min(E("LEAF", 10), n_rows // 40), 1),
-        l2=E("L2", 3.0),
-        subsample=E("SUB", 0.8),
-        max_features=E("COLS", 0.4),
+        learning_rate=min(0.05 * (n_rows / 4000) ** 0.2 * scores**0.35, 0.2),
+        max_leaf_nodes=min(round((48 if is_large else 12) * growth), 255),
+        min_samples_leaf=max(min(5, n_rows // 40), 1),
+        l2=2.0 / scores,
+        subsample=0.8,
+        max_features=0.35,
         random_thresholds=is_random,
     )
+
+
+def default_rounds(problem: Problem) -> int:
+    """The most that early stopping may take."""
+    return round(3000 / _weight_of_scores(problem) ** 0.8)
+
+
+def _weight_of_scores(problem: Problem) -> float:
+    """Many classes have small hessians and a tree each, so they take fewer and longer steps."""
+    return max(problem.loss.n_scores / 2, 1.0)
 
 
 def default_members(n_rows: int) -> tuple[int, float]:
     """How many, and the share of the rows that each holds out."""
     if n_rows <= 60_000:
-        return E("M", 6), 1 / E("MF", 6)
+        return 6, 1 / 6
     return (2, 0.1) if n_rows <= 400_000 else (1, max(40_000 / n_rows, 0.01))
 
 
@@ -127,12 +133,9 @@ def _fit_member(
             first_loss = first_loss or min(abs(loss), _USUAL_LOSS)
             if loss < least - stopping.tolerance * first_loss:
                 least, best_round = loss, n_rounds
-        # The mean of several members gains from rounds that each alone would not.
-        if not stops or n_rounds <= best_round * E("KEEP", 1.0) + E("KEEPA", 0) or not kept[0]:
+        if not stops or n_rounds == best_round or not kept[0]:
             kept = n_rounds, booster.scores[:, rows]
-        if stops and n_rounds - best_round >= (
-            stopping.patience or E("PAT", 30) + best_round * E("PATS", 0.2)
-        ):
+        if stops and n_rounds - best_round >= (stopping.patience or 30 + best_round // 5):
             break
     return Member(booster.forest(kept[0]), rows, kept[1])
 
