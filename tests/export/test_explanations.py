@@ -20,6 +20,8 @@ NOT_SUMS = {"weighted": "voting='weighted'", "median": "median"}
 def answer(model, rows):
     if hasattr(model, "staged_decision_function"):
         return model.decision_function(rows)
+    if getattr(model, "loss", None) == "poisson":
+        return np.log(model.predict(rows))
     return model.predict_proba(rows) if hasattr(model, "classes_") else model.predict(rows)
 
 

@@ -36,6 +36,7 @@ TARGETS = {
     "flag": AMOUNT > 2.7,
     "grade": GRADE,
     "both": pd.DataFrame({"high": 7 * (AMOUNT > 3), "grade": GRADE}),
+    "count": np.round(np.exp(AMOUNT / 2)),
     "constant": np.full(len(X), 2.5),
     "one class": np.full(len(X), "only"),
 }
@@ -61,6 +62,12 @@ MODELS = {
     "stumps": (fw.BoostingClassifier(n_estimators=15), "flag"),
     "against the rest": (fw.BoostingClassifier(_SMALL_TREE, n_estimators=5), "grade"),
     "logit": (fw.BoostingClassifier(flavor="logit", n_estimators=8), "grade"),
+    "gradient flag": (fw.GradientBoostingClassifier(n_members=2, learning_rate=0.3), "flag"),
+    "gradient grade": (fw.GradientBoostingClassifier(n_estimators=10), "grade"),
+    "gradient amount": (fw.GradientBoostingRegressor(n_members=2, learning_rate=0.3), "amount"),
+    "gradient count": (fw.HistGradientBoostingRegressor("poisson", max_iter=10), "count"),
+    "gradient constant": (fw.HistGradientBoostingRegressor(max_iter=2), "constant"),
+    "histogram grade": (fw.HistGradientBoostingClassifier(max_iter=5), "grade"),
 }
 
 

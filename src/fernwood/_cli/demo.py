@@ -22,7 +22,7 @@ _PICTURE = "demo-detections.png"
 
 
 def demo(context: Context) -> None:
-    """Train a forest, a tree and a detector, and leave demo-detections.png here."""
+    """Train boosted trees, a tree and a detector, and leave demo-detections.png here."""
     from .._io.filesystem import write_bytes
     from .demo_data import write_scenes, write_tables
 

@@ -65,6 +65,14 @@ class NoTreeEnsembleError(ValueError):
     """The message says why a model is no sum of trees, and what to use instead."""
 
 
+class Lookup(NamedTuple):
+    """A table that derives columns of numbers from a row's category, or from a pair of them."""
+
+    columns: list[int]  # one or two of the model's own
+    keys: np.ndarray  # (entries, columns): the places of their categories; -1 is a missing value
+    values: np.ndarray  # (entries, derived columns). A row that matches no entry gets zeros
+
+
 @dataclass(frozen=True, eq=False)
 class TableModel(Model):
     """A model that knows its columns and targets, and predicts from a user's table.
@@ -86,6 +94,7 @@ class TableModel(Model):
     noun = "model of tables"
     stage_noun: ClassVar[str] = "members"  # what `n_stages` counts
     is_boosted: ClassVar[bool] = False
+    importance_meaning: ClassVar[str] = "Each column's share of the fall in impurity."
     parameters: ClassVar[tuple[str, ...]] = ("n_jobs", "feature_names_in_")
 
     def updated(self, **changes: Any) -> Self:
@@ -113,6 +122,23 @@ class TableModel(Model):
         if not self.takes_sparse and is_sparse(X):
             raise sparse_refusal(self.name)
         return self.schema.encode(X, self.name, self.feature_names_in_)
+
+    def lookups(self) -> list[Lookup]:
+        """What gives the derived columns of `extended`, in their order."""
+        return []
+
+    def extended(self, X: Any) -> Matrix:
+        """The matrix that `tree_ensemble` reads: that of `encode`, and then any derived columns."""
+        return self.encode(X)
+
+    def on_own_columns(self, credits: np.ndarray) -> np.ndarray:
+        """Fold axis 1 from the columns of `extended` to the table's; a pair gets half each."""
+        end = len(self.schema.kinds)
+        folded = credits[:, :end].copy()
+        for columns, _, values in self.lookups():
+            start, end = end, end + values.shape[1]
+            folded[:, columns] += credits[:, start:end].sum(axis=1, keepdims=True) / len(columns)
+        return folded
 
     def predict(self, X: Any) -> np.ndarray:
         """Labels or values, of shape (rows,) or (rows, outputs)."""
@@ -175,7 +201,7 @@ class TableModel(Model):
         return None
 
     def trees_to_show(self) -> "TreeEnsemble | None":
-        """Trees over the model's columns, the first of which stands for it in a picture."""
+        """Trees whose first stands for the model in a picture."""
         return self.averaged_trees()
 
     def to_state(self) -> dict[str, Any]:

@@ -57,6 +57,7 @@ class BoostingModel(TableModel):
 
     stage_noun = "rounds"
     is_boosted = True
+    importance_meaning = "How much the members use each column, by their weight in the vote."
 
     @property
     def link(self) -> Link:

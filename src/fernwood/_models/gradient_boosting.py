@@ -13,9 +13,10 @@ from .._engine.arrays import narrowed, require, starts_of, widened
 from .._engine.gradient_boosting.encoding import Encoder
 from .._engine.ranks import Matrix
 from .._engine.trees.leaves import Votes
+from .._engine.trees.structure import Splits
 from .._engine.trees.tree import Tree, trees_from_state, trees_to_state
 from .._parameters import number
-from .base import TableModel
+from .base import Lookup, TableModel
 from .links import Link
 from .tree_ensemble import TreeEnsemble
 
@@ -105,6 +106,7 @@ class GradientBoostingModel(TableModel):
 
     stage_noun = "rounds"
     is_boosted = True
+    importance_meaning = "Each column's share of the fall in loss."
 
     @property
     def link(self) -> Link:
@@ -112,8 +114,18 @@ class GradientBoostingModel(TableModel):
             return Link.SIGMOID if self.targets.width == 2 else Link.SOFTMAX
         return _LINKS[self.link_name]
 
+    def lookups(self) -> list[Lookup]:
+        encoder = self.encoder
+        keys = np.split(
+            np.c_[encoder.keys & 0xFFFFFFFF, encoder.keys >> 32] - 1, encoder.starts[1:]
+        )
+        values = np.split(encoder.values, np.cumsum(np.diff(encoder.starts) * encoder.widths))
+        return [
+            Lookup(pair[pair >= 0].tolist(), own[:, pair >= 0], table.reshape(len(own), -1))
+            for pair, own, table in zip(encoder.columns, keys, values, strict=False)
+        ]
+
     def extended(self, X: Any) -> Matrix:
-        """The matrix that the trees read: the table's own columns, and then the derived ones."""
         return self.encoder.extend(self.encode(X))
 
     def tree_ensemble(self) -> TreeEnsemble:
@@ -125,8 +137,29 @@ class GradientBoostingModel(TableModel):
         return self._on_threads("trees", made)
 
     def trees_to_show(self) -> TreeEnsemble:
-        trees = self.tree_ensemble()
-        return TreeEnsemble(trees.schema, Targets(self.targets.names, []), trees.trees)
+        """The first alone. A test of a category's place or mean names the categories instead."""
+        tree, own, labels = self.rounds.trees[0], self.schema, self._labels()
+        sources = [[column] for column in range(len(own.kinds))]
+        sources += [one.columns for one in self.lookups() for _ in one.values.T]
+        splits, listed = Splits(*(array.copy() for array in tree.splits)), []
+        for index, column in enumerate(tree.splits.column):
+            source, *paired = sources[column]
+            if paired or not own.categories[source] or labels[column].endswith(": count"):
+                continue
+            rows = np.zeros((len(own.categories[source]) + 1, len(own.kinds)))
+            rows[:, source] = [*range(len(rows) - 1), np.nan]
+            values, missing_left = self.encoder.extend(rows)[:, column], splits.missing_left[index]
+            is_left = np.where(np.isnan(values), missing_left, values <= splits.threshold[index])
+            if (others := np.flatnonzero(is_left != is_left[-1])).size:
+                splits.column[index], splits.missing_left[index] = source, is_left[-1]
+                splits.n_categories[index] = len(others)
+                listed += others.tolist()
+        splits = splits._replace(categories=np.array(listed, np.int32))
+        n_derived = len(labels) - len(own.kinds)
+        schema = Schema(
+            labels, own.kinds + ["number"] * n_derived, own.categories + [[]] * n_derived
+        )
+        return TreeEnsemble(schema, Targets(self.targets.names, []), [tree._replace(splits=splits)])
 
     def scores(self, X: Any) -> np.ndarray:
         return self.tree_ensemble().scores(self.extended(X))
@@ -174,21 +207,15 @@ class GradientBoostingModel(TableModel):
             raise ValueError(f"coverage must be a share such as 0.9; got {coverage!r}.")
         return self.predict_quantiles(X, [(1 - coverage) / 2, (1 + coverage) / 2])
 
-    @property
-    def sources(self) -> np.ndarray:
-        """For each column of `extended`, the two of the table that share its credit."""
-        own = np.arange(len(self.schema.kinds)).repeat(2).reshape(-1, 2)
-        return np.r_[own, self.encoder.sources]
-
     def importances(self) -> np.ndarray:
-        """Each column's share of the fall in loss."""
-        trees, gains = self.tree_ensemble(), np.zeros(len(self.sources))
+        trees = self.tree_ensemble()
+        gains = np.zeros(len(trees.schema.kinds))
         unit = max(np.abs(tree.leaves.values(1)).max() for tree in trees.trees) or 1.0
         for tree in trees.trees:
             nodes = tree.statistics(np.empty(0, np.int64), False)
             own = nodes.gains * (nodes.weights[0] * (nodes.unit / unit) ** 2)
             gains += np.bincount(tree.splits.column, own, len(gains))
-        totals = np.bincount(self.sources.ravel(), gains.repeat(2))
+        totals = self.on_own_columns(gains[None])[0]
         return totals / (totals.sum() or 1.0)
 
     def sizes(self) -> dict[str, int]:

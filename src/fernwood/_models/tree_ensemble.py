@@ -204,7 +204,7 @@ class TreeEnsemble(TableModel):
     # Explaining and exporting
 
     def terms(self) -> list[Term]:
-        """Trees whose votes add up to the link's input. An intercept is one more, of one leaf."""
+        """Trees whose votes add up to the link's input. Each intercept is one of one leaf."""
         check_value(self.name, "voting", self.voting, RULES["voting"])
         terms, votes_of = [], self._votes_of(1 / len(self.trees))
         for index, (splits, leaves, _) in enumerate(self.trees):
@@ -213,9 +213,9 @@ class TreeEnsemble(TableModel):
             terms.append(Term(splits, votes_of(index), weights))
         if self.intercept is not None:
             lone_leaf = Splits(np.zeros(1, bool), *(one[:0] for one in terms[0].splits[1:]))
-            columns = np.arange(self.n_scores, dtype=np.int32)
-            votes = Votes(columns[-1:] + 1, columns, self.intercept)
-            terms.append(Term(lone_leaf, votes, np.ones(1)))
+            for column in np.arange(self.n_scores, dtype=np.int32)[:, None]:
+                votes = Votes(np.ones(1, np.int32), column, self.intercept[column])
+                terms.append(Term(lone_leaf, votes, np.ones(1)))
         return terms
 
     def statistics(self, tree: Tree) -> NodeStatistics:

@@ -21,8 +21,8 @@ def report(
     """Make a page of HTML on a model of tables: its scores, errors, importances and data.
 
     Scores come from the test rows, and from out-of-bag votes if the model has `oob_score_`. With
-    neither, they come from the training rows, and the page warns of that. It needs
-    `pip install "fernwood[plot]"`.
+    neither, they come from the training rows, and the page warns of that. It also shows any
+    `held_out_score_`. It needs `pip install "fernwood[plot]"`.
 
     Parameters
     ----------

@@ -53,6 +53,7 @@ class Sections:
             "n_targets": len(targets.names),
             "evaluations": self.evaluations,
             "n_repeated": self.test.n_also_in(self.training) if self.test and self.training else 0,
+            "held_out_score": getattr(estimator, "held_out_score_", None),
             "could_be_out_of_bag": hasattr(estimator, "oob_score")
             and not hasattr(estimator, "oob_score_"),
         }
@@ -93,7 +94,7 @@ class Sections:
         return {
             "picture": pictures.bars(self.model.schema.labels, found.values),
             "measure": found.measure,
-            "is_boosted": self.model.is_boosted,
+            "meaning": self.model.importance_meaning,
         }
 
     def tree(self) -> Section | None:
@@ -108,6 +109,9 @@ class Sections:
             "is_alone": self.model.sizes().get("n_trees", len(trees.trees)) == 1,
             "is_cut": trees.trees[0].splits.depths()[-1] > _TREE_DEPTH,
             "scored_class": scored_class,
+            "has_derived_tests": (
+                trees.trees[0].splits.column >= len(self.model.schema.kinds)
+            ).any(),
         }
 
     def data(self) -> Section:

@@ -32,9 +32,7 @@ def baselines(layout: TableModel, n_rows: int) -> dict[str, Any]:
     if layout.targets.classes:
         own = {
             "tree": fw.DecisionTreeClassifier(),
-            "boosted trees": fw.BoostingClassifier(
-                fw.DecisionTreeClassifier(max_depth=5), flavor="logit"
-            ),
+            "gradient boosting": fw.GradientBoostingClassifier(),
             "forest": fw.RandomForestClassifier(),
             "extra trees": fw.ExtraTreesClassifier(),
             "ferns": fw.RandomFernsClassifier(),
@@ -48,7 +46,7 @@ def baselines(layout: TableModel, n_rows: int) -> dict[str, Any]:
     else:
         own = {
             "tree": fw.DecisionTreeRegressor(),
-            "boosted trees": fw.AdaBoostRegressor(fw.DecisionTreeRegressor(max_depth=6)),
+            "gradient boosting": fw.GradientBoostingRegressor(),
             "forest": fw.RandomForestRegressor(),
             "extra trees": fw.ExtraTreesRegressor(),
         }

@@ -3,17 +3,19 @@
 import warnings
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from sklearn import model_selection
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.validation import has_fit_parameter
 
 from .._data.schema import Schema
 from .._data.targets import Targets, target_matrix
 from .._engine.arrays import power_of_two_near
-from .._estimator import Estimator
+from .._estimator import Estimator, model_of
 from .._io.columns import Table, positions_in
 from .._models.base import TableModel
 from .._runtime.progress import progress
@@ -23,12 +25,14 @@ from .._warnings import warn
 from .baselines import baselines
 
 Folds = list[tuple[np.ndarray, np.ndarray]]  # the rows to learn from, and those to score on
+_N_FOLDS, _ROWS_TO_SCORE = 5, 20_000  # a long table needs only some of its folds
 
 
 class Dataset(NamedTuple):
     table: Table  # for Fernwood's models
     matrix: np.ndarray  # the same, for scikit-learn's
     y: np.ndarray  # quantities or class numbers; -1 for a class that training lacks
+    groups: np.ndarray | None = None
 
     @classmethod
     def of(cls, layout: TableModel, X: Table, y: Table) -> Self:
@@ -47,7 +51,8 @@ class Dataset(NamedTuple):
         return cls(X, layout.schema.encode(X), values)
 
     def take(self, rows: np.ndarray) -> "Dataset":
-        return Dataset(self.table.take(rows), self.matrix[rows], self.y[rows])
+        groups = None if self.groups is None else self.groups[rows]
+        return Dataset(self.table.take(rows), self.matrix[rows], self.y[rows], groups)
 
 
 def learn_layout(X: Table, y: Table, has_classes: bool) -> TableModel:
@@ -80,6 +85,24 @@ def make_folds(layout: TableModel, y: np.ndarray, n_folds: int, groups: np.ndarr
     with warnings.catch_warnings(action="ignore"):  # about the same rare classes
         folds = list(splitter.split(y, y, groups))
     return [fold for fold in folds if len(fold[1])]  # uneven groups can leave a fold empty
+
+
+def cross_validated_score(estimator: Any, X: Table, y: Table, groups: Any) -> float:
+    """The accuracy or R² of a fitted model's settings. A ValueError if the table cannot tell."""
+    layout, outcomes = model_of(estimator, TableModel), []
+    data, classes = Dataset.of(layout, X, y)._replace(groups=groups), layout.targets.classes
+    with warnings.catch_warnings(action="ignore"):  # of rare classes and categories
+        folds = make_folds(layout, data.y, _N_FOLDS, groups)
+        for learned, scored in folds[: -(-_ROWS_TO_SCORE // len(folds[0][1]))]:
+            model = clone(estimator).fit(
+                X.take(learned), y.take(learned), groups=data.take(learned).groups
+            )
+            predicted = model.predict(X.take(scored))
+            if classes:
+                predicted = positions_in(classes[0].tolist(), predicted.tolist())
+            outcomes.append((data.y[scored], predicted))
+    true, predicted = map(np.concatenate, zip(*outcomes, strict=True))
+    return _scores([(true, predicted)], data.y, bool(classes))[0][0]
 
 
 def compare_models(
@@ -130,9 +153,11 @@ class _Record:
         model = clone(self.template)
         is_own = isinstance(model, Estimator)
         X, unseen = (one.table if is_own else one.matrix for one in (training, held_out))
+        # A model that stops early must hold out whole groups, as the folds do.
+        extras = {"groups": training.groups} if has_fit_parameter(model, "X_val") else {}
         with warnings.catch_warnings(record=True, action="always") as caught:
             try:
-                _, fitting = _timed(model.fit, X, training.y)
+                _, fitting = _timed(partial(model.fit, **extras), X, training.y)
                 predicted, predicting = _timed(model.predict, unseen)
                 if not np.isfinite(predicted).all():
                     raise ValueError("Some of its predictions are not numbers.")

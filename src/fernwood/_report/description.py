@@ -12,6 +12,7 @@ from .rules import rules_of
 
 _MOST_LISTED = 20
 _MEASURES = ("oob_importance", "significant_importance", "importance")
+_SCORES = {"oob_score": "Out-of-bag score", "held_out_score": "Held-out score"}
 _RULES_HEADING = "Rules (a missing value or an unseen level takes the else branch)"
 
 
@@ -40,11 +41,12 @@ def describe(model: Any, *, max_leaves: int = 32) -> Report:
     Every result has `model`, the name of the class, and `parameters`, those that differ from
     their defaults. The other keys depend on the model.
 
-    - Tables: `task`, `targets`, `classes` (a list for each output), `oob_score`, `rules` and
-      `columns`. A column has `name`, `kind`, `n_levels`, and if the model can tell, `importance`
-      and either `oob_importance` or `significant_importance`.
+    - Tables: `task`, `targets`, `classes` (a list for each output), `oob_score`,
+      `held_out_score`, `rules` and `columns`. A column has `name`, `kind`, `n_levels`, and if the
+      model can tell, `importance` and either `oob_importance` or `significant_importance`.
     - Trees, also bagged or boosted: `n_trees`, `n_leaves`, `depth`.
     - Bagging: `n_members`. Boosting: `n_rounds`, `n_members`.
+    - Gradient boosting: `n_rounds`, `n_trees`, `n_leaves`.
     - Ferns: `n_ferns`, `n_tests`. RANSAC: `n_inliers`, `n_outliers`.
     - Detectors: `features`, `window`, `threshold`, `n_trees`, `training`; of a cascade also
       `n_stages`, `n_nodes`; of a Hough forest `n_leaves`, `depth`, `n_votes`.
@@ -87,7 +89,8 @@ def _describe_table_model(estimator: Any, max_leaves: int) -> tuple[Description,
     for measure, values in measures.items():
         for column, value in zip(columns, () if values is None else values, strict=False):
             column[measure] = float(value)
-    tree, oob_score = model.single_tree(), getattr(estimator, "oob_score_", None)
+    tree = model.single_tree()
+    scores = {name: getattr(estimator, f"{name}_", None) for name in _SCORES}
     rules = rules_of(tree) if tree and sizes["n_leaves"] <= max_leaves else None
     classes = _plain(targets.classes)
     facts = {
@@ -95,11 +98,11 @@ def _describe_table_model(estimator: Any, max_leaves: int) -> tuple[Description,
         "targets": targets.names,
         "classes": classes,
         **sizes,
-        "oob_score": oob_score,
+        **scores,
         "columns": columns,
         "rules": rules,
     }
-    rows = [] if oob_score is None else [("Out-of-bag score", format_cell(oob_score))]
+    rows = [(_SCORES[name], format_cell(one)) for name, one in scores.items() if one is not None]
     details = [_columns(columns)]
     if rules:
         details.append("\n".join([_RULES_HEADING, *map(printable, rules)]))

@@ -14,7 +14,8 @@ def to_matrix(model: Any, X: Any) -> np.ndarray:
     """Encode rows as the matrix of numbers that a model's exports take.
 
     A category becomes its position among the training categories, a date its seconds since 1970,
-    and a missing value or an unseen category NaN.
+    and a missing value or an unseen category NaN. Gradient boosting adds the columns that it
+    derives from categories: Treelite needs them, and ONNX works them out itself.
 
     Parameters
     ----------
@@ -25,8 +26,8 @@ def to_matrix(model: Any, X: Any) -> np.ndarray:
 
     Returns
     -------
-    ndarray of shape (n_samples, n_features)
-        Dense, C-contiguous and float64.
+    ndarray of shape (n_samples, n_columns)
+        Dense, C-contiguous and float64. The table's own columns come first.
 
     Examples
     --------
@@ -35,7 +36,7 @@ def to_matrix(model: Any, X: Any) -> np.ndarray:
     >>> fw.export.to_matrix(tree, [["b"], [None]]).tolist()
     [[1.0], [nan]]
     """
-    matrix = model_of(model, TableModel).encode(X.toarray() if is_sparse(X) else X)
+    matrix = model_of(model, TableModel).extended(X.toarray() if is_sparse(X) else X)
     return np.ascontiguousarray(matrix, np.float64)
 
 
@@ -62,6 +63,18 @@ def legend_of(model: TableModel) -> dict[str, Any]:
     for target, classes in zip(targets, model.targets.classes, strict=False):  # if it has any
         target["classes"] = plain_labels(classes).tolist()
     return {"format": 1, "columns": columns, "targets": targets}
+
+
+def legend_with_lookups(model: TableModel) -> dict[str, Any]:
+    """For a format that takes the derived columns too."""
+    legend, labels = legend_of(model), model.schema.labels
+    for columns, keys, values in model.lookups():
+        # Among the columns, where a program that knows no lookups will fail, and not skip them.
+        name = f"lookup of {' & '.join(labels[column] for column in columns)}"
+        table = {"of": columns, "keys": keys.tolist(), "values": values.tolist()}
+        legend["columns"].append({"name": name, "kind": "lookup"} | table)
+        legend["format"] = 2
+    return legend
 
 
 def plain_labels(classes: np.ndarray) -> np.ndarray:

@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from .._estimator import model_of
 from .._io.filesystem import write_bytes
+from .._models.base import Lookup, TableModel
 from .._models.links import Link
 from .._models.tree_ensemble import TreeEnsemble
 from ._inputs import legend_of, plain_labels, tree_ensemble_of
@@ -32,9 +34,10 @@ def to_onnx(model: Any, path: str | os.PathLike[str] | None = None) -> "onnx.Mod
     Returns
     -------
     onnx.ModelProto
-        Its input "X" is what `to_matrix` gives. A regressor's output is "prediction". A
-        classifier's are "label" and "probabilities"; with several targets, "label_0",
-        "probabilities_0" and so on. The metadata "fernwood" names the columns and the classes.
+        Its input "X" is what `to_matrix` gives, or just the table's own columns of that. A
+        regressor's output is "prediction". A classifier's are "label" and "probabilities"; with
+        several targets, "label_0", "probabilities_0" and so on. The metadata "fernwood" names the
+        columns and the classes.
 
     Raises
     ------
@@ -48,11 +51,17 @@ def to_onnx(model: Any, path: str | os.PathLike[str] | None = None) -> "onnx.Mod
     >>> [output.name for output in fw.export.to_onnx(tree).graph.output]
     ['label', 'probabilities']
     """
-    trees = tree_ensemble_of(model, "ONNX cannot hold")
-    graph = Graph(len(trees.schema.kinds))
-    scores = graph.apply("TreeEnsemble", "X", domain="ai.onnx.ml", **ensemble_attributes(trees))
+    trees, learned = tree_ensemble_of(model, "ONNX cannot hold"), model_of(model, TableModel)
+    n_columns, lookups = len(learned.schema.kinds), learned.lookups()
+    graph = Graph("columns" if lookups else n_columns)  # those past its own are ignored
+    matrix = _extended(graph, n_columns, lookups) if lookups else "X"
+    scores = graph.apply("TreeEnsemble", matrix, domain="ai.onnx.ml", **ensemble_attributes(trees))
     if trees.link is Link.MEDIAN:
         graph.output("prediction", _weighted_median(graph, scores, trees.tree_weights), np.float64)
+    elif trees.link is Link.EXP:
+        graph.output(
+            "prediction", graph.apply("Squeeze", graph.apply("Exp", scores), [1]), np.float64
+        )
     elif trees.link is Link.IDENTITY and trees.n_scores == 1:
         graph.output("prediction", graph.apply("Squeeze", scores, [1]), np.float64)
     elif trees.link is Link.IDENTITY:
@@ -61,10 +70,33 @@ def to_onnx(model: Any, path: str | os.PathLike[str] | None = None) -> "onnx.Mod
         _classify_by_log_odds(graph, scores, trees)
     else:
         _classify_by_votes(graph, scores, trees)
-    exported = graph.model(type(model).__name__, {"fernwood": json.dumps(legend_of(trees))})
+    exported = graph.model(type(model).__name__, {"fernwood": json.dumps(legend_of(learned))})
     if path is not None:
         write_bytes(path, exported.SerializeToString())
     return exported
+
+
+def _extended(graph: Graph, n_columns: int, lookups: list[Lookup]) -> str:
+    """The table's own columns, and then those that are looked up."""
+    parts = [graph.apply("Gather", "X", np.arange(n_columns), axis=1)]
+    for columns, keys, values in lookups:
+        codes = graph.apply("Gather", "X", columns, axis=1)
+        codes = graph.apply("Where", graph.apply("GreaterOrEqual", codes, 0.0), codes, -1.0)
+        # One number for each key, which is exact in float64. A code past them all matches none.
+        radix = keys.max(axis=0) + 3
+        factors = np.r_[1, radix[:-1]]
+        codes = graph.apply("Min", codes, radix - 2.0)
+        key = graph.cast(graph.apply("MatMul", codes, 1.0 * factors), np.int64)
+        places = graph.apply(
+            "LabelEncoder",
+            key,
+            domain="ai.onnx.ml",
+            keys_int64s=(keys @ factors).tolist(),
+            values_int64s=list(range(len(keys))),
+            default_int64=len(keys),
+        )
+        parts.append(graph.apply("Gather", np.pad(values, [(0, 1), (0, 0)]), places))
+    return graph.apply("Concat", *parts, axis=1)
 
 
 def _classify_by_votes(graph: Graph, scores: str, trees: TreeEnsemble) -> None:

@@ -12,7 +12,8 @@ _IR_VERSION, _OPSETS = 10, {"": 21, "ai.onnx.ml": 5}  # the first with TreeEnsem
 class Graph:
     """Values are known by name. The one input is the float64 matrix "X"."""
 
-    def __init__(self, n_columns: int) -> None:
+    def __init__(self, n_columns: int | str) -> None:
+        """A name in place of a number lets the input have any width."""
         with needing("export"):
             import onnx
         self._onnx = onnx
@@ -59,7 +60,7 @@ class Graph:
         self._constants.append(self._onnx.numpy_helper.from_array(np.asarray(value), name))
         return name
 
-    def _typed(self, name: str, dtype: Any, *row_shape: int) -> Any:
+    def _typed(self, name: str, dtype: Any, *row_shape: int | str) -> Any:
         shape = ["rows", *row_shape]
         return self._onnx.helper.make_tensor_value_info(name, self._type(dtype), shape)
 

@@ -6,7 +6,9 @@ import numpy as np
 
 from .._data.schema import Schema
 from .._engine.trees.predict.shapley import ShapTree, shapley_values
+from .._estimator import model_of
 from .._io.extras import needing
+from .._models.base import TableModel
 from .._models.links import Link, decision_values
 from .._runtime.threads import thread_count
 from ._inputs import to_matrix, tree_ensemble_of
@@ -27,8 +29,9 @@ def explain(model: Any, X: Any) -> "shap.Explanation | Any":
     """Compute exact SHAP values: how much each column of each row moves the model's answer.
 
     With `base_values`, a row's values add up to `predict` for a regressor, `predict_proba` for a
-    tree, a forest or bagging, and `decision_function` for boosting. The algorithm is
-    path-dependent TreeSHAP. It needs `pip install "fernwood[explain]"`.
+    tree, a forest or bagging, and `decision_function` for boosting. Under a Poisson, gamma or
+    Tweedie loss they add up to the logarithm of `predict`. The algorithm is path-dependent
+    TreeSHAP. It needs `pip install "fernwood[explain]"`.
 
     Parameters
     ----------
@@ -48,6 +51,11 @@ def explain(model: Any, X: Any) -> "shap.Explanation | Any":
     ValueError
         If the model's answer is not a sum of trees. The message says why.
 
+    Notes
+    -----
+    Gradient boosting derives numbers from categories. Their values go to the column that they come
+    from, and half to each of a pair.
+
     Examples
     --------
     >>> import fernwood as fw
@@ -63,9 +71,11 @@ def explain(model: Any, X: Any) -> "shap.Explanation | Any":
     with needing("explain"):
         from shap import Explanation
 
-    schema, targets, matrix = trees.schema, trees.targets, to_matrix(model, X)
+    learned = model_of(model, TableModel)
+    schema, targets, matrix = learned.schema, trees.targets, to_matrix(model, X)
     shap_trees = [ShapTree.of(*term) for term in trees.terms()]
     values, means = shapley_values(shap_trees, matrix, trees.n_scores, thread_count(trees.n_jobs))
+    values, matrix = learned.on_own_columns(values), matrix[:, : len(schema.kinds)]
     plotted, shown = _as_plotted(schema, matrix), _as_shown(schema, matrix)
 
     def explanation(values: np.ndarray, means: np.ndarray, names: Any) -> Any:
@@ -78,7 +88,7 @@ def explain(model: Any, X: Any) -> "shap.Explanation | Any":
             output_names=list(map(str, names)) if means.ndim else None,
         )
 
-    if trees.link is Link.IDENTITY:
+    if trees.link in (Link.IDENTITY, Link.EXP):
         if trees.n_scores == 1:
             return explanation(values[..., 0], means[0], None)
         names = [name or f"y{index}" for index, name in enumerate(targets.names)]

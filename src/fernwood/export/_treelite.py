@@ -7,17 +7,20 @@ import numpy as np
 
 from .._engine.arrays import starts_of
 from .._engine.trees.structure import Splits
+from .._estimator import model_of
 from .._io.extras import needing
 from .._io.filesystem import write_bytes
+from .._models.base import TableModel
 from .._models.links import Link
 from .._models.tree_ensemble import Term, TreeEnsemble
-from ._inputs import legend_of, tree_ensemble_of
+from ._inputs import legend_with_lookups, tree_ensemble_of
 
 if TYPE_CHECKING:
     import treelite
 
 _POSTPROCESSORS = {
     Link.IDENTITY: "identity",
+    Link.EXP: "exponential",
     Link.MEAN: "identity_multiclass",
     Link.SIGMOID: "sigmoid",
     Link.SOFTMAX: "softmax",
@@ -47,7 +50,8 @@ def to_treelite(
         A file to write the result to, which `treelite.Model.deserialize` reads.
     scores : bool, default=False
         Stop before the step that makes a classifier's probabilities. Treelite lacks that step for
-        `voting="weighted"`, and for boosting of each class against the rest.
+        `voting="weighted"`, and for boosting of each class against the rest. Under a Poisson, gamma
+        or Tweedie loss, the scores are the logarithms of the predictions.
 
     Returns
     -------
@@ -80,7 +84,8 @@ def to_treelite(
     # A boosted tree that serves one class has a number in each leaf; others have them all.
     is_joint = trees.n_scores > 1 and not trees.link.takes_log_odds
     has_vectors = is_joint or any(np.ptp(term.votes.columns) for term in terms)
-    builder = _builder(trees, terms, n_classes, has_vectors, scores)
+    legend = legend_with_lookups(model_of(model, TableModel))
+    builder = _builder(trees, terms, n_classes, has_vectors, scores, legend)
     for term in terms:
         values = _vectors(term, n_classes) if has_vectors else term.votes.amounts
         _add_tree(builder, term.splits, (values * trees.scale).tolist())
@@ -91,7 +96,12 @@ def to_treelite(
 
 
 def _builder(
-    trees: TreeEnsemble, terms: list[Term], n_classes: list[int], has_vectors: bool, scores: bool
+    trees: TreeEnsemble,
+    terms: list[Term],
+    n_classes: list[int],
+    has_vectors: bool,
+    scores: bool,
+    legend: dict[str, Any],
 ) -> Any:
     with needing("export"):
         from treelite import model_builder
@@ -121,7 +131,7 @@ def _builder(
         ),
         postprocessor=model_builder.PostProcessorFunc(postprocessor),
         base_scores=[0.0] * (n_targets * most_classes),
-        attributes={"fernwood": legend_of(trees)},
+        attributes={"fernwood": legend},
     )
 
 

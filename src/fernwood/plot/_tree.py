@@ -44,7 +44,8 @@ def tree(model: Any, *, max_depth: int | None = 4, ax: "Axes | None" = None) -> 
     Parameters
     ----------
     model : estimator
-        A fitted Fernwood decision tree, such as one of a forest's `estimators_`.
+        A fitted Fernwood decision tree, such as one of a forest's `estimators_`; or gradient
+        boosting, whose first tree is drawn.
     max_depth : int or None, default=4
         How many tests deep to draw; a dashed box sums up the leaves past that. None draws the
         whole tree. At most 511 boxes are drawn.
@@ -64,7 +65,9 @@ def tree(model: Any, *, max_depth: int | None = 4, ax: "Axes | None" = None) -> 
     x0 <= 1.5
     2 rows
     """
-    trees = model_of(model, TableModel).single_tree()
+    learned = model_of(model, TableModel)
+    # Where there are `estimators_`, the user chooses among them.
+    trees = learned.single_tree() if hasattr(model, "estimators_") else learned.trees_to_show()
     if trees is None:
         raise TypeError(
             f"{type(model).__name__} is not a single tree; give a decision tree, such as one of "

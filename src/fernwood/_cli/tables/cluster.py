@@ -32,9 +32,10 @@ def train_on_cluster(
     with needing("dask"):
         import_module("distributed")
 
-    if choices.model not in (ModelName.FOREST, ModelName.EXTRA_TREES, ModelName.FERNS):
+    model = choices.model or ModelName.FOREST
+    if model not in (ModelName.FOREST, ModelName.EXTRA_TREES, ModelName.FERNS):
         raise ValueError(
-            f"--cluster cannot train --model {choices.model}; choose forest, extra-trees or ferns."
+            f"--cluster cannot train --model {model}; choose forest, extra-trees or ferns."
         )
     given = read_options.checked()
     folder = ParquetFolder(path, given.decimal, given.date_order, given.missing)
@@ -49,11 +50,13 @@ def train_on_cluster(
             tell(f"Left out {name!r}, which is in the names of folders and not in the files.")
     with _connected(address) as client, columns.naming_options():
         start = time.perf_counter()
-        estimator, task, n_rows = _fit(folder, choices, client)
+        estimator, task, n_rows = _fit(folder, model, choices, client)
         return TrainingResult(estimator, task, n_rows, time.perf_counter() - start, None)
 
 
-def _fit(folder: ParquetFolder, choices: TrainingOptions, client: Any) -> tuple[Any, str, int]:
+def _fit(
+    folder: ParquetFolder, model: ModelName, choices: TrainingOptions, client: Any
+) -> tuple[Any, str, int]:
     """The fitted estimator, its task, and the number of rows that had a target."""
     from ...dask._fitting import fit_partitions
     from ...dask._workers import Workers, shipped, task
@@ -69,8 +72,8 @@ def _fit(folder: ParquetFolder, choices: TrainingOptions, client: Any) -> tuple[
     y, chosen_task = columns.training_targets(file, targets, choices.task, codes)
     if any(is_missing(column).all() for column in y.columns.values()):
         raise ValueError(f"No row of {folder.path} has a value for the target; check --target.")
-    defaults = [] if choices.model == ModelName.FERNS else ["oob_score=False"]
-    estimator = build_estimator(choices.model, chosen_task, [*defaults, *choices.settings], False)
+    defaults = [] if model == ModelName.FERNS else ["oob_score=False"]
+    estimator = build_estimator(model, chosen_task, [*defaults, *choices.settings], False)
     X = columns.training_features(file, left_out, codes)
     for note in file.notes:
         tell(note)

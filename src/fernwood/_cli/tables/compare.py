@@ -50,7 +50,7 @@ def compare(
         X, y, group_ids = columns.training_rows(opened, y, ignore, codes, groups)
 
     layout = learn_layout(X, y, chosen_task == options.Task.CLASSIFICATION)
-    data = Dataset.of(layout, X, y)
+    data = Dataset.of(layout, X, y)._replace(groups=group_ids)
     held_out: Dataset | Folds
     if test:
         held_out = Dataset.of(layout, *columns.read_labelled(test, read_options, layout))

@@ -10,6 +10,7 @@ _SEPARATORS = {"tab": "\t", r"\t": "\t", "space": " "}
 
 
 class ModelName(StrEnum):
+    GRADIENT_BOOSTING = "gradient-boosting"
     FOREST = "forest"
     EXTRA_TREES = "extra-trees"
     TREE = "tree"

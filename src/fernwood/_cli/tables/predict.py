@@ -46,7 +46,8 @@ def predict(
         raise ValueError(f"{model} predicts quantities, not classes; leave out --probabilities.")
     if interval is not None and not learned.has_intervals:
         raise ValueError(
-            f"{model} gives no intervals; train a regression forest with --set quantiles=True."
+            f"{model} gives no intervals; train gradient boosting or a forest for regression, "
+            "with --set quantiles=True."
         )
     with columns.open_table_file(table, read_options, learned.schema, every_row=True) as opened:
         X = columns.features(learned.schema, opened)

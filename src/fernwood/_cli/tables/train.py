@@ -12,14 +12,25 @@ from ..terminal import show, tell
 from . import options
 from .options import ModelName
 
+_SCORES = {
+    "oob_score": "Out-of-bag",
+    "held_out_score": "Held-out",
+    "cross_validated_score": "Cross-validated",
+}
+
 
 def train(
     table: options.TableFile,
     target: Annotated[list[str], options.column_list("The column to predict.")],
     output: Annotated[Path, Option("--output", "-o", metavar="MODEL", help="Where to save it.")],
     model: Annotated[
-        ModelName, Option(case_sensitive=False, help="What to train.")
-    ] = ModelName.FOREST,
+        ModelName | None,
+        Option(
+            case_sensitive=False,
+            help="What to train. By default gradient-boosting; or forest for several targets, "
+            "very many classes or a cluster.",
+        ),
+    ] = None,
     task: options.ChosenTask = None,
     settings: Annotated[
         list[str] | None,
@@ -33,7 +44,7 @@ def train(
     categorical: options.Categorical = None,
     ignore: options.Ignore = None,
     groups: Annotated[
-        str | None, Option(metavar="COLUMN", help="Draw rows in these groups, such as patients.")
+        str | None, Option(metavar="COLUMN", help="Keep these groups whole, such as patients.")
     ] = None,
     test: Annotated[Path | None, Option(metavar="TABLE", help="Evaluate on this table.")] = None,
     report: Annotated[
@@ -53,7 +64,7 @@ def train(
     from ..._text import Report, counted, printable
     from . import columns
     from .cluster import train_on_cluster
-    from .training import TrainingOptions, train_on_file
+    from .training import TrainingOptions, cross_validate, train_on_file
 
     if cluster and (groups or report):
         flag = "--groups" if groups else "--report"
@@ -75,11 +86,17 @@ def train(
     tell(f"Trained {name} on {size} in {trained.seconds:.2f} s, and saved it to {output}.")
 
     facts = {"model": name, "task": trained.task, "n_rows": n_rows, "n_columns": n_columns}
-    facts |= {"seconds": trained.seconds, "oob_score": getattr(estimator, "oob_score_", None)}
+    facts |= {
+        "seconds": trained.seconds,
+        "oob_score": getattr(estimator, "oob_score_", None),
+        "held_out_score": getattr(estimator, "held_out_score_", None),
+        "cross_validated_score": None if test else cross_validate(trained),
+    }
     facts["test"], texts, labelled = None, [], None
-    if facts["oob_score"] is not None:
-        measure = "accuracy" if trained.task == options.Task.CLASSIFICATION else "R²"
-        texts.append(f"Out-of-bag {measure}: {facts['oob_score']:.4f}")
+    measure = "accuracy" if trained.task == options.Task.CLASSIFICATION else "R²"
+    for key, title in _SCORES.items():
+        if facts[key] is not None:
+            texts.append(f"{title} {measure}: {facts[key]:.4f}")
     if model == ModelName.RANSAC:
         facts["n_inliers"] = int(estimator.inlier_mask_.sum())
         texts.append(f"Inliers: {facts['n_inliers']:,} of {counted(n_rows, 'row')}")

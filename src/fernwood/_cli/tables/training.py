@@ -2,18 +2,25 @@
 
 import sys
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
 import fernwood as fw
 
+from ..._data.targets import Targets
 from ..._io.columns import Table
 from ..._runtime.waiting import working_time
+from ..._text import counted
 from ..options import parse_settings, set_parameters
+from ..terminal import tell
 from . import columns, options
 from .options import ModelName, Task
 
 _FAMILIES = {
+    ModelName.GRADIENT_BOOSTING: "GradientBoosting",
     ModelName.FOREST: "RandomForest",
     ModelName.EXTRA_TREES: "ExtraTrees",
     ModelName.TREE: "DecisionTree",
@@ -23,12 +30,20 @@ _FAMILIES = {
     ModelName.ADABOOST: "AdaBoost",
     ModelName.RANSAC: "RANSAC",
 }
+_WITH_GROUPS = (
+    None,
+    ModelName.GRADIENT_BOOSTING,
+    ModelName.FOREST,
+    ModelName.EXTRA_TREES,
+    ModelName.BAGGING,
+)
+_MOST_BOOSTED_CLASSES = 100  # by default, since each takes a tree in every round
 
 
 class TrainingOptions(NamedTuple):
     """What to learn, and from which columns."""
 
-    model: ModelName
+    model: ModelName | None  # None: whichever suits the table
     settings: list[str]
     target: list[str]
     task: str | None
@@ -42,12 +57,13 @@ class TrainingResult(NamedTuple):
     n_rows: int
     seconds: float
     rows: tuple[Table, Table] | None  # X and y, unless they stayed on a cluster
+    groups: Any = None
 
 
 def train_on_file(
     path: Path, choices: TrainingOptions, groups: str | None, read_options: options.ReadOptions
 ) -> TrainingResult:
-    if groups and choices.model not in (ModelName.FOREST, ModelName.EXTRA_TREES, ModelName.BAGGING):
+    if groups and choices.model not in _WITH_GROUPS:
         raise ValueError(
             f"--groups sets how samples are drawn, and --model {choices.model} has none."
         )
@@ -56,12 +72,52 @@ def train_on_file(
         targets = columns.find_all(file, choices.target)
         codes = columns.find_all(file, choices.categorical)
         y, task = columns.training_targets(file, targets, task, codes)
-        estimator = build_estimator(choices.model, task, choices.settings, bool(groups))
+        model = choices.model or _default_model(y, task, choices.settings)
+        estimator = build_estimator(model, task, choices.settings, bool(groups))
         X, y, group_ids = columns.training_rows(file, y, choices.ignore, codes, groups)
     extras = {"groups": group_ids} if groups else {}
     start = working_time()
     estimator.set_params(verbose=estimator.verbose or sys.stderr.isatty()).fit(X, y, **extras)
-    return TrainingResult(estimator, task, len(X), working_time() - start, (X, y))
+    return TrainingResult(estimator, task, len(X), working_time() - start, (X, y), group_ids)
+
+
+def _default_model(y: Table, task: str, settings: list[str]) -> ModelName:
+    """Gradient boosting, but for the jobs that only a forest can do."""
+    if len(y.columns) > 1:
+        tell("Training a forest, since gradient boosting takes one target.")
+        return ModelName.FOREST
+    known = y.take(np.flatnonzero(~y.has_missing()))
+    if task == Task.CLASSIFICATION and len(known):
+        n_classes = Targets.learn(known, len(known), True)[0].width
+        if not 2 <= n_classes <= _MOST_BOOSTED_CLASSES:
+            tell(f"Training a forest, which suits {counted(n_classes, 'class', 'classes')} better.")
+            return ModelName.FOREST
+    forest, boosting = (
+        build_estimator(model, task, [], False).get_params()
+        for model in (ModelName.FOREST, ModelName.GRADIENT_BOOSTING)
+    )
+    for name, value in parse_settings(settings).items():
+        if (name in forest and name not in boosting) or value == "balanced_subsample":
+            setting = f"{name}={value}" if name in boosting else name
+            raise ValueError(
+                f"{setting} is a setting of forests, not of gradient boosting; add --model forest."
+            )
+    return ModelName.GRADIENT_BOOSTING
+
+
+def cross_validate(trained: TrainingResult) -> float | None:
+    """For gradient boosting that held out no rows itself, if the table allows."""
+    estimator = trained.estimator
+    if (
+        trained.rows
+        and hasattr(estimator, "n_members")
+        and not hasattr(estimator, "held_out_score_")
+    ):
+        from ..._report.comparison import cross_validated_score
+
+        with suppress(ValueError):  # too few rows, groups or classes to fill the folds
+            return cross_validated_score(estimator, *trained.rows, trained.groups)
+    return None
 
 
 def build_estimator(model: ModelName, task: str, settings: list[str], has_groups: bool) -> Any:
@@ -78,7 +134,9 @@ def build_estimator(model: ModelName, task: str, settings: list[str], has_groups
             estimator.estimator = _member(model, role, str(learner))
     if model == ModelName.BOOSTING and any(name.startswith("flavor__") for name in chosen):
         estimator.flavor = _named("flavor", chosen.pop("flavor", "gentle"), fw.flavors.BY_NAME)()
-    if chosen.get("bootstrap", has_groups or getattr(estimator, "bootstrap", False)):
+    if hasattr(estimator, "bootstrap") and chosen.get(
+        "bootstrap", has_groups or estimator.bootstrap
+    ):
         chosen = {"bootstrap": True, "oob_score": True} | chosen
     set_parameters(estimator, chosen)
     return estimator
