@@ -26,7 +26,17 @@ def shop(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "model", ["forest", "extra-trees", "tree", "bagging", "ferns", "boosting", "adaboost"]
+    "model",
+    [
+        "gradient-boosting",
+        "forest",
+        "extra-trees",
+        "tree",
+        "bagging",
+        "ferns",
+        "boosting",
+        "adaboost",
+    ],
 )
 def test_train_evaluate_predict(run, shop, model):
     trained = json.loads(run(f"{TRAIN} --model {model} --test shop.csv --json").out)
@@ -227,7 +237,7 @@ def test_a_mistake_gets_one_sentence(run, command, cause):
 
 def test_demo(run):
     shown = run("demo").out
-    assert "Out-of-bag accuracy: 0.9" in shown
+    assert "Held-out accuracy: 0.9" in shown
     assert "setosa (100% of 50 rows)" in shown
     assert shown.count("new.jpg,0,") == 4
     assert Path("demo-detections.png").exists()

@@ -18,9 +18,10 @@ def in_a_folder_with_models(tmp_path, monkeypatch):
     fw.save(fw.face_detector(), "faces.fw")
 
 
-def test_a_model_of_a_csv_file_goes_to_both_formats(run):
+@pytest.mark.parametrize("model", ["forest", "gradient-boosting"])
+def test_a_model_of_a_csv_file_goes_to_both_formats(run, model):
     X.assign(grade=GRADE).to_csv("table.csv", index=False)
-    run("train table.csv --target grade --set n_estimators=30 -o forest.fw")
+    run(f"train table.csv --target grade --model {model} --set n_estimators=30 -o forest.fw")
     run("export forest.fw -o forest.ONNX")
     run("export forest.fw -o forest.bin --format treelite")
     model = fw.load("forest.fw")
@@ -28,7 +29,7 @@ def test_a_model_of_a_csv_file_goes_to_both_formats(run):
     (labels,) = onnxruntime.InferenceSession("forest.ONNX").run(["label"], {"X": matrix})
     assert_array_equal(labels, model.predict(X_NEW))
     shares = treelite.gtil.predict(treelite.Model.deserialize("forest.bin"), matrix)
-    assert_allclose(shares[:, 0], model.predict_proba(X_NEW))
+    assert_allclose(shares[:, 0], model.predict_proba(X_NEW), atol=1e-6)  # a float32 softmax
 
 
 def test_scores_go_where_probabilities_cannot(run):

@@ -19,7 +19,7 @@ from fernwood._data.schema import Schema
 from fernwood._report import comparison
 from fernwood._report.baselines import _preparation
 
-REGRESSORS = {"tree", "boosted trees", "forest", "extra trees", "linear SVM", "neural network"}
+REGRESSORS = {"tree", "gradient boosting", "forest", "extra trees", "linear SVM", "neural network"}
 
 
 @pytest.fixture
@@ -103,6 +103,22 @@ def test_groups_stay_in_one_fold(run, only):
     pd.DataFrame({"id": patient, "x": patient, "y": patient % 2}).to_csv("visits.csv", index=False)
     assert run("visits.csv --target y --ignore id").models["tree"]["score"] == 1
     assert run("visits.csv --target y --groups id").models["tree"]["score"] < 0.5
+
+
+def test_gradient_boosting_is_given_the_groups_of_its_fold(run, only):
+    patient = np.arange(200) // 5
+    table = pd.DataFrame({"id": patient, "x": patient, "y": patient % 2})
+    table.to_csv("visits.csv", index=False)
+    given = []
+
+    class Watched(fw.GradientBoostingClassifier):
+        def fit(self, X, y, groups, X_val=None):
+            given.append(len(set(zip(groups, X.columns["x"], strict=True))))
+            return super().fit(X, y, groups=groups)
+
+    only(boosting=Watched(n_members=1))
+    assert run("visits.csv --target y --groups id").models["boosting"]["error"] is None
+    assert len(given) == 5 and sum(given) == 4 * 40
 
 
 def test_a_tiny_table_with_rare_classes(run):

@@ -59,10 +59,11 @@ def test_every_saved_model_predicts_without_scikit_learn_scipy_or_pandas():
             assert found.iloc[:, 1:].to_numpy().tolist() == model.predict_proba(X).tolist(), path
 
 
-def test_intervals_and_every_form_of_file_need_none_of_them_either():
+@pytest.mark.parametrize("kind", [fw.RandomForestRegressor, fw.GradientBoostingRegressor])
+def test_intervals_and_every_form_of_file_need_none_of_them_either(kind):
     rows, targets = table()
-    forest = fw.RandomForestRegressor(10, quantiles=True, random_state=0)
-    fw.save(forest.fit(rows, targets["Regressor"]), "m.fw")
+    model = kind(n_estimators=10, quantiles=True, random_state=0)
+    fw.save(model.fit(rows, targets["Regressor"]), "m.fw")
     rows.to_parquet("rows.parquet")
     rows.to_excel("rows.xlsx", index=False)
     long = pd.concat([rows] * (10_000 // len(rows)))  # which DuckDB reads
@@ -71,5 +72,5 @@ def test_intervals_and_every_form_of_file_need_none_of_them_either():
     commands = [["m.fw", name, "--interval", 0.8, "-o", f"{name}.csv"] for name in tables]
     assert predict_in_a_new_process(commands) == "[]"
     for name, X in tables.items():
-        expected = np.column_stack([forest.predict(X), forest.predict_interval(X, 0.8)])
+        expected = np.column_stack([model.predict(X), model.predict_interval(X, 0.8)])
         np.testing.assert_array_equal(read(f"{name}.csv"), expected, name)

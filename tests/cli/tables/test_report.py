@@ -27,6 +27,8 @@ def tables(tmp_path, monkeypatch):
     ("choice", "sections"),
     [
         ("grade", "curve importances tree"),
+        ("amount", "curve importances tree"),
+        ("grade --model forest", "curve importances tree"),
         ("a,b --model extra-trees", "curve importances tree"),
         ("grade --model tree", "importances tree"),
         ("amount --model bagging --set n_estimators=30", "curve importances tree"),
@@ -70,5 +72,5 @@ def test_the_model_outlives_a_failed_drawing(run, monkeypatch):
         raise MemoryError
 
     monkeypatch.setattr(pictures, "curves", fail)
-    assert "Out-of-bag" in run(f"{TRAIN} grade --report page.html", status=1).out
+    assert "Held-out" in run(f"{TRAIN} grade --report page.html", status=1).out
     assert fw.load("model.fw").n_features_in_ == 3 and not Path("page.html").exists()
