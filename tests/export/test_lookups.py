@@ -76,7 +76,7 @@ def test_treelite_reads_the_matrix_that_its_legend_describes(model):
     for lookup in legend["columns"][4:]:
         known = dict(zip(map(tuple, lookup["keys"]), lookup["values"], strict=True))
         keys, zeros = np.nan_to_num(matrix[:, lookup["of"]], nan=-1), [0] * len(lookup["values"][0])
-        parts.append([known.get(tuple(key), zeros) for key in keys])
+        parts.append(np.array([known.get(tuple(key), zeros) for key in keys], float))
     assert legend["format"] == 2 and not np.any(parts[-1], axis=1).all()  # some pairs are new
     assert_array_equal(np.hstack(parts), matrix)
 
@@ -88,7 +88,7 @@ def test_shap_values_are_of_the_own_columns_and_add_up(model):
     assert_allclose(explanation.base_values + explanation.values.sum(axis=1), expected, atol=1e-11)
     assert list(explanation.feature_names) == list(X) and explanation.data.shape == X_NEW.shape
     assert not explanation.values[:, 3].any()
-    assert explanation.display_data[0, 0] == X_NEW["shop"][0]
+    assert explanation.display_data[:, 2].tolist() == X_NEW["item"].fillna("(missing)").tolist()
 
 
 def test_a_pair_shares_its_credit():

@@ -67,6 +67,7 @@ MODELS = {
     "gradient amount": (fw.GradientBoostingRegressor(n_members=2, learning_rate=0.3), "amount"),
     "gradient count": (fw.HistGradientBoostingRegressor("poisson", max_iter=10), "count"),
     "gradient constant": (fw.HistGradientBoostingRegressor(max_iter=2), "constant"),
+    "gradient one class": (fw.GradientBoostingClassifier(n_estimators=2), "one class"),
     "histogram grade": (fw.HistGradientBoostingClassifier(max_iter=5), "grade"),
 }
 

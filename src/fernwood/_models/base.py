@@ -148,6 +148,10 @@ class TableModel(Model):
         """A classifier's (rows, classes) probabilities; a list of them for several outputs."""
         raise NotImplementedError
 
+    def decisions(self, scores: np.ndarray) -> np.ndarray:
+        """A boosted classifier's `decision_function`, which is linear in its trees' scores."""
+        raise NotImplementedError
+
     @property
     def has_intervals(self) -> bool:
         return False

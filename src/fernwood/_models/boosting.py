@@ -163,10 +163,7 @@ class BoostingModel(TableModel):
 
     def decisions(self, scores: np.ndarray, n_rounds: int | None = None) -> np.ndarray:
         """`decision_function`, from the scores of the first rounds or of all."""
-        return decision_values(scores, self._total_vote(n_rounds))
-
-    def _total_vote(self, n_rounds: int | None = None) -> float | None:
-        return self.steps[:n_rounds].sum() if self.is_adaboost else None
+        return decision_values(scores, self.steps[:n_rounds].sum() if self.is_adaboost else None)
 
     def _outputs(self, X: Any) -> Iterator[np.ndarray]:
         """A regressor's (rows, members) predictions, a block of rows at a time."""
@@ -199,7 +196,7 @@ class BoostingModel(TableModel):
         if self._trees is None:
             raise NoTreeEnsembleError(self._partitions[0].why_no_tree(flavor))
         own = {name: getattr(self, name) for name in ("name", "takes_sparse", *self.parameters)}
-        return self._trees.updated(**own, total_vote=self._total_vote())
+        return self._trees.updated(**own)
 
     def member_tree(self, member: Member) -> TreeEnsemble | None:
         """A member that is a tree, as a model that predicts its outputs or its votes.

@@ -171,6 +171,9 @@ class GradientBoostingModel(TableModel):
         trees = self.tree_ensemble()
         return trees.scores(self.extended(X), trees.apply_link)
 
+    def decisions(self, scores: np.ndarray) -> np.ndarray:
+        return scores[:, 0] if scores.shape[1] == 1 else scores
+
     def staged_scores(self, X: Any, counts: Sequence[int]) -> Iterator[np.ndarray]:
         ends, every = starts_of(self.rounds.sizes)[list(counts)].tolist(), np.ones((0, 1), bool)
         sums = self.tree_ensemble().tree_sums(self.extended(X), map(range, [0, *ends], ends), every)

@@ -55,7 +55,6 @@ class TreeEnsemble(TableModel):
     link: Link = Link.IDENTITY
     scale: float = 1.0  # the log odds for a score of 1
     tree_weights: np.ndarray | None = None  # in the median, and in `importances`
-    total_vote: float | None = None  # of AdaBoost's trees; see `decision_values`
     takes_sparse: bool = True
     voting: str = "average"
     monotonic_cst: Any = None

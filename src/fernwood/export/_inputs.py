@@ -71,7 +71,8 @@ def legend_with_lookups(model: TableModel) -> dict[str, Any]:
     for columns, keys, values in model.lookups():
         # Among the columns, where a program that knows no lookups will fail, and not skip them.
         name = f"lookup of {' & '.join(labels[column] for column in columns)}"
-        table = {"of": columns, "keys": keys.tolist(), "values": values.tolist()}
+        # As text, since Treelite's parser of JSON changes the last bit of some numbers.
+        table = {"of": columns, "keys": keys.tolist(), "values": values.astype(str).tolist()}
         legend["columns"].append({"name": name, "kind": "lookup"} | table)
         legend["format"] = 2
     return legend

@@ -9,7 +9,7 @@ from .._engine.trees.predict.shapley import ShapTree, shapley_values
 from .._estimator import model_of
 from .._io.extras import needing
 from .._models.base import TableModel
-from .._models.links import Link, decision_values
+from .._models.links import Link
 from .._runtime.threads import thread_count
 from ._inputs import to_matrix, tree_ensemble_of
 
@@ -94,8 +94,8 @@ def explain(model: Any, X: Any) -> "shap.Explanation | Any":
         names = [name or f"y{index}" for index, name in enumerate(targets.names)]
         return explanation(values, means, names)
     if trees.link.takes_log_odds:  # decisions are linear in the scores, so their parts are too
-        means = decision_values(means[None], trees.total_vote)[0]
-        values = decision_values(values.reshape(-1, trees.n_scores), trees.total_vote)
+        means = learned.decisions(means[None])[0]
+        values = learned.decisions(values.reshape(-1, trees.n_scores))
         return explanation(values.reshape(*matrix.shape, *means.shape), means, targets.classes[0])
     values /= len(trees.trees)
     starts = targets.class_starts[1:-1]

@@ -18,7 +18,8 @@ TRAIN = "train t.csv -o m.fw --target"
 def table(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     random = np.random.default_rng(0)
-    frame = pd.DataFrame({"x": random.random(240).round(3), "shop": np.arange(240) // 2})
+    frame = pd.DataFrame({"x": random.random(240).round(3)})
+    frame["shop"] = [f"s{row // 2:03}" for row in range(240)]
     frame["price"] = (10 * frame["x"] + random.normal(size=240)).round(3)
     frame["sold"] = np.where(frame["price"] > 5, "yes", "no")
     frame.to_csv("t.csv", index=False)
@@ -40,10 +41,10 @@ def test_the_default_is_gradient_boosting_with_its_held_out_score(run, flags, na
 
 
 def test_a_fit_on_all_rows_is_cross_validated_unless_there_is_a_test(run, table):
-    train = f"{TRAIN} sold --ignore price --set n_estimators=20"
+    train = f"{TRAIN} sold --ignore price,shop --set n_estimators=20"
     printed, model = run(train).out, clone(fw.load("m.fw"))
     folds = StratifiedKFold(5, shuffle=True, random_state=0)
-    predicted = cross_val_predict(model, table[["x", "shop"]], table["sold"], cv=folds)
+    predicted = cross_val_predict(model, table[["x"]], table["sold"], cv=folds)
     assert printed == f"Cross-validated accuracy: {np.mean(predicted == table['sold']):.4f}\n"
     assert "Cross-validated" not in run(f"{train} --test t.csv").out
 
@@ -66,9 +67,8 @@ def test_a_tiny_table_trains_with_what_score_it_allows(run, table, n_rows, print
     assert result.out.partition(":")[0] == printed and "Warning" not in result.err
 
 
-@pytest.mark.parametrize("target", ["x,price", "shop --task classification", "same"])
-def test_a_job_for_forests_gets_one(run, table, target):
-    table.assign(same="all").to_csv("t.csv", index=False)
+@pytest.mark.parametrize("target", ["x,price", "shop"])
+def test_a_job_for_forests_gets_one(run, target):
     assert "Training a forest" in run(f"{TRAIN} {target} --set max_samples=0.9").err
     assert fw.load("m.fw").max_samples == 0.9
 

@@ -13,7 +13,6 @@ import fernwood as fw
 from ..._data.targets import Targets
 from ..._io.columns import Table
 from ..._runtime.waiting import working_time
-from ..._text import counted
 from ..options import parse_settings, set_parameters
 from ..terminal import tell
 from . import columns, options
@@ -89,8 +88,8 @@ def _default_model(y: Table, task: str, settings: list[str]) -> ModelName:
     known = y.take(np.flatnonzero(~y.has_missing()))
     if task == Task.CLASSIFICATION and len(known):
         n_classes = Targets.learn(known, len(known), True)[0].width
-        if not 2 <= n_classes <= _MOST_BOOSTED_CLASSES:
-            tell(f"Training a forest, which suits {counted(n_classes, 'class', 'classes')} better.")
+        if n_classes > _MOST_BOOSTED_CLASSES:
+            tell(f"Training a forest, which suits {n_classes:,} classes better.")
             return ModelName.FOREST
     forest, boosting = (
         build_estimator(model, task, [], False).get_params()
