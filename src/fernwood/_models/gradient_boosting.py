@@ -236,17 +236,14 @@ class GradientBoostingModel(TableModel):
         return trees
 
     def _labels(self) -> list[str]:
-        own, labels = self.schema.labels, list(self.schema.labels)
-        means = ["mean"]
-        if self.targets.width > 2:
-            means = [
-                f"share {index}" for index in range(min(self.targets.width, MOST_ENCODED_CLASSES))
-            ]
+        own, labels, means = self.schema.labels, list(self.schema.labels), ["mean"]
+        if self.targets.width > MOST_ENCODED_CLASSES:  # the model does not keep which they were
+            means = [f"share {index}" for index in range(MOST_ENCODED_CLASSES)]
+        elif self.targets.width > 2:
+            means = [f"share of {label}" for label in self.targets.classes[0].tolist()]
         for columns, width in zip(self.encoder.columns, self.encoder.widths, strict=True):
             name = " & ".join(own[column] for column in columns if column >= 0)
-            labels += [
-                f"{name}: {[*means, 'count'][min(place, len(means))]}" for place in range(width)
-            ]
+            labels += [f"{name}: {measure}" for measure in [*means, "count"][:width]]
         return labels
 
     def to_state(self) -> dict[str, Any]:
