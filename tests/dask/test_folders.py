@@ -85,6 +85,17 @@ def test_a_folder_gives_the_model_of_one_file(
     assert len(pd.read_csv("found.csv")) == 60
 
 
+def test_gradient_boosting_gives_the_file_and_the_score_of_one_machine(cluster, frame, capfd):
+    write(frame)
+    options = {"model": ModelName.GRADIENT_BOOSTING, "settings": ["n_iter_no_change=2"]}
+    train_there(cluster.scheduler_address, "grade", ignore=[ODD], **options)
+    there = json.loads(capfd.readouterr().out)
+    options["settings"].append("n_estimators=4")
+    train(WHOLE, ["grade"], Path("here.fw"), ignore=[ODD], as_json=True, **options)
+    assert there["held_out_score"] == json.loads(capfd.readouterr().out)["held_out_score"] > 0.5
+    assert Path("there.fw").read_bytes() == Path("here.fw").read_bytes()
+
+
 @pytest.mark.parametrize(
     ("change", "complaint"),
     [

@@ -21,6 +21,8 @@ from .training import TrainingOptions, TrainingResult, build_estimator
 
 _SECONDS_TO_CONNECT = 10
 
+_FORESTS = ModelName.FOREST, ModelName.EXTRA_TREES
+
 
 def train_on_cluster(
     address: str,
@@ -33,9 +35,10 @@ def train_on_cluster(
         import_module("distributed")
 
     model = choices.model or ModelName.FOREST
-    if model not in (ModelName.FOREST, ModelName.EXTRA_TREES, ModelName.FERNS):
+    if model not in (*_FORESTS, ModelName.GRADIENT_BOOSTING, ModelName.FERNS):
         raise ValueError(
-            f"--cluster cannot train --model {model}; choose forest, extra-trees or ferns."
+            f"--cluster cannot train --model {model}; choose gradient-boosting, forest, "
+            "extra-trees or ferns."
         )
     given = read_options.checked()
     folder = ParquetFolder(path, given.decimal, given.date_order, given.missing)
@@ -72,7 +75,7 @@ def _fit(
     y, chosen_task = columns.training_targets(file, targets, choices.task, codes)
     if any(is_missing(column).all() for column in y.columns.values()):
         raise ValueError(f"No row of {folder.path} has a value for the target; check --target.")
-    defaults = [] if model == ModelName.FERNS else ["oob_score=False"]
+    defaults = ["oob_score=False"] if model in _FORESTS else []
     estimator = build_estimator(model, chosen_task, [*defaults, *choices.settings], False)
     X = columns.training_features(file, left_out, codes)
     for note in file.notes:
