@@ -110,7 +110,7 @@ def bin_table(X: Matrix, weights: np.ndarray, max_bins: int, n_threads: int) -> 
     shares = None if weights.min() == weights.max() else weights[sample]
 
     def bin_column(column: int) -> Feature:
-        values = np.ascontiguousarray(X[:, column])
+        values = X[:, column]
         return binned(column, values, values[sample], shares, max_bins)
 
     return run_all(bin_column, range(X.shape[1]), n_threads)

@@ -79,10 +79,17 @@ def telling_pairs(X: np.ndarray, singles: list[Keys], residuals: np.ndarray) -> 
         pair = Keys.of(X, first.columns[0], second.columns[0])
         if len(pair.distinct) > 1.05 * max(len(first.distinct), len(second.distinct)):
             is_dense = len(X) > _DENSE_FROM * len(pair.distinct)
-            if (score := _agreement(pair, residuals)) > (_DENSE_PAIR if is_dense else _SPARSE_PAIR):
+            own = (
+                _without_means(_without_means(residuals, first), second) if is_dense else residuals
+            )
+            if (score := _agreement(pair, own)) > (_DENSE_PAIR if is_dense else _SPARSE_PAIR):
                 found.append((score, pair))
     found.sort(key=lambda item: -item[0])
     return [pair for _, pair in found[:_MOST_PAIRS]]
+
+
+def _without_means(residuals: np.ndarray, keys: Keys) -> np.ndarray:
+    return residuals - keys.means(residuals, np.ones(len(keys.of_rows))).T[:, keys.of_rows]
 
 
 def _agreement(keys: Keys, residuals: np.ndarray) -> float:
