@@ -17,7 +17,7 @@ from forests import seconds
 from libraries import THREADS
 from resources import peak_added
 from sklearn.metrics import mean_tweedie_deviance
-from suite import Table, diabetes130, suite
+from suite import Table, suite
 
 import fernwood as fw
 
@@ -46,13 +46,13 @@ def defaults(folder: Path) -> None:
     rows, every = [], suite(folder)
     for table in every[0], every[-1]:  # loads the kernels
         table.fit(default_model(table, 0))
-    for table in [*every, diabetes130(folder)]:
+    for table in every:
         model = default_model(table, 0)
         taken, (peer, peer_taken) = seconds(table.fit, model), catboost_figures(table)
         rows.append((table.error(model) / peer, taken, peer_taken))
         cells = f"{table.error(model):.5g} | {peer:.5g} | {rows[-1][0]:.3f} | {taken:.1f}"
         print(f"| {table.name} | {cells} | {peer_taken:.1f} |", flush=True)
-    ratios, own, peers = zip(*rows[:-1], strict=True)
+    ratios, own, peers = zip(*rows, strict=True)
     print(f"| The suite | | | {geometric_mean(ratios):.3f} | {sum(own):.1f} | {sum(peers):.1f} |")
 
 

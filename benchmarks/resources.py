@@ -1,4 +1,4 @@
-"""Memory, and growth with the number of rows. Needs Linux."""
+"""The memory that a fit adds. Needs Linux."""
 
 import argparse
 import ctypes
@@ -6,12 +6,10 @@ import multiprocessing
 import re
 from collections.abc import Callable
 from pathlib import Path
-from statistics import median
 from typing import Any
 
 import libraries
 import tables
-from forests import seconds
 
 
 def megabytes(field: str) -> float:
@@ -46,19 +44,7 @@ def print_memory(folder: Path) -> None:
             print(f"| {table} | {ours:.0f} | {theirs:.0f} |")
 
 
-def print_growth() -> None:
-    print("\n### Fit on more rows\n\n| Rows | Seconds | Times the row above |\n|---:|---:|---:|")
-    split, previous = tables.synthetic(1_000_000), None
-    for n_rows in (10_000, 100_000, 1_000_000):
-        model = libraries.forest("Fernwood", split, 0)
-        X, y = split.X_train[:n_rows], split.y_train[:n_rows]
-        taken = median(seconds(model.fit, X, y) for _ in range(3))
-        print(f"| {n_rows:,} | {taken:.2f} | {f'{taken / previous:.1f}' if previous else ''} |")
-        previous = taken
-
-
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="holds a folder for each table")
     print_memory(parser.parse_args().folder)
-    print_growth()

@@ -15,8 +15,8 @@ from PIL import Image
 from skimage.data import astronaut
 
 ROOT = Path(__file__).parents[1]
-N_RUNS = 7
-TRAIN = ["train", "adult.csv", "--target", "income", "-o", "a.fw"]
+N_RUNS = 5
+TRAIN = ["train", "adult.csv", "--target", "income"]
 DIGITS = """
 from sklearn.datasets import load_digits
 from {} import RandomForestClassifier
@@ -47,11 +47,9 @@ def print_jobs(folder: Path, bare: Path) -> None:
     jobs: dict[str, list[str | Path]] = {
         "scikit-learn: fit and predict digits": [python, "-c", DIGITS.format("sklearn.ensemble")],
         "The same script with Fernwood": [python, "-c", DIGITS.format("fernwood")],
-        "`fernwood train` on adult": [
-            fernwood,
-            *["train", "adult.csv", "--target", "income", "-o", "a.fw"],
-        ],
-        "`fernwood predict`, five rows": [fernwood, "predict", "a.fw", "five.csv"],
+        "`fernwood train` on adult": [fernwood, *TRAIN, "-o", "b.fw"],
+        "The same with `--model forest`": [fernwood, *TRAIN, "--model", "forest", "-o", "a.fw"],
+        "`fernwood predict`, five rows by that forest": [fernwood, "predict", "a.fw", "five.csv"],
         "`fernwood detect`, a photograph of 512 x 512": [fernwood, "detect", "photo.jpg"],
         "cv2: the same photograph": [sys.executable, "-c", OPENCV],
     }
@@ -72,8 +70,6 @@ def print_jobs(folder: Path, bare: Path) -> None:
         bare / "bin" / "python", "-c", DIGITS.format("fernwood"), FERNWOOD_CACHE_DIR="a"
     )
     print(f"\nThe script's first run with nothing prebuilt: {unbuilt:.1f} s")
-    everything = seconds(bare / "bin" / "fernwood", "compile", FERNWOOD_CACHE_DIR="b")
-    print(f"`fernwood compile` from nothing: {everything:.0f} s")
 
 
 if __name__ == "__main__":
