@@ -20,7 +20,8 @@ class DistantProblem(Problem):
     X: Any  # a `DistantTable`
 
     def __init__(self, data: Any, *others: Any) -> None:
-        self._fetch_keys = functools.lru_cache(2)(functools.partial(_keys_in, data.X))
+        # A pair and its two columns are used together.
+        self._fetch_keys = functools.lru_cache(3)(functools.partial(_keys_in, data.X))
         super().__init__(data, *others)
 
     def _bin_table(self, X: DistantTable, weights: np.ndarray, max_bins: int, _: int) -> Any:

@@ -24,6 +24,7 @@ from .table import DistantFeature, DistantTable
 
 _MOST_LANES, _BYTES_OF_LANES = 16, 1 << 28
 _ROOT = -2  # in place of a best leaf, before the root has been searched
+_SHARE_AHEAD = 0.5  # of the splits that are left; leaves to come will take the others
 _BYTES_A_TRIP = 1 << 25  # from one host
 _LAID_OUT_ROWS = 1 << 16  # beyond which a layout does not depend on their number
 
@@ -169,7 +170,7 @@ class _Lane:
     def __init__(self, space: Workspace) -> None:
         self.space, space.order["is_built"] = space, True
         self._advance = specialized(_advance, space, 0, 0, space.histograms)
-        self._request = specialized(_request, space, np.empty(0, bool), np.empty(0, REQUEST))
+        self._request = specialized(_request, space, np.empty(0, bool), np.empty(0, REQUEST), 0.0)
         self._is_asked = np.zeros(len(space.nodes), bool)
         self._built: dict[int, np.ndarray] = {}
         self._best = self._seed = -1
@@ -185,7 +186,7 @@ class _Lane:
             requests["n_built"] = 1
             return requests
         requests = np.empty(min(most, len(self.space.nodes)), REQUEST)
-        return requests[: self._request(self.space, self._is_asked, requests)]
+        return requests[: self._request(self.space, self._is_asked, requests, _SHARE_AHEAD)]
 
     def advance(self, requests: np.ndarray, built: np.ndarray) -> int:
         """Grow as far as these histograms allow. Returns how many were its own."""
@@ -214,7 +215,7 @@ def _plant(space: Workspace, round_: int, score: int, sizes: np.ndarray) -> int:
 
 
 @kernel
-def _request(space: Workspace, is_asked: np.ndarray, requests: np.ndarray) -> int:
+def _request(space: Workspace, is_asked: np.ndarray, requests: np.ndarray, share: float) -> int:
     """Ask for the leaves of most gain, the best first. Returns how many."""
     ready, gains, n_ready = space.frontier.ready, space.frontier.gains, space.frontier.sizes[1]
     n_splits, count = (len(space.nodes) - space.order[0].n_nodes) // 2, 0
@@ -222,9 +223,9 @@ def _request(space: Workspace, is_asked: np.ndarray, requests: np.ndarray) -> in
         index, n_better = ready[place], 0
         if is_asked[index] or count == len(requests):
             continue
-        for other in range(n_ready if n_ready > n_splits // 2 else 0):
+        for other in range(n_ready if n_ready > n_splits * share else 0):
             n_better += gains[other] > gains[place]
-        if n_better > n_splits // 2:  # the leaves to come will take about half of the splits left
+        if n_better > n_splits * share:
             continue
         node, request, is_asked[index] = space.nodes[index], requests[count], True
         request.node = 2 * node.parent + 2 - index % 2 if index else 0
