@@ -52,7 +52,7 @@ def write(frame):
         frame[start:end].to_parquet(FOLDER / f"{index}.parquet")
 
 
-def train_there(address, target, model=ModelName.FOREST, settings=(), test=None, **options):
+def train_there(address, target, model=None, settings=(), test=None, **options):
     options |= {"settings": ["n_estimators=4", *settings], "test": test, "as_json": True}
     train(FOLDER, [target], Path("there.fw"), model, cluster=address, **options)
 
@@ -71,7 +71,8 @@ def test_a_folder_gives_the_model_of_one_file(
 ):
     write(frame)
     settings = ["n_estimators=4"] + ["oob_score=false"] * (options.get("model") != ModelName.FERNS)
-    train(WHOLE, [target], Path("here.fw"), settings=settings, test=WHOLE, as_json=True, **options)
+    named = {"model": ModelName.FOREST} | options  # which is the default on a cluster
+    train(WHOLE, [target], Path("here.fw"), settings=settings, test=WHOLE, as_json=True, **named)
     here = capfd.readouterr()
     train_there(cluster.scheduler_address, target, test=WHOLE, **options)
     there = capfd.readouterr()
