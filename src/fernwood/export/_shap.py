@@ -6,8 +6,10 @@ import numpy as np
 
 from .._data.schema import Schema
 from .._engine.trees.predict.shapley import ShapTree, shapley_values
+from .._estimator import model_of
 from .._io.extras import needing
-from .._models.links import Link, decision_values
+from .._models.base import TableModel
+from .._models.links import Link
 from .._runtime.threads import thread_count
 from ._inputs import to_matrix, tree_ensemble_of
 
@@ -27,8 +29,9 @@ def explain(model: Any, X: Any) -> "shap.Explanation | Any":
     """Compute exact SHAP values: how much each column of each row moves the model's answer.
 
     With `base_values`, a row's values add up to `predict` for a regressor, `predict_proba` for a
-    tree, a forest or bagging, and `decision_function` for boosting. The algorithm is
-    path-dependent TreeSHAP. It needs `pip install "fernwood[explain]"`.
+    tree, a forest or bagging, and `decision_function` for boosting. Under a Poisson, gamma or
+    Tweedie loss they add up to the logarithm of `predict`. The algorithm is path-dependent
+    TreeSHAP. It needs `pip install "fernwood[explain]"`.
 
     Parameters
     ----------
@@ -48,6 +51,11 @@ def explain(model: Any, X: Any) -> "shap.Explanation | Any":
     ValueError
         If the model's answer is not a sum of trees. The message says why.
 
+    Notes
+    -----
+    Gradient boosting derives numbers from categories. Their values go to the column that they come
+    from, and half to each of a pair.
+
     Examples
     --------
     >>> import fernwood as fw
@@ -63,9 +71,11 @@ def explain(model: Any, X: Any) -> "shap.Explanation | Any":
     with needing("explain"):
         from shap import Explanation
 
-    schema, targets, matrix = trees.schema, trees.targets, to_matrix(model, X)
+    learned = model_of(model, TableModel)
+    schema, targets, matrix = learned.schema, trees.targets, to_matrix(model, X)
     shap_trees = [ShapTree.of(*term) for term in trees.terms()]
     values, means = shapley_values(shap_trees, matrix, trees.n_scores, thread_count(trees.n_jobs))
+    values, matrix = learned.on_own_columns(values), matrix[:, : len(schema.kinds)]
     plotted, shown = _as_plotted(schema, matrix), _as_shown(schema, matrix)
 
     def explanation(values: np.ndarray, means: np.ndarray, names: Any) -> Any:
@@ -78,14 +88,14 @@ def explain(model: Any, X: Any) -> "shap.Explanation | Any":
             output_names=list(map(str, names)) if means.ndim else None,
         )
 
-    if trees.link is Link.IDENTITY:
+    if trees.link in (Link.IDENTITY, Link.EXP):
         if trees.n_scores == 1:
             return explanation(values[..., 0], means[0], None)
         names = [name or f"y{index}" for index, name in enumerate(targets.names)]
         return explanation(values, means, names)
     if trees.link.takes_log_odds:  # decisions are linear in the scores, so their parts are too
-        means = decision_values(means[None], trees.total_vote)[0]
-        values = decision_values(values.reshape(-1, trees.n_scores), trees.total_vote)
+        means = learned.decisions(means[None])[0]
+        values = learned.decisions(values.reshape(-1, trees.n_scores))
         return explanation(values.reshape(*matrix.shape, *means.shape), means, targets.classes[0])
     values /= len(trees.trees)
     starts = targets.class_starts[1:-1]
