@@ -6,7 +6,7 @@ from sklearn import tree as reference
 from support import twins
 
 import fernwood as fw
-from fernwood._engine.trees.grow import grower
+from fernwood._engine.trees.grow import builder, grower
 
 LIMITS = [
     {"max_depth": 4},
@@ -113,7 +113,10 @@ def test_thresholds_from_the_table_equal_those_from_listed_values(kind):
 
 @pytest.mark.parametrize("splitter", ["best", "random"])
 @pytest.mark.parametrize("max_depth", [None, 1, 7])
-def test_a_tree_that_grows_in_parts_is_whole_and_alike_on_any_threads(splitter, max_depth):
+def test_a_tree_that_grows_in_parts_is_whole_and_alike_on_any_threads(
+    splitter, max_depth, monkeypatch
+):
+    monkeypatch.setattr(builder, "_CELLS_FOR_PARTS", 0)
     X, y = twins.awkward_table(np.random.default_rng(0), 16_000, n_categories=40)
     model = fw.DecisionTreeRegressor(splitter=splitter, max_depth=max_depth, random_state=0)
     model.set_params(categorical_features=twins.CATEGORY_COLUMNS)

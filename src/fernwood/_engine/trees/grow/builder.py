@@ -30,7 +30,7 @@ from .subtrees import grow_in_parts
 # Products of a few weights must not underflow. This is negligible beside the heaviest row.
 _MIN_WEIGHT = 1e-60
 _LEAF_FOR_SAMPLING = 32
-_CELLS_FOR_PARTS = 100_000
+_CELLS_FOR_PARTS = 400_000
 _ONCE = np.empty(0, np.uint32)
 
 

@@ -42,6 +42,7 @@ class PackedTrees(NamedTuple):
     subsets: np.ndarray
     categories: np.ndarray
     busy: np.ndarray  # (trees, 1 + _MAX_BUSY): a count, then as many numeric splits, parents first
+    vote_spans: np.ndarray  # (trees, 2): where each one's own votes start and end
 
 
 def pack(
@@ -73,12 +74,11 @@ def pack(
         np.zeros(n_subsets, SUBSET),
         np.concatenate([tree.splits.categories for tree in trees]),
         np.zeros((len(trees), 1 + _MAX_BUSY), np.uint16),
+        starts[:-1, [_VOTES, _VOTES]].copy(),
     )
     shared = packed.votes[:width]
     shared["amount"], shared["column"], shared["is_last"] = 1.0, np.arange(width), True
     slots = 2 * np.searchsorted(mapper.columns, np.arange(len(n_categories)))
-
-    first_votes = starts[:-1, _VOTES].copy()
 
     def pack_tree(index: int) -> None:
         splits, votes = trees[index].splits, votes_of(index)
@@ -87,7 +87,8 @@ def pack(
         _list_busy_splits(splits, trees[index].leaves.n_rows, n_rows, packed.busy[index])
 
     run_all(pack_tree, range(len(trees)), n_threads)
-    n_votes = width if (starts[:-1, _VOTES] == first_votes).all() else max_votes
+    packed.vote_spans[:, 1] = starts[:-1, _VOTES]
+    n_votes = max_votes if np.diff(packed.vote_spans).any() else width
     return packed._replace(votes=packed.votes[:n_votes]), mapper
 
 

@@ -31,6 +31,7 @@ from .packing import MARK, PackedTrees
 
 _TREES_TOGETHER = 50
 _LANES = 8
+_LINES_A_PASS = 48
 _IN_ORDER = np.arange(MAX_GROUP, dtype=np.uint32)
 
 
@@ -57,11 +58,17 @@ class Workspace(NamedTuple):
     moving: Cursors
     arrived: Cursors
     amounts: np.ndarray
+    ahead: np.ndarray  # see `_plan_fetch`
 
     @classmethod
     def allocate(cls) -> "Workspace":
         buffers = np.empty((4, MAX_GROUP + _LANES), np.uint32)
-        return cls(Cursors(*buffers[:2]), Cursors(*buffers[2:]), np.empty(MAX_GROUP + _LANES))
+        return cls(
+            Cursors(*buffers[:2]),
+            Cursors(*buffers[2:]),
+            np.empty(MAX_GROUP + _LANES),
+            np.zeros(4, np.int64),
+        )
 
 
 @kernel
@@ -79,7 +86,8 @@ def add_votes(
     """
     width = len(totals) // rows.n_rows
     for tree in range(trees[0], trees[1]):
-        _fetch(packed, tree, rows.n_rows)
+        _fetch(packed, space.ahead, rows.n_rows)  # what is left of this one
+        _plan_fetch(packed, min(tree + 1, len(packed.busy) - 1), rows.n_rows, space.ahead)
         column = -1 if len(abstains) else _tabulate(rows, packed, tree, space.amounts)
         for first in range(0, rows.n_rows, rows.group):
             size = min(rows.group, rows.n_rows - first)
@@ -112,11 +120,22 @@ def traverse(packed: PackedTrees, rows: Rows, space: Workspace, reached: np.ndar
 
 
 @inline
-def _fetch(packed: PackedTrees, tree: int, n_rows: int) -> None:
-    """Prefetch as much of a tree as the rows are likely to read. In order, that is far quicker."""
-    root = packed.roots[tree]
-    for node in range(root, min(packed.roots[tree + 1], root + 8 * n_rows), 8):
+def _plan_fetch(packed: PackedTrees, tree: int, n_rows: int, ahead: np.ndarray) -> None:
+    """The nodes and votes of a tree that the rows are likely to read, as two ranges."""
+    ahead[0] = packed.roots[tree]
+    ahead[1] = min(packed.roots[tree + 1], ahead[0] + 8 * n_rows)
+    ahead[2] = packed.vote_spans[tree, 0]
+    ahead[3] = min(packed.vote_spans[tree, 1], ahead[2] + 4 * n_rows)
+
+
+@inline
+def _fetch(packed: PackedTrees, ahead: np.ndarray, n_lines: int) -> None:
+    """Prefetch some of the next tree. In order, and between other work, that is far quicker."""
+    for node in range(ahead[0], min(ahead[1], ahead[0] + 8 * n_lines), 8):
         prefetch(packed.nodes, node)
+    for vote in range(ahead[2], min(ahead[3], ahead[2] + 4 * n_lines), 4):
+        prefetch(packed.votes, vote)
+    ahead[0], ahead[2] = ahead[0] + 8 * n_lines, ahead[2] + 4 * n_lines
 
 
 @Role
@@ -172,6 +191,7 @@ def _descend(packed: PackedTrees, rows: Rows, first: int, size: int, space: Work
     """Take the moving rows to their leaves, and into `arrived` as MARK plus the node."""
     group, moving, n_moving = unsigned(first // rows.group), space.moving, size
     while n_moving:
+        _fetch(packed, space.ahead, _LINES_A_PASS)
         if len(packed.subsets) > 1:
             _step(packed, rows, group, moving, n_moving, True, False)
             _step(packed, rows, group, moving, n_moving, True, True)
