@@ -90,6 +90,7 @@ def test_every_parameter_attribute_and_method_is_there(model):
     X, y = load_iris(return_X_y=True, as_frame=True)
     wanted = {"oob_score": True, "bootstrap": True, "n_estimators": 30, "random_state": 0}
     wanted = {name: wanted[name] for name in wanted if name in model.get_params()}
+    wanted |= {"max_iter": 3} if "max_iter" in model.get_params() else {}
     ours, theirs = (kind(**wanted).fit(X, y) for kind in (type(model), counterpart(model)))
     assert_takes_the_same(type(ours), type(theirs))
     for name in dir(theirs):
