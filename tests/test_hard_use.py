@@ -18,6 +18,7 @@ import fernwood as fw
 SAVED = Path(__file__).parent / "saved" / "v1"
 OF_TABLES = sorted([*SAVED.glob("*Classifier*.fw"), *SAVED.glob("*Regressor*.fw")])
 OF_IMAGES = sorted({*SAVED.glob("*.fw")} - {*OF_TABLES})
+OF_TABLES += sorted(SAVED.with_name("v2").glob("*GradientBoosting*.fw"))
 
 SUM_WITH_A_KERNEL = """
 import numpy as np
@@ -77,6 +78,7 @@ def fit_and_predict(kind):
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 def test_models_fit_and_predict_after_a_fork():
     kinds = [fw.RandomForestClassifier, fw.BoostingClassifier, fw.RandomFernsClassifier]
+    kinds += [fw.GradientBoostingClassifier]
     expected = [fit_and_predict(kind) for kind in kinds]
     with multiprocessing.get_context("fork").Pool(2) as children:
         assert children.map_async(fit_and_predict, kinds).get(120) == expected
@@ -108,5 +110,5 @@ def test_input_past_a_limit_is_refused_under_a_memory_cap(tmp_path):
     script = Path(__file__).parent / "support" / "past_limits.py"
     lines = subprocess.check_output([sys.executable, script], cwd=tmp_path, text=True).splitlines()
     refusals = dict(line.split("\t") for line in lines)
-    assert len(refusals) == 14
+    assert len(refusals) == 15
     assert {words: error for words, error in refusals.items() if words not in error} == {}

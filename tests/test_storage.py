@@ -32,8 +32,14 @@ def path(tmp_path):
     return tmp_path / "model.fw"
 
 
-@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
-@pytest.mark.parametrize("kind", [*KINDS, *VARIANTS])
+RELEASED = [
+    (kind, version)
+    for kind in [*KINDS, *VARIANTS]
+    for version in range(2 if "GradientBoosting" in kind else 1, FORMAT_VERSION + 1)
+]
+
+
+@pytest.mark.parametrize(("kind", "version"), RELEASED)
 def test_models_of_every_released_format_open_whole(kind, version):
     stem = SAVED / f"v{version}" / kind
     expected = json.loads(stem.with_suffix(".json").read_text())

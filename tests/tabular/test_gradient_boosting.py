@@ -412,6 +412,11 @@ def test_many_classes_and_one_of_a_single_row():
     assert model.predict_proba(rows)[:, -1].argmax() == 480
 
 
+def test_too_many_rows_times_classes_are_refused():
+    with pytest.raises(ValueError, match="500,000,000 rows times classes"):
+        Classifier().fit(np.zeros((600_000, 1)), np.arange(600_000) % 900)
+
+
 @pytest.mark.parametrize("n_members", [1, 4])
 def test_an_interruption_ends_the_fit_and_its_threads(n_members):
     rows, _, y = table(20_000)

@@ -1,4 +1,4 @@
-"""What gradient boosting learns: an encoding of the categories, and trees over the encoded table."""
+"""What gradient boosting learns: an encoding of categories, and trees over the encoded table."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass

@@ -55,9 +55,8 @@ from ._sklearn.callbacks import Watch, watched
 
 _AUTO = one_of(["auto"])
 _FEWEST_ROWS_TO_STOP = 30
-_OR_AUTO = (
-    "learning_rate n_estimators max_leaf_nodes min_samples_leaf max_features n_iter_no_change"
-)
+_OR_AUTO = ["learning_rate", "n_estimators", "n_iter_no_change"]
+_OR_AUTO += ["max_leaf_nodes", "min_samples_leaf", "max_features"]
 _ADVICE = {
     "criterion": "Leave it out: a split is chosen by the fall in the loss.",
     "init": "Leave it out; for a regressor, fit the residuals of your first model.",
@@ -88,7 +87,7 @@ class GradientBoosting(GradientBooster):
 
     _rules: ClassVar[dict[str, Rule]] = (
         GradientBooster._rules
-        | {name: RULES[name] | _AUTO for name in _OR_AUTO.split()}
+        | {name: RULES[name] | _AUTO for name in _OR_AUTO}
         | {
             "n_members": whole(1, 100) | _AUTO,
             "l2_regularization": number(0, 1e30) | _AUTO,

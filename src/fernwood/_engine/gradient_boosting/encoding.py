@@ -152,7 +152,7 @@ class Encoder(NamedTuple):
         firsts, seconds = (
             widened(state[key], np.int64, (sizes.sum(),)) for key in ("firsts", "seconds")
         )
-        values = widened(state["values"], np.float64, (sizes @ widths,))
+        values = widened(state["values"], np.float64, (int(sizes @ widths),))
         is_sound = (columns < n_columns).all() and (columns[:, 0] >= 0).all() and sizes.all()
         require(is_sound and np.isfinite(values).all(), "an encoding of categories is damaged")
         return cls(columns, widths, starts_of(sizes), firsts | seconds << 32, values)

@@ -106,11 +106,8 @@ def _free_slot(space: Workspace, order: Any, node: Any) -> None:
 @inline
 def _draw_candidates(space: Workspace, index: int) -> None:
     """Flag the features that the constraints allow the node, and of those a random share."""
-    flags, features, sets = (
-        space.candidates[~index & 1],
-        space.layout.features,
-        space.constraints.interactions,
-    )
+    flags, features = space.candidates[~index & 1], space.layout.features
+    sets = space.constraints.interactions
     if len(sets) == 0 and space.params.max_features == 1:
         return
     for place in range(len(flags)):
@@ -128,9 +125,8 @@ def _draw_candidates(space: Workspace, index: int) -> None:
     n_wanted = signed(np.ceil(space.params.max_features * n_left))
     for place in range(len(flags)):  # selection sampling
         state = state * 6364136223846793005 + 1442695040888963407
-        is_drawn = flags[place] & (
-            signed(unsigned(state) >> unsigned(32)) * n_left >> 32 < n_wanted
-        )
+        rank = signed(unsigned(state) >> unsigned(32)) * n_left >> 32
+        is_drawn = flags[place] & (rank < n_wanted)
         n_left, n_wanted, flags[place] = n_left - flags[place], n_wanted - is_drawn, is_drawn
 
 
@@ -181,9 +177,8 @@ def _split(space: Workspace, order: Any, index: int, seed: int) -> None:
         child = space.nodes[number]
         child.depth, child.parent, child.left, child.slot = parent.depth + 1, index, 0, -1
         value, hessians = _value_of(child, limits), child.sum_hessians + 2 * limits.l2
-        child.offset = (
-            max(value * (2 * child.sum_gradients + hessians * value), 0.0) * limits.is_bounded
-        )
+        loss = value * (2 * child.sum_gradients + hessians * value)
+        child.offset = max(loss, 0.0) * limits.is_bounded
         may_split = child.depth < params.max_depth and child.count >= params.min_samples_split
         child.seed = (signed(scramble(seed + number)) | 1) * may_split
     _mark_sides(space, feature, split)
@@ -237,11 +232,8 @@ def _finish(space: Workspace, order: Any, grown: np.ndarray) -> int:
         for sums in space.leaf_sums[:, index]:
             gradients, hessians = gradients + sums[0], hessians + sums[1]
         record.weight = max(hessians, 1) / (order.hessian_scale * jobs.FINE)
-        value = (
-            -gradients
-            / (order.gradient_scale * jobs.FINE)
-            / max(record.weight + params.l2, params.min_hessian)
-        )
+        slope = gradients / (order.gradient_scale * jobs.FINE)
+        value = -slope / max(record.weight + params.l2, params.min_hessian)
         value = min(max(value, node.lower * unit), node.upper * unit)
         value = min(max(value, -space.data.max_step), space.data.max_step)
         record.value = space.values[index] = value * params.learning_rate

@@ -117,7 +117,7 @@ _ONLY_ONE = np.array([2, 0, 0, 0, 0, 0, 0, 0], np.uint32)
 
 
 @inline
-def _hash(row: int, salt: int) -> int:
+def _hash(row: np.uint32, salt: np.uint32) -> np.uint32:
     mixed = np.uint32(np.uint32(row * np.uint32(0x9E3779B1)) ^ salt)
     mixed = np.uint32(np.uint32(mixed ^ mixed >> 15) * np.uint32(0x85EBCA6B))
     mixed = np.uint32(np.uint32(mixed ^ mixed >> 13) * np.uint32(0xC2B2AE35))

@@ -97,7 +97,8 @@ def lay_out(features: list[Feature], n_rows: int, n_threads: int) -> tuple[Layou
 
 def _bundled(features: list[Feature], n_rows: int) -> list[_Bundle]:
     """Greedily: a feature of few bins joins the latest bundle, if the combinations stay few."""
-    bundles, most, latest = [], min(n_rows // _ROWS_A_COMBINATION, 256), -1
+    bundles: list[_Bundle] = []
+    most, latest = min(n_rows // _ROWS_A_COMBINATION, 256), -1
     for feature in features:
         n_bins = len(feature.thresholds) + 2
         if n_bins <= _MOST_BUNDLED_BINS and latest >= 0:
@@ -141,7 +142,8 @@ class _LayoutMaker:
         self.features: list[tuple[int, ...]] = []
         self.panels: list[tuple[int, ...]] = []
         self.items, self.links = [np.empty((0, 2))], [np.empty((0, 2))]
-        self.row_starts, self.row_cells = [np.empty(0)], [np.empty(0)]
+        self.row_starts: list[np.ndarray] = [np.empty(0)]
+        self.row_cells: list[np.ndarray] = [np.empty(0)]
         self.dense: list[tuple[int, int, int, int]] = []  # first byte, width, and bundles
         self.n_bins = self.n_items = self.n_links = self.n_bytes = self.n_stored = 0
 
@@ -184,10 +186,8 @@ class _LayoutMaker:
             np.array(self.panels, PANEL),
             by_row,
             by_bundle,
-            *(
-                np.concatenate(own, dtype=np.uint32, casting="unsafe")
-                for own in (self.items, self.links)
-            ),
+            np.concatenate(self.items, dtype=np.uint32, casting="unsafe"),
+            np.concatenate(self.links, dtype=np.uint32, casting="unsafe"),
             np.concatenate(self.row_starts, dtype=np.int64, casting="unsafe"),
             np.concatenate(self.row_cells, dtype=np.uint32, casting="unsafe"),
         )

@@ -120,7 +120,8 @@ class Huber(Loss):
     def leaf_value(self, residuals: np.ndarray, weights: np.ndarray) -> float:
         """One step from the median (Friedman, 2001)."""
         median = weighted_quantile(residuals, weights, 0.5)
-        return median + np.average(np.clip(residuals - median, -self.delta, self.delta), 0, weights)
+        steps = np.clip(residuals - median, -self.delta, self.delta)
+        return median + float(np.average(steps, weights=weights))
 
 
 class Tweedie(Loss):

@@ -64,9 +64,9 @@ class GradientBooster(TableEstimator[GradientBoostingModel]):
     def staged_predict(self, X: Any) -> Iterator[np.ndarray]:
         """Predict after each round.
 
-        Yields
-        ------
-        ndarray of shape (n_samples,)
+        Returns
+        -------
+        iterator of ndarray of shape (n_samples,)
             What `predict` would give if the fit had ended there.
         """
         return self._model.staged_predict(X, self._stages())
@@ -185,9 +185,9 @@ class GradientClassifierMixin(ClassifierMixin):
     def staged_predict_proba(self: Any, X: Any) -> Iterator[np.ndarray]:
         """Give `predict_proba` after each round.
 
-        Yields
-        ------
-        ndarray of shape (n_samples, n_classes)
+        Returns
+        -------
+        iterator of ndarray of shape (n_samples, n_classes)
             In the order of `classes_`.
         """
         stages = self._model.staged_scores(X, self._stages())
@@ -196,9 +196,9 @@ class GradientClassifierMixin(ClassifierMixin):
     def staged_decision_function(self: Any, X: Any) -> Iterator[np.ndarray]:
         """Give `decision_function` after each round.
 
-        Yields
-        ------
-        ndarray of shape (n_samples,) or (n_samples, n_classes)
+        Returns
+        -------
+        iterator of ndarray of shape (n_samples,) or (n_samples, n_classes)
             The sums of the trees so far.
         """
         return map(decisions, self._model.staged_scores(X, self._stages()))

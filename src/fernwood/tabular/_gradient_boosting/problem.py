@@ -84,7 +84,7 @@ class Problem:
         self.weight_unit = float((weights / weights.max()).mean() * weights.max())
         if self.weight_unit != 1:
             weights = np.maximum(weights / self.weight_unit, 1e-30)
-        self.weights, X = np.require(weights, requirements="CAW"), self.X
+        self.weights, X = np.require(weights, requirements=["C", "A", "W"]), self.X
         if validation:
             require(loss.takes(validation.y), "y_val has a value that the loss does not take.")
             X, y = _stacked(X, validation.X), np.r_[y, validation.y]
