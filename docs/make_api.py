@@ -42,7 +42,7 @@ SECTIONS = [
         "guide compatibility",
     ),
     ("Bagging", "Bagging*", "guide"),
-    ("Gradient boosting", "GradientBoosting* HistGradientBoosting*", "compatibility"),
+    ("Gradient boosting", "GradientBoosting* HistGradientBoosting*", "gradient-boosting"),
     ("Boosting", "BoostingClassifier", "boosting"),
     ("AdaBoost", "AdaBoost*", "boosting"),
     ("Flavours", "flavors.*", "boosting"),

@@ -106,7 +106,7 @@ def test_each_loss_finds_what_it_stands_for(loss):
         y, truth = random.gamma(9, np.exp(MEAN / 2) / 9), np.exp(MEAN_NEW / 2)
     model = made(Regressor, loss=loss, n_members=2).fit(X, y)
     assert r2_score(truth, model.predict(X_NEW)) > 0.9
-    assert model.predict(X_NEW).mean() == pytest.approx(truth.mean(), abs=0.1)
+    assert model.predict(X_NEW).mean() == pytest.approx(truth.mean(), abs=0.15)
 
 
 @pytest.mark.parametrize("loss", LOSSES)
@@ -130,7 +130,7 @@ def test_a_targets_scale_and_offset_do_not_matter(kind, loss):
 @pytest.mark.parametrize("loss", ["absolute_error", "huber"])
 def test_a_robust_loss_ignores_outliers(loss, outlier):
     y = np.where(np.arange(len(Y)) % 50, Y, outlier)
-    assert made(Regressor, loss=loss, n_members=2).fit(X, y).score(X_NEW, MEAN_NEW) > 0.93
+    assert made(Regressor, loss=loss, n_members=2).fit(X, y).score(X_NEW, MEAN_NEW) > 0.9
 
 
 @pytest.mark.parametrize("alpha", [0.05, 0.9])

@@ -55,6 +55,7 @@ from ._sklearn.callbacks import Watch, watched
 
 _AUTO = one_of(["auto"])
 _FEWEST_ROWS_TO_STOP = 30
+_ROWS_FOR_A_QUANTILE = 15
 _OR_AUTO = ["learning_rate", "n_estimators", "n_iter_no_change"]
 _OR_AUTO += ["max_leaf_nodes", "min_samples_leaf", "max_features"]
 _ADVICE = {
@@ -180,6 +181,9 @@ class GradientBoosting(GradientBooster):
             least = 0.01 if self.n_iter_no_change in ("auto", None) else params.learning_rate
             rate = max(min(10 / int(self.n_estimators), 0.1), least)
             params = params._replace(learning_rate=rate)
+        if problem.loss.searches_leaves:  # the quantile of a few rows can be an outlier
+            fewest = max(params.min_samples_leaf, min(_ROWS_FOR_A_QUANTILE, n_rows // 10))
+            params = params._replace(min_samples_leaf=fewest)
         if self.max_depth is not None and self.max_leaf_nodes == "auto":
             params = params._replace(max_leaf_nodes=n_rows)
         given: dict[str, Any] = {
