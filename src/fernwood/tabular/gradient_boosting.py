@@ -55,9 +55,9 @@ from ._sklearn.callbacks import Watch, watched
 
 _AUTO = one_of(["auto"])
 _FEWEST_ROWS_TO_STOP = 30
-_OR_AUTO = (
-    "learning_rate n_estimators max_leaf_nodes min_samples_leaf max_features n_iter_no_change"
-)
+_ROWS_FOR_A_QUANTILE = 15
+_OR_AUTO = ["learning_rate", "n_estimators", "n_iter_no_change"]
+_OR_AUTO += ["max_leaf_nodes", "min_samples_leaf", "max_features"]
 _ADVICE = {
     "criterion": "Leave it out: a split is chosen by the fall in the loss.",
     "init": "Leave it out; for a regressor, fit the residuals of your first model.",
@@ -88,7 +88,7 @@ class GradientBoosting(GradientBooster):
 
     _rules: ClassVar[dict[str, Rule]] = (
         GradientBooster._rules
-        | {name: RULES[name] | _AUTO for name in _OR_AUTO.split()}
+        | {name: RULES[name] | _AUTO for name in _OR_AUTO}
         | {
             "n_members": whole(1, 100) | _AUTO,
             "l2_regularization": number(0, 1e30) | _AUTO,
@@ -181,6 +181,9 @@ class GradientBoosting(GradientBooster):
             least = 0.01 if self.n_iter_no_change in ("auto", None) else params.learning_rate
             rate = max(min(10 / int(self.n_estimators), 0.1), least)
             params = params._replace(learning_rate=rate)
+        if problem.loss.searches_leaves:  # the quantile of a few rows can be an outlier
+            fewest = max(params.min_samples_leaf, min(_ROWS_FOR_A_QUANTILE, n_rows // 10))
+            params = params._replace(min_samples_leaf=fewest)
         if self.max_depth is not None and self.max_leaf_nodes == "auto":
             params = params._replace(max_leaf_nodes=n_rows)
         given: dict[str, Any] = {
