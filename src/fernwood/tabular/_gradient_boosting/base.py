@@ -143,10 +143,6 @@ def _interactions(wanted: Any, names: list[str]) -> np.ndarray:
     return sets
 
 
-def decisions(scores: np.ndarray) -> np.ndarray:
-    return scores[:, 0] if scores.shape[1] == 1 else scores
-
-
 @documented(ROWS)
 class GradientClassifierMixin(ClassifierMixin):
     """The methods of both classifiers."""
@@ -180,7 +176,7 @@ class GradientClassifierMixin(ClassifierMixin):
             For two classes the log odds of the second; else scores whose softmax is
             `predict_proba`.
         """
-        return decisions(self._model.scores(X))
+        return self._model.decisions(self._model.scores(X))
 
     def staged_predict_proba(self: Any, X: Any) -> Iterator[np.ndarray]:
         """Give `predict_proba` after each round.
@@ -201,7 +197,7 @@ class GradientClassifierMixin(ClassifierMixin):
         iterator of ndarray of shape (n_samples,) or (n_samples, n_classes)
             The sums of the trees so far.
         """
-        return map(decisions, self._model.staged_scores(X, self._stages()))
+        return map(self._model.decisions, self._model.staged_scores(X, self._stages()))
 
     def _loss(self: Any, data: TrainingSet) -> Loss:
         if callable(self.loss):

@@ -9,7 +9,6 @@ from sklearn.utils import _safe_indexing, indexable
 
 from ..._engine.gradient_boosting.booster import Booster
 from ..._models.links import Link, best_classes, softmax
-from .base import decisions
 from .problem import Problem
 
 DEFAULT_TOLERANCE = 1e-7
@@ -89,7 +88,7 @@ class _OfScores:
         self.classes_ = next(iter(problem.data.targets.classes), np.empty(0))
 
     def decision_function(self, scores: np.ndarray) -> np.ndarray:
-        return decisions(scores)
+        return scores[:, 0] if scores.shape[1] == 1 else scores
 
     def predict(self, scores: np.ndarray) -> np.ndarray:
         if not len(self.classes_):
