@@ -10,6 +10,9 @@ import numpy as np
 
 import fernwood as fw
 
+from .._data.training_set import DistantSet, InputSpec
+from .._engine.gradient_boosting.distant.host import Host
+from .._engine.gradient_boosting.distant.table import DistantTable
 from .._engine.trees.predict.shapley import ShapTree, shapley_values
 from .._estimator import model_of
 from .._models.base import TableModel
@@ -76,6 +79,14 @@ def _gradient_boosting() -> None:
         model = fw.GradientBoostingClassifier(n_estimators=30, random_state=0, n_jobs=2)
         model.fit(X, classes).predict(X)
         model.predict(X[:1])
+
+
+def _gradient_boosting_on_a_cluster() -> None:
+    """With one host, in this process."""
+    X, y = _table()
+    host, data = Host(X, 0, 1), InputSpec("", False, False, False, None, None).read(X, y, None)
+    table: Any = DistantTable(lambda name, calls: [getattr(host, name)(*calls[0])], [0, len(y)], 4)
+    fw.GradientBoostingRegressor(n_estimators=2).fit(DistantSet(*data._replace(X=table)), None)
 
 
 def _boosting() -> None:
@@ -182,5 +193,6 @@ JOBS: dict[str, Callable[[], None]] = {
     "Hough forests and keypoints": _hough_forests_and_keypoints,
     "forests on sparse tables": _sparse_tables,
     "other criteria and explanations": _criteria_and_explanations,
+    "gradient boosting on a cluster": _gradient_boosting_on_a_cluster,
 }
 COMMON_JOBS = list(JOBS)[:4]

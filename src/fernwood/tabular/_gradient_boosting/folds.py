@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..._data.bootstrap import group_numbers
+from ..._data.checks import is_sparse
 from ..._data.training_set import TrainingSet
 from .._intervals import originals_of_copies
 from .problem import Problem
@@ -22,12 +23,12 @@ def groups_of(data: TrainingSet, groups: Any) -> np.ndarray | None:
     originals = originals_of_copies(data)
     if originals is None or originals.max() < _FEWEST_ORIGINALS:
         return None
-    X = data.kept_rows[np.unique(originals, return_index=True)[1]]
-    if not isinstance(X, np.ndarray):
+    X, rows = data.kept_rows, np.unique(originals, return_index=True)[1]
+    if is_sparse(X):
         return originals
-    counts = np.array([len(np.unique(column)) for column in X.T])
+    counts = np.array([len(np.unique(column[rows])) for column in X.T])
     # Columns of two values are left out, as they may spell one category.
-    is_vast = np.log(counts[counts > 2]).sum() > np.log(_CELLS_AN_ORIGINAL * len(X))
+    is_vast = np.log(counts[counts > 2]).sum() > np.log(_CELLS_AN_ORIGINAL * len(rows))
     return originals if is_vast else None
 
 
