@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 
 from fernwood._engine.gradient_boosting import encoding
@@ -39,6 +41,6 @@ def test_a_training_row_learns_nothing_from_its_own_group():
 
 def test_only_a_pair_that_explains_residuals_is_chosen():
     singles, effect = [Keys.of(X, column) for column in range(3)], (X[:, 1] + X[:, 2]) % 2 - 0.5
-    assert telling_pairs(X, singles, TARGET[None]) == []
-    pairs = telling_pairs(X, singles, (TARGET + effect)[None])
+    assert telling_pairs(partial(Keys.of, X), singles, TARGET[None]) == []
+    pairs = telling_pairs(partial(Keys.of, X), singles, (TARGET + effect)[None])
     assert [sorted(pair.columns) for pair in pairs] == [[1, 2]]
