@@ -432,3 +432,13 @@ def test_an_interruption_ends_the_fit_and_its_threads(n_members):
         model.fit(rows, y)
     assert next(calls) < 1000
     assert model.set_params(n_estimators=50).fit(rows, y).score(rows, y) > 0.9
+
+
+def test_a_flag_is_paired_with_a_column_of_many_categories():
+    rng = np.random.default_rng(0)
+    rows = np.c_[rng.integers(0, 2, 6000), rng.integers(0, 300, 6000)]
+    labels = rows[:, 0] ^ rng.integers(0, 2, 300)[rows[:, 1]]
+    model = fw.GradientBoostingClassifier(
+        categorical_features=[0, 1], n_estimators=50, random_state=0
+    )
+    assert model.fit(rows[:5000], labels[:5000]).score(rows[5000:], labels[5000:]) > 0.97

@@ -176,13 +176,13 @@ class Problem:
             return
         singles = [self._keys_of(column) for column in np.flatnonzero(n_categories > 2).tolist()]
         self._use(singles, Encoder.learn(singles, self._targets, weights))
-        if len(singles) > 1 and not len(self.constraints.interactions):
+        flags = [self._keys_of(column) for column in np.flatnonzero(n_categories == 2).tolist()]
+        if singles and len(singles + flags) > 1 and not len(self.constraints.interactions):
             pilot = self.booster(_PILOT, np.empty(0, np.intp), self.n_threads)
             with pilot.running():
                 pilot.add_rounds(_PILOT_ROUNDS)
-            chosen = singles + telling_pairs(
-                self._keys_of, singles, pilot.gradients()[:, : self.n_rows]
-            )
+            residuals = pilot.gradients()[:, : self.n_rows]
+            chosen = singles + telling_pairs(self._keys_of, singles + flags, residuals)
             self._use(chosen, Encoder.learn(chosen, self._targets, weights))
 
     def _use(self, keys: list[Keys], encoder: Encoder) -> None:
