@@ -56,14 +56,13 @@ def test_the_link_follows_a_change_of_voting_and_the_packed_trees_are_kept():
 
 
 @pytest.mark.parametrize(("y", "intercept"), [(TWO, [0.5]), (THREE, [1.0, -2.0, 0.25])])
-def test_an_intercept_is_added_to_the_scores_and_is_one_more_term(y, intercept):
+def test_an_intercept_is_added_to_the_scores_and_is_a_term_for_each(y, intercept):
     plain = ensemble_of(fw.BoostingClassifier(TREE), y)
     shifted = replace(plain, intercept=np.array(intercept))
     np.testing.assert_array_equal(shifted.scores(X), plain.scores(X) + intercept)
-    *trees, (splits, votes, _) = shifted.terms()
-    assert len(trees) == len(plain.trees) and splits.is_split.tolist() == [False]
-    assert votes.sizes.tolist() == [len(intercept)]
-    assert votes.amounts[votes.columns].tolist() == intercept
+    added = shifted.terms()[len(plain.trees) :]
+    assert [splits.is_split.tolist() for splits, _, _ in added] == [[False]] * len(intercept)
+    assert [(*votes.columns, *votes.amounts) for _, votes, _ in added] == list(enumerate(intercept))
 
 
 @pytest.mark.parametrize(("y", "intercept"), [(TWO, [0.5]), (THREE, [1.0, -2.0, 0.25])])

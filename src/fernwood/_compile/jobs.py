@@ -11,6 +11,7 @@ import numpy as np
 import fernwood as fw
 
 from .._data.training_set import DistantSet, InputSpec
+from .._engine.detection.nms import merge_boxes
 from .._engine.gradient_boosting.distant.host import Host
 from .._engine.gradient_boosting.distant.table import DistantTable
 from .._engine.trees.predict.shapley import ShapTree, shapley_values
@@ -68,6 +69,7 @@ def _detection() -> None:
     colour = np.dstack([_picture()] * 3)
     fw.face_detector().detect(colour, threshold=-np.inf)
     fw.face_detector().detect(_picture(), threshold=-np.inf)
+    merge_boxes(np.array([[0.0, 0, 9, 9]] * 2), np.ones(2))  # these pictures show no face
 
 
 def _gradient_boosting() -> None:

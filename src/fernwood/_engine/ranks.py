@@ -107,6 +107,9 @@ def rank_columns(
     may_refer = (
         isinstance(X, np.ndarray) and X.dtype in _FLOATS and X.flags.forc and X.flags.aligned
     )
+    if encoding.by_value and not may_refer:  # so that a table's type and layout change no draw
+        X = np.array(X if isinstance(X, np.ndarray) else X.toarray(), np.float64)
+        may_refer = True
     is_listed = is_categorical | (encoding.lists_values or not may_refer)
 
     def rank_block(first: int) -> list[_Ranked]:

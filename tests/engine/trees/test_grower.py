@@ -127,3 +127,11 @@ def test_a_tree_that_grows_in_parts_is_whole_and_alike_on_any_threads(
     assert np.array_equal(counts, leaves.n_rows)
     np.testing.assert_allclose(leaves.means[:, 0], np.bincount(leaf_of_row, y) / counts, atol=1e-9)
     assert model.get_depth() == max_depth or model.score(X, y) > 0.999
+
+
+def test_random_thresholds_do_not_depend_on_the_tables_type_or_layout():
+    rng = np.random.default_rng(0)
+    whole, y = rng.integers(-9000, 9000, (900, 4)), rng.normal(size=900)
+    tables = whole, whole.astype("f4"), np.repeat(whole, 2, axis=1).astype(float)[:, ::2]
+    trees = (fw.ExtraTreeRegressor(random_state=0).fit(X, y)._model.trees[0] for X in tables)
+    assert len({tree.splits.threshold.tobytes() for tree in trees}) == 1
