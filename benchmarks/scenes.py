@@ -8,10 +8,10 @@ import numpy as np
 from matplotlib.cbook import get_sample_data
 from sklearn.datasets import load_sample_images
 
-import fernwood as fw
 from fernwood._data.images.planes import grey_pixels
 from fernwood._io.annotations import read_annotations
 from fernwood._io.images.pictures import image_paths, read_image
+from fernwood._report.detection import evaluate_detector
 
 
 def crops(path: Path, height: int) -> np.ndarray:
@@ -36,7 +36,7 @@ def face_scenes(data: Path) -> tuple[list[np.ndarray], list[np.ndarray]]:
 
 
 def face_recalls(detector: object, scenes: tuple[list[np.ndarray], list[np.ndarray]]) -> str:
-    recalls = fw.evaluate(detector, *scenes, min_overlap=0.3)["recall_at_false"]
+    recalls = evaluate_detector(detector, *scenes, min_overlap=0.3)["recall_at_false"]
     return f"{recalls['10']:.1%} | {recalls['50']:.1%}"
 
 

@@ -10,7 +10,7 @@ import pytest
 
 from fernwood._io.columns import Categories
 from fernwood._io.tables.parsing.dates import last_year_of
-from fernwood._io.tables.reader import open_table
+from fernwood._io.tables.reader import open_table, plain_errors
 
 CLEAN = "size,city\n1.5,Paris\n-2,New York\n1200,Paris\n"
 
@@ -505,3 +505,8 @@ def test_a_wide_table_takes_no_query_for_each_column(tmp_path, monkeypatch, form
     sheet = open_table(tmp_path / "wide")
     found = [values(sheet.column(name)) for name in sheet.names]
     assert found[-3:] == [[897, 0.5], ["AA", "AG"], [datetime(2024, 1, 31)] * 2]
+
+
+def test_duckdbs_report_of_ctrl_c_becomes_a_keyboard_interrupt(tmp_path):
+    with pytest.raises(KeyboardInterrupt), plain_errors(tmp_path):
+        raise RuntimeError("Query interrupted")  # which need not have a cause

@@ -255,10 +255,11 @@ def plain_errors(path: Path) -> Iterator[None]:
     except OSError as error:
         raise ValueError(f"{path} cannot be read: {error.strerror}.") from None
     except Exception as error:
-        if isinstance(error.__cause__ or error.__context__, KeyboardInterrupt):
+        cause = error.__cause__ or error.__context__
+        if isinstance(cause, KeyboardInterrupt) or str(error) == "Query interrupted":
             raise KeyboardInterrupt from None  # DuckDB reports Ctrl-C as an error of its own
         duckdb = sys.modules.get("duckdb")  # short text files are read without importing it
         if not (duckdb and isinstance(error, duckdb.Error)):
             raise
-        cause = str(error).partition("\n")[0]
-        raise ValueError(f"{path} cannot be read ({cause}); check that it is complete.") from error
+        words = str(error).partition("\n")[0]
+        raise ValueError(f"{path} cannot be read ({words}); check that it is complete.") from error
