@@ -5,6 +5,7 @@ baseline, or `none`. An editable install has none, since its sources change.
 """
 
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -32,16 +33,20 @@ class Prebuild(BuildHookInterface):
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
         if version == "editable" or not ARGUMENTS:
             return
-        self._kernels = tempfile.TemporaryDirectory()
+        self._folder = tempfile.TemporaryDirectory()
+        kernels = Path(self._folder.name, "kernels")
+        kernels.mkdir()
+        # A copy, since pip hides the source itself from a build if it is installed as editable.
+        source = shutil.copytree(ROOT / "src", Path(self._folder.name, "src"))
         # pip keeps the build's requirements on PYTHONPATH.
-        path = os.pathsep.join(filter(None, [str(ROOT / "src"), os.environ.get("PYTHONPATH")]))
-        environment = os.environ | {"PYTHONPATH": path, "FERNWOOD_CACHE_DIR": self._kernels.name}
+        path = os.pathsep.join(filter(None, [str(source), os.environ.get("PYTHONPATH")]))
+        environment = os.environ | {"PYTHONPATH": path, "FERNWOOD_CACHE_DIR": str(kernels)}
         script = f"from fernwood._compile import compile_kernels; compile_kernels({ARGUMENTS})"
         # A source install goes on if this fails: what is missing compiles on first use.
         subprocess.run([sys.executable, "-c", script], env=environment, check=CHOICE == "all")
-        build_data["force_include"][self._kernels.name] = "fernwood/_prebuilt"
+        build_data["force_include"][str(kernels)] = "fernwood/_prebuilt"
         build_data.update(pure_python=False, infer_tag=True)
 
     def finalize(self, version: str, build_data: dict[str, Any], artifact_path: str) -> None:
-        if hasattr(self, "_kernels"):
-            self._kernels.cleanup()
+        if hasattr(self, "_folder"):
+            self._folder.cleanup()
