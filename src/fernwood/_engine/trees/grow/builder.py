@@ -94,6 +94,7 @@ class TreeBuilder:
             # A sample would flatter many categories, and mistake the limits of large leaves.
             self._samples_rows = (
                 params.method == BINNED
+                and len(class_starts) > 0  # among correlated columns, it costs a regressor accuracy
                 and not self.keeps_costs
                 and params.n_candidates > 2
                 and self.source.max_categories <= FEW_CATEGORIES
