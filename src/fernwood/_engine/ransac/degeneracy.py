@@ -1,16 +1,22 @@
 """Finding, and where possible repairing, models whose inliers do not determine them."""
 
+from typing import Any
+
 import numpy as np
 
 from ..._runtime.kernels import inline, kernel
 from .problems.least_squares import new_system
 from .problems.linear import Linear
 from .problems.transforms import Transform
-from .problems.vec3 import Vec3, cross, minus, plus, point3, scaled
+from .problems.vec3 import Vec3, cross, dot, minus, plus, point3, scaled
 from .runs import RansacRun
 from .scoring import SCORE_FUNCTIONS
+from .thresholds.search import ResidualTraits
 
 _COLLINEAR = 4.0  # the most variance about a line, in variances of the noise
+
+_N_LINES = 16
+_BESIDE_A_LINE = 25.0  # a squared distance, in variances of the noise
 
 _PLANE_TRIALS, _PARALLAX_TRIALS = 30, 500
 _PLANE_THRESHOLDS = 3.0  # a transfer error holds the noise of two images, along two axes
@@ -45,15 +51,37 @@ def are_collinear(points: np.ndarray, errors: np.ndarray, limit: float) -> bool:
     return pairs < _COLLINEAR * noise * (x[0] + y[1] + z[2])
 
 
+@kernel
+def count_off_line(points: np.ndarray, rows: np.ndarray, noise: float) -> int:
+    """The fewest of some (2 or 3, n) points that a line through two of them leaves out."""
+    fewest, half = len(rows), len(rows) // 2
+    for line in range(min(_N_LINES, half)):
+        start = point3(points, rows[line])
+        along, count = minus(point3(points, rows[half + line]), start), 0
+        for point in rows:
+            across = cross(along, minus(point3(points, point), start))
+            count += not dot(across, across) < _BESIDE_A_LINE * noise * dot(along, along)
+        fewest = min(fewest, count)
+    return fewest
+
+
 def try_plane_and_parallax(run: RansacRun, n_restarts: int) -> None:
     """DEGENSAC (Chum, Werner and Matas): improve a finished run by plane and parallax.
 
     Points of one plane fit a whole family of fundamental matrices, so a wrong one can have most of
     the support. The dominant plane's homography and two points off it give the right one.
     """
-    points, options, inliers = run.problem.points, run.options, np.flatnonzero(run.inliers())
-    if len(inliers) <= 7:
+    plane = dominant_plane(run)
+    if plane is None or len(off := np.flatnonzero(~plane.inliers())) < 2:
         return
+    try_parallax(run, run.problem._replace(plane=plane.model), off, n_restarts)
+
+
+def dominant_plane(run: RansacRun) -> RansacRun | None:
+    """A finished search for a homography, if one holds half of the inliers of two views."""
+    points, options, inliers = run.problem.points, run.options, np.flatnonzero(run.inliers())
+    if len(inliers) <= run.sample_size:
+        return None
     for_plane = options._replace(
         threshold=_PLANE_THRESHOLDS * options.threshold,
         score_function=SCORE_FUNCTIONS["truncated"],
@@ -61,39 +89,41 @@ def try_plane_and_parallax(run: RansacRun, n_restarts: int) -> None:
     )
     plane = RansacRun(Transform(points, new_system(9, 2 * len(run.errors))), 4, inliers, for_plane)
     if not plane.complete(0).has_model:
-        return
-    is_on = plane.inliers()
-    off = np.flatnonzero(~is_on)
-    if 2 * np.count_nonzero(is_on[inliers]) < len(inliers) or len(off) < 2:
-        return
+        return None
+    return plane if 2 * np.count_nonzero(plane.inliers()[inliers]) >= len(inliers) else None
+
+
+def try_parallax(run: RansacRun, problem: Any, off: np.ndarray, n_restarts: int) -> None:
+    """Search a problem that pairs of the points `off` solve, and keep its model if it is better."""
+    options = run.options
     for_parallax = options._replace(max_trials=min(options.max_trials, _PARALLAX_TRIALS))
-    rival = RansacRun(run.problem._replace(plane=plane.model), 2, off, for_parallax)
+    rival = RansacRun(problem, 2, off, for_parallax)
     if rival.complete(n_restarts).score > run.score:
-        run.model[:] = rival.model
-        run.rescore()
+        run.adopt(rival.model)
 
 
-def many_to_one_matches(run: RansacRun, in_src: bool) -> np.ndarray | None:
+def many_to_one_matches(run: RansacRun, traits: ResidualTraits) -> np.ndarray | None:
     """Mark the matches at a spot where a third of the inliers end, though they begin far apart.
 
     That happens when one feature is the nearest to many others. A map that takes everything to the
-    spot fits them all, and so does a fundamental matrix whose epipole is there. The spot is in
-    `dst` or, with `in_src`, in either picture.
+    spot fits them all, and so does a fundamental matrix whose epipole is there. For that, the spot
+    may be in either picture.
     """
     points, rows = run.problem.points, np.empty(_N_EXAMINED, np.int64)
-    axis, centre, square = _find_spot(points, run.errors, run.limit, 0 if in_src else 2, rows)
-    if axis < 0:
-        return None
-    with np.errstate(over="ignore"):
-        squares = np.square(points[axis : axis + 2] - points[axis : axis + 2, [centre]]).sum(axis=0)
-    return squares <= 4 * square
+    src, dst = points[: traits.n_src], points[traits.n_src : traits.n_rows]
+    for ends, starts in [(src, dst), (dst, src)][traits.n_axes > 1 :]:
+        centre, square = _find_spot(ends, starts, run.errors, run.limit, rows)
+        if centre >= 0:
+            with np.errstate(over="ignore"):
+                return np.square(ends - ends[:, [centre]]).sum(axis=0) <= 4 * square
+    return None
 
 
 @kernel
 def _find_spot(
-    points: np.ndarray, errors: np.ndarray, limit: float, first_axis: int, rows: np.ndarray
-) -> tuple[int, int, float]:
-    """The first axis of the spot's picture or else -1, a match there, and its squared radius."""
+    ends: np.ndarray, starts: np.ndarray, errors: np.ndarray, limit: float, rows: np.ndarray
+) -> tuple[int, float]:
+    """A match that ends at the spot or else -1, and the spot's squared radius."""
     count, total = 0, 0.0
     for point in range(len(errors)):
         if errors[point] <= limit:
@@ -102,25 +132,23 @@ def _find_spot(
             if count == len(rows):
                 break
     square = _SPOT * total / max(count, 1) + 1e-20
-    for axis in range(first_axis, 4, 2):
-        for centre in rows[:count]:
-            n_there, spread = 1, 0.0
-            for other in rows[:count]:
-                spread += _squared_distance(points, 2 - axis, centre, other)
-            apart = max(_APART * square, _APART_OF_ALL * spread / count)
-            for other in rows[:count]:
-                if _squared_distance(points, axis, centre, other) <= square:
-                    n_there += _squared_distance(points, 2 - axis, centre, other) > apart
-            if n_there >= max(_FEWEST_AT_A_SPOT, count / 3):
-                return axis, centre, square
-    return -1, 0, 0.0
+    for centre in rows[:count]:
+        n_there, spread = 1, 0.0
+        for other in rows[:count]:
+            spread += _squared_distance(starts, centre, other)
+        apart = max(_APART * square, _APART_OF_ALL * spread / count)
+        for other in rows[:count]:
+            if _squared_distance(ends, centre, other) <= square:
+                n_there += _squared_distance(starts, centre, other) > apart
+        if n_there >= max(_FEWEST_AT_A_SPOT, count / 3):
+            return centre, square
+    return -1, 0.0
 
 
 @inline
-def _squared_distance(points: np.ndarray, axis: int, one: int, other: int) -> float:
-    x = points[axis, one] - points[axis, other]
-    y = points[axis + 1, one] - points[axis + 1, other]
-    return x * x + y * y
+def _squared_distance(points: np.ndarray, one: int, other: int) -> float:
+    step = minus(point3(points, one), point3(points, other))
+    return dot(step, step)
 
 
 def repair_rare_columns(run: RansacRun, fitted: np.ndarray) -> bool:

@@ -6,10 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from .degeneracy import many_to_one_matches, try_plane_and_parallax
+from .chance import is_determined
+from .degeneracy import are_collinear, many_to_one_matches, try_plane_and_parallax
+from .poses import settle_absolute_pose, settle_relative_pose
+from .problems.absolute_pose import AbsolutePose
 from .problems.epipolar import Epipolar
+from .problems.relative_pose import RelativePose
 from .problems.shapes import Circle, Hyperplane
-from .problems.transforms import Transform
+from .problems.similarity import Similarity
 from .runs import RansacOptions, RansacRun
 from .thresholds.noise import rounding_of, rounding_of_grid
 from .thresholds.search import ResidualTraits, complete_without_threshold
@@ -19,12 +23,22 @@ _SCAN_SIZES = 1000, 16_000  # points; the second only if the first shows nothing
 _MOST_SPOTS = 8
 _EXACT = 100  # rounding errors of floats
 _COARSEST = 0.2  # of the extent; steps larger than this are a layout, and not rounding
-_TRAITS = {
-    Hyperplane: ResidualTraits(n_axes=1, shapeless=0.27, are_matches=False),
-    Circle: ResidualTraits(n_axes=1, shapeless=0.12, are_matches=False),
-    Transform: ResidualTraits(n_axes=2, shapeless=0.35, are_matches=True),
-    Epipolar: ResidualTraits(n_axes=1, shapeless=0.1, are_matches=True),
-}
+
+
+def traits_of(problem: Any, sample_size: int) -> ResidualTraits:
+    n_rows = len(problem.points)
+    match problem:
+        case Hyperplane():
+            return ResidualTraits(n_axes=1, shapeless=0.27, n_rows=n_rows)
+        case Circle():
+            return ResidualTraits(n_axes=1, shapeless=0.12, n_rows=2)
+        case Similarity():
+            return ResidualTraits(n_rows // 2, shapeless=0.35, n_src=n_rows // 2, n_rows=n_rows)
+        case AbsolutePose():
+            return ResidualTraits(n_axes=2, shapeless=0.35, n_src=3, n_rows=5)
+        case Epipolar() | RelativePose() if sample_size > 2:
+            return ResidualTraits(n_axes=1, shapeless=0.1, n_src=2, n_rows=4)
+    return ResidualTraits(n_axes=2, shapeless=0.35, n_src=2, n_rows=4)  # or a pure rotation
 
 
 def find_model(
@@ -38,14 +52,52 @@ def find_model(
 
     `ranking` lists the points from best to worst; they lay `offset` from the origin at first.
     """
+    run = _search_without_spots(problem, sample_size, ranking, options, offset)
+    settle(run)
+    if isinstance(problem, RelativePose) and not run.has_model:
+        # Five matches of a pure rotation may have no solution; and two are more often all right.
+        run = _search(problem, 2, ranking, options, offset)
+        settle(run)
+    return run
+
+
+def settle(run: RansacRun) -> None:
+    """Choose among a finished run's rival poses, and drop a model that its inliers do not fix."""
+    if not run.has_model:
+        return
+    problem = run.problem
+    traits = traits_of(problem, run.sample_size)
+    if isinstance(problem, RelativePose):
+        is_sound = settle_relative_pose(run, traits, N_RESTARTS)
+    elif isinstance(problem, AbsolutePose):
+        is_sound = settle_absolute_pose(run, traits)
+    elif isinstance(problem, Similarity):
+        in_space = [problem.points[3:]] if traits.n_src == 3 else []
+        # Unlike a camera's, its fewest points have one solution.
+        is_sound = is_determined(run, traits, run.sample_size, in_space, is_unique=True)
+    else:  # lines and circles have two axes; other models need more than a line
+        points = problem.points[traits.n_src :]
+        is_sound = traits.n_rows == 2 or not are_collinear(points, run.errors, run.limit)
+    if not is_sound:
+        run.drop_model()
+
+
+def _search_without_spots(
+    problem: Any,
+    sample_size: int,
+    ranking: np.ndarray | None,
+    options: RansacOptions,
+    offset: float,
+) -> RansacRun:
     run = _search(problem, sample_size, ranking, options, offset)
-    if not _TRAITS[type(problem)].are_matches:
+    traits = traits_of(problem, sample_size)
+    if not traits.n_src:
         return run
     whole, kept = run, np.arange(len(run.errors))
     for _ in range(_MOST_SPOTS):
         if not run.has_model:
             return run
-        at_spot = many_to_one_matches(run, isinstance(problem, Epipolar))
+        at_spot = many_to_one_matches(run, traits)
         if at_spot is None:
             break
         kept = kept[~at_spot]
@@ -75,7 +127,7 @@ def _search(
     )
     if math.isnan(options.threshold):
         for size in _SCAN_SIZES:
-            traits = _TRAITS[type(problem)].of(problem.points[:, :size], offset)
+            traits = traits_of(problem, sample_size).of(problem.points[:, :size], offset)
             run = complete_without_threshold(new_run(), traits, N_RESTARTS)
             if run.has_model or size >= len(pool):
                 break
@@ -96,7 +148,7 @@ def _rounding(run: RansacRun, traits: ResidualTraits) -> float:
     if not run.has_model or run.options.threshold > _EXACT * traits.least:
         return 0.0
     points, misses = run.problem.points, np.sqrt(run.errors)
-    least = rounding_of_grid(points[2 if traits.n_axes == 2 else 0 :], misses)
+    least = rounding_of_grid(points[traits.measured], misses)
     if not least and isinstance(run.problem, Hyperplane):
         axis = int(abs(run.model[: len(points)]).argmax())
         least = rounding_of(points[axis], misses) if abs(run.model[axis]) > 1 - 1e-12 else 0.0

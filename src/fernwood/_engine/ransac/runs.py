@@ -13,6 +13,7 @@ from .sampling import new_sampler, trials_for
 from .scoring import ScoreFunction, new_scorer
 
 _BLOCK = 48
+_MOST_COMPILED_SOLUTIONS, _MODEL_SIZE = 10, 12  # of five matches; of a rotation and a translation
 _LOCAL_ROWS = 200  # of shuffled points; more add little before the final refinement
 _WORK_A_CALL = 20_000_000  # points measured between returns to Python, where Ctrl-C is heard
 _MOST_POINTS_TO_RESTART = 100_000
@@ -52,7 +53,8 @@ class RansacRun:
         else:
             n_points, block = n_points or problem.points.shape[1], _BLOCK
             local_rows = max(_LOCAL_ROWS, 10 * sample_size)
-            self.models = np.zeros((loop.FIRST_SOLUTION + 3, max(9, len(problem.points))))
+            width = max(_MODEL_SIZE, len(problem.points))
+            self.models = np.zeros((loop.FIRST_SOLUTION + _MOST_COMPILED_SOLUTIONS, width))
         n_ordered_trials = (options.max_trials + 1) // 2 if is_ordered else 0
         self.limit, cutoff = self._limits(options.threshold)
         settings = self.limit, cutoff, options.confidence, block, local_rows
@@ -65,6 +67,7 @@ class RansacRun:
             new_scorer(options.score_function, n_points, weights),
         )
         self.state, self.errors = state[0], self.workspace.scorer.errors
+        self.alternative: np.ndarray | None = None  # another model that fits as well
         self._trials_a_call = 1 + _WORK_A_CALL // (sample_size * (n_points + sample_size**2))
 
     @property
@@ -115,9 +118,9 @@ class RansacRun:
         if self.has_model:
             self._call(loop.polish, n_restarts * (len(self.errors) <= _MOST_POINTS_TO_RESTART))
 
-    def trials_for(self, share: float) -> int:
+    def trials_for(self, share: float, sample_size: int | None = None) -> int:
         """How many trials a model with this share of the points needs, up to `max_trials`."""
-        needed = trials_for(share, self.sample_size, self.options.confidence)
+        needed = trials_for(share, sample_size or self.sample_size, self.options.confidence)
         return math.ceil(min(needed, self.options.max_trials))
 
     def take_over(self, other: "RansacRun") -> None:
@@ -134,6 +137,17 @@ class RansacRun:
 
     def rescore(self, refits: bool = False) -> None:
         self._call(loop.rescore, refits)
+
+    def adopt(self, model: np.ndarray) -> None:
+        self.model[:] = model
+        self.rescore()
+
+    def fit_weighted(self, weights: np.ndarray) -> None:
+        """One least-squares step of the model, on the points that have a weight."""
+        point_weights = self.workspace.scorer.point_weights
+        self.errors[:], point_weights[:] = np.where(weights > 0, 0.0, np.inf), weights
+        self.rescore(refits=True)
+        point_weights[:] = 1.0
 
     def change_threshold(self, threshold: float) -> None:
         """The best model stays, and later samples must beat it under the new threshold."""

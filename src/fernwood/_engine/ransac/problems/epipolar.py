@@ -8,6 +8,7 @@ import numpy as np
 from ...._runtime.kernels import inline, unsigned
 from ...._runtime.vectors import load, store
 from .least_squares import System, gauss_newton_step, hold_largest, largest
+from .polynomials import determinant, singular_mixtures
 from .roles import refine, solve, squared_residuals
 from .vec3 import (
     Vec3,
@@ -16,10 +17,12 @@ from .vec3 import (
     dot,
     homogeneous,
     minus,
+    null_vector,
     put,
     rows_of,
     scaled,
     times,
+    unit,
     vec3_at,
 )
 
@@ -50,8 +53,7 @@ def _solve(problem: Epipolar, sample: np.ndarray, models: np.ndarray) -> int:
 def _parallax(problem: Epipolar, point: int) -> tuple[float, float, float]:
     """The line from where the plane would put a point to where it is. It meets the epipole."""
     expected = times(rows_of(problem.plane), homogeneous(problem.points, 0, point))
-    line = cross(expected, homogeneous(problem.points, 2, point))
-    return scaled(line, 1 / math.sqrt(dot(line, line)))
+    return unit(cross(expected, homogeneous(problem.points, 2, point)))
 
 
 @squared_residuals.of(Epipolar)
@@ -75,7 +77,7 @@ def _squared_gradient(there: Vec3, here: Vec3) -> float:
 def _refine(problem: Epipolar, model: np.ndarray, rows: np.ndarray, weights: np.ndarray) -> bool:
     """Gauss-Newton on two rows of the matrix and their shares in the third, so its rank stays 2."""
     forward, backward, points = rows_of(model), columns_of(model), problem.points
-    unknowns, columns, epipole = problem.work[0], problem.system.columns, _null_vector(backward)
+    unknowns, columns, epipole = problem.work[0], problem.system.columns, null_vector(backward)
     put(unknowns, 0, 1, epipole)
     third = largest(unknowns, 3)
     first, second = (third + 1) % 3, (third + 2) % 3
@@ -130,12 +132,9 @@ def _seven_point(
         _move_back(work[solution], origin, other_origin)
     first, second = work[6], work[7]
     a, b = rows_of(first), rows_of(second)
-    cubic = dot(a[0], cross(a[1], a[2]))
-    if abs(cubic) < abs(dot(b[0], cross(b[1], b[2]))):  # so that no root is near infinity
+    if abs(determinant(a)) < abs(determinant(b)):  # so that no root is near infinity
         first, second, a, b = second, first, b, a
-        cubic = dot(a[0], cross(a[1], a[2]))
-    constant = dot(b[0], cross(b[1], b[2]))
-    n_roots, roots = _roots(_mixed(a, b) / cubic, _mixed(b, a) / cubic, constant / cubic)
+    n_roots, roots = singular_mixtures(a, b)
     count = 0
     for root in range(n_roots):
         for one in range(9):
@@ -147,21 +146,13 @@ def _seven_point(
 @inline
 def _is_oriented(points: np.ndarray, sample: np.ndarray, model: np.ndarray) -> bool:
     """Whether the sample can lie in front of both cameras (Chum, Werner and Matas)."""
-    matrix, epipole, n_ahead, n_behind = rows_of(model), _null_vector(columns_of(model)), 0, 0
+    matrix, epipole, n_ahead, n_behind = rows_of(model), null_vector(columns_of(model)), 0, 0
     for point in sample:
         line = times(matrix, homogeneous(points, 0, point))
         side = dot(cross(epipole, homogeneous(points, 2, point)), line)
         n_ahead += side > 0
         n_behind += side < 0
     return max(n_ahead, n_behind) == len(sample)
-
-
-@inline
-def _null_vector(rows: tuple[Vec3, Vec3, Vec3]) -> Vec3:
-    """Of a matrix of rank 2."""
-    a, b, c = cross(rows[0], rows[1]), cross(rows[1], rows[2]), cross(rows[2], rows[0])
-    longer = a if dot(a, a) > dot(b, b) else b
-    return longer if dot(longer, longer) > dot(c, c) else c
 
 
 @inline
@@ -193,22 +184,3 @@ def _move_back(matrix: np.ndarray, origin: Vec3, other_origin: Vec3) -> None:
     """From coordinates that start at these points of `src` and `dst`."""
     put(matrix, 2, 3, times(rows_of(matrix), (-origin[0], -origin[1], 1.0)))
     put(matrix, 6, 1, times(columns_of(matrix), (-other_origin[0], -other_origin[1], 1.0)))
-
-
-@inline
-def _mixed(a: tuple[Vec3, Vec3, Vec3], b: tuple[Vec3, Vec3, Vec3]) -> float:
-    """The coefficient of t² in det(t a + b)."""
-    first_two = dot(b[0], cross(a[1], a[2])) + dot(b[1], cross(a[2], a[0]))
-    return first_two + dot(b[2], cross(a[0], a[1]))
-
-
-@inline
-def _roots(a: float, b: float, c: float) -> tuple[int, Vec3]:
-    """The real roots of t³ + a t² + b t + c, after their count."""
-    q, r, shift = (a * a - 3 * b) / 9, (2 * a * a * a - 9 * a * b + 27 * c) / 54, a / 3
-    if r * r < q * q * q:
-        cosine = math.cos(math.acos(r / math.sqrt(q * q * q)) / 3)
-        along, across = math.sqrt(q) * cosine, math.sqrt(3 * q * (1 - cosine * cosine))
-        return 3, (-2 * along - shift, along + across - shift, along - across - shift)
-    outer = -math.copysign(math.pow(abs(r) + math.sqrt(r * r - q * q * q), 1 / 3), r)
-    return 1, (outer + q / outer - shift, 0.0, 0.0)

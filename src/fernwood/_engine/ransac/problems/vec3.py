@@ -1,11 +1,14 @@
 """Vectors of three numbers, held in tuples so that they stay in registers."""
 
+import math
+
 import numpy as np
 
 from ...._runtime.kernels import inline, unsigned
 from .roles import FLATTEST
 
 Vec3 = tuple[float, float, float]
+Mat3 = tuple[Vec3, Vec3, Vec3]
 
 
 @inline
@@ -21,6 +24,13 @@ def point3(points: np.ndarray, point: int) -> Vec3:
 
 
 @inline
+def triple(points: np.ndarray, axis: int, point: int) -> Vec3:
+    """A point's numbers in column `axis` and the next two."""
+    at = unsigned(point)
+    return points[axis, at], points[axis + 1, at], points[axis + 2, at]
+
+
+@inline
 def vec3_at(numbers: np.ndarray, first: int, stride: int) -> Vec3:
     return numbers[first], numbers[first + stride], numbers[first + 2 * stride]
 
@@ -31,13 +41,13 @@ def put(numbers: np.ndarray, first: int, stride: int, vector: Vec3) -> None:
 
 
 @inline
-def rows_of(matrix: np.ndarray) -> tuple[Vec3, Vec3, Vec3]:
+def rows_of(matrix: np.ndarray) -> Mat3:
     """Of a 3x3 matrix that is stored row after row."""
     return vec3_at(matrix, 0, 1), vec3_at(matrix, 3, 1), vec3_at(matrix, 6, 1)
 
 
 @inline
-def columns_of(matrix: np.ndarray) -> tuple[Vec3, Vec3, Vec3]:
+def columns_of(matrix: np.ndarray) -> Mat3:
     return vec3_at(matrix, 0, 3), vec3_at(matrix, 1, 3), vec3_at(matrix, 2, 3)
 
 
@@ -67,8 +77,26 @@ def minus(a: Vec3, b: Vec3) -> Vec3:
 
 
 @inline
-def times(rows: tuple[Vec3, Vec3, Vec3], a: Vec3) -> Vec3:
+def times(rows: Mat3, a: Vec3) -> Vec3:
     return dot(rows[0], a), dot(rows[1], a), dot(rows[2], a)
+
+
+@inline
+def unit(a: Vec3) -> Vec3:
+    return scaled(a, 1 / math.sqrt(dot(a, a)))
+
+
+@inline
+def longest(rows: Mat3) -> Vec3:
+    a, b, c = rows
+    longer = a if dot(a, a) > dot(b, b) else b
+    return longer if dot(longer, longer) > dot(c, c) else c
+
+
+@inline
+def null_vector(rows: Mat3) -> Vec3:
+    """Of a matrix of rank 2."""
+    return longest((cross(rows[0], rows[1]), cross(rows[1], rows[2]), cross(rows[2], rows[0])))
 
 
 @inline

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 # What holds 99.7% of normal noise, in median residuals, by the number of axes that it has.
-_MEDIANS = {1: 3 * 1.4826, 2: 2.921}
+_MEDIANS = {1: 3 * 1.4826, 2: 2.921, 3: 2.446}
 _FEW_ROWS = 12.0  # a fit to few rows follows their noise; this widens its threshold
 _MOST_ROUNDS = 20
 _STEPS = 1.25  # of rounding, so that points one step off are inliers
@@ -63,11 +63,14 @@ def rounding_of_grid(points: np.ndarray, misses: np.ndarray) -> float:
 
     A model can pass exactly through many rounded points, so their noise would seem to be 0.
     """
-    gaps = [np.diff(np.unique(values)) for values in points]
-    gaps = [of_axis for of_axis in gaps if len(of_axis)]
-    if not gaps or not all(map(_are_even, gaps)):
-        return 0.0
-    return _if_noise_is_rounded(min(float(of_axis.min()) for of_axis in gaps), misses)
+    steps = [step_of_grid(values) for values in points if values.min() < values.max()]
+    return _if_noise_is_rounded(min(steps, default=0.0), misses)
+
+
+def step_of_grid(values: np.ndarray) -> float:
+    """The step to which values are rounded; 0 if they are not."""
+    gaps = np.diff(np.unique(values))
+    return float(gaps.min()) if len(gaps) and _are_even(gaps) else 0.0
 
 
 def rounding_of(values: np.ndarray, misses: np.ndarray) -> float:

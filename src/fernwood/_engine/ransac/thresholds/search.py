@@ -34,34 +34,49 @@ _MOST_ROUNDS = 6
 class ResidualTraits(NamedTuple):
     """What is known of a problem's residuals before any model is fitted."""
 
-    n_axes: int  # 2 for a distance between points, 1 for a distance from a curve or a surface
+    n_axes: int  # 2 or 3 for a distance between points, 1 for a distance from a curve or a surface
     shapeless: float  # points without structure leave a median above this share of the extent
-    are_matches: bool
+    n_src: int = 0  # the rows of a match's first point; 0 if the points are not matches
+    n_rows: int = 0  # the rows that hold coordinates
     extent: float = 0.0  # the interquartile range of the points; 0 if residuals have other units
     least: float = _ROUNDING  # rounding errors stay below this
     is_counted: np.ndarray = np.empty(0)  # for each of the first points: 1, or 0 for a repeat
 
+    @property
+    def measured(self) -> slice:
+        """The rows in whose units the residuals are."""
+        return slice(self.n_src if self.n_axes > 1 else 0, self.n_rows)
+
     def of(self, points: np.ndarray, offset: float) -> "ResidualTraits":
         """For (axes, points) coordinates, which lay `offset` from the origin before centring."""
-        is_counted = _first_of_each(points)
-        ranked = points[2 if self.n_axes == 2 else 0 :].compress(is_counted, axis=1)
-        ranked.sort()
-        quarter = ranked.shape[1] // 4
-        extent = max((ranked[:, -1 - quarter] - ranked[:, quarter]).tolist())
+        is_counted = first_of_each(points[: self.n_rows])
+        extent = extent_of(points[self.measured].compress(is_counted, axis=1))
         least = max(_ROUNDING * (extent or 1.0), 1e-14 * offset)
-        return ResidualTraits(*self[:3], extent, least, is_counted)
+        return ResidualTraits(*self[:4], extent, least, is_counted)
+
+
+def extent_of(points: np.ndarray) -> float:
+    """The widest interquartile range of (axes, points) coordinates."""
+    ranked, quarter = np.sort(points), points.shape[1] // 4
+    return max((ranked[:, -1 - quarter] - ranked[:, quarter]).tolist())
 
 
 def traits_of_python_problem(arrays: list[np.ndarray]) -> ResidualTraits:
     """For a model written in Python, whose residuals are in units of its own."""
-    numbers = [array.reshape(len(array), -1) for array in arrays if array.dtype.kind in "fiub"]
     is_counted, least = np.ones(len(arrays[0]), np.int64), 0.0
-    if numbers and (columns := np.hstack(numbers).T.astype(np.float64)).size:
-        if len(numbers) == len(arrays):
-            is_counted = _first_of_each(columns)
+    if (columns := numeric_columns(arrays)).size:
+        if all(array.dtype.kind in "fiub" for array in arrays):
+            is_counted = first_of_each(columns)
         sizes = np.sort(np.abs(columns))[:, 3 * columns.shape[1] // 4]
         least = _ROUNDING * min(sizes[sizes > 0], default=0.0)
-    return ResidualTraits(1, math.inf, False, 0.0, max(float(least), 1e-150), is_counted)
+    return ResidualTraits(1, math.inf, 0, 0, 0.0, max(float(least), 1e-150), is_counted)
+
+
+def numeric_columns(arrays: list[np.ndarray]) -> np.ndarray:
+    """The numbers in arrays of a row for each point, as (axes, points)."""
+    numbers = [array for array in arrays if array.dtype.kind in "fiub"]
+    tables = [array.reshape(len(array), math.prod(array.shape[1:])) for array in numbers]
+    return np.hstack([np.empty((len(arrays[0]), 0)), *tables]).T.astype(np.float64)
 
 
 def complete_without_threshold(
@@ -99,7 +114,7 @@ def complete_without_threshold(
 
 def _scan_thresholds(run: RansacRun, traits: ResidualTraits) -> float:
     """Give the run a first model and threshold, if any; return the widest that could suit it."""
-    n_axes, shapeless, are_matches, extent, least, is_counted = traits
+    n_axes, shapeless, n_src, _, extent, least, is_counted = traits
     scan, last = ThresholdScan.blank(least, is_counted, run.models), _FIRST_TRIALS
     settings = run.sample_size, n_axes, _LAYER * extent
     while True:
@@ -117,7 +132,7 @@ def _scan_thresholds(run: RansacRun, traits: ResidualTraits) -> float:
         if is_significant:
             run.start_from(scan.models[narrow], scan.threshold(narrow))
             return _WIDEST * scan.threshold(narrow) if is_in_clutter else math.inf
-        if half == 0 or (are_matches and median < _THIN * n_axes * extent):
+        if half == 0 or (n_src and median < _THIN * n_axes * extent):
             break
         needed = min(run.trials_for(_SHARE_IN_A_LAYER), _MOST_TRIALS_IN_A_LAYER)
         if is_in_clutter:
@@ -133,7 +148,7 @@ def _scan_thresholds(run: RansacRun, traits: ResidualTraits) -> float:
     return math.inf
 
 
-def _first_of_each(points: np.ndarray) -> np.ndarray:
+def first_of_each(points: np.ndarray) -> np.ndarray:
     """1 for one of each set of equal points, and 0 for its repeats, which say nothing of noise."""
     keys = np.einsum("a,ap", [math.log(4.5 + axis) for axis in range(len(points))], points)
     order = keys.argsort()

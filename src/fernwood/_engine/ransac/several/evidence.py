@@ -1,0 +1,75 @@
+"""Whether a structure is real. Clutter is seldom even, so a good likelihood does not prove that."""
+
+import math
+
+import numpy as np
+
+from ..chance import chance_of_a_match, log_samples, surprise
+from ..degeneracy import many_to_one_matches
+from ..geometry import settle
+from ..runs import RansacRun
+from ..thresholds.search import extent_of
+from .mixture import Mixture
+from .sample import Task, calculator
+
+_BANDS = 1.0, 2.0, 4.0  # in scales of the noise
+_SURROUNDINGS = 2, 4, 8, 32  # in bands
+_EDGE = 2.0  # a band along the edge of the clutter has this much more than its surroundings
+_THIN = 0.4  # of the median residual that shapeless points leave
+_SHAPELESS_IN_PYTHON = 0.25
+_SURE = 4.0  # nats
+
+
+def is_real(mixture: Mixture, place: int) -> bool:
+    sample, structure = mixture.sample, mixture.structures[place]
+    traits, size = sample.traits, sample.task.sample_size
+    own = np.flatnonzero(mixture.memberships[1 + place] > 0.5)
+    if len(own) < max(2 * size, size + 3):
+        return False
+    widest = _SHAPELESS_IN_PYTHON * sample.extent
+    if not sample.run.is_python:
+        widest = traits.shapeless * extent_of(sample.coordinates[traits.measured, own])
+    if not math.sqrt(np.median(structure.errors[own])) < _THIN * widest:
+        return False
+    free = np.flatnonzero(mixture.memberships[0] + mixture.memberships[1 + place] > 0.5)
+    evidence = (_against_mismatches if traits.n_src else _against_surroundings)(
+        mixture, place, free
+    )
+    if evidence < log_samples(len(free), size) - log_samples(len(own), size) + _SURE:
+        return False
+    return finished(sample.task, structure.model, structure.scale, sample.rows[own]).has_model
+
+
+def _against_mismatches(mixture: Mixture, place: int, rows: np.ndarray) -> float:
+    sample, structure = mixture.sample, mixture.structures[place]
+    sample.run.model[:], size, most = structure.model, sample.task.sample_size, 0.0
+    for band in _BANDS:
+        limit = (band * structure.scale) ** 2
+        chance = chance_of_a_match(sample.run, sample.traits, rows, limit)
+        count = np.count_nonzero(structure.errors[rows] <= limit)
+        most = max(most, surprise(count - size, len(rows) - size, chance))
+    return most - 2 * size
+
+
+def _against_surroundings(mixture: Mixture, place: int, rows: np.ndarray) -> float:
+    sample, structure = mixture.sample, mixture.structures[place]
+    misses, size, most = np.sqrt(np.sort(structure.errors[rows])), sample.task.sample_size, 0.0
+    for band in structure.scale * np.array(_BANDS):
+        for factor in _SURROUNDINGS:
+            if band * factor <= sample.extent:
+                count, total = misses.searchsorted([band, band * factor], "right") - size
+                most = max(most, surprise(count, total, _EDGE / (_EDGE + factor - 1)))
+    return most
+
+
+def finished(task: Task, model: np.ndarray, scale: float, rows: np.ndarray) -> RansacRun:
+    """A model refined on its own points; the run has none if they do not determine it."""
+    run = calculator(task, rows, 3 * scale)
+    run.adopt(model)
+    run.polish(0)
+    if run.has_model and not run.is_python:
+        traits = task.traits(rows[:1])
+        if traits.n_src and many_to_one_matches(run, traits) is not None:
+            run.drop_model()
+        settle(run)
+    return run
