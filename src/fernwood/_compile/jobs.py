@@ -128,6 +128,18 @@ def _ransac() -> None:
     _use(fw.RANSACRegressor(), points, x + noise[:, 0])
 
 
+def _poses() -> None:
+    random, camera = np.random.default_rng(0), np.eye(3)
+    points = random.uniform(1, 9, (200, 3))
+    moved = points + 1 + random.normal(size=points.shape) / 1000
+    src, dst = points[:, :2] / points[:, 2:], moved[:, :2] / moved[:, 2:]
+    for threshold in (None, 0.01):
+        fw.ransac.essential(src, dst, camera, threshold=threshold, random_state=0)
+        fw.ransac.pose(points, dst, camera, threshold=threshold, random_state=0)
+        fw.ransac.rigid(points, moved, threshold=threshold, random_state=0)
+    fw.ransac.find_all(fw.ransac.rigid, points, moved, random_state=0)
+
+
 def _pixel_forests() -> None:
     image = _picture()[:48:2, :64:2]
     for features, pixels in (("intensity", np.dstack([image] * 3)), ("depth", image + 900.0)):
@@ -191,6 +203,7 @@ JOBS: dict[str, Callable[[], None]] = {
     "RANSAC": _ransac,
     "boosted trees and ferns": _boosted_trees_and_ferns,
     "pixel forests": _pixel_forests,
+    "camera poses and several models": _poses,
     "cascade training": _cascades,
     "Hough forests and keypoints": _hough_forests_and_keypoints,
     "forests on sparse tables": _sparse_tables,

@@ -1,7 +1,7 @@
 """Trained keypoint ferns: classifying corners, and verifying their matches with a homography."""
 
-from dataclasses import dataclass
-from typing import Any, Self
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +14,9 @@ from .._engine.imaging.warp import mapped, outline_of
 from .._engine.keypoints.matching import Keypoints, Matches, match_corners
 from .._engine.keypoints.pixel_tests import RADIUS, PixelTests
 from .._engine.keypoints.pyramid import LEVEL_RATIO, PATCH, REACH, smoothed
+from .._parameters import number
 from .._runtime.threads import run_all
+from ..ransac._arguments import lens_of
 from .base import Description, ImageModel
 
 MOST_FERNS, MOST_TESTS, MOST_KEYPOINTS = 256, 14, 10_000
@@ -44,6 +46,11 @@ class Location:
         Those matches in the scene.
     confidence : float
         `n / (n + 10)` for n matches at separate places. The target is there from 0.5.
+    rotation : ndarray of shape (3, 3) or None
+        Given a `camera`, the target's point (x, y) is at `rotation @ (x, y, 0) + translation` for
+        it. None without a target or a camera, or if no pose of that camera fits the matches.
+    translation : ndarray of shape (3,) or None
+        Where the target's top left corner is: to the right of the camera, below it and ahead of it.
     """
 
     homography: NDArray[np.float64] | None
@@ -51,9 +58,30 @@ class Location:
     target_points: NDArray[np.float64]
     scene_points: NDArray[np.float64]
     confidence: float
+    rotation: NDArray[np.float64] | None = None
+    translation: NDArray[np.float64] | None = None
 
     def __bool__(self) -> bool:
         return self.homography is not None
+
+
+class Calibration(NamedTuple):
+    """What a pose needs besides the matches."""
+
+    camera: Any
+    distortion: Any
+    target_width: float | None
+
+    @classmethod
+    def checked(cls, camera: Any, distortion: Any, target_width: Any) -> "Calibration | None":
+        if camera is None:
+            if distortion is not None or target_width is not None:
+                raise ValueError("distortion and target_width are for a pose; give camera too.")
+            return None
+        lens_of(camera, distortion)
+        if target_width is not None and not number(1e-100, 1e100).accepts(target_width):
+            raise ValueError(f"target_width must be a number above 0; got {target_width!r}.")
+        return cls(camera, distortion, target_width)
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,10 +94,17 @@ class KeypointModel(ImageModel):
     kind = "keypoints"
     noun = "KeypointFerns"
 
-    def locate(self, scene: Any, n_corners: int, channel_order: str, n_threads: int) -> Location:
+    def locate(
+        self,
+        scene: Any,
+        n_corners: int,
+        channel_order: str,
+        n_threads: int,
+        calibration: Calibration | None = None,
+    ) -> Location:
         grey = grey_pixels(scene, channel_order)
         matches = match_corners(grey, n_corners, self.keypoints, self.tests, self.tables, n_threads)
-        return _verify(matches, self.size)
+        return _verify(matches, self.size, calibration)
 
     def predict(self, patches: Any, n_threads: int) -> np.ndarray:
         """The keypoint at the centre of each of (n, PATCH, PATCH) grey patches."""
@@ -137,7 +172,9 @@ class KeypointModel(ImageModel):
         return cls((width, height), Keypoints(points, angles, levels), PixelTests.of(pairs), tables)
 
 
-def _verify(matches: Matches, target_size: tuple[int, int]) -> Location:
+def _verify(
+    matches: Matches, target_size: tuple[int, int], calibration: Calibration | None
+) -> Location:
     """Geometric verification: PROSAC, which tries the best supported matches first."""
     support = matches.support()
     quality = support * np.sqrt(matches.margins)
@@ -158,14 +195,32 @@ def _verify(matches: Matches, target_size: tuple[int, int]) -> Location:
     corners = outline_of(target_size)
     if fit.model is None or not _is_in_front(fit.model, corners):
         return _absent(0.0)
-    homography, matches = fit.model / fit.model[2, 2], matches.take(fit.inliers)
-    matches = matches.take(_agree_in_shape(homography, matches))
-    sides = matches.target.points, matches.scene.points
+    homography = fit.model / fit.model[2, 2]
+    inliers = matches.take(fit.inliers)
+    inliers = inliers.take(_agree_in_shape(homography, inliers))
+    sides = inliers.target.points, inliers.scene.points
     n_separate = min(len(np.unique(points // _SAME_PLACE @ [1, 1j])) for points in sides)
     confidence = n_separate / (n_separate + _ENOUGH)
     if n_separate < _ENOUGH:
         return _absent(confidence)
-    return Location(homography, mapped(homography, corners), *sides, confidence)
+    location = Location(homography, mapped(homography, corners), *sides, confidence)
+    if calibration is None:
+        return location
+    # A lens bends good matches away from any homography, so the pose chooses its own inliers.
+    matches = matches.take(_agree_in_shape(homography, matches))
+    unit = (calibration.target_width or target_size[0]) / target_size[0]
+    pose = ransac.pose(
+        np.insert(matches.target.points * unit, 2, 0, axis=1),
+        matches.scene.points,
+        calibration.camera,
+        distortion=calibration.distortion,
+        threshold=tolerance,
+        max_trials=_MOST_TRIALS,
+        random_state=0,
+    )
+    if 2 * np.count_nonzero(pose.inliers) < len(sides[0]):
+        return location
+    return replace(location, rotation=pose.rotation, translation=pose.translation)
 
 
 def _absent(confidence: float) -> Location:

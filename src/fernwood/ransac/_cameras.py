@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._docstrings import documented
-from .._engine.ransac.lens import Lens, inverted
+from .._engine.ransac.lens import inverted
 from .._engine.ransac.problems.absolute_pose import AbsolutePose
 from .._engine.ransac.problems.five_point import new_five_point_work
 from .._engine.ransac.problems.least_squares import new_system
@@ -153,7 +153,7 @@ class PoseTask(CompiledTask):
         threshold: float | None,
         keywords: Keywords,
     ) -> None:
-        self._lens: Lens = lens_of(camera, distortion)
+        self._lens = lens_of(camera, distortion)
         table = paired(
             points3d=table_of(points3d, "points3d", 3), points2d=table_of(points2d, "points2d", 2)
         )

@@ -37,7 +37,7 @@ class Result(_Fields):
     is_pure_rotation : bool
         Of `essential`: whether the matches show no parallax. `translation` and `model` are then 0.
     alternative : (ndarray, ndarray) or None
-        Of `essential`: another rotation and translation that fit as well, as in some flat scenes.
+        Of `essential` and `pose`: another rotation and translation that fit a flat scene as well.
 
     Examples
     --------

@@ -3,7 +3,7 @@
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from .._data.images.planes import grey_pixels
 from .._docstrings import COMMON, IMAGES
@@ -11,7 +11,14 @@ from .._engine.imaging.resize import halved, resized
 from .._engine.imaging.warp import outline_of
 from .._engine.keypoints.pixel_tests import PixelTests
 from .._engine.keypoints.pyramid import LEVEL_RATIO, PATCH, Level
-from .._models.keypoints import MOST_FERNS, MOST_KEYPOINTS, MOST_TESTS, KeypointModel, Location
+from .._models.keypoints import (
+    MOST_FERNS,
+    MOST_KEYPOINTS,
+    MOST_TESTS,
+    Calibration,
+    KeypointModel,
+    Location,
+)
 from .._parameters import Rule, check_parameter, check_parameters, estimator, whole
 from .._runtime.progress import progress
 from .._runtime.rng import seed_of
@@ -139,23 +146,39 @@ class KeypointFerns(ImageEstimator[KeypointModel]):
         self._warn_unless_found_in(working)
         return self
 
-    def locate(self, scene: Any, *, channel_order: str = "rgb") -> Location:
+    def locate(
+        self,
+        scene: Any,
+        *,
+        channel_order: str = "rgb",
+        camera: ArrayLike | None = None,
+        distortion: ArrayLike | None = None,
+        target_width: float | None = None,
+    ) -> Location:
         """Find the target in a scene.
 
         Parameters
         ----------
         scene : array-like or path
             An image file, or a grey, RGB or RGBA array.
+        camera : array-like of shape (3, 3) or None
+            The camera matrix, `[[fx, 0, cx], [0, fy, cy], [0, 0, 1]]`, to get the target's pose.
+        distortion : array-like or None
+            That camera's 4, 5, 8, 12 or 14 distortion coefficients, in OpenCV's order.
+        target_width : float or None
+            The target's real width, which sets the pose's unit of length. None: its own pixels.
 
         Returns
         -------
         Location
             The `homography` and `outline`, the matched `target_points` and `scene_points`, and a
             `confidence`. If the target is not there it is false, and the first two are None.
+            With a `camera`, also its `rotation` and `translation`.
         """
         model = self._model
         check_parameter(self, "n_corners")
-        return model.locate(scene, self.n_corners, channel_order, self._n_threads())
+        calibration = Calibration.checked(camera, distortion, target_width)
+        return model.locate(scene, self.n_corners, channel_order, self._n_threads(), calibration)
 
     def predict(self, patches: Any) -> NDArray[np.int64]:
         """Classify patches as the target's keypoints.

@@ -70,7 +70,8 @@ def is_determined(
     errors = run.errors[inliers]
     if len(inliers) <= n_fitted:
         return is_unique and len(inliers) == len(rows) == n_fitted
-    chance = chance_of_a_match(run, traits, rows, float(errors.max()))
+    worst = float(errors.max()) * len(inliers) / (len(inliers) - n_fitted)  # a fit hides some
+    chance = chance_of_a_match(run, traits, rows, worst)
     if not stands_out(len(inliers), len(rows), n_fitted, chance):
         return False
     noise, n_outliers = float(errors.mean()) + _ROUNDING, len(rows) - len(inliers)

@@ -1,7 +1,5 @@
 """Finding, and where possible repairing, models whose inliers do not determine them."""
 
-from typing import Any
-
 import numpy as np
 
 from ..._runtime.kernels import inline, kernel
@@ -18,7 +16,7 @@ _COLLINEAR = 4.0  # the most variance about a line, in variances of the noise
 _N_LINES = 16
 _BESIDE_A_LINE = 25.0  # a squared distance, in variances of the noise
 
-_PLANE_TRIALS, _PARALLAX_TRIALS = 30, 500
+_PLANE_TRIALS, PARALLAX_TRIALS = 30, 500
 _PLANE_THRESHOLDS = 3.0  # a transfer error holds the noise of two images, along two axes
 
 _N_EXAMINED = 24  # inliers; the points are shuffled, so the first are a fair sample
@@ -74,7 +72,10 @@ def try_plane_and_parallax(run: RansacRun, n_restarts: int) -> None:
     plane = dominant_plane(run)
     if plane is None or len(off := np.flatnonzero(~plane.inliers())) < 2:
         return
-    try_parallax(run, run.problem._replace(plane=plane.model), off, n_restarts)
+    for_parallax = run.options._replace(max_trials=min(run.options.max_trials, PARALLAX_TRIALS))
+    rival = RansacRun(run.problem._replace(plane=plane.model), 2, off, for_parallax)
+    if rival.complete(n_restarts).score > run.score:
+        run.adopt(rival.model)
 
 
 def dominant_plane(run: RansacRun) -> RansacRun | None:
@@ -91,15 +92,6 @@ def dominant_plane(run: RansacRun) -> RansacRun | None:
     if not plane.complete(0).has_model:
         return None
     return plane if 2 * np.count_nonzero(plane.inliers()[inliers]) >= len(inliers) else None
-
-
-def try_parallax(run: RansacRun, problem: Any, off: np.ndarray, n_restarts: int) -> None:
-    """Search a problem that pairs of the points `off` solve, and keep its model if it is better."""
-    options = run.options
-    for_parallax = options._replace(max_trials=min(options.max_trials, _PARALLAX_TRIALS))
-    rival = RansacRun(problem, 2, off, for_parallax)
-    if rival.complete(n_restarts).score > run.score:
-        run.adopt(rival.model)
 
 
 def many_to_one_matches(run: RansacRun, traits: ResidualTraits) -> np.ndarray | None:

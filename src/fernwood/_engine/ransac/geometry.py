@@ -53,6 +53,8 @@ def find_model(
     `ranking` lists the points from best to worst; they lay `offset` from the origin at first.
     """
     run = _search_without_spots(problem, sample_size, ranking, options, offset)
+    if run.has_model:
+        options = run.options
     settle(run)
     if isinstance(problem, RelativePose) and not run.has_model:
         # Five matches of a pure rotation may have no solution; and two are more often all right.

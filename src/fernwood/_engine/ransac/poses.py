@@ -6,14 +6,18 @@ from typing import NamedTuple
 import numpy as np
 
 from .chance import chance_of_a_match, is_determined, stands_out
-from .degeneracy import dominant_plane, try_parallax
+from .degeneracy import PARALLAX_TRIALS, dominant_plane
 from .runs import RansacRun
+from .scoring import SCORE_FUNCTIONS
 from .thresholds.search import ResidualTraits
 
+_SHARP, _SHARPEST = 2.5, 0.05  # a threshold for refining: in median residuals, and in thresholds
+_ENOUGH_TO_SHARPEN = 6  # inliers, in minimal samples
+_INNER_TRIALS = 60
 _DISTANT_SHARE = 0.4  # of the inliers; with fewer at infinity, samples find the translation
 _CLEARLY_OFF = 16.0  # in squared thresholds
-_NO_PARALLAX = 1e-6
-_SINES = 0.25, 0.08, 0.025, 0.008, 0.002  # of the angle between a parallax and its epipolar line
+_NEGLIGIBLE = 1e-6  # likewise
+_ANGLES = 0.25 / 2 ** np.arange(10)  # between a parallax and its epipolar line
 _UNEVEN = 2.0  # the directions of noise and of wrong matches may be this far from uniform
 _SURE = 3.0  # standard errors
 _SAME_POSE = 0.02
@@ -36,71 +40,136 @@ class _Pose(NamedTuple):
         return cls.of(run)
 
 
-def settle_absolute_pose(run: RansacRun, traits: ResidualTraits) -> bool:
-    """False if the inliers do not fix the pose.
+def _sharpen(run: RansacRun) -> None:
+    """Narrow the threshold to the noise. Most real matches are far better than the
+    worst inliers, and a pose that rests on those is more accurate."""
+    threshold, errors = run.options.threshold, run.errors[run.inliers()]
+    is_graded = run.options.score_function is SCORE_FUNCTIONS["magsac"]
+    if is_graded and len(errors) >= _ENOUGH_TO_SHARPEN * run.sample_size:
+        sharp = _SHARP * math.sqrt(np.partition(errors, len(errors) // 2)[len(errors) // 2])
+        run.change_threshold(min(max(sharp, _SHARPEST * threshold), threshold))
+        run.polish(0)
 
-    A flat object looks much the same with its tilt mirrored in the line of sight (Schweighofer and
-    Pinz), and refinement cannot get from one pose to the other. So both are refined.
-    """
-    points, first = run.problem.points[:3], _Pose.of(run)
-    rotation, inliers = first.model[:9].reshape(3, 3), points.compress(run.inliers(), axis=1)
-    if inliers.shape[1] < run.sample_size:
+
+@np.errstate(over="ignore", invalid="ignore")  # of wild points
+def settle_absolute_pose(run: RansacRun, traits: ResidualTraits) -> bool:
+    """False if the inliers do not fix the pose."""
+    points = run.problem.points[:3]
+    inliers = points.compress(run.inliers(), axis=1)
+    if inliers.shape[1] < run.sample_size or not abs(inliers).max() < 1e100:
         return False
     centre = inliers.mean(axis=1)
-    sight, steps = rotation @ centre + first.model[9:], inliers - centre[:, None]
-    scatter, distance = steps @ steps.T, math.hypot(*sight)
-    if not (np.isfinite(scatter).all() and 0 < distance < np.inf):
+    distance = math.hypot(*(run.model[:9].reshape(3, 3) @ centre + run.model[9:]))
+    if not 1e-100 < distance < 1e100:
         return False
-    variances, axes = np.linalg.eigh(scatter)
+    steps = inliers - centre[:, None]
+    variances, axes = np.linalg.eigh(steps @ steps.T)
     if variances[0] < _FLAT * variances[1]:
-        flipped = _mirror(sight / distance) @ rotation @ _mirror(axes[:, 0])
-        if _Pose.near(run, flipped, sight - flipped @ centre).score <= first.score:
-            run.adopt(first.model)
-    return is_determined(run, traits, run.sample_size, [points / distance])
+        _try_other_tilt(run, centre, axes[:, 0])
+    threshold = run.options.threshold
+    _sharpen(run)
+    run.change_threshold(threshold)
+    return is_determined(run, traits, run.sample_size, [points * (1 / distance)])
+
+
+def _try_other_tilt(run: RansacRun, centre: np.ndarray, normal: np.ndarray) -> None:
+    """A flat object looks much the same with its tilt mirrored in the line of sight (Schweighofer
+    and Pinz), and refinement cannot get from one pose to the other."""
+    first = _Pose.of(run)
+    rotation = first.model[:9].reshape(3, 3)
+    sight = rotation @ centre + first.model[9:]
+    flipped = _mirror(sight / math.hypot(*sight)) @ rotation @ _mirror(normal)
+    second = _Pose.near(run, flipped, sight - flipped @ centre)
+    worse, better = sorted([second, first], key=lambda pose: pose.score)
+    run.adopt(better.model)
+    is_apart = abs(better.model[:9] - worse.model[:9]).max() > _SAME_POSE
+    if is_apart and not _is_closer(better.errors, worse.errors, run.limit):
+        is_as_full = np.count_nonzero(worse.errors <= run.limit) >= np.count_nonzero(run.inliers())
+        run.alternative = worse.model if is_as_full else None
 
 
 def _mirror(normal: np.ndarray) -> np.ndarray:
     return np.eye(3) - 2 * np.outer(normal, normal)
 
 
+@np.errstate(over="ignore", invalid="ignore")
 def settle_relative_pose(run: RansacRun, traits: ResidualTraits, n_restarts: int) -> bool:
     """False if the inliers do not fix the pose. A pure rotation ends with a translation of 0."""
     points = run.problem.points
+    threshold = run.options.threshold
     if run.model[9:].any():
-        _try_rotation(run, n_restarts)
-    if not run.model[9:].any():
-        return is_determined(run, traits._replace(n_axes=2), 2, [points[2:4]])
-    _try_both_planes(run, traits)
-    return is_determined(run, traits, run.sample_size, [points[:2], points[2:4]])
+        inliers = np.flatnonzero(run.inliers())
+        _sharpen(run)
+        _search_inliers(run, inliers, n_restarts)
+        if not _settle_by_distant_points(run):
+            _try_both_planes(run, traits)
+    run.change_threshold(threshold)
+    if run.model[9:].any():
+        return is_determined(run, traits, run.sample_size, [points[:2], points[2:4]])
+    run.polish(0)
+    return is_determined(run, traits._replace(n_axes=2), 2, [points[2:4]])
 
 
-def _try_rotation(run: RansacRun, n_restarts: int) -> None:
-    """Distant points fit any translation. So the others must set it, or else there is none."""
+def _search_inliers(run: RansacRun, inliers: np.ndarray, n_restarts: int) -> None:
+    """A scene of little depth has several optima, and one clean sample seldom finds the best."""
+    if len(inliers) > run.sample_size:
+        options = run.options._replace(max_trials=_INNER_TRIALS, confidence=1.0)
+        inner = RansacRun(run.problem, run.sample_size, inliers, options)
+        inner.adopt(run.model)
+        run.adopt(inner.complete(n_restarts).model)
+
+
+def _settle_by_distant_points(run: RansacRun) -> bool:
+    """Distant points fit any translation, so the others must set it, or else there is none.
+
+    False if that does not decide the pose, as few points are distant or none is clearly near.
+    """
     least = _DISTANT_SHARE * np.count_nonzero(run.inliers())
     options = run.options._replace(max_trials=max(run.trials_for(least / len(run.errors), 2), 1))
     turn = RansacRun(run.problem, 2, np.arange(len(run.errors)), options).complete(0)
     if not turn.has_model or np.count_nonzero(turn.inliers()) < max(least, 3):
-        return
+        return False
     off = np.flatnonzero(turn.errors > _CLEARLY_OFF * run.limit)
     if len(off) >= 2:
-        try_parallax(run, run.problem._replace(rotation=turn.model), off, n_restarts)
-    moving = np.flatnonzero(turn.errors > _NO_PARALLAX * run.limit)
-    if not (_shows_parallax(run, turn, off, 2) or _shows_parallax(run, turn, moving, 5)):
-        run.adopt(turn.model)
+        _try_translation(run, turn.model, off)
+    if np.count_nonzero(run.inliers()[off]) > np.count_nonzero(turn.inliers()):
+        return False
+    if _shows_parallax(run, turn, off, n_fitted=2, n_ways=1):
+        return True
+    # A small parallax may point either way along its line, and the rotation can bend to it.
+    moving = np.flatnonzero(turn.errors > _NEGLIGIBLE * run.limit)
+    if _shows_parallax(run, turn, moving, n_fitted=5, n_ways=2):
+        return False
+    run.adopt(turn.model)
+    return True
 
 
-def _shows_parallax(run: RansacRun, turn: RansacRun, rows: np.ndarray, n_fitted: int) -> bool:
+def _try_translation(run: RansacRun, rotation: np.ndarray, off: np.ndarray) -> None:
+    """Only the matches `off` judge it, as the noise of many distant ones would outvote them."""
+    problem = run.problem._replace(points=run.problem.points.take(off, axis=1), rotation=rotation)
+    options = run.options._replace(max_trials=min(run.options.max_trials, PARALLAX_TRIALS))
+    rival = RansacRun(problem, 2, np.arange(len(off)), options, optimizes_locally=False)
+    rival.advance(options.max_trials)
+    if rival.has_model:
+        found, count = run.model.copy(), np.count_nonzero(run.inliers()[off])
+        run.adopt(rival.model)
+        run.polish(0)
+        if np.count_nonzero(run.inliers()[off]) <= count:
+            run.adopt(found)
+
+
+def _shows_parallax(
+    run: RansacRun, turn: RansacRun, rows: np.ndarray, n_fitted: int, n_ways: int
+) -> bool:
     """Whether what the rotation leaves of these matches follows the epipolar lines.
 
     Noise and wrong matches point anywhere.
     """
     inliers = rows[run.errors[rows] <= run.limit]
-    squares = run.errors[inliers] / turn.errors[inliers]
-    for sine in _SINES:
-        count, chance = np.count_nonzero(squares < sine**2), _UNEVEN * math.asin(sine) * 2 / math.pi
-        if stands_out(int(count), len(rows), n_fitted, chance):
-            return True
-    return False
+    squares = np.sort(run.errors[inliers] / turn.errors[inliers])
+    counts, chances = squares.searchsorted(np.sin(_ANGLES) ** 2), _UNEVEN * n_ways * _ANGLES / np.pi
+    pairs = zip(counts.tolist(), chances.tolist(), strict=True)
+    return any(stands_out(count, len(rows), n_fitted, chance) for count, chance in pairs)
 
 
 def _try_both_planes(run: RansacRun, traits: ResidualTraits) -> None:
@@ -143,12 +212,14 @@ def _decompose(homography: np.ndarray, rays: np.ndarray) -> list[tuple[np.ndarra
     return [pose[1:] for pose in sorted(poses, key=lambda pose: -pose[0])]
 
 
-def _is_better(errors: np.ndarray, others: np.ndarray, limit: float, chance: float) -> bool:
-    """Whether one model fits better than another beyond chance: most points, or a few by far."""
+def _is_closer(errors: np.ndarray, others: np.ndarray, limit: float) -> bool:
+    """Whether one model fits most points better than another, by a paired test."""
     gains = (np.fmin(others, limit) - np.fmin(errors, limit)) / limit
-    if gains.sum() > _SURE * math.sqrt(gains @ gains) + _NO_PARALLAX * len(gains):
-        return True
-    missed = ~(others <= _CLEARLY_OFF * limit)
-    return stands_out(
-        np.count_nonzero(errors[missed] <= limit), np.count_nonzero(missed), 1, chance
-    )
+    return bool(gains.sum() > _SURE * math.sqrt(gains @ gains) + _NEGLIGIBLE * len(gains))
+
+
+def _is_better(errors: np.ndarray, others: np.ndarray, limit: float, chance: float) -> bool:
+    """Whether it does that, or fits more points than chance would that the other clearly misses."""
+    rest = errors[~(others <= _CLEARLY_OFF * limit)]
+    count = int(np.count_nonzero(rest <= limit))
+    return stands_out(count, len(rest), 1, chance) or _is_closer(errors, others, limit)

@@ -35,7 +35,7 @@ class FivePointWork(NamedTuple):
     quadratics: np.ndarray  # the entries of E E', then three minors
     equations: np.ndarray
     in_z: np.ndarray  # (3, 3) polynomials: the factors of x, y and 1
-    terms: np.ndarray  # the determinant and its derivatives; the last row is spare
+    terms: np.ndarray  # the determinant and its Sturm sequence; the last row is spare
     roots: np.ndarray
     matrices: np.ndarray  # the solutions
     seeds: np.ndarray  # any four vectors in general position
@@ -48,7 +48,7 @@ _SEEDS = np.sin(np.arange(1.0, 37.0) ** 2).reshape(4, 9)
 
 
 def new_five_point_work() -> FivePointWork:
-    shapes = (9, 16), (9, 4), (12, 10), (10, 24), (9, 5), (12, 11), (11,), (20, 9)
+    shapes = (9, 16), (9, 4), (12, 10), (10, 24), (9, 5), (12, 12), (11,), (20, 9)
     return FivePointWork._make([*_TABLES, *map(np.zeros, shapes), _SEEDS])
 
 

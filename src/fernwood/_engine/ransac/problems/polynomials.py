@@ -46,23 +46,47 @@ def _cubic_roots(a: float, b: float, c: float) -> tuple[int, Vec3]:
 def small_roots(terms: np.ndarray, degree: int, roots: np.ndarray) -> int:
     """Write the roots between -1 and 1 of `terms[0]`, lowest power first; give their count.
 
-    The other rows get its derivatives. A polynomial has at most one root between two of its
-    derivative's, so the roots are found from the highest derivative down.
+    The other rows get its Sturm sequence, by which bisection isolates each root.
     """
-    for order in range(1, degree):
-        for power in range(degree - order + 1):
-            terms[order, power] = (power + 1) * terms[order - 1, power + 1]
-    count = 0
-    for order in range(degree - 1, -1, -1):
-        polynomial, n_turns, low = terms[order], count, -1.0
-        at_low, count = evaluate(polynomial, degree - order, low)[0], 0
-        for turn in range(n_turns + 1):
-            high = roots[turn] if turn < n_turns else 1.0
-            at_high = evaluate(polynomial, degree - order, high)[0]
-            if (at_low < 0) != (at_high < 0):
-                roots[count] = _root_between(polynomial, degree - order, low, high, at_low < 0)
-                count += 1
-            low, at_low = high, at_high
+    _write_sturm_sequence(terms, degree)
+    count, low = 0, -1.0
+    at_low, at_end = _sign_changes(terms, degree, low), _sign_changes(terms, degree, 1.0)
+    while at_low > at_end:
+        high, at_high = 1.0, at_end
+        while at_low - at_high > 1 and high - low > _PRECISION:
+            middle = (low + high) / 2
+            at_middle = _sign_changes(terms, degree, middle)
+            if at_middle >= at_low:
+                low = middle
+            else:
+                high, at_high = middle, at_middle
+        roots[count] = _root_between(terms[0], degree, low, high)
+        count, low, at_low = count + 1, high, at_high
+    return count
+
+
+@inline
+def _write_sturm_sequence(terms: np.ndarray, degree: int) -> None:
+    """`p[k - 1] = (a x + b) p[k] - p[k + 1]`. Each row but the first then ends with its a and b."""
+    for power in range(degree):
+        terms[1, power] = (power + 1) * terms[0, power + 1]
+    for row in range(1, degree + 1):
+        before, divisor, top = terms[row - 1], terms[row], degree - row
+        a = before[top + 1] / divisor[top]
+        b = (before[top] - (a * divisor[top - 1] if top else 0.0)) / divisor[top]
+        lower = 0.0
+        for power in range(top):
+            terms[row + 1, power] = a * lower + b * divisor[power] - before[power]
+            lower = divisor[power]
+        divisor[degree], divisor[degree + 1] = a, b
+
+
+@inline
+def _sign_changes(terms: np.ndarray, degree: int, x: float) -> int:
+    count, value, after = 0, terms[degree, 0], 0.0
+    for row in range(degree, 0, -1):
+        value, after = (terms[row, degree] * x + terms[row, degree + 1]) * value - after, value
+        count += (value < 0) != (after < 0)
     return count
 
 
@@ -76,9 +100,9 @@ def evaluate(terms: np.ndarray, degree: int, x: float) -> tuple[float, float]:
 
 
 @inline
-def _root_between(terms: np.ndarray, degree: int, low: float, high: float, rises: bool) -> float:
+def _root_between(terms: np.ndarray, degree: int, low: float, high: float) -> float:
     """Newton's method, with bisection wherever it would leave the interval."""
-    x = (low + high) / 2
+    x, rises = (low + high) / 2, evaluate(terms, degree, low)[0] < 0
     for _ in range(_MOST_STEPS):
         value, slope = evaluate(terms, degree, x)
         if (value < 0) == rises:

@@ -1,7 +1,7 @@
 """The motion between two calibrated cameras, `x2 = R x1 + t`, where t has length 1 or is 0.
 
-The error is Sampson's distance. A match that would lie behind a camera is put at infinity instead,
-and so is every match if t is 0.
+The error is Sampson's distance. If t is 0, it is the distance to a match at infinity. A match that
+would lie behind a camera has at least a third of that.
 """
 
 import math
@@ -33,6 +33,8 @@ from .vec3 import (
     unit,
     vec3_at,
 )
+
+_SLACK = 9.0  # noise puts half of the distant points behind, which should cost them little
 
 
 class RelativePose(NamedTuple):
@@ -120,7 +122,7 @@ def _gradient(line: Vec3, shrink: Vec3) -> tuple[float, Vec3]:
 @squared_residuals.of(RelativePose)
 def _residuals(problem: RelativePose, model: np.ndarray, start: int, errors: np.ndarray) -> None:
     forward, backward, shift = rows_of(model), columns_of(model), vec3_at(model, 9, 1)
-    points = problem.points
+    points, slack = problem.points, _SLACK if dot(shift, shift) > 0 else 1.0
     for index in range(len(errors)):
         point = unsigned(start + index)
         turned, target = (
@@ -130,13 +132,12 @@ def _residuals(problem: RelativePose, model: np.ndarray, start: int, errors: np.
         near, far = triple(points, 4, point), triple(points, 7, point)
         there, here = cross(shift, turned), times(backward, cross(target, shift))
         misfit, (first, second) = dot(there, target), _depths(turned, target, shift)
-        x, y, z = minus(turned, scaled(target, turned[2]))
+        sampson = misfit * misfit / (_gradient(here, near)[0] + _gradient(there, far)[0])
+        x, y, _ = minus(turned, scaled(target, turned[2]))
         z = max(turned[2], 0.0)
-        is_ahead = (first > 0) & (second > 0)
-        steepness = _gradient(here, near)[0] + _gradient(there, far)[0]
-        at_infinity = z * z * (near[0] * near[2] + far[0] * far[2])
-        square = misfit * misfit if is_ahead else x * x + y * y
-        errors[index] = square / (steepness if is_ahead else at_infinity)
+        at_infinity = (x * x + y * y) / (z * z * slack * (near[0] * near[2] + far[0] * far[2]))
+        is_sampson = ((first > 0) & (second > 0)) | (sampson > at_infinity)
+        errors[index] = sampson if is_sampson else at_infinity
 
 
 @refine.of(RelativePose)

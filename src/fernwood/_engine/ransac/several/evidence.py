@@ -6,7 +6,7 @@ import numpy as np
 
 from ..chance import chance_of_a_match, log_samples, surprise
 from ..degeneracy import many_to_one_matches
-from ..geometry import settle
+from ..geometry import settle, traits_of
 from ..runs import RansacRun
 from ..thresholds.search import extent_of
 from .mixture import Mixture
@@ -52,13 +52,16 @@ def _against_mismatches(mixture: Mixture, place: int, rows: np.ndarray) -> float
 
 
 def _against_surroundings(mixture: Mixture, place: int, rows: np.ndarray) -> float:
+    """Other structures' points count around the band, lest they carve it out of the clutter."""
     sample, structure = mixture.sample, mixture.structures[place]
-    misses, size, most = np.sqrt(np.sort(structure.errors[rows])), sample.task.sample_size, 0.0
+    misses, size, most = np.sqrt(np.sort(structure.errors)), sample.task.sample_size, 0.0
     for band in structure.scale * np.array(_BANDS):
+        count = np.count_nonzero(structure.errors[rows] <= band**2) - size
         for factor in _SURROUNDINGS:
             if band * factor <= sample.extent:
-                count, total = misses.searchsorted([band, band * factor], "right") - size
-                most = max(most, surprise(count, total, _EDGE / (_EDGE + factor - 1)))
+                inner, outer = misses.searchsorted([band, band * factor], "right")
+                chance = _EDGE / (_EDGE + factor - 1)
+                most = max(most, surprise(count, count + outer - inner, chance))
     return most
 
 
@@ -68,7 +71,7 @@ def finished(task: Task, model: np.ndarray, scale: float, rows: np.ndarray) -> R
     run.adopt(model)
     run.polish(0)
     if run.has_model and not run.is_python:
-        traits = task.traits(rows[:1])
+        traits = traits_of(run.problem, task.sample_size)
         if traits.n_src and many_to_one_matches(run, traits) is not None:
             run.drop_model()
         settle(run)

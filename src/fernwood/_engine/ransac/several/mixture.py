@@ -15,11 +15,10 @@ from ...._runtime.threads import checkpoint
 from .neighbours import means_around
 from .sample import Sample
 
-_FREEDOM = 3.0  # of Student's t
 _MOST_COHERENCE = 0.95
 _LEAST_MEMBERSHIP = 0.02
 _COST_OF_A_POINT = 1.0  # of a minimal sample, in nats
-_THRESHOLDS = 3.0, 20.0  # the least and the most, in scales of the noise
+_THRESHOLDS = 3.0, 12.0  # the least and the most, in scales of the noise
 
 
 class Structure(NamedTuple):
@@ -29,13 +28,17 @@ class Structure(NamedTuple):
 
     def density(self, sample: Sample, errors: np.ndarray | None = None) -> np.ndarray:
         errors = self.errors if errors is None else errors
-        falloff = 1 + errors * (1 / (_FREEDOM * self.scale**2))
-        return self.peak(sample) * falloff ** (-(_FREEDOM + sample.traits.n_axes) / 2)
+        falloff = 1 + errors * (1 / (sample.freedom * self.scale**2))
+        return self.peak(sample) * falloff ** (-(sample.freedom + sample.traits.n_axes) / 2)
 
     def peak(self, sample: Sample) -> float:
         half = sample.traits.n_axes / 2
-        shape = math.gamma(_FREEDOM / 2 + half) / math.gamma(_FREEDOM / 2) / math.gamma(half + 1)
-        return shape * (min(sample.extent / self.scale, 1e50) ** 2 / _FREEDOM) ** half
+        shape = (
+            math.gamma(sample.freedom / 2 + half)
+            / math.gamma(sample.freedom / 2)
+            / math.gamma(half + 1)
+        )
+        return shape * (min(sample.extent / self.scale, 1e50) ** 2 / sample.freedom) ** half
 
     def cost(self, sample: Sample) -> float:
         """Of stating the model, in nats: what its minimal sample gains by fitting exactly."""
@@ -43,15 +46,17 @@ class Structure(NamedTuple):
 
     def threshold(self, sample: Sample, odds: float) -> float:
         """Where a point is as likely an outlier, if the structure has `odds` points for each."""
-        falloff = (odds * self.peak(sample)) ** (2 / (_FREEDOM + sample.traits.n_axes))
-        return self.scale * float(np.clip(math.sqrt(_FREEDOM * max(falloff - 1, 0)), *_THRESHOLDS))
+        falloff = (odds * self.peak(sample)) ** (2 / (sample.freedom + sample.traits.n_axes))
+        return self.scale * float(
+            np.clip(math.sqrt(sample.freedom * max(falloff - 1, 0)), *_THRESHOLDS)
+        )
 
     def refitted(self, sample: Sample, memberships: np.ndarray) -> "Structure | None":
         """One step of EM. None if too few points are left."""
         count, size, run = memberships.sum(), sample.task.sample_size, sample.run
         if not count > size + 1:
             return None
-        weights = memberships / (_FREEDOM + self.errors / self.scale**2)
+        weights = memberships / (sample.freedom + self.errors / self.scale**2)
         weights[memberships < _LEAST_MEMBERSHIP] = 0.0
         if np.count_nonzero(weights) <= size:
             return None
@@ -75,8 +80,8 @@ class Mixture(NamedTuple):
     densities: np.ndarray  # of the points
 
     @classmethod
-    def empty(cls, sample: Sample) -> "Mixture":
-        return cls(sample, [], np.ones((1, len(sample.rows))), 0.5, np.ones(len(sample.rows)))
+    def empty(cls, sample: Sample, coherence: float = 0.5) -> "Mixture":
+        return cls(sample, [], np.ones((1, len(sample.rows))), coherence, np.ones(len(sample.rows)))
 
     @property
     def score(self) -> float:

@@ -12,7 +12,7 @@ from .sample import calculator
 _NEIGHBOURHOODS = 3, 5, 10, 30  # in minimal samples
 _CLEAN = 0.5  # the share of a neighbourhood that its trials expect one structure to have
 _MOST_TRIALS = 200
-_ANY_POINT = 0.25  # the share of proposals that may start within a known structure, to split it
+_ANY_POINT = 0.5  # the share of proposals that may start within a known structure, to split it
 _MOST_STEPS = 15
 _PROGRESS = 1.0  # nats
 

@@ -15,6 +15,7 @@ _THRESHOLD = 3.0  # a given threshold, in scales of the noise
 _ROUNDED = 0.3  # the noise of rounding, in steps
 _COARSEST = 0.1  # of the extent; larger steps are a layout, and not rounding
 _N_PROBES = 16
+_FREEDOM_OF_MATCHES, _FREEDOM_OF_POINTS = 3.0, 8.0  # of Student's t: matches have heavier tails
 _LEAST_EXTENT = 10.0  # in given thresholds
 
 
@@ -51,6 +52,7 @@ class Sample:
         self.task, self.traits = task, task.traits(rows)
         self.rows = rows[self.traits.is_counted > 0]
         self.run, self.coordinates = calculator(task, self.rows), task.coordinates(self.rows)
+        self.freedom = _FREEDOM_OF_MATCHES if self.traits.n_src else _FREEDOM_OF_POINTS
         self._units = np.ones((len(self.coordinates), 1))
         if self.traits.n_src or self.run.is_python:  # the axes need not be alike
             self._units[:, 0] = [extent_of(axis[None]) or 1.0 for axis in self.coordinates]
@@ -89,5 +91,5 @@ class Sample:
         for samples in (spread, nearest(self.places[:, :_N_PROBES], self.places, size)):
             models = [model for sample in samples for model in problem.solve(sample)]
             misses = [np.median(np.abs(problem.residuals(model))) for model in models]
-            extents.append(2 * float(np.median([one for one in misses if one < np.inf] or [0])))
-        return max(extents[0], min(extents[1], self.extent))
+            extents.append([2 * float(one) for one in misses if one < np.inf] or [0.0])
+        return max(float(np.median(extents[0])), min(max(extents[1]), self.extent))

@@ -18,8 +18,9 @@ from .sample import Sample, Task, calculator
 MOST_MODELS = 100
 _SAMPLE_SIZE = 3000
 _PROPOSALS_A_ROUND, _BARREN_ROUNDS, _MOST_ROUNDS = 16, 3, 60
-_EM_STEPS = 4
+_EM_STEPS, _SMOOTHING_STEPS = 4, 12
 _WORTH_A_SPLIT = 0.3  # nats for each point that changes its structure; no real plane is exact
+_WITHIN_REACH = 0.1  # nats a point, under another structure; with less, no merge is tried
 _MOST_TO_REFIT = 50_000
 _TAIL, _BEYOND_THE_TAIL = 3.0, 8.0  # in thresholds: of a known structure's noise
 
@@ -50,15 +51,15 @@ def find_structures(
         mixture = _explain(sample, random, MOST_MODELS - len(found))
         if not (new := _summaries(mixture, clearance[sample.rows])):
             break
-        found = _refitted(task, found + new, _assign(first, everything, found + new)[0])
+        found = _refitted(task, found + new, _assign(first, everything, found + new))
         if len(pool) <= _SAMPLE_SIZE:
             break
-        clearance = _assign(first, everything, found, is_rough=True)[1]
+        clearance = _clearance(everything, found)
         n_before, pool = len(pool), np.flatnonzero(clearance > _TAIL**2)
         if not 0 < 2 * len(pool) <= n_before:
             break
     while first and found:
-        owned = _assign(first, everything, found)[0]
+        owned = _assign(first, everything, found)
         order = sorted(range(len(found)), key=lambda place: -len(owned[place]))
         found, owned = [found[place] for place in order], [owned[place] for place in order]
         if len(found) <= max_models and len(owned[-1]) >= max(min_inliers, task.sample_size + 1):
@@ -68,7 +69,8 @@ def find_structures(
 
 
 def _explain(sample: Sample, random: np.random.Generator, most: int) -> Mixture:
-    mixture, n_barren = Mixture.empty(sample), 0
+    # Whatever is near a shape has neighbours on it, so they would draw clutter into its noise.
+    mixture, n_barren = Mixture.empty(sample, 0.5 if sample.traits.n_src else 0.0), 0
     for _ in range(_MOST_ROUNDS):
         proposals = [from_neighbours(mixture, random) for _ in range(_PROPOSALS_A_ROUND)]
         if n_barren == _BARREN_ROUNDS - 1:
@@ -80,15 +82,11 @@ def _explain(sample: Sample, random: np.random.Generator, most: int) -> Mixture:
         if mixture is not before:
             mixture = _pruned(mixture)
         n_barren += 1
-        if _is_better(mixture, before, 1.0):
+        if mixture.score > before.score + sample.task.sample_size:
             n_barren = 0
         if n_barren == _BARREN_ROUNDS:
             break
     return mixture.refitted(_EM_STEPS)
-
-
-def _is_better(mixture: Mixture, other: Mixture, margin: float) -> bool:
-    return mixture.score > other.score + margin * mixture.sample.task.sample_size
 
 
 def _admitted(mixture: Mixture, old: Proposal) -> Mixture:
@@ -112,7 +110,7 @@ def _pruned(mixture: Mixture) -> Mixture:
         own = mixture.memberships[1 + place]
         fits = [own @ np.log1p(one.density(mixture.sample)) for one in mixture.structures]
         fits[place] = 0.0
-        if max(fits) > 0.1 * own.sum():
+        if max(fits) > _WITHIN_REACH * own.sum():
             heir = int(np.argmax(fits))
             smaller = mixture.removed(place, heir).refitted(_EM_STEPS)
             n_moved = min(own.sum(), mixture.memberships[1 + heir].sum())
@@ -143,34 +141,40 @@ def _refitted(task: Task, found: list[Found], owned: list[np.ndarray]) -> list[F
     return kept
 
 
-def _assign(
-    sample: Sample, everything: RansacRun, found: list[Found], is_rough: bool = False
-) -> tuple[list[np.ndarray], np.ndarray]:
-    """Each model's rows, and each point's least squared error in squared thresholds.
+def _clearance(everything: RansacRun, found: list[Found]) -> np.ndarray:
+    """Each point's least squared error, in squared thresholds."""
+    clearance = np.full(len(everything.errors), np.inf)
+    for one in found:
+        checkpoint()
+        everything.start_from(one.model, one.threshold)
+        np.fmin(clearance, everything.errors / everything.limit, out=clearance)
+    return clearance
+
+
+def _assign(sample: Sample, everything: RansacRun, found: list[Found]) -> list[np.ndarray]:
+    """Each model's rows.
 
     A point within several thresholds goes to the likeliest model, by its errors and its neighbours.
     """
     size = sample.task.size
-    claims, n_claims, clearance = [], np.zeros(size, np.uint8), np.full(size, np.inf)
+    claims, structures, n_claims = [], [], np.zeros(size, np.uint8)
     for one in found:
         checkpoint()
-        everything.adopt(one.model)
-        limit = min(max(one.threshold, 1e-150), 1e150) ** 2
-        if is_rough:
-            np.fmin(clearance, everything.errors / limit, out=clearance)
-            continue
-        rows = np.flatnonzero(everything.errors <= limit)
-        claims.append((rows, everything.errors[rows], errors_of(everything.errors[sample.rows])))
+        everything.start_from(one.model, one.threshold)
+        rows, errors = np.flatnonzero(everything.inliers()), everything.errors
+        claims.append((rows, errors[rows]))
+        structures.append(Structure(one.model, one.scale, errors_of(errors[sample.rows])))
         n_claims[rows] += 1
-    if is_rough:
-        return [], clearance
-    structures = [Structure(one.model, one.scale, claim[2]) for one, claim in zip(found, claims)]
     even = np.full((1 + len(found), len(sample.rows)), 1 / (1 + len(found)))
-    mixture = Mixture.empty(sample)._replace(structures=structures, memberships=even).reassigned(12)
+    mixture = (
+        Mixture.empty(sample)
+        ._replace(structures=structures, memberships=even)
+        .reassigned(_SMOOTHING_STEPS)
+    )
     contested = np.flatnonzero(n_claims > 1)
     neighbours = sample.neighbours_of(contested)
     owners, best = np.zeros(size, np.uint8), np.full(len(contested), -1.0)
-    for place, (rows, errors, _) in enumerate(claims):
+    for place, (rows, errors) in enumerate(claims):
         is_shared = n_claims[rows] > 1
         owners[rows[~is_shared]] = place
         at = contested.searchsorted(rows[is_shared])
@@ -178,4 +182,4 @@ def _assign(
         odds = (local[0] + overall[0]) * structures[place].density(sample, errors[is_shared])
         owners[contested[at[odds > best[at]]]] = place
         best[at] = np.maximum(best[at], odds)
-    return [rows[owners[rows] == place] for place, (rows, _, _) in enumerate(claims)], clearance
+    return [rows[owners[rows] == place] for place, (rows, _) in enumerate(claims)]
