@@ -3,9 +3,15 @@
 import numpy as np
 from PIL import Image
 from scipy import ndimage
+from scipy.spatial.transform import Rotation
 
 # Turned by about 40 degrees, and in perspective.
 SLANT = np.array([[0.8, -0.55, 170], [0.62, 0.75, 20], [6e-4, -3e-4, 1]])
+
+# A camera, and the pose of a target whose 240 pixels are 0.3 m wide.
+CAMERA = np.array([[420.0, 0, 200], [0, 420, 160], [0, 0, 1]])
+TURN, SHIFT = np.array([0.4, -0.3, 0.3]), np.array([-0.1, -0.14, 0.45])
+POSED = CAMERA @ np.column_stack([Rotation.from_rotvec(TURN).as_matrix()[:, :2] / 800, SHIFT])
 
 
 def texture(seed, size=(240, 200)):

@@ -27,6 +27,24 @@ def sampson_errors(matrix, src, dst):
 
 def views(random, n_points, share_on_plane):
     """Exact matches of a scene; those on its plane come first."""
+    src, points, turn, shift = posed_scene(random, n_points, share_on_plane)
+    return src, pictured(points @ turn.T + 1.2 * shift)
+
+
+def pictured(points, camera=CAMERA):
+    seen = points @ camera.T
+    return seen[:, :2] / seen[:, 2:]
+
+
+def degrees_between(first, second):
+    """Of two rotations, or of two directions."""
+    if np.ndim(first) == 2:
+        return np.degrees(Rotation.from_matrix(first @ second.T).magnitude())
+    return np.degrees(np.arctan2(np.linalg.norm(np.cross(first, second)), first @ second))
+
+
+def posed_scene(random, n_points, share_on_plane=0):
+    """Pixels, their points in space, and a second camera's rotation and unit translation."""
     src = random.uniform(0, (800, 600), (n_points, 2))
     rays = lifted(src) @ np.linalg.inv(CAMERA).T
     depths = 6 / (rays @ [*random.uniform(-0.6, 0.6, 2), 1])
@@ -36,8 +54,7 @@ def views(random, n_points, share_on_plane):
     )
     turn = Rotation.from_rotvec(random.normal(0, 0.12, 3)).as_matrix()
     shift = random.normal(size=3) * (1, 1, 0.4)
-    seen = (rays * depths[:, None] @ turn.T + 1.2 * shift / np.linalg.norm(shift)) @ CAMERA.T
-    return src, seen[:, :2] / seen[:, 2:]
+    return src, rays * depths[:, None], turn, shift / np.linalg.norm(shift)
 
 
 def spoiled(random, src, dst, noise, n_wrong):

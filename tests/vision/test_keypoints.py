@@ -4,10 +4,11 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
+import cv2
 import numpy as np
 import pytest
 from PIL import Image
-from support.targets import SLANT, projected, scene_of, texture
+from support.targets import CAMERA, POSED, SHIFT, SLANT, TURN, projected, scene_of, texture
 
 import fernwood as fw
 from fernwood import storage
@@ -42,6 +43,39 @@ def test_a_target_is_located(ferns, truth):
     np.testing.assert_allclose(found.outline, projected(truth, CORNERS), atol=2.5)
     np.testing.assert_allclose(found.outline, projected(found.homography, CORNERS))
     np.testing.assert_allclose(found.scene_points, projected(truth, found.target_points), atol=8)
+
+
+@pytest.mark.parametrize("distortion", [None, np.array([-0.3, 0.05, 0.004, -0.003])])
+def test_a_camera_gives_the_targets_pose(ferns, distortion):
+    pixels = np.mgrid[:320, :400][::-1].reshape(2, -1).T.astype(np.float32)
+    ideal = cv2.undistortPoints(pixels, CAMERA, distortion, P=CAMERA).reshape(320, 400, 2)
+    scene = cv2.remap(scene_of(TARGET, POSED), ideal, None, cv2.INTER_LINEAR)
+    found = ferns.locate(scene, camera=CAMERA, distortion=distortion, target_width=0.3)
+    np.testing.assert_allclose(cv2.Rodrigues(found.rotation)[0].ravel(), TURN, atol=0.01)
+    np.testing.assert_allclose(found.translation, SHIFT, atol=0.002)
+    in_pixels = ferns.locate(scene, camera=CAMERA, distortion=distortion)
+    np.testing.assert_allclose(in_pixels.translation, 800 * found.translation, rtol=1e-3)
+    np.testing.assert_array_equal(ferns.locate(scene).homography, found.homography)
+
+
+def test_there_is_no_pose_without_a_camera_that_fits(ferns):
+    assert ferns.locate(SCENE).rotation is None
+    assert ferns.locate(texture(5), camera=CAMERA).translation is None
+    found = ferns.locate(scene_of(TARGET, POSED), camera=np.diag([20, 90, 1]))
+    assert found and found.rotation is None
+
+
+@pytest.mark.parametrize(
+    ("keywords", "message"),
+    [
+        ({"camera": CAMERA.T}, "camera must be"),
+        ({"target_width": 2}, "give camera too"),
+        ({"camera": CAMERA, "target_width": 0}, "above 0"),
+    ],
+)
+def test_a_bad_calibration_is_refused_even_without_a_target(ferns, keywords, message):
+    with pytest.raises(ValueError, match=message):
+        ferns.locate(texture(5), **keywords)
 
 
 def test_a_half_hidden_target_is_located(ferns):

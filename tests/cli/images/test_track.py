@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support.targets import SLANT, projected, scene_of, texture
+from support.targets import POSED, SHIFT, SLANT, TURN, projected, scene_of, texture
 
 import fernwood as fw
 from fernwood._cli.app import main
@@ -65,6 +65,18 @@ def test_a_video_gets_a_row_for_each_frame(track):
     assert len(list(read_frames(Path("drawn.mp4")))) == 3
 
 
+def test_a_camera_adds_the_pose(track):
+    write_image("posed.png", scene_of(TARGET, POSED))
+    command = "target.fw posed.png without.png --target-width 0.3 --camera"
+    out = track(f"{command} 420,420,200,160").out
+    present, absent = csv.DictReader(out.splitlines())
+    pose = [float(present[kind + axis]) for kind in "rt" for axis in "xyz"]
+    np.testing.assert_allclose(pose, [*TURN, *SHIFT], atol=0.015)
+    assert absent["rx"] == absent["tz"] == ""
+    assert track(f"{command} [[420,0,200],[0,420,160],[0,0,1]] --distortion -0,0,0,0").out == out
+    assert track(f"{command} 420,420,200,160 --distortion -0.2,0,0,0").out != out
+
+
 def test_a_bad_input_does_not_stop_the_others(track):
     Path("bad.jpg").write_text("not a picture")
     printed = track("target.fw bad.jpg with.png", 1)
@@ -75,6 +87,11 @@ def test_a_bad_input_does_not_stop_the_others(track):
     ("arguments", "complaint"),
     [
         ("blank.png with.png", "too few corners"),
+        ("target.fw with.png --camera 420,200,160", "FX,FY,CX,CY"),
+        ("target.fw with.png --camera camera.yml", "takes numbers"),
+        ("target.fw with.png --camera 0,420,200,160", "focal lengths above 0"),
+        ("target.fw with.png --camera 420,420,200,160 --distortion 0.1", "4, 5, 8, 12 or 14"),
+        ("target.fw with.png --target-width 2", "give --camera too"),
         ("missing.png with.png", "missing.png"),
         ("clip.mp4 target.png", "name the target before"),
         ("tree.fw with.png", "a model for tables"),

@@ -38,7 +38,7 @@ _SLACK = 9.0  # noise puts half of the distant points behind, which should cost 
 
 
 class RelativePose(NamedTuple):
-    """Samples are of five matches. Two give a pure rotation or, with a `rotation`, a translation."""
+    """Samples are of five matches. Two give a pure rotation, or the translation to `rotation`."""
 
     points: np.ndarray  # the rays' x and y in `src`, then in `dst`; each ray's inverse `stretch`
     system: System  # of 6 unknowns
@@ -92,7 +92,7 @@ def _choose_pose(
 def _keep_if_ahead(
     points: np.ndarray, sample: np.ndarray, rotation: Mat3, shift: Vec3, model: np.ndarray
 ) -> bool:
-    """Choose the translation's sign. One match of five may disagree, as distant ones do by noise."""
+    """Choose the translation's sign. One match of five may disagree, as distant ones often do."""
     n_ahead = n_behind = 0
     for point in sample:
         turned = times(rotation, homogeneous(points, 0, point))

@@ -13,7 +13,7 @@ from .vec3 import Mat3, Vec3, cross, dot, minus, plus, rows_of, scaled, times, v
 
 
 class Similarity(NamedTuple):
-    """The model is a motion in space. Points of two axes have a z of 0, and turn about that axis."""
+    """The model is a motion in space. Points of two axes have a z of 0, and turn about z."""
 
     points: np.ndarray  # the axes of `src`, then those of `dst`
     system: System  # of 6 unknowns, or of 7 if the scale is free

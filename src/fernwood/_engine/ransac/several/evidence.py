@@ -46,7 +46,7 @@ def _against_mismatches(mixture: Mixture, place: int, rows: np.ndarray) -> float
     for band in _BANDS:
         limit = (band * structure.scale) ** 2
         chance = chance_of_a_match(sample.run, sample.traits, rows, limit)
-        count = np.count_nonzero(structure.errors[rows] <= limit)
+        count = int(np.count_nonzero(structure.errors[rows] <= limit))
         most = max(most, surprise(count - size, len(rows) - size, chance))
     return most - 2 * size
 
@@ -56,7 +56,7 @@ def _against_surroundings(mixture: Mixture, place: int, rows: np.ndarray) -> flo
     sample, structure = mixture.sample, mixture.structures[place]
     misses, size, most = np.sqrt(np.sort(structure.errors)), sample.task.sample_size, 0.0
     for band in structure.scale * np.array(_BANDS):
-        count = np.count_nonzero(structure.errors[rows] <= band**2) - size
+        count = int(np.count_nonzero(structure.errors[rows] <= band**2)) - size
         for factor in _SURROUNDINGS:
             if band * factor <= sample.extent:
                 inner, outer = misses.searchsorted([band, band * factor], "right")
