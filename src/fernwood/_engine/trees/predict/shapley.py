@@ -6,22 +6,26 @@ with the product of the columns' factors `z + (o - z) t`. A column's Shapley val
 over `t`, from 0 to 1, of what knowing it adds (Owen, 1972): that product times the column's
 *slope*, `(o - z) / factor`. This is a polynomial, so a few quadrature points integrate it exactly,
 and only positive numbers are multiplied and divided, which keeps deep trees accurate.
+
+Every row visits every node, so a group of rows makes the one traversal together, as vectors.
 """
 
 import functools
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...._runtime.kernels import inline, kernel, read_only, unsigned
+from ...._runtime.kernels import inline, kernel, unsigned
 from ...._runtime.threads import checkpoint, run_all
-from ...arrays import starts_of
+from ...._runtime.vectors import load, repeat, select, store
+from ...arrays import MOST_CELLS, starts_of
 from ..leaves import Votes
 from ..structure import Splits
-from .single_tree import goes_right
+from .single_tree import goes_right, is_above
 
-_NODES_PER_CALL = 200_000
+_LANES, _MAX_GROUP = 8, 64
+_VISITS_PER_CALL = 4_000_000
 
 
 class ShapTree(NamedTuple):
@@ -30,163 +34,272 @@ class ShapTree(NamedTuple):
     splits: Splits
     splits_before: np.ndarray  # of each node
     category_starts: np.ndarray
+    earlier: np.ndarray  # of each split: the depth just below its column's last test; 0 if none
     shares: np.ndarray  # of each node: its part of its parent's weight
     votes: Votes
     vote_starts: np.ndarray
-    first_total: int  # the range of the totals that it votes for
-    end_total: int
+    first_total: int  # of those that it votes for
+    mean: np.ndarray  # of the totals from there on
     depth: int
-    mean: np.ndarray  # of those totals
+    n_points: int
 
     @classmethod
     def of(cls, splits: Splits, votes: Votes, leaf_weights: np.ndarray) -> "ShapTree":
         weights = splits.subtree_sums(leaf_weights.astype(np.float64))
         shares = np.append(1.0, weights[1:] / np.repeat(weights[splits.is_split], 2))
-        first, end = int(votes.columns.min()), int(votes.columns.max()) + 1
+        first, depths = int(votes.columns.min()), splits.depths()
         chances = np.repeat(leaf_weights / weights[0], votes.sizes)
+        earlier, n_tested = np.zeros((2, len(splits.column)), np.int32)
+        nodes = np.flatnonzero(splits.is_split)
+        _find_earlier_tests(splits.column, nodes, depths, earlier, n_tested)
         return cls(
             splits,
             starts_of(splits.is_split),
             starts_of(splits.n_categories),
+            earlier,
             shares,
             Votes(votes.sizes.astype(np.int32), votes.columns.astype(np.int32), votes.amounts),
             starts_of(votes.sizes),
             first,
-            end,
-            int(splits.depths()[-1]),
             np.bincount(votes.columns - first, chances * votes.amounts),
+            int(depths[-1]),
+            (int(n_tested.max(initial=1)) + 1) // 2,
         )
 
 
 class _Path(NamedTuple):
-    """The path from the root to a node. Arrays are (depths,), or (depths, points)."""
+    """The path from the root to a node. Arrays begin with an axis of depths."""
 
     nodes: np.ndarray
-    columns: np.ndarray  # tested on the way in
-    earlier: np.ndarray  # the depth at which that column was last tested; 0 if never
-    passed: np.ndarray  # its z so far
-    follows: np.ndarray  # its o
-    inverses: np.ndarray  # 1 / its factor; kept only while the row follows
-    slopes: np.ndarray  # likewise
-    products: np.ndarray  # of all the columns' factors
-    sums: np.ndarray  # (depths, totals, points): of products times votes, over the leaves below
-    last_tested: np.ndarray  # of each column
-    points: np.ndarray
-    weights: np.ndarray  # of the points
+    passed: np.ndarray  # the z, so far, of the column that is tested on the way in
+    follows: np.ndarray  # (depths, rows): its o
+    sides: np.ndarray  # (depths, rows): 1 if that test sends the row right
+    factors: np.ndarray  # (depths, 6, points): see _INVERSE
+    products: np.ndarray  # (depths, points * rows): of all the columns' factors
+    first_slots: np.ndarray  # in `_Sums`
 
     @classmethod
-    def through(cls, tree: ShapTree, n_columns: int) -> "_Path":
-        points, weights = _gauss_points(min(tree.depth, n_columns) // 2 + 1)
-        shape = tree.depth + 1, len(points)
-        nodes, columns, earlier = np.zeros((3, shape[0]), np.int64)
-        passed, follows = np.ones(shape[0]), np.ones(shape[0], bool)
-        factors = np.ones(shape), np.zeros(shape), np.ones(shape)
-        sums = np.zeros((shape[0], tree.end_total - tree.first_total, shape[1]))
-        last_tested = np.zeros(n_columns, np.int64)
-        return cls(
-            nodes, columns, earlier, passed, follows, *factors, sums, last_tested, points, weights
-        )
+    def allocate(cls, depth: int, n_points: int, group: int) -> "_Path":
+        nodes, first_slots = np.zeros((2, depth + 1), np.int64)
+        follows, sides = np.ones((2, depth + 1, group))
+        factors = np.zeros((depth + 1, 6, n_points + _LANES))
+        factors[0, _INVERSE] = 1.0
+        products = np.ones((depth + 1, n_points * group))
+        return cls(nodes, np.ones(depth + 1), follows, sides, factors, products, first_slots)
+
+
+# What no row changes, at each point: 1 / the factor, and the slope, of a row that follows; then the
+# change in the product and the weighted change in the slope, if a row follows, or leaves just here.
+_INVERSE, _SLOPE, _TIMES_FOLLOWING, _TIMES_LEAVING, _PLUS_FOLLOWING, _PLUS_LEAVING = range(6)
+
+
+class _Sums(NamedTuple):
+    """A stack of sums of products times votes, over the leaves below each node of the path.
+
+    A node has a slot only for the totals that those leaves vote for: low down, few of the classes.
+    """
+
+    sums: np.ndarray  # (slots, points * rows)
+    totals: np.ndarray  # of each slot
+    older: np.ndarray  # of each slot: the one before it of the same total; -1 if none
+    newest: np.ndarray  # of each total: its last slot; -1 if none
+
+    @classmethod
+    def allocate(cls, n_slots: int, size: int, width: int) -> "_Sums":
+        totals, older = np.empty((2, n_slots), np.int64)
+        return cls(np.empty((n_slots, size)), totals, older, np.full(width, -1))
 
 
 def shapley_values(
     trees: Sequence[ShapTree], X: np.ndarray, width: int, n_threads: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """The (rows, columns, width) SHAP values, and the (width,) expected totals."""
-    X, values, means = read_only(X, np.float64), np.zeros((*X.shape, width)), np.zeros(width)
+    values, means = np.empty((*X.shape, width)), np.zeros(width)
     for tree in trees:
-        means[tree.first_total : tree.end_total] += tree.mean
-    max_nodes = max(len(tree.shares) for tree in trees)
-    step = max(1, min(_NODES_PER_CALL // max_nodes, -(-len(X) // n_threads)))
+        means[tree.first_total : tree.first_total + len(tree.mean)] += tree.mean
+    depth, n_points = max(tree.depth for tree in trees), max(tree.n_points for tree in trees)
+    n_slots = max(min(len(one.votes.columns), (one.depth + 1) * len(one.mean)) for one in trees)
+    most_rows = min(
+        _VISITS_PER_CALL // max(len(tree.shares) for tree in trees),
+        MOST_CELLS // (X.shape[1] * width),
+        -(-len(X) // n_threads),
+    )
+    n_vectors = min(-(-most_rows // _LANES), MOST_CELLS // (n_slots * n_points * _LANES))
+    group = min(max(n_vectors, 1) * _LANES, _MAX_GROUP)
+    step = max(-(-most_rows // group), 1) * group
 
-    def add_from(first: int) -> None:
-        rows = slice(first, first + step)
+    def explain_from(first: int) -> None:
+        rows = X[first : first + step]
+        shape = -(-len(rows) // group), group, X.shape[1]
+        grouped = np.ascontiguousarray(np.resize(rows, shape).swapaxes(1, 2), np.float64)
+        found = np.zeros((len(grouped), X.shape[1], width, group))
+        path = _Path.allocate(depth, n_points, group)
+        sums = _Sums.allocate(n_slots, n_points * group, width)
         for tree in trees:
             checkpoint()
             if tree.depth:
-                _add_tree(tree, X[rows], _Path.through(tree, X.shape[1]), values[rows])
+                _add_tree(tree, grouped, _quadrature(tree.n_points), path, sums, found)
+        by_row = np.moveaxis(found, 3, 1).reshape(-1, *values.shape[1:])
+        values[first : first + step] = by_row[: len(rows)]
 
-    run_all(add_from, range(0, len(X), step), n_threads)
+    run_all(explain_from, range(0, len(X), step), n_threads)
     return values, means
 
 
 @functools.cache
-def _gauss_points(n_points: int) -> tuple[np.ndarray, np.ndarray]:
+def _quadrature(n_points: int) -> np.ndarray:
+    """The points, their weights, and the slope of a row that has left; padded to whole vectors."""
     points, weights = np.polynomial.legendre.leggauss(n_points)
-    return (points + 1) / 2, weights / 2
+    rule = np.array([(points + 1) / 2, weights / 2, -2 / (1 - points)])
+    return np.pad(rule, [(0, 0), (0, -n_points % _LANES)])
 
 
 @kernel
-def _add_tree(tree: ShapTree, X: np.ndarray, path: _Path, values: np.ndarray) -> None:
-    """Add one tree's SHAP values to (rows, columns, width) `values`, in a depth-first traversal.
+def _find_earlier_tests(
+    columns: np.ndarray,
+    nodes: np.ndarray,
+    depths: np.ndarray,
+    earlier: np.ndarray,
+    n_tested: np.ndarray,
+) -> None:
+    """Fill `ShapTree.earlier`, and count the distinct columns down to each split."""
+    for split in range(len(columns)):
+        above = split
+        while above and not earlier[split]:
+            below, above = nodes[above], (nodes[above] - 1) // 2
+            if columns[above] == columns[split]:
+                earlier[split] = depths[below]
+        before = n_tested[(nodes[split] - 1) // 2] if split else 0
+        n_tested[split] = before + (earlier[split] == 0)
 
-    It needs no stack beyond the path, because left children have odd numbers.
+
+@kernel
+def _add_tree(
+    tree: ShapTree, X: np.ndarray, rule: np.ndarray, path: _Path, sums: _Sums, values: np.ndarray
+) -> None:
+    """Add one tree's SHAP values, in a depth-first traversal for each group of rows.
+
+    `X` is (groups, columns, rows), and `values` (groups, columns, width, rows). The traversal needs
+    no stack beyond the path, because left children have odd numbers.
     """
-    for row in range(len(X)):
-        depth, node = 1, 1
+    for group in range(len(X)):
+        depth, node, n_slots = 1, 1, 0
         while depth:
-            _enter(tree, X[row], path, depth, node)
+            path.nodes[depth], path.first_slots[depth] = node, n_slots
+            if node % 2:
+                _test(tree, (node - 1) // 2, X[group], path.sides[depth])
+            _enter(tree, rule, path, depth)
             if tree.splits.is_split[node]:
                 depth, node = depth + 1, 2 * tree.splits_before[node] + 1
                 continue
-            _vote(tree, path, depth, node - tree.splits_before[node])
-            _leave(tree, path, depth, values[row])
-            while depth and path.nodes[depth] % 2 == 0:
+            n_slots = _vote(tree, path, depth, sums)
+            while depth:
+                _credit(tree, path, depth, sums, n_slots, values[group])
+                if path.nodes[depth] % 2:
+                    break
+                n_slots = _merge(tree, path, depth, sums, n_slots)
                 depth -= 1
-                if depth:
-                    _leave(tree, path, depth, values[row])
             node = path.nodes[depth] + 1
+        for slot in range(n_slots):
+            sums.newest[sums.totals[slot]] = -1
 
 
 @inline
-def _enter(tree: ShapTree, row: np.ndarray, path: _Path, depth: int, node: int) -> None:
-    """Extend the path to `node`, replacing the factor of the column that its parent tests."""
-    split, share = (node - 1) // 2, tree.shares[node]
-    column = tree.splits.column[split]
-    earlier = path.last_tested[column]
-    passed = path.passed[earlier] * share
-    follows = path.follows[earlier] and (node % 2 == 0) == goes_right(
-        tree.splits, tree.category_starts, split, row[column]
-    )
-    path.nodes[depth], path.columns[depth], path.earlier[depth] = node, column, earlier
-    path.passed[depth], path.follows[depth], path.last_tested[column] = passed, follows, depth
-    here, above, before = unsigned(depth), unsigned(depth - 1), unsigned(earlier)
-    for point in range(len(path.points)):
-        chance, product = path.points[point], path.products[above, point]
-        if follows:
-            factor = passed + (1 - passed) * chance
-            path.inverses[here, point] = inverse = 1 / factor
-            path.slopes[here, point] = (1 - passed) * inverse
-            product *= factor * path.inverses[before, point]
-        elif path.follows[before]:
-            product *= passed * (1 - chance) * path.inverses[before, point]
-            path.slopes[here, point] = -1 / (1 - chance)
-        else:
-            product *= share
-        path.products[here, point] = product
+def _test(tree: ShapTree, split: int, X: np.ndarray, sides: np.ndarray) -> None:
+    splits, values = tree.splits, X[tree.splits.column[split]]
+    if splits.n_categories[split]:
+        for row in range(len(sides)):
+            sides[row] = goes_right(splits, tree.category_starts, split, values[row])
+        return
+    threshold, missing_left = splits.threshold[split], splits.missing_left[split]
+    for row in range(len(sides)):
+        sides[row] = is_above(values[row], threshold, missing_left)
 
 
 @inline
-def _vote(tree: ShapTree, path: _Path, depth: int, leaf: int) -> None:
-    here = unsigned(depth)
+def _enter(tree: ShapTree, rule: np.ndarray, path: _Path, depth: int) -> None:
+    """Extend the path to its node at `depth`, replacing the factor of the column just tested."""
+    node = path.nodes[depth]
+    earlier, share, side = tree.earlier[(node - 1) // 2], tree.shares[node], 1.0 - node % 2
+    path.passed[depth] = passed = path.passed[earlier] * share
+    factors, before = path.factors[unsigned(depth)], path.factors[unsigned(earlier)]
+    one = repeat(1.0, _LANES)
+    for at in range(0, tree.n_points, _LANES):
+        points, weights = load(rule[0], at, _LANES), load(rule[1], at, _LANES)
+        old_inverse, old_slope = (
+            load(before[_INVERSE], at, _LANES),
+            load(before[_SLOPE], at, _LANES),
+        )
+        factor = points * (1 - passed) + passed
+        inverse = one / factor
+        slope = inverse * (1 - passed)
+        store(factors[_INVERSE], at, inverse)
+        store(factors[_SLOPE], at, slope)
+        store(factors[_TIMES_FOLLOWING], at, factor * old_inverse)
+        store(factors[_TIMES_LEAVING], at, (one - points) * passed * old_inverse)
+        store(factors[_PLUS_FOLLOWING], at, (slope - old_slope) * weights)
+        store(factors[_PLUS_LEAVING], at, (load(rule[2], at, _LANES) - old_slope) * weights)
+    group, above, here = path.follows.shape[1], path.products[depth - 1], path.products[depth]
+    for row in range(0, group, _LANES):
+        followed = load(path.follows[earlier], row, _LANES)
+        follows = select(load(path.sides[depth], row, _LANES) == side, followed, 0.0)
+        store(path.follows[depth], row, follows)
+        for point in range(tree.n_points):
+            change = _change(factors, _TIMES_FOLLOWING, point, follows)
+            product = load(above, point * group + row, _LANES)
+            store(here, point * group + row, product * select(followed > 0.0, change, share))
+
+
+@inline
+def _change(factors: np.ndarray, following: int, point: int, follows: Any) -> Any:
+    return select(follows > 0.0, factors[following, point], factors[following + 1, point])
+
+
+@inline
+def _vote(tree: ShapTree, path: _Path, depth: int, sums: _Sums) -> int:
+    """Give each of a leaf's votes a slot. Returns how many slots are then in use."""
+    node, slot, products = path.nodes[depth], path.first_slots[depth], path.products[depth]
+    leaf = node - tree.splits_before[node]
     for vote in range(tree.vote_starts[leaf], tree.vote_starts[leaf + 1]):
-        total = unsigned(tree.votes.columns[vote] - tree.first_total)
-        for point in range(len(path.points)):
-            path.sums[here, total, point] += tree.votes.amounts[vote] * path.products[here, point]
+        total, amount, own = tree.votes.columns[vote], tree.votes.amounts[vote], sums.sums[slot]
+        sums.totals[slot], sums.older[slot], sums.newest[total] = total, sums.newest[total], slot
+        for at in range(0, tree.n_points * path.follows.shape[1], _LANES):
+            store(own, at, load(products, at, _LANES) * amount)
+        slot += 1
+    return slot
 
 
 @inline
-def _leave(tree: ShapTree, path: _Path, depth: int, values: np.ndarray) -> None:
-    """Credit the column with the change in its slope, and add the sums to the parent's."""
-    here, above, before = unsigned(depth), unsigned(depth - 1), unsigned(path.earlier[depth])
-    column = path.columns[depth]
-    path.last_tested[column] = path.earlier[depth]
-    for total in range(path.sums.shape[1]):
-        credit = 0.0
-        for point in range(len(path.points)):
-            below = path.sums[here, total, point]
-            change = path.slopes[here, point] - path.slopes[before, point]
-            credit += below * (change * path.weights[point])
-            path.sums[above, total, point] += below
-            path.sums[here, total, point] = 0.0
-        if path.follows[before]:  # once the row has left the path, the slope is constant
-            values[column, tree.first_total + total] += credit
+def _credit(
+    tree: ShapTree, path: _Path, depth: int, sums: _Sums, n_slots: int, values: np.ndarray
+) -> None:
+    """Credit the column with the change in its slope, which is constant once a row has left."""
+    split, group, factors = (path.nodes[depth] - 1) // 2, path.follows.shape[1], path.factors[depth]
+    for slot in range(path.first_slots[depth], n_slots):
+        own, credits = sums.sums[slot], values[tree.splits.column[split], sums.totals[slot]]
+        for row in range(0, group, _LANES):
+            follows, credit = load(path.follows[depth], row, _LANES), repeat(0.0, _LANES)
+            for point in range(tree.n_points):
+                change = _change(factors, _PLUS_FOLLOWING, point, follows)
+                credit = credit + load(own, point * group + row, _LANES) * change
+            credit = select(load(path.follows[tree.earlier[split]], row, _LANES) > 0.0, credit, 0.0)
+            store(credits, row, load(credits, row, _LANES) + credit)
+
+
+@inline
+def _merge(tree: ShapTree, path: _Path, depth: int, sums: _Sums, n_slots: int) -> int:
+    """Join a right child's slots to its sibling's, as the parent's. Returns where those end."""
+    end, size = path.first_slots[depth], tree.n_points * path.follows.shape[1]
+    for slot in range(path.first_slots[depth], n_slots):
+        total, target, own = sums.totals[slot], sums.older[slot], sums.sums[slot]
+        if target >= path.first_slots[depth - 1]:
+            joined = sums.sums[target]
+            for at in range(0, size, _LANES):
+                store(joined, at, load(joined, at, _LANES) + load(own, at, _LANES))
+        else:
+            sums.totals[end], sums.older[end], target = total, target, end
+            joined, end = sums.sums[end], end + 1
+            for at in range(0, size * (target != slot), _LANES):
+                store(joined, at, load(own, at, _LANES))
+        sums.newest[total] = target
+    return end
