@@ -29,7 +29,7 @@ wheel: | $(BIN)/python
 # make bench DATA=folder; docs/benchmarks.md describes the folder.
 bench: .venv/.bench
 	for name in whole_process forests large_forests defaults resources other_models options \
-		clusters boosting gradient_boosting; do \
+		clusters boosting gradient_boosting converted; do \
 		$(BIN)/python benchmarks/$$name.py "$(DATA)/tables" || exit; done
 	$(BIN)/python benchmarks/large_tables.py
 	$(BIN)/python benchmarks/wide_tables.py

@@ -62,6 +62,7 @@ SECTIONS = [
     ("Saving and loading", "save load", "guide"),
     ("Descriptions and scores", "describe evaluate report", "report"),
     ("Export and explanations", "export.* explain", "export"),
+    ("Converted models", "convert Converted*", "convert"),
     ("Plots", "plot.*", "plots"),
     ("Clusters", "dask.*", "clusters"),
 ]

@@ -47,7 +47,7 @@ def test_a_docstring_and_those_of_its_methods_are_valid(name):
 
 def fitted_with_every_attribute(kind):
     parameters = inspect.signature(kind).parameters
-    if "X" not in inspect.signature(kind.fit).parameters:
+    if "X" not in inspect.signature(kind.fit).parameters or hasattr(kind, "source_"):
         models = map(fw.load, sorted(SAVED.glob("v*/*.fw"), reverse=True))
         return next(model for model in models if type(model) is kind)
     wanted = {"n_estimators": 20, "bootstrap": True, "oob_score": True, "n_iter_no_change": 2}

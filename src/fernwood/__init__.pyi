@@ -16,6 +16,9 @@ from .tabular.adaboost import AdaBoostRegressor as AdaBoostRegressor
 from .tabular.bagging import BaggingClassifier as BaggingClassifier
 from .tabular.bagging import BaggingRegressor as BaggingRegressor
 from .tabular.boosting import BoostingClassifier as BoostingClassifier
+from .tabular.converted import ConvertedClassifier as ConvertedClassifier
+from .tabular.converted import ConvertedRegressor as ConvertedRegressor
+from .tabular.converted import convert as convert
 from .tabular.ferns import RandomFernsClassifier as RandomFernsClassifier
 from .tabular.forests import ExtraTreesClassifier as ExtraTreesClassifier
 from .tabular.forests import ExtraTreesRegressor as ExtraTreesRegressor

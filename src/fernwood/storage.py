@@ -1,6 +1,5 @@
 """Saving estimators, and loading them or only what they have learned."""
 
-import dis
 import importlib
 import os
 from collections.abc import Callable, Iterable
@@ -13,7 +12,7 @@ import fernwood
 from ._estimator import Estimator, model_of
 from ._io.model_file import read_state, write_state
 from ._io.opencv_xml import is_xml, read_cascade
-from ._io.state import NewerFormatError
+from ._io.state import DAMAGE, NewerFormatError, is_our_complaint
 from ._models.base import Model
 from ._settings import Settings
 
@@ -29,11 +28,10 @@ _TABLE_MODELS = {
     "AdaBoost": "boosting.BoostingModel",
     "GradientBoosting": "gradient_boosting.GradientBoostingModel",
     "HistGradientBoosting": "gradient_boosting.GradientBoostingModel",
+    "Converted": "converted.ConvertedModel",
     "RandomFerns": "ferns.FernsModel",
     "RANSAC": "ransac.RansacModel",
 }
-# What reading a damaged state can raise.
-_DAMAGE = ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError
 
 
 def save(model: Any, path: str | os.PathLike[str]) -> None:
@@ -127,24 +125,11 @@ def _read(
         return whole(read_state(path, lambda plain: _from_plain(plain, part)))
     except NewerFormatError as error:
         raise ValueError(f"{os.fspath(path)}: {error}") from None
-    except _DAMAGE as error:
-        cause = str(error) if _is_our_complaint(error) else "its contents are damaged"
+    except DAMAGE as error:
+        cause = str(error) if is_our_complaint(error) else "its contents are damaged"
         raise ValueError(
             f"{os.fspath(path)} cannot be read as a Fernwood model: {cause}."
         ) from error
-
-
-def _is_our_complaint(error: Exception) -> bool:
-    """NumPy raises ValueError too, in words that say nothing of the file, and from our frames."""
-    last = error.__traceback__
-    while last and last.tb_next:
-        last = last.tb_next
-    return (
-        type(error) is ValueError
-        and last is not None
-        and last.tb_frame.f_globals["__name__"].startswith("fernwood.")
-        and last.tb_frame.f_code.co_code[last.tb_lasti] == dis.opmap["RAISE_VARARGS"]
-    )
 
 
 def _own_class(name: str) -> type | None:

@@ -55,7 +55,7 @@ def test_saved_models_predict_the_same_in_a_process_without_scikit_learn(tmp_pat
     for path in map(str, [*released, *tmp_path.iterdir()]):
         model = fw.load(path)
         X = columns_for(model)
-        given[path] = json.loads(X.astype({"day": str}).to_json(orient="records"))
+        given[path] = json.loads(X.to_json(orient="records", date_format="iso"))
         expected[path] = [model.predict(X).tolist()]
         if hasattr(model, "classes_"):
             expected[path].append(model.predict_proba(X).tolist())

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from sklearn import ensemble
 
 import fernwood as fw
 from fernwood._io.state import FORMAT_VERSION
@@ -17,6 +18,7 @@ KINDS.append("RandomFernsClassifier")
 KINDS += ["BoostingClassifier", "AdaBoostClassifier", "AdaBoostRegressor"]
 BOOSTERS = ["GradientBoosting", "HistGradientBoosting"]
 KINDS += [family + task for family in BOOSTERS for task in ("Classifier", "Regressor")]
+KINDS += ["ConvertedClassifier", "ConvertedRegressor"]
 KINDS += [
     "RANSACRegressor",
     "KeypointFerns",
@@ -73,6 +75,8 @@ def picture_for(detector):
 
 def columns_for(model):
     X = table()[0]
+    if isinstance(model, fw.ConvertedClassifier | fw.ConvertedRegressor):
+        return X[list(model.feature_names_in_)]
     is_linear = isinstance(model, fw.RANSACRegressor) and model.estimator is None
     return X[["size", "day"]].fillna({"size": 2.0}) if is_linear else X
 
@@ -86,6 +90,17 @@ def pixels_for(model):
     if model.features == "depth":
         return (blocks > 50) * (blocks + 900.0), blocks // 90
     return np.dstack([blocks, blocks[::-1], blocks[:, ::-1]]), blocks // 90 * 7
+
+
+def converted(kind):
+    """One is boosted, with categories, and the other is a forest."""
+    X, targets = table()
+    if kind == "ConvertedRegressor":
+        forest = ensemble.RandomForestRegressor(3, max_depth=4, random_state=0)
+        return fw.convert(forest.fit(X[["size"]], targets["Regressor"]))
+    booster = ensemble.HistGradientBoostingClassifier(max_iter=3, min_samples_leaf=3)
+    X = X[["size", "colour"]].astype({"colour": "category"})
+    return fw.convert(booster.fit(X, targets["Classifier"]), target="level")
 
 
 def answers(model):
@@ -127,11 +142,21 @@ def answers(model):
     }
 
 
+def write(model, stem):
+    stem.parent.mkdir(exist_ok=True)
+    fw.save(model, stem.with_suffix(".fw"))
+    stem.with_suffix(".pickle").write_bytes(pickle.dumps(model))
+    stem.with_suffix(".json").write_text(json.dumps(answers(model)) + "\n")
+
+
 if __name__ == "__main__":
     targets = table()[1]
     for file in [*KINDS, *VARIANTS]:
         stem, kind = Path(__file__).parent / f"v{FORMAT_VERSION}" / file, file.partition("-")[0]
         if stem.with_suffix(".fw").exists():
+            continue
+        if kind.startswith("Converted"):
+            write(converted(kind), stem)
             continue
         model = getattr(fw, kind)(random_state=0, **VARIANTS.get(file, {}))
         wanted = {"max_depth": 4, "n_estimators": 4, "n_tests": 4}
@@ -154,8 +179,4 @@ if __name__ == "__main__":
             wanted |= {"n_estimators": 2, "n_samples": 1000} if kind[0] == "H" else {}
             data = [picture_for(model)[40:72, 40:80]], None, [picture_for(model).T]
         model.set_params(**{name: wanted[name] for name in wanted if name in model.get_params()})
-        model.fit(*data)
-        stem.parent.mkdir(exist_ok=True)
-        fw.save(model, stem.with_suffix(".fw"))
-        stem.with_suffix(".pickle").write_bytes(pickle.dumps(model))
-        stem.with_suffix(".json").write_text(json.dumps(answers(model)) + "\n")
+        write(model.fit(*data), stem)

@@ -17,6 +17,7 @@ from typer.core import TyperCommand
 
 from .._io.extras import MissingExtraError
 from .compile import compile
+from .convert import convert
 from .demo import demo
 from .describe import describe
 from .evaluate import evaluate
@@ -84,7 +85,18 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 _ON_IMAGES = (train_detector, detect, train_segmenter, segment, track)
-for command in (train, evaluate, predict, describe, compare, export, *_ON_IMAGES, compile, demo):
+for command in (
+    train,
+    evaluate,
+    predict,
+    describe,
+    compare,
+    export,
+    convert,
+    *_ON_IMAGES,
+    compile,
+    demo,
+):
     # Without `short_help`, the list of commands cuts the description short.
     app.command(cls=_Command, short_help=command.__doc__)(_with_option_groups(command))
 for tool, flags in (

@@ -3,15 +3,31 @@
 A state holds only plain values and arrays, so it outlives any change to Fernwood's inner classes.
 """
 
+import dis
 import inspect
 from collections.abc import Collection
 from typing import Any
 
 FORMAT_VERSION = 2
+# What reading a damaged state can raise.
+DAMAGE = ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError
 
 
 class NewerFormatError(ValueError):
     """The model was written by a later release."""
+
+
+def is_our_complaint(error: Exception) -> bool:
+    """NumPy raises ValueError too, in words that say nothing of the file, and from our frames."""
+    last = error.__traceback__
+    while last and last.tb_next:
+        last = last.tb_next
+    return (
+        type(error) is ValueError
+        and last is not None
+        and last.tb_frame.f_globals["__name__"].startswith("fernwood.")
+        and last.tb_frame.f_code.co_code[last.tb_lasti] == dis.opmap["RAISE_VARARGS"]
+    )
 
 
 def check_version(version: Any) -> None:

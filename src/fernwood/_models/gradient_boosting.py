@@ -12,13 +12,12 @@ from .._data.targets import Targets
 from .._engine.arrays import narrowed, require, starts_of, widened
 from .._engine.gradient_boosting.encoding import Encoder
 from .._engine.ranks import Matrix
-from .._engine.trees.leaves import Votes
 from .._engine.trees.structure import Splits
 from .._engine.trees.tree import Tree, trees_from_state, trees_to_state
 from .._parameters import number
 from .base import Lookup, TableModel
 from .links import Link
-from .tree_ensemble import TreeEnsemble
+from .tree_ensemble import TreeEnsemble, boosted_votes
 
 MOST_ENCODED_CLASSES = 8  # the commonest have a share in the encoding of a category
 _LINKS = {"identity": Link.IDENTITY, "log": Link.EXP}
@@ -32,15 +31,7 @@ class Rounds(NamedTuple):
     intercept: np.ndarray  # (n_scores,)
 
     def ensemble(self, schema: Schema, targets: Targets, link: Link) -> TreeEnsemble:
-        most, n_scores = max(len(tree.leaves.n_rows) for tree in self.trees), len(self.intercept)
-        ones, columns = (
-            np.ones(most, np.int32),
-            np.arange(n_scores, dtype=np.int32).repeat(most).reshape(n_scores, -1),
-        )
-        votes = [
-            Votes(ones[: len(values)], columns[index % n_scores, : len(values)], values)
-            for index, values in enumerate(tree.leaves.values(1)[:, 0] for tree in self.trees)
-        ]
+        votes = boosted_votes(self.trees, np.arange(len(self.trees)) % len(self.intercept))
         return TreeEnsemble(
             schema, targets, self.trees, leaf_votes=votes, intercept=self.intercept, link=link
         )

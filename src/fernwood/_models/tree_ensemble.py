@@ -42,6 +42,18 @@ class Term(NamedTuple):
     leaf_weights: np.ndarray  # how much of the training data each leaf holds
 
 
+def boosted_votes(trees: Sequence[Tree], scores: np.ndarray) -> list[Votes]:
+    """Of trees whose leaves each add their mean to one score, which `scores` gives by tree."""
+    most = max(len(tree.leaves.n_rows) for tree in trees)
+    ones, columns = np.ones(most, np.int32), np.arange(scores.max() + 1, dtype=np.int32)
+    columns = columns.repeat(most).reshape(-1, most)
+    means = (tree.leaves.values(1)[:, 0] for tree in trees)
+    return [
+        Votes(ones[: len(values)], columns[score, : len(values)], values)
+        for score, values in zip(scores.tolist(), means, strict=True)
+    ]
+
+
 @dataclass(frozen=True, eq=False)
 class TreeEnsemble(TableModel):
     """Without `leaf_votes` it averages: leaves vote for what they hold, and `link` is derived."""
