@@ -1,10 +1,11 @@
 """Other libraries' trees in Fernwood: prediction beside the source, and SHAP values beside shap."""
 
 import argparse
+import subprocess
 import tempfile
+import time
 import warnings
 from collections.abc import Callable
-from importlib.util import find_spec
 from pathlib import Path
 from statistics import geometric_mean
 from typing import Any
@@ -28,20 +29,24 @@ SOURCES: dict[str, Callable[[str], Any]] = {
     "Histogram boosting": lambda task: getattr(ensemble, f"HistGradientBoosting{task}")(),
     "Random forest": lambda task: getattr(ensemble, f"RandomForest{task}")(n_jobs=THREADS),
 }
+LLEAVES = f"""
+import lleaves, pandas, timeit
+model, rows = lleaves.Model("model.txt"), pandas.read_pickle("rows")
+model.compile()
+print(min(timeit.repeat(lambda: model.predict(rows, n_jobs={THREADS}), number=1, repeat=3)))
+"""
 
 
 def best_seconds(function: Callable[..., Any], *arguments: Any) -> float:
     return min(seconds(function, *arguments) for _ in range(3))
 
 
-def lleaves_seconds(model: Any, rows: Any) -> float:
-    import lleaves
-
+def lleaves_seconds(python: str, model: Any, rows: Any) -> float:
+    """It needs an older llvmlite than Numba does, so it runs in another interpreter."""
     with tempfile.TemporaryDirectory() as folder:
         model.booster_.save_model(f"{folder}/model.txt")
-        compiled = lleaves.Model(f"{folder}/model.txt")
-        compiled.compile()
-        return best_seconds(lambda: compiled.predict(rows, n_jobs=THREADS))
+        pd.to_pickle(rows, f"{folder}/rows")
+        return float(subprocess.check_output([python, "-c", LLEAVES], cwd=folder))
 
 
 def adult_with_categories(folder: Path) -> tables.Split:
@@ -51,12 +56,12 @@ def adult_with_categories(folder: Path) -> tables.Split:
     return tables.Split(frame[:24_000], y[:24_000], frame[24_000:], y[24_000:])
 
 
-def prediction(folder: Path, sources: list[str]) -> None:
+def prediction(folder: Path, lleaves: str | None) -> None:
     print("\n| Source | Table | Its ms | Ours | Ratio | Largest difference | lleaves, ms |")
     print("|---|---|---:|---:|---:|---:|---:|")
     splits = {name: tables.load(folder, name) for name in ("california_housing", "optdigits")}
     splits |= {"synthetic": tables.synthetic(10_000), "adult": adult_with_categories(folder)}
-    for source in sources:
+    for source in SOURCES:
         ratios = []
         for name, (X, y, new, _) in splits.items():
             if name == "adult" and source == "Random forest":
@@ -68,8 +73,9 @@ def prediction(folder: Path, sources: list[str]) -> None:
             expected, found = (call(new) for call in calls)
             difference = np.abs(found - expected).max() / np.abs(expected).max()
             peer, own = (1e3 * best_seconds(call, rows) for call in calls)
-            has_lleaves = source == "LightGBM" and find_spec("lleaves")
-            compiled = f"{1e3 * lleaves_seconds(theirs, rows):.0f}" if has_lleaves else ""
+            compiled = ""
+            if lleaves and source == "LightGBM":
+                compiled = f"{1e3 * lleaves_seconds(lleaves, theirs, rows):.0f}"
             ratios.append(peer / own)
             cells = f"{peer:.0f} | {own:.0f} | {peer / own:.1f} | {difference:.0e} | {compiled}"
             print(f"| {source} | {name} | {cells} |", flush=True)
@@ -87,11 +93,12 @@ def explanations(folder: Path) -> None:
         X, y, new, _ = split = tables.load(folder, name)
         theirs = SOURCES[source]("Regressor" if split.is_regression else "Classifier").fit(X, y)
         ours = fw.convert(theirs).set_params(n_jobs=1)
-        explainer, rows, values = shap.TreeExplainer(theirs), new[:n_rows], []
+        explainer, rows = shap.TreeExplainer(theirs), new[:n_rows]
         fw.explain(ours, rows[:1])
-        peer = seconds(lambda *given: given[0].append(given[1](given[2])), values, explainer, rows)
+        # In CPU time, since shap hands LightGBM's trees to LightGBM, which uses every core.
+        start, expected = time.process_time(), explainer.shap_values(rows)
+        peer = time.process_time() - start
         own = best_seconds(fw.explain, ours, rows)
-        expected = values[0].values
         difference = np.abs(fw.explain(ours, rows).values - expected).max() / np.abs(expected).max()
         cells = f"{1e3 * peer / n_rows:.3g} | {1e3 * own / n_rows:.3g} | {peer / own:.0f}"
         print(f"| {source} | {name} | {cells} | {difference:.0e} |", flush=True)
@@ -100,8 +107,10 @@ def explanations(folder: Path) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--sources", nargs="*", default=list(SOURCES), choices=SOURCES)
+    parser.add_argument(
+        "--lleaves", metavar="PYTHON", help="An interpreter with lleaves and pandas."
+    )
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")
-    prediction(arguments.folder, arguments.sources)
+    prediction(arguments.folder, arguments.lleaves)
     explanations(arguments.folder)

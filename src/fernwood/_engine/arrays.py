@@ -50,6 +50,12 @@ def separated(arrays: dict[str, np.ndarray], dtype: Any, count: int) -> list[np.
     return np.split(items, ends[:-1])
 
 
+def aligned(shape: tuple[int, ...], dtype: Any, make: Any = np.zeros) -> np.ndarray:
+    """An array that starts at a cache line, so that no vector straddles two."""
+    room = make(math.prod(shape) * np.dtype(dtype).itemsize + 64, np.uint8)
+    return np.ndarray(shape, dtype, room, -room.ctypes.data % 64)
+
+
 def starts_of(sizes: np.ndarray | list[int]) -> np.ndarray:
     """The (len(sizes) + 1,) offsets of consecutive runs of these sizes, like a CSR `indptr`."""
     starts = np.zeros(len(sizes) + 1, np.int64)

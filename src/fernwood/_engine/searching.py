@@ -8,6 +8,7 @@ import numpy as np
 
 from .._runtime.kernels import inline, kernel, unsigned
 from .._runtime.vectors import count_bits, lane_bits, load
+from .arrays import aligned
 
 _NODE = 8
 _SEARCHED_TOGETHER = 256
@@ -21,8 +22,7 @@ def index_size(size: int) -> int:
 
 def allocate(size: int) -> np.ndarray:
     """Room for indexes, which starts at a cache line."""
-    room = np.empty(size + _NODE)
-    return room[-room.ctypes.data // 8 % _NODE :][:size]
+    return aligned((size,), np.float64, np.empty)
 
 
 def dense_ranks(values: np.ndarray, index: np.ndarray, first: int) -> tuple[np.ndarray, int]:

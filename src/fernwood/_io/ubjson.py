@@ -1,4 +1,4 @@
-"""The part of Universal Binary JSON that XGBoost writes. Its own reader crashes on damaged files."""
+"""The part of Universal Binary JSON that XGBoost writes. Its own reader crashes on damage."""
 
 import io
 from typing import Any

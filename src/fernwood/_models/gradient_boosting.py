@@ -14,10 +14,9 @@ from .._engine.gradient_boosting.encoding import Encoder
 from .._engine.ranks import Matrix
 from .._engine.trees.structure import Splits
 from .._engine.trees.tree import Tree, trees_from_state, trees_to_state
-from .._parameters import number
 from .base import Lookup, TableModel
 from .links import Link
-from .tree_ensemble import TreeEnsemble, boosted_votes
+from .tree_ensemble import TreeEnsemble, boosted_votes, central_quantiles, checked_quantiles
 
 MOST_ENCODED_CLASSES = 8  # the commonest have a share in the encoding of a category
 _LINKS = {"identity": Link.IDENTITY, "log": Link.EXP}
@@ -178,14 +177,12 @@ class GradientBoostingModel(TableModel):
         return self.spread is not None
 
     def predict_quantiles(self, X: Any, quantiles: Any) -> np.ndarray:
-        spread, shares = self.spread, np.asarray(quantiles, np.float64)
+        spread, shares = self.spread, checked_quantiles(quantiles)
         if spread is None:
             raise ValueError(
                 "This model has no held-out errors to take quantiles from; fit it with "
                 "quantiles=True, on 30 rows or more."
             )
-        if shares.ndim > 1 or not ((shares >= 0) & (shares <= 1)).all():
-            raise ValueError(f"quantiles must be numbers from 0 to 1; got {quantiles!r}.")
         trees, matrix = self.tree_ensemble(), self.extended(X)
         predicted, schema = trees.predict_matrix(matrix), numeric_schema([*trees.schema.labels, ""])
         of_sizes = self._on_threads(
@@ -197,9 +194,7 @@ class GradientBoostingModel(TableModel):
             return np.clip((predicted + np.multiply.outer(errors, sizes)).T, *spread.bounds)
 
     def predict_interval(self, X: Any, coverage: float) -> np.ndarray:
-        if not number(0, 1).accepts(coverage):
-            raise ValueError(f"coverage must be a share such as 0.9; got {coverage!r}.")
-        return self.predict_quantiles(X, [(1 - coverage) / 2, (1 + coverage) / 2])
+        return self.predict_quantiles(X, central_quantiles(coverage))
 
     def importances(self) -> np.ndarray:
         trees = self.tree_ensemble()

@@ -42,6 +42,19 @@ class Term(NamedTuple):
     leaf_weights: np.ndarray  # how much of the training data each leaf holds
 
 
+def checked_quantiles(quantiles: Any) -> np.ndarray:
+    shares = np.asarray(quantiles, np.float64)
+    if shares.ndim > 1 or not ((shares >= 0) & (shares <= 1)).all():
+        raise ValueError(f"quantiles must be numbers from 0 to 1; got {quantiles!r}.")
+    return shares
+
+
+def central_quantiles(coverage: float) -> list[float]:
+    if not number(0, 1).accepts(coverage):
+        raise ValueError(f"coverage must be a share such as 0.9; got {coverage!r}.")
+    return [(1 - coverage) / 2, (1 + coverage) / 2]
+
+
 def boosted_votes(trees: Sequence[Tree], scores: np.ndarray) -> list[Votes]:
     """Of trees whose leaves each add their mean to one score, which `scores` gives by tree."""
     most = max(len(tree.leaves.n_rows) for tree in trees)
@@ -329,22 +342,19 @@ class ForestModel(Averaging, TreeEnsemble):
 
     def predict_quantiles(self, X: Any, quantiles: Any) -> np.ndarray:
         """By Meinshausen's quantile regression forest: (rows, quantiles), or (rows,) for one."""
-        targets, shares = self.training_targets, np.asarray(quantiles, np.float64)
+        targets, shares = self.training_targets, checked_quantiles(quantiles)
         if targets is None:
             raise ValueError("This forest kept no training targets; fit it with quantiles=True.")
-        if shares.ndim > 1 or not ((shares >= 0) & (shares <= 1)).all():
-            raise ValueError(f"quantiles must be numbers from 0 to 1; got {quantiles!r}.")
         leaves = self.leaves(self.encode(X))
         found = targets.quantiles(leaves, shares.ravel(), thread_count(self.n_jobs))
         return found if shares.ndim else found[:, 0]
 
     def predict_interval(self, X: Any, coverage: float) -> np.ndarray:
         """The (rows, 2) quantiles, calibrated if the forest had held-out rows for that."""
-        if not number(0, 1).accepts(coverage):
-            raise ValueError(f"coverage must be a share such as 0.9; got {coverage!r}.")
+        bounds = central_quantiles(coverage)
         targets, calibration = self.training_targets, self.calibration
         if targets is None or calibration is None:
-            return self.predict_quantiles(X, [(1 - coverage) / 2, (1 + coverage) / 2])
+            return self.predict_quantiles(X, bounds)
         leaves = self.leaves(self.encode(X))
         return calibration.intervals(targets, leaves, coverage, thread_count(self.n_jobs))
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._runtime.team import new_board
+from ..arrays import aligned
 from ..trees.grow.growing_tree import Frontier
 from .layout import SLACK, Layout
 from .splitting import SPLIT
@@ -133,19 +134,13 @@ class Workspace(NamedTuple):
             np.zeros(n_nodes, NODE),
             np.zeros(n_nodes),
             Frontier.allocate(n_nodes),
-            _aligned((n_slots, 3, layout.n_bins), np.int32),
+            aligned((n_slots, 3, layout.n_bins), np.int32),
             np.empty(n_slots, np.int64),
             np.ones((2, n_features), bool),
             np.zeros((len(layout.panels), 2), SPLIT),
             np.zeros(8, np.uint32),
-            _aligned((n_threads, layout.n_cells + -layout.n_cells % 8 + SLACK), np.int64),
-            _aligned((n_threads, layout.n_bins), np.int64),
+            aligned((n_threads, layout.n_cells + -layout.n_cells % 8 + SLACK), np.int64),
+            aligned((n_threads, layout.n_bins), np.int64),
             np.empty((n_threads, 2, BLOCK)),
             np.arange(n_features),
         )
-
-
-def _aligned(shape: tuple[int, ...], dtype: type) -> np.ndarray:
-    """Zeros that start at a cache line."""
-    room = np.zeros(int(np.prod(shape)) * np.dtype(dtype).itemsize + 64, np.uint8)
-    return room[-room.ctypes.data % 64 :][: len(room) - 64].view(dtype).reshape(shape)

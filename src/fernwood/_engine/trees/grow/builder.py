@@ -85,9 +85,8 @@ class TreeBuilder:
         self.table, self.class_starts, self.params = table, class_starts, params
         self.keeps_costs = params.monotonic_cst is not None or params.is_linear
         self._samples_rows = self._has_parts = False
-        self._rooms: list[
-            Room
-        ] = []  # fresh memory is slow to touch, and some of that holds the GIL
+        # Fresh memory is slow to touch, and some of that holds the GIL.
+        self._rooms: list[Room] = []
         if isinstance(table, RankedTable):
             self.source = TableSource.over(table, len(targets))
             self._has_parts = not (self.keeps_costs or params.max_leaf_nodes)
@@ -127,12 +126,8 @@ class TreeBuilder:
         weights = read_only(weights, np.float64)
         n_rows, weight_unit, total_weight = _scale_weights(weights, counts, scaled, rows)
         del counts
-        params, rows, source, target = (
-            self.params,
-            rows[:n_rows],
-            self._source(columns),
-            self._target(scaled),
-        )
+        params, rows = self.params, rows[:n_rows]
+        source, target = self._source(columns), self._target(scaled)
         split_target = self._cost_target(scaled) if self.keeps_costs else target
         search, limits = self._limits(total_weight)
         try:

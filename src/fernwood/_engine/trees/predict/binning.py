@@ -3,12 +3,13 @@
 Comparing a bin with a threshold's rank is exactly comparing the float64 values, in 2 or 4 bytes.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...._runtime.kernels import inline, kernel, read_only, signed, unsigned
 from ...._runtime.vectors import highest_bit
+from ...arrays import aligned
 from ...ranks import Matrix
 from ...searching import count_below
 
@@ -61,7 +62,8 @@ def bin_dense(X: np.ndarray, mapper: BinMapper) -> BinnedRows:
     if len(X) >= FEW_ROWS:
         group = min(max(group, MIN_GROUP), MAX_GROUP // 2 if is_wide else MAX_GROUP)  # in L1
     size = max(len(mapper.columns), 1) * group << has_missing  # leaves read a bin too
-    bins = np.zeros((-(-len(X) // group), size), np.uint32 if is_wide else np.uint16)
+    zeros: Any = np.zeros if len(X) < MIN_GROUP else aligned  # which takes a microsecond
+    bins = zeros((-(-len(X) // group), size), np.uint32 if is_wide else np.uint16)
     binned = BinnedRows(bins, len(X), group, ~1 | has_missing, group.bit_length() - 2 + has_missing)
     _write_bins(X, mapper, binned, np.empty(MAX_GROUP), np.empty(MAX_GROUP, np.uint32))
     return binned

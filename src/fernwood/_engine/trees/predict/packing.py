@@ -41,7 +41,7 @@ class PackedTrees(NamedTuple):
     votes: np.ndarray  # starts with a vote of 1 for each column, which pure leaves share
     subsets: np.ndarray
     categories: np.ndarray
-    busy: np.ndarray  # (trees, 1 + _MAX_BUSY): a count, then as many numeric splits, parents first
+    busy: np.ndarray  # (trees, 1 + _MAX_BUSY): a count, then as many splits, parents first
     vote_spans: np.ndarray  # (trees, 2): where each one's own votes start and end
 
 
@@ -84,7 +84,8 @@ def pack(
         splits, votes = trees[index].splits, votes_of(index)
         _pack_tree(packed, roots[index], splits, votes, ranks, slots, n_categories, starts[index])
         n_rows = np.empty(len(splits.is_split), np.int64)
-        _list_busy_splits(splits, trees[index].leaves.n_rows, n_rows, packed.busy[index])
+        of_leaves = trees[index].leaves.n_rows
+        _list_busy_splits(splits, n_categories, of_leaves, n_rows, packed.busy[index])
 
     run_all(pack_tree, range(len(trees)), n_threads)
     packed.vote_spans[:, 1] = starts[:-1, _VOTES]
@@ -151,7 +152,11 @@ def _sort_by_column(
 
 @kernel
 def _list_busy_splits(
-    splits: Splits, of_leaves: np.ndarray, n_rows: np.ndarray, busy: np.ndarray
+    splits: Splits,
+    n_categories: np.ndarray,
+    of_leaves: np.ndarray,
+    n_rows: np.ndarray,
+    busy: np.ndarray,
 ) -> None:
     """Sum each node's training rows into `n_rows`, and fill a row of `PackedTrees.busy`."""
     split = len(splits.column)
@@ -164,7 +169,8 @@ def _list_busy_splits(
     least = n_rows[0] * _BUSY_SHARE * (len(splits.column) > _MAX_BUSY)  # all, in a small tree
     for node in range(min(len(n_rows), 2**15 - 1)):  # so that its children's numbers fit a bin
         if splits.is_split[node]:
-            if n_rows[node] >= least and not splits.n_categories[split] and busy[0] < _MAX_BUSY:
+            fits_a_word = n_categories[splits.column[split]] < 64
+            if n_rows[node] >= least and fits_a_word and busy[0] < _MAX_BUSY:
                 busy[0] += 1
                 busy[busy[0]] = node
             split += 1

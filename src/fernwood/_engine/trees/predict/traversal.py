@@ -26,6 +26,7 @@ from ...._runtime.vectors import (
     store,
     unpack,
 )
+from ...arrays import aligned
 from .binning import MAX_GROUP, MIN_GROUP, BinMapper, BinnedRows
 from .packing import MARK, PackedTrees
 
@@ -57,6 +58,7 @@ class Cursors(NamedTuple):
 class Workspace(NamedTuple):
     moving: Cursors
     arrived: Cursors
+    nodes: np.ndarray  # where a group's rows stand among the busy splits, counted from the root
     amounts: np.ndarray
     ahead: np.ndarray  # see `_plan_fetch`
 
@@ -66,6 +68,7 @@ class Workspace(NamedTuple):
         return cls(
             Cursors(*buffers[:2]),
             Cursors(*buffers[2:]),
+            aligned((MAX_GROUP,), np.uint16, np.empty),
             np.empty(MAX_GROUP + _LANES),
             np.zeros(4, np.int64),
         )
@@ -91,13 +94,11 @@ def add_votes(
         column = -1 if len(abstains) else _tabulate(rows, packed, tree, space.amounts)
         for first in range(0, rows.n_rows, rows.group):
             size = min(rows.group, rows.n_rows - first)
-            _start(rows, packed, tree, first, size, space.moving)
+            _start(rows, packed, tree, first, size, space)
             if column >= 0:
-                own, root = totals[unsigned(first * width + column) :], packed.roots[tree]
+                own = totals[unsigned(first * width + column) :]
                 for row in range(size):
-                    own[unsigned(row * width)] += space.amounts[
-                        unsigned(space.moving.at[row] - root)
-                    ]
+                    own[unsigned(row * width)] += space.amounts[space.nodes[row]]
                 continue
             if len(abstains):
                 for row in range(size):
@@ -113,7 +114,7 @@ def traverse(packed: PackedTrees, rows: Rows, space: Workspace, reached: np.ndar
     for tree in range(len(reached)):
         for first in range(0, rows.n_rows, rows.group):
             size = min(rows.group, rows.n_rows - first)
-            _start(rows, packed, tree, first, size, space.moving)
+            _start(rows, packed, tree, first, size, space)
             _descend(packed, rows, first, size, space)
             for index in range(size):
                 reached[tree, first + space.arrived.rows[index]] = space.arrived.at[index] - MARK
@@ -161,29 +162,54 @@ def _tabulate_leaves(rows: BinnedRows, packed: PackedTrees, tree: int, amounts: 
 
 
 @Role
-def _start(rows: Rows, packed: PackedTrees, tree: int, first: int, size: int, to: Cursors) -> None:
+def _start(
+    rows: Rows, packed: PackedTrees, tree: int, first: int, size: int, space: Workspace
+) -> None:
     """Put the `size` rows from `first` at the tree's root, or further down."""
     for row in range(size):
-        to.rows[row], to.at[row] = row, packed.roots[tree]
+        space.moving.rows[row], space.moving.at[row] = row, packed.roots[tree]
 
 
 @_start.of(BinnedRows)
 def _pass_busy_splits(
-    rows: BinnedRows, packed: PackedTrees, tree: int, first: int, size: int, to: Cursors
+    rows: BinnedRows, packed: PackedTrees, tree: int, first: int, size: int, space: Workspace
 ) -> None:
+    """A split takes all the rows before the next does, so that no vector waits for the last."""
     bins, root, busy = rows.bins[first // rows.group], packed.roots[tree], packed.busy[tree]
-    nodes = packed.nodes[root:]
     for row in range(0, size, MIN_GROUP):
-        at = load(bins, row, MIN_GROUP) & 0
-        for index in range(1, busy[0] + 1):
-            node = busy[index]
-            record = nodes[node]
-            start = (record.slot & rows.slot_mask) << rows.slot_shift
-            left = (at & 0) + (node + record.step)
-            children = select(load(bins, start + row, MIN_GROUP) > record.operand, left + 1, left)
-            at = select(at == node, children, at)
-        store(to.at, row, convert(at, np.uint32) + root)
-        store(to.rows, row, load(_IN_ORDER, row, MIN_GROUP))
+        store(space.nodes, row, repeat(np.uint16(0), MIN_GROUP))
+    for index in range(1, busy[0] + 1):
+        node = busy[index]
+        record = packed.nodes[unsigned(root + node)]
+        start, left = (record.slot & rows.slot_mask) << rows.slot_shift, node + record.step
+        if record.operand < MARK:
+            threshold = record.operand
+            for row in range(0, size, MIN_GROUP):
+                _move(space.nodes, row, node, left, load(bins, start + row, MIN_GROUP) > threshold)
+        else:
+            sides = packed.subsets[record.operand - MARK].sides
+            for row in range(0, size, MIN_GROUP):
+                _move(
+                    space.nodes, row, node, left, _bits(sides, load(bins, start + row, MIN_GROUP))
+                )
+    for row in range(0, size, MIN_GROUP):
+        store(space.moving.at, row, convert(load(space.nodes, row, MIN_GROUP), np.uint32) + root)
+        store(space.moving.rows, row, load(_IN_ORDER, row, MIN_GROUP))
+
+
+@inline
+def _move(nodes: np.ndarray, row: int, node: int, left: int, goes_right: Any) -> None:
+    at, children = load(nodes, row, MIN_GROUP), select(goes_right, np.uint16(left + 1), left)
+    store(nodes, row, select(at == node, children, at))
+
+
+@inline
+def _bits(word: int, places: Any) -> Any:
+    """A mask of whether these bits of an int64 are set. It is cut to suit 16-bit lanes."""
+    places = convert(places, np.uint16)
+    low = select(places < 16, np.uint16(word), word >> 16)
+    high = select(places < 48, np.uint16(word >> 32), word >> 48)
+    return select(places < 32, low, high) >> (places & 15) & 1 > 0
 
 
 @inline
