@@ -34,6 +34,7 @@ bench: .venv/.bench
 	$(BIN)/python benchmarks/large_tables.py
 	$(BIN)/python benchmarks/wide_tables.py
 	$(BIN)/python benchmarks/ransac.py "$(DATA)/matches"
+	$(BIN)/python benchmarks/poses.py "$(DATA)/matches"
 	for name in keypoints detection detector_training pixel_forests hough large_images serial_share; do \
 		$(BIN)/python benchmarks/$$name.py "$(DATA)" || exit; done
 

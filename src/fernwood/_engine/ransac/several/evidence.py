@@ -16,6 +16,8 @@ _BANDS = 1.0, 2.0, 4.0  # in scales of the noise
 _SURROUNDINGS = 2, 4, 8, 32  # in bands
 _EDGE = 2.0  # a band along the edge of the clutter has this much more than its surroundings
 _THIN = 0.4  # of the median residual that shapeless points leave
+_ROUGHER, _THIN_IF_ROUGH = 5.0, 0.05  # more is asked of one with this much more noise than most
+_N_PARTS, _FEWEST_IN_A_PART = 4, 10
 _SHAPELESS_IN_PYTHON = 0.25
 _SURE = 4.0  # nats
 
@@ -26,10 +28,7 @@ def is_real(mixture: Mixture, place: int) -> bool:
     own = np.flatnonzero(mixture.memberships[1 + place] > 0.5)
     if len(own) < max(2 * size, size + 3):
         return False
-    widest = _SHAPELESS_IN_PYTHON * sample.extent
-    if not sample.run.is_python:
-        widest = traits.shapeless * extent_of(sample.coordinates[traits.measured, own])
-    if not math.sqrt(np.median(structure.errors[own])) < _THIN * widest:
+    if not _is_thin(mixture, place, own):
         return False
     free = np.flatnonzero(mixture.memberships[0] + mixture.memberships[1 + place] > 0.5)
     evidence = (_against_mismatches if traits.n_src else _against_surroundings)(
@@ -38,6 +37,22 @@ def is_real(mixture: Mixture, place: int) -> bool:
     if evidence < log_samples(len(free), size) - log_samples(len(own), size) + _SURE:
         return False
     return finished(sample.task, structure.model, structure.scale, sample.rows[own]).has_model
+
+
+def _is_thin(mixture: Mixture, place: int, own: np.ndarray) -> bool:
+    """Whether its residuals are small beside its own size: a band through clumps is no line."""
+    sample, structure = mixture.sample, mixture.structures[place]
+    traits, median = sample.traits, math.sqrt(np.median(structure.errors[own]))
+    if sample.run.is_python:
+        return median < _THIN * _SHAPELESS_IN_PYTHON * sample.extent
+    points = sample.coordinates[traits.measured, own]
+    extent = extent_of(points)
+    if not traits.n_src and len(own) >= _N_PARTS * _FEWEST_IN_A_PART:
+        order = points[points.std(axis=1).argmax()].argsort()
+        parts = [extent_of(points[:, part]) for part in np.array_split(order, _N_PARTS)]
+        extent = min(extent, _N_PARTS * sorted(parts)[1])
+    is_rough = structure.scale > _ROUGHER * np.median([one.scale for one in mixture.structures])
+    return median < (_THIN_IF_ROUGH if is_rough else _THIN) * traits.shapeless * extent
 
 
 def _against_mismatches(mixture: Mixture, place: int, rows: np.ndarray) -> float:

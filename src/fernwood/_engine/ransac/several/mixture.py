@@ -91,7 +91,7 @@ class Mixture(NamedTuple):
 
     def priors(self, memberships: np.ndarray, neighbours: np.ndarray) -> tuple[np.ndarray, ...]:
         """The two parts of the prior of points with these neighbours."""
-        shares = (memberships.sum(axis=1, keepdims=True) + 1) / (memberships.shape[1] + 1)
+        shares = (memberships.sum(axis=1, keepdims=True) + 1) / (memberships.shape[1] + 2)
         return self.coherence * means_around(memberships, neighbours), (1 - self.coherence) * shares
 
     def reassigned(self, n_steps: int) -> "Mixture":
