@@ -46,12 +46,13 @@ def with_poselib(*data: np.ndarray, seed: int, **options: int) -> Pose:
 
 
 def essential_with_opencv(*data: np.ndarray, seed: int) -> Pose:
-    src, dst = (cv2.undistortPoints(data[side], data[2 + side], None) for side in range(2))
-    settings = cv2.USAC_MAGSAC, CONFIDENCE, RELATIVE / data[2][0, 0], MAX_TRIALS
-    matrix, mask = cv2.findEssentialMat(src, dst, np.eye(3), *settings)
+    src, dst, camera, other = data
+    dst = cv2.undistortPoints(dst, other, None, P=camera)[:, 0]
+    settings = cv2.USAC_MAGSAC, CONFIDENCE, RELATIVE, MAX_TRIALS
+    matrix, mask = cv2.findEssentialMat(src, dst, camera, *settings)
     if matrix is None:
         return None, None
-    _, rotation, translation, _ = cv2.recoverPose(matrix, src, dst, mask=mask)
+    _, rotation, translation, _ = cv2.recoverPose(matrix, src, dst, camera, mask=mask)
     return rotation, translation.ravel()
 
 

@@ -184,6 +184,19 @@ def test_a_small_flat_object_gets_the_better_of_its_two_tilts():
         assert min(degrees_between(one, turn) for one in turns) < 10
 
 
+def test_noise_along_one_direction_costs_less_than_in_least_squares():
+    errors = []
+    for seed in range(20):
+        points, pixels, turn, _ = one_view(seed, noise=0.1, n_wrong=0)
+        pixels += np.random.default_rng(seed).normal(0, 1, (80, 1)) * (0.8, 0.6)
+        for scoring in ("magsac", "truncated"):
+            found = ransac.pose(
+                points, pixels, CAMERA, threshold=4, scoring=scoring, random_state=0
+            )
+            errors.append(degrees_between(found.rotation, turn))
+    assert np.mean(errors[::2]) < 0.6 * np.mean(errors[1::2])
+
+
 def test_map_coordinates_and_a_wild_point_do_not_matter():
     points, pixels, turn, shift = one_view(0)
     origin = np.array([5e5, 6e6, 300])

@@ -70,6 +70,8 @@ def is_determined(
     errors = run.errors[inliers]
     if len(inliers) <= n_fitted:
         return is_unique and len(inliers) == len(rows) == n_fitted
+    if len(inliers) == n_fitted + 1 and 2 * len(inliers) < len(rows):
+        return False  # a single witness, among many samples
     worst = float(errors.max()) * len(inliers) / (len(inliers) - n_fitted)  # a fit hides some
     chance = chance_of_a_match(run, traits, rows, worst)
     if not stands_out(len(inliers), len(rows), n_fitted, chance):

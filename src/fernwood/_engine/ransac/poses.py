@@ -12,7 +12,9 @@ from .scoring import SCORE_FUNCTIONS
 from .thresholds.search import ResidualTraits
 
 _SHARP, _SHARPEST = 2.5, 0.05  # a threshold for refining: in median residuals, and in thresholds
-_ENOUGH_TO_SHARPEN = 6  # inliers, in minimal samples
+_ENOUGH_FOR_NOISE = 6  # inliers, in minimal samples
+_FREEDOM, _NOISE_STEPS = 3.0, 5  # of Student's t
+_ROUNDNESS = 0.01  # the share of a scatter that is added to each axis
 _INNER_TRIALS = 60
 _DISTANT_SHARE = 0.4  # of the inliers; with fewer at infinity, samples find the translation
 _CLEARLY_OFF = 16.0  # in squared thresholds
@@ -40,15 +42,49 @@ class _Pose(NamedTuple):
         return cls.of(run)
 
 
-def _sharpen(run: RansacRun) -> None:
-    """Narrow the threshold to the noise. Most real matches are far better than the
-    worst inliers, and a pose that rests on those is more accurate."""
-    threshold, errors = run.options.threshold, run.errors[run.inliers()]
+def _can_measure_noise(run: RansacRun) -> bool:
+    """Most real matches are far better than the worst inliers, so it pays to refine by their own
+    noise. Truncated scoring promises plain least squares."""
     is_graded = run.options.score_function is SCORE_FUNCTIONS["magsac"]
-    if is_graded and len(errors) >= _ENOUGH_TO_SHARPEN * run.sample_size:
-        sharp = _SHARP * math.sqrt(np.partition(errors, len(errors) // 2)[len(errors) // 2])
-        run.change_threshold(min(max(sharp, _SHARPEST * threshold), threshold))
-        run.polish(0)
+    return is_graded and int(np.count_nonzero(run.inliers())) >= _ENOUGH_FOR_NOISE * run.sample_size
+
+
+def _sharpen(run: RansacRun) -> None:
+    """Narrow the threshold to the noise."""
+    threshold, errors = run.options.threshold, run.errors[run.inliers()]
+    sharp = _SHARP * math.sqrt(np.partition(errors, len(errors) // 2)[len(errors) // 2])
+    run.change_threshold(min(max(sharp, _SHARPEST * threshold), threshold))
+    run.polish(0)
+
+
+def _fit_with_noise(run: RansacRun) -> None:
+    """Fit an absolute pose together with Student's t for its residuals, by EM.
+
+    Their scatter is an ellipse: triangulated points are least certain in depth, and so err along
+    the epipolar lines.
+    """
+    is_near = run.errors <= run.state["cutoff"]
+    points, errors = run.problem.points.compress(is_near, axis=1), run.errors[is_near]
+    variance = np.partition(errors, len(errors) // 2)[len(errors) // 2]
+    if not variance > _NEGLIGIBLE * run.limit:
+        return
+    problem, stretch = run.problem._replace(points=points), points[5:].copy()
+    fit = RansacRun(problem, run.sample_size, np.arange(len(errors)), run.options)
+    fit.model[:], weights = run.model, 1 / (_FREEDOM + errors / variance)
+    for _ in range(_NOISE_STEPS):
+        seen = fit.model[:9].reshape(3, 3) @ points[:3] + fit.model[9:, None]
+        x, y = seen[:2] / seen[2] - points[3:5]
+        misses = np.array([stretch[0] * x + stretch[1] * y, stretch[2] * y])
+        (xx, xy), (_, yy) = (misses * weights @ misses.T / weights.sum()).tolist()
+        xx, yy = xx + _ROUNDNESS * (xx + yy), yy + _ROUNDNESS * (xx + yy)
+        if not 0 < xx * yy < np.inf:
+            return
+        a, c = (xx - xy * xy / yy) ** -0.5, yy**-0.5  # the stretch that makes the scatter round
+        b = -a * xy / yy
+        points[5:] = [[a, 0, 0], [0, a, b], [0, 0, c]] @ stretch
+        fit.fit_weighted(weights)
+        weights = 1 / (_FREEDOM + np.fmin(fit.errors, np.inf))
+    run.adopt(fit.model)
 
 
 @np.errstate(over="ignore", invalid="ignore")  # of wild points
@@ -66,9 +102,8 @@ def settle_absolute_pose(run: RansacRun, traits: ResidualTraits) -> bool:
     variances, axes = np.linalg.eigh(steps @ steps.T)
     if variances[0] < _FLAT * variances[1]:
         _try_other_tilt(run, centre, axes[:, 0])
-    threshold = run.options.threshold
-    _sharpen(run)
-    run.change_threshold(threshold)
+    if _can_measure_noise(run):
+        _fit_with_noise(run)
     return is_determined(run, traits, run.sample_size, [points * (1 / distance)])
 
 
@@ -99,15 +134,20 @@ def settle_relative_pose(run: RansacRun, traits: ResidualTraits, n_restarts: int
     threshold = run.options.threshold
     if run.model[9:].any():
         inliers = np.flatnonzero(run.inliers())
-        _sharpen(run)
+        if _can_measure_noise(run):
+            _sharpen(run)
         _search_inliers(run, inliers, n_restarts)
-        if not _settle_by_distant_points(run):
+        if not _settle_by_distant_points(run, traits):
             _try_both_planes(run, traits)
     run.change_threshold(threshold)
     if run.model[9:].any():
         return is_determined(run, traits, run.sample_size, [points[:2], points[2:4]])
     run.polish(0)
-    return is_determined(run, traits._replace(n_axes=2), 2, [points[2:4]])
+    return _is_a_rotation(run, traits)
+
+
+def _is_a_rotation(run: RansacRun, traits: ResidualTraits) -> bool:
+    return is_determined(run, traits._replace(n_axes=2), 2, [run.problem.points[2:4]])
 
 
 def _search_inliers(run: RansacRun, inliers: np.ndarray, n_restarts: int) -> None:
@@ -119,7 +159,7 @@ def _search_inliers(run: RansacRun, inliers: np.ndarray, n_restarts: int) -> Non
         run.adopt(inner.complete(n_restarts).model)
 
 
-def _settle_by_distant_points(run: RansacRun) -> bool:
+def _settle_by_distant_points(run: RansacRun, traits: ResidualTraits) -> bool:
     """Distant points fit any translation, so the others must set it, or else there is none.
 
     False if that does not decide the pose, as few points are distant or none is clearly near.
@@ -139,6 +179,8 @@ def _settle_by_distant_points(run: RansacRun) -> bool:
     # A small parallax may point either way along its line, and the rotation can bend to it.
     moving = np.flatnonzero(turn.errors > _NEGLIGIBLE * run.limit)
     if _shows_parallax(run, turn, moving, n_fitted=5, n_ways=2):
+        return False
+    if not _is_a_rotation(turn, traits):
         return False
     run.adopt(turn.model)
     return True
