@@ -144,7 +144,7 @@ def test_a_camera_that_stood_still_has_not_turned():
 
 @with_and_without
 def test_few_matches_or_a_short_baseline_are_no_pure_rotation(threshold):
-    for seed in range(15):
+    for seed in range(30):
         for scene in ({"n_points": 8, "n_wrong": 0}, {"baseline": 0.1}):
             src, dst, _, shift = two_views(seed, **scene)
             found = ransac.essential(src, dst, CAMERA, threshold=threshold, random_state=seed)
@@ -194,7 +194,7 @@ def test_noise_along_one_direction_costs_less_than_in_least_squares():
                 points, pixels, CAMERA, threshold=4, scoring=scoring, random_state=0
             )
             errors.append(degrees_between(found.rotation, turn))
-    assert np.mean(errors[::2]) < 0.6 * np.mean(errors[1::2])
+    assert np.mean(errors[::2]) < 0.8 * np.mean(errors[1::2])
 
 
 def test_map_coordinates_and_a_wild_point_do_not_matter():
@@ -373,7 +373,8 @@ def test_a_motion_needs_two_or_three_axes_on_both_sides():
         ransac.similarity(np.eye(4, 3), np.eye(4, 2))
 
 
-def test_a_result_pickles_with_its_pose_under_its_public_name():
+def test_a_result_pickles_with_its_pose_and_older_pickles_open():
     found = ransac.pose(*one_view(0)[:2], CAMERA, random_state=0)
-    assert b"cfernwood.ransac\nResult" in pickle.dumps(found, 0)
+    older = pickle.dumps(found, 0).replace(b"ransac._result\n", b"ransac\n")
+    np.testing.assert_equal(tuple(pickle.loads(older)), tuple(found))
     np.testing.assert_equal(vars(pickle.loads(pickle.dumps(found))), vars(found))

@@ -61,6 +61,3 @@ def result_of(model: Any, inliers: np.ndarray, n_trials: int, **attributes: Any)
     found = Result(model, inliers, n_trials)
     vars(found).update(attributes)
     return found
-
-
-Result.__module__ = "fernwood.ransac"  # which pickles name

@@ -22,6 +22,7 @@ _NEGLIGIBLE = 1e-6  # likewise
 _ANGLES = 0.25 / 2 ** np.arange(10)  # between a parallax and its epipolar line
 _UNEVEN = 2.0  # the directions of noise and of wrong matches may be this far from uniform
 _SURE = 3.0  # standard errors
+_AS_MANY = 0.9  # of the inliers; among few points, no test could prove that fewer is worse
 _SAME_POSE = 0.02
 _FLAT = 0.1  # the least variance of some points, as a share of the next
 
@@ -228,6 +229,9 @@ def _try_both_planes(run: RansacRun, traits: ResidualTraits) -> None:
     best = max([found, *twins], key=lambda pose: pose.score)
     run.adopt(best.model)
     if not twins or abs(twins[0].model - twins[1].model).max() < _SAME_POSE:
+        return
+    counts = [np.count_nonzero(pose.errors <= run.limit) for pose in (best, *twins)]
+    if min(counts) < _AS_MANY * counts[0]:
         return
     chance = chance_of_a_match(run, traits, np.arange(len(run.errors)), run.limit)
     if not any(_is_better(best.errors, twin.errors, run.limit, chance) for twin in twins):
