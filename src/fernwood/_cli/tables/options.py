@@ -84,3 +84,22 @@ ChosenTask = Annotated[
 Categorical = Annotated[list[str] | None, column_list("A column of codes, not quantities.")]
 Ignore = Annotated[list[str] | None, column_list("A column not to learn from.")]
 TableFile = Annotated[Path, Argument(metavar="TABLE", help="A CSV, Excel or Parquet file.")]
+ScoredTable = Annotated[
+    Path, Argument(metavar="TABLE", help="A CSV, Excel or Parquet file; - is standard input.")
+]
+ScoresFile = Annotated[
+    Path | None,
+    Option("--output", "-o", metavar="FILE", help="CSV or .parquet; by default, standard output."),
+]
+
+
+class KeepOptions(NamedTuple):
+    """The columns of a table that are copied beside its results."""
+
+    keep: Annotated[
+        list[str] | None, column_list("A column to copy as written, such as an id.")
+    ] = None
+    keep_all: Annotated[bool | None, Option("--keep-all", help="Copy every column.")] = None
+
+
+KEEP_NONE = KeepOptions()

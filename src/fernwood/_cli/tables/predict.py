@@ -1,12 +1,10 @@
 """The `fernwood predict` command. It loads the `Model` alone, and so needs no scikit-learn."""
 
-import sys
-from contextlib import nullcontext
 from typing import TYPE_CHECKING, Annotated, Any, cast
 
 from typer import Option
 
-from ..options import ModelFile, OutputFile, check_output, require_kind
+from ..options import ModelFile, check_output, require_kind
 from . import options
 
 if TYPE_CHECKING:
@@ -15,8 +13,8 @@ if TYPE_CHECKING:
 
 def predict(
     model: ModelFile,
-    table: options.TableFile,
-    output: OutputFile = None,
+    table: options.ScoredTable,
+    output: options.ScoresFile = None,
     probabilities: Annotated[
         bool, Option("--probabilities", help="Add a column for each class.")
     ] = False,
@@ -26,18 +24,15 @@ def predict(
             metavar="SHARE", help="Add bounds that hold this share of the targets, such as 0.9."
         ),
     ] = None,
+    keep_options: options.KeepOptions = options.KEEP_NONE,
     read_options: options.ReadOptions = options.ALL_DETECTED,
 ) -> None:
-    """Write a prediction for each row of a table, as CSV."""
-    from ..._io.csv_writer import write_csv
-    from ..._io.filesystem import replacing
+    """Write a prediction for each row of a table, as CSV or Parquet."""
     from ...storage import load_model
-    from . import columns
+    from .scoring import score_table
 
     if output:
         check_output(output, model, table)
-        if output.suffix.lower() in (".parquet", ".gz", ".xlsx", ".json", ".tsv"):
-            raise ValueError(f"Predictions are written as plain CSV; end {output} in .csv.")
     if interval is not None and not 0 <= interval <= 1:
         raise ValueError(f"--interval takes a share such as 0.9, not {interval:g}.")
     learned = cast("TableModel", load_model(model))
@@ -49,14 +44,15 @@ def predict(
             f"{model} gives no intervals; train gradient boosting or a forest for regression, "
             "with --set quantiles=True."
         )
-    with columns.open_table_file(table, read_options, learned.schema, every_row=True) as opened:
-        X = columns.features(learned.schema, opened)
-    header, results = _predictions(learned, X, probabilities)
-    if interval is not None:
-        header += [f"{header[0]}_low", f"{header[0]}_high"]
-        results += list(learned.predict_interval(X, interval).T)
-    with replacing(output) if output else nullcontext(sys.stdout.buffer) as file:
-        write_csv(file, header, results)
+
+    def score(X: Any) -> list[tuple[str, Any]]:
+        header, results = _predictions(learned, X, probabilities)
+        if interval is not None:
+            header += [f"{header[0]}_low", f"{header[0]}_high"]
+            results += list(learned.predict_interval(X, interval).T)
+        return list(zip(header, results, strict=True))
+
+    score_table(learned, table, output, read_options, keep_options, score)
 
 
 def _predictions(model: "TableModel", X: Any, probabilities: bool) -> tuple[list[str], list[Any]]:
