@@ -138,7 +138,7 @@ class Encoder(NamedTuple):
     def extend(self, X: Any) -> Any:
         if not len(self.columns):
             return X
-        extended = np.zeros((len(X), X.shape[1] + self.widths.sum()))
+        extended = np.zeros((len(X), X.shape[1] + sum(self.widths.tolist())))
         _extend(self, read_only(X, np.float64), extended)
         return extended
 

@@ -126,15 +126,7 @@ def _write_bins(
 ) -> None:
     """Batched binary searches, down each column or along a lone row. The last two are buffers."""
     if len(X) < FEW_ROWS:
-        for row in range(len(X)):
-            for first in range(0, len(mapper.columns), len(values)):
-                size = min(len(values), len(mapper.columns) - first)
-                for index in range(size):
-                    values[index] = X[row, mapper.columns[first + index]]
-                _search_across_columns(mapper, first, values[:size], counts)
-                for index in range(size):
-                    one, bins = slice(index, index + 1), binned.bins[0, row:]
-                    _put(bins, binned, mapper, first + index, values[one], counts[one])
+        bin_few_rows(X, mapper, binned, values, counts)
         return
     for place in range(len(mapper.columns)):  # outermost, so that its thresholds stay in the cache
         thresholds = mapper.thresholds[mapper.starts[place] :]
@@ -146,6 +138,21 @@ def _write_bins(
                 values[index] = X[unsigned(first + index), column]
             count_below(thresholds, mapper.sizes[place], values[:size], counts[:size])
             _put(binned.bins[group], binned, mapper, place, values[:size], counts)
+
+
+@inline
+def bin_few_rows(
+    X: np.ndarray, mapper: BinMapper, binned: BinnedRows, values: np.ndarray, counts: np.ndarray
+) -> None:
+    for row in range(len(X)):
+        for first in range(0, len(mapper.columns), len(values)):
+            size = min(len(values), len(mapper.columns) - first)
+            for index in range(size):
+                values[index] = X[row, mapper.columns[first + index]]
+            _search_across_columns(mapper, first, values[:size], counts)
+            for index in range(size):
+                one, bins = slice(index, index + 1), binned.bins[0, row:]
+                _put(bins, binned, mapper, first + index, values[one], counts[one])
 
 
 @inline

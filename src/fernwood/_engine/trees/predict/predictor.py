@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from ...._runtime.kernels import read_only
+from ...._runtime.kernels import read_only, specialized
 from ...._runtime.threads import checkpoint, run_all, thread_count
 from ...ranks import Matrix
 from ..leaves import Votes
@@ -17,9 +17,11 @@ from .sparse import SparsePredictor
 from .traversal import (
     RawRows,
     Rows,
+    RowWorkspace,
     Workspace,
     add_leaves,
     add_votes,
+    add_votes_of_row,
     traverse,
     traverse_across_trees,
 )
@@ -34,7 +36,7 @@ _NO_MASK = np.empty((0, 0), bool)
 class Predictor:
     """Sums the votes of trees, always in the order of the trees, so any thread count agrees.
 
-    It holds no state between calls, so threads can share it. `pack` describes the arguments.
+    Threads can share it. `pack` describes the arguments.
     """
 
     def __init__(
@@ -49,6 +51,7 @@ class Predictor:
         self.packed, self.mapper = pack(trees, votes_of, width, n_categories, n_threads)
         self.trees, self.width, self.n_trees = trees, width, len(trees)
         self._n_columns = len(n_categories)
+        self._spare: list[tuple[Callable[..., None], RowWorkspace]] = []  # taken while in use
         self.has_whole_votes = len(self.packed.votes) == width  # every leaf is pure
         search_steps = np.log2(4.0 * self.mapper.sizes).sum()
         self._bins_pay = (
@@ -63,6 +66,8 @@ class Predictor:
         abstains: Callable[[slice], np.ndarray] | None = None,
     ) -> np.ndarray:
         """`finish` of the (rows, width) totals. `abstains` gives a block's (trees, rows) mask."""
+        if isinstance(X, np.ndarray) and len(X) == 1 and abstains is None:
+            return finish(self._totals_of_row(X.astype(np.float64, "C")))
         if self.is_wide(X):
             return self.sparse.totals(X, n_jobs, finish, abstains)
 
@@ -81,7 +86,7 @@ class Predictor:
             block = self._rows_of(X[rows])
             reached = np.empty((self.n_trees, block.n_rows), np.uint32)
             if block.n_rows < FEW_ROWS:
-                traverse_across_trees(self.packed, block, 0, reached)
+                traverse_across_trees(self.packed, block, 0, Workspace.allocate(), reached)
             else:
                 traverse(self.packed, block, Workspace.allocate(), reached)
             return reached.T - self.packed.roots[:-1]
@@ -102,7 +107,7 @@ class Predictor:
         totals = np.zeros((rows.n_rows, self.width))
         if rows.n_rows < FEW_ROWS:
             reached = np.empty((len(trees), rows.n_rows), np.uint32)
-            traverse_across_trees(self.packed, rows, trees.start, reached)
+            traverse_across_trees(self.packed, rows, trees.start, Workspace.allocate(), reached)
             add_leaves(self.packed, reached, abstains[trees.start :], totals)
             return totals
         space, step = Workspace.allocate(), max(1, _TRAVERSALS_PER_CALL // rows.n_rows)
@@ -110,6 +115,17 @@ class Predictor:
             checkpoint()
             some = (first, min(first + step, trees.stop))
             add_votes(self.packed, rows, some, abstains, space, totals.ravel())
+        return totals
+
+    def _totals_of_row(self, X: np.ndarray) -> np.ndarray:
+        totals = np.zeros((1, self.width))
+        try:
+            add, own = self._spare.pop()
+        except IndexError:
+            own = RowWorkspace.allocate(self.mapper, self.n_trees)
+            add = specialized(add_votes_of_row, self.packed, self.mapper, X, own, totals)
+        add(self.packed, self.mapper, X, own, totals)
+        self._spare.append((add, own))
         return totals
 
     def _rows_of(self, X: Matrix) -> Rows:

@@ -26,10 +26,9 @@ from ...._runtime.vectors import (
     store,
     unpack,
 )
-from .binning import MAX_GROUP, MIN_GROUP, BinMapper, BinnedRows
+from .binning import MAX_GROUP, MIN_GROUP, BinMapper, BinnedRows, bin_few_rows
 from .packing import MARK, PackedTrees
 
-_TREES_TOGETHER = 50
 _LANES = 8
 _LINES_A_PASS = 48
 _IN_ORDER = np.arange(MAX_GROUP, dtype=np.uint32)
@@ -45,6 +44,15 @@ class RawRows(NamedTuple):
 
 
 Rows = BinnedRows | RawRows
+
+
+class LoneRow(NamedTuple):
+    """One of a few binned rows. Its cursors stand for trees, and not for rows."""
+
+    bins: np.ndarray  # from its own place in the group
+    slot_mask: int
+    slot_shift: int
+    group: int
 
 
 class Cursors(NamedTuple):
@@ -69,6 +77,24 @@ class Workspace(NamedTuple):
             np.empty(MAX_GROUP + _LANES),
             np.zeros(4, np.int64),
         )
+
+
+class RowWorkspace(NamedTuple):
+    """All the buffers for one row. Allocating them takes longer than a small model does."""
+
+    binned: BinnedRows
+    values: np.ndarray
+    counts: np.ndarray
+    space: Workspace
+    reached: np.ndarray
+    abstains: np.ndarray
+
+    @classmethod
+    def allocate(cls, mapper: BinMapper, n_trees: int) -> "RowWorkspace":
+        bins = np.zeros((1, 2 * max(len(mapper.columns), 1)), np.uint32)
+        buffers = np.empty(MAX_GROUP), np.empty(MAX_GROUP, np.uint32), Workspace.allocate()
+        reached, abstains = np.empty((n_trees, 1), np.uint32), np.empty((0, 0), bool)
+        return cls(BinnedRows(bins, 1, 1, -1, 0), *buffers, reached, abstains)
 
 
 @kernel
@@ -187,7 +213,7 @@ def _pass_busy_splits(
 
 
 @inline
-def _descend(packed: PackedTrees, rows: Rows, first: int, size: int, space: Workspace) -> None:
+def _descend(packed: PackedTrees, rows: Any, first: int, size: int, space: Workspace) -> None:
     """Take the moving rows to their leaves, and into `arrived` as MARK plus the node."""
     group, moving, n_moving = unsigned(first // rows.group), space.moving, size
     while n_moving:
@@ -287,23 +313,28 @@ def _vote(packed: PackedTrees, size: int, space: Workspace, totals: np.ndarray, 
 
 @kernel
 def traverse_across_trees(
-    packed: PackedTrees, binned: Rows, first_tree: int, reached: np.ndarray
+    packed: PackedTrees, binned: Any, first_tree: int, space: Workspace, reached: np.ndarray
 ) -> None:
     """`traverse` for fewer than FEW_ROWS rows, which are binned."""
-    group, has_subsets = unsigned(0), len(packed.subsets) > 1
     for row in range(binned.n_rows):
-        for first in range(0, len(reached), _TREES_TOGETHER):
-            at, moves = reached[first : first + _TREES_TOGETHER], True
-            for tree in range(len(at)):
-                at[tree, row] = packed.roots[first_tree + first + tree]
-            while moves:
-                moves = False
-                for tree in range(len(at)):
-                    record = packed.nodes[at[tree, row]]
-                    moves |= record.step != 0
-                    at[tree, row] += record.step + _side(
-                        binned, packed, group, record, row, has_subsets
-                    )
+        lone = LoneRow(binned.bins[0, row:], binned.slot_mask, binned.slot_shift, binned.group)
+        for first in range(0, len(reached), MAX_GROUP):
+            size, roots = min(MAX_GROUP, len(reached) - first), packed.roots[first_tree + first :]
+            for tree in range(size):
+                space.moving.rows[tree], space.moving.at[tree] = first + tree, roots[tree]
+            _descend(packed, lone, 0, size, space)
+            for index in range(size):
+                reached[space.arrived.rows[index], row] = space.arrived.at[index] - MARK
+
+
+@kernel
+def add_votes_of_row(
+    packed: PackedTrees, mapper: BinMapper, X: np.ndarray, own: RowWorkspace, totals: np.ndarray
+) -> None:
+    """From one row's values to its totals in a single call."""
+    bin_few_rows(X, mapper, own.binned, own.values, own.counts)
+    traverse_across_trees(packed, own.binned, 0, own.space, own.reached)
+    add_leaves(packed, own.reached, own.abstains, totals)
 
 
 @kernel
@@ -330,6 +361,19 @@ def _side(
 ) -> int:
     """1 if a node sends a row of the group right; 0 if left, and at a leaf."""
     bin_ = rows.bins[group, unsigned(((record.slot & rows.slot_mask) << rows.slot_shift) + row)]
+    return _side_of_bin(packed, record, bin_, has_subsets)
+
+
+@_side.of(LoneRow)
+def _side_of_lone_row(
+    rows: LoneRow, packed: PackedTrees, group: int, record: Any, row: int, has_subsets: bool
+) -> int:
+    bin_ = rows.bins[unsigned((record.slot & rows.slot_mask) << rows.slot_shift)]
+    return _side_of_bin(packed, record, bin_, has_subsets)
+
+
+@inline
+def _side_of_bin(packed: PackedTrees, record: Any, bin_: int, has_subsets: bool) -> int:
     goes_right = unsigned(bin_ > record.operand)
     if has_subsets:
         goes_right |= _goes_right_by_subset(packed, record, signed(bin_))
