@@ -55,7 +55,7 @@ def test_an_unseen_category_is_counted_and_goes_where_missing_values_go():
     stump = fw.DecisionTreeClassifier(max_depth=1)
     for missing_label in (0, 1):
         stump.fit(pd.DataFrame({"c": ["a", "a", "b", None]}), [0, 0, 1, missing_label])
-        with pytest.warns(UserWarning, match="'c' .* such as 'z', in 2 of 3 rows"):
+        with pytest.warns(UserWarning, match="'c' .* did not see, in 2 of 3 rows"):
             predicted = stump.predict(pd.DataFrame({"c": ["z", None, "y"]}))
         assert predicted.tolist() == [missing_label] * 3
 

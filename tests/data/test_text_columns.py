@@ -77,7 +77,7 @@ def test_a_stray_word_among_many_numbers_is_named():
     with pytest.raises(ValueError, match=r"'oops' in column 'x'.*categorical_features"):
         tree_on(X)
     assert kind_in(X, categorical_features=["x"]) == "category"
-    with pytest.warns(UserWarning, match="'oops'; these count as missing"):
+    with pytest.warns(UserWarning, match="not numbers; these count as missing"):
         assert np.isnan(fw.export.to_matrix(tree_on(X[:100]), X)[100, 0])
 
 

@@ -2,15 +2,18 @@
 
 import datetime
 import numbers
+from collections import Counter
 from collections.abc import Mapping, Sequence, Sized
 from decimal import Decimal
 from importlib.util import find_spec
+from itertools import chain
 from typing import Any
 
 import narwhals as nw
 import numpy as np
 
 from .._io.columns import Categories, Column, factorize
+from .._io.tables.parsing.cells import Headers
 
 
 class Text(Categories):
@@ -27,6 +30,40 @@ def as_frame(data: Any) -> nw.DataFrame[Any] | None:
             "A lazy frame has no rows yet; collect or compute it first, or use fernwood.dask."
         )
     return frame if isinstance(frame, nw.DataFrame) else None
+
+
+def find_names(found: Sequence[Any], wanted: Sequence[str]) -> dict[str, str]:
+    """Those `wanted` that are among the names `found`, by the rules for table files."""
+    present = set(found)
+    names = {name: name for name in wanted if name in present}
+    if len(names) < len(wanted):
+        headers = Headers(name for name in found if isinstance(name, str) and name not in names)
+        alike = {name: headers.alike(name) for name in wanted if name not in names}
+        uses = Counter(chain.from_iterable(alike.values()))
+        names |= {name: one[0] for name, one in alike.items() if len(one) == 1 == uses[one[0]]}
+    return names
+
+
+def places_of_columns(found: list[Any], wanted: list[str]) -> list[int] | None:
+    """Where a frame has each `wanted` column; None if one is not there.
+
+    Also None for just those names in another order, which scikit-learn's checks want refused.
+    """
+    place_of = {name: place for place, name in enumerate(found)}
+    if len(place_of) < len(found) or place_of.keys() == set(wanted):
+        return list(range(len(found))) if found == wanted else None
+    names = find_names(found, wanted)
+    return [place_of[names[name]] for name in wanted] if len(names) == len(wanted) else None
+
+
+def with_columns(X: Any, wanted: list[str] | None) -> Any:
+    """A frame with just the `wanted` columns under those names, if it has them. Else `X`."""
+    if wanted is None or (frame := as_frame(X)) is None or frame.columns == wanted:
+        return X
+    if (places := places_of_columns(frame.columns, wanted)) is None:
+        return X
+    narrow = frame[:, places]
+    return narrow.rename(dict(zip(narrow.columns, wanted, strict=True))).to_native()
 
 
 def column_of(series: nw.Series[Any], is_categorical: bool) -> Column:
@@ -78,7 +115,10 @@ def column_of_objects(values: list[Any], is_categorical: bool) -> Column:
     if present and all(isinstance(value, datetime.timedelta | np.timedelta64) for value in present):
         return np.array(_with_none(values), "timedelta64[us]") / np.timedelta64(1, "s")
     if all(isinstance(value, numbers.Real | Decimal | np.bool_) for value in present):
-        return np.array(_with_none(values), np.float64)
+        try:
+            return np.array(_with_none(values), np.float64)
+        except OverflowError:
+            raise ValueError("X holds a number that is too large for a float.") from None
     if all(isinstance(value, datetime.date | np.datetime64) for value in present):
         return np.array(list(map(_in_utc, _with_none(values))), "datetime64[us]")
     column = categorize(values)
@@ -102,36 +142,42 @@ def are_records(X: Any) -> bool:
 
 
 def record_columns(X: Any, names: Sequence[str], categorical: frozenset[int]) -> list[Column]:
-    cells = _cells_by_name(X, names)
+    cells = cells_by_name(X, names)
     return [
-        _record_column(name, cells[name], index in categorical) for index, name in enumerate(names)
+        record_column(name, cells[name], index in categorical) for index, name in enumerate(names)
     ]
 
 
 def record_frame(X: Any, names: Sequence[str]) -> Any:
     """A data frame, for other libraries' estimators; None if no library for one is installed."""
     backend: Any = next(filter(find_spec, ("pandas", "polars", "pyarrow")), None)
-    cells = {name: list(one) for name, one in _cells_by_name(X, names).items()}
+    cells = {name: list(one) for name, one in cells_by_name(X, names).items()}
     return backend and nw.from_dict(cells, backend=backend).to_native()
 
 
-def _cells_by_name(X: Any, names: Sequence[str]) -> dict[str, Any]:
+def cells_by_name(X: Any, names: Sequence[str]) -> dict[str, Any]:
     """Other keys are ignored. A key that only some records lack is a missing value in them."""
     records = [X] if isinstance(X, Mapping) else X
     if not all(isinstance(record, Mapping) for record in records):
         raise TypeError("X mixes records with other rows; give every row as a dict.")
+    keys = find_names(list(set().union(*records)), names)
     for name in names:
-        if not any(name in record for record in records):
+        if name not in keys:
             raise ValueError(
                 f"X has no {name!r}, which is one of the model's columns; give None for a "
                 "missing value."
             )
-    cells = {name: [record.get(name) for record in records] for name in names}
-    if not (isinstance(X, Mapping) and any(_is_column(X[name]) for name in names)):
+    if not all(key in record for record in records for key in keys.values()):
+        # Each record may spell a name in its own way, as if it had come alone.
+        spelled = {own: find_names(own, names).items() for own in set(map(tuple, records))}
+        records = [{name: one[key] for name, key in spelled[tuple(one)]} for one in records]
+        keys = {name: name for name in names}
+    cells = {name: [record.get(keys[name]) for record in records] for name in names}
+    if not (isinstance(X, Mapping) and any(_is_column(cells[name][0]) for name in names)):
         return cells
-    first = X[names[0]]
+    first = cells[names[0]][0]
     for name in names:
-        column = X[name]
+        column = cells[name][0]
         if not (_is_column(column) and len(column) == len(first)):
             raise ValueError(
                 f"X's {name!r} does not match its other columns; give each one value, or each "
@@ -146,11 +192,13 @@ def _cells_by_name(X: Any, names: Sequence[str]) -> dict[str, Any]:
 
 
 def _is_column(value: Any) -> bool:
+    if type(value) in (str, int, float):
+        return False
     is_scalar = isinstance(value, str | bytes) or getattr(value, "ndim", 1) == 0
     return isinstance(value, Sized) and not is_scalar
 
 
-def _record_column(name: str, cells: Any, is_categorical: bool) -> Column:
+def record_column(name: str, cells: Any, is_categorical: bool) -> Column:
     if not isinstance(cells, list | tuple | np.ndarray):
         series = nw.from_native(cells, series_only=True, pass_through=True)
         if isinstance(series, nw.Series):

@@ -7,14 +7,14 @@ import numpy as np
 
 from .._io.columns import Table
 from .checks import is_sparse
-from .frames import are_records, as_frame, record_columns, record_frame
+from .frames import are_records, as_frame, record_columns, record_frame, with_columns
 from .schema import Schema
 
 
 def as_members_take_it(X: Any, schema: Schema, matrix: np.ndarray) -> Any:
     """A table with named columns stays as it is, so that members see its names and categories."""
     if isinstance(X, Table) or as_frame(X) is not None:
-        return X
+        return with_columns(X, schema.names)
     if is_sparse(X):
         return X if X.format in ("csr", "csc") else X.tocsr()
     if are_records(X) and schema.names is not None:

@@ -3,7 +3,7 @@
 import contextlib
 import functools
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any, get_args
@@ -18,14 +18,17 @@ from .._io.tables.parsing.dates import ORDERS, POSIX_LAST_YEAR
 from .._io.tables.parsing.numbers import MARKS, without_listed
 from .._warnings import warn
 from .checks import check_names, checked_array, is_sparse, number_matrix
+from .few_rows import MOST_ROWS, UNSEEN, UNSURE, CellEncoder, few_rows_of
 from .frames import (
     Text,
     are_records,
     as_frame,
     categorize,
+    cells_by_name,
     column_of,
     column_of_objects,
-    record_columns,
+    record_column,
+    with_columns,
 )
 from .text_columns import CategoryCounts, TextParser, parse_text_columns, read_text
 
@@ -88,17 +91,27 @@ class Schema:
 
         A data frame must have `expected_names`, which by default are the schema's own.
         """
+        if type(X) is dict and UNSURE not in (row := self._cells.of_record(X)):
+            return self._of_few_rows([row], None)
         if self._takes_as_it_is(X):
             return self._without_infinity(X)
         if are_records(X):
-            return self._stack(record_columns(X, self.labels, self._categorical))
+            return self._of_records(X)
         if isinstance(X, Table):
             for name, unit in X.units.items():
-                self._check_unit(name, unit)
+                self._check_unit(name, unit, repr(unit))  # from the user's own file
             return self._stack([X.columns[name] for name in self.labels])
+        expected = self.names if expected_names is ... else expected_names
+        expected = None if expected is None else list(expected)
+        if expected and len(expected) == len(self.kinds) and (few := few_rows_of(X, expected)):
+            rows, series = few
+            return self._of_few_rows(
+                list(map(self._cells.of_row, rows)),
+                lambda index: column_of(series(index), index in self._categorical),
+            )
+        X = with_columns(X, expected)
 
         def check(n_columns: int) -> None:
-            expected = self.names if expected_names is ... else expected_names
             check_names(_names_of(X, is_strict=True), expected, estimator_name)
             if n_columns != len(self.kinds):
                 raise ValueError(
@@ -196,6 +209,48 @@ class Schema:
     def _categorical(self) -> frozenset[int]:
         return frozenset(index for index, kind in enumerate(self.kinds) if kind == "category")
 
+    @functools.cached_property
+    def _number_of(self) -> dict[int, dict[Any, int]]:
+        """For each categorical column, the number of each of its categories."""
+        tables = {}
+        for index in self._categorical:
+            categories = self.categories[index]
+            is_text = any(isinstance(category, str) for category in categories)
+            tables[index] = _by_meaning(categories) if is_text else {}
+            tables[index].update((category, number) for number, category in enumerate(categories))
+        return tables
+
+    @functools.cached_property
+    def _cells(self) -> CellEncoder:
+        return CellEncoder(self.labels, self.kinds, self._number_of, self.remembered)
+
+    def _of_records(self, X: Any) -> np.ndarray:
+        cells = list(cells_by_name(X, self.labels).values())
+
+        def column(index: int) -> Column:
+            return record_column(self.labels[index], cells[index], index in self._categorical)
+
+        if 0 < len(cells[0]) <= MOST_ROWS and all(type(one) is list for one in cells):
+            return self._of_few_rows(
+                list(map(self._cells.of_row, zip(*cells, strict=True))), column
+            )
+        return self._stack(list(map(column, range(len(cells)))))
+
+    def _of_few_rows(
+        self, rows: list[list[float]], column: Callable[[int], Column] | None
+    ) -> np.ndarray:
+        """From a `CellEncoder`. A column with a cell that it was unsure of is read as a whole."""
+        matrix = np.array(rows, np.float64)
+        if len(rows) == 1 and UNSEEN not in rows[0] and UNSURE not in rows[0]:
+            return matrix
+        for index, cells in enumerate(zip(*rows, strict=True)):
+            if column and UNSURE in cells:
+                matrix[:, index] = self._encoded(index, column(index))
+            elif UNSEEN in cells:
+                warn(unseen_warning(self.labels[index], cells.count(UNSEEN), len(rows)))
+                matrix[:, index] = [np.nan if cell == UNSEEN else cell for cell in cells]
+        return self._without_infinity(matrix)
+
     def _takes_as_it_is(self, X: Any) -> bool:
         """The checks take longer than predicting one row, so plain arrays skip them."""
         return (
@@ -207,36 +262,30 @@ class Schema:
             and len(X) > 0
         )
 
-    def _check_unit(self, name: str, unit: str) -> None:
+    def _check_unit(self, name: str, unit: str, shown: str = "another unit") -> None:
         if unit and self.units.get(name, unit).casefold() != unit.casefold():
             raise ValueError(
-                f"Column {name!r} is in {unit!r}, but was in {self.units[name]!r} in training; "
+                f"Column {name!r} is in {shown}, but was in {self.units[name]!r} in training; "
                 "convert it."
             )
 
     def _stack(self, columns: Sequence[Column]) -> np.ndarray:
         matrix = np.empty((len(columns[0]), len(columns)), order="F")
         for index, column in enumerate(columns):
-            if self.kinds[index] == "category":
-                matrix[:, index] = self._category_numbers(index, _as_categories(column))
-            else:
-                matrix[:, index] = self._numbers(index, column)
+            matrix[:, index] = self._encoded(index, column)
         return self._without_infinity(matrix)
 
+    def _encoded(self, index: int, column: Column) -> np.ndarray:
+        if self.kinds[index] == "category":
+            return self._category_numbers(index, _as_categories(column))
+        return self._numbers(index, column)
+
     def _category_numbers(self, index: int, column: Categories) -> np.ndarray:
-        number_of = {category: number for number, category in enumerate(self.categories[index])}
-        is_text = any(isinstance(category, str) for category in self.categories[index])
-        if is_text and not all(isinstance(category, str) for category in column.categories):
-            number_of = _by_meaning(self.categories[index]) | number_of
+        number_of = self._number_of[index]
         of_codes = [number_of.get(category, np.nan) for category in column.categories]
         numbers = np.array([*of_codes, np.nan])[column.codes]  # code -1 is missing
-        unseen = column.codes[np.isnan(numbers) & (column.codes >= 0)]
-        if len(unseen):
-            warn(
-                f"Column {self.labels[index]!r} has a category that training did not see, such as "
-                f"{column.categories[unseen[0]]!r}, in {len(unseen):,} of {len(numbers):,} rows; "
-                "these count as missing."
-            )
+        if n_unseen := np.count_nonzero(np.isnan(numbers) & (column.codes >= 0)):
+            warn(unseen_warning(self.labels[index], int(n_unseen), len(numbers)))
         return numbers
 
     def _numbers(self, index: int, column: Column) -> np.ndarray:
@@ -260,6 +309,14 @@ class Schema:
                 "replace it with a number, or with NaN for a missing value."
             )
         return matrix
+
+
+def unseen_warning(name: str, count: int, n_rows: int, example: str = "") -> str:
+    """Only commands give an `example`: in Python, warnings end up in a server's log."""
+    return (
+        f"Column {name!r} has a category that training did not see, {example}in {count:,} of "
+        f"{n_rows:,} rows; these count as missing."
+    )
 
 
 def _is_empty(X: Any) -> bool:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +13,6 @@ from .._io.tables.parsing.cells import Cells, is_missing, normalize
 from .._io.tables.parsing.dates import plain_dates
 from .._io.tables.parsing.inference import Conventions, is_value, may_hold_values, read_values
 from .._io.tables.parsing.numbers import plain_numbers
-from .._text import quoted
 from .._warnings import warn
 
 # A leading zero, or more digits than a float holds.
@@ -75,15 +75,13 @@ def read_text(name: str, column: Categories, kind: Kind, notation: Notation) -> 
         if others and name not in notation.get("text_columns", ()):
             raise ValueError(
                 f"Column {name!r} holds text, but held {kind}s in training; "
-                f"correct cells such as {quoted(min(others))}."
+                f"correct the cell in row {_first_row(column, texts, others)}."
             )
         if others:  # in training they would have made it categorical, so they are unseen categories
-            warn(
-                f"Column {name!r} has cells that are not {kind}s, such as {quoted(min(others))}; "
-                "these count as missing."
-            )
+            warn(f"Column {name!r} has cells that are not {kind}s; these count as missing.")
         texts = ["" if text in others else text for text in texts]
-        values = read_values(_cells(name, texts, np.ones(len(texts))), conventions, kind)
+        cells = Cells(name, texts, np.ones(len(texts)), partial(_place, column), is_private=True)
+        values = read_values(cells, conventions, kind)
     assert values is not None
     values = _with_numbers(name, values, column.categories)
     return _by_row(values, column), conventions.units.get(name, "")
@@ -132,6 +130,14 @@ def _cells(name: str, texts: list[str], counts: np.ndarray) -> Cells:
     return Cells(name, texts, counts, lambda marked: (int(marked.argmax()), "X"))
 
 
+def _first_row(column: Categories, texts: list[str], faulty: set[str]) -> int:
+    return int(np.array([*map(faulty.__contains__, texts), False])[column.codes].argmax())
+
+
+def _place(column: Categories, marked: np.ndarray) -> tuple[int, str]:
+    return int(marked.argmax()), f"X, row {np.append(marked, False)[column.codes].argmax()}"
+
+
 def _is_readable(text: str) -> bool:
     return is_missing(text) or is_value(text) or text.lower() in ("true", "false")
 
@@ -144,9 +150,7 @@ def _with_numbers(name: str, values: np.ndarray, categories: list[Any]) -> np.nd
     """Puts back the categories that were numbers already, as pandas leaves some in a long file."""
     places = [place for place, category in enumerate(categories) if not isinstance(category, str)]
     if places and values.dtype.kind == "M":
-        raise ValueError(
-            f"Column {name!r} mixes dates with numbers such as {categories[places[0]]}."
-        )
+        raise ValueError(f"Column {name!r} mixes dates with numbers.")
     values[places] = [categories[place] for place in places]
     return values
 

@@ -21,18 +21,22 @@ _FEWEST_ROWS_FOR_AN_ID = 20
 
 @contextmanager
 def open_table_file(
-    path: Path, read_options: ReadOptions, schema: Schema | None = None, *, every_row: bool = False
+    path: Path, read_options: ReadOptions, schema: Schema | None = None
 ) -> Iterator[TableReader]:
     """An open table. Its notes, on what was assumed or left out, are printed when it closes."""
     remembered = schema.remembered if schema else None
     with naming_options():
         given = read_options.checked()._asdict()
-        file = open_table(path, **given, remembered=remembered, every_row=every_row)
+        file = open_table(path, **given, remembered=remembered)
         yield file
-    for note in file.notes[:_MOST_NOTES]:
+    tell_notes(file.notes, path)
+
+
+def tell_notes(notes: list[str], path: Path) -> None:
+    for note in notes[:_MOST_NOTES]:
         tell(note)
-    if len(file.notes) > _MOST_NOTES:
-        tell(f"There are {len(file.notes) - _MOST_NOTES:,} more such notes on {path}.")
+    if len(notes) > _MOST_NOTES:
+        tell(f"There are {len(notes) - _MOST_NOTES:,} more such notes on {path}.")
 
 
 @contextmanager
@@ -170,7 +174,11 @@ def _group_ids(file: TableReader, name: str, rows: np.ndarray) -> np.ndarray:
 
 
 def features(schema: Schema, file: TableReader, targets: Collection[str] = ()) -> Table:
-    """The model's columns, found by name; by position if it was trained without names."""
+    return read_features(schema, file, model_headers(schema, file, targets))
+
+
+def model_headers(schema: Schema, file: TableReader, targets: Collection[str] = ()) -> list[str]:
+    """Of the model's columns, found by name; by position if it was trained without names."""
     headers = schema.labels
     if schema.names is None and not set(headers) <= set(file.names):
         headers = [name for name in file.names if name not in targets]
@@ -180,12 +188,22 @@ def features(schema: Schema, file: TableReader, targets: Collection[str] = ()) -
                 f"{len(schema.labels)} columns, in order, and not {len(headers)}."
             )
         tell("The model was trained without column names, so columns are taken in order.")
+    found = list(map(file.find, headers))
+    if len(set(found)) < len(found):  # as when the model has both "a" and "A"
+        lacking = next(
+            a for a, b in zip(headers, found, strict=True) if a != b and found.count(b) > 1
+        )
+        raise ValueError(f"{file.path} has no column {lacking!r}.")
+    return found
+
+
+def read_features(schema: Schema, file: TableReader, headers: Sequence[str]) -> Table:
     columns, units = {}, {}
     for name, header, kind, categories in zip(
         schema.labels, headers, schema.kinds, schema.categories, strict=True
     ):
         columns[name] = file.column(header, kind, categories or None)
-        if unit := file.units.get(file.find(header)):
+        if unit := file.units.get(header):
             units[name] = unit
         if (unit == "%") != (schema.units.get(name) == "%") and kind == "number":
             _refuse_mixed_percentages(file, header, columns[name], schema, is_percent=unit == "%")

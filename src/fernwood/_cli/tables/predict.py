@@ -29,7 +29,7 @@ def predict(
 ) -> None:
     """Write a prediction for each row of a table, as CSV or Parquet."""
     from ...storage import load_model
-    from .scoring import score_table
+    from .scoring import predictions, score_table
 
     if output:
         check_output(output, model, table)
@@ -46,28 +46,10 @@ def predict(
         )
 
     def score(X: Any) -> list[tuple[str, Any]]:
-        header, results = _predictions(learned, X, probabilities)
+        results = predictions(learned, X, probabilities)
         if interval is not None:
-            header += [f"{header[0]}_low", f"{header[0]}_high"]
-            results += list(learned.predict_interval(X, interval).T)
-        return list(zip(header, results, strict=True))
+            name, (low, high) = results[0][0], learned.predict_interval(X, interval).T
+            results += [(f"{name}_low", low), (f"{name}_high", high)]
+        return results
 
     score_table(learned, table, output, read_options, keep_options, score)
-
-
-def _predictions(model: "TableModel", X: Any, probabilities: bool) -> tuple[list[str], list[Any]]:
-    """The header, and the columns under it."""
-    targets = model.targets
-    names = [name or f"prediction_{index}" for index, name in enumerate(targets.names)]
-    header = list(names) if len(names) > 1 else [targets.names[0] or "prediction"]
-    if not probabilities:
-        return header, list(model.predict(X).reshape(len(X), -1).T)
-    by_output = model.predict_proba(X)
-    by_output = by_output if len(names) > 1 else [by_output]
-    labels, columns = [], []
-    for name, classes, shares in zip(names, targets.classes, by_output, strict=True):
-        prefix = f"probability_{name}_" if len(names) > 1 else "probability_"
-        header += [f"{prefix}{label}" for label in classes]
-        labels.append(classes[shares.argmax(axis=1)])
-        columns += list(shares.T)
-    return header, labels + columns

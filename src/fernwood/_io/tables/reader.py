@@ -5,10 +5,10 @@ import gzip
 import os
 import sys
 import zlib
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -20,11 +20,12 @@ from .formats.csv_file import read_csv
 from .formats.parquet_file import NUMBER_TYPES, is_date_type, read_parquet
 from .formats.source import RawTable
 from .parsing.categories import match_categories, merge_spellings
-from .parsing.cells import Cells, error_with_option, fold, is_missing, normalize
+from .parsing.cells import Cells, Headers, error_with_option, is_missing, normalize
 from .parsing.inference import Conventions, read_values
 from .parsing.numbers import without_listed
 
-_WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+PARQUET_SIGNATURE = b"PAR1"
+WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
 class TableReader:
@@ -78,11 +79,12 @@ class TableReader:
         """The header that `name` means: itself, or the one that differs only by case or spaces."""
         if name in self.source.fields:
             return name
-        alike = self._headers.get(fold(name), [])
+        alike = self._headers.alike(name)
         if len(alike) == 1:
             return alike[0]
-        nearest = difflib.get_close_matches(fold(name), self._headers, n=3, cutoff=0)
-        closest = ", ".join(map(quoted, alike or [self._headers[key][0] for key in nearest]))
+        by_key = self._headers.by_key
+        nearest = difflib.get_close_matches(Headers.key(name), by_key, n=3, cutoff=0)
+        closest = ", ".join(map(quoted, alike or [by_key[key][0] for key in nearest]))
         raise ValueError(f"{self.path} has no column {name!r}; the closest names are {closest}.")
 
     def column(
@@ -99,7 +101,7 @@ class TableReader:
         with plain_errors(self.path):
             values = self.plain(name, kind or stored, stored)
         if values is None:
-            cells, codes = self._cells(name)
+            cells, codes = self.cells(name)
             if (values := read_values(cells, self.conventions, kind or stored)) is None:
                 return self._categories(cells, codes, None, merges=True)
             values = values[codes]
@@ -108,7 +110,7 @@ class TableReader:
     def categories(self, name: str, known: Sequence[Any] | None, *, merges: bool) -> Categories:
         """The column as categories. If it `merges`, plain variants of a spelling are one."""
         self._stored_kind(name := self.find(name))
-        return self._categories(*self._cells(name), known, merges=merges)
+        return self._categories(*self.cells(name), known, merges=merges)
 
     def texts(self, name: str) -> list[str]:
         """The column's cells as written, for names that differ by no more than a letter's case."""
@@ -119,7 +121,7 @@ class TableReader:
     def refuse_doubtful_classes(self, name: str) -> None:
         """A target's NA may be a class, whose rows must not be left out without being asked."""
         if self.conventions.missing is None and not self.source.has_nulls:
-            cells, _ = self._cells(self.find(name))
+            cells, _ = self.cells(self.find(name))
             is_word = np.array([text[:1].isalpha() for text in cells.texts])
             if (doubtful := is_word & ~cells.present).any():
                 spellings = sorted({text for text in cells.texts if text and is_missing(text)})
@@ -133,7 +135,8 @@ class TableReader:
         """The fast path, for plain numbers or ISO dates. None if the column needs inference."""
         values = None
         if {kind, stored} <= {None, "number"}:
-            values = self.source.plain_numbers(name, self.conventions.likely_mark)
+            mark = self.conventions.settled.get(name) or self.conventions.likely_mark
+            values = self.source.plain_numbers(name, mark)
         if values is None and {kind, stored} <= {None, "date"}:
             values = self.source.plain_dates(name)
         return values
@@ -143,13 +146,10 @@ class TableReader:
             yield from self.source.heads()
 
     @cached_property
-    def _headers(self) -> dict[str, list[str]]:
-        headers = defaultdict(list)
-        for name in self.names:
-            headers[fold(name)].append(name)
-        return headers
+    def _headers(self) -> Headers:
+        return Headers(self.names)
 
-    def _cells(self, name: str) -> tuple[Cells, np.ndarray]:
+    def cells(self, name: str) -> tuple[Cells, np.ndarray]:
         """The column's distinct cells, and each row's index among them."""
         with plain_errors(self.path):
             texts, codes = self.source.distinct(name)
@@ -161,6 +161,17 @@ class TableReader:
             return codes[row], f"{self.path}, {self.locate(row)}"
 
         return Cells(name, texts, np.bincount(codes, minlength=len(texts)), place), codes
+
+    def labels(self, cells: Cells) -> set[str]:
+        """The texts that are categories, and not missing values."""
+        words_are_labels = self.source.has_nulls or self.conventions.missing is not None
+        if words_are_labels and self.source.types.get(cells.name) not in NUMBER_TYPES:
+            return set(cells.texts) - {""}
+        return set(compress(cells.texts, cells.present))
+
+    def mark_of_categories(self, name: str) -> str | None:
+        """The decimal mark of those that are numbers."""
+        return "." if self.source.types.get(name) in NUMBER_TYPES else self.conventions.likely_mark
 
     def _stored_kind(self, name: str) -> Kind | None:
         """The kind that Parquet gives the column; None for text."""
@@ -180,12 +191,9 @@ class TableReader:
         self, cells: Cells, codes: np.ndarray, known: Sequence[Any] | None, *, merges: bool
     ) -> Categories:
         convert = NUMBER_TYPES.get(self.source.types.get(cells.name, ""))
-        words_are_labels = self.source.has_nulls or self.conventions.missing is not None
-        labels = set(cells.texts) - {""}
-        if convert or not words_are_labels:
-            labels = {text for text in labels if not is_missing(text)}
+        labels = self.labels(cells)
         if known is not None:
-            mark = "." if convert else self.conventions.likely_mark
+            mark = self.mark_of_categories(cells.name)
             return Categories.of(codes, match_categories(cells.texts, labels, known, mark))
         meaning = {text: (convert or str)(text) for text in labels}
         if merges and not self.source.has_nulls:
@@ -213,21 +221,25 @@ def open_table(
     """
     path = Path(path)
     with plain_errors(path):
-        signature = _signature(path)
-        if signature == b"PAR1":
+        signature = signature_of(path)
+        if signature == PARQUET_SIGNATURE:
             source = read_parquet(path)
-        elif signature in _WORKBOOK_SIGNATURES:
+        elif signature in WORKBOOK_SIGNATURES:
             from .formats.workbook import read_workbook
 
             source = read_workbook(path, sheet, decimal, every_row)
         else:
             source = read_csv(path, separator, encoding, every_row)
     if not (source.store.n_rows and source.fields):
-        raise ValueError(f"{path} has a header but no data; export it again with its rows.")
+        raise lacks_rows(path)
     return TableReader(path, source, decimal, date_order, missing, remembered)
 
 
-def _signature(path: Path) -> bytes:
+def lacks_rows(path: Path) -> ValueError:
+    return ValueError(f"{path} has a header but no data; export it again with its rows.")
+
+
+def signature_of(path: Path) -> bytes:
     """The format is told by content, since names mislead."""
     if not path.exists():
         raise ValueError(f"{path} does not exist; check the name and the folder.")

@@ -11,6 +11,7 @@ from itertools import islice
 from pathlib import Path
 from typing import IO, Any
 
+from ...._engine.text.records import LONGEST_CELL
 from ...._text import quoted
 from ...filesystem import decode
 from ..parsing.cells import error_with_option
@@ -23,7 +24,6 @@ _SEPARATORS = "\t;|,"
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?[,;\t]*\n', re.IGNORECASE)
 _ARFF = re.compile(r"^@relation\s", re.IGNORECASE | re.MULTILINE)
 _FOREIGN_WORD = re.compile(r"\w{0,20}[^\0-\x7f]\w{0,20}")
-_LONGEST_CELL = 2_000_000  # as DuckDB allows
 _START = 100_000  # characters that show what kind of text a file holds
 
 
@@ -49,7 +49,7 @@ class _Text:
 
     def records(self, separator: str, *, strict: bool = False) -> Iterator[Record]:
         """The rows, each with the line on which it starts."""
-        csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
+        csv.field_size_limit(max(csv.field_size_limit(), LONGEST_CELL))
         padding = re.compile(rf'(?<=") +(?={re.escape(separator)}|$)')  # which `strict` refuses
         with self.open() as file:
             lines = (padding.sub("", line) if '" ' in line else line for line in file)
@@ -60,16 +60,23 @@ class _Text:
                     yield Record(line, cells)
                     line = reader.line_num + 1
             except csv.Error as error:
-                if strict and "field limit" in str(error):
-                    raise ValueError(
-                        f"{self.path}, line {line}: a cell has over {csv.field_size_limit():,} "
-                        "characters; close its quote, or shorten it."
-                    ) from None
                 if strict:
-                    raise ValueError(
-                        f"{self.path}, line {line}: a quoted cell does not end where its quote "
-                        'closes; close the quote, and write any quote inside it as "".'
-                    ) from None
+                    fault = long_cell if "field limit" in str(error) else stray_quote
+                    raise fault(self.path, line) from None
+
+
+def long_cell(path: Path, line: int) -> ValueError:
+    return ValueError(
+        f"{path}, line {line}: a cell has over {LONGEST_CELL:,} characters; close its quote, or "
+        "shorten it."
+    )
+
+
+def stray_quote(path: Path, line: int) -> ValueError:
+    return ValueError(
+        f"{path}, line {line}: a quoted cell does not end where its quote closes; close the "
+        'quote, and write any quote inside it as "".'
+    )
 
 
 def read_csv(path: Path, separator: str | None, encoding: str | None, every_row: bool) -> RawTable:
@@ -82,11 +89,20 @@ def read_csv(path: Path, separator: str | None, encoding: str | None, every_row:
         data = file.read()
     text = decode(data, encoding)
     source = _read(_Text(path, text.encode()), separator, every_row)
-    if encoding is None and b"\0" not in data and (word := _FOREIGN_WORD.search(text)):
-        source.notes.append(
-            f"Read {path} as Windows-1252; if {quoted(word[0])} is wrong, name its encoding."
-        )
+    if encoding is None and b"\0" not in data:
+        source.notes += note_on_windows_text(path, text)
     return source
+
+
+def note_on_windows_text(path: Path, text: str) -> list[str]:
+    if not (word := _FOREIGN_WORD.search(text)):
+        return []
+    return [f"Read {path} as Windows-1252; if {quoted(word[0])} is wrong, name its encoding."]
+
+
+def layout_of(path: Path, start: bytes, separator: str | None) -> Layout:
+    """From the first lines of a file, in UTF-8."""
+    return _find_layout(_Text(path, start), separator)
 
 
 def _read(text: _Text, separator: str | None, every_row: bool) -> RawTable:

@@ -50,6 +50,11 @@ class Layout:
     header: Record
     title: list[Record]
 
+    @property
+    def n_named(self) -> int:
+        """How many cells a row needs: those up to the last name."""
+        return max((at + 1 for at, name in enumerate(self.header.cells) if name), default=0)
+
     def place(self, line: int) -> str:
         return f"line {line}" if self.separator else f"row {line}"
 
@@ -140,14 +145,10 @@ def load_rows(path: Path, layout: Layout, records: Iterable[Record], every_row: 
 
     def rows() -> Iterator[list[str]]:
         below = (record for record in records if record.line > layout.header.line)
-        named = max((at + 1 for at, name in enumerate(layout.header.cells) if name), default=0)
+        named = layout.n_named
         for line, cells in _data_rows(path, below, width, every_row, notes):
             if len(cells) < named or "".join(cells[width:]).strip():
-                raise ValueError(
-                    f"{path}, line {line}: the header has {named} cells but this row has "
-                    f"{len(cells)}; give the row one cell for each column, with quotes around "
-                    f"any that holds {layout.separator!r}."
-                )
+                raise wrong_length(path, layout, line, len(cells))
             lines.append(line)
             yield cells if len(cells) == width else (cells + [""] * width)[:width]
 
@@ -162,6 +163,14 @@ def load_rows(path: Path, layout: Layout, records: Iterable[Record], every_row: 
     return source
 
 
+def wrong_length(path: Path, layout: Layout, line: int, n_cells: int) -> ValueError:
+    return ValueError(
+        f"{path}, line {line}: the header has {layout.n_named} cells but this row has {n_cells}; "
+        "give the row one cell for each column, with quotes around any that holds "
+        f"{layout.separator!r}."
+    )
+
+
 def raw_table(
     path: Path, layout: Layout, store: CellStore, locate: Callable[[int], str], every_row: bool
 ) -> RawTable:
@@ -170,11 +179,11 @@ def raw_table(
     if layout.title:
         start = next(filter(None, map(str.strip, layout.title[0].cells)), "")
         notes.append(f"Skipped the text above the header on {place} ({quoted(start)}).")
-    fields = _name_columns(store, layout.header.cells, f"{path}, {place}", notes)
+    fields, index = _name_columns(store, layout.header.cells, f"{path}, {place}", notes)
     if not every_row:
         notes += drop_totals(store, path)
     separator = layout.separator if len(layout.header.cells) > 1 or not layout.separator else None
-    return RawTable(store, fields, locate, notes, separator)
+    return RawTable(store, fields, locate, notes, separator, index=index)
 
 
 def _data_rows(
@@ -194,29 +203,37 @@ def _data_rows(
             n_written = len(empty) if record.cells else n_written
     if n_inside and not every_row:
         notes.append(f"Skipped {n_inside:,} empty row(s) inside {path}.")
-    # At the end, one is a record whose values are all missing; spreadsheets leave runs of them.
-    if every_row and (n_written <= 1 or width == 1):
-        yield from (Record(line, [""] * width) for line in empty[:n_written])
-    elif every_row:
-        notes.append(f"Skipped {n_written:,} empty rows at the end of {path}.")
+    if every_row:
+        n_kept = empty_rows_at_end(path, n_written, width, notes)
+        yield from (Record(line, [""] * width) for line in empty[:n_kept])
+
+
+def empty_rows_at_end(path: Path, count: int, width: int, notes: list[str]) -> int:
+    """How many are data. One is a record of missing values; spreadsheets leave runs of them."""
+    if count <= 1 or width == 1:
+        return count
+    notes.append(f"Skipped {count:,} empty rows at the end of {path}.")
+    return 0
 
 
 def _name_columns(
     store: CellStore, header: list[str], place: str, notes: list[str]
-) -> dict[str, int]:
-    fields: dict[str, int] = {}
+) -> tuple[dict[str, int], dict[str, int]]:
+    """The positions of the columns of data, and of any index."""
+    fields, row_labels = dict[str, int](), dict[str, int]()
     for index, name in enumerate(header):
         if not name and not any(map(str.strip, store.distinct(index)[0])):
             continue
         if index == 0 and name in _INDEX_NAMES:
             notes.append("Left out the first column, which has no name and so looks like an index.")
+            row_labels[name] = index
         elif not name:
             raise ValueError(f"{place}: column {index + 1} has values but no name; give it one.")
         elif name in fields:
             raise ValueError(f"{place}: two columns are named {quoted(name)}; rename one of them.")
         else:
             fields[name] = index
-    return fields
+    return fields, row_labels
 
 
 def drop_totals(store: CellStore, path: Path) -> list[str]:

@@ -3,6 +3,7 @@
 import base64
 import struct
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ import numpy as np
 
 from ...._text import quoted
 from ..parsing.cells import normalize
-from .source import ArrayStore, CellStore, RawTable, min_rows_for_duckdb
+from .source import ArrayStore, CellStore, RawTable, min_rows_for_duckdb, rows_per_part
 
 _INTEGERS = [
     sign + size for sign in ("", "u") for size in ("tinyint", "smallint", "integer", "bigint")
@@ -22,6 +23,7 @@ NUMBER_TYPES: dict[str, Callable[[str], Any]] = {
     "boolean": lambda text: text == "true",
 }
 _INDEX_NAMES = ("__index_level_", "__null_dask_index__")
+_ROW_NUMBER = "file_row_number"
 _TEXT_TYPES = ("varchar", "enum", "uuid", "time", "time_ns", "null", '"null"')
 
 _DURATION = 18  # in Arrow's union `Type`
@@ -33,6 +35,11 @@ def is_date_type(data_type: str) -> bool:
 
 
 def read_parquet(path: Path) -> RawTable:
+    return next(parquet_parts(path, None))
+
+
+def parquet_parts(path: Path, n_results: int | None) -> Iterator[RawTable]:
+    """Parts that leave room for `n_results` more columns, or else one. Each replaces the last."""
     from .database import DuckDbStore, connect, literal_path  # slow to import
 
     connection, file = connect(), literal_path(path)
@@ -44,9 +51,13 @@ def read_parquet(path: Path) -> RawTable:
     ticks = _duration_ticks(path, connection, file)
     relation = connection.read_parquet(file, hive_partitioning=False)
     query = "SELECT num_rows FROM parquet_file_metadata(?)"
-    is_long = connection.execute(query, [file]).fetchall()[0][0] >= min_rows_for_duckdb(len(names))
+    n_rows = connection.execute(query, [file]).fetchall()[0][0]
+    is_whole = n_results is None or _ROW_NUMBER in map(str.lower, names)  # it would hide DuckDB's
+    step = max(n_rows, 1) if is_whole else rows_per_part(len(names) + (n_results or 0))
+    is_long = min(n_rows, step) >= min_rows_for_duckdb(len(names))
 
     fields, types, notes, selection = dict[str, int](), dict[str, str](), [], []
+    row_labels = dict[str, int]()
     for index, (name, data_type) in enumerate(zip(names, relation.types, strict=True)):
         stored, column = data_type.id, f"#{index + 1}"
         if name in ticks and stored == "bigint":
@@ -54,6 +65,7 @@ def read_parquet(path: Path) -> RawTable:
         selection.append(f"{_expression(column, stored, is_long)} AS c{index}")
         if name.startswith(_INDEX_NAMES):
             notes.append(f"Left out column {name!r}, which is a data frame's index.")
+            row_labels[name] = index
         elif name in fields:
             raise ValueError(f"{path}: two columns are named {quoted(name)}; rename one of them.")
         else:
@@ -61,14 +73,26 @@ def read_parquet(path: Path) -> RawTable:
             if stored not in _TEXT_TYPES:
                 types[name] = stored
     query = f"SELECT {', '.join(selection)} FROM read_parquet(?, hive_partitioning = false)"
-    store: CellStore
-    if is_long:
-        relation.project(", ".join(selection)).create_view("cells")
-        store = DuckDbStore(connection, {fields[name] for name in types})
-    else:
-        columns = list(map(np.asanyarray, connection.execute(query, [file]).fetchnumpy().values()))
-        store = ArrayStore(columns, len(columns[0]))
-    return RawTable(store, fields, lambda row: f"row {row + 1}", notes, has_nulls=True, types=types)
+    connection.execute("SET parquet_metadata_cache = true")
+    for first in range(0, max(n_rows, 1), step):
+        store: CellStore
+        rows = f" WHERE {_ROW_NUMBER} BETWEEN {first} AND {first + step - 1}" * (step < n_rows)
+        if not is_long:
+            found = connection.execute(query + rows, [file]).fetchnumpy()
+            columns = list(map(np.asanyarray, found.values()))
+            store = ArrayStore(columns, len(columns[0]))
+        else:
+            if rows:
+                connection.execute(f"CREATE OR REPLACE TEMP TABLE cells AS {query}{rows}", [file])
+            else:
+                relation.project(", ".join(selection)).create_view("cells")
+            store = DuckDbStore(connection, {fields[name] for name in types})
+        locate = partial(_locate, first)
+        yield RawTable(store, fields, locate, notes, has_nulls=True, types=types, index=row_labels)
+
+
+def _locate(first: int, row: int) -> str:
+    return f"row {first + row + 1}"
 
 
 def _expression(column: str, stored: str, is_long: bool) -> str:
@@ -77,7 +101,7 @@ def _expression(column: str, stored: str, is_long: bool) -> str:
         return f"{column}::DOUBLE"
     if stored in _TEXT_TYPES or (not is_long and (stored == "decimal" or is_date_type(stored))):
         return f"{column}::VARCHAR"
-    return column if is_long or stored in NUMBER_TYPES else "NULL"
+    return column if is_long or stored in NUMBER_TYPES else f"{column}::VARCHAR"
 
 
 def _duration_ticks(path: Path, connection: Any, file: str) -> dict[str, int]:

@@ -14,6 +14,7 @@ from ..parsing.numbers import plain_numbers
 HEAD_ROWS = 200
 _PEEK_ROWS = 3  # tried first, so that a column of words is not converted in full
 _MIN_LONG_ROWS = 5000
+_CELLS_PER_PART, _MIN_PART_ROWS, _MAX_PART_ROWS = 4_000_000, 1000, 100_000
 
 
 def min_rows_for_duckdb(width: int) -> int:
@@ -21,8 +22,13 @@ def min_rows_for_duckdb(width: int) -> int:
     return max(_MIN_LONG_ROWS, 10 * width)
 
 
+def rows_per_part(width: int) -> int:
+    """The most rows of a streamed table that are in memory together."""
+    return min(max(_CELLS_PER_PART // width, _MIN_PART_ROWS), _MAX_PART_ROWS)
+
+
 class CellStore(Protocol):
-    """Columns by position: `ArrayStore`, or for a long table `database.DuckDbStore`."""
+    """Columns by position: `ArrayStore`, `database.DuckDbStore` or `csv_stream.RecordStore`."""
 
     n_rows: int
 
@@ -98,6 +104,7 @@ class RawTable:
     decimal: str | None = None  # if the format settles it
     has_nulls: bool = False  # so that no word need stand for them
     types: dict[str, str] = field(default_factory=dict)  # DuckDB's, where a header's is not text
+    index: dict[str, int] = field(default_factory=dict)  # a data frame's, which is not in `fields`
 
     def heads(self) -> Iterator[list[str]]:
         """The first cells of each column of text."""

@@ -1,8 +1,9 @@
 """Which cells are one category: spellings within a file, and the categories that a model knows."""
 
+import functools
 import re
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from decimal import Decimal
 from typing import Any
 
@@ -33,17 +34,13 @@ def match_categories(
     texts: list[str], labels: set[str], categories: Sequence[Any], mark: str | None
 ) -> list[Any]:
     """The known category that each text means; else itself if among `labels`, and else None."""
-    exact = {normalize(str(category)): category for category in categories}
+    exact = spellings_of(categories)
     matches = {text: exact[text] for text in texts if text in exact}
     unknown = labels - exact.keys()
     if not unknown:
         return [matches.get(text) for text in texts]
 
-    by_case, by_value = defaultdict(list), defaultdict(list)
-    for spelling, category in exact.items():
-        by_case[fold(spelling)].append(category)
-        number = str(int(category)) if isinstance(category, bool) else spelling
-        by_value[_value(number, ".")].append(category)
+    by_case, by_value = _by_case_and_value(exact)
     values = {text: _value(text, mark or ".") for text in texts}
     spellings_of_value = Counter(values.values())
     case_matters = _case_matters(labels)
@@ -55,6 +52,31 @@ def match_categories(
             found = [one for one in by_value[value] if alone or not isinstance(one, str)]
         matches[text] = found[0] if len(found) == 1 else text
     return [matches.get(text) for text in texts]
+
+
+def spellings_of(categories: Sequence[Any]) -> dict[str, Any]:
+    return {normalize(str(category)): category for category in categories}
+
+
+def resemblance(categories: Sequence[Any]) -> Callable[[str, str | None], bool]:
+    """Tells whether a text, under a decimal mark, could match one of these by case or by value."""
+    indexes = functools.cache(lambda: _by_case_and_value(spellings_of(categories)))
+
+    def resembles(text: str, mark: str | None) -> bool:
+        by_case, by_value = indexes()
+        return fold(text) in by_case or (bool(by_value) and _value(text, mark or ".") in by_value)
+
+    return resembles
+
+
+def _by_case_and_value(exact: dict[str, Any]) -> tuple[dict[str, list[Any]], dict[Any, list[Any]]]:
+    by_case, by_value = defaultdict(list), defaultdict(list)
+    for spelling, category in exact.items():
+        by_case[fold(spelling)].append(category)
+        number = str(int(category)) if isinstance(category, bool) else spelling
+        by_value[_value(number, ".")].append(category)
+    by_value.pop(None, None)
+    return by_case, by_value
 
 
 def _variants(labels: set[str]) -> list[list[str]]:

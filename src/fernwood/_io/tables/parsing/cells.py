@@ -2,7 +2,8 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -28,6 +29,26 @@ def normalize(text: str) -> str:
 def fold(text: str) -> str:
     """What spellings of one name share, whatever their letter case, width or final full stop."""
     return unicodedata.normalize("NFKC", normalize(text)).casefold().removesuffix(".")
+
+
+class Headers:
+    """A table's column names, to be found by others that are spelled a little differently."""
+
+    def __init__(self, names: Iterable[str]) -> None:
+        self.by_key: dict[str, list[str]] = defaultdict(list)
+        for name in names:
+            self.by_key[self.key(name)].append(name)
+
+    @staticmethod
+    def key(name: str) -> str:
+        return fold(name).replace(" ", "_")  # as LightGBM stores names
+
+    def alike(self, name: str) -> list[str]:
+        """The headers that fit best: the same, but for letter case, or also for underscores."""
+        found = self.by_key.get(self.key(name), [])
+        if name in found:
+            return [name]
+        return [one for one in found if len(found) > 1 and fold(one) == fold(name)] or found
 
 
 def error_with_option(message: str, option: str) -> ValueError:
@@ -61,6 +82,7 @@ class Cells:
     texts: list[str]
     counts: np.ndarray
     place: Callable[[np.ndarray], tuple[int, str]]  # the first of some marked texts, and where
+    is_private: bool = False  # then no message quotes a cell, since it may end up in a server's log
 
     @cached_property
     def present(self) -> np.ndarray:
@@ -69,5 +91,6 @@ class Cells:
     def error(self, faulty: np.ndarray, complaint: str, option: str = "") -> ValueError:
         """An error about the first row whose text is marked in `faulty`."""
         index, place = self.place(faulty)
-        cell = f"{quoted(self.texts[index])} in column {quoted(self.name)}"
+        text = "a cell" if self.is_private else quoted(self.texts[index])
+        cell = f"{text} in column {quoted(self.name)}"
         return error_with_option(f"{place}: {cell} {complaint}.", option)

@@ -17,8 +17,8 @@ from .cells import Cells, Parser, best_convention, fold, is_missing, normalize, 
 from .dates import HAS_ORDER, ORDERS, last_year_of, parse_date, short_years
 from .numbers import MARKS, in_one_unit, parse_number
 
-_USUAL_MARKS = {",": ".", ";": ","}  # beside each separator
-_HAS_MARK = re.compile(r"[.,]")
+USUAL_MARKS = {",": ".", ";": ","}  # beside each separator
+HAS_MARK = re.compile(r"[.,]")
 _MAX_COLUMNS_CONSULTED = 50
 
 _TRUTH = {"true": 1.0, "false": 0.0}
@@ -47,10 +47,13 @@ class Conventions:
     notation: Notation = field(default_factory=Notation)
     units: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    # By column, what other parts of a streamed table show: its mark or order, and two-digit years.
+    settled: dict[str, str] = field(default_factory=dict)
+    years: dict[str, set[int]] = field(default_factory=dict)
 
     @cached_property
     def shown_mark(self) -> str | None:
-        return self.decimal or self._shown(parse_number, MARKS, _HAS_MARK) or self._known_mark
+        return self.decimal or self._shown(parse_number, MARKS, HAS_MARK) or self._known_mark
 
     @cached_property
     def shown_order(self) -> str | None:
@@ -66,7 +69,7 @@ class Conventions:
         """The training table's, unless another separator suggests that the locale has changed."""
         mark = self.remembered.get("decimal")
         is_alike = self.separator == self.remembered.get("separator")
-        return mark if is_alike or _USUAL_MARKS.get(self.separator or "", mark) == mark else None
+        return mark if is_alike or USUAL_MARKS.get(self.separator or "", mark) == mark else None
 
     def _shown(self, parse: Parser, choices: tuple[str, str], sign: re.Pattern[str]) -> str | None:
         """The convention on which all the columns that show one agree."""
@@ -123,13 +126,16 @@ def _read_numbers(cells: Cells, conventions: Conventions, *, required: bool) -> 
         mixes_units = not _unparsed(cells, parsed).any() and _share(cells, either) >= 0.5
         if not (mixes_units or _are_mostly_values(cells, either, "number", conventions)):
             return None
-    mark = conventions.decimal or reads_more(readings) or conventions.shown_mark
+    mark = conventions.decimal or conventions.settled.get(cells.name)
+    mark = mark or reads_more(readings) or conventions.shown_mark
     if mark is None and not any("," in text for text in texts):
         mark = conventions.likely_mark
     values, unit = in_one_unit(readings[mark or "."])
     if required:
         values = [_TRUTH.get(text.lower(), v) for text, v in zip(texts, values, strict=True)]
     expected = "a number" + (f" in {quoted(unit)}" if unit else "")
+    if unit and cells.is_private:
+        expected = "a number in the unit of the others"
     expected += " with a decimal comma" if mark == "," else ""
     _refuse_unparsed(cells, values, expected, required=required)
     if mark is None:
@@ -156,7 +162,7 @@ def _read_dates(cells: Cells, conventions: Conventions, *, required: bool) -> np
     either = [a or b for a, b in zip(*readings.values(), strict=True)]
     if not (required or _are_mostly_values(cells, either, "date", conventions)):
         return None
-    order = conventions.date_order
+    order = conventions.date_order or conventions.settled.get(cells.name)
     if readings["dmy"] != readings["mdy"]:
         order = order or reads_more(readings) or conventions.shown_order
         order = order or remembered.get("date_orders", {}).get(key)
@@ -169,6 +175,7 @@ def _read_dates(cells: Cells, conventions: Conventions, *, required: bool) -> np
         question = "could have the day or the month first"
         _refuse_ambiguous(cells, readings, question, "--date-order")
     if years := short_years(cells.texts):
+        years |= conventions.years.get(cells.name, set())
         values = _in_their_century(cells, conventions, years, order or "dmy")
     return np.array(values, dtype="datetime64[us]")
 

@@ -79,10 +79,14 @@ def plain_numbers(texts: Sequence[str], mark: str | None) -> np.ndarray | None:
     return None if np.isinf(values).any() else values
 
 
+def listed_numbers(missing: Sequence[str] | None) -> list[float]:
+    numbers = (parse_number(text, ".") for text in missing or ())
+    return [float(number.literal) for number in numbers if number and not number.unit]
+
+
 def without_listed(values: np.ndarray, missing: Sequence[str] | None) -> np.ndarray:
     """With NaN for the numbers that are listed as `missing`, however they were spelled."""
-    numbers = (parse_number(text, ".") for text in missing or ())
-    listed = [float(number.literal) for number in numbers if number and not number.unit]
+    listed = listed_numbers(missing)
     if not listed or values.dtype.kind == "M":
         return values
     return np.where(np.isin(values, listed), np.nan, values)
