@@ -127,9 +127,10 @@ def test_columns_are_matched_by_name_in_any_form_of_file(run, shop):
     other = shop.assign(extra="x").iloc[:, ::-1].rename(columns=str.upper)
     other.to_csv("other.csv.gz", sep=";", decimal=",", index=False)
     other.to_parquet("other.parquet")
-    for name in ("other.csv.gz", "other.parquet"):
+    in_its_dialect = expected.translate(str.maketrans(",.", ";,"))
+    for name, text in {"other.csv.gz": in_its_dialect, "other.parquet": expected}.items():
         assert run(f"predict m.fw {name} --probabilities -o out.csv").out == ""
-        assert Path("out.csv").read_text() == expected
+        assert Path("out.csv").read_text() == text
 
 
 @pytest.mark.parametrize(

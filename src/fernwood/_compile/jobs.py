@@ -15,6 +15,10 @@ from .._engine.detection.nms import merge_boxes
 from .._engine.gradient_boosting.distant.host import Host
 from .._engine.gradient_boosting.distant.table import DistantTable
 from .._engine.trees.predict.shapley import ShapTree, shapley_values
+from .._engine.text.cells import LANES, Texts
+from .._engine.text.dates import read_dates
+from .._engine.text.floats import read_floats, write_floats
+from .._engine.text.records import Records, join_records, split_records
 from .._estimator import model_of
 from .._models.base import TableModel
 
@@ -37,6 +41,7 @@ def _use(model: Any, X: Any, y: np.ndarray) -> Any:
     model.set_params(random_state=0, n_jobs=1).fit(X, y)
     model.predict(X)
     model.predict(X[:1])
+    model.predict(X[:2])
     return model
 
 
@@ -48,6 +53,16 @@ def _classification_forests() -> None:
         _use(fw.DecisionTreeClassifier(), X, classes).decision_path(X)
     X = np.random.default_rng(0).random((len(y), 20))  # so wide that one tree predicts without bins
     _use(fw.DecisionTreeClassifier(), X, y > 1).apply(X)
+    _csv_text()
+
+
+def _csv_text() -> None:
+    """What `fernwood predict` needs beside a model."""
+    cells = [Texts.of(["a"]), write_floats(np.ones(1), ".")]
+    text = join_records(cells, np.zeros((2, 1), bool), ",").tobytes()
+    records, _ = split_records(text + bytes(LANES), len(text), 1, ",", 2, Records.empty(9, 1, 2))
+    for read in (Texts.distinct, read_floats, read_dates):
+        read(records.column(0))
 
 
 def _regression_forests() -> None:
@@ -81,6 +96,7 @@ def _gradient_boosting() -> None:
         model = fw.GradientBoostingClassifier(n_estimators=30, random_state=0, n_jobs=2)
         model.fit(X, classes).predict(X)
         model.predict(X[:1])
+        model.predict(X[:2])
 
 
 def _gradient_boosting_on_a_cluster() -> None:
