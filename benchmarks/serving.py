@@ -44,7 +44,7 @@ def tables(folder: Path) -> dict[str, tuple[pd.DataFrame, np.ndarray]]:
     visits = pd.read_csv(
         folder / "diabetes130" / "diabetic_data.csv.gz", na_values="?", low_memory=False
     )
-    visits = visits.drop(columns=["encounter_id", "patient_nbr"])
+    visits = visits.drop(columns=["encounter_id", "patient_nbr"]).sample(frac=1, random_state=0)
     random = np.random.default_rng(0)
     floats = pd.DataFrame(random.normal(size=(30_000, 20))).add_prefix("x")
     signal = floats.x0 * floats.x1 + np.sin(floats).sum(axis=1) + random.normal(size=len(floats))

@@ -14,11 +14,11 @@ from .._data.training_set import DistantSet, InputSpec
 from .._engine.detection.nms import merge_boxes
 from .._engine.gradient_boosting.distant.host import Host
 from .._engine.gradient_boosting.distant.table import DistantTable
-from .._engine.trees.predict.shapley import ShapTree, shapley_values
 from .._engine.text.cells import LANES, Texts
 from .._engine.text.dates import read_dates
 from .._engine.text.floats import read_floats, write_floats
 from .._engine.text.records import Records, join_records, split_records
+from .._engine.trees.predict.shapley import ShapTree, shapley_values
 from .._estimator import model_of
 from .._models.base import TableModel
 

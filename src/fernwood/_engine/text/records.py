@@ -4,12 +4,20 @@ Any line end is read, and spaces may stand around a quoted cell.
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..._runtime.kernels import inline, kernel, unsigned
-from ..._runtime.vectors import lane_bits, load, lowest_bit, store
+from ..._runtime.vectors import (
+    count_bits,
+    highest_bit,
+    lane_bits,
+    load,
+    lowest_bit,
+    store,
+    without_lowest_bit,
+)
 from .cells import LANES, Texts
 
 LONGEST_CELL = 2_000_000  # as DuckDB allows
@@ -22,17 +30,19 @@ _LF, _CR, _SPACE, _QUOTE, _APOSTROPHE = b"\n\r \"'"
 
 
 class Records(NamedTuple):
-    """Rows of equally many cells, without their quotes, one after another in `data`."""
+    """Rows of equally many cells, without their quotes, in `data` with one byte after each."""
 
     data: np.ndarray
-    edges: np.ndarray  # where each cell starts, and the last ends
+    edges: np.ndarray  # where each cell starts, and the next would
     lines: np.ndarray  # on which each row starts
     contents: np.ndarray  # of each row, such as VALUES
     width: int
 
     @classmethod
     def empty(cls, n_bytes: int, n_rows: int, width: int) -> "Records":
-        data, edges = np.empty(n_bytes + LANES, np.uint8), np.zeros(n_rows * width + 1, np.int32)
+        """Rows of empty cells, with room for `n_bytes` of text."""
+        edges = np.arange(n_rows * width + 1, dtype=np.int32)
+        data = np.empty(n_bytes + len(edges) + LANES, np.uint8)
         return cls(data, edges, np.zeros(n_rows, np.int64), np.zeros(n_rows, np.uint8), width)
 
     def first(self, n_rows: int) -> "Records":
@@ -42,7 +52,7 @@ class Records(NamedTuple):
 
     def column(self, index: int) -> Texts:
         starts, ends = self.edges[index : -1 : self.width], self.edges[index + 1 :: self.width]
-        return Texts(self.data, starts.astype(np.int64), ends.astype(np.int64))
+        return Texts(self.data, starts.astype(np.int64), np.subtract(ends, 1, dtype=np.int64))
 
 
 class Stop(NamedTuple):
@@ -74,23 +84,40 @@ def _split(
         edges = into.edges[row * width :]
         at, to, n_cells, n_lines, is_too_wide = start, edges[0] + 0, 0, 1, False
         while True:
+            # Take at once the cells that end within one vector, before any quote or line end.
+            some = load(text, at, LANES)
+            store(into.data, to, some)
+            others = _places_of(some, _QUOTE) | 1 << LANES
+            ends = lane_bits(some == separator) & (others & -others) - 1
+            if ends and n_cells + count_bits(ends) <= width and separator != _SPACE:
+                step = highest_bit(ends) + 1
+                while ends:
+                    n_cells += 1
+                    edges[unsigned(n_cells)] = to + lowest_bit(ends) + 1
+                    ends = without_lowest_bit(ends)
+                at, to = at + step, to + step
+                continue
             begin = to
             at, to, n_breaks, fault = _copy_cell(text, at, size, separator, into.data, to)
             if fault or to - begin > LONGEST_CELL:
                 return row, start, line, LONG_CELL if to - begin > LONGEST_CELL else fault, 0
             n_cells, n_lines, at = n_cells + 1, n_lines + n_breaks, at + 1
             if n_cells <= width:
+                to += 1
                 edges[unsigned(n_cells)] = to
             else:
                 is_too_wide |= not _is_blank(into.data, begin, to)
                 to = begin
             if text[unsigned(at - 1)] != separator:
                 break
-        is_empty = _is_blank(into.data, edges[0] + 0, to)
+        for index in range(n_cells, width):
+            edges[index + 1] = edges[index] + 1
+        n_blank = 0
+        while n_blank < width and _is_blank(into.data, edges[n_blank] + 0, edges[n_blank + 1] - 1):
+            n_blank += 1
+        is_empty = n_blank == width
         if is_too_wide or (n_cells < named and not is_empty):
             return row, start, line, WRONG_LENGTH, n_cells
-        for index in range(n_cells, width):
-            edges[index + 1] = to
         into.lines[row] = line
         into.contents[row] = BLANK_LINE if at == start + 1 else EMPTY_CELLS * is_empty
         row += (not is_empty) | (n_cells > 1) | (width == 1)
@@ -132,10 +159,16 @@ def _copy_until(text: np.ndarray, at: int, stop: int, data: np.ndarray, to: int)
     while True:
         some = load(text, at, LANES)
         store(data, to, some)
-        found = lane_bits(some == stop) | lane_bits(some == _LF) | lane_bits(some == _CR)
+        found = _places_of(some, stop)
         if found:
             return at + lowest_bit(found), to + lowest_bit(found)
         at, to = at + LANES, to + LANES
+
+
+@inline
+def _places_of(some: Any, byte: int) -> int:
+    """A bit for each lane that holds this byte or a line end."""
+    return lane_bits(some == byte) | lane_bits(some == _LF) | lane_bits(some == _CR)
 
 
 @inline
@@ -174,8 +207,7 @@ def _join(
             for at in range(0, size, LANES):
                 some = load(data, start + at, LANES)
                 store(text, to + is_marked + at, some)
-                found = lane_bits(some == separator) | lane_bits(some == _QUOTE)
-                found |= lane_bits(some == _LF) | lane_bits(some == _CR)
+                found = lane_bits(some == separator) | _places_of(some, _QUOTE)
                 needs_quotes |= lowest_bit(found) < min(size - at, LANES)
             if needs_quotes:
                 to = _put_quoted(data[start : start + size], is_marked, text, to)

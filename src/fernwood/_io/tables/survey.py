@@ -36,15 +36,17 @@ class NumberObserver(Observer):
             return
         if source.plain_numbers(name, None) is not None:  # it has no marks
             return
-        is_plain = source.plain_numbers(name, conventions.likely_mark) is not None
-        if is_plain:  # no cell speaks against that mark, so a quick look for a proof will do
-            texts = list(map(normalize, source.store.head(source.fields[name])))
+        if source.plain_numbers(name, conventions.likely_mark) is not None:
+            # No cell speaks against that mark, so a quick look for one that proves it will do.
+            head = map(normalize, source.store.head(source.fields[name]))
+            marks = (best_convention({text}, parse_number, MARKS) for text in head)
+            mark, has_marks = next(filter(None, marks), None), True
         else:
-            texts = part.cells(name)[0].texts
-        marked = set(filter(HAS_MARK.search, texts))
-        if mark := best_convention(marked, parse_number, MARKS):
+            marked = set(filter(HAS_MARK.search, part.cells(name)[0].texts))
+            mark, has_marks = best_convention(marked, parse_number, MARKS), bool(marked)
+        if mark:
             conventions.settled[name] = mark
-        self.is_in_doubt = not mark and (self.is_in_doubt or is_plain or bool(marked))
+        self.is_in_doubt = not mark and (self.is_in_doubt or has_marks)
 
 
 class DateObserver(Observer):

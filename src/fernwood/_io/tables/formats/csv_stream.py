@@ -24,7 +24,7 @@ from .layout import Layout, empty_rows_at_end, raw_table, wrong_length
 from .source import HEAD_ROWS, RawTable, rows_per_part
 
 _CHUNK_BYTES = 1 << 20
-_BLOCK_BYTES = 4 << 20  # is cut into cells at once, and stays in the processor's cache
+_BLOCK_BYTES = 2 << 20  # the arrays of larger ones would be fresh pages of memory each time
 _BLOCK_LINES = 1000  # at least, since each part takes time in proportion to its width
 _MOST_BYTES = 256 << 20  # of a block, and so of a row
 _LINE_END = re.compile(rb"\r\n?|\n")
@@ -47,7 +47,7 @@ class RecordStore:
 
     def row(self, row: int) -> list[str]:
         edges = self.records.edges[row * self.records.width :][: self.records.width + 1]
-        return Texts(self.records.data, edges[:-1], edges[1:]).tolist()
+        return Texts(self.records.data, edges[:-1], edges[1:] - 1).tolist()
 
     def distinct(self, index: int) -> tuple[list[str], np.ndarray]:
         return self.records.column(index).distinct()
@@ -95,7 +95,7 @@ def csv_parts(
     start, n_lines = bytearray(), 0
     for chunk in chunks:
         start += chunk
-        n_lines += max(chunk.count(b"\n"), chunk.count(b"\r"))
+        n_lines += _count_lines(chunk)
         if n_lines > _BLOCK_LINES or len(start) > _MOST_BYTES // 4:
             break
     text = bytes(start).removeprefix(codecs.BOM_UTF8)
@@ -107,6 +107,11 @@ def csv_parts(
     blocks = _blocks(text[title_end:], chunks, path, layout, n_rows)
     for records in _without_empty_end(blocks, path, n_rows, notes):
         yield raw_table(path, layout, RecordStore(records), partial(_locate, records.lines), True)
+
+
+def _count_lines(text: bytes) -> int:
+    """Roughly, and at least 1."""
+    return 1 + int(np.count_nonzero(np.frombuffer(text, np.uint8) == 10) or text.count(b"\r"))
 
 
 def _locate(lines: np.ndarray, row: int) -> str:
@@ -154,7 +159,7 @@ def _blocks(
         # A last carriage return may have its line feed in the next chunk.
         last_feed = text.rfind(b"\n")
         end = max(last_feed, text.rfind(b"\r", last_feed + 1, max(size - 1, 0))) + 1
-        room = Records.empty(end, 1 if is_header else min(n_rows, end), width)
+        room = Records.empty(end, 1 if is_header else min(n_rows, _count_lines(text)), width)
         records, stop = split_records(text, end, line, layout.separator, layout.n_named, room)
         if stop.fault and not (stop.fault == engine.OPEN_QUOTE and has_more):
             raise _error(path, layout, stop)

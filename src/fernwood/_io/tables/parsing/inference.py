@@ -13,7 +13,7 @@ import numpy as np
 
 from ...._text import LONGEST_QUOTE, quoted
 from ...columns import Kind, Notation
-from .cells import Cells, Parser, best_convention, fold, is_missing, normalize, reads_more
+from .cells import Cells, Parser, fold, is_missing, normalize, reads_more
 from .dates import HAS_ORDER, ORDERS, last_year_of, parse_date, short_years
 from .numbers import MARKS, in_one_unit, parse_number
 
@@ -78,9 +78,9 @@ class Conventions:
             if not any(map(sign.search, cells)):
                 continue
             texts = set(filterfalse(is_missing, map(normalize, cells)))
-            choice = best_convention(texts, parse, choices)
-            if choice and all(parse(text, choice) for text in texts):
-                shown.append(choice)
+            fitting = [one for one in choices if all(parse(text, one) for text in texts)]
+            if len(fitting) == 1:
+                shown += fitting
                 if len(shown) == _MAX_COLUMNS_CONSULTED:
                     break
         return shown[0] if len(set(shown)) == 1 else None
