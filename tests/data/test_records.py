@@ -46,7 +46,7 @@ def visits(n_rows, seed):
         fw.RandomForestClassifier(9),
         fw.RandomForestRegressor(30, quantiles=True),
         fw.GradientBoostingClassifier(n_estimators=20),
-        fw.GradientBoostingRegressor(n_estimators=20),
+        fw.GradientBoostingRegressor(n_estimators=20, quantiles=True),
         fw.HistGradientBoostingClassifier(max_iter=600, max_leaf_nodes=4),
         fw.BaggingClassifier(fw.RandomForestClassifier(2), 3, max_features=0.7),
         fw.BoostingClassifier(n_estimators=9),

@@ -124,8 +124,8 @@ def test_a_fault_is_found_on_its_line(read, late):
 
 
 def test_a_column_keeps_to_one_unit_over_all_parts(tmp_path):
-    (tmp_path / "t").write_text("a,b\n" + "1 kg,x\n" * 200 + "1 g,x\n" * 200)
-    with pytest.raises(ValueError, match=r"line 202: column 'a' is in 'g' from here on"):
+    (tmp_path / "t").write_text("a,b\n" + "1 kg,x\n" * 200 + ",x\n" * 200 + "1 g,x\n" * 200)
+    with pytest.raises(ValueError, match=r"line 402: column 'a' is in 'g' from here on"):
         streamed(tmp_path / "t", {"a": NUMBER})
 
 

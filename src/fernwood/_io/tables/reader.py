@@ -155,10 +155,11 @@ class TableReader:
             texts, codes = self.source.distinct(name)
         if listed := self.conventions.missing:
             texts = ["" if text in listed else text for text in texts]
+        path, locate = self.path, self.source.locate  # with `self`, a batch would be freed late
 
         def place(marked: np.ndarray) -> tuple[int, str]:
             row = int(marked[codes].argmax())
-            return codes[row], f"{self.path}, {self.locate(row)}"
+            return codes[row], f"{path}, {locate(row)}"
 
         return Cells(name, texts, np.bincount(codes, minlength=len(texts)), place), codes
 
