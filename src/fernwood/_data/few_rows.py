@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import UTC, date, datetime, timedelta
 from typing import Any
 
+import narwhals as nw
 import numpy as np
 
 from .._io.columns import Kind, Notation
@@ -17,8 +18,8 @@ from .frames import as_frame, is_missing, places_of_columns
 MOST_ROWS = 16
 UNSURE = math.inf  # for a cell whose meaning takes more than a look, or depends on its column
 UNSEEN = -math.inf  # for a category that training did not see
+SPECIAL = frozenset({UNSURE, UNSEEN})
 
-_EXACT = 2**53  # a float holds all whole numbers up to it
 _LARGEST = sys.float_info.max
 _REALS = frozenset(
     {float, int, bool, np.bool_, np.float32, np.float64}
@@ -53,8 +54,10 @@ class CellEncoder:
         row, missing = [], self._missing_numbers
         for cell, column in zip(cells, self._columns):  # noqa: B905 (`strict` costs a tenth)
             if type(column) is dict:
-                is_plain = type(cell) in _PLAIN_CATEGORIES
-                row.append(column.get(cell, UNSEEN) if is_plain else _category(cell, column))
+                if type(cell) in _PLAIN_CATEGORIES:
+                    row.append(column.get(cell, UNSEEN))
+                else:
+                    row.append(math.nan if cell is None else _category(cell, column))
             elif type(cell) in (float, int) and column == "number" and abs(cell) <= _LARGEST:
                 row.append(math.nan if missing and float(cell) in missing else cell)
             else:
@@ -103,30 +106,37 @@ def _seconds(moment: Any) -> float:
 
 def few_rows_of(
     X: Any, names: list[str]
-) -> tuple[list[Sequence[Any]], Callable[[int], Any]] | None:
+) -> tuple[Iterable[Sequence[Any]], Callable[[int], Any]] | None:
     """If `X` is a short frame with these columns: their rows, and a getter of each one's series."""
-    is_pandas = isinstance(X, getattr(sys.modules.get("pandas"), "DataFrame", ()))
-    frame: Any = X if is_pandas else as_frame(X)  # narwhals would double the time for pandas
-    if frame is None or not 0 < (n_rows := len(frame)) <= MOST_ROWS:
+    pandas = sys.modules.get("pandas")
+    is_pandas = isinstance(X, getattr(pandas, "DataFrame", ())) and hasattr(X, "_mgr")
+    frame: Any = X if is_pandas else as_frame(X)
+    if frame is None or not 0 < len(frame) <= MOST_ROWS:
         return None
     found = frame.columns.tolist() if is_pandas else frame.columns
     places = range(len(names)) if found == names else places_of_columns(found, names)
     if places is None:
         return None
-    if found != names and not is_pandas:  # other columns may hold what Python cannot
-        frame, found, places = frame[:, places], names, range(len(names))
-    rows = [_pandas_row(X, row) for row in range(n_rows)] if is_pandas else frame.rows()
-    if None in rows:
-        return None
-    if found != names:
-        rows = [[row[place] for place in places] for row in rows]
-    return rows, lambda index: (as_frame(X) if is_pandas else frame)[:, places[index]]  # type: ignore[index]
+    if not is_pandas:
+        narrow = frame if found == names else frame[:, places]
+        return narrow.rows(), lambda index: narrow[:, index]
+    columns = _pandas_cells(X, len(found), pandas)
+    rows = zip(*(columns if found == names else map(columns.__getitem__, places)), strict=True)
+    return rows, lambda index: nw.from_native(X.iloc[:, places[index]], series_only=True)
 
 
-def _pandas_row(frame: Any, row: int) -> list[Any] | None:
-    """None if pandas may have rounded a long code, in giving a row of numbers one type."""
-    series = frame.iloc[row]
-    cells = series.tolist()
-    if series.dtype.kind == "f" and any(type(one) is float and abs(one) >= _EXACT for one in cells):
-        return None
-    return cells
+def _pandas_cells(frame: Any, width: int, pandas: Any) -> list[Any]:
+    """By column, from pandas' private blocks: its quickest public way outlasts the prediction."""
+    columns: list[Any] = [None] * width
+    for block in frame._mgr.blocks:
+        values = block.values
+        if type(values) is pandas.arrays.ArrowStringArray:
+            cells = [values.__arrow_array__().to_pylist()]
+        elif isinstance(values, np.ndarray):
+            cells = values.tolist()
+        else:
+            arrays = values if values.ndim == 2 else [values]
+            cells = [[one[row] for row in range(len(one))] for one in arrays]
+        for index, place in enumerate(block.mgr_locs.as_array.tolist()):
+            columns[place] = cells[index]
+    return columns

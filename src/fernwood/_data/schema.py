@@ -18,7 +18,7 @@ from .._io.tables.parsing.dates import ORDERS, POSIX_LAST_YEAR
 from .._io.tables.parsing.numbers import MARKS, without_listed
 from .._warnings import warn
 from .checks import check_names, checked_array, is_sparse, number_matrix
-from .few_rows import MOST_ROWS, UNSEEN, UNSURE, CellEncoder, few_rows_of
+from .few_rows import MOST_ROWS, SPECIAL, UNSEEN, UNSURE, CellEncoder, few_rows_of
 from .frames import (
     Text,
     are_records,
@@ -91,8 +91,11 @@ class Schema:
 
         A data frame must have `expected_names`, which by default are the schema's own.
         """
-        if type(X) is dict and UNSURE not in (row := self._cells.of_record(X)):
-            return self._of_few_rows([row], None)
+        if type(X) is dict:
+            if SPECIAL.isdisjoint(row := self._cells.of_record(X)):
+                return np.fromiter(row, np.float64, len(row))[None]
+            if UNSURE not in row:
+                return self._of_few_rows([row], None)
         if self._takes_as_it_is(X):
             return self._without_infinity(X)
         if are_records(X):
@@ -241,7 +244,7 @@ class Schema:
     ) -> np.ndarray:
         """From a `CellEncoder`. A column with a cell that it was unsure of is read as a whole."""
         matrix = np.array(rows, np.float64)
-        if len(rows) == 1 and UNSEEN not in rows[0] and UNSURE not in rows[0]:
+        if all(map(SPECIAL.isdisjoint, rows)):
             return matrix
         for index, cells in enumerate(zip(*rows, strict=True)):
             if column and UNSURE in cells:

@@ -58,7 +58,7 @@ class Targets:
         starts = starts_of([len(classes) for classes in self.classes])
         return starts if self.classes else starts[:0]
 
-    @property
+    @functools.cached_property
     def width(self) -> int:
         """The number of columns that votes are summed in."""
         return int(self.class_starts[-1]) if self.classes else len(self.names)
