@@ -156,6 +156,13 @@ classes_ : ndarray of shape (n_classes,)
     The class labels, sorted. For several outputs, a list of such arrays.
 n_classes_ : int
     The number of classes. For several outputs, a list of them.
+positive_class_ : label or None
+    The class that a threshold and the measures of ranking refer to. Of two numbers, or no and yes,
+    it is the second. Else it is the rarest of up to 10 classes, if that has at most half the rows
+    of the commonest; else the second of two, or None. `set_threshold` can name another.
+threshold_ : float or None
+    The least probability of `positive_class_` at which `predict` gives that class. None, as after
+    a fit, predicts the likeliest class.
 """
 
 CLASSIFIER = TABLE + _CLASSES

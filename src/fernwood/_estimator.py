@@ -52,6 +52,11 @@ class Estimator(Generic[M]):
         self._model.check_loaded(vars(self))
 
 
+def change_model(estimator: Any, model: Model) -> None:
+    """Give a fitted estimator an `updated` copy of its model. Its other attributes stay."""
+    estimator._learned = model
+
+
 @overload
 def model_of(estimator: Any) -> Model: ...
 @overload

@@ -19,6 +19,7 @@ class TrainingSet(NamedTuple):
     y: np.ndarray  # (rows, outputs) numbers, or class numbers
     weights: np.ndarray
     kept: np.ndarray  # the rows with weight; the engine knows only these
+    sample_weight: np.ndarray | None = None  # `weights` before `class_weight`
 
     @property
     def n_rows(self) -> int:
@@ -31,6 +32,9 @@ class TrainingSet(NamedTuple):
     def of_kept(self, of_rows: Matrix) -> Matrix:
         """No copy is made if all rows are kept."""
         return of_rows if len(self.kept) == self.n_rows else of_rows[self.kept]
+
+    def sample_weight_of(self, rows: np.ndarray) -> np.ndarray | None:
+        return None if self.sample_weight is None else self.sample_weight[rows]
 
     def ranked(self, n_jobs: int | None, encoding: Encoding) -> Any:
         is_categorical = self.schema.n_categories > 0
@@ -61,13 +65,13 @@ class InputSpec(NamedTuple):
         schema, matrix = Schema.learn(X, self.categorical_features)
         targets, y = Targets.learn(y, matrix.shape[0], self.is_classifier)
         self.check_outputs(y.shape[1])
-        weights = row_weights(sample_weight, len(y))
+        weights = given = row_weights(sample_weight, len(y))
         if self.class_weight is not None:
             with np.errstate(over="ignore"):
                 weights = weights * class_weights(self.class_weight, targets, y, weights)
             require(weights.max() <= HEAVIEST, f"With class_weight, a weight passes {HEAVIEST}.")
         require(weights.any(), "Every row has a weight of zero; at least one needs more.")
-        return TrainingSet(schema, targets, matrix, y, weights, np.flatnonzero(weights))
+        return TrainingSet(schema, targets, matrix, y, weights, np.flatnonzero(weights), given)
 
     def check_outputs(self, n_outputs: int) -> None:
         if n_outputs > 1 and not self.takes_several_outputs:

@@ -45,14 +45,14 @@ class BaggingModel(Averaging, TableModel):
         samples = self.samples + more.samples
         return replace(self, features=features, forest=forest, members=members, samples=samples)
 
-    def predict(self, X: Any, **arguments: Any) -> np.ndarray:
+    def raw_predict(self, X: Any, **arguments: Any) -> np.ndarray:
         """Further arguments go to the members, here and below."""
         if self.targets.classes:
             return self.targets.labels(self._mean_vote(X, arguments, self.targets.likeliest))
         means = self._mean_vote(X, arguments)
         return means[:, 0] if means.shape[1] == 1 else means
 
-    def predict_proba(self, X: Any, **arguments: Any) -> np.ndarray:
+    def raw_proba(self, X: Any, **arguments: Any) -> np.ndarray:
         return self._mean_vote(X, arguments)
 
     def mean_decision(self, X: Any, **arguments: Any) -> np.ndarray:

@@ -10,7 +10,14 @@ import numpy as np
 from .._data.checks import is_sparse, sparse_refusal
 from .._data.schema import Schema
 from .._data.targets import Targets
+from .._data.training_set import DistantSet, TrainingSet
+from .._engine.arrays import require
 from .._engine.ranks import Matrix
+from .._parameters import number
+from .decision import Decision, usual_positive
+from .fingerprint import Fingerprint
+from .held_out import HeldOut
+from .links import Link, log_softmax
 
 if TYPE_CHECKING:
     from .tree_ensemble import TreeEnsemble
@@ -88,6 +95,9 @@ class TableModel(Model):
     takes_sparse: bool = False
     n_jobs: int | None = None
     feature_names_in_: Any = ...  # the schema's, unless replaced; shap sets None to avoid warnings
+    decision: Decision = Decision()  # noqa: RUF009 (it is a tuple)
+    held_out: HeldOut | None = None  # a classifier's, if the fit had such rows
+    training_rows: Fingerprint | None = None
     cache: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)
 
     kind = "table"
@@ -140,13 +150,84 @@ class TableModel(Model):
             folded[:, columns] += credits[:, start:end].sum(axis=1, keepdims=True) / len(columns)
         return folded
 
-    def predict(self, X: Any) -> np.ndarray:
-        """Labels or values, of shape (rows,) or (rows, outputs)."""
+    def predict(self, X: Any, **arguments: Any) -> np.ndarray:
+        """Labels or values, of shape (rows,) or (rows, outputs). Any arguments go to members."""
+        if self.decision.is_plain:
+            return self.raw_predict(X, **arguments)
+        return self.labels_of(self.predict_proba(X, **arguments))[0]
+
+    def predict_proba(self, X: Any, **arguments: Any) -> Any:
+        """A classifier's (rows, classes) probabilities; a list of them for several outputs."""
+        return self.decision.probabilities(self.raw_proba(X, **arguments))
+
+    def predict_log_proba(self, X: Any) -> np.ndarray:
+        if (calibration := self.decision.calibration) is None:
+            return self.raw_log_proba(X)
+        return log_softmax(calibration.logits(self.raw_proba(X)))
+
+    def labels_of(self, probabilities: Any) -> list[np.ndarray]:
+        """Each output's labels, for what `predict_proba` gave."""
+        by_output = probabilities if isinstance(probabilities, list) else [probabilities]
+        return list(map(np.take, self.targets.classes, map(self.decision.classes, by_output)))
+
+    def raw_predict(self, X: Any) -> np.ndarray:
+        """`predict` without `decision`. Each kind of model implements the raw methods."""
         raise NotImplementedError
 
-    def predict_proba(self, X: Any) -> Any:
-        """A classifier's (rows, classes) probabilities; a list of them for several outputs."""
+    def raw_proba(self, X: Any) -> Any:
         raise NotImplementedError
+
+    def raw_log_proba(self, X: Any) -> np.ndarray:
+        """Only where the logarithm of `raw_proba` would underflow."""
+        raise NotImplementedError
+
+    @property
+    def has_logits(self) -> bool:
+        """Whether its raw probabilities are the softmax of sums."""
+        return getattr(self, "link", None) in (Link.SIGMOID, Link.SOFTMAX)
+
+    @property
+    def positive(self) -> int | None:
+        """The number of the class that a threshold and the measures of ranking refer to."""
+        if self.decision.positive is None and len(self.targets.classes) == 1:
+            return usual_positive(self.targets.classes[0])
+        return self.decision.positive
+
+    @property
+    def positive_class(self) -> Any:
+        return None if self.positive is None else self.classes_.tolist()[self.positive]
+
+    def require_one_choice(self) -> None:
+        if len(self.targets.classes) != 1 or self.targets.width < 2:
+            raise ValueError(
+                "Calibration, a threshold and a positive class need a classifier of one target, "
+                "with two classes or more."
+            )
+
+    def with_threshold(self, threshold: float | None, positive: Any = None) -> Self:
+        """With this threshold, or with none. `positive` is a label, or its text."""
+        self.require_one_choice()
+        index = self.positive if positive is None else class_number(self.classes_, positive)
+        if threshold is not None:
+            if not number(0, 1).accepts(threshold):
+                raise ValueError(f"A threshold is a probability from 0 to 1; got {threshold!r}.")
+            if index is None:
+                raise ValueError(
+                    f"A threshold among {self.targets.width:,} classes needs a positive one; "
+                    "name it with positive=, or with --positive in training."
+                )
+            threshold = float(threshold)
+        changes: Any = {"positive": index, "threshold": threshold, "goal": None, "chosen_on": None}
+        return self.updated(decision=self.decision._replace(**changes))
+
+    def fitted_on(self, data: TrainingSet, held_out: HeldOut | None = None) -> Self:
+        """With what a fit leaves for later decisions, and without any earlier decision."""
+        positive, classes = None, data.targets.classes
+        if len(classes) == 1:
+            counts = np.bincount(data.of_kept(data.y)[:, 0], minlength=len(classes[0]))
+            positive = usual_positive(classes[0], counts)
+        rows = None if isinstance(data, DistantSet) else Fingerprint.of(data.X, data.kept)
+        return self.updated(decision=Decision(positive), held_out=held_out, training_rows=rows)
 
     def decisions(self, scores: np.ndarray) -> np.ndarray:
         """A boosted classifier's `decision_function`, which is linear in its trees' scores."""
@@ -210,12 +291,40 @@ class TableModel(Model):
 
     def to_state(self) -> dict[str, Any]:
         """Each kind of model adds its own keys."""
-        return {"schema": self.schema.to_state(), "outputs": self.targets.to_state()}
+        return {
+            "schema": self.schema.to_state(),
+            "outputs": self.targets.to_state(),
+            "decision": None if self.decision == Decision() else self.decision.to_state(),
+            "held_out": self.held_out and self.held_out.to_state(),
+            "training_rows": self.training_rows and self.training_rows.to_state(),
+        }
+
+    def completed(self, state: dict[str, Any]) -> Self:
+        """After `from_state`: with the parts that all kinds have alike, and older files lack."""
+        decision, held_out, rows = map(state.get, ("decision", "held_out", "training_rows"))
+        n_classes = self.targets.width
+        has_choice = len(self.targets.classes) == 1 and n_classes > 1
+        require(has_choice or not (decision or held_out), "its decision does not suit its targets")
+        return self.updated(
+            decision=Decision.from_state(decision, n_classes) if decision else Decision(),
+            held_out=HeldOut.from_state(held_out, n_classes) if held_out else None,
+            training_rows=Fingerprint.from_state(rows) if rows else None,
+        )
 
     @staticmethod
     def schema_and_targets(state: dict[str, Any]) -> tuple[Schema, Targets]:
         """What every `from_state` begins with."""
         return Schema.from_state(state["schema"]), Targets.from_state(state["outputs"])
+
+
+def class_number(classes: np.ndarray, label: Any) -> int:
+    """The position of a label, or of its text, as a command line gives it."""
+    labels = classes.tolist()
+    for spelled in (lambda one: one, str, lambda one: str(one).casefold()):
+        if (known := list(map(spelled, labels))).count(spelled(label)) == 1:
+            return known.index(spelled(label))
+    listed = ", ".join(map(repr, labels[:10])) + ", ..." * (len(labels) > 10)
+    raise ValueError(f"The positive class must be one of {listed}; got {label!r}.")
 
 
 def full_name(estimator: Any) -> str:

@@ -83,15 +83,15 @@ class BoostingModel(TableModel):
 
     # Predicting
 
-    def predict(self, X: Any) -> np.ndarray:
+    def raw_predict(self, X: Any) -> np.ndarray:
         if self.targets.classes:
             return np.concatenate(list(map(self.labels, self.scores_by_block(self.inputs(X)))))
         return np.concatenate([weighted_median(one, self.steps) for one in self._outputs(X)])
 
-    def predict_proba(self, X: Any) -> np.ndarray:
+    def raw_proba(self, X: Any) -> np.ndarray:
         return self._from_scores(X, self.probabilities)
 
-    def predict_log_proba(self, X: Any) -> np.ndarray:
+    def raw_log_proba(self, X: Any) -> np.ndarray:
         return self._from_scores(
             X, lambda scores: log_softmax(self.link.logits(scores * self.scale))
         )

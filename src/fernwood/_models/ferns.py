@@ -104,13 +104,13 @@ class FernsModel(TableModel):
 
     # Predicting
 
-    def predict(self, X: Any) -> np.ndarray:
+    def raw_predict(self, X: Any) -> np.ndarray:
         return self.targets.classes[0][self._posterior(X, lambda logs: np.exp(logs).argmax(axis=1))]
 
-    def predict_proba(self, X: Any) -> np.ndarray:
+    def raw_proba(self, X: Any) -> np.ndarray:
         return self._posterior(X, np.exp)
 
-    def predict_log_proba(self, X: Any) -> np.ndarray:
+    def raw_log_proba(self, X: Any) -> np.ndarray:
         return self._posterior(X, np.asarray)
 
     def staged_predict(self, X: Any, counts: Iterable[int]) -> Iterator[np.ndarray]:

@@ -17,7 +17,7 @@ from .._engine.trees.structure import Splits
 from .._engine.trees.tree import Tree, trees_from_state, trees_to_state
 from .._parameters import number
 from .base import Lookup, TableModel
-from .links import Link
+from .links import Link, log_softmax
 from .tree_ensemble import TreeEnsemble
 
 MOST_ENCODED_CLASSES = 8  # the commonest have a share in the encoding of a category
@@ -164,12 +164,15 @@ class GradientBoostingModel(TableModel):
     def scores(self, X: Any) -> np.ndarray:
         return self.tree_ensemble().scores(self.extended(X))
 
-    def predict(self, X: Any) -> np.ndarray:
+    def raw_predict(self, X: Any) -> np.ndarray:
         return self.tree_ensemble().predict_matrix(self.extended(X))
 
-    def predict_proba(self, X: Any) -> np.ndarray:
+    def raw_proba(self, X: Any) -> np.ndarray:
         trees = self.tree_ensemble()
         return trees.scores(self.extended(X), trees.apply_link)
+
+    def raw_log_proba(self, X: Any) -> np.ndarray:
+        return log_softmax(self.link.logits(self.scores(X)))
 
     def decisions(self, scores: np.ndarray) -> np.ndarray:
         return scores[:, 0] if scores.shape[1] == 1 else scores

@@ -32,7 +32,7 @@ class RansacModel(TableModel):
     estimator: Any  # a regressor of any library, or a `LinearFit`
     inliers: np.ndarray  # a flag for each training row
 
-    def predict(self, X: Any, **arguments: Any) -> np.ndarray:
+    def raw_predict(self, X: Any, **arguments: Any) -> np.ndarray:
         """Further arguments go to the estimator."""
         matrix, width = self.encode(X), self.targets.width
         if not matrix.shape[0]:  # which scikit-learn's estimators refuse

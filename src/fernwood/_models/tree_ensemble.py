@@ -97,7 +97,7 @@ class TreeEnsemble(TableModel):
 
     # Predicting
 
-    def predict(self, X: Any) -> np.ndarray:
+    def raw_predict(self, X: Any) -> np.ndarray:
         return self.predict_matrix(self.encode(X))
 
     def predict_matrix(self, matrix: Matrix) -> np.ndarray:
@@ -113,7 +113,7 @@ class TreeEnsemble(TableModel):
             return self.targets.labels(values)
         return values[:, 0] if values.shape[1] == 1 else values
 
-    def predict_proba(self, X: Any) -> Any:
+    def raw_proba(self, X: Any) -> Any:
         shares = self.targets.by_output(self.scores(self.encode(X), self.apply_link))
         return shares if len(shares) > 1 else shares[0]
 

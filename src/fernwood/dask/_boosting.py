@@ -44,7 +44,8 @@ def boost_partitions(
     hosts = _Hosts(workers)
     try:
         X: Any = DistantTable(hosts.ask, hosts.start(table, n_kept), len(schema.kinds))
-        data = DistantSet(schema, targets, X, y, weights, np.flatnonzero(weights))
+        given = table.encoder.unweighted(y, weights)
+        data = DistantSet(schema, targets, X, y, weights, np.flatnonzero(weights), given)
         model.fit(data, None, **({} if groups is None else {"groups": groups}))
     finally:
         workers.client.cancel(hosts.futures)

@@ -72,7 +72,15 @@ class Encoder(NamedTuple):
         n_columns, weights = len(self.schema.kinds), rows[:, -1].copy()
         y = rows[:, n_columns:-1].astype(np.int64 if self.targets.classes else np.float64)
         X, kept = rows[:, :n_columns], np.flatnonzero(weights)
-        return TrainingSet(self.schema, self.targets, X, y, weights, kept)
+        return TrainingSet(
+            self.schema, self.targets, X, y, weights, kept, self.unweighted(y, weights)
+        )
+
+    def unweighted(self, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """The rows' weights without those of their classes."""
+        if self.class_factors is None:
+            return weights
+        return weights / np.where(weights > 0, self.class_factors[y].prod(axis=1), 1)
 
 
 class PartitionedTable(NamedTuple):

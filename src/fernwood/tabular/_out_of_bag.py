@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from sklearn.metrics import r2_score
 
-from .._data.bootstrap import Sample
+from .._data.bootstrap import Sample, group_numbers
 from .._data.targets import Targets
 from .._data.training_set import TrainingSet
 from .._engine.arrays import MOST_CELLS, power_of_two_near, row_blocks
 from .._engine.sparse_rows import SparseRows
+from .._models.held_out import HeldOut
 from .._models.out_of_bag import SPARSE_SHARES, dense_shares
 from .._models.tree_ensemble import VOTE_SCALE, TreeEnsemble
 from .._runtime.progress import progress
@@ -82,6 +83,21 @@ class OutOfBagAccumulator:
         if targets.classes:
             return results | {"oob_decision_function_": _by_class(targets, values)}
         return results | {"oob_prediction_": _without_single_output(values)}
+
+    def held_out(self, groups: Any) -> HeldOut | None:
+        """For a classifier of one target."""
+        data, rows = self.data, self._scored_rows()
+        if len(data.targets.classes) != 1:
+            return None
+        if not (rows := rows[HeldOut.rows_to_keep(len(rows), data.targets.width)]).size:
+            return None
+        shares = [
+            own[rows[(rows >= block.start) & (rows < block.stop)] - block.start]
+            for block, own in zip(self._blocks, self._values(), strict=True)
+        ]
+        groups = None if groups is None else group_numbers(groups, data.n_rows)[rows]
+        weights = data.sample_weight_of(rows)
+        return HeldOut.kept("out-of-bag", np.concatenate(shares), data.y[rows, 0], weights, groups)
 
     @property
     def _shape(self) -> tuple[int, int]:

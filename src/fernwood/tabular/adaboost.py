@@ -113,7 +113,7 @@ class AdaBoostClassifier(BoostedClassifierMixin, AdaBoost):
         schedule = Schedule(self.n_estimators, self.learning_rate)
         # As in scikit-learn, a member's sample weights add up to 1.
         trainer = ClassifierTrainer(self, data, X, flavor, schedule, total_weight=1.0)
-        return self._adopt(trainer.train())
+        return self._adopt(trainer.train().fitted_on(data))
 
     def set_params(self, **params: Any) -> Self:
         """Set parameters, as in scikit-learn.
@@ -179,7 +179,7 @@ class AdaBoostRegressor(RegressorMixin, AdaBoost):
         )
         as_model = partial(BoostingModel, data.schema, data.targets)
         (learned,) = self._boost([run], as_model)
-        return self._adopt(as_model([learned.truncated(run.rounds_to_keep())]))
+        return self._adopt(as_model([learned.truncated(run.rounds_to_keep())]).fitted_on(data))
 
     def _learner(self, inputs: Inputs, n_categories: np.ndarray, weights: np.ndarray) -> Learner:
         if self._fits_clones():

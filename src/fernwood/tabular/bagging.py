@@ -17,10 +17,11 @@ from .._models.bagging import VOTING, BaggingModel
 from .._parameters import SHARE, Rule, check_parameters, estimator, feature_count, whole
 from .._runtime.progress import progress
 from .._runtime.threads import thread_count
+from ._decisions import TableClassifierMixin
 from ._ensemble import Ensemble, check_warm_start, with_input_of
 from ._member_fitters import EstimatorFitter, MemberFitter, Subsets, TreeFitter
 from ._out_of_bag import OutOfBagAccumulator, OutOfBagClassifierMixin, OutOfBagTrees
-from ._sklearn.bases import ClassifierMixin, RegressorMixin
+from ._sklearn.bases import RegressorMixin
 from ._sklearn.callbacks import watched
 from ._tree_spec import TreeSpec
 from .base import TableEstimator, log_probabilities
@@ -87,10 +88,14 @@ class Bagging(Ensemble, TableEstimator[BaggingModel]):
             if votes:
                 trees = OutOfBagTrees(data, model.forest, model.samples)
                 results["oob_importances_"] = trees.importances(self.verbose, is_quick=True)
-        return self._adopt(model, results)
+        return self._adopt(
+            model.fitted_on(data, votes.held_out(groups) if votes else None), results
+        )
 
     def predict(self, X: Any, **params: Any) -> np.ndarray:
         """Predict the class with the most votes for each row, or the mean of the members' values.
+
+        A classifier obeys `set_threshold`.
 
         Returns
         -------
@@ -251,7 +256,7 @@ class Bagging(Ensemble, TableEstimator[BaggingModel]):
 
 
 @estimator(BAGGING_CLASSIFIER)
-class BaggingClassifier(OutOfBagClassifierMixin, ClassifierMixin, Bagging):
+class BaggingClassifier(OutOfBagClassifierMixin, TableClassifierMixin, Bagging):
     """Clones of a classifier, each fitted on a random sample of the rows and of the columns.
 
     Fernwood's decision trees, the default, are grown and traversed as in a forest. It takes one

@@ -40,7 +40,9 @@ class TableEstimator(CallbackSupportMixin, Estimator[M], BaseEstimator):
     _watch = Watch()
 
     def predict(self, X: Any) -> np.ndarray:
-        """Predict each row's likeliest class, or its value.
+        """Predict each row's class, or its value.
+
+        The class is the likeliest, unless `set_threshold` was called.
 
         Returns
         -------
@@ -126,6 +128,7 @@ class TableEstimator(CallbackSupportMixin, Estimator[M], BaseEstimator):
         super().__setstate__(state)
         if state["learned"] is None:
             return
+        self._learned = self._model.completed(state["learned"])
         has_classes = bool(self._model.targets.classes)
         require(has_classes == is_classifier(self), "its targets do not suit it")
         stored = state["learned"]["results"]

@@ -113,9 +113,9 @@ class BoostingClassifier(BoostedClassifierMixin, BoostingEstimator):
         schedule = Schedule(self.n_estimators, self.learning_rate, self.weight_trimming, n_draws)
         trainer = ClassifierTrainer(self, data, X, flavor, schedule)
         if not self.n_iter_no_change:
-            return self._adopt(trainer.train())
+            return self._adopt(trainer.train().fitted_on(data))
         stopping = trainer.early_stopping(self.validation_fraction, self.n_iter_no_change, self.tol)
-        model = trainer.train(stopping)
+        model = trainer.train(stopping).fitted_on(data)
         return self._adopt(model, {"validation_losses_": np.array(stopping.losses)})
 
     def set_params(self, **parameters: Any) -> Self:

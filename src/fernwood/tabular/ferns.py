@@ -20,7 +20,7 @@ from .._models.ferns import MEMORY_LIMIT, MOST_PLACES, MOST_TESTS, PRIOR_RULES, 
 from .._parameters import Rule, estimator, whole
 from .._runtime.threads import thread_count
 from .._warnings import warn
-from ._sklearn.bases import ClassifierMixin
+from ._decisions import TableClassifierMixin
 from ._sklearn.callbacks import watched
 from .base import TableEstimator, input_spec_of
 
@@ -65,7 +65,7 @@ class FernsPlan:
 
 
 @estimator(CLASSIFIER)
-class RandomFernsClassifier(ClassifierMixin, TableEstimator[FernsModel]):
+class RandomFernsClassifier(TableClassifierMixin, TableEstimator[FernsModel]):
     """Semi-naive Bayes over ferns of random yes-or-no tests (Özuysal, Calonder, Lepetit and Fua).
 
     A fern's tests put a row in one of `2 ** n_tests` leaves, and training counts the classes in
@@ -186,7 +186,7 @@ class RandomFernsClassifier(ClassifierMixin, TableEstimator[FernsModel]):
             counted = blank.with_rows(data.X, data.y[:, 0], data.weights, self.verbose)
         else:
             counted = count(blank, data)
-        return self._finish(counted.calibrated(data))
+        return self._finish(counted.calibrated(data).fitted_on(data))
 
     def _plan(self) -> FernsPlan:
         return FernsPlan(**{one.name: getattr(self, one.name) for one in fields(FernsPlan)})

@@ -15,12 +15,14 @@ from .._data.training_set import TrainingSet
 from .._docstrings import FOREST_CLASSIFIER, FOREST_REGRESSOR, ROWS
 from .._engine.trees.split.splitter import BINNED, RANDOM
 from .._engine.trees.tree import Tree
+from .._models.held_out import HeldOut
 from .._models.tree_ensemble import ForestModel
 from .._parameters import CLASS_WEIGHTS, Rule, estimator, one_of
+from ._decisions import TableClassifierMixin
 from ._ensemble import Ensemble, check_warm_start
 from ._intervals import check_quantiles, with_quantiles
 from ._out_of_bag import OutOfBagAccumulator, OutOfBagClassifierMixin, OutOfBagTrees
-from ._sklearn.bases import ClassifierMixin, RegressorMixin
+from ._sklearn.bases import RegressorMixin
 from ._sklearn.callbacks import watched
 from ._sklearn.trees import register
 from ._tree_spec import CLASS_CRITERIA, REGRESSION_CRITERIA, TreeSpec, with_tree_tags
@@ -165,7 +167,8 @@ class Forest(Ensemble, TableEstimator[ForestModel]):
 
         grower = grower or ThreadGrower(self.verbose, self._watch, model_with)
         model = model_with(grower.grow(plan, data, sampler, seeds) if seeds else [])
-        results = self._out_of_bag(data, model)
+        results, held_out = self._out_of_bag(data, model, groups)
+        model = model.fitted_on(data, held_out)
         return self._adopt(with_quantiles(model, data, plan) if has_quantiles else model, results)
 
     def _assemble(self, schema: Schema, targets: Targets, trees: list[Tree]) -> ForestModel:
@@ -187,17 +190,19 @@ class Forest(Ensemble, TableEstimator[ForestModel]):
             raise ValueError("Out-of-bag figures need the rows of the first fit; unset them.")
         return model
 
-    def _out_of_bag(self, data: TrainingSet, model: ForestModel) -> dict[str, Any]:
+    def _out_of_bag(
+        self, data: TrainingSet, model: ForestModel, groups: Any
+    ) -> tuple[dict[str, Any], HeldOut | None]:
         if not (self.oob_score or self.oob_importance):
-            return {}
-        trees, results = OutOfBagTrees(data, model, model.samples), {}
+            return {}, None
+        trees, results, held_out = OutOfBagTrees(data, model, model.samples), {}, None
         if self.oob_score:
             trees.add_votes(votes := OutOfBagAccumulator(data, self.oob_score))
-            results = votes.results()
+            results, held_out = votes.results(), votes.held_out(groups)
         if self.oob_importance or self.oob_importance is None:
             is_quick = not self.oob_importance
             results["oob_importances_"] = trees.importances(self.verbose, is_quick)
-        return results
+        return results, held_out
 
 
 def fit_forest(
@@ -215,7 +220,7 @@ def fit_forest_on_shards(forest: Forest, grower: ShardGrower) -> None:
 
 
 @estimator(ROWS)
-class ForestClassifier(OutOfBagClassifierMixin, ClassifierMixin, Forest):
+class ForestClassifier(OutOfBagClassifierMixin, TableClassifierMixin, Forest):
     class_weight: dict[Any, float] | list[dict[Any, float]] | str | None = None
     voting: str = "average"
 

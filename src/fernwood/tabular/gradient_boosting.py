@@ -46,6 +46,7 @@ from ._gradient_boosting.members import (
     default_params,
     default_rounds,
     fit_members,
+    held_out_probabilities,
     held_out_scores,
 )
 from ._gradient_boosting.problem import Problem, Validation
@@ -132,6 +133,7 @@ class GradientBoosting(GradientBooster):
         model = problem.model([member.forest for member in members])
         if spread := self._spread(problem, members, stopping, seed):
             model = model.updated(spread=spread)
+        model = model.fitted_on(data, held_out_probabilities(problem, members, model.link))
         return self._finish(model, _held_out_results(problem, members))
 
     @property

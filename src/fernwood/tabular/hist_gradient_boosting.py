@@ -39,7 +39,7 @@ from ._gradient_boosting.base import (
 from ._gradient_boosting.docstrings import HIST_CLASSIFIER, HIST_REGRESSOR, VALIDATION
 from ._gradient_boosting.folds import held_out_rows
 from ._gradient_boosting.history import DEFAULT_TOLERANCE, History, scored_rows
-from ._gradient_boosting.members import boost
+from ._gradient_boosting.members import Member, boost, held_out_probabilities
 from ._gradient_boosting.problem import Problem, Validation
 from ._sklearn.bases import RegressorMixin
 from ._sklearn.callbacks import watched
@@ -127,7 +127,11 @@ class HistGradientBoosting(GradientBooster):
                 if stops and history.has_stalled(self.n_iter_no_change, self.tol):
                     break
         results = history.results() | {"do_early_stopping_": bool(stops), "seed_": seed}
-        return self._finish(problem.model([booster.forest(booster.n_rounds)]), results)
+        rows = np.arange(problem.n_rows, len(problem.y)) if validation else held_out
+        member = Member(booster.forest(booster.n_rounds), rows, booster.scores[:, rows])
+        model = problem.model([member.forest])
+        kept = held_out_probabilities(problem, [member], model.link)
+        return self._finish(model.fitted_on(data, kept), results)
 
     @property
     def n_iter_(self) -> int:

@@ -18,7 +18,8 @@ from .._parameters import Rule, estimator, one_of
 from .._runtime.progress import progress
 from .._runtime.rng import new_rng
 from .._runtime.threads import thread_count
-from ._sklearn.bases import ClassifierMixin, RegressorMixin
+from ._decisions import TableClassifierMixin
+from ._sklearn.bases import RegressorMixin
 from ._sklearn.callbacks import watched
 from ._sklearn.trees import TreeView, register
 from ._tree_spec import CLASS_CRITERIA, REGRESSION_CRITERIA, TreeSpec, with_tree_tags
@@ -65,10 +66,12 @@ class DecisionTree(TableEstimator[TreeEnsemble]):
         n_candidates = builder.params.n_candidates
         model = TreeEnsemble(data.schema, data.targets, [tree], spec.by_entropy, n_candidates)
         model.predictor()
-        return self._adopt(model)
+        return self._adopt(model.fitted_on(data))
 
     def predict(self, X: Any, check_input: bool = True) -> np.ndarray:
-        """Predict each row's likeliest class, or its value.
+        """Predict each row's class, or its value.
+
+        The class is the likeliest, unless `set_threshold` was called.
 
         Returns
         -------
@@ -160,7 +163,7 @@ class DecisionTree(TableEstimator[TreeEnsemble]):
 
 
 @estimator(TREE_CLASSIFIER)
-class DecisionTreeClassifier(ClassifierMixin, DecisionTree):
+class DecisionTreeClassifier(TableClassifierMixin, DecisionTree):
     """A classification tree (CART) that finds the exact best cut of every column.
 
     Categories are split by subsets, and each split learns which way missing values go.

@@ -24,8 +24,8 @@ from ..._parameters import check_parameters, estimator
 from ..._runtime.progress import progress
 from ..._runtime.threads import thread_count
 from ..._warnings import warn
+from .._decisions import TableClassifierMixin
 from .._ensemble import Ensemble, with_input_of
-from .._sklearn.bases import ClassifierMixin
 from .._sklearn.callbacks import Watch
 from .._tree_spec import TreeSpec
 from ..base import TableEstimator
@@ -164,7 +164,7 @@ def without_overshooting(schedule: Schedule, overshooting_rate: float) -> Schedu
 
 
 @documented(ROWS)
-class BoostedClassifierMixin(ClassifierMixin):
+class BoostedClassifierMixin(TableClassifierMixin):
     """The prediction methods of a `BoostingEstimator` that classifies."""
 
     def predict_proba(self: Any, X: Any) -> np.ndarray:

@@ -13,11 +13,10 @@ from ..._engine.arrays import require
 from ..._engine.gradient_boosting.losses import Huber, LogLoss, Loss, OwnLoss, Quantile, Tweedie
 from ..._engine.gradient_boosting.workspace import NO_CONSTRAINTS, Constraints
 from ..._models.gradient_boosting import GradientBoostingModel
-from ..._models.links import log_softmax
 from ..._parameters import NONE, Rule, estimator, number, one_of, whole
 from ..._runtime.threads import thread_count
+from .._decisions import TableClassifierMixin
 from .._ensemble import check_warm_start
-from .._sklearn.bases import ClassifierMixin
 from .._tree_spec import monotonic_signs
 from ..base import TableEstimator
 from .distant import DistantProblem
@@ -149,7 +148,7 @@ def _interactions(wanted: Any, names: list[str]) -> np.ndarray:
 
 
 @documented(ROWS)
-class GradientClassifierMixin(ClassifierMixin):
+class GradientClassifierMixin(TableClassifierMixin):
     """The methods of both classifiers."""
 
     def predict_proba(self: Any, X: Any) -> np.ndarray:
@@ -170,7 +169,7 @@ class GradientClassifierMixin(ClassifierMixin):
         ndarray of shape (n_samples, n_classes)
             In the order of `classes_`.
         """
-        return log_softmax(self._model.link.logits(self._model.scores(X)))
+        return self._model.predict_log_proba(X)
 
     def decision_function(self: Any, X: Any) -> np.ndarray:
         """Give the sums of the trees.

@@ -9,6 +9,8 @@ import numpy as np
 from ..._engine.gradient_boosting.booster import Booster
 from ..._engine.gradient_boosting.forest import Forest
 from ..._engine.gradient_boosting.workspace import Params
+from ..._models.held_out import HeldOut
+from ..._models.links import Link, softmax
 from ..._runtime.progress import progress
 from .._sklearn.callbacks import Watch
 from .problem import Problem
@@ -45,6 +47,21 @@ def held_out_scores(members: list[Member]) -> tuple[np.ndarray, np.ndarray]:
         scores[:, np.searchsorted(rows, member.rows)] += member.scores
     scores /= counts
     return rows, scores
+
+
+def held_out_probabilities(problem: Problem, members: list[Member], link: Link) -> HeldOut | None:
+    """What a classifier keeps of `held_out_scores`, unless an earlier fit has seen the rows."""
+    data = problem.data
+    if not data.targets.classes or (problem.earlier and not problem.validation):
+        return None
+    rows, scores = held_out_scores(members)
+    kept = HeldOut.rows_to_keep(len(rows), data.targets.width)
+    rows, probabilities = rows[kept], softmax(link.logits(scores[:, kept].T))
+    weights = groups = None
+    if not problem.validation:
+        weights = data.sample_weight_of(data.kept[rows])
+        groups = None if problem.groups is None else problem.groups[rows]
+    return HeldOut.kept("held-out", probabilities, problem.y[rows].astype(np.intp), weights, groups)
 
 
 def default_params(problem: Problem, member: int) -> Params:

@@ -1,0 +1,133 @@
+"""Probabilities of rows that did not shape them: what calibration and thresholds are chosen on."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._engine.arrays import require, widened
+from .decision import SOURCES, Basis, Calibration, Decision, Tally
+from .fingerprint import Fingerprint
+
+_N_FOLDS = 5
+_MOST_CELLS, _MOST_CLASSES = 200_000, 1000  # of those that a model keeps
+
+
+class HeldOut(NamedTuple):
+    source: str  # one of SOURCES
+    probabilities: np.ndarray  # (rows, classes), not calibrated
+    labels: np.ndarray  # class numbers
+    weights: np.ndarray | None = None  # `sample_weight`; calibration is to undo `class_weight`
+    folds: np.ndarray | None = None  # for `cross_fitted`
+    fingerprint: Fingerprint | None = None
+
+    @staticmethod
+    def rows_to_keep(n_rows: int, n_classes: int) -> np.ndarray:
+        """The same random ones every time, ascending. None of them, if there is no choice."""
+        most = _MOST_CELLS // n_classes if 1 < n_classes <= _MOST_CLASSES else 0
+        if n_rows <= most:
+            return np.arange(n_rows)
+        return np.sort(np.random.default_rng(0).choice(n_rows, most, replace=False))
+
+    @classmethod
+    def kept(
+        cls,
+        source: str,
+        probabilities: np.ndarray,
+        labels: np.ndarray,
+        weights: np.ndarray | None,
+        groups: np.ndarray | None,
+    ) -> "HeldOut | None":
+        """As a model keeps them: compact, and shuffled, so that they name no training row."""
+        if len(labels) < 2:
+            return None
+        random = np.random.default_rng(0)
+        order = random.permutation(len(labels))
+        order = order[np.argsort(labels[order], kind="stable")]
+        places = np.arange(len(labels))  # which shares each class evenly among the folds
+        if groups is not None:
+            numbers = np.unique(groups[order], return_inverse=True)[1]
+            places = random.permutation(numbers.max() + 1)[numbers]
+        return cls(
+            source,
+            probabilities[order].astype(np.float32),
+            labels[order].astype(np.uint16),
+            None if weights is None or not np.ptp(weights) else weights[order],
+            (places % _N_FOLDS).astype(np.uint8),
+        )
+
+    def calibrate(self, decision: Decision, has_logits: bool) -> Decision:
+        """A threshold that has a goal is chosen again, since its scale has changed."""
+        if not np.ptp(self.labels):
+            raise ValueError(f"The {self._basis} are all of one class; give rows of the others.")
+        calibration = Calibration.fit(self.probabilities, self.labels, self._weights, has_logits)
+        return self.choose(decision._replace(calibration=calibration, calibrated_on=self._basis))
+
+    def choose(self, decision: Decision) -> Decision:
+        """With the threshold that best meets its goal, if it has one."""
+        if decision.goal is None:
+            return decision
+        is_positive = self.labels == decision.positive
+        if is_positive.all() or not is_positive.any():
+            raise ValueError(
+                f"To choose a threshold takes rows of the positive class and of another, and "
+                f"{is_positive.sum():,} of the {self._basis} are positive; give more rows."
+            )
+        of_positive = self._under(decision)[:, decision.positive]
+        threshold = decision.goal.threshold(Tally.of(of_positive, is_positive, self._weights))
+        return decision._replace(threshold=threshold, chosen_on=self._basis)
+
+    def cross_fitted(self, decision: Decision, has_logits: bool) -> tuple[np.ndarray, np.ndarray]:
+        """The rows' probabilities and classes, under choices that are made on the other folds.
+
+        Raises ValueError if those lack a class that the choices need.
+        """
+        probabilities, classes = np.empty(self.probabilities.shape), np.empty(len(self.labels), int)
+        assert self.folds is not None
+        for fold in np.unique(self.folds):
+            own, others = self.folds == fold, self._take(self.folds != fold)
+            if decision.calibration:
+                chosen = others.calibrate(decision, has_logits)
+            else:
+                chosen = others.choose(decision)
+            probabilities[own] = self._take(own)._under(chosen)
+            classes[own] = chosen.classes(probabilities[own])
+        return probabilities, classes
+
+    @property
+    def _basis(self) -> Basis:
+        return Basis(self.source, len(self.labels), self.fingerprint)
+
+    @property
+    def _weights(self) -> np.ndarray:
+        if self.weights is None:
+            return np.ones(len(self.labels))
+        return np.maximum(self.weights / self.weights.max(), 1e-100)
+
+    def _under(self, decision: Decision) -> np.ndarray:
+        return decision.probabilities(self.probabilities.astype(np.float64))
+
+    def _take(self, rows: np.ndarray) -> "HeldOut":
+        weights = None if self.weights is None else self.weights[rows]
+        return HeldOut(self.source, self.probabilities[rows], self.labels[rows], weights)
+
+    def to_state(self) -> dict[str, Any]:
+        return {
+            "source": self.source,
+            "probabilities": self.probabilities,
+            "labels": self.labels,
+            "weights": self.weights,
+            "folds": self.folds,
+        }
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any], n_classes: int) -> "HeldOut":
+        n_rows, weights = state["labels"].size, state["weights"]
+        labels = widened(state["labels"], np.uint16, (n_rows,))
+        shares = widened(state["probabilities"], np.float32, (n_rows, n_classes))
+        is_sound = n_rows > 1 and labels.max() < n_classes and ((shares >= 0) & (shares <= 1)).all()
+        if weights is not None:
+            weights = widened(weights, np.float64, (n_rows,))
+            is_sound = is_sound and np.isfinite(weights).all() and weights.min() > 0
+        require(is_sound and state["source"] in SOURCES, "its held-out rows are damaged")
+        folds = widened(state["folds"], np.uint8, (n_rows,))
+        return cls(state["source"], shares, labels, weights, folds)
