@@ -46,6 +46,15 @@ def format_number(number: float) -> str:
     return f"{number:,.0f}" if 1e4 <= abs(number) < 1e15 else f"{number:,.5g}"
 
 
+def format_share(value: float | None) -> str:
+    """Only none is 0%, and only all is 100%."""
+    if value is None:
+        return "-"
+    if value in (0, 1):
+        return f"{value:.0%}"
+    return "<0.1%" if value < 0.0005 else ">99.9%" if value >= 0.9995 else f"{value:.1%}"
+
+
 def format_cell(value: Any) -> str:
     """A cell of a table: a score to four decimals, and a dash for None."""
     if isinstance(value, float):

@@ -30,6 +30,7 @@ from .opencv import createsamples, traincascade
 from .opencv import flags as opencv_flags
 from .tables.compare import compare
 from .tables.predict import predict
+from .tables.report import report
 from .tables.train import train
 from .terminal import tell
 
@@ -84,7 +85,8 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 _ON_IMAGES = (train_detector, detect, train_segmenter, segment, track)
-for command in (train, evaluate, predict, describe, compare, export, *_ON_IMAGES, compile, demo):
+_ON_TABLES = (train, evaluate, report, predict, describe, compare, export)
+for command in (*_ON_TABLES, *_ON_IMAGES, compile, demo):
     # Without `short_help`, the list of commands cuts the description short.
     app.command(cls=_Command, short_help=command.__doc__)(_with_option_groups(command))
 for tool, flags in (

@@ -23,9 +23,13 @@ def evaluate(
     labels: Annotated[
         Path | None, Argument(metavar="[LABELS]", help="For a pixel forest: a file or a folder.")
     ] = None,
-    target: Annotated[
-        list[str] | None,
-        Option(metavar="COLUMN", help="The true values, if not under the name seen in training."),
+    target: table_options.KnownTarget = None,
+    positive: table_options.Positive = None,
+    interval: Annotated[
+        float | None,
+        Option(
+            metavar="SHARE", help="Score the bounds for this share of the targets, such as 0.9."
+        ),
     ] = None,
     read_options: table_options.ReadOptions = table_options.ALL_DETECTED,
     images: image_options.BoxesImages = None,
@@ -56,7 +60,8 @@ def evaluate(
         settings["false_counts"] = parse_numbers(false_counts, int, "--false-counts", "10,50")
     if curve:
         check_output(curve, model, data, flag="--curve")
-    of_tables = {"target": target, **read_options._asdict()}
+    of_tables: dict[str, Any] = {"target": target, "positive": positive, "interval": interval}
+    of_tables |= read_options._asdict()
     of_boxes = {"images": images, "label": label, "split": split, "curve": curve, **settings}
     estimator = load_estimator(model, "table", "detector", "segmenter")
     kind = model_of(estimator).kind
@@ -75,9 +80,14 @@ def evaluate(
     else:
         from .tables.columns import read_labelled
 
+        threshold = of_boxes.pop("threshold", None)
         _refuse(f"{model} is not a detector", of_boxes)
+        if interval is not None and not 0 <= interval <= 1:
+            raise ValueError(f"--interval takes a share such as 0.9, not {interval:g}.")
         X, y = read_labelled(data, read_options, model_of(estimator, TableModel), target)
-        report = fw.evaluate(estimator, X, y)
+        report = fw.evaluate(
+            estimator, X, y, threshold=threshold, positive=positive, interval=interval
+        )
     show(report, as_json)
 
 

@@ -205,6 +205,12 @@ class Decision(NamedTuple):
     def is_plain(self) -> bool:
         return self.calibration is None and self.threshold is None
 
+    @property
+    def bases(self) -> dict[str, Basis]:
+        """What was chosen, and on which rows."""
+        named = {"calibration": self.calibrated_on, "threshold": self.chosen_on}
+        return {name: basis for name, basis in named.items() if basis}
+
     def probabilities(self, raw: Any) -> Any:
         return raw if self.calibration is None else softmax(self.calibration.logits(raw))
 

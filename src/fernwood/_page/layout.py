@@ -8,7 +8,7 @@ from typing import Any
 
 from .._io.extras import needing
 from .._io.filesystem import write_bytes
-from .._text import counted, format_cell, format_number, printable, shorten
+from .._text import counted, format_cell, format_number, format_share, printable, shorten
 
 
 @dataclass(frozen=True, repr=False)
@@ -65,7 +65,7 @@ def render(**sections: Any) -> Page:
         "literal": repr,
         "count": "{:,}".format,
         "counted": counted,
-        "share": _share,
+        "share": format_share,
         "score": format_cell,
         "number": format_number,
     }
@@ -74,12 +74,3 @@ def render(**sections: Any) -> Page:
 
 def _read(name: str) -> str:
     return resources.files(__package__).joinpath(name).read_text("utf-8")
-
-
-def _share(value: float | None) -> str:
-    """Only none is 0%, and only all is 100%."""
-    if value is None:
-        return "-"
-    if value in (0, 1):
-        return f"{value:.0%}"
-    return "<0.1%" if value < 0.0005 else ">99.9%" if value >= 0.9995 else f"{value:.1%}"

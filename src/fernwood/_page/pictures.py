@@ -8,9 +8,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from .._models.base import TableModel
+from .._models.decision import Tally
 from .._models.tree_ensemble import TreeEnsemble
+from .._report.dependence import Dependence
 from .._report.learning_curves import Curve
 from .._report.scored_rows import Source
+from ..plot._canvas import escaped
 from ..plot._charts import draw_bars, draw_curve
 from ..plot._tree import draw_tree
 
@@ -18,8 +22,11 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _WIDTH, _HEIGHT = 4.6, 3.2  # inches: two fit a desktop's page, and one is legible on a phone
-_MOST_BARS = 15
+_THIRD = 3.1  # three fit
+_MOST_BARS, _MOST_POINTS = 15, 300
 _GREEN, _INK = "#2f7d5b", "#22302a"
+_CLASS_COLOURS = [_GREEN, "#c9772b", "#3b6ea5", "#a8457c", "#7c8782", "#b3a125"]
+_CHANCE: dict[str, Any] = {"color": "#7c8782", "linestyle": ":", "linewidth": 1}
 _LINES: dict[Source, dict[str, str]] = {
     "test": {"color": _GREEN},
     "out-of-bag": {"color": "#c9772b", "linestyle": "--"},
@@ -29,7 +36,7 @@ _STYLE: dict[str, Any] = {
     "axes.edgecolor": "#aab3ae",
     "axes.formatter.useoffset": False,
     "axes.labelcolor": _INK,
-    "axes.prop_cycle": f"cycler(color=['{_GREEN}'])",
+    "axes.prop_cycle": f"cycler(color={_CLASS_COLOURS})",
     "axes.spines.right": False,
     "axes.spines.top": False,
     "font.size": 9,
@@ -91,17 +98,124 @@ def residual_histogram(residuals: np.ndarray) -> Picture:
     return _picture(draw)
 
 
+def roc(tallies: dict[Any, Tally], point: tuple[float, float] | None) -> Picture:
+    def draw(ax: "Axes") -> None:
+        ax.plot([0, 1], [0, 1], **_CHANCE)
+        for label, tally in tallies.items():
+            x, y = _thinned(np.r_[0, tally.false_alarm_rates], np.r_[0, tally.recalls])
+            ax.plot(x, y, label=escaped(label, 16))
+        _shares_against_shares(ax, "False positive rate", "Recall", 1, point, len(tallies))
+
+    return _picture(draw, _THIRD, _THIRD)
+
+
+def precision_recall(tallies: dict[Any, Tally], point: tuple[float, float] | None) -> Picture:
+    def draw(ax: "Axes") -> None:
+        for tally in tallies.values():
+            x, y = np.r_[0, tally.recalls], np.r_[tally.precisions[0], tally.precisions]
+            (line,) = ax.plot(*_thinned(x, y), drawstyle="steps-pre")
+            ax.axhline(y[-1], **_CHANCE | {"color": line.get_color()})
+        _shares_against_shares(ax, "Recall", "Precision", 1, point, 1)
+
+    return _picture(draw, _THIRD, _THIRD)
+
+
+def calibration(bins: dict[Any, np.ndarray]) -> Picture:
+    def draw(ax: "Axes") -> None:
+        most = min(1.15 * max(max(own[:2].max() for own in bins.values()), 1e-4), 1)
+        ax.plot([0, most], [0, most], **_CHANCE)
+        for means, shares, errors in bins.values():
+            bars = 2 * errors if len(bins) == 1 else None
+            ax.errorbar(means, shares, bars, marker="o", markersize=3, elinewidth=0.7)
+        _shares_against_shares(ax, "Predicted probability", "Observed share", most, None, 1)
+
+    return _picture(draw, _THIRD, _THIRD)
+
+
+def _thinned(x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Points at even steps along the curve."""
+    lengths = np.r_[0, np.cumsum(np.abs(np.diff(x)) + np.abs(np.diff(y)))]
+    along = np.searchsorted(lengths, np.linspace(0, lengths[-1], _MOST_POINTS))
+    across = np.searchsorted(x, np.linspace(0, 1, _MOST_POINTS))
+    kept = np.union1d(along, across).clip(max=len(x) - 1)
+    return x[kept], y[kept]
+
+
+def _shares_against_shares(
+    ax: "Axes", x: str, y: str, most: float, point: tuple[float, float] | None, n_named: int
+) -> None:
+    from matplotlib.ticker import PercentFormatter
+
+    if point:
+        ax.plot(*point, "o", color=_INK, markersize=5, clip_on=False)
+    limits = -0.02 * most, 1.02 * most
+    ax.set(xlabel=x, ylabel=y, xlim=limits, ylim=limits)
+    ax.locator_params(nbins=5, steps=[1, 2, 2.5, 5, 10])
+    ax.xaxis.set_major_formatter(PercentFormatter(1))
+    ax.yaxis.set_major_formatter(PercentFormatter(1))
+    ax.grid(alpha=0.3)
+    if n_named > 1:
+        ax.legend(loc="lower right")
+
+
+def dependence(
+    model: TableModel,
+    column: int,
+    found: Dependence,
+    lines: dict[Any, int],
+    limits: tuple[float, float],
+) -> Picture:
+    """`lines` are columns of its means, by name. All columns' pictures share the `limits`."""
+    schema, (values, means, _) = model.schema, found
+
+    def draw(ax: "Axes") -> None:
+        from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+        from matplotlib.ticker import PercentFormatter
+
+        kind, places = schema.kinds[column], np.arange(len(values))
+        for label, index in lines.items():
+            style: Any = {"marker": "o", "markersize": 3, "label": escaped(label, 16)}
+            if kind == "category":
+                ax.plot(means[:, index], places, **style | {"markersize": 5, "linestyle": ""})
+            else:
+                dates = values.astype("datetime64[s]") if kind == "date" else None
+                ax.plot(values if dates is None else dates, means[:, index], **style)
+        if kind == "category":
+            names = [escaped(schema.categories[column][int(value)], 16) for value in values]
+            ax.set_yticks(places, names)
+            ax.set_ylim(len(places) - 0.5, -0.5)
+            ax.update_datalim([(limit, 0) for limit in limits])
+        else:
+            ax.update_datalim([(0, limit) for limit in limits], updatex=False)
+        if kind == "date":
+            ax.xaxis.set_major_locator(locator := AutoDateLocator(minticks=2, maxticks=5))
+            ax.xaxis.set_major_formatter(ConciseDateFormatter(locator))
+        else:
+            ax.locator_params("x", nbins=4)
+        ax.autoscale_view()
+        if model.targets.classes:
+            (ax.xaxis if kind == "category" else ax.yaxis).set_major_formatter(PercentFormatter(1))
+        ax.set_title(escaped(schema.labels[column], 32), fontsize=10, fontweight="bold")
+        ax.grid(alpha=0.3)
+        if len(lines) > 1:
+            ax.legend(fontsize=8, frameon=True, framealpha=0.7, edgecolor="none")
+
+    return _picture(draw, 2.4, _THIRD)
+
+
 def tree(trees: TreeEnsemble, max_depth: int) -> Picture:
     return _picture(lambda ax: draw_tree(trees, max_depth, ax, sizes_figure=True))
 
 
-def _picture(draw: Callable[["Axes"], object], height: float = _HEIGHT) -> Picture:
+def _picture(
+    draw: Callable[["Axes"], object], height: float = _HEIGHT, width: float = _WIDTH
+) -> Picture:
     from matplotlib import style
     from matplotlib.figure import Figure
 
     with style.context(["default", _STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not")
-        figure, file = Figure((_WIDTH, height), layout="constrained"), io.BytesIO()
+        figure, file = Figure((width, height), layout="constrained"), io.BytesIO()
         draw(figure.add_subplot())
         unsigned = dict.fromkeys(["Creator", "Date", "Format", "Type"])
         figure.savefig(file, format="svg", dpi=160, metadata=unsigned)

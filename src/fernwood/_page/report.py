@@ -6,6 +6,9 @@ from .._estimator import model_of
 from .._models.base import TableModel
 from .._report.importances import best_importances
 from .._report.scored_rows import LabelledRows, ScoredRows
+from .._report.table_scores import overruled
+from .._report.wrappers import WrappedModel, table_estimator
+from . import decisions
 from .layout import Page, render, require_libraries
 from .sections import Sections
 
@@ -17,17 +20,19 @@ def report(
     *,
     test: tuple[Any, Any] | None = None,
     title: str | None = None,
+    threshold: float | None = None,
+    positive: Any = None,
 ) -> Page:
     """Make a page of HTML on a model of tables: its scores, errors, importances and data.
 
-    Scores come from the test rows, and from out-of-bag votes if the model has `oob_score_`. With
-    neither, they come from the training rows, and the page warns of that. It also shows any
-    `held_out_score_`. It needs `pip install "fernwood[plot]"`.
+    Scores come from the test rows, and from any out-of-bag or held-out rows of the fit. With
+    neither, they come from the training rows, and the page warns of that. It needs `pip install "fernwood[plot]"`.
 
     Parameters
     ----------
     model : estimator
-        A fitted Fernwood model of tables.
+        A fitted Fernwood model of tables, or a scikit-learn pipeline, search or other wrapper
+        around one.
     X : array-like or data frame of shape (n_samples, n_features), default=None
         The rows that the model was fitted on, in the same order. Can be left out with `test`.
     y : array-like of shape (n_samples,) or (n_samples, n_outputs), default=None
@@ -36,6 +41,10 @@ def report(
         `(X_test, y_test)`: rows that the model has not seen.
     title : str, default=None
         The page's heading. None is the name of the model's class.
+    threshold : float, default=None
+        A probability, to overrule a classifier's own threshold.
+    positive : label, default=None
+        A class, to overrule its `positive_class_`.
 
     Returns
     -------
@@ -56,30 +65,37 @@ def report(
     >>> "150 out-of-bag rows" in fw.report(forest, X, y).html
     True
     """
-    learned = model_of(model, TableModel)
     if (X is None) != (y is None) or (X is None and test is None):
         raise TypeError("report needs the training rows, X and y, or test=(X_test, y_test).")
     if test is not None and not (isinstance(test, tuple | list) and len(test) == 2):
         raise TypeError("test must be a pair, as in test=(X_test, y_test).")
     require_libraries()
-    training = None if X is None else LabelledRows.of(model, X, y)
-    tested = None if test is None else LabelledRows.of(model, *test)
-    found = [
-        tested and ScoredRows.of(model, "test", tested),
-        training and ScoredRows.out_of_bag(model, training),
-    ]
-    evaluations = [one for one in found if one]
-    if not evaluations:
-        assert training is not None
-        evaluations = [ScoredRows.of(model, "training", training)]
-    importances = best_importances(model, tested)
-    sections = Sections(model, learned, training, tested, evaluations, importances)
+    given = [pair for pair in ((X, y), test) if pair and pair[0] is not None]
+    estimator = table_estimator(model, given[0][1], [table for table, _ in given])
+    estimator = overruled(estimator, threshold, positive)
+    learned = model_of(estimator, TableModel)
+    training = None if X is None else LabelledRows.of(estimator, X, y)
+    tested = None if test is None else LabelledRows.of(estimator, *test)
+    on_test = tested and ScoredRows.of(estimator, "test", tested)
+    on_own = staged = training and ScoredRows.out_of_bag(estimator, training)
+    if not (training and hasattr(estimator, "oob_score_") and learned.decision.is_plain):
+        on_own = ScoredRows.held_out(estimator)
+    on_training = None
+    if training and (learned.is_boosted or not (on_test or on_own)):  # the gap shows overfitting
+        on_training = ScoredRows.of(estimator, "training", training)
+    evaluations = list(filter(None, [on_test, on_own])) or list(filter(None, [on_training]))
+    reads_table = not isinstance(learned, WrappedModel) or learned.reads_table
+    importances = best_importances(estimator, tested) if reads_table else None
+    sections = Sections(estimator, learned, training, tested, evaluations, importances)
     return render(
-        heading=sections.heading(title),
-        scores=sections.scores(),
+        heading=sections.heading(model, title),
+        scores=sections.scores(reads_table),
+        ranking=decisions.ranking(learned, evaluations[0]),
+        thresholds=decisions.thresholds(learned, evaluations[0]),
         errors=sections.errors(),
-        curve=sections.curve(),
+        curve=sections.curve(list(filter(None, [on_test, staged, on_training]))),
         importances=sections.importances(),
+        dependence=sections.dependence(),
         tree=sections.tree(),
-        data=sections.data(),
+        data=sections.data() if reads_table else None,
     )

@@ -9,13 +9,16 @@ from .._data.checks import is_sparse
 from .._data.frames import categorize
 from .._engine.arrays import power_of_two_near
 from .._models.base import TableModel
-from .._report.description import changed_parameters
+from .._report.dependence import partial_dependence
+from .._report.description import changed_parameters, decision_rows
 from .._report.importances import Importances
 from .._report.learning_curves import learning_curve
 from .._report.scored_rows import LabelledRows, ScoredRows, sample_rows
-from .._report.table_scores import output_titles
-from .._text import Report, counted, format_number, printable
+from .._report.table_scores import output_titles, what_rows_chose
+from .._report.wrappers import WrappedModel
+from .._text import Report, counted, format_number, printable, shorten
 from . import pictures
+from .decisions import classes_to_draw
 
 Section = dict[str, Any]
 
@@ -24,6 +27,7 @@ _MOST_CLASSES, _MOST_CLASSES_RANKED = 30, 15
 _MOST_COLUMNS = 60
 _MOST_DOTS = 3000
 _TREE_DEPTH = 3
+_MOST_DEPENDENCES = 6
 
 
 @dataclass(frozen=True)
@@ -35,25 +39,38 @@ class Sections:
     evaluations: list[ScoredRows]  # the most trustworthy first
     best_importances: Importances | None
 
-    def heading(self, title: str | None) -> Section:
-        name = type(self.estimator).__name__
+    def heading(self, given: Any, title: str | None) -> Section:
+        """`given` is the estimator, or a wrapper around it."""
+        name, code = type(given).__name__, " ".join(repr(given).split())
+        if not isinstance(self.model, WrappedModel):
+            settings = changed_parameters(self.estimator).items()
+            listed = ", ".join(f"{key}={shorten(repr(value), 200)}" for key, value in settings)
+            code = f"{type(self.estimator).__name__}({listed})"
         return {
             "title": title or name,
-            "model": name,
-            "parameters": changed_parameters(self.estimator),
+            "code": code,
+            "decision": decision_rows(self.model),
             "sizes": {size.removeprefix("n_"): count for size, count in self.model.sizes().items()},
             "targets": list(filter(None, self.model.targets.names)),
         }
 
-    def scores(self) -> Section:
-        targets, estimator = self.model.targets, self.estimator
+    def scores(self, reads_table: bool) -> Section:
+        model, targets, estimator = self.model, self.model.targets, self.estimator
+        test, training = self.test if reads_table else None, self.training
+        seen = None if training else model.training_rows
+        has_own = any(one.source == "held-out" for one in self.evaluations)
         return {
             "has_classes": bool(targets.classes),
             "targets": output_titles(targets)[:_MOST_OUTPUTS_LISTED],
             "n_targets": len(targets.names),
             "evaluations": self.evaluations,
-            "n_repeated": self.test.n_also_in(self.training) if self.test and self.training else 0,
-            "held_out_score": getattr(estimator, "held_out_score_", None),
+            "n_repeated": test.n_also_in(training) if test and training else 0,
+            "was_fitted_on_test": test and seen and seen.matches(test.matrix),
+            "test_chose": test and what_rows_chose(model, test.matrix),
+            "choices": " and ".join(model.decision.bases),
+            "held_out_score": None
+            if has_own or not model.decision.is_plain
+            else getattr(estimator, "held_out_score_", None),
             "could_be_out_of_bag": hasattr(estimator, "oob_score")
             and not hasattr(estimator, "oob_score_"),
         }
@@ -68,12 +85,10 @@ class Sections:
             sections.append(facts | {"name": name})
         return sections
 
-    def curve(self) -> Section | None:
-        model, evaluations = self.model, self.evaluations
+    def curve(self, evaluations: list[ScoredRows]) -> Section | None:
+        model = self.model
         if model.n_stages == 1:
             return None
-        if model.is_boosted and self.training and self.test:  # the gap shows overfitting
-            evaluations = [*evaluations, ScoredRows.of(self.estimator, "training", self.training)]
         found = {one.source: learning_curve(self.estimator, one) for one in evaluations}
         curves = {source: one for source, one in found.items() if one}
         if not curves:
@@ -84,6 +99,7 @@ class Sections:
             "picture": pictures.curves(curves, model.stage_noun, measure),
             "measure": measure,
             "members": model.stage_noun,
+            "is_plain": model.decision.is_plain,
             "samples": [(one, curves[one.source].n_rows) for one in drawn],
         }
 
@@ -95,6 +111,36 @@ class Sections:
             "picture": pictures.bars(self.model.schema.labels, found.values),
             "measure": found.measure,
             "meaning": self.model.importance_meaning,
+        }
+
+    def dependence(self) -> Section | None:
+        model, found, rows = self.model, self.best_importances, self.test or self.training
+        if found is None or rows is None or is_sparse(rows.matrix):
+            return None
+        lines, what = {"": 0}, output_titles(model.targets)[0]
+        if model.targets.classes:
+            labels = model.targets.classes[0].tolist()
+            lines = {labels[one]: one for one in classes_to_draw(model, self.evaluations[0])}
+        leading = np.argsort(-found.values, kind="stable")[:_MOST_DEPENDENCES]
+        leading = leading[found.values[leading] > 0] if lines else []
+        known = {one: partial_dependence(self.estimator, rows, one) for one in leading}
+        curves = {column: one for column, one in known.items() if one}
+        if not curves:
+            return None
+        means = np.concatenate([one.means[:, list(lines.values())] for one in curves.values()])
+        limits = means.min(), means.max()
+        return {
+            "pictures": [
+                (
+                    model.schema.labels[column],
+                    pictures.dependence(model, column, one, lines, limits),
+                )
+                for column, one in curves.items()
+            ],
+            "labels": list(lines) if model.targets.classes else [],
+            "target": what if len(model.targets.names) > 1 else None,
+            "n_rows": next(iter(curves.values())).n_rows,
+            "source": "test" if self.test else "training",
         }
 
     def tree(self) -> Section | None:

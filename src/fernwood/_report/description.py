@@ -44,6 +44,8 @@ def describe(model: Any, *, max_leaves: int = 32) -> Report:
     - Tables: `task`, `targets`, `classes` (a list for each output), `oob_score`,
       `held_out_score`, `rules` and `columns`. A column has `name`, `kind`, `n_levels`, and if the
       model can tell, `importance` and either `oob_importance` or `significant_importance`.
+    - Classifiers: `positive`, `threshold`, its `goal`, `threshold_chosen_on` and `calibrated_on`.
+      The last two have the rows' `source` and `n_rows`. Each is None if it does not apply.
     - Trees, also bagged or boosted: `n_trees`, `n_leaves`, `depth`.
     - Bagging: `n_members`. Boosting: `n_rounds`, `n_members`.
     - Gradient boosting: `n_rounds`, `n_trees`, `n_leaves`.
@@ -99,14 +101,42 @@ def _describe_table_model(estimator: Any, max_leaves: int) -> tuple[Description,
         "classes": classes,
         **sizes,
         **scores,
+        **(_decision_facts(model) if classes else {}),
         "columns": columns,
         "rules": rules,
     }
-    rows = [(_SCORES[name], format_cell(one)) for name, one in scores.items() if one is not None]
+    rows, caveat = decision_rows(model), "" if model.decision.is_plain else ", as it was fitted"
+    for name, score in scores.items():
+        if score is not None:
+            rows.append((_SCORES[name], format_cell(score) + caveat))
     details = [_columns(columns)]
     if rules:
-        details.append("\n".join([_RULES_HEADING, *map(printable, rules)]))
+        details.append("\n".join([_RULES_HEADING + caveat, *map(printable, rules)]))
     return Description(facts, rows, list(filter(None, targets.names)), classes), details
+
+
+def _decision_facts(model: TableModel) -> dict[str, Any]:
+    decision = model.decision
+    bases = {"threshold_chosen_on": decision.chosen_on, "calibrated_on": decision.calibrated_on}
+    return {
+        "positive": _plain(model.positive_class),
+        "threshold": decision.threshold,
+        "goal": decision.goal and str(decision.goal),
+        **{key: one and {"source": one.source, "n_rows": one.n_rows} for key, one in bases.items()},
+    }
+
+
+def decision_rows(model: TableModel) -> list[tuple[str, str]]:
+    """A classifier's positive class, calibration and threshold, each as a title and a text."""
+    decision, rows = model.decision, []
+    if model.positive is not None:
+        rows.append(("Positive class", str(model.positive_class)))
+    if decision.calibration:
+        rows.append(("Calibrated", f"on {decision.calibrated_on}"))
+    if decision.threshold is not None:
+        how = f", chosen for {decision.goal} on {decision.chosen_on}" if decision.goal else ""
+        rows.append(("Threshold", f"{decision.threshold:.15g}{how}"))
+    return rows
 
 
 def changed_parameters(estimator: Any) -> dict[str, Any]:

@@ -4,11 +4,13 @@ import os
 from collections.abc import Sequence
 from typing import Any, Literal, TypedDict, Unpack, cast
 
-from .._estimator import model_of
+from .._estimator import Estimator, model_of
 from .._text import Report
 
 
 class _Options(TypedDict, total=False):
+    interval: float | None
+    positive: Any
     verbose: int
     min_overlap: float
     false_counts: Sequence[int]
@@ -29,7 +31,8 @@ def evaluate(model: Any, X: Any, y: Any = None, **options: Unpack[_Options]) -> 
     Parameters
     ----------
     model : estimator
-        A fitted Fernwood model of tables, detector or pixel forest.
+        A fitted Fernwood model of tables, detector or pixel forest. Or a fitted scikit-learn
+        pipeline, search or other wrapper around a model of tables.
     X : array-like, data frame, list of images or path
         The rows, of shape (n_samples, n_features). For a detector, a list of images, or a file or
         folder of boxes. For a pixel forest, the images as its `fit` takes them.
@@ -37,7 +40,12 @@ def evaluate(model: Any, X: Any, y: Any = None, **options: Unpack[_Options]) -> 
         The true targets, of shape (n_samples,) or (n_samples, n_outputs). For a detector, each
         image's (n, 4) boxes, or None if `X` holds them. For a pixel forest, the labels.
     **options : dict
-        Only for models of images, which take `verbose`. A detector also takes:
+        A model of tables takes:
+
+        - `threshold` and `positive`: a probability and a class, to overrule a classifier's own.
+        - `interval`: a share such as 0.9, to score a regressor's `predict_interval` too.
+
+        Models of images take `verbose`. A detector also takes:
 
         - `min_overlap=0.5`: the intersection over union at which a detection matches a box.
         - `false_counts=(10, 50)`: the numbers of false detections at which to give the recall.
@@ -59,10 +67,14 @@ def evaluate(model: Any, X: Any, y: Any = None, **options: Unpack[_Options]) -> 
     -----
     The keys depend on the model.
 
-    - Classifiers: `n_rows`, `accuracy`, `balanced_accuracy`, `log_loss`, `classes` (each with
-      `label`, `n_rows`, `precision`, `recall`) and `confusion` (true by predicted; None past 1,000
-      classes).
-    - Regressors: `n_rows`, `r2`, `rmse`, `mae`.
+    - Classifiers: `n_rows`, `roc_auc`, `average_precision`, `log_loss`, `brier`, `accuracy`,
+      `balanced_accuracy`, and those six for a `constant_guess`; `positive`, `threshold`, and
+      `thresholds` (each with `threshold`, `flagged`, `precision`, `recall`, `f1`); `classes` (each
+      with `label`, `n_rows`, `precision`, `recall`, `roc_auc`, `average_precision`) and `confusion`
+      (true by predicted; None past 1,000 classes). ROC AUC and average precision are those of the
+      positive one of two classes, the mean over up to 30, and else None.
+    - Regressors: `n_rows`, `r2`, `rmse`, `mae`; if asked, `interval`, `coverage`, `mean_width`,
+      `median_width`.
     - Several outputs: `targets`, and one of the above for each in `outputs`.
     - Detectors: `split`, `n_images`, `n_objects`, `min_overlap`; at the detector's threshold
       `n_correct`, `n_false`, `precision`, `recall`; over all thresholds `average_precision`,
@@ -77,7 +89,7 @@ def evaluate(model: Any, X: Any, y: Any = None, **options: Unpack[_Options]) -> 
     >>> fw.evaluate(tree, [[1], [2]], [1, 4])["mae"]
     1.0
     """
-    kind = model_of(model).kind
+    kind = model_of(model).kind if isinstance(model, Estimator) else "table"  # or a wrapper
     # Each is imported only if needed, as the readers of images are slow to load.
     if kind == "detector":
         from .detection import evaluate_detector

@@ -100,7 +100,7 @@ def _permutation_importances(
         unshuffled = loss(rows.table)
         for column in columns:
             name = model.schema.labels[column]
-            rises[column] = loss(_with_one_shuffled(rows.table, column, name, order)) - unshuffled
+            rises[column] = loss(with_one_shuffled(rows.table, column, name, order)) - unshuffled
     return rises if np.isfinite(rises).all() else None
 
 
@@ -125,7 +125,8 @@ class _SquaredLoss(NamedTuple):
             return total / len(predicted) / self.scale
 
 
-def _with_one_shuffled(table: Any, column: int, name: str, order: np.ndarray) -> Any:
+def with_one_shuffled(table: Any, column: int, name: str, order: np.ndarray) -> Any:
+    """A table of the same kind, in which one column's cells are those of the rows in `order`."""
     if isinstance(table, Table):
         return replace(table, columns=table.columns | {name: table.columns[name].take(order)})
     if (frame := as_frame(table)) is not None:

@@ -1,31 +1,33 @@
 """Rows with known targets, and how a model does on them: in a test, out of bag or in training."""
 
 from dataclasses import dataclass
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, cast
 
 import numpy as np
-from scipy.sparse import csr_array, issparse
+from scipy.sparse import issparse
 from sklearn.metrics import r2_score
 
 from .._engine.arrays import power_of_two_near
 from .._estimator import model_of
 from .._models.base import TableModel
+from .._models.decision import Decision
+from .._models.fingerprint import row_hashes
 from .._models.out_of_bag import out_of_bag_votes
 from .._text import Report
 from .._warnings import warn
+from .class_scores import PREDICTED, class_outcomes, score_classes
 from .table_scores import (
     ignoring_unseen_categories,
     outcomes_of,
-    predict_blocks,
+    outcomes_on,
     score_outputs,
     take_rows,
     true_targets,
 )
 
-Source = Literal["test", "out-of-bag", "training"]
+Source = Literal["test", "out-of-bag", "held-out", "cross-validated", "training"]
 
 _MOST_TRAINING_ROWS, _MOST_TRAINING_VOTES = 50_000, 20_000_000
-_MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,7 @@ class LabelledRows:
     def of(cls, estimator: Any, X: Any, y: Any) -> Self:
         model = model_of(estimator, TableModel)
         matrix = model.encode(X)
-        X = matrix if issparse(X) else X  # not every sparse format can give some of its rows
+        X = X.tocsr() if issparse(X) else X  # not every sparse format can give some of its rows
         return cls(X, matrix, true_targets(model.targets, y, matrix.shape[0]))
 
     def __len__(self) -> int:
@@ -51,11 +53,7 @@ class LabelledRows:
 
     def n_also_in(self, others: "LabelledRows") -> int:
         """How many of these rows equal one of the others in every column."""
-        if issparse(self.matrix) or issparse(others.matrix):
-            ours, theirs = _sparse_hashes(self.matrix), _sparse_hashes(others.matrix)
-        else:
-            ours, theirs = _hashes(self.matrix), _hashes(others.matrix)
-        return int(np.isin(ours, theirs).sum())
+        return int(np.isin(row_hashes(self.matrix), row_hashes(others.matrix)).sum())
 
 
 @dataclass(frozen=True)
@@ -70,20 +68,40 @@ class ScoredRows:
 
     @classmethod
     def of(cls, estimator: Any, source: Literal["test", "training"], rows: LabelledRows) -> Self:
-        targets = model_of(estimator, TableModel).targets
-        most = min(_MOST_TRAINING_ROWS, _MOST_TRAINING_VOTES // targets.width)
+        model = model_of(estimator, TableModel)
+        most = min(_MOST_TRAINING_ROWS, _MOST_TRAINING_VOTES // model.targets.width)
         chosen = sample_rows(len(rows), len(rows) if source == "test" else most)
         sample = rows.take(chosen)
         with ignoring_unseen_categories():
-            _, blocks = predict_blocks(estimator, sample.table)
-            predicted = outcomes_of(targets, sample.y_true, blocks)
-        scores = score_outputs(targets, sample.y_true, predicted)
-        return cls(source, rows, chosen, predicted, scores)
+            y_true, predicted = outcomes_on(estimator, sample.table, sample.y_true.T)
+        return cls(source, rows, chosen, predicted, score_outputs(model, y_true, predicted))
+
+    @classmethod
+    def held_out(cls, estimator: Any) -> Self | None:
+        """The rows that a classifier kept. None is scored by a choice in which it had a say."""
+        model = model_of(estimator, TableModel)
+        if (kept := model.held_out) is None:
+            return None
+        try:
+            shares, classes = kept.cross_fitted(model.decision, model.has_logits)
+        except ValueError:  # too few rows to make the choices without some of them
+            return None
+        y_true, outcomes = model.classes_[kept.labels], class_outcomes(shares, classes, kept.labels)
+        threshold, is_given = model.decision.threshold, model.decision.goal is None
+        scores = score_classes(
+            y_true, outcomes, model.classes_, model.positive, threshold, is_given
+        )
+        rows = LabelledRows(None, None, y_true[None])
+        return cls(cast(Source, kept.source), rows, np.arange(len(rows)), [outcomes], [scores])
 
     @classmethod
     def out_of_bag(cls, estimator: Any, rows: LabelledRows) -> Self | None:
-        """From the votes that `fit` kept, provided that they belong to these rows."""
-        targets = model_of(estimator, TableModel).targets
+        """From the votes that `fit` kept, provided that they belong to these rows.
+
+        They know nothing of a calibration or a threshold.
+        """
+        model = model_of(estimator, TableModel)
+        model, targets = model.updated(decision=Decision(model.positive)), model.targets
         if (votes := out_of_bag_votes(vars(estimator), targets)) is None:
             return None
         n_rows, blocks = votes
@@ -93,7 +111,7 @@ class ScoredRows:
                 "training rows as X and y, and others as test=(X_test, y_test)."
             )
         by_output = map(targets.by_output if targets.classes else lambda one: list(one.T), blocks)
-        predicted = outcomes_of(targets, rows.y_true, by_output)
+        predicted = outcomes_of(targets, rows.y_true, by_output, model.decision)
         chosen = np.flatnonzero(~np.isnan(np.column_stack(predicted)).any(axis=1))
         if len(chosen) < 2:
             return None
@@ -104,7 +122,7 @@ class ScoredRows:
                 "give the training rows in their order, and fit without rows of zero weight."
             )
             return None
-        return cls("out-of-bag", rows, chosen, predicted, score_outputs(targets, y_true, predicted))
+        return cls("out-of-bag", rows, chosen, predicted, score_outputs(model, y_true, predicted))
 
 
 def sample_rows(n_rows: int, most: int) -> np.ndarray:
@@ -116,9 +134,9 @@ def sample_rows(n_rows: int, most: int) -> np.ndarray:
 
 def _score_as_in_fit(estimator: Any, y_true: np.ndarray, outcomes: list[np.ndarray]) -> float:
     targets = model_of(estimator, TableModel).targets
-    predicted = np.stack(outcomes, axis=1)
+    predicted = np.stack([own[:, PREDICTED] if targets.classes else own for own in outcomes], 1)
     if targets.classes:
-        predicted = targets.labels(predicted[..., 0].astype(int)).reshape(y_true.shape)
+        predicted = targets.labels(predicted.astype(int)).reshape(y_true.shape)
     if callable(estimator.oob_score):
         is_flat = y_true.shape[1] == 1
         return estimator.oob_score(*(one[:, 0] if is_flat else one for one in (y_true, predicted)))
@@ -126,17 +144,3 @@ def _score_as_in_fit(estimator: Any, y_true: np.ndarray, outcomes: list[np.ndarr
         return (y_true == predicted).all(axis=1).mean()
     unit = power_of_two_near(np.abs(y_true).max())
     return r2_score(y_true / unit, predicted / unit)
-
-
-def _hashes(matrix: np.ndarray) -> np.ndarray:
-    hashes = np.zeros(len(matrix), np.uint64)
-    for column in matrix.T:
-        hashes = (hashes ^ (column.astype(np.float64) + 0.0).view(np.uint64)) * _MIXER  # -0 is 0
-        hashes ^= hashes >> np.uint64(32)
-    return hashes
-
-
-def _sparse_hashes(matrix: Any) -> np.ndarray:
-    lists = csr_array(matrix).tolil()
-    rows = zip(lists.rows, lists.data, strict=True)
-    return np.array([hash((*columns, np.array(cells, float).tobytes())) for columns, cells in rows])

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -11,51 +12,111 @@ from sklearn.utils import _safe_indexing
 
 from .._data.targets import Targets, target_matrix, target_names
 from .._engine.arrays import power_of_two_near, row_blocks
-from .._estimator import model_of
+from .._estimator import change_model, model_of
 from .._io.columns import Table, positions_in
 from .._models.base import TableModel
+from .._models.decision import Decision, usual_positive
 from .._text import Report, format_table, printable
 from .._warnings import warn
-
-_MOST_CLASSES_SHOWN = 30
-_MOST_CLASSES_CONFUSED = 1000
-_LEAST_PROBABILITY = 1e-15
+from .class_scores import MOST_CLASSES_SHOWN, PREDICTED, class_outcomes, score_classes
+from .wrappers import WrappedModel, table_estimator
 
 
-def evaluate_on_table(estimator: Any, X: Any, y: Any, **options: Any) -> Report:
+def evaluate_on_table(
+    estimator: Any,
+    X: Any,
+    y: Any,
+    *,
+    interval: float | None = None,
+    threshold: float | None = None,
+    positive: Any = None,
+    **options: Any,
+) -> Report:
     if y is None:
         raise TypeError("evaluate needs the true targets, y.")
+    estimator = overruled(table_estimator(estimator, y), threshold, positive)
     if options:
         raise TypeError(f"evaluate takes {min(options)!r} only for a detector.")
-    targets, (n_rows, blocks) = (
-        model_of(estimator, TableModel).targets,
-        predict_blocks(estimator, X),
-    )
-    y_true = true_targets(targets, y, n_rows)
-    reports = score_outputs(targets, y_true, outcomes_of(targets, y_true, blocks))
+    model = model_of(estimator, TableModel)
+    if interval is not None and not model.has_intervals:
+        raise ValueError(
+            f"This {model.name} gives no intervals; train gradient boosting or a forest for "
+            "regression, with quantiles=True."
+        )
+    y_true, outcomes = outcomes_on(estimator, X, y)
+    reports = score_outputs(model, y_true, outcomes)
+    with ignoring_unseen_categories():
+        if interval is not None:
+            return _with_interval(
+                reports[0], y_true[0], model.predict_interval(X, interval), interval
+            )
+        if model.decision.bases and (chosen := what_rows_chose(model, model.encode(X))):
+            warn(f"These rows chose the model's {chosen}, so it scores too well; use other rows.")
     if len(reports) == 1:
         return reports[0]
-    titles = output_titles(targets)
+    titles = output_titles(model.targets)
     texts = [f"{printable(title)}\n{report}" for title, report in zip(titles, reports, strict=True)]
-    return Report({"targets": targets.names, "outputs": reports}, "\n\n".join(texts))
+    return Report({"targets": model.targets.names, "outputs": reports}, "\n\n".join(texts))
+
+
+def overruled(estimator: Any, threshold: float | None, positive: Any) -> Any:
+    """A copy that has this threshold or this positive class, if either is given."""
+    if threshold is None and positive is None:
+        return estimator
+    model = model_of(estimator, TableModel)
+    changed = model.with_threshold(threshold, positive)
+    if threshold is None and model.decision.threshold is not None:
+        if changed.positive == model.positive:
+            return estimator
+        raise ValueError(
+            f"The model's threshold is for the class {model.positive_class!r}; to make "
+            f"{changed.positive_class!r} the positive one, give a threshold for it too."
+        )
+    copy = object.__new__(type(estimator))  # `copy.copy` would go through its saved state
+    vars(copy).update(vars(estimator))
+    change_model(copy, changed)
+    return copy
+
+
+def what_rows_chose(model: TableModel, matrix: Any) -> str:
+    """Such as "calibration and threshold". Empty if these rows had no say in either."""
+    return " and ".join(
+        name
+        for name, basis in model.decision.bases.items()
+        if (rows := basis.fingerprint or model.training_rows) and rows.matches(matrix)
+    )
 
 
 def predictions_of(estimator: Any, X: Any) -> list[np.ndarray]:
     """For each output, the rows' values, or their (rows, classes) probabilities."""
-    if not model_of(estimator, TableModel).targets.classes:
-        return list(np.atleast_2d(estimator.predict(X).T))
-    probabilities = estimator.predict_proba(X)
+    model = model_of(estimator, TableModel)
+    predictor = model if isinstance(model, WrappedModel) else estimator  # a user's subclass, maybe
+    if not model.targets.classes:
+        return list(np.atleast_2d(predictor.predict(X).T))
+    probabilities = predictor.predict_proba(X)
     return probabilities if isinstance(probabilities, list) else [probabilities]
 
 
-def predict_blocks(estimator: Any, X: Any) -> tuple[int, Iterable[list[np.ndarray]]]:
+def outcomes_on(estimator: Any, X: Any, y: Any) -> tuple[np.ndarray, list[np.ndarray]]:
+    """`true_targets`, and the `outcomes_of` the estimator's predictions."""
+    model, (n_rows, blocks) = model_of(estimator, TableModel), _predict_blocks(estimator, X)
+    y_true = true_targets(model.targets, y, n_rows)
+    outcomes = outcomes_of(model.targets, y_true, blocks, model.decision)
+    if isinstance(model, WrappedModel) and model.targets.classes and model.decides:
+        with ignoring_unseen_categories():
+            for own, numbers in zip(outcomes, model.class_numbers(X), strict=True):
+                own[:, PREDICTED] = numbers
+    return y_true, outcomes
+
+
+def _predict_blocks(estimator: Any, X: Any) -> tuple[int, Iterable[list[np.ndarray]]]:
     """The number of rows, and `predictions_of` them: a block at a time, if classes are many."""
     model = model_of(estimator, TableModel)
-    if not model.targets.classes or model.targets.width <= _MOST_CLASSES_SHOWN:
+    if not model.targets.classes or model.targets.width <= MOST_CLASSES_SHOWN:
         predicted = predictions_of(estimator, X)
         return len(predicted[0]), [predicted]
     matrix = model.encode(X)
-    n_rows, table = matrix.shape[0], matrix if issparse(X) else X
+    n_rows, table = matrix.shape[0], X.tocsr() if issparse(X) else X
 
     def of_block(rows: slice) -> list[np.ndarray]:
         some = np.arange(rows.start, rows.stop)
@@ -78,26 +139,20 @@ def ignoring_unseen_categories() -> Iterator[None]:
 
 
 def outcomes_of(
-    targets: Targets, y_true: np.ndarray, blocks: Iterable[list[np.ndarray]]
+    targets: Targets, y_true: np.ndarray, blocks: Iterable[list[np.ndarray]], decision: Decision
 ) -> list[np.ndarray]:
-    """What scores need of blocks of predictions, for each output.
-
-    That is the rows' values; or (rows, 2), the likeliest class and the true one's probability.
-    """
+    """What scores need of blocks of predictions, for each output: values, or `class_outcomes`."""
     outputs, parts, first = zip(targets.classes, y_true, strict=False), [], 0
     true = [positions_in(classes.tolist(), labels.tolist()) for classes, labels in outputs]
     for block in blocks:
         if targets.classes:
-            block = list(map(_outcomes, block, (own[first:] for own in true)))
+            block = [
+                class_outcomes(shares, decision.classes(shares), own[first : first + len(shares)])
+                for shares, own in zip(block, true, strict=True)
+            ]
         parts.append(block)
         first += len(block[0])
     return list(map(np.concatenate, zip(*parts, strict=True)))
-
-
-def _outcomes(probabilities: np.ndarray, true: np.ndarray) -> np.ndarray:
-    true = true[: len(probabilities)]
-    of_true = probabilities[np.arange(len(true)), true] * (true >= 0)
-    return np.column_stack([probabilities.argmax(axis=1), of_true])
 
 
 def true_targets(targets: Targets, y: Any, n_rows: int) -> np.ndarray:
@@ -112,12 +167,15 @@ def true_targets(targets: Targets, y: Any, n_rows: int) -> np.ndarray:
 
 
 def score_outputs(
-    targets: Targets, y_true: np.ndarray, predicted: list[np.ndarray]
+    model: TableModel, y_true: np.ndarray, outcomes: list[np.ndarray]
 ) -> list[Report]:
-    """`predicted` is as `outcomes_of` gives it."""
-    if targets.classes:
-        return list(map(_classification, y_true, predicted, targets.classes))
-    return list(map(_regression, y_true, predicted))
+    """`outcomes` are as `outcomes_of` gives them."""
+    classes = model.targets.classes
+    if not classes:
+        return list(map(_regression, y_true, outcomes))
+    positives = [model.positive] if len(classes) == 1 else map(usual_positive, classes)
+    thresholds = repeat(model.decision.threshold)
+    return list(map(score_classes, y_true, outcomes, classes, positives, thresholds))
 
 
 def output_titles(targets: Targets) -> list[str]:
@@ -137,53 +195,14 @@ def _regression(y_true: np.ndarray, predicted: np.ndarray) -> Report:
     return Report(facts, format_table(zip(titles, facts.values(), strict=True)))
 
 
-def _classification(y_true: np.ndarray, outcomes: np.ndarray, classes: np.ndarray) -> Report:
-    number_of = {label: number for number, label in enumerate(classes.tolist())}
-    true = np.array([number_of.setdefault(label, len(number_of)) for label in y_true.tolist()])
-    labels, predicted, is_known = list(number_of), outcomes[:, 0].astype(int), true < len(classes)
-    if not is_known.all():
-        warn(
-            f"{np.sum(~is_known):,} of {len(true):,} rows have a label that the model does not "
-            f"know, such as {labels[len(classes)]!r}; they count as wrong."
-        )
-    n_true, n_predicted, n_right = (
-        np.bincount(numbers, minlength=len(labels)).tolist()
-        for numbers in (true, predicted, true[true == predicted])
-    )
-    by_class = [
-        {
-            "label": label if isinstance(label, str | int | float) else str(label),
-            "n_rows": rows,
-            "precision": right / claimed if claimed else None,
-            "recall": right / rows if rows else None,
-        }
-        for label, rows, claimed, right in zip(labels, n_true, n_predicted, n_right, strict=True)
-    ]
-    facts: dict[str, Any] = {
-        "n_rows": len(true),
-        "accuracy": sum(n_right) / len(true),
-        "balanced_accuracy": float(np.mean([one["recall"] for one in by_class if one["n_rows"]])),
-        "log_loss": float(abs(np.log(np.maximum(outcomes[:, 1], _LEAST_PROBABILITY)).mean())),
+def _with_interval(scores: Report, y_true: np.ndarray, bounds: np.ndarray, wanted: float) -> Report:
+    low, high = bounds.T
+    facts = {
+        "interval": float(wanted),
+        "coverage": float(np.mean((low <= y_true) & (y_true <= high))),
+        "mean_width": float(((high - low) / len(low)).sum()),
+        "median_width": float(np.median(high - low)),
     }
-    titles = ["Rows", "Accuracy", "Balanced accuracy", "Log loss"]
-    text = format_table(zip(titles, facts.values(), strict=True))
-    facts |= {"classes": by_class, "confusion": None}
-    if len(labels) <= _MOST_CLASSES_CONFUSED:
-        confusion = np.bincount(true * len(labels) + predicted, minlength=len(labels) ** 2)
-        facts["confusion"] = confusion.reshape(len(labels), -1).tolist()
-    if len(labels) <= _MOST_CLASSES_SHOWN:
-        text += "\n\n" + _class_table(by_class, facts["confusion"])
-    return Report(facts, text)
-
-
-def _class_table(by_class: list[dict[str, Any]], confusion: list[list[int]]) -> str:
-    labels = [str(one["label"]) for one in by_class]
-    is_narrow = sum(max(len(label), 4) + 2 for label in labels) <= 70
-    rows: list[list[Any]] = [["class", "rows", "precision", "recall"]]
-    for label, one in zip(labels, by_class, strict=True):
-        rows.append([label, one["n_rows"], one["precision"], one["recall"]])
-    if is_narrow:
-        rows[0] += ["  predicted:", *labels]
-        for row, counts in zip(rows[1:], confusion, strict=True):
-            row += ["", *counts]
-    return format_table(rows)
+    titles = ["Coverage wanted", "Coverage", "Mean width", "Median width"]
+    table = format_table(zip(titles, facts.values(), strict=True))
+    return Report(scores | facts, f"{scores}\n\n{table}")

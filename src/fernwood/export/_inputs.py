@@ -62,6 +62,9 @@ def legend_of(model: TableModel) -> dict[str, Any]:
     targets: list[dict[str, Any]] = [{"name": name} for name in model.targets.names]
     for target, classes in zip(targets, model.targets.classes, strict=False):  # if it has any
         target["classes"] = plain_labels(classes).tolist()
+    if model.decision.threshold is not None:
+        positive = targets[0]["classes"][model.positive]
+        targets[0] |= {"positive": positive, "threshold": model.decision.threshold}
     return {"format": 1, "columns": columns, "targets": targets}
 
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -37,7 +38,7 @@ def to_onnx(model: Any, path: str | os.PathLike[str] | None = None) -> "onnx.Mod
         Its input "X" is what `to_matrix` gives, or just the table's own columns of that. A
         regressor's output is "prediction". A classifier's are "label" and "probabilities"; with
         several targets, "label_0", "probabilities_0" and so on. The metadata "fernwood" names the
-        columns and the classes.
+        columns and the classes. Any calibration and threshold are a part of the graph.
 
     Raises
     ------
@@ -67,9 +68,12 @@ def to_onnx(model: Any, path: str | os.PathLike[str] | None = None) -> "onnx.Mod
     elif trees.link is Link.IDENTITY:
         graph.output("prediction", scores, np.float64, trees.n_scores)
     elif trees.link.takes_log_odds:
-        _classify_by_log_odds(graph, scores, trees)
+        _add_class_outputs(graph, learned, 0, *_classify_by_log_odds(graph, scores, trees))
     else:
-        _classify_by_votes(graph, scores, trees)
+        for index, (start, end) in enumerate(pairwise(trees.targets.class_starts)):
+            votes = graph.apply("Slice", scores, [start], [end], [1])
+            shares = graph.apply("Div", votes, graph.apply("ReduceSum", votes, [1]))
+            _add_class_outputs(graph, learned, index, shares, shares)
     exported = graph.model(type(model).__name__, {"fernwood": json.dumps(legend_of(learned))})
     if path is not None:
         write_bytes(path, exported.SerializeToString())
@@ -99,17 +103,8 @@ def _extended(graph: Graph, n_columns: int, lookups: list[Lookup]) -> str:
     return graph.apply("Concat", *parts, axis=1)
 
 
-def _classify_by_votes(graph: Graph, scores: str, trees: TreeEnsemble) -> None:
-    targets = trees.targets
-    for index, classes in enumerate(targets.classes):
-        start, end = targets.class_starts[index : index + 2]
-        votes = graph.apply("Slice", scores, [start], [end], [1])
-        probabilities = graph.apply("Div", votes, graph.apply("ReduceSum", votes, [1]))
-        suffix = f"_{index}" if len(targets.classes) > 1 else ""
-        _add_class_outputs(graph, classes, probabilities, probabilities, suffix)
-
-
-def _classify_by_log_odds(graph: Graph, scores: str, trees: TreeEnsemble) -> None:
+def _classify_by_log_odds(graph: Graph, scores: str, trees: TreeEnsemble) -> tuple[str, str]:
+    """The ranks of the classes, and their probabilities."""
     if trees.link is Link.SIGMOID:
         scores = graph.apply("Mul", scores, [-0.5, 0.5])
     logits = graph.apply("Mul", scores, trees.scale)
@@ -119,14 +114,25 @@ def _classify_by_log_odds(graph: Graph, scores: str, trees: TreeEnsemble) -> Non
     best = graph.apply("ReduceMax", scores, [1])
     least = graph.apply("Sub", best, graph.apply("Mul", graph.apply("Abs", best), 1e-12))
     is_best = graph.cast(graph.apply("GreaterOrEqual", scores, least), np.int32)
-    classes = trees.targets.classes[0]
-    _add_class_outputs(graph, classes, is_best, graph.apply("Softmax", logits, axis=1), "")
+    return is_best, graph.apply("Softmax", logits, axis=1)
 
 
 def _add_class_outputs(
-    graph: Graph, classes: np.ndarray, ranks: str, probabilities: str, suffix: str
+    graph: Graph, model: TableModel, index: int, ranks: str, probabilities: str
 ) -> None:
-    """The label is that of the first class with the highest of `ranks`."""
+    """The label is that of the first class with the highest of `ranks`, or as `Decision` has it."""
+    classes, decision = model.targets.classes[index], model.decision
+    suffix = f"_{index}" if len(model.targets.classes) > 1 else ""
+    if decision.calibration:
+        slope, floor, biases = decision.calibration
+        logs = graph.apply("Log", graph.apply("Add", probabilities, floor))
+        logits = graph.apply("Add", graph.apply("Mul", logs, slope), biases)
+        ranks = probabilities = graph.apply("Softmax", logits, axis=1)
+    if decision.threshold is not None:
+        is_reached = graph.apply("GreaterOrEqual", probabilities, decision.threshold)
+        is_positive = np.arange(len(classes)) == decision.positive
+        first_or_last = graph.apply("Where", is_reached, 2.0, -1.0)
+        ranks = graph.apply("Where", is_positive, first_or_last, probabilities)
     labels, positions = plain_labels(classes), graph.apply("ArgMax", ranks, axis=1, keepdims=0)
     graph.output(f"label{suffix}", graph.apply("Gather", labels, positions), labels.dtype)
     graph.output(f"probabilities{suffix}", probabilities, np.float64, len(classes))

@@ -11,6 +11,7 @@ from .._estimator import model_of
 from .._io.extras import needing
 from .._io.filesystem import write_bytes
 from .._models.base import TableModel
+from .._models.decision import SMALLEST
 from .._models.links import Link
 from .._models.tree_ensemble import Term, TreeEnsemble
 from ._inputs import legend_with_lookups, tree_ensemble_of
@@ -58,11 +59,13 @@ def to_treelite(
     treelite.Model
         It takes what `to_matrix` gives, and predicts an array of shape
         (n_samples, n_outputs, n_classes). Its attribute "fernwood" names the columns and classes.
+        It gives no labels, so a threshold and its positive class are only named there.
 
     Raises
     ------
     ValueError
-        If the model is not a sum of trees, or Treelite lacks its last step. The message says why.
+        If the model is not a sum of trees, or Treelite lacks its last step or its calibration. The
+        message says why.
 
     Examples
     --------
@@ -78,17 +81,26 @@ def to_treelite(
         raise ValueError(
             f"Treelite cannot hold this {type(model).__name__}: {_UNSUPPORTED_LINKS[trees.link]}."
         )
+    learned, factor, base_scores = model_of(model, TableModel), trees.scale, None
+    if learned.decision.calibration:
+        slope, floor, biases = learned.decision.calibration
+        if not learned.has_logits or floor > SMALLEST:
+            raise ValueError(
+                f"Treelite cannot hold this {type(model).__name__}: it has no step for the "
+                "calibration of votes; export to ONNX, or a model that is not calibrated."
+            )
+        factor, base_scores = factor * slope, np.diff(biases) if trees.n_scores == 1 else biases
     terms, n_classes = trees.terms(), [len(classes) for classes in trees.targets.classes]
     if not n_classes or trees.link is Link.SIGMOID:
         n_classes = [1] * trees.n_scores
     # A boosted tree that serves one class has a number in each leaf; others have them all.
     is_joint = trees.n_scores > 1 and not trees.link.takes_log_odds
     has_vectors = is_joint or any(np.ptp(term.votes.columns) for term in terms)
-    legend = legend_with_lookups(model_of(model, TableModel))
-    builder = _builder(trees, terms, n_classes, has_vectors, scores, legend)
+    legend = legend_with_lookups(learned)
+    builder = _builder(trees, terms, n_classes, has_vectors, scores, legend, base_scores)
     for term in terms:
         values = _vectors(term, n_classes) if has_vectors else term.votes.amounts
-        _add_tree(builder, term.splits, (values * trees.scale).tolist())
+        _add_tree(builder, term.splits, (values * factor).tolist())
     exported = builder.commit()
     if path is not None:
         write_bytes(path, exported.serialize_bytes())
@@ -102,6 +114,7 @@ def _builder(
     has_vectors: bool,
     scores: bool,
     legend: dict[str, Any],
+    base_scores: np.ndarray | None,
 ) -> Any:
     with needing("export"):
         from treelite import model_builder
@@ -130,7 +143,9 @@ def _builder(
             n_trees, [every if n_targets > 1 else 0] * n_trees, class_of_tree
         ),
         postprocessor=model_builder.PostProcessorFunc(postprocessor),
-        base_scores=[0.0] * (n_targets * most_classes),
+        base_scores=[0.0] * (n_targets * most_classes)
+        if base_scores is None
+        else base_scores.tolist(),
         attributes={"fernwood": legend},
     )
 

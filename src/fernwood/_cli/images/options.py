@@ -43,7 +43,7 @@ class ScanOptions(NamedTuple):
     max_size: Annotated[str | None, Option(metavar="SIZE", help="The largest object.")] = None
     threshold: Annotated[
         float | None,
-        Option(metavar="SCORE", help="The least score; by default, the detector's own."),
+        Option(metavar="SCORE", help="The least score; by default, the model's own."),
     ] = None
     scale_factor: Annotated[
         float | None, Option(metavar="RATIO", help="From one size to the next; by default, 1.1.")

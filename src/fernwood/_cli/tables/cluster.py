@@ -75,6 +75,7 @@ def _fit(
     y, chosen_task = columns.training_targets(file, targets, choices.task, codes)
     if any(is_missing(column).all() for column in y.columns.values()):
         raise ValueError(f"No row of {folder.path} has a value for the target; check --target.")
+    choices.check_decision(y, chosen_task)
     defaults = ["oob_score=False"] if model in _FORESTS else []
     estimator = build_estimator(model, chosen_task, [*defaults, *choices.settings], False)
     X = columns.training_features(file, left_out, codes)

@@ -22,6 +22,7 @@ def compare(
         Path | None, Option(metavar="TABLE", help="Score on this table, and not by folds.")
     ] = None,
     task: options.ChosenTask = None,
+    positive: options.Positive = None,
     categorical: options.Categorical = None,
     ignore: options.Ignore = None,
     groups: Annotated[
@@ -50,6 +51,8 @@ def compare(
         X, y, group_ids = columns.training_rows(opened, y, ignore, codes, groups)
 
     layout = learn_layout(X, y, chosen_task == options.Task.CLASSIFICATION)
+    if positive is not None:
+        layout = layout.with_threshold(None, positive)
     data = Dataset.of(layout, X, y)._replace(groups=group_ids)
     held_out: Dataset | Folds
     if test:

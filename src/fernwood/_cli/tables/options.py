@@ -81,6 +81,14 @@ def column_list(purpose: str) -> Any:
 ChosenTask = Annotated[
     Task | None, Option(case_sensitive=False, help="By default the target decides.")
 ]
+KnownTarget = Annotated[
+    list[str] | None,
+    Option(metavar="COLUMN", help="The true values, if not under the name seen in training."),
+]
+Positive = Annotated[
+    str | None,
+    Option(metavar="CLASS", help="The class to look for; by default 1 or yes, or a rare one."),
+]
 Categorical = Annotated[list[str] | None, column_list("A column of codes, not quantities.")]
 Ignore = Annotated[list[str] | None, column_list("A column not to learn from.")]
 TableFile = Annotated[Path, Argument(metavar="TABLE", help="A CSV, Excel or Parquet file.")]

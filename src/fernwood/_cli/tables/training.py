@@ -11,7 +11,10 @@ import numpy as np
 import fernwood as fw
 
 from ..._data.targets import Targets
+from ..._estimator import change_model, model_of
 from ..._io.columns import Table
+from ..._models.base import TableModel, class_number
+from ..._models.decision import Goal, parse_threshold, usual_positive
 from ..._runtime.waiting import working_time
 from ..options import parse_settings, set_parameters
 from ..terminal import tell
@@ -48,6 +51,31 @@ class TrainingOptions(NamedTuple):
     task: str | None
     categorical: list[str] | None
     ignore: list[str] | None
+    calibrate: bool = False
+    threshold: str | None = None
+    positive: str | None = None
+
+    @property
+    def chooses(self) -> bool:
+        """Whether anything is to be chosen on rows that the model does not learn from."""
+        wanted = None if self.threshold is None else parse_threshold(self.threshold, "--threshold")
+        return self.calibrate or isinstance(wanted, Goal)
+
+    def check_decision(self, y: Table, task: str) -> None:
+        """Refuse before the fit what `decide` would refuse after it."""
+        if not self.calibrate and self.threshold is None and self.positive is None:
+            return
+        if task != Task.CLASSIFICATION or len(y.columns) > 1:
+            raise ValueError("--calibrate, --threshold and --positive need one target, of classes.")
+        known = y.take(np.flatnonzero(~y.has_missing()))
+        targets, numbers = Targets.learn(known, len(known), True)
+        if self.positive is not None:
+            class_number(targets.classes[0], self.positive)
+        elif (
+            self.threshold
+            and usual_positive(targets.classes[0], np.bincount(numbers[:, 0])) is None
+        ):
+            raise ValueError("--threshold needs a class to look for; name one with --positive.")
 
 
 class TrainingResult(NamedTuple):
@@ -74,6 +102,7 @@ def train_on_file(
         model = choices.model or _default_model(y, task, choices.settings)
         estimator = build_estimator(model, task, choices.settings, bool(groups))
         X, y, group_ids = columns.training_rows(file, y, choices.ignore, codes, groups)
+    choices.check_decision(y, task)
     extras = {"groups": group_ids} if groups else {}
     start = working_time()
     estimator.set_params(verbose=estimator.verbose or sys.stderr.isatty()).fit(X, y, **extras)
@@ -105,18 +134,33 @@ def _default_model(y: Table, task: str, settings: list[str]) -> ModelName:
 
 
 def cross_validate(trained: TrainingResult) -> float | None:
-    """For gradient boosting that held out no rows itself, if the table allows."""
-    estimator = trained.estimator
-    if (
-        trained.rows
-        and hasattr(estimator, "n_members")
-        and not hasattr(estimator, "held_out_score_")
-    ):
-        from ..._report.comparison import cross_validated_score
+    """The score, if the table allows. A classifier then holds the folds' probabilities."""
+    if trained.rows:
+        from ..._report.comparison import cross_validation
 
+        estimator, model = trained.estimator, model_of(trained.estimator, TableModel)
         with suppress(ValueError):  # too few rows, groups or classes to fill the folds
-            return cross_validated_score(estimator, *trained.rows, trained.groups)
+            score, held_out = cross_validation(estimator, *trained.rows, trained.groups)
+            change_model(estimator, model.updated(held_out=held_out))
+            return score
     return None
+
+
+def decide(trained: TrainingResult, choices: TrainingOptions) -> float | None:
+    """Apply `--calibrate`, `--threshold` and `--positive`. If that takes folds, their score."""
+    estimator, score = trained.estimator, None
+    if choices.chooses and model_of(estimator, TableModel).held_out is None:
+        score = cross_validate(trained)
+        if model_of(estimator, TableModel).held_out is None:
+            raise ValueError(
+                "No rows could be held out to calibrate on or to choose a threshold on; that "
+                "takes more rows, and at most 1,000 classes."
+            )
+    if choices.calibrate:
+        estimator.calibrate()
+    if choices.threshold is not None or choices.positive is not None:
+        estimator.set_threshold(choices.threshold, positive=choices.positive)
+    return score
 
 
 def build_estimator(model: ModelName, task: str, settings: list[str], has_groups: bool) -> Any:
