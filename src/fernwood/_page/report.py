@@ -26,7 +26,8 @@ def report(
     """Make a page of HTML on a model of tables: its scores, errors, importances and data.
 
     Scores come from the test rows, and from any out-of-bag or held-out rows of the fit. With
-    neither, they come from the training rows, and the page warns of that. It needs `pip install "fernwood[plot]"`.
+    neither, they come from the training rows, and the page warns of that. It needs
+    `pip install "fernwood[plot]"`.
 
     Parameters
     ----------

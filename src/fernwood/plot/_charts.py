@@ -129,7 +129,7 @@ def draw_bars(
 ) -> None:
     order = np.argsort(-values, kind="stable")[:max_columns]
     bars = ax.barh(np.arange(len(order)), values[order], height=0.7)
-    ax.bar_label(bars, fmt="%.3f", padding=3, fontsize="small")
+    ax.bar_label(bars, fmt="%.3f" if values.max() >= 0.05 else "%.4f", padding=3, fontsize="small")
     labels = [escaped(names[column], name_width) for column in order]
     ax.set_yticks(np.arange(len(order)), labels, **TEXT_RULES)
     ax.set_ylim(len(order) - 0.4, -0.6)

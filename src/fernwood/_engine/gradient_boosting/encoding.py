@@ -61,12 +61,16 @@ class Keys(NamedTuple):
         return np.where(weights > 0, others, of_all)
 
     def counts_of_others(self, groups: np.ndarray | None) -> np.ndarray:
-        """How many rows of other groups share each row's key, as a new row would find."""
+        """How many other rows share each row's key; 0 if no other group has it.
+
+        Taking a row's own group off the count would tell trees how large that group is, which they
+        cannot know of a new row. A patient's number of visits gives away a readmission.
+        """
         counts = np.bincount(self.of_rows)[self.of_rows]
         if groups is None:
             return counts - 1.0
         cells = np.unique(groups << 32 | self.of_rows, return_inverse=True)[1]
-        return 1.0 * counts - np.bincount(cells)[cells]
+        return np.where(counts > np.bincount(cells)[cells], counts - 1.0, 0.0)
 
 
 def draw_folds(groups: np.ndarray, random: np.random.Generator) -> np.ndarray:
