@@ -17,6 +17,7 @@ from typer.core import TyperCommand
 
 from .._io.extras import MissingExtraError
 from .compile import compile
+from .convert import convert
 from .demo import demo
 from .describe import describe
 from .evaluate import evaluate
@@ -85,7 +86,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 _ON_IMAGES = (train_detector, detect, train_segmenter, segment, track)
-_ON_TABLES = (train, evaluate, report, predict, describe, compare, export)
+_ON_TABLES = (train, evaluate, report, predict, describe, compare, export, convert)
 for command in (*_ON_TABLES, *_ON_IMAGES, compile, demo):
     # Without `short_help`, the list of commands cuts the description short.
     app.command(cls=_Command, short_help=command.__doc__)(_with_option_groups(command))

@@ -246,8 +246,11 @@ class TableModel(Model):
         """How many trees, members, rounds or ferns were added; 1 if it is no ensemble."""
         return self.sizes().get(f"n_{self.stage_noun}", 1)
 
-    def staged_predict(self, X: Any, counts: Sequence[int]) -> Iterator[np.ndarray]:
-        """An ensemble's `predict` after each of these ascending numbers of stages."""
+    def staged_estimates(self, X: Any, counts: Sequence[int]) -> Iterator[np.ndarray]:
+        """An ensemble's values or raw probabilities after these ascending numbers of stages.
+
+        The probabilities of several outputs stand side by side.
+        """
         raise NotImplementedError
 
     def staged_out_of_bag(

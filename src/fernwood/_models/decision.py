@@ -247,8 +247,8 @@ class Decision(NamedTuple):
             require(is_class and number(0, 1).accepts(threshold), "its threshold is damaged")
             decision = decision._replace(threshold=float(threshold))
         if goal is not None:
-            goal = parse_threshold(goal)
-            require(isinstance(goal, Goal) and threshold is not None, "its threshold is damaged")
+            if threshold is None or not isinstance(goal := parse_threshold(goal), Goal):
+                raise ValueError("its threshold is damaged")
             decision = decision._replace(goal=goal, chosen_on=Basis.from_state(state["chosen_on"]))
         return decision
 

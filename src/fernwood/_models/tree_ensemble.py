@@ -42,6 +42,18 @@ class Term(NamedTuple):
     leaf_weights: np.ndarray  # how much of the training data each leaf holds
 
 
+def boosted_votes(trees: Sequence[Tree], scores: np.ndarray) -> list[Votes]:
+    """Of trees whose leaves each add their mean to one score, which `scores` gives by tree."""
+    most = max(len(tree.leaves.n_rows) for tree in trees)
+    ones, columns = np.ones(most, np.int32), np.arange(scores.max() + 1, dtype=np.int32)
+    columns = columns.repeat(most).reshape(-1, most)
+    means = (tree.leaves.values(1)[:, 0] for tree in trees)
+    return [
+        Votes(ones[: len(values)], columns[score, : len(values)], values)
+        for score, values in zip(scores.tolist(), means, strict=True)
+    ]
+
+
 @dataclass(frozen=True, eq=False)
 class TreeEnsemble(TableModel):
     """Without `leaf_votes` it averages: leaves vote for what they hold, and `link` is derived."""
@@ -271,7 +283,7 @@ class Averaging:
         """
         raise NotImplementedError
 
-    def staged_predict(self, X: Any, counts: Sequence[int]) -> Iterator[np.ndarray]:
+    def staged_estimates(self, X: Any, counts: Sequence[int]) -> Iterator[np.ndarray]:
         return self._staged(X, counts, np.ones((counts[-1], 1), bool))
 
     def staged_out_of_bag(
@@ -286,12 +298,10 @@ class Averaging:
         for count, totals in zip(counts, sums, strict=True):
             with np.errstate(invalid="ignore"):  # for rows without a vote
                 if self.targets.classes:
-                    shares = self.targets.shares(totals.copy())
-                    predicted = self.targets.labels(self.targets.likeliest(shares))
+                    estimates = self.targets.shares(totals.copy())
                 else:
-                    means = totals / (may_vote[:count].sum(axis=0)[:, None] * VOTE_SCALE)
-                    predicted = means[:, 0] if means.shape[1] == 1 else means
-            yield predicted
+                    estimates = totals / (may_vote[:count].sum(axis=0)[:, None] * VOTE_SCALE)
+            yield estimates
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

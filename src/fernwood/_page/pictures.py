@@ -54,13 +54,9 @@ class Picture(NamedTuple):
 
 def curves(by_source: dict[Source, Curve], members: str, measure: str) -> Picture:
     def draw(ax: "Axes") -> None:
-        from matplotlib.ticker import PercentFormatter
-
         for source, curve in by_source.items():
             draw_curve(curve.counts, curve.scores, f"{source} rows", ax, **_LINES[source])
         ax.set(xlabel=members.capitalize(), ylabel=measure)
-        if measure == "Accuracy":
-            ax.yaxis.set_major_formatter(PercentFormatter(1))
 
     return _picture(draw)
 
@@ -114,7 +110,7 @@ def precision_recall(tallies: dict[Any, Tally], point: tuple[float, float] | Non
         for tally in tallies.values():
             x, y = np.r_[0, tally.recalls], np.r_[tally.precisions[0], tally.precisions]
             (line,) = ax.plot(*_thinned(x, y), drawstyle="steps-pre")
-            ax.axhline(y[-1], **_CHANCE | {"color": line.get_color()})
+            ax.axhline(y[-1], color=line.get_color(), linestyle=":", linewidth=1)
         _shares_against_shares(ax, "Recall", "Precision", 1, point, 1)
 
     return _picture(draw, _THIRD, _THIRD)

@@ -77,8 +77,8 @@ def report(
     learned = model_of(estimator, TableModel)
     training = None if X is None else LabelledRows.of(estimator, X, y)
     tested = None if test is None else LabelledRows.of(estimator, *test)
-    on_test = tested and ScoredRows.of(estimator, "test", tested)
-    on_own = staged = training and ScoredRows.out_of_bag(estimator, training)
+    on_test = ScoredRows.of(estimator, "test", tested) if tested else None
+    on_own = staged = ScoredRows.out_of_bag(estimator, training) if training else None
     if not (training and hasattr(estimator, "oob_score_") and learned.decision.is_plain):
         on_own = ScoredRows.held_out(estimator)
     on_training = None

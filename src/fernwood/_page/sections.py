@@ -93,13 +93,13 @@ class Sections:
         curves = {source: one for source, one in found.items() if one}
         if not curves:
             return None
-        measure = "Accuracy" if model.targets.classes else "R²"
+        measure = "Brier score" if model.targets.classes else "R²"
         drawn = [one for one in evaluations if one.source in curves]
         return {
             "picture": pictures.curves(curves, model.stage_noun, measure),
             "measure": measure,
             "members": model.stage_noun,
-            "is_plain": model.decision.is_plain,
+            "is_calibrated": model.decision.calibration is not None,
             "samples": [(one, curves[one.source].n_rows) for one in drawn],
         }
 
@@ -121,8 +121,10 @@ class Sections:
         if model.targets.classes:
             labels = model.targets.classes[0].tolist()
             lines = {labels[one]: one for one in classes_to_draw(model, self.evaluations[0])}
+        if not lines:  # there are too many classes
+            return None
         leading = np.argsort(-found.values, kind="stable")[:_MOST_DEPENDENCES]
-        leading = leading[found.values[leading] > 0] if lines else []
+        leading = leading[found.values[leading] > 0]
         known = {one: partial_dependence(self.estimator, rows, one) for one in leading}
         curves = {column: one for column, one in known.items() if one}
         if not curves:

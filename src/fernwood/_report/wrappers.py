@@ -122,7 +122,7 @@ def _model_around(wrapper: Any, y: Any, tables: Sequence[Any]) -> WrappedModel:
     is_fitted = isinstance(last, Estimator) and last.__sklearn_is_fitted__()
     ours = model_of(last, TableModel) if is_fitted else None
     known = (ours and all(ours.targets.names) and ours.targets.names, target_names(y))
-    names = next((one for one in known if one and len(one) == n_outputs), [None] * n_outputs)
+    names: Any = next((one for one in known if one and len(one) == n_outputs), [None] * n_outputs)
     decision = _decision_of(wrapper, classes[0], ours) if len(classes) == 1 else Decision()
     model = WrappedModel(
         _NO_TABLE, Targets(names, classes), wrapper, name=type(wrapper).__name__, decision=decision

@@ -190,8 +190,7 @@ class GradientClassifierMixin(TableClassifierMixin):
         iterator of ndarray of shape (n_samples, n_classes)
             In the order of `classes_`.
         """
-        stages = self._model.staged_scores(X, self._stages())
-        return map(self._model.tree_ensemble().apply_link, stages)
+        return self._model.staged_estimates(X, self._stages())
 
     def staged_decision_function(self: Any, X: Any) -> Iterator[np.ndarray]:
         """Give `decision_function` after each round.
