@@ -213,6 +213,19 @@ def test_predictions_are_the_models(client, frame, target):
         assert np.array_equal(towns, model.predict_proba(X)[1])
 
 
+def test_predictions_obey_a_calibration_and_a_threshold(client):
+    random = np.random.default_rng(0)
+    rows = random.normal(size=(600, 2))
+    y = rows[:, 0] + random.normal(size=600) > 1.5
+    model = fw.GradientBoostingClassifier(class_weight="balanced", n_members=2, random_state=0)
+    weights, parts = 1.0 + np.arange(600) % 3, da.from_array(rows, (200, 2))
+    local = clone(model).fit(rows, y, weights).calibrate().set_threshold("f1")
+    fw.dask.fit(model, parts, da.from_array(y, 200), sample_weight=da.from_array(weights, 200))
+    model.calibrate().set_threshold("f1")
+    assert np.array_equal(fw.dask.predict(model, parts).compute(), local.predict(rows))
+    assert np.allclose(fw.dask.predict_proba(model, parts).compute(), local.predict_proba(rows))
+
+
 def test_arrays_are_predicted_by_the_model_as_it_was(client):
     model, X = fw.RandomFernsClassifier(5).fit(*DIGITS), da.from_array(DIGITS[0], (700, 30))
     expected = model.predict(DIGITS[0]), model.predict_proba(DIGITS[0])

@@ -1,7 +1,5 @@
 """Calibration and thresholds in ONNX and Treelite."""
 
-import json
-
 import numpy as np
 import onnxruntime
 import pytest
@@ -44,7 +42,7 @@ def test_treelite_calibrates_sums_and_names_the_threshold(template, y):
     exported = fw.export.to_treelite(model := decided(template, y))
     shares = treelite.gtil.predict(exported, X)[:, 0]
     assert_allclose(shares, model.predict_proba(X)[:, -shares.shape[1] :], atol=1e-6)
-    (target,) = json.loads(exported.attributes)["fernwood"]["targets"]
+    (target,) = exported.attributes["fernwood"]["targets"]
     assert (target["positive"], target["threshold"]) == (model.positive_class_, 0.3)
 
 

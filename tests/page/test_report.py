@@ -61,8 +61,11 @@ def page(forest):
 def test_figures_are_those_of_the_rows_that_they_name(forest, page):
     words, guessed = Read(page.html).words, forest.predict(X[NEW])
     accuracy = metrics.accuracy_score(GRADE[NEW], guessed)
-    assert f"On 100 test rows Accuracy {accuracy:.1%}" in words["scores"]
-    assert f"On 300 out-of-bag rows Accuracy {forest.oob_score_:.1%}" in words["scores"]
+    area = metrics.roc_auc_score(GRADE[NEW], forest.predict_proba(X[NEW]), multi_class="ovr")
+    on_test, out_of_bag = words["scores"].split("On 300 out-of-bag rows")
+    assert f"On 100 test rows ROC AUC {area:.4f} guess 0.5000" in on_test
+    assert f"Accuracy {accuracy:.1%}" in on_test
+    assert f"Accuracy {forest.oob_score_:.1%}" in out_of_bag
     assert "held out" not in words["scores"] and "too" not in words["scores"]
     assert "on 100 test rows" in words["errors"]
     for label, row in zip(
@@ -78,7 +81,7 @@ def test_the_page_needs_nothing_else(page, tmp_path):
     html = (tmp_path / "report.html").read_text("utf-8")
     tags = Read(html).tags
     assert html == page.html and not re.search(r"<script|<link|url\(|@import|://", html)
-    assert [one["src"][:5] for _, one in tags if "src" in one or "href" in one] == ["data:"] * 3
+    assert [one["src"][:5] for _, one in tags if "src" in one or "href" in one] == ["data:"] * 9
 
 
 def test_a_notebook_gets_one_frame(page):
@@ -108,7 +111,7 @@ def test_test_rows_that_were_trained_on_are_pointed_out(form):
     words = read(model, form(X[OLD]), AMOUNT[OLD], test=(form(X[240:]), AMOUNT[240:])).words
     assert "60 of 160 test rows also occur in training" in words["scores"]
     assert f"{metrics.r2_score(AMOUNT[240:], model.predict(X[240:])):.4f}" in words["scores"]
-    assert [name for name in words if name != "importances"] == [None, "scores", "errors", "data"]
+    assert words.keys() - {"importances", "dependence"} == {None, "scores", "errors", "data"}
 
 
 def test_out_of_bag_votes_are_not_matched_with_other_rows(forest):
@@ -150,8 +153,28 @@ def test_names_stay_text():
     page = read(model, frame, y, title="</title><u>")
     assert not {"script", "i", "u"} & {tag for tag, _ in page.tags}
     assert all(name in page.words["data"] for name in [*names, y.name])
-    assert set(names[1:]) <= set(page.drawn["importances"])
+    assert set(names[1:]) <= set(page.drawn["importances"]) & set(page.drawn["dependence"])
+    assert repr(labels[1]) in page.words["ranking"] and repr(labels[1]) in page.words["thresholds"]
     assert '"><b>$a$' in page.words["errors"] and '"><b>$a$' in page.drawn["tree"]
+
+
+def test_rows_that_chose_a_threshold_are_scored_under_the_choices_of_others():
+    y = np.where(AMOUNT > 8, "ill", "well")
+    model = fw.RandomForestClassifier(30, oob_score=True, random_state=0).fit(X, y)
+    assert "likeliest class finds" not in read(model, X, y).words["thresholds"]
+    words = read(model.calibrate().set_threshold("recall=0.9"), X, y).words
+    assert "Its calibration and threshold came from the other four fifths" in words["scores"]
+    assert f"Threshold {model.threshold_}, chosen for recall=0.9 on 400 out-of-bag" in words[None]
+    assert "in use" not in words["thresholds"] and "before calibration" in words["curve"]
+
+
+@pytest.mark.parametrize("kind", [pd.DataFrame, pl.DataFrame])
+def test_partial_dependence_on_numbers_dates_and_categories(kind):
+    days = np.datetime64("2020-01-01") + (X[:, 1] * 1500).astype(int)
+    frame = kind({"size": X[:, 0], "day": days, "town": np.where(X[:, 2] > 0.5, "Ayr", "Ely")})
+    model = fw.DecisionTreeRegressor(max_depth=6).fit(frame, X.sum(axis=1))
+    drawn = read(model, frame, X.sum(axis=1)).drawn["dependence"]
+    assert {"size", "day", "2022", "town", "Ayr", "Ely"} <= set(drawn)
 
 
 def test_the_data_summary():
@@ -180,7 +203,7 @@ def test_several_targets_in_any_order():
     page, votes = read(model, X, y[["wide", "grade"]]), model.oob_decision_function_
     for output, name in enumerate(y):
         right = model.classes_[output][votes[:, :, output].argmax(axis=1)] == y[name]
-        assert f"{name} {100 * right.mean():.3g}" in page.words["scores"].replace(".0%", "%")
+        assert re.search(rf"{name}( \S+){{4}} {right.mean():.1%}", page.words["scores"])
     assert "out-of-bag rows" in page.drawn["curve"]
 
 

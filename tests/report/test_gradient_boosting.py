@@ -31,7 +31,8 @@ def test_the_report_says_which_scores_to_trust(name):
     model, y = fitted(name), TARGETS[MODELS[name][1]]
     html, holds_out = fw.report(model, X, y).html, hasattr(model, "held_out_score_")
     sections = re.findall('<section id="(.*?)"', html)
-    assert sections == ["scores", "errors", "curve", "importances", "tree", "data"]
+    assert sections[-6:] == ["errors", "curve", "importances", "dependence", "tree", "data"]
+    assert ("ranking" in sections) == hasattr(model, "classes_")
     assert ("On held-out rows" in html) == holds_out != ("No rows were held out" in html)
     assert "share of the fall in loss" in html
     scores = fw.evaluate(model, X, y)

@@ -76,10 +76,19 @@ def test_the_scores_are_those_of_the_wrapper(wrapper):
 def test_the_page_has_the_columns_that_the_wrapper_takes():
     tuned = TunedThresholdClassifierCV(pipeline(forest()), cv=2).fit(X[OLD], Y[OLD])
     page = fw.report(tuned, X[OLD], Y[OLD], test=(X[NEW], Y[NEW]))
-    assert sections(page) == ["scores", "ranking", "thresholds", "errors", "importances", "dependence", "data"]
+    found = " ".join(sections(page))
+    assert found == "scores ranking thresholds errors importances dependence data"
     assert f"{tuned.score(X[NEW], Y[NEW]):.1%}" in page.html and "(in use)" in page.html
     assert "The mean prediction against town" in page.html
     assert "No rows were held out" in fw.report(tuned, X[OLD], Y[OLD]).html
+
+
+def test_a_tuned_threshold_keeps_its_scorers_class():
+    scoring = metrics.make_scorer(metrics.f1_score, pos_label="no")
+    tuned = TunedThresholdClassifierCV(forest(), scoring=scoring, cv=2).fit(X[OLD], Y[OLD])
+    scores = fw.evaluate(tuned, X[NEW], Y[NEW])
+    (own,) = (row for row in scores["thresholds"] if row["threshold"] == tuned.best_threshold_)
+    assert (scores["positive"], own["recall"]) == ("no", scores["classes"][0]["recall"])
 
 
 def test_a_search_is_reported_as_its_best_model():

@@ -34,6 +34,7 @@ OTHERS = [
     fw.DecisionTreeClassifier(max_depth=4, **BALANCED),
     fw.ExtraTreesClassifier(10, min_samples_leaf=10, **BALANCED),
     fw.RandomFernsClassifier(30, n_tests=4, class_prior="uniform", random_state=0),
+    fw.BaggingClassifier(fw.DecisionTreeClassifier(max_depth=3), random_state=0),
     fw.AdaBoostClassifier(n_estimators=20),
     fw.BoostingClassifier(n_estimators=20),
 ]
@@ -70,6 +71,9 @@ def test_every_classifier_obeys_both_and_keeps_them(template, tmp_path):
     assert model.threshold_ < 0.45 and model.positive_class_ == "fraud"
     if template is not None:
         assert_allclose(np.exp(model.predict_log_proba(X[NEW])), shares)
+    if template is HOLDING_OUT[-1]:  # no file can hold its members
+        assert_array_equal(pickle.loads(pickle.dumps(model)).predict(X[NEW]), expected)
+        return
     fw.save(model, path := tmp_path / "model.fw")
     for copy in (model, fw.load(path), load_model(path), pickle.loads(pickle.dumps(model))):
         assert_array_equal(copy.predict(X[NEW]), expected)
@@ -182,12 +186,12 @@ def test_training_rows_are_refused(template):
 def test_new_rows_that_equal_old_ones_by_chance_are_taken(n_values):
     for seed, n_new in enumerate([20, 200, 2000, 20_000] * 5):
         table = np.random.default_rng(seed).zipf(1.5, (2000 + n_new, 3)) % n_values
-        assert not Fingerprint.of(table, np.arange(2000)).matches(table[2000:])
+        assert not Fingerprint.of(table[:2000]).matches(table[2000:])
 
 
 def test_a_fingerprint_ignores_how_the_numbers_are_stored():
     table = (X * (X > -0.5)).astype(np.float32)[:300]
-    own = Fingerprint.of(table, np.arange(300))
+    own = Fingerprint.of(table)
     assert own.matches(csr_array(table)) and own.matches(np.asfortranarray(table, np.float64))
     assert not own.matches(table[:, ::-1])
 

@@ -10,7 +10,7 @@ import numpy as np
 from .._data.checks import is_sparse, sparse_refusal
 from .._data.schema import Schema
 from .._data.targets import Targets
-from .._data.training_set import DistantSet, TrainingSet
+from .._data.training_set import TrainingSet
 from .._engine.arrays import require
 from .._engine.ranks import Matrix
 from .._parameters import number
@@ -226,7 +226,7 @@ class TableModel(Model):
         if len(classes) == 1:
             counts = np.bincount(data.of_kept(data.y)[:, 0], minlength=len(classes[0]))
             positive = usual_positive(classes[0], counts)
-        rows = None if isinstance(data, DistantSet) else Fingerprint.of(data.X, data.kept)
+        rows = Fingerprint.of(data.kept_rows)
         return self.updated(decision=Decision(positive), held_out=held_out, training_rows=rows)
 
     def decisions(self, scores: np.ndarray) -> np.ndarray:

@@ -8,7 +8,7 @@ from .._engine.arrays import require, row_blocks, widened
 from .._engine.ranks import Matrix
 
 _MOST_ROWS, _FEWEST_ROWS, _MOST_CELLS = 256, 32, 50_000
-_STANDARD_ERRORS = 4
+_STANDARD_ERRORS, _FEWEST_TO_TELL = 4, 8
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -19,10 +19,11 @@ class Fingerprint(NamedTuple):
     n_rows: int
 
     @classmethod
-    def of(cls, matrix: Matrix, rows: np.ndarray) -> "Fingerprint":
-        count = min(max(_MOST_CELLS // matrix.shape[1], _FEWEST_ROWS), _MOST_ROWS, len(rows))
-        sample = matrix[rows[np.arange(count) * len(rows) // count]]
-        return cls(np.sort(row_hashes(sample).astype(np.uint32)), len(rows))
+    def of(cls, matrix: Matrix) -> "Fingerprint":
+        n_rows, n_columns = matrix.shape
+        count = min(max(_MOST_CELLS // n_columns, _FEWEST_ROWS), _MOST_ROWS, n_rows)
+        sample = matrix[np.arange(count) * n_rows // count]
+        return cls(np.sort(row_hashes(sample).astype(np.uint32)), n_rows)
 
     def matches(self, matrix: Matrix) -> bool:
         """Whether it has much of those rows, or consists largely of them.
@@ -35,8 +36,12 @@ class Fingerprint(NamedTuple):
             return False
         hashes, counts = np.unique(row_hashes(matrix).astype(np.uint32), return_counts=True)
         found, by_chance = np.isin(self.hashes, hashes).mean(), counts[counts > 1].sum() / n_rows
+        if found == 1 and not by_chance and n_rows == self.n_rows >= _FEWEST_TO_TELL:
+            return True
         pooled = (found * n_own + by_chance * n_rows) / (n_own + n_rows)
-        variance = max(pooled * (1 - pooled), 1 / n_own) * (1 / n_own + 2 / n_rows)
+        smoothed = (by_chance * n_rows + 2) / (n_rows + 4)
+        spread = max(pooled * (1 - pooled), smoothed * (1 - smoothed), 1 / n_own)
+        variance = spread * (1 / n_own + 2 / n_rows)  # equal rows come in pairs
         if_half = (1 - by_chance) * min(n_rows / self.n_rows, 1) / 2
         return bool(found - by_chance > max(_STANDARD_ERRORS * np.sqrt(variance), if_half))
 

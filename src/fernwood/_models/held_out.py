@@ -4,11 +4,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._engine.arrays import require, widened
+from .._engine.arrays import power_of_two_near, require, widened
 from .decision import SOURCES, Basis, Calibration, Decision, Tally
 from .fingerprint import Fingerprint
 
 _N_FOLDS = 5
+_LIGHTEST = 1e-30  # beside the heaviest row
 _MOST_CELLS, _MOST_CLASSES = 200_000, 1000  # of those that a model keeps
 
 
@@ -47,11 +48,13 @@ class HeldOut(NamedTuple):
         if groups is not None:
             numbers = np.unique(groups[order], return_inverse=True)[1]
             places = random.permutation(numbers.max() + 1)[numbers]
+        if weights is not None:
+            weights = np.maximum(weights[order] / weights.max(), _LIGHTEST).astype(np.float32)
         return cls(
             source,
             probabilities[order].astype(np.float32),
             labels[order].astype(np.uint16),
-            None if weights is None or not np.ptp(weights) else weights[order],
+            None if weights is None or not np.ptp(weights) else weights,
             (places % _N_FOLDS).astype(np.uint8),
         )
 
@@ -99,9 +102,7 @@ class HeldOut(NamedTuple):
 
     @property
     def _weights(self) -> np.ndarray:
-        if self.weights is None:
-            return np.ones(len(self.labels))
-        return np.maximum(self.weights / self.weights.max(), 1e-100)
+        return np.ones(len(self.labels)) if self.weights is None else _scaled(self.weights)
 
     def _under(self, decision: Decision) -> np.ndarray:
         return decision.probabilities(self.probabilities.astype(np.float64))
@@ -126,8 +127,13 @@ class HeldOut(NamedTuple):
         shares = widened(state["probabilities"], np.float32, (n_rows, n_classes))
         is_sound = n_rows > 1 and labels.max() < n_classes and ((shares >= 0) & (shares <= 1)).all()
         if weights is not None:
-            weights = widened(weights, np.float64, (n_rows,))
+            weights = widened(weights, np.float32, (n_rows,))
             is_sound = is_sound and np.isfinite(weights).all() and weights.min() > 0
         require(is_sound and state["source"] in SOURCES, "its held-out rows are damaged")
         folds = widened(state["folds"], np.uint8, (n_rows,))
         return cls(state["source"], shares, labels, weights, folds)
+
+
+def _scaled(weights: np.ndarray) -> np.ndarray:
+    """By a power of two, so that whole numbers still add up exactly."""
+    return np.maximum(weights.astype(np.float64) / power_of_two_near(weights.max()), _LIGHTEST)

@@ -140,7 +140,10 @@ def _decision_of(wrapper: Any, classes: np.ndarray, ours: TableModel | None) -> 
     """The positive class, and any threshold on the wrapper's own probabilities."""
     for one in _chain(wrapper):
         if isinstance(one, FixedThresholdClassifier | TunedThresholdClassifierCV):
-            positive = 1 if one.pos_label is None else class_number(classes, one.pos_label)
+            # A tuned threshold's class is its scorer's, which scikit-learn does not make public.
+            of_scorer = getattr(getattr(one, "scoring", None), "_kwargs", {}).get("pos_label")
+            label = getattr(one, "pos_label", of_scorer)
+            positive = 1 if label is None else class_number(classes, label)
             if one.response_method == "decision_function":
                 return Decision(positive)
             threshold = getattr(one, "best_threshold_", getattr(one, "threshold", "auto"))

@@ -121,5 +121,5 @@ def _held_out(model: TableModel, X: Any, y: Any, sample_weight: Any) -> HeldOut:
         raise ValueError(f"y has the class {odd!r}, which the model does not know.")
     if not (rows := np.flatnonzero(weights)).size:
         raise ValueError("Every row has a weight of zero; at least one needs more.")
-    probabilities, fingerprint = model.raw_proba(X)[rows], Fingerprint.of(matrix, rows)
+    probabilities, fingerprint = model.raw_proba(X)[rows], Fingerprint.of(matrix)
     return HeldOut("given", probabilities, labels[rows], weights[rows], None, fingerprint)

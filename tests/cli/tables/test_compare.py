@@ -62,7 +62,8 @@ def test_classifiers_are_ranked_on_seeded_stratified_folds(run, shop):
     result = run("shop.csv --target liked --ignore price --folds 3")
     assert set(result.models) == REGRESSORS | {"ferns", "naive Bayes"}
     scores = [one["score"] for one in result.models.values()]
-    assert scores == sorted(scores, reverse=True)
+    losses = [one["brier"] for one in result.models.values()]
+    assert losses == sorted(losses) and losses[-1] < result.facts["constant_guess"]["brier"]
     assert min(scores) > 0.75 > result.facts["baseline"]
     assert result.err == ""
     expected = cross_val_score(
@@ -73,6 +74,16 @@ def test_classifiers_are_ranked_on_seeded_stratified_folds(run, shop):
     )
     assert result.models["tree"]["scores"] == pytest.approx(expected)
     assert result.models["tree"]["spread"] == pytest.approx(expected.std(ddof=1))
+    scorers = {"roc_auc": "roc_auc", "average_precision": "average_precision"}
+    scorers |= {"log_loss": "neg_log_loss", "brier": "neg_brier_score"}
+    forest, folds = (
+        fw.RandomForestClassifier(random_state=0),
+        StratifiedKFold(3, shuffle=True, random_state=0),
+    )
+    X, y = shop[["size", "colour"]], shop["liked"] == "yes"
+    for key, scoring in scorers.items():
+        expected = abs(cross_val_score(forest, X, y, cv=folds, scoring=scoring).mean())
+        assert result.models["forest"][key] == pytest.approx(expected)
 
 
 def test_regressors_on_a_test_table(run, shop):

@@ -40,11 +40,16 @@ def tables(tmp_path, monkeypatch):
     ],
 )
 def test_every_model_gets_the_sections_that_apply(run, choice, sections):
-    facts = json.loads(run(f"{TRAIN} {choice} --test test.csv --report page.html --json").out)
+    positive = "--positive top" if choice.startswith("grade") else ""
+    facts = json.loads(
+        run(f"{TRAIN} {choice} {positive} --test test.csv --report page.html --json").out
+    )
     html = Path("page.html").read_text("utf-8")
-    assert re.findall('<section id="(.*?)"', html) == f"scores errors {sections} data".split()
+    sections = "errors " + sections.replace("importances", "importances dependence")
+    sections = "ranking thresholds " * bool(positive) + sections
+    assert re.findall('<section id="(.*?)"', html) == f"scores {sections} data".split()
     score = facts["test"].get("outputs", [facts["test"]])[0]
-    assert f">{score.get('log_loss', score.get('r2')):.4f}<" in html
+    assert re.search(rf">{score.get('log_loss', score.get('r2')):.4f}\s*<", html)
 
 
 @pytest.mark.parametrize(

@@ -36,7 +36,8 @@ def test_the_default_is_gradient_boosting_with_its_held_out_score(run, flags, na
     assert (facts["model"], facts["held_out_score"]) == (f"GradientBoosting{name}", score)
     assert 0.8 < score < 0.95
     assert facts["oob_score"] is facts["cross_validated_score"] is None
-    assert run(f"{TRAIN} {flags}").out == f"Held-out {measure}: {score:.4f}\n"
+    assert run(f"{TRAIN} {flags}").out.startswith(f"Held-out {measure}: {score:.4f}\n")
+    assert facts["held_out"] is None if measure == "R²" else facts["held_out"]["accuracy"] == score
     assert json.loads(run("describe m.fw --json").out)["held_out_score"] == score
 
 
@@ -45,7 +46,9 @@ def test_a_fit_on_all_rows_is_cross_validated_unless_there_is_a_test(run, table)
     printed, model = run(train).out, clone(fw.load("m.fw"))
     folds = StratifiedKFold(5, shuffle=True, random_state=0)
     predicted = cross_val_predict(model, table[["x"]], table["sold"], cv=folds)
-    assert printed == f"Cross-validated accuracy: {np.mean(predicted == table['sold']):.4f}\n"
+    accuracy = np.mean(predicted == table["sold"])
+    assert printed.startswith(f"Cross-validated accuracy: {accuracy:.4f}\n")
+    assert f"Accuracy {accuracy:.4f}" in " ".join(printed.split())
     assert "Cross-validated" not in run(f"{train} --test t.csv").out
 
 
