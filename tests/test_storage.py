@@ -3,6 +3,7 @@ import errno
 import json
 import os
 import pickle
+import re
 from pathlib import Path
 
 import numpy as np
@@ -35,7 +36,7 @@ def path(tmp_path):
 RELEASED = [
     (kind, version)
     for kind in [*KINDS, *VARIANTS]
-    for version in range(2 if "GradientBoosting" in kind else 1, FORMAT_VERSION + 1)
+    for version in range(2 if re.search("GradientBoosting|Converted|decided", kind) else 1, FORMAT_VERSION + 1)
 ]
 
 
