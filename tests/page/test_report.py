@@ -163,7 +163,7 @@ def test_rows_that_chose_a_threshold_are_scored_under_the_choices_of_others():
     model = fw.RandomForestClassifier(30, oob_score=True, random_state=0).fit(X, y)
     assert "likeliest class finds" not in read(model, X, y).words["thresholds"]
     words = read(model.calibrate().set_threshold("recall=0.9"), X, y).words
-    assert "Its calibration and threshold came from the other four fifths" in words["scores"]
+    assert "with a calibration and threshold from the other four fifths" in words["scores"]
     assert f"Threshold {model.threshold_}, chosen for recall=0.9 on 400 out-of-bag" in words[None]
     assert "in use" not in words["thresholds"] and "before calibration" in words["curve"]
 

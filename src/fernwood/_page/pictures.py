@@ -194,9 +194,9 @@ def dependence(
         ax.set_title(escaped(schema.labels[column], 32), fontsize=10, fontweight="bold")
         ax.grid(alpha=0.3)
         if len(lines) > 1:
-            ax.legend(fontsize=8, frameon=True, framealpha=0.7, edgecolor="none")
+            ax.figure.legend(loc="outside lower center", ncols=3, fontsize=8, columnspacing=1)
 
-    return _picture(draw, 2.4, _THIRD)
+    return _picture(draw, 2.4 + 0.3 * (len(lines) > 1), _THIRD)
 
 
 def tree(trees: TreeEnsemble, max_depth: int) -> Picture:
