@@ -3,7 +3,6 @@ import errno
 import json
 import os
 import pickle
-import re
 from pathlib import Path
 
 import numpy as np
@@ -33,11 +32,7 @@ def path(tmp_path):
     return tmp_path / "model.fw"
 
 
-RELEASED = [
-    (kind, version)
-    for kind in [*KINDS, *VARIANTS]
-    for version in range(2 if re.search("GradientBoosting|Converted|decided", kind) else 1, FORMAT_VERSION + 1)
-]
+RELEASED = [(file.stem, int(file.parent.name[1:])) for file in sorted(SAVED.glob("v*/*.json"))]
 
 
 @pytest.mark.parametrize(("kind", "version"), RELEASED)
@@ -54,6 +49,8 @@ def test_models_of_every_released_format_open_whole(kind, version):
 
 def test_every_public_model_has_a_saved_file():
     assert set(KINDS) == {name for name in fw.__all__ if name[0].isupper()}
+    assert {(kind, FORMAT_VERSION) for kind in [*KINDS, *VARIANTS]} <= set(RELEASED)
+    assert sum(version == 1 for _, version in RELEASED) == 33
 
 
 @pytest.mark.parametrize(
