@@ -42,10 +42,12 @@ def _write_tables(folder):
     table = pd.DataFrame({"age": random.uniform(18, 80, 120), "encounter_id": row})
     table["patient"] = table["patient_nbr"] = row // 2
     table["diag_1"] = table["diag_2"] = table["diag_3"] = row % 7
+    table["discharge_disposition_id"] = row % 3
     table["sold"] = table["income"] = table["readmitted"] = np.where(table["age"] > 50, "yes", "no")
     for name in ("sales", "last-month", "new", "train", "test", "visits"):
         table.to_csv(folder / f"{name}.csv", index=False)
     table.to_csv(folder / "visits.csv.gz", index=False)
+    table.replace({"readmitted": {"yes": "<30"}}).to_csv(folder / "diabetic_data.csv", index=False)
     table.to_parquet(folder / "new.parquet")
     readings = pd.DataFrame({"amps": row / 10, "volts": row + random.normal(0, 0.1, 120)})
     readings.to_csv(folder / "readings.csv", index=False)

@@ -33,7 +33,10 @@ def ranking(model: TableModel, scored: ScoredRows) -> dict[str, Any] | None:
     if not (drawn := [number for number in classes_to_draw(model, scored) if number in tallies]):
         return None
     curves = {labels[number]: tallies[number] for number in drawn}
-    bins = {labels[one]: _binned(outcomes[:, PROBABILITIES][:, one], true == one) for one in drawn}
+    bins = {
+        labels[one]: calibration_bins(outcomes[:, PROBABILITIES][:, one], true == one)
+        for one in drawn
+    }
     roc_point = recall_point = None  # where the model's own predictions lie
     if len(drawn) == 1:
         own = scores["classes"][drawn[0]]
@@ -62,7 +65,7 @@ def thresholds(model: TableModel, scored: ScoredRows) -> dict[str, Any] | None:
     }
 
 
-def _binned(probabilities: np.ndarray, is_positive: np.ndarray) -> np.ndarray:
+def calibration_bins(probabilities: np.ndarray, is_positive: np.ndarray) -> np.ndarray:
     """(3, bins): the mean probability, the share of positive rows, and its standard error.
 
     Bins lie between equal numbers of rows and equal sums of probability, so that a rare class has

@@ -79,7 +79,7 @@ class Sections:
         targets, first, sections = self.model.targets, self.evaluations[0], []
         for index, name in enumerate(output_titles(targets)[:_MOST_OUTPUTS_DRAWN]):
             if targets.classes:
-                facts = _confusion(first.scores[index])
+                facts = confusion_section(first.scores[index])
             else:
                 facts = _residuals(first.rows.y_true[index, first.chosen], first.predicted[index])
             sections.append(facts | {"name": name})
@@ -191,7 +191,7 @@ class Sections:
         }
 
 
-def _confusion(score: Report) -> Section:
+def confusion_section(score: Report) -> Section:
     classes, confusion = score["classes"], score["confusion"]
     if len(classes) <= _MOST_CLASSES:
         return {"classes": classes, "confusion": confusion}

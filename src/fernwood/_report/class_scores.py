@@ -187,7 +187,7 @@ def _text(facts: dict[str, Any], n_classes: int) -> str:
     if facts["threshold"] is not None:
         notes.append(
             f"The positive class is {label}, predicted from a probability of "
-            f"{facts['threshold']:.15g} up."
+            f"{facts['threshold']:.9g} up."
         )
     elif facts["positive"] is not None:
         notes.append(f"The positive class is {label}. The likeliest class is predicted.")
@@ -195,10 +195,10 @@ def _text(facts: dict[str, Any], n_classes: int) -> str:
     if len(facts["classes"]) <= MOST_CLASSES_SHOWN:
         parts.append(_class_table(facts["classes"], facts["confusion"], n_classes > 2))
     if facts["thresholds"]:
-        table: list[list[Any]] = [[f"{label} from", "rows flagged", "precision", "recall", "F1"]]
+        table: list[list[Any]] = [["threshold", "rows flagged", "precision", "recall", "F1"]]
         for one in facts["thresholds"]:
             threshold, flagged, *scores = one.values()
-            table.append([f"{threshold:.15g}", format_share(flagged), *scores])
+            table.append([f"{threshold:.9g}", format_share(flagged), *scores])
         parts.append(format_table(table))
     if missed := missed_class(facts):
         parts.append(

@@ -135,7 +135,7 @@ def decision_rows(model: TableModel) -> list[tuple[str, str]]:
         rows.append(("Calibrated", f"on {decision.calibrated_on}"))
     if decision.threshold is not None:
         how = f", chosen for {decision.goal} on {decision.chosen_on}" if decision.goal else ""
-        rows.append(("Threshold", f"{decision.threshold:.15g}{how}"))
+        rows.append(("Threshold", f"{decision.threshold:.9g}{how}"))
     return rows
 
 

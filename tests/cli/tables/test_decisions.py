@@ -27,7 +27,7 @@ def table(tmp_path, monkeypatch):
 
 def test_without_settings_train_shows_the_ranking_and_how_to_act(run):
     printed = run(f"{TRAIN} kind").out
-    assert all(text in printed for text in ("constant guess", "'fraud' from", "--threshold"))
+    assert all(text in printed for text in ("constant guess", "rows flagged", "--threshold"))
     held_out = json.loads(run(f"{TRAIN} kind --json").out)["held_out"]
     tested = json.loads(run("evaluate m.fw new.csv --json").out)
     assert held_out["source"] == "held-out" and held_out["roc_auc"] > 0.7
