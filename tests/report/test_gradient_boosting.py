@@ -33,7 +33,9 @@ def test_the_report_says_which_scores_to_trust(name):
     sections = re.findall('<section id="(.*?)"', html)
     assert sections[-6:] == ["errors", "curve", "importances", "dependence", "tree", "data"]
     assert ("ranking" in sections) == hasattr(model, "classes_")
-    assert ("On held-out rows" in html) == holds_out != ("No rows were held out" in html)
+    has_own = bool(re.search(r"On [\d,]* ?held-out rows", html))
+    assert has_own == holds_out
+    assert has_own != ("No rows were held out" in html)
     assert "share of the fall in loss" in html
     scores = fw.evaluate(model, X, y)
     assert scores.get("accuracy", scores.get("r2")) == pytest.approx(model.score(X, y))

@@ -76,14 +76,12 @@ def test_classifiers_are_ranked_on_seeded_stratified_folds(run, shop):
     assert result.models["tree"]["spread"] == pytest.approx(expected.std(ddof=1))
     scorers = {"roc_auc": "roc_auc", "average_precision": "average_precision"}
     scorers |= {"log_loss": "neg_log_loss", "brier": "neg_brier_score"}
-    forest, folds = (
-        fw.RandomForestClassifier(random_state=0),
-        StratifiedKFold(3, shuffle=True, random_state=0),
-    )
+    ferns = fw.RandomFernsClassifier(random_state=0)
+    folds = StratifiedKFold(3, shuffle=True, random_state=0)
     X, y = shop[["size", "colour"]], shop["liked"] == "yes"
     for key, scoring in scorers.items():
-        expected = abs(cross_val_score(forest, X, y, cv=folds, scoring=scoring).mean())
-        assert result.models["forest"][key] == pytest.approx(expected)
+        expected = abs(cross_val_score(ferns, X, y, cv=folds, scoring=scoring).mean())
+        assert result.models["ferns"][key] == pytest.approx(expected)
 
 
 def test_regressors_on_a_test_table(run, shop):
