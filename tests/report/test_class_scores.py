@@ -96,6 +96,13 @@ def test_rows_that_chose_are_pointed_out():
     assert "was fitted on these test rows" in fw.report(model, test=(X[OLD], TWO[OLD])).html
 
 
+def test_validation_rows_that_chose_are_pointed_out():
+    model = fw.GradientBoostingClassifier(n_members=1, random_state=0)
+    model.fit(X[OLD], TWO[OLD], X_val=X[SPARE], y_val=TWO[SPARE]).set_threshold("f1")
+    with pytest.warns(UserWarning, match="chose the model's threshold"):
+        fw.evaluate(model, X[SPARE], TWO[SPARE])
+
+
 def test_the_description_says_what_was_chosen_and_on_which_rows():
     facts = fw.describe(forest(TWO).calibrate().set_threshold("cost=5", X[SPARE], TWO[SPARE]))
     assert (facts["positive"], facts["goal"]) == ("fraud", "cost=5")

@@ -22,7 +22,7 @@ class Basis(NamedTuple):
 
     source: str  # one of SOURCES
     n_rows: int
-    fingerprint: Fingerprint | None = None  # of rows that the user gave
+    fingerprint: Fingerprint | None = None  # unless they are training rows
 
     def __str__(self) -> str:
         return f"{self.n_rows:,} {self.source} rows"

@@ -19,7 +19,7 @@ class HeldOut(NamedTuple):
     labels: np.ndarray  # class numbers
     weights: np.ndarray | None = None  # `sample_weight`; calibration is to undo `class_weight`
     folds: np.ndarray | None = None  # for `cross_fitted`
-    fingerprint: Fingerprint | None = None
+    fingerprint: Fingerprint | None = None  # unless they are training rows
 
     @staticmethod
     def rows_to_keep(n_rows: int, n_classes: int) -> np.ndarray:
@@ -37,6 +37,7 @@ class HeldOut(NamedTuple):
         labels: np.ndarray,
         weights: np.ndarray | None,
         groups: np.ndarray | None,
+        fingerprint: Fingerprint | None = None,
     ) -> "HeldOut | None":
         """As a model keeps them: compact, and shuffled, so that they name no training row."""
         if len(labels) < 2:
@@ -56,6 +57,7 @@ class HeldOut(NamedTuple):
             labels[order].astype(np.uint16),
             None if weights is None or not np.ptp(weights) else weights,
             (places % _N_FOLDS).astype(np.uint8),
+            fingerprint,
         )
 
     def calibrate(self, decision: Decision, has_logits: bool) -> Decision:
@@ -118,6 +120,7 @@ class HeldOut(NamedTuple):
             "labels": self.labels,
             "weights": self.weights,
             "folds": self.folds,
+            "fingerprint": self.fingerprint and self.fingerprint.to_state(),
         }
 
     @classmethod
@@ -131,7 +134,8 @@ class HeldOut(NamedTuple):
             is_sound = is_sound and np.isfinite(weights).all() and weights.min() > 0
         require(is_sound and state["source"] in SOURCES, "its held-out rows are damaged")
         folds = widened(state["folds"], np.uint8, (n_rows,))
-        return cls(state["source"], shares, labels, weights, folds)
+        rows = Fingerprint.from_state(state["fingerprint"]) if state["fingerprint"] else None
+        return cls(state["source"], shares, labels, weights, folds, rows)
 
 
 def _scaled(weights: np.ndarray) -> np.ndarray:

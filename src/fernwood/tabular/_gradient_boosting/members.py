@@ -9,6 +9,7 @@ import numpy as np
 from ..._engine.gradient_boosting.booster import Booster
 from ..._engine.gradient_boosting.forest import Forest
 from ..._engine.gradient_boosting.workspace import Params
+from ..._models.fingerprint import Fingerprint
 from ..._models.held_out import HeldOut
 from ..._models.links import Link, softmax
 from ..._runtime.progress import progress
@@ -57,11 +58,13 @@ def held_out_probabilities(problem: Problem, members: list[Member], link: Link) 
     rows, scores = held_out_scores(members)
     kept = HeldOut.rows_to_keep(len(rows), data.targets.width)
     rows, probabilities = rows[kept], softmax(link.logits(scores[:, kept].T))
-    weights = groups = None
-    if not problem.validation:
-        weights = data.sample_weight_of(data.kept[rows])
-        groups = None if problem.groups is None else problem.groups[rows]
-    return HeldOut.kept("held-out", probabilities, problem.y[rows].astype(np.intp), weights, groups)
+    labels = problem.y[rows].astype(np.intp)
+    if problem.validation:
+        seen = Fingerprint.of(problem.validation.X)
+        return HeldOut.kept("held-out", probabilities, labels, None, None, seen)
+    weights = data.sample_weight_of(data.kept[rows])
+    groups = None if problem.groups is None else problem.groups[rows]
+    return HeldOut.kept("held-out", probabilities, labels, weights, groups)
 
 
 def default_params(problem: Problem, member: int) -> Params:
