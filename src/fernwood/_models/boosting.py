@@ -3,7 +3,7 @@
 import copy
 import functools
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -83,27 +83,31 @@ class BoostingModel(TableModel):
 
     # Predicting
 
-    def predict(self, X: Any) -> np.ndarray:
+    def raw_predict(self, X: Any) -> np.ndarray:
         if self.targets.classes:
             return np.concatenate(list(map(self.labels, self.scores_by_block(self.inputs(X)))))
         return np.concatenate([weighted_median(one, self.steps) for one in self._outputs(X)])
 
-    def predict_proba(self, X: Any) -> np.ndarray:
+    def raw_proba(self, X: Any) -> np.ndarray:
         return self._from_scores(X, self.probabilities)
 
-    def predict_log_proba(self, X: Any) -> np.ndarray:
+    def raw_log_proba(self, X: Any) -> np.ndarray:
         return self._from_scores(
             X, lambda scores: log_softmax(self.link.logits(scores * self.scale))
         )
 
-    def staged_predict(self, X: Any, counts: Iterable[int] | None = None) -> Iterator[np.ndarray]:
-        """The predictions after each round, or after each of the ascending `counts` of rounds."""
-        wanted = range(1, self.n_rounds + 1) if counts is None else list(counts)
+    def staged_predict(self, X: Any) -> Iterator[np.ndarray]:
+        """The predictions after each round."""
+        if self.targets.classes:
+            return map(self.labels, self.staged_scores(self.inputs(X)))
+        return self.staged_estimates(X, range(1, self.n_rounds + 1))
+
+    def staged_estimates(self, X: Any, counts: Sequence[int]) -> Iterator[np.ndarray]:
         if self.targets.classes:
             stages = enumerate(self.staged_scores(self.inputs(X)), 1)
-            return (self.labels(scores) for count, scores in stages if count in wanted)
+            return (self.probabilities(scores) for count, scores in stages if count in counts)
         outputs, steps = np.concatenate(list(self._outputs(X))), self.steps
-        return (weighted_median(outputs[:, :count], steps[:count]) for count in wanted)
+        return (weighted_median(outputs[:, :count], steps[:count]) for count in counts)
 
     def uncalibrated_logits(self, X: Any) -> np.ndarray:
         """A classifier's (rows, classes) logits at the scale that its loss implies, if any."""

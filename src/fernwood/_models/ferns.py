@@ -16,7 +16,7 @@ from .._parameters import check_value, instance, number, one_of
 from .._runtime.progress import progress
 from .._runtime.threads import run_all, thread_count
 from .base import TableModel
-from .links import log_softmax
+from .links import log_softmax, softmax
 
 MEMORY_LIMIT = 2e9  # bytes, by default
 MOST_TESTS = 24
@@ -104,24 +104,24 @@ class FernsModel(TableModel):
 
     # Predicting
 
-    def predict(self, X: Any) -> np.ndarray:
+    def raw_predict(self, X: Any) -> np.ndarray:
         return self.targets.classes[0][self._posterior(X, lambda logs: np.exp(logs).argmax(axis=1))]
 
-    def predict_proba(self, X: Any) -> np.ndarray:
+    def raw_proba(self, X: Any) -> np.ndarray:
         return self._posterior(X, np.exp)
 
-    def predict_log_proba(self, X: Any) -> np.ndarray:
+    def raw_log_proba(self, X: Any) -> np.ndarray:
         return self._posterior(X, np.asarray)
 
-    def staged_predict(self, X: Any, counts: Iterable[int]) -> Iterator[np.ndarray]:
-        """The predictions of the first ferns, for each of these counts of them."""
+    def staged_estimates(self, X: Any, counts: Iterable[int]) -> Iterator[np.ndarray]:
+        """The probabilities of the first ferns, for each of these counts of them."""
         log_prior, tables, n_ferns = self.log_class_prior(), self.tables(), len(self.counts)
         leaves = self.tests.leaves(self.encode(X).T, slice(None))
         for count in counts:
             first = tables._replace(baseline=tables.baseline * (count / n_ferns))
             power = min(self.calibration.likelihood_power * (n_ferns / count), 1.0)
             logs = power * first.log_likelihoods(leaves[:count]) + log_prior
-            yield self.targets.classes[0][logs.argmax(axis=1)]
+            yield softmax(logs)
 
     def tables(self) -> LikelihoodTables:
         """Those of the latest `prior` are kept."""
