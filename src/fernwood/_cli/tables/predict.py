@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any, cast
 from typer import Option
 
 from ..options import ModelFile, check_output, require_kind
+from ..terminal import tell
 from . import options
 
 if TYPE_CHECKING:
@@ -24,6 +25,10 @@ def predict(
             metavar="SHARE", help="Add bounds that hold this share of the targets, such as 0.9."
         ),
     ] = None,
+    threshold: Annotated[
+        float | None,
+        Option(metavar="P", help="Predict the positive class from this probability up."),
+    ] = None,
     keep_options: options.KeepOptions = options.KEEP_NONE,
     read_options: options.ReadOptions = options.ALL_DETECTED,
 ) -> None:
@@ -39,6 +44,11 @@ def predict(
     require_kind(learned.kind, model, "table")
     if probabilities and not learned.targets.classes:
         raise ValueError(f"{model} predicts quantities, not classes; leave out --probabilities.")
+    if threshold is not None:
+        learned = learned.with_threshold(threshold)
+        tell(
+            f"Predicting {learned.positive_class!r} where its probability is {threshold:g} or more."
+        )
     if interval is not None and not learned.has_intervals:
         raise ValueError(
             f"{model} gives no intervals; train gradient boosting or a forest for regression, "

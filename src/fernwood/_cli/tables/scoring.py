@@ -71,8 +71,7 @@ def predictions(model: TableModel, X: Table, probabilities: bool) -> list[tuple[
         return list(zip(header, model.predict(X).reshape(len(X), -1).T, strict=True))
     found = model.predict_proba(X)
     by_output = found if len(names) > 1 else [found]
-    labels = [classes[one.argmax(axis=1)] for classes, one in zip(targets.classes, by_output)]
-    results = list(zip(header, labels, strict=True))
+    results = list(zip(header, model.labels_of(found), strict=True))
     for name, classes, shares in zip(names, targets.classes, by_output, strict=True):
         prefix = f"probability_{name}_" if len(names) > 1 else "probability_"
         results += zip((f"{prefix}{label}" for label in classes), shares.T, strict=True)

@@ -17,7 +17,7 @@ import numpy as np
 
 from ..._engine.text.cells import Texts
 from ..columns import Categories, Column, Kind, Notation
-from .formats.csv_stream import RecordStore, csv_parts
+from .formats.csv_stream import csv_parts
 from .formats.parquet_file import parquet_parts
 from .formats.source import RawTable
 from .parsing.cells import Cells
@@ -70,11 +70,8 @@ class Batch(TableReader):
 
     def written(self, index: int) -> Texts:
         """The cells of the column at this position, as they are in the file."""
-        if isinstance(store := self.source.store, RecordStore):
-            return store.records.column(index)
         with plain_errors(self.path):
-            texts, codes = store.distinct(index)
-        return Texts.of(texts).take(codes)
+            return self.source.store.written(index)
 
     def _keep_to_one_unit(self, name: str, values: np.ndarray) -> None:
         unit, units = self.units.get(name, ""), self._stream.units[name]

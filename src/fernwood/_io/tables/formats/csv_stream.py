@@ -49,6 +49,9 @@ class RecordStore:
         edges = self.records.edges[row * self.records.width :][: self.records.width + 1]
         return Texts(self.records.data, edges[:-1], edges[1:] - 1).tolist()
 
+    def written(self, index: int) -> Texts:
+        return self.records.column(index)
+
     def distinct(self, index: int) -> tuple[list[str], np.ndarray]:
         return self.records.column(index).distinct()
 

@@ -8,6 +8,7 @@ from pathlib import Path
 import duckdb
 import numpy as np
 
+from ...._engine.text.cells import Texts
 from ..parsing.cells import MISSING, is_missing, normalize
 from .layout import Layout
 from .source import HEAD_ROWS
@@ -24,6 +25,7 @@ def connect() -> duckdb.DuckDBPyConnection:
         config={
             "autoinstall_known_extensions": False,
             "autoload_known_extensions": False,
+            "enable_external_file_cache": False,  # it would keep all that has been read
             "temp_directory": "",
         }
     )
@@ -81,6 +83,9 @@ class DuckDbStore:
     def row(self, row: int) -> list[str]:
         cells = self._run(f"FROM cells WHERE rowid = {row + 1}").fetchall()[0]
         return [cell or "" for cell in cells]
+
+    def written(self, index: int) -> Texts:
+        return Texts.of(self._select(f"coalesce(c{index}::VARCHAR, '')").tolist())
 
     def distinct(self, index: int) -> tuple[list[str], np.ndarray]:
         text = f"coalesce(c{index}::VARCHAR, '')"

@@ -6,6 +6,7 @@ from typing import Protocol
 
 import numpy as np
 
+from ...._engine.text.cells import Texts
 from ...columns import factorize
 from ..parsing.cells import normalize
 from ..parsing.dates import plain_dates
@@ -37,6 +38,9 @@ class CellStore(Protocol):
 
     def row(self, row: int) -> list[str]: ...
 
+    def written(self, index: int) -> Texts:
+        """All cells of a column, as they are in the file."""
+
     def distinct(self, index: int) -> tuple[list[str], np.ndarray]:
         """A column's distinct texts, and each row's index among them."""
 
@@ -60,6 +64,9 @@ class ArrayStore:
 
     def row(self, row: int) -> list[str]:
         return [column[row] for column in self._columns]
+
+    def written(self, index: int) -> Texts:
+        return Texts.of(_texts(self._column(index)))
 
     def distinct(self, index: int) -> tuple[list[str], np.ndarray]:
         return factorize(_texts(self._column(index)))
