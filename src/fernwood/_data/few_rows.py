@@ -2,7 +2,7 @@
 
 import math
 import sys
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, date, datetime, timedelta
 from typing import Any
 
@@ -13,6 +13,7 @@ from .._io.columns import Kind, Notation
 from .._io.tables.parsing.dates import plain_dates
 from .._io.tables.parsing.inference import Conventions
 from .._io.tables.parsing.numbers import listed_numbers, plain_numbers
+from .categories import category_numbers
 from .frames import as_frame, is_missing, places_of_columns
 
 MOST_ROWS = 16
@@ -38,11 +39,14 @@ class CellEncoder:
         self,
         names: list[str],
         kinds: list[Kind],
-        categories: Mapping[int, dict[Any, int]],
+        categories: list[list[Any]],
         notation: Notation,
     ) -> None:
         self._names, self._absent = names, [_ABSENT] * len(names)
-        self._columns = [categories.get(index, kind) for index, kind in enumerate(kinds)]
+        self._columns = [
+            category_numbers(own) if kind == "category" else kind
+            for kind, own in zip(kinds, categories, strict=True)
+        ]
         self._missing_texts = notation.get("missing", [])
         self._missing_numbers = set(listed_numbers(self._missing_texts))
         self._mark = Conventions(remembered=notation).likely_mark

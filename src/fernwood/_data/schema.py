@@ -1,11 +1,9 @@
 """What a model knows of its input columns, and how it turns a table into a matrix of numbers."""
 
-import contextlib
 import functools
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from decimal import Decimal
 from typing import Any, get_args
 
 import numpy as np
@@ -17,6 +15,7 @@ from .._io.tables.parsing.cells import fold
 from .._io.tables.parsing.dates import ORDERS, POSIX_LAST_YEAR
 from .._io.tables.parsing.numbers import MARKS, without_listed
 from .._warnings import warn
+from .categories import category_numbers, unseen_warning
 from .checks import check_names, checked_array, is_sparse, number_matrix
 from .few_rows import MOST_ROWS, SPECIAL, UNSEEN, UNSURE, CellEncoder, few_rows_of
 from .frames import (
@@ -213,19 +212,8 @@ class Schema:
         return frozenset(index for index, kind in enumerate(self.kinds) if kind == "category")
 
     @functools.cached_property
-    def _number_of(self) -> dict[int, dict[Any, int]]:
-        """For each categorical column, the number of each of its categories."""
-        tables = {}
-        for index in self._categorical:
-            categories = self.categories[index]
-            is_text = any(isinstance(category, str) for category in categories)
-            tables[index] = _by_meaning(categories) if is_text else {}
-            tables[index].update((category, number) for number, category in enumerate(categories))
-        return tables
-
-    @functools.cached_property
     def _cells(self) -> CellEncoder:
-        return CellEncoder(self.labels, self.kinds, self._number_of, self.remembered)
+        return CellEncoder(self.labels, self.kinds, self.categories, self.remembered)
 
     def _of_records(self, X: Any) -> np.ndarray:
         cells = list(cells_by_name(X, self.labels).values())
@@ -284,7 +272,8 @@ class Schema:
         return self._numbers(index, column)
 
     def _category_numbers(self, index: int, column: Categories) -> np.ndarray:
-        number_of = self._number_of[index]
+        only_text = all(isinstance(category, str) for category in column.categories)
+        number_of = category_numbers(self.categories[index], only_text=only_text)
         of_codes = [number_of.get(category, np.nan) for category in column.categories]
         numbers = np.array([*of_codes, np.nan])[column.codes]  # code -1 is missing
         if n_unseen := np.count_nonzero(np.isnan(numbers) & (column.codes >= 0)):
@@ -314,14 +303,6 @@ class Schema:
         return matrix
 
 
-def unseen_warning(name: str, count: int, n_rows: int, example: str = "") -> str:
-    """Only commands give an `example`: in Python, warnings end up in a server's log."""
-    return (
-        f"Column {name!r} has a category that training did not see, {example}in {count:,} of "
-        f"{n_rows:,} rows; these count as missing."
-    )
-
-
 def _is_empty(X: Any) -> bool:
     if isinstance(X, list | tuple):
         return not X
@@ -342,17 +323,6 @@ def _is_sound(notation: Any) -> bool:
         and all(type(year) is int and 100 <= year <= 9999 for year in years.values())
         and all(type(one) is list and all(type(text) is str for text in one) for one in lists)
     )
-
-
-def _by_meaning(categories: list[Any]) -> dict[Any, int]:
-    """A file's categories "7" and "true" are 7 and True in a data frame, unless "07" is one too."""
-    numbers_of: dict[Any, list[int]] = {}
-    for number, text in enumerate(map(str, categories)):
-        with contextlib.suppress(ValueError, ArithmeticError):
-            meaning = text.lower() == "true" if text.lower() in ("true", "false") else Decimal(text)
-            key = int(meaning) if meaning % 1 == 0 else float(meaning)
-            numbers_of.setdefault(key, []).append(number)
-    return {key: numbers[0] for key, numbers in numbers_of.items() if len(numbers) == 1}
 
 
 def _names_of(X: Any, is_strict: bool = False) -> list[str] | None:

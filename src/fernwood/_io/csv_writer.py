@@ -38,7 +38,7 @@ class CsvWriter:
             cells = [names.take(slice(at, at + 1)) for at in range(len(header))]
             self.n_bytes += write_columns(self._file, cells, *self._dialect)
         self.n_bytes += write_columns(self._file, columns, *self._dialect)
-        self.n_rows += _length(columns[0])
+        self.n_rows += count_rows(columns[0])
 
 
 @contextmanager
@@ -78,7 +78,7 @@ def write_columns(
 ) -> int:
     """Returns the number of bytes. If it `guards`, no text is taken for a formula."""
     n_bytes, step = 0, _CELLS_PER_WRITE // len(columns) + 1
-    for first in range(0, _length(columns[0]), step):
+    for first in range(0, count_rows(columns[0]), step):
         cells = [_cells(column, slice(first, first + step), mark) for column in columns]
         marked = np.zeros((len(cells), len(cells[0].starts)), bool)
         for index, column in enumerate(columns):
@@ -92,7 +92,7 @@ def write_columns(
     return n_bytes
 
 
-def _length(column: np.ndarray | Texts) -> int:
+def count_rows(column: np.ndarray | Texts) -> int:
     return len(column.starts if isinstance(column, Texts) else column)
 
 

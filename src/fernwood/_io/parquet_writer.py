@@ -5,16 +5,17 @@ import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from .._engine.text.cells import Texts
-from .csv_writer import write_columns
+from .csv_writer import count_rows, write_columns
 from .filesystem import replacing
 
 _TYPES = {"f": "DOUBLE", "i": "BIGINT", "u": "UBIGINT", "b": "BOOLEAN"}
-_CELLS_PER_GROUP = 4_000_000  # a row group is gathered in memory
+_BYTES_PER_FILE = 16 << 20  # DuckDB keeps a file of CSV in memory until it has read it all
+_BYTES_PER_GROUP, _BYTES_PER_CELL = 64 << 20, 16  # a row group is gathered in memory too
 
 
 class Copied(NamedTuple):
@@ -25,15 +26,20 @@ class Copied(NamedTuple):
 
 
 class ParquetWriter:
-    def __init__(self, rows: BinaryIO) -> None:
-        self._rows, self.types = rows, dict[str, str]()
+    def __init__(self, folder: Path) -> None:
+        self._folder, self.types, self.files = folder, dict[str, str](), list[Path]()
+        self.n_rows = self.n_bytes = 0
 
     def write(self, header: Sequence[str], columns: Sequence[np.ndarray | Texts]) -> None:
         kinds = ("O" if isinstance(one, Texts) else one.dtype.kind for one in columns)
         self.types = {
             name: _TYPES.get(kind, "VARCHAR") for name, kind in zip(header, kinds, strict=True)
         }
-        write_columns(self._rows, columns, guards=False)
+        if self.n_bytes >= len(self.files) * _BYTES_PER_FILE:
+            self.files.append(self._folder / f"{len(self.files)}.csv")
+        with self.files[-1].open("ab") as file:
+            self.n_bytes += write_columns(file, columns, guards=False)
+        self.n_rows += count_rows(columns[0])
 
 
 @contextmanager
@@ -41,32 +47,28 @@ def writing_parquet(path: Path, copied: Copied | None = None) -> Iterator[Parque
     """The file appears only if the block ends without an error."""
     # Beside the output, since the system's folder for temporary files may be in memory.
     with tempfile.TemporaryDirectory(prefix=".", suffix=".part", dir=path.parent) as folder:
-        rows, converted = Path(folder, "rows.csv"), Path(folder, "rows.parquet").absolute()
-        with rows.open("wb") as file:
-            yield (writer := ParquetWriter(file))
-        _convert(rows, writer.types, copied, converted, path)
-        rows.unlink()
+        yield (writer := ParquetWriter(Path(folder)))
+        _convert(writer, copied, converted := Path(folder, "rows.parquet").absolute(), path)
         with converted.open("rb") as source, replacing(path) as target:
             shutil.copyfileobj(source, target)
 
 
-def _convert(
-    rows: Path, types: dict[str, str], copied: Copied | None, converted: Path, path: Path
-) -> None:
+def _convert(rows: ParquetWriter, copied: Copied | None, converted: Path, path: Path) -> None:
     import duckdb
 
     from .tables.formats.database import connect, literal_path
 
     positions = copied.positions if copied else {}
-    names = [name or "index" for name in (*positions, *types)]
+    names = [name or "index" for name in (*positions, *rows.types)]
     if len({name.lower() for name in names}) < len(names):
         raise ValueError(
             f"Two columns of {path} would differ only by letter case, which many readers of "
             "Parquet confuse; write CSV."
         )
-    columns = {f"c{index}": kind for index, kind in enumerate(types.values())}
+    columns = {f"c{index}": kind for index, kind in enumerate(rows.types.values())}
+    files = ", ".join(_quoted(literal_path(file)) for file in rows.files)
     source = f"""read_csv(
-        {_quoted(literal_path(rows))}, columns = {columns}, header = false, delim = ',',
+        [{files}], columns = {columns}, header = false, delim = ',',
         quote = '"', escape = '"', new_line = '\\n', comment = '', auto_detect = false,
         parallel = false, hive_partitioning = false)"""
     if copied and positions:
@@ -77,7 +79,8 @@ def _convert(
     stored = [*(f"k{at}" for at in positions.values()), *columns]
     pairs = zip(stored, (_quoted(name, '"') for name in names), strict=True)
     query = f"SELECT {', '.join(map(' AS '.join, pairs))} FROM {source}"
-    options = f"FORMAT parquet, ROW_GROUP_SIZE {min(_CELLS_PER_GROUP // len(names), 122_880)}"
+    row_bytes = rows.n_bytes // rows.n_rows + _BYTES_PER_CELL * len(names)
+    options = f"FORMAT parquet, ROW_GROUP_SIZE {min(_BYTES_PER_GROUP // row_bytes + 1, 122_880)}"
     try:
         with connect() as connection:
             connection.execute("SET threads = 1")  # more would hold rows back to keep their order

@@ -13,6 +13,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import fernwood as fw
+from fernwood._io import parquet_writer
 from fernwood._io.tables.formats import csv_stream, source
 
 IDS = [
@@ -88,7 +89,8 @@ def test_a_tsv_file_gets_tabs(run, shop):
     assert Path("out.tsv").read_text().startswith("colour\tliked\n")
 
 
-def test_parquet_from_csv_keeps_text_and_from_parquet_keeps_types(run, shop):
+def test_parquet_from_csv_keeps_text_and_from_parquet_keeps_types(run, shop, monkeypatch):
+    monkeypatch.setattr(parquet_writer, "_BYTES_PER_FILE", 1000)
     run("predict m.fw t.csv --keep id --probabilities -o out.parquet")
     found = pd.read_parquet("out.parquet")
     assert found["id"].fillna("").tolist() == shop["id"].tolist()

@@ -12,7 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from ..._data.schema import Schema, unseen_warning
+from ..._data.categories import unseen_warning
+from ..._data.schema import Schema
 from ..._io.columns import Categories, Table
 from ..._io.csv_writer import CsvWriter, writing_csv
 from ..._io.filesystem import replacing

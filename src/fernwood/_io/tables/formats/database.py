@@ -25,7 +25,6 @@ def connect() -> duckdb.DuckDBPyConnection:
         config={
             "autoinstall_known_extensions": False,
             "autoload_known_extensions": False,
-            "enable_external_file_cache": False,  # it would keep all that has been read
             "temp_directory": "",
         }
     )
