@@ -146,9 +146,7 @@ if __name__ == "__main__":
         for name in ("adult", "diabetes130"):
             serve(name, *found[name])
     if options.only != "records":
-        print(
-            "\n| Table | Rows | Fernwood, s | pandas and LightGBM, s | Times as fast | MB | Their MB |"
-        )
+        print("\n| Table | Rows | Fernwood, s | pandas and LightGBM, s | Ratio | MB | Their MB |")
         print("|---|---:|---:|---:|---:|---:|---:|")
         with tempfile.TemporaryDirectory() as folder:
             os.chdir(folder)

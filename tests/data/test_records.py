@@ -16,6 +16,7 @@ from sklearn.linear_model import LogisticRegression
 import fernwood as fw
 from fernwood._data.few_rows import MOST_ROWS
 from fernwood._data.schema import Schema
+from fernwood._report.scored_rows import LabelledRows
 
 pytestmark = pytest.mark.filterwarnings("ignore:Column .* count as missing")
 SECRET = "s3cret"
@@ -135,6 +136,17 @@ def test_columns_are_found_by_name(library, n_rows):
         expected = model.fit(X, y > 0).predict_proba(X[:n_rows])
         for form in (library(other), other.to_dict("records"), other.to_dict("list")):
             np.testing.assert_allclose(model.predict_proba(form), expected, rtol=1e-12)
+
+
+def test_further_columns_do_not_disturb_importances():
+    X, y = visits(200, 0)
+    forest, wider = (
+        fw.RandomForestRegressor(9, random_state=0).fit(X, y),
+        X.assign(id=0).iloc[:, ::-1],
+    )
+    expected = LabelledRows.of(forest, X, y).table
+    pd.testing.assert_frame_equal(LabelledRows.of(forest, wider, y).table, expected)
+    assert fw.evaluate(forest, wider, y) == fw.evaluate(forest, X, y)
 
 
 def test_a_name_that_is_in_doubt_is_not_guessed():

@@ -3,7 +3,7 @@
 import datetime
 import numbers
 from collections import Counter
-from collections.abc import Mapping, Sequence, Sized
+from collections.abc import Collection, Mapping, Sequence, Sized
 from decimal import Decimal
 from importlib.util import find_spec
 from itertools import chain
@@ -32,11 +32,11 @@ def as_frame(data: Any) -> nw.DataFrame[Any] | None:
     return frame if isinstance(frame, nw.DataFrame) else None
 
 
-def find_names(found: Sequence[Any], wanted: Sequence[str]) -> dict[str, str]:
+def find_names(found: Collection[Any], wanted: Sequence[str]) -> dict[str, str]:
     """Those `wanted` that are among the names `found`, by the rules for table files."""
     present = set(found)
     names = {name: name for name in wanted if name in present}
-    if len(names) < len(wanted):
+    if len(names) < min(len(wanted), len(present)):
         headers = Headers(name for name in found if isinstance(name, str) and name not in names)
         alike = {name: headers.alike(name) for name in wanted if name not in names}
         uses = Counter(chain.from_iterable(alike.values()))
@@ -160,19 +160,20 @@ def cells_by_name(X: Any, names: Sequence[str]) -> dict[str, Any]:
     records = [X] if isinstance(X, Mapping) else X
     if not all(isinstance(record, Mapping) for record in records):
         raise TypeError("X mixes records with other rows; give every row as a dict.")
-    keys = find_names(list(set().union(*records)), names)
+    found = set().union(*records)
+    keys = find_names(found, names)
     for name in names:
         if name not in keys:
             raise ValueError(
                 f"X has no {name!r}, which is one of the model's columns; give None for a "
                 "missing value."
             )
-    if not all(key in record for record in records for key in keys.values()):
+    if len(records) > 1 and find_names(found.difference(keys.values()), names):
         # Each record may spell a name in its own way, as if it had come alone.
         spelled = {own: find_names(own, names).items() for own in set(map(tuple, records))}
         records = [{name: one[key] for name, key in spelled[tuple(one)]} for one in records]
         keys = {name: name for name in names}
-    cells = {name: [record.get(keys[name]) for record in records] for name in names}
+    cells: dict[str, Any] = {name: [record.get(keys[name]) for record in records] for name in names}
     if not (isinstance(X, Mapping) and any(_is_column(cells[name][0]) for name in names)):
         return cells
     first = cells[names[0]][0]

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.sparse import issparse
 from sklearn.metrics import r2_score
 
+from .._data.frames import with_columns
 from .._engine.arrays import power_of_two_near
 from .._estimator import model_of
 from .._models.base import TableModel
@@ -41,6 +42,7 @@ class LabelledRows:
         model = model_of(estimator, TableModel)
         matrix = model.encode(X)
         X = X.tocsr() if issparse(X) else X  # not every sparse format can give some of its rows
+        X = with_columns(X, model.schema.names)  # columns are later shuffled by position
         return cls(X, matrix, true_targets(model.targets, y, matrix.shape[0]))
 
     def __len__(self) -> int:

@@ -115,7 +115,7 @@ def _writer(
     """A writer, and those of the `kept` columns that it must be handed."""
     suffix = output.suffix.lower() if output else ""
     if output and suffix in _PARQUET:
-        copied = stream.parquet_file and Copied(stream.parquet_file, kept)
+        copied = Copied(stream.parquet_file, kept) if stream.parquet_file else None
         with writing_parquet(output, copied) as parquet:
             yield parquet, {} if copied else kept
         return

@@ -3,6 +3,8 @@
 Reading is by Clinger (1990) and Lemire (2021), and writing by Giulietti's Schubfach (2020).
 """
 
+from typing import Any
+
 import numpy as np
 
 from ..._runtime.kernels import inline, kernel, signed, unsigned
@@ -101,7 +103,7 @@ def _nearest_float(digits: int, power: int) -> float:
 
 
 @inline
-def _high_product(one: int, other: int) -> int:
+def _high_product(one: Any, other: Any) -> Any:
     """The upper 64 bits of the product of two unsigned words."""
     high, low, other_high, other_low = (
         one >> _HALF,

@@ -127,7 +127,7 @@ class TableStream:
             yield batch
             self.conventions.notes[:] = dict.fromkeys(self.conventions.notes)
             source = self._next_part()
-            batch = source and self._batch(source)
+            batch = self._batch(source) if source else None
 
     def _observer(self, name: str, kind: Kind, known: Sequence[Any]) -> Observer:
         if kind == "category":

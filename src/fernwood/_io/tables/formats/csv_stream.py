@@ -59,8 +59,8 @@ class RecordStore:
         if index not in self._numbers:
             values, marks = read_floats(column := self.records.column(index))
             is_left = np.isinf(values)
-            left = column.take(is_left).distinct() if is_left.any() else ([], is_left)
-            self._numbers[index] = values, marks, *left
+            texts, codes = column.take(is_left).distinct() if is_left.any() else ([], is_left)
+            self._numbers[index] = values, marks, texts, codes
         values, marks, texts, codes = self._numbers[index]
         if not marks <= {mark}:
             return None
