@@ -177,6 +177,13 @@ def test_partial_dependence_on_numbers_dates_and_categories(kind):
     assert {"size", "day", "2022", "town", "Ayr", "Ely"} <= set(drawn)
 
 
+def test_records_give_the_page_of_their_frame():
+    frame = pd.DataFrame({"size": X[:, 0], "town": np.where(X[:, 2] > 0.5, "Ayr", "Ely")})
+    model = fw.DecisionTreeRegressor(max_depth=2).fit(frame[OLD], AMOUNT[OLD])
+    forms = frame[NEW], frame[NEW].to_dict("records"), frame[NEW].to_dict("list")
+    assert len({fw.report(model, test=(rows, AMOUNT[NEW])).html for rows in forms}) == 1
+
+
 def test_the_data_summary():
     frame = pd.DataFrame(
         {

@@ -7,8 +7,10 @@ import numpy as np
 from scipy.sparse import issparse
 from sklearn.metrics import r2_score
 
+from .._data.frames import are_records, record_columns
 from .._engine.arrays import power_of_two_near
 from .._estimator import model_of
+from .._io.columns import Table
 from .._models.base import TableModel
 from .._models.decision import Decision
 from .._models.fingerprint import row_hashes
@@ -24,6 +26,7 @@ from .table_scores import (
     take_rows,
     true_targets,
 )
+from .wrappers import WrappedModel
 
 Source = Literal["test", "out-of-bag", "held-out", "cross-validated", "training"]
 
@@ -39,6 +42,10 @@ class LabelledRows:
     @classmethod
     def of(cls, estimator: Any, X: Any, y: Any) -> Self:
         model = model_of(estimator, TableModel)
+        if are_records(X) and not isinstance(model, WrappedModel):  # to shuffle and take from
+            labels, kinds = model.schema.labels, enumerate(model.schema.kinds)
+            categorical = frozenset(index for index, kind in kinds if kind == "category")
+            X = Table(dict(zip(labels, record_columns(X, labels, categorical), strict=True)))
         matrix = model.encode(X)
         X = X.tocsr() if issparse(X) else X  # not every sparse format can give some of its rows
         return cls(X, matrix, true_targets(model.targets, y, matrix.shape[0]))
