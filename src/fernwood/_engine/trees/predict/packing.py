@@ -84,8 +84,7 @@ def pack(
         splits, votes = trees[index].splits, votes_of(index)
         _pack_tree(packed, roots[index], splits, votes, ranks, slots, n_categories, starts[index])
         n_rows = np.empty(len(splits.is_split), np.int64)
-        of_leaves = trees[index].leaves.n_rows
-        _list_busy_splits(splits, n_categories, of_leaves, n_rows, packed.busy[index])
+        _list_busy_splits(splits, trees[index].leaves.n_rows, n_rows, packed.busy[index])
 
     run_all(pack_tree, range(len(trees)), n_threads)
     packed.vote_spans[:, 1] = starts[:-1, _VOTES]
@@ -152,11 +151,7 @@ def _sort_by_column(
 
 @kernel
 def _list_busy_splits(
-    splits: Splits,
-    n_categories: np.ndarray,
-    of_leaves: np.ndarray,
-    n_rows: np.ndarray,
-    busy: np.ndarray,
+    splits: Splits, of_leaves: np.ndarray, n_rows: np.ndarray, busy: np.ndarray
 ) -> None:
     """Sum each node's training rows into `n_rows`, and fill a row of `PackedTrees.busy`."""
     split = len(splits.column)
@@ -168,12 +163,9 @@ def _list_busy_splits(
             n_rows[node] = of_leaves[node - split]
     least = n_rows[0] * _BUSY_SHARE * (len(splits.column) > _MAX_BUSY)  # all, in a small tree
     for node in range(min(len(n_rows), 2**15 - 1)):  # so that its children's numbers fit a bin
-        if splits.is_split[node]:
-            fits_a_word = n_categories[splits.column[split]] < 64
-            if n_rows[node] >= least and fits_a_word and busy[0] < _MAX_BUSY:
-                busy[0] += 1
-                busy[busy[0]] = node
-            split += 1
+        if splits.is_split[node] and n_rows[node] >= least and busy[0] < _MAX_BUSY:
+            busy[0] += 1
+            busy[busy[0]] = node
 
 
 _SPLITS, _VOTES, _SUBSETS, _CATEGORIES = range(4)  # `used` holds the next free place for each

@@ -20,11 +20,13 @@ from ...._runtime.vectors import (
     count_bits,
     lane_bits,
     load,
+    lowest_bit,
     prefetch,
     repeat,
     select,
     store,
     unpack,
+    without_lowest_bit,
 )
 from ...arrays import aligned
 from .binning import MAX_GROUP, MIN_GROUP, BinMapper, BinnedRows, bin_few_rows
@@ -212,6 +214,13 @@ def _pass_busy_splits(
             threshold = record.operand
             for row in range(0, size, MIN_GROUP):
                 _move(space.nodes, row, node, left, load(bins, start + row, MIN_GROUP) > threshold)
+        elif packed.subsets[record.operand - MARK].end:  # of many categories, so row by row
+            for first_row in range(0, size, MIN_GROUP):
+                here = lane_bits(load(space.nodes, first_row, MIN_GROUP) == node)
+                while here:
+                    at, here = unsigned(first_row + lowest_bit(here)), without_lowest_bit(here)
+                    category = signed(bins[unsigned(start) + at])
+                    space.nodes[at] = left + signed(_goes_right_by_subset(packed, record, category))
         else:
             sides = packed.subsets[record.operand - MARK].sides
             for row in range(0, size, MIN_GROUP):
