@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from sklearn.base import clone, is_classifier
-from sklearn.metrics import r2_score
+from sklearn.metrics import brier_score_loss, r2_score
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsRegressor
 
@@ -32,6 +32,12 @@ def fitted(template, n_members, **settings):
     return model.fit(X[:300], y[:300]), y
 
 
+def score(model, X, y):
+    return (
+        brier_score_loss(y, model.predict_proba(X)) if is_classifier(model) else model.score(X, y)
+    )
+
+
 @pytest.mark.parametrize(
     "template",
     [*BAGGED, fw.AdaBoostClassifier(), fw.AdaBoostRegressor(), fw.BoostingClassifier()],
@@ -44,7 +50,10 @@ def test_on_test_rows(template):
     )
     assert curve.counts == list(range(1, 9))
     for count in (1, 5, 8):
-        expected = fitted(template, count)[0].score(X[300:], y[300:])
+        if hasattr(model, "staged_predict_proba"):  # a shorter fit would scale its scores anew
+            expected = brier_score_loss(y[300:], [*model.staged_predict_proba(X[300:])][count - 1])
+        else:
+            expected = score(fitted(template, count)[0], X[300:], y[300:])
         assert curve.scores[count - 1] == pytest.approx(expected)
 
 
@@ -55,7 +64,11 @@ def test_out_of_bag(template):
         model, ScoredRows.out_of_bag(model, LabelledRows.of(model, X[:300], y[:300]))
     )
     for count in (1, 5, 8):
-        expected = fitted(template, count, oob_score=True)[0].oob_score_
+        shorter = fitted(template, count, oob_score=True)[0]
+        expected = shorter.oob_score_
+        if is_classifier(model):
+            has_vote = ~np.isnan((votes := shorter.oob_decision_function_)[:, 0])
+            expected = brier_score_loss(y[:300][has_vote], votes[has_vote])
         assert curve.scores[count - 1] == pytest.approx(expected)
 
 
@@ -65,7 +78,7 @@ def test_ferns_improve_up_to_their_score():
         model, ScoredRows.of(model, "test", LabelledRows.of(model, X[300:], y[300:]))
     )
     assert curve.counts[0] == 1 and curve.counts[-1] == 200 and len(curve.counts) <= 60
-    assert 0.3 < curve.scores[0] < curve.scores[-1] == model.score(X[300:], y[300:])
+    assert curve.scores[0] > curve.scores[-1] == pytest.approx(score(model, X[300:], y[300:]))
 
 
 def test_several_targets_are_averaged():

@@ -58,6 +58,11 @@ def test_a_camera_gives_the_targets_pose(ferns, distortion):
     np.testing.assert_array_equal(ferns.locate(scene).homography, found.homography)
 
 
+def test_a_guessed_camera_gives_a_rough_pose(ferns):
+    found = ferns.locate(scene_of(TARGET, POSED), camera=[[600, 0, 150], [0, 570, 200], [0, 0, 1]])
+    np.testing.assert_allclose(cv2.Rodrigues(found.rotation)[0].ravel(), TURN, atol=0.25)
+
+
 def test_there_is_no_pose_without_a_camera_that_fits(ferns):
     assert ferns.locate(SCENE).rotation is None
     assert ferns.locate(texture(5), camera=CAMERA).translation is None

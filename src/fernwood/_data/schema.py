@@ -1,11 +1,9 @@
 """What a model knows of its input columns, and how it turns a table into a matrix of numbers."""
 
-import contextlib
 import functools
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from decimal import Decimal
 from typing import Any, get_args
 
 import numpy as np
@@ -17,15 +15,19 @@ from .._io.tables.parsing.cells import fold
 from .._io.tables.parsing.dates import ORDERS, POSIX_LAST_YEAR
 from .._io.tables.parsing.numbers import MARKS, without_listed
 from .._warnings import warn
+from .categories import category_numbers, unseen_warning
 from .checks import check_names, checked_array, is_sparse, number_matrix
+from .few_rows import MOST_ROWS, SPECIAL, UNSEEN, UNSURE, CellEncoder, few_rows_of
 from .frames import (
     Text,
     are_records,
     as_frame,
     categorize,
+    cells_by_name,
     column_of,
     column_of_objects,
-    record_columns,
+    record_column,
+    with_columns,
 )
 from .text_columns import CategoryCounts, TextParser, parse_text_columns, read_text
 
@@ -88,17 +90,30 @@ class Schema:
 
         A data frame must have `expected_names`, which by default are the schema's own.
         """
+        if type(X) is dict:
+            if SPECIAL.isdisjoint(row := self._cells.of_record(X)):
+                return np.fromiter(row, np.float64, len(row))[None]
+            if UNSURE not in row:
+                return self._of_few_rows([row], None)
         if self._takes_as_it_is(X):
             return self._without_infinity(X)
         if are_records(X):
-            return self._stack(record_columns(X, self.labels, self._categorical))
+            return self._of_records(X)
         if isinstance(X, Table):
             for name, unit in X.units.items():
-                self._check_unit(name, unit)
+                self._check_unit(name, unit, repr(unit))  # from the user's own file
             return self._stack([X.columns[name] for name in self.labels])
+        expected = self.names if expected_names is ... else expected_names
+        expected = None if expected is None else list(expected)
+        if expected and len(expected) == len(self.kinds) and (few := few_rows_of(X, expected)):
+            rows, series = few
+            return self._of_few_rows(
+                list(map(self._cells.of_row, rows)),
+                lambda index: column_of(series(index), index in self._categorical),
+            )
+        X = with_columns(X, expected)
 
         def check(n_columns: int) -> None:
-            expected = self.names if expected_names is ... else expected_names
             check_names(_names_of(X, is_strict=True), expected, estimator_name)
             if n_columns != len(self.kinds):
                 raise ValueError(
@@ -196,6 +211,37 @@ class Schema:
     def _categorical(self) -> frozenset[int]:
         return frozenset(index for index, kind in enumerate(self.kinds) if kind == "category")
 
+    @functools.cached_property
+    def _cells(self) -> CellEncoder:
+        return CellEncoder(self.labels, self.kinds, self.categories, self.remembered)
+
+    def _of_records(self, X: Any) -> np.ndarray:
+        cells = list(cells_by_name(X, self.labels).values())
+
+        def column(index: int) -> Column:
+            return record_column(self.labels[index], cells[index], index in self._categorical)
+
+        if 0 < len(cells[0]) <= MOST_ROWS and all(type(one) is list for one in cells):
+            return self._of_few_rows(
+                list(map(self._cells.of_row, zip(*cells, strict=True))), column
+            )
+        return self._stack(list(map(column, range(len(cells)))))
+
+    def _of_few_rows(
+        self, rows: list[list[float]], column: Callable[[int], Column] | None
+    ) -> np.ndarray:
+        """From a `CellEncoder`. A column with a cell that it was unsure of is read as a whole."""
+        matrix = np.array(rows, np.float64)
+        if all(map(SPECIAL.isdisjoint, rows)):
+            return matrix
+        for index, cells in enumerate(zip(*rows, strict=True)):
+            if column and UNSURE in cells:
+                matrix[:, index] = self._encoded(index, column(index))
+            elif UNSEEN in cells:
+                warn(unseen_warning(self.labels[index], cells.count(UNSEEN), len(rows)))
+                matrix[:, index] = [np.nan if cell == UNSEEN else cell for cell in cells]
+        return self._without_infinity(matrix)
+
     def _takes_as_it_is(self, X: Any) -> bool:
         """The checks take longer than predicting one row, so plain arrays skip them."""
         return (
@@ -207,36 +253,31 @@ class Schema:
             and len(X) > 0
         )
 
-    def _check_unit(self, name: str, unit: str) -> None:
+    def _check_unit(self, name: str, unit: str, shown: str = "another unit") -> None:
         if unit and self.units.get(name, unit).casefold() != unit.casefold():
             raise ValueError(
-                f"Column {name!r} is in {unit!r}, but was in {self.units[name]!r} in training; "
+                f"Column {name!r} is in {shown}, but was in {self.units[name]!r} in training; "
                 "convert it."
             )
 
     def _stack(self, columns: Sequence[Column]) -> np.ndarray:
         matrix = np.empty((len(columns[0]), len(columns)), order="F")
         for index, column in enumerate(columns):
-            if self.kinds[index] == "category":
-                matrix[:, index] = self._category_numbers(index, _as_categories(column))
-            else:
-                matrix[:, index] = self._numbers(index, column)
+            matrix[:, index] = self._encoded(index, column)
         return self._without_infinity(matrix)
 
+    def _encoded(self, index: int, column: Column) -> np.ndarray:
+        if self.kinds[index] == "category":
+            return self._category_numbers(index, _as_categories(column))
+        return self._numbers(index, column)
+
     def _category_numbers(self, index: int, column: Categories) -> np.ndarray:
-        number_of = {category: number for number, category in enumerate(self.categories[index])}
-        is_text = any(isinstance(category, str) for category in self.categories[index])
-        if is_text and not all(isinstance(category, str) for category in column.categories):
-            number_of = _by_meaning(self.categories[index]) | number_of
+        only_text = all(isinstance(category, str) for category in column.categories)
+        number_of = category_numbers(self.categories[index], only_text=only_text)
         of_codes = [number_of.get(category, np.nan) for category in column.categories]
         numbers = np.array([*of_codes, np.nan])[column.codes]  # code -1 is missing
-        unseen = column.codes[np.isnan(numbers) & (column.codes >= 0)]
-        if len(unseen):
-            warn(
-                f"Column {self.labels[index]!r} has a category that training did not see, such as "
-                f"{column.categories[unseen[0]]!r}, in {len(unseen):,} of {len(numbers):,} rows; "
-                "these count as missing."
-            )
+        if n_unseen := np.count_nonzero(np.isnan(numbers) & (column.codes >= 0)):
+            warn(unseen_warning(self.labels[index], int(n_unseen), len(numbers)))
         return numbers
 
     def _numbers(self, index: int, column: Column) -> np.ndarray:
@@ -282,17 +323,6 @@ def _is_sound(notation: Any) -> bool:
         and all(type(year) is int and 100 <= year <= 9999 for year in years.values())
         and all(type(one) is list and all(type(text) is str for text in one) for one in lists)
     )
-
-
-def _by_meaning(categories: list[Any]) -> dict[Any, int]:
-    """A file's categories "7" and "true" are 7 and True in a data frame, unless "07" is one too."""
-    numbers_of: dict[Any, list[int]] = {}
-    for number, text in enumerate(map(str, categories)):
-        with contextlib.suppress(ValueError, ArithmeticError):
-            meaning = text.lower() == "true" if text.lower() in ("true", "false") else Decimal(text)
-            key = int(meaning) if meaning % 1 == 0 else float(meaning)
-            numbers_of.setdefault(key, []).append(number)
-    return {key: numbers[0] for key, numbers in numbers_of.items() if len(numbers) == 1}
 
 
 def _names_of(X: Any, is_strict: bool = False) -> list[str] | None:

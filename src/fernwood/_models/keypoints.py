@@ -23,6 +23,7 @@ MOST_FERNS, MOST_TESTS, MOST_KEYPOINTS = 256, 14, 10_000
 _PATCHES_PER_JOB = 2048
 _LEAST_SUPPORT = 3
 _TOLERANCE = 3.0  # in pixels of the level at which the best matches were found
+_ROUGH_CAMERA = 0.03  # the misfit that a guessed camera may leave, as a share of the matches' span
 _MOST_TRIALS = 1000
 _ENOUGH = 10  # separate matches, for a confidence of one half
 _SAME_PLACE = 12  # matches within a square of this side count once
@@ -209,18 +210,20 @@ def _verify(
     # A lens bends good matches away from any homography, so the pose chooses its own inliers.
     matches = matches.take(_agree_in_shape(homography, matches))
     unit = (calibration.target_width or target_size[0]) / target_size[0]
-    pose = ransac.pose(
-        np.insert(matches.target.points * unit, 2, 0, axis=1),
-        matches.scene.points,
-        calibration.camera,
-        distortion=calibration.distortion,
-        threshold=tolerance,
-        max_trials=_MOST_TRIALS,
-        random_state=0,
-    )
-    if 2 * np.count_nonzero(pose.inliers) < len(sides[0]):
-        return location
-    return replace(location, rotation=pose.rotation, translation=pose.translation)
+    points = np.insert(matches.target.points * unit, 2, 0, axis=1)
+    for threshold in tolerance, tolerance + _ROUGH_CAMERA * np.ptp(sides[1], axis=0).max():
+        pose = ransac.pose(
+            points,
+            matches.scene.points,
+            calibration.camera,
+            distortion=calibration.distortion,
+            threshold=threshold,
+            max_trials=_MOST_TRIALS,
+            random_state=0,
+        )
+        if 2 * np.count_nonzero(pose.inliers) >= len(sides[0]):
+            return replace(location, rotation=pose.rotation, translation=pose.translation)
+    return location
 
 
 def _absent(confidence: float) -> Location:

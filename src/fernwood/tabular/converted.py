@@ -16,10 +16,11 @@ from .._io.state import DAMAGE, is_our_complaint
 from .._models.base import full_name
 from .._models.converted import ConvertedModel
 from .._parameters import estimator
+from ._decisions import TableClassifierMixin
 from ._importers import lightgbm, scikit_learn, xgboost
 from ._importers.source import Source, treelite
 from ._importers.trees import converted
-from ._sklearn.bases import ClassifierMixin, RegressorMixin
+from ._sklearn.bases import RegressorMixin
 from .base import TableEstimator
 
 _CONVERTED = """
@@ -178,7 +179,7 @@ class ConvertedEstimator(TableEstimator[ConvertedModel]):
 
 
 @estimator(CLASSIFIER + _CONVERTED)
-class ConvertedClassifier(ClassifierMixin, ConvertedEstimator):
+class ConvertedClassifier(TableClassifierMixin, ConvertedEstimator):
     """Another library's classifier, as `convert` returns it.
 
     Examples
