@@ -103,7 +103,7 @@ def test_new_labels_count_as_wrong_in_the_score_and_its_standard_error(run, only
     result = run("train.csv --target y --test test.csv")
     assert result.models["tree"]["score"] == 0.75
     assert result.models["tree"]["spread"] == pytest.approx((0.75 * 0.25 / 4) ** 0.5)
-    assert result.err.count("'new'") == result.err.count("'c'") == 1
+    assert result.err.count("'new'") == result.err.count("did not see") == 1
 
 
 def test_groups_stay_in_one_fold(run, only):
