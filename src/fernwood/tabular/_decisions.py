@@ -1,5 +1,6 @@
 """The methods with which every classifier of tables calibrates itself and sets a threshold."""
 
+from collections.abc import Hashable
 from typing import Any, Self
 
 import numpy as np
@@ -93,7 +94,7 @@ class TableClassifierMixin(ClassifierMixin):
         return model_of(self, TableModel).decision.threshold
 
     @property
-    def positive_class_(self) -> Any:
+    def positive_class_(self) -> Hashable:
         """The class that a threshold and the measures of ranking refer to."""
         return model_of(self, TableModel).positive_class
 
