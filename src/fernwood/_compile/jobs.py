@@ -18,9 +18,9 @@ from .._engine.text.cells import LANES, Texts
 from .._engine.text.dates import read_dates
 from .._engine.text.floats import read_floats, write_floats
 from .._engine.text.records import Records, join_records, split_records
-from .._engine.trees.predict.shapley import ShapTree, shapley_values
 from .._estimator import model_of
 from .._models.base import TableModel
+from .._models.explainer import Explainer
 
 
 def _table(n_rows: int = 600) -> tuple[np.ndarray, np.ndarray]:
@@ -193,8 +193,7 @@ def _criteria_and_explanations() -> None:
     _other_criteria(X := np.nan_to_num(X), y)
     tree = _use(fw.DecisionTreeRegressor(max_depth=3), X, y)
     partial_dependence(tree, X, [0], method="recursion")
-    terms = model_of(tree, TableModel).tree_ensemble().terms()  # `explain` itself needs an extra
-    shapley_values([ShapTree.of(*term) for term in terms], X[:1], 1, 1)
+    Explainer(model_of(tree, TableModel)).values(X[:1])  # `explain` itself needs an extra
 
 
 # The most wanted come first.

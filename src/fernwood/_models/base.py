@@ -320,14 +320,14 @@ class TableModel(Model):
         return Schema.from_state(state["schema"]), Targets.from_state(state["outputs"])
 
 
-def class_number(classes: np.ndarray, label: Any) -> int:
+def class_number(classes: np.ndarray, label: Any, role: str = "The positive class") -> int:
     """The position of a label, or of its text, as a command line gives it."""
     labels = classes.tolist()
     for spelled in (lambda one: one, str, lambda one: str(one).casefold()):
         if (known := list(map(spelled, labels))).count(spelled(label)) == 1:
             return known.index(spelled(label))
     listed = ", ".join(map(repr, labels[:10])) + ", ..." * (len(labels) > 10)
-    raise ValueError(f"The positive class must be one of {listed}; got {label!r}.")
+    raise ValueError(f"{role} must be one of {listed}; got {label!r}.")
 
 
 def full_name(estimator: Any) -> str:

@@ -5,23 +5,17 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .._data.schema import Schema
-from .._engine.trees.predict.shapley import ShapTree, shapley_values
 from .._estimator import model_of
 from .._io.extras import needing
 from .._models.base import TableModel
+from .._models.explainer import Explainer, shown_values
 from .._models.links import Link
-from .._runtime.threads import thread_count
-from ._inputs import to_matrix, tree_ensemble_of
+from ._inputs import to_matrix
 
 if TYPE_CHECKING:
     import shap
 
 _SECONDS_A_YEAR = 365.2425 * 86_400
-_REFUSAL = "There are no exact SHAP values for"
-_NOT_SUMS = {
-    Link.NORMALIZE: "voting='weighted' divides one sum by another; set voting='average'",
-    Link.MEDIAN: "its prediction is a median, not a sum; shap.Explainer can sample its predict",
-}
 
 
 # With `list[Explanation]` in place of Any, type checkers would refuse `explain(...).values`.
@@ -38,7 +32,7 @@ def explain(model: Any, X: Any) -> "shap.Explanation | Any":
     model : estimator
         A fitted Fernwood tree or forest, or bagged or boosted Fernwood trees.
     X : array-like or data frame of shape (n_samples, n_features)
-        The rows to explain. Each visits every node, so a few hundred suit a large forest.
+        The rows to explain. Each visits every node, which takes milliseconds in a large forest.
 
     Returns
     -------
@@ -65,17 +59,14 @@ def explain(model: Any, X: Any) -> "shap.Explanation | Any":
     >>> explanation.base_values.tolist(), explanation.values.round(9).tolist()
     ([6.0], [[5.0, -1.0]])
     """
-    trees = tree_ensemble_of(model, _REFUSAL)
-    if trees.link in _NOT_SUMS:
-        raise ValueError(f"{_REFUSAL} this {type(model).__name__}: {_NOT_SUMS[trees.link]}.")
+    learned = model_of(model, TableModel)
+    explainer = Explainer(learned)
     with needing("explain"):
         from shap import Explanation
 
-    learned = model_of(model, TableModel)
-    schema, targets, matrix = learned.schema, trees.targets, to_matrix(model, X)
-    shap_trees = [ShapTree.of(*term) for term in trees.terms()]
-    values, means = shapley_values(shap_trees, matrix, trees.n_scores, thread_count(trees.n_jobs))
-    values, matrix = learned.on_own_columns(values), matrix[:, : len(schema.kinds)]
+    schema, targets, matrix = learned.schema, learned.targets, to_matrix(model, X)
+    values, means = explainer.values(matrix), explainer.base_values
+    matrix = matrix[:, : len(schema.kinds)]
     plotted, shown = _as_plotted(schema, matrix), _as_shown(schema, matrix)
 
     def explanation(values: np.ndarray, means: np.ndarray, names: Any) -> Any:
@@ -88,18 +79,13 @@ def explain(model: Any, X: Any) -> "shap.Explanation | Any":
             output_names=list(map(str, names)) if means.ndim else None,
         )
 
-    if trees.link in (Link.IDENTITY, Link.EXP):
-        if trees.n_scores == 1:
-            return explanation(values[..., 0], means[0], None)
+    if len(means) == 1 and explainer.link is not Link.MEAN:
+        return explanation(values[..., 0], means[0], None)
+    if not targets.classes:
         names = [name or f"y{index}" for index, name in enumerate(targets.names)]
         return explanation(values, means, names)
-    if trees.link.takes_log_odds:  # decisions are linear in the scores, so their parts are too
-        means = learned.decisions(means[None])[0]
-        values = learned.decisions(values.reshape(-1, trees.n_scores))
-        return explanation(values.reshape(*matrix.shape, *means.shape), means, targets.classes[0])
-    values /= len(trees.trees)
     starts = targets.class_starts[1:-1]
-    by_target = np.split(values, starts, axis=2), np.split(means / len(trees.trees), starts)
+    by_target = np.split(values, starts, axis=2), np.split(means, starts)
     explanations = list(map(explanation, *by_target, targets.classes))
     return explanations if len(explanations) > 1 else explanations[0]
 
@@ -113,14 +99,7 @@ def _as_shown(schema: Schema, matrix: np.ndarray) -> np.ndarray | None:
     """The matrix with its categories and dates, for labels. shap gives each text a tick."""
     if set(schema.kinds) == {"number"}:
         return None
-    shown = matrix.astype(object)
-    for index, (kind, categories) in enumerate(zip(schema.kinds, schema.categories, strict=True)):
-        is_known = ~np.isnan(matrix[:, index])
-        if kind == "category":
-            names = np.array([*map(str, categories), "(missing)"], object)
-            shown[:, index] = names[np.where(is_known, matrix[:, index], -1).astype(int)]
-        elif kind == "date":
-            times = np.round(matrix[is_known, index] * 1e6).astype("datetime64[us]")
-            days = times.astype("datetime64[D]")
-            shown[is_known, index] = (days if (days == times).all() else times).astype(object)
+    shown, is_category = shown_values(schema, matrix), np.array(schema.kinds) == "category"
+    shown[np.isnan(matrix)] = np.nan
+    shown[np.isnan(matrix) & is_category] = "(missing)"
     return shown

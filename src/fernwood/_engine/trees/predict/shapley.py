@@ -110,13 +110,19 @@ class _Sums(NamedTuple):
         return cls(np.empty((n_slots, size)), totals, older, np.full(width, -1))
 
 
-def shapley_values(
-    trees: Sequence[ShapTree], X: np.ndarray, width: int, n_threads: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """The (rows, columns, width) SHAP values, and the (width,) expected totals."""
-    values, means = np.empty((*X.shape, width)), np.zeros(width)
+def expected_totals(trees: Sequence[ShapTree], width: int) -> np.ndarray:
+    """The (width,) totals to which a row's SHAP values are added."""
+    means = np.zeros(width)
     for tree in trees:
         means[tree.first_total : tree.first_total + len(tree.mean)] += tree.mean
+    return means
+
+
+def shapley_values(
+    trees: Sequence[ShapTree], X: np.ndarray, width: int, n_threads: int
+) -> np.ndarray:
+    """The (rows, columns, width) SHAP values."""
+    values = np.empty((*X.shape, width))
     depth, n_points = max(tree.depth for tree in trees), max(tree.n_points for tree in trees)
     n_slots = max(min(len(one.votes.columns), (one.depth + 1) * len(one.mean)) for one in trees)
     most_rows = min(
@@ -143,7 +149,7 @@ def shapley_values(
         values[first : first + step] = by_row[: len(rows)]
 
     run_all(explain_from, range(0, len(X), step), n_threads)
-    return values, means
+    return values
 
 
 @functools.cache

@@ -1,0 +1,47 @@
+"""The `fernwood explain` command. Like `predict`, it needs neither scikit-learn nor shap."""
+
+from typing import TYPE_CHECKING, Annotated, cast
+
+from typer import Option
+
+from ..options import ModelFile, check_output, require_kind
+from ..terminal import tell
+from . import options
+
+if TYPE_CHECKING:
+    from ..._models.base import TableModel
+
+_USUAL_REASONS = 3
+
+
+def explain(
+    model: ModelFile,
+    table: options.ScoredTable,
+    output: options.ScoresFile = None,
+    top: Annotated[
+        int | None, Option(metavar="N", min=1, help="How many reasons a row gets; by default 3.")
+    ] = None,
+    every_value: Annotated[
+        bool, Option("--all", help="Write every column's SHAP value instead.")
+    ] = False,
+    label: Annotated[
+        str | None,
+        Option("--class", metavar="CLASS", help="By default the positive, or else the predicted."),
+    ] = None,
+    keep_options: options.KeepOptions = options.KEEP_NONE,
+    read_options: options.ReadOptions = options.ALL_DETECTED,
+) -> None:
+    """Write each row's prediction with its leading reasons, or all its SHAP values."""
+    from ...storage import load_model
+    from .reasons import Reasons
+    from .scoring import score_table
+
+    if output:
+        check_output(output, model, table)
+    if every_value and top:
+        raise ValueError("Give --top or --all, not both.")
+    learned = cast("TableModel", load_model(model))
+    require_kind(learned.kind, model, "table")
+    reasons = Reasons(learned, None if every_value else top or _USUAL_REASONS, label)
+    score_table(learned, table, output, read_options, keep_options, reasons.columns)
+    tell(reasons.meaning())

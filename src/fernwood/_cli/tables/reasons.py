@@ -1,0 +1,99 @@
+"""The columns that `explain` writes: leading reasons, or all SHAP values."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from ..._engine.arrays import row_blocks
+from ..._io.columns import Table, positions_in
+from ..._models.base import TableModel, class_number
+from ..._models.explainer import Explainer, shown_values
+from ..._models.links import Link
+from .scoring import predictions
+
+Columns = Iterator[tuple[str, np.ndarray]]
+
+
+class Reasons:
+    """`top` is the number of reasons, or None for all values; `label` the class to explain."""
+
+    def __init__(self, model: TableModel, top: int | None, label: str | None) -> None:
+        self.model, self.top, self.explainer = model, top, Explainer(model)
+        # Among many classes, all values are all classes' unless one is asked for.
+        self.wanted = model.positive if top or model.targets.width == 2 else None
+        if label is not None:
+            if len(model.targets.classes) != 1:
+                raise ValueError("--class needs a classifier of one target.")
+            self.wanted = class_number(model.classes_, label, "--class")
+
+    def meaning(self) -> str:
+        link, targets = self.explainer.link, self.model.targets
+        measure = "the logarithm of the prediction" if link is Link.EXP else "the prediction"
+        if targets.classes:
+            whose = "the predicted class" if self.top else "each class"
+            if self.wanted is not None:
+                whose = repr(self.model.classes_.tolist()[self.wanted])
+            measure = f"the {'probability' if link is Link.MEAN else 'score'} of {whose}"
+            measure += ", before calibration" * (self.model.decision.calibration is not None)
+        return f"The base and all of a row's effects add up to {measure}."
+
+    def columns(self, X: Table) -> list[tuple[str, np.ndarray]]:
+        model, targets = self.model, self.model.targets
+        results, matrix = predictions(model, X, bool(targets.classes)), model.extended(X)
+        labels = [column for _, column in results[: len(targets.names)]]
+        parts = [
+            list(self._of_block(matrix[rows], [own[rows] for own in labels]))
+            for rows in row_blocks(len(matrix), matrix.shape[1] * targets.width)
+        ]
+        for blocks in zip(*parts, strict=True):
+            results.append((blocks[0][0], np.concatenate([values for _, values in blocks])))
+        return results
+
+    def _of_block(self, matrix: np.ndarray, labels: list[np.ndarray]) -> Columns:
+        values, bases = self.explainer.values(matrix), self.explainer.base_values
+        if self.explainer.link is Link.SIGMOID:
+            values, bases = values * [-1, 1], bases * [-1, 1]
+        schema, rows = self.model.schema, np.arange(len(matrix))
+        for prefix, answers in self._answers(labels):
+            effects = values[rows, :, answers]
+            yield f"{prefix}base", bases[np.broadcast_to(answers, len(rows))]
+            if self.top is None:
+                names = (f"{prefix}effect_{name}" for name in schema.labels)
+                yield from zip(names, effects.T, strict=True)
+                continue
+            shown = shown_values(schema, matrix[:, : len(schema.kinds)])
+            order = np.argsort(-np.abs(effects), axis=1, kind="stable")[:, : self.top]
+            for rank, columns in enumerate(order.T, 1):
+                effect = effects[rows, columns]
+                reasons = np.array([*schema.labels, None])[np.where(effect != 0, columns, -1)]
+                yield f"{prefix}reason_{rank}", reasons
+                yield f"{prefix}value_{rank}", _cells(shown[rows, columns], effect != 0)
+                yield f"{prefix}effect_{rank}", effect
+
+    def _answers(self, labels: list[np.ndarray]) -> Iterator[tuple[str, np.ndarray | int]]:
+        """Each group of columns: the start of its names, and the answer that each row is told."""
+        targets = self.model.targets
+        for output, name in enumerate(targets.names):
+            prefix = f"{name or f'prediction_{output}'}_" * (len(targets.names) > 1)
+            if not targets.classes:
+                yield prefix, output
+            elif self.wanted is not None:
+                yield prefix, self.wanted
+            else:
+                classes, first = targets.classes[output].tolist(), targets.class_starts[output]
+                if self.top:
+                    yield prefix, first + positions_in(classes, labels[output].tolist())
+                else:
+                    yield from ((f"{prefix}{one}_", i) for i, one in enumerate(classes, first))
+
+
+def _cells(values: np.ndarray, is_wanted: np.ndarray) -> np.ndarray:
+    """Whole numbers without a decimal mark, and dates as text."""
+    cells = np.full(len(values), None)
+    cells[is_wanted] = [
+        (int(one) if one.is_integer() and abs(one) < 1e15 else one)
+        if isinstance(one, float)
+        else one and str(one)
+        for one in values[is_wanted].tolist()
+    ]
+    return cells
