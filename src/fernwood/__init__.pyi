@@ -33,11 +33,13 @@ from .tabular.hist_gradient_boosting import (
     HistGradientBoostingRegressor as HistGradientBoostingRegressor,
 )
 from .tabular.ransac import RANSACRegressor as RANSACRegressor
+from .tabular.sequences import SequenceClassifier as SequenceClassifier
 from .tabular.trees import DecisionTreeClassifier as DecisionTreeClassifier
 from .tabular.trees import DecisionTreeRegressor as DecisionTreeRegressor
 from .tabular.trees import ExtraTreeClassifier as ExtraTreeClassifier
 from .tabular.trees import ExtraTreeRegressor as ExtraTreeRegressor
 from .vision.cascade import CascadeDetector as CascadeDetector
+from .vision.classifier import ImageClassifier as ImageClassifier
 from .vision.faces import face_detector as face_detector
 from .vision.hough import HoughForestDetector as HoughForestDetector
 from .vision.keypoints import KeypointFerns as KeypointFerns

@@ -416,3 +416,16 @@ window_ : (int, int)
 threshold_ : float
     The least score that `detect` keeps by default.
 """
+
+STACKED = f"""{COMMON}
+n_estimators : int
+    The number of extra trees, from 4 to 1,000.
+
+Attributes
+----------
+classes_ : ndarray of shape (n_classes,)
+    The labels, sorted.
+held_out_score_ : float or None
+    The accuracy on training examples, each predicted without itself and its copies. A class of
+    one example does not count; if all are such, it is None.
+"""

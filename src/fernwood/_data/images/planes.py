@@ -38,6 +38,20 @@ def image_planes(
     return planes_of(as_bytes(_checked(image), trained), n_planes, is_bgr, n_threads)
 
 
+def flattened_planes(image: Any, channel_order: str, trained: ValueRange | None) -> np.ndarray:
+    """`image_planes`, with tints only for a colour image. What is transparent becomes white."""
+    pixels = _checked(image)
+    if not pixels.size:
+        raise ValueError(f"An image has the shape {pixels.shape}, and so no pixels; leave it out.")
+    if pixels.shape[2:] == (4,):
+        alpha = pixels[..., 3:]
+        pixels = as_bytes(pixels[..., :3], trained)
+        if 0 < (opaque := alpha.max()) > alpha.min():
+            pixels = 255 - ((255 - pixels) * (alpha / np.float32(opaque)) + 0.5).astype(np.uint8)
+    order = channel_order if isinstance(image, np.ndarray) else "rgb"
+    return image_planes(pixels, 3 if pixels.ndim == 3 else 1, order, trained)
+
+
 def read_picture(path: str | os.PathLike[str]) -> np.ndarray:
     """A file's picture at its own depth. Every error names the file."""
     from ..._io.images.pictures import read_image

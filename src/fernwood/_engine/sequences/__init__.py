@@ -1,0 +1,1 @@
+"""Features of signals: quantiles over intervals, and pooled random convolutions."""

@@ -1,0 +1,155 @@
+"""Kernel ridge and extra trees, stacked: their held-out scores decide what each of them counts.
+
+The ridge adds up weak evidence from thousands of features, and the trees find thresholds on a few.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ..arrays import require, widened
+from ..trees.predict.predictor import Predictor
+from ..trees.tree import Tree, trees_from_state, trees_to_state
+from .forest import grow_forest
+from .ridge import KernelRidge, fit_ridge, indicators
+from .similarity import Similarity
+from .tuning import Settings
+
+MOST_CLASSES = 1000
+# Normal priors, which matter with few examples: of the logarithm of the ridge's weight, of that of
+# the trees' weight over it, and of the weight of the classes' log shares.
+_PRIOR_MEANS, _PRIOR_SPREADS = np.array([np.log(5), np.log(0.25), 0]), np.array([0.8, 0.7, 0.3])
+
+
+@dataclass(frozen=True, eq=False)
+class Stack:
+    """It reads an example as `codes`, for the ridge, and as a row of `table`, for the trees."""
+
+    ridge: KernelRidge
+    trees: list[Tree]
+    n_columns: int  # of the table
+    counts: np.ndarray  # of each class's examples
+    blend: np.ndarray  # the weights of the ridge, of the trees and of the classes' log shares
+    held_out_score: float | None
+
+    @classmethod
+    def fit(
+        cls,
+        views: np.ndarray,
+        table: np.ndarray,
+        labels: np.ndarray,
+        settings: Settings,
+        n_trees: int,
+        random: np.random.Generator,
+        n_threads: int,
+    ) -> "Stack":
+        """From examples in random order: their (examples, views, columns) codes, and their rows."""
+        ridge, of_ridge = fit_ridge(views, labels, *settings, n_threads)
+        trees, is_learned = grow_forest(table, labels, n_trees, random, n_threads)
+        stack = cls(ridge, trees, table.shape[1], np.bincount(labels), np.zeros(3), None)
+        rows = np.flatnonzero(stack.counts[labels[: len(of_ridge)]] > 1)  # others cannot be right
+        held_out = stack._evidence(of_ridge[rows], table[rows], is_learned[:, rows])
+        blend = _fit_blend(held_out, labels[rows])
+        is_right = _blended(held_out, blend).argmax(axis=1) == labels[rows]
+        vars(stack).update(
+            blend=blend, held_out_score=is_right.mean().item() if len(rows) else None
+        )
+        return stack
+
+    def logits(self, codes: np.ndarray, table: np.ndarray) -> np.ndarray:
+        """The (rows, classes) numbers whose softmax is the probabilities."""
+        return _blended(self._evidence(self.ridge.scores(codes), table), self.blend)
+
+    def _evidence(self, scores: np.ndarray, table: np.ndarray, abstains: Any = None) -> np.ndarray:
+        mask = None if abstains is None else lambda rows: np.ascontiguousarray(abstains[:, rows])
+        votes = self._predictor.totals(table, 1, np.asarray, mask) if len(table) else scores
+        shares = np.broadcast_to(np.log(self.counts), scores.shape)
+        return np.array([scores, votes / votes.sum(axis=1, keepdims=True), shares])
+
+    @cached_property
+    def _predictor(self) -> Predictor:
+        trees, starts = self.trees, np.array([0, len(self.counts)])
+
+        def votes_of(index: int) -> Any:
+            return trees[index].leaves.votes("average", starts, 1.0)
+
+        return Predictor(trees, votes_of, len(self.counts), np.zeros(self.n_columns, int), 1)
+
+    def importances(self) -> np.ndarray:
+        """Of each column of the table: the trees' fall in impurity."""
+        starts, totals = np.array([0, len(self.counts)]), np.zeros(self.n_columns)
+        for tree in self.trees:
+            np.add.at(totals, tree.splits.column, tree.statistics(starts, False).gains)
+        return totals
+
+    def sizes(self) -> dict[str, int]:
+        return {
+            "n_examples": int(self.counts.sum()),
+            "n_landmarks": len(self.ridge.landmarks),
+            "n_trees": len(self.trees),
+        }
+
+    def to_state(self) -> dict[str, Any]:
+        return {
+            "scales": self.ridge.similarity.scales,
+            "landmarks": self.ridge.landmarks,
+            "weights": self.ridge.weights,
+            "trees": trees_to_state(self.trees),
+            "counts": self.counts.astype(np.uint32),
+            "blend": self.blend,
+            "held_out_score": self.held_out_score,
+        }
+
+    @classmethod
+    def from_state(
+        cls, state: dict[str, Any], edges: np.ndarray, n_columns: int, n_classes: int
+    ) -> "Stack":
+        """For features of this shape. Raises ValueError if the state is damaged."""
+        size, score = len(state["landmarks"]), state["held_out_score"]
+        scales = widened(state["scales"], np.float64, (len(edges) - 1,))
+        landmarks = widened(state["landmarks"], np.uint8, (size, edges[-1]))
+        weights = widened(state["weights"], np.float64, (n_classes, size))
+        counts = widened(state["counts"], np.int64, (n_classes,))
+        blend = widened(state["blend"], np.float64, (3,))
+        is_sound = all((np.abs(one) < 1e30).all() for one in (scales, weights, blend))
+        require(is_sound and scales.min() >= 0 and counts.min() > 0, "its weights are damaged")
+        require(score is None or (type(score) is float and 0 <= score <= 1), "its score is damaged")
+        starts = np.array([0, n_classes])
+        trees = trees_from_state(state["trees"], np.zeros(n_columns, int), starts, 1)
+        ridge = KernelRidge(Similarity(edges, scales), landmarks, weights)
+        return cls(ridge, trees, n_columns, counts, blend, score)
+
+
+def distinct_rows(random: np.random.Generator, *tables: np.ndarray) -> np.ndarray:
+    """In random order, and without repeats: a copy would give away the row that is held out."""
+    firsts: dict[int, int] = {}
+    for index, parts in enumerate(zip(*tables, strict=True)):
+        firsts.setdefault(hash(b"".join(part.tobytes() for part in parts)), index)
+    return random.permutation(list(firsts.values()))
+
+
+def _blended(evidence: np.ndarray, blend: np.ndarray) -> np.ndarray:
+    return (evidence * blend[:, None, None]).sum(axis=0)
+
+
+def _fit_blend(evidence: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """A logistic regression with three weights, which also calibrates the probabilities."""
+    from scipy.optimize import minimize
+
+    targets = indicators(labels, evidence.shape[2])
+
+    def blend_at(point: np.ndarray) -> np.ndarray:
+        return np.array([np.exp(point[0]), np.exp(point[0] + point[1]), point[2]])
+
+    def loss(point: np.ndarray) -> tuple[float, np.ndarray]:
+        blend, surprises = blend_at(point), (point - _PRIOR_MEANS) / _PRIOR_SPREADS
+        logs = _blended(evidence, blend)
+        logs -= np.logaddexp.reduce(logs, axis=1, keepdims=True)
+        a, b, c = np.tensordot(evidence, np.exp(logs) - targets) * [*blend[:2], 1]
+        gradient = np.array([a + b, b, c]) + surprises / _PRIOR_SPREADS
+        return surprises @ surprises / 2 - np.vdot(logs, targets), gradient
+
+    bounds = [(-5, 5), (-8, 8), (-3, 3)]
+    return blend_at(minimize(loss, _PRIOR_MEANS, jac=True, bounds=bounds, tol=1e-6).x)

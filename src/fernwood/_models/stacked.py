@@ -1,0 +1,62 @@
+"""What the classifiers of images and of sequences share: classes, and a stack on some features."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .._data.targets import Targets, target_matrix
+from .._engine.arrays import require
+from .._engine.stacking.stack import MOST_CLASSES, Stack
+from .._text import format_cell
+from .base import Description, Model
+
+
+@dataclass(frozen=True, eq=False)
+class StackedModel(Model):
+    classes: np.ndarray
+    stack: Stack
+
+    noun = "classifier of images or sequences"
+
+    def as_own(self, y: Any) -> np.ndarray:
+        """True labels, as objects. The name of a folder is text, and its class may be a number."""
+        own = {str(label): label for label in self.classes.tolist()}
+        labels = target_matrix(y, len(y), True)
+        require(labels.shape[1] == 1, f"Give one label for each example, not {labels.shape[1]}.")
+        return np.array([own.get(str(label), label) for label in labels[:, 0].tolist()], object)
+
+    def sizes(self) -> dict[str, int]:
+        return self.stack.sizes()
+
+    def describe(self) -> Description:
+        """Each kind of model adds the facts of its features."""
+        classes = [
+            one if isinstance(one, str | int | float) else str(one) for one in self.classes.tolist()
+        ]
+        score = self.stack.held_out_score
+        facts = {"classes": classes, "class_sizes": self.stack.counts.tolist(), **self.sizes()}
+        rows = [("Held-out score", format_cell(score))]
+        return Description(facts | {"held_out_score": score}, rows, (), [classes])
+
+    def to_state(self) -> dict[str, Any]:
+        return {"classes": self.classes, "stack": self.stack.to_state()}
+
+    @staticmethod
+    def classes_and_stack(
+        state: dict[str, Any], edges: np.ndarray, n_columns: int
+    ) -> tuple[np.ndarray, Stack]:
+        classes = state["classes"]
+        require(classes.ndim == 1 and 1 < len(classes) <= MOST_CLASSES, "its classes are damaged")
+        return classes, Stack.from_state(state["stack"], edges, n_columns, len(classes))
+
+
+def numbered_classes(y: Any, n_examples: int) -> tuple[np.ndarray, np.ndarray]:
+    """The classes of a user's labels, and each example's number among them."""
+    targets, labels = Targets.learn(y, n_examples, True)
+    require(labels.shape[1] == 1, f"Give one label for each example, not {labels.shape[1]}.")
+    classes = targets.classes[0]
+    require(len(classes) > 1, "All examples are of one class; give some of another too.")
+    if len(classes) > MOST_CLASSES:
+        raise ValueError(f"There are {len(classes):,} classes, past the limit of {MOST_CLASSES:,}.")
+    return classes, labels[:, 0]
