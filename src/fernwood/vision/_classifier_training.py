@@ -10,7 +10,7 @@ from .._data.images.planes import flattened_planes, value_range_of
 from .._engine.arrays import row_blocks
 from .._engine.imaging.pyramids import SHARES
 from .._engine.imaging.warp import warped_views
-from .._engine.stacking.ridge import MOST_HELD_OUT, serial_blas
+from .._engine.stacking.ridge import serial_blas
 from .._engine.stacking.stack import Stack, distinct_rows
 from .._engine.stacking.tuning import Settings, margins_of_views, sample_of, tuned
 from .._models.image_classifier import (
@@ -28,7 +28,7 @@ from .._runtime.threads import run_all
 
 _SURVEYED = 40
 _USUAL_SIDES = 32, 128
-_MOST_VIEWS = 8
+_MOST_VIEWS, _VIEWS_IN_ALL = 8, 6000  # of an image, itself among them; many images need none
 _MOST_KEPT = 1 << 29  # bytes of framed images
 _SHIFT, _ZOOM, _TILT = 0.06, 0.12, np.radians(8)  # the most that "shift" does
 # For each augmentation, the share of a class's margin that it may cost, and a little more.
@@ -50,7 +50,7 @@ def train_classifier(
     surveyed = [images[index] for index in random.permutation(len(images))[:_SURVEYED]]
     value_range = value_range_of([SimpleNamespace(image=one, boxes=None) for one in surveyed])
     framing = Framing(size or _usual_size(surveyed, n_threads), value_range)
-    n_views = min(MOST_HELD_OUT // len(images), _MOST_VIEWS) if augment else 1
+    n_views = min(_VIEWS_IN_ALL // len(images), _MOST_VIEWS) if augment else 1
     keeps = n_views > 1 and 3 * len(images) * np.prod(framing.size) <= _MOST_KEPT
 
     def read(some: slice) -> tuple[np.ndarray, np.ndarray, list[Any]]:

@@ -3,11 +3,13 @@
 The features come in blocks, so that a classifier can weigh each kind. Saved models depend on them.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from .crops import crops_of
-from .descriptors import colour_cells, rows_of, shape_cells
-from .histograms import N_DIRECTIONS, gradient_histograms, texture_histograms
+from .descriptors import rows_of, shape_cells
+from .histograms import N_DIRECTIONS, gradient_histograms, hue_histograms, texture_histograms
 
 # What each block counts, until the examples show otherwise. The first ones have few columns.
 SHARES = {
@@ -22,7 +24,9 @@ SHARES = {
 N_COARSE = 4
 # The octave, the radius and the margin of each local ternary pattern.
 _PATTERNS = ((0, 1, 3), (0, 2, 12), (1, 2, 4))
-_THUMBNAIL = (12, 12)
+_THUMBNAIL = 12
+_SATURATED, _FAINT = 128, 4  # a tint and a gradient, in grey levels
+_HALF = N_DIRECTIONS // 2
 _SHARING = (1 - np.abs(np.arange(256) / 17 - np.arange(16)[:, None])).clip(0)
 
 
@@ -36,26 +40,33 @@ def pyramid_blocks(images: np.ndarray) -> list[np.ndarray]:
         for sign in (1, -1)
     ]
     texture = np.concatenate(patterns, axis=-1)
-    # Without their sign, edges are the same in a light figure on dark and in a dark one on light.
-    signed = np.stack([gradient_histograms(octave, (4, 4)) for octave in octaves], axis=-2)
-    edges = signed[..., : N_DIRECTIONS // 2] + signed[..., N_DIRECTIONS // 2 :]
-    edges = edges.reshape(len(images), 4, 4, -1)
-    edges /= edges.sum(axis=3).mean(axis=(1, 2))[:, None, None, None] + 4
-    hues = np.zeros((len(images), 4, 4, N_DIRECTIONS), np.float32)
+    colour = np.zeros((len(images), (16 + 4 + 1) * N_DIRECTIONS), np.float32)
     if images.shape[1] == 3:
-        hues = colour_cells(images, (4, 4)) ** 2 / 4
-    thumbnail = rows_of(_shrunk(octaves[1], _THUMBNAIL)).astype(np.float32)
-    thumbnail -= thumbnail.mean(axis=1, keepdims=True)
-    thumbnail /= 6 * np.sqrt(np.square(thumbnail).mean(axis=1, keepdims=True)) + 48
+        colour = _pyramid(hue_histograms(images[:, 1], images[:, 2], (4, 4)) / _SATURATED)
     return [
         np.sqrt([_shades(one) for one in octaves[1]]),
-        _pyramid(hues),
-        np.sqrt(texture.mean(axis=(1, 2))),
-        _pyramid(edges),
+        colour,
+        np.sqrt(np.einsum("nyxb->nb", texture) / 9),
+        _outline(octaves),
         np.sqrt(rows_of(texture)),
         rows_of(shape_cells(grey, (6, 6))),
-        (thumbnail + 0.5).clip(0),
+        _thumbnail(octaves[1]),
     ]
+
+
+def _outline(octaves: Sequence[np.ndarray]) -> np.ndarray:
+    """Edges without their sign, so the same for a light figure on dark as for a dark one."""
+    signed = [gradient_histograms(octave, (4, 4)) for octave in octaves]
+    edges = np.concatenate([one[..., :_HALF] + one[..., _HALF:] for one in signed], axis=-1)
+    return _pyramid(edges / (rows_of(edges).sum(axis=1)[:, None, None, None] / 16 + _FAINT))
+
+
+def _thumbnail(grey: np.ndarray) -> np.ndarray:
+    """Three standard deviations from the mean are 0 and 1, unless the contrast is low."""
+    values = rows_of(_shrunk(grey, (_THUMBNAIL, _THUMBNAIL))).astype(np.float32)
+    values -= values.sum(axis=1, keepdims=True) / _THUMBNAIL**2
+    spreads = np.sqrt(np.square(values).sum(axis=1, keepdims=True)) / _THUMBNAIL
+    return np.maximum(values / (6 * (spreads + 2 * _FAINT)) + 0.5, 0)
 
 
 def _shrunk(grey: np.ndarray, size: tuple[int, int]) -> np.ndarray:
@@ -69,6 +80,8 @@ def _shades(grey: np.ndarray) -> np.ndarray:
 
 def _pyramid(cells: np.ndarray) -> np.ndarray:
     """The roots of 4x4 cells, of their 2x2 and of the whole. Each level weighs the same."""
-    halves = cells.reshape(len(cells), 2, 2, 2, 2, -1).mean(axis=(2, 4))
-    levels = [rows_of(cells) / 16, rows_of(halves) / 4, halves.mean(axis=(1, 2))]
-    return np.sqrt(np.hstack(levels))
+    levels = [cells / 16]
+    while (last := levels[-1]).shape[1] > 1:
+        rows = last[:, ::2] + last[:, 1::2]
+        levels.append(rows[:, :, ::2] + rows[:, :, 1::2])
+    return np.sqrt(np.concatenate(list(map(rows_of, levels)), axis=1))

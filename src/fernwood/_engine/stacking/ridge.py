@@ -16,10 +16,11 @@ from ..._runtime.threads import checkpoint, run_all
 from ..arrays import row_blocks
 from .similarity import Similarity
 
-MOST_LANDMARKS = 2048
-MOST_HELD_OUT = 9000  # views
+_LANDMARKS = 1536, 2048  # the most; the second if there are so many examples, views aside
+_MOST_HELD_OUT = 6000  # views
 _STRIP = 256  # rows of a product that one thread takes
 _JITTER = 1e-6  # landmarks may be equal
+_PER_UNEXPRESSED = 4.0
 _BLAS_LOCK = threading.RLock()
 
 
@@ -70,14 +71,15 @@ def fit_ridge(
     """For (examples, views, columns) in random order. Also the first examples' held-out scores."""
     (_, n_views, n_columns), n_classes = views.shape, labels.max() + 1
     rows, of_rows = views.reshape(-1, n_columns), labels.repeat(n_views)
-    if len(rows) <= MOST_LANDMARKS:
+    n_landmarks = np.clip(len(views), *_LANDMARKS)
+    if len(rows) <= n_landmarks:
         similarities = similarity.between(rows, rows, n_threads)
         exact = LeaveOneOut.fit(similarities, indicators(of_rows, n_classes), penalty)
         landmarks, weights, residuals = rows, exact.weights, exact.residuals(n_views)
     else:
         # The examples themselves come before their other views, and the classes take turns.
         chosen = np.lexsort((turns_of(labels).repeat(n_views), np.arange(len(rows)) % n_views))
-        landmarks = rows[chosen[:MOST_LANDMARKS]]
+        landmarks = rows[chosen[:n_landmarks]]
         weights, residuals = _nystrom(views, labels, landmarks, similarity, penalty, n_threads)
     ridge = KernelRidge(similarity, landmarks, np.ascontiguousarray(weights.T))
     return ridge, indicators(labels[: len(residuals)], n_classes) - residuals
@@ -99,11 +101,18 @@ def _nystrom(
     n_threads: int,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Nyström's method: all rows are learned, as sums of similarities to the landmarks."""
-    from scipy.linalg import cho_solve, lapack
+    from scipy.linalg import cho_solve, lapack, solve_triangular
 
     (n_examples, n_views, _), n_classes, size = views.shape, labels.max() + 1, len(landmarks)
-    normal = penalty * similarity.between(landmarks, landmarks, n_threads)
+    normal = similarity.between(landmarks, landmarks, n_threads)
     normal.flat[:: size + 1] += _JITTER
+    # What the landmarks cannot express of a row acts as noise, and calls for a higher penalty.
+    sample = views.reshape(-1, views.shape[2])[
+        np.linspace(0, labels.size * n_views - 1, 499).astype(int)
+    ]
+    near = similarity.between(sample, landmarks, n_threads)
+    expressed = solve_triangular(np.linalg.cholesky(normal), near.T, lower=True)
+    normal *= penalty + _PER_UNEXPRESSED * (2 - np.square(expressed).sum(axis=0).mean())
     moments, kept = np.zeros((size, n_classes)), []
 
     def add_products(near: np.ndarray, strip: slice) -> None:
@@ -114,7 +123,7 @@ def _nystrom(
         targets = indicators(labels[some].repeat(n_views), n_classes)
         run_all(functools.partial(add_products, near), row_blocks(size, 1, _STRIP), n_threads)
         moments += near.T @ targets
-        if some.start * n_views < MOST_HELD_OUT:
+        if some.start * n_views < _MOST_HELD_OUT:
             kept.append((near, targets))
         checkpoint()
     factor = lapack.dpotrf(normal, lower=True)[0]

@@ -65,7 +65,7 @@ class Stack:
     def _evidence(self, scores: np.ndarray, table: np.ndarray, abstains: Any = None) -> np.ndarray:
         mask = None if abstains is None else lambda rows: np.ascontiguousarray(abstains[:, rows])
         votes = self._predictor.totals(table, 1, np.asarray, mask) if len(table) else scores
-        shares = np.broadcast_to(np.log(self.counts), scores.shape)
+        shares = np.zeros_like(scores) + np.log(self.counts)
         return np.array([scores, votes / votes.sum(axis=1, keepdims=True), shares])
 
     @cached_property
