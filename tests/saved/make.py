@@ -45,6 +45,8 @@ VARIANTS = {
     "BoostingClassifier-majorities": {"flavor": "schapire"},
     "BoostingClassifier-models": {"estimator": fw.ExtraTreesClassifier(2, max_depth=2)},
     "GradientBoostingRegressor-intervals": {"loss": "gamma", "quantiles": True, "n_members": 2},
+    "GradientBoostingClassifier-decided": {"n_members": 2, "n_iter_no_change": 2},
+    "RandomForestClassifier-decided": {},
     "RANSACRegressor-tree": {"estimator": fw.DecisionTreeRegressor(max_depth=2), "min_samples": 24},
 }
 
@@ -129,6 +131,7 @@ def answers(model):
             *getattr(model, "classes_", ()),
             getattr(model, "max_depth", None),
         ],
+        **({"decided": model.predict(X).tolist()} if getattr(model, "threshold_", None) else {}),
         "predictions": (model.predict_proba if is_classifier else model.predict)(X)
         .ravel()
         .tolist(),
@@ -179,4 +182,7 @@ if __name__ == "__main__":
             wanted |= {"n_estimators": 2, "n_samples": 1000} if kind[0] == "H" else {}
             data = [picture_for(model)[40:72, 40:80]], None, [picture_for(model).T]
         model.set_params(**{name: wanted[name] for name in wanted if name in model.get_params()})
-        write(model.fit(*data), stem)
+        model.fit(*data)
+        if file.endswith("-decided"):
+            model.calibrate().set_threshold("recall=0.9", positive="middle")
+        write(model, stem)

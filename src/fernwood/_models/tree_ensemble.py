@@ -122,7 +122,7 @@ class TreeEnsemble(TableModel):
 
     # Predicting
 
-    def predict(self, X: Any) -> np.ndarray:
+    def raw_predict(self, X: Any) -> np.ndarray:
         return self.predict_matrix(self.encode(X))
 
     def predict_matrix(self, matrix: Matrix) -> np.ndarray:
@@ -138,7 +138,7 @@ class TreeEnsemble(TableModel):
             return self.targets.labels(values)
         return values[:, 0] if values.shape[1] == 1 else values
 
-    def predict_proba(self, X: Any) -> Any:
+    def raw_proba(self, X: Any) -> Any:
         shares = self.targets.by_output(self.scores(self.encode(X), self.apply_link))
         return shares if len(shares) > 1 else shares[0]
 
@@ -296,7 +296,7 @@ class Averaging:
         """
         raise NotImplementedError
 
-    def staged_predict(self, X: Any, counts: Sequence[int]) -> Iterator[np.ndarray]:
+    def staged_estimates(self, X: Any, counts: Sequence[int]) -> Iterator[np.ndarray]:
         return self._staged(X, counts, np.ones((counts[-1], 1), bool))
 
     def staged_out_of_bag(
@@ -311,12 +311,10 @@ class Averaging:
         for count, totals in zip(counts, sums, strict=True):
             with np.errstate(invalid="ignore"):  # for rows without a vote
                 if self.targets.classes:
-                    shares = self.targets.shares(totals.copy())
-                    predicted = self.targets.labels(self.targets.likeliest(shares))
+                    estimates = self.targets.shares(totals.copy())
                 else:
-                    means = totals / (may_vote[:count].sum(axis=0)[:, None] * VOTE_SCALE)
-                    predicted = means[:, 0] if means.shape[1] == 1 else means
-            yield predicted
+                    estimates = totals / (may_vote[:count].sum(axis=0)[:, None] * VOTE_SCALE)
+            yield estimates
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
