@@ -7,7 +7,7 @@ from sklearn.utils import column_or_1d
 
 from .._data.sequences import read_sequences
 from .._docstrings import STACKED
-from .._engine.sequences.features import SequenceFeatures
+from .._engine.sequences.features import SHARES, SequenceFeatures
 from .._engine.stacking.forest import MOST_TREES, N_FOLDS
 from .._engine.stacking.ridge import serial_blas
 from .._engine.stacking.stack import Stack, distinct_rows
@@ -101,7 +101,7 @@ class SequenceClassifier(ClassifierMixin, Estimator[SequenceModel], BaseEstimato
             rows = distinct_rows(random, codes, table, labels)
             codes, table, labels = codes[rows], table[rows], labels[rows]
             advance()
-            settings = tuned(codes, labels, edges, features.shares, n_threads)
+            settings = tuned(codes, labels, edges, SHARES, n_threads)
             advance()
             arguments = settings, self.n_estimators, random, n_threads
             stack = Stack.fit(codes[:, None], table, labels, *arguments)

@@ -1,7 +1,7 @@
 """All features of a sequence: convolutions for the ridge, and quantiles for the trees.
 
-A short case may be a quick gesture or a short recording. So half of the convolutions see a case at
-its own pace, and the others, like the quantiles, see it stretched to the usual length.
+A case's length, level and gain may tell its class, or may be accidents. So half of the convolutions
+see a case as it is, and half see only its shape. The quantiles see it at the usual length.
 """
 
 from dataclasses import dataclass
@@ -18,10 +18,11 @@ from .convolutions import MOST_BANKS, Banks
 from .quantiles import Intervals, over_time, plan_intervals, quantiles
 
 MOST_CHANNELS, MOST_VALUES = 1000, 1_000_000  # of one case
+SHARES = (3, 1, 3, 1)  # in a distance, of each half's shares of steps and of its peaks
 _BANKS = 24  # of each half, for one channel
 _BLOCK = 30_000  # values
 _LEAST_WORK = 64  # a shorter case costs as much as one of this length
-_FARTHEST = 1e9  # standard deviations
+_FARTHEST, _FAINTEST = 1e9, 1e-4  # in a channel's usual deviations
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,8 +31,8 @@ class SequenceFeatures:
     is_ragged: bool  # whether the training cases' lengths differ
     centres: np.ndarray  # of each channel
     spreads: np.ndarray
-    unstretched: Banks
-    stretched: Banks
+    of_signal: Banks
+    of_shape: Banks
 
     @classmethod
     def fit(cls, sequences: Sequences, random: np.random.Generator) -> "SequenceFeatures":
@@ -42,7 +43,7 @@ class SequenceFeatures:
         sample = _standardised(Sequences.joined(list(map(sequences.case, cases))), centres, spreads)
         n_banks = min(int(_BANKS * n_channels**0.5) * (1 + is_ragged), MOST_BANKS // 2)
         halves = (
-            Banks.draw(one, length, n_banks, random) for one in (sample, sample.stretched(length))
+            Banks.draw(one, length, n_banks, random) for one in (sample, _shapes(sample.stretched(length)))
         )
         return cls(length, is_ragged, centres, spreads, *halves)
 
@@ -54,8 +55,7 @@ class SequenceFeatures:
         """The cases' codes, the edges of the blocks in them, and the cases' rows of the table."""
         own = _standardised(sequences, self.centres, self.spreads)
         even, lengths = own.stretched(self.length), own.lengths
-        pools = list(zip(self.unstretched.pooled(own), self.stretched.pooled(even), strict=True))
-        blocks = [*pools[0], *pools[1]] if self.is_ragged else list(map(np.hstack, pools))
+        blocks = [*self.of_signal.pooled(own), *self.of_shape.pooled(_shapes(even))]
         columns = quantiles(even.values.reshape(-1, len(lengths), self.length), self._plan)
         table = np.hstack([columns.reshape(len(lengths), -1), lengths[:, None]], dtype=np.float32)
         return *side_by_side(blocks), table
@@ -63,11 +63,6 @@ class SequenceFeatures:
     def of_all(self, sequences: Sequences, n_threads: int) -> tuple[np.ndarray, ...]:
         codes, edges, rows = zip(*run_all(self.of, self.blocks(sequences), n_threads), strict=True)
         return np.concatenate(codes), edges[0], np.concatenate(rows)
-
-    @property
-    def shares(self) -> tuple[float, ...]:
-        """Of the blocks in a distance: shares of steps count for more than peaks."""
-        return (3, 3, 1, 1) if self.is_ragged else (3, 1)
 
     def by_channel_and_time(self, credits: np.ndarray) -> np.ndarray:
         """Of the table's columns. That of the last, the length, is spread over everything."""
@@ -84,8 +79,8 @@ class SequenceFeatures:
             "is_ragged": self.is_ragged,
             "centres": self.centres,
             "spreads": self.spreads,
-            "unstretched": self.unstretched.to_state(),
-            "stretched": self.stretched.to_state(),
+            "of_signal": self.of_signal.to_state(),
+            "of_shape": self.of_shape.to_state(),
         }
 
     @classmethod
@@ -96,7 +91,7 @@ class SequenceFeatures:
         scales = [widened(state[key], np.float64, (n_channels,)) for key in ("centres", "spreads")]
         require(np.isfinite(scales).all() and scales[1].min() > 0, "its scales are damaged")
         halves = (
-            Banks.from_state(state[key], n_channels, length) for key in ("unstretched", "stretched")
+            Banks.from_state(state[key], n_channels, length) for key in ("of_signal", "of_shape")
         )
         return cls(length, bool(state["is_ragged"]), scales[0], scales[1], *halves)
 
@@ -120,3 +115,11 @@ def _standardised(sequences: Sequences, centres: np.ndarray, spreads: np.ndarray
     result = Sequences(values.astype(np.float32), sequences.starts)
     result.fill_gaps()
     return result
+
+
+def _shapes(even: Sequences) -> Sequences:
+    """Cases of one length, each without its channels' means, and with a common gain of 1."""
+    values = even.values.reshape(len(even.values), len(even.lengths), -1)
+    values = values - values.mean(axis=2, keepdims=True)
+    gains = np.sqrt(np.square(values).mean(axis=2).T.copy().mean(axis=1))[:, None]
+    return Sequences((values / (gains + _FAINTEST)).reshape(len(values), -1), even.starts)

@@ -20,7 +20,7 @@ from .tuning import Settings
 MOST_CLASSES = 1000
 # Normal priors, which matter with few examples: of the logarithm of the ridge's weight, of that of
 # the trees' weight over it, and of the weight of the classes' log shares.
-_PRIOR_MEANS, _PRIOR_SPREADS = np.array([np.log(5), np.log(0.25), 0]), np.array([0.8, 0.7, 0.3])
+_PRIOR_MEANS, _PRIOR_SPREADS = np.array([np.log(5), np.log(0.15), 0]), np.array([0.8, 1.0, 0.3])
 
 
 @dataclass(frozen=True, eq=False)
