@@ -26,7 +26,8 @@ test: .venv/.dev
 wheel: | $(BIN)/python
 	FERNWOOD_PREBUILD=all $(BIN)/python -m pip wheel --no-deps --wheel-dir dist .
 
-# make bench DATA=folder; docs/benchmarks.md describes the folder.
+# make bench DATA=folder; docs/benchmarks.md describes the folder. AEON is a Python that has aeon.
+AEON ?= $(BIN)/python
 bench: .venv/.bench
 	for name in whole_process forests large_forests defaults resources other_models options \
 		clusters boosting gradient_boosting converted; do \
@@ -34,7 +35,8 @@ bench: .venv/.bench
 	$(BIN)/python benchmarks/large_tables.py
 	$(BIN)/python benchmarks/wide_tables.py
 	$(BIN)/python benchmarks/ransac.py "$(DATA)/matches"
-	for name in keypoints detection detector_training pixel_forests hough large_images serial_share; do \
+	$(BIN)/python benchmarks/sequences.py "$(DATA)/classes/sequences" --aeon "$(AEON)"
+	for name in image_classes keypoints detection detector_training pixel_forests hough large_images serial_share; do \
 		$(BIN)/python benchmarks/$$name.py "$(DATA)" || exit; done
 
 clean:

@@ -58,6 +58,8 @@ SECTIONS = [
     ("Hough forests", "HoughForestDetector", "hough-forests"),
     ("OpenCV's interface", "opencv.*", "opencv"),
     ("Pixel forests", "PixelForest", "pixel-forests"),
+    ("Classifying images", "ImageClassifier", "image-classifier"),
+    ("Classifying sequences", "SequenceClassifier", "sequences"),
     ("Keypoint ferns", "KeypointFerns", "keypoints"),
     ("Saving and loading", "save load", "guide"),
     ("Descriptions and scores", "describe evaluate report", "report"),

@@ -110,5 +110,5 @@ def test_input_past_a_limit_is_refused_under_a_memory_cap(tmp_path):
     script = Path(__file__).parent / "support" / "past_limits.py"
     lines = subprocess.check_output([sys.executable, script], cwd=tmp_path, text=True).splitlines()
     refusals = dict(line.split("\t") for line in lines)
-    assert len(refusals) == 15
+    assert len(refusals) == 17
     assert {words: error for words, error in refusals.items() if words not in error} == {}

@@ -43,7 +43,8 @@ def test_models_of_every_released_format_open_whole(kind, version):
     for model in (fw.load(stem.with_suffix(".fw")), unpickled):
         assert type(model) is getattr(fw, kind.partition("-")[0])
         for name, value in answers(model).items():
-            close = pytest.approx(expected[name], abs=1 if name == "outline" else None)  # pixels
+            # In pixels; and for features that another processor may round to the next byte.
+            close = pytest.approx(expected[name], abs={"outline": 1, "shares": 1e-3}.get(name))
             assert value == (close if name != "labels" else expected[name])
 
 

@@ -82,3 +82,10 @@ def test_a_target_is_absent_or_has_a_finite_outline():
         found = ferns.locate(awkward_image(random))
         assert found.scene_points.shape == found.target_points.shape
         assert np.isfinite(found.outline).all() if found else found.outline is None
+
+
+def test_a_classifier_learns_any_images_and_gives_shares_that_add_up():
+    for random in cases(15):
+        images = [awkward_image(random) for _ in range(10)]
+        model = fw.ImageClassifier(random_state=0, n_estimators=4).fit(images[:7], list("aaaabbc"))
+        np.testing.assert_allclose(model.predict_proba(images).sum(axis=1), 1)

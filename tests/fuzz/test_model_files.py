@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from saved.make import columns_for, flat_target, pixels_for
+from saved.make import columns_for, examples_for, flat_target, pixels_for
 from support.damage import cases, maybe_refused, n_inputs, pick
 
 import fernwood as fw
@@ -44,6 +44,8 @@ def damage(learned, random):
 def use(model):
     if isinstance(model, fw.PixelForest):
         model.predict(pixels_for(model)[0])
+    elif isinstance(model, fw.ImageClassifier | fw.SequenceClassifier):
+        assert len(model.predict(examples_for(model)[0])) == 6
     elif isinstance(model, fw.KeypointFerns):
         model.locate(flat_target())
     elif isinstance(model, fw.CascadeDetector | fw.HoughForestDetector):

@@ -25,6 +25,8 @@ KINDS += [
     "CascadeDetector",
     "HoughForestDetector",
     "PixelForest",
+    "ImageClassifier",
+    "SequenceClassifier",
 ]
 # Each stores its members in another way.
 VARIANTS = {
@@ -94,6 +96,14 @@ def pixels_for(model):
     return np.dstack([blocks, blocks[::-1], blocks[:, ::-1]]), blocks // 90 * 7
 
 
+def examples_for(model):
+    """Six images or sequences of several sizes, and their labels."""
+    parts = [flat_target()[n : 20 + 3 * n, 4 * n : 9 * n + 30] for n in range(6)]
+    if isinstance(model, fw.ImageClassifier):
+        return [np.dstack([one, one[::-1], one // 2]) for one in parts], list("abcabc")
+    return [np.where(one == one[0, 0], np.nan, one)[:9:8] for one in parts], list("abcabc")
+
+
 def converted(kind):
     """One is boosted, with categories, and the other is a forest."""
     X, targets = table()
@@ -106,6 +116,12 @@ def converted(kind):
 
 
 def answers(model):
+    if isinstance(model, fw.ImageClassifier | fw.SequenceClassifier):
+        shares = model.predict_proba([one[:, 3:] for one in examples_for(model)[0]])
+        return {
+            "labels": [*model.classes_.tolist(), model.held_out_score_],
+            "shares": shares.ravel().tolist(),
+        }
     if isinstance(model, fw.PixelForest):
         shares = model.predict_proba(np.flip(pixels_for(model)[0], 1))
         return {"labels": model.classes_.tolist(), "predictions": shares.ravel()[::7].tolist()}
@@ -175,6 +191,8 @@ if __name__ == "__main__":
         )
         if kind == "KeypointFerns":
             wanted, data = {"n_keypoints": 60, "n_estimators": 12, "n_tests": 5}, (flat_target(),)
+        if kind in ("ImageClassifier", "SequenceClassifier"):
+            data = examples_for(model)
         if kind == "PixelForest":
             wanted, data = {"max_depth": 6, "n_estimators": 2}, pixels_for(model)
         if kind.endswith("Detector"):

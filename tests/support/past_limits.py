@@ -43,6 +43,8 @@ CALLS = {
     "limit of 100,000": lambda: fw.RandomForestClassifier().fit(X, ROWS // 2),
     "1,000 classes": lambda: fw.GradientBoostingClassifier().fit(X, ROWS % 2000),
     "1,000,000": lambda: fw.RandomForestClassifier(10**9).fit(X, ROWS % 2),
+    "1,000,000; cut": lambda: fw.SequenceClassifier().fit(np.zeros((2, 2_000_000)), [0, 1]),
+    "16 to 512": lambda: fw.ImageClassifier(size=50_000).fit([blank(9, 9)] * 2, [0, 1]),
     "memory_limit": lambda: fw.RandomFernsClassifier(n_tests=24).fit(X, ROWS % 100),
     "limit of 1 GB": lambda: fw.KeypointFerns(n_keypoints=10_000, n_tests=14).fit(blank(99, 99)),
     "larger than 64 MB": lambda: fw.load(file_of("a.xml", XML.ljust(65_000_000))),

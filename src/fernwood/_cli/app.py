@@ -22,9 +22,11 @@ from .demo import demo
 from .describe import describe
 from .evaluate import evaluate
 from .export import export
+from .images.classify import classify
 from .images.detect import detect
 from .images.segment import segment
 from .images.track import track
+from .images.train_classifier import train_classifier
 from .images.train_detector import train_detector
 from .images.train_segmenter import train_segmenter
 from .opencv import createsamples, traincascade
@@ -85,7 +87,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-_ON_IMAGES = (train_detector, detect, train_segmenter, segment, track)
+_ON_IMAGES = (train_classifier, classify, train_detector, detect, train_segmenter, segment, track)
 _ON_TABLES = (train, evaluate, report, predict, describe, compare, export, convert)
 for command in (*_ON_TABLES, *_ON_IMAGES, compile, demo):
     # Without `short_help`, the list of commands cuts the description short.

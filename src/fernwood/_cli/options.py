@@ -18,6 +18,8 @@ _USES: "dict[Kind, str]" = {
     "detector": "a detector; use fernwood detect",
     "keypoints": "the model of a flat target; use fernwood track",
     "segmenter": "a pixel forest; use fernwood segment",
+    "image classifier": "a classifier of images; use fernwood classify",
+    "sequence classifier": "a classifier of sequences; use it in Python, with fw.load",
 }
 
 

@@ -153,6 +153,13 @@ def _hough_forests_and_keypoints() -> None:
     ferns.fit(_picture()).locate(np.pad(_picture(), 40))
 
 
+def _images_and_sequences() -> None:
+    tiles, labels = _picture().reshape(16, 32, 40), np.arange(16) % 2
+    _use(fw.ImageClassifier(), np.stack([tiles, tiles[::-1], tiles], axis=-1), labels)
+    signals = np.random.default_rng(0).normal(size=(300, 2, 40))
+    _use(fw.SequenceClassifier(), signals, np.arange(300) % 3)
+
+
 def _sparse_tables() -> None:
     from scipy.sparse import csr_array
 
@@ -191,6 +198,7 @@ JOBS: dict[str, Callable[[], None]] = {
     "RANSAC": _ransac,
     "boosted trees and ferns": _boosted_trees_and_ferns,
     "pixel forests": _pixel_forests,
+    "classifiers of images and sequences": _images_and_sequences,
     "cascade training": _cascades,
     "Hough forests and keypoints": _hough_forests_and_keypoints,
     "forests on sparse tables": _sparse_tables,

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 # What a model is used for, which decides the data that it is given and how it is scored.
-Kind = Literal["table", "detector", "segmenter", "keypoints"]
+Kind = Literal["table", "detector", "segmenter", "keypoints", "image classifier", "sequence classifier"]
 
 
 class Model:
@@ -35,6 +35,10 @@ class Model:
 
     def sizes(self) -> dict[str, int]:
         """Counts of its parts, such as `n_trees`."""
+        raise NotImplementedError
+
+    def describe(self) -> "Description":
+        """Of every kind but a model of tables, whose description also needs its estimator."""
         raise NotImplementedError
 
     def to_state(self) -> dict[str, Any]:
@@ -63,9 +67,6 @@ class ImageModel(Model):
     """A model that predicts from a user's arrays or image files."""
 
     noun = "model of images"
-
-    def describe(self) -> Description:
-        raise NotImplementedError
 
 
 class NoTreeEnsembleError(ValueError):

@@ -79,6 +79,9 @@ class ImageClassifierModel(StackedModel):
         with progress("Classifying", len(batches), verbose) as advance:
             return np.concatenate(run_all(of_batch, batches, n_threads))
 
+    def codes(self, images: Sequence[Any], channel_order: str) -> np.ndarray:
+        return codes_of(self.framing.of(images, channel_order))[0]
+
     def describe(self) -> Description:
         common, (width, height) = super().describe(), self.framing.size
         labels = np.array(common.facts["classes"], object)

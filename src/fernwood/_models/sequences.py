@@ -25,12 +25,12 @@ class SequenceModel(StackedModel):
     kind = "sequence classifier"
     noun = "classifier of sequences"
 
-    def predict_proba(self, X: Any, n_threads: int) -> np.ndarray:
+    def predict_proba(self, sequences: Sequences, n_threads: int) -> np.ndarray:
         def of_block(block: Sequences) -> np.ndarray:
             codes, _, table = self.features.of(block)
             return softmax(self.stack.logits(codes, table))
 
-        return np.concatenate(run_all(of_block, self.features.blocks(self.read(X)), n_threads))
+        return np.concatenate(run_all(of_block, self.features.blocks(sequences), n_threads))
 
     def read(self, X: Any) -> Sequences:
         """A user's sequences, once they are checked against those of training."""
@@ -50,6 +50,10 @@ class SequenceModel(StackedModel):
             )
         return sequences
 
+    @property
+    def channel_labels(self) -> list[str]:
+        return self.channel_names or list(map(str, range(len(self.features.centres))))
+
     def importances(self) -> np.ndarray:
         credits = self.features.by_channel_and_time(self.stack.importances())
         return credits / (credits.sum() or 1)
@@ -57,7 +61,7 @@ class SequenceModel(StackedModel):
     def describe(self) -> Description:
         common, length = super().describe(), self.features.length
         shares = self.importances().sum(axis=1).tolist()
-        names = self.channel_names or list(map(str, range(len(shares))))
+        names = self.channel_labels
         channels = [
             {"name": name, "importance": one} for name, one in zip(names, shares, strict=True)
         ]

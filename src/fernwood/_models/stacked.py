@@ -19,12 +19,19 @@ class StackedModel(Model):
 
     noun = "classifier of images or sequences"
 
-    def as_own(self, y: Any) -> np.ndarray:
+    def as_own(self, y: Any, n_examples: int) -> np.ndarray:
         """True labels, as objects. The name of a folder is text, and its class may be a number."""
         own = {str(label): label for label in self.classes.tolist()}
-        labels = target_matrix(y, len(y), True)
+        labels = target_matrix(y, n_examples, True)
         require(labels.shape[1] == 1, f"Give one label for each example, not {labels.shape[1]}.")
         return np.array([own.get(str(label), label) for label in labels[:, 0].tolist()], object)
+
+    def share_learned(self, codes: np.ndarray) -> float:
+        """Of these examples, about how many it was trained on. It knows only its landmarks."""
+        landmarks = self.stack.ridge.landmarks
+        known = {hash(row.tobytes()) for row in landmarks}
+        share = sum(hash(row.tobytes()) in known for row in codes) / len(codes)
+        return min(share * max(self.stack.counts.sum().item() / len(landmarks), 1), 1.0)
 
     def sizes(self) -> dict[str, int]:
         return self.stack.sizes()

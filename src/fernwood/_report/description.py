@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._estimator import model_of
-from .._models.base import Description, ImageModel, TableModel
+from .._models.base import Description, TableModel
 from .._text import Report, counted, format_cell, format_table, printable
 from .rules import rules_of
 
@@ -53,6 +53,9 @@ def describe(model: Any, *, max_leaves: int = 32) -> Report:
     - Detectors: `features`, `window`, `threshold`, `n_trees`, `training`; of a cascade also
       `n_stages`, `n_nodes`; of a Hough forest `n_leaves`, `depth`, `n_votes`.
     - Pixel forests: `classes`, `n_channels`, `reach`, `n_trees`, `n_leaves`, `depth`.
+    - Classifiers of images and of sequences: `classes`, `class_sizes`, `held_out_score`,
+      `n_examples`, `n_landmarks`, `n_trees`; of images also `size` and `augmented`; of sequences
+      `length` and `channels` (each with `name` and `importance`).
     - Keypoint ferns: `target_size`, `n_keypoints`, `n_ferns`, `n_tests`, `n_bytes`.
 
     Examples
@@ -67,7 +70,7 @@ def describe(model: Any, *, max_leaves: int = 32) -> Report:
     if learned.kind == "table":
         own, details = _describe_table_model(model, max_leaves)
     else:
-        own, details = model_of(model, ImageModel).describe(), []
+        own, details = learned.describe(), []
     summary = _summary(facts, own, learned.sizes())
     return Report(facts | own.facts, "\n\n".join([summary, *details]))
 

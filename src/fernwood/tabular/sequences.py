@@ -9,13 +9,13 @@ from .._data.sequences import read_sequences
 from .._docstrings import STACKED
 from .._engine.sequences.features import SHARES, SequenceFeatures
 from .._engine.stacking.forest import MOST_TREES, N_FOLDS
-from .._engine.stacking.ridge import serial_blas
 from .._engine.stacking.stack import Stack, distinct_rows
 from .._engine.stacking.tuning import tuned
 from .._estimator import Estimator
 from .._models.sequences import SequenceModel
 from .._models.stacked import numbered_classes
 from .._parameters import Rule, check_parameter, check_parameters, estimator, whole
+from .._runtime.blas import serial_blas
 from .._runtime.progress import progress
 from .._runtime.rng import seed_of
 from .._runtime.threads import thread_count
@@ -126,7 +126,8 @@ class SequenceClassifier(ClassifierMixin, Estimator[SequenceModel], BaseEstimato
         ndarray of shape (n_cases, n_classes)
             In the order of `classes_`.
         """
-        return self._model.predict_proba(X, self._n_threads())
+        model = self._model
+        return model.predict_proba(model.read(X), self._n_threads())
 
     @property
     def feature_importances_(self) -> np.ndarray:

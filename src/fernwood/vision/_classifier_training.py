@@ -10,7 +10,6 @@ from .._data.images.planes import flattened_planes, value_range_of
 from .._engine.arrays import row_blocks
 from .._engine.imaging.pyramids import SHARES
 from .._engine.imaging.warp import warped_views
-from .._engine.stacking.ridge import serial_blas
 from .._engine.stacking.stack import Stack, distinct_rows
 from .._engine.stacking.tuning import Settings, margins_of_views, sample_of, tuned
 from .._models.image_classifier import (
@@ -23,6 +22,7 @@ from .._models.image_classifier import (
     table_of,
 )
 from .._models.stacked import numbered_classes
+from .._runtime.blas import serial_blas
 from .._runtime.progress import progress
 from .._runtime.threads import run_all
 

@@ -147,7 +147,7 @@ class ImageClassifier(ImageEstimator[ImageClassifierModel]):
         """
         images, labels = labelled_images(images, labels, None, ["test", "val"])
         predicted = self.predict(images, channel_order=channel_order)
-        return float(np.mean(predicted == self._model.as_own(labels)))
+        return float(np.mean(predicted == self._model.as_own(labels, len(images))))
 
     @property
     def classes_(self) -> np.ndarray:

@@ -5,10 +5,7 @@ as several views, itself first, and they are always left out together.
 """
 
 import functools
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,7 +18,6 @@ _MOST_HELD_OUT = 6000  # views
 _STRIP = 256  # rows of a product that one thread takes
 _JITTER = 1e-6  # landmarks may be equal
 _PER_UNEXPRESSED = 4.0
-_BLAS_LOCK = threading.RLock()
 
 
 class KernelRidge(NamedTuple):
@@ -145,21 +141,3 @@ def _products(by_example: np.ndarray) -> np.ndarray:
 
 def _of_first_views(matrices: np.ndarray, rows: np.ndarray) -> np.ndarray:
     return np.linalg.solve(matrices, rows.reshape(*matrices.shape[:2], -1))[:, 0]
-
-
-@contextmanager
-def serial_blas() -> Iterator[None]:
-    """BLAS would round differently on other numbers of threads, and takes no notice of `n_jobs`.
-
-    Its limit holds for the whole process, so fits in several threads take turns.
-    """
-    with _BLAS_LOCK, _libraries().limit(limits=1, user_api="blas"):
-        yield
-
-
-@functools.cache
-def _libraries() -> Any:
-    import scipy.linalg  # noqa: F401 (it brings a BLAS of its own)
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController()

@@ -1,0 +1,141 @@
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.utils.estimator_checks import parametrize_with_checks
+from support.damage import cases, pick
+
+import fernwood as fw
+
+
+def fit(X, y, **parameters):
+    return fw.SequenceClassifier(random_state=0, **parameters).fit(X, y)
+
+
+def bursts(n_cases, seed=0):
+    """Noise in three channels. Every second case has a burst in the last, at steps 40 to 55."""
+    X, y = np.random.default_rng(seed).normal(size=(n_cases, 3, 80)), np.arange(n_cases) % 2
+    X[y == 1, 2, 40:55] += 2
+    return X, y
+
+
+@pytest.fixture(scope="module")
+def model():
+    return fit(*bursts(100))
+
+
+@parametrize_with_checks([fw.SequenceClassifier(n_estimators=4)])
+def test_scikit_learns_checks(estimator, check):
+    check(estimator)
+
+
+def test_importances_point_to_the_channel_and_the_time(model):
+    importances = model.feature_importances_
+    assert importances.shape == (3, 80) and importances.sum() == pytest.approx(1)
+    channel, step = np.unravel_index(importances.argmax(), importances.shape)
+    assert channel == 2 and 40 <= step < 55 and importances[2].sum() > 0.7
+    assert model.score(*bursts(100, 1)) > 0.95
+
+
+def test_a_pattern_is_found_anywhere_at_any_length_level_and_gain_and_with_gaps():
+    random, X, y = np.random.default_rng(0), [], np.arange(200) % 2
+    for label in y:
+        case = random.normal(0, 0.3, random.integers(60, 140))
+        start = random.integers(len(case) - 20)
+        case[start : start + 20] += np.linspace(0, 3, 20)[:: 1 - 2 * label]  # up, or down
+        case[random.random(len(case)) < 0.1] = np.nan
+        X.append(case * np.exp(random.normal()) + random.normal(0, 10))
+    assert fit(X[:80], y[:80]).score(X[80:], y[80:]) > 0.95
+
+
+def test_a_relation_between_channels_is_learned():
+    random, y = np.random.default_rng(0), np.arange(160) % 2
+    first = random.normal(size=(160, 50))
+    X = np.stack([first, np.where(y[:, None], first, -first)], axis=1)
+    assert fit(X[:60], y[:60]).score(X[60:], y[60:]) > 0.95
+
+
+def test_every_form_of_the_same_cases_gives_the_same_model():
+    X, y = bursts(30)
+    X[::3, :, 60:] = X[1, 0, 5:9] = X[2, 1] = np.nan
+    listed = [case[:, :60] if index % 3 == 0 else case for index, case in enumerate(X)]
+    frames = [pd.DataFrame(case.T, columns=list("xyz")) for case in listed]
+    expected = fit(X, y).predict_proba(X)
+    for form in (listed, frames, pd.Series(listed), np.ma.masked_invalid(X), X.tolist()):
+        np.testing.assert_array_equal(fit(form, y).predict_proba(form), expected)
+    np.testing.assert_allclose(fit(X * 1e-20, y).predict_proba(X * 1e-20), expected, atol=0.01)
+    with pytest.raises(ValueError, match="same order"):
+        fit(frames, y).predict([frames[0][list("zyx")]])
+
+
+def test_threads_batches_and_saving_change_no_bit(tmp_path):
+    X, y = bursts(260)
+    one, two = fit(X, y, n_jobs=1), fit(X, y, n_jobs=2)
+    fw.save(two, tmp_path / "model.fw")
+    expected = one.predict_proba(X)
+    for other in (two, fw.load(tmp_path / "model.fw"), pickle.loads(pickle.dumps(two))):
+        np.testing.assert_array_equal(other.predict_proba(X), expected)
+    np.testing.assert_array_equal(one.predict_proba(X[7:8]), expected[7:8])
+
+
+def test_copies_do_not_raise_the_held_out_score_of_noise():
+    X, y = np.random.default_rng(0).normal(size=(120, 40)), np.arange(120) % 2
+    model = fit(np.tile(X, (3, 1)), np.tile(y, 3))
+    assert model.held_out_score_ < 0.62
+    assert model.predict_proba(-X[:, ::-1]).max(axis=1).mean() < 0.62
+
+
+def test_one_example_of_each_class_is_learned_but_not_scored():
+    X = np.sin(np.arange(50) * np.array([[0.1], [0.4], [1.0]]))
+    model = fit(X, list("abc"))
+    assert model.predict(X + 0.01).tolist() == list("abc") and model.held_out_score_ is None
+
+
+def test_awkward_cases_get_probabilities():
+    for random in cases(25):
+        n_channels, X = pick(random, [1, 2, 5]), []
+        for _ in range(8):
+            case = random.normal(size=(n_channels, pick(random, [1, 2, 3, 9, 33])))
+            case = case * pick(random, [0, 1, 1, 1e-300, 1e90]) + pick(random, [0, 0, 1e15])
+            case[:, 1:][random.random(case[:, 1:].shape) < 0.3] = np.nan
+            X.append(case)
+        model = fit([*X[:5], X[0][:, [0] * 9]], [0, 1, 2] * 2, n_estimators=4)
+        np.testing.assert_allclose(model.predict_proba(X).sum(axis=1), 1)
+
+
+@pytest.mark.parametrize(
+    ("X", "message"),
+    [
+        (np.zeros((2, 80, 3)), "80 channels, but the model has learned 3"),
+        (np.zeros((2, 3, 4, 5)), "has the shape"),
+        ([np.zeros((3, 9)), np.zeros((2, 9))], "Cases 0 and 1 have the shapes"),
+        ([np.zeros((3, 9)), np.zeros((3, 0))], "Case 1 has the shape"),
+        ([np.zeros((3, 9)), np.full((3, 9), np.nan)], "Case 1 has only missing"),
+        (np.full((1, 3, 9), np.inf), "infinity"),
+        (np.zeros((1, 1001, 2)), "limit of 1,000"),
+    ],
+)
+def test_wrong_input_is_named(model, X, message):
+    with pytest.raises(ValueError, match=message):
+        model.predict(X)
+
+
+def test_swapped_axes_get_a_warning_and_one_class_an_error():
+    X, y = bursts(10)
+    with pytest.warns(UserWarning, match="swap its last two axes"):
+        fit(X.swapaxes(1, 2), y, n_estimators=4)
+    with pytest.raises(ValueError, match="one class"):
+        fit(X, y * 0)
+
+
+def test_it_is_described_evaluated_and_reported(model):
+    X, y = bursts(40, 1)
+    y[5] = 0
+    channels, scores = fw.describe(model)["channels"], fw.evaluate(model, X, y)
+    assert max(channels, key=lambda one: one["importance"])["name"] == "2"
+    assert scores["accuracy"] == model.score(X, y) and scores["mistakes"][0]["index"] == 5
+    page = fw.report(model, test=(X, y)).html
+    assert "Case 5" in page and 'id="importances"' in page and "too good" not in page
+    with pytest.warns(UserWarning, match="trained on about 100%"):
+        fw.evaluate(model, *bursts(100))
