@@ -411,6 +411,8 @@ time_budget : float or None
 
 Attributes
 ----------
+classes_ : ndarray of shape (n_classes,)
+    The classes that it finds, in order. Objects without labels are of the class "object".
 window_ : (int, int)
     The width and height at which objects were learned.
 threshold_ : float

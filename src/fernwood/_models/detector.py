@@ -6,14 +6,15 @@ from numbers import Real
 from typing import Any, NotRequired, TypedDict
 
 import numpy as np
-from numpy.typing import NDArray
 
 from .._data.images.planes import image_planes
 from .._data.images.value_range import ValueRange
 from .._engine.arrays import require
 from .._engine.detection.search import Detector, SearchRange, detect
 from .base import Description, ImageModel
+from .detections import Detections
 
+UNNAMED = "object"  # the class of boxes that have no label
 _MOST_ANGLES = 360
 STOP_REASONS = {
     "stages": "all stages are trained",
@@ -26,28 +27,6 @@ STOP_REASONS = {
     "features": "no feature tells the examples from the backgrounds that still pass; check that "
     "these do not show the object",
 }
-
-
-@dataclass(frozen=True, eq=False)
-class Detections:
-    """The objects found in one image, best first. `len` gives their number.
-
-    Attributes
-    ----------
-    boxes : ndarray of shape (n, 4), int32
-        The x, y, width and height of each object.
-    scores : ndarray of shape (n,)
-        Higher is surer. Scores of different detectors cannot be compared.
-    angles : ndarray of shape (n,)
-        The degrees by which each box is turned about its centre, counter-clockwise.
-    """
-
-    boxes: NDArray[np.int32]
-    scores: NDArray[np.float64]
-    angles: NDArray[np.float64]
-
-    def __len__(self) -> int:
-        return len(self.boxes)
 
 
 class TrainingSummary(TypedDict):
@@ -68,6 +47,7 @@ class DetectorModel(ImageModel):
     """A detector with its default threshold, and the scaling of its training images."""
 
     threshold: float
+    classes: tuple[str, ...] | tuple[int, ...] = (UNNAMED,)
     training: TrainingSummary | None = None  # a cascade from OpenCV has none
     value_range: ValueRange | None = None
 
@@ -95,8 +75,8 @@ class DetectorModel(ImageModel):
         least = self.threshold if threshold is None else checked_threshold(threshold)
         planes = self.planes_of(image, channel_order, n_threads)
         boxes, scores, angles = detect(self.detector, planes, search, n_threads)
-        kept = scores >= least
-        return Detections(boxes[kept], scores[kept], angles[kept])
+        labels = np.array(self.classes)[np.zeros(len(boxes), int)]
+        return Detections(boxes, scores, angles, labels)[scores >= least]
 
     def describe(self) -> Description:
         (width, height), training = self.detector.window, self.training
@@ -120,14 +100,18 @@ class DetectorModel(ImageModel):
     def to_state(self) -> dict[str, Any]:
         """Each kind of detector adds its own key."""
         value_range = self.value_range and list(self.value_range)
-        return {"threshold": self.threshold, "training": self.training, "value_range": value_range}
+        state = {"threshold": self.threshold, "training": self.training, "value_range": value_range}
+        return state | {"classes": list(self.classes)}
 
     @staticmethod
     def shared_fields(state: dict[str, Any]) -> dict[str, Any]:
         """This class's fields, checked, for `from_state`."""
         threshold, value_range = state["threshold"], ValueRange.from_state(state)
         require(type(threshold) is float and math.isfinite(threshold), "it has no threshold")
-        return {"threshold": threshold, "training": state["training"], "value_range": value_range}
+        classes = tuple(state.get("classes", [UNNAMED]))
+        require({*map(type, classes)} in ({str}, {int}), "its classes are not names or numbers")
+        fields = {"threshold": threshold, "training": state["training"], "value_range": value_range}
+        return fields | {"classes": classes}
 
 
 def search_range(

@@ -1,17 +1,20 @@
 """The base of the image estimators, and that of the two object detectors."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .._data.images.planes import is_path
 from .._docstrings import IMAGES, documented
 from .._engine.cascade.structure import LONGEST_SIDE, MOST_WINDOW_PIXELS
 from .._engine.detection.search import DEFAULT_SCALE_FACTOR
 from .._estimator import Estimator, M
-from .._models.detector import Detections, DetectorModel, TrainingSummary, search_range
+from .._models.detections import Detections
+from .._models.detector import DetectorModel, TrainingSummary, search_range
 from .._parameters import FLAG, NONE, Rule, check_parameter, check_parameters, number, whole
 from .._runtime.threads import thread_count
 from .._settings import Settings
@@ -60,7 +63,8 @@ class BaseDetector(ImageEstimator[D]):
         boxes: Any = None,
         backgrounds: Any = (),
         *,
-        label: str | None = None,
+        labels: Any = None,
+        label: str | Sequence[str] | None = None,
         split: str | None = None,
         image_folder: str | os.PathLike[str] | None = None,
         checkpoint: str | os.PathLike[str] | None = None,
@@ -77,8 +81,11 @@ class BaseDetector(ImageEstimator[D]):
             image is a crop: one object from edge to edge.
         backgrounds : list or path
             Images without the object. Crops need some; in scenes, all outside the boxes serves.
-        label : str or None
-            The class to learn, if a file of boxes has several.
+        labels : list or None
+            For each of `images`, the classes of its boxes, or the class of a crop: names or whole
+            numbers. A file of boxes brings its own.
+        label : str, list of str or None
+            The classes to learn from a file of boxes. None learns all.
         split : {"train", "val", "test", "all"} or None
             The part of a data set to learn. None learns train, and holds out val.
         image_folder : path or None
@@ -105,7 +112,9 @@ class BaseDetector(ImageEstimator[D]):
             )
         else:
             refuse_file_options(label=label, split=split, image_folder=image_folder)
-        given = DetectionSet.of(images, boxes, backgrounds, channel_order, window, self._short_side)
+        given = DetectionSet.of(
+            images, boxes, labels, backgrounds, channel_order, window, self._short_side
+        )
         if not self.validation_fraction:
             given = given._replace(held_out=[])
         return self._adopt(self._train(given, Path(checkpoint) if checkpoint else None))
@@ -133,11 +142,15 @@ class BaseDetector(ImageEstimator[D]):
         Returns
         -------
         Detections
-            The `boxes` (n, 4) as x, y, width and height, their `scores` and their `angles`, best
-            first. Its `len` is n.
+            The `boxes` (n, 4) as x, y, width and height, with their `scores`, `labels` and
+            `angles`, best first. Its `len` is n, and a loop gives each box.
         """
         search = search_range(self.window_, min_size, max_size, scale_factor, angles)
         return self._model.detect(image, search, threshold, channel_order, self._n_threads())
+
+    @property
+    def classes_(self) -> NDArray[Any]:
+        return np.array(self._model.classes)
 
     @property
     def window_(self) -> tuple[int, int]:

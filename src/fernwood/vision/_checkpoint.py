@@ -75,7 +75,8 @@ class TrainingRun:
         if given.split:
             summary |= {"split": given.split, "held_out_split": "val" if given.held_out else None}
         summary |= ending | rates
-        return {"threshold": threshold, "training": summary, "value_range": given.value_range}
+        fields = {"threshold": threshold, "training": summary, "value_range": given.value_range}
+        return fields | ({"classes": given.classes} if given.classes else {})
 
 
 @contextmanager

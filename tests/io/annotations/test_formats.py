@@ -120,9 +120,11 @@ def test_coco():
     path = saved("set/annotations/all.json", json.dumps(content))
     assert boxes(path, label="Cat") == BOXES
     assert read_annotations(path, label="cat")[0].ignored.tolist() == [[2, 2, 9, 9]]
-    for label in (None, "cow"):
-        with pytest.raises(ValueError, match="'cat', 'dog'"):
-            read_annotations(path, label=label)
+    for label in (None, ["dog", "CAT"]):
+        scene = read_annotations(path, label=label)[0]
+        assert (scene.labels, scene.ignored_labels) == (["cat", "cat", "dog"], ["cat"])
+    with pytest.raises(ValueError, match="'cat', 'dog'"):
+        read_annotations(path, label="cow")
 
 
 def test_voc():
@@ -250,8 +252,8 @@ def test_a_class_column_of_another_name(header, one, other):
     rows = f"b.png,Ann,{one},1,2,3,4,no\nb.png,Bo,{other},5,6,7,8,yes"
     path = saved("set/a.csv", f"file,labelled_by,{header},x,y,w,h,checked\n{rows}")
     assert boxes(path, label=other) == {"b.png": [[5, 6, 7, 8]]}
-    with pytest.raises(ValueError, match=f"'{one}', '{other}'.*column '{header}'"):
-        boxes(path)
+    with pytest.warns(UserWarning, match=f"'{one}', '{other}'.*column '{header}'"):
+        assert read_annotations(path)[0].labels == [one, other]
 
 
 def test_two_columns_that_could_hold_the_classes():

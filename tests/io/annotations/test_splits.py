@@ -230,8 +230,8 @@ def test_a_split_s_folder_is_not_split_again():
 def test_a_second_class_in_val_is_not_merged():
     yolo()
     save("set/labels/val/d.txt", ROW + "1 .5 .5 1 1")
-    with pytest.raises(ValueError, match="several classes"):
-        read_objects("set")
+    assert read_objects("set").classes == ["0"]
+    assert read_objects("set").held_out[0].labels == ["0", "1"]
     assert names_of(read_objects("set", label="0").held_out) == "de"
 
 
@@ -246,7 +246,7 @@ def test_a_folder_of_trains_is_no_split():
     ("name", "text", "options", "remedy"),
     [
         ("a.txt", "0 25 25 30 10", {}, "divide it by the image's size."),
-        ("a.txt", ROW + "1 .5 .5 1 1", {}, "choose with label= among '0', '1'."),
+        ("a.txt", ROW + "1 .5 .5 1 1", {"label": "2"}, "its classes are '0', '1'."),
         ("a.txt", ROW, {"split": "val"}, "has no splits; leave out split=."),
         ("a.txt", ROW, {"split": "fold"}, "one of train, val, test and all, not 'fold'."),
         ("gone.txt", ROW, {}, "or give image_folder= the images' folder."),

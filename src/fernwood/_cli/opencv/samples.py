@@ -13,6 +13,7 @@ from ..._engine.detection.distortion import Distortion, shrunk
 from ..._io.annotations import read_annotations, read_image_list, read_vec, write_vec
 from ..._io.filesystem import write_bytes
 from ..._io.images.pictures import read_image, write_image
+from ..._text import quoted, shorten
 from ..images.options import errors_in_flags
 from ..options import check_output
 from ..terminal import tell
@@ -62,6 +63,9 @@ def write_crops(flags: Any) -> None:
         scenes = read_annotations(
             flags.info, images=flags.images, label=label, split=split, is_training=True
         )
+    if len(scenes.classes) > 1:
+        listed = shorten(", ".join(map(quoted, scenes.classes)), 1000)
+        raise ValueError(f"{flags.info} has several classes; choose with -label among {listed}.")
     if scenes.split:
         tell(f"Cutting the samples from the split {scenes.split}.")
 

@@ -18,7 +18,7 @@ from ..._io.annotations import Scenes
 from ..._runtime.threads import run_all
 from ..._warnings import warn
 from .planes import image_planes, is_path, value_range_of
-from .scenes import AnnotatedImage, listed, pictures_of
+from .scenes import AnnotatedImage, classes_of, listed, pictures_of
 from .value_range import ValueRange
 
 _MOST_SQUARES = 4.2  # a window's area, in squares of its longest allowed short side
@@ -55,6 +55,7 @@ class DetectionSet(NamedTuple):
         cls,
         images: Any,
         boxes: Any,
+        labels: Any,
         backgrounds: Any,
         channel_order: str,
         window: tuple[int, int] | None,
@@ -62,7 +63,7 @@ class DetectionSet(NamedTuple):
     ) -> Self:
         """Without a `window`, one is chosen whose short side is at most `short_side`."""
         scenes = images if isinstance(images, Scenes) else Scenes()
-        pictures, val = pictures_of(images, boxes), pictures_of(scenes.held_out, None)
+        pictures, val = pictures_of(images, boxes, labels), pictures_of(scenes.held_out, None)
         sizes = np.concatenate([np.empty((0, 2)), *(picture.sizes() for picture in pictures)])
         if not len(sizes):
             raise ValueError("There are no objects to learn; give crops, or scenes with boxes.")
@@ -86,6 +87,10 @@ class DetectionSet(NamedTuple):
             val = []
         crop_shape, value_range = CropShape(window, float(zoom)), value_range_of(pictures)
         return cls(pictures, sizes, crop_shape, channel_order, value_range, scenes.split, val)
+
+    @property
+    def classes(self) -> tuple[Any, ...]:
+        return classes_of(self.pictures)
 
     def load(
         self, params: Any, may_use_colour: bool, random: np.random.Generator, n_threads: int

@@ -1,6 +1,7 @@
-"""The entry points: the scenes of one class and one split, or crops of an object."""
+"""The entry points: the scenes of one split, or crops of an object."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -22,14 +23,14 @@ def read_annotations(
     path: str | os.PathLike[str],
     *,
     images: str | os.PathLike[str] | None = None,
-    label: str | None = None,
+    label: str | Sequence[str] | None = None,
     split: str | None = None,
     is_training: bool = False,
 ) -> Scenes:
     """Read a file or a folder of boxes, in any format of `docs/box-files.md`.
 
     `images` is the folder of the pictures, if they are not found. `label` chooses one class
-    among several; images with only other classes become scenes without boxes. Without a `split`,
+    or some; images with only other classes become scenes without boxes. Without a `split`,
     training takes train and holds out val, and anything else takes test, or else val.
     """
     path = Path(path)
@@ -52,14 +53,17 @@ def _open_splits(path: Path, images: str | os.PathLike[str] | None) -> Splits:
 
 
 def _scenes_in(
-    splits: Splits, source: Path, label: str | None, split: str | None, is_training: bool
+    splits: Splits,
+    source: Path,
+    label: str | Sequence[str] | None,
+    split: str | None,
+    is_training: bool,
 ) -> Scenes:
     name, anns = choose_split(splits, source, split, is_training)
     if not anns:
         raise ValueError(f"{source} names no images; check that it is the right file.")
     held_out = held_out_annotations(splits, anns) if is_training and name == "train" else []
     title = f"The {name} split of {source}" if name not in (None, "all") else str(source)
-    label = None if label is None else str(label)
     wanted = wanted_labels(anns, title, label)
     if held_out:  # it may spell the class in another way, or have a second one
         wanted = wanted_labels(anns + held_out, str(source), label)
@@ -70,7 +74,7 @@ def read_objects(
     path: str | os.PathLike[str],
     *,
     images: str | os.PathLike[str] | None = None,
-    label: str | None = None,
+    label: str | Sequence[str] | None = None,
     split: str | None = None,
     window: tuple[int, int] | None = None,
 ) -> Scenes | list[Path] | list[np.ndarray]:

@@ -1,10 +1,11 @@
-"""From annotations to scenes of one class, with boxes in the pixels of the upright images.
+"""From annotations to scenes, with boxes in the pixels of the upright images.
 
 Boxes may have been drawn on an image of another size, or before it was turned upright.
 """
 
 import functools
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from math import isfinite
 from pathlib import Path
@@ -28,12 +29,15 @@ _OVERHANG = 0.05  # the share of the image by which a box may stick out of it
 class Scene:
     """An image and its objects, as (n, 4) floats: x, y, width and height in pixels.
 
-    What lies in `ignored` (crowds, difficult objects) is neither object nor background.
+    What lies in `ignored` (crowds, difficult objects) is neither object nor background. An
+    ignored box whose label is None is ignored in every class.
     """
 
     path: Path
     boxes: np.ndarray
     ignored: np.ndarray = field(default_factory=lambda: np.empty((0, 4)))
+    labels: Sequence[str] | None = None  # of each box; None if the file names no classes
+    ignored_labels: Sequence[str | None] | None = None
 
 
 class Scenes(list[Scene]):
@@ -45,9 +49,13 @@ class Scenes(list[Scene]):
         super().__init__(scenes)
         self.split, self.held_out = split, held_out
 
+    @property
+    def classes(self) -> list[str]:
+        return sorted({label for scene in self for label in scene.labels or ()})
 
-def scenes_of(anns: list[Annotation], wanted: set[str | None]) -> list[Scene]:
-    """`wanted` has the spellings of a class. Images without that class have no boxes."""
+
+def scenes_of(anns: list[Annotation], wanted: Mapping[str | None, str]) -> list[Scene]:
+    """`wanted` gives the class of each spelling. Images without those classes have no boxes."""
     kept, flat = [], []
     for ann in anns:
         if ann.label not in wanted and not _is_ignored_in_all(ann):
@@ -64,51 +72,59 @@ def scenes_of(anns: list[Annotation], wanted: set[str | None]) -> list[Scene]:
             kept.append(ann)
     if flat:
         warn(f"Left out {len(flat):,} box(es) without area ({flat[0]}).")
-    boxes: dict[Path, tuple[list[object], ...]] = {ann.image: ([], []) for ann in anns}
+    of_image: dict[Path, tuple[list[Annotation], ...]] = {ann.image: ([], []) for ann in anns}
     for ann in _rescaled_to_images(kept):
-        boxes[ann.image][ann.is_ignored].append(ann.box)
-    return [
-        Scene(image, *(np.array(part, dtype=np.float64).reshape(-1, 4) for part in parts))
-        for image, parts in boxes.items()
-    ]
+        of_image[ann.image][ann.is_ignored].append(ann)
+    scenes, has_names = [], any(wanted.values())
+    for image, parts in of_image.items():
+        boxes, ignored = (np.array([ann.box for ann in one], float).reshape(-1, 4) for one in parts)
+        labels = [wanted[ann.label] for ann in parts[0]]
+        of_ignored = [None if ann.label is None else wanted[ann.label] for ann in parts[1]]
+        scenes.append(Scene(image, boxes, ignored, *((labels, of_ignored) if has_names else ())))
+    return scenes
 
 
-def wanted_labels(anns: list[Annotation], source: str, label: str | None) -> set[str | None]:
-    """The spellings of the one class to keep."""
+def wanted_labels(
+    anns: list[Annotation], source: str, label: str | Sequence[str] | None
+) -> dict[str | None, str]:
+    """For each spelling of the classes to keep, the commonest one. None keeps all classes."""
     anns = [ann for ann in anns if ann.box is not None and not _is_ignored_in_all(ann)]
-    classes: dict[str, set[str | None]] = {}
-    for name in {ann.label for ann in anns}:
-        classes.setdefault(_class_of(name or ""), set()).add(name)
-    names = sorted(max(name or "" for name in spellings) for spellings in classes.values())
-    listed = ", ".join(map(quoted, names[:_MAX_CLASSES_LISTED]))
+    classes: dict[str, list[str | None]] = {}
+    for name, _ in Counter(ann.label for ann in anns).most_common():
+        classes.setdefault(class_key(name or ""), []).append(name)
+    names = {name: spellings[0] or "" for spellings in classes.values() for name in spellings}
+    listed = ", ".join(map(quoted, sorted(set(names.values()))[:_MAX_CLASSES_LISTED]))
     if label is None:
-        if len(classes) > 1:
+        if len(classes) > 1 and "" in classes:
+            place = next(ann.place for ann in anns if not names[ann.label])
             raise ValueError(
-                f"{source} has several classes; choose with label= among {listed}."
-                + _doubt_about(anns[0].class_column)
+                f"{place}: a box has no class, but others have; give it one, or choose with "
+                f"label= among {listed}."
             )
-        return next(iter(classes.values()), set())
+        if len(classes) > 1 and (column := anns[0].class_column):
+            warn(
+                f"The classes {listed:.200} are from the column {quoted(column)}; if it holds no "
+                "classes, remove it."
+            )
+        return names
     if not any(classes):
         raise ValueError(f"{source} names no classes; leave out label=.")
-    wanted = classes.get(_class_of(label)) or classes.get(_class_of(label.swapcase()))
-    if wanted := wanted or {ann.label for ann in anns if ann.class_number == label}:
-        return wanted
-    raise ValueError(f"{source} has no box of class {label!r}; its classes are {listed}.")
+    wanted: dict[str | None, str] = {}
+    for one in map(str, label if isinstance(label, list | tuple | np.ndarray) else [label]):
+        spellings = classes.get(class_key(one)) or classes.get(class_key(one.swapcase()))
+        if not (spellings := spellings or [ann.label for ann in anns if ann.class_number == one]):
+            raise ValueError(f"{source} has no box of class {one!r}; its classes are {listed}.")
+        wanted |= {name: names[name] for name in spellings}
+    return wanted
 
 
-def _class_of(name: str) -> str:
+def class_key(name: str) -> str:
     """`Cat` is `cat`, but the letter `A` is not `a`."""
     return name if len(name) == 1 else fold(name)
 
 
 def _is_ignored_in_all(ann: Annotation) -> bool:
     return ann.is_ignored and ann.label is None
-
-
-def _doubt_about(column: str | None) -> str:
-    if column is None:
-        return ""
-    return f" They are from the column {quoted(column)}; if it holds no classes, remove it."
 
 
 def _rescaled_to_images(anns: Sequence[Annotation]) -> list[Annotation]:
