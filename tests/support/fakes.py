@@ -2,34 +2,45 @@
 
 import struct
 import zlib
-from types import SimpleNamespace
 
 import numpy as np
 from scipy import ndimage
 
 from fernwood._estimator import Estimator
-from fernwood._models.detector import DetectorModel
+from fernwood._models.detections import Detections
+from fernwood._models.detector import UNNAMED, DetectorModel
 
 
 class PatchDetector(Estimator):
-    """Finds patches that are brighter than 50. A patch's score is its peak."""
+    """Finds patches that are brighter than 50. A patch's score is its peak.
+
+    With `classes`, the brightest of its channels tells its class.
+    """
 
     _model_class, _model = DetectorModel, DetectorModel(threshold=128)
     n_jobs, threshold_ = None, 128
 
-    def __init__(self):
-        self.calls = []
+    def __init__(self, classes=(UNNAMED,)):
+        self.calls, self.classes_ = [], np.array(classes)
+
+    def get_params(self, deep=True):
+        return {}
 
     def detect(self, image, *, threshold=None, **options):
         self.calls.append(options)
-        grey = image[..., 0] if image.ndim == 3 else image
-        rows = [
-            (grey[y, x].max(), x.start, y.start, x.stop - x.start, y.stop - y.start)
-            for y, x in ndimage.find_objects(ndimage.label(grey > 50)[0])
-        ]
-        rows = np.array(sorted(rows, reverse=True), dtype=int).reshape(-1, 5)
+        planes, rows = np.atleast_3d(image)[..., : len(self.classes_)], []
+        for y, x in ndimage.find_objects(ndimage.label(planes.max(axis=2) > 50)[0]):
+            peaks, size = planes[y, x].max(axis=(0, 1)), (x.stop - x.start, y.stop - y.start)
+            rows.append((peaks.max(), x.start, y.start, *size, peaks.argmax()))
+        rows = np.array(sorted(rows, reverse=True), dtype=int).reshape(-1, 6)
         rows = rows[rows[:, 0] >= (self.threshold_ if threshold is None else threshold)]
-        return SimpleNamespace(boxes=rows[:, 1:], scores=rows[:, 0] * 1.0, angles=rows[:, 0] * 0.0)
+        return detections(rows[:, 1:5], rows[:, 0], self.classes_[rows[:, 5]])
+
+
+def detections(boxes, scores=1.0, labels=UNNAMED):
+    boxes = np.rint(boxes).astype(np.int32).reshape(-1, 4)
+    scores, labels = (np.broadcast_to(one, len(boxes)) for one in (scores, labels))
+    return Detections(boxes, scores.astype(float), np.zeros(len(boxes)), labels)
 
 
 def picture(*patches, size=(96, 64)):

@@ -6,7 +6,7 @@ from typer import Option
 
 import fernwood as fw
 
-from .options import AsJson, ModelFile
+from .options import AsJson, ModelFile, load_named
 from .terminal import show
 
 
@@ -16,4 +16,4 @@ def describe(
     as_json: AsJson = False,
 ) -> None:
     """Show a model's settings and columns, and a small tree's rules."""
-    show(fw.describe(fw.load(model), max_leaves=max_leaves), as_json)
+    show(fw.describe(load_named(model), max_leaves=max_leaves), as_json)

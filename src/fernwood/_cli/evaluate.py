@@ -10,13 +10,15 @@ import fernwood as fw
 
 from .._text import Report
 from .images import options as image_options
-from .options import AsJson, ModelFile, check_output, load_estimator, parse_numbers
+from .options import AsJson, check_output, load_estimator, parse_numbers
 from .tables import options as table_options
 from .terminal import show, tell
 
 
 def evaluate(
-    model: ModelFile,
+    model: Annotated[
+        Path, Argument(metavar="MODEL", help="A saved model, or faces for the bundled detector.")
+    ],
     data: Annotated[
         Path, Argument(metavar="DATA", help="A table; a detector's boxes; a pixel forest's images.")
     ],
@@ -42,6 +44,9 @@ def evaluate(
     curve: Annotated[
         Path | None, Option(metavar="FILE", help="Write a detector's results by threshold, as CSV.")
     ] = None,
+    page: Annotated[
+        Path | None, Option("--report", metavar="FILE", help="Write a page of HTML on a detector.")
+    ] = None,
     scan_options: image_options.ScanOptions = image_options.USUAL_SCAN,
     as_json: AsJson = False,
 ) -> None:
@@ -54,10 +59,10 @@ def evaluate(
         settings["min_overlap"] = min_overlap
     if false_counts is not None:
         settings["false_counts"] = parse_numbers(false_counts, int, "--false-counts", "10,50")
-    if curve:
-        check_output(curve, model, data, flag="--curve")
+    outputs = {name: path for name, path in (("curve", curve), ("report", page)) if path}
+    _check_outputs(outputs, model, data)
     of_tables = {"target": target, **read_options._asdict()}
-    of_boxes = {"images": images, "label": label, "split": split, "curve": curve, **settings}
+    of_boxes = {"images": images, "label": label, "split": split, **outputs, **settings}
     estimator = load_estimator(model, "table", "detector", "segmenter")
     kind = model_of(estimator).kind
     if labels and kind != "segmenter":
@@ -70,7 +75,7 @@ def evaluate(
     elif kind == "detector":
         _refuse(f"{model} is a detector", of_tables)
         report = _on_boxes(
-            estimator, data, curve, settings, images=images, label=label, split=split
+            estimator, data, outputs, settings, images=images, label=label, split=split
         )
     else:
         from .tables.columns import read_labelled
@@ -87,26 +92,52 @@ def _refuse(cause: str, others: dict[str, Any]) -> None:
         raise ValueError(f"{cause}; leave out {' and '.join(flags)}.")
 
 
-def _on_boxes(
-    detector: Any, data: Path, curve: Path | None, settings: dict[str, Any], **choice: Any
-) -> Report:
-    from .._io.annotations import read_annotations
-    from .._io.csv_writer import write_rows
-    from .._io.filesystem import replacing
-    from .._report.detection import evaluate_detector
+def _check_outputs(outputs: dict[str, Path], *inputs: Path) -> None:
+    for name, path in outputs.items():
+        check_output(path, *inputs, flag=f"--{name}")
+    if len({path.resolve() for path in outputs.values()}) < len(outputs):
+        raise ValueError("--curve and --report name the same file; change one.")
 
+
+def _on_boxes(
+    detector: Any, data: Path, outputs: dict[str, Path], settings: dict[str, Any], **choice: Any
+) -> Report:
+    """One scan serves the scores, the curve and the page."""
+    from .._io.annotations import read_annotations
+    from .._report.detection import USUAL_FALSE_COUNTS, check_false_counts, detector_scores
+    from .._report.scored_images import ScoredImages
+
+    check_false_counts(false_counts := settings.pop("false_counts", USUAL_FALSE_COUNTS))
+    if "report" in outputs:
+        from .._page.detector import detector_page
+        from .._page.layout import require_libraries
+
+        require_libraries()
     with image_options.errors_in_flags():
         scenes = read_annotations(data, **choice)
-    if curve:
-        check_output(curve, *(scene.path for scene in scenes), flag="--curve")
-    if not scenes.split:  # or else the images beside its own are those of the other splits
-        _mention_unnamed({scene.path for scene in scenes}, data)
-    report = evaluate_detector(detector, scenes, verbose=sys.stderr.isatty(), **settings)
-    if curve:
-        points = report["curve"]
-        with replacing(curve) as file:
-            write_rows(file, [list(points), *zip(*points.values(), strict=True)])
+        _check_outputs(outputs, *(scene.path for scene in scenes))
+        if not scenes.split:  # or else the images beside its own are those of the other splits
+            _mention_unnamed({scene.path for scene in scenes}, data)
+        settings |= {"label": choice["label"], "verbose": sys.stderr.isatty()}
+        scored = ScoredImages.of(detector, scenes, **settings)
+    report = detector_scores(scored, false_counts)
+    if "curve" in outputs:
+        _write_curves(outputs["curve"], report["classes"])
+    if "report" in outputs:
+        detector_page(detector, scored, None).save(outputs["report"])
     return report
+
+
+def _write_curves(path: Path, classes: list[dict[str, Any]]) -> None:
+    from .._io.csv_writer import write_rows
+    from .._io.filesystem import replacing
+
+    has_labels = len(classes) > 1
+    with replacing(path) as file:
+        write_rows(file, [[*classes[0]["curve"], *["label"] * has_labels]])
+        for one in classes:
+            points = zip(*one["curve"].values(), strict=True)
+            write_rows(file, ([*point, *[one["label"]] * has_labels] for point in points))
 
 
 def _mention_unnamed(named: set[Path], data: Path) -> None:

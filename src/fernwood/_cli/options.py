@@ -85,10 +85,15 @@ def require_kind(kind: "Kind", path: Path, *wanted: "Kind") -> None:
         raise ValueError(f"{path} is {_USES[kind]}.")
 
 
+def load_named(path: Path) -> Any:
+    """The estimator in a file. If no file is called `faces`, that names the bundled detector."""
+    return fw.face_detector() if path == Path("faces") and not path.is_file() else fw.load(path)
+
+
 def load_estimator(path: Path, *kinds: "Kind") -> Any:
     """The estimator in a file, which must be of one of these kinds."""
     from .._estimator import model_of
 
-    estimator = fw.load(path)
+    estimator = load_named(path)
     require_kind(model_of(estimator).kind, path, *kinds)
     return estimator

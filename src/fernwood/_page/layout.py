@@ -49,7 +49,7 @@ def require_libraries() -> None:
         import_module("matplotlib")
 
 
-def render(**sections: Any) -> Page:
+def render(template: str = "page.html", /, **sections: Any) -> Page:
     import jinja2
 
     environment = jinja2.Environment(
@@ -69,7 +69,7 @@ def render(**sections: Any) -> Page:
         "score": format_cell,
         "number": format_number,
     }
-    return Page(environment.get_template("page.html").render(sections))
+    return Page(environment.get_template(template).render(sections))
 
 
 def _read(name: str) -> str:

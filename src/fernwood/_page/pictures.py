@@ -9,8 +9,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from .._models.tree_ensemble import TreeEnsemble
+from .._report.box_matching import f1_scores
 from .._report.learning_curves import Curve
 from .._report.scored_rows import Source
+from .._text import printable
 from ..plot._charts import draw_bars, draw_curve
 from ..plot._tree import draw_tree
 
@@ -19,6 +21,7 @@ if TYPE_CHECKING:
 
 _WIDTH, _HEIGHT = 4.6, 3.2  # inches: two fit a desktop's page, and one is legible on a phone
 _MOST_BARS = 15
+_MOST_POINTS = 600
 _GREEN, _INK = "#2f7d5b", "#22302a"
 _LINES: dict[Source, dict[str, str]] = {
     "test": {"color": _GREEN},
@@ -89,6 +92,46 @@ def residual_histogram(residuals: np.ndarray) -> Picture:
         ax.locator_params("y", nbins=5, integer=True)
 
     return _picture(draw)
+
+
+def recall_curves(classes: list[dict[str, Any]]) -> Picture:
+    """Precision against recall, for up to ten of a detector's classes."""
+
+    def draw(ax: "Axes") -> None:
+        from matplotlib import color_sequences
+
+        lines = []
+        for one, colour in zip(classes, color_sequences["tab10"], strict=False):
+            lines += ax.plot(*_thinned(one["curve"], "recall", "precision"), color=colour)
+            if one["precision"] is not None:
+                ax.plot(one["recall"], one["precision"], "o", color=colour)
+        ax.set(xlabel="Recall", ylabel="Precision", xlim=(0, 1.02), ylim=(0, 1.02))
+        names = [printable(one["label"], 24) for one in classes]
+        for text in ax.legend(lines, names, loc="lower left").get_texts():
+            text.set_parse_math(False)
+
+    return _picture(draw)
+
+
+def f1_curve(curve: dict[str, list[float]], threshold: float) -> Picture:
+    def draw(ax: "Axes") -> None:
+        thresholds, precision, recall = _thinned(curve, "threshold", "precision", "recall")
+        ax.plot(thresholds, precision, label="Precision", **_LINES["training"])
+        ax.plot(thresholds, recall, label="Recall", **_LINES["out-of-bag"])
+        ax.plot(thresholds, f1_scores(precision, recall), label="F1")
+        if np.isfinite(threshold):
+            ax.axvline(threshold, color=_INK, linewidth=0.8)
+        ax.set(xlabel="Threshold", ylim=(0, 1.02))
+        ax.legend()
+
+    return _picture(draw)
+
+
+def _thinned(curve: dict[str, list[float]], *names: str) -> list[np.ndarray]:
+    """Most points of a detector's curve are weak candidates, so few of those are kept."""
+    count = len(curve["recall"])
+    kept = np.unique(np.geomspace(1, max(count, 1), _MOST_POINTS).round().astype(int))[:count] - 1
+    return [np.array(curve[name], float)[kept] for name in names]
 
 
 def tree(trees: TreeEnsemble, max_depth: int) -> Picture:

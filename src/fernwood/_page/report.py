@@ -15,7 +15,7 @@ def report(
     X: Any = None,
     y: Any = None,
     *,
-    test: tuple[Any, Any] | None = None,
+    test: Any = None,
     title: str | None = None,
 ) -> Page:
     """Make a page of HTML on a model of tables: its scores, errors, importances and data.
@@ -24,16 +24,19 @@ def report(
     neither, they come from the training rows, and the page warns of that. It also shows any
     `held_out_score_`. It needs `pip install "fernwood[plot]"`.
 
+    A detector's page has its scores by class, its curves, and the images with the most mistakes.
+
     Parameters
     ----------
     model : estimator
-        A fitted Fernwood model of tables.
+        A fitted Fernwood model of tables, or a detector.
     X : array-like or data frame of shape (n_samples, n_features), default=None
         The rows that the model was fitted on, in the same order. Can be left out with `test`.
     y : array-like of shape (n_samples,) or (n_samples, n_outputs), default=None
         Their targets.
-    test : tuple, default=None
-        `(X_test, y_test)`: rows that the model has not seen.
+    test : tuple or path, default=None
+        `(X_test, y_test)`: rows that the model has not seen. For a detector, a file or folder of
+        boxes, `(images, boxes)` or `(images, boxes, labels)`.
     title : str, default=None
         The page's heading. None is the name of the model's class.
 
@@ -56,6 +59,10 @@ def report(
     >>> "150 out-of-bag rows" in fw.report(forest, X, y).html
     True
     """
+    if model_of(model).kind == "detector":
+        from .detector import report_on_detector
+
+        return report_on_detector(model, X, y, test, title)
     learned = model_of(model, TableModel)
     if (X is None) != (y is None) or (X is None and test is None):
         raise TypeError("report needs the training rows, X and y, or test=(X_test, y_test).")

@@ -1,25 +1,46 @@
-"""How well a detector finds objects whose boxes are known."""
+"""How well a detector finds objects whose boxes are known, class by class."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from .._data.images.planes import is_path, read_picture
-from .._data.images.scenes import pictures_of, refuse_file_options
-from .._engine.detection.nms import areas, best_ious, most_covered
-from .._io.annotations import Scenes, read_annotations
-from .._models.detector import checked_threshold
-from .._runtime.progress import progress
-from .._runtime.threads import run_all, thread_count
-from .._text import Report, format_table
+from .._text import Report, format_cell, format_table, printable, shorten
+from . import box_matching as rules
+from .box_matching import Matches
+from .scored_images import ScoredImages
 
-
-class _Matches(NamedTuple):
-    """Detections, each flagged if it is a true positive."""
-
-    scores: np.ndarray
-    is_correct: np.ndarray
+USUAL_FALSE_COUNTS = (10, 50)
+_AVERAGES = ("average_precision", "ap50", "ap75", "mean_ap")
+_TITLES = {
+    "n_images": "Images",
+    "n_objects": "Objects",
+    "min_overlap": "Least overlap",
+    "threshold": "Threshold",
+    "n_correct": "Correct detections",
+    "n_false": "False detections",
+    "precision": "Precision",
+    "recall": "Recall",
+    "f1": "F1",
+    "best_f1": "F1 at the best threshold",
+    "count_error": "Count error an image",
+    "average_precision": "Average precision (VOC)",
+    "ap50": "AP50 (COCO)",
+    "ap75": "AP75 (COCO)",
+    "mean_ap": "Mean AP (COCO)",
+}
+_COLUMNS = {
+    "label": "Class",
+    "n_objects": "Objects",
+    "n_detections": "Detected",
+    "precision": "Precision",
+    "recall": "Recall",
+    "f1": "F1",
+    "count_error": "Count error",
+    "ap50": "AP50",
+    "ap75": "AP75",
+    "mean_ap": "Mean AP",
+}
 
 
 def evaluate_detector(
@@ -27,100 +48,96 @@ def evaluate_detector(
     images: Any,
     boxes: Any = None,
     *,
-    label: str | None = None,
-    split: str | None = None,
-    image_folder: Any = None,
-    min_overlap: float = 0.5,
-    false_counts: Sequence[int] = (10, 50),
-    threshold: float | None = None,
-    verbose: int = 0,
-    **detect_options: Any,
+    false_counts: Sequence[int] = USUAL_FALSE_COUNTS,
+    **options: Any,
 ) -> Report:
-    """Score a detector on images (arrays or paths) and their boxes, or on an annotation file.
+    """Score a detector on images (arrays or paths) and their boxes, or on an annotation file."""
+    check_false_counts(false_counts)
+    return detector_scores(ScoredImages.of(detector, images, boxes, **options), false_counts)
 
-    As in PASCAL VOC, detections are taken by falling score. One is correct if its highest IoU
-    with a box reaches `min_overlap`, and no earlier detection has claimed that box.
-    """
-    if not 0 < min_overlap <= 1:
-        raise ValueError(f"The least overlap must be above 0 and at most 1, not {min_overlap}.")
+
+def check_false_counts(false_counts: Sequence[int]) -> None:
     if any(count < 0 for count in false_counts):
         raise ValueError(f"Counts of false detections cannot be negative: {list(false_counts)}.")
-    least = detector.threshold_ if threshold is None else checked_threshold(threshold)
-    if is_path(images) and boxes is None:
-        images = read_annotations(images, images=image_folder, label=label, split=split)
-    else:
-        refuse_file_options(label=label, split=split, image_folder=image_folder)
-    pictures, split = _pictures(images, boxes), images.split if isinstance(images, Scenes) else None
-    n_objects = sum(len(picture.boxes) for picture in pictures)
-    if not n_objects:
-        raise ValueError("There are no boxes to find; give images with at least one object.")
 
-    def match_image(picture: Any) -> _Matches:
-        image, options = picture.image, detect_options
-        if is_path(image):
-            image, options = read_picture(image), options | {"channel_order": "rgb"}
-        found = detector.detect(image, threshold=-np.inf, **options)
-        advance()
-        return _match(found, picture, min_overlap)
 
-    with progress("Scanning", len(pictures), verbose) as advance:
-        matches = run_all(match_image, pictures, thread_count(detector.n_jobs))
-    candidates = _Matches(*map(np.concatenate, zip(*matches, strict=True)))
-    chosen = _Matches(*(part[candidates.scores >= least] for part in candidates))
-    curve, n_correct = _curve(candidates, n_objects), int(chosen.is_correct.sum())
-    best_precision = np.maximum.accumulate(curve["precision"][::-1])[::-1]
+def detector_scores(
+    scored: ScoredImages, false_counts: Sequence[int] = USUAL_FALSE_COUNTS
+) -> Report:
+    """Average precisions are means over the classes that have objects. The rest is pooled."""
+    matches, n_images = scored.matches, len(scored.pictures)
+    sizes = np.array([len(one.classes) for one in scored.objects])
+    true_images = np.repeat(np.arange(n_images), sizes)
+    true_classes = np.concatenate([one.classes for one in scored.objects])
+    classes = []
+    for number, label in enumerate(scored.classes):
+        own = matches.take(matches.classes == number)
+        counts = np.bincount(true_images[true_classes == number], minlength=n_images)
+        curve = rules.voc_curve(own, int(counts.sum()))
+        averages: Sequence[float | None] = [None] * len(_AVERAGES)
+        if counts.any():
+            coco = rules.coco_average_precisions(own, counts)
+            averages = [rules.voc_average_precision(curve), *map(float, [*coco[::5], coco.mean()])]
+        facts = _at_thresholds(scored.chosen(own), curve, counts)
+        facts |= dict(zip(_AVERAGES, averages, strict=True))
+        classes.append({"label": label, **facts, "curve": _plain(curve)})
+    curve = rules.voc_curve(matches, int(sizes.sum()))
+    present = [one for one in classes if one["n_objects"]]
     facts = {
-        "n_images": len(pictures),
-        "n_objects": n_objects,
-        "min_overlap": float(min_overlap),
-        "n_correct": n_correct,
-        "n_false": len(chosen.scores) - n_correct,
-        "precision": n_correct / len(chosen.scores) if len(chosen.scores) else None,
-        "recall": n_correct / n_objects,
-        "average_precision": float(np.diff(curve["recall"], prepend=0) @ best_precision),
+        "split": scored.split,
+        "n_images": n_images,
+        "min_overlap": float(scored.min_overlap),
+        "threshold": scored.threshold,
+        **_at_thresholds(scored.chosen(matches), curve, sizes),
+        **{name: float(np.mean([one[name] for one in present])) for name in _AVERAGES},
+        "recall_at_false": {
+            str(count): float(curve["recall"][curve["n_false"] <= count].max(initial=0))
+            for count in false_counts
+        },
+        "unknown_classes": scored.unknown_classes,
+        "classes": classes,
+        "curve": _plain(curve),
     }
-    titles = ["Images", "Objects", "Least overlap", "Correct detections", "False detections"]
-    titles += ["Precision", "Recall", "Average precision"]
-    at_false = {
-        str(count): float(curve["recall"][curve["n_false"] <= count].max(initial=0))
-        for count in false_counts
-    }
-    rows = [("Split", split)] * bool(split) + list(zip(titles, facts.values(), strict=True))
-    rows += [(f"Recall at {count} false", recall) for count, recall in at_false.items()]
-    points = {name: values.tolist() for name, values in curve.items()}
-    return Report(
-        {"split": split, **facts, "recall_at_false": at_false, "curve": points}, format_table(rows)
-    )
+    return Report(facts, _text(facts))
 
 
-def _pictures(images: Any, boxes: Any) -> list[Any]:
-    if is_path(images):
-        raise ValueError("Give a list of images, and a list as long with the boxes of each.")
-    pictures = pictures_of(images, boxes)
-    if any(picture.boxes is None for picture in pictures):
-        raise ValueError("Give the boxes of each image, or the path of an annotation file.")
-    return pictures
-
-
-def _match(found: Any, picture: Any, min_overlap: float) -> _Matches:
-    """Detections that lie on an ignored box, and claim no other, are left out."""
-    boxes, scores = np.asarray(found.boxes, np.float64), np.asarray(found.scores, np.float64)
-    is_correct = np.zeros(len(boxes), bool)
-    ious, objects = best_ious(boxes, picture.boxes)
-    near = np.flatnonzero(ious >= min_overlap)
-    is_correct[near[np.unique(objects[near], return_index=True)[1]]] = True
-    is_ignored = most_covered(boxes, picture.ignored) >= min_overlap * areas(boxes)
-    counts = is_correct | ~is_ignored
-    return _Matches(scores[counts], is_correct[counts])
-
-
-def _curve(matches: _Matches, n_objects: int) -> dict[str, np.ndarray]:
-    """A point for each distinct score, since no threshold can separate equal ones."""
-    negated, group, sizes = np.unique(-matches.scores, return_inverse=True, return_counts=True)
-    n_correct = np.bincount(group[matches.is_correct], minlength=len(sizes)).cumsum()
+def _at_thresholds(
+    chosen: Matches, curve: dict[str, np.ndarray], objects_per_image: np.ndarray
+) -> dict[str, Any]:
+    n_objects, n_found = int(objects_per_image.sum()), len(chosen.scores)
+    n_correct = int((chosen.by_voc == rules.CORRECT).sum())
+    counts = np.bincount(chosen.images, minlength=len(objects_per_image))
+    f1 = rules.f1_scores(curve["precision"], curve["recall"])
     return {
-        "threshold": -negated,
-        "precision": n_correct / sizes.cumsum(),
-        "recall": n_correct / n_objects,
-        "n_false": sizes.cumsum() - n_correct,
+        "n_objects": n_objects,
+        "n_detections": n_found,
+        "n_correct": n_correct,
+        "n_false": n_found - n_correct,
+        "precision": n_correct / n_found if n_found else None,
+        "recall": n_correct / n_objects if n_objects else None,
+        "f1": 2 * n_correct / (n_found + n_objects) if n_found + n_objects else None,
+        "count_error": float(np.abs(counts - objects_per_image).mean()),
+        "best_f1": float(f1.max(initial=0)) if n_objects else None,
+        "best_threshold": float(curve["threshold"][f1.argmax()]) if f1.any() else None,
     }
+
+
+def _plain(curve: dict[str, np.ndarray]) -> dict[str, list[Any]]:
+    return {name: values.tolist() for name, values in curve.items()}
+
+
+def _text(facts: dict[str, Any]) -> str:
+    titles = _TITLES
+    if (best := facts["best_threshold"]) is not None:
+        titles = titles | {"best_f1": f"{titles['best_f1']}, {format_cell(best)}"}
+    rows = [("Split", facts["split"])] * bool(facts["split"])
+    rows += [(title, facts[name]) for name, title in titles.items()]
+    rows += [(f"Recall at {count} false", one) for count, one in facts["recall_at_false"].items()]
+    parts = [format_table(rows)]
+    if len(facts["classes"]) > 1:
+        by_class = [[one[name] for name in _COLUMNS] for one in facts["classes"]]
+        parts.append(format_table([list(_COLUMNS.values()), *by_class]))
+    if unknown := facts["unknown_classes"]:
+        names = shorten(", ".join(map(printable, unknown)), 200)
+        parts.append(f"The detector has not learned {names}; those objects count as missed.")
+    return "\n\n".join(parts)

@@ -12,7 +12,8 @@ class _Options(TypedDict, total=False):
     verbose: int
     min_overlap: float
     false_counts: Sequence[int]
-    label: str | None
+    labels: Any
+    label: str | Sequence[str] | None
     split: str | None
     image_folder: str | os.PathLike[str] | None
     min_size: int | tuple[int, int] | None
@@ -39,10 +40,11 @@ def evaluate(model: Any, X: Any, y: Any = None, **options: Unpack[_Options]) -> 
     **options : dict
         Only for models of images, which take `verbose`. A detector also takes:
 
+        - `labels`: with lists, the classes of each image's boxes.
         - `min_overlap=0.5`: the intersection over union at which a detection matches a box.
         - `false_counts=(10, 50)`: the numbers of false detections at which to give the recall.
-        - `label`, `split` and `image_folder`, for a file or folder of boxes. The split is test by
-          default, or else val.
+        - `label`, `split` and `image_folder`, for a file or folder of boxes. `label` names the
+          class or classes to score. The split is test by default, or else val.
         - The arguments of its `detect`.
 
     Returns
@@ -64,9 +66,11 @@ def evaluate(model: Any, X: Any, y: Any = None, **options: Unpack[_Options]) -> 
       classes).
     - Regressors: `n_rows`, `r2`, `rmse`, `mae`.
     - Several outputs: `targets`, and one of the above for each in `outputs`.
-    - Detectors: `split`, `n_images`, `n_objects`, `min_overlap`; at the detector's threshold
-      `n_correct`, `n_false`, `precision`, `recall`; over all thresholds `average_precision`,
-      `recall_at_false`, `curve`.
+    - Detectors: `split`, `n_images`, `min_overlap`, `threshold`, `recall_at_false`,
+      `unknown_classes` and `classes` (each with `label`). Overall and for each class: `n_objects`;
+      at the threshold `n_detections`, `n_correct`, `n_false`, `precision`, `recall`, `f1`,
+      `count_error`; over all thresholds `ap50`, `ap75`, `mean_ap` (COCO's rule),
+      `average_precision` (VOC's), `best_f1`, `best_threshold`, `curve`.
     - Pixel forests: `n_images`, `n_pixels`, `accuracy`, `mean_iou` and `classes` (each with
       `label`, `n_pixels`, `iou`, `precision`, `recall`).
 

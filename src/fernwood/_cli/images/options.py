@@ -22,7 +22,7 @@ BoxesImages = Annotated[
     Path | None, Option(metavar="FOLDER", help="Where the boxes' images are, if not found.")
 ]
 BoxesLabel = Annotated[
-    str | None, Option(metavar="CLASS", help="The class to find, if the boxes have several.")
+    list[str] | None, Option(metavar="CLASS", help="A class to find; by default all. Repeatable.")
 ]
 TrainingSplit = Annotated[
     str | None,

@@ -42,6 +42,19 @@ def best_ious(these: np.ndarray, those: np.ndarray) -> tuple[np.ndarray, np.ndar
     return best, owners
 
 
+def overlapping_pairs(
+    these: np.ndarray, those: np.ndarray, least: float
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Indices into `these` and into `those` of the pairs whose IoU reaches `least`, and the IoU."""
+    parts = [(np.empty(0, np.intp), np.empty(0, np.intp), np.empty(0))]
+    for some, near in _neighbourhoods(these, those):
+        ious = iou(these[some], those[near])
+        rows, columns = np.nonzero(ious >= least)
+        parts.append((some[rows], near[columns], ious[rows, columns]))
+    rows, columns, ious = map(np.concatenate, zip(*parts, strict=True))
+    return rows, columns, ious
+
+
 def most_covered(these: np.ndarray, those: np.ndarray) -> np.ndarray:
     """The largest area that each of `these` boxes shares with one of `those`."""
     largest = np.zeros(len(these))
