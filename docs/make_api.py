@@ -56,6 +56,7 @@ SECTIONS = [
         "detection train-a-detector box-files face-detector",
     ),
     ("Hough forests", "HoughForestDetector", "hough-forests"),
+    ("Video", "read_video Tracker", "video"),
     ("OpenCV's interface", "opencv.*", "opencv"),
     ("Pixel forests", "PixelForest", "pixel-forests"),
     ("Keypoint ferns", "KeypointFerns", "keypoints"),

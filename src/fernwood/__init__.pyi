@@ -39,3 +39,5 @@ from .vision.faces import face_detector as face_detector
 from .vision.hough import HoughForestDetector as HoughForestDetector
 from .vision.keypoints import KeypointFerns as KeypointFerns
 from .vision.pixels import PixelForest as PixelForest
+from .vision.tracker import Tracker as Tracker
+from .vision.video import read_video as read_video

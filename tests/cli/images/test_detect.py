@@ -131,10 +131,10 @@ def test_images_without_a_row_are_mentioned(run):
 
 
 def test_ctrl_c_leaves_no_files_or_threads(run, detector):
-    def interrupted(image, scan=detector.detect):
+    def interrupted(image, scan=detector.detect, **options):
         if len(detector.calls) == 6:
             raise KeyboardInterrupt
-        return scan(image)
+        return scan(image, **options)
 
     detector.detect = interrupted
     run("detect clip.mp4 --model m --draw out.mp4 -o out.csv", 130)

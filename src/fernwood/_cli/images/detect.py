@@ -10,8 +10,6 @@ import fernwood as fw
 from ..options import OutputFile, check_output, load_estimator
 from . import options
 
-_COLUMNS = ("x", "y", "width", "height", "score", "angle")
-
 
 def detect(
     inputs: options.ImagesOrVideos,
@@ -24,27 +22,42 @@ def detect(
     draw: Annotated[
         Path | None, Option(metavar="OUT", help="An image, video or folder to draw the boxes in.")
     ] = None,
+    track: Annotated[
+        bool, Option("--track", help="Give each object an id that it keeps from frame to frame.")
+    ] = False,
+    blur: Annotated[bool, Option("--blur", help="With --draw: hide the objects.")] = False,
+    counts: Annotated[
+        bool,
+        Option("--counts", help="Write a row of counts for each image, frame or tracked video."),
+    ] = False,
     output: OutputFile = None,
     as_json: options.AsJsonLines = False,
     scan_options: options.ScanOptions = options.USUAL_SCAN,
 ) -> None:
     """Find objects in images and videos, and write a row for each."""
-    from .frames import process_frames
-    from .outputs import Outline, box_corners, check_suffix
+    from ..._models.detector import checked_threshold
+    from .detections import Presenter
+    from .frames import process_clips, process_frames
+    from .outputs import check_suffix
     from .sources import find_sources
 
+    if blur and draw is None:
+        raise ValueError("--blur needs a place for the blurred copy; add --draw OUT.")
     settings = scan_options.parsed()
     sources = find_sources(inputs, draw, model, output)
     if output:
         check_output(output, model, *(source.path for source in sources))
         check_suffix(output, as_json)
     detector = load_estimator(model, "detector") if model else fw.face_detector()
+    threshold = checked_threshold(settings.pop("threshold", detector.threshold_))
+    presenter = Presenter(detector.classes_.tolist(), threshold, track, blur, counts)
 
-    def scan(pixels: Any) -> tuple[list[Any], list[Outline]]:
-        found = detector.detect(pixels, **settings)
-        columns = (found.boxes.tolist(), found.scores.tolist(), found.angles.tolist())
-        hits = list(zip(*columns, strict=True))
-        rows = [(*box, float(f"{score:.6g}"), angle) for box, score, angle in hits]
-        return rows, [(box_corners(box, angle), f"{score:.3g}") for box, score, angle in hits]
+    def scan(pixels: Any, least: float = presenter.least_score) -> Any:
+        return detector.detect(pixels, threshold=least, **settings)
 
-    process_frames(sources, scan, _COLUMNS, output, as_json)
+    table = presenter.columns, output, as_json
+    # Blurring a video always follows its objects, or they would show whenever they are missed.
+    if track or (blur and any(source.is_video for source in sources)):
+        process_clips(sources, scan, presenter.review, *table)
+    else:
+        process_frames(sources, lambda pixels: presenter.of_frame(scan(pixels, threshold)), *table)

@@ -10,6 +10,9 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass, field
+from fractions import Fraction
+from itertools import groupby
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -23,12 +26,12 @@ from ..._io.images.video import Frame, read_frames, writing_video
 from ..._runtime.waiting import working_time
 from ..._text import counted
 from ..terminal import tell
-from .outputs import Outline, draw_outlines, writing_rows
+from .outputs import Result, RowWriter, draw_outlines, writing_rows
 from .sources import Source
 
 Item = TypeVar("Item")
-# From a frame's pixels to its rows of results, and what to draw on it.
-Work = Callable[[np.ndarray], tuple[Sequence[Sequence[Any]], Sequence[Outline]]]
+# From the work on a clip's frames and their rate, to their results and any rows on the whole clip.
+Review = Callable[[list[Item], Fraction | None], tuple[list[Result], Sequence[Sequence[Any]]]]
 
 _QUEUE_LENGTH = 2
 _END: Any = object()
@@ -36,44 +39,114 @@ _END: Any = object()
 
 def process_frames(
     sources: Sequence[Source],
-    work: Work,
+    work: Callable[[np.ndarray], Result],
     columns: Sequence[str],
     output: Path | None,
     as_json: bool,
 ) -> None:
     """Write the rows and drawings of every frame. Fails at the end if a file could not be read."""
+    with _running(len(sources), columns, output, as_json) as run:
+        for source, frame, result in run.scan(sources, work):
+            run.write(source.path, frame.number, result.rows)
+            run.draw(source, frame, result)
+
+
+def process_clips(
+    sources: Sequence[Source],
+    work: Callable[[np.ndarray], Item],
+    review: Review[Item],
+    columns: Sequence[str],
+    output: Path | None,
+    as_json: bool,
+) -> None:
+    """As `process_frames`, for results that depend on later frames too.
+
+    A clip is a video, or a folder's images. It is read a second time to be drawn on, as its
+    frames would not fit in memory.
+    """
+    clips = groupby(sources, lambda source: source.path if source.is_video else source.path.parent)
+    n_readings = len(sources) + sum(source.drawing is not None for source in sources)
+    with _running(n_readings, columns, output, as_json) as run:
+        for clip in (list(own) for _, own in clips):
+            items, rate = {}, None
+            for source, frame, item in run.scan(clip, work):
+                items[source, frame.number], rate = item, frame.rate if source.is_video else None
+            if not items:
+                continue
+            reviewed, rows = review(list(items.values()), rate)
+            results = dict(zip(items, reviewed, strict=True))
+            for (source, number), result in results.items():
+                run.write(source.path, number, result.rows)
+            run.write(clip[0].path, None, rows)
+            for source, frame in run.frames([source for source in clip if source.drawing]):
+                if (source, frame.number) in results:  # unless the file has grown meanwhile
+                    run.draw(source, frame, results[source, frame.number])
+
+
+@dataclass
+class _Run:
+    write: RowWriter
+    show_progress: Callable[[float, str], None]
+    later: Callable[..., None]
+    drawer: "_Drawer"
+    stack: ExitStack
+    started: float = field(default_factory=working_time)
+    n_frames: int = 0
+    n_read: int = 0  # sources
+    failed: set[Path] = field(default_factory=set)
+
+    def frames(self, sources: Sequence[Source]) -> Iterator[tuple[Source, Frame]]:
+        """A file that cannot be read is reported once, and the others go on."""
+        with self.stack.enter_context(ExitStack()) as reading:  # also closed if the caller fails
+            decoded = reading.enter_context(closing(_decode(sources)))
+            for index, event in reading.enter_context(read_ahead(decoded)):
+                if isinstance(event, Frame):
+                    yield sources[index], event
+                    share = min((event.number + 1) / event.n_frames, 1) if event.n_frames else 0
+                    self.show_progress(self.n_read + index + share, self.throughput())
+                elif event is None:
+                    self.later(self.drawer.finish_video)
+                elif sources[index].path not in self.failed:
+                    self.failed.add(sources[index].path)
+                    tell(f"Error: {event}")
+        self.n_read += len(sources)
+
+    def scan(
+        self, sources: Sequence[Source], work: Callable[[np.ndarray], Item]
+    ) -> Iterator[tuple[Source, Frame, Item]]:
+        for source, frame in self.frames(sources):
+            try:
+                item = work(frame.pixels)
+            except ValueError as error:
+                raise ValueError(f"{source.path}: {error}") from None
+            self.n_frames += 1
+            yield source, frame, item
+
+    def draw(self, source: Source, frame: Frame, result: Result) -> None:
+        if source.drawing:
+            self.later(self.drawer.add, source.drawing, source.is_video, frame, result)
+
+    def throughput(self) -> str:
+        rate = self.n_frames / (working_time() - self.started)
+        return f"{counted(self.n_frames, 'frame')} at {rate:.1f} a second"
+
+
+@contextmanager
+def _running(
+    n_readings: int, columns: Sequence[str], output: Path | None, as_json: bool
+) -> Iterator[_Run]:
     warnings.simplefilter("ignore", Image.DecompressionBombWarning)  # read_image has its own limit
-    started, n_frames, n_failed = working_time(), 0, 0
     with (
         writing_rows(output, columns, as_json) as write,
-        _progress(len(sources), prints_results=not output) as show_progress,
+        _progress(n_readings, prints_results=not output) as show_progress,
         ExitStack() as open_video,
         _in_background() as later,
-        closing(_decode(sources)) as decoded,
-        read_ahead(decoded) as events,
+        ExitStack() as readers,
     ):
-        drawer = _Drawer(open_video)
-        for index, event in events:
-            source = sources[index]
-            if isinstance(event, Frame):
-                try:
-                    rows, outlines = work(event.pixels)
-                except ValueError as error:
-                    raise ValueError(f"{source.path}: {error}") from None
-                write(source.path, event.number, rows)
-                if source.drawing:
-                    later(drawer.add, source.drawing, source.is_video, event, outlines)
-                n_frames += 1
-                share = min((event.number + 1) / event.n_frames, 1) if event.n_frames else 0
-                show_progress(index + share, _throughput(n_frames, started))
-            elif event is None:
-                later(drawer.finish_video)
-            else:
-                n_failed += 1
-                tell(f"Error: {event}")
-    failures = f"; {counted(n_failed, 'file')} could not be read" if n_failed else ""
-    tell(f"Scanned {_throughput(n_frames, started)}{failures}.")
-    if n_failed:
+        yield (run := _Run(write, show_progress, later, _Drawer(open_video), readers))
+    failures = f"; {counted(len(run.failed), 'file')} could not be read" if run.failed else ""
+    tell(f"Scanned {run.throughput()}{failures}.")
+    if run.failed:
         raise Exit(1)
 
 
@@ -98,11 +171,11 @@ class _Drawer:
         self._open_video = open_video
         self._add_to_video: Callable[[np.ndarray, float], None]
 
-    def add(self, path: Path, is_video: bool, frame: Frame, outlines: Sequence[Outline]) -> None:
+    def add(self, path: Path, is_video: bool, frame: Frame, result: Result) -> None:
         # A video's white level is fixed. Estimating one for each frame would make fades flicker.
         is_deep = is_video and frame.pixels.dtype == np.uint16
         shown = (frame.pixels >> 8).astype(np.uint8) if is_deep else frame.pixels
-        pixels = draw_outlines(shown, outlines)
+        pixels = draw_outlines(shown, result.outlines, result.hidden)
         with _naming_drawing(path):
             if frame.number == 0:
                 path.parent.mkdir(parents=True, exist_ok=True)
@@ -125,11 +198,6 @@ def _naming_drawing(path: Path | None) -> Iterator[None]:
         yield
     except OSError as error:
         raise ValueError(f"{path or error.filename} cannot be written: {error.strerror}.") from None
-
-
-def _throughput(n_frames: int, started: float) -> str:
-    rate = n_frames / (working_time() - started)
-    return f"{counted(n_frames, 'frame')} at {rate:.1f} a second"
 
 
 @contextmanager

@@ -33,7 +33,7 @@ def track(
     from ..._io.images.pictures import IMAGE_SUFFIXES
     from ..._io.images.video import VIDEO_SUFFIXES
     from .frames import process_frames
-    from .outputs import Outline, check_suffix
+    from .outputs import Outline, Result, check_suffix
     from .sources import find_sources
 
     sources = find_sources(inputs, draw, target, output, save)
@@ -58,10 +58,10 @@ def track(
     if save:
         fw.save(ferns, save)
 
-    def locate(pixels: Any) -> tuple[list[Any], list[Outline]]:
+    def locate(pixels: Any) -> Result:
         found = ferns.locate(pixels)
         corners = found.outline.round(2).ravel().tolist() if found else [None] * len(_CORNERS)
         row = (bool(found), round(found.confidence, 3), len(found.scene_points), *corners)
-        return [row], [(found.outline, f"{found.confidence:.2f}")] if found else []
+        return Result([row], [Outline(found.outline, f"{found.confidence:.2f}")] if found else [])
 
     process_frames(sources, locate, _COLUMNS, output, as_json)

@@ -1,7 +1,7 @@
 """Video files as frames, through PyAV; see `docs/image-files.md`."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager, suppress
 from fractions import Fraction
 from pathlib import Path
@@ -55,7 +55,7 @@ def import_av() -> Any:
     return av
 
 
-def read_frames(path: str | os.PathLike[str]) -> Iterator[Frame]:
+def read_frames(path: str | os.PathLike[str]) -> Generator[Frame]:
     """RGB frames, uint16 if deeper than 8 bits. Damage raises after the frames before it."""
     av, path = import_av(), Path(path)
     if not path.is_file():

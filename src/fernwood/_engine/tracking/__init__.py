@@ -1,0 +1,1 @@
+"""Tracking by detection: following boxes from frame to frame by their motion."""
