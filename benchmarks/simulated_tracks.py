@@ -1,5 +1,6 @@
 """Objects that enter, wander, cross and leave, as an imperfect detector would see them."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -37,38 +38,42 @@ SCENES = {
 }
 
 
-def simulate(scene: Scene, seed: int, n_frames: int = 200) -> Sightings:
-    random, count = np.random.default_rng(seed), scene.n_objects
+def paths(
+    scene: Scene, n_frames: int, random: np.random.Generator
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """For each frame the true boxes, nearest first, and their objects. One leaves, one comes."""
+    count = scene.n_objects
     sizes, velocities, centres = np.zeros((3, count, 2))
-    names, is_missed, camera = np.arange(count) - count, np.zeros(count, bool), np.zeros((2, 2))
-    is_out, frames = np.ones(count, bool), []
+    names, is_out, camera = np.arange(count) - count, np.ones(count, bool), np.zeros((2, 2))
     for number in range(n_frames):
         for at in np.flatnonzero(is_out):
             sizes[at] = 60 * np.exp(random.normal(0, 0.03 if scene.is_belt else 0.2))
             angle, pace = random.uniform(0, 2 * np.pi), random.uniform(0.3, 1.5)
-            heading = np.array(
-                [1, 0] if scene.is_belt else pace * np.r_[np.cos(angle), np.sin(angle)]
-            )
+            heading = np.r_[1, 0] if scene.is_belt else pace * np.r_[np.cos(angle), np.sin(angle)]
             velocities[at], centres[at] = 60 * scene.speed * heading, random.random(2) * SIZE
             if number:  # it comes in over a border
                 axis = np.abs(heading).argmax()
                 centres[at, axis] = SIZE[axis] * (heading[axis] < 0)
             names[at] += count
-        is_missed ^= random.random(count) * scene.gap < np.where(
-            is_missed, 1, scene.missed / (1 - scene.missed)
-        )
         camera[1] = 0.7 * camera[1] - 0.1 * camera[0] + random.normal(0, 60 * scene.shake, 2)
         camera[0] += camera[1]
-        true = np.hstack([centres + camera[0] - sizes / 2, sizes])
-        is_seen, boxes = _detected(true, ~is_missed, scene.jitter, random)
-        n_false = random.poisson(scene.n_false)
-        false = random.random((n_false, 2)) * SIZE, random.uniform(35, 100, (n_false, 1)) * [1, 1]
-        boxes = np.vstack([boxes[is_seen], np.hstack(false)])
-        order = random.permutation(len(boxes))
-        frames.append((boxes[order], np.append(names[is_seen], [-1] * n_false).astype(int)[order]))
+        yield np.hstack([centres + camera[0] - sizes / 2, sizes]), names.copy()
         velocities += random.normal(0, 60 * scene.swerve, (count, 2))
         centres += velocities
         is_out = ((centres < 0) | (centres > SIZE)).any(axis=1)
+
+
+def simulate(scene: Scene, seed: int, n_frames: int = 300) -> Sightings:
+    random, is_missed, frames = np.random.default_rng(seed), np.zeros(scene.n_objects, bool), []
+    for true, names in paths(scene, n_frames, random):
+        chances = np.where(is_missed, 1, scene.missed / (1 - scene.missed)) / scene.gap
+        is_missed ^= random.random(len(true)) < chances
+        is_seen, boxes = _detected(true, ~is_missed, scene.jitter, random)
+        n_false = random.poisson(scene.n_false)
+        false = random.random((n_false, 2)) * SIZE, random.uniform(35, 100, (n_false, 1)) * [1, 1]
+        boxes = np.vstack([boxes[is_seen], np.hstack(false)]).round()
+        order = random.permutation(len(boxes))
+        frames.append((boxes[order], np.append(names[is_seen], [-1] * n_false).astype(int)[order]))
     return frames
 
 

@@ -52,7 +52,7 @@ def test_models_of_every_released_format_open_whole(kind, version):
 
 
 def test_every_public_model_has_a_saved_file():
-    assert set(KINDS) == {name for name in fw.__all__ if name[0].isupper()}
+    assert set(KINDS) == {name for name in fw.__all__ if name[0].isupper()} - {"Tracker"}
 
 
 @pytest.mark.parametrize(

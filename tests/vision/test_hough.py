@@ -1,3 +1,4 @@
+import dataclasses
 import functools
 import pickle
 
@@ -32,18 +33,21 @@ def test_objects_of_many_sizes_are_found():
     assert fw.describe(detector())["n_trees"] == 3
 
 
-def test_votes_equal_the_twins_in_any_tiles(monkeypatch):
-    forest = detector()._model.forest
+@pytest.mark.parametrize("step", [1, 2, 3])
+def test_votes_equal_the_twins_in_any_tiles(monkeypatch, step):
+    forest = dataclasses.replace(detector()._model.forest, step=step)
     (counts, amounts, offsets), planes = forest.votes, image_planes(crops()[0], forest.n_planes)
     nodes = twins.nodes_of(
         forest.family, forest.trees, twins.planes_of(forest.family, planes[:, None], [])
     )
     expected, starts = np.zeros(np.add(planes.shape[1:], 48), int), counts.cumsum() - counts
-    for (_, pixel), node in np.ndenumerate(nodes):
+    for (tree, pixel), node in np.ndenumerate(nodes):
         across, down = offsets[starts[node] :][: counts[node]].T
         y, x = divmod(pixel, planes.shape[2])
-        np.add.at(expected, (y + down + 24, x + across + 24), amounts[node])
+        if (x - tree) % step == (y - tree - tree // step) % step == 0:
+            np.add.at(expected, (y + down + 24, x + across + 24), amounts[node])
     assert expected.any()
+    monkeypatch.setattr(voting, "_VISITS_PER_BAND", 100)
     assert_array_equal(forest.accumulate(planes, 3), expected)
     monkeypatch.setattr(voting, "_PIXELS_PER_TILE", 150)
     assert_array_equal(forest.accumulate(planes, 1), expected)

@@ -29,7 +29,12 @@ class HoughModel(DetectorModel):
         planes = self.planes_of(image, channel_order)
         best = np.zeros(planes.shape[1:], np.float32)
         scales = scales_of(self.forest.window, np.array(best.shape[::-1]), search)
-        for scores in self.forest.score_maps(planes, scales, n_threads) if best.size else ():
+        levels = (
+            self.forest.for_each_level(lambda scores, _: scores, planes, scales, n_threads)
+            if best.size
+            else ()
+        )
+        for scores in levels:
             sides: Any = zip(best.shape, scores.shape, strict=True)
             nearest = [(2 * np.arange(whole) + 1) * own // (2 * whole) for whole, own in sides]
             np.maximum(best, scores[np.ix_(*nearest)], out=best)

@@ -23,6 +23,7 @@ _OFFSET_DEPTH = 2  # nodes this near to max_depth split by offsets alone
 _FEWEST_NEGATIVES = 0.05  # as a share of a node; with fewer, it is split by offsets
 _LEAST_SHARE = 0.6  # of a leaf that votes
 _N_VIEWS, _WINDOWS_PER_VIEW = 100, 20  # of the backgrounds; and a view's area
+_STEPS_PER_SIDE, _STEPS = 14, (2, 4)  # patches that vote; and the least and most pixels between
 _OVERSAMPLING = 2  # windows tried for each one wanted
 
 
@@ -126,7 +127,8 @@ def _tree(
     builder.grow(target._replace(class_probability=0.0), params.max_depth, *limits)
     (tree, nodes), rows = builder.tree(), builder.growing.rows
     votes = _votes(nodes, is_object[rows], offsets[rows])
-    return HoughForest(tuple(size.tolist()), maps.family, tree, votes)
+    step = int(np.clip(np.rint(np.sqrt(size.prod()) / _STEPS_PER_SIDE), *_STEPS))
+    return HoughForest(tuple(size.tolist()), maps.family, tree, votes, step)
 
 
 def _votes(nodes: np.ndarray, is_object: np.ndarray, offsets: np.ndarray) -> OffsetVotes:

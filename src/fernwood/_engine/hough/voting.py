@@ -1,22 +1,25 @@
 """The generalised Hough transform: leaves cast votes, whose smoothed peaks are detections."""
 
-import functools
 import math
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 
-from ..._runtime.kernels import kernel, signed, unsigned
+from ..._runtime.kernels import inline, kernel, signed, unsigned
+from ..._runtime.threads import checkpoint, run_all
 from ..arrays import narrowed, require, starts_of, widened
 from ..detection.search import octaves_of
 from ..imaging.bands import by_band
 from ..imaging.resize import resized
 from ..pixels.families import family_from_state, tiles_of
-from ..pixels.forest import DEEPEST, PixelTrees
-from ..pixels.intensity import IntensityFeatures
+from ..pixels.forest import PixelTrees
+from ..pixels.intensity import IntensityFeatures, IntensityMaps
+from .peaks import peaks_of, smoothed
+
+Result = TypeVar("Result")
 
 # These are part of the model format.
 WHOLE_VOTE = 1024  # integers add up the same in any order
@@ -24,7 +27,8 @@ MOST_VOTES = 24  # of a leaf
 _BLUR = 0.035  # the deviation of the smoothing, over the root of the window's area
 
 _PIXELS_PER_TILE = 1_000_000
-_FEWEST_IN_BAND, _MOST_IN_BAND = 15_000, 150_000  # pixels
+_LARGEST_JOB = 4_000_000  # pixels of a level, since each thread would need the memory
+_VISITS_PER_BAND = 150_000  # patches times trees
 _LEAST_PEAK = 1e-3
 
 
@@ -44,95 +48,99 @@ class HoughForest:
     family: IntensityFeatures
     trees: PixelTrees
     votes: OffsetVotes
+    step: int  # pixels from one of a tree's patches to the next
 
     def __post_init__(self) -> None:
         self.n_planes, self._starts = self.family.n_inputs, starts_of(self.votes.counts)
+        self._offsets = (self.votes.offsets + np.array(self.window)).T.copy()  # past the margin
 
     @classmethod
     def joined(cls, forests: Sequence[Self]) -> Self:
         votes = OffsetVotes(*map(np.concatenate, zip(*(one.votes for one in forests), strict=True)))
         trees = PixelTrees.joined([one.trees for one in forests])
-        return cls(forests[0].window, forests[0].family, trees, votes)
+        return cls(forests[0].window, forests[0].family, trees, votes, forests[-1].step)
 
     def accumulate(self, planes: np.ndarray, n_threads: int) -> np.ndarray:
         """The Hough image: the votes' sum at each pixel, with a window's margin all around."""
         (across, down), (height, width) = self.window, planes.shape[1:]
         totals = np.zeros((height + 2 * down, width + 2 * across), np.uint32)
-        votes, lock = (self._starts, self.votes.amounts), threading.Lock()
-
-        def cast(
-            start: np.ndarray,
-            end: np.ndarray,
-            steps: np.ndarray,
-            row: int,
-            first: int,
-            nodes: np.ndarray,
-        ) -> None:
-            """Into sums of its own, so that threads wait for each other only to add those."""
-            top, nodes = start[1] + first // row, nodes.reshape(len(nodes), -1, row)
-            extent = min(nodes.shape[1], end[1] - top), end[2] - start[2]
-            reached = totals[top : top + extent[0] + 2 * down, start[2] : end[2] + 2 * across]
-            own, stride = np.zeros(reached.shape, np.uint32), reached.shape[1]
-            _cast_votes(nodes, extent, *votes, steps, down * stride + across, stride, own.ravel())
-            with lock:
-                reached += own
-
         tiles = tiles_of(self.family, planes[:, None], 0, _PIXELS_PER_TILE, n_threads)
         for start, end, maps in tiles:
-            grid, stride = maps.grid(0), np.int64(end[2] - start[2] + 2 * across)
-            steps = self.votes.offsets[:, 0] + self.votes.offsets[:, 1] * stride
-            use = functools.partial(cast, start, end, steps, grid.width)
-            self.trees.visit(maps, grid, self.trees.roots, DEEPEST, use, n_threads)
+            reached = totals[start[1] : end[1] + 2 * down, start[2] : end[2] + 2 * across]
+            self._add_votes(maps, start[:0:-1], reached, n_threads)
         return totals
+
+    def _add_votes(
+        self, maps: IntensityMaps, corner: np.ndarray, totals: np.ndarray, n_threads: int
+    ) -> None:
+        """Of a tile, whose `corner` is at that x and y of the image. `totals` has margins."""
+        down, (_, height, width) = self.window[1], maps.shapes[0].tolist()
+        trees, grid, stride, lock = self.trees, maps.grid(0), totals.shape[1], threading.Lock()
+        records = maps.records(trees.tests, trees.thresholds, trees.children)
+        (across, below), numbers = self._offsets, np.arange(len(trees.roots))
+        votes = self._starts, self.votes.amounts, across + below * stride
+        # Each tree has its own lattice, so that together they see most pixels.
+        phases = np.column_stack([numbers, numbers + numbers // self.step]) - corner
+
+        def cast(rows: slice) -> None:
+            """Into sums of its own, so that threads wait for each other only to add those."""
+            checkpoint()
+            top, bottom, _ = rows.indices(height)
+            own = np.zeros((bottom - top + 2 * down, stride), np.uint32)
+            firsts, buffers = (phases - (0, top)) % self.step, np.empty((3, width), np.uint32)
+            start = int(grid.starts[0]) + top * grid.stride
+            band = _Band(grid.values, start, grid.stride, width, bottom - top)
+            _cast_votes(
+                band, records, trees.roots, firsts, self.step, votes, buffers, stride, own.ravel()
+            )
+            with lock:
+                totals[top : bottom + 2 * down] += own
+
+        by_band(cast, height, width, n_threads, _VISITS_PER_BAND * self.step**2 // len(numbers))
 
     def scores(self, planes: np.ndarray, n_threads: int) -> np.ndarray:
         """For each pixel, about the share of a window's patches that vote for it as the centre."""
-        from scipy import ndimage  # slow to import
+        area = math.prod(self.window)
+        blur, n_visits = _BLUR * math.sqrt(area), len(self.trees.sizes) * area / self.step**2
+        unit = 2 * math.pi * blur**2 / (WHOLE_VOTE * n_visits)
+        return smoothed(self.accumulate(planes, n_threads), self.window, blur, unit, n_threads)
 
-        (across, down), blur = self.window, _BLUR * math.sqrt(math.prod(self.window))
-        totals = self.accumulate(planes, n_threads)[down:-down, across:-across]
-        unit = 2 * math.pi * blur**2 / (WHOLE_VOTE * len(self.trees.sizes) * across * down)
-        weights = np.exp(
-            -0.5 / (blur * blur) * np.arange(-(reach := int(3 * blur + 0.5)), reach + 1) ** 2
-        )
-        weights /= weights.sum()
-
-        def smooth(lines: np.ndarray, axis: int) -> np.ndarray:
-            lines = lines.astype(np.float32, copy=False)
-            smoothed = ndimage.correlate1d(lines, weights, axis, mode="constant")
-            return smoothed * np.float32(unit) if axis else smoothed
-
-        return _along_both_axes(smooth, totals, n_threads)
-
-    def score_maps(
-        self, planes: np.ndarray, scales: np.ndarray, n_threads: int
-    ) -> Iterator[np.ndarray]:
-        """Of the image shrunk by each scale at which it still holds most of a window."""
+    def for_each_level(
+        self,
+        use: Callable[[np.ndarray, int], Result],
+        planes: np.ndarray,
+        scales: np.ndarray,
+        n_threads: int,
+    ) -> list[Result]:
+        """`use(scores, n_threads)` at each scale at which the image holds most of a window."""
         sources, octaves = octaves_of(planes, scales, n_threads)
-        for scale, octave in zip(scales, octaves, strict=True):
-            width, height = (round(side / scale) for side in planes.shape[:0:-1])
-            if width >= 0.75 * self.window[0] and height >= 0.75 * self.window[1]:
-                level = resized(sources[octave], (width, height), n_threads)
-                yield self.scores(level, n_threads)
+        sizes = np.rint(planes.shape[:0:-1] / scales[:, None]).astype(int)
+        fits = (sizes >= 0.75 * np.array(self.window)).all(axis=1)
+        levels = list(zip(octaves[fits], map(tuple, sizes[fits].tolist()), strict=True))
+
+        def work(level: tuple[int, Any], n_own: int = 1) -> Result:
+            return use(self.scores(resized(sources[level[0]], level[1], n_own), n_own), n_own)
+
+        # A small level takes one thread. The large ones, which come first, each take all.
+        pixels = sizes[fits].prod(axis=1)
+        n_large = np.count_nonzero(pixels > min(pixels.sum() / n_threads, _LARGEST_JOB))
+        results = [work(level, n_threads) for level in levels[:n_large]]
+        return results + run_all(work, levels[n_large:], n_threads)
 
     def candidates(
         self, planes: np.ndarray, scales: np.ndarray, scale_factor: float, n_threads: int
     ) -> tuple[np.ndarray, np.ndarray]:
-        from scipy import ndimage
+        reach = self.window[0] // 4, self.window[1] // 4
 
-        found, near = [np.empty((0, 5))], [side // 4 * 2 + 1 for side in self.window[::-1]]
-
-        def highest(lines: np.ndarray, axis: int) -> np.ndarray:
-            return ndimage.maximum_filter1d(lines, near[axis], axis).clip(_LEAST_PEAK)
-
-        for scores in self.score_maps(planes, scales, n_threads):
-            is_peak = scores == _along_both_axes(highest, scores, n_threads)
-            y, x = np.divmod(np.flatnonzero(is_peak), scores.shape[1])
+        def boxes_at_peaks(scores: np.ndarray, n_own: int) -> np.ndarray:
+            y, x = peaks_of(scores, reach, _LEAST_PEAK, n_own)
             zoom = np.divide(planes.shape[1:], scores.shape)[::-1]
             corners = (np.column_stack([x, y]) - np.array(self.window) // 2) * zoom
             sizes = np.broadcast_to(self.window * zoom, corners.shape)
-            found.append(np.column_stack([corners, sizes, scores[y, x]]))
-        rows = np.concatenate(found)
+            return np.column_stack([corners, sizes, scores[y, x]])
+
+        found = self.for_each_level(boxes_at_peaks, planes, scales, n_threads)
+        rows = np.concatenate([np.empty((0, 5)), *found])
         return rows[:, :4], rows[:, 4]
 
     def to_state(self) -> dict[str, Any]:
@@ -143,6 +151,7 @@ class HoughForest:
             "family": self.family._asdict(),
             "trees": self.trees.to_state(),
             "votes": votes,
+            "step": self.step,
         }
 
     @classmethod
@@ -159,43 +168,68 @@ class HoughForest:
         require(counts.max() <= MOST_VOTES and amounts.max() <= WHOLE_VOTE, "a leaf votes too much")
         require(offsets.dtype == np.int16 and offsets.shape == (counts.sum(), 2), "votes are lost")
         require((np.abs(offsets.astype(int)) <= (width, height)).all(), "a vote goes too far")
-        return cls((width, height), family, trees, OffsetVotes(counts, amounts, offsets.copy()))
+        step = state.get("step", 1)
+        require(type(step) is int and 0 < step <= min(width, height), "its patches have no step")
+        return cls(
+            (width, height), family, trees, OffsetVotes(counts, amounts, offsets.copy()), step
+        )
 
 
-def _along_both_axes(
-    filter_: Callable[[np.ndarray, int], np.ndarray], image: np.ndarray, n_threads: int
-) -> np.ndarray:
-    """A separable filter, as float32: down the columns, and then along the rows."""
-    result, (height, width) = np.empty(image.shape, np.float32), image.shape
+class _Band(NamedTuple):
+    """Some rows of a tile's feature maps."""
 
-    def down(columns: slice) -> None:
-        result[:, columns] = filter_(image[:, columns], 0)
-
-    def across(rows: slice) -> None:
-        result[rows] = filter_(result[rows], 1)
-
-    pixels = min(max(image.size // 16, _FEWEST_IN_BAND), _MOST_IN_BAND)
-    by_band(down, width, height, n_threads, pixels)
-    by_band(across, height, width, n_threads, pixels)
-    return result
+    values: np.ndarray
+    start: int
+    stride: int
+    width: int
+    height: int
 
 
 @kernel
 def _cast_votes(
-    nodes: np.ndarray,
-    extent: tuple[int, int],
-    starts: np.ndarray,
-    amounts: np.ndarray,
-    steps: np.ndarray,
-    corner: int,
+    band: _Band,
+    records: np.ndarray,
+    roots: np.ndarray,
+    firsts: np.ndarray,
+    step: int,
+    votes: tuple[np.ndarray, np.ndarray, np.ndarray],
+    buffers: np.ndarray,
     stride: int,
     totals: np.ndarray,
 ) -> None:
-    """`nodes` is (trees, rows, columns), of which `extent` count; the first is at `corner`."""
-    for tree in range(len(nodes)):
-        for y in range(extent[0]):
-            for x in range(extent[1]):
-                node, place = signed(nodes[tree, y, x]), corner + y * stride + x
-                amount = amounts[unsigned(node)]
-                for vote in range(starts[unsigned(node)], starts[unsigned(node + 1)]):
-                    totals[unsigned(place + steps[unsigned(vote)])] += amount
+    """A tree takes every `step`th patch, across and down, from its x and y in `firsts`."""
+    starts, amounts, jumps = votes
+    nodes, columns, leaves = buffers[0], buffers[1], buffers[2]
+    for tree in range(len(roots)):
+        left = firsts[tree, 0]
+        count = (band.width - left + step - 1) // step
+        for y in range(firsts[tree, 1], band.height, step):
+            for at in range(count):
+                nodes[at], columns[at] = roots[tree], left + at * step
+            _descend(band.values, band.start + y * band.stride, records, count, buffers)
+            n_voting = 0
+            for x in range(left, band.width, step):
+                columns[unsigned(n_voting)] = x
+                n_voting += amounts[leaves[unsigned(x)]] > 0
+            for at in range(n_voting):
+                leaf, place = signed(leaves[columns[at]]), y * stride + columns[at]
+                amount = amounts[unsigned(leaf)]
+                for vote in range(starts[unsigned(leaf)], starts[unsigned(leaf + 1)]):
+                    totals[unsigned(place + jumps[unsigned(vote)])] += amount
+
+
+@inline
+def _descend(values: np.ndarray, row: int, records: Any, count: int, buffers: np.ndarray) -> None:
+    """A row's patches step down together, without branches, and each drops out at its leaf."""
+    nodes, columns, leaves = buffers[0], buffers[1], buffers[2]
+    while count:
+        n_left = 0
+        for at in range(count):
+            node, x = nodes[unsigned(at)], columns[unsigned(at)]
+            record, place = records[node], row + x
+            second = signed(values[unsigned(place + record.second)])
+            response = signed(values[unsigned(place + record.first)]) + record.weight * second
+            nodes[unsigned(n_left)] = record.child + (response > record.threshold)
+            columns[unsigned(n_left)], leaves[x] = x, node
+            n_left += record.child != node
+        count = n_left

@@ -21,7 +21,9 @@ _RECORD = np.dtype(
 _NEIGHBOURS = 8  # the nearest boxes of its class, which an object may pair with
 _CLASSES_APART = 1e12  # pixels, in the search for neighbours
 _NEW_DENSITY = 0.01  # of new and false objects' points, against which a pair must win
-_FADING, _DOUBT = 4, 3  # the odds of a sighting fall with each miss, and are low for so many first
+_FADING = 4  # how fast the odds of a sighting fall with each miss
+_DOUBT = 3  # sightings; an object with fewer is likely false
+_MOST_GROWTH = 2.5  # of an object's size, from one sighting to the next
 _FIRST_NOISE, _LEAST_NOISE, _NOISE_MEMORY = 0.05, 0.02, 300  # sizes, sizes and samples
 _BLENDING = 6  # how much noisier a box is that a hidden object fills
 _SHAKE = 3.75  # three standard errors of a median, in those of a mean
@@ -104,7 +106,8 @@ def _pairs(
     rows, columns = np.nonzero(near < n_points)[0], near[near < n_points]
     odds = 1 / (1 + _FADING * records["n_missed"]) / (1 + (_DOUBT / records["n_seen"]) ** 2)
     ratios = filters.take(rows).densities(points[columns], noise).sum(axis=1) * odds[rows]
-    is_likely = ratios > _NEW_DENSITY
+    growths = units_of(points)[columns, 0] / filters.units[rows, 0, 0]
+    is_likely = (ratios > _NEW_DENSITY) & (np.maximum(growths, 1 / growths) < _MOST_GROWTH)
     # Each object has a column of its own, for being missed. Whole weights leave no rounding.
     gains = np.rint(1000 * np.log(ratios[is_likely] / _NEW_DENSITY))
     everyone = np.arange(n_objects)
