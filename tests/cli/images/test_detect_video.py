@@ -136,6 +136,12 @@ def test_blur_hides_an_object_in_every_frame_though_it_is_often_missed(run, dete
         assert np.abs(frame[120:152, 280:312] - stripes).mean() < 10
 
 
+def test_blur_hides_doubtful_objects_too(run):
+    write_image("a.png", picture((10, 10, 20, 20, (70, 0, 0)), (60, 10, 20, 20, (60, 0, 0))))
+    assert not table(run("detect a.png --model m --blur --draw b.png").out)
+    assert read_image("b.png")[10, 10, 0] < 55 and read_image("b.png")[10, 60, 0] == 60
+
+
 def test_what_is_hidden_cannot_be_recovered():
     """Pictures that differ in all but their mean colours come out the same."""
     random, results = np.random.default_rng(0), []

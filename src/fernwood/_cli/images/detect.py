@@ -52,12 +52,12 @@ def detect(
     threshold = checked_threshold(settings.pop("threshold", detector.threshold_))
     presenter = Presenter(detector.classes_.tolist(), threshold, track, blur, counts)
 
-    def scan(pixels: Any, least: float = presenter.least_score) -> Any:
-        return detector.detect(pixels, threshold=least, **settings)
+    def scan(pixels: Any) -> Any:
+        return detector.detect(pixels, threshold=presenter.least_score, **settings)
 
     table = presenter.columns, output, as_json
     # Blurring a video always follows its objects, or they would show whenever they are missed.
     if track or (blur and any(source.is_video for source in sources)):
         process_clips(sources, scan, presenter.review, *table)
     else:
-        process_frames(sources, lambda pixels: presenter.of_frame(scan(pixels, threshold)), *table)
+        process_frames(sources, lambda pixels: presenter.of_frame(scan(pixels)), *table)

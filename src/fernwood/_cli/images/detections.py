@@ -19,8 +19,10 @@ from .outputs import PLACE_COLUMNS, Outline, Result, box_corners
 
 _COLUMNS = ("x", "y", "width", "height", "score", "angle")
 _WEAK = 0.25  # of the threshold: a candidate with that score can carry an object on
+_DOUBTFUL = 0.5  # and one with this is hidden, as a miss costs more than a needless blur
 _FEWEST_MISSED = 30  # frames that an object may be missed for, however slow the video
-_FEWEST_SIGHTINGS, _BRIEF = 3, Fraction(1, 5)  # frames; or in a slow video, seconds
+# Most of what is seen in fewer frames than this, and for fewer seconds, is false.
+_FEWEST_SIGHTINGS, _BRIEF = 3, Fraction(1, 5)
 
 
 @dataclass(frozen=True)
@@ -42,44 +44,39 @@ class Presenter:
 
     @property
     def least_score(self) -> float:
-        """Of the candidates that `review` wants."""
-        return min(self.threshold, _WEAK * self.threshold)
+        """Of the candidates to give it."""
+        return self._part_of_threshold(_WEAK if self.track or self.blur else 1)
 
-    def of_frame(self, found: Detections) -> Result:
-        boxes = list(found)
+    def of_frame(self, candidates: Detections) -> Result:
+        boxes = list(candidates[candidates.scores >= self.threshold])
         rows = [self._count(box.label for box in boxes)] if self.counts else map(self._row, boxes)
-        if self.blur:
-            return Result(list(rows), hidden=list(regions_of(found)))
-        return Result(list(rows), list(map(self._outline, boxes)))
+        if not self.blur:
+            return Result(list(rows), list(map(self._outline, boxes)))
+        doubtful = candidates[candidates.scores >= self._part_of_threshold(_DOUBTFUL)]
+        return Result(list(rows), hidden=list(regions_of(doubtful)))
 
     def review(
         self, frames: list[Detections], rate: Fraction | None
     ) -> tuple[list[Result], list[Sequence[Any]]]:
         """Each frame's result, and any row on the whole video. Images in order have no `rate`."""
         if rate is None and not self.track:  # then they have nothing to do with each other
-            return [self.of_frame(self._sure(found)) for found in frames], []
+            return list(map(self.of_frame, frames)), []
         max_missed = max(_FEWEST_MISSED, round(rate or 0))
-        tracker = fw.Tracker(max_missed=max_missed)
-        frames = [tracker.update(found) for found in frames]
-        sure = list(map(self._sure, frames))
-        n_sightings = np.bincount(
-            np.concatenate(list(map(_ids, sure))),
-            minlength=max(_ids(found).max(initial=0) for found in frames) + 1,
-        )
-        if self.track and rate:
-            sure = _without_flickers(sure, n_sightings, rate)
-        results = list(map(self.of_frame, sure))
+        frames = list(map(fw.Tracker(max_missed=max_missed).update, frames))
+        fewest = min(_FEWEST_SIGHTINGS, math.ceil(_BRIEF * rate), len(frames)) if rate else 1
+        shown = _objects(frames, self.threshold, fewest) if self.track else frames
+        results = list(map(self.of_frame, shown))
         if self.blur:
-            objects = [found[n_sightings[_ids(found)] > 0] for found in frames]
-            hidden = regions_through_gaps(objects, max_missed)
+            doubtful = _objects(frames, self._part_of_threshold(_DOUBTFUL), 1)
+            hidden = regions_through_gaps(doubtful, max_missed)
             results = [one._replace(hidden=own) for one, own in zip(results, hidden, strict=True)]
         if not (self.counts and self.track and rate):
             return results, []
-        labels = {box.id: box.label for found in sure for box in found}
+        labels = {box.id: box.label for found in shown for box in found}
         return [one._replace(rows=[]) for one in results], [self._count(labels.values())]
 
-    def _sure(self, found: Detections) -> Detections:
-        return found[found.scores >= self.threshold]
+    def _part_of_threshold(self, share: float) -> float:
+        return min(self.threshold, share * self.threshold)
 
     def _count(self, labels: Iterable[Any]) -> Sequence[Any]:
         counts = Counter(labels)
@@ -97,18 +94,16 @@ class Presenter:
         )
 
 
-def _without_flickers(
-    frames: list[Detections], n_sightings: np.ndarray, rate: Fraction
-) -> list[Detections]:
-    """Most of what is seen only for a moment is false. The other objects are numbered from 1."""
-    fewest = min(_FEWEST_SIGHTINGS, math.ceil(_BRIEF * rate), len(frames))
+def _objects(frames: list[Detections], least: float, fewest: int) -> list[Detections]:
+    """The tracks that reach the `least` score in the `fewest` frames, numbered anew from 1."""
+    ids = [np.asarray(found.ids) for found in frames]
+    scores = np.concatenate([found.scores for found in frames])
+    n_sightings = np.bincount(np.concatenate(ids), scores >= least)
     is_kept = n_sightings >= fewest
     if n_brief := np.count_nonzero(n_sightings[~is_kept]):
         tell(f"Left out {counted(int(n_brief), 'object')} seen in fewer than {fewest} frames.")
     numbers = np.cumsum(is_kept)
-    return [replace(found, ids=numbers[_ids(found)])[is_kept[_ids(found)]] for found in frames]
-
-
-def _ids(found: Detections) -> np.ndarray:
-    assert found.ids is not None
-    return found.ids
+    return [
+        replace(found, ids=numbers[own])[is_kept[own]]
+        for found, own in zip(frames, ids, strict=True)
+    ]

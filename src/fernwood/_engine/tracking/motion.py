@@ -12,7 +12,7 @@ import numpy as np
 # Deviations of the change of velocity, of the first velocity, and of a random walk:
 _ACCELERATION = np.array([[0.002, 0.0003], [0.012, 0.002], [0.1, 0.005]]).repeat(2, axis=1)
 _FIRST_SPEED = np.array([[0.05, 0.003], [0.2, 0.01], [0.8, 0.03]]).repeat(2, axis=1)
-_DRIFT = np.array([[0.005, 0.005], [0.02, 0.01], [0.05, 0.06]]).repeat(2, axis=1)
+_DRIFT = np.array([[0.005, 0.005], [0.02, 0.02], [0.1, 0.2]]).repeat(2, axis=1)
 _FIRST_SHARES = np.array([0.5, 0.35, 0.15])
 _SWITCHING = 0.01  # the chance in a frame that the mode is drawn again
 _FREEDOM = np.array([6, 1.5])  # of Student's t for the centre and the size: it forgives a stray box
