@@ -24,7 +24,9 @@ _IMAGE_SIDE = 640
 _COLOURS = {"correct": "#00e050", "false": "#ff3030", "missed": "#ffd400"}
 
 
-def report_on_detector(detector: Any, X: Any, y: Any, test: Any, title: str | None) -> Page:
+def report_on_detector(
+    detector: Any, X: Any, y: Any, test: Any, title: str | None, threshold: float | None
+) -> Page:
     """The images to score are `test`, or else `X` and `y`."""
     if (X is None) == (test is None):
         raise TypeError(
@@ -35,7 +37,7 @@ def report_on_detector(detector: Any, X: Any, y: Any, test: Any, title: str | No
     if not (isinstance(given, tuple | list) and 1 <= len(given) <= 3):
         raise TypeError("test must be a path, (images, boxes) or (images, boxes, labels).")
     require_libraries()
-    return detector_page(detector, ScoredImages.of(detector, *given), title)
+    return detector_page(detector, ScoredImages.of(detector, *given, threshold=threshold), title)
 
 
 def detector_page(detector: Any, scored: ScoredImages, title: str | None) -> Page:

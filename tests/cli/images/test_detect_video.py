@@ -65,8 +65,8 @@ def test_evaluate_writes_curves_by_class_and_a_page_from_one_scan(run, detector)
     assert [row["label"] for row in table(Path("c.csv").read_text())] == ["cat", "dog"]
     assert "Mean AP" in Path("p.html").read_text() and len(detector.calls) == 2
     assert json.loads(run("evaluate m all.csv --json --label dog").out)["n_objects"] == 2
-    assert "also an input" in run("evaluate m all.csv --report in/1.png", 1).err
-    assert "same file" in run("evaluate m all.csv --report a --curve a", 1).err
+    assert "also an input" in run("evaluate m all.csv --curve in/1.png", 1).err
+    assert "same file" in run("evaluate m all.csv --report a.html --curve a.html", 1).err
 
 
 def test_counts_have_a_row_for_each_image_that_was_read(run, detector):
