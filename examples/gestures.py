@@ -27,14 +27,18 @@ labels = NAMES * 40
 model = fw.SequenceClassifier(random_state=0).fit(list(map(gesture, labels)), labels)
 
 layout = [NAMES, ["importances"] * 3]
-figure, panels = plt.subplot_mosaic(layout, figsize=(11, 5), height_ratios=(2, 1), layout="constrained")
+figure, panels = plt.subplot_mosaic(
+    layout, figsize=(11, 5), height_ratios=(2, 1), layout="constrained"
+)
 for name in NAMES:
     (probabilities,) = model.predict_proba([case := gesture(name)])
     panels[name].plot(case.T - [0, 5, 10], linewidth=1)
     title = f"{model.classes_[probabilities.argmax()]}: {probabilities.max():.0%}"
     panels[name].set(title=title, xlim=(0, 150), ylim=(-13.5, 4.5), xlabel="Step")
     panels[name].set_yticks([0, -5, -10], CHANNELS)
-panels["importances"].imshow(model.feature_importances_, "Greens", aspect="auto", interpolation="none")
+panels["importances"].imshow(
+    model.feature_importances_, "Greens", aspect="auto", interpolation="none"
+)
 panels["importances"].set(title="Importances", xlabel="Step, at the usual length")
 panels["importances"].set_yticks(range(3), CHANNELS)
 save(figure, "gestures")

@@ -23,7 +23,11 @@ photographs, random = load_sample_images().images, np.random.default_rng(0)
 
 def sign(name: str) -> np.ndarray:
     """Of any size and colour, a little turned and off centre, on a bit of a photograph."""
-    side, (y, x), turn = random.integers(50, 110), random.integers(300, size=2), random.normal(0, 0.15)
+    side, (y, x), turn = (
+        random.integers(50, 110),
+        random.integers(300, size=2),
+        random.normal(0, 0.15),
+    )
     image = Image.fromarray(photographs[random.integers(2)][y : y + side, x : x + side])
     turned = SHAPES[name] @ [[np.cos(turn), np.sin(turn)], [-np.sin(turn), np.cos(turn)]]
     corners = (turned * random.uniform(0.04, 0.055) + random.uniform(0.44, 0.56, 2)) * side
@@ -37,7 +41,7 @@ model = fw.ImageClassifier(random_state=0).fit(list(map(sign, labels)), labels)
 print(fw.describe(model))
 
 figure, panels = plt.subplots(3, 9, figsize=(11, 4.4), layout="constrained")
-for panel, name in zip(panels.flat, random.choice(list(SHAPES), panels.size), strict=True):
+for panel, name in zip(panels.flat, random.permutation(labels[: panels.size]), strict=True):
     (probabilities,) = model.predict_proba(image := sign(name))
     predicted = model.classes_[probabilities.argmax()]
     colour = "black" if predicted == name else "red"

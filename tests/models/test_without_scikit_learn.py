@@ -17,6 +17,7 @@ from fernwood.tabular.base import TableEstimator
 
 SAVED = Path(__file__).parents[1] / "saved"
 TABLE_KINDS = [name for name in fw.__all__ if name.endswith(("Classifier", "Regressor"))]
+TABLE_KINDS = [name for name in TABLE_KINDS if not name.startswith(("Image", "Sequence"))]
 PROGRAM = """
 import json, sys
 from fernwood.storage import load_model

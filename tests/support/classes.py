@@ -19,7 +19,9 @@ def drawn(n_each, seed=0):
     for label in labels:
         side = random.integers(24, 40)
         image = Image.fromarray(random.integers(0, 90, (side, side, 3), np.uint8))
-        corners = (SHAPES[label] * random.uniform(0.04, 0.05) + random.uniform(0.45, 0.55, 2)) * side
+        corners = (
+            SHAPES[label] * random.uniform(0.04, 0.05) + random.uniform(0.45, 0.55, 2)
+        ) * side
         colour = tuple(random.integers(130, 256, 3).tolist())
         ImageDraw.Draw(image).polygon(corners.ravel().tolist(), colour)
         images.append(np.array(image))

@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 import pandas as pd
 from PIL import Image
-from support import signs, targets
+from support import classes, signs, targets
 
 import fernwood as fw
 from fernwood._io.images.video import writing_video
@@ -30,6 +30,8 @@ def write_all(folder):
     _write_tables(folder)
     _write_scenes(folder)
     _write_target(folder)
+    for seed, split in enumerate(("train", "test")):
+        classes.write_folders(folder / "fruit" / split, *classes.drawn(3, seed))
     shutil.copy(SAVED / "RandomForestClassifier.fw", folder / "model.fw")
     for name in ("detector.fw", "cars.fw"):
         shutil.copy(SAVED / "CascadeDetector-lbp.fw", folder / name)

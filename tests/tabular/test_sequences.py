@@ -86,6 +86,15 @@ def test_copies_do_not_raise_the_held_out_score_of_noise():
     assert model.predict_proba(-X[:, ::-1]).max(axis=1).mean() < 0.62
 
 
+def test_balancing_finds_more_of_a_rare_class():
+    X, y = np.random.default_rng(0).normal(size=(900, 30)), np.arange(900) % 10 == 0
+    X[y] += 0.35
+    models = [fit(X[:300], y[:300], class_weight=weight) for weight in (None, "balanced")]
+    usual, balanced = (fw.evaluate(model, X[300:], y[300:]) for model in models)
+    assert balanced["balanced_accuracy"] > usual["balanced_accuracy"] + 0.05
+    assert models[0].predict_proba(X[300:])[:, 1].mean() == pytest.approx(0.1, abs=0.03)
+
+
 def test_one_example_of_each_class_is_learned_but_not_scored():
     X = np.sin(np.arange(50) * np.array([[0.1], [0.4], [1.0]]))
     model = fit(X, list("abc"))

@@ -27,7 +27,11 @@ def model():
 
 def test_only_classes_that_bear_it_are_mirrored_and_turned(model):
     augmented = fw.describe(model)["augmented"]
-    assert augmented == {"shift": ["left", "right", "square"], "mirror": ["square"], "turn": ["square"]}
+    assert augmented == {
+        "shift": ["left", "right", "square"],
+        "mirror": ["square"],
+        "turn": ["square"],
+    }
     assert model.score(*drawn(30, 1)) == 1 == model.held_out_score_
 
 

@@ -20,7 +20,8 @@ def evaluate(
         Path, Argument(metavar="MODEL", help="A saved model, or faces for the bundled detector.")
     ],
     data: Annotated[
-        Path, Argument(metavar="DATA", help="A table; a detector's boxes; a pixel forest's images.")
+        Path,
+        Argument(metavar="DATA", help="A table; boxes; class folders; a pixel forest's images."),
     ],
     labels: Annotated[
         Path | None, Argument(metavar="[LABELS]", help="For a pixel forest: a file or a folder.")
@@ -49,7 +50,8 @@ def evaluate(
         Path | None, Option(metavar="FILE", help="Write a detector's results by threshold, as CSV.")
     ] = None,
     page: Annotated[
-        Path | None, Option("--report", metavar="FILE", help="Write a page of HTML on a detector.")
+        Path | None,
+        Option("--report", metavar="FILE", help="Write HTML on a detector or image classifier."),
     ] = None,
     scan_options: image_options.ScanOptions = image_options.USUAL_SCAN,
     as_json: AsJson = False,
@@ -68,7 +70,7 @@ def evaluate(
     of_tables: dict[str, Any] = {"target": target, "positive": positive, "interval": interval}
     of_tables |= read_options._asdict()
     of_boxes = {"images": images, "label": label, "split": split, **outputs, **settings}
-    estimator = load_estimator(model, "table", "detector", "segmenter")
+    estimator = load_estimator(model, "table", "detector", "segmenter", "image classifier")
     kind = model_of(estimator).kind
     if labels and kind != "segmenter":
         raise ValueError(f"{model} is not a pixel forest; leave out {labels}.")
@@ -77,6 +79,12 @@ def evaluate(
         if labels is None and not data.is_dir():
             raise ValueError(f"{model} is a pixel forest; give the images and then their labels.")
         report = fw.evaluate(estimator, data, labels or data, verbose=sys.stderr.isatty())
+    elif kind == "image classifier":
+        _refuse(
+            f"{model} is a classifier of images",
+            of_tables | of_boxes | dict.fromkeys(["split", "report"]),
+        )
+        report = _on_class_folders(estimator, data, split, outputs)
     elif kind == "detector":
         _refuse(f"{model} is a detector", of_tables)
         report = _on_boxes(
@@ -107,6 +115,26 @@ def _check_outputs(outputs: dict[str, Path], *inputs: Path) -> None:
         check_output(path, *inputs, flag=f"--{name}")
     if len({path.resolve() for path in outputs.values()}) < len(outputs):
         raise ValueError("--curve and --report name the same file; change one.")
+
+
+def _on_class_folders(
+    classifier: Any, data: Path, split: str | None, outputs: dict[str, Path]
+) -> Report:
+    from .._data.images.class_folders import labelled_images
+    from .._report.classification import ScoredExamples
+
+    with image_options.errors_in_flags():
+        paths, labels = labelled_images(data, None, split, ["test", "val"])
+    if page := outputs.get("report"):
+        from .._page.classifier import classifier_page
+        from .tables.report import check_page
+
+        check_page(page, *paths, flag="--report")
+    scored = ScoredExamples.of(classifier, paths, labels, verbose=sys.stderr.isatty())
+    report = scored.scores()
+    if page:
+        classifier_page(classifier, scored, report, None).save(page)
+    return report
 
 
 def _on_boxes(

@@ -24,7 +24,9 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 # What a model is used for, which decides the data that it is given and how it is scored.
-Kind = Literal["table", "detector", "segmenter", "keypoints", "image classifier", "sequence classifier"]
+Kind = Literal[
+    "table", "detector", "segmenter", "keypoints", "image classifier", "sequence classifier"
+]
 
 
 class Model:

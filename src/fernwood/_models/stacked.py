@@ -7,9 +7,16 @@ import numpy as np
 
 from .._data.targets import Targets, target_matrix
 from .._engine.arrays import require
+from .._engine.stacking.forest import MOST_TREES, N_FOLDS
 from .._engine.stacking.stack import MOST_CLASSES, Stack
+from .._parameters import NONE, one_of, whole
 from .._text import format_cell
 from .base import Description, Model
+
+STACK_RULES = {
+    "n_estimators": whole(N_FOLDS, MOST_TREES),
+    "class_weight": one_of(["balanced"]) | NONE,
+}
 
 
 @dataclass(frozen=True, eq=False)

@@ -240,6 +240,26 @@ def _best_points(curve: dict[str, list[float]], *names: str) -> list[np.ndarray]
     return [np.array(curve[name], float)[kept] for name in names]
 
 
+def signal(case: np.ndarray) -> Picture:
+    """The first channels of a (channels, length) sequence."""
+
+    def draw(ax: "Axes") -> None:
+        ax.plot(case[: len(_CLASS_COLOURS)].T, linewidth=0.9, rasterized=case.shape[1] > 1000)
+        ax.locator_params(nbins=4)
+
+    return _picture(draw, 1.5, _THIRD)
+
+
+def by_channel_and_time(importances: np.ndarray, names: list[str]) -> Picture:
+    def draw(ax: "Axes") -> None:
+        ax.imshow(importances, "Greens", aspect="auto", interpolation="nearest", vmin=0)
+        named = range(0, len(names), -(-len(names) // _MOST_BARS))
+        ax.set_yticks(named, [escaped(names[one], 16) for one in named])
+        ax.set(xlabel="Step", ylabel="Channel")
+
+    return _picture(draw, 0.9 + 0.2 * min(len(importances), _MOST_BARS), 2 * _WIDTH)
+
+
 def tree(trees: TreeEnsemble, max_depth: int) -> Picture:
     return _picture(lambda ax: draw_tree(trees, max_depth, ax, sizes_figure=True))
 

@@ -4,6 +4,7 @@ from typing import Any
 
 from .._estimator import Estimator, model_of
 from .._models.base import TableModel
+from .._models.stacked import StackedModel
 from .._report.importances import best_importances
 from .._report.scored_rows import LabelledRows, ScoredRows
 from .._report.table_scores import overruled
@@ -30,19 +31,21 @@ def report(
     `pip install "fernwood[plot]"`.
 
     A detector's page has its scores by class, its curves, and the images with the most mistakes.
+    That of a classifier of images or sequences has its confusion matrix and its worst mistakes.
 
     Parameters
     ----------
     model : estimator
         A fitted Fernwood model of tables, or a scikit-learn pipeline, search or other wrapper
-        around one; or a detector.
+        around one; a classifier of images or sequences; or a detector.
     X : array-like or data frame of shape (n_samples, n_features), default=None
         The rows that the model was fitted on, in the same order. Can be left out with `test`.
     y : array-like of shape (n_samples,) or (n_samples, n_outputs), default=None
         Their targets.
     test : tuple or path, default=None
         `(X_test, y_test)`: rows that the model has not seen. For a detector, a file or folder of
-        boxes, `(images, boxes)` or `(images, boxes, labels)`.
+        boxes, `(images, boxes)` or `(images, boxes, labels)`. For a classifier of images, also a
+        folder of class folders.
     title : str, default=None
         The page's heading. None is the name of the model's class.
     threshold : float, default=None
@@ -75,6 +78,12 @@ def report(
         if positive is not None:
             raise TypeError("positive= is for classifiers; leave it out with a detector.")
         return report_on_detector(model, X, y, test, title, threshold)
+    if isinstance(model, Estimator) and isinstance(model_of(model), StackedModel):
+        from .classifier import report_on_classifier
+
+        if threshold is not None or positive is not None:
+            raise TypeError(f"A {model_of(model).noun} has no threshold or positive class.")
+        return report_on_classifier(model, X, y, test, title)
     if (X is None) != (y is None) or (X is None and test is None):
         raise TypeError("report needs the training rows, X and y, or test=(X_test, y_test).")
     if test is not None and not (isinstance(test, tuple | list) and len(test) == 2):

@@ -32,11 +32,11 @@ def evaluate(model: Any, X: Any, y: Any = None, **options: Unpack[_Options]) -> 
     Parameters
     ----------
     model : estimator
-        A fitted Fernwood model of tables, detector or pixel forest. Or a fitted scikit-learn
-        pipeline, search or other wrapper around a model of tables.
+        A fitted Fernwood model of tables, classifier of images or sequences, detector or pixel
+        forest. Or a fitted scikit-learn pipeline, search or other wrapper around a model of tables.
     X : array-like, data frame, list of images or path
         The rows, of shape (n_samples, n_features). For a detector, a list of images, or a file or
-        folder of boxes. For a pixel forest, the images as its `fit` takes them.
+        folder of boxes. For the other models, what their `fit` takes.
     y : array-like, list or path, default=None
         The true targets, of shape (n_samples,) or (n_samples, n_outputs). For a detector, each
         image's (n, 4) boxes, or None if `X` holds them. For a pixel forest, the labels.
@@ -46,7 +46,8 @@ def evaluate(model: Any, X: Any, y: Any = None, **options: Unpack[_Options]) -> 
         - `threshold` and `positive`: a probability and a class, to overrule a classifier's own.
         - `interval`: a share such as 0.9, to score a regressor's `predict_interval` too.
 
-        Models of images take `verbose`. A detector also takes:
+        Models of images take `verbose`, and a classifier of them `split` and `channel_order`.
+        A detector also takes:
 
         - `labels`: with lists, the classes of each image's boxes.
         - `min_overlap=0.5`: the intersection over union at which a detection matches a box.
@@ -83,6 +84,8 @@ def evaluate(model: Any, X: Any, y: Any = None, **options: Unpack[_Options]) -> 
       at the threshold `n_detections`, `n_correct`, `n_false`, `precision`, `recall`, `f1`,
       `count_error`; over all thresholds `ap50`, `ap75`, `mean_ap` (COCO's rule),
       `average_precision` (VOC's), `best_f1`, `best_threshold`, `curve`.
+    - Classifiers of images and of sequences: as classifiers, and the 24 surest `mistakes` (each
+      with `index`, `file`, `true`, `predicted`, `probability`).
     - Pixel forests: `n_images`, `n_pixels`, `accuracy`, `mean_iou` and `classes` (each with
       `label`, `n_pixels`, `iou`, `precision`, `recall`).
 
@@ -103,6 +106,10 @@ def evaluate(model: Any, X: Any, y: Any = None, **options: Unpack[_Options]) -> 
         from .segmentation import evaluate_segmenter
 
         return evaluate_segmenter(model, X, y, **cast(Any, options))
+    if kind in ("image classifier", "sequence classifier"):
+        from .classification import ScoredExamples
+
+        return ScoredExamples.of(model, X, y, **options).scores()
     from .table_scores import evaluate_on_table
 
     return evaluate_on_table(model, X, y, **options)

@@ -8,13 +8,12 @@ from sklearn.utils import column_or_1d
 from .._data.sequences import read_sequences
 from .._docstrings import STACKED
 from .._engine.sequences.features import SHARES, SequenceFeatures
-from .._engine.stacking.forest import MOST_TREES, N_FOLDS
 from .._engine.stacking.stack import Stack, distinct_rows
 from .._engine.stacking.tuning import tuned
 from .._estimator import Estimator
 from .._models.sequences import SequenceModel
-from .._models.stacked import numbered_classes
-from .._parameters import Rule, check_parameter, check_parameters, estimator, whole
+from .._models.stacked import STACK_RULES, numbered_classes
+from .._parameters import Rule, check_parameter, check_parameters, estimator
 from .._runtime.blas import serial_blas
 from .._runtime.progress import progress
 from .._runtime.rng import seed_of
@@ -64,12 +63,13 @@ class SequenceClassifier(ClassifierMixin, Estimator[SequenceModel], BaseEstimato
     """
 
     n_estimators: int = 64
+    class_weight: str | None = None
     random_state: int | np.random.RandomState | None = None
     n_jobs: int | None = None
     verbose: int = 0
 
     _model_class = SequenceModel
-    _rules: ClassVar[dict[str, Rule]] = {"n_estimators": whole(N_FOLDS, MOST_TREES)}
+    _rules: ClassVar[dict[str, Rule]] = STACK_RULES
 
     def fit(self, X: Any, y: Any) -> Self:
         """Learn the classes of some sequences.
@@ -103,7 +103,7 @@ class SequenceClassifier(ClassifierMixin, Estimator[SequenceModel], BaseEstimato
             advance()
             settings = tuned(codes, labels, edges, SHARES, n_threads)
             advance()
-            arguments = settings, self.n_estimators, random, n_threads
+            arguments = settings, self.n_estimators, bool(self.class_weight), random, n_threads
             stack = Stack.fit(codes[:, None], table, labels, *arguments)
             advance()
         return self._adopt(SequenceModel(classes, stack, features, names))

@@ -42,6 +42,7 @@ def train_classifier(
     size: tuple[int, int] | None,
     augment: bool,
     n_trees: int,
+    is_balanced: bool,
     random: np.random.Generator,
     n_threads: int,
     verbose: int,
@@ -76,7 +77,7 @@ def train_classifier(
             views = _views(pixels, codes, changes, True, random, n_threads)
         advance()
         table = table_of(codes, edges)
-        stack = Stack.fit(views, table, labels, settings, n_trees, random, n_threads)
+        stack = Stack.fit(views, table, labels, settings, n_trees, is_balanced, random, n_threads)
         advance()
     return ImageClassifierModel(classes, stack, framing, allowed)
 

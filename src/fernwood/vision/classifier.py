@@ -6,8 +6,8 @@ import numpy as np
 
 from .._data.images.class_folders import labelled_images
 from .._docstrings import IMAGES, STACKED
-from .._engine.stacking.forest import MOST_TREES, N_FOLDS
 from .._models.image_classifier import LONGEST_SIDE, SHORTEST_SIDE, ImageClassifierModel
+from .._models.stacked import STACK_RULES
 from .._parameters import FLAG, NONE, Rule, check_parameters, estimator, whole
 from .._runtime.rng import seed_of
 from ._base import ImageEstimator
@@ -72,6 +72,7 @@ class ImageClassifier(ImageEstimator[ImageClassifierModel]):
     size: int | tuple[int, int] | None = None
     augment: bool = True
     n_estimators: int = 64
+    class_weight: str | None = None
     random_state: int | np.random.RandomState | None = None
     n_jobs: int | None = None
     verbose: int = 0
@@ -80,7 +81,7 @@ class ImageClassifier(ImageEstimator[ImageClassifierModel]):
     _rules: ClassVar[dict[str, Rule]] = {
         "size": _SIDE | _PAIR | NONE,
         "augment": FLAG,
-        "n_estimators": whole(N_FOLDS, MOST_TREES),
+        **STACK_RULES,
     }
 
     def fit(
@@ -111,6 +112,7 @@ class ImageClassifier(ImageEstimator[ImageClassifierModel]):
             size,
             self.augment,
             self.n_estimators,
+            bool(self.class_weight),
             np.random.default_rng(seed_of(self.random_state)),
             self._n_threads(),
             self.verbose,

@@ -37,10 +37,16 @@ def test_images_and_frames_get_a_row_each(trained, run):
     printed = run("classify signs.fw signs/test clip.mp4 --probabilities --draw drawn", status=1)
     rows = list(csv.DictReader(printed.out.splitlines()))
     assert [row["label"] for row in rows[:6]] == [Path(row["file"]).parent.name for row in rows[:6]]
-    assert [(row["frame"], row["label"]) for row in rows[6:]] == [("0", "left"), ("1", "right"), ("2", "square")]
+    assert [(row["frame"], row["label"]) for row in rows[6:]] == [
+        ("0", "left"),
+        ("1", "right"),
+        ("2", "square"),
+    ]
     expected = fw.load("signs.fw").predict_proba(rows[0]["file"])[0]
     found = [float(rows[0][f"probability_{name}"]) for name in trained["classes"]]
-    assert found == pytest.approx(expected, rel=1e-5) and float(rows[0]["probability"]) == max(found)
+    assert found == pytest.approx(expected, rel=1e-5) and float(rows[0]["probability"]) == max(
+        found
+    )
     assert "broken.png" in printed.err and len(list(read_frames(Path("drawn/clip.mp4")))) == 3
 
 

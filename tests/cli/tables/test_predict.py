@@ -44,6 +44,7 @@ def read(path):
 
 def test_every_saved_model_predicts_without_scikit_learn_scipy_or_pandas():
     paths = [*SAVED.glob("*Classifier*.fw"), *SAVED.glob("*Regressor*.fw")]
+    paths = [path for path in paths if not path.stem.startswith(("Image", "Sequence"))]
     models = {path: fw.load(path) for path in paths}
     assert len(set(map(type, models.values()))) == 19
     commands = []

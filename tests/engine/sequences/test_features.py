@@ -12,7 +12,9 @@ CASES = [RANDOM.normal(size=(3, length)).astype(np.float32) for length in (90, 1
 def pooled_twin(banks, case):
     series = np.vstack([case, np.diff(case, append=case[:, -1:])])
     padded, steps = np.pad(series, [(0, 0), (99, 99)]), np.arange(case.shape[1])[:, None, None]
-    taps = padded[banks.sources, 99 + steps + banks.lags]
+    paired = [-2, -2, -1, -1, 0, 0, 1, 1, 2]
+    lags = [paired if len(set(own)) > 1 else range(-4, 5) for own in banks.sources]
+    taps = padded[banks.sources, 99 + steps + banks.dilations[:, None] * np.array(lags)]
     responses = np.einsum("sbt,btf->sbf", taps, banks.weights)
     peaks = responses.max(axis=0).clip(0).ravel()
     return (responses[:, :, None] > banks.biases).mean(axis=0).ravel(), peaks / (peaks + 2)
@@ -21,7 +23,7 @@ def pooled_twin(banks, case):
 def test_pooled_convolutions_equal_their_twin():
     sequences = Sequences.joined(CASES)
     banks = Banks.draw(sequences, 60, 12, np.random.default_rng(0))
-    assert set(banks.sources.ravel() % 3) == {0, 1, 2} and banks.lags.max() == 24
+    assert set(banks.sources.ravel() % 3) == {0, 1, 2} and banks.dilations.max() == 6
     expected = zip(*(pooled_twin(banks, case) for case in CASES), strict=True)
     for found, wanted in zip(banks.pooled(sequences), expected, strict=True):
         np.testing.assert_allclose(found, wanted, atol=1e-5)
@@ -54,6 +56,8 @@ def test_stretching_interpolates_within_each_case():
 
 def test_gaps_are_bridged_within_each_case():
     nan = np.nan
-    sequences = Sequences.joined([np.array([[1, nan, 3, nan]]), np.array([[nan, 7]]), np.array([[nan]])])
+    sequences = Sequences.joined(
+        [np.array([[1, nan, 3, nan]]), np.array([[nan, 7]]), np.array([[nan]])]
+    )
     sequences.fill_gaps()
     assert sequences.values.tolist() == [[1, 2, 3, 3, 7, 7, 0]]

@@ -49,7 +49,9 @@ def test_with_few_landmarks_all_rows_are_learned_and_still_held_out_whole(monkey
     near, among = (SIMILARITY.between(rows, model.landmarks) for rows in (CODES, model.landmarks))
 
     def weights(kept):
-        return np.linalg.solve(near[kept].T @ near[kept] + 0.1 * among, near[kept].T @ TARGETS[kept])
+        return np.linalg.solve(
+            near[kept].T @ near[kept] + 0.1 * among, near[kept].T @ TARGETS[kept]
+        )
 
     np.testing.assert_allclose(model.weights.T, weights(np.arange(90)), atol=1e-4)
     expected = [near[3 * n] @ weights(np.arange(90) // 3 != n) for n in range(30)]
@@ -60,9 +62,9 @@ def test_with_few_landmarks_all_rows_are_learned_and_still_held_out_whole(monkey
 
 @pytest.mark.parametrize("telling", [0, 1, None])
 def test_tuning_favours_the_block_that_tells_the_classes_and_else_changes_nothing(telling):
-    labels, blocks = np.arange(120) % 2, np.random.default_rng(1).random((3, 120, 32)) / 2
+    labels, blocks = np.arange(300) % 2, np.random.default_rng(1).random((3, 300, 32)) / 2
     if telling is not None:
-        blocks[telling, :, :4] += labels[:, None] / 4
+        blocks[telling, :, :4] += labels[:, None] / 8
     codes, edges = side_by_side(list(blocks))
     scales = tuned(codes, labels, edges, [1, 1, 1], 1).similarity.scales
     assert scales.max() < 1.2 * scales.min() if telling is None else scales[telling] > 2 * scales[2]

@@ -30,7 +30,7 @@ TrainingSplit = Annotated[
 ]
 TestSplit = Annotated[
     str | None,
-    Option(metavar="NAME", help="Of boxes: train, val, test or all; by default test, or else val."),
+    Option(metavar="NAME", help="train, val, test or all; by default test, or else val."),
 ]
 
 

@@ -32,9 +32,10 @@ def report(
     from .columns import read_labelled
 
     check_page(output, model, table, flag="-o")
-    estimator = load_estimator(model, "table", "detector")
-    if model_of(estimator).kind == "detector":
-        raise ValueError(f"{model} is a detector; use fernwood evaluate with --report.")
+    estimator = load_estimator(model, "table", "detector", "image classifier")
+    if (kind := model_of(estimator).kind) != "table":
+        what = "a detector" if kind == "detector" else "a classifier of images"
+        raise ValueError(f"{model} is {what}; use fernwood evaluate with --report.")
     rows = read_labelled(table, read_options, model_of(estimator, TableModel), target)
     title = title or f"{model.name} on {table.name}"
     fw.report(estimator, test=rows, title=title, threshold=threshold, positive=positive).save(

@@ -39,9 +39,9 @@ def labelled_images(
     if labels is not None:
         require(split is None, "split= chooses among folders; leave it out if you give labels.")
         images = image_list(images)
-        n_labels = len(labels) if np.iterable(labels) and not is_path(labels) else None
-        require(n_labels is not None, "labels must be a list, with a class for each image.")
-        if len(images) != n_labels or not n_labels:
+        is_list = hasattr(labels, "__len__") and not is_path(labels)
+        require(is_list, "labels must be a list, with a class for each image.")
+        if len(images) != (n_labels := len(labels)) or not n_labels:
             raise ValueError(
                 f"There are {len(images):,} images and {n_labels:,} labels; give a label for each "
                 "image, and an array as (images, height, width) or (images, height, width, 3)."

@@ -23,7 +23,7 @@ _REACH = math.cos(math.radians(30))  # a vector votes for the directions within 
 def _uniform_patterns() -> np.ndarray:
     """A bin for each ring of eight bits that changes at most twice, and one for the rest."""
     codes = np.arange(256, dtype=np.uint8)
-    is_uniform = np.unpackbits((codes ^ (codes << 1 | codes >> 7))[:, None], axis=1).sum(1) <= 2
+    is_uniform = np.bitwise_count(codes ^ (codes << 1 | codes >> 7)) <= 2
     return np.where(is_uniform, is_uniform.cumsum() - 1, N_PATTERNS - 1).astype(np.uint8)
 
 

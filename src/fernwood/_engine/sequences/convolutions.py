@@ -15,7 +15,6 @@ from ..arrays import require, widened
 from .batch import Sequences
 
 _TAPS, _FILTERS, _BIASES = 9, 16, 4
-_LAGS = np.arange(_TAPS) - _TAPS // 2
 _SAMPLED = 64  # steps, which give a bank its biases and its gain
 _HALF_PEAK = 2.0  # in the usual responses of a filter; greater ones are squeezed to stay below 1
 MOST_BANKS = 256
@@ -23,7 +22,7 @@ MOST_BANKS = 256
 
 class Banks(NamedTuple):
     sources: np.ndarray  # (banks, taps): a channel; or after the channels, one's differences
-    lags: np.ndarray  # (banks, taps)
+    dilations: np.ndarray
     weights: np.ndarray  # (banks, taps, filters) float32
     biases: np.ndarray  # (banks, biases, filters) float32
 
@@ -34,18 +33,17 @@ class Banks(NamedTuple):
         """With dilations up to those that span `length`. Biases are responses at random steps."""
         (n_channels, n_steps), starts = sequences.values.shape, sequences.starts
         dilations = max((length - 1) / (_TAPS - 1), 1) ** ((np.arange(n_banks) + 0.5) / n_banks)
-        lags = dilations.astype(int)[:, None] * _LAGS
         # Each channel has its turn. In half of the banks, the taps are shared with another channel.
         own = random.permutation(random.permutation(n_channels)[np.arange(n_banks) % n_channels])
         other = np.where(random.random(n_banks) < 0.5, random.permutation(own), own)
-        channels = np.where(random.random(lags.shape) < 0.5, own[:, None], other[:, None])
+        channels = np.where(np.arange(_TAPS) % 2, other[:, None], own[:, None])
         of_differences = np.arange(n_banks)[:, None] % 3 == 1
         weights = random.normal(size=(n_banks, _TAPS, _FILTERS))
         weights -= weights.mean(axis=1, keepdims=True)
 
         cases = random.integers(len(starts) - 1, size=(n_banks, _SAMPLED, 1))
         first, end = starts[cases], starts[cases + 1]
-        places = random.integers(first, end) + lags[:, None]
+        places = random.integers(first, end) + _lags(channels, dilations)[:, None]
         here, following = (
             sequences.values[channels[:, None], (places + step).clip(0, n_steps - 1)]
             for step in (0, 1)
@@ -58,14 +56,15 @@ class Banks(NamedTuple):
         gains[gains < 1e-12] = 1
         biases = responses[:, :_BIASES] / gains + 1e-3  # so that rounding decides no ties
         weights, biases = (weights / gains).astype(np.float32), biases.astype(np.float32)
-        return cls(channels + n_channels * of_differences, lags, weights, biases)
+        return cls(channels + n_channels * of_differences, dilations.astype(int), weights, biases)
 
     def pooled(self, sequences: Sequences) -> tuple[np.ndarray, np.ndarray]:
         """Each case's shares of steps above the biases, and its squeezed peaks, all from 0 to 1."""
-        lengths, margin = sequences.lengths, int(np.abs(self.lags).max())
+        lengths, lags = sequences.lengths, _lags(self.sources, self.dilations)
+        margin = int(np.abs(lags).max())
         stride = lengths.max() + 2 * margin
         padded = np.zeros(2 * len(sequences.values) * stride, np.float32)
-        taps = self.sources * stride + margin + self.lags
+        taps = self.sources * stride + margin + lags
         pools = np.empty((len(lengths), len(taps), _BIASES + 1, _FILTERS), np.float32)
         values, starts = read_only(sequences.values, np.float32), sequences.starts
         _pool(values, starts, taps, self.weights, self.biases, margin, padded, pools)
@@ -76,7 +75,7 @@ class Banks(NamedTuple):
     def to_state(self) -> dict[str, Any]:
         return {
             "sources": self.sources.astype(np.uint16),
-            "dilations": self.lags[:, _TAPS // 2 + 1].astype(np.uint32),
+            "dilations": self.dilations.astype(np.uint32),
             "weights": self.weights,
             "biases": self.biases,
         }
@@ -91,7 +90,14 @@ class Banks(NamedTuple):
         is_sound = 0 < n_banks <= MOST_BANKS and sources.max() < 2 * n_channels
         is_sound = is_sound and dilations.max() <= length and (np.abs(weights) < 1e20).all()
         require(is_sound, "its convolutions are damaged")
-        return cls(sources, dilations[:, None] * _LAGS, weights, biases)
+        return cls(sources, dilations, weights, biases)
+
+
+def _lags(sources: np.ndarray, dilations: np.ndarray) -> np.ndarray:
+    """Of each tap. Two channels are read at the same steps, to show how they move together."""
+    steps = np.arange(_TAPS) - _TAPS // 2
+    is_pair = sources[:, :1] != sources[:, 1:2]
+    return dilations.astype(int)[:, None] * np.where(is_pair, steps // 2, steps)
 
 
 @kernel

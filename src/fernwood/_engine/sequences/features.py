@@ -43,7 +43,8 @@ class SequenceFeatures:
         sample = _standardised(Sequences.joined(list(map(sequences.case, cases))), centres, spreads)
         n_banks = min(int(_BANKS * n_channels**0.5) * (1 + is_ragged), MOST_BANKS // 2)
         halves = (
-            Banks.draw(one, length, n_banks, random) for one in (sample, _shapes(sample.stretched(length)))
+            Banks.draw(one, length, n_banks, random)
+            for one in (sample, _shapes(sample.stretched(length)))
         )
         return cls(length, is_ragged, centres, spreads, *halves)
 

@@ -35,7 +35,7 @@ def grow_forest(
     is_learned = np.empty((n_trees, n_rows), bool)
     for index in range(n_trees):
         if index % N_FOLDS == 0:  # new folds, each with its share of every class
-            places = np.lexsort((random.random(n_rows), labels)).argsort()
+            places = np.lexsort((random.permutation(n_rows), labels)).argsort()
         is_learned[index] = (places - index) % N_FOLDS > 0
     seeds = random.integers(2**63, size=n_trees).tolist()
 

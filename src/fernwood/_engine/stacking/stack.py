@@ -42,6 +42,7 @@ class Stack:
         labels: np.ndarray,
         settings: Settings,
         n_trees: int,
+        is_balanced: bool,
         random: np.random.Generator,
         n_threads: int,
     ) -> "Stack":
@@ -51,7 +52,7 @@ class Stack:
         stack = cls(ridge, trees, table.shape[1], np.bincount(labels), np.zeros(3), None)
         rows = np.flatnonzero(stack.counts[labels[: len(of_ridge)]] > 1)  # others cannot be right
         held_out = stack._evidence(of_ridge[rows], table[rows], is_learned[:, rows])
-        blend = _fit_blend(held_out, labels[rows])
+        blend = _fit_blend(held_out, labels[rows]) - [0, 0, is_balanced]  # by Bayes' rule
         is_right = _blended(held_out, blend).argmax(axis=1) == labels[rows]
         vars(stack).update(
             blend=blend, held_out_score=is_right.mean().item() if len(rows) else None
