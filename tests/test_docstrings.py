@@ -19,7 +19,7 @@ from fernwood._docstrings import documented, spelled
 SAVED = Path(__file__).with_name("saved")
 OPTIONAL = {"ES01", "SA01"}  # an extended summary, and See Also
 PUBLIC = dict(public_names())
-MODELS = [name for name, one in PUBLIC.items() if "." not in name and inspect.isclass(one)]
+MODELS = [name for name, one in PUBLIC.items() if "." not in name and hasattr(one, "fit")]
 
 
 def faults(public, optional):

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from saved.make import flat_target, pixels_for
 from support.damage import cases, pick
+from support.fakes import detections
 
 import fernwood as fw
 
@@ -82,3 +83,20 @@ def test_a_target_is_absent_or_has_a_finite_outline():
         found = ferns.locate(awkward_image(random))
         assert found.scene_points.shape == found.target_points.shape
         assert np.isfinite(found.outline).all() if found else found.outline is None
+
+
+@pytest.mark.filterwarnings("error")
+def test_any_boxes_get_distinct_ids_that_keep_to_a_class():
+    for random in cases(40):
+        tracker, classes = fw.Tracker(max_missed=pick(random, [0, 2, 30])), {}
+        reach, most = pick(random, [1, 50, 2**31 - 1]), pick(random, [2, 40, 2**31 - 1])
+        for count in random.choice([0, 1, 3, 20], 8):
+            places, sizes = (
+                random.integers(-reach, reach, (count, 2)),
+                random.integers(1, most, (count, 2)),
+            )
+            found = tracker.update(
+                detections(np.hstack([places, sizes]), 1, random.integers(2, size=count))
+            )
+            assert len(set(found.ids)) == count
+            assert all(classes.setdefault(box.id, box.label) == box.label for box in found)

@@ -220,8 +220,8 @@ def recall_curves(classes: list[dict[str, Any]]) -> Picture:
 def f1_curve(curve: dict[str, list[float]], threshold: float) -> Picture:
     def draw(ax: "Axes") -> None:
         thresholds, precision, recall = _best_points(curve, "threshold", "precision", "recall")
-        ax.plot(thresholds, precision, label="Precision", **_LINES["training"])
-        ax.plot(thresholds, recall, label="Recall", **_LINES["out-of-bag"])
+        ax.plot(thresholds, precision, ":", color="#7c8782", label="Precision")
+        ax.plot(thresholds, recall, "--", color="#c9772b", label="Recall")
         ax.plot(thresholds, f1_scores(precision, recall), label="F1")
         if np.isfinite(threshold):
             ax.axvline(threshold, color=_INK, linewidth=0.8)

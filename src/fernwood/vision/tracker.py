@@ -1,13 +1,13 @@
 """Following detected objects from frame to frame."""
 
 import dataclasses
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 
 from .._engine.tracking.association import Tracks
 from .._models.detections import Detections
+from .._parameters import whole
 
 
 class Tracker:
@@ -48,7 +48,7 @@ class Tracker:
     """
 
     def __init__(self, *, max_missed: int = 30) -> None:
-        if isinstance(max_missed, bool) or not isinstance(max_missed, Integral) or max_missed < 0:
+        if not whole(0).accepts(max_missed):
             raise ValueError(f"max_missed must be a whole number from 0, not {max_missed!r}.")
         self.max_missed = max_missed
         self._tracks = Tracks()

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Generator
 from contextlib import closing
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ from numpy.typing import NDArray
 
 from .._io.images.camera import camera_frames
 from .._io.images.video import read_frames
+from .._parameters import whole
 
 
 def read_video(source: str | os.PathLike[str] | int) -> Generator[NDArray[Any]]:
@@ -45,7 +45,7 @@ def read_video(source: str | os.PathLike[str] | int) -> Generator[NDArray[Any]]:
     """
     if isinstance(source, str | os.PathLike):
         return _pixels_of(source)
-    if isinstance(source, bool) or not isinstance(source, Integral) or source < 0:
+    if not whole(0).accepts(source):
         raise ValueError(f"Give a video's path, or a camera's number from 0; not {source!r:.80}.")
     return camera_frames(int(source))
 
@@ -53,4 +53,4 @@ def read_video(source: str | os.PathLike[str] | int) -> Generator[NDArray[Any]]:
 def _pixels_of(path: str | os.PathLike[str]) -> Generator[NDArray[Any]]:
     """In arrays that OpenCV and others can draw on."""
     with closing(read_frames(path)) as frames:
-        yield from (np.require(frame.pixels, requirements="CW") for frame in frames)
+        yield from (np.require(frame.pixels, requirements=["C", "W"]) for frame in frames)

@@ -44,7 +44,7 @@ def _smooth(
     totals: np.ndarray,
     margin: tuple[int, int],
     weights: np.ndarray,
-    unit: float,
+    unit: np.float32,
     rows: tuple[int, int],
     lines: np.ndarray,
     result: np.ndarray,
@@ -72,7 +72,7 @@ def _smooth(
 def _mark_peaks(
     scores: np.ndarray,
     reach: tuple[int, int],
-    least: float,
+    least: np.float32,
     rows: tuple[int, int],
     is_peak: np.ndarray,
 ) -> None:

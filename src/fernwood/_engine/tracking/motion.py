@@ -55,7 +55,7 @@ class Filters(NamedTuple):
         return cls(zeros + points[:, None], velocities, *spreads, shares, units)
 
     def take(self, rows: np.ndarray) -> Self:
-        return self._make(part[rows] for part in self)
+        return type(self)(*(part[rows] for part in self))
 
     def mean(self, of_modes: np.ndarray) -> np.ndarray:
         return np.einsum("nk,nka->na", self.shares, of_modes)
