@@ -45,7 +45,7 @@ def read_video(source: str | os.PathLike[str] | int) -> Generator[NDArray[Any]]:
     """
     if isinstance(source, str | os.PathLike):
         return _pixels_of(source)
-    if not whole(0).accepts(source):
+    if isinstance(source, bool) or not whole(0).accepts(source):
         raise ValueError(f"Give a video's path, or a camera's number from 0; not {source!r:.80}.")
     return camera_frames(int(source))
 
