@@ -429,8 +429,9 @@ threshold_ : float
 STACKED = f"""{COMMON}
 n_estimators : int
     The number of extra trees, from 4 to 1,000.
-class_weight : "balanced" or None
-    "balanced" predicts as if all classes were equally common, which finds more of the rare ones.
+class_weight : dict, "balanced" or None
+    A factor for each class's probability. "balanced" predicts as if all classes were equally
+    common, which finds more of the rare ones.
 
 Attributes
 ----------

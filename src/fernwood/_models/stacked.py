@@ -5,17 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from .._data.targets import Targets, target_matrix
+from .._data.targets import Targets, class_weights, target_matrix
 from .._engine.arrays import require
 from .._engine.stacking.forest import MOST_TREES, N_FOLDS
 from .._engine.stacking.stack import MOST_CLASSES, Stack
-from .._parameters import NONE, one_of, whole
+from .._parameters import NONE, instance, one_of, whole
 from .._text import format_cell
 from .base import Description, Model
 
 STACK_RULES = {
     "n_estimators": whole(N_FOLDS, MOST_TREES),
-    "class_weight": one_of(["balanced"]) | NONE,
+    "class_weight": one_of(["balanced"]) | instance(dict, "a dict") | NONE,
 }
 
 
@@ -74,3 +74,11 @@ def numbered_classes(y: Any, n_examples: int) -> tuple[np.ndarray, np.ndarray]:
     if len(classes) > MOST_CLASSES:
         raise ValueError(f"There are {len(classes):,} classes, past the limit of {MOST_CLASSES:,}.")
     return classes, labels[:, 0]
+
+
+def weights_of_classes(class_weight: Any, classes: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """The factors of their probabilities."""
+    weights, targets = np.ones(len(classes)), Targets([None], [classes])
+    if class_weight is not None:
+        weights[labels] = class_weights(class_weight, targets, labels[:, None], weights[labels])
+    return weights

@@ -12,7 +12,7 @@ from .._engine.stacking.stack import Stack, distinct_rows
 from .._engine.stacking.tuning import tuned
 from .._estimator import Estimator
 from .._models.sequences import SequenceModel
-from .._models.stacked import STACK_RULES, numbered_classes
+from .._models.stacked import STACK_RULES, numbered_classes, weights_of_classes
 from .._parameters import Rule, check_parameter, check_parameters, estimator
 from .._runtime.blas import serial_blas
 from .._runtime.progress import progress
@@ -40,6 +40,8 @@ class SequenceClassifier(ClassifierMixin, Estimator[SequenceModel], BaseEstimato
 
     Attributes
     ----------
+    feature_importances_ : ndarray of shape (n_channels, n_features_in_)
+        Each channel's and step's share of the trees' fall in impurity.
     n_channels_ : int
         The number of channels.
     n_features_in_ : int
@@ -63,7 +65,7 @@ class SequenceClassifier(ClassifierMixin, Estimator[SequenceModel], BaseEstimato
     """
 
     n_estimators: int = 64
-    class_weight: str | None = None
+    class_weight: dict[Any, float] | str | None = None
     random_state: int | np.random.RandomState | None = None
     n_jobs: int | None = None
     verbose: int = 0
@@ -103,7 +105,8 @@ class SequenceClassifier(ClassifierMixin, Estimator[SequenceModel], BaseEstimato
             advance()
             settings = tuned(codes, labels, edges, SHARES, n_threads)
             advance()
-            arguments = settings, self.n_estimators, bool(self.class_weight), random, n_threads
+            weights = weights_of_classes(self.class_weight, classes, labels)
+            arguments = settings, self.n_estimators, weights, random, n_threads
             stack = Stack.fit(codes[:, None], table, labels, *arguments)
             advance()
         return self._adopt(SequenceModel(classes, stack, features, names))
@@ -131,7 +134,6 @@ class SequenceClassifier(ClassifierMixin, Estimator[SequenceModel], BaseEstimato
 
     @property
     def feature_importances_(self) -> np.ndarray:
-        """The (n_channels, length) shares of the trees' fall in impurity, by channel and step."""
         return self._model.importances()
 
     @property

@@ -21,7 +21,7 @@ from .._models.image_classifier import (
     codes_of,
     table_of,
 )
-from .._models.stacked import numbered_classes
+from .._models.stacked import numbered_classes, weights_of_classes
 from .._runtime.blas import serial_blas
 from .._runtime.progress import progress
 from .._runtime.threads import run_all
@@ -42,7 +42,7 @@ def train_classifier(
     size: tuple[int, int] | None,
     augment: bool,
     n_trees: int,
-    is_balanced: bool,
+    class_weight: Any,
     random: np.random.Generator,
     n_threads: int,
     verbose: int,
@@ -66,6 +66,7 @@ def train_classifier(
     del parts
     rows = distinct_rows(random, codes, labels)
     codes, labels, pixels = codes[rows], labels[rows], [pixels[row] for row in rows]
+    weights = weights_of_classes(class_weight, classes, labels)
     with serial_blas(), progress("Learning", 3, verbose) as advance:
         settings = tuned(codes, labels, edges, list(SHARES.values()), n_threads)
         advance()
@@ -77,7 +78,7 @@ def train_classifier(
             views = _views(pixels, codes, changes, True, random, n_threads)
         advance()
         table = table_of(codes, edges)
-        stack = Stack.fit(views, table, labels, settings, n_trees, is_balanced, random, n_threads)
+        stack = Stack.fit(views, table, labels, settings, n_trees, weights, random, n_threads)
         advance()
     return ImageClassifierModel(classes, stack, framing, allowed)
 

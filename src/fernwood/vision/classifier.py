@@ -72,7 +72,7 @@ class ImageClassifier(ImageEstimator[ImageClassifierModel]):
     size: int | tuple[int, int] | None = None
     augment: bool = True
     n_estimators: int = 64
-    class_weight: str | None = None
+    class_weight: dict[Any, float] | str | None = None
     random_state: int | np.random.RandomState | None = None
     n_jobs: int | None = None
     verbose: int = 0
@@ -112,7 +112,7 @@ class ImageClassifier(ImageEstimator[ImageClassifierModel]):
             size,
             self.augment,
             self.n_estimators,
-            bool(self.class_weight),
+            self.class_weight,
             np.random.default_rng(seed_of(self.random_state)),
             self._n_threads(),
             self.verbose,

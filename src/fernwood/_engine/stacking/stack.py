@@ -3,9 +3,7 @@
 The ridge adds up weak evidence from thousands of features, and the trees find thresholds on a few.
 """
 
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -23,15 +21,15 @@ MOST_CLASSES = 1000
 _PRIOR_MEANS, _PRIOR_SPREADS = np.array([np.log(5), np.log(0.15), 0]), np.array([0.8, 1.0, 0.3])
 
 
-@dataclass(frozen=True, eq=False)
-class Stack:
+class Stack(NamedTuple):
     """It reads an example as `codes`, for the ridge, and as a row of `table`, for the trees."""
 
     ridge: KernelRidge
-    trees: list[Tree]
+    forest: Predictor
     n_columns: int  # of the table
     counts: np.ndarray  # of each class's examples
-    blend: np.ndarray  # the weights of the ridge, of the trees and of the classes' log shares
+    blend: np.ndarray  # the weights of the ridge and of the trees
+    biases: np.ndarray  # of each class
     held_out_score: float | None
 
     @classmethod
@@ -42,46 +40,34 @@ class Stack:
         labels: np.ndarray,
         settings: Settings,
         n_trees: int,
-        is_balanced: bool,
+        class_weights: np.ndarray,
         random: np.random.Generator,
         n_threads: int,
     ) -> "Stack":
         """From examples in random order: their (examples, views, columns) codes, and their rows."""
         ridge, of_ridge = fit_ridge(views, labels, *settings, n_threads)
         trees, is_learned = grow_forest(table, labels, n_trees, random, n_threads)
-        stack = cls(ridge, trees, table.shape[1], np.bincount(labels), np.zeros(3), None)
-        rows = np.flatnonzero(stack.counts[labels[: len(of_ridge)]] > 1)  # others cannot be right
-        held_out = stack._evidence(of_ridge[rows], table[rows], is_learned[:, rows])
-        blend = _fit_blend(held_out, labels[rows]) - [0, 0, is_balanced]  # by Bayes' rule
-        is_right = _blended(held_out, blend).argmax(axis=1) == labels[rows]
-        vars(stack).update(
-            blend=blend, held_out_score=is_right.mean().item() if len(rows) else None
-        )
-        return stack
+        counts = np.bincount(labels)
+        predictor = _predictor_of(trees, table.shape[1], len(counts))
+        of_trees = _shares(predictor, table[: len(of_ridge)], is_learned)
+        evidence = np.array([of_ridge, of_trees, np.zeros_like(of_ridge) + np.log(counts)])
+        rows = np.flatnonzero(counts[labels[: len(of_ridge)]] > 1)  # the others cannot be right
+        evidence, labels = evidence[:, rows], labels[rows]
+        blend, shifts = _fit_blend(evidence, labels), np.log(class_weights.clip(1e-300))
+        is_right = (np.tensordot(blend, evidence, 1) + shifts).argmax(axis=1) == labels
+        score = is_right.mean().item() if len(rows) else None
+        biases = blend[2] * np.log(counts) + shifts
+        return cls(ridge, predictor, table.shape[1], counts, blend[:2], biases, score)
 
     def logits(self, codes: np.ndarray, table: np.ndarray) -> np.ndarray:
         """The (rows, classes) numbers whose softmax is the probabilities."""
-        return _blended(self._evidence(self.ridge.scores(codes), table), self.blend)
-
-    def _evidence(self, scores: np.ndarray, table: np.ndarray, abstains: Any = None) -> np.ndarray:
-        mask = None if abstains is None else lambda rows: np.ascontiguousarray(abstains[:, rows])
-        votes = self._predictor.totals(table, 1, np.asarray, mask) if len(table) else scores
-        shares = np.zeros_like(scores) + np.log(self.counts)
-        return np.array([scores, votes / votes.sum(axis=1, keepdims=True), shares])
-
-    @cached_property
-    def _predictor(self) -> Predictor:
-        trees, starts = self.trees, np.array([0, len(self.counts)])
-
-        def votes_of(index: int) -> Any:
-            return trees[index].leaves.votes("average", starts, 1.0)
-
-        return Predictor(trees, votes_of, len(self.counts), np.zeros(self.n_columns, int), 1)
+        of_ridge, of_trees = self.ridge.scores(codes), _shares(self.forest, table)
+        return self.blend[0] * of_ridge + self.blend[1] * of_trees + self.biases
 
     def importances(self) -> np.ndarray:
         """Of each column of the table: the trees' fall in impurity."""
         starts, totals = np.array([0, len(self.counts)]), np.zeros(self.n_columns)
-        for tree in self.trees:
+        for tree in self.forest.trees:
             np.add.at(totals, tree.splits.column, tree.statistics(starts, False).gains)
         return totals
 
@@ -89,7 +75,7 @@ class Stack:
         return {
             "n_examples": int(self.counts.sum()),
             "n_landmarks": len(self.ridge.landmarks),
-            "n_trees": len(self.trees),
+            "n_trees": self.forest.n_trees,
         }
 
     def to_state(self) -> dict[str, Any]:
@@ -97,9 +83,10 @@ class Stack:
             "scales": self.ridge.similarity.scales,
             "landmarks": self.ridge.landmarks,
             "weights": self.ridge.weights,
-            "trees": trees_to_state(self.trees),
+            "trees": trees_to_state(self.forest.trees),
             "counts": self.counts.astype(np.uint32),
             "blend": self.blend,
+            "biases": self.biases,
             "held_out_score": self.held_out_score,
         }
 
@@ -113,14 +100,16 @@ class Stack:
         landmarks = widened(state["landmarks"], np.uint8, (size, edges[-1]))
         weights = widened(state["weights"], np.float64, (n_classes, size))
         counts = widened(state["counts"], np.int64, (n_classes,))
-        blend = widened(state["blend"], np.float64, (3,))
-        is_sound = all((np.abs(one) < 1e30).all() for one in (scales, weights, blend))
+        blend = widened(state["blend"], np.float64, (2,))
+        biases = widened(state["biases"], np.float64, (n_classes,))
+        is_sound = all((np.abs(one) < 1e30).all() for one in (scales, weights, blend, biases))
         require(is_sound and scales.min() >= 0 and counts.min() > 0, "its weights are damaged")
         require(score is None or (type(score) is float and 0 <= score <= 1), "its score is damaged")
         starts = np.array([0, n_classes])
         trees = trees_from_state(state["trees"], np.zeros(n_columns, int), starts, 1)
         ridge = KernelRidge(Similarity(edges, scales), landmarks, weights)
-        return cls(ridge, trees, n_columns, counts, blend, score)
+        forest = _predictor_of(trees, n_columns, n_classes)
+        return cls(ridge, forest, n_columns, counts, blend, biases, score)
 
 
 def distinct_rows(random: np.random.Generator, *tables: np.ndarray) -> np.ndarray:
@@ -131,8 +120,17 @@ def distinct_rows(random: np.random.Generator, *tables: np.ndarray) -> np.ndarra
     return random.permutation(list(firsts.values()))
 
 
-def _blended(evidence: np.ndarray, blend: np.ndarray) -> np.ndarray:
-    return (evidence * blend[:, None, None]).sum(axis=0)
+def _predictor_of(trees: list[Tree], n_columns: int, n_classes: int) -> Predictor:
+    def votes_of(index: int) -> Any:
+        return trees[index].leaves.votes("average", np.array([0, n_classes]), 1.0)
+
+    return Predictor(trees, votes_of, n_classes, np.zeros(n_columns, int), 1)
+
+
+def _shares(forest: Predictor, table: np.ndarray, abstains: Any = None) -> np.ndarray:
+    """Of the votes of the trees, apart from those that are flagged in (trees, rows)."""
+    mask = None if abstains is None else lambda rows: np.ascontiguousarray(abstains[:, rows])
+    return forest.totals(table, 1, lambda votes: votes / votes.sum(axis=1, keepdims=True), mask)
 
 
 def _fit_blend(evidence: np.ndarray, labels: np.ndarray) -> np.ndarray:
@@ -146,7 +144,7 @@ def _fit_blend(evidence: np.ndarray, labels: np.ndarray) -> np.ndarray:
 
     def loss(point: np.ndarray) -> tuple[float, np.ndarray]:
         blend, surprises = blend_at(point), (point - _PRIOR_MEANS) / _PRIOR_SPREADS
-        logs = _blended(evidence, blend)
+        logs = np.tensordot(blend, evidence, 1)
         logs -= np.logaddexp.reduce(logs, axis=1, keepdims=True)
         a, b, c = np.tensordot(evidence, np.exp(logs) - targets) * [*blend[:2], 1]
         gradient = np.array([a + b, b, c]) + surprises / _PRIOR_SPREADS
