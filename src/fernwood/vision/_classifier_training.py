@@ -153,9 +153,8 @@ def _views(
     views[:, 0] = codes
 
     def describe(index: int) -> None:
-        views[index, 1:] = codes_of(warped_views(pixels[index], matrices[index], (width, height)))[
-            0
-        ]
+        warped = warped_views(pixels[index], matrices[index], (width, height))
+        views[index, 1:] = codes_of(warped)[0]
 
     run_all(describe, range(len(codes)), n_threads)
     return views
