@@ -6,7 +6,6 @@ from typing import Any, Self
 import numpy as np
 
 from .._data.checks import is_sparse
-from .._data.frames import as_frame
 from .._data.schema import Schema
 from .._data.targets import Targets
 from .._engine.arrays import narrowed, require, widened
@@ -71,11 +70,6 @@ class ConvertedModel(TreeEnsemble):
                 "XGBoost takes what a sparse matrix leaves out as missing, not as zero; give a "
                 "dense array with NaN there."
             )
-        if self.library == LIGHTGBM and (frame := as_frame(X)) is not None:
-            # It keeps names with underscores for their spaces.
-            spaced = [name for name in frame.columns if " " in str(name)]
-            if spaced and not set(spaced) & set(self.schema.labels):
-                X = frame.rename({name: name.replace(" ", "_") for name in spaced}).to_native()
         return super().encode(X)
 
     def decisions(self, scores: np.ndarray) -> np.ndarray:
