@@ -418,8 +418,26 @@ time_budget : float or None
 
 Attributes
 ----------
+classes_ : ndarray of shape (n_classes,)
+    The classes that it finds, in order. Objects without labels are of the class "object".
 window_ : (int, int)
     The width and height at which objects were learned.
 threshold_ : float
     The least score that `detect` keeps by default.
+"""
+
+STACKED = f"""{COMMON}
+n_estimators : int
+    The number of extra trees, from 4 to 1,000.
+class_weight : dict, "balanced" or None
+    A factor for each class's probability. "balanced" predicts as if all classes were equally
+    common, which finds more of the rare ones.
+
+Attributes
+----------
+classes_ : ndarray of shape (n_classes,)
+    The labels, sorted.
+held_out_score_ : float or None
+    The accuracy on training examples, each predicted without itself and its copies. A class of
+    one example does not count; if all are such, it is None.
 """

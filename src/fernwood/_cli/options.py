@@ -18,6 +18,8 @@ _USES: "dict[Kind, str]" = {
     "detector": "a detector; use fernwood detect",
     "keypoints": "the model of a flat target; use fernwood track",
     "segmenter": "a pixel forest; use fernwood segment",
+    "image classifier": "a classifier of images; use fernwood classify",
+    "sequence classifier": "a classifier of sequences; use it in Python, with fw.load",
 }
 
 
@@ -85,10 +87,15 @@ def require_kind(kind: "Kind", path: Path, *wanted: "Kind") -> None:
         raise ValueError(f"{path} is {_USES[kind]}.")
 
 
+def load_named(path: Path) -> Any:
+    """The estimator in a file. If no file is called `faces`, that names the bundled detector."""
+    return fw.face_detector() if path == Path("faces") and not path.is_file() else fw.load(path)
+
+
 def load_estimator(path: Path, *kinds: "Kind") -> Any:
     """The estimator in a file, which must be of one of these kinds."""
     from .._estimator import model_of
 
-    estimator = fw.load(path)
+    estimator = load_named(path)
     require_kind(model_of(estimator).kind, path, *kinds)
     return estimator

@@ -11,6 +11,7 @@ import numpy as np
 from .._models.base import TableModel
 from .._models.decision import Tally
 from .._models.tree_ensemble import TreeEnsemble
+from .._report.box_matching import f1_scores
 from .._report.dependence import Dependence
 from .._report.learning_curves import Curve
 from .._report.scored_rows import Source
@@ -197,6 +198,66 @@ def dependence(
             ax.figure.legend(loc="outside lower center", ncols=3, fontsize=8, columnspacing=1)
 
     return _picture(draw, 2.4 + 0.3 * (len(lines) > 1), _THIRD)
+
+
+def recall_curves(classes: list[dict[str, Any]]) -> Picture:
+    """Precision against recall, for up to ten of a detector's classes."""
+
+    def draw(ax: "Axes") -> None:
+        from matplotlib import color_sequences
+
+        for one, colour in zip(classes, color_sequences["tab10"], strict=False):
+            points = _best_points(one["curve"], "recall", "precision")
+            ax.plot(*points, color=colour, label=escaped(one["label"], 24))
+            if one["precision"] is not None:
+                ax.plot(one["recall"], one["precision"], "o", color=colour)
+        ax.set(xlabel="Recall", ylabel="Precision", xlim=(0, 1.02), ylim=(0, 1.02))
+        ax.legend(loc="lower left")
+
+    return _picture(draw)
+
+
+def f1_curve(curve: dict[str, list[float]], threshold: float) -> Picture:
+    def draw(ax: "Axes") -> None:
+        thresholds, precision, recall = _best_points(curve, "threshold", "precision", "recall")
+        ax.plot(thresholds, precision, ":", color="#7c8782", label="Precision")
+        ax.plot(thresholds, recall, "--", color="#c9772b", label="Recall")
+        ax.plot(thresholds, f1_scores(precision, recall), label="F1")
+        if np.isfinite(threshold):
+            ax.axvline(threshold, color=_INK, linewidth=0.8)
+        ax.set(xlabel="Threshold", ylim=(0, 1.02))
+        ax.legend()
+
+    return _picture(draw)
+
+
+def _best_points(curve: dict[str, list[float]], *names: str) -> list[np.ndarray]:
+    """Most points of a detector's curve are weak candidates, so few of those are kept."""
+    count = len(curve["recall"])
+    kept = (
+        np.unique(np.geomspace(1, max(count, 1), 2 * _MOST_POINTS).round().astype(int))[:count] - 1
+    )
+    return [np.array(curve[name], float)[kept] for name in names]
+
+
+def signal(case: np.ndarray) -> Picture:
+    """The first channels of a (channels, length) sequence."""
+
+    def draw(ax: "Axes") -> None:
+        ax.plot(case[: len(_CLASS_COLOURS)].T, linewidth=0.9, rasterized=case.shape[1] > 1000)
+        ax.locator_params(nbins=4)
+
+    return _picture(draw, 1.5, _THIRD)
+
+
+def by_channel_and_time(importances: np.ndarray, names: list[str]) -> Picture:
+    def draw(ax: "Axes") -> None:
+        ax.imshow(importances, "Greens", aspect="auto", interpolation="nearest", vmin=0)
+        named = range(0, len(names), -(-len(names) // _MOST_BARS))
+        ax.set_yticks(named, [escaped(names[one], 16) for one in named])
+        ax.set(xlabel="Step", ylabel="Channel")
+
+    return _picture(draw, 0.9 + 0.2 * min(len(importances), _MOST_BARS), 2 * _WIDTH)
 
 
 def tree(trees: TreeEnsemble, max_depth: int) -> Picture:

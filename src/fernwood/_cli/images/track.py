@@ -48,7 +48,7 @@ def track(
     from ..._io.images.pictures import IMAGE_SUFFIXES
     from ..._io.images.video import VIDEO_SUFFIXES
     from .frames import process_frames
-    from .outputs import Outline, check_suffix
+    from .outputs import Outline, Result, check_suffix
     from .sources import find_sources
 
     calibration = _calibration(camera, distortion, target_width)
@@ -74,13 +74,12 @@ def track(
     if save:
         fw.save(ferns, save)
 
-    def locate(pixels: Any) -> tuple[list[Any], list[Outline]]:
+    def locate(pixels: Any) -> Result:
         found = ferns.locate(pixels, **calibration)
         corners = found.outline.round(2).ravel().tolist() if found else [None] * len(_CORNERS)
         row = (bool(found), round(found.confidence, 3), len(found.scene_points), *corners)
-        return [row + _pose(found) if calibration else row], [
-            (found.outline, f"{found.confidence:.2f}")
-        ] if found else []
+        outlines = [Outline(found.outline, f"{found.confidence:.2f}")] if found else []
+        return Result([row + _pose(found) if calibration else row], outlines)
 
     process_frames(sources, locate, _COLUMNS + _POSE if calibration else _COLUMNS, output, as_json)
 
