@@ -30,6 +30,7 @@ from fernwood._io.images.pictures import image_size, read_image
 from fernwood._io.images.volumes import read_volume
 from fernwood._io.opencv_xml import write_cascade
 from fernwood._io.tables.reader import open_table
+from fernwood._io.tables.stream import stream_table
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -116,6 +117,13 @@ def read_columns(path):
     sheet = open_table(path, every_row=path.stat().st_size % 2 == 1)
     for name in sheet.names:
         assert len(sheet.column(name)) == sheet.n_rows
+
+
+def stream_columns(path):
+    with stream_table(path) as stream:
+        for batch in stream.batches(dict.fromkeys(stream.first.names, ("category", ["Paris", 1]))):
+            for name, index in batch.source.fields.items():
+                assert len(batch.column(name)) == len(batch.written(index).tolist()) == batch.n_rows
 
 
 def test_cascades():
@@ -229,14 +237,20 @@ def test_csv(each_store):
     fuzz("table.csv", [*TABLES * 3, *others], read_columns, quick=60)
 
 
-def test_parquet(each_store):
+def test_streamed_csv():
+    others = [gzip.compress(TABLES[0], mtime=0), TABLES[0].decode().encode("utf-16")]
+    fuzz("table.csv", [*TABLES * 3, *others], stream_columns)
+
+
+@pytest.mark.parametrize("read", [read_columns, stream_columns])
+def test_parquet(each_store, read):
     waits = pa.array([1, 2], pa.duration("s"))
     table = pa.table({"n": [1, None], "x": [0.5, 2], "city": ["Paris", "Rome"], "wait": waits})
     samples = [
         written(lambda file, kept=kept: pq.write_table(table, file, store_schema=kept))
         for kept in (False, True)
     ]
-    fuzz("table.parquet", samples, read_columns, quick=30)
+    fuzz("table.parquet", samples, read, quick=30)
 
 
 @pytest.mark.parametrize("part", ["archive", "xl/worksheets/sheet1.xml", "xl/workbook.xml"])

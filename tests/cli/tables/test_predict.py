@@ -45,7 +45,7 @@ def read(path):
 def test_every_saved_model_predicts_without_scikit_learn_scipy_or_pandas():
     paths = [*SAVED.glob("*Classifier*.fw"), *SAVED.glob("*Regressor*.fw")]
     models = {path: fw.load(path) for path in paths}
-    assert len(set(map(type, models.values()))) == 19
+    assert len(set(map(type, models.values()))) == 21
     commands = []
     for path, model in models.items():
         columns_for(model).to_csv(f"{path.stem}.in.csv", index=False)

@@ -172,7 +172,9 @@ def test_unusual_separators(read, separator):
     assert read(text, {"a": NUMBER}, separator=separator)["a"][500] == "2.0"
 
 
-@pytest.mark.parametrize("text", ["", "a,b", "a,b\n\n", "\0" * 99])
+@pytest.mark.parametrize(
+    "text", ["", "a,b", "a,b\n\n", "\0" * 99, pd.DataFrame({"a": []}).to_parquet()], ids=len
+)
 def test_a_file_without_rows_is_refused(read, text):
     assert read(text, {"a": NUMBER}) == []
 

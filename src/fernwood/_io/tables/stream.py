@@ -98,7 +98,9 @@ class TableStream:
         self._last_notes: list[str] = []
         self._unread = self._checked(parts(self._last_notes))
         self._n_observed, self._n_spooled, self._spool_start = 0, 0, 0
-        if (source := next(self._unread, None)) is None or not source.fields:
+        if (source := next(self._unread, None)) is None or not (
+            source.fields and source.store.n_rows
+        ):
             raise lacks_rows(path)
         self.first = Batch(self, source)
         heads = list(self.first.conventions.heads())

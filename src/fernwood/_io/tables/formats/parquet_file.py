@@ -53,7 +53,7 @@ def parquet_parts(path: Path, n_results: int | None) -> Iterator[RawTable]:
     query = "SELECT num_rows FROM parquet_file_metadata(?)"
     n_rows = connection.execute(query, [file]).fetchall()[0][0]
     is_whole = n_results is None or _ROW_NUMBER in map(str.lower, names)  # it would hide DuckDB's
-    step = max(n_rows, 1) if is_whole else rows_per_part(len(names) + (n_results or 0))
+    step = n_rows if is_whole else rows_per_part(len(names) + (n_results or 0))
     is_long = min(n_rows, step) >= min_rows_for_duckdb(len(names))
 
     fields, types, notes, selection = dict[str, int](), dict[str, str](), [], []
@@ -74,7 +74,7 @@ def parquet_parts(path: Path, n_results: int | None) -> Iterator[RawTable]:
                 types[name] = stored
     query = f"SELECT {', '.join(selection)} FROM read_parquet(?, hive_partitioning = false)"
     connection.execute("SET parquet_metadata_cache = true")
-    for first in range(0, max(n_rows, 1), step):
+    for first in range(0, n_rows, step) if step < n_rows else [0]:
         store: CellStore
         rows = f" WHERE {_ROW_NUMBER} BETWEEN {first} AND {first + step - 1}" * (step < n_rows)
         if not is_long:
@@ -87,6 +87,8 @@ def parquet_parts(path: Path, n_results: int | None) -> Iterator[RawTable]:
             else:
                 relation.project(", ".join(selection)).create_view("cells")
             store = DuckDbStore(connection, {fields[name] for name in types})
+        if rows and store.n_rows != min(step, n_rows - first):
+            raise ValueError(f"{path} lacks some of the rows that it lists; copy the file again.")
         locate = partial(_locate, first)
         yield RawTable(store, fields, locate, notes, has_nulls=True, types=types, index=row_labels)
 
