@@ -29,7 +29,7 @@ from fernwood._io.images.labels import read_labels
 from fernwood._io.images.pictures import image_size, read_image
 from fernwood._io.images.volumes import read_volume
 from fernwood._io.opencv_xml import write_cascade
-from fernwood._io.tables.reader import open_table
+from fernwood._io.tables.reader import open_table, plain_errors
 from fernwood._io.tables.stream import stream_table
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -120,10 +120,15 @@ def read_columns(path):
 
 
 def stream_columns(path):
+    known = ["Paris", 1]
     with stream_table(path) as stream:
-        for batch in stream.batches(dict.fromkeys(stream.first.names, ("category", ["Paris", 1]))):
+        for batch in stream.batches(dict.fromkeys(stream.first.names, ("category", known))):
             for name, index in batch.source.fields.items():
-                assert len(batch.column(name)) == len(batch.written(index).tolist()) == batch.n_rows
+                assert len(batch.column(name, "category", known)) == batch.n_rows
+                assert len(batch.written(index).tolist()) == batch.n_rows
+                with plain_errors(path):
+                    values = batch.plain(name, None, None)
+                assert values is None or len(values) == batch.n_rows
 
 
 def test_cascades():
