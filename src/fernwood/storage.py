@@ -175,10 +175,9 @@ def _model_from(state: dict[str, Any]) -> Any:
         return model_of(_estimator_from(state))
     module, _, name = path.partition(".")
     kind = getattr(importlib.import_module(f"fernwood._models.{module}"), name)
-    model = kind.from_state(state["learned"]).completed(state["learned"])
-    model = model.updated(name=state["class"])
+    model = kind.from_state(state["learned"]).updated(name=state["class"])
     model.check_loaded(state["parameters"])
-    return model.with_parameters(state["parameters"])
+    return model.with_parameters(state["parameters"]).completed(state["learned"])
 
 
 def _part_from(state: dict[str, Any]) -> Any:

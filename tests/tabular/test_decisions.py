@@ -243,3 +243,37 @@ def test_mistakes_are_refused_and_change_nothing():
         with pytest.raises(TypeError):
             call()
     assert model_of(model).decision.is_plain
+
+
+@pytest.mark.parametrize(
+    ("template", "change"),
+    [
+        (
+            fw.RandomForestClassifier(30, max_depth=4, oob_score=True, voting="weighted"),
+            {"voting": "majority"},
+        ),
+        (
+            fw.BaggingClassifier(n_estimators=30, oob_score=True, voting="majority"),
+            {"voting": "average"},
+        ),
+        (fw.RandomFernsClassifier(30, n_tests=4, class_prior=[1, 2]), {"class_prior": [2, 1]}),
+        (fw.RandomFernsClassifier(30, n_tests=4, prior=0.3), {"prior": 9.0}),
+    ],
+)
+def test_choices_last_only_as_long_as_the_probabilities(template, change, tmp_path):
+    template, spare = clone(template).set_params(random_state=0), (X[SPARE], Y[SPARE])
+    model = fitted(template)
+    assert (model_of(model).held_out is not None) == hasattr(model, "oob_score_")
+    model.calibrate(*spare).set_threshold("f1", *spare)
+    shares = model.predict_proba(X[NEW])
+    fw.save(model.set_params(**clone(template).get_params() | {"n_jobs": 1}), tmp_path / "m.fw")
+    for same in model, fw.load(tmp_path / "m.fw"), load_model(tmp_path / "m.fw"):
+        assert_array_equal(same.predict_proba(X[NEW]), shares)
+    with pytest.warns(UserWarning, match="lost its calibration and threshold"):
+        fw.save(model.set_params(**change), tmp_path / "m.fw")
+    plain = fitted(template).set_threshold(0.3).set_params(**change)
+    assert (model.threshold_, plain.threshold_) == (None, 0.3)
+    for changed in model, load_model(tmp_path / "m.fw"):
+        assert_array_equal(changed.predict_proba(X[NEW]), plain.predict_proba(X[NEW]))
+    with pytest.raises(ValueError, match="give X and y"):
+        plain.calibrate()

@@ -14,6 +14,7 @@ from .._data.training_set import TrainingSet
 from .._engine.arrays import require
 from .._engine.ranks import Matrix
 from .._parameters import number
+from .._warnings import warn
 from .decision import Decision, usual_positive
 from .fingerprint import Fingerprint
 from .held_out import HeldOut
@@ -27,6 +28,7 @@ T = TypeVar("T")
 Kind = Literal[
     "table", "detector", "segmenter", "keypoints", "image classifier", "sequence classifier"
 ]
+_SHAPING = ("voting", "prior", "class_prior")  # of `parameters`, those that move probabilities
 
 
 class Model:
@@ -121,8 +123,21 @@ class TableModel(Model):
         model = self
         for name in self.parameters:
             if name in values and values[name] is not getattr(self, name):
+                is_same = name not in _SHAPING or np.array_equal(values[name], getattr(self, name))
+                model = model if is_same else model._without_choices(name)
                 model = model.updated(**{name: values[name]})
         return model
+
+    def _without_choices(self, parameter: str) -> Self:
+        """Without all that rests on its probabilities. A threshold that was given stays."""
+        decision = self.decision
+        if decision.bases:
+            warn(
+                f"A new {parameter} changes the probabilities, so the model has lost its "
+                f"{' and '.join(decision.bases)}; choose again, on rows that it was not fitted on."
+            )
+        given = None if decision.goal else decision.threshold
+        return self.updated(decision=Decision(decision.positive, threshold=given), held_out=None)
 
     def cached(self, key: Any, make: Callable[[], T]) -> T:
         """Something derived from the model, made on first use. Threads that race make the same."""

@@ -116,6 +116,8 @@ class TableEstimator(CallbackSupportMixin, Estimator[M], BaseEstimator):
         return [name for name in names if name in vars(self)]
 
     def __getstate__(self) -> dict[str, Any]:
+        if self.__sklearn_is_fitted__():
+            _ = self._model  # a changed parameter can end a calibration
         state = super().__getstate__()
         if state["learned"] is not None:
             names = vars(self)["_result_names"]
