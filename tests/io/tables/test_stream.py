@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import os
 import re
 import sys
 
@@ -136,10 +137,16 @@ def test_encodings_that_show_only_late(read, encoding, pack):
     assert read(data, {"a": ("category", ["café", "tea"])})["a"][500] == "café"
 
 
-def test_a_mixture_of_encodings_is_refused(tmp_path):
-    (tmp_path / "t").write_bytes(column("thé", "caf?").encode().replace(b"?", b"\xe9"))
-    with pytest.raises(ValueError, match="another encoding"):
-        streamed(tmp_path / "t", {"a": ("category", ["thé"])})
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+def test_windows_text_that_starts_like_utf_8(read, pack, monkeypatch):
+    data, wanted = pack(column("Fuß\xa0ball", "café").encode("cp1252")), {"a": ("category", [])}
+    assert set(read(data, wanted)["a"]) == {"Fuß ball", "café"}
+    source, sink = os.pipe()
+    with open(sink, "wb") as file:
+        file.write(data)
+    with open(source) as pipe, pytest.raises(ValueError, match="starts as UTF-8 and goes on"):
+        monkeypatch.setattr(sys, "stdin", pipe)
+        streamed(STANDARD_INPUT, wanted)
 
 
 @pytest.mark.parametrize("seed", range(40))

@@ -4,11 +4,12 @@ import codecs
 import gzip
 import io
 import re
+from collections import deque
 from collections.abc import Iterator
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from ...._engine.text.cells import LANES, Texts
 from ...._engine.text.dates import NO_DATE, read_dates
 from ...._engine.text.floats import read_floats
 from ...._engine.text.records import Records, Stop, split_records
+from ..parsing.cells import error_with_option
 from ..parsing.dates import plain_dates
 from ..parsing.numbers import plain_numbers
 from .csv_file import layout_of, long_cell, note_on_windows_text, stray_quote
@@ -93,8 +95,9 @@ def csv_parts(
     notes: list[str],
 ) -> Iterator[RawTable]:
     """Every row, in parts that leave room for `n_results` further columns."""
+    can_rewind = file.seekable() and not file.tell()
     binary: Any = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(b"\x1f\x8b") else file
-    chunks = _in_utf8(iter(partial(binary.read, _CHUNK_BYTES), b""), path, encoding, notes)
+    chunks = _in_utf8(binary, can_rewind, path, encoding, notes)
     start, n_lines = bytearray(), 0
     for chunk in chunks:
         start += chunk
@@ -122,27 +125,48 @@ def _locate(lines: np.ndarray, row: int) -> str:
 
 
 def _in_utf8(
-    chunks: Iterator[bytes], path: Path, encoding: str | None, notes: list[str]
+    file: IO[bytes], can_rewind: bool, path: Path, encoding: str | None, notes: list[str]
 ) -> Iterator[bytes]:
-    """Without an `encoding` or a byte-order mark, the first chunk that is not ASCII decides."""
+    """Without an `encoding` or a byte-order mark, it is Windows-1252 unless all of it is UTF-8.
+
+    Of a pipe, the first chunk that is not ASCII has to decide.
+    """
+    chunks = iter(partial(file.read, _CHUNK_BYTES), b"")
     first = next(chunks, b"")
     marked = (name for name, marks in _BYTE_ORDER_MARKS.items() if first.startswith(marks))
-    encoding = encoding or next(marked, None)
+    known = encoding = encoding or next(marked, None)
     decoder = codecs.getincrementaldecoder(encoding or "utf-8")()
     for chunk in chain([first], chunks, [b""]):
-        if encoding in (None, "utf-8") and chunk.isascii() and not decoder.getstate()[0]:
+        waiting = decoder.getstate()[0]  # the start of a character
+        if encoding in (None, "utf-8") and chunk.isascii() and not waiting:
             yield chunk
             continue
         try:
             text = decoder.decode(chunk, final=not chunk)
-        except UnicodeDecodeError as error:
-            if encoding:
+            if can_rewind and not (encoding or text.isascii()):
+                _check_rest(file, decoder.getstate()[0])
+        except UnicodeDecodeError:
+            if known:
                 raise
-            encoding, decoder = "cp1252", codecs.getincrementaldecoder("cp1252")()
-            text = decoder.decode(error.object)  # with any bytes that were waiting for their rest
-            notes += note_on_windows_text(path, text)
+            if encoding:
+                raise error_with_option(
+                    f"{path} starts as UTF-8 and goes on in another encoding; save it in one.",
+                    "--encoding names the one to use, such as cp1252.",
+                ) from None
+            encoding = known = "cp1252"
+            decoder = codecs.getincrementaldecoder(encoding)()
+            notes += note_on_windows_text(path, text := decoder.decode(waiting + chunk))
         encoding = encoding or (None if text.isascii() else "utf-8")
         yield text.encode()
+
+
+def _check_rest(file: IO[bytes], waiting: bytes) -> None:
+    """Raises UnicodeDecodeError unless it is UTF-8. The file keeps its position."""
+    start, chunks = file.tell(), iter(partial(file.read, _CHUNK_BYTES), b"")
+    try:
+        deque(codecs.iterdecode(chain([waiting], chunks), "utf-8"), maxlen=0)
+    finally:
+        file.seek(start)
 
 
 def _blocks(
