@@ -100,3 +100,14 @@ def test_intervals(run):
 def test_mistakes_are_refused_before_training(run, flags, message):
     error = run(f"{TRAIN} {flags}", status=1).err
     assert message in error and not Path("m.fw").exists()
+
+
+@pytest.mark.parametrize("model", ["tree", "ferns", "boosting --set n_estimators=9"])
+def test_a_classifier_that_holds_no_rows_out_is_cross_validated(run, model, monkeypatch):
+    held_out = json.loads(run(f"{TRAIN} kind --model {model} --json").out)["held_out"]
+    tested = json.loads(run("evaluate m.fw new.csv --json").out)
+    assert held_out["source"] == "cross-validated"
+    assert held_out["roc_auc"] == pytest.approx(tested["roc_auc"], abs=0.07)
+    monkeypatch.setattr("fernwood._cli.tables.training._MOST_CELLS_TO_REFIT", 2999)
+    done = run(f"{TRAIN} kind --model {model}")
+    assert "ROC AUC" not in done.out and "give --test" in done.err

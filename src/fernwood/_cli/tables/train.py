@@ -79,7 +79,7 @@ def train(
     from ..._text import Report, counted, format_table, printable
     from . import columns
     from .cluster import train_on_cluster
-    from .training import TrainingOptions, cross_validate, decide, train_on_file
+    from .training import TrainingOptions, decide, score_if_lacking, train_on_file
 
     if cluster and (groups or report):
         flag = "--groups" if groups else "--report"
@@ -110,10 +110,8 @@ def train(
     size = f"{counted(n_rows, 'row')} of {counted(n_columns, 'column')}"
     tell(f"Trained {name} on {size} in {trained.seconds:.2f} s, and saved it to {output}.")
 
-    # Gradient boosting, which is the default, is never left without a score.
-    lacks_score = hasattr(estimator, "n_members") and not hasattr(estimator, "held_out_score_")
-    if lacks_score and not (test or choices.chooses):
-        cross_validated_score = cross_validate(trained)
+    if not (test or choices.chooses):
+        cross_validated_score = score_if_lacking(trained, choices)
     learned = model_of(estimator, TableModel)
     facts = {"model": name, "task": trained.task, "n_rows": n_rows, "n_columns": n_columns}
     facts |= {

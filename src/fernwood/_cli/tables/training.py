@@ -40,6 +40,7 @@ _WITH_GROUPS = (
     ModelName.BAGGING,
 )
 _MOST_BOOSTED_CLASSES = 100  # by default, since each takes a tree in every round
+_MOST_CELLS_TO_REFIT = 1_000_000
 
 
 class TrainingOptions(NamedTuple):
@@ -133,7 +134,23 @@ def _default_model(y: Table, task: str, settings: list[str]) -> ModelName:
     return ModelName.GRADIENT_BOOSTING
 
 
-def cross_validate(trained: TrainingResult) -> float | None:
+def score_if_lacking(trained: TrainingResult, choices: TrainingOptions) -> float | None:
+    """Cross-validate if the fit held no rows out: gradient boosting always, classifiers if quick."""
+    estimator = trained.estimator
+    if hasattr(estimator, "held_out_score_") or hasattr(estimator, "oob_score_"):
+        return None
+    if hasattr(estimator, "n_members"):
+        return _cross_validate(trained)
+    is_declined = "oob_score" in parse_settings(choices.settings)
+    if is_declined or len(model_of(estimator, TableModel).targets.classes) != 1:
+        return None
+    if trained.n_rows * estimator.n_features_in_ <= _MOST_CELLS_TO_REFIT:
+        return _cross_validate(trained)
+    tell("The fit held no rows out to score it on; give --test, or use fernwood evaluate.")
+    return None
+
+
+def _cross_validate(trained: TrainingResult) -> float | None:
     """The score, if the table allows. A classifier then holds the folds' probabilities."""
     if trained.rows:
         from ..._report.comparison import cross_validation
@@ -150,7 +167,7 @@ def decide(trained: TrainingResult, choices: TrainingOptions) -> float | None:
     """Apply `--calibrate`, `--threshold` and `--positive`. If that takes folds, their score."""
     estimator, score = trained.estimator, None
     if choices.chooses and model_of(estimator, TableModel).held_out is None:
-        score = cross_validate(trained)
+        score = _cross_validate(trained)
         if model_of(estimator, TableModel).held_out is None:
             raise ValueError(
                 "No rows could be held out to calibrate on or to choose a threshold on; that "
