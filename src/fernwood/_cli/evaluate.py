@@ -91,7 +91,7 @@ def evaluate(
             estimator, data, outputs, settings, images=images, label=label, split=split
         )
     else:
-        from .tables.columns import read_labelled
+        from .tables.columns import read_labelled, tell_if_seen
 
         threshold = of_boxes.pop("threshold", None)
         _refuse(f"{model} is not a detector", of_boxes)
@@ -101,6 +101,7 @@ def evaluate(
         report = fw.evaluate(
             estimator, X, y, threshold=threshold, positive=positive, interval=interval
         )
+        tell_if_seen(model_of(estimator, TableModel), X, data)
     show(report, as_json)
 
 

@@ -39,7 +39,7 @@ class HeldOut(NamedTuple):
         groups: np.ndarray | None,
         fingerprint: Fingerprint | None = None,
     ) -> "HeldOut | None":
-        """As a model keeps them: compact, and shuffled, so that they name no training row."""
+        """As a model keeps them: compact, and not in the table's order."""
         if len(labels) < 2:
             return None
         random = np.random.default_rng(0)

@@ -111,3 +111,10 @@ def test_a_classifier_that_holds_no_rows_out_is_cross_validated(run, model, monk
     monkeypatch.setattr("fernwood._cli.tables.training._MOST_CELLS_TO_REFIT", 2999)
     done = run(f"{TRAIN} kind --model {model}")
     assert "ROC AUC" not in done.out and "give --test" in done.err
+
+
+@pytest.mark.parametrize("target", ["kind", "a"])
+def test_scores_on_training_rows_are_called_so(run, target):
+    assert "too well" in run(f"{TRAIN} {target} --model tree --test old.csv").err
+    assert "rows of old.csv, so it scores too well" in run("evaluate m.fw old.csv").err
+    assert "too well" not in run("evaluate m.fw new.csv").err

@@ -1,5 +1,6 @@
 """Reading features and targets from a table file, for training or for a trained model."""
 
+import warnings
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -241,6 +242,13 @@ def read_labelled(
             y = Table({name: file.column(name, "number") for name in names})
         rows = _rows_with_targets(file, y)
         return features(model.schema, file, names).take(rows), y.take(rows)
+
+
+def tell_if_seen(model: TableModel, X: Table, path: Path) -> None:
+    with warnings.catch_warnings(action="ignore"):  # scoring the rows has warned already
+        is_seen = model.training_rows and model.training_rows.matches(model.encode(X))
+    if is_seen:
+        tell(f"The model was fitted on many or all rows of {path}, so it scores too well on them.")
 
 
 def _rows_with_targets(file: TableReader, y: Table) -> np.ndarray:

@@ -139,6 +139,7 @@ def train(
     if test:
         labelled = columns.read_labelled(test, read_options, learned)
         facts["test"] = fw.evaluate(estimator, *labelled)
+        columns.tell_if_seen(learned, labelled[0], test)
         texts.append(f"On {test}:\n{facts['test']}")
     facts["leading_columns"] = leading_columns(estimator, labelled)
     if facts["leading_columns"]:
