@@ -49,6 +49,7 @@ def test_reasons_are_the_largest_effects_on_the_positive_class(run, table):
     assert_allclose(out["effect_1"], -whole.values[np.arange(400), first])
     total = out["base"] + out.filter(like="effect_").sum(axis=1)
     assert_allclose(1 / (1 + np.exp(-total)), out["probability_alarm"])
+    assert "log odds of 'alarm'" in run("explain m.fw t.csv").err
     assert out["reason_4"].isna().all() and "reason_5" not in out
     for name, written in [("day", table["day"].astype(str)), ("colour", table["colour"])]:
         rows = out["reason_2"] == name
@@ -63,6 +64,15 @@ def test_among_even_classes_each_row_is_told_of_its_own(run, table):
     assert_allclose(out["effect_1"].abs(), np.abs(own).max(axis=1))
     out = explained(run, table, fw.RandomForestClassifier, "level", "--class", "B", "--all")[2]
     assert_allclose(out.filter(like="effect_"), whole.values[:, :, 1], atol=1e-15)
+
+
+def test_a_rare_class_among_several_is_explained_only_if_it_is_sought(run, table):
+    table["grade"] = table["level"].mask(table["value"] > 3, "rare")
+    model, whole, out = explained(run, table, fw.RandomForestClassifier, "grade")
+    assert model.positive_class_ == "rare"
+    assert_allclose(out["base"], whole.base_values[0, model.classes_.searchsorted(out["grade"])])
+    fw.save(model.set_threshold(0.2), "m.fw")
+    assert "probability of 'rare'" in run("explain m.fw t.csv").err
 
 
 @pytest.mark.parametrize(

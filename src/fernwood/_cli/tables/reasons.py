@@ -19,8 +19,9 @@ class Reasons:
 
     def __init__(self, model: TableModel, top: int | None, label: str | None) -> None:
         self.model, self.top, self.explainer = model, top, Explainer(model)
-        # Among many classes, all values are all classes' unless one is asked for.
-        self.wanted = model.positive if top or model.targets.width == 2 else None
+        # Among many classes, only a threshold shows that the positive one is what matters.
+        is_sought = top and model.decision.threshold is not None
+        self.wanted = model.positive if is_sought or model.targets.width == 2 else None
         if label is not None:
             if len(model.targets.classes) != 1:
                 raise ValueError("--class needs a classifier of one target.")
@@ -33,7 +34,10 @@ class Reasons:
             whose = "the predicted class" if self.top else "each class"
             if self.wanted is not None:
                 whose = repr(self.model.classes_.tolist()[self.wanted])
-            measure = f"the {'probability' if link is Link.MEAN else 'score'} of {whose}"
+            scale = "probability" if link is Link.MEAN else "score"
+            if link is Link.SIGMOID and self.model.decisions(np.ones((1, 1))) == 1:
+                scale = "log odds"
+            measure = f"the {scale} of {whose}"
             measure += ", before calibration" * (self.model.decision.calibration is not None)
         return f"The base and all of a row's effects add up to {measure}."
 
