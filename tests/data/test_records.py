@@ -193,3 +193,17 @@ def test_no_message_echoes_a_value(name, cell):
         told += "".join(str(one.message) for one in caught)
         assert SECRET[2:] not in told
         assert "31337" not in told
+
+
+def test_a_list_among_values_is_blamed_on_its_own_column():
+    X, y = visits(50, 0)
+    model = fw.DecisionTreeRegressor().fit(X, y)
+    with pytest.raises(ValueError, match="X's 'ward' does not match"):
+        model.predict(X.to_dict("records")[0] | {"ward": [1, 2]})
+
+
+def test_a_short_frame_does_not_depend_on_the_internals_of_pandas(monkeypatch):
+    X, y = visits(50, 0)
+    model = fw.DecisionTreeRegressor().fit(X, y)
+    monkeypatch.delattr(pd.arrays, "ArrowStringArray")
+    assert model.predict(X[:3]).tolist() == model.predict(X)[:3].tolist()

@@ -113,7 +113,7 @@ def few_rows_of(
 ) -> tuple[Iterable[Sequence[Any]], Callable[[int], Any]] | None:
     """If `X` is a short frame with these columns: their rows, and a getter of each one's series."""
     pandas = sys.modules.get("pandas")
-    is_pandas = isinstance(X, getattr(pandas, "DataFrame", ())) and hasattr(X, "_mgr")
+    is_pandas = isinstance(X, getattr(pandas, "DataFrame", ()))
     frame: Any = X if is_pandas else as_frame(X)
     if frame is None or not 0 < len(frame) <= MOST_ROWS:
         return None
@@ -124,7 +124,10 @@ def few_rows_of(
     if not is_pandas:
         narrow = frame if found == names else frame[:, places]
         return narrow.rows(), lambda index: narrow[:, index]
-    columns = _pandas_cells(X, len(found), pandas)
+    try:
+        columns = _pandas_cells(X, len(found), pandas)
+    except AttributeError:  # a release with other internals, which then takes the usual way
+        return None
     rows = zip(*(columns if found == names else map(columns.__getitem__, places)), strict=True)
     return rows, lambda index: nw.from_native(X.iloc[:, places[index]], series_only=True)
 

@@ -7,6 +7,7 @@ from collections.abc import Collection, Mapping, Sequence, Sized
 from decimal import Decimal
 from importlib.util import find_spec
 from itertools import chain
+from statistics import mode
 from typing import Any
 
 import narwhals as nw
@@ -177,9 +178,11 @@ def cells_by_name(X: Any, names: Sequence[str]) -> dict[str, Any]:
     if not (isinstance(X, Mapping) and any(_is_column(cells[name][0]) for name in names)):
         return cells
     first = cells[names[0]][0]
+    sizes = {name: len(one) if _is_column(one) else None for name, (one,) in cells.items()}
+    usual = mode(sizes.values())
     for name in names:
         column = cells[name][0]
-        if not (_is_column(column) and len(column) == len(first)):
+        if sizes[name] != usual:
             raise ValueError(
                 f"X's {name!r} does not match its other columns; give each one value, or each "
                 "a list of the same length."

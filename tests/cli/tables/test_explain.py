@@ -100,7 +100,10 @@ def test_a_converted_file_scores_a_table(run, table):
     X = table[COLUMNS[:2]].astype({"colour": "category"})
     theirs = lightgbm.LGBMClassifier(n_estimators=5, verbose=-1).fit(X, table["risk"])
     theirs.booster_.save_model("model.txt")
-    run("convert model.txt -o m.fw --target risk --classes alarm,calm")
+    assert "--classes gives" in run("convert model.txt -o m.fw").err
+    assert (
+        "--classes" not in run("convert model.txt -o m.fw --target risk --classes alarm,calm").err
+    )
     run("predict m.fw t.csv --probabilities -o out.csv")
     out = pd.read_csv("out.csv")
     assert_array_equal(out["risk"], theirs.predict(X))

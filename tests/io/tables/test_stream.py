@@ -142,9 +142,9 @@ def test_windows_text_that_starts_like_utf_8(read, pack, monkeypatch):
     data, wanted = pack(column("Fuß\xa0ball", "café").encode("cp1252")), {"a": ("category", [])}
     assert set(read(data, wanted)["a"]) == {"Fuß ball", "café"}
     source, sink = os.pipe()
-    with open(sink, "wb") as file:
+    with os.fdopen(sink, "wb") as file:
         file.write(data)
-    with open(source) as pipe, pytest.raises(ValueError, match="starts as UTF-8 and goes on"):
+    with os.fdopen(source) as pipe, pytest.raises(ValueError, match="starts as UTF-8 and goes on"):
         monkeypatch.setattr(sys, "stdin", pipe)
         streamed(STANDARD_INPUT, wanted)
 

@@ -26,7 +26,9 @@ def explain(
     ] = False,
     label: Annotated[
         str | None,
-        Option("--class", metavar="CLASS", help="By default the positive of two, or the predicted."),
+        Option(
+            "--class", metavar="CLASS", help="By default the positive of two, or the predicted."
+        ),
     ] = None,
     keep_options: options.KeepOptions = options.KEEP_NONE,
     read_options: options.ReadOptions = options.ALL_DETECTED,

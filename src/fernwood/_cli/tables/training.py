@@ -135,7 +135,7 @@ def _default_model(y: Table, task: str, settings: list[str]) -> ModelName:
 
 
 def score_if_lacking(trained: TrainingResult, choices: TrainingOptions) -> float | None:
-    """Cross-validate if the fit held no rows out: gradient boosting always, classifiers if quick."""
+    """Cross-validate if the fit held no rows out: gradient boosting, or a small classifier."""
     estimator = trained.estimator
     if hasattr(estimator, "held_out_score_") or hasattr(estimator, "oob_score_"):
         return None
