@@ -31,10 +31,13 @@ def in_a_new_folder(tmp_path, monkeypatch):
 def predict_in_a_new_process(commands):
     """The slow libraries that it imported."""
     words = [["predict", *map(str, command)] for command in commands]
-    result = subprocess.run(
-        [sys.executable, "-c", PROGRAM], input=json.dumps(words), capture_output=True, text=True
-    )
-    assert result.returncode == 0, result.stderr
+    for _ in range(2):  # again if it had to compile, for which Numba imports SciPy
+        result = subprocess.run(
+            [sys.executable, "-c", PROGRAM], input=json.dumps(words), capture_output=True, text=True
+        )
+        assert result.returncode == 0, result.stderr
+        if "scipy" not in result.stdout:
+            break
     return result.stdout.strip()
 
 

@@ -149,6 +149,11 @@ def test_windows_text_that_starts_like_utf_8(read, pack, monkeypatch):
         streamed(STANDARD_INPUT, wanted)
 
 
+def test_no_break_spaces_are_blank(read):
+    text = "a,b\n1,x,\xa0\n\xa0\n2,\xa3\n" + "\xa0,\xa0 \n" * 3
+    assert read(text, {"a": NUMBER}) == {"a": ["1.0", "2.0"]}
+
+
 @pytest.mark.parametrize("seed", range(40))
 def test_irregular_files(read, seed):
     random = np.random.default_rng(seed)

@@ -173,9 +173,14 @@ def _places_of(some: Any, byte: int) -> int:
 
 @inline
 def _is_blank(data: np.ndarray, start: int, end: int) -> bool:
-    while start < end and data[start] <= _SPACE:
-        start += 1
-    return start == end
+    while start < end:
+        if data[start] <= _SPACE:
+            start += 1
+        elif data[start] == 0xC2 and data[start + 1] == 0xA0:  # a no-break space, as from the web
+            start += 2
+        else:
+            return False
+    return True
 
 
 def join_records(columns: Sequence[Texts], marked: np.ndarray, separator: str) -> np.ndarray:
