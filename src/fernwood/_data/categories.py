@@ -1,16 +1,44 @@
 """The number that stands for a category in a model's matrix."""
 
 import contextlib
+import math
+from collections import Counter
 from decimal import Decimal
+from functools import cached_property
 from typing import Any
 
+from .._io.columns import Notation
+from .._io.tables.parsing.categories import case_matters
+from .._io.tables.parsing.cells import fold, is_missing, normalize
 
-def category_numbers(categories: list[Any], *, only_text: bool = False) -> dict[Any, int]:
+UNSEEN = -math.inf  # for a category that training did not see
+
+
+class CategoryNumbers(dict[Any, float]):
     """By value. Unless `only_text` will be looked up, also by the numbers that texts spell."""
-    numbers = {category: number for number, category in enumerate(categories)}
-    if only_text or not any(isinstance(category, str) for category in categories):
-        return numbers
-    return _by_meaning(categories) | numbers
+
+    def __init__(self, categories: list[Any], notation: Notation, only_text: bool = False) -> None:
+        self._texts = [one for one in categories if isinstance(one, str)]
+        self._is_from_file = "separator" in notation
+        if self._texts and not only_text:
+            self.update(_by_meaning(categories))
+        self.update((category, number) for number, category in enumerate(categories))
+
+    def __missing__(self, value: Any) -> float:
+        """Reading a training file tidied its spellings, so the same ones must be found again."""
+        if not (self._is_from_file and isinstance(value, str)):
+            return UNSEEN
+        if (text := normalize(value)) in self:
+            return self[text]
+        return math.nan if is_missing(text) else self._by_case.get(fold(text), UNSEEN)
+
+    @cached_property
+    def _by_case(self) -> dict[str, float]:
+        if case_matters(set(self._texts)):
+            return {}
+        counts = Counter(keys := list(map(fold, self._texts)))
+        pairs = zip(keys, self._texts, strict=True)
+        return {key: self[text] for key, text in pairs if counts[key] == 1}
 
 
 def _by_meaning(categories: list[Any]) -> dict[Any, int]:

@@ -13,12 +13,11 @@ from .._io.columns import Kind, Notation
 from .._io.tables.parsing.dates import plain_dates
 from .._io.tables.parsing.inference import Conventions
 from .._io.tables.parsing.numbers import listed_numbers, plain_numbers
-from .categories import category_numbers
+from .categories import UNSEEN, CategoryNumbers
 from .frames import as_frame, is_missing, places_of_columns
 
 MOST_ROWS = 16
 UNSURE = math.inf  # for a cell whose meaning takes more than a look, or depends on its column
-UNSEEN = -math.inf  # for a category that training did not see
 SPECIAL = frozenset({UNSURE, UNSEEN})
 
 _LARGEST = sys.float_info.max
@@ -44,7 +43,7 @@ class CellEncoder:
     ) -> None:
         self._names, self._absent = names, [_ABSENT] * len(names)
         self._columns = [
-            category_numbers(own) if kind == "category" else kind
+            CategoryNumbers(own, notation) if kind == "category" else kind
             for kind, own in zip(kinds, categories, strict=True)
         ]
         self._missing_texts = notation.get("missing", [])
@@ -57,9 +56,9 @@ class CellEncoder:
     def of_row(self, cells: Iterable[Any]) -> list[float]:
         row, missing = [], self._missing_numbers
         for cell, column in zip(cells, self._columns):  # noqa: B905 (`strict` costs a tenth)
-            if type(column) is dict:
+            if type(column) is CategoryNumbers:
                 if type(cell) in _PLAIN_CATEGORIES:
-                    row.append(column.get(cell, UNSEEN))
+                    row.append(column[cell])
                 else:
                     row.append(math.nan if cell is None else _category(cell, column))
             elif type(cell) in (float, int) and column == "number" and abs(cell) <= _LARGEST:
@@ -92,10 +91,10 @@ def _is_like_thousands(text: str) -> bool:
     return text.strip()[-4:-3] in (".", ",")
 
 
-def _category(cell: Any, numbers: dict[Any, int]) -> float:
+def _category(cell: Any, numbers: CategoryNumbers) -> float:
     if type(cell) in _REALS or type(cell) is np.str_:
         value = cell if type(cell) is float else cell.item()
-        return math.nan if value != value else numbers.get(value, UNSEEN)
+        return math.nan if value != value else numbers[value]
     return math.nan if type(cell).__name__ in _MISSING_TYPES else UNSURE
 
 

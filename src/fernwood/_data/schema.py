@@ -15,9 +15,9 @@ from .._io.tables.parsing.cells import fold
 from .._io.tables.parsing.dates import ORDERS, POSIX_LAST_YEAR
 from .._io.tables.parsing.numbers import MARKS, without_listed
 from .._warnings import warn
-from .categories import category_numbers, unseen_warning
+from .categories import UNSEEN, CategoryNumbers, unseen_warning
 from .checks import check_names, checked_array, is_sparse, number_matrix
-from .few_rows import MOST_ROWS, SPECIAL, UNSEEN, UNSURE, CellEncoder, few_rows_of
+from .few_rows import MOST_ROWS, SPECIAL, UNSURE, CellEncoder, few_rows_of
 from .frames import (
     Text,
     are_records,
@@ -273,11 +273,12 @@ class Schema:
 
     def _category_numbers(self, index: int, column: Categories) -> np.ndarray:
         only_text = all(isinstance(category, str) for category in column.categories)
-        number_of = category_numbers(self.categories[index], only_text=only_text)
-        of_codes = [number_of.get(category, np.nan) for category in column.categories]
+        number_of = CategoryNumbers(self.categories[index], self.remembered, only_text)
+        of_codes = [number_of[category] for category in column.categories]
         numbers = np.array([*of_codes, np.nan])[column.codes]  # code -1 is missing
-        if n_unseen := np.count_nonzero(np.isnan(numbers) & (column.codes >= 0)):
+        if n_unseen := np.count_nonzero(is_unseen := numbers == UNSEEN):
             warn(unseen_warning(self.labels[index], int(n_unseen), len(numbers)))
+            numbers[is_unseen] = np.nan
         return numbers
 
     def _numbers(self, index: int, column: Column) -> np.ndarray:

@@ -5,6 +5,7 @@ import io
 import subprocess
 import sys
 import tracemalloc
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -189,3 +190,17 @@ def test_results_come_before_a_pipe_has_ended(shop):
         process.stdin.close()
         assert len(process.stdout.readlines()) == 3300
     assert process.returncode == 0
+
+
+def test_python_knows_the_spellings_that_reading_the_training_file_tidied(run):
+    towns = ["New York", "New  York ", "NEW YORK", "Oslo", "oslo", "", "NA", "Rome"] * 9
+    raw = pd.DataFrame({"town": towns, "gene": ["Aa", "aa", "aa"] * 24})
+    raw.assign(y=np.arange(72) % 8 + 10.5 * (raw["gene"] == "Aa")).to_csv("raw.csv", index=False)
+    run("train raw.csv --target y --model tree -o raw.fw")
+    expected = list(map(float, run("predict raw.fw raw.csv").out.split()[1:]))
+    model, records = fw.load("raw.fw"), raw.to_dict("records")
+    with warnings.catch_warnings(action="error"):
+        assert [model.predict(one)[0] for one in records] == expected
+        assert model.predict(raw).tolist() == model.predict(records).tolist() == expected
+    with pytest.warns(UserWarning, match="'gene' has a category that training did not see"):
+        model.predict({"town": "Oslo", "gene": "AA"})

@@ -24,7 +24,7 @@ def merge_spellings(cells: Cells, labels: set[str]) -> tuple[dict[str, str], str
     usual, other = min(groups)[:2]
     more = f", and likewise for {len(groups) - 1} more" if len(groups) > 1 else ""
     where = f"in column {cells.name!r}{more}."
-    if _case_matters(labels):
+    if case_matters(labels):
         return {}, f"Kept {other!r} and {usual!r} apart {where}"
     merged = {text: group[0] for group in groups for text in group}
     return merged, f"Read {other!r} as {usual!r} {where}"
@@ -43,9 +43,9 @@ def match_categories(
     by_case, by_value = _by_case_and_value(exact)
     values = {text: _value(text, mark or ".") for text in texts}
     spellings_of_value = Counter(values.values())
-    case_matters = _case_matters(labels)
+    keeps_case = case_matters(labels)
     for text in unknown:
-        found = [one for one in by_case[fold(text)] if not (case_matters and one in values)]
+        found = [one for one in by_case[fold(text)] if not (keeps_case and one in values)]
         if not found and (value := values[text]) is not None:
             # Text codes that the file itself tells apart, such as 007 and 7, stay apart.
             alone = spellings_of_value[value] == 1
@@ -87,7 +87,7 @@ def _variants(labels: set[str]) -> list[list[str]]:
     return [group for group in groups.values() if len(group) > 1]
 
 
-def _case_matters(labels: set[str]) -> bool:
+def case_matters(labels: set[str]) -> bool:
     """It does among short codes (Aa, Co, CO), and where variants are not plain ones (AaBb)."""
     if all(len(word) <= 2 for text in labels for word in _WORD.findall(text)):
         return True
