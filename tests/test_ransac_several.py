@@ -102,6 +102,34 @@ def test_one_clean_structure_is_not_split(name):
     assert found.inliers.mean() > 0.97
 
 
+@pytest.mark.parametrize(("name", "n_axes"), [("line", 2), ("circle", 2), ("plane", 3)])
+def test_a_few_round_clumps_make_no_shape(name, n_axes):
+    for seed in range(5):
+        random = np.random.default_rng(seed)
+        clumps = random.normal(random.uniform(0, 600, (6, n_axes)), 8, (100, 6, n_axes))
+        assert find_all(name, clumps.reshape(-1, n_axes), max_trials=300) == []
+
+
+def test_a_dozen_markers_measured_many_times_make_a_plane():
+    random = np.random.default_rng(0)
+    points = random.normal(random.uniform(0, (5, 5, 0), (12, 3)), 0.003, (50, 12, 3))
+    (found,) = find_all("plane", points.reshape(-1, 3))
+    assert found.inliers.mean() > 0.99
+
+
+@pytest.mark.parametrize(("name", "sides"), [("line", (100, 2)), ("plane", (50, 50, 2))])
+def test_even_noise_is_not_sliced_into_layers(name, sides):
+    for seed in range(5):
+        (found,) = find_all(name, np.random.default_rng(seed).uniform(0, sides, (2000, len(sides))))
+        assert found.inliers.all()
+
+
+def test_close_parallel_lines_stay_apart():
+    random, labels = np.random.default_rng(0), np.arange(500) % 5 // 3
+    points = np.c_[random.uniform(0, 300, 500), random.normal(6 * labels, 1)]
+    assert (labels_of(find_all("line", points)) == labels).mean() > 0.97
+
+
 def test_inliers_are_within_a_threshold_and_outliers_within_none():
     table, _ = scene("plane")
     results = find_all("plane", table)

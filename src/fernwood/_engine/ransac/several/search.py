@@ -10,7 +10,7 @@ import numpy as np
 
 from ...._runtime.threads import checkpoint
 from ..runs import RansacRun
-from .evidence import finished, is_real
+from .evidence import are_one_layer, finished, is_real
 from .mixture import Mixture, Structure, errors_of
 from .proposals import Proposal, from_neighbours, from_outliers, grown
 from .sample import Sample, Task, calculator
@@ -86,7 +86,7 @@ def _explain(sample: Sample, random: np.random.Generator, most: int) -> Mixture:
             n_barren = 0
         if n_barren == _BARREN_ROUNDS:
             break
-    return mixture.refitted(_EM_STEPS)
+    return _pruned(mixture.refitted(_EM_STEPS))
 
 
 def _admitted(mixture: Mixture, old: Proposal) -> Mixture:
@@ -114,7 +114,8 @@ def _pruned(mixture: Mixture) -> Mixture:
             heir = int(np.argmax(fits))
             smaller = mixture.removed(place, heir).refitted(_EM_STEPS)
             n_moved = min(own.sum(), mixture.memberships[1 + heir].sum())
-            if smaller.score + _WORTH_A_SPLIT * n_moved > mixture.score:
+            is_as_good = smaller.score + _WORTH_A_SPLIT * n_moved > mixture.score
+            if is_as_good or are_one_layer(mixture, (place, heir)):
                 mixture = smaller
     return mixture
 
