@@ -16,6 +16,10 @@ _COLLINEAR = 4.0  # the most variance about a line, in variances of the noise
 _N_LINES = 16
 _BESIDE_A_LINE = 25.0  # a squared distance, in variances of the noise
 
+_N_MIRRORED, _MIRROR_TRIALS = 256, 50  # enough points and samples, if half of the matches are right
+_FAR_MORE, _FAR_CLOSER = 1.7, 25.0  # ratios of inliers, and of their squared errors
+_ROUGH = 0.005  # a residual, in the points' spread or in focal lengths
+
 _PLANE_TRIALS, PARALLAX_TRIALS = 30, 500
 _PLANE_THRESHOLDS = 3.0  # a transfer error holds the noise of two images, along two axes
 
@@ -61,6 +65,23 @@ def count_off_line(points: np.ndarray, rows: np.ndarray, noise: float) -> int:
             count += not dot(across, across) < _BESIDE_A_LINE * noise * dot(along, along)
         fewest = min(fewest, count)
     return fewest
+
+
+def fits_a_mirror(run: RansacRun) -> bool:
+    """Whether one side of the matches is mirrored. A rotation fits a slice, or many roughly."""
+    errors = run.errors[run.inliers()]
+    share = len(errors) / len(run.errors)
+    if share >= 0.5 and errors.mean() < _ROUGH**2:
+        return False
+    points = run.problem.points[:, :_N_MIRRORED].copy()
+    points[0] *= -1
+    problem, pool = run.problem._replace(points=points), np.arange(points.shape[1])
+    options = run.options._replace(max_trials=_MIRROR_TRIALS)
+    rival = RansacRun(problem, run.sample_size, pool, options, optimizes_locally=False).complete(0)
+    if not rival.has_model or len(others := rival.errors[rival.inliers()]) <= 3 * run.sample_size:
+        return False
+    ratio = len(others) / len(pool) / share
+    return ratio > _FAR_MORE or (ratio > 1 and _FAR_CLOSER * np.median(others) < np.median(errors))
 
 
 def try_plane_and_parallax(run: RansacRun, n_restarts: int) -> None:

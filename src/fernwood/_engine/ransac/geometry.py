@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .chance import is_determined
-from .degeneracy import are_collinear, many_to_one_matches, try_plane_and_parallax
+from .degeneracy import are_collinear, fits_a_mirror, many_to_one_matches, try_plane_and_parallax
 from .poses import settle_absolute_pose, settle_relative_pose
 from .problems.absolute_pose import AbsolutePose
 from .problems.epipolar import Epipolar
@@ -80,6 +80,8 @@ def settle(run: RansacRun) -> None:
     else:  # lines and circles have two axes; other models need more than a line
         points = problem.points[traits.n_src :]
         is_sound = traits.n_rows == 2 or not are_collinear(points, run.errors, run.limit)
+    if is_sound and isinstance(problem, AbsolutePose | Similarity):
+        is_sound = not fits_a_mirror(run)
     if not is_sound:
         run.drop_model()
 
