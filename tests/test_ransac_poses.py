@@ -135,6 +135,27 @@ def test_a_pure_rotation_is_reported(scene, threshold):
         assert not found.translation.any() and not found.model.any()
 
 
+@with_and_without
+@pytest.mark.parametrize(("n_near", "n_wrong"), [(8, 80), (20, 300)])
+def test_a_few_near_points_show_a_translation_among_wrong_matches(n_near, n_wrong, threshold):
+    for seed in range(10):
+        src, dst, turn, shift = two_views(seed, 200, 0, 0.6, 200 - n_near, n_wrong=n_wrong)
+        found = ransac.essential(src, dst, CAMERA, threshold=threshold, random_state=seed)
+        assert not found.is_pure_rotation
+        assert degrees_off((found.rotation, found.translation), turn, shift) < 5
+
+
+@with_and_without
+def test_a_camera_that_sees_only_the_road_drives_along_it(threshold):
+    for seed in range(5):
+        random, shift = np.random.default_rng(seed), np.array([0, 0, -1])
+        road = random.uniform((-2, 1.5, 5), (2, 1.5, 20), (150, 3))
+        turn = Rotation.from_rotvec(random.normal(0, 0.01, 3)).as_matrix()
+        src, dst = spoiled(random, pictured(road), pictured(road @ turn.T + shift), NOISE, 40)
+        found = ransac.essential(src, dst, CAMERA, threshold=threshold, random_state=seed)
+        assert degrees_off((found.rotation, found.translation), turn, shift) < 3
+
+
 def test_a_camera_that_stood_still_has_not_turned():
     src = two_views(0)[0].round()
     found = ransac.essential(src, src, CAMERA, random_state=0)
@@ -302,6 +323,18 @@ def test_a_motion_is_never_a_mirror(find, n_axes):
         assert not found or np.linalg.det(found.model) > 0
     fewest = find(src[:n_axes], src[:n_axes] * [-1, 1, 1][:n_axes], random_state=0)
     assert fewest.inliers.all() and np.linalg.det(fewest.rotation) == pytest.approx(1)
+
+
+@with_and_without
+def test_mirrored_points_give_no_model_of_a_slice(threshold):
+    for seed in range(5):
+        points, pixels, *_ = one_view(seed, 200, n_wrong=20)
+        settings = {"threshold": threshold and 5, "random_state": seed}
+        assert not ransac.pose(points * (1, -1, 1), pixels, CAMERA, **settings)
+        flipped = points * (100, -100, 100) + np.random.default_rng(0).normal(0, NOISE, (220, 3))
+        for find in ransac.rigid, ransac.similarity:
+            for n_axes in 2, 3:
+                assert not find(100 * points[:, :n_axes], flipped[:, :n_axes], **settings)
 
 
 def search(name, points, moved, threshold):

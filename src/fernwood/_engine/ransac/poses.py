@@ -24,6 +24,7 @@ _UNEVEN = 2.0  # the directions of noise and of wrong matches may be this far fr
 _SURE = 3.0  # standard errors
 _AS_MANY = 0.9  # of the inliers; among few points, no test could prove that fewer is worse
 _SAME_POSE = 0.02
+_FAR_LESS = 4.0  # the ratio of two angles of rotation
 _FLAT = 0.1  # the least variance of some points, as a share of the next
 
 
@@ -171,12 +172,14 @@ def _settle_by_distant_points(run: RansacRun, traits: ResidualTraits) -> bool:
     if not turn.has_model or np.count_nonzero(turn.inliers()) < max(least, 3):
         return False
     off = np.flatnonzero(turn.errors > _CLEARLY_OFF * run.limit)
+    off = off[turn.errors[off].argsort()]  # near points have less parallax than most wrong matches
     if len(off) >= 2:
         _try_translation(run, turn.model, off)
     if np.count_nonzero(run.inliers()[off]) > np.count_nonzero(turn.inliers()):
         return False
-    if _shows_parallax(run, turn, off, n_fitted=2, n_ways=1):
-        return True
+    for halvings in range(max(len(off).bit_length() - 2, 1)):
+        if _shows_parallax(run, turn, off[: len(off) >> halvings], n_fitted=2, n_ways=1):
+            return True
     # A small parallax may point either way along its line, and the rotation can bend to it.
     moving = np.flatnonzero(turn.errors > _NEGLIGIBLE * run.limit)
     if _shows_parallax(run, turn, moving, n_fitted=5, n_ways=2):
@@ -191,7 +194,8 @@ def _try_translation(run: RansacRun, rotation: np.ndarray, off: np.ndarray) -> N
     """Only the matches `off` judge it, as the noise of many distant ones would outvote them."""
     problem = run.problem._replace(points=run.problem.points.take(off, axis=1), rotation=rotation)
     options = run.options._replace(max_trials=min(run.options.max_trials, PARALLAX_TRIALS))
-    rival = RansacRun(problem, 2, np.arange(len(off)), options, optimizes_locally=False)
+    pool = np.arange(len(off))
+    rival = RansacRun(problem, 2, pool, options, is_ordered=True, optimizes_locally=False)
     rival.advance(options.max_trials)
     if rival.has_model:
         found, count = run.model.copy(), np.count_nonzero(run.inliers()[off])
@@ -206,11 +210,16 @@ def _shows_parallax(
 ) -> bool:
     """Whether what the rotation leaves of these matches follows the epipolar lines.
 
-    Noise and wrong matches point anywhere.
+    Noise and wrong matches point anywhere; and the further off one is, the less often it fits.
     """
     inliers = rows[run.errors[rows] <= run.limit]
+    if len(inliers) <= n_fitted:
+        return False
     squares = np.sort(run.errors[inliers] / turn.errors[inliers])
-    counts, chances = squares.searchsorted(np.sin(_ANGLES) ** 2), _UNEVEN * n_ways * _ANGLES / np.pi
+    counts = squares.searchsorted(np.sin(_ANGLES) ** 2)
+    widest = np.sqrt(run.limit / np.fmin(turn.errors[rows], 1))
+    angles = np.minimum(_ANGLES[:, None], widest).mean(axis=1)
+    chances = _UNEVEN * n_ways * angles / np.pi
     pairs = zip(counts.tolist(), chances.tolist(), strict=True)
     return any(stands_out(count, len(rows), n_fitted, chance) for count, chance in pairs)
 
@@ -218,8 +227,8 @@ def _shows_parallax(
 def _try_both_planes(run: RansacRun, traits: ResidualTraits) -> None:
     """Two poses fit the points of a plane. Points off it, or behind a camera, may tell which.
 
-    If none do, the plane that faces the camera more is the likelier, and the other pose is kept
-    as the alternative.
+    If none do, the likelier is the one that turns far less, as along a road; or else the one whose
+    plane faces the camera more. The other is kept as the alternative.
     """
     if (plane := dominant_plane(run)) is None:
         return
@@ -235,6 +244,9 @@ def _try_both_planes(run: RansacRun, traits: ResidualTraits) -> None:
         return
     chance = chance_of_a_match(run, traits, np.arange(len(run.errors)), run.limit)
     if not any(_is_better(best.errors, twin.errors, run.limit, chance) for twin in twins):
+        first, second = (np.linalg.norm(twin.model[:9] - np.eye(3).ravel()) for twin in twins)
+        if _FAR_LESS * second < first:
+            twins.reverse()
         run.adopt(twins[0].model)
         run.alternative = twins[1].model
 
