@@ -17,7 +17,6 @@ from .._engine.stacking.similarity import side_by_side
 from .._runtime.progress import progress
 from .._runtime.threads import checkpoint, run_all
 from .base import Description
-from .links import softmax
 from .stacked import StackedModel
 
 SHORTEST_SIDE, LONGEST_SIDE = 16, 512
@@ -71,7 +70,7 @@ class ImageClassifierModel(StackedModel):
         def of_batch(some: slice) -> np.ndarray:
             codes, edges = codes_of(self.framing.of(images[some], channel_order))
             advance()
-            return softmax(self.stack.logits(codes, table_of(codes, edges)))
+            return self.probabilities_of(codes, table_of(codes, edges))
 
         if not len(images := image_list(images)):
             return np.empty((0, len(self.classes)))
@@ -108,9 +107,8 @@ class ImageClassifierModel(StackedModel):
         ]
         require(all(fits), "its size is impossible")
         _, edges = codes_of(np.zeros((1, 1, SHORTEST_SIDE, SHORTEST_SIDE), np.uint8))
-        classes, stack = cls.classes_and_stack(state, edges, int(edges[N_COARSE]))
+        classes, stack, repeats = cls.shared_fields(state, edges, int(edges[N_COARSE]))
         is_sound = augmented.dtype == bool and augmented.shape == (len(classes), len(AUGMENTATIONS))
         require(is_sound, "its augmentation is damaged")
-        return cls(
-            classes, stack, Framing((width, height), ValueRange.from_state(state)), augmented
-        )
+        framing = Framing((width, height), ValueRange.from_state(state))
+        return cls(classes, stack, repeats, framing, augmented)

@@ -13,7 +13,6 @@ from .._engine.sequences.features import SequenceFeatures
 from .._runtime.threads import run_all
 from .._text import counted
 from .base import Description
-from .links import softmax
 from .stacked import StackedModel
 
 
@@ -28,7 +27,7 @@ class SequenceModel(StackedModel):
     def predict_proba(self, sequences: Sequences, n_threads: int) -> np.ndarray:
         def of_block(block: Sequences) -> np.ndarray:
             codes, _, table = self.features.of(block)
-            return softmax(self.stack.logits(codes, table))
+            return self.probabilities_of(codes, table)
 
         return np.concatenate(run_all(of_block, self.features.blocks(sequences), n_threads))
 
@@ -38,7 +37,8 @@ class SequenceModel(StackedModel):
         if len(sequences.values) != len(features.centres):
             raise ValueError(
                 f"X has {counted(len(sequences.values), 'channel')}, but the model has learned "
-                f"{len(features.centres):,}; give it the shape (cases, channels, length)."
+                f"{len(features.centres):,}; give it the shape (cases, channels, length), "
+                "and a single case as [case]."
             )
         if names and self.channel_names:
             check_names(names, self.channel_names, "SequenceClassifier")
@@ -83,4 +83,4 @@ class SequenceModel(StackedModel):
             is_text = all(isinstance(name, str) for name in names)
             require(is_text and len(names) == len(features.centres), "its names are damaged")
         _, edges, table = features.of(Sequences.joined([features.centres[:, None]]))
-        return cls(*cls.classes_and_stack(state, edges, table.shape[1]), features, names)
+        return cls(*cls.shared_fields(state, edges, table.shape[1]), features, names)

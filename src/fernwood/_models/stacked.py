@@ -7,11 +7,13 @@ import numpy as np
 
 from .._data.targets import Targets, class_weights, target_matrix
 from .._engine.arrays import require
+from .._engine.stacking.copies import Repeats
 from .._engine.stacking.forest import MOST_TREES, N_FOLDS
 from .._engine.stacking.stack import MOST_CLASSES, Stack
 from .._parameters import NONE, instance, one_of, whole
 from .._text import format_cell
 from .base import Description, Model
+from .links import softmax
 
 STACK_RULES = {
     "n_estimators": whole(N_FOLDS, MOST_TREES),
@@ -23,8 +25,12 @@ STACK_RULES = {
 class StackedModel(Model):
     classes: np.ndarray
     stack: Stack
+    repeats: Repeats
 
     noun = "classifier of images or sequences"
+
+    def probabilities_of(self, codes: np.ndarray, table: np.ndarray) -> np.ndarray:
+        return self.repeats.corrected(softmax(self.stack.logits(codes, table)), codes, table)
 
     def as_own(self, y: Any, n_examples: int) -> np.ndarray:
         """True labels, as objects. The name of a folder is text, and its class may be a number."""
@@ -54,15 +60,17 @@ class StackedModel(Model):
         return Description(facts | {"held_out_score": score}, rows, (), [classes])
 
     def to_state(self) -> dict[str, Any]:
-        return {"classes": self.classes, "stack": self.stack.to_state()}
+        repeats = self.repeats._asdict()
+        return {"classes": self.classes, "stack": self.stack.to_state(), "repeats": repeats}
 
     @staticmethod
-    def classes_and_stack(
+    def shared_fields(
         state: dict[str, Any], edges: np.ndarray, n_columns: int
-    ) -> tuple[np.ndarray, Stack]:
+    ) -> tuple[np.ndarray, Stack, Repeats]:
         classes = state["classes"]
         require(classes.ndim == 1 and 1 < len(classes) <= MOST_CLASSES, "its classes are damaged")
-        return classes, Stack.from_state(state["stack"], edges, n_columns, len(classes))
+        stack = Stack.from_state(state["stack"], edges, n_columns, len(classes))
+        return classes, stack, Repeats.from_state(state["repeats"], len(classes))
 
 
 def numbered_classes(y: Any, n_examples: int) -> tuple[np.ndarray, np.ndarray]:

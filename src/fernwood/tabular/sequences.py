@@ -8,7 +8,8 @@ from sklearn.utils import column_or_1d
 from .._data.sequences import read_sequences
 from .._docstrings import STACKED
 from .._engine.sequences.features import SHARES, SequenceFeatures
-from .._engine.stacking.stack import Stack, distinct_rows
+from .._engine.stacking.copies import Repeats, digests_of, distinct_rows
+from .._engine.stacking.stack import Stack
 from .._engine.stacking.tuning import tuned
 from .._estimator import Estimator
 from .._models.sequences import SequenceModel
@@ -89,6 +90,7 @@ class SequenceClassifier(ClassifierMixin, Estimator[SequenceModel], BaseEstimato
         check_parameters(self)
         (sequences, names, _), n_threads = read_sequences(X), self._n_threads()
         classes, labels = numbered_classes(y, len(sequences.lengths))
+        weights = weights_of_classes(self.class_weight, classes, labels)
         if isinstance(y, np.ndarray):
             column_or_1d(y, warn=True)
         if not names and len(sequences.values) > 4 * sequences.lengths.max():
@@ -100,16 +102,17 @@ class SequenceClassifier(ClassifierMixin, Estimator[SequenceModel], BaseEstimato
         with serial_blas(), progress("Learning", 3, self.verbose) as advance:
             features = SequenceFeatures.fit(sequences, random)
             codes, edges, table = features.of_all(sequences, n_threads)
-            rows = distinct_rows(random, codes, table, labels)
+            digests = digests_of(codes, table)
+            repeats = Repeats.of(digests, labels, weights)
+            rows = distinct_rows(digests, labels, random)
             codes, table, labels = codes[rows], table[rows], labels[rows]
             advance()
             settings = tuned(codes, labels, edges, SHARES, n_threads)
             advance()
-            weights = weights_of_classes(self.class_weight, classes, labels)
             arguments = settings, self.n_estimators, weights, random, n_threads
             stack = Stack.fit(codes[:, None], table, labels, *arguments)
             advance()
-        return self._adopt(SequenceModel(classes, stack, features, names))
+        return self._adopt(SequenceModel(classes, stack, repeats, features, names))
 
     def predict(self, X: Any) -> np.ndarray:
         """Predict each case's likeliest class.

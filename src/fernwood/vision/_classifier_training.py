@@ -10,7 +10,8 @@ from .._data.images.planes import flattened_planes, value_range_of
 from .._engine.arrays import row_blocks
 from .._engine.imaging.pyramids import SHARES
 from .._engine.imaging.warp import warped_views
-from .._engine.stacking.stack import Stack, distinct_rows
+from .._engine.stacking.copies import Repeats, digests_of, distinct_rows, without_near_copies
+from .._engine.stacking.stack import Stack
 from .._engine.stacking.tuning import Settings, margins_of_views, sample_of, tuned
 from .._models.image_classifier import (
     AUGMENTATIONS,
@@ -25,6 +26,7 @@ from .._models.stacked import numbered_classes, weights_of_classes
 from .._runtime.blas import serial_blas
 from .._runtime.progress import progress
 from .._runtime.threads import run_all
+from .._warnings import warn
 
 _SURVEYED = 40
 _USUAL_SIDES = 32, 128
@@ -48,6 +50,7 @@ def train_classifier(
     verbose: int,
 ) -> ImageClassifierModel:
     classes, labels = numbered_classes(labels, len(images))
+    weights, shares = weights_of_classes(class_weight, classes, labels), list(SHARES.values())
     surveyed = [images[index] for index in random.permutation(len(images))[:_SURVEYED]]
     value_range = value_range_of([SimpleNamespace(image=one, boxes=None) for one in surveyed])
     framing = Framing(size or _usual_size(surveyed, n_threads), value_range)
@@ -64,11 +67,11 @@ def train_classifier(
         parts, (edges, *_), kept = zip(*run_all(read, batches, n_threads), strict=True)
     codes, pixels = np.concatenate(parts), [one for batch in kept for one in batch]
     del parts
-    rows = distinct_rows(random, codes, labels)
+    digests = digests_of(codes, table_of(codes, edges))
+    repeats, rows = Repeats.of(digests, labels, weights), distinct_rows(digests, labels, random)
     codes, labels, pixels = codes[rows], labels[rows], [pixels[row] for row in rows]
-    weights = weights_of_classes(class_weight, classes, labels)
     with serial_blas(), progress("Learning", 3, verbose) as advance:
-        settings = tuned(codes, labels, edges, list(SHARES.values()), n_threads)
+        settings = tuned(codes, labels, edges, shares, n_threads)
         advance()
         views, allowed = codes[:, None], np.zeros((len(classes), len(AUGMENTATIONS)), bool)
         if keeps:
@@ -77,10 +80,19 @@ def train_classifier(
             changes = allowed[labels, None].repeat(n_views - 1, axis=1)
             views = _views(pixels, codes, changes, True, random, n_threads)
         advance()
-        table = table_of(codes, edges)
-        stack = Stack.fit(views, table, labels, settings, n_trees, weights, random, n_threads)
+        table, arguments = table_of(codes, edges), (settings, n_trees, weights, random, n_threads)
+        stack = Stack.fit(views, table, labels, *arguments)
+        unlike = without_near_copies(codes, labels, edges, shares, n_threads)
+        if unlike is not None:
+            warn(
+                "Many images are near copies, as frames of a video are. The held-out score is for "
+                f"new scenes, from {len(unlike):,} images that differ; on more near copies it is "
+                f"{stack.held_out_score:.0%}."
+            )
+            strict = Stack.fit(views[unlike], table[unlike], labels[unlike], *arguments)
+            stack = stack.judged_by(strict)
         advance()
-    return ImageClassifierModel(classes, stack, framing, allowed)
+    return ImageClassifierModel(classes, stack, repeats, framing, allowed)
 
 
 def _usual_size(images: list[Any], n_threads: int) -> tuple[int, int]:

@@ -64,6 +64,12 @@ class Stack(NamedTuple):
         of_ridge, of_trees = self.ridge.scores(codes), _shares(self.forest, table)
         return self.blend[0] * of_ridge + self.blend[1] * of_trees + self.biases
 
+    def judged_by(self, other: "Stack") -> "Stack":
+        """With the held-out score of a stack on other examples, and no surer than that one."""
+        factor = min(other.blend.sum() / self.blend.sum(), 1)
+        blend, biases = factor * self.blend, factor * self.biases
+        return self._replace(blend=blend, biases=biases, held_out_score=other.held_out_score)
+
     def importances(self) -> np.ndarray:
         """Of each column of the table: the trees' fall in impurity."""
         starts, totals = np.array([0, len(self.counts)]), np.zeros(self.n_columns)
@@ -110,14 +116,6 @@ class Stack(NamedTuple):
         ridge = KernelRidge(Similarity(edges, scales), landmarks, weights)
         forest = _predictor_of(trees, n_columns, n_classes)
         return cls(ridge, forest, n_columns, counts, blend, biases, score)
-
-
-def distinct_rows(random: np.random.Generator, *tables: np.ndarray) -> np.ndarray:
-    """In random order, and without repeats: a copy would give away the row that is held out."""
-    firsts: dict[int, int] = {}
-    for index, parts in enumerate(zip(*tables, strict=True)):
-        firsts.setdefault(hash(b"".join(part.tobytes() for part in parts)), index)
-    return random.permutation(list(firsts.values()))
 
 
 def _predictor_of(trees: list[Tree], n_columns: int, n_classes: int) -> Predictor:
