@@ -55,6 +55,32 @@ def test_neither_views_nor_copies_leak_into_the_held_out_score_or_the_probabilit
     assert model.predict_proba(gaussian_filter(noise(50, 1), (0, 2, 2))).max(axis=1).mean() < 0.62
 
 
+def filmed(scenes, n_frames):
+    """Views of each scene from places up to two pixels apart."""
+    places = [(step % 3, step // 3) for step in range(n_frames)]
+    return np.array([one[y : y + 48, x : x + 48] for one in scenes for y, x in places])
+
+
+def landscapes(count, seed):
+    scenes = gaussian_filter(np.random.default_rng(seed).normal(size=(count, 50, 50)), (0, 8, 8))
+    return (128 + 30 * scenes / scenes.std()).clip(0, 255).astype(np.uint8)
+
+
+def test_frames_of_a_video_flatter_neither_the_held_out_score_nor_the_probabilities():
+    frames, labels = filmed(landscapes(60, 0), 4), np.arange(240) // 4 % 2
+    with pytest.warns(UserWarning, match="near copies.* it is 100%"):
+        model = fit(frames, labels, augment=False)
+    assert model.held_out_score_ < 0.7 and model.score(frames, labels) == 1
+    assert model.predict_proba(landscapes(50, 1)).max(axis=1).mean() < 0.65
+
+
+def test_near_copies_in_other_classes_are_no_leak():
+    parts, is_bad = filmed(landscapes(3, 0), 1).repeat(30, axis=0), np.arange(90) % 2 == 1
+    parts[:, :32, :32] += noise(90) // 200
+    parts[is_bad, 40:42, 40:42] += 10
+    assert fit(parts, is_bad, augment=False).held_out_score_ == 1
+
+
 def test_probabilities_and_the_held_out_score_hold_on_new_images_of_uneven_classes():
     digits = load_digits()
     images = (digits.images * 8 + noise(1797)[:, :8, :8] * 0.45).astype(np.uint8)
@@ -91,6 +117,8 @@ def test_every_form_of_an_image_gives_the_same_answer(model, tmp_path):
     forms = [image / 255, image * np.uint16(257), Image.fromarray(image), image[None], clear]
     for form in (*forms, tmp_path / "clear.png", tmp_path):
         np.testing.assert_array_equal(model.predict_proba(form), expected)
+    grey = Image.fromarray(clear).convert("LA")
+    np.testing.assert_array_equal(*model.predict_proba([grey, grey.convert("RGBA")]))
     backwards = model.predict_proba([image[..., ::-1]], channel_order="bgr")
     np.testing.assert_array_equal(backwards, expected)
     assert model.predict([]).shape == (0,)
@@ -107,7 +135,11 @@ def test_a_folder_gives_its_train_split_to_fit_and_its_test_split_to_scores(tmp_
     write_folders(tmp_path / "valid", *drawn(2, 1))
     (tmp_path / "Train" / "left" / "Thumbs.db").write_text("")
     Image.new("L", (9, 9)).save(tmp_path / "Train" / "logo.png")
-    with pytest.warns(UserWarning, match="Left out 1 image.*logo.png"):
+    (tmp_path / "Train" / "filmed").mkdir()
+    with (
+        pytest.warns(UserWarning, match="Left out 1 image.*logo.png"),
+        pytest.warns(UserWarning, match="Left out 1 folder.*filmed"),
+    ):
         model = fit(tmp_path)
     assert fw.describe(model)["class_sizes"] == [4, 4, 4]
     assert fw.evaluate(model, tmp_path)["n_rows"] == 6

@@ -49,7 +49,11 @@ def _of_cases(cases: list[Any]) -> GivenSequences:
             f"Case {index} has the shape {np.shape(case)}; give (length,) or (channels, length).",
         )
         require(columns[index] == columns[0], f"Cases 0 and {index} have different columns.")
-        values = np.atleast_2d(_numbers(case, least_ndim=1))
+        try:
+            values = np.atleast_2d(_numbers(case, least_ndim=1))
+        except (TypeError, ValueError) as error:
+            advice = "; leave out columns of times and text" if columns[0] else ""
+            raise ValueError(f"Case {index} must hold only numbers{advice}.") from error
         cases[index] = values.T if columns[0] else values
         if len(cases[index]) != len(cases[0]):
             raise ValueError(

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..._engine.arrays import require
+from ..._text import counted
 from ..._warnings import warn
 from .planes import is_path
 
@@ -43,8 +44,9 @@ def labelled_images(
         require(is_list, "labels must be a list, with a class for each image.")
         if len(images) != (n_labels := len(labels)) or not n_labels:
             raise ValueError(
-                f"There are {len(images):,} images and {n_labels:,} labels; give a label for each "
-                "image, and an array as (images, height, width) or (images, height, width, 3)."
+                f"Got {counted(len(images), 'image')} and {counted(n_labels, 'label')}; give a "
+                "label for each, and an array as (images, height, width) or "
+                "(images, height, width, 3)."
             )
         return images, labels
     require(is_path(images), "Give the images' labels, or a folder with a folder for each class.")
@@ -59,8 +61,12 @@ def labelled_images(
         if loose:
             warn(f"Left out {len(loose):,} image(s) outside the class folders, such as {loose[0]}.")
         own = [path for path in files if path.parent != folder]
+        homes = [path.relative_to(folder).parts[0] for path in own]
+        inner = {one.name for one in folder.glob("[!._]*/") if one.is_dir()}
+        if empty := sorted(inner - set(homes)):
+            warn(f"Left out {len(empty):,} folder(s) without images, such as {folder / empty[0]}.")
         paths += own
-        names += [_label(path.relative_to(folder).parts[0]) for path in own]
+        names += [_label(home) for home in homes]
     return paths, names
 
 

@@ -40,7 +40,8 @@ def image_planes(
 
 def flattened_planes(image: Any, channel_order: str, trained: ValueRange | None) -> np.ndarray:
     """`image_planes`, with tints only for a colour image. What is transparent becomes white."""
-    pixels = _checked(image)
+    is_packed = getattr(image, "mode", None) in ("P", "PA", "LA") and image.has_transparency_data
+    pixels = _checked(image.convert("RGBA") if is_packed else image)
     if not pixels.size:
         raise ValueError(f"An image has the shape {pixels.shape}, and so no pixels; leave it out.")
     if pixels.shape[2:] == (4,):
