@@ -3,6 +3,10 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils.estimator_checks import parametrize_with_checks
 from support.damage import cases, pick
 
@@ -86,6 +90,28 @@ def test_copies_do_not_raise_the_held_out_score_of_noise():
     assert model.predict_proba(-X[:, ::-1]).max(axis=1).mean() < 0.62
 
 
+def test_cases_that_repeat_count_as_often_as_they_came(tmp_path):
+    random, is_busy = np.random.default_rng(0), np.arange(300) % 3 == 0
+    X = random.normal(size=(300, 20)) * is_busy[:, None]
+    X[:15] = 0  # five busy cases look like the 200 idle ones
+    fw.save(fit(X, is_busy), tmp_path / "model.fw")
+    model = fw.load(tmp_path / "model.fw")
+    assert model.predict_proba(X[:1])[0, 1] == pytest.approx(5 / 205, abs=0.005)
+    assert model.predict(random.normal(size=(20, 20))).all()
+    balanced = fit(X, is_busy, class_weight="balanced")
+    assert balanced.predict_proba(X[:1])[0, 1] == pytest.approx(10 / 210, abs=0.005)
+
+
+def test_a_few_patterns_with_noisy_labels_are_learned():
+    random = np.random.default_rng(0)
+    X = random.integers(2, size=(3000, 6))
+    model = fit(X, X[:, 0] ^ (random.random(3000) < 0.1))
+    assert model.score(X, X[:, 0]) == 1 and model.held_out_score_ == pytest.approx(0.9, abs=0.1)
+    assert model.predict_proba(X).max(axis=1).mean() == pytest.approx(0.9, abs=0.02)
+    same = fit(np.ones((100, 9)), np.arange(100) % 5 == 0)
+    assert same.predict_proba(np.ones((1, 9)))[0, 1] == pytest.approx(0.2, abs=0.01)
+
+
 def test_balancing_finds_more_of_a_rare_class():
     X, y = np.random.default_rng(0).normal(size=(900, 30)), np.arange(900) % 10 == 0
     X[y] += 0.35
@@ -121,6 +147,7 @@ def test_awkward_cases_get_probabilities():
         ([np.zeros((3, 9)), np.zeros((2, 9))], "Cases 0 and 1 have the shapes"),
         ([np.zeros((3, 9)), np.zeros((3, 0))], "Case 1 has the shape"),
         ([np.zeros((3, 9)), np.full((3, 9), np.nan)], "Case 1 has only missing"),
+        ([pd.DataFrame({"t": pd.date_range("2020", periods=3), "x": 0})], "columns of times"),
         (np.full((1, 3, 9), np.inf), "infinity"),
         (np.zeros((1, 1001, 2)), "limit of 1,000"),
     ],
@@ -148,3 +175,23 @@ def test_it_is_described_evaluated_and_reported(model):
     assert "Case 5" in page and 'id="importances"' in page and "too good" not in page
     with pytest.warns(UserWarning, match="trained on about 100%"):
         fw.evaluate(model, *bursts(100))
+
+
+def test_its_importances_are_plotted_by_channel_and_step(model):
+    (image,) = fw.plot.importances(model).images
+    np.testing.assert_array_equal(image.get_array(), model.feature_importances_)
+
+
+@pytest.mark.parametrize("wrapper", ["pipeline", "search", "calibration"])
+def test_scikit_learns_wrappers_around_it_are_evaluated_and_reported(wrapper):
+    last = fw.SequenceClassifier(n_estimators=4, random_state=0)
+    pipeline = make_pipeline(FunctionTransformer(np.negative), last)
+    outer = {
+        "pipeline": pipeline,
+        "search": GridSearchCV(pipeline, {}, cv=2),
+        "calibration": CalibratedClassifierCV(pipeline, cv=2),
+    }[wrapper].fit(*bursts(40))
+    X, y = bursts(40, 1)
+    y[5] = 0
+    assert fw.evaluate(outer, X, y)["accuracy"] == outer.score(X, y) > 0.8
+    assert ("Case 5" in fw.report(outer, test=(X, y)).html) == (wrapper != "calibration")

@@ -2,6 +2,7 @@
 
 import base64
 import io
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -25,13 +26,15 @@ _SIDE = 224
 _MOST_SIGNALS = 9
 
 
-def report_on_classifier(estimator: Any, X: Any, y: Any, test: Any, title: str | None) -> Page:
+def report_on_classifier(
+    estimator: Any, transform: Callable[[Any], Any], X: Any, y: Any, test: Any, title: str | None
+) -> Page:
     """The examples to score are `test`, or else `X` and `y`."""
     given = (X, y) if test is None else (test, None) if is_path(test) else test
     if not (isinstance(given, tuple | list) and len(given) == 2) or given[0] is None:
         raise TypeError("report needs test=(examples, labels), or test=a folder of class folders.")
     require_libraries()
-    scored = ScoredExamples.of(estimator, *given)
+    scored = ScoredExamples.of(estimator, transform(given[0]), given[1])
     return classifier_page(estimator, scored, scored.scores(), title)
 
 

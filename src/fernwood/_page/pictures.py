@@ -16,7 +16,7 @@ from .._report.dependence import Dependence
 from .._report.learning_curves import Curve
 from .._report.scored_rows import Source
 from ..plot._canvas import escaped
-from ..plot._charts import draw_bars, draw_curve
+from ..plot._charts import draw_bars, draw_curve, draw_steps
 from ..plot._tree import draw_tree
 
 if TYPE_CHECKING:
@@ -251,13 +251,8 @@ def signal(case: np.ndarray) -> Picture:
 
 
 def by_channel_and_time(importances: np.ndarray, names: list[str]) -> Picture:
-    def draw(ax: "Axes") -> None:
-        ax.imshow(importances, "Greens", aspect="auto", interpolation="nearest", vmin=0)
-        named = range(0, len(names), -(-len(names) // _MOST_BARS))
-        ax.set_yticks(named, [escaped(names[one], 16) for one in named])
-        ax.set(xlabel="Step", ylabel="Channel")
-
-    return _picture(draw, 0.9 + 0.2 * min(len(importances), _MOST_BARS), 2 * _WIDTH)
+    height = 0.9 + 0.2 * min(len(importances), _MOST_BARS)
+    return _picture(lambda ax: draw_steps(names, importances, _MOST_BARS, ax), height, 2 * _WIDTH)
 
 
 def tree(trees: TreeEnsemble, max_depth: int) -> Picture:

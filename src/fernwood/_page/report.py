@@ -8,7 +8,7 @@ from .._models.stacked import StackedModel
 from .._report.importances import best_importances
 from .._report.scored_rows import LabelledRows, ScoredRows
 from .._report.table_scores import overruled
-from .._report.wrappers import WrappedModel, table_estimator
+from .._report.wrappers import WrappedModel, table_estimator, unwrapped
 from . import decisions
 from .layout import Page, render, require_libraries
 from .sections import Sections
@@ -36,8 +36,8 @@ def report(
     Parameters
     ----------
     model : estimator
-        A fitted Fernwood model of tables, or a scikit-learn pipeline, search or other wrapper
-        around one; a classifier of images or sequences; or a detector.
+        A fitted Fernwood model of tables or classifier of images or sequences, or a scikit-learn
+        pipeline, search or other wrapper around one; or a detector.
     X : array-like or data frame of shape (n_samples, n_features), default=None
         The rows that the model was fitted on, in the same order. Can be left out with `test`.
     y : array-like of shape (n_samples,) or (n_samples, n_outputs), default=None
@@ -78,12 +78,13 @@ def report(
         if positive is not None:
             raise TypeError("positive= is for classifiers; leave it out with a detector.")
         return report_on_detector(model, X, y, test, title, threshold)
+    model, transform = unwrapped(model)
     if isinstance(model, Estimator) and isinstance(model_of(model), StackedModel):
         from .classifier import report_on_classifier
 
         if threshold is not None or positive is not None:
             raise TypeError(f"A {model_of(model).noun} has no threshold or positive class.")
-        return report_on_classifier(model, X, y, test, title)
+        return report_on_classifier(model, transform, X, y, test, title)
     if (X is None) != (y is None) or (X is None and test is None):
         raise TypeError("report needs the training rows, X and y, or test=(X_test, y_test).")
     if test is not None and not (isinstance(test, tuple | list) and len(test) == 2):

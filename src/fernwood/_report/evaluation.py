@@ -33,7 +33,8 @@ def evaluate(model: Any, X: Any, y: Any = None, **options: Unpack[_Options]) -> 
     ----------
     model : estimator
         A fitted Fernwood model of tables, classifier of images or sequences, detector or pixel
-        forest. Or a fitted scikit-learn pipeline, search or other wrapper around a model of tables.
+        forest. Or a fitted scikit-learn pipeline, search or other wrapper around a model of tables
+        or a classifier.
     X : array-like, data frame, list of images or path
         The rows, of shape (n_samples, n_features). For a detector, a list of images, or a file or
         folder of boxes. For the other models, what their `fit` takes.
@@ -96,6 +97,11 @@ def evaluate(model: Any, X: Any, y: Any = None, **options: Unpack[_Options]) -> 
     >>> fw.evaluate(tree, [[1], [2]], [1, 4])["mae"]
     1.0
     """
+    if not isinstance(model, Estimator):
+        from .wrappers import unwrapped
+
+        model, transform = unwrapped(model)
+        X = transform(X)
     kind = model_of(model).kind if isinstance(model, Estimator) else "table"  # or a wrapper
     # Each is imported only if needed, as the readers of images are slow to load.
     if kind == "detector":

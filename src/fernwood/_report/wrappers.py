@@ -1,8 +1,9 @@
 """A scikit-learn pipeline or wrapper around a Fernwood model, as a model of tables to report on."""
 
 import contextlib
+import functools
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -20,6 +21,7 @@ from .._estimator import Estimator, change_model, model_of
 from .._io.columns import positions_in
 from .._models.base import TableModel, class_number, full_name
 from .._models.decision import Decision
+from .._models.stacked import StackedModel
 
 _NO_TABLE = Schema(None, ["number"], [[]])
 
@@ -79,12 +81,31 @@ def table_estimator(estimator: Any, y: Any, tables: Sequence[Any] = ()) -> Any:
     return estimator
 
 
+def unwrapped(estimator: Any) -> tuple[Any, Callable[[Any], Any]]:
+    """The classifier of images or sequences in pipelines and searches, and what they do to its X.
+
+    Any other estimator comes back as it is.
+    """
+    inner, steps = estimator, []
+    while isinstance(inner, Pipeline | FrozenEstimator) or hasattr(inner, "best_estimator_"):
+        if isinstance(inner, Pipeline) and len(inner) > 1:
+            steps.append(inner[:-1])
+        inner = _inner(inner)
+    if not (_is_fitted(inner) and isinstance(model_of(inner), StackedModel)):
+        return estimator, lambda X: X
+    return inner, lambda X: functools.reduce(lambda given, step: step.transform(given), steps, X)
+
+
 def _holds_ours(estimator: Any) -> bool:
     parts = list(_chain(estimator))
     for one in parts[:]:
         if hasattr(one, "get_params") and not isinstance(one, type):
             parts += one.get_params().values()
     return any(isinstance(one, Estimator) for one in parts)
+
+
+def _is_fitted(estimator: Any) -> bool:
+    return isinstance(estimator, Estimator) and estimator.__sklearn_is_fitted__()
 
 
 def _only_passes_on(estimator: Any) -> bool:
@@ -119,8 +140,8 @@ def _model_around(wrapper: Any, y: Any, tables: Sequence[Any]) -> WrappedModel:
     classes = classes if isinstance(classes, list) else [np.asarray(classes)]
     n_outputs = len(classes) or target_matrix(y, len(y), False).shape[1]
     *_, last = _chain(wrapper)
-    is_fitted = isinstance(last, Estimator) and last.__sklearn_is_fitted__()
-    ours = model_of(last, TableModel) if is_fitted else None
+    is_of_tables = _is_fitted(last) and model_of(last).kind == "table"
+    ours = model_of(last, TableModel) if is_of_tables else None
     known = (ours and all(ours.targets.names) and ours.targets.names, target_names(y))
     names: Any = next((one for one in known if one and len(one) == n_outputs), [None] * n_outputs)
     decision = _decision_of(wrapper, classes[0], ours) if len(classes) == 1 else Decision()

@@ -10,6 +10,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._data.targets import target_matrix
 from .._engine.arrays import require
+from .._estimator import model_of
+from .._models.sequences import SequenceModel
 from ._canvas import TEXT_RULES, column_names, drawing, escaped
 
 if TYPE_CHECKING:
@@ -93,6 +95,8 @@ def draw_curve(counts: Any, values: Any, label: str | None, ax: "Axes", **style:
 def importances(model: Any, *, max_columns: int = 20, ax: "Axes | None" = None) -> "Axes":
     """Plot the largest of a model's `feature_importances_` as bars.
 
+    Those of a `SequenceClassifier` are drawn by channel and step.
+
     Parameters
     ----------
     model : estimator
@@ -120,8 +124,19 @@ def importances(model: Any, *, max_columns: int = 20, ax: "Axes | None" = None) 
     if values is None:
         raise TypeError(f"This {type(model).__name__} has no feature_importances_ to draw.")
     with drawing(ax, (6.4, 1 + 0.26 * min(len(values), max_columns))) as ax:
-        draw_bars(column_names(model, len(values)), values, max_columns, 36, ax)
+        if values.ndim == 2:
+            draw_steps(model_of(model, SequenceModel).channel_labels, values, max_columns, ax)
+        else:
+            draw_bars(column_names(model, len(values)), values, max_columns, 36, ax)
     return ax
+
+
+def draw_steps(names: list[str], values: np.ndarray, most_named: int, ax: "Axes") -> None:
+    """The (channels, length) importances of a classifier of sequences."""
+    ax.imshow(values, "Greens", aspect="auto", interpolation="nearest", vmin=0)
+    named = range(0, len(names), -(-len(names) // most_named))
+    ax.set_yticks(named, [escaped(names[one], 16) for one in named], **TEXT_RULES)
+    ax.set(xlabel="Step", ylabel="Channel")
 
 
 def draw_bars(
