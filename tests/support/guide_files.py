@@ -8,9 +8,13 @@ from fractions import Fraction
 from pathlib import Path
 
 import cv2
+import joblib
+import lightgbm
 import numpy as np
 import pandas as pd
+import xgboost
 from PIL import Image
+from sklearn.ensemble import RandomForestClassifier
 from support import classes, signs, targets
 
 import fernwood as fw
@@ -28,6 +32,7 @@ def commands_in(text):
 
 def write_all(folder):
     _write_tables(folder)
+    _write_other_models(folder)
     _write_scenes(folder)
     _write_target(folder)
     for seed, split in enumerate(("train", "test")):
@@ -53,6 +58,17 @@ def _write_tables(folder):
     table.to_parquet(folder / "new.parquet")
     readings = pd.DataFrame({"amps": row / 10, "volts": row + random.normal(0, 0.1, 120)})
     readings.to_csv(folder / "readings.csv", index=False)
+
+
+def _write_other_models(folder):
+    table = pd.read_csv(folder / "train.csv")
+    X, y = table[["age"]], table["sold"] == "yes"
+    lightgbm.LGBMClassifier(n_estimators=2, verbose=-1).fit(X, y).booster_.save_model(
+        folder / "churn.txt"
+    )
+    xgboost.XGBClassifier(n_estimators=2).fit(X, y).save_model(folder / "churn.ubj")
+    joblib.dump(RandomForestClassifier(2).fit(X, y), folder / "forest.joblib")
+    fw.save(fw.RandomForestClassifier(2).fit(X, y), folder / "visits.fw")
 
 
 def _write_scenes(folder):
