@@ -192,7 +192,8 @@ def test_results_come_before_a_pipe_has_ended(shop):
     assert process.returncode == 0
 
 
-def test_python_knows_the_spellings_that_reading_the_training_file_tidied(run):
+def test_python_knows_the_spellings_that_the_reader_tidied(run, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     towns = ["New York", "New  York ", "NEW YORK", "Oslo", "oslo", "", "NA", "Rome"] * 9
     raw = pd.DataFrame({"town": towns, "gene": ["Aa", "aa", "aa"] * 24})
     raw.assign(y=np.arange(72) % 8 + 10.5 * (raw["gene"] == "Aa")).to_csv("raw.csv", index=False)
