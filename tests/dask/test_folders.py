@@ -78,7 +78,8 @@ def test_a_folder_gives_the_model_of_one_file(
     there = capfd.readouterr()
     assert_same_model(fw.load("there.fw"), fw.load("here.fw"))
     assert json.loads(there.out) | {"seconds": 0} == json.loads(here.out) | {"seconds": 0}
-    notes = {line for line in here.err.splitlines() if not line.startswith(("Trained", "whole"))}
+    own = "Trained", "whole", "The model was fitted on"  # shards leave no hashes of their rows
+    notes = {line for line in here.err.splitlines() if not line.startswith(own)}
     assert notes <= set(there.err.splitlines())
     assert ("parts: left out 20 of 180 rows" in there.err) == (target == "grade")
     month_first = ReadOptions(date_order="mdy")

@@ -88,6 +88,7 @@ class PartitionedTable(NamedTuple):
     shipped_encoder: Delayed
     blocks: list[Delayed]  # the `Encoder.rows` of each partition that has any
     sizes: list[int]
+    class_totals: np.ndarray  # of the rows' weights
 
 
 class _PartitionSummary(NamedTuple):
@@ -115,7 +116,10 @@ def scan_partitions(
     schema, text_values = _common_schema(found)
     targets = _common_targets([one.targets for one in found])
     spec.check_outputs(len(targets.names))
-    class_factors = _class_factors(spec.class_weight, targets, found)
+    totals = np.zeros(targets.width)
+    for one in found if targets.classes else ():
+        totals[_class_numbers(one.targets, targets)] += one.class_totals
+    class_factors = _class_factors(spec.class_weight, targets, totals)
     encoder = Encoder(reader, schema, targets, class_factors, text_values)
     shipped_encoder = shipped(encoder)
     blocks = [
@@ -123,7 +127,7 @@ def scan_partitions(
         for partition, one in zip(partitions, summaries, strict=True)
         if one is not None
     ]
-    return PartitionedTable(encoder, shipped_encoder, blocks, [one.n_rows for one in found])
+    return PartitionedTable(encoder, shipped_encoder, blocks, [one.n_rows for one in found], totals)
 
 
 def _summarize(
@@ -204,15 +208,10 @@ def _common_targets(found: list[Targets]) -> Targets:
     return targets
 
 
-def _class_factors(
-    class_weight: Any, targets: Targets, found: list[_PartitionSummary]
-) -> np.ndarray | None:
+def _class_factors(class_weight: Any, targets: Targets, totals: np.ndarray) -> np.ndarray | None:
     """Each class's factor under `class_weight`, as if one row held all of the class's weight."""
     if class_weight is None:
         return None
-    totals = np.zeros((1, targets.width))
-    for one in found:
-        totals[0, _class_numbers(one.targets, targets)] += one.class_totals
     rules = class_weight if isinstance(class_weight, list) else [class_weight]
     if isinstance(class_weight, str):
         rules *= len(targets.names)
@@ -220,7 +219,7 @@ def _class_factors(
     factors = [
         class_weights(rule, Targets([None], [classes]), np.arange(len(classes))[:, None], sums[0])
         for rule, classes, sums in zip(
-            rules, targets.classes, targets.by_output(totals), strict=True
+            rules, targets.classes, targets.by_output(totals[None]), strict=True
         )
     ]
     return np.concatenate(factors)

@@ -22,7 +22,9 @@ from .._data.targets import Targets
 from .._data.training_set import TrainingSet
 from .._engine.arrays import require
 from .._engine.trees.tree import Tree
-from .._models.base import full_name
+from .._estimator import change_model, model_of
+from .._models.base import TableModel, full_name
+from .._models.decision import Decision, usual_positive
 from .._models.ferns import FernsModel
 from .._parameters import check_parameters, whole
 from .._warnings import warn
@@ -104,6 +106,9 @@ def fit_partitions(
         fit_forest_on_shards(model, _ClusterShardGrower(table, shard_rows, workers))
     else:
         fit_ferns_on_shards(model, partial(_count_partitions, table, shard_rows, workers))
+    if len(classes := table.encoder.targets.classes) == 1:
+        decision = Decision(usual_positive(classes[0], table.class_totals))
+        change_model(model, model_of(model, TableModel).updated(decision=decision))
     return sum(table.sizes)
 
 
