@@ -1,21 +1,27 @@
-"""A trained pixel forest: labels, probabilities and joints from an image or a volume."""
+"""A trained pixel forest: labels, probabilities, objects and joints from an image or a volume."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from .._data.images.planes import is_path
 from .._data.images.profile import Profile
 from .._data.images.scaling import Scaling
-from .._data.images.volumes import Axes, joined, name_of
+from .._data.images.volumes import Axes, by_frame, name_of, shape_of
 from .._engine.arrays import require, widened
+from .._engine.pixels import shells
+from .._engine.pixels.despeckle import Despeckler
 from .._engine.pixels.families import family_from_state
 from .._engine.pixels.forest import DEEPEST, MOST_CLASSES, PixelTrees
 from .._engine.pixels.joints import Camera, propose_joints
-from .._engine.pixels.prediction import LANES, PixelPredictor, probabilities_of
-from .._parameters import number
+from .._engine.pixels.prediction import LANES, PixelPredictor, probabilities_of, strongest
+from .._io.images import disk_arrays
+from .._parameters import Rule, number
 from .._text import counted
 from .._warnings import warn
 from .base import Description, ImageModel
@@ -23,6 +29,14 @@ from .base import Description, ImageModel
 # Ratios of an image's mean depth to that of training, or their inverses.
 _FAR = 8  # draws a warning
 _OTHER_UNIT = 32  # is taken for another unit, such as metres for millimetres
+
+SPACING = Rule(
+    lambda value: (
+        isinstance(value, tuple | list | np.ndarray)
+        and all(map(number(1e-12, 1e12).accepts, value))
+    ),
+    "a positive size for each spatial axis",
+)
 
 
 class Joints(NamedTuple):
@@ -55,6 +69,11 @@ class PixelModel(ImageModel):
     classes: np.ndarray
     predictor: PixelPredictor
     is_scribbled: bool = False  # 0 was found to mean no label
+    background: int = 0  # the place among the classes of the one that holds no objects
+    least_size: float | None = (
+        None  # of numbered objects, in pixels. The trees then vote for shells
+    )
+    spacing: tuple[float, ...] | None = None  # of the training images
 
     kind = "segmenter"
     noun = "PixelForest"
@@ -67,16 +86,78 @@ class PixelModel(ImageModel):
     def reach(self) -> tuple[int, ...]:
         return self.predictor.family.reach[-self.axes.n_spatial :]
 
+    @property
+    def n_scales(self) -> int:
+        return len(getattr(self.predictor.family, "steps", ()))
+
+    @property
+    def has_instances(self) -> bool:
+        return self.least_size is not None
+
     def predict(self, images: Any, n_threads: int) -> Any:
         """The labels of an array or a file. A list gives a list."""
-        return self._for_each(images, self.labels, n_threads)
+        return for_each(images, partial(self._labelled, False, n_threads))
 
     def predict_proba(self, images: Any, n_threads: int) -> Any:
-        return self._for_each(images, self.probabilities, n_threads)
+        return for_each(images, partial(self._labelled, True, n_threads))
 
-    def scaled(self, pixels: np.ndarray, name: str) -> np.ndarray:
-        """A user's values as those that `labels` and `probabilities` take."""
-        pixels = self.scaling.applied(pixels, name)
+    def write_labels(self, image: Any, path: Path, n_threads: int) -> None:
+        """With no more than some tiles in memory."""
+        from .._io.images.volumes import write_volume
+
+        if path.suffix.lower() not in (".npy", ".tif", ".tiff") or not path.parent.is_dir():
+            raise ValueError(f"{path} must end in .npy or .tif, and be in a folder that exists.")
+        if isinstance(image, list | tuple):
+            raise ValueError("One output takes the labels of one image, not those of a list.")
+        if is_path(image) and path.exists() and Path(image).exists() and path.samefile(image):
+            raise ValueError(f"The labels would replace the image {path}; give another output.")
+        frames, axes = self.axes.frames(image, name := name_of(image, "image"), path.parent)
+        labels = disk_arrays.zeros(shape_of(frames, axes), self.classes.dtype, path.parent)
+        for frame, own in zip(frames, by_frame(labels, frames, axes), strict=True):
+            self.fill(frame, name, own, None, n_threads, path.parent)
+        write_volume(path, labels, axes)
+
+    def fill(
+        self,
+        pixels: Any,
+        name: str,
+        labels: Any,
+        shares: Any,
+        n_threads: int,
+        scratch: Path | None = None,
+    ) -> None:
+        """Write the labels and the probabilities of a user's values into zeros. Either may be None.
+
+        What is large and only needed for a while goes to a file in the folder `scratch`.
+        """
+        if self.is_depth and any(
+            isinstance(one, disk_arrays.DiskArray) for one in (labels, shares)
+        ):
+            whole = [None if one is None else np.asarray(one) for one in (labels, shares)]
+            self.fill(pixels, name, *whole, n_threads)
+            for target, values in zip((labels, shares), whole, strict=True):
+                if target is not None:
+                    target[:] = values
+            return
+        if self.is_depth and shares is not None:
+            shares[..., self.classes.searchsorted(0)] = 1
+
+        def use(where: Any, sums: np.ndarray) -> None:
+            if self.has_instances:
+                sums = shells.as_two_classes(sums)
+            if shares is not None:
+                shares[where] = sums = probabilities_of(sums)
+            if labels is not None:
+                labels[where] = self.classes[strongest(sums)]
+
+        zeros = partial(disk_arrays.zeros, folder=scratch) if scratch else np.zeros
+        self.predictor.visit(self.scaled(pixels, name), use, n_threads, zeros)
+
+    def scaled(self, pixels: Any, name: str) -> Any:
+        """A user's values as those that the trees test."""
+        if disk_arrays.is_large(pixels.shape, pixels.dtype) and not self.is_depth:
+            return self.scaling.deferred(pixels, name)
+        pixels = self.scaling.applied(np.asarray(pixels), name)
         if self.is_depth and (some := pixels[..., ::4, ::4]).any():
             ratio = float(some.sum() / np.count_nonzero(some))
             if 0 < ratio < 1 / _OTHER_UNIT or _OTHER_UNIT < ratio < np.inf:
@@ -87,26 +168,6 @@ class PixelModel(ImageModel):
                     f"{name} has depths about {ratio:.3g} times those of training; check its unit."
                 )
         return pixels
-
-    def labels(self, pixels: np.ndarray, n_threads: int) -> np.ndarray:
-        labels = np.zeros(pixels.shape[1:], self.classes.dtype)
-
-        def use(where: Any, sums: np.ndarray) -> None:
-            labels[where] = self.classes[sums.argmax(axis=-1)]
-
-        self.predictor.visit(pixels, use, n_threads)
-        return labels
-
-    def probabilities(self, pixels: np.ndarray, n_threads: int) -> np.ndarray:
-        result = np.zeros((*pixels.shape[1:], len(self.classes)), np.float32)
-        if self.is_depth:
-            result[..., self.classes.searchsorted(0)] = 1
-
-        def use(where: Any, sums: np.ndarray) -> None:
-            result[where] = probabilities_of(sums)
-
-        self.predictor.visit(pixels, use, n_threads)
-        return result
 
     def joints(
         self,
@@ -141,14 +202,13 @@ class PixelModel(ImageModel):
         positions *= 1 + push / np.linalg.norm(positions, axis=1, keepdims=True)
         return Joints(self.classes[is_part], positions, pixels, confidences)
 
-    def _for_each(self, images: Any, work: Callable[..., np.ndarray], n_threads: int) -> Any:
-        is_list, results = isinstance(images, list | tuple), []
-        for index, image in enumerate(images if is_list else [images]):
-            name = name_of(image, "image", index if is_list else None)
-            frames, axes = self.axes.frames(image, name)
-            of_frames = [work(self.scaled(frame, name), n_threads) for frame in frames]
-            results.append(joined(of_frames, axes))
-        return results if is_list else results[0]
+    def _labelled(self, as_shares: bool, n_threads: int, image: Any, name: str) -> np.ndarray:
+        frames, axes = self.axes.frames(image, name)
+        more, dtype = (self.classes.shape, np.float32) if as_shares else ((), self.classes.dtype)
+        result = np.zeros(shape_of(frames, axes) + more, dtype)
+        for frame, own in zip(frames, by_frame(result, frames, axes), strict=True):
+            self.fill(frame, name, *((None, own) if as_shares else (own, None)), n_threads)
+        return result
 
     def sizes(self) -> dict[str, int]:
         return self.predictor.trees.counts()
@@ -156,11 +216,18 @@ class PixelModel(ImageModel):
     def describe(self) -> Description:
         classes, n_channels = self.classes.tolist(), self.predictor.family.n_inputs
         facts = {"classes": classes, "n_channels": n_channels, "reach": list(self.reach)}
+        facts |= {"n_scales": self.n_scales, "instances": self.has_instances}
         tests = f"{counted(n_channels, 'channel')}, up to {max(self.reach)} pixels away"
-        return Description(facts | self.sizes(), [("Tests", tests)], classes=[classes])
+        tests += f", at {counted(self.n_scales, 'scale')} in any direction" * bool(self.n_scales)
+        rows = [("Tests", tests)]
+        if not self.is_depth:
+            facts["background"] = classes[self.background]
+            how = "at the borders that were learned" if self.has_instances else "by shape"
+            rows.append(("Objects", f"all but class {facts['background']}, parted {how}"))
+        return Description(facts | self.sizes(), rows, classes=[classes])
 
     def to_state(self) -> dict[str, Any]:
-        family, trees, votes, n_classes, depths = self.predictor
+        family, trees, votes, n_classes, depths, despeckler = self.predictor
         kind, ranges, profile = self.scaling
         return {
             "axes": list(self.axes),
@@ -171,6 +238,10 @@ class PixelModel(ImageModel):
             "votes": votes[:, :n_classes].copy(),
             "pauses": list(depths),
             "is_scribbled": self.is_scribbled,
+            "despeckler": despeckler and despeckler._asdict(),
+            "background": self.background,
+            "least_size": self.least_size,
+            "spacing": self.spacing,
         }
 
     @classmethod
@@ -184,7 +255,9 @@ class PixelModel(ImageModel):
         is_sound = classes.ndim == 1 and classes.dtype.kind in "biu"
         is_sound = is_sound and 1 < len(classes) <= MOST_CLASSES
         require(is_sound and (classes[1:] > classes[:-1]).all(), "its classes are wrong")
-        kind, n_context = state["scaling"]["kind"], len(depths) * (len(classes) - 1)
+        background, least_size, spacing = _of_objects(state, axes, len(classes))
+        n_voted = len(classes) if least_size is None else shells.N_SHELLS
+        kind, n_context = state["scaling"]["kind"], len(depths) * (n_voted - 1)
         require(kind in ("bytes", "each", "fixed", "depth"), "its scaling is of an unknown kind")
         family = family_from_state(state["family"], kind == "depth", n_context)
         ranges = widened(state["scaling"]["ranges"], np.float64, (family.n_inputs, 2))
@@ -192,11 +265,34 @@ class PixelModel(ImageModel):
         if kind == "depth":
             require(ranges[0, 1] > 0 and axes.n_spatial == 2 and 0 in classes, "it has no depths")
         trees = PixelTrees.from_state(state["trees"], family, n_context)
-        votes = widened(state["votes"], np.uint8, (len(trees.is_split), len(classes)))
+        votes = widened(state["votes"], np.uint8, (len(trees.is_split), n_voted))
         require(votes.any(axis=1).all(), "a node has no votes")
-        votes = np.pad(votes, ((0, 0), (0, -len(classes) % LANES)))
-        predictor = PixelPredictor(family, trees, votes, len(classes), depths)
+        votes = np.pad(votes, ((0, 0), (0, -n_voted % LANES)))
+        despeckler = Despeckler.from_state(state["despeckler"]) if state.get("despeckler") else None
+        predictor = PixelPredictor(family, trees, votes, n_voted, depths, despeckler)
         stored = state["scaling"].get("profile")
         profile = None if stored is None else Profile.from_state(stored, family.n_inputs)
         scaling, is_scribbled = Scaling(kind, ranges, profile), state.get("is_scribbled") is True
-        return cls(axes, scaling, classes.copy(), predictor, is_scribbled)
+        return cls(
+            axes, scaling, classes.copy(), predictor, is_scribbled, background, least_size, spacing
+        )
+
+
+def _of_objects(state: dict[str, Any], axes: Axes, n_classes: int) -> tuple[int, Any, Any]:
+    """Older files have none of these."""
+    usual = int(np.argmax(state["classes"] == 0))
+    background, least_size = state.get("background", usual), state.get("least_size")
+    require(type(background) is int and 0 <= background < n_classes, "its background is lost")
+    is_sound = least_size is None or (number(0, 1e18).accepts(least_size) and n_classes == 2)
+    require(is_sound, "its objects' size is wrong")
+    if (spacing := state.get("spacing")) is not None:
+        spacing = tuple(spacing)
+        require(len(spacing) == axes.n_spatial and SPACING.accepts(spacing), "its spacing is wrong")
+    return background, least_size, spacing
+
+
+def for_each(images: Any, work: Callable[[Any, str], Any]) -> Any:
+    """`work` gets an image and its name. A list gives a list."""
+    if not isinstance(images, list | tuple):
+        return work(images, name_of(images, "image"))
+    return [work(image, name_of(image, "image", index)) for index, image in enumerate(images)]

@@ -1,142 +1,106 @@
-"""From labelled images to a fitted pixel forest. Files are read twice, and never all held."""
+"""From labelled images to a fitted pixel forest. Files are read thrice, and never all held."""
 
-from collections import Counter
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._data.images.scaling import LabelledValues, Scaling, distances, scaling_for
-from .._data.images.scribbles import Outline, are_scribbles, known_pixels, outlines_of
-from .._data.images.volumes import Axes, fewest_channels, labelled, name_of, paired, with_channels
-from .._engine.pixels.depth import DepthFeatures, foreground_bounds
-from .._engine.pixels.families import between, check_size, parts_of
+from .._data.images.labelled import (
+    Crop,
+    ImageSurvey,
+    LabelledImages,
+    TrainingCrops,
+    classes_of,
+    counts_of,
+    crops_within,
+)
+from .._data.images.planes import is_path
+from .._data.images.scaling import Scaling, scaling_for
+from .._data.images.scribbles import are_scribbles
+from .._data.images.volumes import Axes, paired
+from .._engine.pixels.depth import DepthFeatures
+from .._engine.pixels.despeckle import Despeckler
+from .._engine.pixels.families import Family, between, check_size
 from .._engine.pixels.intensity import IntensityFeatures
-from .._engine.pixels.training import UNLABELED, PixelParams, train_forest
+from .._engine.pixels.multiscale import MultiscaleFeatures
+from .._engine.pixels.prediction import PixelPredictor, strongest
+from .._engine.pixels.selection import HeldOutPixels
+from .._engine.pixels.training import PixelParams, PixelSampler, train_forest
 from .._models.pixels import PixelModel
 from .._runtime.progress import progress
 from .._runtime.rng import seed_of
-from .._runtime.threads import run_all
 
 if TYPE_CHECKING:
     from .pixels import PixelForest
 
 _N_TREES = {"intensity": 12, "depth": 8}  # depth is wanted in real time
 _MAPS_SHARE = 0.55  # of the memory limit
-_BYTES_PER_PIXEL = 16  # for its label, and for drawing samples
 _CROP_SIDES = {2: (256, 128, 64, 32), 3: (80, 40, 20, 12)}  # an offset reaches a quarter of it
 _FEWEST_CROPS = 8  # that must fit in memory
 _FEWEST_FRAMED = 8  # images, to learn from where in the frame things are
-_MOST_OUTLINED = 16  # images, to tell strokes from masks
 _VIEWS_NEEDED = 300  # the labels must fill this many boxes as wide as the reach
-
-
-class _Crop(NamedTuple):
-    """A part of an image, which is learned from as an image of its own."""
-
-    image: int
-    start: np.ndarray
-    end: np.ndarray
-    counts: dict[int, int]  # of each label
-
-
-class _ImageSurvey(NamedTuple):
-    """What the first reading finds in one image."""
-
-    crops: list[_Crop]
-    label_type: np.dtype
-    n_channels: int
-    is_bytes: bool
-    values: Any  # LabelledValues; for depth, the usual distance
-    outlines: list[Outline]
-
-
-class _LabelledImages(NamedTuple):
-    pairs: list[tuple[Any, Any]]
-    axes: Axes
-    is_depth: bool
-    unlabeled: int | None
-
-    def name(self, index: int) -> str:
-        return name_of(self.pairs[index][0], "image", index)
-
-    def read(self, index: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """An image, its labels, and which of them count."""
-        pixels, labels = labelled(self.axes, *self.pairs[index], index, self.unlabeled)
-        is_known = known_pixels(labels, self.unlabeled)
-        if self.is_depth:
-            pixels = distances(with_channels(pixels, 1, self.name(index)), self.name(index))
-            is_known &= pixels[0] > 0
-        return pixels, labels, is_known
-
-    def survey(self, index: int, side: int) -> _ImageSurvey:
-        pixels, labels, is_known = self.read(index)
-        parts = list(parts_of(np.array(labels.shape), np.full(3, side)))
-        if self.is_depth and is_known.any():  # off a crop is background, so it is never cut
-            parts = [foreground_bounds(pixels[0])]
-        crops = []
-        for start, end in parts:
-            part = between(start, end)
-            values, counts = np.unique(labels[part][is_known[part]], return_counts=True)
-            _check_class_count(len(values))
-            if len(values):
-                own = dict(zip(map(int, values), counts.tolist(), strict=True))
-                crops.append(_Crop(index, start, end, own))
-        _check_class_count(len({label for crop in crops for label in crop.counts}))
-        facts = crops, labels.dtype, fewest_channels(pixels), pixels.dtype == np.uint8
-        if self.is_depth:
-            return _ImageSurvey(*facts, np.median(pixels[pixels > 0]) if crops else None, [])
-        may_be_strokes = self.unlabeled == -1 and labels.min() >= 0
-        is_chosen = index % (len(self.pairs) // _MOST_OUTLINED + 1) == 0
-        outlines = outlines_of(pixels, labels) if may_be_strokes and is_chosen else []
-        return _ImageSurvey(*facts, LabelledValues.of(pixels, labels, is_known), outlines)
-
-    def surveys(self, side: int, n_threads: int) -> list[_ImageSurvey]:
-        return run_all(lambda at: self.survey(at, side), range(len(self.pairs)), n_threads)
+_STROKES_SHARE, _MOST_STROKED = 0.25, 100_000  # strokes are labels of less, and of fewer pixels
+_N_SCALES = {2: 5, 3: 4}
+_MOST_VALIDATED = {2: 48, 3: 12}  # crops
+# Narrower scales, and then turned pixels, are preferred unless others lower the error by this
+# share and this amount. Strokes avoid borders, so they do not show the harm of a wide view.
+_CLEAR_GAIN = {"strokes": (0.25, 0.03), "masks": (0.04, 0.005)}
+_SPECK = 0.7  # of the size of the smallest numbered objects
+_SURROUNDINGS = {2: 400, 3: 20}  # pixels around a crop, in which to look for the background
 
 
 def train_pixel_forest(
-    settings: "PixelForest", images: Any, labels: Any, n_threads: int
+    settings: "PixelForest", images: Any, labels: Any, instances: bool, n_threads: int
 ) -> PixelModel:
     axes = Axes(int(settings.spatial_dims), int(settings.channel_axis))
     is_depth = settings.features == "depth"
-    pairs = paired(images, labels, settings.unlabeled)
-    source = _LabelledImages(pairs, axes, is_depth, settings.unlabeled)
+    pairs = paired(images, labels, settings.unlabeled, instances)
+    source = LabelledImages(pairs, axes, is_depth, settings.unlabeled, instances)
     budget = _MAPS_SHARE * settings.memory_limit
     side = _crop_side(len(source.read(0)[0]), axes.n_spatial, budget)
     surveys = source.surveys(side, n_threads)
-    counts = _counts([crop for survey in surveys for crop in survey.crops])
+    counts = counts_of([crop for survey in surveys for crop in survey.crops])
     if is_scribbled := are_scribbles(counts, [one for own in surveys for one in own.outlines]):
         source = source._replace(unlabeled=0)
         surveys = source.surveys(side, n_threads)
     crops = [crop for survey in surveys for crop in survey.crops]
-    classes = _classes(crops, is_depth).astype(np.result_type(*{one.label_type for one in surveys}))
+    if instances and 1 in counts:  # objects may fill the images
+        classes = np.arange(2, dtype=np.uint8)
+    else:
+        classes = classes_of(crops, is_depth).astype(
+            np.result_type(*{one.label_type for one in surveys})
+        )
     scaling = _scaling(settings, [survey for survey in surveys if survey.crops])
-    family = _family(settings, len(scaling.ranges), crops, side)
-    params = PixelParams(*(getattr(settings, name) for name in PixelParams._fields))
-    params = params._replace(n_estimators=settings.n_estimators or _N_TREES[settings.features])
-    n_context = len(params.context_depths) * (len(classes) - 1)
-    check_size(family, n_context)
+    training = TrainingCrops(source, scaling, classes, _spacing(settings, pairs[0][0]))
+    n_labelled, n_pixels = counts_of(crops).total(), sum((c.end - c.start).prod() for c in crops)
+    are_strokes = not is_depth and n_labelled < min(_STROKES_SHARE * n_pixels, _MOST_STROKED)
+    params = _params(settings, are_strokes, instances)
+    n_context = len(params.context_depths) * (training.n_classes - 1)
+    families = _families(settings, training, crops, side, are_strokes)
+    for family in families:
+        check_size(family, n_context)
 
-    random = np.random.default_rng(seed_of(settings.random_state))
-    crops = _within(budget, crops, family, n_context, random)
-    maps = family.new_maps(np.array([crop.end - crop.start for crop in crops]), n_context)
-    numbers: list[Any] = [None] * len(crops)
-
-    def fill_maps(index: int) -> None:
-        pixels, labels, is_known = source.read(index)
-        pixels = scaling.applied(pixels, source.name(index))
-        for at in np.flatnonzero(owners == index).tolist():
-            part = between(crops[at].start, crops[at].end)
-            maps.set_image(at, pixels[:, *part])
-            own = np.searchsorted(classes, labels[part])
-            numbers[at] = np.where(is_known[part], own, UNLABELED).astype(np.uint8)
-
-    owners = np.array([crop.image for crop in crops])
-    run_all(fill_maps, np.unique(owners).tolist(), n_threads)
+    random = np.random.default_rng(seed := seed_of(settings.random_state))
+    other = np.random.default_rng([seed, 1])
+    family = _validated(families, training, crops, budget, are_strokes, other, n_threads)
+    crops = crops_within(budget, crops, [family], n_context, random)
+    (maps,), numbers = training.load(crops, [family], n_context, n_threads)
     n_steps = params.n_estimators * (len(params.context_depths) + 1)
     with progress("Growing trees", n_steps, settings.verbose) as advance:
-        predictor = train_forest(maps, numbers, len(classes), params, random, n_threads, advance)
-    return PixelModel(axes, scaling, classes, predictor, is_scribbled)
+        predictor = train_forest(
+            maps, numbers, training.n_classes, params, random, n_threads, advance
+        )
+    background = int(np.argmax(classes == 0))
+    if 0 not in classes:
+        background = _surrounding_class(predictor, training, crops, n_threads)
+    if settings.despeckle and not is_depth:
+        despeckler = Despeckler.of(maps, numbers, training.spacing)
+        predictor = predictor._replace(despeckler=despeckler)
+    sizes = np.concatenate([survey.sizes for survey in surveys])
+    least_size = _SPECK * float(np.percentile(sizes, 1)) if instances else None
+    spacing = tuple(training.spacing.tolist())
+    return PixelModel(
+        axes, scaling, classes, predictor, is_scribbled, background, least_size, spacing
+    )
 
 
 def _crop_side(n_channels: int, n_spatial: int, budget: float) -> int:
@@ -148,35 +112,7 @@ def _crop_side(n_channels: int, n_spatial: int, budget: float) -> int:
     return side
 
 
-def _counts(crops: list[_Crop]) -> Counter[int]:
-    counts = Counter[int]()
-    for crop in crops:
-        counts.update(crop.counts)
-    return counts
-
-
-def _classes(crops: list[_Crop], is_depth: bool) -> np.ndarray:
-    counts = _counts(crops)
-    classes = np.array(sorted(counts.keys() | ({0} if is_depth else set())))
-    _check_class_count(len(classes))
-    if len(classes) < 2:
-        found = f"only the class {classes[0]}" if counts else "no labelled pixel"
-        place = " where the depth is above 0" * is_depth
-        raise ValueError(
-            f"The labels have {found}{place}; two classes are needed. Check `unlabeled`."
-        )
-    return classes
-
-
-def _check_class_count(count: int) -> None:
-    if count > UNLABELED:
-        raise ValueError(
-            f"The labels have over {UNLABELED} classes; give one value for each kind of thing, "
-            "without soft edges."
-        )
-
-
-def _scaling(settings: "PixelForest", surveys: list[_ImageSurvey]) -> Scaling:
+def _scaling(settings: "PixelForest", surveys: list[ImageSurvey]) -> Scaling:
     if settings.features == "depth":
         return Scaling("depth", np.array([[0, np.median([one.values for one in surveys])]], float))
     n_channels = max(survey.n_channels for survey in surveys)
@@ -186,32 +122,115 @@ def _scaling(settings: "PixelForest", surveys: list[_ImageSurvey]) -> Scaling:
     return scaling_for(images, all(one.is_bytes for one in surveys), settings.normalize)
 
 
-def _family(
-    settings: "PixelForest", n_channels: int, crops: list[_Crop], side: int
-) -> IntensityFeatures | DepthFeatures:
+def _spacing(settings: "PixelForest", image: Any) -> np.ndarray:
+    if settings.spacing is not None:
+        return np.array(settings.spacing, float)
+    if is_path(image):
+        from .._io.images.spacing import read_spacing
+
+        if stated := read_spacing(image, settings.spatial_dims):
+            return np.array(stated.sizes)
+    return np.ones(settings.spatial_dims)
+
+
+def _params(settings: "PixelForest", are_strokes: bool, instances: bool) -> PixelParams:
+    usual = {
+        "n_estimators": _N_TREES[settings.features],
+        # On strokes, more would only make the trees alike.
+        "n_candidates": 16 if are_strokes else 50,
+        "n_samples": 15_000 if are_strokes else 150_000,
+        "class_balance": 0.05 if instances else 0.3,
+    }
+    given = {name: getattr(settings, name) for name in PixelParams._fields}
+    return PixelParams(*(usual[name] if own is None else own for name, own in given.items()))
+
+
+def _families(
+    settings: "PixelForest",
+    training: TrainingCrops,
+    crops: list[Crop],
+    side: int,
+    are_strokes: bool,
+) -> list[Family]:
+    """Those that the settings leave to choose from, the preferred ones first."""
     sizes, n_spatial = np.array([crop.end - crop.start for crop in crops]), settings.spatial_dims
     if settings.features == "depth":
         reach = int(settings.reach or np.clip(0.4 * np.median(sizes.max(axis=1)), 2, 1000))
-        return DepthFeatures((0, reach, reach))
+        return [DepthFeatures((0, reach, reach))]
+    n_channels, spacing = len(training.scaling.ranges), training.spacing
     # Far offsets on few labels would learn where things are, not what they look like.
-    n_labelled = sum(sum(crop.counts.values()) for crop in crops)
-    usual = min((n_labelled / _VIEWS_NEEDED) ** (1 / n_spatial), 0.4 * sizes.max(), side / 4)
+    usual = min(
+        (counts_of(crops).total() / _VIEWS_NEEDED) ** (1 / n_spatial), 0.4 * sizes.max(), side / 4
+    )
     is_framed = len({crop.image for crop in crops}) >= _FEWEST_FRAMED
-    spacing = np.ones(n_spatial) if settings.spacing is None else np.array(settings.spacing, float)
-    reach = int(settings.reach or max(usual, 3))
-    return IntensityFeatures.reaching(n_channels, reach, spacing, is_framed)
+    upright = IntensityFeatures.reaching(
+        n_channels, int(settings.reach or max(usual, 3)), spacing, is_framed
+    )
+    most = int(np.clip(np.log2(sizes.max() / 2), 2, _N_SCALES[n_spatial]))
+    counts = (
+        [settings.n_scales] if settings.n_scales else range(2 if are_strokes else most, most + 1)
+    )
+    turned: list[Family] = [
+        MultiscaleFeatures.of(n_channels, int(count), settings.reach, spacing) for count in counts
+    ]
+    if settings.upright == "auto" and not settings.n_scales:
+        return [*turned, upright]
+    return [upright] if settings.upright != "auto" and settings.upright else turned
 
 
-def _within(
-    budget: float, crops: list[_Crop], family: Any, n_context: int, random: np.random.Generator
-) -> list[_Crop]:
-    """A random choice of crops that fits in memory. It has every class, and favours rare ones."""
-    shape = np.max([crop.end - crop.start for crop in crops], axis=0)
-    count = int(budget // (family.n_bytes(shape, n_context) + _BYTES_PER_PIXEL * shape.prod()))
-    if count < 1:
-        raise ValueError("No part of an image fits in memory_limit; raise it, or lower reach.")
-    holders = Counter(label for crop in crops for label in crop.counts)
-    keys = random.random(len(crops)) * [min(map(holders.__getitem__, c.counts)) for c in crops]
-    firsts = {label: at for at in np.argsort(-keys) for label in crops[at].counts}
-    keys[list(firsts.values())] = -1
-    return [crops[at] for at in np.sort(np.argsort(keys)[:count])]
+def _validated(
+    families: list[Family],
+    training: TrainingCrops,
+    crops: list[Crop],
+    budget: float,
+    are_strokes: bool,
+    random: np.random.Generator,
+    n_threads: int,
+) -> Family:
+    """The first family that no other clearly beats on held-out labels."""
+    if len(families) == 1:
+        return families[0]
+    widest = {type(family): family for family in families}  # its maps serve the narrower ones
+    loaded, most = list(widest.values()), _MOST_VALIDATED[len(training.spacing)]
+    crops = crops_within(min(budget, 4e8 + budget / 8), crops, loaded, 0, random, most)
+    all_maps, numbers = training.load(crops, loaded, 0, n_threads)
+    maps = dict(zip(widest, all_maps, strict=True))
+    held_out = HeldOutPixels(
+        PixelSampler.of(numbers, training.n_classes), 3000 if are_strokes else 40_000, random
+    )
+    if not held_out.is_enough:
+        return families[0]
+    errors = held_out.errors([(maps[type(family)], family) for family in families], n_threads)
+    import os
+
+    if os.environ.get("SEGDEBUG"):
+        print("   errors", errors.round(3))
+    share, amount = _CLEAR_GAIN["strokes" if are_strokes else "masks"]
+    return families[np.argmax((1 - share) * errors - amount <= errors.min())]
+
+
+def _surrounding_class(
+    predictor: PixelPredictor, training: TrainingCrops, crops: list[Crop], n_threads: int
+) -> int:
+    """The class whose largest piece spans the most, around the crop with the most classes.
+
+    That is the ground between cells, or the membranes around them.
+    """
+    from scipy import ndimage
+
+    crop = max(crops, key=lambda crop: (len(crop.counts), sum(crop.counts.values())))
+    pixels = training.source.read(crop.image)[0]
+    pixels, margin = training.scaling.applied(pixels, ""), _SURROUNDINGS[len(training.spacing)]
+    pixels = pixels[:, *between(np.maximum(crop.start - margin, 0), crop.end + margin)]
+    winners = np.empty(pixels.shape[1:], np.uint8)
+
+    def use(where: Any, sums: np.ndarray) -> None:
+        winners[where] = strongest(sums)
+
+    predictor.visit(pixels, use, n_threads)
+    scores = np.zeros(predictor.n_classes)
+    for place in np.flatnonzero(np.bincount(winners.ravel())):
+        pieces = ndimage.label(is_own := winners == place)[0]
+        box = ndimage.find_objects(pieces)[np.bincount(pieces[is_own]).argmax() - 1]
+        scores[place] = winners[box].size + np.count_nonzero(is_own) / 10
+    return int(scores.argmax())

@@ -1,6 +1,8 @@
 """From the values of users' images to those that a pixel forest tests."""
 
-from typing import NamedTuple, Self
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -15,6 +17,7 @@ _ALIKE = 2.5  # 8-bit images keep their values if nearly all ranges are within t
 _STEADY = 0.03  # of the range: classes that move less from image to image share one scale
 _MOST_WIDENING = 20  # times a range, so that the common classes keep some shades
 _SAMPLED = 10_000  # labelled pixels
+_ROW_VALUES = 4_000_000
 _UNCHANGED = (16.0, 239.0)  # the range that `_stretched` leaves as it is
 
 
@@ -29,12 +32,25 @@ class Scaling(NamedTuple):
         pixels = with_channels(pixels, len(self.ranges), name)
         if self.kind == "depth":
             return np.divide(distances(pixels, name), self.ranges[0, 1], dtype=np.float32)
-        if self.kind == "bytes":
-            return _with_tints(pixels if pixels.dtype == np.uint8 else self._as_bytes(pixels))
-        return _with_tints(_stretched(pixels, self._ranges_for(pixels)))
+        return _with_tints(self._to_bytes(pixels)(pixels))
 
-    def _as_bytes(self, pixels: np.ndarray) -> np.ndarray:
-        rows = pixels.reshape(-1, pixels.shape[-1])
+    def deferred(self, pixels: Any, name: str) -> "ScaledImage":
+        """For an image that is too large to copy, or is on disk. Not for depth."""
+        some = np.asarray(pixels[:, :1, :1, :1])
+        count = len(with_channels(some, len(self.ranges), name))
+        to_bytes = self._to_bytes(pixels[:count])
+        return ScaledImage(
+            pixels, count, lambda part: _with_tints(to_bytes(with_channels(part, count, name)))
+        )
+
+    def _to_bytes(self, pixels: Any) -> Callable[[np.ndarray], np.ndarray]:
+        """What scales this image, or any part of it."""
+        if self.kind != "bytes":
+            return partial(_stretched, ranges=self._ranges_for(pixels))
+        if pixels.dtype == np.uint8:
+            return lambda part: part
+        is_in_memory = isinstance(pixels, np.ndarray)
+        rows = pixels.reshape(-1, pixels.shape[-1]) if is_in_memory else some_rows(pixels)
         exact = eight_bit_white(rows)
         white = exact or usual_white(rows, IntensityStats.of(rows, TAIL))
         if self.profile is not None and not exact:
@@ -42,9 +58,11 @@ class Scaling(NamedTuple):
             in_bytes = IntensityStats(*np.multiply(own, 255 / (white or 1)))
             if not white or self.profile.is_rescaled(in_bytes, self.ranges).mean() > 0.5:
                 unchanged = np.tile(_UNCHANGED, (len(pixels), 1))
-                return _stretched(pixels, self.profile.aligned(unchanged, own))
+                return partial(_stretched, ranges=self.profile.aligned(unchanged, own))
         ends = (0, white) if white else black_and_white(rows)
-        return scaled_to_bytes(rows, *ends).reshape(pixels.shape)
+        return lambda part: scaled_to_bytes(part.reshape(-1, part.shape[-1]), *ends).reshape(
+            part.shape
+        )
 
     def _ranges_for(self, pixels: np.ndarray) -> np.ndarray:
         if self.profile is None and self.kind == "fixed":
@@ -60,6 +78,30 @@ class Scaling(NamedTuple):
         if len(pixels) == 3 and (self.ranges == self.ranges[0]).all():  # colours
             return np.tile(aligned.mean(axis=0), (3, 1)) if is_rescaled.sum() > 1 else self.ranges
         return np.where(is_rescaled[:, None], aligned, self.ranges)
+
+
+class ScaledImage:
+    """Scales each box, of all channels, when it is read."""
+
+    def __init__(
+        self, pixels: Any, n_channels: int, scale: Callable[[np.ndarray], np.ndarray]
+    ) -> None:
+        self._pixels, self._scale = pixels, scale
+        self.shape = (n_channels, *pixels.shape[1:])
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __getitem__(self, box: tuple[slice, ...]) -> np.ndarray:
+        return self._scale(np.asarray(self._pixels[box]))
+
+
+def some_rows(pixels: Any) -> np.ndarray:
+    """Evenly spread ones, with a few million values in all."""
+    n_rows, width = pixels.size // pixels.shape[-1], pixels.shape[-1]
+    chosen = np.arange(0, n_rows, n_rows // max(_ROW_VALUES // width, 1) | 1)
+    places = zip(*np.unravel_index(chosen, pixels.shape[:-1]), strict=True)
+    return np.array([np.asarray(pixels[place]) for place in places])
 
 
 class LabelledValues(NamedTuple):
@@ -170,13 +212,18 @@ def distances(depth: np.ndarray, name: str) -> np.ndarray:
     return depth
 
 
-def for_display(pixels: np.ndarray) -> np.ndarray:
-    """(depth, height, width, 3) uint8: the first three channels, or the first as grey."""
-    pixels = pixels[:3] if len(pixels) >= 3 else pixels[:1]
-    if pixels.dtype != np.uint8 or pixels.max() < 128:
-        own = intensities_of(pixels)
-        pixels = _stretched(pixels, _shared_by_colours(np.column_stack([own.low, own.high])))
-    return np.repeat(np.moveaxis(pixels, 0, -1), 3 // len(pixels), axis=-1)
+def for_display(pixels: Any) -> Callable[[np.ndarray], np.ndarray]:
+    """What shows any part of this image, or of one like it, as (..., 3) uint8.
+
+    That is the first three channels, or the first as grey.
+    """
+    count, ranges = 3 if len(pixels) >= 3 else 1, np.array([_UNCHANGED] * 3)
+    own = intensities_of(pixels[:count])
+    if pixels.dtype != np.uint8 or some_rows(pixels[:count]).max() < 128:
+        ranges = _shared_by_colours(np.column_stack([own.low, own.high]))
+    return lambda part: np.repeat(
+        np.moveaxis(_stretched(part[:count], ranges[:count]), 0, -1), 3 // count, axis=-1
+    )
 
 
 def _stretched(pixels: np.ndarray, ranges: np.ndarray) -> np.ndarray:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._engine.pixels.families import MOST_CHANNELS
+from ..._io.images.disk_arrays import DiskArray
 from .planes import MOST_ARRAY_PIXELS, as_array, is_path
 
 
@@ -22,22 +23,28 @@ class Axes(NamedTuple):
         values, channel, _ = read_volume(image, self.n_spatial, self.channel)
         return self._arranged(values, channel, name)
 
-    def frames(self, image: Any, name: str) -> tuple[list[np.ndarray], str]:
-        """One image, or each frame of a file with an axis of time; and the axes of their labels."""
+    def frames(self, image: Any, name: str, scratch: Path | None = None) -> tuple[list[Any], str]:
+        """One image, or each frame of a file with an axis of time; and the axes of their labels.
+
+        Those of a large file stay on disk, if need be in the folder `scratch`.
+        """
         spatial = "ZYX"[-self.n_spatial :]
         if not is_path(image):
             return [self.image(image, name)], spatial
         from ..._io.images.volumes import read_volume
 
-        values, channel, axes = read_volume(image, self.n_spatial, self.channel, may_be_film=True)
+        values, channel, axes = read_volume(
+            image, self.n_spatial, self.channel, True, True, scratch
+        )
         own = axes.replace("C", "").replace("S", "")
         if len(own) <= self.n_spatial:
             return [self._arranged(values, channel, name)], own if own == "TYX" else spatial
         return [self._arranged(one, channel and channel - 1, name) for one in values], "T" + spatial
 
-    def _arranged(self, image: Any, channel: int | None, name: str) -> np.ndarray:
+    def _arranged(self, image: Any, channel: int | None, name: str) -> Any:
         channel = self.channel if channel is None else channel
-        pixels = _numbers(as_array(image), name)
+        is_on_disk = isinstance(image, DiskArray)
+        pixels = _numbers(image if is_on_disk else as_array(image), name)
         if pixels.ndim - self.n_spatial not in (0, 1):
             raise ValueError(
                 f"{name} has the shape {pixels.shape}, but spatial_dims={self.n_spatial} takes "
@@ -45,13 +52,14 @@ class Axes(NamedTuple):
             )
         has_channels = pixels.ndim > self.n_spatial
         pixels = np.moveaxis(pixels, channel, 0) if has_channels else pixels[None]
-        if len(pixels) > MOST_CHANNELS or pixels.size > 4 * MOST_ARRAY_PIXELS:
+        is_too_large = pixels.size > 4 * MOST_ARRAY_PIXELS and not is_on_disk
+        if len(pixels) > MOST_CHANNELS or is_too_large:
             raise ValueError(
                 f"{name} has {len(pixels):,} channel(s) of {pixels[0].size:,} pixels, over the "
                 f"limit of {MOST_CHANNELS} channels and {4 * MOST_ARRAY_PIXELS:,} values; check "
                 "channel_axis and spatial_dims, or cut it up."
             )
-        return pixels.reshape(len(pixels), *(1,) * (3 - self.n_spatial), *pixels.shape[1:])
+        return pixels if self.n_spatial == 3 else pixels[:, None]
 
 
 def labelled(
@@ -83,7 +91,9 @@ def _whole_labels(labels: Any, name: str, unlabeled: int | None) -> np.ndarray:
     return labels.astype(np.int32)
 
 
-def paired(images: Any, labels: Any, unlabeled: int | None) -> list[tuple[Any, Any]]:
+def paired(
+    images: Any, labels: Any, unlabeled: int | None, instances: bool = False
+) -> list[tuple[Any, Any]]:
     """A list is several images, an array is one; or they are two files, or two folders."""
     if is_path(images) and is_path(labels):
         from ..._io.images.pairing import paired_files
@@ -95,18 +105,26 @@ def paired(images: Any, labels: Any, unlabeled: int | None) -> list[tuple[Any, A
             f"There are {len(images):,} image(s) and {len(labels):,} label image(s); give one of "
             "each, or two lists of one length."
         )
-    if files := [Path(one) for one in labels if is_path(one)]:
+    # The numbers of objects mean nothing from file to file.
+    if not instances and (files := [Path(one) for one in labels if is_path(one)]):
         from ..._io.images.labels import check_agreement
 
         check_agreement(files, unlabeled)
     return list(zip(images, labels, strict=True))
 
 
-def joined(frames: list[np.ndarray], axes: str) -> np.ndarray:
-    """The results for `Axes.frames`, each (depth, height, width, ...), with the given axes."""
-    if len(frames) == 1:
-        return frames[0][0] if axes == "YX" else frames[0]
-    return np.stack(frames) if "Z" in axes else np.concatenate(frames)
+def shape_of(frames: list[Any], axes: str) -> tuple[int, ...]:
+    """Of the labels of `Axes.frames`."""
+    return (len(frames), *frames[0].shape[1 if "Z" in axes or len(frames) == 1 else 2 :])[
+        -len(axes) :
+    ]
+
+
+def by_frame(results: Any, frames: list[Any], axes: str) -> list[Any]:
+    """Views of an array that starts with `shape_of`, each (depth, height, width, ...)."""
+    own = [results] if len(frames) == 1 else list(results)
+    is_flat = len(axes) - (len(frames) > 1) == 2
+    return [one[None] if is_flat else one for one in own]
 
 
 def name_of(given: Any, kind: str, index: int | None = None) -> str:

@@ -12,7 +12,7 @@ from ..._runtime.shuffles import halves, join
 from ..._runtime.vectors import bits_of_float, convert, float_of_bits, load, select, unpack
 from . import probes
 from .filters import blurred
-from .probes import FIRST, SECOND, TEST_WIDTH, WEIGHT, DescentBuffers, random_offsets
+from .probes import FIRST, SECOND, TEST_WIDTH, WEIGHT, random_offsets
 
 # These are part of the model format.
 FAR = np.float32(64)  # what a probe reads on the background, or off the image
@@ -22,7 +22,6 @@ _CONTEXT_GAPS = np.array([0, 1, 1])
 _FINE = 1e-3  # codes grow with the logarithm of a difference from about here
 _DROPPED_BITS = 36
 _CODE_OF_ZERO = 1 << 24
-_TOGETHER = 256  # pixels that take each step down a tree together, so that their reads overlap
 _BIAS = 8192  # keeps places near the image positive, so that cutting off a fraction rounds down
 _STRETCH = 0.1  # the logarithm of the most by which a sample's offsets grow or shrink
 
@@ -123,6 +122,11 @@ class DepthMaps(NamedTuple):
         pixels.places["turn"] = np.outer(scales * np.sin(angles), [-1, -1, 1, 1])
         return pixels
 
+    def candidates(self, tests: np.ndarray) -> np.ndarray:
+        return self.records(
+            tests, np.zeros(len(tests), np.float32), np.zeros(len(tests), np.uint32)
+        )
+
     def records(self, tests: np.ndarray, thresholds: np.ndarray, children: np.ndarray) -> Any:
         records = np.empty(len(tests), _RECORD)
         records["offsets"] = tests[:, [FIRST + 3, SECOND + 3, FIRST + 2, SECOND + 2]]
@@ -165,30 +169,6 @@ def _response(pixels: DepthPixels, record: Any, index: int) -> Any:
     first, second = unpack(columns + rows)
     value = pixels.values[unsigned(place.start + signed(record.plane) * pixels.plane_size + first)]
     return value + record.weight * pixels.values[unsigned(place.start + second)]
-
-
-@probes.descend.of(DepthPixels)
-def _descend(
-    pixels: DepthPixels, first: int, records: Any, root: int, depth: int, space: DescentBuffers
-) -> None:
-    """Tree descent, 256 pixels in step. Those that reach a leaf drop out of the list."""
-    moving = space.spare
-    space.nodes[:] = root
-    for start in range(0, len(space.nodes), _TOGETHER):
-        n_moving = min(_TOGETHER, len(space.nodes) - start)
-        for place in range(n_moving):
-            moving[place] = start + place
-        for _ in range(depth):
-            count, n_moving = n_moving, 0
-            for place in range(count):
-                pixel = moving[unsigned(n_moving)] = moving[unsigned(place)]
-                node = space.nodes[unsigned(pixel)]
-                record = records[node]
-                value = probes.response(pixels, record, first + pixel)
-                space.nodes[unsigned(pixel)] = record.child + (value > record.threshold)
-                n_moving += record.child != node
-            if not n_moving:
-                break
 
 
 @probes.code_of.of(DepthPixels)

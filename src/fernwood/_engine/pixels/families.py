@@ -1,4 +1,4 @@
-"""The two families of pixel features: their limits, and the tiles that fit them in memory."""
+"""The families of pixel features: their limits, and the tiles that fit them in memory."""
 
 import itertools
 from collections.abc import Iterator
@@ -9,33 +9,39 @@ import numpy as np
 from ..arrays import require
 from .depth import DepthFeatures
 from .intensity import MOST_BOXES, IntensityFeatures, IntensityMaps
+from .multiscale import MOST_SCALES, MultiscaleFeatures
 
+Family = IntensityFeatures | MultiscaleFeatures | DepthFeatures
 LONGEST_REACH, MOST_CHANNELS = 1000, 512
 _TILE_BYTES = 128_000_000
 _MOST_BYTES = 2_000_000_000  # of the smallest tile, so that an offset in it fits 32 bits
 
 
-def family_from_state(
-    state: dict[str, Any], is_depth: bool, n_context: int
-) -> IntensityFeatures | DepthFeatures:
+def family_from_state(state: dict[str, Any], is_depth: bool, n_context: int) -> Family:
     """Raises ValueError if the state is damaged."""
-    triples = tuple(map(tuple, [state["reach"], *([] if is_depth else state["gaps"])]))
+    is_multiscale = not is_depth and "steps" in state
+    more = [] if is_depth else state["steps" if is_multiscale else "gaps"]
+    triples = tuple(map(tuple, [state["reach"], *more]))
     for number in (state["n_inputs"], *itertools.chain(*triples)):
         require(type(number) is int and 0 <= number <= LONGEST_REACH, "a size is out of range")
-    require(len(triples) <= MOST_BOXES and {*map(len, triples)} == {3}, "its boxes are wrong")
+    counts = range(1, MOST_SCALES + 1) if is_multiscale else range(MOST_BOXES)
+    require(len(more) in counts and {*map(len, triples)} == {3}, "its boxes are wrong")
     require(0 < state["n_inputs"] <= MOST_CHANNELS, "its channels are wrong")
-    family: IntensityFeatures | DepthFeatures = DepthFeatures(triples[0])
-    if not is_depth:
+    family: Family = DepthFeatures(triples[0])
+    if is_multiscale:
+        require(all(max(one) <= 2**at for at, one in enumerate(more)), "a scale is too wide")
+        family = MultiscaleFeatures(state["n_inputs"], triples[0], triples[1:])
+    elif not is_depth:
         marks_border = state["marks_border"] is True
         family = IntensityFeatures(state["n_inputs"], triples[0], triples[1:], marks_border)
     check_size(family, n_context)
     return family
 
 
-def check_size(family: IntensityFeatures | DepthFeatures, n_context: int) -> None:
+def check_size(family: Family, n_context: int) -> None:
     side = _least_side(family)
     n_bytes = family.n_bytes(np.array([side if family.reach[0] else 1, side, side]), n_context)
-    if isinstance(family, IntensityFeatures) and n_bytes > _MOST_BYTES:
+    if not isinstance(family, DepthFeatures) and n_bytes > _MOST_BYTES:
         raise ValueError(
             f"The surroundings of a pixel would take {n_bytes / 1e9:.1f} GB; lower reach, or use "
             "fewer channels or classes."
@@ -47,15 +53,19 @@ def tiles_of(
 ) -> Iterator[tuple[np.ndarray, np.ndarray, IntensityMaps]]:
     """Each tile's corners and feature maps, on which tests respond as in the whole image."""
     size = np.array(image.shape[1:])
-    for start, end in parts_of(size, _tile_shape(family, size, n_context, most_pixels)):
-        maps = family.new_maps((end - start)[None], n_context)
-        maps.set_image(0, *family.around(image, start, end), n_threads)
-        yield start, end, maps
+    for start, end in parts_of(size, tile_shape(family, size, n_context, most_pixels)):
+        yield start, end, maps_of(family, image, start, end, n_context, n_threads)
 
 
-def _tile_shape(
-    family: IntensityFeatures, size: np.ndarray, n_context: int, most_pixels: int
-) -> np.ndarray:
+def maps_of(
+    family: Any, image: Any, start: np.ndarray, end: np.ndarray, n_context: int, n_threads: int
+) -> IntensityMaps:
+    maps = family.new_maps((end - start)[None], n_context)
+    maps.set_image(0, *family.around(image, start, end), n_threads)
+    return maps
+
+
+def tile_shape(family: Family, size: np.ndarray, n_context: int, most_pixels: int) -> np.ndarray:
     """Found by halving the longest side, but not far below the reach."""
     shape = size.copy()
     while shape.max() > _least_side(family) and (
@@ -80,5 +90,5 @@ def between(start: np.ndarray, end: np.ndarray) -> tuple[slice, ...]:
     return tuple(map(slice, start, end))
 
 
-def _least_side(family: IntensityFeatures | DepthFeatures) -> int:
+def _least_side(family: Family) -> int:
     return max(*family.reach, 8)

@@ -17,7 +17,6 @@ from .probes import FIRST, SECOND, TEST_WIDTH, WEIGHT, DescentBuffers, random_of
 
 # These, and the order of the planes, are part of the model format.
 MOST_BOXES = 4  # 1, 3, 9 and 27 pixels wide
-_CODE_OF_ZERO = 256
 _CONTEXT_SHARE = 0.2  # the share of the tests that read the context, once there is any
 _ACROSS, _DOWN = 16, 4  # a block of pixels, one for each bit of a word
 _RECORD = np.dtype(
@@ -55,17 +54,15 @@ class IntensityFeatures(NamedTuple):
         """The channels before the context."""
         return self.n_inputs + len(directions_of(self.is_volume)) + 1
 
-    def around(self, image: np.ndarray, start: Any, end: Any) -> tuple[np.ndarray, np.ndarray]:
+    def around(self, image: Any, start: Any, end: Any) -> tuple[np.ndarray, np.ndarray]:
         """All that tests can see from a part of an image, and where in that the part starts."""
-        halo = np.sum([self.reach, (1, 1, 1), *self.gaps], axis=0)
-        low = np.maximum(start - halo, 0)
-        return image[:, *map(slice, low, end + halo)], start - low
+        return around(image, start, end, np.sum([self.reach, (1, 1, 1), *self.gaps], axis=0))
 
     def n_planes(self, n_context: int) -> int:
         return (self.n_own + n_context) * (len(self.gaps) + 1)
 
     def n_bytes(self, shape: np.ndarray, n_context: int) -> int:
-        return self.n_planes(n_context) * int(np.prod(_in_blocks(shape) + 2 * np.array(self.reach)))
+        return int(np.prod(planes_shape(self, shape, n_context)))
 
     def draw(self, count: int, context: range, random: np.random.Generator) -> np.ndarray:
         """`count` random tests, some of which read the `context` channels."""
@@ -88,14 +85,18 @@ class IntensityFeatures(NamedTuple):
         return tests
 
     def new_maps(self, shapes: np.ndarray, n_context: int) -> "IntensityMaps":
-        size = _in_blocks(shapes.max(axis=0)) + 2 * np.array(self.reach)
-        planes = np.empty((len(shapes), self.n_planes(n_context), *size), np.uint8)
-        return IntensityMaps(self, shapes, planes)
+        shape = planes_shape(self, shapes.max(axis=0), n_context)
+        return IntensityMaps(self, shapes, np.empty((len(shapes), *shape), np.uint8))
 
 
 class IntensityPixels(NamedTuple):
     values: np.ndarray  # flat uint8
     places: np.ndarray  # int64, in the first plane of their image
+    grain: int = 1
+
+    @property
+    def count(self) -> int:  # type: ignore[override]
+        return len(self.places)
 
 
 class IntensityGrid(NamedTuple):
@@ -118,7 +119,7 @@ class IntensityGrid(NamedTuple):
 class IntensityMaps(NamedTuple):
     """Feature maps of images of the given `shapes`. With margins, a probe is one addition away."""
 
-    family: IntensityFeatures
+    family: Any
     shapes: np.ndarray
     planes: np.ndarray  # (images, planes, depth, height, width)
 
@@ -130,12 +131,12 @@ class IntensityMaps(NamedTuple):
         """An image's channels and edges. `corner` is where in it the tile starts."""
         brightness = image[0] if len(image) in (1, 3) else image.mean(axis=0).astype(np.uint8)
         derived = edges(np.array(brightness, order="C"), self.family.is_volume, n_threads)
-        self._fill(index, 0, [*image, *derived], corner, n_threads)
+        self.set_channels(index, 0, [*image, *derived], corner, n_threads)
 
     def set_context(
         self, index: int, first: int, shares: np.ndarray, corner: Any = 0, n_threads: int = 1
     ) -> None:
-        self._fill(index, self.family.n_own + first, list(shares), corner, n_threads)
+        self.set_channels(index, self.family.n_own + first, list(shares), corner, n_threads)
 
     def image(self, index: int) -> np.ndarray:
         """The channels that `set_image` was given."""
@@ -143,11 +144,21 @@ class IntensityMaps(NamedTuple):
         channels = self.planes[index, ::n_boxes][: self.family.n_inputs]
         return channels[:, *map(slice, reach, reach + self.shapes[index])]
 
-    def samples(self, images: Any, z: Any, y: Any, x: Any, *_: Any) -> IntensityPixels:
+    def pixels(self, images: Any, z: Any, y: Any, x: Any) -> IntensityPixels:
         return IntensityPixels(self.planes.reshape(-1), self._places(images, z, y, x))
 
+    def samples(self, images: Any, z: Any, y: Any, x: Any, *_: Any) -> Any:
+        """Training pixels."""
+        return self.pixels(images, z, y, x)
+
+    def candidates(self, tests: np.ndarray) -> np.ndarray:
+        """The records that `samples` respond to."""
+        return self.records(
+            tests, np.zeros(len(tests), np.float32), np.zeros(len(tests), np.uint32)
+        )
+
     def grid(self, index: int) -> IntensityGrid:
-        depth, height, width = _in_blocks(self.shapes[index]).tolist()
+        depth, height, width = in_blocks(self.shapes[index]).tolist()
         starts = self._places(index, np.arange(depth)[:, None], np.arange(0, height, _DOWN), 0)
         return IntensityGrid(self.planes.reshape(-1), starts, self.planes.shape[-1], width)
 
@@ -161,9 +172,11 @@ class IntensityMaps(NamedTuple):
         start = images * image + int(np.dot(self.family.reach, strides))
         return np.ravel(start + z * strides[0] + y * strides[1] + x)
 
-    def _fill(self, index: int, first: int, channels: list, corner: Any, n_threads: int) -> None:
+    def set_channels(
+        self, index: int, first: int, channels: list, corner: Any, n_threads: int
+    ) -> None:
         reach, gaps = np.array(self.family.reach), np.array([(0, 0, 0), *self.family.gaps])
-        start, shape = tuple(corner - reach), tuple(_in_blocks(self.shapes[index]) + 2 * reach)
+        start, shape = tuple(corner - reach), tuple(in_blocks(self.shapes[index]) + 2 * reach)
 
         def work(number: int) -> None:
             volume = np.array(channels[number], order="C")
@@ -175,7 +188,16 @@ class IntensityMaps(NamedTuple):
         run_all(work, range(len(channels)), n_threads)
 
 
-def _in_blocks(shape: np.ndarray) -> np.ndarray:
+def around(image: Any, start: Any, end: Any, halo: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    low = np.maximum(start - halo, 0)
+    return np.asarray(image[:, *map(slice, low, end + halo)]), start - low
+
+
+def planes_shape(family: Any, shape: np.ndarray, n_context: int) -> tuple[int, ...]:
+    return family.n_planes(n_context), *(in_blocks(shape) + 2 * np.array(family.reach))
+
+
+def in_blocks(shape: np.ndarray) -> np.ndarray:
     return shape + -shape % (1, _DOWN, _ACROSS)
 
 
@@ -199,16 +221,6 @@ def _response(pixels: IntensityPixels, record: Any, index: int) -> int:
     place = pixels.places[unsigned(index)]
     second = signed(pixels.values[unsigned(place + record.second)])
     return signed(pixels.values[unsigned(place + record.first)]) + record.weight * second
-
-
-@probes.code_of.of(IntensityPixels)
-def _code_of(pixels: IntensityPixels, value: int) -> int:
-    return value + _CODE_OF_ZERO
-
-
-@probes.value_at.of(IntensityPixels)
-def _value_at(pixels: IntensityPixels, code: int) -> float:
-    return float(code - _CODE_OF_ZERO)
 
 
 @probes.descend.of(IntensityGrid)

@@ -13,14 +13,17 @@ import numpy as np
 from ..._runtime.kernels import kernel, unsigned
 from ..._runtime.threads import run_all
 from ..._runtime.vectors import convert, load, repeat, store
-from ..imaging.bands import BAND, by_band
+from ..arrays import row_blocks
+from ..imaging.bands import BAND
 from .depth import DepthFeatures, DepthMaps, foreground_bounds
-from .families import between, tiles_of
+from .despeckle import Despeckler
+from .families import Family, between, maps_of, parts_of, tile_shape
 from .forest import DEEPEST, PixelTrees
-from .intensity import IntensityFeatures
 
 LANES = 8  # classes that are summed at once
-_SUMS_PER_TILE, _SUMS_PER_BAND = 8_000_000, 130_000
+_SUMS_PER_TILE = 8_000_000
+_WORTH_HALVING = 40_000  # pixels
+_MOST_TILES = 2  # in memory at a time
 _SAMPLED = 1_000_000  # pixels of a large image, for the colour context
 UseSums = Callable[[Any, np.ndarray], None]
 
@@ -28,23 +31,25 @@ UseSums = Callable[[Any, np.ndarray], None]
 class PixelPredictor(NamedTuple):
     """Trees and the votes of all their nodes. Context has a channel per class but the first."""
 
-    family: IntensityFeatures | DepthFeatures
+    family: Family
     trees: PixelTrees
     votes: np.ndarray  # (nodes, classes up to a multiple of LANES) uint8: 255 times their shares
     n_classes: int
     context_depths: tuple[int, ...]
+    despeckler: Despeckler | None = None
 
-    def visit(self, image: np.ndarray, use: UseSums, n_threads: int) -> None:
+    def visit(self, image: Any, use: UseSums, n_threads: int, zeros: Any = np.zeros) -> None:
         """Call `use` with an index into the image, and the (..., classes) sums of the votes there.
 
         Threads do that at once, for different pixels; but in a depth image they take turns. The
         context is finished for the whole image before it is used, so tiles leave no seams.
+        The image, and the arrays from `zeros`, are only read and written a box at a time.
         """
         n_new, corner = self.n_classes - 1, np.zeros(3, int)
         if is_depth := isinstance(self.family, DepthFeatures):
             corner, end = foreground_bounds(image[0])
             image = image[:, *between(corner, end)]
-        context = np.zeros((len(self.context_depths) * n_new, *image.shape[1:]), np.uint8)
+        context = zeros((len(self.context_depths) * n_new, *image.shape[1:]), np.uint8)
 
         def set_context(new: np.ndarray, where: Any, sums: np.ndarray) -> None:
             new[:, *where] = context_of(sums)
@@ -75,9 +80,7 @@ class PixelPredictor(NamedTuple):
         whole = sums.reshape(maps.shapes[index, 0], -1, grid.width, sums.shape[1])
         yield own, whole[*own, : self.n_classes]
 
-    def _one_pass(
-        self, image: np.ndarray, context: np.ndarray, depth: int, use: UseSums, n_threads: int
-    ) -> None:
+    def _one_pass(self, image: Any, context: Any, depth: int, use: UseSums, n_threads: int) -> None:
         # Later context has its planes too, since the node where a pass ends may read them.
         family, n_context = self.family, len(self.context_depths) * (self.n_classes - 1)
         if isinstance(family, DepthFeatures):  # not tiled: a near pixel's probes reach anywhere
@@ -87,12 +90,32 @@ class PixelPredictor(NamedTuple):
             for where, sums in self.sums(whole, 0, self.trees.roots, depth, n_threads):
                 use(where, sums)
             return
-        most_pixels = _SUMS_PER_TILE // self.votes.shape[1]
-        for start, end, maps in tiles_of(family, image, n_context, most_pixels, n_threads):
-            maps.set_context(0, 0, *family.around(context, start, end), n_threads)
-            _, sums = next(self.sums(maps, 0, self.trees.roots, depth, n_threads))
-            band = partial(_use_band, use, between(start, end), sums)
-            by_band(band, sums.shape[1], sums[:, 0].size, n_threads, _SUMS_PER_BAND)
+        despeckler, size = self.despeckler if depth == DEEPEST else None, np.array(image.shape[1:])
+        halo = despeckler.halo if despeckler else 0
+
+        shape = tile_shape(family, size, n_context, _SUMS_PER_TILE // self.votes.shape[1])
+        if n_threads > 1 and shape.prod() == size.prod() >= _WORTH_HALVING:
+            shape[size.argmax()] = -(-size.max() // 2)
+
+        def prepare(tile: Any) -> tuple[Any, tuple[slice, ...]]:
+            start, end = np.maximum(tile[0] - halo, 0), np.minimum(tile[1] + halo, size)
+            maps = maps_of(family, image, start, end, n_context, 1)
+            maps.set_context(0, 0, *family.around(context, start, end))
+            return maps, between(*(tile - start))
+
+        def finish(job: Any) -> None:
+            tile, (maps, inner), (_, sums) = job
+            sums = despeckler.applied(sums, maps.image(0)) if despeckler else sums
+            use(between(*tile), sums[inner])
+
+        def label(tiles: list) -> None:
+            prepared, roots = run_all(prepare, tiles, n_threads), self.trees.roots
+            sums = [next(self.sums(maps, 0, roots, depth, n_threads)) for maps, _ in prepared]
+            run_all(finish, list(zip(tiles, prepared, sums, strict=True)), n_threads)
+
+        tiles, count = list(parts_of(size, shape)), min(n_threads, _MOST_TILES)
+        for first in range(0, len(tiles), count):
+            label(tiles[first : first + count])
 
     def _shared_sums(
         self,
@@ -145,14 +168,16 @@ class PixelPredictor(NamedTuple):
         self.trees.visit(maps, pixels, roots, depth, add, n_threads)
 
 
-def _use_band(use: UseSums, tile: tuple[slice, ...], sums: np.ndarray, rows: slice) -> None:
-    z, y, x = tile
-    use((z, slice(y.start + rows.start, y.start + rows.stop), x), sums[:, rows])
-
-
 def probabilities_of(sums: np.ndarray) -> np.ndarray:
     shares = sums.astype(np.float32)
     return shares / np.einsum("...i->...", shares)[..., None]
+
+
+def strongest(sums: np.ndarray) -> np.ndarray:
+    """`argmax` along the last axis, which is slow for a short one."""
+    if sums.shape[-1] > 2:
+        return sums.argmax(axis=-1)
+    return (sums[..., 1] > sums[..., 0]).view(np.uint8)
 
 
 def context_of(sums: np.ndarray) -> np.ndarray:
@@ -190,7 +215,7 @@ def _pool(
             store(pooled[pixel], first, total)
 
 
-def add_colour_context(image: np.ndarray, shares: np.ndarray, n_threads: int = 1) -> None:
+def add_colour_context(image: Any, shares: Any, n_threads: int = 1) -> None:
     """Average each uint8 probability with its mean over the image's pixels of that colour.
 
     The deeper nodes then know the colours of an object that was not in the training images.
@@ -198,25 +223,27 @@ def add_colour_context(image: np.ndarray, shares: np.ndarray, n_threads: int = 1
     """
     if len(image) < 3:
         return
-    colours, (_, height, width) = np.empty(image.shape[1:], np.uint16), image.shape[1:]
-    some = slice(None, None, colours.size // _SAMPLED | 1)
+    depth, height, width = image.shape[1:]
+    step = depth * height * width // _SAMPLED | 1
+    bands = [(z, rows) for z in range(depth) for rows in row_blocks(height, width, BAND // 2)]
 
-    def find_colours(rows: slice) -> None:
+    def colours_in(band: tuple[int, slice]) -> tuple[np.ndarray, np.ndarray]:
         # Of brightness and two tints, or of any first three channels: 4, 6 and 6 bits.
-        first, second, third = image[:3, :, rows]
+        box = slice(None), slice(band[0], band[0] + 1), band[1]
+        first, second, third = np.asarray(image[box])[:3]
         high = (first >> 4).astype(np.uint16) << 12 | (second >> 2).astype(np.uint16) << 6
-        colours[:, rows] = high | third >> 2
+        return high | third >> 2, np.asarray(shares[box])
 
-    def sums_of(share: np.ndarray | None) -> np.ndarray:
-        return np.bincount(sample, None if share is None else share.ravel()[some], 1 << 16)
+    def sample(band: tuple[int, slice]) -> np.ndarray:
+        colours, own = colours_in(band)
+        some = slice(-(band[0] * height + band[1].start) * width % step, None, step)
+        return np.array([one.ravel()[some] for one in (colours, *own)])
 
-    def average(rows: slice) -> None:
-        for share, own in zip(shares[:, :, rows], halves, strict=True):
-            share >>= 1
-            share += own.take(colours[:, rows])
+    def average(band: tuple[int, slice]) -> None:
+        colours, own = colours_in(band)
+        shares[:, band[0], band[1]] = ((own >> 1) + halves.take(colours, axis=1))[:, 0]
 
-    by_band(find_colours, height, len(colours) * width, n_threads, BAND // 2)
-    sample = colours.ravel()[some]
-    counts, *sums = run_all(sums_of, [None, *shares], n_threads)
-    halves = [(one / (2 * counts.clip(1))).astype(np.uint8) for one in sums]
-    by_band(average, height, len(colours) * width, n_threads, BAND // 2)
+    colours, *samples = np.hstack(run_all(sample, bands, n_threads))
+    counts = 2 * np.bincount(colours, None, 1 << 16).clip(1)
+    halves = np.array([np.bincount(colours, one, 1 << 16) / counts for one in samples], np.uint8)
+    run_all(average, bands, n_threads)

@@ -14,6 +14,8 @@ from ..trees.split import roles
 
 FIRST, SECOND, WEIGHT, TEST_WIDTH = 0, 4, 8, 9
 SPARE = 512
+_CODE_OF_ZERO = 256
+_TOGETHER = 256  # pixels that take each step down a tree together, so that their reads overlap
 _MOST_MISSES = 64  # constant tests in a row, after which a node's pixels count as all alike
 
 
@@ -25,20 +27,39 @@ def response(pixels: Any, record: Any, index: int) -> Any:
 
 @Role
 def code_of(pixels: Any, value: Any) -> int:
-    """Above 0, and ordered as responses are."""
-    raise NotImplementedError
+    """Above 0, and ordered as responses are. Those of bytes need only a shift."""
+    return value + _CODE_OF_ZERO
 
 
 @Role
 def value_at(pixels: Any, code: int) -> float:
     """The response that a code stands for."""
-    raise NotImplementedError
+    return float(code - _CODE_OF_ZERO)
 
 
 @Role
 def descend(pixels: Any, first: int, records: Any, root: int, depth: int, space: Any) -> None:
-    """Fill `space.nodes` with where the pixels from `first` on are, at most `depth` down."""
-    raise NotImplementedError
+    """Fill `space.nodes` with where the pixels from `first` on are, at most `depth` down.
+
+    Unless their class has a better way, 256 go in step, and drop out of the list at their leaves.
+    """
+    moving = space.spare
+    space.nodes[:] = root
+    for start in range(0, len(space.nodes), _TOGETHER):
+        n_moving = min(_TOGETHER, len(space.nodes) - start)
+        for place in range(n_moving):
+            moving[place] = start + place
+        for _ in range(depth):
+            count, n_moving = n_moving, 0
+            for place in range(count):
+                pixel = moving[unsigned(n_moving)] = moving[unsigned(place)]
+                node = space.nodes[unsigned(pixel)]
+                record = records[node]
+                value = response(pixels, record, first + pixel)
+                space.nodes[unsigned(pixel)] = record.child + (value > record.threshold)
+                n_moving += record.child != node
+            if not n_moving:
+                break
 
 
 class DescentBuffers(NamedTuple):

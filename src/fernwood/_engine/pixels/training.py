@@ -17,28 +17,30 @@ from .forest import MOST_CLASSES, PixelTrees
 from .prediction import LANES, PixelPredictor, add_colour_context, context_of
 from .probes import TEST_WIDTH, PixelSource
 
-_POOL_SIZE = 32_768
+_FEWEST_TESTS, _POOL_SIZE = 2048, 32_768
 UNLABELED = MOST_CLASSES
 _BALANCE_OF_GROWTH = 0.5  # rare classes need splits of their own, whatever the leaves then say
 _CONTEXT_DEPTHS = (0.55, 0.7)  # as shares of max_depth
 _N_FOLDS, _FEWEST_TO_FOLD = 3, 9
+_FEW = 0.1
 _LEFT_OUT_WEIGHT = 1e-4  # the weight of a pixel that a tree does not learn from yet
 
 
 class PixelTreeBuilder:
     """A tree that grows some levels at a time, each time from a new pool of tests."""
 
-    def __init__(self, maps: Any, pixels: Any, random: np.random.Generator) -> None:
-        self._maps, self._pixels, self._random = maps, pixels, random
+    def __init__(
+        self, maps: Any, pixels: Any, random: np.random.Generator, n_tests: int = _POOL_SIZE
+    ) -> None:
+        self._maps, self._pixels, self._random, self._n_tests = maps, pixels, random, n_tests
         self.growing = GrowingTree.of_root(np.arange(len(pixels.places)))
         self._tests = np.empty((0, TEST_WIDTH), np.int16)  # those in use
 
     def grow(
         self, target: Any, depth: int, n_candidates: int, min_rows: int, context: range = range(0)
     ) -> None:
-        new = self._maps.family.draw(_POOL_SIZE, context, self._random)
-        blank = np.zeros(len(new), np.float32)
-        records = self._maps.records(new, blank, blank.astype(np.uint32))
+        new = self._maps.family.draw(self._n_tests, context, self._random)
+        records = self._maps.candidates(new)
         search = SplitParams(BINNED, n_candidates, LeafLimits(min_rows, 0.0))
         rng, old = new_rng(int(self._random.integers(2**63))), self.growing.nodes["left"] > 0
         source = PixelSource.over(self._pixels, records)
@@ -84,7 +86,7 @@ def train_forest(
     advance: Callable[[], None],
 ) -> PixelPredictor:
     """`labels` are the uint8 classes of the pixels of each image in `maps`."""
-    sampler, n_new = _PixelSampler.of(labels, n_classes), n_classes - 1
+    sampler, n_new = PixelSampler.of(labels, n_classes), n_classes - 1
     is_left_out = _folds(params, len(labels))
     jobs = list(zip(is_left_out, random.spawn(params.n_estimators), strict=True))
     trainers = run_all(lambda job: _TreeTrainer(maps, sampler, params, *job), jobs, n_threads)
@@ -116,7 +118,7 @@ class _TreeTrainer:
     def __init__(
         self,
         maps: Any,
-        sampler: "_PixelSampler",
+        sampler: "PixelSampler",
         params: PixelParams,
         is_left_out: np.ndarray,
         random: np.random.Generator,
@@ -124,7 +126,8 @@ class _TreeTrainer:
         self._sampler, self._params = sampler, params
         self._classes, images, *where = sampler.sample(params.n_samples, random)
         pixels = maps.samples(images, *where, params.max_turn, random)
-        self._builder = PixelTreeBuilder(maps, pixels, random)
+        n_tests = int(np.clip(len(images) // 2, _FEWEST_TESTS, _POOL_SIZE))
+        self._builder = PixelTreeBuilder(maps, pixels, random, n_tests)
         self._is_left_out = is_left_out[images]
         self.votes = np.empty((0, -(-len(sampler.counts) // LANES) * LANES), np.uint8)
 
@@ -139,27 +142,30 @@ class _TreeTrainer:
         (tree, nodes), rows = self._builder.tree(), self._builder.growing.rows
         weights = fold_weights * sampler.weights(classes, params.class_balance)[classes]
         # Older nodes keep their votes, which made the context that the new ones have learned.
-        new = _votes(nodes[len(self.votes) :], classes[rows], weights[rows], self.votes.shape[1])
+        new = votes_of(nodes[len(self.votes) :], classes[rows], weights[rows], self.votes.shape[1])
         self.votes = np.concatenate([self.votes, new])
         advance()
         return tree
 
 
-class _PixelSampler(NamedTuple):
+class PixelSampler(NamedTuple):
     """The pixels of all images, numbered in one sequence."""
 
     classes: np.ndarray
+    places: np.ndarray | None  # of those, if they are only the few pixels that have a label
     starts: np.ndarray  # of each image
     shapes: np.ndarray
     counts: np.ndarray  # of each class
 
     @classmethod
-    def of(cls, labels: Sequence[np.ndarray], n_classes: int) -> "_PixelSampler":
+    def of(cls, labels: Sequence[np.ndarray], n_classes: int) -> "PixelSampler":
         shapes = np.array([one.shape for one in labels])
         counts = sum(np.bincount(one.ravel(), minlength=256) for one in labels)
-        starts = np.cumsum([0, *shapes.prod(axis=1)])
-        classes = np.concatenate([one.ravel() for one in labels])
-        return cls(classes, starts, shapes, np.take(counts, range(n_classes)))
+        starts, counts = np.cumsum([0, *shapes.prod(axis=1)]), np.take(counts, range(n_classes))
+        classes, places = np.concatenate([one.ravel() for one in labels]), None
+        if counts.sum() < _FEW * len(classes):
+            classes = classes[places := np.flatnonzero(classes != UNLABELED)]
+        return cls(classes, places, starts, shapes, counts)
 
     def weights(self, classes: np.ndarray, balance: float) -> np.ndarray:
         """For each class of a sample. A balance of 0 restores their shares, and 1 evens them."""
@@ -174,12 +180,16 @@ class _PixelSampler(NamedTuple):
         chances[: len(shares)] = np.maximum(wanted, 20) / np.maximum(self.counts, 1)
         chances = chances[self.classes]
         chosen = np.flatnonzero(random.random(len(chances), np.float32) < chances)
+        classes, chosen = (
+            self.classes[chosen],
+            chosen if self.places is None else self.places[chosen],
+        )
         images = np.searchsorted(self.starts, chosen, "right") - 1
         rows, x = np.divmod(chosen - self.starts[images], self.shapes[images, 2])
-        return self.classes[chosen], images, *np.divmod(rows, self.shapes[images, 1]), x
+        return classes, images, *np.divmod(rows, self.shapes[images, 1]), x
 
 
-def _votes(nodes: np.ndarray, classes: np.ndarray, weights: np.ndarray, width: int) -> np.ndarray:
+def votes_of(nodes: np.ndarray, classes: np.ndarray, weights: np.ndarray, width: int) -> np.ndarray:
     """`classes` and `weights` are in the order of the tree's rows."""
     sums = np.zeros((len(nodes), width))
     for label in np.unique(classes):

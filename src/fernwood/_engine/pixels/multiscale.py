@@ -1,0 +1,159 @@
+"""Multiscale features: tests on measures that ignore direction, learned from turned pixels.
+
+Since turning an image only moves such measures, a training pixel is turned or mirrored by turning
+its probes' offsets.
+"""
+
+import itertools
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..._runtime.kernels import signed, unsigned
+from ..._runtime.threads import run_all
+from . import probes
+from .filters import paste
+from .intensity import IntensityMaps, around, in_blocks, planes_shape
+from .probes import FIRST, SECOND, TEST_WIDTH, WEIGHT, random_offsets
+from .scale_space import MEASURES, halo_of, measures_of
+
+# These, and the order of the planes, are part of the model format.
+MOST_SCALES = 7
+_N_BOXES = 3  # 1, 3 and 9 pixels wide
+_MOST_MEASURED = 4  # channels; of more, only the mean is measured
+
+_CONTEXT_SHARE = 0.3
+_PLACE = np.dtype([("start", "i8"), ("strides", "i4", 3)])
+_CANDIDATE = np.dtype([("planes", "i4", 2), ("offsets", "i2", 6), ("weight", "i4")])
+
+
+class MultiscaleFeatures(NamedTuple):
+    """Planes are the channels' box means, their measures scale by scale, and then the context.
+
+    The field names are keys in model files.
+    """
+
+    n_inputs: int
+    reach: tuple[int, ...]  # z, y and x of an offset
+    steps: tuple[tuple[int, ...], ...]  # z, y and x between the taps of each scale
+
+    @classmethod
+    def of(
+        cls, n_inputs: int, n_scales: int, reach: int | None, spacing: np.ndarray
+    ) -> "MultiscaleFeatures":
+        """`spacing` has two or three sizes of a pixel; `reach` is in the smallest of them."""
+        ratios = np.append(np.zeros(3 - len(spacing)), spacing.min() / spacing)
+        steps = np.floor(2.0 ** np.arange(n_scales)[:, None] * ratios + 0.4).astype(int)
+        reaches = np.ceil((reach or max(2 ** (n_scales - 1), 3)) * ratios).astype(int)
+        return cls(n_inputs, tuple(reaches.tolist()), tuple(map(tuple, steps.tolist())))
+
+    @property
+    def marks_border(self) -> bool:
+        return False
+
+    @property
+    def gaps(self) -> tuple[tuple[int, ...], ...]:
+        return self.steps[0], tuple(3 * step for step in self.steps[0])
+
+    @property
+    def n_measured(self) -> int:
+        return self.n_inputs if self.n_inputs <= _MOST_MEASURED else 1
+
+    @property
+    def n_own(self) -> int:
+        """The planes before the context, in runs as long as a channel's boxes."""
+        return self.n_inputs + len(self.steps) * self.n_measured * len(MEASURES) // _N_BOXES
+
+    def around(self, image: Any, start: Any, end: Any) -> tuple[np.ndarray, np.ndarray]:
+        return around(image, start, end, halo_of(self.steps) + self.reach)
+
+    def n_planes(self, n_context: int) -> int:
+        return (self.n_own + n_context) * _N_BOXES
+
+    def n_bytes(self, shape: np.ndarray, n_context: int) -> int:
+        return int(np.prod(planes_shape(self, shape, n_context)))
+
+    def draw(self, count: int, context: range, random: np.random.Generator) -> np.ndarray:
+        """`count` random tests. Most compare one measure at two places, or at two scales."""
+        channels = np.tile(random.integers(self.n_measured, size=count), (2, 1))
+        scales = random.integers(len(self.steps), size=(2, count))
+        measures = random.integers(len(MEASURES), size=(2, count))
+        kinds, likeness, weights, centred, read = random.random((5, count))
+        measures[1] = np.where(likeness < 0.8, measures[0], measures[1])
+        scales[1] = np.where(likeness < 0.5, scales[0], scales[1])
+        planes = (scales * self.n_measured + channels) * len(MEASURES) + measures
+        inputs = random.integers(self.n_inputs, size=(2, count))
+        inputs[1] = np.where(likeness < 0.7, inputs[0], inputs[1])
+        boxes = inputs * _N_BOXES + random.integers(_N_BOXES, size=(2, count))
+        share = 0.25 if self.n_inputs <= _MOST_MEASURED else 0.6
+        planes = np.where(kinds < share, boxes, planes + self.n_inputs * _N_BOXES)
+        if context:
+            ends = self.n_planes(context.start), self.n_planes(context.stop)
+            planes = np.where(read < _CONTEXT_SHARE, random.integers(*ends, (2, count)), planes)
+        offsets = random_offsets((2, count), np.array(self.reach), random)
+        offsets[0, centred < 0.4] = 0
+        tests = np.empty((count, TEST_WIDTH), np.int16)
+        tests[:, :WEIGHT] = np.column_stack([planes[0], offsets[0], planes[1], offsets[1]])
+        tests[:, WEIGHT] = np.select([weights < 0.35, weights < 0.45], [0, 1], -1)
+        return tests
+
+    def new_maps(self, shapes: np.ndarray, n_context: int) -> "MultiscaleMaps":
+        shape = planes_shape(self, shapes.max(axis=0), n_context)
+        return MultiscaleMaps(self, shapes, np.empty((len(shapes), *shape), np.uint8))
+
+
+class TurnedPixels(NamedTuple):
+    values: np.ndarray  # flat uint8
+    places: np.ndarray  # each has its own strides for a probe's z, y and x
+
+
+class MultiscaleMaps(IntensityMaps):
+    __slots__ = ()
+
+    def set_image(self, index: int, image: np.ndarray, corner: Any = 0, n_threads: int = 1) -> None:
+        family, reach = self.family, np.array(self.family.reach)
+        start = np.maximum(corner - reach, 0)
+        end = np.minimum(corner + self.shapes[index] + reach, image.shape[1:])
+        where = tuple(corner - reach - start), tuple(in_blocks(self.shapes[index]) + 2 * reach)
+        measured = image if len(image) == family.n_measured else image.mean(axis=0)[None]
+        own = self.planes[index, family.n_inputs * _N_BOXES : family.n_planes(0)]
+        own = own.reshape(len(family.steps), len(measured), len(MEASURES), *own.shape[1:])
+
+        def work(channel: int) -> None:
+            if channel == len(measured):
+                return self.set_channels(index, 0, list(image), corner, 1)
+            scales = measures_of(measured[channel], family.steps, start, end)
+            for measures, planes in zip(scales, own[:, channel], strict=True):
+                for measure, plane in zip(measures, planes, strict=True):
+                    paste(measure, *where, False, plane)
+
+        run_all(work, range(len(measured) + 1), n_threads)
+
+    def samples(self, images: Any, z: Any, y: Any, x: Any, *draws: Any) -> Any:
+        """Training pixels, each mirrored at random, and turned among the axes that are alike."""
+        random, axes = draws[-1], np.array([self.family.reach, *self.family.steps]).T
+        orders = [one for one in itertools.permutations(range(3)) if (axes[[*one]] == axes).all()]
+        signs = np.array(list(itertools.product((1, -1), repeat=3)))
+        turns = (np.take(self.layout[1:], orders)[:, None] * signs).reshape(-1, 3)
+        places = np.empty(len(x), _PLACE)
+        places["start"] = self.pixels(images, z, y, x).places
+        places["strides"] = turns[random.integers(len(turns), size=len(x))]
+        return TurnedPixels(self.planes.reshape(-1), places)
+
+    def candidates(self, tests: np.ndarray) -> np.ndarray:
+        records = np.empty(len(tests), _CANDIDATE)
+        records["planes"] = tests[:, [FIRST, SECOND]].astype(np.int32) * self.layout[0]
+        records["offsets"] = np.delete(tests, [FIRST, SECOND, WEIGHT], axis=1)
+        records["weight"] = tests[:, WEIGHT]
+        return records
+
+
+@probes.response.of(TurnedPixels)
+def _response(pixels: TurnedPixels, record: Any, index: int) -> int:
+    place = pixels.places[unsigned(index)]
+    first, second = place.start + record.planes[0], place.start + record.planes[1]
+    for axis in range(3):
+        first += record.offsets[axis] * place.strides[axis]
+        second += record.offsets[3 + axis] * place.strides[axis]
+    other = signed(pixels.values[unsigned(second)])
+    return signed(pixels.values[unsigned(first)]) + record.weight * other
