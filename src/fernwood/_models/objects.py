@@ -159,10 +159,14 @@ class ObjectFinder(NamedTuple):
 
         from .._engine.pixels import objects
 
-        if depths is not None and self.options.split:
-            return objects.by_depth(objects.cleaned(mask, shares, False), depths, shares, ratios)
-        mask = objects.cleaned(mask, shares, self.options.min_size is None)
-        return objects.by_shape(mask, ratios) if self.options.split else ndimage.label(mask)[0]
+        mask = objects.filled(mask, shares, ratios)
+        if not self.options.split:
+            found = ndimage.label(mask)[0]
+        elif depths is None:
+            found = objects.by_shape(mask, ratios)
+        else:
+            found = objects.by_depth(mask, depths, shares, ratios)
+        return objects.without_specks(found, shares) if self.options.min_size is None else found
 
 
 def measured(

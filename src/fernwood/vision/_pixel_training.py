@@ -20,6 +20,7 @@ from .._data.images.volumes import Axes, paired
 from .._engine.pixels.depth import DepthFeatures
 from .._engine.pixels.despeckle import Despeckler
 from .._engine.pixels.families import Family, between, check_size
+from .._engine.pixels.forest import DEEPEST
 from .._engine.pixels.intensity import IntensityFeatures
 from .._engine.pixels.multiscale import MultiscaleFeatures
 from .._engine.pixels.prediction import PixelPredictor, strongest
@@ -43,7 +44,8 @@ _N_SCALES = {2: 5, 3: 4}
 _MOST_VALIDATED = {2: 48, 3: 12}  # crops
 # Narrower scales, and then turned pixels, are preferred unless others lower the error by this
 # share and this amount. Strokes avoid borders, so they do not show the harm of a wide view.
-_CLEAR_GAIN = {"strokes": (0.25, 0.03), "masks": (0.04, 0.005)}
+_CLEAR_GAIN = {"strokes": (0.25, 0.03), "masks": (0.12, 0.005)}
+_MOST_DESPECKLED = 4  # crops, to try the despeckling on
 _SPECK = 0.7  # of the size of the smallest numbered objects
 _SURROUNDINGS = {2: 400, 3: 20}  # pixels around a crop, in which to look for the background
 
@@ -93,7 +95,7 @@ def train_pixel_forest(
     if 0 not in classes:
         background = _surrounding_class(predictor, training, crops, n_threads)
     if settings.despeckle and not is_depth:
-        despeckler = Despeckler.of(maps, numbers, training.spacing)
+        despeckler = _despeckler(predictor, maps, numbers, training.spacing, n_threads)
         predictor = predictor._replace(despeckler=despeckler)
     sizes = np.concatenate([survey.sizes for survey in surveys])
     least_size = _SPECK * float(np.percentile(sizes, 1)) if instances else None
@@ -207,6 +209,17 @@ def _validated(
         print("   errors", errors.round(3))
     share, amount = _CLEAR_GAIN["strokes" if are_strokes else "masks"]
     return families[np.argmax((1 - share) * errors - amount <= errors.min())]
+
+
+def _despeckler(predictor: PixelPredictor, maps: Any, labels: list[np.ndarray], spacing: np.ndarray, n_threads: int) -> Despeckler:
+    """Suited to the crops that have the most of each class, the rarest first."""
+    counts = np.array([np.bincount(own.ravel(), None, 256)[: predictor.n_classes] for own in labels])
+    richest = counts.argmax(axis=0)[counts.sum(axis=0).argsort()].tolist()
+    crops = []
+    for index in list(dict.fromkeys(richest))[:_MOST_DESPECKLED]:
+        _, sums = next(predictor.sums(maps, index, predictor.trees.roots, DEEPEST, n_threads))
+        crops.append((sums, maps.image(index), labels[index]))
+    return Despeckler.of(crops, spacing, n_threads)
 
 
 def _surrounding_class(

@@ -3,11 +3,13 @@
 This is Perona and Malik's diffusion (1990), guided by the image, in a few steps of growing length.
 """
 
-from collections import defaultdict
+import itertools
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from ..._runtime.threads import checkpoint, run_all
 from ..arrays import require
 from .forest import MOST_CLASSES
 from .multiscale import MultiscaleFeatures
@@ -15,8 +17,8 @@ from .scale_space import smooth
 
 _LONGEST_STEP = 64
 _MOST_GUIDES = 4  # channels; of more, the mean guides
-_MOST_SURVEYED = 12  # crops
-_OF_NOISE = 3.0  # an edge is this many times the usual difference within a class
+_MOST_WEAR = 0.12  # the share of its probability that a class may lose at its own labels
+_OF_NOISE = 2.5  # an edge is this many times the usual difference within a class
 
 
 class Despeckler(NamedTuple):
@@ -26,19 +28,32 @@ class Despeckler(NamedTuple):
     edge: float  # the difference between neighbours at which the flow is halved
 
     @classmethod
-    def of(cls, maps: Any, labels: list[np.ndarray], spacing: np.ndarray) -> Self:
-        """For training crops. An edge is well above the noise or texture of the roughest class."""
+    def of(cls, crops: Sequence[tuple[np.ndarray, ...]], spacing: np.ndarray, n_threads: int) -> Self:
+        """From some training crops: a forest's sums of votes, the image, and the uint8 labels.
+
+        It gets as many rounds as it takes to start wearing away a class, such as a thin one.
+        """
         short, long = MultiscaleFeatures.of(1, 2, None, spacing).steps
-        differences = defaultdict(list)
-        for index in range(0, len(labels), len(labels) // _MOST_SURVEYED + 1):
-            guide, own = _guide(maps.image(index), short), labels[index]
-            sizes = _squared_distances(guide[..., 2:], guide[..., :-2])
-            is_within = (own[..., 2:] == own[..., :-2]) & (own[..., 2:] < MOST_CLASSES)
-            sizes, owners = sizes[is_within], own[..., 2:][is_within]
-            for label in np.flatnonzero(np.bincount(owners)):
-                differences[label].append(sizes[owners == label])
-        usual = max((np.median(np.concatenate(own)) for own in differences.values()), default=0)
-        return cls((short, short, long), max(_OF_NOISE * float(usual) ** 0.5, 1.0))
+        guides = [_guide(image, short) for _, image, _ in crops]
+        edge = max(_OF_NOISE * _roughness(guides, [labels for *_, labels in crops]), 1.0)
+        most = cls((short, short, long, long, long), edge)
+
+        def own_shares(index: int) -> np.ndarray:
+            """(rounds + 1, classes): the sums of the labelled pixels' shares of their own class."""
+            (sums, _, labels), totals = crops[index], []
+            known = np.flatnonzero(labels < MOST_CLASSES)
+            owners, shares = labels.ravel()[known], _shares(sums)
+            for _ in itertools.chain([None], most._diffuse(shares, guides[index])):
+                own = shares.reshape(len(shares), -1)[:, known]
+                own[0] = 1 - own[1:].sum(axis=0)
+                totals.append(np.bincount(owners, own[owners, np.arange(len(known))], len(own)))
+            return np.array(totals)
+
+        totals = np.sum(run_all(own_shares, range(len(crops)), n_threads), axis=0)
+        are_harmless = (totals[1:] >= (1 - _MOST_WEAR) * totals[0]).all(axis=1)
+        import os
+        if os.environ.get("SEGDEBUG2"): print((1-totals[1:]/totals[0]).max(1).round(2))
+        return most._replace(steps=most.steps[: max(are_harmless.cumprod().sum(), 1)])
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
@@ -54,23 +69,50 @@ class Despeckler(NamedTuple):
 
     def applied(self, sums: np.ndarray, image: np.ndarray) -> np.ndarray:
         """(..., classes) sums of votes as smoothed probabilities. `image` has the same pixels."""
-        given = np.array(np.moveaxis(sums, -1, 0), np.float32, order="C")
-        given /= given.sum(axis=0)
-        shares, guide = given.copy(), _guide(image, self.steps[0]) / np.float32(self.edge)
-        for step in self.steps:
-            for axis in np.flatnonzero(step):
-                before = (slice(None),) * (axis + 1)
-                ahead, back = (*before, slice(step[axis], None)), (*before, slice(-step[axis]))
-                resistance = _squared_distances(guide[ahead], guide[back])
-                flow = shares[1:][ahead] - shares[1:][back]
-                flow /= 4 * resistance * resistance + 4
-                shares[1:][back] += flow
-                shares[1:][ahead] -= flow
+        given = _shares(sums)
+        shares = given.copy()
+        for _ in self._diffuse(shares, _guide(image, self.steps[0])):
+            checkpoint()
         # Speckles are uncertain. A sure pixel keeps half of its own say, so thin things survive.
         sureness = np.maximum(2 * given.max(axis=0) - 1, 0)
         shares[1:] += (given[1:] - shares[1:]) * (sureness * sureness / 2)
         shares[0] = 1 - shares[1:].sum(axis=0)
         return np.moveaxis(np.clip(shares, 0, 1, out=shares), 0, -1)
+
+    def _diffuse(self, shares: np.ndarray, guide: np.ndarray) -> Iterator[None]:
+        """In place, pausing after each round. The first class, which is the rest, is left out."""
+        guide = guide * np.float32(2**0.5 / self.edge)
+        for step, rounds in itertools.groupby(self.steps):
+            links = []
+            for axis in np.flatnonzero(step):
+                before = (slice(None),) * (axis + 1)
+                ahead, back = (*before, slice(step[axis], None)), (*before, slice(-step[axis]))
+                rates = 1 / (np.square(_squared_distances(guide[ahead], guide[back])) + 4)
+                links.append((shares[1:][ahead], shares[1:][back], rates))
+            for _ in rounds:
+                for first, second, rates in links:
+                    flow = first - second
+                    flow *= rates
+                    first -= flow
+                    second += flow
+                yield
+
+
+def _shares(sums: np.ndarray) -> np.ndarray:
+    shares = np.array(np.moveaxis(sums, -1, 0), np.float32, order="C")
+    return np.divide(shares, shares.sum(axis=0), out=shares)
+
+
+def _roughness(guides: list[np.ndarray], labels: list[np.ndarray]) -> float:
+    """The usual difference between near pixels of one class, averaged over the classes."""
+    sizes, owners = [], []
+    for guide, own in zip(guides, labels, strict=True):
+        is_within = (own[..., 2:] == own[..., :-2]) & (own[..., 2:] < MOST_CLASSES)
+        sizes.append(_squared_distances(guide[..., 2:], guide[..., :-2])[is_within])
+        owners.append(own[..., 2:][is_within])
+    all_sizes, all_owners = np.concatenate(sizes), np.concatenate(owners)
+    usual = [np.median(all_sizes[all_owners == label]) for label in np.unique(all_owners)]
+    return float(np.sqrt(usual or 0).mean())
 
 
 def _guide(image: np.ndarray, step: tuple[int, ...]) -> np.ndarray:

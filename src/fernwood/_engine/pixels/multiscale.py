@@ -23,6 +23,7 @@ _N_BOXES = 3  # 1, 3 and 9 pixels wide
 _MOST_MEASURED = 4  # channels; of more, only the mean is measured
 
 _CONTEXT_SHARE = 0.3
+_MIX_SHARE = 0.25  # of the tests add or subtract two channels at the pixel, which unmixes stains
 _PLACE = np.dtype([("start", "i8"), ("strides", "i4", 3)])
 _CANDIDATE = np.dtype([("planes", "i4", 2), ("offsets", "i2", 6), ("weight", "i4")])
 
@@ -75,26 +76,27 @@ class MultiscaleFeatures(NamedTuple):
 
     def draw(self, count: int, context: range, random: np.random.Generator) -> np.ndarray:
         """`count` random tests. Most compare one measure at two places, or at two scales."""
-        channels = np.tile(random.integers(self.n_measured, size=count), (2, 1))
-        scales = random.integers(len(self.steps), size=(2, count))
-        measures = random.integers(len(MEASURES), size=(2, count))
-        kinds, likeness, weights, centred, read = random.random((5, count))
-        measures[1] = np.where(likeness < 0.8, measures[0], measures[1])
-        scales[1] = np.where(likeness < 0.5, scales[0], scales[1])
-        planes = (scales * self.n_measured + channels) * len(MEASURES) + measures
-        inputs = random.integers(self.n_inputs, size=(2, count))
-        inputs[1] = np.where(likeness < 0.7, inputs[0], inputs[1])
-        boxes = inputs * _N_BOXES + random.integers(_N_BOXES, size=(2, count))
-        share = 0.25 if self.n_inputs <= _MOST_MEASURED else 0.6
-        planes = np.where(kinds < share, boxes, planes + self.n_inputs * _N_BOXES)
+        likeness, mixing, kinds, weights, centring, reading = random.random((6, count))
+        is_mix = (mixing < _MIX_SHARE) & (self.n_inputs > 1)
+
+        def pairs(n_choices: int, are_equal: np.ndarray) -> np.ndarray:
+            first, second = random.integers(n_choices, size=(2, count))
+            return np.array([first, np.where(are_equal, first, second)])
+
+        scales = pairs(len(self.steps), (likeness < 0.5) | is_mix)
+        measures = pairs(len(MEASURES), (likeness < 0.8) | is_mix) * ~(is_mix & (likeness < 0.7))
+        planes = (scales * self.n_measured + pairs(self.n_measured, ~is_mix)) * len(MEASURES)
+        boxes = pairs(self.n_inputs, (likeness < 0.7) & ~is_mix) * _N_BOXES + pairs(_N_BOXES, is_mix)
+        are_boxes = kinds < (0.25 if self.n_inputs <= _MOST_MEASURED else 0.6)
+        planes = np.where(are_boxes, boxes, planes + measures + self.n_inputs * _N_BOXES)
         if context:
             ends = self.n_planes(context.start), self.n_planes(context.stop)
-            planes = np.where(read < _CONTEXT_SHARE, random.integers(*ends, (2, count)), planes)
+            planes = np.where(reading < _CONTEXT_SHARE, random.integers(*ends, (2, count)), planes)
         offsets = random_offsets((2, count), np.array(self.reach), random)
-        offsets[0, centred < 0.4] = 0
+        offsets[0, centring < 0.4] = offsets[:, is_mix] = 0
         tests = np.empty((count, TEST_WIDTH), np.int16)
         tests[:, :WEIGHT] = np.column_stack([planes[0], offsets[0], planes[1], offsets[1]])
-        tests[:, WEIGHT] = np.select([weights < 0.35, weights < 0.45], [0, 1], -1)
+        tests[:, WEIGHT] = np.select([(weights < 0.35) & ~is_mix, weights < 0.45], [0, 1], -1)
         return tests
 
     def new_maps(self, shapes: np.ndarray, n_context: int) -> "MultiscaleMaps":

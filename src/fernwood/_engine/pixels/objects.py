@@ -12,12 +12,13 @@ from .scale_space import smooth
 from .watershed import Contact, Region, parted
 
 # These were chosen on training images of nuclei, and on drawn ones.
-_DIP = 0.08  # in expected depth, for each width of contact
-_LEAST_PEAK = 0.42  # the expected depth that an object reaches, unless it is certain
-_NECK = 0.85  # of the thinner object's radius
-_LEAST_DIP = 0.5  # pixels, since the distances of a ragged outline ripple
-_MOST_BALLS = 4.0  # the size of a compact object, in balls of its inner radius
+_DIP = 0.07  # in expected depth, for each width of contact
+_LEAST_PEAK = 0.36  # the expected depth that an object reaches, unless it is certain
+_NECK = 0.91  # of the thinner object's radius
+_LEAST_DIP = 0.35  # pixels, since the distances of a ragged outline ripple
+_MOST_BALLS = 6.0  # the size of a compact object, in balls of its inner radius
 _SPECK = 0.1  # of the usual size
+_MOST_CUBES = 4.0  # a compact hole's longest side, squared or cubed, in its own size
 _CERTAIN = 0.9
 _FEWEST_PIXELS = 4
 
@@ -47,27 +48,37 @@ def by_shape(mask: np.ndarray, spacing: np.ndarray) -> np.ndarray:
     return _numbered(mask, numbers, np.ones(len(peaks), bool))
 
 
-def cleaned(mask: np.ndarray, shares: np.ndarray, drops_specks: bool) -> np.ndarray:
-    """Specks and holes are pieces that are uncertain, and far smaller than the usual object.
+def filled(mask: np.ndarray, shares: np.ndarray, spacing: np.ndarray) -> np.ndarray:
+    """Without the holes that are specks. Slits stay, since they tell where objects touch.
 
     `shares` are the probabilities of the pixels' own classes.
     """
-    pieces = ndimage.label(mask)[0]
-    sizes = np.sort(np.bincount(pieces[mask])[1:])
-    if not len(sizes):
-        return mask
-    least = _SPECK * sizes[np.searchsorted(sizes.cumsum(), sizes.sum() / 2)]
-    if drops_specks:
-        mask = mask & ~_are_specks(pieces, shares, least)
-    return mask | _are_specks(ndimage.label(~mask, np.ones((3,) * mask.ndim))[0], shares, least)
+    holes, count = ndimage.label(~mask, np.ones((3,) * mask.ndim))
+    sides = [[side.stop - side.start for side in box] for box in ndimage.find_objects(holes)]
+    cubes = (np.reshape(sides, (count, mask.ndim)) * spacing).max(axis=1) ** mask.ndim
+    sizes = np.bincount(holes.ravel())[1:] * spacing.prod()
+    is_hole = _are_specks(holes, shares, _usual_size(ndimage.label(mask)[0]))
+    is_hole[1:] &= cubes <= _MOST_CUBES * sizes
+    return mask | is_hole[holes]
 
 
-def _are_specks(pieces: np.ndarray, shares: np.ndarray, least: float) -> np.ndarray:
+def without_specks(objects: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    return np.where(_are_specks(objects, shares, _usual_size(objects))[objects], 0, objects)
+
+
+def _usual_size(pieces: np.ndarray) -> float:
+    """That of the piece of the median pixel, which no number of specks changes."""
+    sizes = np.sort(np.bincount(pieces[pieces > 0], minlength=1))
+    return sizes[np.searchsorted(sizes.cumsum(), sizes.sum() / 2)]
+
+
+def _are_specks(pieces: np.ndarray, shares: np.ndarray, usual: float) -> np.ndarray:
+    """For each number: whether it is tiny, or is uncertain and far smaller than usual."""
     sizes = np.bincount(pieces.ravel())
     is_uncertain = np.bincount(pieces.ravel(), shares.ravel()) < _CERTAIN * sizes
-    is_speck = (sizes < _FEWEST_PIXELS) | ((sizes < least) & is_uncertain)
+    is_speck = (sizes < min(_FEWEST_PIXELS, usual)) | ((sizes < _SPECK * usual) & is_uncertain)
     is_speck[0] = False
-    return is_speck[pieces]
+    return is_speck
 
 
 def _dip(n_axes: int, first: Region, second: Region, contact: Contact) -> float:
@@ -80,7 +91,7 @@ def _neck(n_axes: int, first: Region, second: Region, contact: Contact) -> float
     radius, ball = min(first.peak, second.peak), np.pi if n_axes == 2 else 4 / 3 * np.pi
     dip = radius - contact.saddle - max((1 - _NECK) * radius, _LEAST_DIP)
     # A fibre or a network narrows here and there too.
-    balls = min(one.size / (ball * (one.peak + 1) ** n_axes) for one in (first, second))
+    balls = max(one.size / (ball * (one.peak + 0.5) ** n_axes) for one in (first, second))
     return dip if balls < _MOST_BALLS else min(dip, 0.0)
 
 
