@@ -1,9 +1,13 @@
 """Pixel forests in plain NumPy, and things for them to label."""
 
+from itertools import accumulate
+
 import numpy as np
 from scipy import ndimage
 
+from fernwood._engine.pixels import scale_space
 from fernwood._engine.pixels.depth import FAR, NEAREST, DepthFeatures
+from fernwood._engine.pixels.multiscale import MultiscaleFeatures
 
 QUICK = {
     "n_estimators": 3,
@@ -27,6 +31,72 @@ def blurred(volume, gaps):
     return volume
 
 
+def smoothed(volume, step):
+    for axis in np.flatnonzero(step):
+        taps = np.zeros(4 * step[axis] + 1)
+        taps[:: step[axis]] = np.array([1, 4, 6, 4, 1]) / 16
+        volume = ndimage.correlate1d(volume, taps, axis, mode="reflect")
+    return volume
+
+
+def measures_of(volume, steps):
+    """(scales, measures, ...), before they are rounded."""
+    values, square, result = [volume.astype(float)], volume.astype(float) ** 2, []
+    for scale, step in enumerate(map(np.array, steps)):
+        values.append(value := smoothed(values[-1], step))
+        if scale < 2:
+            texture = abs(values[-2] - value)
+        square, texture = smoothed(square, step), smoothed(texture, step)
+        padded, axes = np.pad(value, np.c_[step, step], "symmetric"), np.diag(step)[step > 0]
+
+        def at(offset, padded=padded, step=step):
+            return padded[*map(slice, step + offset, step + offset + volume.shape)]
+
+        hessian = np.array(
+            [
+                [
+                    (at(a + b) + at(-a - b) - at(a - b) - at(b - a)) / 4
+                    if (a != b).any()
+                    else at(a) + at(-a) - 2 * value
+                    for a in axes
+                ]
+                for b in axes
+            ]
+        )
+        eigenvalues = np.linalg.eigvalsh(np.moveaxis(hessian, (0, 1), (-2, -1)))
+        extremes = eigenvalues[..., -1], eigenvalues[..., 0]
+        gradient = np.linalg.norm([at(a) - at(-a) for a in axes], axis=0)
+        deviation = np.sqrt((square - value**2).clip(0))
+        result.append(
+            [
+                value,
+                18 * gradient**0.5,
+                *(128 + 12 * np.sign(one) * abs(one) ** 0.5 for one in extremes),
+                22 * deviation**0.5,
+                36 * texture**0.5,
+                128 + 48 * (values[min(scale, 1)] - value) / (deviation + 1),
+                *(128 + 100 * one / (deviation + 1) for one in extremes),
+            ]
+        )
+    return np.clip(result, 0, 255)
+
+
+def despeckled(despeckler, given, image):
+    """`given` is (..., classes)."""
+    channels = image if len(image) <= 4 else image.mean(axis=0)[None]
+    guide = np.stack([smoothed(1.0 * one, despeckler.steps[0]) for one in channels], axis=-1)
+    shares = given.copy()
+    for step in despeckler.steps:
+        for axis in np.flatnonzero(step):
+            own, seen, gap = shares.swapaxes(0, axis), guide.swapaxes(0, axis), step[axis]
+            distances = np.linalg.norm(seen[gap:] - seen[:-gap], axis=-1, keepdims=True)
+            flow = (own[gap:] - own[:-gap]) / 4 / (1 + (distances / despeckler.edge) ** 4)
+            own[gap:] -= flow
+            own[:-gap] += flow
+    kept = (2 * given.max(axis=-1, keepdims=True) - 1).clip(0) ** 2 / 2
+    return kept * given + (1 - kept) * shares
+
+
 def planes_of(family, image, context):
     if isinstance(family, DepthFeatures):
         depth = np.where(image[0] > 0, image[0].clip(NEAREST, FAR / 2), FAR)
@@ -36,11 +106,27 @@ def planes_of(family, image, context):
         [(0, 0, 1), (0, 1, 0), *([(1, 0, 0)] if family.reach[0] else [(0, 1, 1), (0, 1, -1)])]
     )
     edges = [np.minimum(2 * abs(shifted(grey, step) - shifted(grey, -step)), 255) for step in steps]
-    planes = []
-    for channel in [*image, *edges, sum(edges) // len(edges), *context]:
-        for gaps in [(0, 0, 0), *family.gaps]:
-            planes.append(channel := blurred(channel, gaps))
-    return np.array(planes)
+
+    def boxes(channels):
+        return [box for one in channels for box in [*accumulate(family.gaps, blurred, initial=one)]]
+
+    if not isinstance(family, MultiscaleFeatures):
+        return np.array(boxes([*image, *edges, sum(edges) // len(edges), *context]))
+    # Rounding would differ from that of `measures_of`, which has a test of its own.
+    measured, ends = (
+        image if len(image) <= 4 else [image.mean(axis=0)],
+        (np.zeros(3, int), np.array(grey.shape)),
+    )
+    own = [
+        [
+            one[..., : grey.shape[2]].copy()
+            for one in scale_space.measures_of(channel, family.steps, *ends)
+        ]
+        for channel in measured
+    ]
+    return np.array(
+        [*boxes(image), *np.swapaxes(own, 0, 1).reshape(-1, *grey.shape), *boxes(context)], int
+    )
 
 
 def nodes_of(family, trees, planes, depth=64):
@@ -79,7 +165,7 @@ def with_lookalikes(pixels, share):
 
 def probabilities(forest, image):
     fitted = forest._model
-    (family, trees, votes, n_classes, context_depths), pixels = (
+    (family, trees, votes, n_classes, context_depths, despeckler), pixels = (
         fitted.predictor,
         fitted.scaled(fitted.axes.image(image, ""), ""),
     )
@@ -92,6 +178,7 @@ def probabilities(forest, image):
         new = np.moveaxis(255 * sums[..., 1:] // totals, -1, 0) * needs_label
         context += [with_lookalikes(pixels, one) if len(pixels) > 2 else one for one in new]
     shares = np.where(needs_label[..., None], sums / totals, np.eye(n_classes)[0])
+    shares = despeckled(despeckler, shares, pixels) if despeckler else shares
     return shares[0] if forest.spatial_dims == 2 else shares
 
 

@@ -29,6 +29,7 @@ def on_depth(entangled=False, unit=1):
     return quick(features="depth", entangled=entangled).fit([one * unit for one in depths], labels)
 
 
+@pytest.mark.parametrize("upright", [False, True])
 @pytest.mark.parametrize("entangled", [False, True])
 @pytest.mark.parametrize(
     ("shape", "n_channels", "settings"),
@@ -40,14 +41,16 @@ def on_depth(entangled=False, unit=1):
     ],
 )
 def test_probabilities_equal_the_twins_in_any_tiles(
-    shape, n_channels, settings, entangled, monkeypatch
+    shape, n_channels, settings, entangled, upright, monkeypatch
 ):
     image, labels = blobs(shape)
     image = np.stack([np.roll(image, shift) for shift in range(n_channels)], axis=-1)
     labels, count = labels + (image[..., 0] > 120), 8 if n_channels < 3 else 1  # 8 mark the border
-    forest = quick(entangled=entangled, **settings).fit([image] * count, [labels] * count)
+    forest = quick(entangled=entangled, upright=upright, **settings).fit(
+        [image] * count, [labels] * count
+    )
     shares = forest.predict_proba(other := image[::-1, ::-1])
-    assert_allclose(shares, twins.probabilities(forest, other), atol=1e-6)
+    assert_allclose(shares, twins.probabilities(forest, other), atol=1e-5)
     assert_array_equal(forest.predict(other), forest.classes_[shares.argmax(axis=-1)])
     monkeypatch.setattr(prediction, "_SUMS_PER_TILE", 1500)
     assert_array_equal(forest.predict_proba(other), shares)

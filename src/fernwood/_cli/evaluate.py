@@ -42,6 +42,9 @@ def evaluate(
     curve: Annotated[
         Path | None, Option(metavar="FILE", help="Write a detector's results by threshold, as CSV.")
     ] = None,
+    instances: Annotated[
+        bool, Option("--instances", help="A pixel forest's labels number the objects.")
+    ] = False,
     scan_options: image_options.ScanOptions = image_options.USUAL_SCAN,
     as_json: AsJson = False,
 ) -> None:
@@ -62,11 +65,14 @@ def evaluate(
     kind = model_of(estimator).kind
     if labels and kind != "segmenter":
         raise ValueError(f"{model} is not a pixel forest; leave out {labels}.")
+    if instances and kind != "segmenter":
+        raise ValueError(f"{model} is not a pixel forest; leave out --instances.")
     if kind == "segmenter":
         _refuse(f"{model} is a pixel forest", of_tables | of_boxes)
         if labels is None and not data.is_dir():
             raise ValueError(f"{model} is a pixel forest; give the images and then their labels.")
-        report = fw.evaluate(estimator, data, labels or data, verbose=sys.stderr.isatty())
+        given: Any = {"instances": True} if instances else {}
+        report = fw.evaluate(estimator, data, labels or data, verbose=sys.stderr.isatty(), **given)
     elif kind == "detector":
         _refuse(f"{model} is a detector", of_tables)
         report = _on_boxes(

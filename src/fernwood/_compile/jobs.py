@@ -133,6 +133,8 @@ def _pixel_forests() -> None:
     for features, pixels in (("intensity", np.dstack([image] * 3)), ("depth", image + 900.0)):
         forest = fw.PixelForest(features, entangled=True, n_estimators=3, random_state=0)
         forest.fit(pixels, image // 90).predict(pixels)
+    for upright in (False, True):  # whichever validation would choose
+        fw.PixelForest(upright=upright, n_estimators=1).fit(image, image // 90).predict(image)
 
 
 def _train_detector(detector: Any) -> None:

@@ -59,12 +59,20 @@ class ObjectOptions(NamedTuple):
                 raise ValueError(f"spacing must be {n_spatial} positive sizes, not {spacing!r}.")
         if self.background is not None and self.background not in model.classes.tolist():
             raise ValueError(
-                f"background must be one of the classes {model.classes.tolist()}, not {self.background!r}."
+                f"background must be one of the classes {model.classes.tolist()}, "
+                f"not {self.background!r}."
             )
         if self.min_size is not None and not number(0).accepts(self.min_size):
             raise ValueError(f"min_size must be a size of 0 or more, not {self.min_size!r}.")
         if not FLAG.accepts(self.split):
             raise ValueError(f"split must be True or False, not {self.split!r}.")
+
+    def classes_of(self, model: PixelModel) -> np.ndarray:
+        """Those that hold objects."""
+        usual = model.classes[model.background]
+        return model.classes[
+            model.classes != (usual if self.background is None else self.background)
+        ]
 
 
 def find_objects(
@@ -107,13 +115,10 @@ class ObjectFinder(NamedTuple):
         """Those of a frame; and its labels, as (depth, height, width)."""
         model, options, pixels = self.model, self.options, np.asarray(pixels)
         winners, shares, depths = self._votes(pixels, name, n_threads)
-        background = (
-            model.classes[model.background] if options.background is None else options.background
-        )
         # An image that does not state its spacing is taken to have that of the training images.
-        ratios = np.array(self.unit == "pixel" and model.spacing or self.spacing)
+        ratios = np.array((self.unit == "pixel" and model.spacing) or self.spacing)
         labels, classes = np.zeros(winners.shape, np.int32), []
-        for place in np.flatnonzero(model.classes != background):
+        for place in model.classes.searchsorted(options.classes_of(model)):
             if (mask := winners == place).any():
                 own = self._of_class(mask, shares, depths if place else None, ratios / ratios.min())
                 is_new = (own > 0) & ((labels == 0) | mask)
@@ -197,8 +202,8 @@ def measured(
     ends = np.reshape(boxes, (count, len(axes), 2)).T * spacing[:, None]
     for name, own in zip(("min", "max"), ends, strict=True):
         table |= {f"{name}_{axis}": places for axis, places in zip(axes, own, strict=True)}
-    for number, channel in enumerate(channels):
-        table["mean_intensity" + f"_{number}" * (len(channels) > 1)] = means(channel[is_object])
+    for index, channel in enumerate(channels):
+        table["mean_intensity" + f"_{index}" * (len(channels) > 1)] = means(channel[is_object])
     return table | {"certainty": means(certainties[is_object])}
 
 

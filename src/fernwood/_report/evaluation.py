@@ -10,6 +10,7 @@ from .._text import Report
 
 class _Options(TypedDict, total=False):
     verbose: int
+    instances: bool
     min_overlap: float
     false_counts: Sequence[int]
     label: str | None
@@ -37,7 +38,8 @@ def evaluate(model: Any, X: Any, y: Any = None, **options: Unpack[_Options]) -> 
         The true targets, of shape (n_samples,) or (n_samples, n_outputs). For a detector, each
         image's (n, 4) boxes, or None if `X` holds them. For a pixel forest, the labels.
     **options : dict
-        Only for models of images, which take `verbose`. A detector also takes:
+        Only for models of images, which take `verbose`. A pixel forest takes `instances`: whether
+        the labels number the objects, by default as in its `fit`. A detector also takes:
 
         - `min_overlap=0.5`: the intersection over union at which a detection matches a box.
         - `false_counts=(10, 50)`: the numbers of false detections at which to give the recall.
@@ -68,7 +70,9 @@ def evaluate(model: Any, X: Any, y: Any = None, **options: Unpack[_Options]) -> 
       `n_correct`, `n_false`, `precision`, `recall`; over all thresholds `average_precision`,
       `recall_at_false`, `curve`.
     - Pixel forests: `n_images`, `n_pixels`, `accuracy`, `mean_iou` and `classes` (each with
-      `label`, `n_pixels`, `iou`, `precision`, `recall`).
+      `label`, `n_pixels`, `iou`, `precision`, `recall`). With numbered objects also `n_objects`,
+      `n_found`, `object_precision`, `object_recall`, `object_f1`, `count_error` (the mean for an
+      image) and `relative_count_error`.
 
     Examples
     --------

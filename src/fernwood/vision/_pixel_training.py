@@ -43,8 +43,8 @@ _STROKES_SHARE, _MOST_STROKED = 0.25, 100_000  # strokes are labels of less, and
 _N_SCALES = {2: 5, 3: 4}
 _MOST_VALIDATED = {2: 48, 3: 12}  # crops
 # Narrower scales, and then turned pixels, are preferred unless others lower the error by this
-# share and this amount. Strokes avoid borders, so they do not show the harm of a wide view.
-_CLEAR_GAIN = {"strokes": (0.25, 0.03), "masks": (0.12, 0.005)}
+# share, and more than chance does. Strokes avoid borders, so they do not show the harm of a wide view.
+_CLEAR_GAIN = {"strokes": 0.25, "masks": 0.12}
 _MOST_DESPECKLED = 4  # crops, to try the despeckling on
 _SPECK = 0.7  # of the size of the smallest numbered objects
 _SURROUNDINGS = {2: 400, 3: 20}  # pixels around a crop, in which to look for the background
@@ -84,6 +84,9 @@ def train_pixel_forest(
     random = np.random.default_rng(seed := seed_of(settings.random_state))
     other = np.random.default_rng([seed, 1])
     family = _validated(families, training, crops, budget, are_strokes, other, n_threads)
+    if isinstance(family, MultiscaleFeatures) and not are_strokes:
+        # Or small bright things would be known by contrast alone, which a large one lacks within.
+        params = params._replace(first_tests=family.plain_tests())
     crops = crops_within(budget, crops, [family], n_context, random)
     (maps,), numbers = training.load(crops, [family], n_context, n_threads)
     n_steps = params.n_estimators * (len(params.context_depths) + 1)
@@ -143,7 +146,7 @@ def _params(settings: "PixelForest", are_strokes: bool, instances: bool) -> Pixe
         "n_samples": 15_000 if are_strokes else 150_000,
         "class_balance": 0.05 if instances else 0.3,
     }
-    given = {name: getattr(settings, name) for name in PixelParams._fields}
+    given = {name: getattr(settings, name) for name in PixelParams._fields[:-1]}
     return PixelParams(*(usual[name] if own is None else own for name, own in given.items()))
 
 
@@ -189,7 +192,7 @@ def _validated(
     random: np.random.Generator,
     n_threads: int,
 ) -> Family:
-    """The first family that no other clearly beats on held-out labels."""
+    """The first family, unless another clearly beats it on held-out labels."""
     if len(families) == 1:
         return families[0]
     widest = {type(family): family for family in families}  # its maps serve the narrower ones
@@ -203,17 +206,31 @@ def _validated(
     if not held_out.is_enough:
         return families[0]
     errors = held_out.errors([(maps[type(family)], family) for family in families], n_threads)
-    import os
+    share, amount = _CLEAR_GAIN["strokes" if are_strokes else "masks"], held_out.chance
+    good = [
+        one
+        for one, error in zip(families, errors, strict=True)
+        if (1 - share) * error - amount <= errors.min()
+    ]
+    # If a narrow view will not do, the classes differ in texture, which the widest sees best.
+    return (
+        good[0]
+        if good[0] is families[0]
+        else max(good, key=lambda one: len(getattr(one, "steps", ())))
+    )
 
-    if os.environ.get("SEGDEBUG"):
-        print("   errors", errors.round(3))
-    share, amount = _CLEAR_GAIN["strokes" if are_strokes else "masks"]
-    return families[np.argmax((1 - share) * errors - amount <= errors.min())]
 
-
-def _despeckler(predictor: PixelPredictor, maps: Any, labels: list[np.ndarray], spacing: np.ndarray, n_threads: int) -> Despeckler:
+def _despeckler(
+    predictor: PixelPredictor,
+    maps: Any,
+    labels: list[np.ndarray],
+    spacing: np.ndarray,
+    n_threads: int,
+) -> Despeckler:
     """Suited to the crops that have the most of each class, the rarest first."""
-    counts = np.array([np.bincount(own.ravel(), None, 256)[: predictor.n_classes] for own in labels])
+    counts = np.array(
+        [np.bincount(own.ravel(), None, 256)[: predictor.n_classes] for own in labels]
+    )
     richest = counts.argmax(axis=0)[counts.sum(axis=0).argsort()].tolist()
     crops = []
     for index in list(dict.fromkeys(richest))[:_MOST_DESPECKLED]:

@@ -193,7 +193,7 @@ class PixelForest(ImageEstimator[PixelModel]):
             raise ValueError(f"instances must be True or False, not {instances!r}.")
         if instances and (self.features == "depth" or self.unlabeled == 0):
             raise ValueError(
-                "With instances, 0 is the background of an image's intensities; leave features as it is, "
+                "With instances, 0 is the background and features are intensities; leave those, "
                 "and mark pixels without a label with another value, such as -1."
             )
         if self.upright != "auto" and self.upright and self.n_scales:

@@ -9,7 +9,7 @@ from PIL import Image
 from support.fakes import png
 
 import fernwood as fw
-from fernwood._cli.images.label_images import write_results
+from fernwood._cli.images.label_images import Wanted, write_results
 from fernwood._data.images.volumes import paired
 from fernwood._io.images.labels import COLOUR, read_labels
 from fernwood._io.images.pairing import labels_among, paired_files
@@ -100,7 +100,7 @@ def test_large_labels_are_not_written_as_colours(tmp_path):
     Image.fromarray(LABELS * 100).save(path := tmp_path / "in.png")
     labels = np.where(LABELS, 20_000_000, 3000)
     forest = fw.PixelForest(n_estimators=2, n_samples=1000, random_state=0).fit(path, [labels])
-    write_results(forest, path, tmp_path / "out", probabilities=False, overlay=True)
+    write_results(forest, path, tmp_path / "out", Wanted(overlay=True))
     assert_array_equal(read_labels(tmp_path / "out_labels.tif"), forest.predict(path))
 
 
@@ -185,7 +185,9 @@ def test_black_on_a_transparent_layer_comes_back_so(tmp_path):
     Image.fromarray(LABELS * 100).save(path := tmp_path / "in.png")
     Image.fromarray(np.dstack([0 * LABELS, np.uint8(LABELS > 0) * 255])).save(tmp_path / "ink.png")
     forest = fw.PixelForest(n_estimators=2, n_samples=1000, min_samples_leaf=1, random_state=0)
-    write_results(forest.fit(path, tmp_path / "ink.png"), path, tmp_path / "out", False, True)
+    write_results(
+        forest.fit(path, tmp_path / "ink.png"), path, tmp_path / "out", Wanted(overlay=True)
+    )
     assert_array_equal(read_labels(tmp_path / "out_labels.png"), COLOUR * (LABELS > 0))
 
 

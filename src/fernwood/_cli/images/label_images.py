@@ -1,16 +1,20 @@
-"""The files that `segment` writes for one input."""
+"""The files that `segment` writes for one input. Large ones are made on disk, piece by piece."""
 
 import colorsys
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..._data.images.scaling import for_display
-from ..._data.images.volumes import joined
+from ..._data.images.volumes import by_frame, shape_of
 from ..._estimator import model_of
+from ..._io.images.disk_arrays import pieces_of, zeros
 from ..._io.images.labels import COLOUR
+from ..._io.images.pictures import MAX_PIXELS
 from ..._io.images.volumes import write_volume
+from ..._models.objects import ObjectFinder, ObjectOptions, Objects, of_film
 from ..._models.pixels import PixelModel
 from ..._runtime.threads import thread_count
 
@@ -18,45 +22,94 @@ _GOLDEN = 0.618034  # steps of hue that keep any number of classes apart
 _OPACITY = np.float32(0.45)
 
 
-def write_results(forest: Any, path: Path, stem: Path, probabilities: bool, overlay: bool) -> None:
-    """Arrays give .npy, volumes TIFF, and pictures PNG wherever that can hold the values."""
-    model, n_threads = model_of(forest, PixelModel), thread_count(forest.n_jobs)
-    (frames, axes), classes = model.axes.frames(path, str(path)), model.classes
-    work = model.probabilities if probabilities else model.labels
-    result = joined([work(model.scaled(one, str(path)), n_threads) for one in frames], axes)
-    labels = classes[result.argmax(axis=-1)] if probabilities else result
-    is_array, picture = path.suffix.lower() == ".npy", ".png" if axes == "YX" else ".tif"
-    stem.parent.mkdir(parents=True, exist_ok=True)
+class Wanted(NamedTuple):
+    """What is written beside the labels."""
 
-    def write(ending: str, values: np.ndarray, more_axes: str = "", palette: Any = None) -> None:
+    probabilities: bool = False
+    overlay: bool = False
+    objects: ObjectOptions | None = None
+
+
+def write_results(
+    forest: Any, path: Path, stem: Path, wanted: Wanted
+) -> tuple[Objects | None, int]:
+    """Gives any objects, and the number of frames.
+
+    Arrays give .npy, volumes TIFF, and pictures PNG wherever that can hold the values.
+    """
+    model, n_threads = model_of(forest, PixelModel), thread_count(forest.n_jobs)
+    (folder := stem.parent).mkdir(parents=True, exist_ok=True)
+    (frames, axes), classes = model.axes.frames(path, name := str(path), folder), model.classes
+    finder = wanted.objects and ObjectFinder.of(model, wanted.objects, path, frames)
+    labels = zeros(shape := shape_of(frames, axes), classes.dtype, folder)
+    shares = zeros((*shape, len(classes)), np.float32, folder) if wanted.probabilities else None
+    all_shares = [None] * len(frames) if shares is None else by_frame(shares, frames, axes)
+    of_frames = []
+    for frame, own, own_shares in zip(
+        frames, by_frame(labels, frames, axes), all_shares, strict=True
+    ):
+        if finder:
+            found, own[:] = finder.objects(frame, name, n_threads)
+            of_frames.append(found)
+        if wanted.probabilities or not finder:
+            model.fill(frame, name, own, own_shares, n_threads, folder)
+    objects = None if not finder else of_film(of_frames) if len(frames) > 1 else of_frames[0]
+    is_array = path.suffix.lower() == ".npy"
+    picture = ".png" if axes == "YX" and labels.size <= MAX_PIXELS else ".tif"
+
+    def write(ending: str, values: Any, more_axes: str = "", palette: Any = None) -> None:
         write_volume(stem.with_name(stem.name + ending), values, axes + more_axes, palette)
+
+    def converted(convert: Callable[[np.ndarray], Any], dtype: Any, *more: int) -> Any:
+        result = zeros((*shape, *more), dtype, folder)
+        for box in pieces_of(shape):
+            result[box] = convert(np.asarray(labels[box]))
+        return result
 
     # Among labels that were painted in colour, a small one stands for its grey.
     is_painted = all(0 <= one < 256 or COLOUR <= one < 2 * COLOUR for one in classes.tolist())
     is_painted &= bool(classes[-1] >= COLOUR)
     colours = np.array([_colour_of(int(one), is_painted) for one in classes], np.uint8)
+    palette = np.array([*map(_colour_of, range(256))], np.uint8)
     if is_array:
         write("_labels.npy", labels)
     elif is_painted:
         has_black_paint = 0 in classes and COLOUR in classes  # on a transparent layer
         paints = np.column_stack([colours, 255 * (classes != 0)]) if has_black_paint else colours
-        write("_labels" + picture, paints.astype(np.uint8)[classes.searchsorted(labels)], "S")
+        write(
+            "_labels" + picture,
+            converted(lambda own: paints[classes.searchsorted(own)], np.uint8, paints.shape[1]),
+            "S",
+        )
     elif classes[0] >= 0 and classes[-1] < 256:
-        palette = np.array([*map(_colour_of, range(256))], np.uint8)
-        write("_labels" + picture, labels.astype(np.uint8), palette=palette)
+        write("_labels" + picture, converted(np.asarray, np.uint8), palette=palette)
     elif classes[0] >= 0 and classes[-1] < 65536:
-        write("_labels" + picture, labels.astype(np.uint16))
+        write("_labels" + picture, converted(np.asarray, np.uint16))
     else:
         write("_labels.tif", labels)
-    if probabilities:
-        write("_probabilities" + (".npy" if is_array else ".tif"), result, "C")
-    if overlay:
+    if shares is not None:
+        write("_probabilities" + (".npy" if is_array else ".tif"), shares, "C")
+    if objects is not None:
+        dtype = np.uint16 if len(objects) < 65536 else np.uint32
+        write("_objects" + (".npy" if is_array else ".tif"), objects.labels.astype(dtype))
+    if wanted.overlay:
+        shown = zeros((*shape, 3), np.uint8, folder)
         # All frames on one range, or the film would flicker.
-        whole = frames[0] if len(frames) == 1 else np.concatenate(frames, axis=1)
-        shown, is_tinted = for_display(whole).reshape(*labels.shape, 3), labels != 0
-        tints = colours[classes.searchsorted(labels[is_tinted])]
-        shown[is_tinted] = shown[is_tinted] * (1 - _OPACITY) + tints * _OPACITY
+        display, tinted = for_display(frames), labels if objects is None else objects.labels
+        views = (by_frame(one, frames, axes) for one in (tinted, shown))
+        for frame, own, target in zip(frames, *views, strict=True):
+            for box in pieces_of(own.shape):
+                pixels, numbers = display(np.asarray(frame[:, *box])), np.asarray(own[box])
+                some = numbers[is_tinted := numbers != 0]
+                tints = (
+                    colours[classes.searchsorted(some)]
+                    if objects is None
+                    else palette[1 + some % 255]
+                )
+                pixels[is_tinted] = pixels[is_tinted] * (1 - _OPACITY) + tints * _OPACITY
+                target[box] = pixels
         write("_overlay" + picture, shown, "S")
+    return objects, len(frames)
 
 
 def _colour_of(label: int, is_painted: bool = False) -> tuple[float, ...]:

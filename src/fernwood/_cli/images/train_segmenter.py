@@ -30,8 +30,12 @@ def train_segmenter(
         int, Option(metavar="VALUE", help="The value of pixels without a label; 0 for scribbles.")
     ] = -1,
     spacing: Annotated[
-        str | None, Option(metavar="SIZES", help="Of a voxel, such as 3,1,1.")
+        str | None,
+        Option(metavar="SIZES", help="Of a voxel, such as 3,1,1; by default, the file's."),
     ] = None,
+    instances: Annotated[
+        bool, Option("--instances", help="The labels number the objects; learn their borders.")
+    ] = False,
     settings: Settings = None,
     as_json: AsJson = False,
 ) -> None:
@@ -56,6 +60,7 @@ def train_segmenter(
     )
     set_parameters(forest, parse_settings(settings))
     start = working_time()
-    fw.save(forest.fit(*zip(*pairs, strict=True)).set_params(verbose=0), output)
+    forest.fit(*zip(*pairs, strict=True), instances=instances)
+    fw.save(forest.set_params(verbose=0), output)
     tell(f"Trained a forest in {working_time() - start:.0f} s, and saved it to {output}.")
     show(fw.describe(forest), as_json)

@@ -212,15 +212,16 @@ def distances(depth: np.ndarray, name: str) -> np.ndarray:
     return depth
 
 
-def for_display(pixels: Any) -> Callable[[np.ndarray], np.ndarray]:
-    """What shows any part of this image, or of one like it, as (..., 3) uint8.
+def for_display(frames: list[Any]) -> Callable[[np.ndarray], np.ndarray]:
+    """What shows any part of these images as (..., 3) uint8, all on one range.
 
     That is the first three channels, or the first as grey.
     """
-    count, ranges = 3 if len(pixels) >= 3 else 1, np.array([_UNCHANGED] * 3)
-    own = intensities_of(pixels[:count])
-    if pixels.dtype != np.uint8 or some_rows(pixels[:count]).max() < 128:
-        ranges = _shared_by_colours(np.column_stack([own.low, own.high]))
+    count, ranges = 3 if len(frames[0]) >= 3 else 1, np.array([_UNCHANGED] * 3)
+    some = [frame[:count] for frame in frames[:: len(frames) // 8 + 1]]
+    if frames[0].dtype != np.uint8 or max(some_rows(one).max() for one in some) < 128:
+        own = IntensityStats.stacked(map(intensities_of, some))
+        ranges = _shared_by_colours(np.column_stack([own.low.min(axis=0), own.high.max(axis=0)]))
     return lambda part: np.repeat(
         np.moveaxis(_stretched(part[:count], ranges[:count]), 0, -1), 3 // count, axis=-1
     )

@@ -28,7 +28,9 @@ class Despeckler(NamedTuple):
     edge: float  # the difference between neighbours at which the flow is halved
 
     @classmethod
-    def of(cls, crops: Sequence[tuple[np.ndarray, ...]], spacing: np.ndarray, n_threads: int) -> Self:
+    def of(
+        cls, crops: Sequence[tuple[np.ndarray, ...]], spacing: np.ndarray, n_threads: int
+    ) -> Self:
         """From some training crops: a forest's sums of votes, the image, and the uint8 labels.
 
         It gets as many rounds as it takes to start wearing away a class, such as a thin one.
@@ -51,8 +53,6 @@ class Despeckler(NamedTuple):
 
         totals = np.sum(run_all(own_shares, range(len(crops)), n_threads), axis=0)
         are_harmless = (totals[1:] >= (1 - _MOST_WEAR) * totals[0]).all(axis=1)
-        import os
-        if os.environ.get("SEGDEBUG2"): print((1-totals[1:]/totals[0]).max(1).round(2))
         return most._replace(steps=most.steps[: max(are_harmless.cumprod().sum(), 1)])
 
     @classmethod

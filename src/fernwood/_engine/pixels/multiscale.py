@@ -86,7 +86,9 @@ class MultiscaleFeatures(NamedTuple):
         scales = pairs(len(self.steps), (likeness < 0.5) | is_mix)
         measures = pairs(len(MEASURES), (likeness < 0.8) | is_mix) * ~(is_mix & (likeness < 0.7))
         planes = (scales * self.n_measured + pairs(self.n_measured, ~is_mix)) * len(MEASURES)
-        boxes = pairs(self.n_inputs, (likeness < 0.7) & ~is_mix) * _N_BOXES + pairs(_N_BOXES, is_mix)
+        boxes = pairs(self.n_inputs, (likeness < 0.7) & ~is_mix) * _N_BOXES + pairs(
+            _N_BOXES, is_mix
+        )
         are_boxes = kinds < (0.25 if self.n_inputs <= _MOST_MEASURED else 0.6)
         planes = np.where(are_boxes, boxes, planes + measures + self.n_inputs * _N_BOXES)
         if context:
@@ -97,6 +99,12 @@ class MultiscaleFeatures(NamedTuple):
         tests = np.empty((count, TEST_WIDTH), np.int16)
         tests[:, :WEIGHT] = np.column_stack([planes[0], offsets[0], planes[1], offsets[1]])
         tests[:, WEIGHT] = np.select([(weights < 0.35) & ~is_mix, weights < 0.45], [0, 1], -1)
+        return tests
+
+    def plain_tests(self) -> np.ndarray:
+        """Those that only read a channel at the pixel, or its smallest box."""
+        tests = np.zeros((2 * self.n_inputs, TEST_WIDTH), np.int16)
+        tests[:, FIRST] = np.add.outer(np.arange(self.n_inputs) * _N_BOXES, (0, 1)).ravel()
         return tests
 
     def new_maps(self, shapes: np.ndarray, n_context: int) -> "MultiscaleMaps":

@@ -17,8 +17,9 @@ _LEAST_PEAK = 0.36  # the expected depth that an object reaches, unless it is ce
 _NECK = 0.91  # of the thinner object's radius
 _LEAST_DIP = 0.35  # pixels, since the distances of a ragged outline ripple
 _MOST_BALLS = 6.0  # the size of a compact object, in balls of its inner radius
-_SPECK = 0.1  # of the usual size
-_MOST_CUBES = 4.0  # a compact hole's longest side, squared or cubed, in its own size
+_SPECK = 0.07  # of the usual size
+_LARGEST_HOLE = 0.15  # likewise
+_ROUND_CUBES, _MOST_CUBES = 2.5, 4.0  # of a round hole, and of one that is no slit; see `_holes`
 _CERTAIN = 0.9
 _FEWEST_PIXELS = 4
 
@@ -35,17 +36,19 @@ def by_depth(
 
 def by_shape(mask: np.ndarray, spacing: np.ndarray) -> np.ndarray:
     """Compact objects are parted at the necks between them."""
-    if mask.all():
+    # A round hole, such as a nucleolus or a vessel, makes no neck. Gaps between things are pointed.
+    holes, cubes = _holes(mask, spacing)
+    is_small = np.bincount(holes.ravel()) < _LARGEST_HOLE * _usual_size(ndimage.label(mask)[0])
+    if (whole := mask | (is_small & (cubes <= _ROUND_CUBES))[holes]).all():
         return mask.astype(np.int32)
-    heights = np.zeros(mask.shape, np.float32)
-    pieces = ndimage.label(mask)[0]
+    heights, pieces = np.zeros(mask.shape, np.float32), ndimage.label(whole)[0]
     for number, box in enumerate(ndimage.find_objects(pieces), 1):
         box = tuple(slice(max(side.start - 1, 0), side.stop + 1) for side in box)
         is_own = pieces[box] == number
         heights[box][is_own] = ndimage.distance_transform_edt(is_own, spacing)[is_own]
     smooth(heights, np.floor(1 / spacing + 0.4))
-    numbers, peaks = parted(heights, mask, spacing, partial(_neck, mask.ndim))
-    return _numbered(mask, numbers, np.ones(len(peaks), bool))
+    numbers, peaks = parted(heights, whole, spacing, partial(_neck, mask.ndim))
+    return _numbered(whole, numbers, np.ones(len(peaks), bool)) * mask
 
 
 def filled(mask: np.ndarray, shares: np.ndarray, spacing: np.ndarray) -> np.ndarray:
@@ -53,13 +56,17 @@ def filled(mask: np.ndarray, shares: np.ndarray, spacing: np.ndarray) -> np.ndar
 
     `shares` are the probabilities of the pixels' own classes.
     """
+    holes, cubes = _holes(mask, spacing)
+    is_speck = _are_specks(holes, shares, _usual_size(ndimage.label(mask)[0]))
+    return mask | (is_speck & (cubes <= _MOST_CUBES))[holes]
+
+
+def _holes(mask: np.ndarray, spacing: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The numbered pieces of the rest; and their longest sides, squared or cubed, over size."""
     holes, count = ndimage.label(~mask, np.ones((3,) * mask.ndim))
     sides = [[side.stop - side.start for side in box] for box in ndimage.find_objects(holes)]
     cubes = (np.reshape(sides, (count, mask.ndim)) * spacing).max(axis=1) ** mask.ndim
-    sizes = np.bincount(holes.ravel())[1:] * spacing.prod()
-    is_hole = _are_specks(holes, shares, _usual_size(ndimage.label(mask)[0]))
-    is_hole[1:] &= cubes <= _MOST_CUBES * sizes
-    return mask | is_hole[holes]
+    return holes, np.append(np.inf, cubes / (np.bincount(holes.ravel())[1:] * spacing.prod()))
 
 
 def without_specks(objects: np.ndarray, shares: np.ndarray) -> np.ndarray:
@@ -84,7 +91,7 @@ def _are_specks(pieces: np.ndarray, shares: np.ndarray, usual: float) -> np.ndar
 def _dip(n_axes: int, first: Region, second: Region, contact: Contact) -> float:
     """A wide contact needs a deep dip, since the depth within a large object is uneven."""
     width = contact.area ** (1 / (n_axes - 1)) / min(first.size, second.size) ** (1 / n_axes)
-    return min(first.peak, second.peak) - contact.saddle - _DIP * width
+    return min(first.peak, second.peak) - contact.saddle - _DIP * width * max(width / 2, 1)
 
 
 def _neck(n_axes: int, first: Region, second: Region, contact: Contact) -> float:

@@ -2,7 +2,7 @@
 
 Each scale smooths the last with a B3 spline whose taps lie twice as far apart (the à trous
 algorithm). That is close to Gaussians of 1, 2.2, 4.6, 9.2 and 18.5 pixels, costs the same at every
-scale, and ends at a known distance, so tiles leave no seams. Beyond its border an image is mirrored.
+scale, and ends at a known distance, so tiles leave no seams. The image's border is a mirror.
 """
 
 from collections.abc import Iterator, Sequence

@@ -37,6 +37,11 @@ class HeldOutPixels:
     def is_enough(self) -> bool:
         return len(np.unique(self._folds)) == _N_FOLDS
 
+    @property
+    def chance(self) -> float:
+        """About how much two errors may differ by luck, given the size of the rarest class."""
+        return float(np.unique(self._classes, return_counts=True)[1].min() ** -0.5)
+
     def errors(self, choices: Sequence[tuple[Any, Any]], n_threads: int) -> np.ndarray:
         """The Brier score of each pair of maps and a family that reads them; 1 is a guess."""
         jobs = [(*choice, fold) for choice in choices for fold in range(_N_FOLDS)]

@@ -40,6 +40,11 @@ class PixelTreeBuilder:
         self, target: Any, depth: int, n_candidates: int, min_rows: int, context: range = range(0)
     ) -> None:
         new = self._maps.family.draw(self._n_tests, context, self._random)
+        self.grow_from(new, target, depth, n_candidates, min_rows)
+
+    def grow_from(
+        self, new: np.ndarray, target: Any, depth: int, n_candidates: int, min_rows: int
+    ) -> None:
         records = self._maps.candidates(new)
         search = SplitParams(BINNED, n_candidates, LeafLimits(min_rows, 0.0))
         rng, old = new_rng(int(self._random.integers(2**63))), self.growing.nodes["left"] > 0
@@ -59,7 +64,7 @@ class PixelTreeBuilder:
 
 
 class PixelParams(NamedTuple):
-    """The fields are named as the parameters of `PixelForest`."""
+    """All fields but the last are named as the parameters of `PixelForest`."""
 
     n_estimators: int
     max_depth: int
@@ -69,6 +74,7 @@ class PixelParams(NamedTuple):
     class_balance: float
     entangled: bool
     max_turn: float
+    first_tests: np.ndarray | None = None  # those that a root chooses from, if not all
 
     @property
     def context_depths(self) -> tuple[int, ...]:
@@ -138,6 +144,10 @@ class _TreeTrainer:
         weights = fold_weights * sampler.weights(classes, _BALANCE_OF_GROWTH)[classes]
         labels = classes[:, None].astype(np.uint32)
         target = ClassTarget.of(labels, weights, len(sampler.counts), by_entropy=True)
+        if params.first_tests is not None and not len(self.votes):
+            self._builder.grow_from(
+                params.first_tests, target, 1, params.n_candidates, params.min_samples_leaf
+            )
         self._builder.grow(target, depth, params.n_candidates, params.min_samples_leaf, context)
         (tree, nodes), rows = self._builder.tree(), self._builder.growing.rows
         weights = fold_weights * sampler.weights(classes, params.class_balance)[classes]

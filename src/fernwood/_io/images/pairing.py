@@ -14,9 +14,10 @@ Names = dict[Path, str]  # of files within their folder, without suffixes
 Words = tuple[str, ...]
 
 # Words that tell an image from its labels, as in image_07.jpg and 07_mask.png.
-_LABEL_WORDS = "labels?|lbl|masks?|seg(mentation)?|annotations?|gt|(ground.?)?truth"
+_LABEL_WORDS = "labels?|lbl|masks?|seg(mentation)?|annotations?|instances?|gt|(ground.?)?truth"
 _ROLES = re.compile(rf"(?i)(?<![a-z])(images?|img|raw|volume|vol|depth|{_LABEL_WORDS})(?![a-z])")
 _OF_LABELS = re.compile(rf"(?i)(?<![a-z])({_LABEL_WORDS}|manual\d|gtfine)(?![a-z])")
+_OF_IMAGES = re.compile(r"(?i)(images?|img|raw)(?![a-z])")
 # There may be two, as in cell.ome.tif and cat.jpg.png.
 _SUFFIXES = re.compile(rf"(?i)({'|'.join(map(re.escape, VOLUME_SUFFIXES | {'.ome'}))})(?![a-z0-9])")
 
@@ -38,13 +39,15 @@ def paired_files(
     own, masks = (image_paths(folder, VOLUME_SUFFIXES) for folder in (images, labels))
     if images.samefile(labels):
         masks = [path for path in masks if _OF_LABELS.search(str(path.relative_to(labels)))]
+        if not masks and any(_OF_IMAGES.match(path.name) for path in own):
+            masks = [path for path in own if not _OF_IMAGES.match(path.name)]
     if images.resolve().is_relative_to(labels.resolve()) and not images.samefile(labels):
         masks = _without(masks, own)
     own = _without(own, masks)
     if not own and not masks:
         raise ValueError(f"{images} holds no PNG, JPEG, TIFF or .npy files.")
     names, mask_names = _names(own, images), _names(masks, labels)
-    pairs = _by_name(names, mask_names)
+    pairs = _by_name(names, mask_names) or _by_beginning(names, mask_names)
     if len(pairs) < len(own) and (by_ending := _by_ending(names, mask_names)):
         return list(by_ending.items())
     for these, paired, lack in (
@@ -105,6 +108,22 @@ def _by_name(images: Names, masks: Names) -> dict[Path, Path]:
                 pairs[paths[0]] = partners[name][0]
                 del images[paths[0]], masks[partners[name][0]]
     return pairs
+
+
+def _by_beginning(images: Names, masks: Names) -> dict[Path, Path]:
+    """All images start with a word for images, and all labels with one other word: nuclei_07."""
+    starts = {_loosely(name)[:1] for name in masks.values()}
+    if len(starts) != 1 or not all(map(_OF_IMAGES.match, images.values())):
+        return {}
+    word = "".join(*starts)
+    return _by_name(
+        images,
+        {
+            path: name[len(word) :]
+            for path, name in masks.items()
+            if word.isalpha() and name.lower().startswith(word)
+        },
+    )
 
 
 def _by_ending(images: Names, masks: Names) -> dict[Path, Path]:
