@@ -41,12 +41,16 @@ class Baseline:
             probes.append(padded[*np.moveaxis(reached.clip(0, np.add(image.shape, 1)), -1, 0)])
         return image > 0, probes[0] - probes[1]
 
-    def fit(self, images: list[np.ndarray], labels: list[np.ndarray]) -> "Baseline":
+    def fit(
+        self, images: list[np.ndarray], labels: list[np.ndarray], unlabeled: int | None = None
+    ) -> "Baseline":
         reach = 30 * np.median(images[0][images[0] > 0])
         self.offsets, rows, classes = self.random.normal(0, reach, (2, N_DEPTH_FEATURES, 2)), [], []
         for image, own in zip(images, labels, strict=True):
             wanted, table = self.table(image)
             chosen = self.random.integers(len(table), size=N_SAMPLES // len(images))
+            if unlabeled is not None:
+                chosen = np.flatnonzero(own[wanted] != unlabeled)
             rows.append(table[chosen])
             classes.append(own[wanted][chosen])
         self.forest.fit(np.concatenate(rows), np.concatenate(classes))

@@ -71,6 +71,8 @@ def test_every_pixel_gets_a_known_label_and_shares_that_add_up():
             image = image.astype(np.uint8)
         labels, shares = forest.predict(image), forest.predict_proba(image)
         assert list(labels.shape) == sides
+        found = forest.objects(image)
+        assert found.labels.shape == labels.shape and found.labels.max() == len(found)
         is_seen = image > 0 if forest.features == "depth" else np.ones(sides, bool)
         assert np.isin(labels[is_seen], forest.classes_).all()
         np.testing.assert_allclose(shares[is_seen].sum(axis=-1), 1, atol=1e-3)

@@ -44,6 +44,7 @@ def damage(learned, random):
 def use(model):
     if isinstance(model, fw.PixelForest):
         model.predict(pixels_for(model)[0])
+        model.objects(pixels_for(model)[0])
     elif isinstance(model, fw.KeypointFerns):
         model.locate(flat_target())
     elif isinstance(model, fw.CascadeDetector | fw.HoughForestDetector):

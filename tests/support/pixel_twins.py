@@ -205,3 +205,22 @@ def snowman(position):
         depths.append(np.where(room > 0, (along - np.sqrt(abs(room))) / squares, np.inf))
     depth = np.nan_to_num(np.min(depths, axis=0), posinf=0).astype(np.uint16)
     return depth, (1 + np.argmin(depths, axis=0)) * (depth > 0)
+
+
+def balls(shape, centres, radius, spacing=None, seed=0, noise=12):
+    """An image of numbered balls, which share out what they have in common; and their numbers."""
+    places = np.moveaxis(np.indices(shape), 0, -1) * (1 if spacing is None else np.array(spacing))
+    distances = np.array([np.linalg.norm(places - centre, axis=-1) for centre in centres])
+    objects = (1 + distances.argmin(axis=0)) * (distances.min(axis=0) < radius)
+    image = np.random.default_rng(seed).normal(60 + 100 * (objects > 0), noise)
+    return image.clip(0, 255).astype(np.uint8), objects
+
+
+def are_the_same_objects(found, truth, least=0.8):
+    """Whether each has one partner, with at least this intersection over union."""
+    shared = np.zeros((found.max() + 1, truth.max() + 1))
+    np.add.at(shared, (found, truth), 1)
+    overlaps = (shared / (shared.sum(axis=0) + shared.sum(axis=1)[:, None] - shared).clip(1))[
+        1:, 1:
+    ]
+    return found.max() == truth.max() and bool((overlaps.max(axis=0) >= least).all())

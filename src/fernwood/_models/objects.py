@@ -1,19 +1,22 @@
 """The objects that a pixel forest finds in an image, and their measurements."""
 
+import itertools
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .._data.images.planes import is_path
-from .._data.images.volumes import name_of, with_channels
+from .._data.images.volumes import by_frame, shape_of
 from .._engine.pixels import shells
+from .._engine.pixels.families import between
 from .._engine.pixels.prediction import probabilities_of, strongest
+from .._engine.pixels.stitching import blocks_of, stitched
+from .._io.images.disk_arrays import pieces_of, zeros
 from .._parameters import FLAG, number
 from .pixels import SPACING, PixelModel
-
-MOST_PIXELS = 500_000_000  # since objects are found in memory
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,9 +30,9 @@ class Objects:
     table : dict of ndarray
         A row for each object, ready for `pandas.DataFrame`. The columns are `label`, `class`,
         `n_pixels`, `size` (an area or a volume), `centre_y` and `centre_x`, the box from `min_y`
-        and `min_x` to `max_y` and `max_x`, `mean_intensity`, and `certainty`, which is the class's
-        mean probability. Volumes add `z`, several channels give `mean_intensity_0` and so on, and a
-        time-lapse adds `frame`.
+        and `min_x` to `max_y` and `max_x`, `mean_intensity`, and `certainty`, the mean probability
+        of its pixels' labels. Volumes add `z`, several channels give `mean_intensity_0` and so on,
+        and a time-lapse adds `frame`.
     unit : str
         Of sizes and places: "µm" from a file, "pixel", or "" for that of a given `spacing`. The
         first pixel's centre is at 0, and a box ends at the centres of its outermost pixels.
@@ -78,10 +81,8 @@ class ObjectOptions(NamedTuple):
 def find_objects(
     model: PixelModel, options: ObjectOptions, n_threads: int, image: Any, name: str
 ) -> Objects:
-    frames, axes = model.axes.frames(image, name)
-    finder = ObjectFinder.of(model, options, image, frames)
-    found = [finder.objects(frame, name, n_threads)[0] for frame in frames]
-    return of_film(found) if len(axes) > model.axes.n_spatial else found[0]
+    finder = ObjectFinder.of(model, options, image, n_threads)
+    return finder.objects(*model.axes.frames(image, name), name)
 
 
 class ObjectFinder(NamedTuple):
@@ -91,15 +92,19 @@ class ObjectFinder(NamedTuple):
     options: ObjectOptions
     spacing: np.ndarray
     unit: str
+    n_threads: int
+    scratch: Path | None  # a folder for large arrays, if they are not to be in memory
 
     @classmethod
-    def of(cls, model: PixelModel, options: ObjectOptions, image: Any, frames: list[Any]) -> Self:
+    def of(
+        cls,
+        model: PixelModel,
+        options: ObjectOptions,
+        image: Any,
+        n_threads: int,
+        scratch: Path | None = None,
+    ) -> Self:
         options.check(model)
-        if (count := len(frames) * frames[0][0].size) > MOST_PIXELS:
-            raise ValueError(
-                f"{name_of(image, 'image')} has {count:,} pixels, and objects are found in up to "
-                f"{MOST_PIXELS:,}; cut it up, or only label it."
-            )
         spacing, unit = options.spacing, ""
         if spacing is None and is_path(image):
             from .._io.images.spacing import read_spacing
@@ -109,62 +114,88 @@ class ObjectFinder(NamedTuple):
             spacing = options.usual_spacing
         if spacing is None:
             spacing, unit = np.ones(model.axes.n_spatial), "pixel"
-        return cls(model, options, np.array(spacing, float), unit)
+        return cls(model, options, np.array(spacing, float), unit, n_threads, scratch)
 
-    def objects(self, pixels: Any, name: str, n_threads: int) -> tuple[Objects, np.ndarray]:
-        """Those of a frame; and its labels, as (depth, height, width)."""
-        model, options, pixels = self.model, self.options, np.asarray(pixels)
-        winners, shares, depths = self._votes(pixels, name, n_threads)
-        # An image that does not state its spacing is taken to have that of the training images.
-        ratios = np.array((self.unit == "pixel" and model.spacing) or self.spacing)
-        labels, classes = np.zeros(winners.shape, np.int32), []
-        for place in model.classes.searchsorted(options.classes_of(model)):
-            if (mask := winners == place).any():
-                own = self._of_class(mask, shares, depths if place else None, ratios / ratios.min())
-                is_new = (own > 0) & ((labels == 0) | mask)
-                labels[is_new] = own[is_new] + len(classes)
-                shares = np.where(
-                    is_new & ~mask, 1 - shares, shares
-                )  # in the holes that were filled
-                classes += [place] * int(own.max())
-        sizes = np.bincount(labels[labels > 0], minlength=len(classes) + 1)
-        is_kept = sizes >= max(1, (model.least_size or 0) * (options.min_size is None))
-        is_kept &= sizes * self.spacing.prod() >= (options.min_size or 0)
-        labels = (np.cumsum(is_kept, dtype=np.int32) * is_kept)[labels]
-        channels = with_channels(pixels, len(model.scaling.ranges), name).reshape(-1, *labels.shape)
-        table = measured(
-            labels, model.classes[classes][is_kept[1:]], channels, shares, self.spacing
-        )
-        return Objects(labels, table, self.unit), model.classes[winners].reshape(pixels.shape[1:])
+    def objects(self, frames: list[Any], axes: str, name: str, labels: Any = None) -> Objects:
+        """Of `Axes.frames`. The pixels' classes go to `labels`, if that is given.
 
-    def _votes(self, pixels: np.ndarray, name: str, n_threads: int) -> tuple[Any, Any, Any]:
+        Objects are numbered on from frame to frame; they are not followed.
+        """
+        model, numbers = self.model, self._zeros(shape_of(frames, axes), np.int32)
+        flat = (0,) * (3 - model.axes.n_spatial)  # an index that leaves the spatial axes
+        all_labels = [None] * len(frames) if labels is None else by_frame(labels, frames, axes)
+        tables, count = [], 0
+        for pixels, own, own_labels in zip(
+            frames, by_frame(numbers, frames, axes), all_labels, strict=True
+        ):
+            votes = [one[flat] for one in self._votes(pixels, name, own_labels)]
+            new, classes = self._number(own[flat], *votes)
+            channels = pixels[: len(model.scaling.ranges), *flat]
+            table = _measured(own[flat], new, count, channels, votes[1], self.spacing)
+            tables.append({"label": count + 1 + np.arange(len(classes)), "class": classes} | table)
+            count += len(classes)
+        table = {key: np.concatenate([own[key] for own in tables]) for key in tables[0]}
+        if len(frames) > 1:
+            counts = [len(own["label"]) for own in tables]
+            table = {"frame": np.repeat(np.arange(len(frames)), counts)} | table
+        return Objects(numbers, table, self.unit)
+
+    def _zeros(self, shape: tuple[int, ...], dtype: Any) -> Any:
+        return zeros(shape, dtype, self.scratch) if self.scratch else np.zeros(shape, dtype)
+
+    def _votes(self, pixels: Any, name: str, labels: Any) -> list[Any]:
         """Each pixel's class, by its place; the probability of that; and any expected depth."""
-        model, shape = self.model, pixels.shape[1:]
-        winners = np.full(shape, model.background, np.uint8)
-        shares, depths = np.ones(shape, np.float32), np.zeros(shape, np.float32)
+        model, kinds = self.model, [np.uint8, np.float32, np.float32]
+        votes = [self._zeros(pixels.shape[1:], kind) for kind in kinds[: 2 + model.has_instances]]
+        if model.is_depth:  # its trees skip the background, and need arrays in memory
+            votes = [
+                np.full(pixels.shape[1:], model.classes.searchsorted(0), np.uint8),
+                np.asarray(votes[1]),
+            ]
 
         def use(where: Any, sums: np.ndarray) -> None:
             if model.has_instances:
-                depths[where] = np.einsum("...i,i->...", probabilities_of(sums), shells.DEPTHS)
+                votes[2][where] = np.einsum("...i,i->...", probabilities_of(sums), shells.DEPTHS)
                 sums = shells.as_two_classes(sums)
-            winners[where], shares[where] = strongest(sums), probabilities_of(sums).max(axis=-1)
+            votes[0][where], votes[1][where] = strongest(sums), probabilities_of(sums).max(axis=-1)
 
-        model.predictor.visit(model.scaled(pixels, name), use, n_threads)
-        own = shape[-model.axes.n_spatial :]
-        return (
-            winners.reshape(own),
-            shares.reshape(own),
-            depths.reshape(own) if model.has_instances else None,
-        )
+        model.predictor.visit(model.scaled(pixels, name), use, self.n_threads, self._zeros)
+        for box in () if labels is None else pieces_of(labels.shape):
+            labels[box] = model.classes[np.asarray(votes[0][box])]
+        return votes
 
-    def _of_class(
-        self, mask: np.ndarray, shares: np.ndarray, depths: Any, ratios: np.ndarray
-    ) -> np.ndarray:
+    def _number(self, numbers: Any, *votes: Any) -> tuple[np.ndarray, np.ndarray]:
+        """Fill `numbers` with pieces. Gives each one's object, or 0; and the objects' classes."""
+        model, min_size, places = self.model, self.options.min_size, [0]
+
+        def in_box(box: tuple[slice, ...]) -> np.ndarray:
+            winners, *others = (np.asarray(one[box]) for one in votes)
+            found, first = np.zeros(winners.shape, np.int32), len(places)
+            for place in model.classes.searchsorted(self.options.classes_of(model)):
+                if (mask := winners == place).any():
+                    own = self._of_class(mask, *others[: 2 if place else 1])
+                    is_new = (own > 0) & ((found == 0) | mask)
+                    found[is_new] = own[is_new] + (len(places) - first)
+                    places.extend([place] * int(own.max()))
+            # The last may have lost all its pixels to another class.
+            del places[first + found.max() :]
+            return found
+
+        owners, piece_sizes = stitched(numbers, in_box)
+        sizes, classes = np.bincount(owners, piece_sizes), np.empty(owners.max() + 1, int)
+        classes[owners] = places
+        least = (model.least_size or 0) if min_size is None else min_size / self.spacing.prod()
+        is_kept = sizes >= max(least * (1 - 1e-9), 1)
+        return (np.cumsum(is_kept) * is_kept)[owners], model.classes[classes[is_kept]]
+
+    def _of_class(self, mask: np.ndarray, shares: np.ndarray, depths: Any = None) -> np.ndarray:
         from scipy import ndimage
 
         from .._engine.pixels import objects
 
-        mask = objects.filled(mask, shares, ratios)
+        # An image that does not state its spacing is taken to have that of the training images.
+        spacing = np.array((self.unit == "pixel" and self.model.spacing) or self.spacing)
+        mask = objects.filled(mask, shares, ratios := spacing / spacing.min())
         if not self.options.split:
             found = ndimage.label(mask)[0]
         elif depths is None:
@@ -174,46 +205,33 @@ class ObjectFinder(NamedTuple):
         return objects.without_specks(found, shares) if self.options.min_size is None else found
 
 
-def measured(
-    labels: np.ndarray,
-    classes: np.ndarray,
-    channels: np.ndarray,
-    certainties: np.ndarray,
-    spacing: np.ndarray,
+def _measured(
+    numbers: Any, new: np.ndarray, first: int, channels: Any, shares: Any, spacing: np.ndarray
 ) -> dict[str, np.ndarray]:
-    """The table of `Objects`. `classes` has one for each, and the arrays just the spatial axes."""
-    from scipy import ndimage
-
-    is_object, count = labels > 0, len(classes)
-    owners, axes = labels[is_object] - 1, "zyx"[-labels.ndim :]
-
-    def means(values: np.ndarray) -> np.ndarray:
-        has_data = np.isfinite(values)
-        totals = np.bincount(owners[has_data], values[has_data], count)
-        with np.errstate(invalid="ignore"):
-            return totals / np.bincount(owners[has_data], None, count)
-
-    n_pixels = np.bincount(owners, minlength=count)
-    table = {"label": np.arange(1, count + 1), "class": classes, "n_pixels": n_pixels}
-    table["size"] = n_pixels * spacing.prod()
-    for axis, places, size in zip(axes, np.nonzero(is_object), spacing, strict=True):
-        table[f"centre_{axis}"] = means(places) * size
-    boxes = [[(side.start, side.stop - 1) for side in box] for box in ndimage.find_objects(labels)]
-    ends = np.reshape(boxes, (count, len(axes), 2)).T * spacing[:, None]
-    for name, own in zip(("min", "max"), ends, strict=True):
-        table |= {f"{name}_{axis}": places for axis, places in zip(axes, own, strict=True)}
-    for index, channel in enumerate(channels):
-        table["mean_intensity" + f"_{index}" * (len(channels) > 1)] = means(channel[is_object])
-    return table | {"certainty": means(certainties[is_object])}
-
-
-def of_film(frames: list[Objects]) -> Objects:
-    """Objects are numbered on from frame to frame; they are not followed."""
-    counts = list(map(len, frames))
-    labels = np.stack([one.labels for one in frames])
-    for own, first in zip(labels, np.cumsum([0, *counts[:-1]]), strict=True):
-        own[own > 0] += first
-    table = {name: np.concatenate([one.table[name] for one in frames]) for name in frames[0].table}
-    table["label"] = np.arange(1, sum(counts) + 1)
-    numbers = np.repeat(np.arange(len(frames)), counts)
-    return Objects(labels, {"frame": numbers} | table, frames[0].unit)
+    """Most columns of `Objects.table`. The pieces in `numbers` become `first` plus `new`."""
+    axes, count = "zyx"[-numbers.ndim :], new.max()
+    totals, n_values = np.zeros((2, len(axes) + len(channels) + 1, count))
+    low, high = np.full((len(axes), count), np.inf), np.zeros((len(axes), count))
+    for start, end in blocks_of(numbers.shape):
+        own = new[np.asarray(numbers[box := between(start, end)])]
+        numbers[box] = own + first * (is_object := own > 0)
+        owners, places = (
+            own[is_object] - 1,
+            np.add(np.nonzero(is_object), start[:, None], dtype=float),
+        )
+        for axis, values in enumerate(places):
+            np.minimum.at(low[axis], owners, values)
+            np.maximum.at(high[axis], owners, values)
+        others = (np.asarray(one[box])[is_object] for one in (*channels, shares))
+        for row, values in enumerate(itertools.chain(places, others)):
+            has_data = np.isfinite(values)
+            with np.errstate(over="ignore", invalid="ignore"):
+                np.add.at(totals[row], owners[has_data], values[has_data].astype(float))
+            np.add.at(n_values[row], owners[has_data], 1.0)
+    means = totals / np.where(n_values > 0, n_values, np.nan)
+    table = {"n_pixels": n_values[0].astype(int), "size": n_values[0] * spacing.prod()}
+    for name, rows in (("centre", means), ("min", low), ("max", high)):
+        table |= {f"{name}_{axis}": rows[at] * spacing[at] for at, axis in enumerate(axes)}
+    for index, row in enumerate(means[len(axes) : -1]):
+        table["mean_intensity" + f"_{index}" * (len(channels) > 1)] = row
+    return table | {"certainty": means[-1]}

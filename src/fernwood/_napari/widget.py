@@ -12,10 +12,13 @@ from napari.qt.threading import create_worker
 
 from .painting import Canvas, Painter, Result
 
+_RUN = "Run on a folder..."
+
 
 class PaintAndCount(Container):
     def __init__(self, napari_viewer: napari.Viewer) -> None:
         self._viewer, self._painter, self._is_busy = napari_viewer, Painter(), False
+        self._batch: Any = None  # the worker of a run on a folder
         self._strokes: dict[Image, Labels] = {}
         self._results: dict[str, Labels] = {}
         self._image = ComboBox(label="Image", choices=self._images)
@@ -23,8 +26,9 @@ class PaintAndCount(Container):
         self._channels = CheckBox(text="Layers of its size are channels")
         self._count = CheckBox(text="Count objects")
         self._save = PushButton(text="Save model...", enabled=False)
-        self._run = PushButton(text="Run on a folder...", enabled=False)
-        self._status = TextEdit(value="Open an image, and press Paint.", read_only=True)
+        self._run = PushButton(text=_RUN, enabled=False)
+        self._status = TextEdit(value="Open an image, and press Paint.")
+        self._status.read_only = True
         controls = [self._paint, self._channels, self._count, self._save, self._run, self._status]
         super().__init__(widgets=[self._image, *controls], labels=False)
         self._paint.changed.connect(self._start_painting)
@@ -86,7 +90,8 @@ class PaintAndCount(Container):
 
     def _finish(self) -> None:
         self._is_busy = False
-        self._save.enabled = self._run.enabled = self._painter.forest is not None
+        self._save.enabled = self._painter.forest is not None
+        self._run.enabled = self._save.enabled or self._batch is not None
         self._start_next()
 
     def _show(self, result: Result, image: Image) -> None:
@@ -124,6 +129,8 @@ class PaintAndCount(Container):
                 self._status.value = str(error)
 
     def _run_on_folder(self) -> None:
+        if self._batch is not None:
+            return self._batch.quit()
         folder = show_file_dialog("d", "The folder of images")
         if not (output := folder and show_file_dialog("d", "A folder for the results")):
             return
@@ -134,9 +141,18 @@ class PaintAndCount(Container):
             except (OSError, ValueError) as error:
                 yield str(error)
 
-        create_worker(
-            messages, _connect={"yielded": lambda text: setattr(self._status, "value", text)}
-        )
+        def finish() -> None:
+            self._batch, self._run.text = None, _RUN
+
+        slots = {
+            "yielded": self._tell,
+            "aborted": lambda: self._tell("Stopped."),
+            "finished": finish,
+        }
+        self._batch, self._run.text = create_worker(messages, _connect=slots), "Stop"
+
+    def _tell(self, message: str) -> None:
+        self._status.value = message
 
 
 def _values(image: Image) -> Any:

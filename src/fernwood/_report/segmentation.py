@@ -30,20 +30,17 @@ def evaluate_segmenter(
         for index, (image, given) in enumerate(pairs):
             pixels, truth = labelled(model.axes, image, given, index, unlabeled)
             name = name_of(image, "image", index)
+            predicted = np.zeros(truth.shape, model.classes.dtype)
             if instances:
                 options = ObjectOptions(usual_spacing=forest.spacing)
-                found, predicted = ObjectFinder.of(model, options, image, [pixels]).objects(
-                    pixels, name, n_threads
-                )
+                finder = ObjectFinder.of(model, options, image, n_threads)
+                found = finder.objects([pixels], "ZYX", name, predicted).labels
                 is_scored = truth != unlabeled
                 truth = numbered(truth * is_scored)
-                matches.append(_matches(found.labels.reshape(truth.shape), truth, is_scored))
+                matches.append(_matches(found, truth, is_scored))
                 predicted, truth = predicted != model.classes[model.background], truth > 0
             else:
-                predicted, is_scored = (
-                    np.zeros(truth.shape, model.classes.dtype),
-                    known_pixels(truth, unlabeled),
-                )
+                is_scored = known_pixels(truth, unlabeled)
                 model.fill(pixels, name, predicted, None, n_threads)
             if model.is_depth:
                 is_scored &= model.scaling.applied(pixels, name)[0] > 0

@@ -43,8 +43,9 @@ _STROKES_SHARE, _MOST_STROKED = 0.25, 100_000  # strokes are labels of less, and
 _N_SCALES = {2: 5, 3: 4}
 _MOST_VALIDATED = {2: 48, 3: 12}  # crops
 # Narrower scales, and then turned pixels, are preferred unless others lower the error by this
-# share, and more than chance does. Strokes avoid borders, so they do not show the harm of a wide view.
+# share, and beyond chance. Strokes avoid borders, so they do not show the harm of a wide view.
 _CLEAR_GAIN = {"strokes": 0.25, "masks": 0.12}
+_MOST_PLAIN_LEVELS = 3
 _MOST_DESPECKLED = 4  # crops, to try the despeckling on
 _SPECK = 0.7  # of the size of the smallest numbered objects
 _SURROUNDINGS = {2: 400, 3: 20}  # pixels around a crop, in which to look for the background
@@ -86,7 +87,7 @@ def train_pixel_forest(
     family = _validated(families, training, crops, budget, are_strokes, other, n_threads)
     if isinstance(family, MultiscaleFeatures) and not are_strokes:
         # Or small bright things would be known by contrast alone, which a large one lacks within.
-        params = params._replace(first_tests=family.plain_tests())
+        params = params._replace(n_plain_levels=min(len(classes) - 1, _MOST_PLAIN_LEVELS))
     crops = crops_within(budget, crops, [family], n_context, random)
     (maps,), numbers = training.load(crops, [family], n_context, n_threads)
     n_steps = params.n_estimators * (len(params.context_depths) + 1)

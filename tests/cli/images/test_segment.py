@@ -1,3 +1,4 @@
+import csv
 import json
 from pathlib import Path
 
@@ -6,9 +7,10 @@ import pytest
 import tifffile
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
-from support.pixel_twins import blobs, snowman
+from support.pixel_twins import balls, blobs, snowman
 
 import fernwood as fw
+from fernwood._io.images import disk_arrays
 from fernwood._io.images.labels import read_labels
 from fernwood._io.images.volumes import read_volume
 
@@ -120,3 +122,44 @@ def test_a_page_for_each_channel(run):
     tifffile.imwrite("bands.tif", np.stack([image] * 6))
     run(f"train-segmenter bands.tif masks/0_mask.png {QUICK}")
     assert np.mean(fw.load("model.fw").predict("bands.tif") == labels) > 0.9
+
+
+def rows_in(path):
+    return list(csv.DictReader(Path(path).read_text().splitlines()))
+
+
+@pytest.mark.parametrize("most_bytes", [10**9, 1000], ids=["in memory", "on disk"])
+def test_nuclei_are_counted(most_bytes, run, monkeypatch):
+    image, truth = balls((60, 80), [(15, 15), (15, 33), (42, 60)], 10.5)
+    Path("set").mkdir()
+    Image.fromarray(image).save("set/image_01.png")
+    Image.fromarray(truth.astype(np.uint16)).save("set/nuclei_01.png")
+    run(f"train-segmenter set set --instances {QUICK}")
+    assert json.loads(run("evaluate model.fw set --json").out)["object_f1"] == 1
+    monkeypatch.setattr(disk_arrays, "MOST_BYTES_IN_MEMORY", most_bytes)
+    film, metadata = np.stack([image, 0 * image + 60, image]), {"axes": "TYX", "unit": "um"}
+    tifffile.imwrite("=film.tif", film, imagej=True, resolution=(2, 2), metadata=metadata)
+    printed = run(
+        "segment model.fw set/image_01.png =film.tif -o out --objects --overlay --probabilities"
+    )
+    assert "image_01.png: 3 objects" in printed.err
+    counts = [list(row.values()) for row in rows_in("out/counts.csv")]
+    assert counts == [
+        ["set/image_01.png", "0", "3"],
+        *(["'=film.tif", *pair] for pair in ("03", "10", "23")),
+    ]
+    rows, numbers = rows_in("out/objects.csv"), tifffile.imread("out/=film_objects.tif")
+    assert rows == rows_in("out/image_01_objects.csv") + rows_in("out/=film_objects.csv")
+    assert [row["unit"] for row in rows] == ["pixel"] * 3 + ["um"] * 6
+    assert [4 * float(row["size"]) for row in rows[3:]] == np.bincount(numbers.ravel())[1:].tolist()
+    assert_array_equal(numbers, fw.load("model.fw").objects("=film.tif").labels)
+    assert_array_equal(
+        read_labels("out/=film_labels.tif"), fw.load("model.fw").predict("=film.tif")
+    )
+    run(
+        "segment model.fw set/image_01.png -o out --objects --keep-touching "
+        "--spacing 2,2 --min-size 2000"
+    )
+    assert rows_in("out/counts.csv")[0]["count"] == "1"
+    assert "need --objects" in run("segment model.fw set -o out --min-size 5", 1).err
+    assert "of the classes" in run("segment model.fw set -o out --objects --background 5", 1).err

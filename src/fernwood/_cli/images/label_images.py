@@ -14,7 +14,7 @@ from ..._io.images.disk_arrays import pieces_of, zeros
 from ..._io.images.labels import COLOUR
 from ..._io.images.pictures import MAX_PIXELS
 from ..._io.images.volumes import write_volume
-from ..._models.objects import ObjectFinder, ObjectOptions, Objects, of_film
+from ..._models.objects import ObjectFinder, ObjectOptions, Objects
 from ..._models.pixels import PixelModel
 from ..._runtime.threads import thread_count
 
@@ -40,30 +40,30 @@ def write_results(
     model, n_threads = model_of(forest, PixelModel), thread_count(forest.n_jobs)
     (folder := stem.parent).mkdir(parents=True, exist_ok=True)
     (frames, axes), classes = model.axes.frames(path, name := str(path), folder), model.classes
-    finder = wanted.objects and ObjectFinder.of(model, wanted.objects, path, frames)
     labels = zeros(shape := shape_of(frames, axes), classes.dtype, folder)
     shares = zeros((*shape, len(classes)), np.float32, folder) if wanted.probabilities else None
-    all_shares = [None] * len(frames) if shares is None else by_frame(shares, frames, axes)
-    of_frames = []
-    for frame, own, own_shares in zip(
-        frames, by_frame(labels, frames, axes), all_shares, strict=True
-    ):
-        if finder:
-            found, own[:] = finder.objects(frame, name, n_threads)
-            of_frames.append(found)
-        if wanted.probabilities or not finder:
+    objects = None
+    if wanted.objects:
+        finder = ObjectFinder.of(model, wanted.objects, path, n_threads, folder)
+        objects = finder.objects(frames, axes, name, labels)
+    if wanted.probabilities or not wanted.objects:
+        all_shares = [None] * len(frames) if shares is None else by_frame(shares, frames, axes)
+        for frame, own, own_shares in zip(
+            frames, by_frame(labels, frames, axes), all_shares, strict=True
+        ):
             model.fill(frame, name, own, own_shares, n_threads, folder)
-    objects = None if not finder else of_film(of_frames) if len(frames) > 1 else of_frames[0]
     is_array = path.suffix.lower() == ".npy"
     picture = ".png" if axes == "YX" and labels.size <= MAX_PIXELS else ".tif"
 
     def write(ending: str, values: Any, more_axes: str = "", palette: Any = None) -> None:
         write_volume(stem.with_name(stem.name + ending), values, axes + more_axes, palette)
 
-    def converted(convert: Callable[[np.ndarray], Any], dtype: Any, *more: int) -> Any:
+    def converted(
+        convert: Callable[[np.ndarray], Any], dtype: Any, *more: int, values: Any = labels
+    ) -> Any:
         result = zeros((*shape, *more), dtype, folder)
         for box in pieces_of(shape):
-            result[box] = convert(np.asarray(labels[box]))
+            result[box] = convert(np.asarray(values[box]))
         return result
 
     # Among labels that were painted in colour, a small one stands for its grey.
@@ -91,7 +91,10 @@ def write_results(
         write("_probabilities" + (".npy" if is_array else ".tif"), shares, "C")
     if objects is not None:
         dtype = np.uint16 if len(objects) < 65536 else np.uint32
-        write("_objects" + (".npy" if is_array else ".tif"), objects.labels.astype(dtype))
+        write(
+            "_objects" + (".npy" if is_array else ".tif"),
+            converted(np.asarray, dtype, values=objects.labels),
+        )
     if wanted.overlay:
         shown = zeros((*shape, 3), np.uint8, folder)
         # All frames on one range, or the film would flicker.

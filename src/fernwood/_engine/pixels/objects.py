@@ -19,7 +19,7 @@ _LEAST_DIP = 0.35  # pixels, since the distances of a ragged outline ripple
 _MOST_BALLS = 6.0  # the size of a compact object, in balls of its inner radius
 _SPECK = 0.07  # of the usual size
 _LARGEST_HOLE = 0.15  # likewise
-_ROUND_CUBES, _MOST_CUBES = 2.5, 4.0  # of a round hole, and of one that is no slit; see `_holes`
+_ROUND_CUBES, _MOST_CUBES = 2.3, 4.0  # of a round hole, and of one that is no slit; see `_holes`
 _CERTAIN = 0.9
 _FEWEST_PIXELS = 4
 

@@ -1,5 +1,6 @@
 """Growing trees of pixel tests, and a forest of them on labelled crops."""
 
+import copy
 import functools
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -74,7 +75,7 @@ class PixelParams(NamedTuple):
     class_balance: float
     entangled: bool
     max_turn: float
-    first_tests: np.ndarray | None = None  # those that a root chooses from, if not all
+    n_plain_levels: int = 0  # at the top of a tree, which read only the pixel's own values
 
     @property
     def context_depths(self) -> tuple[int, ...]:
@@ -129,7 +130,7 @@ class _TreeTrainer:
         is_left_out: np.ndarray,
         random: np.random.Generator,
     ) -> None:
-        self._sampler, self._params = sampler, params
+        self._sampler, self._params, self._family = sampler, params, maps.family
         self._classes, images, *where = sampler.sample(params.n_samples, random)
         pixels = maps.samples(images, *where, params.max_turn, random)
         n_tests = int(np.clip(len(images) // 2, _FEWEST_TESTS, _POOL_SIZE))
@@ -144,10 +145,8 @@ class _TreeTrainer:
         weights = fold_weights * sampler.weights(classes, _BALANCE_OF_GROWTH)[classes]
         labels = classes[:, None].astype(np.uint32)
         target = ClassTarget.of(labels, weights, len(sampler.counts), by_entropy=True)
-        if params.first_tests is not None and not len(self.votes):
-            self._builder.grow_from(
-                params.first_tests, target, 1, params.n_candidates, params.min_samples_leaf
-            )
+        if not len(self.votes):
+            self._grow_plainly(target, min(params.n_plain_levels, depth))
         self._builder.grow(target, depth, params.n_candidates, params.min_samples_leaf, context)
         (tree, nodes), rows = self._builder.tree(), self._builder.growing.rows
         weights = fold_weights * sampler.weights(classes, params.class_balance)[classes]
@@ -156,6 +155,24 @@ class _TreeTrainer:
         self.votes = np.concatenate([self.votes, new])
         advance()
         return tree
+
+    def _grow_plainly(self, target: Any, depth: int) -> None:
+        """From the pixels' own values, unless a mixed node would have to stay a leaf."""
+        params, classes = self._params, self._classes
+        for level in range(depth):
+            trial = copy.copy(self._builder)
+            trial.grow_from(
+                self._family.plain_tests(),
+                target,
+                level + 1,
+                params.n_candidates,
+                params.min_samples_leaf,
+            )
+            nodes, rows, _ = trial.growing
+            left = nodes[(nodes["depth"] == level) & (nodes["left"] <= 0)]
+            if any(np.ptp(classes[rows[start:end]]) for start, end in left[["start", "end"]]):
+                return
+            self._builder = trial
 
 
 class PixelSampler(NamedTuple):

@@ -147,10 +147,10 @@ def zeros(shape: tuple[int, ...], dtype: Any, folder: Path | None = None) -> Any
     return array
 
 
-def pieces_of(shape: tuple[int, ...], most: int = _PIECE) -> Iterator[tuple[slice, ...]]:
-    """Boxes of up to `most` values that follow each other in C order."""
-    axis = next(at for at in range(len(shape)) if math.prod(shape[at + 1 :]) <= most)
-    step = most // math.prod(shape[axis + 1 :])
+def pieces_of(shape: tuple[int, ...]) -> Iterator[tuple[slice, ...]]:
+    """Boxes of a few million values that follow each other in C order."""
+    axis = next(at for at in range(len(shape)) if math.prod(shape[at + 1 :]) <= _PIECE)
+    step = _PIECE // math.prod(shape[axis + 1 :])
     for before in np.ndindex(shape[:axis]):
         for first in range(0, shape[axis], step):
             yield *(slice(at, at + 1) for at in before), slice(first, first + step)
