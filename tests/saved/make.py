@@ -32,6 +32,8 @@ VARIANTS = {
     "CascadeDetector-haar": {"features": "haar", "haar_shapes": "tilted", "max_depth": 2},
     "PixelForest-volumes": {"spatial_dims": 3, "entangled": True, "spacing": (2, 1, 1)},
     "PixelForest-colours": {"entangled": True},
+    "PixelForest-scales": {"upright": False},
+    "PixelForest-instances": {"upright": False, "spatial_dims": 3, "spacing": (2, 1, 1)},
     "PixelForest-depth": {"features": "depth", "entangled": True},
     "CascadeDetector-deep": {"window": (20, 16)},  # of 16-bit images
     "CascadeDetector-lbp": {"features": "lbp"},
@@ -179,4 +181,4 @@ if __name__ == "__main__":
             wanted |= {"n_estimators": 2, "n_samples": 1000} if kind[0] == "H" else {}
             data = [picture_for(model)[40:72, 40:80]], None, [picture_for(model).T]
         model.set_params(**{name: wanted[name] for name in wanted if name in model.get_params()})
-        write(model.fit(*data), stem)
+        write(model.fit(*data, **{"instances": True} if "instances" in file else {}), stem)

@@ -88,6 +88,14 @@ def train_pixel_forest(
     if isinstance(family, MultiscaleFeatures) and not are_strokes:
         # Or small bright things would be known by contrast alone, which a large one lacks within.
         params = params._replace(n_plain_levels=min(len(classes) - 1, _MOST_PLAIN_LEVELS))
+    if (
+        isinstance(family, MultiscaleFeatures)
+        and scaling.kind == "each"
+        and len(classes) == 2
+        and family.n_inputs == 1
+    ):
+        # The lighting differs from image to image, so new ones will differ further.
+        crops = crops + [crop._replace(lighting=int(other.integers(1, 2**31))) for crop in crops]
     crops = crops_within(budget, crops, [family], n_context, random)
     (maps,), numbers = training.load(crops, [family], n_context, n_threads)
     n_steps = params.n_estimators * (len(params.context_depths) + 1)

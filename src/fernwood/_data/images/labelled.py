@@ -11,7 +11,7 @@ from ..._engine.pixels.families import between, parts_of
 from ..._engine.pixels.multiscale import MultiscaleMaps
 from ..._engine.pixels.training import UNLABELED
 from ..._runtime.threads import checkpoint, run_all
-from .scaling import LabelledValues, Scaling, distances
+from .scaling import LabelledValues, Scaling, distances, relit
 from .scribbles import Outline, known_pixels, outlines_of
 from .volumes import Axes, fewest_channels, labelled, name_of, with_channels
 
@@ -26,6 +26,7 @@ class Crop(NamedTuple):
     start: np.ndarray
     end: np.ndarray
     counts: dict[int, int]  # of each label
+    lighting: int = 0  # if not 0, the seed of a change of it
 
 
 class ImageSurvey(NamedTuple):
@@ -125,7 +126,9 @@ class TrainingCrops(NamedTuple):
                 part = between(crops[at].start, crops[at].end)
                 for maps in all_maps:
                     if isinstance(maps, MultiscaleMaps):  # its wide measures look past the crop
-                        maps.set_image(at, *maps.family.around(pixels, *crops[at][1:3]))
+                        seen, corner = maps.family.around(pixels, *crops[at][1:3])
+                        seed = crops[at].lighting
+                        maps.set_image(at, relit(seen, seed) if seed else seen, corner)
                     else:
                         maps.set_image(at, pixels[:, *part])
                 own = (

@@ -13,7 +13,7 @@ from .profile import Profile
 from .value_range import TAIL, black_and_white, eight_bit_white, usual_white
 from .volumes import with_channels
 
-_ALIKE = 2.5  # 8-bit images keep their values if nearly all ranges are within this ratio
+_ALIKE = 2.5  # 8-bit colour images keep their values if nearly all ranges are within this ratio
 _STEADY = 0.03  # of the range: classes that move less from image to image share one scale
 _MOST_WIDENING = 20  # times a range, so that the common classes keep some shades
 _SAMPLED = 10_000  # labelled pixels
@@ -145,7 +145,10 @@ class LabelledValues(NamedTuple):
 
 
 def scaling_for(images: list[LabelledValues], are_bytes: bool, normalize: bool | str) -> Scaling:
-    """One range for all images, unless their classes look more alike on ranges of their own."""
+    """One range for all images, if their classes are steady on it, or far steadier than on their own.
+
+    In doubt each gets its own, which also suits new images of another exposure or black level.
+    """
     whole = IntensityStats.stacked(one.whole for one in images)
     widened = IntensityStats.stacked(one.widened() for one in images)
     # The range of an image of one class says nothing about its gain.
@@ -161,12 +164,12 @@ def scaling_for(images: list[LabelledValues], are_bytes: bool, normalize: bool |
         kind = "each" if normalize else "bytes" if are_bytes else "fixed"
         return Scaling(kind, ranges, profile if normalize else None)
     narrow, wide = np.percentile(shown.width.max(axis=1), (5, 95))
-    if are_bytes and wide <= _ALIKE * narrow:
+    if are_bytes and len(ranges) == 3 and wide <= _ALIKE * narrow:
         return Scaling("bytes", ranges, profile)
     usual = np.column_stack([profile.usual.low, profile.usual.high])
     together = _drift(images, [usual] * len(images))
     apart = _drift(images, [profile.own_ranges(one.whole) for one in images])
-    kind = "each" if together > max(apart, _STEADY) else "bytes" if are_bytes else "fixed"
+    kind = "each" if together > max(apart / 2, _STEADY) else "bytes" if are_bytes else "fixed"
     return Scaling(kind, ranges, profile)
 
 
@@ -197,6 +200,18 @@ def _places(values: np.ndarray, ranges: np.ndarray) -> np.ndarray:
 
 def intensities_of(pixels: np.ndarray) -> IntensityStats:
     return IntensityStats.stacked(map(IntensityStats.of, pixels))
+
+
+def relit(pixels: np.ndarray, seed: int) -> np.ndarray:
+    """A scaled image as if it had another gamma, gain, haze and noise."""
+    random, (black, white) = np.random.default_rng(seed), _UNCHANGED
+    gamma, gain = np.exp(random.uniform((-0.3, -0.5), (0.3, 0.25)))
+    haze, noise = random.uniform(0, 0.08), random.uniform(0, 0.2) ** 2
+    shades = ((np.arange(256) - black).clip(0) / (white - black)) ** gamma * gain + haze
+    values = shades.astype(np.float32)[pixels] + noise * random.standard_normal(
+        pixels.shape, np.float32
+    )
+    return _stretched(values, np.tile((0.0, 1.0), (len(pixels), 1)))
 
 
 def distances(depth: np.ndarray, name: str) -> np.ndarray:
