@@ -6,6 +6,7 @@ from scipy import ndimage
 from support.pixel_twins import QUICK, balls, blobs
 
 import fernwood as fw
+from fernwood._data.images.variations import zoomed
 
 
 def fitted(image, strokes, **settings):
@@ -80,6 +81,15 @@ def test_strokes_on_dim_and_bright_things_carry_over_to_another_black_level():
     images = [image((0, *own), 5) for own in ((12, 90, 200), (200, 30, 20), (60, 180, 150))]
     forest = fitted(images, [rows_of(truth.clip(0, 1), 20)] * 3)
     assert np.mean((forest.predict(image((0, 90, 120, 170), 30)) == 2) == (truth > 0)) > 0.93
+
+
+@pytest.mark.parametrize("zoom", [0.6, 1.8])
+def test_a_zoomed_crop_keeps_its_labels_on_its_pixels(zoom):
+    image, labels = balls((100, 120), [(50, 70)], 12, noise=0)
+    start, end = np.array([0, 10, 30]), np.array([1, 90, 110])
+    seen, (_, top, left), own = zoomed(image[None, None], np.uint8(labels[None]), start, end, zoom)
+    assert np.mean((seen[0, :, top : top + 80, left : left + 80] > 110) == own) > 0.99
+    assert own.sum() == pytest.approx(labels.sum() * zoom**2, rel=0.1)
 
 
 @pytest.mark.parametrize("ground", [1, 2])

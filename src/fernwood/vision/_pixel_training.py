@@ -46,6 +46,8 @@ _MOST_VALIDATED = {2: 48, 3: 12}  # crops
 # share, and beyond chance. Strokes avoid borders, so they do not show the harm of a wide view.
 _CLEAR_GAIN = {"strokes": 0.25, "masks": 0.12}
 _MOST_PLAIN_LEVELS = 3
+_UNLIKE_SIZES = 6  # the ratio of the areas of two images' usual objects
+_ZOOMS = (0.6, 0.75, 1.4, 1.8)
 _MOST_DESPECKLED = 4  # crops, to try the despeckling on
 _SPECK = 0.7  # of the size of the smallest numbered objects
 _SURROUNDINGS = {2: 400, 3: 20}  # pixels around a crop, in which to look for the background
@@ -88,14 +90,8 @@ def train_pixel_forest(
     if isinstance(family, MultiscaleFeatures) and not are_strokes:
         # Or small bright things would be known by contrast alone, which a large one lacks within.
         params = params._replace(n_plain_levels=min(len(classes) - 1, _MOST_PLAIN_LEVELS))
-    if (
-        isinstance(family, MultiscaleFeatures)
-        and scaling.kind == "each"
-        and len(classes) == 2
-        and family.n_inputs == 1
-    ):
-        # The lighting differs from image to image, so new ones will differ further.
-        crops = crops + [crop._replace(lighting=int(other.integers(1, 2**31))) for crop in crops]
+    if isinstance(family, MultiscaleFeatures) and family.n_inputs == 1 and len(classes) == 2:
+        crops = crops + _varied(crops, scaling, [] if are_strokes else surveys, other)
     crops = crops_within(budget, crops, [family], n_context, random)
     (maps,), numbers = training.load(crops, [family], n_context, n_threads)
     n_steps = params.n_estimators * (len(params.context_depths) + 1)
@@ -227,6 +223,22 @@ def _validated(
         if good[0] is families[0]
         else max(good, key=lambda one: len(getattr(one, "steps", ())))
     )
+
+
+def _varied(
+    crops: list[Crop], scaling: Scaling, surveys: list[ImageSurvey], random: np.random.Generator
+) -> list[Crop]:
+    """Copies that vary what varies among the images already, since new ones will differ further."""
+    if scaling.kind != "each":
+        return []
+
+    def relit(crop: Crop, zoom: float = 1.0) -> Crop:
+        return crop._replace(lighting=int(random.integers(1, 2**31)), zoom=zoom)
+
+    sizes = [np.median(one.sizes) for one in surveys if len(one.sizes)] or [1]
+    if max(sizes) < _UNLIKE_SIZES * min(sizes) or any((c.end - c.start)[0] > 1 for c in crops):
+        return list(map(relit, crops))
+    return [*map(relit, crops), *map(relit, crops, random.choice(_ZOOMS, len(crops)))]
 
 
 def _despeckler(

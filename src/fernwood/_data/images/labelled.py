@@ -11,8 +11,9 @@ from ..._engine.pixels.families import between, parts_of
 from ..._engine.pixels.multiscale import MultiscaleMaps
 from ..._engine.pixels.training import UNLABELED
 from ..._runtime.threads import checkpoint, run_all
-from .scaling import LabelledValues, Scaling, distances, relit
+from .scaling import LabelledValues, Scaling, distances
 from .scribbles import Outline, known_pixels, outlines_of
+from .variations import relit, zoomed
 from .volumes import Axes, fewest_channels, labelled, name_of, with_channels
 
 _MOST_OUTLINED = 16  # images, to tell strokes from masks
@@ -27,6 +28,7 @@ class Crop(NamedTuple):
     end: np.ndarray
     counts: dict[int, int]  # of each label
     lighting: int = 0  # if not 0, the seed of a change of it
+    zoom: float = 1.0
 
 
 class ImageSurvey(NamedTuple):
@@ -36,7 +38,7 @@ class ImageSurvey(NamedTuple):
     label_type: np.dtype
     n_channels: int
     is_bytes: bool
-    sizes: np.ndarray  # of numbered objects
+    sizes: np.ndarray  # of the objects, if they are numbered or in a mask
     values: Any  # LabelledValues; for depth, the usual distance
     outlines: list[Outline]
 
@@ -68,6 +70,8 @@ class LabelledImages(NamedTuple):
         if self.has_instances:
             objects = shells.numbered(labels * is_known)
             sizes, labels = np.bincount(objects.ravel())[1:], (objects > 0).view(np.uint8)
+        elif not self.is_depth and len(pixels) == 1 and labels.min() == 0:
+            sizes = np.bincount(shells.numbered(labels != 0).ravel())[1:]
         parts = list(parts_of(np.array(labels.shape), np.full(3, side)))
         if self.is_depth and is_known.any():  # off a crop is background, so it is never cut
             parts = [foreground_bounds(pixels[0])]
@@ -120,23 +124,22 @@ class TrainingCrops(NamedTuple):
             if self.source.has_instances:
                 spacing = np.append([self.spacing.max()] * (3 - len(self.spacing)), self.spacing)
                 labels = shells.shells_of(shells.numbered(labels * is_known), spacing)
+            else:
+                labels = np.searchsorted(self.classes, labels)
+            labels = np.where(is_known, labels, UNLABELED).astype(np.uint8)
 
             def load_crop(at: int) -> None:
                 checkpoint()
-                part = between(crops[at].start, crops[at].end)
+                _, start, end, _, lighting, zoom = crops[at]
+                numbers[at] = labels[between(start, end)].copy()
                 for maps in all_maps:
-                    if isinstance(maps, MultiscaleMaps):  # its wide measures look past the crop
-                        seen, corner = maps.family.around(pixels, *crops[at][1:3])
-                        seed = crops[at].lighting
-                        maps.set_image(at, relit(seen, seed) if seed else seen, corner)
-                    else:
-                        maps.set_image(at, pixels[:, *part])
-                own = (
-                    labels[part]
-                    if self.source.has_instances
-                    else np.searchsorted(self.classes, labels[part])
-                )
-                numbers[at] = np.where(is_known[part], own, UNLABELED).astype(np.uint8)
+                    if not isinstance(maps, MultiscaleMaps):
+                        maps.set_image(at, pixels[:, *between(start, end)])
+                        continue
+                    seen, corner = maps.family.around(pixels, start, end)  # for the wide measures
+                    if zoom != 1:
+                        seen, corner, numbers[at] = zoomed(pixels, labels, start, end, zoom)
+                    maps.set_image(at, relit(seen, lighting) if lighting else seen, corner)
 
             run_all(load_crop, np.flatnonzero(owners == index).tolist(), n_within)
 

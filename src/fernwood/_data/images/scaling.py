@@ -18,7 +18,7 @@ _STEADY = 0.03  # of the range: classes that move less from image to image share
 _MOST_WIDENING = 20  # times a range, so that the common classes keep some shades
 _SAMPLED = 10_000  # labelled pixels
 _ROW_VALUES = 4_000_000
-_UNCHANGED = (16.0, 239.0)  # the range that `_stretched` leaves as it is
+UNCHANGED = (16.0, 239.0)  # the range that `stretched` leaves as it is
 
 
 class Scaling(NamedTuple):
@@ -46,7 +46,7 @@ class Scaling(NamedTuple):
     def _to_bytes(self, pixels: Any) -> Callable[[np.ndarray], np.ndarray]:
         """What scales this image, or any part of it."""
         if self.kind != "bytes":
-            return partial(_stretched, ranges=self._ranges_for(pixels))
+            return partial(stretched, ranges=self._ranges_for(pixels))
         if pixels.dtype == np.uint8:
             return lambda part: part
         is_in_memory = isinstance(pixels, np.ndarray)
@@ -57,8 +57,8 @@ class Scaling(NamedTuple):
             own = intensities_of(pixels)
             in_bytes = IntensityStats(*np.multiply(own, 255 / (white or 1)))
             if not white or self.profile.is_rescaled(in_bytes, self.ranges).mean() > 0.5:
-                unchanged = np.tile(_UNCHANGED, (len(pixels), 1))
-                return partial(_stretched, ranges=self.profile.aligned(unchanged, own))
+                unchanged = np.tile(UNCHANGED, (len(pixels), 1))
+                return partial(stretched, ranges=self.profile.aligned(unchanged, own))
         ends = (0, white) if white else black_and_white(rows)
         return lambda part: scaled_to_bytes(part.reshape(-1, part.shape[-1]), *ends).reshape(
             part.shape
@@ -202,18 +202,6 @@ def intensities_of(pixels: np.ndarray) -> IntensityStats:
     return IntensityStats.stacked(map(IntensityStats.of, pixels))
 
 
-def relit(pixels: np.ndarray, seed: int) -> np.ndarray:
-    """A scaled image as if it had another gamma, gain, haze and noise."""
-    random, (black, white) = np.random.default_rng(seed), _UNCHANGED
-    gamma, gain = np.exp(random.uniform((-0.3, -0.5), (0.3, 0.25)))
-    haze, noise = random.uniform(0, 0.08), random.uniform(0, 0.2) ** 2
-    shades = ((np.arange(256) - black).clip(0) / (white - black)) ** gamma * gain + haze
-    values = shades.astype(np.float32)[pixels] + noise * random.standard_normal(
-        pixels.shape, np.float32
-    )
-    return _stretched(values, np.tile((0.0, 1.0), (len(pixels), 1)))
-
-
 def distances(depth: np.ndarray, name: str) -> np.ndarray:
     """Sensors mark what they cannot measure with 0, NaN, infinity, 65535 or one negative value.
 
@@ -232,17 +220,17 @@ def for_display(frames: list[Any]) -> Callable[[np.ndarray], np.ndarray]:
 
     That is the first three channels, or the first as grey.
     """
-    count, ranges = 3 if len(frames[0]) >= 3 else 1, np.array([_UNCHANGED] * 3)
+    count, ranges = 3 if len(frames[0]) >= 3 else 1, np.array([UNCHANGED] * 3)
     some = [frame[:count] for frame in frames[:: len(frames) // 8 + 1]]
     if frames[0].dtype != np.uint8 or max(some_rows(one).max() for one in some) < 128:
         own = IntensityStats.stacked(map(intensities_of, some))
         ranges = _shared_by_colours(np.column_stack([own.low.min(axis=0), own.high.max(axis=0)]))
     return lambda part: np.repeat(
-        np.moveaxis(_stretched(part[:count], ranges[:count]), 0, -1), 3 // count, axis=-1
+        np.moveaxis(stretched(part[:count], ranges[:count]), 0, -1), 3 // count, axis=-1
     )
 
 
-def _stretched(pixels: np.ndarray, ranges: np.ndarray) -> np.ndarray:
+def stretched(pixels: np.ndarray, ranges: np.ndarray) -> np.ndarray:
     """As uint8, with a little room beyond each range. NaN is dark."""
     result = np.empty(pixels.shape, np.uint8)
     for out, channel, (low, high) in zip(result, pixels, ranges, strict=True):
