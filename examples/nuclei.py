@@ -17,13 +17,16 @@ while len(centres) < 60:
         centres.append(centre)
 distances, nearest = KDTree(centres).query(np.moveaxis(np.indices(shape), 0, -1))
 nuclei = distances < random.uniform(8, 12, 60)[nearest]
-glow = ndimage.gaussian_filter(nuclei * random.uniform(12, 30, 60)[nearest], 1.2)
+brightness = random.uniform(12, 30, 60)
+glow = ndimage.gaussian_filter(nuclei * brightness[nearest], 1.2)
 image = random.poisson(glow + np.linspace(15, 30, shape[1]))
 
 strokes = np.zeros(shape, np.uint8)
 strokes[np.ix_([40, 41, 42, 180, 181, 182], range(shape[1]))] = 1
 strokes[distances < 13] = 0
-for y, x in np.array(centres[:8], int):
+for y, x in np.array(centres, int)[
+    brightness.argsort()[[0, 1, 2, 3, 10, 20, 40, 59]]
+]:  # dim ones too
     strokes[y - 1 : y + 2, x - 7 : x + 8] = 2
 
 forest = fw.PixelForest(unlabeled=0, random_state=0).fit(image, strokes)
@@ -37,5 +40,7 @@ for panel, title in zip(panels, titles, strict=True):
     panel.set(title=title, xticks=[], yticks=[])
 panels[0].imshow(np.ma.masked_equal(strokes, 0), interpolation="nearest", **colours)
 panels[1].imshow(forest.predict(image), alpha=0.4, **colours)
-panels[2].imshow(np.ma.masked_equal(objects.labels, 0) % 10, cmap="tab10", interpolation="nearest")
+panels[2].imshow(
+    np.ma.masked_equal(objects.labels, 0) % 7, cmap="hsv", vmax=7, interpolation="nearest"
+)
 save(figure, "nuclei")

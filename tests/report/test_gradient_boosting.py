@@ -31,8 +31,11 @@ def test_the_report_says_which_scores_to_trust(name):
     model, y = fitted(name), TARGETS[MODELS[name][1]]
     html, holds_out = fw.report(model, X, y).html, hasattr(model, "held_out_score_")
     sections = re.findall('<section id="(.*?)"', html)
-    assert sections == ["scores", "errors", "curve", "importances", "tree", "data"]
-    assert ("On held-out rows" in html) == holds_out != ("No rows were held out" in html)
+    assert sections[-6:] == ["errors", "curve", "importances", "dependence", "tree", "data"]
+    assert ("ranking" in sections) == hasattr(model, "classes_")
+    has_own = bool(re.search(r"On [\d,]* ?held-out rows", html))
+    assert has_own == holds_out
+    assert has_own != ("No rows were held out" in html)
     assert "share of the fall in loss" in html
     scores = fw.evaluate(model, X, y)
     assert scores.get("accuracy", scores.get("r2")) == pytest.approx(model.score(X, y))

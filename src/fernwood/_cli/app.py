@@ -22,15 +22,19 @@ from .demo import demo
 from .describe import describe
 from .evaluate import evaluate
 from .export import export
+from .images.classify import classify
 from .images.detect import detect
 from .images.segment import segment
 from .images.track import track
+from .images.train_classifier import train_classifier
 from .images.train_detector import train_detector
 from .images.train_segmenter import train_segmenter
 from .opencv import createsamples, traincascade
 from .opencv import flags as opencv_flags
 from .tables.compare import compare
+from .tables.explain import explain
 from .tables.predict import predict
+from .tables.report import report
 from .tables.train import train
 from .terminal import tell
 
@@ -84,19 +88,9 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-_ON_IMAGES = (train_detector, detect, train_segmenter, segment, track)
-for command in (
-    train,
-    evaluate,
-    predict,
-    describe,
-    compare,
-    export,
-    convert,
-    *_ON_IMAGES,
-    compile,
-    demo,
-):
+_ON_IMAGES = (train_classifier, classify, train_detector, detect, train_segmenter, segment, track)
+_ON_TABLES = (train, evaluate, report, predict, explain, describe, compare, export, convert)
+for command in (*_ON_TABLES, *_ON_IMAGES, compile, demo):
     # Without `short_help`, the list of commands cuts the description short.
     app.command(cls=_Command, short_help=command.__doc__)(_with_option_groups(command))
 for tool, flags in (
