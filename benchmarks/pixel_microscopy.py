@@ -97,6 +97,7 @@ def latency(data: Path) -> None:
 def large_stack(n_slices: int, flags: list[str]) -> None:
     volume, truth = noisy_stack(0)
     forest = fw.PixelForest(spatial_dims=3, spacing=(2, 1, 1), unlabeled=0, random_state=0)
+    forest.set_params(n_scales=4)  # as masks would give, which takes the most memory
     with tempfile.TemporaryDirectory() as folder:
         fw.save(forest.fit(volume, strokes_on(truth, 0, 8)), f"{folder}/model.fw")
         pages = (np.tile(volume[at % len(volume)], (10, 10)) for at in range(n_slices))

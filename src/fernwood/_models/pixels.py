@@ -134,7 +134,7 @@ class PixelModel(ImageModel):
             isinstance(one, disk_arrays.DiskArray) for one in (labels, shares)
         ):
             whole = [None if one is None else np.asarray(one) for one in (labels, shares)]
-            self.fill(pixels, name, *whole, n_threads)
+            self.fill(pixels, name, whole[0], whole[1], n_threads)
             for target, values in zip((labels, shares), whole, strict=True):
                 if target is not None:
                     target[:] = values
@@ -207,7 +207,8 @@ class PixelModel(ImageModel):
         more, dtype = (self.classes.shape, np.float32) if as_shares else ((), self.classes.dtype)
         result = np.zeros(shape_of(frames, axes) + more, dtype)
         for frame, own in zip(frames, by_frame(result, frames, axes), strict=True):
-            self.fill(frame, name, *((None, own) if as_shares else (own, None)), n_threads)
+            labels, shares = (None, own) if as_shares else (own, None)
+            self.fill(frame, name, labels, shares, n_threads)
         return result
 
     def sizes(self) -> dict[str, int]:

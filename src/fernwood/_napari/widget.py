@@ -107,7 +107,7 @@ class PaintAndCount(Container):
 
     def _result_layer(self, name: str, values: np.ndarray, image: Image) -> Labels:
         layers, layer = self._viewer.layers, self._results.get(name)
-        if layer in layers and layer.ndim == values.ndim:
+        if layer is not None and layer in layers and layer.ndim == values.ndim:
             layer.data, layer.scale, layer.translate = values, image.scale, image.translate
             return layer
         active = layers.selection.active

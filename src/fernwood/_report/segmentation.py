@@ -24,7 +24,7 @@ def evaluate_segmenter(
     unlabeled = 0 if model.is_scribbled else forest.unlabeled
     if instances := model.has_instances if instances is None else bool(instances):
         unlabeled = -1 if unlabeled == 0 else unlabeled
-    pairs, matches = paired(images, labels, unlabeled, instances), []
+    pairs, matches = paired(images, labels, unlabeled, bool(instances)), []
     n_true, n_predicted, n_correct = Counter[int](), Counter[int](), Counter[int]()
     with progress("Labelling", len(pairs), verbose) as advance:
         for index, (image, given) in enumerate(pairs):

@@ -148,7 +148,7 @@ def _spacing(settings: "PixelForest", image: Any) -> np.ndarray:
 
 
 def _params(settings: "PixelForest", are_strokes: bool, instances: bool) -> PixelParams:
-    usual = {
+    usual: dict[str, Any] = {
         "n_estimators": _N_TREES[settings.features],
         # On strokes, more would only make the trees alike.
         "n_candidates": 16 if are_strokes else 50,

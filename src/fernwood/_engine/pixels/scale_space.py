@@ -74,7 +74,7 @@ def measures_of(
             fine[:] = value
 
 
-def smooth(volume: np.ndarray, step: Sequence[int], spare: np.ndarray | None = None) -> None:
+def smooth(volume: np.ndarray, step: Any, spare: np.ndarray | None = None) -> None:
     """In place, with weights of 1, 4, 6, 4, 1 that are `step` apart. `volume` is float32."""
     source, target, n_lines = volume, np.empty_like(volume) if spare is None else spare, 1
     for length, gap in zip(volume.shape, map(int, step), strict=True):

@@ -29,7 +29,8 @@ def stitched(
     `number` gives the numbered objects in a box. Two pieces are one object if the blocks of both
     see them run on into each other.
     """
-    sizes, links, faces = [np.zeros(1, int)], [np.zeros((2, 1), int)], {}
+    sizes, links = [np.zeros(1, int)], [np.zeros((2, 1), int)]
+    faces: dict[tuple, np.ndarray] = {}
     count, margin = 0, _MARGINS[numbers.ndim]
     for start, end in blocks_of(numbers.shape):
         low = np.maximum(start - margin, 0)
@@ -53,7 +54,7 @@ def stitched(
     return csgraph.connected_components(graph, directed=False)[1], np.concatenate(sizes)
 
 
-def _crossing(seen: np.ndarray, inner: tuple[slice, ...], axis: int, seam: int) -> np.ndarray:
+def _crossing(seen: Any, inner: tuple[slice, ...], axis: int, seam: int) -> np.ndarray:
     """On a block's face, the numbers of the objects that cross it."""
     before, after = (seen[*inner[:axis], at, *inner[axis + 1 :]] for at in (seam - 1, seam))
     return np.where(before == after, before, 0)

@@ -33,8 +33,8 @@ def read_spacing(path: str | os.PathLike[str], n_spatial: int) -> Spacing | None
             except (ArithmeticError, ElementTree.ParseError, TypeError, ValueError):
                 return None  # the pixels may still be sound
             sizes = (z, x, y) if turns_of(file.pages.first)[1] % 2 else (z, y, x)
-    sizes = sizes[-n_spatial:]
-    return Spacing(sizes, "µm") if all(1e-12 < size < 1e12 for size in sizes) else None
+    own = sizes[-n_spatial:]
+    return Spacing(own, "µm") if all(1e-12 < size < 1e12 for size in own) else None
 
 
 def _of_ome(text: str) -> list[float]:

@@ -180,7 +180,7 @@ def stored_values(
                 return None, ""
             axes = "I" + ("ZYX" if are_slices else series.axes)
             if stays:
-                values = _on_disk(path, all_series, scratch)
+                values: Any = _on_disk(path, all_series, scratch)
             else:
                 values = upright(np.array([_decoded(one) for one in all_series]), page, axes)
             kept = [at for at, size in enumerate(values.shape) if size > 1 or axes[at] in "YX"]
