@@ -165,7 +165,7 @@ def with_lookalikes(pixels, share):
 
 def probabilities(forest, image):
     fitted = forest._model
-    (family, trees, votes, n_classes, context_depths, despeckler), pixels = (
+    (family, trees, votes, n_classes, context_depths, despeckler, is_hasty), pixels = (
         fitted.predictor,
         fitted.scaled(fitted.axes.image(image, ""), ""),
     )
@@ -174,6 +174,12 @@ def probabilities(forest, image):
         nodes = nodes_of(family, trees, planes_of(family, pixels, context), depth)
         own = votes[nodes, :n_classes].reshape(len(nodes), *pixels.shape[1:], -1).astype(int)
         sums = shared(own, needs_label) if isinstance(family, DepthFeatures) else own.sum(axis=0)
+        if is_hasty and depth == 64 and len(own) >= 6:
+            first = own[:3].sum(axis=0)
+            least = ndimage.minimum_filter(
+                first.max(axis=-1), 2 * np.array(despeckler.steps[0]) + 1
+            )
+            sums = np.where(least[..., None] >= 688, first, sums)
         totals = np.maximum(sums.sum(axis=-1, keepdims=True), 1)
         new = np.moveaxis(255 * sums[..., 1:] // totals, -1, 0) * needs_label
         context += [with_lookalikes(pixels, one) if len(pixels) > 2 else one for one in new]

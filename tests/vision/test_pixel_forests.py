@@ -35,7 +35,7 @@ def on_depth(entangled=False, unit=1):
     ("shape", "n_channels", "settings"),
     [
         (SHAPE, 1, {"reach": 12}),
-        (SHAPE, 3, {}),
+        (SHAPE, 3, {"n_estimators": 7}),
         ((1, 70), 5, {"reach": 30}),
         ((11, 14, 19), 2, {"spatial_dims": 3, "spacing": (2.5, 1, 1), "reach": 6}),
     ],

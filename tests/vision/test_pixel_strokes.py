@@ -78,7 +78,7 @@ def test_strokes_on_dim_and_bright_things_carry_over_to_another_black_level():
         return np.uint8(np.random.default_rng(0).normal(black + np.take(levels, truth), 1))
 
     images = [image((0, *own), 5) for own in ((12, 90, 200), (200, 30, 20), (60, 180, 150))]
-    forest = fitted(images, [rows_of(truth.clip(0, 1), 20)] * 3)
+    forest = fitted(images, [rows_of(truth.clip(0, 1), 8)] * 3)
     assert np.mean((forest.predict(image((0, 90, 120, 170), 30)) == 2) == (truth > 0)) > 0.93
 
 

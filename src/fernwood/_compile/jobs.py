@@ -162,7 +162,7 @@ def _pixel_forests() -> None:
         forest = fw.PixelForest(features, entangled=True, n_estimators=3, random_state=0)
         forest.fit(pixels, image // 90).predict(pixels)
     for upright in (False, True):  # whichever validation would choose
-        fw.PixelForest(upright=upright, n_estimators=1).fit(image, image // 90).predict(image)
+        fw.PixelForest(upright=upright, n_estimators=6).fit(image, image // 90).predict(image)
 
 
 def _train_detector(detector: Any) -> None:

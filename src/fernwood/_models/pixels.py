@@ -228,7 +228,7 @@ class PixelModel(ImageModel):
         return Description(facts | self.sizes(), rows, classes=[classes])
 
     def to_state(self) -> dict[str, Any]:
-        family, trees, votes, n_classes, depths, despeckler = self.predictor
+        family, trees, votes, n_classes, depths, despeckler, is_hasty = self.predictor
         kind, ranges, profile = self.scaling
         return {
             "axes": list(self.axes),
@@ -240,6 +240,7 @@ class PixelModel(ImageModel):
             "pauses": list(depths),
             "is_scribbled": self.is_scribbled,
             "despeckler": despeckler and despeckler._asdict(),
+            "is_hasty": is_hasty,
             "background": self.background,
             "least_size": self.least_size,
             "spacing": self.spacing,
@@ -270,7 +271,8 @@ class PixelModel(ImageModel):
         require(votes.any(axis=1).all(), "a node has no votes")
         votes = np.pad(votes, ((0, 0), (0, -n_voted % LANES)))
         despeckler = Despeckler.from_state(state["despeckler"]) if state.get("despeckler") else None
-        predictor = PixelPredictor(family, trees, votes, n_voted, depths, despeckler)
+        is_hasty = state.get("is_hasty") is True
+        predictor = PixelPredictor(family, trees, votes, n_voted, depths, despeckler, is_hasty)
         stored = state["scaling"].get("profile")
         profile = None if stored is None else Profile.from_state(stored, family.n_inputs)
         scaling, is_scribbled = Scaling(kind, ranges, profile), state.get("is_scribbled") is True

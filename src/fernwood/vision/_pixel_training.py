@@ -109,6 +109,9 @@ def train_pixel_forest(
     if settings.despeckle and not is_depth:
         despeckler = _despeckler(predictor, maps, numbers, training.spacing, n_threads)
         predictor = predictor._replace(despeckler=despeckler)
+    if isinstance(family, MultiscaleFeatures) and settings.despeckle and not are_strokes:
+        # Trees from strokes are sure of too much, and would agree by chance.
+        predictor = predictor._replace(is_hasty=True)
     sizes = np.concatenate([survey.sizes for survey in surveys])
     least_size = _SPECK * float(np.percentile(sizes, 1)) if instances else None
     spacing = tuple(training.spacing.tolist())
@@ -149,7 +152,9 @@ def _spacing(settings: "PixelForest", image: Any) -> np.ndarray:
 
 def _params(settings: "PixelForest", are_strokes: bool, instances: bool) -> PixelParams:
     usual: dict[str, Any] = {
-        "n_estimators": _N_TREES[settings.features],
+        # Numbered objects make larger trees, of which fewer and shallower ones do as well.
+        "n_estimators": 8 if instances else _N_TREES[settings.features],
+        "max_depth": 14 if instances else 20,
         # On strokes, more would only make the trees alike.
         "n_candidates": 16 if are_strokes else 50,
         "n_samples": 15_000 if are_strokes else 150_000,

@@ -70,9 +70,9 @@ class PixelForest(ImageEstimator[PixelModel]):
     despeckle : bool
         Smooth the probabilities, but not across the image's edges. Not for depth.
     n_estimators : int or None
-        The number of trees, up to 1,000. None is 12, or 8 for depth.
-    max_depth : int
-        The most splits from the root to a leaf.
+        The number of trees, up to 1,000. None is 12, or 8 for depth or numbered objects.
+    max_depth : int or None
+        The most splits from the root to a leaf. None is 20, or 14 for numbered objects.
     min_samples_leaf : int
         The fewest pixels in a leaf.
     n_candidates : int or None
@@ -132,7 +132,7 @@ class PixelForest(ImageEstimator[PixelModel]):
     reach: int | None = None
     despeckle: bool = True
     n_estimators: int | None = None
-    max_depth: int = 20
+    max_depth: int | None = None
     min_samples_leaf: int = 5
     n_candidates: int | None = None
     n_samples: int | None = None
@@ -157,7 +157,7 @@ class PixelForest(ImageEstimator[PixelModel]):
         "despeckle": FLAG,
         "reach": whole(1, LONGEST_REACH) | NONE,
         "n_estimators": whole(1, MOST_TREES) | NONE,
-        "max_depth": whole(1, DEEPEST),
+        "max_depth": whole(1, DEEPEST) | NONE,
         "min_samples_leaf": whole(1, 1_000_000),
         "n_candidates": whole(1, 10_000) | NONE,
         "n_samples": whole(100, 10_000_000) | NONE,

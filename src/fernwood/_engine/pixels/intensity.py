@@ -115,6 +115,11 @@ class IntensityGrid(NamedTuple):
     def count(self) -> int:  # type: ignore[override]
         return len(self.starts) * self.grain
 
+    def pixels_at(self, numbers: np.ndarray) -> IntensityPixels:
+        rows, x = np.divmod(numbers, self.width)
+        starts = (self.starts[:, None] + self.stride * np.arange(_DOWN)).ravel()
+        return IntensityPixels(self.values, starts[rows] + x)
+
 
 class IntensityMaps(NamedTuple):
     """Feature maps of images of the given `shapes`. With margins, a probe is one addition away."""

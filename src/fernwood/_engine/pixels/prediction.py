@@ -5,7 +5,7 @@ depths, and its class probabilities become channels that the deeper nodes test.
 """
 
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import partial, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,6 +24,7 @@ LANES = 8  # classes that are summed at once
 _SUMS_PER_TILE = 8_000_000
 _WORTH_HALVING = 40_000  # pixels
 _MOST_TILES = 2  # in memory at a time
+_FIRST_TREES, _SURE = 3, 0.9  # the mean probability at which those of a hasty forest decide
 _SAMPLED = 1_000_000  # pixels of a large image, for the colour context
 UseSums = Callable[[Any, np.ndarray], None]
 
@@ -37,6 +38,7 @@ class PixelPredictor(NamedTuple):
     n_classes: int
     context_depths: tuple[int, ...]
     despeckler: Despeckler | None = None
+    is_hasty: bool = False  # a pixel of which the first trees are sure asks no others
 
     def visit(self, image: Any, use: UseSums, n_threads: int, zeros: Any = np.zeros) -> None:
         """Call `use` with an index into the image, and the (..., classes) sums of the votes there.
@@ -76,9 +78,40 @@ class PixelPredictor(NamedTuple):
             return
         grid, own = maps.grid(index), between(np.zeros(3, int), maps.shapes[index])
         sums = np.empty((grid.count, self.votes.shape[1]), np.uint32)
-        self._sum(maps, grid, roots, depth, sums, n_threads)
+        is_hasty = self.is_hasty and depth == DEEPEST and len(roots) >= 2 * _FIRST_TREES
+        self._sum(maps, grid, roots[: _FIRST_TREES if is_hasty else None], depth, sums, n_threads)
+        if is_hasty:
+            self._add_where_unsure(maps, grid, own, roots[_FIRST_TREES:], depth, sums, n_threads)
         whole = sums.reshape(maps.shapes[index, 0], -1, grid.width, sums.shape[1])
         yield own, whole[*own, : self.n_classes]
+
+    def _add_where_unsure(
+        self,
+        maps: Any,
+        grid: Any,
+        own: tuple,
+        roots: np.ndarray,
+        depth: int,
+        sums: np.ndarray,
+        n_threads: int,
+    ) -> None:
+        """Most of a micrograph is plain ground, on which the first trees agree."""
+        most = reduce(np.maximum, sums.T[: self.n_classes])
+        is_unsure = np.zeros(
+            (own[0].stop, len(most) // (own[0].stop * grid.width), grid.width), bool
+        )
+        is_unsure[own] = most.reshape(is_unsure.shape)[own] < int(_SURE * 255 * _FIRST_TREES)
+        # Amid doubt they agree by chance, which would leave speckles. Tiles have room for this.
+        for axis in np.flatnonzero(self.despeckler.steps[0] if self.despeckler else ()):
+            lines = is_unsure.swapaxes(0, axis)
+            lines[1:] |= lines[:-1]
+            lines[:-1] |= lines[1:]
+        unsure = np.flatnonzero(is_unsure)
+        is_most = len(unsure) > grid.count // 3  # whole blocks are then quicker
+        pixels = grid if is_most else grid.pixels_at(unsure)
+        more = np.empty((pixels.count, sums.shape[1]), np.uint32)
+        self._sum(maps, pixels, roots, depth, more, n_threads)
+        _add_rows(more, unsure if is_most else np.arange(len(unsure)), unsure, sums)
 
     def _one_pass(self, image: Any, context: Any, depth: int, use: UseSums, n_threads: int) -> None:
         # Later context has its planes too, since the node where a pass ends may read them.
@@ -196,6 +229,16 @@ def _add_votes(votes: np.ndarray, nodes: np.ndarray, sums: np.ndarray) -> None:
                 own = load(votes, nodes[tree, unsigned(pixel)] * width + first, LANES)
                 total = total + convert(own, np.uint32)
             store(sums[pixel], first, total)
+
+
+@kernel
+def _add_rows(
+    values: np.ndarray, sources: np.ndarray, targets: np.ndarray, sums: np.ndarray
+) -> None:
+    for at in range(len(targets)):
+        source, target = values[sources[at]], sums[targets[at]]
+        for first in range(0, len(target), LANES):
+            store(target, first, load(target, first, LANES) + load(source, first, LANES))
 
 
 @kernel
