@@ -53,7 +53,8 @@ def test_probabilities_equal_the_twins_in_any_tiles(
     assert_allclose(shares, twins.probabilities(forest, other), atol=1e-5)
     assert_array_equal(forest.predict(other), forest.classes_[shares.argmax(axis=-1)])
     monkeypatch.setattr(prediction, "_SUMS_PER_TILE", 1500)
-    assert_array_equal(forest.predict_proba(other), shares)
+    for n_jobs in (2, 3):
+        assert_array_equal(forest.set_params(n_jobs=n_jobs).predict_proba(other), shares)
 
 
 @pytest.mark.parametrize("entangled", [False, True])

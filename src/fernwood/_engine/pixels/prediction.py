@@ -141,14 +141,17 @@ class PixelPredictor(NamedTuple):
             sums = despeckler.applied(sums, maps.image(0)) if despeckler else sums
             use(between(*tile), sums[inner])
 
-        def label(tiles: list) -> None:
+        def label(tiles: list, n_threads: int) -> None:
             prepared, roots = run_all(prepare, tiles, n_threads), self.trees.roots
             sums = [next(self.sums(maps, 0, roots, depth, n_threads)) for maps, _ in prepared]
             run_all(finish, list(zip(tiles, prepared, sums, strict=True)), n_threads)
 
-        tiles, count = list(parts_of(size, shape)), min(n_threads, _MOST_TILES)
-        for first in range(0, len(tiles), count):
-            label(tiles[first : first + count])
+        tiles = list(parts_of(size, shape))
+        if n_threads <= min(len(tiles), _MOST_TILES):
+            run_all(lambda tile: label([tile], 1), tiles, n_threads)
+            return
+        for first in range(0, len(tiles), _MOST_TILES):  # further threads help with the trees
+            label(tiles[first : first + _MOST_TILES], n_threads)
 
     def _shared_sums(
         self,
