@@ -85,15 +85,11 @@ def train_pixel_forest(
     random = np.random.default_rng(seed := seed_of(settings.random_state))
     other = np.random.default_rng([seed, 1])
     family = _validated(families, training, crops, budget, are_strokes, other, n_threads)
-    if isinstance(family, MultiscaleFeatures) and not are_strokes:
+    is_turned = isinstance(family, MultiscaleFeatures)
+    if is_turned and not are_strokes:
         # Or small bright things would be known by contrast alone, which a large one lacks within.
         params = params._replace(n_plain_levels=min(len(classes) - 1, _MOST_PLAIN_LEVELS))
-    if (
-        isinstance(family, MultiscaleFeatures)
-        and scaling.kind == "each"
-        and len(classes) == 2
-        and family.n_inputs == 1
-    ):
+    if is_turned and scaling.kind == "each" and len(classes) == 2 and family.n_inputs == 1:
         # The lighting differs from image to image, so new ones will differ further.
         crops = crops + [crop._replace(lighting=int(other.integers(1, 2**31))) for crop in crops]
     crops = crops_within(budget, crops, [family], n_context, random)
@@ -108,10 +104,9 @@ def train_pixel_forest(
         background = _surrounding_class(predictor, training, crops, n_threads)
     if settings.despeckle and not is_depth:
         despeckler = _despeckler(predictor, maps, numbers, training.spacing, n_threads)
-        predictor = predictor._replace(despeckler=despeckler)
-    if isinstance(family, MultiscaleFeatures) and settings.despeckle and not are_strokes:
         # Trees from strokes are sure of too much, and would agree by chance.
-        predictor = predictor._replace(is_hasty=True)
+        is_hasty = is_turned and not are_strokes
+        predictor = predictor._replace(despeckler=despeckler, is_hasty=is_hasty)
     sizes = np.concatenate([survey.sizes for survey in surveys])
     least_size = _SPECK * float(np.percentile(sizes, 1)) if instances else None
     spacing = tuple(training.spacing.tolist())
