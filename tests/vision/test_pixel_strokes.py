@@ -71,13 +71,13 @@ def test_classes_of_one_shade_are_told_apart_in_a_drawing():
     assert np.mean(forest.predict(image)[labels == 1] == 1) > 0.95
 
 
-def test_strokes_on_dim_and_bright_things_carry_over_to_another_black_level():
+def test_strokes_on_unlike_images_carry_over_to_another_black_level():
     truth = balls((90, 90), [(20, 20), (60, 30), (40, 70)], 12)[1]
 
     def image(levels, black):
         return np.uint8(np.random.default_rng(0).normal(black + np.take(levels, truth), 1))
 
-    images = [image((0, *own), 5) for own in ((12, 90, 200), (200, 30, 20), (60, 180, 150))]
+    images = [image((0, *own), 5) for own in ((12, 20, 200), (200, 190, 180), (60, 90, 150))]
     forest = fitted(images, [rows_of(truth.clip(0, 1), 8)] * 3)
     assert np.mean((forest.predict(image((0, 90, 120, 170), 30)) == 2) == (truth > 0)) > 0.93
 
