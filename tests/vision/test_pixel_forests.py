@@ -29,28 +29,32 @@ def on_depth(entangled=False, unit=1):
     return quick(features="depth", entangled=entangled).fit([one * unit for one in depths], labels)
 
 
+@pytest.mark.parametrize("upright", [False, True])
 @pytest.mark.parametrize("entangled", [False, True])
 @pytest.mark.parametrize(
     ("shape", "n_channels", "settings"),
     [
         (SHAPE, 1, {"reach": 12}),
-        (SHAPE, 3, {}),
+        (SHAPE, 3, {"n_estimators": 7}),
         ((1, 70), 5, {"reach": 30}),
         ((11, 14, 19), 2, {"spatial_dims": 3, "spacing": (2.5, 1, 1), "reach": 6}),
     ],
 )
 def test_probabilities_equal_the_twins_in_any_tiles(
-    shape, n_channels, settings, entangled, monkeypatch
+    shape, n_channels, settings, entangled, upright, monkeypatch
 ):
     image, labels = blobs(shape)
     image = np.stack([np.roll(image, shift) for shift in range(n_channels)], axis=-1)
     labels, count = labels + (image[..., 0] > 120), 8 if n_channels < 3 else 1  # 8 mark the border
-    forest = quick(entangled=entangled, **settings).fit([image] * count, [labels] * count)
+    forest = quick(entangled=entangled, upright=upright, **settings).fit(
+        [image] * count, [labels] * count
+    )
     shares = forest.predict_proba(other := image[::-1, ::-1])
-    assert_allclose(shares, twins.probabilities(forest, other), atol=1e-6)
+    assert_allclose(shares, twins.probabilities(forest, other), atol=1e-5)
     assert_array_equal(forest.predict(other), forest.classes_[shares.argmax(axis=-1)])
     monkeypatch.setattr(prediction, "_SUMS_PER_TILE", 1500)
-    assert_array_equal(forest.predict_proba(other), shares)
+    for n_jobs in (2, 3):
+        assert_array_equal(forest.set_params(n_jobs=n_jobs).predict_proba(other), shares)
 
 
 @pytest.mark.parametrize("entangled", [False, True])

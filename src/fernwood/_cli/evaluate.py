@@ -49,6 +49,9 @@ def evaluate(
     curve: Annotated[
         Path | None, Option(metavar="FILE", help="Write a detector's results by threshold, as CSV.")
     ] = None,
+    instances: Annotated[
+        bool, Option("--instances", help="A pixel forest's labels number the objects.")
+    ] = False,
     page: Annotated[
         Path | None,
         Option("--report", metavar="FILE", help="Write HTML on a detector or image classifier."),
@@ -74,11 +77,14 @@ def evaluate(
     kind = model_of(estimator).kind
     if labels and kind != "segmenter":
         raise ValueError(f"{model} is not a pixel forest; leave out {labels}.")
+    if instances and kind != "segmenter":
+        raise ValueError(f"{model} is not a pixel forest; leave out --instances.")
     if kind == "segmenter":
         _refuse(f"{model} is a pixel forest", of_tables | of_boxes)
         if labels is None and not data.is_dir():
             raise ValueError(f"{model} is a pixel forest; give the images and then their labels.")
-        report = fw.evaluate(estimator, data, labels or data, verbose=sys.stderr.isatty())
+        given: Any = {"instances": True} if instances else {}
+        report = fw.evaluate(estimator, data, labels or data, verbose=sys.stderr.isatty(), **given)
     elif kind == "image classifier":
         _refuse(
             f"{model} is a classifier of images",

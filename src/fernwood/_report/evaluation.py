@@ -12,6 +12,7 @@ class _Options(TypedDict, total=False):
     interval: float | None
     positive: Any
     verbose: int
+    instances: bool
     min_overlap: float
     false_counts: Sequence[int]
     labels: Any
@@ -48,7 +49,8 @@ def evaluate(model: Any, X: Any, y: Any = None, **options: Unpack[_Options]) -> 
         - `interval`: a share such as 0.9, to score a regressor's `predict_interval` too.
 
         Models of images take `verbose`, and a classifier of them `split` and `channel_order`.
-        A detector also takes:
+        A pixel forest takes `instances`: whether the labels number the objects, by default as in
+        its `fit`. A detector also takes:
 
         - `labels`: with lists, the classes of each image's boxes.
         - `min_overlap=0.5`: the intersection over union at which a detection matches a box.
@@ -88,7 +90,9 @@ def evaluate(model: Any, X: Any, y: Any = None, **options: Unpack[_Options]) -> 
     - Classifiers of images and of sequences: as classifiers, and the 24 surest `mistakes` (each
       with `index`, `file`, `true`, `predicted`, `probability`).
     - Pixel forests: `n_images`, `n_pixels`, `accuracy`, `mean_iou` and `classes` (each with
-      `label`, `n_pixels`, `iou`, `precision`, `recall`).
+      `label`, `n_pixels`, `iou`, `precision`, `recall`). With numbered objects also `n_objects`,
+      `n_found`, `object_precision`, `object_recall`, `object_f1`, `count_error` (the mean for an
+      image) and `relative_count_error`.
 
     Examples
     --------
