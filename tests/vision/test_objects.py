@@ -160,6 +160,8 @@ def ome(**sizes):
         ({"resolution": (20_000, 10_000), "resolutionunit": "CENTIMETER"}, (1, 0.5)),
         ({"resolution": (300, 300), "resolutionunit": "INCH"}, None),
         ({"imagej": True, "metadata": {"unit": "pixel"}}, None),
+        ({"imagej": True, "resolution": (72, 72), "metadata": {"unit": "inch"}}, None),
+        ({"imagej": True, "resolution": (12_700,) * 2, "metadata": {"unit": "inch"}}, (2, 2)),
     ],
 )
 def test_a_files_spacing_gives_real_units(options, sizes, tmp_path):

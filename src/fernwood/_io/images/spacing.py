@@ -49,10 +49,11 @@ def _of_ome(text: str) -> list[float]:
 def _of_tags(file: Any) -> list[float]:
     tags, imagej = file.pages.first.tags, file.imagej_metadata or {}
     y, x = (1 / _ratio(*tags.valueof(axis + "Resolution")) for axis in "YX")
-    if unit := imagej.get("unit"):
+    # ImageJ keeps a printer's dots per inch as if they were a calibration.
+    if (unit := imagej.get("unit")) and unit != "inch":
         sizes = {"zunit": float(imagej.get("spacing", 1)), "yunit": y, "unit": x}
         return [size * _length(imagej.get(key, unit)) for key, size in sizes.items()]
-    length = _length(_TAG_UNITS.get(tags.valueof("ResolutionUnit", 2)))
+    length = _length(unit or _TAG_UNITS.get(tags.valueof("ResolutionUnit", 2)))
     return [math.nan, y * length, x * length] if x * length < _COARSEST else [math.nan] * 3
 
 
