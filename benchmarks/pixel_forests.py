@@ -17,18 +17,18 @@ N_SAMPLES, N_TREES, N_DEPTH_FEATURES = 100_000, 50, 200
 
 
 class Baseline:
-    def __init__(self, features: str = "intensity", spatial_dims: int = 2) -> None:
-        self.is_depth, self.n_spatial = features == "depth", spatial_dims
+    def __init__(
+        self, features: str = "intensity", spatial_dims: int = 2, is_raw: bool = False
+    ) -> None:
+        self.is_depth, self.n_spatial, self.is_raw = features == "depth", spatial_dims, is_raw
         self.random = np.random.default_rng(0)
         self.forest = RandomForestClassifier(N_TREES, max_depth=20, n_jobs=2, random_state=0)
 
     def table(self, image: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The pixels that need a label, and a row for each."""
         if not self.is_depth:
-            axis, scaled = (
-                -1 if image.ndim > self.n_spatial else None,
-                image / np.percentile(image, 99),
-            )
+            axis = -1 if image.ndim > self.n_spatial else None
+            scaled = image / (1 if self.is_raw else np.percentile(image, 99))
             rows = multiscale_basic_features(scaled, channel_axis=axis, workers=self.forest.n_jobs)
             return np.ones(rows.shape[:-1], bool), rows.reshape(-1, rows.shape[-1])
         places, padded = (

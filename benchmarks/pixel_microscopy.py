@@ -46,10 +46,12 @@ def compare(
     (images, labels), (others, truth) = training, test
     shift, spatial_dims = int(kind == "strokes"), settings.get("spatial_dims", 2)
     forest = fw.PixelForest(unlabeled=0 if shift else None, random_state=0, **settings)
-    models: list[Any] = [forest.fit(images, labels, instances=kind == "numbered objects")]
-    if kind != "numbered objects":
-        models.append(Baseline(spatial_dims=spatial_dims).fit(images, labels, 0 if shift else None))
-    for model in models:
+    forest.fit(images, labels, instances=kind == "numbered objects")
+    models: dict[str, Any] = {"`PixelForest`": forest}
+    for values in ("raw", "scaled") if kind != "numbered objects" else ():
+        baseline = Baseline(spatial_dims=spatial_dims, is_raw=values == "raw")
+        models[f"baseline, {values}"] = baseline.fit(images, labels, 0 if shift else None)
+    for name, model in models.items():
         found, both = timed(model, others, 2)
         masks = [one > shift for one in found]
         if model is forest:
@@ -59,7 +61,6 @@ def compare(
         score = iou([one == scored for one in masks], [(one > 0) == scored for one in truth])
         counts = [sum(len(np.unique(one[one > 0])) for one in side) for side in (objects, truth)]
         figures = f"{score:.3f} | {object_f1(objects, truth):.3f} | {counts[0]} of {counts[1]}"
-        name = "`PixelForest`" if model is forest else "baseline"
         print(f"| {title} | {kind} | {name} | {figures} | {both:.1f} |", flush=True)
 
 
