@@ -229,10 +229,11 @@ class PixelModel(ImageModel):
 
     def to_state(self) -> dict[str, Any]:
         family, trees, votes, n_classes, depths, despeckler, is_hasty = self.predictor
-        kind, ranges, profile = self.scaling
+        kind, ranges, profile, follows_light = self.scaling
         return {
             "axes": list(self.axes),
             "scaling": {"kind": kind, "ranges": ranges, "profile": profile and profile.to_state()},
+            "follows_light": follows_light,
             "classes": self.classes,
             "family": family._asdict(),
             "trees": trees.to_state(),
@@ -275,7 +276,8 @@ class PixelModel(ImageModel):
         predictor = PixelPredictor(family, trees, votes, n_voted, depths, despeckler, is_hasty)
         stored = state["scaling"].get("profile")
         profile = None if stored is None else Profile.from_state(stored, family.n_inputs)
-        scaling, is_scribbled = Scaling(kind, ranges, profile), state.get("is_scribbled") is True
+        scaling = Scaling(kind, ranges, profile, state.get("follows_light") is True)
+        is_scribbled = state.get("is_scribbled") is True
         return cls(
             axes, scaling, classes.copy(), predictor, is_scribbled, background, least_size, spacing
         )

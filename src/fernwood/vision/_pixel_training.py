@@ -110,6 +110,9 @@ def train_pixel_forest(
     sizes = np.concatenate([survey.sizes for survey in surveys])
     least_size = _SPECK * float(np.percentile(sizes, 1)) if instances else None
     spacing = tuple(training.spacing.tolist())
+    # The darkest and brightest parts of a photograph tell of its scene, not of its light.
+    are_photographs = scaling.kind == "bytes" and family.n_inputs == 3 and not is_turned
+    scaling = scaling._replace(follows_light=not are_photographs)
     return PixelModel(
         axes, scaling, classes, predictor, is_scribbled, background, least_size, spacing
     )

@@ -114,6 +114,45 @@ def test_a_forest_of_8_bit_images_takes_z_scores_and_hot_pixels():
         assert accuracy(forest, form, cells(20)) > 0.96
 
 
+def textured(labels, ground, signal, seed=9, gain=1, channels=()):
+    """8-bit, with objects that are rougher than their ground."""
+    random = np.random.default_rng(seed)
+    labels = np.multiply.outer(labels, np.ones(channels))
+    return np.uint8((gain * random.normal(ground + signal * labels, 2 + 12 * labels)).clip(0, 255))
+
+
+@pytest.mark.parametrize("channels", [(), (3,)])
+@pytest.mark.parametrize(("ground", "signal"), [(15, 120), (225, -120)])
+def test_8_bit_images_may_have_another_background_or_gain(ground, signal, channels):
+    image = functools.partial(textured, signal=signal, channels=channels)
+    forest = fw.PixelForest(**QUICK, n_scales=2).fit(image(cells(), ground, seed=0), cells())
+    forest = pickle.loads(pickle.dumps(forest))
+    for shift in np.sign(signal) * np.array([0, 20, 60, 110]):
+        for truth in (cells(20), cells(side=0)):
+            found = forest.predict(shown := image(truth, ground + shift))
+            assert np.mean(found == truth) > 0.97 and found.any() == truth.any()
+            assert_array_equal(forest.predict(shown / 255), found)
+    assert accuracy(forest, image(cells(), ground, gain=0.4), cells()) > 0.98
+    assert forest.predict(image(np.ones((48, 48)), ground)).mean() > 0.98
+
+
+def test_a_crop_may_lack_the_darkest_part_of_its_background():
+    labels = cells(size=96)
+    scan = well(labels, signal=100) - 1000 * (np.indices(labels.shape)[0] > 40)  # air
+    forest = fw.PixelForest(**QUICK, unlabeled=None).fit(scan, labels)
+    assert accuracy(forest, scan[:38], labels[:38]) > 0.98
+
+
+def test_a_tile_may_lack_the_background_and_be_mostly_of_a_smooth_class():
+    def tile(labels):
+        means, noises = np.take([[100, 600, 1000], [5, 60, 5]], labels, axis=1)
+        return np.random.default_rng(0).normal(means, noises)
+
+    labels = cells(size=64) + 2 * cells(35, size=64)
+    forest = fw.PixelForest(**QUICK).fit(tile(labels), labels)
+    assert accuracy(forest, tile(truth := 2 - cells(size=64)), truth) > 0.97
+
+
 def marked(image, value, where=np.s_[0, 0]):
     image[where] = value
     return image

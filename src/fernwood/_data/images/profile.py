@@ -12,8 +12,9 @@ _GAIN, _OTHER_UNIT = np.log(1.05), np.log(8)
 _SAME_CONTRAST = 1.5
 _OF_NOISE = 5.5  # the contrast of Gaussian noise
 _EMPTY_TO_FULL = (0.5, 0.75)  # of the way from that to the dullest training images' contrast
-_BRIGHT = 0.6
+_DARK, _BRIGHT = 0.35, 0.6  # places of the background
 _BEYOND = 0.15  # of a class's range: how far its ends move from image to image
+_MIXED = 0.5  # of the usual range
 _SAME_NOISE = 1.25
 _STEP_ERROR, _STEP_SHARE = 0.1, 0.1  # how far the logarithms of one gain may differ
 
@@ -107,6 +108,18 @@ class Profile(NamedTuple):
         is_content |= is_within & (own.contrast < flat)
         return is_seen & (is_shifted | has_gain) & ~_if_most(is_content)
 
+    def background_shift(self, own: IntensityStats) -> np.ndarray:
+        """For each channel, how far a dark background has risen, or a bright one has sunk.
+
+        The other end of the range is no guide: it may be saturated, or show no object.
+        """
+        classes, width = IntensityStats(*self.classes.swapaxes(0, 1)), self.usual.width
+        rise = np.maximum(own.low - self.most.low, 0) * (self.background < _DARK)
+        fall = np.maximum(self.least.high - own.high, 0) * (self.background > _BRIGHT)
+        is_content = (rise > 0) & _may_lack_ground(own, classes, width)
+        is_content |= (fall > 0) & _may_lack_ground(_negated(own), _negated(classes), width)
+        return (rise - fall) * ~is_content.any()
+
     def _keeps_dark_half(self, own: IntensityStats) -> np.ndarray:
         """For each channel, whether only what is brighter than the median has changed."""
         moves = np.abs(own - np.clip(own, self.least, self.most))[:2]
@@ -134,6 +147,21 @@ class Profile(NamedTuple):
         least, most, usual = (IntensityStats(*rows[first : first + 4]) for first in (0, 4, 8))
         classes = rows[15:].reshape(-1, 4, n_channels)
         return cls(least, most, usual, rows[12], rows[13], rows[14], classes)
+
+
+def _may_lack_ground(own: IntensityStats, classes: IntensityStats, width: Any) -> np.ndarray:
+    """For each channel, whether the dark end may be something that lies above the ground."""
+    is_brighter = classes.median > classes.median.min(axis=0, initial=np.inf)
+    has_low = (classes.low - _BEYOND * classes.width <= own.low) & (own.low <= classes.median)
+    has_noise = (classes.low <= own.median) & (classes.noise <= _SAME_CONTRAST * own.noise)
+    is_class = (is_brighter & has_low).any(axis=0) & (is_brighter & has_noise).any(axis=0)
+    # A background of several materials, such as air and tissue, has no one level.
+    is_mixed = ~is_brighter & (classes.width > _MIXED * width) & (own.low <= classes.high)
+    return is_class | is_mixed.any(axis=0)
+
+
+def _negated(stats: IntensityStats) -> IntensityStats:
+    return IntensityStats(-stats.high, -stats.median, -stats.low, stats.noise)
 
 
 def _if_most(holds: np.ndarray) -> np.ndarray:

@@ -27,6 +27,8 @@ class Scaling(NamedTuple):
     kind: str  # "bytes", "each" image on its own range, "fixed" ranges, or "depth"
     ranges: np.ndarray  # (channels, 2); for depth, 0 and the usual distance
     profile: Profile | None = None  # None for depth, for normalize=False, and in format 1
+    # Whether 8-bit images are mapped to the light of training too, and a shifted background is.
+    follows_light: bool = False
 
     def applied(self, pixels: np.ndarray, name: str) -> np.ndarray:
         pixels = with_channels(pixels, len(self.ranges), name)
@@ -48,10 +50,12 @@ class Scaling(NamedTuple):
         if self.kind != "bytes":
             return partial(_stretched, ranges=self._ranges_for(pixels))
         if pixels.dtype == np.uint8:
-            return lambda part: part
+            return self._of_bytes(pixels, 255) if self.follows_light else lambda part: part
         is_in_memory = isinstance(pixels, np.ndarray)
         rows = pixels.reshape(-1, pixels.shape[-1]) if is_in_memory else some_rows(pixels)
         exact = eight_bit_white(rows)
+        if exact and self.follows_light:
+            return self._of_bytes(pixels, exact)
         white = exact or usual_white(rows, IntensityStats.of(rows, TAIL))
         if self.profile is not None and not exact:
             own = intensities_of(pixels)
@@ -64,20 +68,31 @@ class Scaling(NamedTuple):
             part.shape
         )
 
+    def _of_bytes(self, pixels: Any, white: int) -> Callable[[np.ndarray], np.ndarray]:
+        """8-bit values, in any type, stay as they are in the light of training."""
+        ranges = self._in_light_of(pixels, np.tile(_UNCHANGED, (len(pixels), 1)), 255 / white)
+        return partial(_stretched, ranges=ranges * (white / 255))
+
     def _ranges_for(self, pixels: np.ndarray) -> np.ndarray:
-        if self.profile is None and self.kind == "fixed":
-            return self.ranges
+        if self.kind == "fixed":
+            return self._in_light_of(pixels, self.ranges)
         if self.profile is None:
             samples = (sampled(channel, count=100_000) for channel in pixels)
             return _shared_by_colours(np.array([*map(percentile_range, samples)]))
-        own = intensities_of(pixels)
-        if self.kind == "each":
-            return _shared_by_colours(self.profile.own_ranges(own))
+        return _shared_by_colours(self.profile.own_ranges(intensities_of(pixels)))
+
+    def _in_light_of(self, pixels: Any, ranges: np.ndarray, factor: float = 1) -> np.ndarray:
+        """`ranges`, moved if this image has another gain or black level than training had."""
+        if self.profile is None:
+            return ranges
+        own = IntensityStats(*np.multiply(intensities_of(pixels), factor))
         is_rescaled = self.profile.is_rescaled(own, self.ranges)
-        aligned = self.profile.aligned(self.ranges, own)
-        if len(pixels) == 3 and (self.ranges == self.ranges[0]).all():  # colours
-            return np.tile(aligned.mean(axis=0), (3, 1)) if is_rescaled.sum() > 1 else self.ranges
-        return np.where(is_rescaled[:, None], aligned, self.ranges)
+        aligned = self.profile.aligned(ranges, own)
+        if self.follows_light:
+            ranges = ranges + self.profile.background_shift(own)[:, None]
+        if len(ranges) == 3 and (self.ranges == self.ranges[0]).all():  # colours
+            return np.tile(aligned.mean(axis=0), (3, 1)) if is_rescaled.sum() > 1 else ranges
+        return np.where(is_rescaled[:, None], aligned, ranges)
 
 
 class ScaledImage:
