@@ -10,7 +10,7 @@ import numpy as np
 from .._data.images.planes import image_planes
 from .._data.images.value_range import ValueRange
 from .._engine.arrays import require
-from .._engine.detection.search import Detector, SearchRange, detect
+from .._engine.detection.search import Detector, SearchRange
 from .base import Description, ImageModel
 from .detections import Detections
 

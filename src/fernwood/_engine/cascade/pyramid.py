@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..detection.search import n_scales, octaves_of
-from .structure import Cascade
 
 
 class Levels(NamedTuple):
@@ -51,28 +50,35 @@ class Pyramid(NamedTuple):
     levels: Levels
     scales: np.ndarray  # (levels, 2), the image's pixels for one of the level's
 
-    def boxes(self, levels: np.ndarray, corners: np.ndarray, window: tuple[int, int]) -> np.ndarray:
-        """Windows as x, y, width and height in the image."""
+    def boxes(self, levels: np.ndarray, corners: np.ndarray, window: Any) -> np.ndarray:
+        """Windows, of one size or of one each, as x, y, width and height in the image."""
         return np.hstack([corners * self.scales[levels], window * self.scales[levels]])
+
+
+def overhangs_of(windows: np.ndarray, finds_cut: bool) -> np.ndarray:
+    """The pixels by which windows may hang over the border: an eighth, or up to a third."""
+    return windows // (6 if finds_cut else 16) * 2
 
 
 def pyramid_of(
     planes: np.ndarray,
-    cascade: Cascade,
+    windows: np.ndarray,
     scales: np.ndarray,
-    is_coarse: bool = False,
+    *,
+    is_coarse: bool,
+    finds_cut: bool,
     n_threads: int = 1,
 ) -> Pyramid:
-    """Fernwood's own pyramid of a (planes, height, width) image, shrunk by each of `scales`.
+    """Fernwood's own pyramid of a (planes, height, width) image, shrunk by rising `scales`.
 
-    Windows may hang over the border by an eighth of their size.
+    Its grid has every place of each of the (n, 2) `windows`. Levels too small for them are left out.
     """
-    size, window = np.array(planes.shape[:0:-1]), np.array(cascade.window)
+    size, overhangs = np.array(planes.shape[:0:-1]), overhangs_of(windows, finds_cut)
     sizes = np.rint(size / scales[:, None]).astype(np.int64)
-    fits = (sizes >= window).all(axis=1)
+    fits = (sizes[:, None] >= windows - overhangs * finds_cut).all(axis=2).any(axis=1)
     sizes, scales = sizes[fits], scales[fits]
     sources, octaves = octaves_of(planes, scales, n_threads)
-    steps = np.where((scales < 2) | cascade.is_soft | is_coarse, 2, 1)
-    overhang = np.broadcast_to(window // 16 * 2, sizes.shape)
-    counts = (sizes + 2 * overhang - window) // steps[:, None] + 1
-    return Pyramid(sources, Levels(octaves, sizes, steps, -overhang, counts), size / sizes)
+    steps = np.where((scales < 2) | is_coarse, 2, 1)
+    starts = np.broadcast_to(-overhangs.max(axis=0), sizes.shape)
+    counts = (sizes - starts - (windows - overhangs).min(axis=0)) // steps[:, None] + 1
+    return Pyramid(sources, Levels(octaves, sizes, steps, starts, counts), size / sizes)

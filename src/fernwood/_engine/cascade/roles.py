@@ -69,9 +69,9 @@ def evaluate_stage(
 
 @Role
 def final_score(
-    stages: Any, tests: Any, table: np.ndarray, pair: WindowGroups, score: float
+    stages: Any, tests: Any, stage: int, table: np.ndarray, pair: WindowGroups, score: float
 ) -> Any:
-    """The score to report for the first window of `pair`, which has passed every stage."""
+    """The score to report for the first window of `pair`, which has passed the last `stage`."""
 
 
 @inline

@@ -1,5 +1,6 @@
 """The sliding-window scanner: prepares a cascade, and shares a pyramid among threads."""
 
+import functools
 import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -8,14 +9,15 @@ import numpy as np
 
 from ..._runtime.kernels import read_only, specialized
 from ..._runtime.threads import checkpoint, run_all
+from ..arrays import starts_of
 from ..detection.nms import merge_boxes
-from ..detection.search import DEFAULT_SCALE_FACTOR
+from ..detection.search import DEFAULT_SCALE_FACTOR, Proposals
 from ..imaging.resize import STRIDE, new_resampler, rounded_up
 from . import channels, haar, lbp
-from .pyramid import Levels, pyramid_of
+from .pyramid import Levels, overhangs_of, pyramid_of
 from .roles import FeatureSetup, Tile
 from .stages import hard_stages, soft_stages
-from .structure import Cascade
+from .structure import Cascade, joined
 from .tiles import ScanBuffers, Tiling, new_strip, scan_bands
 
 _FAMILIES: dict[str, Any] = {"haar": haar, "lbp": lbp, "channels": channels}
@@ -29,6 +31,7 @@ class Hits(NamedTuple):
     levels: np.ndarray
     corners: np.ndarray  # (n, 2), x and y in the level
     scores: np.ndarray
+    cascades: np.ndarray
 
 
 class _Job(NamedTuple):
@@ -38,49 +41,88 @@ class _Job(NamedTuple):
 
 
 class Scanner:
-    """Safe to share between threads: each job borrows working space of its own."""
+    """Safe to share between threads: each job borrows working space of its own.
 
-    def __init__(self, cascade: Cascade, as_opencv: bool = False) -> None:
-        self.cascade, self.window, self.n_planes = cascade, cascade.window, cascade.n_planes
-        self._stages = stages_of(cascade, as_opencv)
+    Soft cascades may come with `others`, which read the same pyramid and channels. With
+    `finds_cut`, windows hang far over the border.
+    """
+
+    def __init__(
+        self,
+        cascade: Cascade,
+        as_opencv: bool = False,
+        others: Sequence[Cascade] = (),
+        finds_cut: bool = False,
+    ) -> None:
+        cascades = [cascade, *others]
+        self.cascade, self.finds_cut = functools.reduce(joined, cascades), finds_cut
+        self.windows, self.n_planes = [one.window for one in cascades], self.cascade.n_planes
+        self._stages = stages_of(self.cascade, as_opencv, [len(one.tree_sizes) for one in cascades])
+        self._first_stages = np.array([0, len(self._stages.starts) - 1])
+        if others:
+            first_trees = starts_of([len(one.tree_sizes) for one in cascades])
+            self._first_stages = np.searchsorted(self._stages.starts, first_trees)
         self._tile = [
-            side * -(-3 * w // side) for side, w in zip(_TILE, cascade.window, strict=True)
+            side * -(-3 * w // side) for side, w in zip(_TILE, self.cascade.window, strict=True)
         ]
         self._spare: dict[int, list[tuple[Any, Tiling, ScanBuffers]]] = {1: [], 2: []}
         self._scan_bands: Any = None
 
-    def candidates(
-        self, planes: np.ndarray, scales: np.ndarray, scale_factor: float, n_threads: int
-    ) -> tuple[np.ndarray, np.ndarray]:
+    def proposals(
+        self,
+        planes: np.ndarray,
+        scales: np.ndarray,
+        is_used: np.ndarray,
+        scale_factor: float,
+        n_threads: int,
+    ) -> Proposals:
         """A score is the sum of the margins of the windows merged into a box."""
-        pyramid = pyramid_of(planes, self.cascade, scales, n_threads=n_threads)
-        hits = self.scan(pyramid.sources, pyramid.levels, n_threads)
-        boxes, scores = merge_boxes(
-            pyramid.boxes(hits.levels, hits.corners, self.window), hits.scores
+        windows, is_soft, finds_cut = np.array(self.windows), self.cascade.is_soft, self.finds_cut
+        pyramid = pyramid_of(
+            planes, windows, scales, is_coarse=is_soft, finds_cut=finds_cut, n_threads=n_threads
         )
+        hits = self.scan(pyramid.sources, pyramid.levels, n_threads, is_used)
+        own, overhangs = windows[hits.cascades], overhangs_of(windows, finds_cut)[hits.cascades]
+        outside = np.maximum(-hits.corners, hits.corners + own - pyramid.levels.sizes[hits.levels])
+        boxes = pyramid.boxes(hits.levels, hits.corners, own)
+        owners = np.where((outside <= overhangs).all(axis=1), hits.cascades, -1)
         # A finer pyramid has more windows on each object.
-        return boxes, scores * (math.log(min(scale_factor, 1.5)) / math.log(DEFAULT_SCALE_FACTOR))
+        unit = math.log(min(scale_factor, 1.5)) / math.log(DEFAULT_SCALE_FACTOR)
+        merged = (merge_boxes(boxes[owners == at], hits.scores[owners == at]) for at in range(len(windows)))
+        return Proposals.of([(means, totals * unit) for means, totals in merged])
 
-    def scan(self, sources: Sequence[np.ndarray], levels: Levels, n_threads: int) -> Hits:
-        """`sources` are the (planes, height, width) images that the levels are resized from."""
+    def scan(
+        self,
+        sources: Sequence[np.ndarray],
+        levels: Levels,
+        n_threads: int,
+        is_used: np.ndarray | None = None,
+    ) -> Hits:
+        """`sources` are the (planes, height, width) images that the levels are resized from.
+
+        `is_used`, as (levels, cascades), says which scan which. By default all do.
+        """
+        bits, n_levels = 1 << np.arange(len(self.windows)), len(levels.steps)
+        masks = np.full(n_levels, -1) if is_used is None else is_used[:n_levels] @ bits
         sources = [read_only(source, np.uint8) for source in sources]
         found = run_all(
             lambda job: self._run(job, sources[job.source]),
-            self._jobs(levels, n_threads),
+            self._jobs(levels, masks, n_threads),
             n_threads,
         )
-        hits = np.concatenate([np.empty((0, 4)), *(part for parts in found for part in parts)])
+        hits = np.concatenate([np.empty((0, 5)), *(part for parts in found for part in parts)])
         hits = hits[np.lexsort((hits[:, 1], hits[:, 2], hits[:, 0]))]
-        return Hits(hits[:, 0].astype(np.int64), hits[:, 1:3].astype(np.int64), hits[:, 3])
+        whole = hits[:, [0, 1, 2, 4]].astype(np.int64)
+        return Hits(whole[:, 0], whole[:, 1:3], hits[:, 3], whole[:, 3])
 
-    def _jobs(self, levels: Levels, n_threads: int) -> list[_Job]:
+    def _jobs(self, levels: Levels, masks: np.ndarray, n_threads: int) -> list[_Job]:
         """Runs of bands. They shrink towards the end, so that threads finish together."""
         rows = self._tile[1] // levels.steps
-        n_bands = -(-levels.counts[:, 1] // rows) * (levels.counts[:, 0] > 0)
+        n_bands = -(-levels.counts[:, 1] // rows) * (levels.counts[:, 0] > 0) * (masks != 0)
         level = np.repeat(np.arange(len(rows)), n_bands)
         first_row = (np.arange(len(level)) - (n_bands.cumsum() - n_bands)[level]) * rows[level]
         bands = np.column_stack([levels.sizes, levels.starts, levels.counts, np.arange(len(rows))])
-        bands = bands.astype(np.int64, copy=False)[level]
+        bands = np.column_stack([bands, masks]).astype(np.int64, copy=False)[level]
         bands[:, 3] += first_row * levels.steps[level]
         bands[:, 5] = np.minimum(rows[level], bands[:, 5] - first_row)
         kinds = list(zip(levels.sources[level].tolist(), levels.steps[level].tolist(), strict=True))
@@ -123,18 +165,17 @@ class Scanner:
             new_resampler(0, extent[0]),
             tile,
             new_strip(most_windows[1]),
-            np.empty((most_windows[0] * most_windows[1] + 10_000, 4)),
+            np.empty((len(self.windows) * most_windows[0] * most_windows[1] + 10_000, 5)),
             np.zeros(2, np.int64),
         )
-        return (
-            setup.tests,
-            Tiling(step, most_windows, window, setup.row_stride, setup.is_stacked),
-            work,
-        )
+        layout = setup.row_stride, setup.is_stacked, self._first_stages
+        return setup.tests, Tiling(step, most_windows, window, *layout), work
 
 
-def stages_of(cascade: Cascade, as_opencv: bool = False) -> Any:
-    return soft_stages(cascade) if cascade.is_soft else hard_stages(cascade, as_opencv)
+def stages_of(cascade: Cascade, as_opencv: bool = False, tree_counts: Sequence[int] = ()) -> Any:
+    if cascade.is_soft:
+        return soft_stages(cascade, tree_counts or [len(cascade.tree_sizes)])
+    return hard_stages(cascade, as_opencv)
 
 
 def prepare(

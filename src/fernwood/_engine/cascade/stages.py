@@ -5,6 +5,8 @@ soft cascade (Bourdev and Brandt, 2005) keeps one running sum, with a rejection 
 every tree.
 """
 
+from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,6 +21,7 @@ from ..._runtime.vectors import (
     select,
     without_lowest_bit,
 )
+from ..arrays import starts_of
 from .roles import WindowGroups, evaluate_stage, final_score, goes_left
 from .structure import Cascade
 
@@ -103,10 +106,10 @@ def _evaluate_hard(
 
 @final_score.of(HardStages)
 def _final_hard_score(
-    stages: HardStages, tests: Any, table: np.ndarray, pair: WindowGroups, score: float
+    stages: HardStages, tests: Any, stage: int, table: np.ndarray, pair: WindowGroups, score: float
 ) -> float:
     if stages.as_opencv:
-        return _exact_sum(tests, stages, len(stages.thresholds) - 1, table, pair, 0)
+        return _exact_sum(tests, stages, stage, table, pair, 0)
     return score
 
 
@@ -154,12 +157,15 @@ class SoftStages(NamedTuple):
     as_opencv: bool = False
 
 
-def soft_stages(cascade: Cascade) -> SoftStages:
-    n_trees = len(cascade.tree_sizes)
-    starts = np.cumsum([0, *_RUNS] + [_LATER_RUNS] * (n_trees // _LATER_RUNS))
+def soft_stages(cascade: Cascade, tree_counts: Sequence[int]) -> SoftStages:
+    """`cascade` is several end to end, of so many trees each. No run crosses from one to the next."""
+    n_trees, firsts = len(cascade.tree_sizes), starts_of(list(tree_counts))
+    steps = np.cumsum([0, *_RUNS] + [_LATER_RUNS] * (n_trees // _LATER_RUNS))
+    starts = [first + steps[steps < end - first] for first, end in pairwise(firsts)]
     roots = np.append(0, np.cumsum(cascade.tree_sizes, dtype=np.int64))
-    starts = np.append(starts[starts < n_trees], n_trees)
-    return SoftStages(starts, roots, cascade.stage_thresholds, cascade.leaves)
+    return SoftStages(
+        np.concatenate([*starts, [n_trees]]), roots, cascade.stage_thresholds, cascade.leaves
+    )
 
 
 @evaluate_stage.of(SoftStages)
@@ -185,9 +191,9 @@ def _evaluate_soft(
 
 @final_score.of(SoftStages)
 def _final_soft_score(
-    stages: SoftStages, tests: Any, table: np.ndarray, pair: WindowGroups, score: float
+    stages: SoftStages, tests: Any, stage: int, table: np.ndarray, pair: WindowGroups, score: float
 ) -> float:
-    return score - stages.thresholds[-1]
+    return score - stages.thresholds[stages.starts[stage + 1] - 1]
 
 
 class _Walk(NamedTuple):

@@ -141,6 +141,15 @@ class Cascade(NamedTuple):
 KINDS: dict[str, Any] = {"haar": HaarFeatures, "lbp": LbpFeatures, "channels": ChannelFeatures}
 
 
+def joined(first: Cascade, second: Cascade) -> Cascade:
+    """The stages of one and then of the other, in a window that holds both."""
+    second = second._replace(node_features=second.node_features + len(first.features[0]))
+    features = map(np.concatenate, zip(first.features, second.features, strict=True))
+    arrays = map(np.concatenate, zip(first[2:], second[2:], strict=True))
+    width, height = map(max, first.window, second.window)
+    return Cascade((width, height), type(first.features)(*features), *arrays)
+
+
 def check(cascade: Cascade) -> None:
     """Raises ValueError unless every array is C-ordered and every index and rectangle in range."""
     _check_window(cascade.window)

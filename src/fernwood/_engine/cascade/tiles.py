@@ -58,16 +58,17 @@ class Tiling(NamedTuple):
 
     step: int  # pixels from one window to the next
     most_windows: tuple[int, int]
-    window: tuple[int, int]
+    window: tuple[int, int]  # that holds every cascade's
     row_stride: int  # table entries from one row of windows to the next
     is_stacked: bool  # as in `FeatureSetup`
+    first_stages: np.ndarray  # int64, of each of the cascades that share the table; and the end
 
 
 class ScanBuffers(NamedTuple):
     resampler: Resampler
     tile: Tile
     strip: Strip
-    hits: np.ndarray  # (capacity, 4) float64: the level, x, y and the score
+    hits: np.ndarray  # (capacity, 5) float64: the level, x, y, the score and the cascade
     cursor: np.ndarray  # int64: the band and the column at which to go on
 
 
@@ -82,11 +83,13 @@ def scan_bands(
 ) -> int:
     """Scan from the cursor until the end, or until `hits` may lack room. Returns their number.
 
-    `planes` is the (planes, height, width) image. `bands` is (n, 7): the level's width and height,
-    x and y of the first window, the number of windows across and down, and the level.
+    `planes` is the (planes, height, width) image. `bands` is (n, 8): the level's width and height,
+    x and y of the first window, the number of windows across and down, the level, and a bit for
+    each cascade that scans it.
     """
     cursor, n_hits, (across, down), step = work.cursor, 0, tiling.most_windows, tiling.step
-    while cursor[0] < len(bands) and n_hits + across * down <= len(work.hits):
+    firsts, n_cascades = tiling.first_stages, len(tiling.first_stages) - 1
+    while cursor[0] < len(bands) and n_hits + n_cascades * across * down <= len(work.hits):
         band, first_column = bands[cursor[0]], cursor[1]
         if first_column == 0:
             work.strip.skips_first[:] = 0
@@ -104,9 +107,11 @@ def scan_bands(
                 n_rows,
                 tiling.is_stacked,
             )
-            if _scan_strip(tests, stages, work.tile.table, grid, work.strip):
-                start = band[6], x + column * step, y
-                n_hits = _collect(tests, stages, grid, start, step, work, n_hits)
+            for cascade in range(n_cascades):
+                span = firsts[cascade], firsts[cascade + 1]
+                if band[7] >> cascade & 1 and _scan_strip(tests, stages, span, grid, work):
+                    start = band[6], x + column * step, y, cascade, span[1] - 1
+                    n_hits = _collect(tests, stages, grid, start, step, work, n_hits)
         cursor[1] += across
         if cursor[1] >= band[4]:
             cursor[0], cursor[1] = cursor[0] + 1, 0
@@ -118,11 +123,12 @@ def _collect(
     tests: Any,
     stages: Any,
     grid: _Grid,
-    start: tuple[int, int, int],
+    start: tuple[int, int, int, int, int],
     step: int,
     work: ScanBuffers,
     n_hits: int,
 ) -> int:
+    """`start` is the level, x and y of the strip, the cascade, and its last stage."""
     for row in range(grid.n_rows):
         live = signed(work.strip.live[row])
         while live:
@@ -131,16 +137,20 @@ def _collect(
             hit[0], hit[1], hit[2] = start[0], start[1] + column * step, start[2] + row * step
             pair = _groups_at(grid, work.strip, window, window)
             score = work.strip.scores[_slot_of(window)]
-            hit[3] = final_score(stages, tests, work.tile.table, pair, score)
+            hit[3] = final_score(stages, tests, start[4], work.tile.table, pair, score)
+            hit[4] = start[3]
             live, n_hits = without_lowest_bit(live), n_hits + 1
     return n_hits
 
 
 @inline
-def _scan_strip(tests: Any, stages: Any, table: np.ndarray, grid: _Grid, strip: Strip) -> bool:
-    """Leave in `strip` the windows that pass every stage. False if there are none."""
+def _scan_strip(
+    tests: Any, stages: Any, span: tuple[int, int], grid: _Grid, work: ScanBuffers
+) -> bool:
+    """Leave in the strip the windows that pass a span of stages. False if there are none."""
+    table, strip = work.tile.table, work.strip
     _start_strip(tests, table, grid, strip)
-    for stage in range(len(stages.starts) - 1):
+    for stage in range(span[0], span[1]):
         n_groups = _stack(strip, grid.n_rows) if grid.is_stacked else _regroup(strip, grid.n_rows)
         for index in range(0, n_groups, 2):
             first, second = strip.groups[unsigned(index)], strip.groups[unsigned(index + 1)]

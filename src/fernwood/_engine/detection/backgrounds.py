@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,13 +10,13 @@ from ..imaging.resize import halved, resized
 from ..imaging.retouch import retouched
 from ..imaging.warp import turning, warped_views
 from .examples import ExampleCrops
-from .nms import areas, best_ious, most_covered
-from .search import transform_boxes
+from .nms import areas, best_ious, clipped, most_covered, transform_boxes
 
 _LONGEST_SIDE = 1024
 _MOSAIC_SIDE = 512
 _MOST_IOU = 0.3  # of a negative with an object
 _STRETCH = 0.5  # the logarithm of the most by which a view is enlarged along one side
+_LEAST_VISIBLE = 0.5  # of an object's area
 NO_BOXES = np.empty((0, 4))
 
 
@@ -24,6 +24,32 @@ class Background(NamedTuple):
     planes: np.ndarray
     objects: np.ndarray = NO_BOXES
     ignored: np.ndarray = NO_BOXES  # neither object nor background
+    classes: np.ndarray = np.empty(0, np.int64)  # of the objects, as numbers
+    zoom: float = 1.0  # its pixels for one of the user's image
+
+    @property
+    def size(self) -> np.ndarray:
+        return np.array(self.planes.shape[:0:-1])
+
+    def halved(self) -> "Background":
+        planes = halved(self.planes)
+        shares = np.tile(planes.shape[:0:-1] / self.size, 2)
+        objects, ignored = self.objects * shares, self.ignored * shares
+        return Background(planes, objects, ignored, self.classes, self.zoom / 2)
+
+    def part(self, corner: Any, size: Any) -> "Background":
+        """It shares the pixels, and keeps all the boxes."""
+        (left, top), shift = corner, np.append(corner, [0, 0])
+        planes = self.planes[:, top : top + size[1], left : left + size[0]]
+        return self._replace(planes=planes, objects=self.objects - shift, ignored=self.ignored - shift)
+
+    def framed(self) -> "Background":
+        """With boxes that end at its border. An object that is mostly outside is ignored."""
+        objects, ignored = clipped(self.objects, self.size), clipped(self.ignored, self.size)
+        is_kept = areas(objects) >= _LEAST_VISIBLE * areas(self.objects)
+        ignored = np.vstack([ignored, objects[~is_kept]])
+        ignored = ignored[areas(ignored) > 0]
+        return self._replace(objects=objects[is_kept], ignored=ignored, classes=self.classes[is_kept])
 
     def flipped(self, number: int) -> "View":
         """One of the eight flips and quarter turns: 0 is the image itself, and 1 its mirror."""
@@ -61,7 +87,7 @@ class View(NamedTuple):
 
     def is_negative(self, boxes: np.ndarray) -> np.ndarray:
         """Which of some boxes in the view show no object."""
-        _, objects, ignored = self.background
+        objects, ignored = self.background.objects, self.background.ignored
         boxes = transform_boxes(boxes, self.matrix)
         # A turned window is compared in both of its shapes.
         turned = np.hstack([boxes[:, :2] + (boxes[:, 2:] - boxes[:, :1:-1]) / 2, boxes[:, :1:-1]])
@@ -73,22 +99,23 @@ class View(NamedTuple):
 
 
 class Dataset(NamedTuple):
+    """What the detector of one window learns from."""
+
     examples: ExampleCrops
     backgrounds: Sequence[Background]
+    scale_span: tuple[float, float] | None = None  # of the objects over the window, with a margin
 
 
 def limited_to(background: Background, n_pixels: float, random: np.random.Generator) -> Background:
     """A random part of about `n_pixels`. A far larger image is halved first."""
-    planes, objects, ignored = background
-    while planes[0].size > 4 * max(n_pixels, 1):
-        planes, objects, ignored = halved(planes), objects / 2, ignored / 2
-    if planes[0].size <= n_pixels:
-        return Background(planes, objects, ignored)
-    size = np.array(planes.shape[:0:-1])
-    width, height = np.ceil(size * np.sqrt(n_pixels / size.prod())).astype(int)
-    shift = np.append(random.integers(size - (width, height) + 1), [0, 0])
-    part = planes[:, shift[1] : shift[1] + height, shift[0] : shift[0] + width].copy()
-    return Background(part, objects - shift, ignored - shift)
+    while background.planes[0].size > 4 * max(n_pixels, 1):
+        background = background.halved()
+    if background.planes[0].size <= n_pixels:
+        return background
+    size = background.size
+    own = np.ceil(size * np.sqrt(n_pixels / size.prod())).astype(int)
+    part = background.part(random.integers(size - own + 1), own)
+    return part._replace(planes=part.planes.copy())
 
 
 def near_misses(
@@ -122,12 +149,10 @@ def in_even_pieces(backgrounds: Sequence[Background], window: tuple[int, int]) -
 
 
 def _pieces(background: Background, longest: int) -> Iterator[Background]:
-    planes, objects, ignored = background
-    rows, columns = (np.linspace(0, n, -(-n // longest) + 1).astype(int) for n in planes.shape[1:])
+    columns, rows = (np.linspace(0, n, -(-n // longest) + 1).astype(int) for n in background.size)
     for top, bottom in pairwise(rows):
         for left, right in pairwise(columns):
-            piece, shift = planes[:, top:bottom, left:right], np.array([left, top, 0, 0])
-            yield Background(np.ascontiguousarray(piece), objects - shift, ignored - shift)
+            yield background.part((left, top), (right - left, bottom - top))
 
 
 def _runs(images: list[np.ndarray], width: int) -> Iterator[list[np.ndarray]]:

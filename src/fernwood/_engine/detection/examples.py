@@ -14,6 +14,7 @@ _SHIFT = 1.0  # pixels of the window: the scanner's step is 2
 _GROWTH = 0.06  # half of the scanner's usual step from size to size, and a little more
 _STRETCH = 0.03
 _ROTATION = np.radians(6)  # the standard deviation, for a square; long objects turn less
+_CUT_SHARE, _MOST_CUT = 0.08, 0.27  # of the views; of a side
 _VIEWS_PER_JOB = 1024
 
 
@@ -35,24 +36,26 @@ class CropShape(NamedTuple):
     def size(self) -> np.ndarray:
         return self.inner + 2 * self.margin
 
-    def crop(self, planes: np.ndarray, box: np.ndarray) -> np.ndarray:
+    def crop(self, planes: np.ndarray, box: np.ndarray, is_scene: bool = False) -> np.ndarray:
         """The crop around a box, which keeps its area but takes the window's aspect ratio.
 
-        Beyond its border the image is mirrored.
+        Past its border a scene is repeated, as in a scan. Any other image is mirrored.
         """
-        ratio = np.sqrt(box[2] * box[3] / self.inner.prod())
-        centre, reach = box[:2] + box[2:] / 2, self.size * ratio / 2 + 1
+        ratio, size = np.sqrt(box[2] * box[3] / self.inner.prod()), self.size
+        centre, reach = box[:2] + box[2:] / 2, size * ratio / 2 + 1
         low, high = np.floor(centre - reach).astype(int), np.ceil(centre + reach).astype(int)
+        inside = _repeated if is_scene else _mirrored
         rows, columns = (
-            _mirrored(np.arange(low[axis], high[axis]), planes.shape[2 - axis]) for axis in (1, 0)
+            inside(np.arange(low[axis], high[axis]), planes.shape[2 - axis]) for axis in (1, 0)
         )
-        part, scales = planes[:, rows[:, None], columns], np.ones(2)
+        part = planes[:, rows, columns.min() : columns.max() + 1].take(columns - columns.min(), 2)
+        scales = np.ones(2)
         while ratio * scales.min() >= 2:
             part = halved(part)
             scales = part.shape[:0:-1] / (high - low)
         matrix = np.diag([*(ratio * scales), 1])
-        matrix[:2, 2] = (centre - low - ratio * (self.size - 1) / 2) * scales - 0.5
-        return warped_views(part, matrix[None], tuple(self.size))[0]
+        matrix[:2, 2] = (centre - low - ratio * (size - 1) / 2) * scales - 0.5
+        return warped_views(part, matrix[None], tuple(size))[0]
 
 
 class ExampleCrops(NamedTuple):
@@ -60,6 +63,8 @@ class ExampleCrops(NamedTuple):
     crops: np.ndarray  # (planes, n, height, width) uint8
     augment: bool
     mirror: bool
+    are_cut: bool = False  # some views are, as if by the frame
+    repeats: np.ndarray | None = None  # how often each is shown, so that rare classes count
 
     @property
     def n_objects(self) -> int:
@@ -71,10 +76,12 @@ class ExampleCrops(NamedTuple):
         return self.n_objects * (1 + self.mirror) * (1e9 if self.augment else 1)
 
     def views(self, count: int, random: np.random.Generator, n_threads: int) -> np.ndarray:
-        """Up to `count` patches, which show every object about equally often."""
+        """Up to `count` patches, which show every object about as often as its repeats."""
         numbers = np.arange(int(min(count, self.n_views)))
-        rounds, places = np.divmod(numbers, max(self.n_objects, 1))
-        objects = random.permutation(self.n_objects)[places]
+        has_repeats = self.augment and self.repeats is not None
+        shown = np.repeat(np.arange(self.n_objects), self.repeats if has_repeats else 1)
+        rounds, places = np.divmod(numbers, max(len(shown), 1))
+        objects = random.permutation(shown)[places]
         flips = np.where(self.mirror & ((rounds + objects) % 2 == 1), -1, 1)
         matrices, window = self._matrices(objects, flips, random), self.crop_shape.window
         stack = self.crops.reshape(len(self.crops), -1, self.crop_shape.size[0])
@@ -85,6 +92,8 @@ class ExampleCrops(NamedTuple):
             part = slice(job[0], job[0] + _VIEWS_PER_JOB)
             views = warped_views(stack, matrices[part], window)
             patches[part] = retouched(views, job[1]) if self.augment else views
+            if self.augment and self.are_cut:
+                cut_some(patches[part], job[1])
 
         run_all(work, list(zip(firsts, random.spawn(len(firsts)), strict=True)), n_threads)
         return patches
@@ -118,6 +127,19 @@ class ExampleCrops(NamedTuple):
         centres = np.einsum("nij,nj->ni", matrices[:, :2, :2], (window - 1) / 2 + shifts)
         matrices[:, :2, 2] = (size - 1) / 2 - centres + np.outer(objects, [0, size[1]])
         return matrices
+
+
+def cut_some(patches: np.ndarray, random: np.random.Generator) -> None:
+    """Repeat a line out to one side of some (n, planes, height, width), as past an image's border."""
+    for index in np.flatnonzero(random.random(len(patches)) < _CUT_SHARE):
+        for side in random.integers(4, size=1 + (random.random() < 0.4)):
+            turned = np.rot90(patches[index], side, (1, 2))
+            count = int(random.uniform(0.05, _MOST_CUT) * turned.shape[1])
+            turned[:, :count] = turned[:, count, None]
+
+
+def _repeated(places: np.ndarray, length: int) -> np.ndarray:
+    return places.clip(0, length - 1)
 
 
 def _mirrored(places: np.ndarray, length: int) -> np.ndarray:

@@ -50,6 +50,19 @@ def most_covered(these: np.ndarray, those: np.ndarray) -> np.ndarray:
     return largest
 
 
+def clipped(boxes: np.ndarray, size: np.ndarray) -> np.ndarray:
+    """The parts that lie in an image of (width, height)."""
+    low, high = boxes[:, :2].clip(0, size), (boxes[:, :2] + boxes[:, 2:]).clip(0, size)
+    return np.hstack([low, high - low])
+
+
+def transform_boxes(boxes: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+    """Boxes of the same size, with their centres moved by a 3x3 affine matrix."""
+    halves = boxes[:, 2:] / 2 - 0.5
+    centres = np.einsum("ij,nj->ni", matrix[:2, :2], boxes[:, :2] + halves) + matrix[:2, 2]
+    return np.hstack([centres - halves, boxes[:, 2:]])
+
+
 def areas(boxes: np.ndarray) -> np.ndarray:
     return boxes[:, 2] * boxes[:, 3]
 

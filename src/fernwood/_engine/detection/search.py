@@ -1,4 +1,5 @@
-"""The multi-scale search for objects: every size at every angle, then non-maximum suppression."""
+"""The multi-scale search for objects: proposals of every size at every angle, the second stage,
+and non-maximum suppression."""
 
 import math
 from collections.abc import Sequence
@@ -8,15 +9,16 @@ import numpy as np
 
 from ..imaging.resize import halved
 from ..imaging.warp import turning, warped_views
-from .nms import non_max_suppression
+from .nms import non_max_suppression, transform_boxes
 
 DEFAULT_SCALE_FACTOR = 1.1
+COARSE_SCALE_FACTOR = 1.2  # is enough before a second stage
 MOST_LEVELS = 10_000
 _SMALLEST_SCALE = 0.5  # an image is enlarged at most twice
 
 
 class SearchRange(NamedTuple):
-    """The sizes, as (width, height), and angles to try. The default `min_size` is the window."""
+    """The sizes, as (width, height), and angles to try. None is the detector's own choice."""
 
     min_size: tuple[float, float] | None = None
     max_size: tuple[float, float] = (math.inf, math.inf)
@@ -24,8 +26,43 @@ class SearchRange(NamedTuple):
     angles: Sequence[float] = (0.0,)
 
 
+class Proposals(NamedTuple):
+    boxes: np.ndarray
+    scores: np.ndarray  # positive
+    windows: np.ndarray  # the number of the one that found each
+
+    @classmethod
+    def of(cls, by_window: Sequence[tuple[np.ndarray, np.ndarray]]) -> "Proposals":
+        boxes, scores = zip(*by_window, strict=True)
+        windows = np.repeat(np.arange(len(scores)), list(map(len, scores)))
+        return cls(np.concatenate(boxes), np.concatenate(scores), windows)
+
+    def take(self, chosen: np.ndarray) -> "Proposals":
+        return Proposals(*(part[chosen] for part in self))
+
+
+class Proposer(Protocol):
+    """The first stage: finds objects of its windows' sizes in an image pyramid."""
+
+    @property
+    def windows(self) -> Sequence[tuple[int, int]]: ...
+
+    @property
+    def n_planes(self) -> int: ...
+
+    def proposals(
+        self,
+        planes: np.ndarray,
+        scales: np.ndarray,
+        is_used: np.ndarray,
+        scale_factor: float,
+        n_threads: int,
+    ) -> Proposals:
+        """`is_used`, as (scales, windows), says which windows look at which scales."""
+
+
 class Detector(Protocol):
-    """A cascade or a Hough forest: finds objects of its window's size in an image pyramid."""
+    """What finds the objects of one window, as a Hough forest does."""
 
     @property
     def window(self) -> tuple[int, int]: ...
@@ -39,16 +76,58 @@ class Detector(Protocol):
         """Boxes in the image, and their positive scores."""
 
 
-def detect(
-    detector: Detector, planes: np.ndarray, search: SearchRange, n_threads: int
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The boxes, scores and angles of all candidates in a (planes, height, width) image."""
-    size = np.array(planes.shape[:0:-1])
-    found = [_at_angle(detector, planes, search, angle, n_threads) for angle in search.angles]
-    boxes, scores, angles = map(np.concatenate, zip(*found, strict=True))
-    kept = non_max_suppression(boxes, scores)
-    whole = _in_whole_pixels(boxes[kept], angles[kept] % 360 == 0, size, search)
-    return whole, scores[kept], angles[kept]
+class InTurn:
+    """A `Proposer` that asks a detector for each window."""
+
+    def __init__(self, detectors: Sequence[Detector]) -> None:
+        self._detectors, self.windows = detectors, [one.window for one in detectors]
+        self.n_planes = max(one.n_planes for one in detectors)
+
+    def proposals(
+        self,
+        planes: np.ndarray,
+        scales: np.ndarray,
+        is_used: np.ndarray,
+        scale_factor: float,
+        n_threads: int,
+    ) -> Proposals:
+        return Proposals.of(
+            [
+                one.candidates(planes[: one.n_planes], scales[own], scale_factor, n_threads)
+                if own.any()
+                else (np.empty((0, 4)), np.empty(0))
+                for one, own in zip(self._detectors, is_used.T, strict=True)
+            ]
+        )
+
+
+def propose(
+    proposer: Proposer,
+    planes: np.ndarray,
+    search: SearchRange,
+    spans: np.ndarray | None,
+    n_threads: int,
+    size: np.ndarray | None = None,
+) -> Proposals:
+    """`spans` has each window's least and greatest scale, for where `search` leaves them open.
+
+    `size` is that of the image, if `planes` is a turned view of it.
+    """
+    size = np.array(planes.shape[:0:-1]) if size is None else size
+    limits = np.array(
+        [
+            _scale_limits(window, size, search, None if spans is None else spans[at])
+            for at, window in enumerate(proposer.windows)
+        ]
+    )
+    smallest, step = limits[:, 0].min(), search.scale_factor
+    scales = smallest * step ** np.arange(n_scales(step, limits[:, 1].max() / smallest), dtype=float)
+    is_used = (scales[:, None] * math.sqrt(step) > limits[:, 0]) & (
+        scales[:, None] <= limits[:, 1] * (1 + 1e-6)
+    )
+    if not (is_used.any() and planes.size):
+        return Proposals(np.empty((0, 4)), np.empty(0), np.empty(0, np.int64))
+    return proposer.proposals(planes[: proposer.n_planes], scales, is_used, step, n_threads)
 
 
 def n_scales(scale_factor: float, span: float) -> int:
@@ -77,45 +156,23 @@ def octaves_of(
 
 def scales_of(window: tuple[int, int], size: np.ndarray, search: SearchRange) -> np.ndarray:
     """The factors by which to shrink an image of `size` so that the objects fit the window."""
-    smallest = max(*np.divide(search.min_size or window, window), _SMALLEST_SCALE)
-    largest = min(np.minimum(search.max_size, size.max()) / window)
-    if search.min_size is None and _SMALLEST_SCALE <= min(np.divide(search.max_size, window)) < 1:
-        smallest = largest
+    smallest, largest = _scale_limits(window, size, search, None)
     count = n_scales(search.scale_factor, largest / smallest)
     return smallest * search.scale_factor ** np.arange(count, dtype=np.float64)
 
 
-def _at_angle(
-    detector: Detector, planes: np.ndarray, search: SearchRange, angle: float, n_threads: int
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    size, matrix = np.array(planes.shape[:0:-1]), np.eye(3)
-    scales = scales_of(detector.window, size, search)
-    if not (len(scales) and planes.size):
-        return np.empty((0, 4)), np.empty(0), np.empty(0)
-    if angle % 360:
-        matrix, view_size = turning(size, angle)
-        planes = warped_views(planes, matrix[None], view_size)[0]
-    boxes, scores = detector.candidates(planes, scales, search.scale_factor, n_threads)
-    boxes = transform_boxes(boxes, matrix)
-    centres = boxes[:, :2] + boxes[:, 2:] / 2
-    is_inside = ((centres >= 0) & (centres <= size)).all(axis=1)
-    return boxes[is_inside], scores[is_inside], np.full(is_inside.sum(), float(angle))
-
-
-def transform_boxes(boxes: np.ndarray, matrix: np.ndarray) -> np.ndarray:
-    """Boxes of the same size, with their centres moved by a 3x3 affine matrix."""
-    halves = boxes[:, 2:] / 2 - 0.5
-    centres = np.einsum("ij,nj->ni", matrix[:2, :2], boxes[:, :2] + halves) + matrix[:2, 2]
-    return np.hstack([centres - halves, boxes[:, 2:]])
-
-
-def _in_whole_pixels(
-    boxes: np.ndarray, is_upright: np.ndarray, size: np.ndarray, search: SearchRange
-) -> np.ndarray:
-    """Upright boxes end at the image's border. All keep to the size limits."""
-    low, high = boxes[:, :2].copy(), boxes[:, :2] + boxes[:, 2:]
-    low[is_upright], high[is_upright] = low[is_upright].clip(0), np.minimum(high[is_upright], size)
-    sizes = np.rint(high - low).clip(np.ceil(search.min_size or 1), np.floor(search.max_size))
-    corners = np.rint((low + high - sizes) / 2)
-    corners[is_upright] = np.minimum(corners, size - sizes)[is_upright].clip(0)
-    return np.hstack([corners, sizes]).astype(np.int32)
+def _scale_limits(
+    window: tuple[int, int], size: np.ndarray, search: SearchRange, span: np.ndarray | None
+) -> tuple[float, float]:
+    """A `min_size` takes the place of the whole span, and a `max_size` of its upper end."""
+    asked = min(np.divide(search.max_size, window))
+    if search.min_size:
+        smallest = max(np.divide(search.min_size, window))
+    else:
+        smallest = 1.0 if span is None else span[0]
+        smallest = asked if _SMALLEST_SCALE <= asked < smallest else smallest
+    if span is None:
+        return max(smallest, _SMALLEST_SCALE), min(asked, size.max() / max(window))
+    is_open = search.min_size is None and asked == math.inf
+    largest = min(span[1] if is_open else asked, 1.5 * size.max() / max(window))  # it may be cut
+    return max(smallest, _SMALLEST_SCALE), largest

@@ -38,13 +38,6 @@ def stage_of(
     return _of_full_trees(pool.window, picked(pool.features, chosen), tests, leaves, thresholds)
 
 
-def joined(first: Cascade, second: Cascade) -> Cascade:
-    second = second._replace(node_features=second.node_features + len(first.features[0]))
-    features = map(np.concatenate, zip(first.features, second.features, strict=True))
-    arrays = map(np.concatenate, zip(first[2:], second[2:], strict=True))
-    return Cascade(first.window, type(first.features)(*features), *arrays)
-
-
 def shortened(cascade: Cascade, n_trees: int) -> Cascade:
     """The first trees of a cascade that was trained here, and so has a feature for each node."""
     n_stages = int(np.searchsorted(cascade.stage_sizes.cumsum(), n_trees)) + 1

@@ -37,6 +37,8 @@ class NegativeMiner:
     most_windows: float  # to examine in one call
     n_threads: int
     check_time: Callable[[], None]  # raises when time is up
+    scale_span: tuple[float, float] | None = None  # that the detector will scan, if it is known
+    finds_cut: bool = False
 
     def mine(
         self,
@@ -80,11 +82,13 @@ class NegativeMiner:
         random: np.random.Generator,
     ) -> MinedNegatives:
         view, cascade = background.view(number, self.augment, random), scanner.cascade
+        least, most = np.multiply(self.scale_span or (0.8, np.inf), background.zoom)
         # New scales each time, so that no window is met twice.
         span = min(np.divide(view.planes.shape[:0:-1], cascade.window))
-        smallest = min(0.8, span) * _SCALE_FACTOR ** random.uniform(0 if span > 1 else -1, span > 1)
-        scales = smallest * _SCALE_FACTOR ** np.arange(n_scales(_SCALE_FACTOR, span / smallest))
-        pyramid = pyramid_of(view.planes, cascade, scales, is_coarse=True)
+        smallest = min(max(least, 0.4) / 1.1 if self.scale_span else 0.8, span) * _SCALE_FACTOR ** random.uniform(0 if span > 1 else -1, span > 1)
+        count = n_scales(_SCALE_FACTOR, min(span, max(most, smallest)) / smallest)
+        scales, windows = smallest * _SCALE_FACTOR ** np.arange(count), np.array([cascade.window])
+        pyramid = pyramid_of(view.planes, windows, scales, is_coarse=True, finds_cut=self.finds_cut)
         levels = _some_of(pyramid.levels, enough, random)
         hits = scanner.scan([source[: cascade.n_planes] for source in pyramid.sources], levels, 1)
         tried = random.permutation(len(hits.scores))[: 4 * quota]

@@ -12,16 +12,16 @@ import numpy as np
 from ...arrays import require
 from ...detection.backgrounds import Dataset, near_misses
 from ...detection.examples import ExampleCrops
-from ..structure import MOST_NODES, MOST_STAGES, Cascade
+from ..structure import MOST_NODES, MOST_STAGES, Cascade, joined
 from . import pools
-from .assembly import accept_all, joined, shortened, stage_of
+from .assembly import accept_all, shortened, stage_of
 from .learner import CascadeTreeLearner
 from .mining import NegativeMiner
 from .params import CascadeParams
 from .patches import BLOCK, bin_features, evaluate_patches
 from .stage import NEGATIVE, POSITIVE, StageBooster
 
-_FIRST_SOFT_STAGE = 4  # trees; each stage has half as many again as the last
+_FIRST_SOFT_STAGE = 4  # trees
 _SMALL_SOFT_STAGES = 5  # may reject nothing yet, and still add to the sum
 _NEAR_MISSES = 0.15  # mosaics of examples for each background
 _VIEWS_OF_HELD_OUT = 8
@@ -42,6 +42,7 @@ class StageRecord(NamedTuple):
     false_alarm_rate: float
     acceptance: float  # the share of background windows that passed the stages before
     held_out_hit_rate: float | None  # through all stages so far
+    held_out_precision: float | None = None  # their average precision on held-out scenes
 
 
 class TrainingState(NamedTuple):
@@ -67,7 +68,9 @@ class CascadeTrainer:
         seed: int,
         n_threads: int,
         check_time: Callable[[], None],
+        space: np.ndarray,
     ) -> None:
+        """`space` holds the coded features. It is reused, since fresh memory is slow to clear."""
         self._examples, self._held_out, self._params = training.examples, held_out, params
         self._seed, self._n_threads, self._check_time = seed, n_threads, check_time
         self._window, self._n_planes = held_out.crop_shape.window, len(held_out.crops)
@@ -76,10 +79,9 @@ class CascadeTrainer:
         backgrounds = [*training.backgrounds, *near_misses(training.examples, n_mosaics, random)]
         most_windows = params.n_negatives * params.windows_per_negative
         self._miner = NegativeMiner(
-            backgrounds, held_out.augment, most_windows, n_threads, check_time
+            backgrounds, held_out.augment, most_windows, n_threads, check_time, training.scale_span, held_out.are_cut
         )
-        # One buffer for all stages: the system takes long to clear fresh memory.
-        self._space = np.empty(params.pool_size * params.most_rows, np.uint8)
+        self._space = space
 
     def first_state(self) -> TrainingState:
         return TrainingState(None, np.empty((0, self._n_planes, *self._window[::-1]), np.uint8))
@@ -119,7 +121,7 @@ class CascadeTrainer:
         learner, seed = CascadeTreeLearner(codes, depth, *sampling), int(random.integers(2**63))
         booster = StageBooster(learner, roles, params, seed, self._check_time)
         if pool.is_soft:
-            n_trees = min(round(_FIRST_SOFT_STAGE * 1.5 ** min(number, 30)), params.stage_size)
+            n_trees = min(round(_FIRST_SOFT_STAGE * params.growth ** min(number, 30)), params.stage_size)
             _, scores = evaluate_patches(so_far, patches, self._n_threads)
             run, thresholds, passes = booster.soft_stage(scores, n_trees)
         else:

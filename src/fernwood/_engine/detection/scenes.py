@@ -1,0 +1,65 @@
+"""Annotated scenes within a memory limit, and close-ups of their objects."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from .backgrounds import Background, Dataset
+from .nms import areas
+
+_CONTEXT = 0.6  # of an object's size, on each side of its close-up
+_LARGEST_SIDE = 72  # of the object in a close-up
+CLOSE_UP_PIXELS = 15_000  # about, if the object is large
+_SMALL_SIDE = 24  # a scene is not halved if objects would get smaller
+
+
+class SceneSet(NamedTuple):
+    """The training data or the held-out data of a detector."""
+
+    datasets: Sequence[Dataset]  # one for each window
+    scenes: Sequence[Background]  # with objects or without
+    close_ups: Sequence[Background]  # each of its first object; only for a second stage
+
+    @property
+    def n_objects(self) -> int:
+        return sum(one.examples.n_objects for one in self.datasets)
+
+    @property
+    def has_boxes(self) -> bool:
+        return any(len(scene.objects) for scene in self.scenes)
+
+
+def close_up(scene: Background, index: int) -> Background:
+    """An object with its surroundings. It comes first among the objects there."""
+    box, order = scene.objects[index], np.roll(np.arange(len(scene.objects)), -index)
+    reach = _CONTEXT * np.maximum(box[2:], np.sqrt(box[2] * box[3]))
+    low = np.floor(box[:2] - reach).astype(int).clip(0)
+    high = np.ceil(box[:2] + box[2:] + reach).astype(int)
+    part = scene._replace(objects=scene.objects[order], classes=scene.classes[order])
+    part = part.part(low, high - low)
+    while areas(part.objects)[0] > _LARGEST_SIDE**2:
+        part = part.halved()
+
+    def touches(boxes: np.ndarray) -> np.ndarray:
+        return ((boxes[:, :2] < part.size) & (boxes[:, :2] + boxes[:, 2:] > 0)).all(axis=1)
+
+    near, ignored = touches(part.objects), part.ignored[touches(part.ignored)]
+    return Background(part.planes.copy(), part.objects[near], ignored, part.classes[near], part.zoom)
+
+
+def reduced(
+    scene: Background, n_pixels: float, least_side: float, random: np.random.Generator
+) -> Background:
+    """Within `n_pixels`: halved while its objects stay clear, and then cut around one of them."""
+    while scene.planes[0].size > n_pixels and least_side * scene.zoom / 2 >= _SMALL_SIDE:
+        scene = scene.halved()
+    while scene.planes[0].size > n_pixels and 2 * areas(scene.objects).min() > n_pixels:
+        scene = scene.halved()
+    if scene.planes[0].size <= n_pixels:
+        return scene
+    size = np.ceil(scene.size * np.sqrt(n_pixels / scene.size.prod())).astype(int)
+    box = random.choice(scene.objects)
+    corner = box[:2] + (box[2:] - size) * random.random(2)
+    part = scene.part(corner.clip(0, scene.size - size).astype(int), size)
+    return part._replace(planes=part.planes.copy())
