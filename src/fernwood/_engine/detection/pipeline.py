@@ -1,0 +1,98 @@
+"""A whole detection: proposals at every size and angle, the second stage, and suppression."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ..imaging.warp import turning, warped_views
+from .nms import clipped, non_max_suppression, suppressed_by_class, transform_boxes
+from .search import Proposer, SearchRange, propose
+from .second_stage.refiner import Refined, SecondStage
+from .shapes import sides_of
+
+_SIZE_SLACK = 1.25  # a refined box that misses the size limits by more is dropped
+
+
+class Candidates(NamedTuple):
+    boxes: np.ndarray
+    scores: np.ndarray
+    angles: np.ndarray
+    classes: np.ndarray
+    evidence: np.ndarray  # as in `Refined`; without a second stage, the log of the score alone
+
+    def take(self, chosen: np.ndarray) -> "Candidates":
+        return Candidates(*(part[chosen] for part in self))
+
+
+class Pipeline(NamedTuple):
+    proposer: Proposer
+    second_stage: SecondStage | None = None
+    scale_spans: np.ndarray | None = None  # (windows, 2): the least and greatest scale to scan
+    class_spans: np.ndarray | None = None  # (classes, 2): the least and greatest side of a box
+
+    @property
+    def n_planes(self) -> int:
+        return max(self.proposer.n_planes, self.second_stage.n_planes if self.second_stage else 1)
+
+    def zoomed(self, zoom: float) -> "Pipeline":
+        """For images that are shrunk by `zoom`."""
+        scales, sides = (one if one is None else one * zoom for one in self[2:])
+        return self._replace(scale_spans=scales, class_spans=sides)
+
+    def detect(self, planes: np.ndarray, search: SearchRange, n_threads: int) -> Candidates:
+        """All candidates in a (planes, height, width) image, best first, in whole pixels."""
+        size = np.array(planes.shape[:0:-1])
+        parts = [self._at_angle(planes, search, angle, n_threads) for angle in search.angles]
+        found = Candidates(*map(np.concatenate, zip(*parts, strict=True)))
+        if self.second_stage:
+            found = found.take(self._fits(found, search))
+            is_upright = found.angles % 360 == 0
+            found.boxes[is_upright] = clipped(found.boxes[is_upright], size)
+            found = found.take(suppressed_by_class(found.boxes, found.scores, found.classes))
+        else:
+            found = found.take(non_max_suppression(found.boxes, found.scores))
+        whole = _in_whole_pixels(found.boxes, found.angles % 360 == 0, size, search)
+        return found._replace(boxes=whole)
+
+    def _at_angle(
+        self, planes: np.ndarray, search: SearchRange, angle: float, n_threads: int
+    ) -> Candidates:
+        size, matrix = np.array(planes.shape[:0:-1]), np.eye(3)
+        if angle % 360 and planes.size:
+            matrix, view_size = turning(size, angle)
+            planes = warped_views(planes, matrix[None], view_size)[0]
+        proposals = propose(self.proposer, planes, search, self.scale_spans, n_threads, size)
+        if self.second_stage:
+            refined = self.second_stage.refine(planes, proposals, n_threads)
+            scores = 1 / (1 + np.exp(-self.second_stage.log_odds(refined).clip(-700)))
+        else:
+            scores = proposals.scores
+            refined = Refined(proposals.boxes, 0 * proposals.windows, np.log(scores)[:, None])
+        boxes = transform_boxes(refined.boxes, matrix)
+        centres = boxes[:, :2] + boxes[:, 2:] / 2
+        found = Candidates(boxes, scores, np.full(len(boxes), float(angle)), *refined[1:])
+        return found.take(((centres >= 0) & (centres <= size)).all(axis=1))
+
+    def _fits(self, found: Candidates, search: SearchRange) -> np.ndarray:
+        """Within the sizes asked for, and where none were, within those of its class."""
+        sizes = found.boxes[:, 2:]
+        fits = (sizes * _SIZE_SLACK >= (search.min_size or 1)) & (sizes / _SIZE_SLACK <= search.max_size)
+        if self.class_spans is None or search.min_size:
+            return fits.all(axis=1)
+        (least, most), sides = self.class_spans[found.classes].T, sides_of(sizes)
+        if min(search.max_size) < math.inf:
+            least, most = np.where(least < min(search.max_size), least, 0), math.inf
+        return fits.all(axis=1) & (sides >= least) & (sides <= most)
+
+
+def _in_whole_pixels(
+    boxes: np.ndarray, is_upright: np.ndarray, size: np.ndarray, search: SearchRange
+) -> np.ndarray:
+    """Upright boxes end at the image's border. All keep to the size limits."""
+    low, high = boxes[:, :2].copy(), boxes[:, :2] + boxes[:, 2:]
+    low[is_upright], high[is_upright] = low[is_upright].clip(0), np.minimum(high[is_upright], size)
+    sizes = np.rint(high - low).clip(np.ceil(search.min_size or 1), np.floor(search.max_size))
+    corners = np.rint((low + high - sizes) / 2)
+    corners[is_upright] = np.minimum(corners, size - sizes)[is_upright].clip(0)
+    return np.hstack([corners, sizes]).astype(np.int32)
