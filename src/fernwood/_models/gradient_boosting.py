@@ -12,13 +12,11 @@ from .._data.targets import Targets
 from .._engine.arrays import narrowed, require, starts_of, widened
 from .._engine.gradient_boosting.encoding import Encoder
 from .._engine.ranks import Matrix
-from .._engine.trees.leaves import Votes
 from .._engine.trees.structure import Splits
 from .._engine.trees.tree import Tree, trees_from_state, trees_to_state
-from .._parameters import number
 from .base import Lookup, TableModel
-from .links import Link
-from .tree_ensemble import TreeEnsemble
+from .links import Link, log_softmax
+from .tree_ensemble import TreeEnsemble, boosted_votes, central_quantiles, checked_quantiles
 
 MOST_ENCODED_CLASSES = 8  # the commonest have a share in the encoding of a category
 _LINKS = {"identity": Link.IDENTITY, "log": Link.EXP}
@@ -32,15 +30,7 @@ class Rounds(NamedTuple):
     intercept: np.ndarray  # (n_scores,)
 
     def ensemble(self, schema: Schema, targets: Targets, link: Link) -> TreeEnsemble:
-        most, n_scores = max(len(tree.leaves.n_rows) for tree in self.trees), len(self.intercept)
-        ones, columns = (
-            np.ones(most, np.int32),
-            np.arange(n_scores, dtype=np.int32).repeat(most).reshape(n_scores, -1),
-        )
-        votes = [
-            Votes(ones[: len(values)], columns[index % n_scores, : len(values)], values)
-            for index, values in enumerate(tree.leaves.values(1)[:, 0] for tree in self.trees)
-        ]
+        votes = boosted_votes(self.trees, np.arange(len(self.trees)) % len(self.intercept))
         return TreeEnsemble(
             schema, targets, self.trees, leaf_votes=votes, intercept=self.intercept, link=link
         )
@@ -164,12 +154,15 @@ class GradientBoostingModel(TableModel):
     def scores(self, X: Any) -> np.ndarray:
         return self.tree_ensemble().scores(self.extended(X))
 
-    def predict(self, X: Any) -> np.ndarray:
+    def raw_predict(self, X: Any) -> np.ndarray:
         return self.tree_ensemble().predict_matrix(self.extended(X))
 
-    def predict_proba(self, X: Any) -> np.ndarray:
+    def raw_proba(self, X: Any) -> np.ndarray:
         trees = self.tree_ensemble()
         return trees.scores(self.extended(X), trees.apply_link)
+
+    def raw_log_proba(self, X: Any) -> np.ndarray:
+        return log_softmax(self.link.logits(self.scores(X)))
 
     def decisions(self, scores: np.ndarray) -> np.ndarray:
         return scores[:, 0] if scores.shape[1] == 1 else scores
@@ -182,19 +175,20 @@ class GradientBoostingModel(TableModel):
     def staged_predict(self, X: Any, counts: Sequence[int]) -> Iterator[np.ndarray]:
         return map(self.tree_ensemble().predictions_of, self.staged_scores(X, counts))
 
+    def staged_estimates(self, X: Any, counts: Sequence[int]) -> Iterator[np.ndarray]:
+        return map(self.tree_ensemble().apply_link, self.staged_scores(X, counts))
+
     @property
     def has_intervals(self) -> bool:
         return self.spread is not None
 
     def predict_quantiles(self, X: Any, quantiles: Any) -> np.ndarray:
-        spread, shares = self.spread, np.asarray(quantiles, np.float64)
+        spread, shares = self.spread, checked_quantiles(quantiles)
         if spread is None:
             raise ValueError(
                 "This model has no held-out errors to take quantiles from; fit it with "
                 "quantiles=True, on 30 rows or more."
             )
-        if shares.ndim > 1 or not ((shares >= 0) & (shares <= 1)).all():
-            raise ValueError(f"quantiles must be numbers from 0 to 1; got {quantiles!r}.")
         trees, matrix = self.tree_ensemble(), self.extended(X)
         predicted, schema = trees.predict_matrix(matrix), numeric_schema([*trees.schema.labels, ""])
         of_sizes = self._on_threads(
@@ -206,9 +200,7 @@ class GradientBoostingModel(TableModel):
             return np.clip((predicted + np.multiply.outer(errors, sizes)).T, *spread.bounds)
 
     def predict_interval(self, X: Any, coverage: float) -> np.ndarray:
-        if not number(0, 1).accepts(coverage):
-            raise ValueError(f"coverage must be a share such as 0.9; got {coverage!r}.")
-        return self.predict_quantiles(X, [(1 - coverage) / 2, (1 + coverage) / 2])
+        return self.predict_quantiles(X, central_quantiles(coverage))
 
     def importances(self) -> np.ndarray:
         trees = self.tree_ensemble()

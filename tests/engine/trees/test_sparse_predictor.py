@@ -59,10 +59,10 @@ def test_votes_are_those_of_the_dense_table_to_the_bit(either_way, monkeypatch, 
     assert np.array_equal(ours.predict_proba(X), expected.predict_proba(dense))
     assert np.array_equal(ours.oob_decision_function_, expected.oob_decision_function_)
     stages = [
-        list(ours._model.staged_out_of_bag(rows, np.arange(1000), [4, 9, 30]))
+        [shares for shares, _ in ours._model.staged_out_of_bag(rows, np.arange(1000), [4, 9, 30])]
         for rows in (X, dense)
     ]
-    assert np.array_equal(*stages)
+    assert np.array_equal(*stages, equal_nan=True)
 
 
 def test_a_model_is_freed_without_the_garbage_collector():
