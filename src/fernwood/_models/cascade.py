@@ -6,7 +6,7 @@ from typing import Any, Self
 
 from .._engine.arrays import require
 from .._engine.cascade.scanner import Scanner
-from .._engine.cascade.structure import Cascade
+from .._engine.cascade.structure import Cascade, check, joined
 from .detector import DetectorModel
 
 _OPENCV_THRESHOLD = 2.5  # about as strict as OpenCV's default of three neighbours
@@ -15,13 +15,14 @@ _OPENCV_THRESHOLD = 2.5  # about as strict as OpenCV's default of three neighbou
 @dataclass(frozen=True, eq=False)
 class CascadeModel(DetectorModel):
     cascade: Cascade
+    others: tuple[Cascade, ...] = ()  # of further windows
     threshold: float = field(default=_OPENCV_THRESHOLD, kw_only=True)
 
     noun = "CascadeDetector"
 
     @functools.cached_property
-    def detector(self) -> Scanner:
-        return Scanner(self.cascade)
+    def proposer(self) -> Scanner:
+        return Scanner(self.cascade, others=self.others, finds_cut=bool(self.second_stage))
 
     @property
     def features(self) -> str:
@@ -30,14 +31,20 @@ class CascadeModel(DetectorModel):
     def sizes(self) -> dict[str, int]:
         # In a soft cascade's arrays every tree is a stage, so count those of training.
         n_stages = len(self.training["stages"] if self.training else self.cascade.stage_sizes)
-        n_trees, n_nodes = len(self.cascade.tree_sizes), len(self.cascade.tests)
+        n_trees, n_nodes = len(self.proposer.cascade.tree_sizes), len(self.proposer.cascade.tests)
         return {"n_stages": n_stages, "n_trees": n_trees, "n_nodes": n_nodes}
 
     def to_state(self) -> dict[str, Any]:
-        return {"cascade": self.cascade.to_state(), **super().to_state()}
+        others = [one.to_state() for one in self.others]
+        return {"cascade": self.cascade.to_state(), "others": others, **super().to_state()}
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
-        shared, training = cls.shared_fields(state), state["training"]
+        stored, training = [state["cascade"], *state.get("others", ())], state["training"]
+        shared = cls.shared_fields(state, len(stored))
         require(training is None or type(training["stages"]) is list, "it has no list of stages")
-        return cls(Cascade.from_state(state["cascade"]), **shared)
+        first, *others = cascades = [Cascade.from_state(one) for one in stored]
+        if others:
+            require(all(one.is_soft for one in cascades), "its windows cannot share a scan")
+            check(functools.reduce(joined, cascades))
+        return cls(first, tuple(others), **shared)

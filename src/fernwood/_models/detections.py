@@ -1,6 +1,5 @@
 """What a detector finds in an image."""
 
-import dataclasses
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, overload
@@ -88,5 +87,6 @@ class Detections:
             score, angle = float(self.scores[index]), float(self.angles[index])
             number = None if self.ids is None else int(self.ids[index])
             return Box(x, y, width, height, score, self.labels.item(index), angle, number)
-        parts: Any = (getattr(self, field.name) for field in dataclasses.fields(self))
-        return Detections(*(part if part is None else part[index] for part in parts))
+        boxes, scores, ids = self.boxes[index], self.scores[index], self.ids
+        ids = ids if ids is None else ids[index]
+        return Detections(boxes, scores, self.angles[index], self.labels[index], ids)

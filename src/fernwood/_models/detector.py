@@ -1,5 +1,6 @@
 """What cascades and Hough forests share once trained: detecting, and the record of training."""
 
+import functools
 import math
 from dataclasses import dataclass
 from numbers import Real
@@ -10,7 +11,17 @@ import numpy as np
 from .._data.images.planes import image_planes
 from .._data.images.value_range import ValueRange
 from .._engine.arrays import require
-from .._engine.detection.search import Detector, SearchRange
+from .._engine.detection.pipeline import Pipeline
+from .._engine.detection.search import (
+    COARSE_SCALE_FACTOR,
+    DEFAULT_SCALE_FACTOR,
+    SMALLEST_SCALE,
+    Proposer,
+    SearchRange,
+)
+from .._engine.detection.second_stage.refiner import SecondStage
+from .._engine.detection.shapes import MOST_WINDOWS
+from .._text import shorten
 from .base import Description, ImageModel
 from .detections import Detections
 
@@ -19,6 +30,7 @@ _MOST_ANGLES = 360
 STOP_REASONS = {
     "stages": "all stages are trained",
     "trees": "all trees are grown",
+    "held_out": "more stages did not help on the held-out scenes",
     "size": "the cascade has reached its largest size",
     "time": "the time budget is used up",
     "acceptance": "as few background windows pass as was asked",
@@ -38,35 +50,53 @@ class TrainingSummary(TypedDict):
     held_out_split: NotRequired[str | None]
     stages: NotRequired[list[dict[str, Any]]]
     stop_reason: str
+    windows: NotRequired[list[dict[str, Any]]]
+    classes: NotRequired[list[dict[str, Any]]]
     hit_rate: float | None
     false_per_megapixel: float | None
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class DetectorModel(ImageModel):
-    """A detector with its default threshold, and the scaling of its training images."""
+    """A first stage that proposes boxes, with all that both kinds of detector put after it."""
 
     threshold: float
     classes: tuple[str, ...] | tuple[int, ...] = (UNNAMED,)
     training: TrainingSummary | None = None  # a cascade from OpenCV has none
     value_range: ValueRange | None = None
+    second_stage: SecondStage | None = None
+    scale_spans: np.ndarray | None = None  # as in `Pipeline`
+    class_spans: np.ndarray | None = None
 
     kind = "detector"
     noun = "detector"
 
     @property
-    def detector(self) -> Detector:
+    def proposer(self) -> Proposer:
         raise NotImplementedError
 
     @property
     def features(self) -> str:
         raise NotImplementedError
 
+    @functools.cached_property
+    def pipeline(self) -> Pipeline:
+        return Pipeline(self.proposer, self.second_stage, self.scale_spans, self.class_spans)
+
     def planes_of(self, image: Any, channel_order: str, n_threads: int = 1) -> np.ndarray:
         """An array or a file as the (planes, height, width) bytes that the detector reads."""
         return image_planes(
-            image, self.detector.n_planes, channel_order, self.value_range, n_threads
+            image, self.pipeline.n_planes, channel_order, self.value_range, n_threads
         )
+
+    def search_range(
+        self, min_size: Any, max_size: Any, scale_factor: Any, angles: Any
+    ) -> SearchRange:
+        """The arguments of `detect`, checked. Only a plain window's width implies a height."""
+        if scale_factor is None:
+            scale_factor = COARSE_SCALE_FACTOR if self.second_stage else DEFAULT_SCALE_FACTOR
+        window = None if self.second_stage else self.proposer.windows[0]
+        return search_range(window, min_size, max_size, scale_factor, angles)
 
     def detect(
         self, image: Any, search: SearchRange, threshold: Any, channel_order: str, n_threads: int
@@ -74,16 +104,25 @@ class DetectorModel(ImageModel):
         """A `threshold` of None is the model's own."""
         least = self.threshold if threshold is None else checked_threshold(threshold)
         planes = self.planes_of(image, channel_order, n_threads)
-        boxes, scores, angles = detect(self.detector, planes, search, n_threads)
-        labels = np.array(self.classes)[np.zeros(len(boxes), int)]
-        return Detections(boxes, scores, angles, labels)[scores >= least]
+        boxes, scores, angles, classes, _ = self.pipeline.detect(planes, search, n_threads)
+        return Detections(boxes, scores, angles, np.array(self.classes)[classes])[scores >= least]
 
     def describe(self) -> Description:
-        (width, height), training = self.detector.window, self.training
+        windows, training = [list(window) for window in self.proposer.windows], self.training
+        shapes = ", ".join(f"{width}x{height}" for width, height in windows)
         rows = [
-            ("Features", f"{self.features}, in a window of {width}x{height}"),
+            ("Classes", shorten(", ".join(map(str, self.classes)), 300)),
+            (
+                "Features",
+                f"{self.features}, in {'windows' if windows[1:] else 'a window'} of {shapes}",
+            ),
+            ("Second stage", "yes" if self.second_stage else "no"),
             ("Threshold", f"{self.threshold:.4g}"),
         ]
+        sides = None
+        if self.class_spans is not None and self.scale_spans is not None:
+            sides = [_smallest_side(windows, self.scale_spans), math.ceil(self.class_spans.max())]
+            rows.append(("Sizes", "about {} to {} pixels".format(*sides)))
         if training:
             if split := training.get("split"):
                 held_out = ", with val held out" if training.get("held_out_split") else ""
@@ -94,28 +133,61 @@ class DetectorModel(ImageModel):
                 rows.append(("Held-out objects", f"{rate:.1%} of {training['n_held_out']:,} found"))
             if (rate := training["false_per_megapixel"]) is not None:
                 rows.append(("False detections", f"{rate:.2g} a held-out megapixel"))
-        facts = {"features": self.features, "window": [width, height], "threshold": self.threshold}
-        return Description(facts | self.sizes() | {"training": training}, rows)
+        facts = {"classes": list(self.classes), "features": self.features, "window": windows[0]}
+        facts |= {"windows": windows, "second_stage": bool(self.second_stage), "sides": sides}
+        facts |= {"threshold": self.threshold, **self.sizes(), "training": training}
+        return Description(facts, rows)
 
     def to_state(self) -> dict[str, Any]:
-        """Each kind of detector adds its own key."""
-        value_range = self.value_range and list(self.value_range)
-        state = {"threshold": self.threshold, "training": self.training, "value_range": value_range}
-        return state | {"classes": list(self.classes)}
+        """Each kind of detector adds its own keys."""
+        return {
+            "threshold": self.threshold,
+            "classes": list(self.classes),
+            "training": self.training,
+            "value_range": self.value_range and list(self.value_range),
+            "second_stage": self.second_stage and self.second_stage.to_state(),
+            "scale_spans": self.scale_spans,
+            "class_spans": self.class_spans,
+        }
 
     @staticmethod
-    def shared_fields(state: dict[str, Any]) -> dict[str, Any]:
-        """This class's fields, checked, for `from_state`."""
-        threshold, value_range = state["threshold"], ValueRange.from_state(state)
+    def shared_fields(state: dict[str, Any], n_windows: int) -> dict[str, Any]:
+        """This class's fields, checked, for `from_state`. Files of one class may lack the later."""
+        threshold, classes = state["threshold"], tuple(state.get("classes", [UNNAMED]))
         require(type(threshold) is float and math.isfinite(threshold), "it has no threshold")
-        classes = tuple(state.get("classes", [UNNAMED]))
         require({*map(type, classes)} in ({str}, {int}), "its classes are not names or numbers")
-        fields = {"threshold": threshold, "training": state["training"], "value_range": value_range}
-        return fields | {"classes": classes}
+        require(n_windows <= MOST_WINDOWS, "it has too many windows")
+        second = state.get("second_stage")
+        require(second or n_windows == len(classes) == 1, "it lacks its second stage")
+        return {
+            "threshold": threshold,
+            "classes": classes,
+            "training": state["training"],
+            "value_range": ValueRange.from_state(state),
+            "second_stage": SecondStage.from_state(second, n_windows, len(classes))
+            if second
+            else None,
+            "scale_spans": _spans(state.get("scale_spans"), n_windows),
+            "class_spans": _spans(state.get("class_spans"), len(classes)),
+        }
+
+
+def _spans(stored: Any, count: int) -> np.ndarray | None:
+    if stored is None:
+        return None
+    spans = np.array(stored, np.float64)
+    require(
+        spans.shape == (count, 2) and ((spans > 0) & (spans < 1e12)).all(), "its sizes are damaged"
+    )
+    return spans
+
+
+def _smallest_side(windows: list[list[int]], spans: np.ndarray) -> int:
+    return round(min(spans[:, 0].clip(SMALLEST_SCALE) * np.sqrt(np.prod(windows, axis=1))))
 
 
 def search_range(
-    window: tuple[int, int], min_size: Any, max_size: Any, scale_factor: Any, angles: Any
+    window: tuple[int, int] | None, min_size: Any, max_size: Any, scale_factor: Any, angles: Any
 ) -> SearchRange:
     """The arguments of `detect`, checked."""
     least, most = _size(min_size, window, "min_size"), _size(max_size, window, "max_size")
@@ -136,7 +208,7 @@ def checked_threshold(threshold: Any) -> float:
     return float(threshold)
 
 
-def _size(size: Any, window: tuple[int, int], name: str) -> tuple[float, float] | None:
+def _size(size: Any, window: tuple[int, int] | None, name: str) -> tuple[float, float] | None:
     """One number is a width. As in OpenCV, zeros set no limit."""
     sides = _numbers(0 if size is None else size)
     if len(sides) in (1, 2) and not sides.any():
@@ -144,7 +216,9 @@ def _size(size: Any, window: tuple[int, int], name: str) -> tuple[float, float] 
     if len(sides) not in (1, 2) or not (sides >= 1).all():
         raise ValueError(f"{name} must be a width, or a width and a height, not {size!r}.")
     sides = sides.clip(max=1e9)
-    return sides[0], sides[1] if len(sides) == 2 else sides[0] * window[1] / window[0]
+    free = 1.0 if name == "min_size" else math.inf
+    implied = sides[0] * window[1] / window[0] if window else free
+    return sides[0], sides[1] if len(sides) == 2 else implied
 
 
 def _numbers(values: Any) -> np.ndarray:

@@ -26,7 +26,7 @@ def to_opencv(detector: "CascadeDetector", path: str | os.PathLike[str]) -> None
     Raises
     ------
     ValueError
-        If the detector has channel features, which OpenCV lacks.
+        If the detector has channel features, which OpenCV lacks, or several classes.
 
     Examples
     --------
@@ -48,4 +48,6 @@ def to_opencv(detector: "CascadeDetector", path: str | os.PathLike[str]) -> None
     model = model_of(detector, CascadeModel)
     if model.features == "channels":
         raise ValueError("OpenCV has no channel features; train with features 'haar' or 'lbp'.")
+    if len(model.classes) > 1:
+        raise ValueError("OpenCV's files hold one class; train a detector for each, with label=.")
     write_cascade(model.cascade, path)

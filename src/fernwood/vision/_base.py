@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 from .._data.images.planes import is_path
 from .._docstrings import IMAGES, documented
 from .._engine.cascade.structure import LONGEST_SIDE, MOST_WINDOW_PIXELS
-from .._engine.detection.search import DEFAULT_SCALE_FACTOR
+from .._engine.detection.shapes import MOST_WINDOWS
 from .._estimator import Estimator, M
 from .._models.detections import Detections
-from .._models.detector import DetectorModel, TrainingSummary, search_range
+from .._models.detector import DetectorModel, TrainingSummary
 from .._parameters import FLAG, NONE, Rule, check_parameter, check_parameters, number, whole
 from .._runtime.threads import thread_count
 from .._settings import Settings
@@ -100,7 +100,7 @@ class BaseDetector(ImageEstimator[D]):
             The trained detector.
         """
         # Imported here, so that a program that only detects starts quickly.
-        from .._data.images.detection_set import DetectionSet
+        from .._data.images.detection_set import DetectionSet, Layout
         from .._data.images.scenes import refuse_file_options
         from .._io.annotations import read_objects
 
@@ -112,9 +112,13 @@ class BaseDetector(ImageEstimator[D]):
             )
         else:
             refuse_file_options(label=label, split=split, image_folder=image_folder)
-        given = DetectionSet.of(
-            images, boxes, labels, backgrounds, channel_order, window, self._short_side
-        )
+
+        def layout_for(n_classes: int) -> Layout:
+            if self._is_for_opencv():
+                return Layout(window, self._short_side, 1, n_classes > 1)
+            return Layout(window, self._short_side, MOST_WINDOWS, True)
+
+        given = DetectionSet.of(images, boxes, labels, backgrounds, channel_order, layout_for)
         if not self.validation_fraction:
             given = given._replace(held_out=[])
         return self._adopt(self._train(given, Path(checkpoint) if checkpoint else None))
@@ -126,7 +130,7 @@ class BaseDetector(ImageEstimator[D]):
         max_size: Any = None,
         threshold: float | None = None,
         *,
-        scale_factor: float = DEFAULT_SCALE_FACTOR,
+        scale_factor: float | None = None,
         angles: Any = None,
         channel_order: str = "rgb",
     ) -> Detections:
@@ -145,7 +149,7 @@ class BaseDetector(ImageEstimator[D]):
             The `boxes` (n, 4) as x, y, width and height, with their `scores`, `labels` and
             `angles`, best first. Its `len` is n, and a loop gives each box.
         """
-        search = search_range(self.window_, min_size, max_size, scale_factor, angles)
+        search = self._model.search_range(min_size, max_size, scale_factor, angles)
         return self._model.detect(image, search, threshold, channel_order, self._n_threads())
 
     @property
@@ -154,7 +158,11 @@ class BaseDetector(ImageEstimator[D]):
 
     @property
     def window_(self) -> tuple[int, int]:
-        return self._model.detector.window
+        return self._model.proposer.windows[0]
+
+    @property
+    def windows_(self) -> list[tuple[int, int]]:
+        return list(self._model.proposer.windows)
 
     @property
     def threshold_(self) -> float:
@@ -163,6 +171,10 @@ class BaseDetector(ImageEstimator[D]):
     @property
     def training_(self) -> TrainingSummary | None:
         return self._model.training
+
+    def _is_for_opencv(self) -> bool:
+        """Then it has one window, and a second stage only if there are classes to tell apart."""
+        return False
 
     def _train(self, given: "DetectionSet", checkpoint: Path | None) -> D:
         raise NotImplementedError

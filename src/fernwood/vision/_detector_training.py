@@ -1,37 +1,38 @@
-"""Whole runs of a detector's training: stages or rounds, checkpoints, the clock and the log."""
+"""Whole runs of a detector's training: a first stage for each window, and what follows them."""
 
 import math
-import sys
-from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from .._data.images.detection_set import DetectionSet
 from .._engine.cascade.scanner import Scanner
-from .._engine.cascade.training.assembly import relax_thresholds
+from .._engine.cascade.structure import Cascade
+from .._engine.cascade.training.assembly import relax_thresholds, shortened
 from .._engine.cascade.training.params import DEFAULT_PARAMS, CascadeParams, within_memory
 from .._engine.cascade.training.trainer import CascadeTrainer, Finished, StageRecord
-from .._engine.detection.backgrounds import Dataset
+from .._engine.detection.calibration import proposal_recall
+from .._engine.detection.scenes import scanned_pixels, within
+from .._engine.detection.search import InTurn
 from .._engine.hough.training import HoughParams, next_round
 from .._engine.hough.voting import HoughForest
 from .._models.cascade import CascadeModel
 from .._models.detector import STOP_REASONS
 from .._models.hough import HoughModel
 from .._runtime.progress import progress
-from .._runtime.waiting import working_time
 from .._warnings import warn
 from ..flavors import BY_NAME
-from ._checkpoint import TrainingRun
+from ._training_run import Allowance, TrainingRun
 
 if TYPE_CHECKING:
     from .cascade import CascadeDetector
     from .hough import HoughForestDetector
 
-_TIME_TO_TRAIN = 0.95  # of a cascade's budget; the rest is for choosing the threshold
-_CASCADE_PIXELS, _MOST_HITS = 30e6, 30_000  # of background, for choosing the threshold
-_HOUGH_PIXELS = 1e6
+_CASCADE_PIXELS, _HOUGH_PIXELS = 320e6, 24e6  # to scan for the second stage
+_RECALL_PIXELS = 30e6  # of held-out scenes, that are scanned after a stage
+_MOST_HITS = 200_000  # a weak cascade would be slow on all those pixels
+_TOLERANCE, _PATIENCE = 0.01, 2  # of the held-out recall; stages in a row that fall short of it
 _FEW_PIXELS = 1e6  # of background; more than this also run out, but only for a good detector
 _CASCADE_SETTINGS = (
     *("n_stages", "stage_size", "max_depth", "learning_rate", "n_positives", "n_negatives"),
@@ -42,68 +43,148 @@ _FAILURES = {
     "backgrounds": "The backgrounds have no window to learn from: they are flat, or all covered "
     "by boxes. Give some photographs that show no such object.",
 }
-_HEADING = "stage  trees  hit rate  false alarms  held-out hits    backgrounds pass  time left"
 
 
 def train_cascade(
     settings: "CascadeDetector", given: DetectionSet, checkpoint: Path | None
 ) -> CascadeModel:
-    deadline, params = _deadline(settings.time_budget, _TIME_TO_TRAIN), _cascade_params(settings)
-    run = TrainingRun(settings, given, params.kind == "channels", checkpoint)
-    training, held_out = run.training, run.held_out
-    patch_bytes = len(training.examples.crops) * math.prod(given.crop_shape.window)
-    params = within_memory(params, patch_bytes, settings.memory_limit)
-
-    def check_time() -> None:
-        if state.cascade and working_time() > deadline:
-            raise Finished("time")
-
-    trainer = CascadeTrainer(
-        training, held_out.examples, params, run.seed, run.n_threads, check_time
-    )
-    state = run.resumed(trainer.resume) or trainer.first_state()
-    log = _StageLog(settings.verbose, params.n_stages, deadline)
-    log.start(params.kind, training, held_out, len(state.records))
-    try:
-        while True:
-            state = trainer.advance(state)
-            run.save(state.to_state())
-            log.stage(state.records)
-    except Finished as finished:
-        reason = finished.args[0]
-    if state.cascade is None:
-        raise ValueError(_FAILURES[reason])
-    _warn_if_cut_short(reason, len(state.records), training)
-    cascade, last = relax_thresholds(state.cascade), state.records[-1]
-    # A weak cascade has so many hits that it would be slow on all the pixels.
-    pass_rate = max(last.acceptance * last.false_alarm_rate, _MOST_HITS / _CASCADE_PIXELS)
-    ending = {"stages": [record._asdict() for record in state.records], "stop_reason": reason}
-    return CascadeModel(cascade, **run.finish(Scanner(cascade), _MOST_HITS / pass_rate, ending))
+    params = _cascade_params(settings)
+    run = TrainingRun(settings, given, params.kind, params.kind == "channels", checkpoint)
+    effort = min(params.n_positives / DEFAULT_PARAMS[params.kind].n_positives, 1)
+    allowance = Allowance(effort, effort * _CASCADE_PIXELS, 6e-8)
+    cascades, endings, pass_rate = _train_windows(run, settings, params, run.work_after(allowance))
+    first, *others = cascades
+    scanner = Scanner(first, others=others, finds_cut=given.has_second_stage)
+    allowance = allowance._replace(pixels=min(allowance.pixels, 20 * _MOST_HITS / pass_rate))
+    return CascadeModel(first, tuple(others), **run.finish(scanner, allowance, endings))
 
 
 def train_hough_forest(
     settings: "HoughForestDetector", given: DetectionSet, checkpoint: Path | None
 ) -> HoughModel:
-    deadline = _deadline(settings.time_budget, 1)
-    run = TrainingRun(settings, given, True, checkpoint)
+    run = TrainingRun(settings, given, "patch", True, checkpoint)
     params = HoughParams(*(getattr(settings, name) for name in HoughParams._fields))
-    forest, reason = run.resumed(HoughForest.from_state), "trees"
-    n_done = len(forest.trees.sizes) if forest else 0
-    with progress("Growing trees", params.n_estimators - n_done, settings.verbose) as advance:
-        while n_done < params.n_estimators:
-            if forest and working_time() > deadline:
-                reason = "time"
-                break
-            random = np.random.default_rng([run.seed, n_done])
-            forest = next_round(forest, run.training, params, random, run.n_threads, advance)
-            n_done = len(forest.trees.sizes)
-            run.save(forest.to_state())
-    assert forest
-    return HoughModel(forest, **run.finish(forest, _HOUGH_PIXELS, {"stop_reason": reason}))
+    datasets, n_trees = run.training.datasets, params.n_estimators
+    forests = [run.resumed(at, HoughForest.from_state) for at in range(len(datasets))]
+    counts = [len(forest.trees.sizes) if forest else 0 for forest in forests]
+    with progress(
+        "Growing trees", n_trees * len(counts) - sum(counts), settings.verbose
+    ) as advance:
+        while (n_done := min(counts)) < n_trees and not (n_done and run.is_late()):
+            at, seed = counts.index(n_done), run.seed_for(counts.index(n_done))
+            random = np.random.default_rng([seed, n_done])
+            forest = next_round(forests[at], datasets[at], params, random, run.n_threads, advance)
+            forests[at], counts[at] = forest, len(forest.trees.sizes)
+            run.save([one and one.to_state() for one in forests])
+            run.log.add((counts[at] - n_done) * params.n_samples * 3e-5)
+    first, *others = grown = [forest for forest in forests if forest]
+    endings = [{"stop_reason": "trees" if count >= n_trees else "time"} for count in counts]
+    effort = min(params.n_samples / 60_000, 1)
+    allowance = Allowance(effort, effort * _HOUGH_PIXELS, 5e-7)
+    return HoughModel(first, tuple(others), **run.finish(InTurn(grown), allowance, endings))
 
 
-def _deadline(budget: float | None, share: float) -> float:
-    return math.inf if budget is None else working_time() + share * budget
+class _WindowRun:
+    """The cascade of one window, while it is trained."""
+
+    def __init__(self, run: TrainingRun, at: int, params: CascadeParams, space: np.ndarray) -> None:
+        def check_time() -> None:
+            if self.state.cascade and run.is_late():
+                raise Finished("time")
+
+        self._run, self.reason, dataset = run, "", run.training.datasets[at]
+        self.window, held_out = dataset.examples.crop_shape.window, run.held_out.datasets[at]
+        self.trainer = CascadeTrainer(
+            dataset, held_out.examples, params, run.seed_for(at), run.n_threads, check_time, space
+        )
+        self.state = run.resumed(at, self.trainer.resume) or self.trainer.first_state()
+        self._scenes, self._span, self._n_pixels = [], np.array(dataset.scale_span), 0.0
+        if params.kind == "channels" and run.held_out.has_boxes:
+            scenes = within(run.held_out.scenes, self._span, _RECALL_PIXELS)
+            self._is_own = [run.given.windows_of(one.objects[:, 2:]) == at for one in scenes]
+            if any(own.any() for own in self._is_own):
+                self._scenes, self._n_pixels = scenes, scanned_pixels(scenes, self._span).sum()
+
+    @property
+    def pass_rate(self) -> float:
+        last = self.state.records[-1]
+        return max(last.acceptance * last.false_alarm_rate, 1e-9)
+
+    def work(self) -> tuple[float, float]:
+        """Done, and left."""
+        done, left = self.trainer.work(self.state.records)
+        n_checks = sum(one.held_out_recall is not None for one in self.state.records)
+        check = self._n_pixels * 4e-8
+        return done + n_checks * check, 0.0 if self.reason else left + max(4 - n_checks, 1) * check
+
+    def advance(self) -> None:
+        """One more stage, or else a `reason`."""
+        try:
+            if len(self.state.records) - _n_best(self.state.records) >= _PATIENCE:
+                raise Finished("held_out")
+            self.state = self.trainer.advance(self.state)
+        except Finished as finished:
+            self.reason = finished.args[0]
+            if self.state.cascade is None:
+                raise ValueError(_FAILURES[self.reason]) from None
+            return
+        if self._scenes and self.pass_rate * self._n_pixels < _MOST_HITS:
+            scanner = Scanner(self._cascade(len(self.state.records)), finds_cut=True)
+            n_threads, (*earlier, last) = self._run.n_threads, self.state.records
+            recall = proposal_recall(scanner, self._span, self._scenes, self._is_own, n_threads)
+            self.state = self.state._replace(
+                records=(*earlier, last._replace(held_out_recall=recall))
+            )
+
+    def result(self) -> tuple[Cascade, dict[str, Any]]:
+        """Up to the best stage."""
+        count, records = _n_best(self.state.records), self.state.records
+        reason = self.reason if count == len(records) else "held_out"
+        stages = [record._asdict() for record in records[:count]]
+        return self._cascade(count), {"stages": stages, "stop_reason": reason}
+
+    def _cascade(self, n_stages: int) -> Cascade:
+        assert self.state.cascade
+        n_trees = sum(record.n_trees for record in self.state.records[:n_stages])
+        return relax_thresholds(shortened(self.state.cascade, n_trees))
+
+
+def _train_windows(
+    run: TrainingRun, settings: "CascadeDetector", params: CascadeParams, work_after: float
+) -> tuple[list[Cascade], list[dict[str, Any]], float]:
+    """A stage of each in turn, so that all are usable if time runs out. With the most that pass."""
+    shapes = [
+        len(one.examples.crops) * math.prod(one.examples.crop_shape.window)
+        for one in run.training.datasets
+    ]
+    params = within_memory(
+        params, max(shapes) + sum(shapes) // 8 * (len(shapes) > 1), settings.memory_limit
+    )
+    space = np.empty(params.pool_size * params.most_rows, np.uint8)
+    windows = [_WindowRun(run, at, params, space) for at in range(len(shapes))]
+    if n_done := max(len(one.state.records) for one in windows):
+        run.log.say(f"Going on from the checkpoint, after stage {n_done}.")
+    run.log.heading()
+    while going := [one for one in windows if not one.reason]:
+        window = min(going, key=lambda one: len(one.state.records))
+        before = window.work()[0]
+        window.advance()
+        if not window.reason:
+            run.save([one.state.cascade and one.state.to_state() for one in windows])
+            run.log.add(window.work()[0] - before)
+            records, left = window.state.records, sum(one.work()[1] for one in windows) + work_after
+            run.log.stage(window.window, f"{len(records)}/{params.n_stages}", records[-1], left)
+    cascades, endings = map(list, zip(*(one.result() for one in windows), strict=True))
+    n_pixels = sum(scene.planes[0].size for scene in run.training.scenes)
+    for ending in endings[:1]:
+        _warn_if_cut_short(ending["stop_reason"], len(ending["stages"]), n_pixels)
+    return cascades, endings, max(one.pass_rate for one in windows)
+
+
+def _n_best(records: tuple[StageRecord, ...]) -> int:
+    """The most stages that are about as good as the best. More stages make a quicker detector."""
+    recalls = np.array([one.held_out_recall or 0 for one in records])
+    return int(np.flatnonzero(recalls >= recalls.max() - _TOLERANCE)[-1]) + 1 if records else 0
 
 
 def _cascade_params(settings: "CascadeDetector") -> CascadeParams:
@@ -114,48 +195,9 @@ def _cascade_params(settings: "CascadeDetector") -> CascadeParams:
     return defaults._replace(**changes, rules=BY_NAME[settings.flavor]())
 
 
-def _warn_if_cut_short(reason: str, n_stages: int, training: Dataset) -> None:
-    n_pixels = sum(background.planes[0].size for background in training.backgrounds)
-    has_seen_few = reason == "backgrounds" and n_pixels < _FEW_PIXELS
-    if has_seen_few or reason in ("positives", "features"):
+def _warn_if_cut_short(reason: str, n_stages: int, n_pixels: int) -> None:
+    if (reason == "backgrounds" and n_pixels < _FEW_PIXELS) or reason in ("positives", "features"):
         warn(
             f"Training ended after {n_stages} stage(s), with a usable detector: "
             f"{STOP_REASONS[reason]}."
         )
-
-
-class _StageLog:
-    """A line for each stage on standard error, which suits a log as well as a terminal."""
-
-    def __init__(self, verbose: int, n_stages: int, deadline: float) -> None:
-        self._verbose, self._n_stages, self._deadline = verbose, n_stages, deadline
-        self._last_time = working_time()
-
-    def start(self, kind: str, training: Dataset, held_out: Dataset, n_done: int) -> None:
-        examples, (width, height) = training.examples, training.examples.crop_shape.window
-        megapixels = sum(one.planes[0].size for one in training.backgrounds) / 1e6
-        self._say(
-            f"Learning {kind} features in a {'colour' if len(examples.crops) == 3 else 'grey'} "
-            f"{width}x{height} window, from {examples.n_objects:,} object(s) "
-            f"({held_out.examples.n_objects:,} more are held out) and {megapixels:,.1f} megapixels "
-            "of background."
-        )
-        if n_done:
-            self._say(f"Going on from the checkpoint, after stage {n_done}.")
-        self._say(_HEADING)
-
-    def stage(self, records: Sequence[StageRecord]) -> None:
-        now, last = working_time(), records[-1]
-        left = min((now - self._last_time) * (self._n_stages - len(records)), self._deadline - now)
-        minutes, seconds = divmod(max(round(left), 0), 60)
-        held_out = "-" if last.held_out_hit_rate is None else f"{last.held_out_hit_rate:.1%}"
-        passing = f"1 in {1 / max(last.acceptance, 1e-12):,.0f}"
-        self._last_time = now
-        self._say(
-            f"{f'{len(records)}/{self._n_stages}':>5}{last.n_trees:7}{last.hit_rate:10.1%}"
-            f"{last.false_alarm_rate:14.1%}{held_out:>15}{passing:>20}{minutes:8}:{seconds:02}"
-        )
-
-    def _say(self, line: str) -> None:
-        if self._verbose:
-            print(line, file=sys.stderr, flush=True)

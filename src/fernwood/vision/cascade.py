@@ -145,6 +145,9 @@ class CascadeDetector(BaseDetector[CascadeModel]):
     def features_(self) -> str:
         return self._model.features
 
+    def _is_for_opencv(self) -> bool:
+        return self.features in ("haar", "lbp")
+
     def _train(self, given: "DetectionSet", checkpoint: Path | None) -> CascadeModel:
         from ._detector_training import train_cascade  # SciPy is slow to import
 

@@ -1,6 +1,7 @@
 """A detector's training set: from a user's images and boxes to examples and backgrounds."""
 
 import os
+from collections.abc import Callable
 from itertools import compress
 from typing import Any, NamedTuple, Self
 
@@ -14,7 +15,7 @@ from ..._engine.detection.backgrounds import (
     limited_to,
 )
 from ..._engine.detection.examples import CropShape, ExampleCrops
-from ..._engine.detection.scenes import CLOSE_UP_PIXELS, SceneSet, close_up, reduced
+from ..._engine.detection.scenes import CLOSE_UP_PIXELS, SceneSet, close_up, padded, reduced
 from ..._engine.detection.shapes import shape_groups, side_span, sides_of, window_for
 from ..._io.annotations import Scenes
 from ..._io.images.pictures import image_size
@@ -25,6 +26,7 @@ from .scenes import AnnotatedImage, classes_of, listed, pictures_of
 from .value_range import ValueRange
 
 MOST_CLASSES = 1000
+_NO_LIMIT = 1e9
 _MOST_ZOOM = 1.5  # examples keep some detail beyond the window's, for their shifts and turns
 _LARGEST_USUAL_CROP = 600
 _MOST_BACKGROUNDS = 2000
@@ -33,7 +35,6 @@ _MOST_HELD_OUT = 1500  # objects in scenes
 _MOST_HELD_OUT_CROPS = 500
 _MOST_HELD_OUT_SCENES = 200  # of a val split
 _FEWEST_HELD_OUT = 3
-_MOST_REPEATS = 8
 _EXAMPLES_SHARE, _BACKGROUNDS_SHARE = 0.15, 0.15  # of the memory limit
 _MOSTLY = 0.9  # colour is learned if this share of the examples, and of the backgrounds, have it
 _LEAST_TINT = 6
@@ -83,7 +84,7 @@ class DetectionSet(NamedTuple):
         labels: Any,
         backgrounds: Any,
         channel_order: str,
-        layout_for: Any,
+        layout_for: Callable[[int], Layout],
     ) -> Self:
         """`layout_for` takes the number of classes, and gives the `Layout`."""
         scenes = images if isinstance(images, Scenes) else Scenes()
@@ -123,16 +124,25 @@ class DetectionSet(NamedTuple):
         """Each class's least and greatest side. Crops say nothing of sizes in scenes."""
         numbers = range(self.labels.max() + 1)
         spans = [side_span(self.sizes[self.labels == at]) for at in numbers]
-        return np.array([(0.0, np.inf)] * len(spans) if self.are_crops else spans)
+        return np.array([(1.0, _NO_LIMIT)] * len(spans) if self.are_crops else spans)
 
     def scale_spans(self) -> np.ndarray | None:
         """Each window's least and greatest scale; None, for a plain scan from the window's size."""
         if self.are_crops:
-            return np.array([(1, np.inf)] * len(self.crop_shapes)) if self.has_second_stage else None
-        windows, spans = self._windows_of(self.sizes), self.class_spans()[self.labels]
+            return (
+                np.array([(1, _NO_LIMIT)] * len(self.crop_shapes))
+                if self.has_second_stage
+                else None
+            )
+        windows, spans = self.windows_of(self.sizes), self.class_spans()[self.labels]
         sides = sides_of(np.array([shape.window for shape in self.crop_shapes]))
         own = [spans[windows == at] if at in windows else spans for at in range(len(sides))]
         return np.array([(one.min(), one.max()) for one in own]) / sides[:, None]
+
+    def windows_of(self, sizes: np.ndarray) -> np.ndarray:
+        """The one that is nearest in shape to each object."""
+        aspects = np.log([shape.window[0] / shape.window[1] for shape in self.crop_shapes])
+        return np.abs(np.log(sizes[:, :1] / sizes[:, 1:]) - aspects).argmin(axis=1)
 
     def load(
         self, params: Any, may_use_colour: bool, random: np.random.Generator, n_threads: int
@@ -189,10 +199,8 @@ class DetectionSet(NamedTuple):
             stack = np.array([one.crop[:n_planes] for one in own], np.uint8)
             by_plane = stack.reshape(-1, n_planes, *shape.size[::-1]).swapaxes(0, 1).copy()
             labels = np.array([one.label for one in own], np.int64)
-            counts = np.bincount(labels)[labels]
-            repeats = np.rint(np.sqrt(counts.max(initial=1) / counts)).clip(1, _MOST_REPEATS)
             flags = bool(params.augment), bool(params.mirror), self.has_second_stage
-            crops = ExampleCrops(shape, by_plane, *flags, repeats.astype(np.int64))
+            crops = ExampleCrops(shape, by_plane, *flags, labels)
             pieces = in_even_pieces(scenes + empty, shape.window) if at else None
             pieces = pieces or in_even_pieces(scenes, shape.window) + empty
             span = None if spans is None or self.are_crops else tuple(spans[at].tolist())
@@ -229,7 +237,7 @@ class DetectionSet(NamedTuple):
     def _shares(self, room: float) -> np.ndarray:
         """Of each class's objects, that fit in so many pixels. The common classes give way."""
         counts, shapes = np.bincount(self.labels), self.crop_shapes
-        own = self.sizes.prod(axis=1) * (1 if self.are_crops else 5)
+        own = self.sizes.prod(axis=1) * (2 if self.are_crops else 5)
         close_ups = np.minimum(own, CLOSE_UP_PIXELS).mean() * self.has_second_stage
         n_kept = room / (max(shape.size.prod() for shape in shapes) + close_ups)
         caps = np.geomspace(1e-3, counts.max(), 400)
@@ -260,10 +268,12 @@ class DetectionSet(NamedTuple):
                 f"which is {size[0]}x{size[1]}; boxes are x, y, width and height."
             )
         scene, examples = Background(planes, boxes, picture.ignored, labels), []
-        for at, window in enumerate(self._windows_of(boxes[:, 2:]).tolist()):
+        for at, window in enumerate(self.windows_of(boxes[:, 2:]).tolist()):
             if random.random() < shares[labels[at]]:
                 crop = self.crop_shapes[window].crop(planes, boxes[at], is_scene)
-                near = close_up(scene, at) if self.has_second_stage else None
+                near = None
+                if self.has_second_stage:
+                    near = close_up(scene, at) if is_scene else padded(scene)
                 examples.append(_Example(crop, window, labels[at], near))
         has_colour = any(np.ptp(tint) > _LEAST_TINT for tint in planes[1:] if tint.size)
         if not quota:
@@ -271,11 +281,6 @@ class DetectionSet(NamedTuple):
         if len(boxes):
             return _Loaded(examples, reduced(scene, quota, least_side, random), has_colour)
         return _Loaded(examples, limited_to(scene, quota, random), has_colour)
-
-    def _windows_of(self, sizes: np.ndarray) -> np.ndarray:
-        """The one that is nearest in shape to each object."""
-        aspects = np.log([shape.window[0] / shape.window[1] for shape in self.crop_shapes])
-        return np.abs(np.log(sizes[:, :1] / sizes[:, 1:]) - aspects).argmin(axis=1)
 
 
 def _crop_shapes(

@@ -88,7 +88,10 @@ class Scanner:
         owners = np.where((outside <= overhangs).all(axis=1), hits.cascades, -1)
         # A finer pyramid has more windows on each object.
         unit = math.log(min(scale_factor, 1.5)) / math.log(DEFAULT_SCALE_FACTOR)
-        merged = (merge_boxes(boxes[owners == at], hits.scores[owners == at]) for at in range(len(windows)))
+        merged = (
+            merge_boxes(boxes[owners == at], hits.scores[owners == at])
+            for at in range(len(windows))
+        )
         return Proposals.of([(means, totals * unit) for means, totals in merged])
 
     def scan(

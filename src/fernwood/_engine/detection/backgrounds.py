@@ -41,7 +41,9 @@ class Background(NamedTuple):
         """It shares the pixels, and keeps all the boxes."""
         (left, top), shift = corner, np.append(corner, [0, 0])
         planes = self.planes[:, top : top + size[1], left : left + size[0]]
-        return self._replace(planes=planes, objects=self.objects - shift, ignored=self.ignored - shift)
+        return self._replace(
+            planes=planes, objects=self.objects - shift, ignored=self.ignored - shift
+        )
 
     def framed(self) -> "Background":
         """With boxes that end at its border. An object that is mostly outside is ignored."""
@@ -49,10 +51,25 @@ class Background(NamedTuple):
         is_kept = areas(objects) >= _LEAST_VISIBLE * areas(self.objects)
         ignored = np.vstack([ignored, objects[~is_kept]])
         ignored = ignored[areas(ignored) > 0]
-        return self._replace(objects=objects[is_kept], ignored=ignored, classes=self.classes[is_kept])
+        return self._replace(
+            objects=objects[is_kept], ignored=ignored, classes=self.classes[is_kept]
+        )
+
+    def as_background(self, number: int) -> "Background":
+        """The flip of that number, without a copy. In all but the first, objects are ignored."""
+        if not number:
+            return self
+        planes, matrix = self._flip(number)
+        boxes = transform_boxes(np.vstack([self.objects, self.ignored]), np.linalg.inv(matrix))
+        ignored = _turned(boxes) if number & 4 else boxes
+        return Background(planes, ignored=ignored, zoom=self.zoom)
 
     def flipped(self, number: int) -> "View":
         """One of the eight flips and quarter turns: 0 is the image itself, and 1 its mirror."""
+        planes, matrix = self._flip(number)
+        return View(self, np.ascontiguousarray(planes), matrix)
+
+    def _flip(self, number: int) -> tuple[np.ndarray, np.ndarray]:
         planes, matrix = self.planes, np.eye(3)
         for axis in (0, 1):
             if number >> axis & 1:
@@ -60,7 +77,7 @@ class Background(NamedTuple):
                 matrix[axis, axis], matrix[axis, 2] = -1, planes.shape[2 - axis] - 1
         if number & 4:
             planes, matrix = planes.swapaxes(1, 2), matrix[:, [1, 0, 2]]
-        return View(self, np.ascontiguousarray(planes), matrix)
+        return planes, matrix
 
     def view(self, number: int, augment: bool, random: np.random.Generator) -> "View":
         """Views 0 to 7 are the flips, and later ones random warps. From 2 on they are relit."""
@@ -89,10 +106,9 @@ class View(NamedTuple):
         """Which of some boxes in the view show no object."""
         objects, ignored = self.background.objects, self.background.ignored
         boxes = transform_boxes(boxes, self.matrix)
-        # A turned window is compared in both of its shapes.
-        turned = np.hstack([boxes[:, :2] + (boxes[:, 2:] - boxes[:, :1:-1]) / 2, boxes[:, :1:-1]])
         is_negative = np.ones(len(boxes), bool)
-        for shape in (boxes, turned) if abs(self.matrix[0, 1]) > 0.1 else (boxes,):
+        # A turned window is compared in both of its shapes.
+        for shape in (boxes, _turned(boxes)) if abs(self.matrix[0, 1]) > 0.1 else (boxes,):
             is_negative &= best_ious(shape, objects)[0] <= _MOST_IOU
             is_negative &= most_covered(shape, ignored) <= _MOST_IOU * areas(shape)
         return is_negative
@@ -146,6 +162,11 @@ def in_even_pieces(backgrounds: Sequence[Background], window: tuple[int, int]) -
     mosaics = [_side_by_side(run).swapaxes(1, 2) for run in _runs(rows, side // 2)]
     others += [Background(np.ascontiguousarray(mosaic)) for mosaic in mosaics]
     return [one for one in others if np.greater_equal(one.planes.shape[:0:-1], window).all()]
+
+
+def _turned(boxes: np.ndarray) -> np.ndarray:
+    """By a quarter, about their centres."""
+    return np.hstack([boxes[:, :2] + (boxes[:, 2:] - boxes[:, :1:-1]) / 2, boxes[:, :1:-1]])
 
 
 def _pieces(background: Background, longest: int) -> Iterator[Background]:

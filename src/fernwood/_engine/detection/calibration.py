@@ -45,12 +45,19 @@ def proposal_recall(
     def work(at: int) -> tuple[np.ndarray, np.ndarray]:
         scene, search = scenes[at], SearchRange(scale_factor=COARSE_SCALE_FACTOR)
         boxes, scores, _ = propose(proposer, scene.planes, search, span[None] * scene.zoom, 1)
-        ious, nearest = best_ious(clipped(boxes, scene.size), np.vstack([scene.objects, scene.ignored]))
-        best, is_true = np.zeros(len(scene.objects) + len(scene.ignored)), ious >= _LEAST_PROPOSAL_IOU
+        ious, nearest = best_ious(
+            clipped(boxes, scene.size), np.vstack([scene.objects, scene.ignored])
+        )
+        best, is_true = (
+            np.zeros(len(scene.objects) + len(scene.ignored)),
+            ious >= _LEAST_PROPOSAL_IOU,
+        )
         np.maximum.at(best, nearest[is_true], scores[is_true])
         return best[: len(scene.objects)][is_own[at]], scores[~is_true]
 
-    true, false = map(np.concatenate, zip(*run_all(work, range(len(scenes)), n_threads), strict=True))
+    true, false = map(
+        np.concatenate, zip(*run_all(work, range(len(scenes)), n_threads), strict=True)
+    )
     classes = np.concatenate([one.classes[own] for one, own in zip(scenes, is_own, strict=True)])
     false, n_objects = np.append(np.sort(false)[::-1], 0), sum(len(one.objects) for one in scenes)
     limits = false[np.minimum(np.multiply(_FALSE_PER_OBJECT, n_objects), len(false) - 1)]
@@ -75,7 +82,9 @@ def calibrated(
     else:
         mosaics = [mosaic for one in data.datasets for mosaic in _mosaics(one)]
         objects = _judged(pipeline, mosaics, n_classes, n_threads)
-        flips = [one.as_background(at) for at in range(8) for one in held_out.scenes or training.scenes]
+        flips = [
+            one.as_background(at) for at in range(8) for one in held_out.scenes or training.scenes
+        ]
         backgrounds = _judged(pipeline, within(flips, None, most_pixels), n_classes, n_threads)
         biases = np.full(n_classes, -_for_rare_mistakes(objects, backgrounds, weights, is_fair))
         has_rate = bool(held_out.scenes)
@@ -87,7 +96,9 @@ def calibrated(
     n_found, n_false = n_kept(objects, True), n_kept(backgrounds, False)
     rates: dict[str, Any] = {
         "hit_rate": float(n_found.sum() / objects.n_objects.sum()) if is_fair else None,
-        "false_per_megapixel": float(n_false.sum() / backgrounds.n_pixels * 1e6) if has_rate else None,
+        "false_per_megapixel": float(n_false.sum() / backgrounds.n_pixels * 1e6)
+        if has_rate
+        else None,
     }
     if is_fair and training.has_boxes:
         counts = zip(objects.n_objects.tolist(), n_found.tolist(), n_false.tolist(), strict=True)
@@ -95,13 +106,19 @@ def calibrated(
         rates["classes"] = [dict(zip(names, one, strict=True)) for one in counts]
     if not second:
         return pipeline, float(np.exp(np.clip(-biases[0] / weights[0], -50, 50))), rates
-    return pipeline._replace(second_stage=second._replace(weights=weights, biases=biases)), 0.5, rates
+    return (
+        pipeline._replace(second_stage=second._replace(weights=weights, biases=biases)),
+        0.5,
+        rates,
+    )
 
 
 def _judged(
     pipeline: Pipeline, scenes: Sequence[Background], n_classes: int, n_threads: int
 ) -> Judged:
-    search = SearchRange(scale_factor=COARSE_SCALE_FACTOR) if pipeline.second_stage else SearchRange()
+    search = (
+        SearchRange(scale_factor=COARSE_SCALE_FACTOR) if pipeline.second_stage else SearchRange()
+    )
 
     def work(scene: Background) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         found = pipeline.zoomed(scene.zoom).detect(np.ascontiguousarray(scene.planes), search, 1)
@@ -109,7 +126,9 @@ def _judged(
         counts = is_correct | (most_covered(boxes, scene.ignored) < _LEAST_IOU * areas(boxes))
         return found.evidence[counts], found.classes[counts], is_correct[counts]
 
-    evidence, classes, is_correct = map(np.concatenate, zip(*run_all(work, scenes, n_threads), strict=True))
+    evidence, classes, is_correct = map(
+        np.concatenate, zip(*run_all(work, scenes, n_threads), strict=True)
+    )
     n_objects = np.bincount(np.concatenate([one.classes for one in scenes]), minlength=n_classes)
     n_pixels = sum(one.planes[0].size / one.zoom**2 for one in scenes)
     return Judged(evidence, classes, is_correct, n_objects, n_pixels)
@@ -120,7 +139,9 @@ def _are_correct(found: Candidates, scene: Background) -> np.ndarray:
     is_correct = np.zeros(len(found.boxes), bool)
     for label in np.intersect1d(found.classes, scene.classes):
         own = np.flatnonzero(found.classes == label)
-        ious, nearest = best_ious(found.boxes[own].astype(float), scene.objects[scene.classes == label])
+        ious, nearest = best_ious(
+            found.boxes[own].astype(float), scene.objects[scene.classes == label]
+        )
         near = np.flatnonzero(ious >= _LEAST_IOU)
         is_correct[own[near[np.unique(nearest[near], return_index=True)[1]]]] = True
     return is_correct
@@ -194,7 +215,9 @@ def _for_rare_mistakes(
     no_biases = np.zeros(len(objects.n_objects))
     true = _log_odds(objects, weights, no_biases)[objects.is_correct]
     false = np.sort(_log_odds(backgrounds, weights, no_biases))[::-1]
-    threshold = false[int(backgrounds.n_pixels / _PIXELS_PER_FALSE_POSITIVE) :].max(initial=-20) + 0.01
+    threshold = (
+        false[int(backgrounds.n_pixels / _PIXELS_PER_FALSE_POSITIVE) :].max(initial=-20) + 0.01
+    )
     if not len(true):
         return float(threshold)
     lowest, highest = np.quantile(true, _MISS_RATES)

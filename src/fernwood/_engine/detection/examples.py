@@ -64,7 +64,7 @@ class ExampleCrops(NamedTuple):
     augment: bool
     mirror: bool
     are_cut: bool = False  # some views are, as if by the frame
-    repeats: np.ndarray | None = None  # how often each is shown, so that rare classes count
+    classes: np.ndarray = np.empty(0, np.int64)  # as numbers. Rare ones are shown more often
 
     @property
     def n_objects(self) -> int:
@@ -76,10 +76,12 @@ class ExampleCrops(NamedTuple):
         return self.n_objects * (1 + self.mirror) * (1e9 if self.augment else 1)
 
     def views(self, count: int, random: np.random.Generator, n_threads: int) -> np.ndarray:
-        """Up to `count` patches, which show every object about as often as its repeats."""
+        """Up to `count` patches, which show the objects of a class about equally often."""
         numbers = np.arange(int(min(count, self.n_views)))
-        has_repeats = self.augment and self.repeats is not None
-        shown = np.repeat(np.arange(self.n_objects), self.repeats if has_repeats else 1)
+        shown = np.arange(self.n_objects)
+        if self.augment and len(self.classes):
+            counts = np.bincount(self.classes)[self.classes]
+            shown = shown.repeat(np.rint(np.sqrt(counts.max() / counts)).clip(1, 8).astype(int))
         rounds, places = np.divmod(numbers, max(len(shown), 1))
         objects = random.permutation(shown)[places]
         flips = np.where(self.mirror & ((rounds + objects) % 2 == 1), -1, 1)

@@ -10,17 +10,47 @@ from ..arrays import row_blocks
 
 _MERGE_IOU = 0.4  # intersection over union with a cluster's best window
 _SUPPRESSION_OVERLAP = 0.5  # intersection over the smaller box
+_CLASS_IOU, _CLASS_OVERLAP, _ANY_IOU = 0.45, 0.85, 0.75  # the same, for tight boxes
 _WORK_PER_CALL = 20_000_000
 _MOST_PAIRS = 1 << 18
 
 
 def merge_boxes(boxes: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Box voting: the score-weighted mean box of each cluster, and the sum of its scores."""
-    leaders = _greedy_clusters(boxes, scores, _MERGE_IOU, over_union=True)
-    clusters, weights = np.unique(leaders, return_inverse=True)[1], np.maximum(scores, 1e-9)
+    leaders, weights = clusters_of(boxes, scores, _MERGE_IOU), np.maximum(scores, 1e-9)
+    kept, means = weighted_means(boxes, weights, leaders)
+    return means, np.bincount(leaders, weights)[kept]
+
+
+def clusters_of(boxes: np.ndarray, scores: np.ndarray, least_iou: float) -> np.ndarray:
+    """For each box, the best one of its cluster."""
+    return _greedy_clusters(boxes, scores, least_iou, over_union=True)
+
+
+def weighted_means(
+    boxes: np.ndarray, weights: np.ndarray, leaders: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The clusters' leaders, and their mean boxes."""
+    kept, clusters = np.unique(leaders, return_inverse=True)
     totals = np.bincount(clusters, weights)
     means = [np.bincount(clusters, weights * column) / totals for column in boxes.T]
-    return np.column_stack(means), totals
+    return kept, np.column_stack(means)
+
+
+def suppressed_by_class(boxes: np.ndarray, scores: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    """The indices of the tight boxes to keep, best first.
+
+    A better box of its class suppresses a box that overlaps it much, or that lies in it or around
+    it. One of another class does so only if they are nearly the same box.
+    """
+    order = np.argsort(-scores, kind="stable")
+    width = np.ptp(boxes[:, 0]) + boxes[:, 2].max() if len(boxes) else 0
+    apart = boxes + np.outer(classes * width, [1, 0, 0, 0])
+    rules = (apart, _CLASS_IOU, True), (apart, _CLASS_OVERLAP, False), (boxes, _ANY_IOU, True)
+    for own, overlap, over_union in rules:
+        leaders = _greedy_clusters(own[order], scores[order], overlap, over_union)
+        order = order[leaders == np.arange(len(order))]
+    return order
 
 
 def non_max_suppression(boxes: np.ndarray, scores: np.ndarray) -> np.ndarray:

@@ -77,7 +77,9 @@ class Pipeline(NamedTuple):
     def _fits(self, found: Candidates, search: SearchRange) -> np.ndarray:
         """Within the sizes asked for, and where none were, within those of its class."""
         sizes = found.boxes[:, 2:]
-        fits = (sizes * _SIZE_SLACK >= (search.min_size or 1)) & (sizes / _SIZE_SLACK <= search.max_size)
+        fits = (sizes * _SIZE_SLACK >= (search.min_size or 1)) & (
+            sizes / _SIZE_SLACK <= search.max_size
+        )
         if self.class_spans is None or search.min_size:
             return fits.all(axis=1)
         (least, most), sides = self.class_spans[found.classes].T, sides_of(sizes)

@@ -7,6 +7,7 @@ import numpy as np
 
 from .backgrounds import Background, Dataset
 from .nms import areas
+from .search import SMALLEST_SCALE
 
 _CONTEXT = 0.6  # of an object's size, on each side of its close-up
 _LARGEST_SIDE = 72  # of the object in a close-up
@@ -30,6 +31,24 @@ class SceneSet(NamedTuple):
         return any(len(scene.objects) for scene in self.scenes)
 
 
+def scanned_pixels(scenes: Sequence[Background], spans: np.ndarray | None) -> np.ndarray:
+    """Of the largest pyramid level of each, to which a scan's cost is in proportion."""
+    least = 1.0 if spans is None else spans.min()
+    return np.array(
+        [one.planes[0].size / max(least * one.zoom, SMALLEST_SCALE) ** 2 for one in scenes]
+    )
+
+
+def within(
+    scenes: Sequence[Background], spans: np.ndarray | None, most_pixels: float
+) -> list[Background]:
+    """As many as can be scanned with so many pixels, and at least one; that has objects, if any has."""
+    order = np.random.default_rng(0).permutation(len(scenes))
+    order = np.roll(order, -np.argmax([len(scenes[at].objects) > 0 for at in order]))
+    shuffled = [scenes[at] for at in order]
+    return shuffled[: np.searchsorted(scanned_pixels(shuffled, spans).cumsum(), most_pixels) + 1]
+
+
 def close_up(scene: Background, index: int) -> Background:
     """An object with its surroundings. It comes first among the objects there."""
     box, order = scene.objects[index], np.roll(np.arange(len(scene.objects)), -index)
@@ -45,7 +64,18 @@ def close_up(scene: Background, index: int) -> Background:
         return ((boxes[:, :2] < part.size) & (boxes[:, :2] + boxes[:, 2:] > 0)).all(axis=1)
 
     near, ignored = touches(part.objects), part.ignored[touches(part.ignored)]
-    return Background(part.planes.copy(), part.objects[near], ignored, part.classes[near], part.zoom)
+    return Background(
+        part.planes.copy(), part.objects[near], ignored, part.classes[near], part.zoom
+    )
+
+
+def padded(crop: Background) -> Background:
+    """A close-up of a crop, whose surroundings are its mirror images."""
+    while areas(crop.objects)[0] > _LARGEST_SIDE**2:
+        crop = crop.halved()
+    across, down = crop.size // 6
+    planes = np.pad(crop.planes, ((0, 0), (down, down), (across, across)), "symmetric")
+    return crop._replace(planes=planes, objects=crop.objects + (across, down, 0, 0))
 
 
 def reduced(

@@ -1,5 +1,4 @@
-"""The multi-scale search for objects: proposals of every size at every angle, the second stage,
-and non-maximum suppression."""
+"""The first stage of a detection: which sizes each window looks at, and the boxes it proposes."""
 
 import math
 from collections.abc import Sequence
@@ -8,13 +7,11 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from ..imaging.resize import halved
-from ..imaging.warp import turning, warped_views
-from .nms import non_max_suppression, transform_boxes
 
 DEFAULT_SCALE_FACTOR = 1.1
 COARSE_SCALE_FACTOR = 1.2  # is enough before a second stage
 MOST_LEVELS = 10_000
-_SMALLEST_SCALE = 0.5  # an image is enlarged at most twice
+SMALLEST_SCALE = 0.5  # an image is enlarged at most twice
 
 
 class SearchRange(NamedTuple):
@@ -121,7 +118,9 @@ def propose(
         ]
     )
     smallest, step = limits[:, 0].min(), search.scale_factor
-    scales = smallest * step ** np.arange(n_scales(step, limits[:, 1].max() / smallest), dtype=float)
+    scales = smallest * step ** np.arange(
+        n_scales(step, limits[:, 1].max() / smallest), dtype=float
+    )
     is_used = (scales[:, None] * math.sqrt(step) > limits[:, 0]) & (
         scales[:, None] <= limits[:, 1] * (1 + 1e-6)
     )
@@ -170,9 +169,9 @@ def _scale_limits(
         smallest = max(np.divide(search.min_size, window))
     else:
         smallest = 1.0 if span is None else span[0]
-        smallest = asked if _SMALLEST_SCALE <= asked < smallest else smallest
+        smallest = asked if SMALLEST_SCALE <= asked < smallest else smallest
     if span is None:
-        return max(smallest, _SMALLEST_SCALE), min(asked, size.max() / max(window))
+        return max(smallest, SMALLEST_SCALE), min(asked, size.max() / max(window))
     is_open = search.min_size is None and asked == math.inf
     largest = min(span[1] if is_open else asked, 1.5 * size.max() / max(window))  # it may be cut
-    return max(smallest, _SMALLEST_SCALE), largest
+    return max(smallest, SMALLEST_SCALE), largest

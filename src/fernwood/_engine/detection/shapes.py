@@ -57,7 +57,9 @@ def sides_of(sizes: np.ndarray) -> np.ndarray:
     return np.sqrt(sizes[:, 0] * sizes[:, 1])
 
 
-def _k_medians(values: np.ndarray, weights: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+def _k_medians(
+    values: np.ndarray, weights: np.ndarray, count: int
+) -> tuple[np.ndarray, np.ndarray]:
     """Each value's group, and its distance from that group's centre."""
 
     def quantile(chosen: np.ndarray | slice, share: float) -> float:

@@ -85,7 +85,9 @@ class NegativeMiner:
         least, most = np.multiply(self.scale_span or (0.8, np.inf), background.zoom)
         # New scales each time, so that no window is met twice.
         span = min(np.divide(view.planes.shape[:0:-1], cascade.window))
-        smallest = min(max(least, 0.4) / 1.1 if self.scale_span else 0.8, span) * _SCALE_FACTOR ** random.uniform(0 if span > 1 else -1, span > 1)
+        smallest = min(
+            max(least, 0.4) / 1.1 if self.scale_span else 0.8, span
+        ) * _SCALE_FACTOR ** random.uniform(0 if span > 1 else -1, span > 1)
         count = n_scales(_SCALE_FACTOR, min(span, max(most, smallest)) / smallest)
         scales, windows = smallest * _SCALE_FACTOR ** np.arange(count), np.array([cascade.window])
         pyramid = pyramid_of(view.planes, windows, scales, is_coarse=True, finds_cut=self.finds_cut)

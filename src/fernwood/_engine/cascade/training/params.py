@@ -23,7 +23,6 @@ class CascadeParams(NamedTuple):
     rows_per_tree: int
     windows_per_negative: int  # the most that a stage examines
     hit_rate: float
-    growth: float = 1.5  # of the trees from one soft stage to the next
     false_alarm_rate: float = 0.5
     min_acceptance: float = 0.0
     haar_shapes: str = "extended"
@@ -35,16 +34,13 @@ class CascadeParams(NamedTuple):
 
 
 DEFAULT_PARAMS = {
+    # A second stage follows, so a short cascade that loses few objects serves best.
     "channels": CascadeParams(
-        "channels", 20, 3, 96, 0.3, 24_000, 24_000, 16_384, 2048, 6000, 10_000, 0.998
+        "channels", 10, 3, 96, 0.3, 8000, 8000, 8192, 1024, 4000, 5000, 0.998
     ),
     "haar": CascadeParams("haar", 24, 2, 300, 0.5, 16_000, 8000, 32_768, 8192, 5000, 20_000, 0.995),
     "lbp": CascadeParams("lbp", 22, 1, 80, 0.5, 12_000, 5000, 4096, 2048, 16_000, 16_000, 0.988),
 }
-# Before a second stage, a short cascade that loses few objects serves better.
-PROPOSAL_PARAMS = CascadeParams(
-    "channels", 8, 3, 96, 0.3, 8000, 8000, 8192, 1024, 4000, 5000, 0.998, 1.7
-)
 
 
 def within_memory(params: CascadeParams, patch_bytes: int, limit: float) -> CascadeParams:

@@ -4,7 +4,7 @@ A stage depends only on the state, the data and the seed, so a resumed run equal
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,8 +21,9 @@ from .params import CascadeParams
 from .patches import BLOCK, bin_features, evaluate_patches
 from .stage import NEGATIVE, POSITIVE, StageBooster
 
-_FIRST_SOFT_STAGE = 4  # trees
+_FIRST_SOFT_STAGE, _GROWTH = 4, 1.7  # trees; and from one stage to the next
 _SMALL_SOFT_STAGES = 5  # may reject nothing yet, and still add to the sum
+_FIRST_WARY_STAGE = 4  # from which a negative that outscores most positives is not learned
 _NEAR_MISSES = 0.15  # mosaics of examples for each background
 _VIEWS_OF_HELD_OUT = 8
 _FEWEST_NEGATIVES = 0.03  # as a share of those wanted
@@ -42,7 +43,7 @@ class StageRecord(NamedTuple):
     false_alarm_rate: float
     acceptance: float  # the share of background windows that passed the stages before
     held_out_hit_rate: float | None  # through all stages so far
-    held_out_precision: float | None = None  # their average precision on held-out scenes
+    held_out_recall: float | None = None  # of their proposals in held-out scenes
 
 
 class TrainingState(NamedTuple):
@@ -79,9 +80,16 @@ class CascadeTrainer:
         backgrounds = [*training.backgrounds, *near_misses(training.examples, n_mosaics, random)]
         most_windows = params.n_negatives * params.windows_per_negative
         self._miner = NegativeMiner(
-            backgrounds, held_out.augment, most_windows, n_threads, check_time, training.scale_span, held_out.are_cut
+            backgrounds,
+            held_out.augment,
+            most_windows,
+            n_threads,
+            check_time,
+            training.scale_span,
+            held_out.are_cut,
         )
         self._space = space
+        self._has_boxes = any(len(one.objects) for one in training.backgrounds)
 
     def first_state(self) -> TrainingState:
         return TrainingState(None, np.empty((0, self._n_planes, *self._window[::-1]), np.uint8))
@@ -113,6 +121,9 @@ class CascadeTrainer:
         held_out, held_out_share = self._passing(so_far, self._held_out, n_held_out, random)
         negatives, acceptance = self._negatives(so_far, state, random)
 
+        if pool.is_soft and self._has_boxes and number >= _FIRST_WARY_STAGE:
+            negatives = self._without_unboxed(so_far, positives, negatives)
+
         groups = positives, held_out, negatives
         patches, roles = np.concatenate(groups), np.repeat(range(3), list(map(len, groups)))
         codes = bin_features(pool, patches, self._space, self._n_threads)
@@ -121,9 +132,8 @@ class CascadeTrainer:
         learner, seed = CascadeTreeLearner(codes, depth, *sampling), int(random.integers(2**63))
         booster = StageBooster(learner, roles, params, seed, self._check_time)
         if pool.is_soft:
-            n_trees = min(round(_FIRST_SOFT_STAGE * params.growth ** min(number, 30)), params.stage_size)
             _, scores = evaluate_patches(so_far, patches, self._n_threads)
-            run, thresholds, passes = booster.soft_stage(scores, n_trees)
+            run, thresholds, passes = booster.soft_stage(scores, self._n_trees(number))
         else:
             run, thresholds, passes = booster.hard_stage()
 
@@ -140,6 +150,44 @@ class CascadeTrainer:
             kept = np.flatnonzero(passes[-len(negatives) :])[-params.n_negatives * 3 // 4 :]
         cascade = joined(state.cascade, stage) if state.cascade else stage
         return TrainingState(cascade, negatives[np.sort(kept)], (*state.records, record))
+
+    def work(self, records: Sequence[StageRecord]) -> tuple[float, float]:
+        """The cost of these stages, and that of those likely to follow: about seconds of one core."""
+        params, rates = self._params, [1.0, *(one.acceptance for one in records)]
+        most_windows, is_soft = (
+            params.n_negatives * params.windows_per_negative,
+            params.kind == "channels",
+        )
+
+        def cost(n_trees: float, rate: float) -> float:
+            searching = params.rows_per_tree * params.features_per_depth * params.max_depth * 6e-10
+            mining = min(3 * params.n_negatives / max(rate, 1e-12), most_windows) * 2.5e-8
+            return (
+                params.most_rows * (params.pool_size * 2e-9 + 1e-5) + n_trees * searching + mining
+            )
+
+        rate, n_trees, left = rates[-1], records[-1].n_trees if records else 3.0, 0.0
+        fall = np.clip(rates[-1] / max(rates[-2:][0], 1e-12), 0.05, 0.3 if is_soft else 0.6)
+        for number in range(len(records), params.n_stages):
+            n_trees = (
+                self._n_trees(number) if is_soft else min(1.15 * n_trees + 1, params.stage_size)
+            )
+            rate *= fall
+            left += cost(n_trees, rate)
+            if rate * most_windows < _FEWEST_NEGATIVES * params.n_negatives:
+                break
+        return sum(cost(one.n_trees, one.acceptance) for one in records), left
+
+    def _n_trees(self, number: int) -> int:
+        return min(round(_FIRST_SOFT_STAGE * _GROWTH ** min(number, 30)), self._params.stage_size)
+
+    def _without_unboxed(
+        self, so_far: Cascade, positives: np.ndarray, negatives: np.ndarray
+    ) -> np.ndarray:
+        """Annotators miss objects. Those would be the hardest negatives, and spoil the cascade."""
+        usual = np.median(evaluate_patches(so_far, positives[:2000], self._n_threads)[1])
+        scores = evaluate_patches(so_far, negatives, self._n_threads)[1]
+        return negatives[scores <= max(usual, np.median(scores))]
 
     def _check_room(self, state: TrainingState) -> None:
         params, cascade = self._params, state.cascade

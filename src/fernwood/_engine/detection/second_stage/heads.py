@@ -20,7 +20,6 @@ _BACKGROUND = 5  # its output
 _MIRROR_SHARE = 0.1
 NO_OBJECT, WHOLE_OBJECT = 0.35, 0.55  # IoUs, between which a box's label is soft
 _HUBER, _REGRESSION_WEIGHT = 0.3, 2
-_MOST_HIDDEN = 4096
 
 
 class Targets(NamedTuple):
@@ -56,7 +55,9 @@ class Head(NamedTuple):
     descriptor: Descriptor
     network: Network
 
-    def look(self, octaves: Sequence[np.ndarray], boxes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def look(
+        self, octaves: Sequence[np.ndarray], boxes: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
         """The regressed boxes, and the outputs."""
         crops, boxes = self.descriptor.crops(octaves, boxes)
         outputs = self.network.outputs(self.descriptor.rows(crops, boxes))
@@ -78,7 +79,7 @@ class Head(NamedTuple):
             and n_planes in (1, 3),
             "its second stage has an unknown descriptor",
         )
-        shape = descriptor.n_features, _MOST_HIDDEN, n_outputs(n_classes)
+        shape = descriptor.n_features, n_outputs(n_classes)
         return cls(descriptor, Network.from_state(state["network"], *shape))
 
 
@@ -115,7 +116,9 @@ def shifts_between(boxes: np.ndarray, objects: np.ndarray) -> np.ndarray:
 
 def shifted(boxes: np.ndarray, shifts: np.ndarray) -> np.ndarray:
     sizes = boxes[:, 2:]
-    return np.hstack([boxes[:, :2] + shifts[:, :2] * sizes, (1 + shifts[:, 2:] - shifts[:, :2]) * sizes])
+    return np.hstack(
+        [boxes[:, :2] + shifts[:, :2] * sizes, (1 + shifts[:, 2:] - shifts[:, :2]) * sizes]
+    )
 
 
 def mirrored(shifts: np.ndarray, is_mirrored: np.ndarray) -> np.ndarray:

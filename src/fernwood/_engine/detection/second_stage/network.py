@@ -6,23 +6,26 @@ on a row's place in the batch.
 
 import math
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...._runtime.kernels import kernel, unsigned
 from ...._runtime.vectors import load, repeat, store
+from ...arrays import require
 
+_MOST_HIDDEN = 4096
 LANES = 16  # layers are a multiple of this wide
 _ROWS = 8  # of a product, that are summed in registers
 _DEPTH = 256  # terms at a time, so that a strip of the right matrix stays in the cache
 _WARM_UP = 50  # steps
-_N_MASKS = 1024
+_N_MASKS, _DROPOUT = 1024, 0.2
+_LEARNING_RATE, _WEIGHT_DECAY = 1.5e-3, 1.0
 _MOMENTUM, _MEMORY, _TINY = np.float32(0.9), np.float32(0.99), np.float32(1e-20)
 
 
 class Network(NamedTuple):
-    """Float32. The names of the fields are keys in model files."""
+    """All arrays are float32."""
 
     hidden_weights: np.ndarray  # (inputs, hidden)
     hidden_biases: np.ndarray
@@ -43,18 +46,48 @@ class Network(NamedTuple):
     def outputs(self, rows: np.ndarray) -> np.ndarray:
         return product(self.hidden(rows), self.output_weights) + self.output_biases
 
+    def to_state(self) -> dict[str, np.ndarray]:
+        """The hidden weights are bytes, in a unit for each column that is a power of two."""
+        largest = np.abs(self.hidden_weights).max(axis=0).astype(np.float64) + 1e-20
+        units = (2 ** np.ceil(np.log2(largest / 127) - 1e-9)).astype(np.float32)
+        codes = np.rint(self.hidden_weights / units).astype(np.int8)
+        return self._asdict() | {"hidden_weights": codes, "units": units}
+
+    @classmethod
+    def from_state(cls, state: Any, n_inputs: int, n_outputs: int) -> "Network":
+        """Raises ValueError if the state is damaged."""
+        codes, *arrays, units = (np.asarray(state[name]) for name in (*cls._fields, "units"))
+        n_hidden = units.size
+        shapes = [
+            (n_inputs, n_hidden),
+            (n_hidden,),
+            (n_hidden, n_outputs),
+            (n_outputs,),
+            (n_hidden,),
+        ]
+        require(
+            [one.shape for one in (codes, *arrays, units)] == shapes
+            and n_hidden in range(LANES, _MOST_HIDDEN + 1, LANES)
+            and codes.dtype == np.int8
+            and all(one.dtype == np.float32 and (abs(one) < 1e6).all() for one in (*arrays, units)),
+            "its second stage's network is damaged",
+        )
+        return cls(
+            np.ascontiguousarray(codes * units), *(np.array(one, order="C") for one in arrays)
+        )
+
 
 class Learner:
     """Trains a network on standardised inputs, some of which it drops at random."""
 
     def __init__(
-        self, sample: np.ndarray, n_hidden: int, n_outputs: int, random: np.random.Generator, o
+        self, sample: np.ndarray, n_hidden: int, n_outputs: int, random: np.random.Generator
     ) -> None:
-        n_inputs, self._random, self._step, self.o = sample.shape[1], random, 0, o
+        n_inputs, self.random, self._step = sample.shape[1], random, 0
         self._means = sample.mean(axis=0).astype(np.float32)
         self._unit = np.float32(1 / max(sample.std(axis=0).mean(), 1))
-        is_kept = random.random((_N_MASKS, n_inputs), np.float32) >= o.drop
-        self._masks = is_kept * np.float32(self._unit / (1 - o.drop))
+        is_kept = random.random((_N_MASKS, n_inputs), np.float32) >= _DROPOUT
+        self._masks = is_kept * np.float32(self._unit / (1 - _DROPOUT))
         self._network = Network(
             random.normal(0, 0.5 / math.sqrt(n_inputs), (n_inputs, n_hidden)).astype(np.float32),
             np.zeros(n_hidden, np.float32),
@@ -67,31 +100,47 @@ class Learner:
         self, rows: np.ndarray, slopes_of: Callable[[np.ndarray], np.ndarray], share_left: float
     ) -> None:
         """`slopes_of` takes the outputs, and gives the derivatives of the loss by them."""
-        network, first = self._network, self._random.integers(_N_MASKS - len(rows) + 1)
+        network, first = self._network, self.random.integers(_N_MASKS - len(rows) + 1)
         inputs = rows.astype(np.float32)
         inputs -= self._means
         inputs *= self._masks[first : first + len(rows)]
         hidden = network.hidden(inputs)
         slopes = slopes_of(product(hidden, network.output_weights) + network.output_biases)
         back = product(slopes, network.output_weights.T) * (hidden > 0)
-        gradients = product(inputs, back, True), back.sum(0), product(hidden, slopes, True), slopes.sum(0)
+        gradients = (
+            product(inputs, back, True),
+            back.sum(0),
+            product(hidden, slopes, True),
+            slopes.sum(0),
+        )
         self._step += 1
-        rate = self.o.lr * min(self._step / _WARM_UP, 1) * share_left
-        unbiased = math.sqrt(1 - float(_MEMORY) ** self._step) / (1 - float(_MOMENTUM) ** self._step)
+        rate = _LEARNING_RATE * min(self._step / _WARM_UP, 1) * share_left
+        unbiased = math.sqrt(1 - float(_MEMORY) ** self._step) / (
+            1 - float(_MOMENTUM) ** self._step
+        )
         for part, gradient, moments in zip(network, gradients, self._moments, strict=True):
-            _adam(part.reshape(-1), gradient.reshape(-1), moments, rate * unbiased, 1 - rate * self.o.wd)
+            _adam(
+                part.reshape(-1),
+                gradient.reshape(-1),
+                moments,
+                rate * unbiased,
+                1 - rate * _WEIGHT_DECAY,
+            )
 
     def network(self) -> Network:
-        """For the inputs as they are given."""
-        weights = self._network.hidden_weights * self._unit
-        biases = self._network.hidden_biases - product(self._means[None], weights)[0]
-        return Network(weights, biases, *(part.copy() for part in self._network[2:]))
+        """For the inputs as they are given, and rounded as a file holds it."""
+        scaled = self._network._replace(hidden_weights=self._network.hidden_weights * self._unit)
+        network = Network.from_state(scaled.to_state(), len(self._means), len(scaled.output_biases))
+        network.hidden_biases[:] -= product(self._means[None], network.hidden_weights)[0]
+        return network
 
 
 def product(left: np.ndarray, right: np.ndarray, is_transposed: bool = False) -> np.ndarray:
     """`left @ right`, or `left.T @ right`, in float32. `right` is a multiple of LANES wide."""
     left, right = np.ascontiguousarray(left, np.float32), np.ascontiguousarray(right, np.float32)
-    n_rows, steps = (left.shape[1], (1, left.shape[1])) if is_transposed else (len(left), (left.shape[1], 1))
+    n_rows, steps = (
+        (left.shape[1], (1, left.shape[1])) if is_transposed else (len(left), (left.shape[1], 1))
+    )
     result = np.zeros((-(-n_rows // _ROWS) * _ROWS, right.shape[1]), np.float32)
     _multiply(left.reshape(-1), steps, n_rows, right, result)
     return result[:n_rows]
@@ -133,4 +182,6 @@ def _adam(
         slope = gradient[at]
         means[at] = _MOMENTUM * means[at] + (one - _MOMENTUM) * slope + _TINY
         squares[at] = _MEMORY * squares[at] + (one - _MEMORY) * slope * slope + _TINY
-        weights[at] = kept * weights[at] - step * means[at] / (np.sqrt(squares[at]) + np.float32(1e-6))
+        weights[at] = kept * weights[at] - step * means[at] / (
+            np.sqrt(squares[at]) + np.float32(1e-6)
+        )

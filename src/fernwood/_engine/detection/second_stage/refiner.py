@@ -61,7 +61,9 @@ class SecondStage(NamedTuple):
         of_classes = outputs.copy()
         again = np.flatnonzero(object_logits(outputs, n_classes) > _LEAST_LOGITS[1])
         if len(again) and len(self.heads) > 1:
-            (near, own), (close, fine) = (_look(one, octaves, boxes[again], n_threads) for one in self.heads)
+            (near, own), (close, fine) = (
+                _look(one, octaves, boxes[again], n_threads) for one in self.heads
+            )
             boxes[again], outputs[again] = (near + close) / 2, (own + fine) / 2
             of_classes[again] = fine + _COARSE_SAY * own
         logs = class_logs(of_classes, n_classes)
@@ -91,7 +93,9 @@ class SecondStage(NamedTuple):
             raise ValueError(complaint) from None
         shapes = [(n_windows,), (n_windows,), USUAL_WEIGHTS.shape, (n_classes,)]
         require([one.shape for one in arrays] == shapes, complaint)
-        require(all((abs(one) < 1e30).all() for one in arrays) and arrays[1].min() > 1e-30, complaint)
+        require(
+            all((abs(one) < 1e30).all() for one in arrays) and arrays[1].min() > 1e-30, complaint
+        )
         require(len({head.descriptor.n_planes for head in heads}) == 1, complaint)
         return cls(heads, *arrays)
 

@@ -129,12 +129,16 @@ class Sampler:
         if len(scene.ignored):
             is_covered = most_covered(inside, scene.ignored) > NO_OBJECT * areas(inside)
             is_ignored |= is_covered & (ious < WHOLE_OBJECT)
-        return Samples(crops, boxes, Targets(ious, classes, shifts, np.zeros(count, bool)), is_ignored)
+        return Samples(
+            crops, boxes, Targets(ious, classes, shifts, np.zeros(count, bool)), is_ignored
+        )
 
 
 def _joined(parts: Sequence[Samples]) -> Samples:
     rows, boxes, targets, is_ignored = zip(*parts, strict=True)
-    return Samples(np.vstack(rows), np.vstack(boxes), Targets.joined(targets), np.hstack(is_ignored))
+    return Samples(
+        np.vstack(rows), np.vstack(boxes), Targets.joined(targets), np.hstack(is_ignored)
+    )
 
 
 def _jittered(boxes: np.ndarray, deviations: np.ndarray, random: np.random.Generator) -> np.ndarray:
@@ -152,7 +156,9 @@ def _shrunk(scene: Background, side: float) -> Background:
     size = np.maximum(np.rint(scene.size * zoom), 2).astype(int)
     planes = crops_of(scene.planes, np.array([0, 0, *scene.size]), (size[0], size[1]))[0]
     shares = np.tile(size / scene.size, 2)
-    return scene._replace(planes=planes, objects=scene.objects * shares, ignored=scene.ignored * shares)
+    return scene._replace(
+        planes=planes, objects=scene.objects * shares, ignored=scene.ignored * shares
+    )
 
 
 def _turned(crops: np.ndarray, angle: float) -> np.ndarray:

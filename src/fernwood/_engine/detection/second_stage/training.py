@@ -43,6 +43,12 @@ class Course(NamedTuple):
     n_steps: int  # of each member, in the mean
     jitters: tuple[float, ...]
 
+    def work(self, descriptor: Descriptor, effort: float) -> float:
+        """About the seconds of one core that a round takes."""
+        sampling = (self.n_around + self.n_proposals) * (descriptor.n_planes + 3) * 5e-9
+        learning = np.sqrt(effort) * self.n_steps * descriptor.n_features * 2.2e-6
+        return float(effort * sampling * descriptor.side**2 + learning)
+
 
 _COARSE = E("COARSE", Course(4, 14_000, 18_000, 350, (0.03, 0.08, 0.06, 0.12, 0.18, 0.35, 0.1)))
 _FINE = Course(2, 18_000, 9000, 400, (0.02, 0.03, 0.04, 0.05, 0.06, 0.08, 0.15))
@@ -75,7 +81,10 @@ def plan_of(data: SceneSet, n_classes: int) -> list[tuple[Descriptor, Course]]:
         coarse, fine = Descriptor(48, 0.2, 6, 4, n_planes), Descriptor(64, 0.1, 10, 2, n_planes)
         plan = [(coarse, _COARSE), (fine, _FINE)]
     else:  # a box that strays from a crop sees what is not there
-        coarse, fine = E("DESC", Descriptor(48, -0.04, 6, 4, n_planes)), Descriptor(64, 0.0, 10, 2, n_planes)
+        coarse, fine = (
+            E("DESC", Descriptor(48, -0.04, 6, 4, n_planes)),
+            Descriptor(64, 0.0, 10, 2, n_planes),
+        )
         plan = [(coarse, _COARSE._replace(jitters=E("JIT", _FINE.jitters))), (fine, _FINE)]
     return plan if n_classes > 1 or (data.has_boxes and side >= _LEAST_FINE_SIDE) else plan[:1]
 
@@ -96,7 +105,7 @@ def train_second_stage(
     for descriptor, course in plan_of(data, params.n_classes):
         sampler = Sampler(descriptor, examples.augment, examples.mirror, n_threads)
         network = _train_head(sampler, course, data, pool, aspects, params, random, advance)
-        heads.append(Head(descriptor, network.rounded()))
+        heads.append(Head(descriptor, network))
         pool, aspects = pool._replace(boxes=pool.moved.copy()), aspects[:0]
     return SecondStage(heads, floors, units, USUAL_WEIGHTS, np.zeros(params.n_classes))
 
@@ -121,7 +130,9 @@ def _train_head(
     for number in range(course.n_rounds):
         around = sampler.around_objects(data.close_ups, aspects, course.jitters, n_around, random)
         chosen = _systematic_sample(pool.weights, n_proposals, random)
-        boxes = np.where(random.random((len(chosen), 1)) < 0.5, pool.boxes[chosen], pool.moved[chosen])
+        boxes = np.where(
+            random.random((len(chosen), 1)) < 0.5, pool.boxes[chosen], pool.moved[chosen]
+        )
         proposed = sampler.at_proposals(pool.scenes, pool.owners[chosen], boxes, random)
         is_unboxed = pool.is_suspect[chosen] & E("SUS", True)
         if learners:
@@ -138,7 +149,15 @@ def _train_head(
             Learner(rows[: len(known.ious) : 10], n_hidden, n_outputs(n_classes), own)
             for own in random.spawn(_N_MEMBERS)
         ]
-        _learn(learners, rows, known, range(ends[number], ends[number + 1]), n_steps, n_classes, sampler.n_threads)
+        _learn(
+            learners,
+            rows,
+            known,
+            range(ends[number], ends[number + 1]),
+            n_steps,
+            n_classes,
+            sampler.n_threads,
+        )
         advance()
     return Network.averaged([one.network() for one in learners])
 
@@ -172,8 +191,14 @@ def _judge(
 ) -> np.ndarray:
     """Updates the pool from samples of it, and says which of them seem objects without a box."""
     blocks = row_blocks(len(chosen), 1, _BATCH)
-    outputs = np.vstack(run_all(lambda part: network.outputs(samples.rows[part]), blocks, n_threads))
-    logits, targets, priors = object_logits(outputs, n_classes), samples.targets, pool.priors[chosen]
+    outputs = np.vstack(
+        run_all(lambda part: network.outputs(samples.rows[part]), blocks, n_threads)
+    )
+    logits, targets, priors = (
+        object_logits(outputs, n_classes),
+        samples.targets,
+        pool.priors[chosen],
+    )
     is_unboxed = pool.is_suspect[chosen] & (logits > _UNBOXED)
     errors = np.minimum(1 / (1 + np.exp(-logits.clip(-30))), 0.5)
     is_false = (targets.ious < NO_OBJECT) & ~is_unboxed & ~samples.is_ignored
@@ -245,11 +270,15 @@ def _search(
     n_pixels, n_views = 0.0, 8 * len(order)
     for first in range(0, n_views, _VIEWS_PER_BATCH):
         is_flipped = first >= len(order)
-        has_enough = sum(len(one.scores) for one in found) >= wanted or 2 * n_pixels > params.most_pixels
+        has_enough = (
+            sum(len(one.scores) for one in found) >= wanted or 2 * n_pixels > params.most_pixels
+        )
         if found and (n_pixels > params.most_pixels or (is_flipped and has_enough)):
             break
         numbers = range(first, min(first + _VIEWS_PER_BATCH, n_views))
-        views = [data.scenes[order[at % len(order)]].as_background(at // len(order)) for at in numbers]
+        views = [
+            data.scenes[order[at % len(order)]].as_background(at // len(order)) for at in numbers
+        ]
         found += run_all(work, list(zip(views, random.spawn(len(views)), strict=True)), n_threads)
         scenes, n_pixels = scenes + views, n_pixels + scanned_pixels(views, spans).sum()
     return scenes, found, n_pixels
