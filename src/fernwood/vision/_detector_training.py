@@ -33,6 +33,7 @@ _CASCADE_PIXELS, _HOUGH_PIXELS = 320e6, 24e6  # to scan for the second stage
 _RECALL_PIXELS = 30e6  # of held-out scenes, that are scanned after a stage
 _MOST_HITS = 200_000  # a weak cascade would be slow on all those pixels
 _TOLERANCE, _PATIENCE = 0.01, 2  # of the held-out recall; stages in a row that fall short of it
+_LENIENT_RATE = 1e-3  # of the background windows, that reach the last stage
 _FEW_PIXELS = 1e6  # of background; more than this also run out, but only for a good detector
 _CASCADE_SETTINGS = (
     *("n_stages", "stage_size", "max_depth", "learning_rate", "n_positives", "n_negatives"),
@@ -48,15 +49,21 @@ _FAILURES = {
 def train_cascade(
     settings: "CascadeDetector", given: DetectionSet, checkpoint: Path | None
 ) -> CascadeModel:
-    params = _cascade_params(settings)
+    params = _cascade_params(settings, len(given.sizes))
     run = TrainingRun(settings, given, params.kind, params.kind == "channels", checkpoint)
     effort = min(params.n_positives / DEFAULT_PARAMS[params.kind].n_positives, 1)
     allowance = Allowance(effort, effort * _CASCADE_PIXELS, 6e-8)
-    cascades, endings, pass_rate = _train_windows(run, settings, params, run.work_after(allowance))
-    first, *others = cascades
+    windows = _train_windows(run, settings, params, run.work_after(allowance))
+    (first, *others), endings = zip(*(one.result() for one in windows), strict=True)
+    n_pixels = sum(scene.planes[0].size for scene in run.training.scenes)
+    _warn_if_cut_short(endings[0]["stop_reason"], len(endings[0]["stages"]), n_pixels)
+    pass_rate, teacher = max(one.pass_rate for one in windows), None
+    if given.are_crops and params.kind == "channels":
+        lenient, *more = (one.lenient() for one in windows)
+        teacher = Scanner(lenient, others=more, finds_cut=True)
     scanner = Scanner(first, others=others, finds_cut=given.has_second_stage)
     allowance = allowance._replace(pixels=min(allowance.pixels, 20 * _MOST_HITS / pass_rate))
-    return CascadeModel(first, tuple(others), **run.finish(scanner, allowance, endings))
+    return CascadeModel(first, tuple(others), **run.finish(scanner, allowance, endings, teacher))
 
 
 def train_hough_forest(
@@ -143,6 +150,11 @@ class _WindowRun:
         stages = [record._asdict() for record in records[:count]]
         return self._cascade(count), {"stages": stages, "stop_reason": reason}
 
+    def lenient(self) -> Cascade:
+        """The first stages, which still make many mistakes in backgrounds that are all learned."""
+        count = sum(one.acceptance > _LENIENT_RATE for one in self.state.records)
+        return self._cascade(max(count, 1))
+
     def _cascade(self, n_stages: int) -> Cascade:
         assert self.state.cascade
         n_trees = sum(record.n_trees for record in self.state.records[:n_stages])
@@ -151,8 +163,8 @@ class _WindowRun:
 
 def _train_windows(
     run: TrainingRun, settings: "CascadeDetector", params: CascadeParams, work_after: float
-) -> tuple[list[Cascade], list[dict[str, Any]], float]:
-    """A stage of each in turn, so that all are usable if time runs out. With the most that pass."""
+) -> list[_WindowRun]:
+    """A stage of each in turn, so that all are usable if time runs out."""
     shapes = [
         len(one.examples.crops) * math.prod(one.examples.crop_shape.window)
         for one in run.training.datasets
@@ -174,11 +186,7 @@ def _train_windows(
             run.log.add(window.work()[0] - before)
             records, left = window.state.records, sum(one.work()[1] for one in windows) + work_after
             run.log.stage(window.window, f"{len(records)}/{params.n_stages}", records[-1], left)
-    cascades, endings = map(list, zip(*(one.result() for one in windows), strict=True))
-    n_pixels = sum(scene.planes[0].size for scene in run.training.scenes)
-    for ending in endings[:1]:
-        _warn_if_cut_short(ending["stop_reason"], len(ending["stages"]), n_pixels)
-    return cascades, endings, max(one.pass_rate for one in windows)
+    return windows
 
 
 def _n_best(records: tuple[StageRecord, ...]) -> int:
@@ -187,10 +195,13 @@ def _n_best(records: tuple[StageRecord, ...]) -> int:
     return int(np.flatnonzero(recalls >= recalls.max() - _TOLERANCE)[-1]) + 1 if records else 0
 
 
-def _cascade_params(settings: "CascadeDetector") -> CascadeParams:
+def _cascade_params(settings: "CascadeDetector", n_objects: int) -> CascadeParams:
     """The defaults of the features, for the settings that are None."""
     chosen = {name: getattr(settings, name) for name in _CASCADE_SETTINGS}
     defaults = DEFAULT_PARAMS["channels" if settings.features == "auto" else settings.features]
+    if defaults.kind == "channels":  # many objects need more views to show them all
+        count = int(np.clip(3 * n_objects, defaults.n_positives, 2 * defaults.n_positives))
+        defaults = defaults._replace(n_positives=count, n_negatives=count)
     changes = {name: value for name, value in chosen.items() if value is not None}
     return defaults._replace(**changes, rules=BY_NAME[settings.flavor]())
 

@@ -33,7 +33,6 @@ _State = TypeVar("_State")
 _FREE = ("n_stages", "min_acceptance", "time_budget", "n_jobs", "verbose")
 _FIRST_STAGE_SHARE = 0.45  # of a time budget, if a second stage follows
 _PLAIN_SHARE = 0.95  # and if only the threshold does
-_CALIBRATION_SHARE = 0.25  # of the pixels to scan
 _BYTES_AT_FULL_EFFORT = 1.2e9  # of the memory limit
 _LEAST_EFFORT = 0.03
 
@@ -44,6 +43,10 @@ class Allowance(NamedTuple):
     effort: float  # 1 is the usual number of samples
     pixels: float  # to scan
     pixel_work: float  # about the seconds that one takes
+
+    @property
+    def calibration_pixels(self) -> float:
+        return max(self.pixels / 4, min(self.pixels, 25e6))
 
 
 class TrainingRun:
@@ -114,18 +117,21 @@ class TrainingRun:
         return sum(self._steps(self._for_this_set(allowance)))
 
     def finish(
-        self, proposer: Proposer, allowance: Allowance, endings: list[dict[str, Any]]
+        self, proposer: Proposer, allowance: Allowance, endings: Sequence[dict[str, Any]], lenient: Proposer | None = None
     ) -> dict[str, Any]:
-        """The fields of a `DetectorModel`. `endings` tell of each window's training."""
+        """The fields of a `DetectorModel`. `endings` tell of each window's training.
+
+        The second stage learns from the mistakes of `lenient`, if there is one.
+        """
         training, held_out, given = self.training, self.held_out, self.given
         allowance = self._for_this_set(allowance)
         needed = self.log.seconds_for(sum(self._steps(allowance)))
         if (share := max(self.log.deadline - working_time(), 0) / needed) < 1:
             effort = max(allowance.effort * share * math.sqrt(share), _LEAST_EFFORT)
             allowance = allowance._replace(effort=effort, pixels=share * self._pixels(allowance))
-        second = self._second_stage(proposer, allowance) if given.has_second_stage else None
+        second = self._second_stage(lenient or proposer, allowance) if given.has_second_stage else None
         spans = given.scale_spans(), None if given.are_crops else given.class_spans()
-        pixels = _CALIBRATION_SHARE * allowance.pixels
+        pixels = allowance.calibration_pixels
         pipeline, threshold, rates = calibrated(
             Pipeline(proposer, second, *spans), training, held_out, pixels, self.n_threads
         )
@@ -170,7 +176,7 @@ class TrainingRun:
         """The work of gathering proposals, of each round of the second stage, and of calibrating."""
         scenes, spans = self.held_out.scenes or self.training.scenes, self.given.scale_spans()
         once = scanned_pixels(scenes, spans).sum() * (8 if self.given.are_crops else 1)
-        last = 0.1 + 1.5 * min(once, _CALIBRATION_SHARE * allowance.pixels) * allowance.pixel_work
+        last = 0.1 + 1.5 * min(once, allowance.calibration_pixels) * allowance.pixel_work
         if not self.given.has_second_stage:
             return [last]
         rounds = [

@@ -15,7 +15,7 @@ from ..._engine.detection.backgrounds import (
     limited_to,
 )
 from ..._engine.detection.examples import CropShape, ExampleCrops
-from ..._engine.detection.scenes import CLOSE_UP_PIXELS, SceneSet, close_up, padded, reduced
+from ..._engine.detection.scenes import CLOSE_UP_PIXELS, SceneSet, close_up, reduced
 from ..._engine.detection.shapes import shape_groups, side_span, sides_of, window_for
 from ..._io.annotations import Scenes
 from ..._io.images.pictures import image_size
@@ -237,7 +237,7 @@ class DetectionSet(NamedTuple):
     def _shares(self, room: float) -> np.ndarray:
         """Of each class's objects, that fit in so many pixels. The common classes give way."""
         counts, shapes = np.bincount(self.labels), self.crop_shapes
-        own = self.sizes.prod(axis=1) * (2 if self.are_crops else 5)
+        own = self.sizes.prod(axis=1) * (1 if self.are_crops else 5)
         close_ups = np.minimum(own, CLOSE_UP_PIXELS).mean() * self.has_second_stage
         n_kept = room / (max(shape.size.prod() for shape in shapes) + close_ups)
         caps = np.geomspace(1e-3, counts.max(), 400)
@@ -271,9 +271,7 @@ class DetectionSet(NamedTuple):
         for at, window in enumerate(self.windows_of(boxes[:, 2:]).tolist()):
             if random.random() < shares[labels[at]]:
                 crop = self.crop_shapes[window].crop(planes, boxes[at], is_scene)
-                near = None
-                if self.has_second_stage:
-                    near = close_up(scene, at) if is_scene else padded(scene)
+                near = close_up(scene, at) if self.has_second_stage else None
                 examples.append(_Example(crop, window, labels[at], near))
         has_colour = any(np.ptp(tint) > _LEAST_TINT for tint in planes[1:] if tint.size)
         if not quota:

@@ -12,7 +12,7 @@ from .pipeline import Candidates, Pipeline
 from .scenes import SceneSet, within
 from .search import COARSE_SCALE_FACTOR, Proposer, SearchRange, propose
 
-_PIXELS_PER_FALSE_POSITIVE = 3e6
+_PIXELS_PER_FALSE_POSITIVE = 8e6
 _MOST_OBJECTS, _OBJECTS_PER_MOSAIC = 500, 50
 # Few backgrounds say little about false detections, so the objects' own scores bound the threshold.
 _MISS_RATES = (0.02, 0.1)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..imaging.resize import resized_parts
 from .backgrounds import Background, Dataset
 from .nms import areas
 from .search import SMALLEST_SCALE
@@ -12,6 +13,8 @@ from .search import SMALLEST_SCALE
 _CONTEXT = 0.6  # of an object's size, on each side of its close-up
 _LARGEST_SIDE = 72  # of the object in a close-up
 CLOSE_UP_PIXELS = 15_000  # about, if the object is large
+_FADE, _HOLE = 0.11, 0.58  # of a crop, in its half sizes
+_HOLLOW_SHARE = 0.08
 _SMALL_SIDE = 24  # a scene is not halved if objects would get smaller
 
 
@@ -34,9 +37,8 @@ class SceneSet(NamedTuple):
 def scanned_pixels(scenes: Sequence[Background], spans: np.ndarray | None) -> np.ndarray:
     """Of the largest pyramid level of each, to which a scan's cost is in proportion."""
     least = 1.0 if spans is None else spans.min()
-    return np.array(
-        [one.planes[0].size / max(least * one.zoom, SMALLEST_SCALE) ** 2 for one in scenes]
-    )
+    scales = np.maximum([least * one.zoom for one in scenes], SMALLEST_SCALE)
+    return np.array([one.planes[0].size for one in scenes]) / scales**2
 
 
 def within(
@@ -69,13 +71,30 @@ def close_up(scene: Background, index: int) -> Background:
     )
 
 
-def padded(crop: Background) -> Background:
-    """A close-up of a crop, whose surroundings are its mirror images."""
-    while areas(crop.objects)[0] > _LARGEST_SIDE**2:
-        crop = crop.halved()
-    across, down = crop.size // 6
-    planes = np.pad(crop.planes, ((0, 0), (down, down), (across, across)), "symmetric")
-    return crop._replace(planes=planes, objects=crop.objects + (across, down, 0, 0))
+def pasted(crop: Background, backdrop: Background, random: np.random.Generator) -> Background:
+    """A close-up of a crop, faded into a random place of a background.
+
+    Some get background in their middle too, and are then no object: an outline is not enough.
+    """
+    size, margin = crop.size, crop.size // 4 + 1
+    whole = size + 2 * margin
+    level = np.maximum(backdrop.size, whole)
+    place = np.append(level, random.integers(level - whole + 1))
+    planes = resized_parts(backdrop.planes, place[None], tuple(whole))[0].astype(np.float32)
+    planes += random.random() * (crop.planes.mean((1, 2)) - planes.mean((1, 2)))[:, None, None]
+    across, down = (np.abs(np.linspace(-1, 1, side, dtype=np.float32)) for side in size)
+    opacity = np.minimum((1 - np.maximum(across, down[:, None])) / _FADE + 0.1, 1)
+    is_hollow = random.random() < _HOLLOW_SHARE
+    if is_hollow:
+        opacity *= ((np.hypot(across, down[:, None]) - _HOLE) / _FADE).clip(0, 1)
+    inner = planes[:, margin[1] : -margin[1], margin[0] : -margin[0]]
+    inner += opacity * (crop.planes - inner)
+    box = np.array([[*margin, *size]], float)
+    return crop._replace(
+        planes=planes.clip(0, 255).astype(np.uint8),
+        objects=box,
+        classes=np.where(is_hollow, -1, crop.classes),
+    )
 
 
 def reduced(

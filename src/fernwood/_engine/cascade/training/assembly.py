@@ -10,7 +10,7 @@ from ..structure import Cascade, ChannelFeatures, LbpFeatures, full_tree
 from .patches import BinnedFeatures
 from .pools import picked
 
-_SLACK_PER_TREE = 0.09
+_SLACK_PER_TREE = 0.14
 _TIGHT_TREES = 48  # the first ones, in which a scan spends its time
 
 

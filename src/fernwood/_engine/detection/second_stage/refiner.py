@@ -20,7 +20,7 @@ _SAME_IOU = 0.7  # of boxes that have moved onto one object
 _BOXES_PER_JOB, _FEWEST_PER_JOB = 128, 12
 _MOST_DOUBT = 4.0  # log odds
 _COARSE_SAY = 0.15  # in the class, beside the fine head's
-USUAL_WEIGHTS = np.array([0.5, 0.5, 2.5])  # of the evidence, if no held-out data says otherwise
+USUAL_WEIGHTS = np.array([0.55, 0.7, 2.5])  # of the evidence, if no held-out data says otherwise
 
 
 class Refined(NamedTuple):
@@ -32,7 +32,7 @@ class Refined(NamedTuple):
 class SecondStage(NamedTuple):
     """The names of the fields are keys in model files."""
 
-    heads: Sequence[Head]  # a coarse one that sees the surroundings; perhaps a fine one
+    heads: Sequence[Head]  # a coarse one that sees the surroundings, and a fine one
     floors: np.ndarray  # for each window, the least score of a proposal that is looked at
     units: np.ndarray  # for each window, the usual score of a true proposal
     weights: np.ndarray  # of the evidence
@@ -60,7 +60,7 @@ class SecondStage(NamedTuple):
             boxes[again], outputs[again] = _look(coarse, octaves, boxes[again], n_threads)
         of_classes = outputs.copy()
         again = np.flatnonzero(object_logits(outputs, n_classes) > _LEAST_LOGITS[1])
-        if len(again) and len(self.heads) > 1:
+        if len(again):
             (near, own), (close, fine) = (
                 _look(one, octaves, boxes[again], n_threads) for one in self.heads
             )
@@ -86,7 +86,7 @@ class SecondStage(NamedTuple):
         """Raises ValueError if the state is damaged."""
         complaint = "its second stage is damaged"
         try:
-            require(len(state["heads"]) in (1, 2), complaint)
+            require(len(state["heads"]) == 2, complaint)
             heads = [Head.from_state(one, n_classes) for one in state["heads"]]
             arrays = [np.array(state[name], np.float64) for name in cls._fields[1:]]
         except (LookupError, TypeError):

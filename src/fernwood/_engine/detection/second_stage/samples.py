@@ -13,12 +13,15 @@ from ...imaging.warp import warped_views
 from ..backgrounds import Background
 from ..examples import cut_some
 from ..nms import areas, clipped, iou, most_covered
+from ..scenes import pasted
 from ..shapes import sides_of
 from .features import Descriptor
 from .heads import NO_OBJECT, WHOLE_OBJECT, Targets, mirrored, shifts_between
 
 _ROWS_PER_JOB = 256
 _ROTATION, _N_ROTATIONS = 0.08, 4  # the deviation in radians; angles in a job
+_SMALL_SIDES = (18, 40)  # to which crops are shrunk
+_NOISY_SHARE, _MOST_NOISE = 0.2, 10
 _PROPOSAL_JITTERS = (0, 0.04, 0.08)
 
 Sampled = tuple[Background, np.ndarray]  # boxes in a scene
@@ -36,6 +39,7 @@ class Sampler:
     descriptor: Descriptor
     augment: bool
     mirror: bool
+    backdrops: Sequence[Background]  # on which crops are pasted; none, for objects in scenes
     n_threads: int
 
     def around_objects(
@@ -58,8 +62,11 @@ class Sampler:
 
         def sampled(index: int, own: np.random.Generator) -> Sampled:
             scene = close_ups[index]
+            if self.backdrops:
+                scene = pasted(scene, self.backdrops[own.integers(len(self.backdrops))], own)
             if self.augment and own.random() < 0.5:  # as small as another of its class
-                scene = _shrunk(scene, own.choice(sides[classes == classes[index]]))
+                side = own.choice(sides[classes == classes[index]])
+                scene = _shrunk(scene, own.uniform(*_SMALL_SIDES) if self.backdrops else side)
             boxes = scene.objects[:1].repeat(len(jitters), axis=0)
             if len(aspects):
                 width, height = boxes[0, 2:]
@@ -113,6 +120,8 @@ class Sampler:
             turns = random.integers(2 * _N_ROTATIONS, size=len(crops))
             for turn in np.unique(turns[turns < _N_ROTATIONS]):
                 crops[turns == turn] = _turned(crops[turns == turn], random.normal(0, _ROTATION))
+            some = random.random(len(crops)) < _NOISY_SHARE
+            crops[some, 0] = _noisy(crops[some, 0], random)
             cut_some(crops, random)
         return Samples(self.descriptor.rows(crops, boxes), boxes, targets, is_ignored)
 
@@ -121,7 +130,7 @@ class Sampler:
         crops, boxes = self.descriptor.crops(self.descriptor.octaves(scene.planes, boxes, 1), boxes)
         inside, count = clipped(boxes, scene.size), len(boxes)
         ious, classes, shifts = np.zeros(count), np.zeros(count, np.int64), np.zeros((count, 4))
-        if len(scene.objects):
+        if len(scene.objects) and scene.classes[0] >= 0:
             overlaps = iou(inside, scene.objects)
             ious, nearest = overlaps.max(axis=1), overlaps.argmax(axis=1)
             classes, shifts = scene.classes[nearest], shifts_between(boxes, scene.objects[nearest])
@@ -159,6 +168,14 @@ def _shrunk(scene: Background, side: float) -> Background:
     return scene._replace(
         planes=planes, objects=scene.objects * shares, ignored=scene.ignored * shares
     )
+
+
+def _noisy(greys: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """With the coarse grain of a small object that has been enlarged."""
+    count, side, _ = greys.shape
+    noise = random.standard_normal((count, side // 2, side // 2), np.float32)
+    noise *= _MOST_NOISE * random.random((count, 1, 1), np.float32)
+    return (greys + noise.repeat(2, axis=1).repeat(2, axis=2) + 0.5).clip(0, 255)
 
 
 def _turned(crops: np.ndarray, angle: float) -> np.ndarray:

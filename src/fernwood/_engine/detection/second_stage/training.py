@@ -30,7 +30,7 @@ _BATCH = 256
 _VIEWS_PER_BATCH = 16  # fixed, so that the result does not depend on the threads
 _ENOUGH_PROPOSALS = 40_000
 _PIXELS_PER_FALSE = 6000  # scanned, for each false proposal that gets a look
-_LEAST_FINE_SIDE = 40  # of the usual object, for a fine head to see more
+_SMALL_SIDE = 30
 _UNBOXED = E("PU", 1.5)  # log odds. A false proposal that is so like the objects probably is one
 
 
@@ -74,19 +74,17 @@ class _Pool(NamedTuple):
 
 
 def plan_of(data: SceneSet, n_classes: int) -> list[tuple[Descriptor, Course]]:
-    """A coarse head; and a fine one where there is more to see."""
+    """A coarse head and a fine one, which is finest for large objects of several classes."""
     n_planes = len(data.close_ups[0].planes)
-    side = np.median(sides_of(np.array([one.objects[0, 2:] / one.zoom for one in data.close_ups])))
+    sides = sides_of(np.array([one.objects[0, 2:] / one.zoom for one in data.close_ups]))
+    side, n_cells = (64, 10) if n_classes > 1 and np.median(sides) > _SMALL_SIDE else (48, 8)
     if data.has_boxes:
-        coarse, fine = Descriptor(48, 0.2, 6, 4, n_planes), Descriptor(64, 0.1, 10, 2, n_planes)
-        plan = [(coarse, _COARSE), (fine, _FINE)]
-    else:  # a box that strays from a crop sees what is not there
-        coarse, fine = (
-            E("DESC", Descriptor(48, -0.04, 6, 4, n_planes)),
-            Descriptor(64, 0.0, 10, 2, n_planes),
-        )
-        plan = [(coarse, _COARSE._replace(jitters=E("JIT", _FINE.jitters))), (fine, _FINE)]
-    return plan if n_classes > 1 or (data.has_boxes and side >= _LEAST_FINE_SIDE) else plan[:1]
+        margins, courses = (0.2, 0.1), (_COARSE, _FINE)
+    else:  # crops show no surroundings, so boxes must keep close to them
+        margins = -0.04, 0.0
+        courses = _COARSE._replace(jitters=_FINE.jitters), _FINE._replace(n_proposals=18_000)
+    coarse = Descriptor(48, margins[0], 6, 4, n_planes)
+    return list(zip((coarse, Descriptor(side, margins[1], n_cells, 2, n_planes)), courses, strict=True))
 
 
 def train_second_stage(
@@ -101,9 +99,11 @@ def train_second_stage(
     pool, floors, units = _pool_of(proposer, data, params, random, n_threads)
     advance()
     examples, heads = data.datasets[0].examples, []
+    backdrops = [] if data.has_boxes else data.scenes
+    backdrops = [one._replace(planes=np.ascontiguousarray(one.planes)) for one in backdrops]
     aspects = np.array([width / height for width, height in proposer.windows])
     for descriptor, course in plan_of(data, params.n_classes):
-        sampler = Sampler(descriptor, examples.augment, examples.mirror, n_threads)
+        sampler = Sampler(descriptor, examples.augment, examples.mirror, backdrops, n_threads)
         network = _train_head(sampler, course, data, pool, aspects, params, random, advance)
         heads.append(Head(descriptor, network))
         pool, aspects = pool._replace(boxes=pool.moved.copy()), aspects[:0]
@@ -231,7 +231,7 @@ def _pool_of(
         true = scores[(windows == window) & (ious > 0.6)]
         n_allowed = int(n_pixels / _PIXELS_PER_FALSE / len(floors))
         units[window] = np.median(true) if len(true) else scores[windows == window].max()
-        floors[window] = min(false[n_allowed:].max(initial=0), 0.05 * units[window])
+        floors[window] = min(false[n_allowed:].max(initial=0), 0.05 * units[window]) * data.has_boxes
     relative = scores / units[windows]
     priors = np.minimum(relative / np.quantile(relative, 0.9), 6) ** 0.7
     priors /= priors.mean()
