@@ -14,7 +14,8 @@ from scenes import car_recall, car_training, face_recalls, face_scenes, face_tra
 
 import fernwood as fw
 from fernwood._engine.detection.distortion import shrunk
-from fernwood._io.annotations import write_vec
+from fernwood._io.annotations import read_annotations, write_vec
+from fernwood._io.images.pictures import read_image
 
 N_SAMPLES = 5000
 WARM_UP = {"n_stages": 2, "n_positives": 200, "n_negatives": 200}
@@ -31,7 +32,7 @@ def fit(features: str, objects: np.ndarray, backgrounds: Any) -> tuple[fw.Cascad
 
 def accuracy(data: Path, kinds: list[str]) -> None:
     scenes = face_scenes(data)
-    print("| Faces | Seconds | Peak GB | Trees | Recall at 10 false | At 50 false |")
+    print("\n| Faces | Seconds | Peak GB | Trees | Recall at 10 false | At 50 false |")
     print("|---|---:|---:|---:|---:|---:|")
     for features in kinds:
         detector, cost = fit(features, *face_training(data))
@@ -43,6 +44,36 @@ def cars(data: Path) -> None:
     recalls = " | ".join(f"{car_recall(detector, data, scaled):.1%}" for scaled in (False, True))
     print("\n| UIUC cars | Seconds | Peak GB | Trees | One size | Many sizes |")
     print(f"|---|---:|---:|---:|---:|---:|\n| `auto` | {cost} | {recalls} |", flush=True)
+
+
+def whole_sets(data: Path, names: list[str], with_single: bool) -> None:
+    """All classes in one model; and, for the time of a scan, a model of each class alone."""
+    print("| Set | Seconds | Peak GB | AP50 | AP75 | F1 below the best | ms an image | One class |")
+    print("|---|---:|---:|---:|---:|---:|---:|---:|")
+    for name in names:
+        folder = data / "detection" / name
+        detector, cost = fit_apart(fw.CascadeDetector(random_state=0), folder)
+        loose, tight = (fw.evaluate(detector, folder, min_overlap=iou) for iou in (0.5, 0.75))
+        gap = max(one["best_f1"] - one["f1"] for one in loose["classes"])
+        images = [read_image(scene.path) for scene in read_annotations(folder)]
+        singles = [
+            _milliseconds(fw.CascadeDetector(random_state=0).fit(folder, label=label), images)
+            for label in detector.classes_.tolist() * with_single
+        ]
+        print(
+            f"| `{name}` | {cost} | {loose['average_precision']:.3f} | "
+            f"{tight['average_precision']:.3f} | {gap:.3f} | {_milliseconds(detector, images)} | "
+            f"{', '.join(singles) or '-'} |",
+            flush=True,
+        )
+
+
+def _milliseconds(detector: Any, images: list[np.ndarray]) -> str:
+    detector.set_params(n_jobs=1).detect(images[0])
+    start = time.process_time()
+    for image in images:
+        detector.detect(image)
+    return f"{(time.process_time() - start) / len(images) * 1000:.0f}"
 
 
 def beside_opencv(data: Path, peer: Path) -> None:
@@ -76,8 +107,16 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser()
     parser.add_argument("data", type=Path)
     parser.add_argument("--peer", type=Path, help="opencv_traincascade, from OpenCV 3.4")
+    parser.add_argument("--only", nargs="+", default=["road_signs", "bccd", "faces", "cars"])
+    parser.add_argument("--single", action="store_true", help="also train each class alone")
     arguments = parser.parse_args()
-    accuracy(arguments.data, ["auto", "haar", "lbp"])
-    cars(arguments.data)
+    if sets := [name for name in arguments.only if name not in ("faces", "cars")]:
+        faces, backgrounds = face_training(arguments.data)
+        fw.CascadeDetector(**WARM_UP).fit(faces[:50], backgrounds=backgrounds[:20])
+        whole_sets(arguments.data, sets, arguments.single)
+    if "faces" in arguments.only:
+        accuracy(arguments.data, ["auto", "haar", "lbp"])
+    if "cars" in arguments.only:
+        cars(arguments.data)
     if arguments.peer:
         beside_opencv(arguments.data, arguments.peer)

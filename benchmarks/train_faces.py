@@ -11,6 +11,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser()
     parser.add_argument("data", type=Path)
     faces, backgrounds = face_training(parser.parse_args().data)
-    detector = fw.CascadeDetector(random_state=0, verbose=1).fit(faces, backgrounds=backgrounds)
+    detector = fw.CascadeDetector(random_state=0, verbose=1)
+    detector.fit(faces, backgrounds=backgrounds, labels=["face"] * len(faces))
     fw.save(detector.set_params(verbose=0), Path(fw.__file__).parent / "vision" / "faces.fw")
     print(fw.describe(detector))

@@ -39,6 +39,8 @@ def tiny_ensembles(monkeypatch):
         fw.RandomForestClassifier,
     ):
         shrink(kind, "n_estimators")
+    for parameter, size in (("n_stages", 2), ("n_positives", 200), ("n_negatives", 200)):
+        shrink(fw.CascadeDetector, parameter, size)
     shrink(fw.KeypointFerns, "n_views", 20)
     shrink(MLPClassifier, "max_iter")
     yield

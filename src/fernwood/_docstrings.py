@@ -393,9 +393,11 @@ Parameters
 image : array-like or path
     An image file, or a grey, RGB or RGBA array.
 min_size : int, (int, int) or None
-    The smallest object, as a width or (width, height). None is the size of the window.
+    The smallest object, as a width or (width, height). None is the smallest that was
+    learned, with a margin; after training on crops, the window.
 max_size : int, (int, int) or None
-    The largest object, in the same way. None sets no limit.
+    The largest object, in the same way. None sets no limit, unless `min_size` is None too and
+    sizes were learned from scenes.
 scale_factor : float
     The ratio of one size to the next.
 channel_order : {"rgb", "bgr"}
@@ -408,7 +410,7 @@ augment : bool
 mirror : bool
     Learn the examples' mirror images too.
 validation_fraction : float
-    The share of the images that is held out for the rates and the threshold; at most 500 objects.
+    The share of the images that is held out to choose the last stage and the thresholds.
     A data set's val split takes its place, unless it is 0.
 memory_limit : float
     Bytes for images, patches and coded features.
@@ -421,7 +423,10 @@ Attributes
 classes_ : ndarray of shape (n_classes,)
     The classes that it finds, in order. Objects without labels are of the class "object".
 window_ : (int, int)
-    The width and height at which objects were learned.
+    The width and height at which most objects were learned.
+windows_ : list of (int, int)
+    That window, and those of other shapes.
 threshold_ : float
-    The least score that `detect` keeps by default.
+    The least score that `detect` keeps by default. With a second stage it is 0.5: each class's
+    scores are shifted so that its best threshold lies there.
 """

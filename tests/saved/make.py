@@ -35,6 +35,8 @@ VARIANTS = {
     "PixelForest-depth": {"features": "depth", "entangled": True},
     "CascadeDetector-deep": {"window": (20, 16)},  # of 16-bit images
     "CascadeDetector-lbp": {"features": "lbp"},
+    "CascadeDetector-classes": {},  # with two windows and a second stage
+    "HoughForestDetector-classes": {},
     "BoostingClassifier-trees": {
         "estimator": fw.DecisionTreeClassifier(max_depth=2),
         "flavor": "logit",
@@ -105,6 +107,15 @@ def converted(kind):
     return fw.convert(booster.fit(X, targets["Classifier"]), target="level")
 
 
+def of_two_classes(kind):
+    boxes = [[[x, y, 24, 24], [x, y + 40, 48, 16]] for x in range(8, 100, 16) for y in (8, 56)]
+    quick = {"n_stages": 4, "n_positives": 200, "n_negatives": 200}
+    if kind.startswith("Hough"):
+        quick = {"n_estimators": 2, "n_samples": 500, "max_depth": 6}
+    detector, count = getattr(fw, kind)(random_state=0, **quick), len(boxes)
+    return detector.fit([flat_target()] * count, boxes, labels=[["square", "bar"]] * count)
+
+
 def answers(model):
     if isinstance(model, fw.PixelForest):
         shares = model.predict_proba(np.flip(pixels_for(model)[0], 1))
@@ -119,6 +130,7 @@ def answers(model):
                 getattr(model, "features_", ""),
                 *model.window_,
                 model.training_["stop_reason"],
+                *(found.labels.tolist() if len(model.classes_) > 1 else ()),
             ],
             "boxes": found.boxes.ravel().tolist(),
             "scores": [model.threshold_, *found.scores.tolist()],
@@ -160,6 +172,9 @@ if __name__ == "__main__":
             continue
         if kind.startswith("Converted"):
             write(converted(kind), stem)
+            continue
+        if file.endswith("Detector-classes"):
+            write(of_two_classes(kind), stem)
             continue
         model = getattr(fw, kind)(random_state=0, **VARIANTS.get(file, {}))
         wanted = {"max_depth": 4, "n_estimators": 4, "n_tests": 4}

@@ -17,7 +17,9 @@ def quick(**changes):
 
 
 def learned(detector):
-    return pickle.dumps(detector.__getstate__()["learned"]["cascade"]), detector.threshold_
+    state = detector.__getstate__()["learned"]
+    found = detector.detect(scenes()[0][0], threshold=-np.inf)
+    return pickle.dumps(state["cascade"]), detector.threshold_, found.scores.tolist()
 
 
 @pytest.mark.parametrize(("features", "n_stages"), [("auto", 7), ("haar", 12), ("lbp", 12)])
@@ -120,7 +122,8 @@ def test_few_backgrounds_end_with_a_usable_model_and_advice():
 def test_progress_has_a_line_for_each_stage(capsys):
     quick(verbose=1).fit(*scenes())
     lines = capsys.readouterr().err.splitlines()
-    assert [line.split()[0] for line in lines] == ["Learning", "stage", "1/3", "2/3", "3/3"]
+    assert [line.split()[1] for line in lines[1:6]] == ["stage", "1/3", "2/3", "3/3", "stage:"]
+    assert "round 6/6" in lines[-1]
 
 
 @pytest.mark.parametrize(

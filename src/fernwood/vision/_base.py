@@ -70,7 +70,7 @@ class BaseDetector(ImageEstimator[D]):
         checkpoint: str | os.PathLike[str] | None = None,
         channel_order: str = "rgb",
     ) -> Self:
-        """Learn from crops of the object, or from scenes and their boxes.
+        """Learn from crops of objects, or from scenes and their boxes.
 
         Parameters
         ----------
@@ -138,6 +138,8 @@ class BaseDetector(ImageEstimator[D]):
 
         Parameters
         ----------
+        scale_factor : float or None
+            The ratio of one size to the next. None is 1.2, or 1.1 without a second stage.
         threshold : float or None
             The least score. None is `threshold_`, and `-inf` keeps every candidate.
         angles : float, list of float or None

@@ -165,15 +165,12 @@ def _train_windows(
     run: TrainingRun, settings: "CascadeDetector", params: CascadeParams, work_after: float
 ) -> list[_WindowRun]:
     """A stage of each in turn, so that all are usable if time runs out."""
-    shapes = [
-        len(one.examples.crops) * math.prod(one.examples.crop_shape.window)
-        for one in run.training.datasets
-    ]
-    params = within_memory(
-        params, max(shapes) + sum(shapes) // 8 * (len(shapes) > 1), settings.memory_limit
-    )
+    examples = [one.examples for one in run.training.datasets]
+    sizes = sorted(len(one.crops) * math.prod(one.crop_shape.window) for one in examples)
+    # The windows that wait keep some of their negatives.
+    params = within_memory(params, sizes[-1] + sum(sizes[:-1]) // 8, settings.memory_limit)
     space = np.empty(params.pool_size * params.most_rows, np.uint8)
-    windows = [_WindowRun(run, at, params, space) for at in range(len(shapes))]
+    windows = [_WindowRun(run, at, params, space) for at in range(len(examples))]
     if n_done := max(len(one.state.records) for one in windows):
         run.log.say(f"Going on from the checkpoint, after stage {n_done}.")
     run.log.heading()
@@ -203,6 +200,9 @@ def _cascade_params(settings: "CascadeDetector", n_objects: int) -> CascadeParam
         count = int(np.clip(3 * n_objects, defaults.n_positives, 2 * defaults.n_positives))
         defaults = defaults._replace(n_positives=count, n_negatives=count)
     changes = {name: value for name, value in chosen.items() if value is not None}
+    changes |= {"least_hit_rate": settings.hit_rate} if settings.hit_rate else {}
+    if defaults.kind == "channels":
+        del changes["false_alarm_rate"]
     return defaults._replace(**changes, rules=BY_NAME[settings.flavor]())
 
 

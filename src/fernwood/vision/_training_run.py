@@ -117,7 +117,11 @@ class TrainingRun:
         return sum(self._steps(self._for_this_set(allowance)))
 
     def finish(
-        self, proposer: Proposer, allowance: Allowance, endings: Sequence[dict[str, Any]], lenient: Proposer | None = None
+        self,
+        proposer: Proposer,
+        allowance: Allowance,
+        endings: Sequence[dict[str, Any]],
+        lenient: Proposer | None = None,
     ) -> dict[str, Any]:
         """The fields of a `DetectorModel`. `endings` tell of each window's training.
 
@@ -129,7 +133,9 @@ class TrainingRun:
         if (share := max(self.log.deadline - working_time(), 0) / needed) < 1:
             effort = max(allowance.effort * share * math.sqrt(share), _LEAST_EFFORT)
             allowance = allowance._replace(effort=effort, pixels=share * self._pixels(allowance))
-        second = self._second_stage(lenient or proposer, allowance) if given.has_second_stage else None
+        second = (
+            self._second_stage(lenient or proposer, allowance) if given.has_second_stage else None
+        )
         spans = given.scale_spans(), None if given.are_crops else given.class_spans()
         pixels = allowance.calibration_pixels
         pipeline, threshold, rates = calibrated(
@@ -173,7 +179,7 @@ class TrainingRun:
         return min(allowance.pixels, max(once, min(4 * once, allowance.pixels / 2)))
 
     def _steps(self, allowance: Allowance) -> list[float]:
-        """The work of gathering proposals, of each round of the second stage, and of calibrating."""
+        """The work of gathering proposals, of each round, and of calibrating."""
         scenes, spans = self.held_out.scenes or self.training.scenes, self.given.scale_spans()
         once = scanned_pixels(scenes, spans).sum() * (8 if self.given.are_crops else 1)
         last = 0.1 + 1.5 * min(once, allowance.calibration_pixels) * allowance.pixel_work

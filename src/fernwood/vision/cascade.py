@@ -1,4 +1,4 @@
-"""Boosted cascades that find one kind of object in images."""
+"""Boosted cascades that find objects in images."""
 
 from dataclasses import field
 from pathlib import Path
@@ -18,20 +18,21 @@ if TYPE_CHECKING:
 
 @estimator(DETECTOR)
 class CascadeDetector(BaseDetector[CascadeModel]):
-    """Learn one kind of object from examples, and find it at any place and size.
+    """Learn classes of objects from examples, and find them at any place and size.
 
-    A window slides over an image pyramid, and boosted trees reject most places early. Each stage
-    of training mines the backgrounds for the mistakes of the stages before it. A parameter left
+    Windows slide over an image pyramid, and boosted trees reject most places early. A second stage
+    looks closely at the few that are left, names them, and tightens their boxes. A parameter left
     at None gets a value that suits the features.
 
     Parameters
     ----------
     features : {"auto", "channels", "haar", "lbp"}
         "channels", which "auto" chooses, is a soft cascade on aggregated channel features (ACF).
-        "haar" and "lbp" are Viola-Jones cascades, which OpenCV can run too.
+        "haar" and "lbp" are Viola-Jones cascades, which OpenCV can run too. They have one window,
+        and a second stage only if there are several classes.
     window : (int, int) or None
-        The width and height at which objects are learned. None takes the examples' shape, with 16
-        to 24 pixels on the short side.
+        The width and height at which objects are learned. None chooses a window for each of the
+        objects' shapes, with up to 24 pixels on the short side.
     flavor : {"gentle", "discrete", "real", "logit"}
         The kind of boosting.
     haar_shapes : {"basic", "extended", "tilted"}
@@ -46,13 +47,14 @@ class CascadeDetector(BaseDetector[CascadeModel]):
     learning_rate : float or None
         Shrinks each tree's votes. A lower one takes more trees and generalises better.
     hit_rate : float or None
-        The share of the examples that a stage must keep.
+        The share of the examples that a stage must keep. None lets a weak stage of channels keep
+        a little less, for speed.
     false_alarm_rate : float
         A Haar or LBP stage ends when it passes no more than this share of its negatives.
     min_acceptance : float
         Training ends when a smaller share of the background windows passes.
     n_positives : int or None
-        The views of objects that a stage learns from.
+        The views of objects that a stage learns from. Fewer shorten the second stage too.
     n_negatives : int or None
         The background windows that a stage learns from.
 
@@ -65,10 +67,13 @@ class CascadeDetector(BaseDetector[CascadeModel]):
 
         - `n_objects`, `n_held_out`: the objects learned from, and held out.
         - `hit_rate`, `false_per_megapixel`: on held-out data at `threshold_`; None without any.
-        - `stop_reason`: "stages", "backgrounds", "positives", "features", "acceptance", "time" or
-          "size".
+        - `stop_reason`: "stages", "backgrounds", "positives", "features", "acceptance", "time",
+          "held_out" or "size".
         - `stages`: for each, `n_trees`, `n_positives`, `n_negatives`, `hit_rate`,
-          `false_alarm_rate`, `acceptance` and `held_out_hit_rate`.
+          `false_alarm_rate`, `acceptance`, `held_out_hit_rate` and `held_out_recall`.
+        - `windows`: with several, the `stages` and `stop_reason` of each. Those above are the
+          first's.
+        - `classes`: with held-out scenes, each class's `n_held_out`, `n_found` and `n_false`.
         - `split`, `held_out_split`: present for a data set with splits.
 
     See Also
@@ -83,6 +88,8 @@ class CascadeDetector(BaseDetector[CascadeModel]):
     .. [2] L. Bourdev and J. Brandt, "Robust object detection via soft cascade", 2005.
     .. [3] P. Dollár, R. Appel, S. Belongie and P. Perona, "Fast feature pyramids for object
        detection", 2014.
+    .. [4] Z. Cai and N. Vasconcelos, "Cascade R-CNN: delving into high quality object detection",
+       2018.
 
     Examples
     --------

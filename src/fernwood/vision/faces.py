@@ -15,7 +15,7 @@ def face_detector() -> CascadeDetector:
     Returns
     -------
     CascadeDetector
-        A trained soft cascade on grey channel features.
+        A trained soft cascade on grey channel features, with a second stage. Its class is "face".
 
     Examples
     --------

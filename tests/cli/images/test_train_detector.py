@@ -59,6 +59,18 @@ def test_createsamples_takes_the_options_that_its_errors_advise(run):
     assert "Wrote 1 sample" in run(f"{command} --label b").err
 
 
+def test_several_classes_make_one_model_but_no_file_for_opencv(run):
+    rows = [
+        f"scenes/{n}.bmp,{'ab'[at % 2]},{','.join(map(str, box))}"
+        for n, boxes in enumerate(scenes()[1])
+        for at, box in enumerate(boxes)
+    ]
+    Path("boxes.csv").write_text("\n".join(["file,label,x,y,w,h", *rows]))
+    result = run(f"train-detector boxes.csv -o a.fw --json {QUICK}")
+    assert json.loads(result.out)["classes"] == ["a", "b"]
+    assert "with --label" in run("train-detector boxes.csv --features lbp -o a.xml", 1).err
+
+
 def test_scenes_to_a_file_for_opencv(run):
     result = run(f"train-detector boxes.txt --features LBP --window 30x24 -o a.xml --json {QUICK}")
     assert json.loads(result.out)["training"]["stop_reason"] == "stages"
@@ -180,8 +192,9 @@ def test_nothing_of_val_is_learned():
         write_image("set/val/images/4.bmp", scenes()[0][number])
         with pytest.warns(UserWarning, match="Left out 2 background"):
             detector = fw.HoughForestDetector(**settings).fit("set", backgrounds="set/val/images")
-        found.append(detector.detect(scenes()[0][9], 40, 60, threshold=-np.inf).scores.tolist())
-    assert found[0] == found[1] != []
+        learned = detector.__getstate__()["learned"]
+        found.append([learned["voter"], learned["second_stage"]["heads"]])
+    np.testing.assert_equal(*found)
 
 
 def test_python_chooses_the_split_and_the_class():

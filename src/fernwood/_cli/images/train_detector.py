@@ -50,7 +50,7 @@ def train_detector(
     settings: Settings = None,
     as_json: AsJson = False,
 ) -> None:
-    """Train an object detector and save it. Run it again to go on after an interruption."""
+    """Train a detector of all the classes. Run it again to go on after an interruption."""
     from ..._io.annotations import read_image_list, read_objects
     from ..._parameters import check_parameters
 
@@ -77,6 +77,10 @@ def train_detector(
     with options.errors_in_flags():
         examples = read_objects(
             positives, images=images, label=label, split=split, window=detector.window
+        )
+    if is_xml and len(getattr(examples, "classes", ())) > 1:
+        raise ValueError(
+            f"{output} is for OpenCV, whose files hold one class; choose it with --label."
         )
     background_paths = [path for one in backgrounds or () for path in read_image_list(one)]
     checkpoint = output.with_name(output.name + ".checkpoint")

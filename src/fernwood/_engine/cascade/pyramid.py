@@ -71,7 +71,7 @@ def pyramid_of(
 ) -> Pyramid:
     """Fernwood's own pyramid of a (planes, height, width) image, shrunk by rising `scales`.
 
-    Its grid has every place of each of the (n, 2) `windows`. Levels too small for them are left out.
+    Its grid has every place of each of the (n, 2) `windows`. Levels that fit none are left out.
     """
     size, overhangs = np.array(planes.shape[:0:-1]), overhangs_of(windows, finds_cut)
     sizes = np.rint(size / scales[:, None]).astype(np.int64)

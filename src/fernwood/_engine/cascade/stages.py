@@ -158,7 +158,7 @@ class SoftStages(NamedTuple):
 
 
 def soft_stages(cascade: Cascade, tree_counts: Sequence[int]) -> SoftStages:
-    """`cascade` is several end to end, of so many trees each. No run crosses from one to the next."""
+    """`cascade` is several end to end, of so many trees each. A run lies within one."""
     n_trees, firsts = len(cascade.tree_sizes), starts_of(list(tree_counts))
     steps = np.cumsum([0, *_RUNS] + [_LATER_RUNS] * (n_trees // _LATER_RUNS))
     starts = [first + steps[steps < end - first] for first, end in pairwise(firsts)]

@@ -132,7 +132,7 @@ class ExampleCrops(NamedTuple):
 
 
 def cut_some(patches: np.ndarray, random: np.random.Generator) -> None:
-    """Repeat a line out to one side of some (n, planes, height, width), as past an image's border."""
+    """In some of (n, planes, height, width), repeat a line out to a side, as past a border."""
     for index in np.flatnonzero(random.random(len(patches)) < _CUT_SHARE):
         for side in random.integers(4, size=1 + (random.random() < 0.4)):
             turned = np.rot90(patches[index], side, (1, 2))

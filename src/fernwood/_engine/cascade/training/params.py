@@ -24,6 +24,7 @@ class CascadeParams(NamedTuple):
     windows_per_negative: int  # the most that a stage examines
     hit_rate: float
     false_alarm_rate: float = 0.5
+    least_hit_rate: float = 0.985  # to which a soft stage may go, to meet `false_alarm_rate`
     min_acceptance: float = 0.0
     haar_shapes: str = "extended"
     rules: BoostingRules = BoostingRules()
@@ -36,7 +37,7 @@ class CascadeParams(NamedTuple):
 DEFAULT_PARAMS = {
     # A second stage follows, so a short cascade that loses few objects serves best.
     "channels": CascadeParams(
-        "channels", 10, 3, 96, 0.3, 8000, 8000, 8192, 1024, 4000, 5000, 0.998
+        "channels", 10, 3, 96, 0.3, 8000, 8000, 8192, 1024, 4000, 5000, 0.998, 0.25
     ),
     "haar": CascadeParams("haar", 24, 2, 300, 0.5, 16_000, 8000, 32_768, 8192, 5000, 20_000, 0.995),
     "lbp": CascadeParams("lbp", 22, 1, 80, 0.5, 12_000, 5000, 4096, 2048, 16_000, 16_000, 0.988),

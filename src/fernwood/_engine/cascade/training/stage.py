@@ -37,7 +37,7 @@ class StageBooster:
         run = self._new_run(self.params.stage_size)
 
         def stage() -> Stage:
-            threshold = self._lowest_kept(run.scores) - _SLACK
+            threshold = self._lowest_kept(run.scores, self.params.hit_rate) - _SLACK
             return Stage(run, [threshold], run.scores >= threshold)
 
         def is_good_enough() -> bool:
@@ -64,7 +64,11 @@ class StageBooster:
             return False
 
         boost([run], record, rounds=self._rounds())
-        is_kept = (traces[-1] >= self._lowest_kept(traces[-1])) & (self.roles == POSITIVE)
+        # A stage that rejects little makes every scan slow, and an object has many windows.
+        wanted = np.quantile(traces[-1][self.roles == NEGATIVE], 1 - self.params.false_alarm_rate)
+        rates = self.params.hit_rate, self.params.least_hit_rate
+        lowest = np.clip(wanted, *(self._lowest_kept(traces[-1], rate) for rate in rates))
+        is_kept = (traces[-1] >= lowest) & (self.roles == POSITIVE)
         thresholds = [float(trace[is_kept].min()) - _SLACK for trace in traces]
         passes = [trace >= least for trace, least in zip(traces, thresholds, strict=True)]
         return Stage(run, thresholds, np.all(passes, axis=0))
@@ -86,6 +90,6 @@ class StageBooster:
             self.check_time()
             yield number
 
-    def _lowest_kept(self, scores: np.ndarray) -> float:
+    def _lowest_kept(self, scores: np.ndarray, hit_rate: float) -> float:
         """The highest threshold that keeps `hit_rate` of the positives."""
-        return np.quantile(scores[self.roles == POSITIVE], 1 - self.params.hit_rate, method="lower")
+        return np.quantile(scores[self.roles == POSITIVE], 1 - hit_rate, method="lower")

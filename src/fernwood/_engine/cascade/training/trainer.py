@@ -152,7 +152,7 @@ class CascadeTrainer:
         return TrainingState(cascade, negatives[np.sort(kept)], (*state.records, record))
 
     def work(self, records: Sequence[StageRecord]) -> tuple[float, float]:
-        """The cost of these stages, and that of those likely to follow: about seconds of one core."""
+        """The cost of these stages, and of those likely to follow, in rough seconds."""
         params, rates = self._params, [1.0, *(one.acceptance for one in records)]
         most_windows, is_soft = (
             params.n_negatives * params.windows_per_negative,

@@ -15,7 +15,7 @@ from ..nms import clusters_of, weighted_means
 from ..search import Proposals
 from .heads import Head, class_logs, ious_in, object_logits
 
-_LEAST_LOGITS = (-5.5, -4.0)  # to get a second look, and a third
+_LEAST_LOGITS = (-7.5, -5.5)  # with the log of the score, to get a second look and a third
 _SAME_IOU = 0.7  # of boxes that have moved onto one object
 _BOXES_PER_JOB, _FEWEST_PER_JOB = 128, 12
 _MOST_DOUBT = 4.0  # log odds
@@ -56,10 +56,12 @@ class SecondStage(NamedTuple):
         kept, boxes = weighted_means(boxes, scores / (1 + np.exp(-logits.clip(-30))), leaders)
         np.maximum.at(scores, leaders, scores.copy())
         outputs, scores = outputs[kept], scores[kept]
-        if len(again := np.flatnonzero(logits[kept] > _LEAST_LOGITS[0])):
+        if len(again := np.flatnonzero(logits[kept] + np.log(scores) > _LEAST_LOGITS[0])):
             boxes[again], outputs[again] = _look(coarse, octaves, boxes[again], n_threads)
         of_classes = outputs.copy()
-        again = np.flatnonzero(object_logits(outputs, n_classes) > _LEAST_LOGITS[1])
+        again = np.flatnonzero(
+            object_logits(outputs, n_classes) + np.log(scores) > _LEAST_LOGITS[1]
+        )
         if len(again):
             (near, own), (close, fine) = (
                 _look(one, octaves, boxes[again], n_threads) for one in self.heads

@@ -5,7 +5,6 @@ come more often in later rounds, also at the boxes to which it would move them.
 """
 
 import functools
-import os
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -24,14 +23,13 @@ from .network import LANES, Learner, Network
 from .refiner import USUAL_WEIGHTS, SecondStage
 from .samples import Sampler, Samples
 
-E = lambda k, d: eval(os.environ[k]) if k in os.environ else d
 _N_MEMBERS = 2  # networks that are averaged; threads take one each
 _BATCH = 256
 _VIEWS_PER_BATCH = 16  # fixed, so that the result does not depend on the threads
 _ENOUGH_PROPOSALS = 40_000
-_PIXELS_PER_FALSE = 6000  # scanned, for each false proposal that gets a look
+_PIXELS_PER_FALSE = 10_000  # scanned, for each false proposal that gets a look
 _SMALL_SIDE = 30
-_UNBOXED = E("PU", 1.5)  # log odds. A false proposal that is so like the objects probably is one
+_UNBOXED = 2.5  # log odds. A false proposal that is so like the objects probably is one
 
 
 class Course(NamedTuple):
@@ -43,14 +41,17 @@ class Course(NamedTuple):
     n_steps: int  # of each member, in the mean
     jitters: tuple[float, ...]
 
+    def steps_at(self, effort: float) -> int:
+        return max(int(min(effort**0.8, effort**0.5) * self.n_steps), 25)
+
     def work(self, descriptor: Descriptor, effort: float) -> float:
         """About the seconds of one core that a round takes."""
         sampling = (self.n_around + self.n_proposals) * (descriptor.n_planes + 3) * 5e-9
-        learning = np.sqrt(effort) * self.n_steps * descriptor.n_features * 2.2e-6
+        learning = self.steps_at(effort) * descriptor.n_features * 2.2e-6
         return float(effort * sampling * descriptor.side**2 + learning)
 
 
-_COARSE = E("COARSE", Course(4, 14_000, 18_000, 350, (0.03, 0.08, 0.06, 0.12, 0.18, 0.35, 0.1)))
+_COARSE = Course(4, 14_000, 18_000, 350, (0.03, 0.08, 0.06, 0.12, 0.18, 0.35, 0.1))
 _FINE = Course(2, 18_000, 9000, 400, (0.02, 0.03, 0.04, 0.05, 0.06, 0.08, 0.15))
 
 
@@ -84,7 +85,9 @@ def plan_of(data: SceneSet, n_classes: int) -> list[tuple[Descriptor, Course]]:
         margins = -0.04, 0.0
         courses = _COARSE._replace(jitters=_FINE.jitters), _FINE._replace(n_proposals=18_000)
     coarse = Descriptor(48, margins[0], 6, 4, n_planes)
-    return list(zip((coarse, Descriptor(side, margins[1], n_cells, 2, n_planes)), courses, strict=True))
+    return list(
+        zip((coarse, Descriptor(side, margins[1], n_cells, 2, n_planes)), courses, strict=True)
+    )
 
 
 def train_second_stage(
@@ -122,10 +125,11 @@ def _train_head(
 ) -> Network:
     n_classes, effort, learners = params.n_classes, params.effort, []
     n_around, n_proposals = (max(int(effort * count), 100) for count in course[1:3])
+    n_hidden = LANES * min(max(round(8 * min(effort, 1) ** 0.5), 2) + n_classes // 8, 16)
     capacity = course.n_rounds * (n_around + n_proposals)
     rows, targets = np.empty((capacity, sampler.descriptor.n_features), np.int8), []
     # Later rounds have more rows, and take more steps.
-    n_steps = max(int(np.sqrt(effort) * course.n_steps * course.n_rounds), 100)
+    n_steps = course.steps_at(effort) * course.n_rounds
     ends = n_steps * np.arange(course.n_rounds + 1).cumsum() // sum(range(course.n_rounds + 1))
     for number in range(course.n_rounds):
         around = sampler.around_objects(data.close_ups, aspects, course.jitters, n_around, random)
@@ -134,17 +138,15 @@ def _train_head(
             random.random((len(chosen), 1)) < 0.5, pool.boxes[chosen], pool.moved[chosen]
         )
         proposed = sampler.at_proposals(pool.scenes, pool.owners[chosen], boxes, random)
-        is_unboxed = pool.is_suspect[chosen] & E("SUS", True)
         if learners:
             network = Network.averaged([one.network() for one in learners])
             is_unboxed = _judge(network, proposed, pool, chosen, n_classes, sampler.n_threads)
-        proposed.is_ignored[is_unboxed] = True
+            proposed.is_ignored[is_unboxed] = True
         for samples in (around, proposed):
             kept, first = np.flatnonzero(~samples.is_ignored), sum(len(one.ious) for one in targets)
             rows[first : first + len(kept)] = samples.rows[kept]
             targets.append(samples.targets.take(kept))
         known = Targets.joined(targets)
-        n_hidden = min(128 + n_classes // LANES * 2 * LANES, 256)
         learners = learners or [
             Learner(rows[: len(known.ious) : 10], n_hidden, n_outputs(n_classes), own)
             for own in random.spawn(_N_MEMBERS)
@@ -231,12 +233,14 @@ def _pool_of(
         true = scores[(windows == window) & (ious > 0.6)]
         n_allowed = int(n_pixels / _PIXELS_PER_FALSE / len(floors))
         units[window] = np.median(true) if len(true) else scores[windows == window].max()
-        floors[window] = min(false[n_allowed:].max(initial=0), 0.05 * units[window]) * data.has_boxes
+        floors[window] = (
+            min(false[n_allowed:].max(initial=0), 0.08 * units[window]) * data.has_boxes
+        )
     relative = scores / units[windows]
     priors = np.minimum(relative / np.quantile(relative, 0.9), 6) ** 0.7
     priors /= priors.mean()
     is_annotated = np.array([len(scene.objects) > 0 for scene in scenes])[owners]
-    is_suspect = is_annotated & (ious < 0.2) & (relative > E("REL", 0.3))
+    is_suspect = is_annotated & (ious < 0.2) & (relative > 0.3)
     pool = _Pool(scenes, owners, boxes, boxes.copy(), priors, priors.copy(), is_suspect)
     return pool, floors, units
 
