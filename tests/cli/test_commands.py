@@ -127,9 +127,10 @@ def test_columns_are_matched_by_name_in_any_form_of_file(run, shop):
     other = shop.assign(extra="x").iloc[:, ::-1].rename(columns=str.upper)
     other.to_csv("other.csv.gz", sep=";", decimal=",", index=False)
     other.to_parquet("other.parquet")
-    for name in ("other.csv.gz", "other.parquet"):
+    in_its_dialect = expected.translate(str.maketrans(",.", ";,"))
+    for name, text in {"other.csv.gz": in_its_dialect, "other.parquet": expected}.items():
         assert run(f"predict m.fw {name} --probabilities -o out.csv").out == ""
-        assert Path("out.csv").read_text() == expected
+        assert Path("out.csv").read_text() == text
 
 
 @pytest.mark.parametrize(
@@ -255,7 +256,7 @@ def test_predict_writes_a_row_for_each_row(run):
     Path("new.csv").write_text("size,colour\n1,red\n,\n9,red\n5,Average\n")
     assert run("predict m.fw new.csv").out.split()[1::2] == ["no", "yes"]
     assert len(run("predict m.fw new.csv").out.split()) == 5
-    assert "plain CSV" in run("predict m.fw new.csv -o out.parquet", status=1).err
+    assert "plain CSV" in run("predict m.fw new.csv -o out.xlsx", status=1).err
 
 
 def test_a_model_refuses_another_unit_than_it_was_trained_on(run):

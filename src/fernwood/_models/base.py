@@ -24,7 +24,9 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 # What a model is used for, which decides the data that it is given and how it is scored.
-Kind = Literal["table", "detector", "segmenter", "keypoints"]
+Kind = Literal[
+    "table", "detector", "segmenter", "keypoints", "image classifier", "sequence classifier"
+]
 
 
 class Model:
@@ -35,6 +37,10 @@ class Model:
 
     def sizes(self) -> dict[str, int]:
         """Counts of its parts, such as `n_trees`."""
+        raise NotImplementedError
+
+    def describe(self) -> "Description":
+        """Of every kind but a model of tables, whose description also needs its estimator."""
         raise NotImplementedError
 
     def to_state(self) -> dict[str, Any]:
@@ -63,9 +69,6 @@ class ImageModel(Model):
     """A model that predicts from a user's arrays or image files."""
 
     noun = "model of images"
-
-    def describe(self) -> Description:
-        raise NotImplementedError
 
 
 class NoTreeEnsembleError(ValueError):
@@ -320,14 +323,14 @@ class TableModel(Model):
         return Schema.from_state(state["schema"]), Targets.from_state(state["outputs"])
 
 
-def class_number(classes: np.ndarray, label: Any) -> int:
+def class_number(classes: np.ndarray, label: Any, role: str = "The positive class") -> int:
     """The position of a label, or of its text, as a command line gives it."""
     labels = classes.tolist()
     for spelled in (lambda one: one, str, lambda one: str(one).casefold()):
         if (known := list(map(spelled, labels))).count(spelled(label)) == 1:
             return known.index(spelled(label))
     listed = ", ".join(map(repr, labels[:10])) + ", ..." * (len(labels) > 10)
-    raise ValueError(f"The positive class must be one of {listed}; got {label!r}.")
+    raise ValueError(f"{role} must be one of {listed}; got {label!r}.")
 
 
 def full_name(estimator: Any) -> str:
