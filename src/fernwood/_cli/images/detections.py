@@ -68,7 +68,7 @@ class Presenter:
         results = list(map(self.of_frame, shown))
         if self.blur:
             doubtful = _objects(frames, self._part_of_threshold(_DOUBTFUL), 1)
-            hidden = regions_through_gaps(doubtful, max_missed)
+            hidden = regions_through_gaps(doubtful, math.ceil(rate or max_missed))
             results = [one._replace(hidden=own) for one, own in zip(results, hidden, strict=True)]
         if not (self.counts and self.track and rate):
             return results, []
