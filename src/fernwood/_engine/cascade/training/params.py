@@ -34,8 +34,9 @@ class CascadeParams(NamedTuple):
 
 
 DEFAULT_PARAMS = {
+    # A second stage follows, so a short cascade that loses few objects serves best.
     "channels": CascadeParams(
-        "channels", 20, 3, 96, 0.3, 24_000, 24_000, 16_384, 2048, 6000, 10_000, 0.998
+        "channels", 10, 3, 96, 0.3, 8000, 8000, 8192, 1024, 4000, 5000, 0.998
     ),
     "haar": CascadeParams("haar", 24, 2, 300, 0.5, 16_000, 8000, 32_768, 8192, 5000, 20_000, 0.995),
     "lbp": CascadeParams("lbp", 22, 1, 80, 0.5, 12_000, 5000, 4096, 2048, 16_000, 16_000, 0.988),
