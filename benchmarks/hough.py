@@ -5,7 +5,7 @@ import time
 from pathlib import Path
 
 from apart import fit_apart
-from scenes import car_recall, car_training
+from scenes import car_recall, car_training, full_hd_photo
 
 import fernwood as fw
 from fernwood._io.images.pictures import image_paths, read_image
@@ -25,6 +25,11 @@ if __name__ == "__main__":
     for image in images:
         detector.detect(image, **ONE_SIZE)
     pace = 1e3 * (time.perf_counter() - start) / len(images)
-    print("| Fit, s | Peak GB | One size | Many sizes | ms an image, one size |")
-    print("|---:|---:|---:|---:|---:|")
-    print(f"| {cost} | {recalls[0]:.1%} | {recalls[1]:.1%} | {pace:.1f} |")
+    frame, times = full_hd_photo(), []
+    for _ in range(3):
+        start = time.perf_counter()
+        detector.detect(frame)
+        times.append(time.perf_counter() - start)
+    print("| Fit, s | Peak GB | One size | Many sizes | ms an image, one size | s a 1080p frame |")
+    print("|---:|---:|---:|---:|---:|---:|")
+    print(f"| {cost} | {recalls[0]:.1%} | {recalls[1]:.1%} | {pace:.1f} | {sorted(times)[1]:.2f} |")
