@@ -226,7 +226,7 @@ def f1_curve(curve: dict[str, list[float]], threshold: float) -> Picture:
         if np.isfinite(threshold):
             ax.axvline(threshold, color=_INK, linewidth=0.8)
         ax.set(xlabel="Threshold", ylim=(0, 1.02))
-        ax.legend()
+        ax.legend(frameon=True, framealpha=1)
 
     return _picture(draw)
 
