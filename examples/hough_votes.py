@@ -50,7 +50,7 @@ left.imshow(scene, cmap="gray")
 found = detector.detect(scene, threshold=-np.inf, **sizes)
 for (x, y, width, height), score in zip(found.boxes[:4], found.scores, strict=False):
     left.add_patch(Rectangle((x, y), width, height, fill=False, color="lime"))
-    left.text(x, y - 3, f"{score:.3f}", color="lime")
+    left.text(x, y - 3, f"{score:.2f}", color="lime")
 right.imshow(detector.vote_map(scene, **sizes), cmap="magma")
 left.set(title="The four best candidates", xticks=[], yticks=[])
 right.set(title="The vote map", xticks=[], yticks=[])

@@ -21,10 +21,11 @@ if TYPE_CHECKING:
 
 @estimator(DETECTOR)
 class HoughForestDetector(BaseDetector[HoughModel]):
-    """Learn one kind of object, and find it by the votes of its parts.
+    """Learn one or more classes of objects, and find them by the votes of their parts.
 
-    Every patch of an image goes down the trees, and its leaves vote for where the object's centre
-    is. Peaks of the votes are objects, even if they are partly hidden.
+    Patches of an image go down the trees, and their leaves vote for where an object's centre is.
+    The votes peak at objects, even if they are partly hidden. A second stage then checks each
+    peak, names its class and tightens its box.
 
     Parameters
     ----------
@@ -32,7 +33,8 @@ class HoughForestDetector(BaseDetector[HoughModel]):
         The width and height at which objects are learned. None takes the examples' shape, with 16
         to 40 pixels on the short side.
     n_estimators : int
-        The number of trees, up to 200. They grow in three rounds, the later ones on hard examples.
+        The trees for each window, up to 200. They grow in three rounds, the later ones on hard
+        examples.
     max_depth : int
         The most splits from the root to a leaf.
     min_samples_leaf : int
@@ -117,7 +119,8 @@ class HoughForestDetector(BaseDetector[HoughModel]):
         Returns
         -------
         ndarray of shape (height, width), float32
-            The best score over the sizes: about the share of a window's patches that vote there.
+            The most votes over the sizes and windows: about the share of a window's patches that
+            vote there. These are not the scores of `detect`, which the second stage gives.
         """
         search = search_range(self.window_, min_size, max_size, scale_factor, None)
         return self._model.vote_map(image, search, channel_order, self._n_threads())
