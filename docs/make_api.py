@@ -59,6 +59,8 @@ SECTIONS = [
     ("Video", "read_video Tracker", "video"),
     ("OpenCV's interface", "opencv.*", "opencv"),
     ("Pixel forests", "PixelForest", "pixel-forests"),
+    ("Classifying images", "ImageClassifier", "image-classifier"),
+    ("Classifying sequences", "SequenceClassifier", "sequences"),
     ("Keypoint ferns", "KeypointFerns", "keypoints"),
     ("Saving and loading", "save load", "guide"),
     ("Descriptions and scores", "describe evaluate report", "report"),

@@ -14,9 +14,13 @@ from .._data.training_set import DistantSet, InputSpec
 from .._engine.detection.nms import merge_boxes
 from .._engine.gradient_boosting.distant.host import Host
 from .._engine.gradient_boosting.distant.table import DistantTable
-from .._engine.trees.predict.shapley import ShapTree, shapley_values
+from .._engine.text.cells import LANES, Texts
+from .._engine.text.dates import read_dates
+from .._engine.text.floats import read_floats, write_floats
+from .._engine.text.records import Records, join_records, split_records
 from .._estimator import model_of
 from .._models.base import TableModel
+from .._models.explainer import Explainer
 
 
 def _table(n_rows: int = 600) -> tuple[np.ndarray, np.ndarray]:
@@ -37,6 +41,7 @@ def _use(model: Any, X: Any, y: np.ndarray) -> Any:
     model.set_params(random_state=0, n_jobs=1).fit(X, y)
     model.predict(X)
     model.predict(X[:1])
+    model.predict(X[:2])
     return model
 
 
@@ -48,6 +53,16 @@ def _classification_forests() -> None:
         _use(fw.DecisionTreeClassifier(), X, classes).decision_path(X)
     X = np.random.default_rng(0).random((len(y), 20))  # so wide that one tree predicts without bins
     _use(fw.DecisionTreeClassifier(), X, y > 1).apply(X)
+    _csv_text()
+
+
+def _csv_text() -> None:
+    """What `fernwood predict` needs beside a model."""
+    cells = [Texts.of(["a"]), write_floats(np.ones(1), ".")]
+    text = join_records(cells, np.zeros((2, 1), bool), ",").tobytes()
+    records, _ = split_records(text + bytes(LANES), len(text), 1, ",", 2, Records.empty(9, 1, 2))
+    for read in (Texts.distinct, read_floats, read_dates):
+        read(records.column(0))
 
 
 def _regression_forests() -> None:
@@ -81,6 +96,7 @@ def _gradient_boosting() -> None:
         model = fw.GradientBoostingClassifier(n_estimators=30, random_state=0, n_jobs=2)
         model.fit(X, classes).predict(X)
         model.predict(X[:1])
+        model.predict(X[:2])
 
 
 def _gradient_boosting_on_a_cluster() -> None:
@@ -128,6 +144,18 @@ def _ransac() -> None:
     _use(fw.RANSACRegressor(), points, x + noise[:, 0])
 
 
+def _poses() -> None:
+    random, camera = np.random.default_rng(0), np.eye(3)
+    points = random.uniform(1, 9, (200, 3))
+    moved = points + 1 + random.normal(size=points.shape) / 1000
+    src, dst = points[:, :2] / points[:, 2:], moved[:, :2] / moved[:, 2:]
+    for threshold in (None, 0.01):
+        fw.ransac.essential(src, dst, camera, threshold=threshold, random_state=0)
+        fw.ransac.pose(points, dst, camera, threshold=threshold, random_state=0)
+        fw.ransac.rigid(points, moved, threshold=threshold, random_state=0)
+    fw.ransac.find_all(fw.ransac.rigid, points, moved, random_state=0)
+
+
 def _pixel_forests() -> None:
     image = _picture()[:48:2, :64:2]
     for features, pixels in (("intensity", np.dstack([image] * 3)), ("depth", image + 900.0)):
@@ -151,6 +179,13 @@ def _hough_forests_and_keypoints() -> None:
     _train_detector(fw.HoughForestDetector(n_estimators=2, n_samples=1000))
     ferns = fw.KeypointFerns(n_keypoints=60, n_estimators=12, n_tests=5, random_state=0)
     ferns.fit(_picture()).locate(np.pad(_picture(), 40))
+
+
+def _images_and_sequences() -> None:
+    tiles, labels = _picture().reshape(16, 32, 40), np.arange(16) % 2
+    _use(fw.ImageClassifier(), np.stack([tiles, tiles[::-1], tiles], axis=-1), labels)
+    signals = np.random.default_rng(0).normal(size=(300, 2, 40))
+    _use(fw.SequenceClassifier(), signals, np.arange(300) % 3)
 
 
 def _sparse_tables() -> None:
@@ -177,8 +212,7 @@ def _criteria_and_explanations() -> None:
     _other_criteria(X := np.nan_to_num(X), y)
     tree = _use(fw.DecisionTreeRegressor(max_depth=3), X, y)
     partial_dependence(tree, X, [0], method="recursion")
-    terms = model_of(tree, TableModel).tree_ensemble().terms()  # `explain` itself needs an extra
-    shapley_values([ShapTree.of(*term) for term in terms], X[:1], 1, 1)
+    Explainer(model_of(tree, TableModel)).values(X[:1])  # `explain` itself needs an extra
 
 
 # The most wanted come first.
@@ -191,6 +225,8 @@ JOBS: dict[str, Callable[[], None]] = {
     "RANSAC": _ransac,
     "boosted trees and ferns": _boosted_trees_and_ferns,
     "pixel forests": _pixel_forests,
+    "camera poses and several models": _poses,
+    "classifiers of images and sequences": _images_and_sequences,
     "cascade training": _cascades,
     "Hough forests and keypoints": _hough_forests_and_keypoints,
     "forests on sparse tables": _sparse_tables,
