@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 from sklearn.metrics import log_loss
 from sklearn.neighbors import KNeighborsClassifier
+from support.fakes import detections
 
 import fernwood as fw
 from fernwood._engine.detection.backgrounds import Background
@@ -150,10 +151,10 @@ def crowd(side):
 
 def test_a_crowded_scene_is_evaluated_and_mined_in_little_memory():
     boxes, image = crowd(90), np.zeros((3600, 3600), np.uint8)
-    found = SimpleNamespace(
-        boxes=np.r_[boxes[::2] + 1, boxes + np.array([20, 20, 0, 0])], scores=np.ones(12_150)
+    found = detections(np.r_[boxes[::2] + 1, boxes + np.array([20, 20, 0, 0])])
+    detector = SimpleNamespace(
+        detect=lambda *_, **__: found, threshold_=0, n_jobs=1, classes_=["object"]
     )
-    detector = SimpleNamespace(detect=lambda *_, **__: found, threshold_=0, n_jobs=1)
     assert peak_bytes(lambda: evaluate_detector(detector, [image], [boxes])) < 30e6
     scores = evaluate_detector(detector, [image], [boxes])
     assert (scores["n_correct"], scores["n_false"]) == (4050, 8100)
