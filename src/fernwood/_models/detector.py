@@ -133,7 +133,11 @@ class DetectorModel(ImageModel):
                 rows.append(("Held-out objects", f"{rate:.1%} of {training['n_held_out']:,} found"))
             if (rate := training["false_per_megapixel"]) is not None:
                 rows.append(("False detections", f"{rate:.2g} a held-out megapixel"))
-        facts = {"classes": list(self.classes), "features": self.features, "window": windows[0]}
+        facts: dict[str, Any] = {
+            "classes": list(self.classes),
+            "features": self.features,
+            "window": windows[0],
+        }
         facts |= {"windows": windows, "second_stage": bool(self.second_stage), "sides": sides}
         facts |= {"threshold": self.threshold, **self.sizes(), "training": training}
         return Description(facts, rows)

@@ -49,8 +49,9 @@ class Pipeline(NamedTuple):
             found = found.take(self._fits(found, search))
             is_upright = found.angles % 360 == 0
             found.boxes[is_upright] = clipped(found.boxes[is_upright], size)
+        if self.second_stage and self.class_spans is not None:
             found = found.take(suppressed_by_class(found.boxes, found.scores, found.classes))
-        else:
+        else:  # only a second stage that has seen scenes knows overlapping objects from parts
             found = found.take(non_max_suppression(found.boxes, found.scores))
         whole = _in_whole_pixels(found.boxes, found.angles % 360 == 0, size, search)
         return found._replace(boxes=whole)

@@ -44,7 +44,7 @@ def scanned_pixels(scenes: Sequence[Background], spans: np.ndarray | None) -> np
 def within(
     scenes: Sequence[Background], spans: np.ndarray | None, most_pixels: float
 ) -> list[Background]:
-    """As many as can be scanned with so many pixels, and at least one; that has objects, if any has."""
+    """As many as can be scanned with so many pixels, and at least one, with objects if any has."""
     order = np.random.default_rng(0).permutation(len(scenes))
     order = np.roll(order, -np.argmax([len(scenes[at].objects) > 0 for at in order]))
     shuffled = [scenes[at] for at in order]

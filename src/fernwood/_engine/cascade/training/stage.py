@@ -67,7 +67,8 @@ class StageBooster:
         # A stage that rejects little makes every scan slow, and an object has many windows.
         wanted = np.quantile(traces[-1][self.roles == NEGATIVE], 1 - self.params.false_alarm_rate)
         rates = self.params.hit_rate, self.params.least_hit_rate
-        lowest = np.clip(wanted, *(self._lowest_kept(traces[-1], rate) for rate in rates))
+        lenient, strict = (self._lowest_kept(traces[-1], rate) for rate in rates)
+        lowest = np.clip(wanted, lenient, strict)
         is_kept = (traces[-1] >= lowest) & (self.roles == POSITIVE)
         thresholds = [float(trace[is_kept].min()) - _SLACK for trace in traces]
         passes = [trace >= least for trace, least in zip(traces, thresholds, strict=True)]

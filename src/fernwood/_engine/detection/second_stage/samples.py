@@ -21,6 +21,7 @@ from .heads import NO_OBJECT, WHOLE_OBJECT, Targets, mirrored, shifts_between
 _ROWS_PER_JOB = 256
 _ROTATION, _N_ROTATIONS = 0.08, 4  # the deviation in radians; angles in a job
 _SMALL_SIDES = (18, 40)  # to which crops are shrunk
+_HARSH_SHARE = 0.2
 _NOISY_SHARE, _MOST_NOISE = 0.2, 10
 _PROPOSAL_JITTERS = (0, 0.04, 0.08)
 
@@ -63,7 +64,7 @@ class Sampler:
         def sampled(index: int, own: np.random.Generator) -> Sampled:
             scene = close_ups[index]
             if self.backdrops:
-                scene = pasted(scene, self.backdrops[own.integers(len(self.backdrops))], own)
+                scene = pasted(scene, self.backdrops[int(own.integers(len(self.backdrops)))], own)
             if self.augment and own.random() < 0.5:  # as small as another of its class
                 side = own.choice(sides[classes == classes[index]])
                 scene = _shrunk(scene, own.uniform(*_SMALL_SIDES) if self.backdrops else side)
@@ -120,6 +121,9 @@ class Sampler:
             turns = random.integers(2 * _N_ROTATIONS, size=len(crops))
             for turn in np.unique(turns[turns < _N_ROTATIONS]):
                 crops[turns == turn] = _turned(crops[turns == turn], random.normal(0, _ROTATION))
+            if self.backdrops:  # the images that it will meet are unknown
+                some = random.random(len(crops)) < _HARSH_SHARE
+                crops[some, 0] = _harsh(crops[some, 0], random)
             some = random.random(len(crops)) < _NOISY_SHARE
             crops[some, 0] = _noisy(crops[some, 0], random)
             cut_some(crops, random)
@@ -168,6 +172,13 @@ def _shrunk(scene: Background, side: float) -> Background:
     return scene._replace(
         planes=planes, objects=scene.objects * shares, ignored=scene.ignored * shares
     )
+
+
+def _harsh(greys: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """With the contrast of a print or an overexposure, which loses lights and shadows."""
+    shifts, gains = random.random((2, len(greys), 1, 1), np.float32)
+    middles = greys.mean((1, 2), np.float32, keepdims=True) * (0.6 + 0.6 * shifts)
+    return ((greys - middles) * (1.3 + 4 * gains**2) + 128).clip(0, 255)
 
 
 def _noisy(greys: np.ndarray, random: np.random.Generator) -> np.ndarray:

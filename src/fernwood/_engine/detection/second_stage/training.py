@@ -123,11 +123,13 @@ def _train_head(
     random: np.random.Generator,
     advance: Callable[[], None],
 ) -> Network:
-    n_classes, effort, learners = params.n_classes, params.effort, []
+    n_classes, effort = params.n_classes, params.effort
+    learners: list[Learner] = []
+    targets: list[Targets] = []
     n_around, n_proposals = (max(int(effort * count), 100) for count in course[1:3])
     n_hidden = LANES * min(max(round(8 * min(effort, 1) ** 0.5), 2) + n_classes // 8, 16)
     capacity = course.n_rounds * (n_around + n_proposals)
-    rows, targets = np.empty((capacity, sampler.descriptor.n_features), np.int8), []
+    rows = np.empty((capacity, sampler.descriptor.n_features), np.int8)
     # Later rounds have more rows, and take more steps.
     n_steps = course.steps_at(effort) * course.n_rounds
     ends = n_steps * np.arange(course.n_rounds + 1).cumsum() // sum(range(course.n_rounds + 1))
