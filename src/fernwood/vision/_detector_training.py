@@ -49,7 +49,7 @@ _FAILURES = {
 def train_cascade(
     settings: "CascadeDetector", given: DetectionSet, checkpoint: Path | None
 ) -> CascadeModel:
-    params = _cascade_params(settings, len(given.sizes))
+    params = _cascade_params(settings, given)
     run = TrainingRun(settings, given, params.kind, params.kind == "channels", checkpoint)
     effort = min(params.n_positives / DEFAULT_PARAMS[params.kind].n_positives, 1)
     allowance = Allowance(effort, effort * _CASCADE_PIXELS, 6e-8)
@@ -192,15 +192,16 @@ def _n_best(records: tuple[StageRecord, ...]) -> int:
     return int(np.flatnonzero(recalls >= recalls.max() - _TOLERANCE)[-1]) + 1 if records else 0
 
 
-def _cascade_params(settings: "CascadeDetector", n_objects: int) -> CascadeParams:
+def _cascade_params(settings: "CascadeDetector", given: DetectionSet) -> CascadeParams:
     """The defaults of the features, for the settings that are None."""
     chosen = {name: getattr(settings, name) for name in _CASCADE_SETTINGS}
     defaults = DEFAULT_PARAMS["channels" if settings.features == "auto" else settings.features]
     if defaults.kind == "channels":  # many objects need more views to show them all
-        count = int(np.clip(3 * n_objects, defaults.n_positives, 2 * defaults.n_positives))
+        count = int(np.clip(3 * len(given.sizes), defaults.n_positives, 2 * defaults.n_positives))
         defaults = defaults._replace(n_positives=count, n_negatives=count)
     changes = {name: value for name, value in chosen.items() if value is not None}
-    changes |= {"least_hit_rate": settings.hit_rate} if settings.hit_rate else {}
+    if settings.hit_rate or given.are_crops:  # new scenes will be harder than the crops
+        changes["least_hit_rate"] = settings.hit_rate or defaults.hit_rate
     if defaults.kind == "channels":
         del changes["false_alarm_rate"]
     return defaults._replace(**changes, rules=BY_NAME[settings.flavor]())

@@ -200,7 +200,9 @@ class DetectionSet(NamedTuple):
             by_plane = stack.reshape(-1, n_planes, *shape.size[::-1]).swapaxes(0, 1).copy()
             labels = np.array([one.label for one in own], np.int64)
             flags = bool(params.augment), bool(params.mirror), self.has_second_stage
-            crops = ExampleCrops(shape, by_plane, *flags, labels)
+            crops = ExampleCrops(
+                shape, by_plane, *flags, self.has_second_stage and self.are_crops, labels
+            )
             pieces = in_even_pieces(scenes + empty, shape.window) if at else None
             pieces = pieces or in_even_pieces(scenes, shape.window) + empty
             span = None if spans is None or self.are_crops else tuple(spans[at].tolist())

@@ -15,6 +15,7 @@ _GROWTH = 0.06  # half of the scanner's usual step from size to size, and a litt
 _STRETCH = 0.03
 _ROTATION = np.radians(6)  # the standard deviation, for a square; long objects turn less
 _CUT_SHARE, _MOST_CUT = 0.08, 0.27  # of the views; of a side
+_HARD_SHARE = 0.2
 _VIEWS_PER_JOB = 1024
 
 
@@ -64,6 +65,7 @@ class ExampleCrops(NamedTuple):
     augment: bool
     mirror: bool
     are_cut: bool = False  # some views are, as if by the frame
+    are_hard: bool = False  # some have a hard contrast
     classes: np.ndarray = np.empty(0, np.int64)  # as numbers. Rare ones are shown more often
 
     @property
@@ -94,6 +96,8 @@ class ExampleCrops(NamedTuple):
             part = slice(job[0], job[0] + _VIEWS_PER_JOB)
             views = warped_views(stack, matrices[part], window)
             patches[part] = retouched(views, job[1]) if self.augment else views
+            if self.augment and self.are_hard:
+                harden_some(patches[part], job[1])
             if self.augment and self.are_cut:
                 cut_some(patches[part], job[1])
 
@@ -138,6 +142,14 @@ def cut_some(patches: np.ndarray, random: np.random.Generator) -> None:
             turned = np.rot90(patches[index], side, (1, 2))
             count = int(random.uniform(0.05, _MOST_CUT) * turned.shape[1])
             turned[:, :count] = turned[:, count, None]
+
+
+def harden_some(images: np.ndarray, random: np.random.Generator) -> None:
+    """Give some of (n, planes, height, width) the contrast of a print or an overexposure."""
+    some = random.random(len(images)) < _HARD_SHARE
+    greys, (shifts, gains) = images[some, 0], random.random((2, some.sum(), 1, 1), np.float32)
+    middles = greys.mean((1, 2), np.float32, keepdims=True) * (0.6 + 0.6 * shifts)
+    images[some, 0] = ((greys - middles) * (1.3 + 4 * gains**2) + 128).clip(0, 255)
 
 
 def _repeated(places: np.ndarray, length: int) -> np.ndarray:

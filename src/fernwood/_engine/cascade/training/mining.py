@@ -8,6 +8,7 @@ import numpy as np
 
 from ...._runtime.threads import run_all
 from ...detection.backgrounds import Background
+from ...detection.examples import harden_some
 from ...detection.search import n_scales
 from ...imaging.resize import resized_parts
 from ..pyramid import Levels, pyramid_of
@@ -39,6 +40,7 @@ class NegativeMiner:
     check_time: Callable[[], None]  # raises when time is up
     scale_span: tuple[float, float] | None = None  # that the detector will scan, if it is known
     finds_cut: bool = False
+    are_hard: bool = False  # some views, as are some of the examples
 
     def mine(
         self,
@@ -82,6 +84,9 @@ class NegativeMiner:
         random: np.random.Generator,
     ) -> MinedNegatives:
         view, cascade = background.view(number, self.augment, random), scanner.cascade
+        if self.augment and self.are_hard:
+            view = view._replace(planes=view.planes.copy())
+            harden_some(view.planes[None], random)
         least, most = np.multiply(self.scale_span or (0.8, np.inf), background.zoom)
         # New scales each time, so that no window is met twice.
         span = min(np.divide(view.planes.shape[:0:-1], cascade.window))

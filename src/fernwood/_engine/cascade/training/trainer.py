@@ -87,6 +87,7 @@ class CascadeTrainer:
             check_time,
             training.scale_span,
             held_out.are_cut,
+            held_out.are_hard,
         )
         self._space = space
         self._has_boxes = any(len(one.objects) for one in training.backgrounds)

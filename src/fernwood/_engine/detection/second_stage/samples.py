@@ -11,7 +11,7 @@ from ...imaging.crops import crops_of
 from ...imaging.retouch import retouched
 from ...imaging.warp import warped_views
 from ..backgrounds import Background
-from ..examples import cut_some
+from ..examples import cut_some, harden_some
 from ..nms import areas, clipped, iou, most_covered
 from ..scenes import pasted
 from ..shapes import sides_of
@@ -21,7 +21,6 @@ from .heads import NO_OBJECT, WHOLE_OBJECT, Targets, mirrored, shifts_between
 _ROWS_PER_JOB = 256
 _ROTATION, _N_ROTATIONS = 0.08, 4  # the deviation in radians; angles in a job
 _SMALL_SIDES = (18, 40)  # to which crops are shrunk
-_HARSH_SHARE = 0.2
 _NOISY_SHARE, _MOST_NOISE = 0.2, 10
 _PROPOSAL_JITTERS = (0, 0.04, 0.08)
 
@@ -122,8 +121,7 @@ class Sampler:
             for turn in np.unique(turns[turns < _N_ROTATIONS]):
                 crops[turns == turn] = _turned(crops[turns == turn], random.normal(0, _ROTATION))
             if self.backdrops:  # the images that it will meet are unknown
-                some = random.random(len(crops)) < _HARSH_SHARE
-                crops[some, 0] = _harsh(crops[some, 0], random)
+                harden_some(crops, random)
             some = random.random(len(crops)) < _NOISY_SHARE
             crops[some, 0] = _noisy(crops[some, 0], random)
             cut_some(crops, random)
@@ -172,13 +170,6 @@ def _shrunk(scene: Background, side: float) -> Background:
     return scene._replace(
         planes=planes, objects=scene.objects * shares, ignored=scene.ignored * shares
     )
-
-
-def _harsh(greys: np.ndarray, random: np.random.Generator) -> np.ndarray:
-    """With the contrast of a print or an overexposure, which loses lights and shadows."""
-    shifts, gains = random.random((2, len(greys), 1, 1), np.float32)
-    middles = greys.mean((1, 2), np.float32, keepdims=True) * (0.6 + 0.6 * shifts)
-    return ((greys - middles) * (1.3 + 4 * gains**2) + 128).clip(0, 255)
 
 
 def _noisy(greys: np.ndarray, random: np.random.Generator) -> np.ndarray:
