@@ -34,6 +34,7 @@ _RECALL_PIXELS = 30e6  # of held-out scenes, that are scanned after a stage
 _MOST_HITS = 200_000  # a weak cascade would be slow on all those pixels
 _TOLERANCE, _PATIENCE = 0.01, 2  # of the held-out recall; stages in a row that fall short of it
 _LENIENT_RATE = 1e-3  # of the background windows, that reach the last stage
+_LEAST_HIT_RATE_OF_CROPS = 0.993  # new scenes will be harder than the crops, and none can say so
 _FEW_PIXELS = 1e6  # of background; more than this also run out, but only for a good detector
 _CASCADE_SETTINGS = (
     *("n_stages", "stage_size", "max_depth", "learning_rate", "n_positives", "n_negatives"),
@@ -199,9 +200,13 @@ def _cascade_params(settings: "CascadeDetector", given: DetectionSet) -> Cascade
     if defaults.kind == "channels":  # many objects need more views to show them all
         count = int(np.clip(3 * len(given.sizes), defaults.n_positives, 2 * defaults.n_positives))
         defaults = defaults._replace(n_positives=count, n_negatives=count)
+        if (
+            count == 2 * DEFAULT_PARAMS["channels"].n_positives
+        ):  # and can choose among more features
+            defaults = defaults._replace(features_per_depth=2 * defaults.features_per_depth)
     changes = {name: value for name, value in chosen.items() if value is not None}
-    if settings.hit_rate or given.are_crops:  # new scenes will be harder than the crops
-        changes["least_hit_rate"] = settings.hit_rate or defaults.hit_rate
+    if settings.hit_rate or given.are_crops:
+        changes["least_hit_rate"] = settings.hit_rate or _LEAST_HIT_RATE_OF_CROPS
     if defaults.kind == "channels":
         del changes["false_alarm_rate"]
     return defaults._replace(**changes, rules=BY_NAME[settings.flavor]())

@@ -65,7 +65,7 @@ def write_crops(flags: Any) -> None:
         )
     if len(scenes.classes) > 1:
         listed = shorten(", ".join(map(quoted, scenes.classes)), 1000)
-        raise ValueError(f"{flags.info} has several classes; choose with -label among {listed}.")
+        raise ValueError(f"{flags.info} has several classes; choose with --label among {listed}.")
     if scenes.split:
         tell(f"Cutting the samples from the split {scenes.split}.")
 

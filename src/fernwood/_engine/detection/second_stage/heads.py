@@ -1,7 +1,7 @@
 """A network on one descriptor, and the meaning of its outputs.
 
 They are the shifts of a box's four sides, its IoU with the object, and the logits of background,
-of each class, and of each class's mirror image. Those last count little towards the class, so
+of each class, and of each class's mirror image. Those last do not count towards the class, so
 that mirror images help to find objects, and a left arrow is still not a right one.
 """
 
@@ -17,7 +17,6 @@ from .network import LANES, Network
 _SHIFT_UNIT, _MOST_SHIFT = 8, 0.45  # outputs for one size of the box; sizes
 _IOU_UNIT, _USUAL_IOU = 5, 0.7
 _BACKGROUND = 5  # its output
-_MIRROR_SHARE = 0.1
 NO_OBJECT, WHOLE_OBJECT = 0.35, 0.55  # IoUs, between which a box's label is soft
 _HUBER, _REGRESSION_WEIGHT = 0.3, 2
 
@@ -103,9 +102,7 @@ def object_logits(outputs: np.ndarray, n_classes: int) -> np.ndarray:
 
 def class_logs(outputs: np.ndarray, n_classes: int) -> np.ndarray:
     """The log probabilities of the classes, given that it is an object."""
-    first, logits = _BACKGROUND + 1, outputs.astype(np.float64)
-    own, mirrored = np.split(logits[:, first : first + 2 * n_classes], 2, axis=1)
-    logs = np.logaddexp(own, mirrored + np.log(_MIRROR_SHARE))
+    logs = outputs[:, _BACKGROUND + 1 : _BACKGROUND + 1 + n_classes].astype(np.float64)
     return logs - np.logaddexp.reduce(logs, axis=1, keepdims=True)
 
 
