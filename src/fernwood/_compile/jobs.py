@@ -11,7 +11,7 @@ import numpy as np
 import fernwood as fw
 
 from .._data.training_set import DistantSet, InputSpec
-from .._engine.detection.nms import merge_boxes
+from .._engine.detection.search import Proposals
 from .._engine.gradient_boosting.distant.host import Host
 from .._engine.gradient_boosting.distant.table import DistantTable
 from .._engine.text.cells import LANES, Texts
@@ -20,6 +20,7 @@ from .._engine.text.floats import read_floats, write_floats
 from .._engine.text.records import Records, join_records, split_records
 from .._estimator import model_of
 from .._models.base import TableModel
+from .._models.detector import DetectorModel
 from .._models.explainer import Explainer
 
 
@@ -84,7 +85,11 @@ def _detection() -> None:
     colour = np.dstack([_picture()] * 3)
     fw.face_detector().detect(colour, threshold=-np.inf)
     fw.face_detector().detect(_picture(), threshold=-np.inf)
-    merge_boxes(np.array([[0.0, 0, 9, 9]] * 2), np.ones(2))  # these pictures show no face
+    # These pictures show no face, so the second stage is given one.
+    face = Proposals.of([(np.array([[0.0, 0, 99, 99]]), np.full(1, 1e9))])
+    second_stage = model_of(fw.face_detector(), DetectorModel).second_stage
+    assert second_stage
+    second_stage.refine(_picture()[None], face, 1)
 
 
 def _gradient_boosting() -> None:

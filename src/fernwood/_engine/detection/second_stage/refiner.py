@@ -48,7 +48,7 @@ class SecondStage(NamedTuple):
             return Refined(boxes, windows, np.empty((0, 3)))
         n_classes, coarse, scores = len(self.biases), self.heads[0], scores / self.units[windows]
         octaves = coarse.descriptor.octaves(planes, boxes, n_threads)
-        boxes, outputs = _look(coarse, octaves, boxes, n_threads)
+        [(boxes, outputs)] = _look([coarse], octaves, boxes, n_threads)
         logits = object_logits(outputs, n_classes)
 
         # Boxes that have met vote for one, which keeps the best of their scores.
@@ -57,15 +57,13 @@ class SecondStage(NamedTuple):
         np.maximum.at(scores, leaders, scores.copy())
         outputs, scores = outputs[kept], scores[kept]
         if len(again := np.flatnonzero(logits[kept] + np.log(scores) > _LEAST_LOGITS[0])):
-            boxes[again], outputs[again] = _look(coarse, octaves, boxes[again], n_threads)
+            [(boxes[again], outputs[again])] = _look([coarse], octaves, boxes[again], n_threads)
         of_classes = outputs.copy()
         again = np.flatnonzero(
             object_logits(outputs, n_classes) + np.log(scores) > _LEAST_LOGITS[1]
         )
         if len(again):
-            (near, own), (close, fine) = (
-                _look(one, octaves, boxes[again], n_threads) for one in self.heads
-            )
+            (near, own), (close, fine) = _look(self.heads, octaves, boxes[again], n_threads)
             boxes[again], outputs[again] = (near + close) / 2, (own + fine) / 2
             of_classes[again] = fine + _COARSE_SAY * own
         logs = class_logs(of_classes, n_classes)
@@ -103,12 +101,16 @@ class SecondStage(NamedTuple):
 
 
 def _look(
-    head: Head, octaves: Sequence[np.ndarray], boxes: np.ndarray, n_threads: int
-) -> tuple[np.ndarray, np.ndarray]:
-    def work(part: slice) -> tuple[np.ndarray, np.ndarray]:
-        checkpoint()
-        return head.look(octaves, boxes[part])
+    heads: Sequence[Head], octaves: Sequence[np.ndarray], boxes: np.ndarray, n_threads: int
+) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Each head's regressed boxes and outputs."""
 
-    size = min(max(-(-len(boxes) // n_threads), _FEWEST_PER_JOB), _BOXES_PER_JOB)
-    moved, outputs = zip(*run_all(work, row_blocks(len(boxes), 1, size), n_threads), strict=True)
-    return np.vstack(moved), np.vstack(outputs)
+    def work(job: tuple[Head, slice]) -> tuple[np.ndarray, np.ndarray]:
+        checkpoint()
+        return job[0].look(octaves, boxes[job[1]])
+
+    size = min(max(-(-len(boxes) * len(heads) // n_threads), _FEWEST_PER_JOB), _BOXES_PER_JOB)
+    parts = row_blocks(len(boxes), 1, size)
+    results = run_all(work, [(head, part) for part in parts for head in heads], n_threads)
+    by_head = (zip(*results[at :: len(heads)], strict=True) for at in range(len(heads)))
+    return [(np.vstack(moved), np.vstack(outputs)) for moved, outputs in by_head]
