@@ -1,15 +1,12 @@
 """The `fernwood explain` command. Like `predict`, it needs neither scikit-learn nor shap."""
 
-from typing import TYPE_CHECKING, Annotated, cast
+from typing import Annotated
 
 from typer import Option
 
-from ..options import ModelFile, check_output, require_kind
+from ..options import ModelFile
 from ..terminal import tell
 from . import options
-
-if TYPE_CHECKING:
-    from ..._models.base import TableModel
 
 _USUAL_REASONS = 3
 
@@ -34,16 +31,12 @@ def explain(
     read_options: options.ReadOptions = options.ALL_DETECTED,
 ) -> None:
     """Write each row's prediction with its leading reasons, or all its SHAP values."""
-    from ...storage import load_model
     from .reasons import Reasons
-    from .scoring import score_table
+    from .scoring import score_table, scoring_model
 
-    if output:
-        check_output(output, model, table)
     if every_value and top:
         raise ValueError("Give --top or --all, not both.")
-    learned = cast("TableModel", load_model(model))
-    require_kind(learned.kind, model, "table")
+    learned = scoring_model(model, table, output)
     reasons = Reasons(learned, None if every_value else top or _USUAL_REASONS, label)
     score_table(learned, table, output, read_options, keep_options, reasons.columns)
     tell(reasons.meaning())

@@ -1,15 +1,12 @@
 """The `fernwood predict` command. It loads the `Model` alone, and so needs no scikit-learn."""
 
-from typing import TYPE_CHECKING, Annotated, Any, cast
+from typing import Annotated, Any
 
 from typer import Option
 
-from ..options import ModelFile, check_output, require_kind
+from ..options import ModelFile
 from ..terminal import tell
 from . import options
-
-if TYPE_CHECKING:
-    from ..._models.base import TableModel
 
 
 def predict(
@@ -33,15 +30,11 @@ def predict(
     read_options: options.ReadOptions = options.ALL_DETECTED,
 ) -> None:
     """Write a prediction for each row of a table, as CSV or Parquet."""
-    from ...storage import load_model
-    from .scoring import predictions, score_table
+    from .scoring import predictions, score_table, scoring_model
 
-    if output:
-        check_output(output, model, table)
     if interval is not None and not 0 <= interval <= 1:
         raise ValueError(f"--interval takes a share such as 0.9, not {interval:g}.")
-    learned = cast("TableModel", load_model(model))
-    require_kind(learned.kind, model, "table")
+    learned = scoring_model(model, table, output)
     if probabilities and not learned.targets.classes:
         raise ValueError(f"{model} predicts quantities, not classes; leave out --probabilities.")
     if threshold is not None:

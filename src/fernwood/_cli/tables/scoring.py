@@ -8,7 +8,7 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -23,6 +23,8 @@ from ..._io.tables.stream import STANDARD_INPUT, Batch, TableStream, stream_tabl
 from ..._models.base import TableModel
 from ..._text import quoted
 from ..._warnings import warn
+from ...storage import load_model
+from ..options import check_output, require_kind
 from . import columns
 from .options import KeepOptions, ReadOptions
 
@@ -31,6 +33,15 @@ Scorer = Callable[[Table], Sequence[tuple[str, np.ndarray]]]
 
 _PARQUET = (".parquet", ".pq")
 _UNWRITTEN = (".gz", ".zip", ".xlsx", ".xls", ".ods", ".json", ".jsonl", ".feather", ".arrow")
+
+
+def scoring_model(path: Path, table: Path, output: Path | None) -> TableModel:
+    """The model alone, without its estimator, once the output is known to be writable."""
+    if output:
+        check_output(output, path, table)
+    model = load_model(path)
+    require_kind(model.kind, path, "table")
+    return cast(TableModel, model)
 
 
 def score_table(
