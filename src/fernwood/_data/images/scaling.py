@@ -1,6 +1,8 @@
 """From the values of users' images to those that a pixel forest tests."""
 
-from typing import NamedTuple, Self
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -11,10 +13,11 @@ from .profile import Profile
 from .value_range import TAIL, black_and_white, eight_bit_white, usual_white
 from .volumes import with_channels
 
-_ALIKE = 2.5  # 8-bit images keep their values if nearly all ranges are within this ratio
+_ALIKE = 2.5  # 8-bit colour images keep their values if nearly all ranges are within this ratio
 _STEADY = 0.03  # of the range: classes that move less from image to image share one scale
 _MOST_WIDENING = 20  # times a range, so that the common classes keep some shades
 _SAMPLED = 10_000  # labelled pixels
+_ROW_VALUES = 4_000_000
 _UNCHANGED = (16.0, 239.0)  # the range that `_stretched` leaves as it is
 
 
@@ -29,12 +32,25 @@ class Scaling(NamedTuple):
         pixels = with_channels(pixels, len(self.ranges), name)
         if self.kind == "depth":
             return np.divide(distances(pixels, name), self.ranges[0, 1], dtype=np.float32)
-        if self.kind == "bytes":
-            return _with_tints(pixels if pixels.dtype == np.uint8 else self._as_bytes(pixels))
-        return _with_tints(_stretched(pixels, self._ranges_for(pixels)))
+        return _with_tints(self._to_bytes(pixels)(pixels))
 
-    def _as_bytes(self, pixels: np.ndarray) -> np.ndarray:
-        rows = pixels.reshape(-1, pixels.shape[-1])
+    def deferred(self, pixels: Any, name: str) -> "ScaledImage":
+        """For an image that is too large to copy, or is on disk. Not for depth."""
+        some = np.asarray(pixels[:, :1, :1, :1])
+        count = len(with_channels(some, len(self.ranges), name))
+        to_bytes = self._to_bytes(pixels[:count])
+        return ScaledImage(
+            pixels, count, lambda part: _with_tints(to_bytes(with_channels(part, count, name)))
+        )
+
+    def _to_bytes(self, pixels: Any) -> Callable[[np.ndarray], np.ndarray]:
+        """What scales this image, or any part of it."""
+        if self.kind != "bytes":
+            return partial(_stretched, ranges=self._ranges_for(pixels))
+        if pixels.dtype == np.uint8:
+            return lambda part: part
+        is_in_memory = isinstance(pixels, np.ndarray)
+        rows = pixels.reshape(-1, pixels.shape[-1]) if is_in_memory else some_rows(pixels)
         exact = eight_bit_white(rows)
         white = exact or usual_white(rows, IntensityStats.of(rows, TAIL))
         if self.profile is not None and not exact:
@@ -42,9 +58,11 @@ class Scaling(NamedTuple):
             in_bytes = IntensityStats(*np.multiply(own, 255 / (white or 1)))
             if not white or self.profile.is_rescaled(in_bytes, self.ranges).mean() > 0.5:
                 unchanged = np.tile(_UNCHANGED, (len(pixels), 1))
-                return _stretched(pixels, self.profile.aligned(unchanged, own))
+                return partial(_stretched, ranges=self.profile.aligned(unchanged, own))
         ends = (0, white) if white else black_and_white(rows)
-        return scaled_to_bytes(rows, *ends).reshape(pixels.shape)
+        return lambda part: scaled_to_bytes(part.reshape(-1, part.shape[-1]), *ends).reshape(
+            part.shape
+        )
 
     def _ranges_for(self, pixels: np.ndarray) -> np.ndarray:
         if self.profile is None and self.kind == "fixed":
@@ -60,6 +78,30 @@ class Scaling(NamedTuple):
         if len(pixels) == 3 and (self.ranges == self.ranges[0]).all():  # colours
             return np.tile(aligned.mean(axis=0), (3, 1)) if is_rescaled.sum() > 1 else self.ranges
         return np.where(is_rescaled[:, None], aligned, self.ranges)
+
+
+class ScaledImage:
+    """Scales each box, of all channels, when it is read."""
+
+    def __init__(
+        self, pixels: Any, n_channels: int, scale: Callable[[np.ndarray], np.ndarray]
+    ) -> None:
+        self._pixels, self._scale = pixels, scale
+        self.shape = (n_channels, *pixels.shape[1:])
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __getitem__(self, box: tuple[slice, ...]) -> np.ndarray:
+        return self._scale(np.asarray(self._pixels[box]))
+
+
+def some_rows(pixels: Any) -> np.ndarray:
+    """Evenly spread ones, with a few million values in all."""
+    n_rows, width = pixels.size // pixels.shape[-1], pixels.shape[-1]
+    chosen = np.arange(0, n_rows, n_rows // max(_ROW_VALUES // width, 1) | 1)
+    places = zip(*np.unravel_index(chosen, pixels.shape[:-1]), strict=True)
+    return np.array([np.asarray(pixels[place]) for place in places])
 
 
 class LabelledValues(NamedTuple):
@@ -103,7 +145,10 @@ class LabelledValues(NamedTuple):
 
 
 def scaling_for(images: list[LabelledValues], are_bytes: bool, normalize: bool | str) -> Scaling:
-    """One range for all images, unless their classes look more alike on ranges of their own."""
+    """One range for all images, if their classes are steady on it, or far steadier than apart.
+
+    In doubt each gets its own, which also suits new images of another exposure or black level.
+    """
     whole = IntensityStats.stacked(one.whole for one in images)
     widened = IntensityStats.stacked(one.widened() for one in images)
     # The range of an image of one class says nothing about its gain.
@@ -119,12 +164,12 @@ def scaling_for(images: list[LabelledValues], are_bytes: bool, normalize: bool |
         kind = "each" if normalize else "bytes" if are_bytes else "fixed"
         return Scaling(kind, ranges, profile if normalize else None)
     narrow, wide = np.percentile(shown.width.max(axis=1), (5, 95))
-    if are_bytes and wide <= _ALIKE * narrow:
+    if are_bytes and len(ranges) == 3 and wide <= _ALIKE * narrow:
         return Scaling("bytes", ranges, profile)
     usual = np.column_stack([profile.usual.low, profile.usual.high])
     together = _drift(images, [usual] * len(images))
     apart = _drift(images, [profile.own_ranges(one.whole) for one in images])
-    kind = "each" if together > max(apart, _STEADY) else "bytes" if are_bytes else "fixed"
+    kind = "each" if together > max(apart / 2, _STEADY) else "bytes" if are_bytes else "fixed"
     return Scaling(kind, ranges, profile)
 
 
@@ -157,6 +202,18 @@ def intensities_of(pixels: np.ndarray) -> IntensityStats:
     return IntensityStats.stacked(map(IntensityStats.of, pixels))
 
 
+def relit(pixels: np.ndarray, seed: int) -> np.ndarray:
+    """A scaled image as if it had another gamma, gain, haze and noise."""
+    random, (black, white) = np.random.default_rng(seed), _UNCHANGED
+    gamma, gain = np.exp(random.uniform((-0.3, -0.5), (0.3, 0.25)))
+    haze, noise = random.uniform(0, 0.08), random.uniform(0, 0.2) ** 2
+    shades = ((np.arange(256) - black).clip(0) / (white - black)) ** gamma * gain + haze
+    values = shades.astype(np.float32)[pixels] + noise * random.standard_normal(
+        pixels.shape, np.float32
+    )
+    return _stretched(values, np.tile((0.0, 1.0), (len(pixels), 1)))
+
+
 def distances(depth: np.ndarray, name: str) -> np.ndarray:
     """Sensors mark what they cannot measure with 0, NaN, infinity, 65535 or one negative value.
 
@@ -170,13 +227,19 @@ def distances(depth: np.ndarray, name: str) -> np.ndarray:
     return depth
 
 
-def for_display(pixels: np.ndarray) -> np.ndarray:
-    """(depth, height, width, 3) uint8: the first three channels, or the first as grey."""
-    pixels = pixels[:3] if len(pixels) >= 3 else pixels[:1]
-    if pixels.dtype != np.uint8 or pixels.max() < 128:
-        own = intensities_of(pixels)
-        pixels = _stretched(pixels, _shared_by_colours(np.column_stack([own.low, own.high])))
-    return np.repeat(np.moveaxis(pixels, 0, -1), 3 // len(pixels), axis=-1)
+def for_display(frames: list[Any]) -> Callable[[np.ndarray], np.ndarray]:
+    """What shows any part of these images as (..., 3) uint8, all on one range.
+
+    That is the first three channels, or the first as grey.
+    """
+    count, ranges = 3 if len(frames[0]) >= 3 else 1, np.array([_UNCHANGED] * 3)
+    some = [frame[:count] for frame in frames[:: len(frames) // 8 + 1]]
+    if frames[0].dtype != np.uint8 or max(some_rows(one).max() for one in some) < 128:
+        own = IntensityStats.stacked(map(intensities_of, some))
+        ranges = _shared_by_colours(np.column_stack([own.low.min(axis=0), own.high.max(axis=0)]))
+    return lambda part: np.repeat(
+        np.moveaxis(_stretched(part[:count], ranges[:count]), 0, -1), 3 // count, axis=-1
+    )
 
 
 def _stretched(pixels: np.ndarray, ranges: np.ndarray) -> np.ndarray:
