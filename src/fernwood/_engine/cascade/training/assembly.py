@@ -10,7 +10,7 @@ from ..structure import Cascade, ChannelFeatures, LbpFeatures, full_tree
 from .patches import BinnedFeatures
 from .pools import picked
 
-_SLACK_PER_TREE = 0.09
+_SLACK_PER_TREE = 0.14
 _TIGHT_TREES = 48  # the first ones, in which a scan spends its time
 
 
@@ -36,13 +36,6 @@ def stage_of(
         tests = (codes.lows[chosen] + goes_left.sum(axis=1) / codes.scales[chosen]).astype("f4")
     leaves = np.array([member.values for member in boosted.members]) * boosted.steps[:, None]
     return _of_full_trees(pool.window, picked(pool.features, chosen), tests, leaves, thresholds)
-
-
-def joined(first: Cascade, second: Cascade) -> Cascade:
-    second = second._replace(node_features=second.node_features + len(first.features[0]))
-    features = map(np.concatenate, zip(first.features, second.features, strict=True))
-    arrays = map(np.concatenate, zip(first[2:], second[2:], strict=True))
-    return Cascade(first.window, type(first.features)(*features), *arrays)
 
 
 def shortened(cascade: Cascade, n_trees: int) -> Cascade:
