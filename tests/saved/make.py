@@ -35,6 +35,7 @@ VARIANTS = {
     "PixelForest-volumes": {"spatial_dims": 3, "entangled": True, "spacing": (2, 1, 1)},
     "PixelForest-colours": {"entangled": True},
     "PixelForest-scales": {"upright": False},
+    "PixelForest-light": {"n_scales": 2},  # it follows the light of new images
     "PixelForest-instances": {"upright": False, "spatial_dims": 3, "spacing": (2, 1, 1)},
     "PixelForest-depth": {"features": "depth", "entangled": True},
     "CascadeDetector-deep": {"window": (20, 16)},  # of 16-bit images
