@@ -30,14 +30,15 @@ wheel: | $(BIN)/python
 AEON ?= $(BIN)/python
 bench: .venv/.bench
 	for name in whole_process forests large_forests defaults resources other_models options \
-		clusters boosting gradient_boosting converted; do \
+		clusters boosting gradient_boosting converted serving; do \
 		$(BIN)/python benchmarks/$$name.py "$(DATA)/tables" || exit; done
 	$(BIN)/python benchmarks/large_tables.py
 	$(BIN)/python benchmarks/wide_tables.py
 	$(BIN)/python benchmarks/ransac.py "$(DATA)/matches"
 	$(BIN)/python benchmarks/poses.py "$(DATA)/matches"
 	$(BIN)/python benchmarks/sequences.py "$(DATA)/classes/sequences" --aeon "$(AEON)"
-	for name in image_classes keypoints detection detector_training pixel_forests hough large_images serial_share; do \
+	for name in decisions image_classes keypoints detection detector_training tracking hough \
+		pixel_forests pixel_microscopy large_images serial_share; do \
 		$(BIN)/python benchmarks/$$name.py "$(DATA)" || exit; done
 
 clean:
