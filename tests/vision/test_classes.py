@@ -118,6 +118,8 @@ def test_a_file_and_any_thread_count_give_the_same(detector, tmp_path):
         lambda state: state.update(second_stage=None),
         lambda state: state["second_stage"]["heads"][0]["descriptor"].update(side=4000),
         lambda state: state["second_stage"]["heads"][1]["descriptor"].update(n_cells=3),
+        lambda state: state["second_stage"]["heads"][0]["machine"]["weights"].fill(np.nan),
+        lambda state: state["second_stage"]["heads"][1]["machine"].pop("landmarks"),
         lambda state: state["second_stage"]["units"].fill(0),
         lambda state: state["scale_spans"].fill(np.nan),
     ],
@@ -126,6 +128,11 @@ def test_a_damaged_model_is_refused(detector, damage):
     damage(state := copy.deepcopy(detector._model.to_state()))
     with pytest.raises(ValueError, match=r"second stage|sizes"):
         type(detector._model).from_state(state)
+
+
+def test_a_threshold_that_no_score_can_reach_is_refused(detector):
+    with pytest.raises(ValueError, match="from 0 to 1"):
+        detector.detect(np.zeros((50, 50, 3), np.uint8), threshold=20)
 
 
 def test_numbers_stay_numbers_and_opencv_gets_one_class(tmp_path):

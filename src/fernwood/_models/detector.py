@@ -103,6 +103,11 @@ class DetectorModel(ImageModel):
     ) -> Detections:
         """A `threshold` of None is the model's own."""
         least = self.threshold if threshold is None else checked_threshold(threshold)
+        if self.second_stage and 1 < least < math.inf:
+            raise ValueError(
+                f"This detector's scores run from 0 to 1, so threshold={least:g} would keep "
+                f"nothing. Its own is {self.threshold:g}."
+            )
         planes = self.planes_of(image, channel_order, n_threads)
         boxes, scores, angles, classes, _ = self.pipeline.detect(planes, search, n_threads)
         return Detections(boxes, scores, angles, np.array(self.classes)[classes])[scores >= least]

@@ -6,6 +6,7 @@ import sys
 from .._engine.cascade.training.trainer import StageRecord
 from .._engine.detection.scenes import SceneSet
 from .._runtime.waiting import working_time
+from .._text import counted
 
 _HEADING = (
     "window  stage  trees  hit rate  false alarms  backgrounds pass  held-out recall  time left"
@@ -24,9 +25,10 @@ class TrainingLog:
         windows = ", ".join("{}x{}".format(*one.crop_shape.window) for one in examples)
         megapixels = sum(one.planes[0].size for one in training.scenes) / 1e6
         self.say(
-            f"Learning {n_classes:,} class(es) on {kind} features in "
-            f"{'colour' if len(examples[0].crops) == 3 else 'grey'} window(s) of {windows}, from "
-            f"{training.n_objects:,} object(s) ({held_out.n_objects:,} more are held out) and "
+            f"Learning {counted(n_classes, 'class', 'classes')} on {kind} features in "
+            f"{'colour' if len(examples[0].crops) == 3 else 'grey'} "
+            f"windows of {windows}, from "
+            f"{counted(training.n_objects, 'object')} ({held_out.n_objects:,} more are held out) and "
             f"{megapixels:,.1f} megapixels."
         )
         self._start = working_time()

@@ -8,35 +8,80 @@ from fernwood._engine.cascade.scanner import Scanner
 from fernwood._engine.cascade.training.assembly import shortened
 from fernwood._engine.detection.calibration import Judged, _best_for_f1, _logistic
 from fernwood._engine.detection.nms import suppressed_by_class
-from fernwood._engine.detection.second_stage.network import Learner, Network, _adam, product
+from fernwood._engine.detection.second_stage import heads
+from fernwood._engine.detection.second_stage.learner import Learner
+from fernwood._engine.detection.second_stage.machine import KernelMachine
+from fernwood._engine.detection.second_stage.products import Matrix, product
+from fernwood._runtime.blas import serial_blas
 
 
 @pytest.mark.parametrize(("n_rows", "n_terms"), [(0, 5), (1, 1), (13, 300), (64, 700)])
 def test_the_product_is_numpys_and_a_row_does_not_depend_on_the_others(n_rows, n_terms):
     random = np.random.default_rng(0)
     left, right = random.normal(size=(n_rows, n_terms)), random.normal(size=(n_terms, 32))
-    assert_allclose(product(left, right), left @ right, atol=1e-3)
-    assert_array_equal(product(left.T, right, True), product(left, right))
-    assert_array_equal(product(left[3:], right), product(left, right)[3:])
+    for matrix in (Matrix.of(right.astype(np.float32)), Matrix.rounded(right)):
+        assert_allclose(matrix.array, right, atol=0.04)
+        assert_allclose(product(left, matrix), left @ matrix.array, atol=1e-3)
+        assert_array_equal(product(left[3:], matrix), product(left, matrix)[3:])
 
 
-def test_a_step_of_adam():
-    weights, gradient, *moments = np.random.default_rng(0).random((4, 50), np.float32)
-    means, squares = 0.9 * moments[0] + 0.1 * gradient, 0.99 * moments[1] + 0.01 * gradient**2
-    expected = 0.95 * weights - 0.1 * means / np.sqrt(squares)
-    _adam(weights, gradient, np.array(moments), 0.1, 0.95)
-    assert_allclose(weights, expected, atol=1e-4)
+def drawn(count, seed):
+    """Objects lie in a disc, whose quadrants are two classes; mirror images have the other."""
+    random = np.random.default_rng(seed)
+    points, is_mirrored = random.uniform(-1, 1, (count, 2)), random.random(count) < 0.5
+    ious, classes = 0.9 * (np.hypot(*points.T) < 0.8), (points.prod(axis=1) > 0) ^ is_mirrored
+    targets = heads.Targets(ious, classes * 1, np.tile(points**2, 2) / 4, is_mirrored)
+    return (100 * points).repeat(40, axis=1).astype(np.int8), targets
 
 
-def test_a_network_learns_and_its_file_loses_nothing():
-    random = np.random.default_rng(0)
-    rows = random.integers(0, 100, (256, 4)).repeat(10, axis=1).astype(np.int8)
-    wanted, learner = np.abs(rows[:, :1] - 50.0) / 25, Learner(rows, 32, 16, random)
-    for step in range(600):
-        learner.step(rows, lambda outputs: (outputs - wanted).astype("f4") / 256, 1 - step / 600)
-    network = learner.network()
-    assert np.abs(network.outputs(rows) - wanted).mean() < 0.2
-    assert_array_equal(Network.from_state(network.to_state(), 40, 16)[0], network[0])
+def learned(rows, targets, n_threads=1):
+    with serial_blas():
+        learner = Learner(rows, 2, 0.1, np.random.default_rng(0), n_threads)
+        learner.add(rows, targets)
+        learner.fit(is_draft=True)
+        return learner.fit(is_draft=False)
+
+
+@pytest.fixture(scope="module")
+def machine():
+    return learned(*drawn(9000, 0))
+
+
+def test_a_machine_learns_objects_sides_and_the_classes_of_unmirrored_rows(machine):
+    rows, targets = drawn(1000, 1)
+    outputs, is_object = machine.outputs(rows), targets.ious > 0
+    assert ((heads.object_logits(outputs) > 0) == is_object).mean() > 0.97
+    assert np.abs(heads.shifts_in(outputs) - targets.shifts)[is_object].mean() < 0.005
+    assert np.abs(heads.ious_in(outputs) - 0.9)[is_object].mean() < 0.01
+    is_right = heads.class_logs(outputs, 2).argmax(axis=1) == targets.classes
+    assert is_right[is_object & ~targets.is_mirrored].mean() > 0.93
+
+
+def test_a_machine_is_its_formula_whatever_the_batch_and_the_threads(machine):
+    rows = drawn(50, 1)[0]
+    points = (rows - machine.means.astype(float)) @ machine.projection.array
+    near = np.exp(-np.square(points[:, :, None] - machine.landmarks.points.array).sum(axis=1))
+    expected = np.column_stack([near, points, np.ones(50)]) @ machine.weights.array
+    assert_allclose(machine.outputs(rows), expected, atol=1e-2)
+    assert_array_equal(machine.outputs(rows[7:10]), machine.outputs(rows)[7:10])
+    assert_array_equal(learned(*drawn(9000, 0), 3).outputs(rows), machine.outputs(rows))
+
+
+def test_a_machines_file_loses_nothing_and_is_checked(machine):
+    rows, state = drawn(50, 1)[0], machine.to_state()
+    assert_array_equal(KernelMachine.from_state(state, 80, 16).outputs(rows), machine.outputs(rows))
+    for name, array in state.items():
+        for damaged in (array[1:], array[..., 1:], np.full_like(array, np.inf, np.float32)):
+            with pytest.raises(ValueError, match="damaged"):
+                KernelMachine.from_state(state | {name: damaged}, 80, 16)
+
+
+@pytest.mark.parametrize("iou", [0, 0.9])
+def test_a_few_equal_rows_are_learned(iou):
+    rows, targets = drawn(10, 0)
+    outputs = learned(0 * rows, targets._replace(ious=np.full(10, iou))).outputs(0 * rows)
+    assert np.isfinite(outputs).all()
+    assert ((heads.object_logits(outputs) > 0) == bool(iou)).all()
 
 
 def test_cascades_that_share_a_scan_propose_what_each_does_alone():

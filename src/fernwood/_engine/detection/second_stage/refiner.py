@@ -49,7 +49,7 @@ class SecondStage(NamedTuple):
         n_classes, coarse, scores = len(self.biases), self.heads[0], scores / self.units[windows]
         octaves = coarse.descriptor.octaves(planes, boxes, n_threads)
         [(boxes, outputs)] = _look([coarse], octaves, boxes, n_threads)
-        logits = object_logits(outputs, n_classes)
+        logits = object_logits(outputs)
 
         # Boxes that have met vote for one, which keeps the best of their scores.
         leaders = clusters_of(boxes, logits + np.log(scores), _SAME_IOU)
@@ -59,15 +59,13 @@ class SecondStage(NamedTuple):
         if len(again := np.flatnonzero(logits[kept] + np.log(scores) > _LEAST_LOGITS[0])):
             [(boxes[again], outputs[again])] = _look([coarse], octaves, boxes[again], n_threads)
         of_classes = outputs.copy()
-        again = np.flatnonzero(
-            object_logits(outputs, n_classes) + np.log(scores) > _LEAST_LOGITS[1]
-        )
+        again = np.flatnonzero(object_logits(outputs) + np.log(scores) > _LEAST_LOGITS[1])
         if len(again):
             (near, own), (close, fine) = _look(self.heads, octaves, boxes[again], n_threads)
             boxes[again], outputs[again] = (near + close) / 2, (own + fine) / 2
             of_classes[again] = fine + _COARSE_SAY * own
         logs = class_logs(of_classes, n_classes)
-        logits, best = object_logits(outputs, n_classes), logs.max(axis=1)
+        logits, best = object_logits(outputs), logs.max(axis=1)
         # The odds of this class against background and the other classes. Doubt between two
         # classes is bounded, so that it does not hide an object.
         doubts = np.log(-np.expm1(best) + 1e-30)

@@ -1,16 +1,16 @@
 """Training the second stage, in rounds of new samples.
 
-Each round's proposals are judged before they are learned from. Those that the network gets wrong
+Each round's proposals are judged before they are learned from. Those that a draft gets wrong
 come more often in later rounds, also at the boxes to which it would move them.
 """
 
-import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from ...._runtime.threads import checkpoint, run_all
+from ...._runtime.blas import serial_blas
+from ...._runtime.threads import run_all
 from ...arrays import row_blocks
 from ..backgrounds import Background
 from ..nms import best_ious
@@ -18,12 +18,12 @@ from ..scenes import SceneSet, scanned_pixels
 from ..search import COARSE_SCALE_FACTOR, Proposals, Proposer, SearchRange, propose
 from ..shapes import sides_of
 from .features import Descriptor
-from .heads import NO_OBJECT, Head, Targets, mirrored, n_outputs, object_logits, shifted, shifts_in
-from .network import LANES, Learner, Network
+from .heads import NO_OBJECT, Head, mirrored, object_logits, shifted, shifts_in
+from .learner import Learner
+from .machine import KernelMachine
 from .refiner import USUAL_WEIGHTS, SecondStage
 from .samples import Sampler, Samples
 
-_N_MEMBERS = 2  # networks that are averaged; threads take one each
 _BATCH = 256
 _VIEWS_PER_BATCH = 16  # fixed, so that the result does not depend on the threads
 _ENOUGH_PROPOSALS = 40_000
@@ -38,26 +38,22 @@ class Course(NamedTuple):
     n_rounds: int
     n_around: int  # samples around objects
     n_proposals: int
-    n_steps: int  # of each member, in the mean
     jitters: tuple[float, ...]
-
-    def steps_at(self, effort: float) -> int:
-        return max(int(min(effort**0.8, effort**0.5) * self.n_steps), 25)
 
     def work(self, descriptor: Descriptor, effort: float) -> float:
         """About the seconds of one core that a round takes."""
         sampling = (self.n_around + self.n_proposals) * (descriptor.n_planes + 3) * 5e-9
-        learning = self.steps_at(effort) * descriptor.n_features * 2.2e-6
+        learning = 0.03 + 7 * effort**1.7 / self.n_rounds
         return float(effort * sampling * descriptor.side**2 + learning)
 
 
-_COARSE = Course(4, 14_000, 18_000, 350, (0.03, 0.08, 0.06, 0.12, 0.18, 0.35, 0.1))
-_FINE = Course(2, 18_000, 9000, 400, (0.02, 0.03, 0.04, 0.05, 0.06, 0.08, 0.15))
+_COARSE = Course(4, 14_000, 18_000, (0.03, 0.08, 0.06, 0.12, 0.18, 0.35, 0.1))
+_FINE = Course(2, 18_000, 9000, (0.02, 0.03, 0.04, 0.05, 0.06, 0.08, 0.15))
 
 
 class SecondStageParams(NamedTuple):
     n_classes: int
-    effort: float  # scales the samples and the steps
+    effort: float  # scales the samples and the landmarks
     most_pixels: float  # to scan for proposals
     scale_spans: np.ndarray
 
@@ -107,8 +103,9 @@ def train_second_stage(
     aspects = np.array([width / height for width, height in proposer.windows])
     for descriptor, course in plan_of(data, params.n_classes):
         sampler = Sampler(descriptor, examples.augment, examples.mirror, backdrops, n_threads)
-        network = _train_head(sampler, course, data, pool, aspects, params, random, advance)
-        heads.append(Head(descriptor, network))
+        with serial_blas():
+            machine = _train_head(sampler, course, data, pool, aspects, params, random, advance)
+        heads.append(Head(descriptor, machine))
         pool, aspects = pool._replace(boxes=pool.moved.copy()), aspects[:0]
     return SecondStage(heads, floors, units, USUAL_WEIGHTS, np.zeros(params.n_classes))
 
@@ -122,17 +119,9 @@ def _train_head(
     params: SecondStageParams,
     random: np.random.Generator,
     advance: Callable[[], None],
-) -> Network:
-    n_classes, effort = params.n_classes, params.effort
-    learners: list[Learner] = []
-    targets: list[Targets] = []
-    n_around, n_proposals = (max(int(effort * count), 100) for count in course[1:3])
-    n_hidden = LANES * min(max(round(8 * min(effort, 1) ** 0.5), 2) + n_classes // 8, 16)
-    capacity = course.n_rounds * (n_around + n_proposals)
-    rows = np.empty((capacity, sampler.descriptor.n_features), np.int8)
-    # Later rounds have more rows, and take more steps.
-    n_steps = course.steps_at(effort) * course.n_rounds
-    ends = n_steps * np.arange(course.n_rounds + 1).cumsum() // sum(range(course.n_rounds + 1))
+) -> KernelMachine:
+    n_around, n_proposals = (max(int(params.effort * count), 100) for count in course[1:3])
+    learner, machine, n_threads = None, None, sampler.n_threads
     for number in range(course.n_rounds):
         around = sampler.around_objects(data.close_ups, aspects, course.jitters, n_around, random)
         chosen = _systematic_sample(pool.weights, n_proposals, random)
@@ -140,69 +129,31 @@ def _train_head(
             random.random((len(chosen), 1)) < 0.5, pool.boxes[chosen], pool.moved[chosen]
         )
         proposed = sampler.at_proposals(pool.scenes, pool.owners[chosen], boxes, random)
-        if learners:
-            network = Network.averaged([one.network() for one in learners])
-            is_unboxed = _judge(network, proposed, pool, chosen, n_classes, sampler.n_threads)
-            proposed.is_ignored[is_unboxed] = True
+        if machine:
+            proposed.is_ignored[_judge(machine, proposed, pool, chosen, n_threads)] = True
+        if not learner:
+            sample = np.vstack([around.rows, proposed.rows])
+            learner = Learner(sample, params.n_classes, params.effort, random, n_threads)
         for samples in (around, proposed):
-            kept, first = np.flatnonzero(~samples.is_ignored), sum(len(one.ious) for one in targets)
-            rows[first : first + len(kept)] = samples.rows[kept]
-            targets.append(samples.targets.take(kept))
-        known = Targets.joined(targets)
-        learners = learners or [
-            Learner(rows[: len(known.ious) : 10], n_hidden, n_outputs(n_classes), own)
-            for own in random.spawn(_N_MEMBERS)
-        ]
-        _learn(
-            learners,
-            rows,
-            known,
-            range(ends[number], ends[number + 1]),
-            n_steps,
-            n_classes,
-            sampler.n_threads,
-        )
+            kept = np.flatnonzero(~samples.is_ignored)
+            learner.add(samples.rows[kept], samples.targets.take(kept))
+        if not machine:  # even the first judge needs a draft before it
+            learner.fit(is_draft=True)
+        machine = learner.fit(is_draft=number + 1 < course.n_rounds)
         advance()
-    return Network.averaged([one.network() for one in learners])
-
-
-def _learn(
-    learners: Sequence[Learner],
-    rows: np.ndarray,
-    targets: Targets,
-    steps: range,
-    n_steps: int,
-    n_classes: int,
-    n_threads: int,
-) -> None:
-    def work(learner: Learner) -> None:
-        for step in steps:
-            checkpoint()
-            batch = learner.random.integers(len(targets.ious), size=_BATCH)
-            slopes = functools.partial(targets.take(batch).slopes, n_classes=n_classes)
-            learner.step(rows[batch], slopes, 1 - step / n_steps)
-
-    run_all(work, learners, n_threads)
+    assert machine
+    return machine
 
 
 def _judge(
-    network: Network,
-    samples: Samples,
-    pool: _Pool,
-    chosen: np.ndarray,
-    n_classes: int,
-    n_threads: int,
+    machine: KernelMachine, samples: Samples, pool: _Pool, chosen: np.ndarray, n_threads: int
 ) -> np.ndarray:
     """Updates the pool from samples of it, and says which of them seem objects without a box."""
     blocks = row_blocks(len(chosen), 1, _BATCH)
     outputs = np.vstack(
-        run_all(lambda part: network.outputs(samples.rows[part]), blocks, n_threads)
+        run_all(lambda part: machine.outputs(samples.rows[part]), blocks, n_threads)
     )
-    logits, targets, priors = (
-        object_logits(outputs, n_classes),
-        samples.targets,
-        pool.priors[chosen],
-    )
+    logits, targets, priors = object_logits(outputs), samples.targets, pool.priors[chosen]
     is_unboxed = pool.is_suspect[chosen] & (logits > _UNBOXED)
     errors = np.minimum(1 / (1 + np.exp(-logits.clip(-30))), 0.5)
     is_false = (targets.ious < NO_OBJECT) & ~is_unboxed & ~samples.is_ignored
