@@ -93,6 +93,7 @@ def evaluate(
         report = _on_class_folders(estimator, data, split, outputs)
     elif kind == "detector":
         _refuse(f"{model} is a detector", of_tables)
+        image_options.check_threshold(estimator, scan_options.threshold)
         report = _on_boxes(
             estimator, data, outputs, settings, images=images, label=label, split=split
         )

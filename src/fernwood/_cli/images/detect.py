@@ -49,6 +49,7 @@ def detect(
         check_output(output, model, *(source.path for source in sources))
         check_suffix(output, as_json)
     detector = load_estimator(model, "detector") if model else fw.face_detector()
+    options.check_threshold(detector, scan_options.threshold)
     threshold = checked_threshold(settings.pop("threshold", detector.threshold_))
     presenter = Presenter(detector.classes_.tolist(), threshold, track, blur, counts)
 

@@ -46,7 +46,8 @@ class ScanOptions(NamedTuple):
         Option(metavar="SCORE", help="The least score; by default, the model's own."),
     ] = None
     scale_factor: Annotated[
-        float | None, Option(metavar="RATIO", help="From one size to the next; by default, 1.1.")
+        float | None,
+        Option(metavar="RATIO", help="Between sizes; by default 1.2, or 1.1 with no second stage."),
     ] = None
     angles: Annotated[
         str | None, Option(metavar="DEGREES", help="Tilts to try, counter-clockwise: -20,0,20.")
@@ -63,6 +64,18 @@ class ScanOptions(NamedTuple):
 
 
 USUAL_SCAN = ScanOptions()
+
+
+def check_threshold(detector: Any, threshold: float | None) -> None:
+    """One that was chosen for a detector of an earlier release would silently find nothing."""
+    from ..._estimator import model_of
+    from ..._models.detector import DetectorModel
+
+    if (threshold or 0) > 1 and model_of(detector, DetectorModel).second_stage:
+        raise ValueError(
+            f"This detector's scores run from 0 to 1, so none reaches --threshold {threshold:g}; "
+            f"leave it out, for {detector.threshold_:g}."
+        )
 
 
 def parse_size(text: str | None, flag: str) -> int | tuple[int, int] | None:
