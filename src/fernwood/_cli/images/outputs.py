@@ -92,6 +92,7 @@ def draw_outlines(
         points = [(round(x), round(y)) for x, y in corners.tolist()]
         pen.line(points + points[:2], colour, thickness, joint="curve")
         x, y = min(points, key=lambda point: point[::-1])
+        x = min(x, image.width - round(pen.textlength(caption, font)) - 1)
         place = (max(x, 0), max(y - thickness, 7 * thickness))
         pen.text(place, caption, colour, font, "ld", stroke_width=1, stroke_fill="black")
     return np.asarray(image)
