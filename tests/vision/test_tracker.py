@@ -55,11 +55,26 @@ def test_a_distant_object_or_one_of_another_size_is_new():
     assert ids_of(frames)[-2:] == [[2], [3]]
 
 
-def test_classes_never_share_an_id():
+def test_classes_tell_objects_in_one_place_apart():
     tracker, boxes = fw.Tracker(), [[0, 0, 30, 30], [1, 0, 30, 30]]
-    labels = [["cat"], ["dog"], ["cat", "dog"], ["dog", "cat"]]
+    labels = [["cat", "dog"], ["dog"], ["cat"], ["dog", "cat"]]
     ids = [tracker.update(detections(boxes[: len(own)], 1, own)).ids.tolist() for own in labels]
-    assert ids == [[1], [2], [1, 2], [2, 1]]
+    assert ids == [[1, 2], [2], [1], [2, 1]]
+
+
+def test_an_object_keeps_its_id_when_its_class_wavers():
+    tracker = fw.Tracker()
+    for time, label in enumerate("333383888 33"):
+        found = detections([[6 * time, 0, 30, 30]], 1, label)[[label != " "]]
+        assert tracker.update(found).ids.tolist() == [1] * len(found)
+
+
+@pytest.mark.parametrize(("x", "gap"), [(15, 0), (0, 3)])
+def test_another_class_nearby_or_later_is_another_object(x, gap):
+    tracker = fw.Tracker()
+    for boxes in [[[0, 0, 30, 30]]] * 5 + [[]] * gap:
+        tracker.update(detections(boxes, 1, "cat"))
+    assert tracker.update(detections([[x, 0, 30, 30]], 1, "dog")).ids.tolist() == [2]
 
 
 def test_a_jolt_of_the_camera_moves_what_is_hidden_too():

@@ -14,8 +14,9 @@ class Tracker:
     """Give each object in a video a number that it keeps, through missed frames and crossings.
 
     It pairs each frame's boxes with the objects that it knows, by their place, size and motion.
-    It learns from the video how much the boxes jitter and the objects swerve. Objects of different
-    classes never share a number. Use a new tracker for each video.
+    It learns from the video how much the boxes jitter and the objects swerve. Classes tell objects
+    apart, but one that is given another class in its place keeps its number. Use a new tracker for
+    each video.
 
     Parameters
     ----------

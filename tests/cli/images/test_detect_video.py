@@ -13,6 +13,7 @@ from support.fakes import PatchDetector, detections, picture
 
 import fernwood as fw
 from fernwood._cli.images.hiding import hide, regions_of
+from fernwood._cli.images.outputs import Outline, box_corners, draw_outlines
 from fernwood._io.images.pictures import read_image, write_image
 from fernwood._io.images.video import writing_video
 
@@ -56,6 +57,14 @@ def test_rows_and_drawings_have_classes(run):
     assert drawn[45, 8].tolist() == [0, 255, 80] and drawn[45, 40].tolist() == [255, 80, 224]
 
 
+def test_a_caption_at_the_right_edge_is_drawn_whole():
+    black, areas = picture(size=SIZE), []
+    for x in (100, 300):
+        outline = Outline(box_corners([x, 60, 20, 20], 0), "washer #12")
+        areas.append(np.count_nonzero(draw_outlines(black, [outline])[:58]))
+    assert areas[0] == areas[1] > 0
+
+
 def test_evaluate_writes_curves_by_class_and_a_page_from_one_scan(run, detector):
     detector.classes_ = np.array(["cat", "dog"])
     run("detect in --model m -o all.csv")
@@ -94,6 +103,12 @@ def test_a_tracked_video_has_ids_and_counts_each_object_once(run):
     assert counts.out.split()[1:] == ["clip.mp4,,3,2,1", "in/2.png,0,0,0,0"]
     by_frame = [row["count"] for row in table(run("detect clip.mp4 --model m --counts").out)]
     assert "".join(by_frame) == "22232222" + "1" * 6 + "2" * 7 + "3" * 9
+
+
+def test_an_object_whose_class_wavers_is_counted_once_as_what_it_mostly_is(run):
+    colours = [GREEN] * 3 + [RED] * 9 + [GREEN] * 3
+    record(picture((4 * at, 16, 24, 24, one), size=SIZE) for at, one in enumerate(colours))
+    assert run("detect clip.mp4 --model m --track --counts").out.split()[1:] == ["clip.mp4,,1,1,0"]
 
 
 def test_a_slow_video_loses_no_detection(run):
@@ -169,3 +184,10 @@ def test_a_blurred_photo_has_no_face_and_no_metadata(run):
     assert not fw.face_detector().detect("b.jpg", min_size=100)
     assert b"A name" not in Path("b.jpg").read_bytes()
     assert "add --draw" in run("detect a.jpg --blur", 1).err
+
+
+@pytest.mark.parametrize("command", ["detect in --blur --draw out", "evaluate faces all.csv"])
+def test_a_threshold_that_no_score_can_reach_is_refused(run, command):
+    run("detect in --model m --threshold 20 -o all.csv")
+    assert "run from 0 to 1" in run(f"{command} --threshold 20", 1).err
+    assert not Path("out").exists()

@@ -1,7 +1,7 @@
 """What `detect` makes of a detector's results: rows, counts, outlines and regions to hide."""
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
@@ -72,8 +72,7 @@ class Presenter:
             results = [one._replace(hidden=own) for one, own in zip(results, hidden, strict=True)]
         if not (self.counts and self.track and rate):
             return results, []
-        labels = {box.id: box.label for found in shown for box in found}
-        return [one._replace(rows=[]) for one in results], [self._count(labels.values())]
+        return [one._replace(rows=[]) for one in results], [self._count(_usual_labels(shown))]
 
     def _part_of_threshold(self, share: float) -> float:
         return min(self.threshold, share * self.threshold)
@@ -88,10 +87,19 @@ class Presenter:
 
     def _outline(self, box: Box) -> Outline:
         words = [printable(box.label, 40)] * (len(self.classes) > 1)
-        words.append(f"#{box.id}" if self.track else f"{box.score:.3g}")
+        words.append(f"#{box.id}" if self.track else f"{box.score:.2f}")
         return Outline(
             box_corners(list(box), box.angle), " ".join(words), self.classes.index(box.label)
         )
+
+
+def _usual_labels(frames: list[Detections]) -> list[Any]:
+    """Each tracked object's class: the one that has the greatest sum of scores."""
+    sums: dict[int | None, dict[Any, float]] = defaultdict(lambda: defaultdict(float))
+    for found in frames:
+        for box in found:
+            sums[box.id][box.label] += box.score
+    return [max(own, key=own.__getitem__) for own in sums.values()]
 
 
 def _objects(frames: list[Detections], least: float, fewest: int) -> list[Detections]:

@@ -5,7 +5,7 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import min_weight_full_bipartite_matching
 from scipy.spatial import KDTree
 
-from ..detection.nms import areas, most_covered
+from ..detection.nms import areas, best_ious, most_covered
 from .motion import Filters, boxes_of, points_of, units_of
 
 _RECORD = np.dtype(
@@ -27,6 +27,7 @@ _MOST_GROWTH = 2.5  # of an object's size, from one sighting to the next
 _FIRST_NOISE, _LEAST_NOISE, _NOISE_MEMORY = 0.05, 0.02, 300  # sizes, sizes and samples
 _BLENDING = 6  # how much noisier a box is that a hidden object fills
 _SHAKE = 3.75  # three standard errors of a median, in those of a mean
+_SAME_BOX, _JUST_MISSED = 0.6, 2  # IoU and frames, for an object to be given another class
 _SETTLED = 3  # sightings, after which an object's velocity is known
 
 
@@ -47,6 +48,8 @@ class Tracks:
             filters = filters._replace(values=filters.values + shift)
             records["last"] += shift
             rows, columns = _pairs(filters, records, points, classes, noise)
+        rows, columns = _with_renamed(filters, records, boxes, rows, columns)
+        records["class"][rows] = classes[columns]
         records["n_missed"] += 1
         records[rows] = self._seen(records[rows], points[columns])
         is_settled, is_missed = records["n_seen"] >= _SETTLED, records["n_missed"] > 0
@@ -118,6 +121,21 @@ def _pairs(
     graph = csr_array((1 + np.append(gains, np.zeros(n_objects)), np.array(places, np.int32)))
     rows, columns = min_weight_full_bipartite_matching(graph, maximize=True)
     return rows[columns < n_points], columns[columns < n_points]
+
+
+def _with_renamed(
+    filters: Filters, records: np.ndarray, boxes: np.ndarray, rows: np.ndarray, columns: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Adds the pairs of a free object and a free box in its very place, whatever their classes.
+
+    A detector wavers between classes that look alike, and each change would be a new object.
+    """
+    objects = np.setdiff1d(np.flatnonzero(records["n_missed"] <= _JUST_MISSED), rows)
+    free = np.setdiff1d(np.arange(len(boxes)), columns)
+    ious, owners = best_ious(boxes[free], boxes_of(filters.mean(filters.values)[objects]))
+    order = np.argsort(-ious, kind="stable")[: np.count_nonzero(ious >= _SAME_BOX)]
+    best = order[np.unique(owners[order], return_index=True)[1]]
+    return np.append(rows, objects[owners[best]]), np.append(columns, free[best])
 
 
 def _camera_shift(filters: Filters, points: np.ndarray, noise: np.ndarray) -> np.ndarray:
