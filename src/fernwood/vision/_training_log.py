@@ -28,8 +28,8 @@ class TrainingLog:
             f"Learning {counted(n_classes, 'class', 'classes')} on {kind} features in "
             f"{'colour' if len(examples[0].crops) == 3 else 'grey'} "
             f"windows of {windows}, from "
-            f"{counted(training.n_objects, 'object')} ({held_out.n_objects:,} more are held out) and "
-            f"{megapixels:,.1f} megapixels."
+            f"{counted(training.n_objects, 'object')} ({held_out.n_objects:,} more are held "
+            f"out) and {megapixels:,.1f} megapixels."
         )
         self._start = working_time()
 
