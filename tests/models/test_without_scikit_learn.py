@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from saved.make import columns_for, table
+from saved.make import KINDS, columns_for, table
 
 import fernwood as fw
 from fernwood import storage
@@ -67,7 +67,7 @@ def test_saved_models_predict_the_same_in_a_process_without_scikit_learn(tmp_pat
     assert json.loads(result.stdout) == {"answers": expected, "imported": []}
 
 
-@pytest.mark.parametrize("name", [name for name in fw.__all__ if name[0].isupper()])
+@pytest.mark.parametrize("name", KINDS)
 def test_the_model_alone_is_of_the_class_that_its_estimator_learns(name):
     kind = getattr(fw, name)
     assert type(storage.load_model(SAVED / "v2" / f"{name}.fw")) is kind._model_class
