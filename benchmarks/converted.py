@@ -108,7 +108,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument(
-        "--lleaves", metavar="PYTHON", help="An interpreter with lleaves and pandas."
+        "--lleaves", metavar="PYTHON", help="An interpreter with lleaves, pandas and pyarrow."
     )
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")
