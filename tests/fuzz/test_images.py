@@ -95,9 +95,9 @@ def test_a_classifier_learns_any_images_and_gives_shares_that_add_up():
 
 
 @pytest.mark.filterwarnings("error")
-def test_any_boxes_get_distinct_ids_that_keep_to_a_class():
+def test_any_boxes_get_distinct_ids_that_change_class_only_in_place():
     for random in cases(40):
-        tracker, classes = fw.Tracker(max_missed=pick(random, [0, 2, 30])), {}
+        tracker, last = fw.Tracker(max_missed=pick(random, [0, 2, 30])), {}
         reach, most = pick(random, [1, 50, 2**31 - 1]), pick(random, [2, 40, 2**31 - 1])
         for count in random.choice([0, 1, 3, 20], 8):
             places, sizes = (
@@ -108,4 +108,8 @@ def test_any_boxes_get_distinct_ids_that_keep_to_a_class():
                 detections(np.hstack([places, sizes]), 1, random.integers(2, size=count))
             )
             assert len(set(found.ids)) == count
-            assert all(classes.setdefault(box.id, box.label) == box.label for box in found)
+            for box in found:
+                before, last[box.id] = last.get(box.id, box), box
+                both = np.array([[*before], [*box]], np.int64)
+                overlaps = (both[:, :2].max(axis=0) < (both[:, :2] + both[:, 2:]).min(axis=0)).all()
+                assert before.label == box.label or overlaps
