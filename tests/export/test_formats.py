@@ -185,7 +185,7 @@ def test_a_model_too_large_for_onnx_is_refused(monkeypatch):
 @pytest.mark.parametrize("library", ["onnx", "treelite"])
 def test_a_missing_library_names_its_extra(library, monkeypatch):
     monkeypatch.setitem(sys.modules, library, None)
-    with pytest.raises(ImportError, match=r"fernwood\[export\]"):
+    with pytest.raises(ImportError, match=r'pip install "onnx>=\S+" "treelite>='):
         getattr(fw.export, f"to_{library}")(fitted("tree"))
 
 

@@ -185,7 +185,7 @@ def test_mistakes_leave_no_figure():
 
 def test_a_missing_extra_names_its_install_command(monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib", None)
-    with pytest.raises(ImportError, match=r'pip install "fernwood\[plot\]"'):
+    with pytest.raises(ImportError, match=r'pip install "jinja2>=\S+" "matplotlib>='):
         fw.plot.tree(fw.DecisionTreeClassifier().fit(X, SIDE))
 
 

@@ -14,6 +14,17 @@ def needing(extra: str) -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as error:
+        # Fernwood is on no index, so the hint must not ask one for a package of that name.
+        packages = " ".join(f'"{package}"' for package in _requirements(extra) or [error.name])
         raise MissingExtraError(
-            f'This needs {error.name}; install it with: pip install "fernwood[{extra}]"'
+            f"This needs {error.name}, of the extra '{extra}'; "
+            f"install it with: pip install {packages}"
         ) from error
+
+
+def _requirements(extra: str) -> list[str]:
+    from importlib.metadata import distributions
+
+    lines = (line for found in distributions(name="fernwood") for line in found.requires or [])
+    pairs = (line.partition("; extra == ") for line in lines)
+    return sorted({package for package, _, marker in pairs if marker.strip("'\"") == extra})

@@ -28,7 +28,7 @@ def report(
 
     Scores come from the test rows, and from any out-of-bag or held-out rows of the fit. With
     neither, they come from the training rows, and the page warns of that. It needs
-    `pip install "fernwood[plot]"`.
+    the extra `plot`.
 
     A detector's page has its scores by class, its curves, and the images with the most mistakes.
     That of a classifier of images or sequences has its confusion matrix and its worst mistakes.

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 def to_onnx(model: Any, path: str | os.PathLike[str] | None = None) -> "onnx.ModelProto":
     """Convert a model of trees to ONNX.
 
-    It needs `pip install "fernwood[export]"`, and the result onnxruntime 1.23 or later.
+    It needs the extra `export`, and the result onnxruntime 1.23 or later.
 
     Parameters
     ----------

@@ -25,7 +25,7 @@ def explain(model: Any, X: Any) -> "shap.Explanation | Any":
     With `base_values`, a row's values add up to `predict` for a regressor, `predict_proba` for a
     tree, a forest or bagging, and `decision_function` for boosting. Under a Poisson, gamma or
     Tweedie loss they add up to the logarithm of `predict`. The algorithm is path-dependent
-    TreeSHAP. It needs `pip install "fernwood[explain]"`.
+    TreeSHAP. It needs the extra `explain`.
 
     Parameters
     ----------

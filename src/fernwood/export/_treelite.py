@@ -41,7 +41,7 @@ def to_treelite(
 ) -> "treelite.Model":
     """Convert a model of trees to Treelite.
 
-    It needs `pip install "fernwood[export]"`.
+    It needs the extra `export`.
 
     Parameters
     ----------

@@ -1,6 +1,6 @@
 """Pictures of models. Each function draws on `ax`, or on a new figure, and returns the Axes.
 
-They need Matplotlib: `pip install "fernwood[plot]"`.
+They need Matplotlib: the extra `plot`.
 """
 
 from ._charts import error_curve, importances

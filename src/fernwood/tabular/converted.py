@@ -50,7 +50,7 @@ def convert(
     """Turn another library's fitted trees into a Fernwood model, without retraining.
 
     It predicts as its source does, and is saved, explained, evaluated and exported like any other.
-    It needs `pip install "fernwood[export]"`.
+    It needs the extra `export`.
 
     Parameters
     ----------

@@ -16,7 +16,7 @@ from .._parameters import whole
 def read_video(source: str | os.PathLike[str] | int) -> Generator[NDArray[Any]]:
     r"""Read a video file or a camera, a frame at a time.
 
-    It needs `pip install "fernwood[video]"`. A camera gives its newest frame at each step, so a
+    It needs the extra `video`. A camera gives its newest frame at each step, so a
     slow loop skips frames and does not fall behind. No real camera has been tried.
 
     Parameters

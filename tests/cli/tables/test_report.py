@@ -68,7 +68,7 @@ def test_the_path_is_checked_before_training(run, path, message):
 
 def test_a_missing_extra_is_named_before_training(run, monkeypatch):
     monkeypatch.setitem(sys.modules, "jinja2", None)
-    assert "fernwood[plot]" in run(f"{TRAIN} grade --report page.html", status=1).err
+    assert 'pip install "jinja2>=' in run(f"{TRAIN} grade --report page.html", status=1).err
     assert not Path("model.fw").exists()
 
 

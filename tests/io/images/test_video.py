@@ -91,7 +91,7 @@ def test_an_interruption_leaves_the_old_file(tmp_path):
 
 def test_the_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "av", None)
-    with pytest.raises(ImportError, match=r'pip install "fernwood\[video\]"'):
+    with pytest.raises(ImportError, match=r'pip install "av>=\d+"$'):
         next(read_frames("a.mp4"))
 
 
