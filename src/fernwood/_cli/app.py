@@ -31,10 +31,10 @@ from .images.train_detector import train_detector
 from .images.train_segmenter import train_segmenter
 from .opencv import createsamples, traincascade
 from .opencv import flags as opencv_flags
+from .report import report
 from .tables.compare import compare
 from .tables.explain import explain
 from .tables.predict import predict
-from .tables.report import report
 from .tables.train import train
 from .terminal import tell
 

@@ -4,7 +4,7 @@ import ast
 import difflib
 import math
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 from typer import Argument, Option
 
@@ -80,6 +80,28 @@ def check_output(output: Path, *inputs: Path | None, flag: str = "-o") -> None:
     existing = (path for path in inputs if path and path.exists())
     if output.is_file() and any(map(output.samefile, existing)):
         raise ValueError(f"{output} is also an input; give {flag} another name.")
+
+
+class PageFile(NamedTuple):
+    """Where a report goes, and the flag that said so."""
+
+    path: Path
+    flag: str
+    title: str | None = None
+
+    def check(self, *inputs: Path | None) -> None:
+        from .._page.layout import require_libraries
+
+        check_output(self.path, *inputs, flag=self.flag)
+        if self.path.suffix.lower() in (".pdf", ".png", ".docx", ".md", ".txt", ".json"):
+            raise ValueError(f"The report is a page of HTML; end {self.path} in .html.")
+        require_libraries()
+
+
+def refuse_flags(cause: str, others: dict[str, Any]) -> None:
+    flags = [f"--{name.replace('_', '-')}" for name, value in others.items() if value is not None]
+    if flags:
+        raise ValueError(f"{cause}; leave out {' and '.join(flags)}.")
 
 
 def require_kind(kind: "Kind", path: Path, *wanted: "Kind") -> None:

@@ -26,6 +26,9 @@ def test_a_folder_is_learned_evaluated_and_reported(trained, run):
     printed = run("evaluate signs.fw signs --report page.html").out
     assert "predicted:" in printed and "right/misplaced.png" in printed
     assert "misplaced.png" in Path("page.html").read_text()
+    run("report signs.fw signs -o same.html")
+    assert Path("same.html").read_text() == Path("page.html").read_text()
+    assert "leave out --target" in run("report signs.fw signs -o a.html --target x", 1).err
     assert "trained on about 100%" in run("evaluate signs.fw signs --split train").err
 
 

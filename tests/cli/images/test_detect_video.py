@@ -73,6 +73,8 @@ def test_evaluate_writes_curves_by_class_and_a_page_from_one_scan(run, detector)
     assert [(one["label"], one["mean_ap"]) for one in report["classes"]] == [("cat", 1), ("dog", 1)]
     assert [row["label"] for row in table(Path("c.csv").read_text())] == ["cat", "dog"]
     assert "Mean AP" in Path("p.html").read_text() and len(detector.calls) == 2
+    run("report m all.csv -o same.html")
+    assert Path("same.html").read_text() == Path("p.html").read_text()
     assert json.loads(run("evaluate m all.csv --json --label dog").out)["n_objects"] == 2
     assert "also an input" in run("evaluate m all.csv --curve in/1.png", 1).err
     assert "same file" in run("evaluate m all.csv --report a.html --curve a.html", 1).err

@@ -76,6 +76,9 @@ def test_the_report_of_a_saved_model(run):
     scores = json.loads(run("evaluate m.fw new.csv --json").out)
     assert f"{scores['roc_auc']:.4f}" in html and "0.125 (in use)" in html
     assert "m.fw on new.csv" in html and "1,500 held-out rows" in html
+    run("evaluate m.fw new.csv --report same.html --threshold 0.125")
+    assert Path("same.html").read_text("utf-8") == html
+    assert "leave out --split" in run("report m.fw new.csv -o a.html --split val", status=1).err
     assert "is also an input" in run("report m.fw new.csv -o m.fw", status=1).err
     assert "end page.pdf in .html" in run("report m.fw new.csv -o page.pdf", status=1).err
 

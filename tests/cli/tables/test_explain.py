@@ -62,7 +62,7 @@ def test_among_even_classes_each_row_is_told_of_its_own(run, table):
     model, whole, out = explained(run, table, fw.RandomForestClassifier, "level")
     own = whole.values[np.arange(400), :, np.searchsorted(model.classes_, out["level"])]
     assert_allclose(out["effect_1"].abs(), np.abs(own).max(axis=1))
-    out = explained(run, table, fw.RandomForestClassifier, "level", "--class", "B", "--all")[2]
+    out = explained(run, table, fw.RandomForestClassifier, "level", "--positive", "B", "--all")[2]
     assert_allclose(out.filter(like="effect_"), whole.values[:, :, 1], atol=1e-15)
 
 

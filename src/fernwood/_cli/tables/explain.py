@@ -21,10 +21,11 @@ def explain(
     every_value: Annotated[
         bool, Option("--all", help="Write every column's SHAP value instead.")
     ] = False,
-    label: Annotated[
+    positive: Annotated[
         str | None,
         Option(
-            "--class", metavar="CLASS", help="By default the positive of two, or the predicted."
+            metavar="CLASS",
+            help="The class to explain; by default the model's, or among many the predicted.",
         ),
     ] = None,
     keep_options: options.KeepOptions = options.KEEP_NONE,
@@ -37,6 +38,6 @@ def explain(
     if every_value and top:
         raise ValueError("Give --top or --all, not both.")
     learned = scoring_model(model, table, output)
-    reasons = Reasons(learned, None if every_value else top or _USUAL_REASONS, label)
+    reasons = Reasons(learned, None if every_value else top or _USUAL_REASONS, positive)
     score_table(learned, table, output, read_options, keep_options, reasons.columns)
     tell(reasons.meaning())

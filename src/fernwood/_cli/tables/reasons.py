@@ -24,8 +24,8 @@ class Reasons:
         self.wanted = model.positive if is_sought or model.targets.width == 2 else None
         if label is not None:
             if len(model.targets.classes) != 1:
-                raise ValueError("--class needs a classifier of one target.")
-            self.wanted = class_number(model.classes_, label, "--class")
+                raise ValueError("--positive needs a classifier of one target.")
+            self.wanted = class_number(model.classes_, label, "--positive")
 
     def meaning(self) -> str:
         link, targets = self.explainer.link, self.model.targets

@@ -7,11 +7,10 @@ from typer import Option
 
 import fernwood as fw
 
-from ..options import AsJson, check_output
+from ..options import AsJson, PageFile, check_output
 from ..terminal import show, tell
 from . import options
 from .options import ModelName
-from .report import check_page
 
 _SCORES = {
     "oob_score": "Out-of-bag",
@@ -86,7 +85,7 @@ def train(
         raise ValueError(f"{flag} needs all rows on one machine; leave out it or --cluster.")
     check_output(output, table, test)
     if report:
-        check_page(report, table, test, flag="--report")
+        PageFile(report, "--report").check(table, test)
         if report.resolve() == output.resolve():
             raise ValueError(f"{report} is also the model's file; give --report another name.")
     if test and not test.exists():
