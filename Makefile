@@ -7,7 +7,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --e
 demo: .venv/.core
 	$(BIN)/fernwood demo
 
-# Writes docs/api.md from the docstrings.
+# Writes docs/reference/api.md from the docstrings.
 docs: .venv/.dev
 	$(BIN)/python docs/make_api.py
 

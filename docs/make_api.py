@@ -17,7 +17,8 @@ from numpydoc.docscrape import NumpyDocString, Parameter
 import fernwood as fw
 from fernwood._docstrings import spelled
 
-PAGE = Path(__file__).with_name("api.md")
+DOCS = Path(__file__).parent
+PAGE = DOCS / "reference" / "api.md"
 INTRODUCTION = """\
 <!-- Written by `make docs` from the docstrings. Change those, not this page. -->
 # API
@@ -39,21 +40,21 @@ SECTIONS = [
     (
         "Trees and forests",
         "DecisionTree* ExtraTree[CR]* RandomForest* ExtraTrees*",
-        "guide compatibility",
+        "tables forests",
     ),
-    ("Bagging", "Bagging*", "guide"),
+    ("Bagging", "Bagging*", "bagging"),
     ("Gradient boosting", "GradientBoosting* HistGradientBoosting*", "gradient-boosting"),
     ("Boosting", "BoostingClassifier", "boosting"),
     ("AdaBoost", "AdaBoost*", "boosting"),
     ("Flavours", "flavors.*", "boosting"),
     ("Pools of weak learners", "learners.*", "boosting"),
-    ("Random ferns", "RandomFernsClassifier", "guide"),
+    ("Random ferns", "RandomFernsClassifier", "ferns"),
     ("RANSAC", "ransac.*", "ransac"),
     ("Robust regression", "RANSACRegressor", "ransac"),
     (
         "Object detectors",
         "CascadeDetector face_detector",
-        "detection train-a-detector box-files face-detector",
+        "detection train-a-detector face-detector",
     ),
     ("Hough forests", "HoughForestDetector", "hough-forests"),
     ("Video", "read_video Tracker", "video"),
@@ -62,7 +63,7 @@ SECTIONS = [
     ("Classifying images", "ImageClassifier", "image-classifier"),
     ("Classifying sequences", "SequenceClassifier", "sequences"),
     ("Keypoint ferns", "KeypointFerns", "keypoints"),
-    ("Saving and loading", "save load", "guide"),
+    ("Saving and loading", "save load", "saving"),
     ("Descriptions and scores", "describe evaluate report", "report"),
     ("Export and explanations", "export.* explain", "export"),
     ("Converted models", "convert Converted*", "convert"),
@@ -273,8 +274,8 @@ def references(rows: dict[Row, list[str]], family: list[str], written: dict[Row,
 def introduction(family: dict[str, Any], guides: str) -> Iterator[str]:
     modules = [getattr(fw, name.partition(".")[0]) for name in family if "." in name]
     yield from (inspect.cleandoc(module.__doc__) for module in dict.fromkeys(modules))
-    texts = {name: PAGE.with_stem(name).read_text(encoding="utf-8") for name in guides.split()}
-    links = [f"[{text.splitlines()[0][2:]}]({name}.md)" for name, text in texts.items()]
+    texts = {name: (DOCS / f"guides/{name}.md").read_text("utf-8") for name in guides.split()}
+    links = [f"[{text.splitlines()[0][2:]}](../guides/{name}.md)" for name, text in texts.items()]
     yield f"See also: {'; '.join(links)}."
     yield table(("Name", "Meaning"), [(call(*one), meaning(one[1])) for one in family.items()])
 

@@ -12,7 +12,7 @@ import typer.main
 from fernwood._cli.app import app
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 # The page on clusters runs with their tests, and `py` blocks with those of the commands.
 WITH_PYTHON = [one for one in PAGES if "```python" in one.read_text() and one.stem != "clusters"]
 PROMPT = re.compile(r"^ *>>> ", re.MULTILINE)
@@ -54,7 +54,7 @@ def test_the_api_page_names_all_that_the_interface_pins():
 
 
 def test_the_page_of_commands_has_the_options_of_each_and_no_others():
-    page = (ROOT / "docs" / "commands.md").read_text()
+    page = (ROOT / "docs/reference/commands.md").read_text()
     for_tables = set(re.findall(r"--[\w-]+", page.rpartition("read a table")[2]))
     for name, command in typer.main.get_command(app).commands.items():
         rows = " ".join(re.findall(rf"^\|.*`fernwood {name}[ `].*", page, re.MULTILINE))

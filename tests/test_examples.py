@@ -60,6 +60,6 @@ def test_an_example_draws_its_picture(script, tmp_path, monkeypatch):
 
 
 def test_the_manual_has_every_flavour():
-    page = (ROOT / "docs/boosting.md").read_text()
+    page = (ROOT / "docs/guides/boosting.md").read_text()
     for name, kind in fw.flavors.BY_NAME.items():
         assert f"| `{name}` | `{kind.__name__}(" in page

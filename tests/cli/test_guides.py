@@ -14,7 +14,8 @@ import fernwood as fw
 
 ROOT = Path(__file__).parents[2]
 PAGES = {
-    path.stem: path.read_text() for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+    path.relative_to(ROOT).as_posix(): path.read_text()
+    for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 }
 QUICK = {
     fw.CascadeDetector: {"n_stages": 2, "n_positives": 200, "n_negatives": 200},

@@ -269,7 +269,7 @@ def test_a_worker_killed_in_the_middle_changes_nothing(client, is_partitioned):
 
 
 def test_the_manual_runs(tmp_path):
-    page = (Path(__file__).parents[2] / "docs" / "clusters.md").read_text()
+    page = (Path(__file__).parents[2] / "docs/guides/clusters.md").read_text()
     script = tmp_path / "script.py"
     script.write_text(re.findall(r"```python\n(.*?)```", page, re.DOTALL)[0])
     assert subprocess.check_output([sys.executable, script], text=True) == "[0 1 2 3 4]\n"

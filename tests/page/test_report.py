@@ -247,7 +247,7 @@ def test_mistakes_are_refused(forest):
 
 
 def test_the_manual_runs(tmp_path, monkeypatch):
-    manual = (Path(__file__).parents[2] / "docs" / "report.md").read_text("utf-8")
+    manual = (Path(__file__).parents[2] / "docs/guides/report.md").read_text("utf-8")
     monkeypatch.chdir(tmp_path)
     exec("\n".join(re.findall(r"```python\n(.*?)```", manual, re.DOTALL)), {})
     assert "out-of-bag rows" in Read(Path("report.html").read_text("utf-8")).drawn["curve"]

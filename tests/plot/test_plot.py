@@ -190,7 +190,7 @@ def test_a_missing_extra_names_its_install_command(monkeypatch):
 
 
 def test_the_manual_runs(tmp_path, monkeypatch):
-    page = (Path(__file__).parents[2] / "docs" / "plots.md").read_text()
+    page = (Path(__file__).parents[2] / "docs/guides/plots.md").read_text()
     monkeypatch.chdir(tmp_path)
     exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), {})
     assert all(f"`{name}(" in page for name in fw.plot.__all__)

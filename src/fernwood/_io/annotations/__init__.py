@@ -1,4 +1,4 @@
-"""Files that say where objects are in images; see `docs/box-files.md`."""
+"""Files that say where objects are in images; see `docs/reference/box-files.md`."""
 
 from .formats.lists import read_image_list
 from .formats.vec import read_vec, write_vec

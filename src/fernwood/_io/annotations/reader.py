@@ -27,7 +27,7 @@ def read_annotations(
     split: str | None = None,
     is_training: bool = False,
 ) -> Scenes:
-    """Read a file or a folder of boxes, in any format of `docs/box-files.md`.
+    """Read a file or a folder of boxes, in any format of `docs/reference/box-files.md`.
 
     `images` is the folder of the pictures, if they are not found. `label` chooses one class
     or some; images with only other classes become scenes without boxes. Without a `split`,

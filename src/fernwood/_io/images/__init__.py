@@ -1,1 +1,1 @@
-"""Files of pictures, volumes, labels and video; see `docs/image-files.md`."""
+"""Files of pictures, volumes, labels and video; see `docs/reference/image-files.md`."""

@@ -1,4 +1,4 @@
-"""A camera's frames, through FFmpeg's devices; see `docs/video.md`."""
+"""A camera's frames, through FFmpeg's devices; see `docs/guides/video.md`."""
 
 import sys
 import threading

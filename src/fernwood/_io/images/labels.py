@@ -1,4 +1,4 @@
-"""Files of labels, as painting programs save them; see `docs/image-files.md`."""
+"""Files of labels, as painting programs save them; see `docs/reference/image-files.md`."""
 
 import os
 from pathlib import Path

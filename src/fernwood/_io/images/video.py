@@ -1,4 +1,4 @@
-"""Video files as frames, through PyAV; see `docs/image-files.md`."""
+"""Video files as frames, through PyAV; see `docs/reference/image-files.md`."""
 
 import os
 from collections.abc import Callable, Generator, Iterator

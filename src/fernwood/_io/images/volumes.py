@@ -1,4 +1,4 @@
-"""Files of images with any number of axes, and of their labels; see `docs/image-files.md`."""
+"""Files of images with any number of axes, and labels; see `docs/reference/image-files.md`."""
 
 import math
 import os

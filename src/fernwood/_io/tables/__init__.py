@@ -1,1 +1,1 @@
-"""Table files (CSV, workbooks, Parquet) as typed columns; see `docs/table-files.md`."""
+"""Table files (CSV, workbooks, Parquet) as typed columns; see `docs/reference/table-files.md`."""

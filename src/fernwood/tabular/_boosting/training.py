@@ -1,7 +1,7 @@
 """Fitting a boosted classifier: its runs, its guards against ending worse, and its calibration.
 
 A *trial* is a second fit that leaves out some rows, to see how scores carry over to new ones.
-docs/boosting.md states the rules that are followed here.
+docs/guides/boosting.md states the rules that are followed here.
 """
 
 import copy
