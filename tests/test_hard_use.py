@@ -11,14 +11,17 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from saved.make import columns_for, flat_target, pixels_for
+from saved.make import columns_for, examples_for, flat_target, pixels_for
 
 import fernwood as fw
 
 SAVED = Path(__file__).parent / "saved" / "v1"
 OF_TABLES = sorted([*SAVED.glob("*Classifier*.fw"), *SAVED.glob("*Regressor*.fw")])
 OF_IMAGES = sorted({*SAVED.glob("*.fw")} - {*OF_TABLES})
-OF_TABLES += sorted(SAVED.with_name("v2").glob("*GradientBoosting*.fw"))
+for pattern in ("*GradientBoosting*", "Converted*", "RandomForest*-decided"):
+    OF_TABLES += sorted(SAVED.with_name("v2").glob(f"{pattern}.fw"))
+for pattern in ("*-classes", "*-scales", "*-instances", "Image*", "Sequence*"):
+    OF_IMAGES += sorted(SAVED.with_name("v2").glob(f"{pattern}.fw"))
 
 SUM_WITH_A_KERNEL = """
 import numpy as np
@@ -52,6 +55,8 @@ def test_eight_threads_share_a_model_from_its_first_use(path):
 
 
 def look_with(model):
+    if isinstance(model, fw.ImageClassifier | fw.SequenceClassifier):
+        return model.predict_proba(examples_for(model)[0]).tolist()
     if isinstance(model, fw.PixelForest):
         return model.predict(pixels_for(model)[0]).tolist()
     if isinstance(model, fw.KeypointFerns):
@@ -110,5 +115,5 @@ def test_input_past_a_limit_is_refused_under_a_memory_cap(tmp_path):
     script = Path(__file__).parent / "support" / "past_limits.py"
     lines = subprocess.check_output([sys.executable, script], cwd=tmp_path, text=True).splitlines()
     refusals = dict(line.split("\t") for line in lines)
-    assert len(refusals) == 17
+    assert len(refusals) == 26
     assert {words: error for words, error in refusals.items() if words not in error} == {}

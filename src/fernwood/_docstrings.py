@@ -145,6 +145,8 @@ n_features_in_ : int
     The number of columns seen in `fit`.
 feature_names_in_ : ndarray of shape (n_features_in_,)
     Their names. Present only if all of them were text.
+is_categorical_ : ndarray of shape (n_features_in_,) or None
+    A flag for each column, or None if no column is categorical.
 n_outputs_ : int
     The number of targets.
 """
@@ -196,8 +198,6 @@ Attributes
 ----------
 feature_importances_ : ndarray of shape (n_features_in_,)
     Each column's share of the fall in impurity. It favours columns with many values.
-is_categorical_ : ndarray of shape (n_features_in_,) or None
-    A flag for each column, or None if no column is categorical.
 """
 
 _CLASSIFICATION_TREES = f"""{_CLASSES}

@@ -6,18 +6,18 @@ from pathlib import Path
 import numpy as np
 import pytest
 from saved.make import flat_target, pixels_for
-from support.damage import cases, pick
+from support.damage import cases, maybe_refused, pick
 from support.fakes import detections
 
 import fernwood as fw
 
-SAVED = Path(__file__).parents[1] / "saved" / "v1"
+SAVED = Path(__file__).parents[1] / "saved"
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 
 @functools.cache
 def saved(pattern):
-    return [fw.load(path) for path in sorted(SAVED.glob(f"{pattern}.fw"))]
+    return [fw.load(path) for path in sorted(SAVED.glob(f"v*/{pattern}.fw"))]
 
 
 def awkward_array(random, shape):
@@ -54,6 +54,7 @@ def test_detections_are_ordered_and_the_same_at_any_thread_count():
         found = detector.set_params(n_jobs=2).detect(image, **options)
         assert found.boxes.shape == (len(found), 4)
         assert np.isfinite(found.boxes).all() and (found.boxes[:, 2:] > 0).all()
+        assert np.isin(found.labels, detector.classes_).all()
         assert np.isfinite(found.scores).all() and (np.diff(found.scores) <= 0).all()
         alone = detector.set_params(n_jobs=1).detect(image.copy(), **options)
         np.testing.assert_array_equal(alone.boxes, found.boxes)
@@ -79,10 +80,30 @@ def test_every_pixel_gets_a_known_label_and_shares_that_add_up():
         np.testing.assert_allclose(shares[is_seen].sum(axis=-1), 1, atol=1e-3)
 
 
+def test_a_pixel_forest_learns_any_labels_and_its_objects_add_up():
+    n_fitted = 0
+    for random in cases(16):
+        sides = [pick(random, [1, 3, 17, 40]) for _ in range(2)]
+        image = awkward_array(random, (*sides, *pick(random, [(), (3,)])))
+        grain = pick(random, [1, 4, 9])
+        labels = random.integers(0, pick(random, [1, 2, 9]), (40, 40))
+        labels = labels.repeat(grain, 0).repeat(grain, 1)[: sides[0], : sides[1]]
+        forest = fw.PixelForest(n_estimators=2, n_samples=500, random_state=0)
+        with maybe_refused() as refusals:
+            forest.fit(image, labels, instances=bool(random.integers(2)))
+        if not refusals:
+            found, n_fitted = forest.objects(image), n_fitted + 1
+            sizes = np.bincount(found.labels.ravel())[1:]
+            np.testing.assert_array_equal(found.table["n_pixels"], sizes)
+            assert sizes.all() and np.isin(forest.predict(image), forest.classes_).all()
+    assert n_fitted
+
+
 def test_a_target_is_absent_or_has_a_finite_outline():
-    (ferns,) = saved("KeypointFerns")
+    camera = [[200, 0, 60], [0, 200, 60], [0, 0, 1]]
     for random in cases(100):
-        found = ferns.locate(awkward_image(random))
+        ferns = pick(random, saved("KeypointFerns"))
+        found = ferns.locate(awkward_image(random), camera=pick(random, [None, camera]))
         assert found.scene_points.shape == found.target_points.shape
         assert np.isfinite(found.outline).all() if found else found.outline is None
 

@@ -11,6 +11,7 @@ import random
 import sys
 import zipfile
 from datetime import datetime, timedelta
+from fractions import Fraction
 from pathlib import Path
 
 import numpy as np
@@ -27,6 +28,8 @@ import fernwood as fw
 from fernwood._io.annotations import read_annotations, read_image_list, read_vec, write_vec
 from fernwood._io.images.labels import read_labels
 from fernwood._io.images.pictures import image_size, read_image
+from fernwood._io.images.spacing import read_spacing
+from fernwood._io.images.video import writing_video
 from fernwood._io.images.volumes import read_volume
 from fernwood._io.opencv_xml import write_cascade
 from fernwood._io.tables.reader import open_table, plain_errors
@@ -67,6 +70,12 @@ LABELME = {
         for kind in ("rectangle", "circle", "polygon", "mask", "line")
     ],
 }
+ODS = b"""<office:document-content><office:body><office:spreadsheet><table:table table:name="a">
+<table:table-row><table:table-cell office:value-type="string"><text:p>size</text:p>
+</table:table-cell></table:table-row><table:table-row table:number-rows-repeated="2">
+<table:table-cell office:value-type="float" office:value="1.5"/><table:table-cell
+table:number-columns-repeated="9"/></table:table-row></table:table></office:spreadsheet>
+</office:body></office:document-content>""".replace(b">\n<", b"><")
 TABLES = [
     b'size,day,city\n1.5,2024-01-31,Paris\n-2e3,2024-02-01 09:30:00,"New York"\n?,,paris\n',
     b"Sales\r\n\r\nprice;day\r\n1.200,5 kg;31.01.2024\r\n3 kg;1 Feb 24 9:30 pm\r\n1203,5;Total\r\n",
@@ -285,6 +294,18 @@ def test_workbooks(part):
         fuzz("table.xlsx", [whole.read(part)], read_packed)
 
 
+def test_open_document_sheets():
+    def read(path):
+        content = path.read_bytes()
+        with zipfile.ZipFile(path, "w") as archive:
+            archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+            archive.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
+            archive.writestr("content.xml", content)
+        read_columns(path)
+
+    fuzz("table.ods", [ODS], read, quick=100)
+
+
 def test_images():
     def read(path):
         pixels = read_image(path)
@@ -312,3 +333,47 @@ def test_volumes_and_labels():
         written(first.save, "TIFF", save_all=True, append_images=others, compression="tiff_lzw")
     ]
     fuzz("volume.npy", samples, read, quick=300)
+
+
+def test_volumes_that_stay_on_disk_and_their_spacing(monkeypatch):
+    def read(path):
+        values = read_volume(path, 3, may_stay_on_disk=True).values
+        assert values.size and np.asarray(values[-1, :9, -9:]).size
+        assert min((read_spacing(path, 3) or [[1]])[0]) > 0
+
+    monkeypatch.setattr("fernwood._io.images.disk_arrays.MOST_BYTES_IN_MEMORY", 0)
+    stack, sizes = np.array([GREY] * 5), {f"PhysicalSize{axis}": 0.5 for axis in "XYZ"}
+    samples = [written(np.save, stack), written(np.save, np.asfortranarray(stack))]
+    for options in (
+        {"compression": "zlib", "tile": (16, 16)},
+        {"imagej": True, "resolution": (2, 2), "metadata": {"axes": "ZYX", "unit": "um"}},
+        {"ome": True, "metadata": {"axes": "ZYX", "UUID": "0", **sizes}},
+    ):
+        samples.append(written(tifffile.imwrite, stack, **options))
+    fuzz("volume.npy", samples, read, quick=300)
+
+
+def test_videos():
+    def read(path):
+        frames = list(fw.read_video(path))
+        assert frames and all(frame.size and frame.shape[2] == 3 for frame in frames)
+
+    samples = [b"YUV4MPEG2 W32 H24 F25:1 A1:1 Cmono\n" + (b"FRAME\n" + GREY.tobytes()) * 2]
+    for name in ("clip.mp4", "clip.mkv", "clip.webm"):
+        with writing_video(name, Fraction(25)) as add:
+            for number in range(3):
+                add(np.roll(PHOTO, number, 0), number / 25)
+        samples.append(Path(name).read_bytes())
+    fuzz("clip", samples, read)
+
+
+def test_class_folders():
+    def read(path):
+        assert 0 <= model.score("set") <= 1
+
+    model = fw.load(Path(__file__).parents[1] / "saved" / "v2" / "ImageClassifier.fw")
+    for label in "ab":
+        Path("set", label).mkdir(parents=True)
+    Image.fromarray(GREY).save("set/a/0.png")
+    samples = [written(Image.fromarray(PHOTO).save, kind) for kind in ("JPEG", "PNG", "GIF")]
+    fuzz("set/b/0.jpg", samples, read, quick=60)

@@ -134,3 +134,22 @@ def test_a_fit_is_refused_or_keeps_its_promises(kinds):
             check(model, *data)
             n_fitted += 1
     assert n_fitted > n_inputs(N_CASES) / 4
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_a_calibration_and_a_threshold_are_refused_or_meet_their_goal():
+    kinds, n_chosen = [kind for kind in TREES + OTHERS + GRADIENT if "Classifier" in kind], 0
+    for random in cases(N_CASES):
+        model, X, y, weights = case(random, kinds)
+        recall, positive = pick(random, [1e-9, 0.5, 1]), y.flat[-1]
+        seen, new = slice(0, None, 2), slice(1, None, 2)
+        with maybe_refused() as refusals:
+            model.fit(X[seen], y[seen])
+            model.calibrate(X[new], y[new], None if weights is None else weights[new])
+            model.set_threshold(f"recall={recall}", X[new], y[new], positive=positive)
+        if not refusals:
+            np.testing.assert_allclose(model.predict_proba(X).sum(axis=1), 1)
+            predicted = pickle.loads(pickle.dumps(model)).predict(X[new])
+            assert np.mean(predicted[y[new] == positive] == positive) >= recall
+            n_chosen += 1
+    assert n_chosen > n_inputs(N_CASES) / 20

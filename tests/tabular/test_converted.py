@@ -147,6 +147,12 @@ def test_categories_are_matched_by_name(name):
     assert_allclose(answer(ours, rows), answer(theirs, FRAME)[::-1], atol=1e-6)
 
 
+def test_lightgbm_with_a_code_as_large_as_an_id():
+    codes = np.array([1, 2, 3, 2_000_000_000])[np.arange(600) % 4, None]
+    theirs = light(min_data_per_group=3).fit(codes, codes[:, 0] == 2, categorical_feature=[0])
+    assert_allclose(fw.convert(theirs).predict(codes), theirs.predict(codes))
+
+
 def test_lightgbm_with_codes_and_with_ordered_categories():
     codes = np.c_[GAPS[:, 0], FRAME["code"].astype(float)]
     theirs = light(min_data_per_group=3).fit(codes, NOISY, categorical_feature=[1])

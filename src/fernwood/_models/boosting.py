@@ -169,6 +169,13 @@ class BoostingModel(TableModel):
         """`decision_function`, from the scores of the first rounds or of all."""
         return decision_values(scores, self.steps[:n_rounds].sum() if self.is_adaboost else None)
 
+    def decision_function(self, X: Any) -> np.ndarray:
+        return self.decisions(self.scores(self.inputs(X)))
+
+    def staged_decisions(self, X: Any) -> Iterator[np.ndarray]:
+        stages = enumerate(self.staged_scores(self.inputs(X)), 1)
+        return (self.decisions(scores.copy(), n_rounds) for n_rounds, scores in stages)
+
     def _outputs(self, X: Any) -> Iterator[np.ndarray]:
         """A regressor's (rows, members) predictions, a block of rows at a time."""
         for block in _blocks(self.inputs(X), len(self.members)):

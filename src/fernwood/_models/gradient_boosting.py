@@ -167,13 +167,21 @@ class GradientBoostingModel(TableModel):
     def decisions(self, scores: np.ndarray) -> np.ndarray:
         return scores[:, 0] if scores.shape[1] == 1 else scores
 
-    def staged_scores(self, X: Any, counts: Sequence[int]) -> Iterator[np.ndarray]:
-        ends, every = starts_of(self.rounds.sizes)[list(counts)].tolist(), np.ones((0, 1), bool)
+    def decision_function(self, X: Any) -> np.ndarray:
+        return self.decisions(self.scores(X))
+
+    def staged_decisions(self, X: Any) -> Iterator[np.ndarray]:
+        return map(self.decisions, self.staged_scores(X))
+
+    def staged_scores(self, X: Any, counts: Sequence[int] = ()) -> Iterator[np.ndarray]:
+        """After these numbers of rounds, or else after each."""
+        ends = starts_of(self.rounds.sizes)[list(counts) or slice(1, None)].tolist()
+        every = np.ones((0, 1), bool)
         sums = self.tree_ensemble().tree_sums(self.extended(X), map(range, [0, *ends], ends), every)
         return (totals + self.rounds.intercept for totals in accumulate(sums))
 
-    def staged_predict(self, X: Any, counts: Sequence[int]) -> Iterator[np.ndarray]:
-        return map(self.tree_ensemble().predictions_of, self.staged_scores(X, counts))
+    def staged_predict(self, X: Any) -> Iterator[np.ndarray]:
+        return map(self.tree_ensemble().predictions_of, self.staged_scores(X))
 
     def staged_estimates(self, X: Any, counts: Sequence[int]) -> Iterator[np.ndarray]:
         return map(self.tree_ensemble().apply_link, self.staged_scores(X, counts))

@@ -1,12 +1,12 @@
 """The methods with which every classifier of tables calibrates itself and sets a threshold."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from typing import Any, Self
 
 import numpy as np
 
 from .._data.targets import row_weights, target_matrix
-from .._docstrings import documented
+from .._docstrings import ROWS, documented
 from .._estimator import change_model, model_of
 from .._io.columns import positions_in
 from .._models.base import TableModel
@@ -97,6 +97,64 @@ class TableClassifierMixin(ClassifierMixin):
     def positive_class_(self) -> Hashable:
         """The class that a threshold and the measures of ranking refer to."""
         return model_of(self, TableModel).positive_class
+
+
+@documented(ROWS)
+class BoostedClassifierMixin(TableClassifierMixin):
+    """The prediction methods of a classifier that adds up scores, round by round."""
+
+    def predict_proba(self: Any, X: Any) -> np.ndarray:
+        """Give each class's probability.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            In the order of `classes_`.
+        """
+        return self._model.predict_proba(X)
+
+    def predict_log_proba(self: Any, X: Any) -> np.ndarray:
+        """Give the natural logarithm of `predict_proba`, without its underflow.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            In the order of `classes_`.
+        """
+        return self._model.predict_log_proba(X)
+
+    def decision_function(self: Any, X: Any) -> np.ndarray:
+        """Give the scores, which are the sums of the members' outputs times their steps.
+
+        In gradient boosting they are log odds. `AdaBoostClassifier` scales them as scikit-learn
+        does, to a weighted mean of votes.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,) or (n_samples, n_classes)
+            For two classes one score, positive for the second.
+        """
+        return self._model.decision_function(X)
+
+    def staged_predict_proba(self: Any, X: Any) -> Iterator[np.ndarray]:
+        """Give `predict_proba` after each round.
+
+        Returns
+        -------
+        iterator of ndarray of shape (n_samples, n_classes)
+            One for each round that was kept.
+        """
+        return self._model.staged_estimates(X, range(1, self._model.n_stages + 1))
+
+    def staged_decision_function(self: Any, X: Any) -> Iterator[np.ndarray]:
+        """Give `decision_function` after each round.
+
+        Returns
+        -------
+        iterator of ndarray of shape (n_samples,) or (n_samples, n_classes)
+            One for each round that was kept.
+        """
+        return self._model.staged_decisions(X)
 
 
 def _held_out(model: TableModel, X: Any, y: Any, sample_weight: Any) -> HeldOut:

@@ -1,24 +1,64 @@
-"""Fitting what a regression forest needs for quantiles, and calibrating its intervals."""
+"""The methods for quantiles and intervals, and fitting what a regression forest needs for them."""
 
 import itertools
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from scipy.sparse import issparse
 
 from .._data.bootstrap import Sample
 from .._data.training_set import TrainingSet
+from .._docstrings import ROWS, documented
 from .._engine.trees.predict.intervals import IntervalCalibration
 from .._engine.trees.predict.quantiles import ABSTAINS, TrainingTargets
 from .._engine.trees.tree import Tree
 from .._models.tree_ensemble import ForestModel
 from .._runtime.rng import new_rng
 from .._runtime.threads import run_all, thread_count
+from ._sklearn.bases import RegressorMixin
 from .growing import ForestPlan
 
 _MOST_ROWS = 5000
 _MOST_TARGETS_A_ROW = 1.1
 _N_FOLDS, _ROWS_IN_FOLDS, _MOST_TREES_A_FOLD = 5, 2000, 100
+
+
+@documented(ROWS)
+class IntervalRegressorMixin(RegressorMixin):
+    """The methods of a regressor that can give intervals."""
+
+    def predict_quantiles(self: Any, X: Any, quantiles: Any = (0.05, 0.5, 0.95)) -> np.ndarray:
+        """Predict quantiles of the target. A forest must have been fitted with `quantiles=True`.
+
+        Parameters
+        ----------
+        quantiles : float or array-like of shape (n_quantiles,)
+            Numbers from 0 to 1.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_quantiles)
+            Of shape (n_samples,) if `quantiles` is one number.
+        """
+        return self._model.predict_quantiles(X, quantiles)
+
+    def predict_interval(self: Any, X: Any, coverage: float = 0.9) -> np.ndarray:
+        """Predict bounds for the target. A forest must have been fitted with `quantiles=True`.
+
+        They are made to cover that share of the out-of-bag or held-out rows.
+
+        Parameters
+        ----------
+        coverage : float
+            The share of new targets that should lie between the bounds.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, 2)
+            The lower and the upper bound of each row.
+        """
+        return self._model.predict_interval(X, coverage)
 
 
 def check_quantiles(data: TrainingSet, earlier: ForestModel | None) -> None:

@@ -18,13 +18,13 @@ from .._parameters import Rule, estimator, one_of, refusing
 from .._runtime.threads import thread_count
 from ..flavors import Discrete
 from ._boosting.base import (
-    BoostedClassifierMixin,
     BoostingEstimator,
     tree_learner,
     without_overshooting,
 )
 from ._boosting.members import EstimatorLearner, member_estimator
 from ._boosting.training import ClassifierTrainer
+from ._decisions import BoostedClassifierMixin
 from ._sklearn.bases import RegressorMixin
 from ._sklearn.callbacks import watched
 from .trees import DecisionTree, DecisionTreeClassifier, DecisionTreeRegressor

@@ -51,6 +51,11 @@ class TableEstimator(CallbackSupportMixin, Estimator[M], BaseEstimator):
         """
         return self._model.predict(X)
 
+    @property
+    def is_categorical_(self) -> np.ndarray | None:
+        """A flag for each column, or None if no column is categorical."""
+        return self._model.schema.categorical_flags()
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True

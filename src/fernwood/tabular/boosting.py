@@ -13,9 +13,10 @@ from .._parameters import RULES, Rule, check_parameter, count_of, estimator, ins
 from .._warnings import warn
 from ..flavors import BY_NAME, Flavor, Schapire
 from ..learners import Pool
-from ._boosting.base import BoostedClassifierMixin, BoostingEstimator
+from ._boosting.base import BoostingEstimator
 from ._boosting.members import member_estimator
 from ._boosting.training import ClassifierTrainer
+from ._decisions import BoostedClassifierMixin
 from ._sklearn.callbacks import watched
 
 

@@ -20,9 +20,8 @@ from .._models.tree_ensemble import ForestModel
 from .._parameters import CLASS_WEIGHTS, Rule, estimator, one_of
 from ._decisions import TableClassifierMixin
 from ._ensemble import Ensemble, check_warm_start
-from ._intervals import check_quantiles, with_quantiles
+from ._intervals import IntervalRegressorMixin, check_quantiles, with_quantiles
 from ._out_of_bag import OutOfBagAccumulator, OutOfBagClassifierMixin, OutOfBagTrees
-from ._sklearn.bases import RegressorMixin
 from ._sklearn.callbacks import watched
 from ._sklearn.trees import register
 from ._tree_spec import CLASS_CRITERIA, REGRESSION_CRITERIA, TreeSpec, with_tree_tags
@@ -99,11 +98,6 @@ class Forest(Ensemble, TableEstimator[ForestModel]):
     def feature_importances_(self) -> np.ndarray:
         """Each column's share of the fall in impurity. It favours columns with many values."""
         return self._model.importances()
-
-    @property
-    def is_categorical_(self) -> np.ndarray | None:
-        """A flag for each column, or None if no column is categorical."""
-        return self._model.schema.categorical_flags()
 
     @property
     def estimator(self) -> DecisionTree:
@@ -263,7 +257,7 @@ class ForestClassifier(OutOfBagClassifierMixin, TableClassifierMixin, Forest):
 
 
 @estimator(ROWS)
-class ForestRegressor(RegressorMixin, Forest):
+class ForestRegressor(IntervalRegressorMixin, Forest):
     criterion: str = "squared_error"
     max_features: int | float | str | None = 1.0
     quantiles: bool = False
@@ -273,38 +267,6 @@ class ForestRegressor(RegressorMixin, Forest):
 
     _rules: ClassVar[dict[str, Rule]] = {"criterion": one_of(REGRESSION_CRITERIA)}
     class_weight = None  # scikit-learn's regressors have this attribute too
-
-    def predict_quantiles(self, X: Any, quantiles: Any = (0.05, 0.5, 0.95)) -> np.ndarray:
-        """Predict quantiles of the target, if the forest was fitted with `quantiles=True`.
-
-        Parameters
-        ----------
-        quantiles : float or array-like of shape (n_quantiles,)
-            Numbers from 0 to 1.
-
-        Returns
-        -------
-        ndarray of shape (n_samples, n_quantiles)
-            Of shape (n_samples,) if `quantiles` is one number.
-        """
-        return self._model.predict_quantiles(X, quantiles)
-
-    def predict_interval(self, X: Any, coverage: float = 0.9) -> np.ndarray:
-        """Predict bounds for the target, if the forest was fitted with `quantiles=True`.
-
-        They are quantiles, stretched until they cover that share of the out-of-bag rows.
-
-        Parameters
-        ----------
-        coverage : float
-            The share of new targets that should lie between the bounds.
-
-        Returns
-        -------
-        ndarray of shape (n_samples, 2)
-            The lower and the upper bound of each row.
-        """
-        return self._model.predict_interval(X, coverage)
 
 
 @estimator(FOREST_CLASSIFIER)

@@ -27,13 +27,13 @@ from .._parameters import (
     refusing,
     whole,
 )
+from ._decisions import BoostedClassifierMixin
 from ._gradient_boosting.base import (
     INNER_SHARE,
     OWN_LOSS,
     POWER,
     REGRESSION_LOSSES,
     GradientBooster,
-    GradientClassifierMixin,
     regression_loss,
 )
 from ._gradient_boosting.docstrings import AUTO_CLASSIFIER, AUTO_REGRESSOR, VALIDATION
@@ -51,7 +51,7 @@ from ._gradient_boosting.members import (
 )
 from ._gradient_boosting.problem import Problem, Validation
 from ._gradient_boosting.spread import learn_spread
-from ._sklearn.bases import RegressorMixin
+from ._intervals import IntervalRegressorMixin
 from ._sklearn.callbacks import Watch, watched
 
 _AUTO = one_of(["auto"])
@@ -243,7 +243,7 @@ def _refusing_scikit_learns(cls: type[_Class]) -> type[_Class]:
 
 @_refusing_scikit_learns
 @estimator(AUTO_CLASSIFIER)
-class GradientBoostingClassifier(GradientClassifierMixin, GradientBoosting):
+class GradientBoostingClassifier(BoostedClassifierMixin, GradientBoosting):
     """Gradient-boosted trees for classes, with nothing to tune.
 
     By default it averages a few boosters of different shapes, each of which is stopped early on
@@ -268,7 +268,7 @@ class GradientBoostingClassifier(GradientClassifierMixin, GradientBoosting):
 
 @_refusing_scikit_learns
 @estimator(AUTO_REGRESSOR)
-class GradientBoostingRegressor(RegressorMixin, GradientBoosting):
+class GradientBoostingRegressor(IntervalRegressorMixin, GradientBoosting):
     """Gradient-boosted trees for numbers, with nothing to tune, and with calibrated intervals.
 
     By default it averages a few boosters of different shapes, each of which is stopped early on
@@ -296,36 +296,6 @@ class GradientBoostingRegressor(RegressorMixin, GradientBoosting):
         "power": POWER,
         "quantiles": FLAG | NONE,
     }
-
-    def predict_quantiles(self, X: Any, quantiles: Any = (0.05, 0.5, 0.95)) -> np.ndarray:
-        """Predict quantiles of the target, from the errors on held-out rows.
-
-        Parameters
-        ----------
-        quantiles : float or array-like of shape (n_quantiles,)
-            Numbers from 0 to 1.
-
-        Returns
-        -------
-        ndarray of shape (n_samples, n_quantiles)
-            Of shape (n_samples,) if `quantiles` is one number.
-        """
-        return self._model.predict_quantiles(X, quantiles)
-
-    def predict_interval(self, X: Any, coverage: float = 0.9) -> np.ndarray:
-        """Predict bounds for the target, which cover that share of the held-out rows.
-
-        Parameters
-        ----------
-        coverage : float
-            The share of new targets that should lie between the bounds.
-
-        Returns
-        -------
-        ndarray of shape (n_samples, 2)
-            The lower and the upper bound of each row.
-        """
-        return self._model.predict_interval(X, coverage)
 
     def _loss(self, data: TrainingSet) -> Loss:
         return regression_loss(self.loss, self.alpha, self.power, data.of_kept(data.y))

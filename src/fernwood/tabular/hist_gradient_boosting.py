@@ -27,13 +27,13 @@ from .._parameters import (
     whole,
 )
 from .._runtime.progress import progress
+from ._decisions import BoostedClassifierMixin
 from ._gradient_boosting.base import (
     INNER_SHARE,
     OWN_LOSS,
     POWER,
     REGRESSION_LOSSES,
     GradientBooster,
-    GradientClassifierMixin,
     regression_loss,
 )
 from ._gradient_boosting.docstrings import HIST_CLASSIFIER, HIST_REGRESSOR, VALIDATION
@@ -164,7 +164,7 @@ class HistGradientBoosting(GradientBooster):
 
 
 @estimator(HIST_CLASSIFIER)
-class HistGradientBoostingClassifier(GradientClassifierMixin, HistGradientBoosting):
+class HistGradientBoostingClassifier(BoostedClassifierMixin, HistGradientBoosting):
     """One booster of trees for classes, with scikit-learn's parameters and defaults.
 
     `GradientBoostingClassifier` is more accurate without tuning.

@@ -140,11 +140,6 @@ class DecisionTree(TableEstimator[TreeEnsemble]):
         return self._model.importances()
 
     @property
-    def is_categorical_(self) -> np.ndarray | None:
-        """A flag for each column, or None if no column is categorical."""
-        return self._model.schema.categorical_flags()
-
-    @property
     def max_features_(self) -> int:
         """The number of columns that a node tried."""
         return self._model.n_candidates

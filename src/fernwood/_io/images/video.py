@@ -72,6 +72,8 @@ def read_frames(path: str | os.PathLike[str]) -> Generator[Frame]:
         stream = container.streams.best("video")
         if stream is None or stream.codec_context is None:
             raise ValueError(f"{path} holds no video that can be decoded; convert it to MP4.")
+        if stream.codec_context.width * stream.codec_context.height > MAX_PIXELS:
+            raise ValueError(f"{path} has frames of over {MAX_PIXELS / 1e6:g} megapixels.")
         stream.codec_context.options = {"max_pixels": str(MAX_PIXELS)}
         rate = stream.guessed_rate or stream.average_rate or _USUAL_RATE
         n_frames = stream.frames or round((container.duration or 0) / av.time_base * rate) or None

@@ -11,7 +11,7 @@ from sklearn.metrics import accuracy_score, r2_score
 
 from ..._data.member_input import as_members_take_it, select
 from ..._data.training_set import TrainingSet
-from ..._docstrings import ROWS, documented
+from ..._docstrings import ROWS
 from ..._engine.boosting.additive_model import AdditiveModel
 from ..._engine.boosting.inputs import Inputs
 from ..._engine.boosting.learners.factory import LearnerFactory
@@ -24,7 +24,6 @@ from ..._parameters import check_parameters, estimator
 from ..._runtime.progress import progress
 from ..._runtime.threads import thread_count
 from ..._warnings import warn
-from .._decisions import TableClassifierMixin
 from .._ensemble import Ensemble, with_input_of
 from .._sklearn.callbacks import Watch
 from .._tree_spec import TreeSpec
@@ -161,65 +160,3 @@ def without_overshooting(schedule: Schedule, overshooting_rate: float) -> Schedu
         f"rises, so 1 is used; keep it under {overshooting_rate:g}."
     )
     return schedule._replace(learning_rate=1.0)
-
-
-@documented(ROWS)
-class BoostedClassifierMixin(TableClassifierMixin):
-    """The prediction methods of a `BoostingEstimator` that classifies."""
-
-    def predict_proba(self: Any, X: Any) -> np.ndarray:
-        """Predict class probabilities, from the scores times one factor that gives log odds.
-
-        Returns
-        -------
-        ndarray of shape (n_samples, n_classes)
-            In the order of `classes_`.
-        """
-        return self._model.predict_proba(X)
-
-    def predict_log_proba(self: Any, X: Any) -> np.ndarray:
-        """Predict the natural logarithm of `predict_proba`, without its underflow.
-
-        Returns
-        -------
-        ndarray of shape (n_samples, n_classes)
-            In the order of `classes_`.
-        """
-        return self._model.predict_log_proba(X)
-
-    def decision_function(self: Any, X: Any) -> np.ndarray:
-        """Compute the scores, which are the sums of the members' outputs times their steps.
-
-        Returns
-        -------
-        ndarray of shape (n_samples,) or (n_samples, n_classes)
-            For two classes one score, positive for the second. For more, each row adds up to 0.
-            `AdaBoostClassifier` scales them as scikit-learn does, to a weighted mean of votes.
-        """
-        model = self._model
-        return model.decisions(model.scores(model.inputs(X)))
-
-    def staged_predict_proba(self: Any, X: Any) -> Iterator[np.ndarray]:
-        """Give `predict_proba` after each round.
-
-        Returns
-        -------
-        iterator of ndarray of shape (n_samples, n_classes)
-            One for each round that was kept.
-        """
-        return map(self._model.probabilities, self._staged_scores(X))
-
-    def staged_decision_function(self: Any, X: Any) -> Iterator[np.ndarray]:
-        """Give `decision_function` after each round.
-
-        Returns
-        -------
-        iterator of ndarray of shape (n_samples,) or (n_samples, n_classes)
-            One for each round that was kept.
-        """
-        model, stages = self._model, enumerate(self._staged_scores(X), 1)
-        return (model.decisions(scores, n_rounds) for n_rounds, scores in stages)
-
-    def _staged_scores(self: Any, X: Any) -> Iterator[np.ndarray]:
-        model = self._model
-        return map(np.copy, model.staged_scores(model.inputs(X)))

@@ -8,14 +8,13 @@ from typing import Any, ClassVar
 import numpy as np
 
 from ..._data.training_set import DistantSet, TrainingSet
-from ..._docstrings import ROWS, documented
+from ..._docstrings import ROWS
 from ..._engine.arrays import require
 from ..._engine.gradient_boosting.losses import Huber, LogLoss, Loss, OwnLoss, Quantile, Tweedie
 from ..._engine.gradient_boosting.workspace import NO_CONSTRAINTS, Constraints
 from ..._models.gradient_boosting import GradientBoostingModel
 from ..._parameters import NONE, Rule, estimator, number, one_of, whole
 from ..._runtime.threads import thread_count
-from .._decisions import TableClassifierMixin
 from .._ensemble import check_warm_start
 from .._tree_spec import monotonic_signs
 from ..base import TableEstimator
@@ -69,17 +68,12 @@ class GradientBooster(TableEstimator[GradientBoostingModel]):
         iterator of ndarray of shape (n_samples,)
             What `predict` would give if the fit had ended there.
         """
-        return self._model.staged_predict(X, self._stages())
+        return self._model.staged_predict(X)
 
     @property
     def feature_importances_(self) -> np.ndarray:
         """Each column's share of the fall in loss."""
         return self._model.importances()
-
-    @property
-    def is_categorical_(self) -> np.ndarray | None:
-        """A flag for each column, or None if no column is categorical."""
-        return self._model.schema.categorical_flags()
 
     @property
     def n_trees_per_iteration_(self) -> int:
@@ -92,11 +86,11 @@ class GradientBooster(TableEstimator[GradientBoostingModel]):
         tags.target_tags.positive_only = getattr(self, "loss", None) in _LOG_LOSSES
         return tags
 
-    def _stages(self) -> range:
-        return range(1, self._model.n_stages + 1)
-
-    def _loss(self, data: TrainingSet) -> Loss:
-        raise NotImplementedError
+    def _loss(self: Any, data: TrainingSet) -> Loss:
+        """A classifier's."""
+        if callable(self.loss):
+            return OwnLoss(function=self.loss, n_classes=data.targets.width)
+        return LogLoss(data.targets.width)
 
     def _training_set(self, X: Any, y: Any, sample_weight: Any) -> TrainingSet:
         return X if isinstance(X, DistantSet) else super()._training_set(X, y, sample_weight)
@@ -145,64 +139,3 @@ def _interactions(wanted: Any, names: list[str]) -> np.ndarray:
             flags[place] = True
     sets[-1] = ~sets.any(axis=0)
     return sets
-
-
-@documented(ROWS)
-class GradientClassifierMixin(TableClassifierMixin):
-    """The methods of both classifiers."""
-
-    def predict_proba(self: Any, X: Any) -> np.ndarray:
-        """Give each class's probability.
-
-        Returns
-        -------
-        ndarray of shape (n_samples, n_classes)
-            In the order of `classes_`.
-        """
-        return self._model.predict_proba(X)
-
-    def predict_log_proba(self: Any, X: Any) -> np.ndarray:
-        """Give the natural logarithm of `predict_proba`.
-
-        Returns
-        -------
-        ndarray of shape (n_samples, n_classes)
-            In the order of `classes_`.
-        """
-        return self._model.predict_log_proba(X)
-
-    def decision_function(self: Any, X: Any) -> np.ndarray:
-        """Give the sums of the trees.
-
-        Returns
-        -------
-        ndarray of shape (n_samples,) or (n_samples, n_classes)
-            For two classes the log odds of the second; else scores whose softmax is
-            `predict_proba`.
-        """
-        return self._model.decisions(self._model.scores(X))
-
-    def staged_predict_proba(self: Any, X: Any) -> Iterator[np.ndarray]:
-        """Give `predict_proba` after each round.
-
-        Returns
-        -------
-        iterator of ndarray of shape (n_samples, n_classes)
-            In the order of `classes_`.
-        """
-        return self._model.staged_estimates(X, self._stages())
-
-    def staged_decision_function(self: Any, X: Any) -> Iterator[np.ndarray]:
-        """Give `decision_function` after each round.
-
-        Returns
-        -------
-        iterator of ndarray of shape (n_samples,) or (n_samples, n_classes)
-            The sums of the trees so far.
-        """
-        return map(self._model.decisions, self._model.staged_scores(X, self._stages()))
-
-    def _loss(self: Any, data: TrainingSet) -> Loss:
-        if callable(self.loss):
-            return OwnLoss(function=self.loss, n_classes=data.targets.width)
-        return LogLoss(data.targets.width)

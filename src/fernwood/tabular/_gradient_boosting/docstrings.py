@@ -30,8 +30,6 @@ Attributes
 ----------
 feature_importances_ : ndarray of shape (n_features_in_,)
     Each column's share of the fall in loss.
-is_categorical_ : ndarray of shape (n_features_in_,) or None
-    A flag for each column, or None if no column is categorical.
 n_trees_per_iteration_ : int
     How many trees a booster adds in a round: one for each class, if there are more than two.
 """

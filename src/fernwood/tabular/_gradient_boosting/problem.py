@@ -21,7 +21,7 @@ from ..._io.columns import positions_in
 from ..._models.gradient_boosting import MOST_ENCODED_CLASSES, GradientBoostingModel, Rounds
 
 _MEAN_BINS = 128
-_PILOT, _PILOT_ROUNDS, _PILOT_ROWS = Params(0.2, 8, l2=5.0), 25, 200_000
+_PILOT, _PILOT_ROUNDS = Params(0.2, 8, l2=5.0), 25
 _MOST_CLASSES, _MOST_SCORES = 1000, 500_000_000  # a score and its derivatives take 16 bytes
 _FARTHEST = 1e12  # units. Only an outlier of a robust loss, or of `y_val`, can be further out
 

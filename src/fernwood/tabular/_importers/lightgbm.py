@@ -83,7 +83,7 @@ def _thresholds(thresholds: np.ndarray) -> np.ndarray:
     return np.where(np.abs(thresholds) <= _ZERO, around_zero, thresholds)
 
 
-def _categories(ranges: list[str], tail: str, X: Any) -> dict[int, list[Any]]:
+def _categories(ranges: list[str], tail: str, X: Any) -> dict[int, Any]:
     """A data frame's categories where the model came from one; else the codes themselves."""
     codes = {
         column: [code for code in map(int, one.split(":")) if code >= 0]
@@ -101,8 +101,5 @@ def _categories(ranges: list[str], tail: str, X: Any) -> dict[int, list[Any]]:
     elif lists and len(lists) != len(columns):
         raise refusal(LIGHTGBM, f"it does not say which columns had categories; {_GIVE_X}")
     # A code that training did not keep goes where a missing value does, so needs no name.
-    by_code = {
-        column: [code if code in own else None for code in range(max(own, default=-1) + 1)]
-        for column, own in zip(codes, map(set, codes.values()), strict=True)
-    }
+    by_code = {column: {code: code for code in sorted(own)} for column, own in codes.items()}
     return by_code | dict(zip(columns, lists, strict=False))

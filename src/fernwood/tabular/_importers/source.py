@@ -15,7 +15,7 @@ class Source(NamedTuple):
     trees: Any  # a treelite.Model
     thresholds: Callable[[np.ndarray], np.ndarray]  # gives ours: a float64 at most that goes left
     names: list[str] | None = None
-    categories: dict[int, list[Any]] | None = None  # by column; the trees list their positions
+    categories: dict[int, Any] | None = None  # by column: a list, or a dict by the trees' codes
     classes: list[np.ndarray] | None = None  # of each output; empty for a regressor; None: unknown
     columns: np.ndarray | None = None  # the table's column for each of Treelite's, if they differ
     scale: float = 1.0  # of the scores, before the link

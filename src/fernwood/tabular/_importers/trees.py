@@ -30,6 +30,11 @@ def converted(
 ) -> ConvertedModel:
     """Raises ValueError unless it passes the checks that a saved model does."""
     header = source.trees.get_header_accessor().get_field
+    by_code = {
+        column: own if isinstance(own, dict) else dict(enumerate(own))
+        for column, own in (source.categories or {}).items()
+    }
+    source = source._replace(categories=by_code)
     schema = _schema(source, int(header("num_feature")[0]))
     is_forest = source.library == SCIKIT_LEARN and bool(header("average_tree_output")[0])
     link = None if is_forest else _link(source, header)
@@ -50,8 +55,7 @@ def converted(
 
 def _schema(source: Source, n_columns: int) -> Schema:
     require(n_columns <= _MOST_COLUMNS, f"A model may have at most {_MOST_COLUMNS:,} columns.")
-    lists = [(source.categories or {}).get(column, []) for column in range(n_columns)]
-    lists = [[one for one in own if one is not None] for own in lists]
+    lists = [list((source.categories or {}).get(one, {}).values()) for one in range(n_columns)]
     names = source.names and list(map(str, source.names))
     return Schema(names, ["category" if own else "number" for own in lists], lists, {}, {})
 
@@ -104,7 +108,7 @@ def _splits(source: Source, schema: Schema, field: _Fields) -> tuple[Splits, np.
     for node in np.flatnonzero(is_subset).tolist():
         known = (source.categories or {}).get(int(columns[node]))
         require(known is not None, "a split does not suit its column")
-        codes = np.flatnonzero([one is not None for one in known or ()])
+        codes = np.fromiter(known or (), np.int64)
         goes_left = codes <= thresholds[node]  # ordered categories are cut like numbers
         if kinds[node] == _CATEGORICAL:
             listed = slice(field("category_list_begin")[node], field("category_list_end")[node])

@@ -81,6 +81,11 @@ def _plain_errors(path: Path) -> Iterator[None]:
         is_panic = type(error).__name__ == "PanicException"
         if not (is_panic or isinstance(error, CalamineError | OverflowError)):
             raise
+        if "Cell limit exceeded" in str(error):
+            raise ValueError(
+                f"{path} has a sheet that spans over 100 million cells; delete any stray cells "
+                "far from the table, or save it as CSV."
+            ) from None
         raise ValueError(
             f"{path} is a zip archive, or a workbook that cannot be read ({quoted(str(error))}); "
             "unpack it, or save the table as CSV."
