@@ -26,20 +26,9 @@ test: .venv/.dev
 wheel: | $(BIN)/python
 	FERNWOOD_PREBUILD=all $(BIN)/python -m pip wheel --no-deps --wheel-dir dist .
 
-# make bench DATA=folder; docs/benchmarks.md describes the folder. AEON is a Python that has aeon.
-AEON ?= $(BIN)/python
+# make bench DATA=folder [PEERS="--aeon PYTHON ..."]; docs/benchmarks.md describes both.
 bench: .venv/.bench
-	for name in whole_process forests large_forests defaults resources other_models options \
-		clusters boosting gradient_boosting converted serving; do \
-		$(BIN)/python benchmarks/$$name.py "$(DATA)/tables" || exit; done
-	$(BIN)/python benchmarks/large_tables.py
-	$(BIN)/python benchmarks/wide_tables.py
-	$(BIN)/python benchmarks/ransac.py "$(DATA)/matches"
-	$(BIN)/python benchmarks/poses.py "$(DATA)/matches"
-	$(BIN)/python benchmarks/sequences.py "$(DATA)/classes/sequences" --aeon "$(AEON)"
-	for name in decisions image_classes keypoints detection detector_training tracking hough \
-		pixel_forests pixel_microscopy large_images serial_share; do \
-		$(BIN)/python benchmarks/$$name.py "$(DATA)" || exit; done
+	$(BIN)/python benchmarks/run.py "$(DATA)" $(PEERS)
 
 clean:
 	rm -rf .venv

@@ -54,7 +54,8 @@ def test_images_and_frames_get_a_row_each(trained, run):
 
 
 def test_wrong_commands_are_refused_and_replace_nothing(trained, run):
-    image = "signs/train/left/0.png"
+    image = "signs/train/left/0.jpg"
+    Image.open("signs/train/left/0.png").save(image)
     for command, message in [
         (f"train-classifier signs -o {image}", "also an input"),
         ("train-classifier signs -o other.fw --split val", "choose with --split"),
@@ -64,4 +65,4 @@ def test_wrong_commands_are_refused_and_replace_nothing(trained, run):
         (f"detect {image} --model signs.fw", "use fernwood classify"),
     ]:
         assert message in run(command, status=1).err
-    assert Image.open(image).format == "PNG"
+    assert Image.open(image).format == "JPEG"
