@@ -3,51 +3,75 @@
 import argparse
 import multiprocessing
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from forests import seconds
+from pixel_microscopy import load_nuclei
 from pixel_sets import SETS
 from resources import peak_added
-from scenes import car_training, face_training, full_hd_photo
+from scenes import car_training, full_hd_photo
 from scipy.ndimage import zoom
 
 import fernwood as fw
+from fernwood._io.annotations import read_annotations
 from fernwood._io.images.pictures import read_image
+
+Job = tuple[Any, dict[str, Any], str, np.ndarray]  # a model, for its fit, a method, and its input
 
 
 def tiled(image: np.ndarray, times: int) -> np.ndarray:
     return image if times == 1 else np.vstack([np.hstack([image] * (times // 2))] * 2)
 
 
-def cascade(data: Path, times: int) -> tuple[Any, tuple, str]:
-    faces, backgrounds = face_training(data)
-    return fw.CascadeDetector(), (faces[: 650 * times], None, backgrounds[: 20 * times]), "detect"
+def cascade(data: Path, times: int) -> Job:
+    scenes = read_annotations(data / "detection/road_signs/train.csv")[: 60 * times]
+    training = {
+        "images": [scene.path for scene in scenes],
+        "boxes": [scene.boxes for scene in scenes],
+        "labels": [scene.labels for scene in scenes],
+    }
+    return fw.CascadeDetector(), training, "detect", full_hd_photo()
 
 
-def hough(data: Path, times: int) -> tuple[Any, tuple, str]:
+def hough(data: Path, times: int) -> Job:
     cars, others = car_training(data)
-    return fw.HoughForestDetector(), (cars[: 55 * times], None, others[: 50 * times]), "detect"
+    training = {"images": cars[: 55 * times], "backgrounds": others[: 50 * times]}
+    return fw.HoughForestDetector(), training, "detect", full_hd_photo()
 
 
-def pixels(data: Path, times: int) -> tuple[Any, tuple, str]:
+def pixels(data: Path, times: int) -> Job:
     images, labels = SETS["Horses"].load(data, "train")
-    return fw.PixelForest(), (images[:100] * times, labels[:100] * times), "predict"
+    training = {"images": images[:100] * times, "labels": labels[:100] * times}
+    return fw.PixelForest(), training, "predict", full_hd_photo()
 
 
-def keypoints(data: Path, times: int) -> tuple[Any, tuple, str]:
+def objects(data: Path, times: int) -> Job:
+    images, nuclei = load_nuclei(data, "train")
+    training = {"images": images[:10] * times, "labels": nuclei[:10] * times, "instances": True}
+    field = np.pad(images[0], [(0, 1080), (0, 1920)], "symmetric")[:1080, :1920]
+    return fw.PixelForest(), training, "objects", field
+
+
+def keypoints(data: Path, times: int) -> Job:
     target = read_image(data / "keypoints/graf/img1.jpg")
     enlarged = zoom(target, (times**0.5, times**0.5, 1)[: target.ndim], order=1)
-    return fw.KeypointFerns(n_keypoints=1000 * times), (enlarged,), "locate"
+    return (
+        fw.KeypointFerns(n_keypoints=1000 * times),
+        {"target": enlarged},
+        "locate",
+        full_hd_photo(),
+    )
 
 
-def measure(job: Callable[[Path, int], tuple], data: Path, times: int) -> list[str]:
+def measure(job: Callable[[Path, int], Job], data: Path, times: int) -> list[str]:
     """Seconds and added MB of the fit, and then of one photograph."""
-    model, training, method = job(data, times)
+    model, training, method, image = job(data, times)
     model.set_params(random_state=0, n_jobs=2)
-    costs = [peak_added(lambda: seconds(model.fit, *training))]
-    use, photo = getattr(model, method), tiled(full_hd_photo(), times)
+    costs = [peak_added(lambda: seconds(partial(model.fit, **training)))]
+    use, photo = getattr(model, method), tiled(image, times)
     use(photo[:200, :200])  # loads the kernels
     costs.append(peak_added(lambda: seconds(use, photo)))
     return [cell for taken, added in costs for cell in (f"{taken:.2f}", f"{added:,.0f}")]
@@ -58,9 +82,10 @@ if __name__ == "__main__":
     parser.add_argument("data", type=Path)
     data = parser.parse_args().data
     jobs = {
-        "`CascadeDetector`, 650 / 6,500 faces": cascade,
+        "`CascadeDetector`, 60 / 600 scenes of four classes": cascade,
         "`HoughForestDetector`, 55 / 550 cars": hough,
         "`PixelForest`, 100 / 1,000 photographs": pixels,
+        "`PixelForest` of objects, 10 / 100 images": objects,
         "`KeypointFerns`, 0.5 / 5 megapixels": keypoints,
     }
     print("\n### Images\n\n| Model | Fit, s | Added, MB | 2 / 21 megapixels, s | Added, MB |")

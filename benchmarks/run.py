@@ -15,7 +15,7 @@ SCRIPTS = {
     **dict.fromkeys(["pixel_microscopy", "pixel_forests", "image_classes", "keypoints"], "."),
     **dict.fromkeys(["ransac", "poses"], "matches"),
     "sequences": "classes/sequences",
-    **dict.fromkeys(["wide_tables", "large_tables"]),
+    **dict.fromkeys(["wide_tables", "large_tables", "large_jobs"]),
     **dict.fromkeys(["large_images", "serial_share"], "."),
 }
 # Peers that cannot be installed beside Fernwood: the script that takes each, and what it is.

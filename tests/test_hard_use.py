@@ -20,7 +20,7 @@ OF_TABLES = sorted([*SAVED.glob("*Classifier*.fw"), *SAVED.glob("*Regressor*.fw"
 OF_IMAGES = sorted({*SAVED.glob("*.fw")} - {*OF_TABLES})
 for pattern in ("*GradientBoosting*", "Converted*", "RandomForest*-decided"):
     OF_TABLES += sorted(SAVED.with_name("v2").glob(f"{pattern}.fw"))
-for pattern in ("*-classes", "*-scales", "*-instances", "Image*", "Sequence*"):
+for pattern in ("Cascade*-classes", "*-scales", "*-instances", "Image*", "Sequence*"):
     OF_IMAGES += sorted(SAVED.with_name("v2").glob(f"{pattern}.fw"))
 
 SUM_WITH_A_KERNEL = """

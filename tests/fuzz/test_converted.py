@@ -43,10 +43,8 @@ def source_and_table(random):
     light = {"min_child_samples": 2, "min_data_per_group": 1, "verbose": -1}
     histograms = {"max_iter": 3, "min_samples_leaf": 2, "categorical_features": [2]}
     sources = [
-        (
-            lightgbm.LGBMRegressor(**small, **light),
-            pick(random, [{}, {"categorical_feature": [2]}]),
-        ),
+        (lightgbm.LGBMRegressor(**small, **light), {}),
+        (lightgbm.LGBMRegressor(**small, **light), {"categorical_feature": [2]}),
         (xgboost.XGBRegressor(**small), {}),
         (ensemble.HistGradientBoostingRegressor(**histograms), {}),
         (ensemble.ExtraTreesRegressor(**small, random_state=0), {}),
@@ -62,7 +60,5 @@ def test_a_converted_model_answers_as_its_source_also_beside_its_thresholds():
         middles = np.sort(X, axis=0)[1:] / 2 + np.sort(X, axis=0)[:-1] / 2
         near = np.r_[X, middles, *(np.nextafter(middles, end) for end in (-np.inf, np.inf))]
         near[:, 2] = random.choice([0, 1, 2, 3, 7, 40, 99, np.nan], len(near))
-        near = random.permuted(near, axis=0)
-        np.testing.assert_allclose(
-            fw.convert(source).predict(near), source.predict(near), atol=1e-5
-        )
+        near, ours = random.permuted(near, axis=0), fw.convert(source)
+        np.testing.assert_allclose(ours.predict(near), source.predict(near), atol=1e-5)
