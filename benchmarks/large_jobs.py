@@ -57,7 +57,7 @@ def streamed(n_rows: int, folder: Path) -> Call:
         with stream_table(path) as stream:
             for batch in stream.batches(wanted):
                 for name, (kind, known) in wanted.items():
-                    batch.column(name, kind, known)
+                    batch.column(name, kind, known or None)
 
     wanted: Any = dict.fromkeys("abcd", ("number", [])) | {"town": ("category", ["Lyon", "Oslo"])}
     header, _, rows = table(1000).to_csv(index=False).partition("\n")
