@@ -27,7 +27,7 @@ def tiled(image: np.ndarray, times: int) -> np.ndarray:
 
 
 def cascade(data: Path, times: int) -> Job:
-    scenes = read_annotations(data / "detection/road_signs/train.csv")[: 60 * times]
+    scenes = read_annotations(data / "detection/road_signs/train.csv")[: 660 : 10 // times]
     training = {
         "images": [scene.path for scene in scenes],
         "boxes": [scene.boxes for scene in scenes],
@@ -82,7 +82,7 @@ if __name__ == "__main__":
     parser.add_argument("data", type=Path)
     data = parser.parse_args().data
     jobs = {
-        "`CascadeDetector`, 60 / 600 scenes of four classes": cascade,
+        "`CascadeDetector`, 66 / 660 scenes of four classes": cascade,
         "`HoughForestDetector`, 55 / 550 cars": hough,
         "`PixelForest`, 100 / 1,000 photographs": pixels,
         "`PixelForest` of objects, 10 / 100 images": objects,

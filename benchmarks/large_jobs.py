@@ -5,6 +5,7 @@ The inputs are made here. A job takes a size and an empty folder, and gives the 
 
 import json
 import tempfile
+import warnings
 from collections import deque
 from collections.abc import Callable, Iterator
 from fractions import Fraction
@@ -196,6 +197,7 @@ def measure(job: Callable[[int, Path], Call], size: int) -> tuple[str, str]:
 
 
 if __name__ == "__main__":
+    warnings.filterwarnings("ignore", "Many images are near copies")
     print(
         "\n### Readers and other jobs\n\n| Job | Size | Seconds | Added, MB |\n|---|---|---:|---:|"
     )

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 import safetensors.numpy
 import sklearn.tree
-from saved.make import KINDS, VARIANTS, answers, table
+from saved.make import KINDS, VARIANTS, answers, flat_target, table
 
 import fernwood as fw
 from fernwood import storage
@@ -46,6 +46,15 @@ def test_models_of_every_released_format_open_whole(kind, version):
             # In pixels; and for features that another processor may round to the next byte.
             close = pytest.approx(expected[name], abs={"outline": 1, "shares": 1e-3}.get(name))
             assert value == (close if name != "labels" else expected[name])
+
+
+def test_the_other_objects_that_the_first_release_pickled_open():
+    kept = pickle.loads((SAVED / "v1" / "others.pickle").read_bytes())
+    assert kept["opencv"].detectMultiScale(flat_target(), 1.2, 0).tolist() == kept["boxes"]
+    assert kept["line"].model.round(6).tolist() in ([0, 1, -2], [0, -1, 2])
+    assert len(kept["unfitted"]) == 19 + 19 + 4  # estimators, flavours and learners
+    for one in kept["unfitted"]:
+        assert one.get_params().keys() == type(one)().get_params().keys()
 
 
 def test_every_public_model_has_a_saved_file():

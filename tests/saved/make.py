@@ -54,6 +54,8 @@ VARIANTS = {
     "GradientBoostingRegressor-intervals": {"loss": "gamma", "quantiles": True, "n_members": 2},
     "GradientBoostingClassifier-decided": {"n_members": 2, "n_iter_no_change": 2},
     "RandomForestClassifier-decided": {},
+    "ConvertedClassifier-lightgbm": {},
+    "ConvertedRegressor-xgboost": {},
     "RANSACRegressor-tree": {"estimator": fw.DecisionTreeRegressor(max_depth=2), "min_samples": 24},
 }
 
@@ -110,13 +112,23 @@ def examples_for(model):
 
 
 def converted(kind):
-    """One is boosted, with categories, and the other is a forest."""
+    """One is a forest, and the others are boosted, with categories."""
     X, targets = table()
     if kind == "ConvertedRegressor":
         forest = ensemble.RandomForestRegressor(3, max_depth=4, random_state=0)
         return fw.convert(forest.fit(X[["size"]], targets["Regressor"]))
-    booster = ensemble.HistGradientBoostingClassifier(max_iter=3, min_samples_leaf=3)
     X = X[["size", "colour"]].astype({"colour": "category"})
+    if kind.endswith("xgboost"):
+        from xgboost import XGBRegressor
+
+        counts = XGBRegressor(n_estimators=3, objective="count:poisson", enable_categorical=True)
+        return fw.convert(counts.fit(X, targets["Regressor"]))
+    if kind.endswith("lightgbm"):
+        from lightgbm import LGBMClassifier
+
+        small = LGBMClassifier(n_estimators=3, min_child_samples=3, min_data_per_group=1)
+        return fw.convert(small.fit(X, targets["Classifier"].replace("middle", "high")))
+    booster = ensemble.HistGradientBoostingClassifier(max_iter=3, min_samples_leaf=3)
     return fw.convert(booster.fit(X, targets["Classifier"]), target="level")
 
 
@@ -190,7 +202,7 @@ if __name__ == "__main__":
         if stem.with_suffix(".fw").exists():
             continue
         if kind.startswith("Converted"):
-            write(converted(kind), stem)
+            write(converted(file), stem)
             continue
         if file.endswith("Detector-classes"):
             write(of_two_classes(kind), stem)

@@ -200,3 +200,10 @@ def test_parquet(read, monkeypatch, least_for_duckdb):
     found = read(frame.to_parquet(row_group_size=130), wanted)
     assert found["n"] == list(map(str, frame["n"]))
     assert found["t"][0].startswith("2024-02-01")
+
+
+@pytest.mark.parametrize("end", [b"\n", b"\r\n", b"\r"])
+def test_a_short_file_is_one_batch_with_any_line_ends(end, tmp_path):
+    (path := tmp_path / "table.csv").write_bytes(b"a,b" + end + (b"1,2" + end) * 3000)
+    with stream_table(path) as stream:
+        assert [batch.n_rows for batch in stream.batches({})] == [3000]

@@ -117,7 +117,7 @@ def csv_parts(
 
 def _count_lines(text: bytes) -> int:
     """Roughly, and at least 1."""
-    return 1 + int(np.count_nonzero(np.frombuffer(text, np.uint8) == 10) or text.count(b"\r"))
+    return 1 + max(int(np.count_nonzero(np.frombuffer(text, np.uint8) == end)) for end in b"\n\r")
 
 
 def _locate(lines: np.ndarray, row: int) -> str:
