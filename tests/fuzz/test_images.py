@@ -112,7 +112,8 @@ def test_a_classifier_learns_any_images_and_gives_shares_that_add_up():
     for random in cases(15):
         images = [awkward_image(random) for _ in range(10)]
         model = fw.ImageClassifier(random_state=0, n_estimators=4).fit(images[:7], list("aaaabbc"))
-        np.testing.assert_allclose(model.predict_proba(images).sum(axis=1), 1)
+        np.testing.assert_allclose((shares := model.predict_proba(images)).sum(axis=1), 1)
+        np.testing.assert_allclose(model.predict_proba(images[-1:]), shares[-1:], atol=1e-9)
 
 
 @pytest.mark.filterwarnings("error")

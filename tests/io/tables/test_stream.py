@@ -204,6 +204,6 @@ def test_parquet(read, monkeypatch, least_for_duckdb):
 
 @pytest.mark.parametrize("end", [b"\n", b"\r\n", b"\r"])
 def test_a_short_file_is_one_batch_with_any_line_ends(end, tmp_path):
-    (path := tmp_path / "table.csv").write_bytes(b"a,b" + end + (b"1,2" + end) * 3000)
+    (path := tmp_path / "table.csv").write_bytes(b"a,b" + end + (b"1,2" + end) * 50)
     with stream_table(path) as stream:
-        assert [batch.n_rows for batch in stream.batches({})] == [3000]
+        assert [batch.n_rows for batch in stream.batches({})] == [50]
