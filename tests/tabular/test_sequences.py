@@ -83,6 +83,13 @@ def test_threads_batches_and_saving_change_no_bit(tmp_path):
     np.testing.assert_array_equal(one.predict_proba(X[7:8]), expected[7:8])
 
 
+def test_a_flat_case_has_the_same_shares_among_cases_of_other_lengths():
+    X, y = bursts(20)
+    model, flat = fit(X, y), [np.full((3, 80), level) for level in np.linspace(0.3, 900, 9)]
+    among_others = model.predict_proba([*flat, X[0, :, :50]])[:-1]
+    np.testing.assert_array_equal(among_others, model.predict_proba(flat))
+
+
 def test_copies_do_not_raise_the_held_out_score_of_noise():
     X, y = np.random.default_rng(0).normal(size=(120, 40)), np.arange(120) % 2
     model = fit(np.tile(X, (3, 1)), np.tile(y, 3))

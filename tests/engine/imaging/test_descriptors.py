@@ -4,7 +4,7 @@ from PIL import Image
 from support import descriptor_twins as twins
 
 from fernwood._engine.imaging.crops import crops_of
-from fernwood._engine.imaging.descriptors import descriptors
+from fernwood._engine.imaging.descriptors import colour_cells, rows_of, shape_cells
 from fernwood._engine.imaging.histograms import (
     gradient_histograms,
     hue_histograms,
@@ -50,13 +50,16 @@ def test_a_crop_repeats_the_border():
     assert np.array_equal(crops[3], planes)
 
 
-@pytest.mark.parametrize(("n_planes", "n_features"), [(1, 1100), (3, 1244)])
-def test_a_descriptor_depends_on_its_own_image_and_hardly_on_its_contrast(n_planes, n_features):
-    images = noise(3, n_planes, 36, 36)
+def descriptors(images):
+    return np.c_[rows_of(shape_cells(images[:, 0], (6, 6))), rows_of(colour_cells(images, (3, 3)))]
+
+
+def test_cells_depend_on_their_own_image_and_hardly_on_its_contrast():
+    images = noise(3, 3, 36, 36)
     images[2] = 128
     rows = descriptors(images)
-    assert rows.shape == (3, n_features) and rows.dtype == np.float32 and np.isfinite(rows).all()
+    assert rows.shape == (3, 1008) and rows.dtype == np.float32 and np.isfinite(rows).all()
     assert np.array_equal(rows[1:2], descriptors(images[1:2]))
-    assert descriptors(images[:0]).shape == (0, n_features)
+    assert descriptors(images[:0]).shape == (0, 1008)
     images[:, 0] //= 2
     assert np.abs(descriptors(images) - rows).mean() < 0.01

@@ -1,4 +1,4 @@
-"""An image's shape, colour and texture as one row of numbers, for linear models and for trees.
+"""An image's shape and colour in a grid of cells, for linear models and for trees.
 
 Images come as (n, planes, height, width) uint8, with the one or three planes of `planes_of`.
 Histograms are square-rooted, so that a dot product is Hellinger's kernel.
@@ -7,19 +7,10 @@ Saved models depend on these numbers.
 
 import numpy as np
 
-from .histograms import N_DIRECTIONS, gradient_histograms, hue_histograms, texture_histograms
+from .histograms import N_DIRECTIONS, gradient_histograms, hue_histograms
 
 _FLAT = 2.0  # gradients about this weak, in grey levels, are noise: normalising does not raise them
 _HALF = N_DIRECTIONS // 2
-
-
-def descriptors(images: np.ndarray, grid: tuple[int, int] = (6, 6)) -> np.ndarray:
-    """(n, features) float32: shape in a grid of (across, down), the rest in coarser ones."""
-    grey, coarse = images[:, 0], (-(-grid[0] // 2), -(-grid[1] // 2))
-    parts = [shape_cells(grey, grid), np.sqrt(texture_histograms(grey, (2, 2), margin=3))]
-    if images.shape[1] == 3:
-        parts.append(colour_cells(images, coarse))
-    return np.hstack([rows_of(part) for part in parts])
 
 
 def shape_cells(grey: np.ndarray, grid: tuple[int, int]) -> np.ndarray:

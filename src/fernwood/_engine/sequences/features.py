@@ -121,6 +121,8 @@ def _standardised(sequences: Sequences, centres: np.ndarray, spreads: np.ndarray
 def _shapes(even: Sequences) -> Sequences:
     """Cases of one length, each without its channels' means, and with a common gain of 1."""
     values = even.values.reshape(len(even.values), len(even.lengths), -1)
-    values = values - values.mean(axis=2, keepdims=True)
+    # In float64 a flat case leaves exact zeros, and the order of the sums, which depends on the
+    # batch's layout, does not show.
+    values = (values - values.mean(axis=2, keepdims=True, dtype=np.float64)).astype(np.float32, "C")
     gains = np.sqrt(np.square(values).mean(axis=2).T.copy().mean(axis=1))[:, None]
     return Sequences((values / (gains + _FAINTEST)).reshape(len(values), -1), even.starts)
