@@ -1,7 +1,6 @@
-"""Writes api.md from the docstrings: `make docs`.
+"""Writes the API's pages from the docstrings: `make docs`.
 
-A section documents a family of names in a few tables. A row that several names share is written
-once, and so is one that several sections share.
+A page needs no other. Names that have most of their parameters in common share their tables.
 """
 
 import inspect
@@ -18,71 +17,60 @@ import fernwood as fw
 from fernwood._docstrings import spelled
 
 DOCS = Path(__file__).parent
-PAGE = DOCS / "reference" / "api.md"
+INDEX, FOLDER = DOCS / "reference" / "api.md", DOCS / "reference" / "api"
+NOTICE = "<!-- Written by `make docs` from the docstrings. Change those, not this page. -->"
 INTRODUCTION = """\
-<!-- Written by `make docs` from the docstrings. Change those, not this page. -->
-# API
+# Python API
 
-What this page lists is public, as `fernwood.NAME`, and keeps working in later releases. The rest
-is not. `help()` shows the same texts, with examples. For the command line, see
-[Commands](commands.md).
+What these pages list is public, as `fernwood.NAME`, and keeps working in later releases. The rest
+is not. `help()` shows the same texts. For the command line, see [Commands](commands.md).
 
 Parameters that a signature leaves to `...` are keyword-only. A *share* is a float; a whole number
 is a count. Input past the [limits](limits.md) is refused. As a type, a shape such as
 (n, 2) stands for an array."""
 INHERITED = """\
-Each section below says which of these it has. From scikit-learn, every model of tables also has
-`get_params`, `set_params`, `score(X, y)`, which is the accuracy or R², and from its version 1.9
-[`set_callbacks`](compatibility.md#callbacks)."""
+From scikit-learn come `get_params`, `set_params`, `score(X, y)`, which is the accuracy or R², and
+from its version 1.9 [`set_callbacks`](../compatibility.md#callbacks)."""
 
-# Each section's title, its names as patterns, and the pages that explain them.
-SECTIONS = [
-    (
-        "Trees and forests",
-        "DecisionTree* ExtraTree[CR]* RandomForest* ExtraTrees*",
-        "tables forests",
-    ),
-    ("Bagging", "Bagging*", "bagging"),
-    ("Gradient boosting", "GradientBoosting* HistGradientBoosting*", "gradient-boosting"),
-    ("Boosting", "BoostingClassifier", "boosting"),
-    ("AdaBoost", "AdaBoost*", "boosting"),
-    ("Flavours", "flavors.*", "boosting"),
-    ("Pools of weak learners", "learners.*", "boosting"),
-    ("Random ferns", "RandomFernsClassifier", "ferns"),
-    ("RANSAC", "ransac.*", "ransac"),
-    ("Robust regression", "RANSACRegressor", "ransac"),
-    (
-        "Object detectors",
-        "CascadeDetector face_detector",
-        "detection train-a-detector face-detector",
-    ),
-    ("Hough forests", "HoughForestDetector", "hough-forests"),
-    ("Video", "read_video Tracker", "video"),
-    ("OpenCV's interface", "opencv.*", "opencv"),
-    ("Pixel forests", "PixelForest", "pixel-forests"),
-    ("Classifying images", "ImageClassifier", "image-classifier"),
-    ("Classifying sequences", "SequenceClassifier", "sequences"),
-    ("Keypoint ferns", "KeypointFerns", "keypoints"),
-    ("Saving and loading", "save load", "saving"),
-    ("Descriptions and scores", "describe evaluate report", "report"),
-    ("Export and explanations", "export.* explain", "export"),
-    ("Converted models", "convert Converted*", "convert"),
-    ("Plots", "plot.*", "plots"),
-    ("Clusters", "dask.*", "clusters"),
+
+class Page(NamedTuple):
+    stem: str
+    title: str
+    patterns: str  # of its names
+    guides: str
+    is_family: bool = False  # its names share their tables
+
+
+PAGES = [
+    Page("trees", "Decision trees", "DecisionTree* ExtraTree[CR]*", "tables forests", True),
+    Page("forests", "Forests", "RandomForest* ExtraTrees*", "tables forests", True),
+    Page("gradient-boosting", "Gradient boosting", "GradientBoosting*", "gradient-boosting", True),
+    Page("histogram-boosting", "Histogram boosting", "HistGradient*", "gradient-boosting", True),
+    Page("bagging", "Bagging", "Bagging*", "bagging", True),
+    Page("boosting", "Boosting", "BoostingClassifier", "boosting"),
+    Page("adaboost", "AdaBoost", "AdaBoost*", "boosting", True),
+    Page("flavors", "Flavours", "flavors.*", "boosting"),
+    Page("learners", "Pools of weak learners", "learners.*", "boosting", True),
+    Page("ferns", "Random ferns", "RandomFernsClassifier", "ferns"),
+    Page("ransac", "RANSAC", "ransac.*", "ransac", True),
+    Page("ransac-regressor", "Robust regression", "RANSACRegressor", "ransac"),
+    Page("cascades", "Object detectors", "Cascade* face_detector", "detection train-a-detector"),
+    Page("hough-forests", "Hough forests", "HoughForestDetector", "hough-forests"),
+    Page("video", "Video", "read_video Tracker", "video"),
+    Page("opencv", "OpenCV's interface", "opencv.*", "opencv"),
+    Page("pixel-forests", "Pixel forests", "PixelForest", "pixel-forests"),
+    Page("image-classifier", "Image classifier", "ImageClassifier", "image-classifier"),
+    Page("sequences", "Sequence classifier", "SequenceClassifier", "sequences"),
+    Page("keypoints", "Keypoint ferns", "KeypointFerns", "keypoints"),
+    Page("saving", "Saving and loading", "save load", "saving"),
+    Page("scores", "Descriptions and scores", "describe evaluate report", "decisions report"),
+    Page("export", "Export and explanations", "export.* explain", "export explanations"),
+    Page("convert", "Converted models", "convert Converted*", "convert"),
+    Page("plots", "Plots", "plot.*", "plots"),
+    Page("dask", "Clusters", "dask.*", "clusters"),
 ]
-SHARED, LEAST_SHARING = "Shared", 3  # the first section has the rows of at least so many others
-MARKS = {"Returns": "→", "Yields": "Yields", "Raises": "Raises", "Warns": "Warns"}
-HEADINGS = {
-    "Parameter": ("Type", "Default", "Meaning"),
-    "Attribute": ("Type", "Meaning"),
-    "Method": ("Meaning",),
-    "Argument": ("Type", "Meaning"),
-}
-
-
-class Row(NamedTuple):
-    table: str  # a key of HEADINGS
-    cells: tuple[str, ...]
+OUTCOMES = ("Returns", "Yields", "Raises", "Warns")
+Family = dict[str, Any]  # classes and functions, by name
 
 
 def public_names(module: Any = fw, prefix: str = "") -> Iterator[tuple[str, Any]]:
@@ -107,7 +95,7 @@ def methods_of(public: Any) -> Iterator[tuple[str, Any]]:
             yield name, method
 
 
-def results_of(family: dict[str, Any]) -> dict[str, type]:
+def results_of(family: Family) -> dict[str, type]:
     """The classes that a family's functions and methods return, and that have no public name."""
     functions = [one for one in family.values() if inspect.isfunction(one)]
     functions += [method for one in family.values() for _, method in methods_of(one)]
@@ -139,7 +127,7 @@ def short(kind: str) -> str:
 def call(name: str, public: Any) -> str:
     """A signature without annotations. A class's stops before the keyword-only parameters."""
     if inspect.isclass(public) and issubclass(public, Exception):
-        return f"`{name}`"
+        return name
     words = []
     for one in inspect.signature(public).parameters.values():
         if one.kind is one.KEYWORD_ONLY and inspect.isclass(public):
@@ -150,19 +138,7 @@ def call(name: str, public: Any) -> str:
         if one.name != "self":
             bare = str(one.replace(annotation=one.empty, default=one.empty))
             words.append(bare if one.default is one.empty else f"{bare}={spelled(one.default)}")
-    return f"`{name}({', '.join(words)})`"
-
-
-def meaning(public: Any) -> str:
-    """All that a docstring says but for its parameters, attributes, notes and examples."""
-    doc = parsed(public)
-    lines = doc["Summary"] + doc["Extended Summary"]
-    for section in MARKS:
-        entries = [one for one in doc[section] if "self" not in (one.name, one.type.lower())]
-        for place, one in enumerate(entries):
-            lines += ["<br>" + MARKS[section] * (place == 0), f"`{one.name}`," * bool(one.name)]
-            lines += [f"*{short(one.type)}*:", *one.desc]
-    return cell(*lines)
+    return f"{name}({', '.join(words)})"
 
 
 def entries(listed: list[Parameter]) -> Iterator[tuple[str, str, str, str]]:
@@ -176,36 +152,6 @@ def entries(listed: list[Parameter]) -> Iterator[tuple[str, str, str, str]]:
             kind, _, default = one.type.partition(", default=")
             kind = re.sub(",? or None$", "", kind) if default == "None" else kind
             yield f"`{one.name}`", short(kind), default and f"`{default}`", cell(*one.desc)
-
-
-def rows_of(family: dict[str, Any]) -> dict[Row, list[str]]:
-    """Each row, and the names that have it. Parameters that differ only by default share one."""
-    found: dict[Row, dict[str, str]] = {}
-
-    def add(owner: str, table: str, *cells: str, default: str = "") -> None:
-        found.setdefault(Row(table, cells), {})[owner] = default
-
-    for owner, public in family.items():
-        doc = parsed(public)
-        for name, kind, default, text in entries(doc["Parameters"]):
-            add(owner, "Parameter", name, kind, text, default=default)
-        for name, kind, _, text in entries(doc["Attributes"]):
-            add(owner, "Attribute", name, kind, text)
-        for name, method in sorted(methods_of(public), key=lambda item: item[0] != "fit"):
-            add(owner, "Method", call(name, method), meaning(method))
-            for argument, kind, _, text in entries(parsed(method)["Parameters"]):
-                add(owner, "Argument", argument, kind, text)
-
-    rows = {}
-    for row, defaults in found.items():
-        if row.table == "Parameter":
-            usual, *others = [one for one, _ in Counter(defaults.values()).most_common()]
-            for other in others:
-                owners = [owner for owner in defaults if defaults[owner] == other]
-                usual += f"; {other or 'none'} in {label(owners, list(defaults))}"
-            row = Row(row.table, (*row.cells[:2], usual, row.cells[2]))
-        rows[row] = list(defaults)
-    return rows
 
 
 def label(owners: list[str], family: list[str]) -> str:
@@ -232,90 +178,105 @@ def table(headings: tuple[str, ...], rows: list[tuple[str, ...]]) -> str:
     return "\n".join(head + [re.sub(" +", " ", line).strip() for line in lines])
 
 
-def link(title: str) -> str:
-    return f"[{title}](#{re.sub(r'[^a-z -]', '', title.lower()).replace(' ', '-')})"
+def tables(family: Family, section: str) -> Iterator[str]:
+    """Parameters or attributes. Those that all names have come first, and the others say whose."""
+    found: dict[tuple[str, str, str], dict[str, str]] = {}
+    for owner, public in family.items():
+        for name, kind, default, text in entries(parsed(public)[section]):
+            found.setdefault((name, kind, text), {})[owner] = default
+    everyone = [name for name in family if any(name in owners for owners in found.values())]
+    rows = []
+    for (name, kind, text), defaults in sorted(found.items(), key=lambda item: -len(item[1])):
+        usual, *others = [one for one, _ in Counter(defaults.values()).most_common()]
+        for other in others:
+            owners = [owner for owner in defaults if defaults[owner] == other]
+            usual += f"; {other or 'none'} in {label(owners, list(defaults))}"
+        whose = f"Of {label(list(defaults), everyone)}: " * (list(defaults) != everyone)
+        rows.append((name, kind + f"<br>default {usual}" * bool(usual), whose + text))
+    if rows:
+        yield table((section[:-1], "Type", "Meaning"), rows)
 
 
-def tables(rows: dict[Row, list[str]], family: list[str]) -> Iterator[str]:
-    """Rows that only some of the family have say so; three or more get a heading for that."""
-    for name, headings in HEADINGS.items():
-        groups: dict[str, list[tuple[str, ...]]] = {}
-        for row, owners in sorted(rows.items(), key=lambda item: -len(item[1])):
-            if row.table == name:
-                is_plain = name == "Argument" or owners == family
-                groups.setdefault("" if is_plain else label(owners, family), []).append(row.cells)
-        first: list[tuple[str, ...]] = []
-        headed: list[tuple[str, ...]] = []
-        for owners, lines in groups.items():
-            if owners and len(lines) > 2:
-                headed += [(f"**Of {owners}**", *[""] * len(headings)), *lines]
-            else:
-                first += [(*one[:-1], f"Of {owners}: " * bool(owners) + one[-1]) for one in lines]
-        if groups:
-            yield table((name, *headings), first + headed)
+def summary(name: str, public: Any) -> Iterator[str]:
+    doc = parsed(public)
+    yield f"```python\n{call(name, public)}\n```"
+    yield "\n".join([*doc["Summary"], "", *doc["Extended Summary"]]).strip()
 
 
-def references(rows: dict[Row, list[str]], family: list[str], written: dict[Row, str]) -> str:
-    """The names of rows that were written before. Methods' arguments show in their signatures."""
-    places: dict[str, dict[str, list[str]]] = {}
-    for row, owners in sorted(rows.items(), key=lambda item: -len(item[1])):
-        if row in written and row.table != "Argument":
-            whose = "" if owners == family else f"for {label(owners, family)}: "
-            name = re.sub(r"\(.*\)", "()", row.cells[0])
-            places.setdefault(written[row], {}).setdefault(whose, []).append(name)
-    return " ".join(
-        f"As under {link(place)}: "
-        + "; ".join(whose + ", ".join(names) for whose, names in groups.items())
-        + "."
-        for place, groups in places.items()
-    )
+def details(public: Any) -> Iterator[str]:
+    """What a docstring says after its tables."""
+    doc = parsed(public)
+    for section in OUTCOMES:
+        for one in doc[section]:
+            if "self" not in (one.name, one.type.lower()):
+                name = f"`{one.name}`, " * bool(one.name)
+                yield f"**{section}** {name}*{short(one.type)}*: {cell(*one.desc)}"
+    yield "\n".join(doc["Notes"]).strip()
+    for paragraph in "\n".join(doc["Examples"]).strip().split("\n\n"):
+        yield f"```pycon\n{paragraph}\n```" if paragraph.startswith(">>>") else paragraph
 
 
-def introduction(family: dict[str, Any], guides: str) -> Iterator[str]:
-    modules = [getattr(fw, name.partition(".")[0]) for name in family if "." in name]
-    yield from (inspect.cleandoc(module.__doc__) for module in dict.fromkeys(modules))
-    texts = {name: (DOCS / f"guides/{name}.md").read_text("utf-8") for name in guides.split()}
-    links = [f"[{text.splitlines()[0][2:]}](../guides/{name}.md)" for name, text in texts.items()]
-    yield f"See also: {'; '.join(links)}."
-    yield table(("Name", "Meaning"), [(call(*one), meaning(one[1])) for one in family.items()])
+def methods(family: Family) -> Iterator[str]:
+    """`fit` comes first. A method that differs within the family is given once for each form."""
+    found: dict[str, dict[str, list[str]]] = {}
+    for owner, public in family.items():
+        for name, method in methods_of(public) if inspect.isclass(public) else ():
+            parts = [*summary(name, method), *tables({name: method}, "Parameters")]
+            text = "\n\n".join(filter(None, [*parts, *details(method)]))
+            found.setdefault(name, {}).setdefault(text, []).append(owner)
+    for name in sorted(found, key=lambda name: (name != "fit", name)):
+        yield f"### `{name}`"
+        for text, owners in found[name].items():
+            yield f"Of {label(owners, list(family))}:" * (owners != list(family))
+            yield text
+    if any(hasattr(one, "set_callbacks") for one in family.values()):
+        yield f"### Inherited\n\n{INHERITED}"
 
 
-def section(title: str, family: dict[str, Any], written: dict[Row, str]) -> Iterator[str]:
-    """The tables and notes of a family and its results. `written` gains their rows."""
-    results = {name: {name: kind} for name, kind in results_of(family).items()}
-    for result, names in ({"": family} | results).items():
-        rows = rows_of(names)
-        new = {row: owners for row, owners in rows.items() if row not in written}
-        with_rows = [one for one in names if any(one in owners for owners in rows.values())]
-        if not result:
-            yield references(rows, with_rows, written)
-        elif new:
-            yield f"**{result}.** {meaning(names[result])}"
-        yield from tables(new, with_rows)
-        written |= dict.fromkeys(new, title)
+def sections(family: Family, is_shared: bool) -> Iterator[str]:
     for name, public in family.items():
-        if notes := parsed(public)["Notes"]:
-            yield f"**Notes on `{name}`.** " + "\n".join(notes).strip()
+        yield from (f"## `{name}`", *summary(name, public))
+        if not is_shared:
+            yield from tables({name: public}, "Parameters")
+            yield from tables({name: public}, "Attributes")
+        yield from details(public)
+        if not is_shared:
+            yield from methods({name: public})
+    if is_shared:
+        for title in ("Parameters", "Attributes", "Methods"):
+            if parts := list(methods(family) if title == "Methods" else tables(family, title)):
+                yield from (f"## {title}", *parts)
 
 
-def page() -> str:
-    public = dict(public_names())
-    families = [
-        {name: public[name] for one in names.split() for name in public if fnmatchcase(name, one)}
-        for _, names, _ in SECTIONS
-    ]
-    if homeless := public.keys() - {name for family in families for name in family}:
-        raise ValueError(f"Give {', '.join(sorted(homeless))} a place in SECTIONS.")
-    counts = Counter(row for family in families for row in rows_of(family))
-    shared = {row: [SHARED] for row, count in counts.items() if count >= LEAST_SHARING}
+def links(guides: str, folder: str) -> str:
+    """To some guides, under their titles."""
+    texts = {name: (DOCS / f"guides/{name}.md").read_text("utf-8") for name in guides.split()}
+    return "; ".join(f"[{texts[one].splitlines()[0][2:]}]({folder}/{one}.md)" for one in texts)
 
-    parts = [INTRODUCTION, " · ".join(link(title) for title, _, _ in SECTIONS), f"## {SHARED}"]
-    parts += [INHERITED, *tables(shared, [SHARED])]
-    written = dict.fromkeys(shared, SHARED)
-    for (title, _, guides), family in zip(SECTIONS, families, strict=True):
-        parts += [f"## {title}", *introduction(family, guides), *section(title, family, written)]
+
+def text_of(page: Page, family: Family) -> str:
+    modules = dict.fromkeys(getattr(fw, name.partition(".")[0]) for name in family if "." in name)
+    parts = [f"{NOTICE}\n# API: {page.title}", *(inspect.cleandoc(one.__doc__) for one in modules)]
+    parts += [f"See also: {links(page.guides, '../../guides')}.", *sections(family, page.is_family)]
+    for name, kind in results_of(family).items():  # users get these, and never make them
+        _, text = summary(name, kind)
+        parts += [f"## `{name}`", text, *tables({name: kind}, "Attributes"), *methods({name: kind})]
     return "\n\n".join(filter(None, parts)) + "\n"
 
 
+def pages() -> dict[Path, str]:
+    public, texts, rows = dict(public_names()), {}, []
+    for page in PAGES:
+        names = [name for one in page.patterns.split() for name in public if fnmatchcase(name, one)]
+        path = FOLDER / f"{page.stem}.md"
+        texts[path] = text_of(page, {name: public.pop(name) for name in names})
+        listed = [f"[`{one}`](api/{path.name}#{one.lower().replace('.', '')})" for one in names]
+        rows.append((f"[{page.title}](api/{path.name})", ", ".join(listed)))
+    if public:
+        raise ValueError(f"Give {', '.join(public)} a place in PAGES.")
+    return texts | {INDEX: f"{NOTICE}\n{INTRODUCTION}\n\n{table(('Page', 'Names'), rows)}\n"}
+
+
 if __name__ == "__main__":
-    PAGE.write_text(page(), encoding="utf-8")
+    for path, text in pages().items():
+        path.write_text(text, encoding="utf-8")
