@@ -7,9 +7,11 @@ INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --e
 demo: .venv/.core
 	$(BIN)/fernwood demo
 
-# Writes docs/reference/api.md from the docstrings.
+# Writes the pages of reference, and builds the manual: open site/index.html.
 docs: .venv/.dev
 	$(BIN)/python docs/make_api.py
+	$(BIN)/python docs/make_commands.py
+	$(BIN)/zensical build --clean
 
 # Redraws docs/pictures.
 examples: .venv/.dev

@@ -49,7 +49,7 @@ PAGES = [
     Page("bagging", "Bagging", "Bagging*", "bagging", True),
     Page("boosting", "Boosting", "BoostingClassifier", "boosting"),
     Page("adaboost", "AdaBoost", "AdaBoost*", "boosting", True),
-    Page("flavors", "Flavours", "flavors.*", "boosting"),
+    Page("flavors", "Flavours", "flavors.*", "boosting", True),
     Page("learners", "Pools of weak learners", "learners.*", "boosting", True),
     Page("ferns", "Random ferns", "RandomFernsClassifier", "ferns"),
     Page("ransac", "RANSAC", "ransac.*", "ransac", True),
@@ -199,7 +199,7 @@ def tables(family: Family, section: str) -> Iterator[str]:
 
 def summary(name: str, public: Any) -> Iterator[str]:
     doc = parsed(public)
-    yield f"```python\n{call(name, public)}\n```"
+    yield f"```python3\n{call(name, public)}\n```"
     yield "\n".join([*doc["Summary"], "", *doc["Extended Summary"]]).strip()
 
 

@@ -3,18 +3,19 @@
 import doctest
 import importlib
 import re
+import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import make_api
+import make_commands
 import pytest
-import typer.main
-
-from fernwood._cli.app import app
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])
 # The page on clusters runs with their tests, and `py` blocks with those of the commands.
-WITH_PYTHON = [one for one in PAGES if "```python" in one.read_text() and one.stem != "clusters"]
+WITH_PYTHON = [one for one in PAGES if "```python\n" in one.read_text() and one.stem != "clusters"]
 PROMPT = re.compile(r"^ *>>> ", re.MULTILINE)
 MODULES = {
     ".".join(path.relative_to(ROOT / "src").with_suffix("").parts).removesuffix(".__init__"): path
@@ -23,7 +24,11 @@ MODULES = {
 }
 
 
-@pytest.mark.parametrize("page", WITH_PYTHON, ids=lambda page: page.stem)
+def name_of(page):
+    return page.relative_to(ROOT).as_posix()
+
+
+@pytest.mark.parametrize("page", WITH_PYTHON, ids=name_of)
 def test_the_python_of_a_page_runs(page, tmp_path, monkeypatch):
     blocks = re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL)
     assert blocks
@@ -41,31 +46,52 @@ def test_the_examples_in_a_module_run(name, tmp_path, monkeypatch):
     assert attempted == len(PROMPT.findall(MODULES[name].read_text()))
 
 
-def test_the_api_page_is_what_the_docstrings_give():
-    assert make_api.PAGE.read_text(encoding="utf-8") == make_api.page(), "Run `make docs`."
+def test_the_reference_is_what_the_docstrings_and_the_help_give():
+    paths = [make_api.INDEX, *make_api.FOLDER.iterdir(), make_commands.PAGE]
+    wanted = make_api.pages() | {make_commands.PAGE: make_commands.page()}
+    assert set(paths) == set(wanted)
+    assert [one.name for one in paths if one.read_text("utf-8") != wanted[one]] == [], "make docs"
 
 
-def test_the_api_page_names_all_that_the_interface_pins():
-    page = make_api.PAGE.read_text(encoding="utf-8")
+def test_the_api_names_all_that_the_interface_pins():
+    text = "".join(path.read_text("utf-8") for path in make_api.FOLDER.iterdir())
+    page = re.sub(r"```python3\n(.*)\n```", r"`\1`", re.sub(r"(?s)```pycon.*?```", "", text))
     named = set(re.findall(r"\w+", " ".join(re.findall(r"`(.*?)`", page))))
     python = Path(__file__).with_name("interface.txt").read_text().partition("$")[0]
     pinned = re.findall(r"[A-Za-z]\w*", re.sub(r"^fw|=(\(.*?\)|[^,)]*)", "", python, flags=re.M))
     assert set(pinned) - named == set()
 
 
-def test_the_page_of_commands_has_the_options_of_each_and_no_others():
-    page = (ROOT / "docs/reference/commands.md").read_text()
-    for_tables = set(re.findall(r"--[\w-]+", page.rpartition("read a table")[2]))
-    for name, command in typer.main.get_command(app).commands.items():
-        rows = " ".join(re.findall(rf"^\|.*`fernwood {name}[ `].*", page, re.MULTILINE))
-        listed = set(re.findall(r"(?<![\w-])--?[a-z][\w-]*", rows))
-        spellings = [{*one.opts, *one.secondary_opts} for one in command.params]
-        options = [one for one in spellings if min(one).startswith("-")]
-        assert rows and listed <= set().union(*options), name
-        assert [one for one in options if not one & (listed | for_tables)] == [], name
+def test_every_page_is_in_the_menu_and_the_contents():
+    pages = {page for page in PAGES if page.is_relative_to(make_api.DOCS)}
+    menu = {ROOT / name for name in re.findall(r"\S+\.md$", (ROOT / "mkdocs.yml").read_text(), re.M)}
+    assert pages - menu == set()
+    contents = make_api.DOCS / "index.md"
+    linked = {
+        page.parent / name
+        for page in (contents, make_api.INDEX)
+        for name in re.findall(r"\]\(([^)#]*)", page.read_text())
+    }
+    assert pages - linked == {contents}
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_the_site_builds_and_needs_no_other_host(tmp_path):
+    for name in ("docs", "examples"):
+        shutil.copytree(ROOT / name, tmp_path / name)
+    for path in (*ROOT.glob("*.md"), ROOT / "LICENSE", ROOT / "mkdocs.yml"):
+        shutil.copy(path, tmp_path)
+    subprocess.run([sys.executable, "-m", "zensical", "build"], cwd=tmp_path, check=True)
+
+    built = sorted(set(tmp_path.glob("site/**/*.html")) - {tmp_path / "site" / "404.html"})
+    assert len(built) == len(PAGES)
+    for page in built:
+        html = page.read_text("utf-8")
+        assert re.findall(r'<(?:link|script|img)[^>]*="(?:https?:)?//[^"]*', html) == []
+        names = re.findall(r'(?:href|src)="(?!http)([^"#]+)', html)
+        assert [name for name in names if not (page.parent / name).exists()] == [], page.name
+
+
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
 def test_links_lead_somewhere(page):
     for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
         target = page.parent / name if name else page

@@ -52,7 +52,7 @@ _INSTEAD = {
     "rectangle": "Draw with PIL.ImageDraw",
     "putText": "Draw with PIL.ImageDraw",
     "imshow": "Show it with PIL.Image.fromarray(pixels).show(), or with Matplotlib",
-    "VideoCapture": "Read the frames with PyAV: av.open(path).decode(video=0)",
+    "VideoCapture": "Read the frames, as RGB, with fernwood.read_video(path)",
 }
 
 _SCAN = """

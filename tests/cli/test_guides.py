@@ -50,6 +50,10 @@ def test_the_commands_of_a_page_run(page, run):
         assert (
             all(Path(name).exists() for name in outputs) if outputs else any(vars(printed).values())
         )
+    # A start lists the files that its commands write, with some of their columns.
+    for name, text in re.findall(r"^\| `([\w/]+\.csv)` \|(.*)", PAGES[page], re.MULTILINE):
+        header = Path(name).read_text().partition("\n")[0].split(",")
+        assert set(re.findall("`(.*?)`", text)) <= set(header), name
 
 
 @pytest.mark.parametrize("page", [name for name in PAGES if "```py\n" in PAGES[name]])

@@ -53,6 +53,9 @@ def _write_tables(folder):
     table["sold"] = table["income"] = table["readmitted"] = np.where(table["age"] > 50, "yes", "no")
     for name in ("sales", "last-month", "new", "train", "test", "visits"):
         table.to_csv(folder / f"{name}.csv", index=False)
+    orders = table[["age", "diag_1", "diag_2", "sold"]].assign(order_id=row)
+    orders.to_excel(folder / "sales.xlsx", index=False)
+    orders.drop(columns="sold").to_excel(folder / "new.xlsx", index=False)
     table.to_csv(folder / "visits.csv.gz", index=False)
     table.replace({"readmitted": {"yes": "<30"}}).to_csv(folder / "diabetic_data.csv", index=False)
     table.to_parquet(folder / "new.parquet")
