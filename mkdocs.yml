@@ -27,12 +27,8 @@ theme:
   palette:
     - media: "(prefers-color-scheme: light)"
       scheme: default
-      primary: green
-      accent: green
     - media: "(prefers-color-scheme: dark)"
       scheme: slate
-      primary: green
-      accent: green
 extra_css: [docs/theme/site.css]
 extra:
   polyfills: [docs/theme/iframe-worker.js]  # under any other name, one is fetched from a CDN too
@@ -40,7 +36,7 @@ plugins: [search, offline]
 
 # Only what a git host's Markdown has too.
 markdown_extensions:
-  - pymdownx.highlight
+  - pymdownx.highlight: {pygments_lang_class: true}
   - pymdownx.superfences
   - toc: {permalink: true}
 
@@ -124,7 +120,7 @@ nav:
       - Sequence classifier: docs/reference/api/sequences.md
       - Keypoint ferns: docs/reference/api/keypoints.md
       - Saving and loading: docs/reference/api/saving.md
-      - Descriptions and scores: docs/reference/api/scores.md
+      - Scores and decisions: docs/reference/api/scores.md
       - Export and explanations: docs/reference/api/export.md
       - Converted models: docs/reference/api/convert.md
       - Plots: docs/reference/api/plots.md

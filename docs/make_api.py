@@ -63,12 +63,14 @@ PAGES = [
     Page("sequences", "Sequence classifier", "SequenceClassifier", "sequences"),
     Page("keypoints", "Keypoint ferns", "KeypointFerns", "keypoints"),
     Page("saving", "Saving and loading", "save load", "saving"),
-    Page("scores", "Descriptions and scores", "describe evaluate report", "decisions report"),
+    Page("scores", "Scores and decisions", "describe evaluate report", "decisions report"),
     Page("export", "Export and explanations", "export.* explain", "export explanations"),
     Page("convert", "Converted models", "convert Converted*", "convert"),
     Page("plots", "Plots", "plot.*", "plots"),
     Page("dask", "Clusters", "dask.*", "clusters"),
 ]
+# Every classifier of tables has these. On each page, they would fill the results of a search.
+DECISIONS, DECISIONS_PAGE = ("calibrate", "set_threshold"), "scores"
 OUTCOMES = ("Returns", "Yields", "Raises", "Warns")
 Family = dict[str, Any]  # classes and functions, by name
 
@@ -216,21 +218,26 @@ def details(public: Any) -> Iterator[str]:
         yield f"```pycon\n{paragraph}\n```" if paragraph.startswith(">>>") else paragraph
 
 
+def method_text(name: str, method: Any) -> str:
+    parts = [*summary(name, method), *tables({name: method}, "Parameters"), *details(method)]
+    return "\n\n".join(filter(None, parts))
+
+
 def methods(family: Family) -> Iterator[str]:
     """`fit` comes first. A method that differs within the family is given once for each form."""
     found: dict[str, dict[str, list[str]]] = {}
     for owner, public in family.items():
         for name, method in methods_of(public) if inspect.isclass(public) else ():
-            parts = [*summary(name, method), *tables({name: method}, "Parameters")]
-            text = "\n\n".join(filter(None, [*parts, *details(method)]))
-            found.setdefault(name, {}).setdefault(text, []).append(owner)
-    for name in sorted(found, key=lambda name: (name != "fit", name)):
+            found.setdefault(name, {}).setdefault(method_text(name, method), []).append(owner)
+    for name in sorted(found.keys() - DECISIONS, key=lambda name: (name != "fit", name)):
         yield f"### `{name}`"
         for text, owners in found[name].items():
             yield f"Of {label(owners, list(family))}:" * (owners != list(family))
             yield text
     if any(hasattr(one, "set_callbacks") for one in family.values()):
         yield f"### Inherited\n\n{INHERITED}"
+    if linked := [f"[`{one}`]({DECISIONS_PAGE}.md#{one})" for one in DECISIONS if one in found]:
+        yield f"A classifier also has {' and '.join(linked)}."
 
 
 def sections(family: Family, is_shared: bool) -> Iterator[str]:
@@ -261,6 +268,11 @@ def text_of(page: Page, family: Family) -> str:
     for name, kind in results_of(family).items():  # users get these, and never make them
         _, text = summary(name, kind)
         parts += [f"## `{name}`", text, *tables({name: kind}, "Attributes"), *methods({name: kind})]
+    if page.stem == DECISIONS_PAGE:
+        for name, method in methods_of(fw.RandomForestClassifier):
+            if name in DECISIONS:
+                text = method_text(name, method)
+                parts += [f"## `{name}`", "A method of every classifier of tables.", text]
     return "\n\n".join(filter(None, parts)) + "\n"
 
 

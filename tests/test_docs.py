@@ -64,7 +64,9 @@ def test_the_api_names_all_that_the_interface_pins():
 
 def test_every_page_is_in_the_menu_and_the_contents():
     pages = {page for page in PAGES if page.is_relative_to(make_api.DOCS)}
-    menu = {ROOT / name for name in re.findall(r"\S+\.md$", (ROOT / "mkdocs.yml").read_text(), re.M)}
+    menu = {
+        ROOT / name for name in re.findall(r"\S+\.md$", (ROOT / "mkdocs.yml").read_text(), re.M)
+    }
     assert pages - menu == set()
     contents = make_api.DOCS / "index.md"
     linked = {
