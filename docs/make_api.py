@@ -27,7 +27,8 @@ is not. `help()` shows the same texts. For the command line, see [Commands](comm
 
 Parameters that a signature leaves to `...` are keyword-only. A *share* is a float; a whole number
 is a count. Input past the [limits](limits.md) is refused. As a type, a shape such as
-(n, 2) stands for an array."""
+(n, 2) stands for an array. An example may use NumPy as `np`, and the name that it shows
+without its module."""
 INHERITED = """\
 From scikit-learn come `get_params`, `set_params`, `score(X, y)`, which is the accuracy or R², and
 from its version 1.9 [`set_callbacks`](../compatibility.md#callbacks)."""
@@ -212,7 +213,7 @@ def details(public: Any) -> Iterator[str]:
         for one in doc[section]:
             if "self" not in (one.name, one.type.lower()):
                 name = f"`{one.name}`, " * bool(one.name)
-                yield f"**{section}** {name}*{short(one.type)}*: {cell(*one.desc)}"
+                yield f"**{section}** {name}*{short(one.type)}*: {' '.join(one.desc)}"
     yield "\n".join(doc["Notes"]).strip()
     for paragraph in "\n".join(doc["Examples"]).strip().split("\n\n"):
         yield f"```pycon\n{paragraph}\n```" if paragraph.startswith(">>>") else paragraph
@@ -241,18 +242,17 @@ def methods(family: Family) -> Iterator[str]:
 
 
 def sections(family: Family, is_shared: bool) -> Iterator[str]:
+    """A lone class among functions, or the reverse, keeps its own tables."""
+    usual = Counter(map(inspect.isclass, family.values())).most_common()[0][0]
+    sharing = {name: one for name, one in family.items() if inspect.isclass(one) == usual}
     for name, public in family.items():
+        own = {} if is_shared and name in sharing else {name: public}
         yield from (f"## `{name}`", *summary(name, public))
-        if not is_shared:
-            yield from tables({name: public}, "Parameters")
-            yield from tables({name: public}, "Attributes")
-        yield from details(public)
-        if not is_shared:
-            yield from methods({name: public})
-    if is_shared:
-        for title in ("Parameters", "Attributes", "Methods"):
-            if parts := list(methods(family) if title == "Methods" else tables(family, title)):
-                yield from (f"## {title}", *parts)
+        yield from (*tables(own, "Parameters"), *tables(own, "Attributes"))
+        yield from (*details(public), *methods(own))
+    for title in ("Parameters", "Attributes", "Methods") * is_shared:
+        if parts := list(methods(sharing) if title == "Methods" else tables(sharing, title)):
+            yield from (f"## {title}", *parts)
 
 
 def links(guides: str, folder: str) -> str:
