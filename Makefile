@@ -11,7 +11,7 @@ demo: .venv/.core
 docs: .venv/.dev
 	$(BIN)/python docs/make_api.py
 	$(BIN)/python docs/make_commands.py
-	$(BIN)/zensical build --clean
+	$(BIN)/python docs/make_site.py
 
 # Redraws docs/pictures.
 examples: .venv/.dev

@@ -2,19 +2,7 @@
 site_name: Fernwood
 site_description: Trees, forests, boosting, object detectors and RANSAC that train fast on a CPU
 strict: true
-
-# The root is the repository's, so that one relative link works both here and on a git host.
-docs_dir: .
-exclude_docs: |
-  /*
-  !/docs/
-  !/examples/
-  !/README.md
-  !/CHANGELOG.md
-  !/CONTRIBUTING.md
-  !/LICENSE
-  /docs/*.py
-  __pycache__/
+docs_dir: pages  # where docs/make_site.py copies the files that are named below
 
 theme:
   font: false  # or it is fetched from another host

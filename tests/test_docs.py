@@ -3,13 +3,11 @@
 import doctest
 import importlib
 import re
-import shutil
-import subprocess
-import sys
 from pathlib import Path
 
 import make_api
 import make_commands
+import make_site
 import pytest
 
 ROOT = Path(__file__).parents[1]
@@ -78,12 +76,7 @@ def test_every_page_is_in_the_menu_and_the_contents():
 
 
 def test_the_site_builds_and_needs_no_other_host(tmp_path):
-    for name in ("docs", "examples"):
-        shutil.copytree(ROOT / name, tmp_path / name)
-    for path in (*ROOT.glob("*.md"), ROOT / "LICENSE", ROOT / "mkdocs.yml"):
-        shutil.copy(path, tmp_path)
-    subprocess.run([sys.executable, "-m", "zensical", "build"], cwd=tmp_path, check=True)
-
+    make_site.build(tmp_path / "site")
     built = sorted(set(tmp_path.glob("site/**/*.html")) - {tmp_path / "site" / "404.html"})
     assert len(built) == len(PAGES)
     for page in built:
