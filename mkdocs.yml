@@ -12,11 +12,6 @@ theme:
     - navigation.sections
     - navigation.tabs
     - search.highlight
-  palette:
-    - media: "(prefers-color-scheme: light)"
-      scheme: default
-    - media: "(prefers-color-scheme: dark)"
-      scheme: slate
 extra_css: [docs/theme/site.css]
 extra:
   polyfills: [docs/theme/iframe-worker.js]  # under any other name, one is fetched from a CDN too

@@ -136,7 +136,7 @@ def call(name: str, public: Any) -> str:
         if one.kind is one.KEYWORD_ONLY and inspect.isclass(public):
             words.append("...")
             break
-        if one.kind is one.KEYWORD_ONLY and "*" not in words:
+        if one.kind is one.KEYWORD_ONLY and not any(word[0] == "*" for word in words):
             words.append("*")
         if one.name != "self":
             bare = str(one.replace(annotation=one.empty, default=one.empty))

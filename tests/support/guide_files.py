@@ -50,7 +50,8 @@ def _write_tables(folder):
     table["patient"] = table["patient_nbr"] = row // 2
     table["diag_1"] = table["diag_2"] = table["diag_3"] = row % 7
     table["discharge_disposition_id"] = row % 3
-    table["sold"] = table["income"] = table["readmitted"] = np.where(table["age"] > 50, "yes", "no")
+    is_yes = (table["age"] > 50) ^ (row % 11 == 0)  # with some noise, boosting stops early
+    table["sold"] = table["income"] = table["readmitted"] = np.where(is_yes, "yes", "no")
     for name in ("sales", "last-month", "new", "train", "test", "visits"):
         table.to_csv(folder / f"{name}.csv", index=False)
     orders = table[["age", "diag_1", "diag_2", "sold"]].assign(order_id=row)
