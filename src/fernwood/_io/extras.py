@@ -15,7 +15,7 @@ def needing(extra: str) -> Iterator[None]:
         yield
     except ModuleNotFoundError as error:
         # Fernwood is on no index, so the hint must not ask one for a package of that name.
-        packages = " ".join(f'"{package}"' for package in _requirements(extra) or [error.name])
+        packages = " ".join(f'"{package}"' for package in _requirements(extra) or [str(error.name)])
         raise MissingExtraError(
             f"This needs {error.name}, of the extra '{extra}'; "
             f"install it with: pip install {packages}"

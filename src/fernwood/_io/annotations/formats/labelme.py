@@ -31,6 +31,8 @@ def read_labelme(content: Any, path: Path, images: Path | None) -> Iterator[Anno
 
 def _shape(shape: Any, ann: Annotation) -> tuple[Annotation, Any]:
     """Its bounding box, and its group."""
+    if shape["label"] is None:
+        raise ValueError(f"{ann.place} has no label; give it one, or delete it.")
     kind, label = shape.get("shape_type") or "polygon", str(shape["label"]).strip()
     ann = ann._replace(is_ignored=True) if label == "__ignore__" else ann._replace(label=label)
     if kind in _WITHOUT_AREA:
