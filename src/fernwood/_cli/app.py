@@ -9,7 +9,6 @@ import sys
 import warnings
 from collections import Counter
 from collections.abc import Callable
-from importlib import import_module
 from typing import Annotated, Any, cast
 
 import typer
@@ -48,16 +47,6 @@ class _Command(TyperCommand):
             if count > 1 and not (option.multiple or option.is_flag):
                 raise ValueError(f"{option.opts[0]} takes one value, but is given {count} times.")
         return super().parse_args(ctx, args)
-
-    def invoke(self, ctx: Any) -> Any:
-        # Numba imports SciPy to check its version, though most commands never use it.
-        if "scipy" not in sys.modules:
-            sys.modules["scipy"] = cast(Any, None)  # which makes its import fail
-            try:
-                import_module("numba")
-            finally:
-                del sys.modules["scipy"]
-        return super().invoke(ctx)
 
 
 def _with_option_groups(command: Callable[..., None]) -> Callable[..., None]:

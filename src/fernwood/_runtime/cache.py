@@ -16,19 +16,19 @@ import shutil
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import llvmlite
-import numba
-from numba.core.caching import NullCache
-from numba.core.compiler import CompileResult
-from numba.core.registry import cpu_target
-from numba.core.serialize import dumps
+import llvmlite.binding as llvm
+
+from .machine_code import MachineCode
 
 PACKAGE = Path(__file__).parents[1]
 UNUSED_DAYS = 30
 _CHECKSUM_SIZE = 32
+_NUMBA_SETTINGS = {"BOUNDSCHECK": "0", "OPT": "3", "ENABLE_AVX": "1"}
 
 # `fernwood compile` sets this, so that code for this very processor replaces any that merely runs.
 only_native = False
@@ -43,7 +43,13 @@ class Processor(NamedTuple):
 
     @classmethod
     def here(cls) -> "Processor":
-        return cls(*cpu_target.target_context.codegen().magic_tuple())
+        """This one, or the one that Numba is told to compile for."""
+        name = os.environ.get("NUMBA_CPU_NAME", llvm.get_host_cpu_name())
+        features = ""
+        if name.lower() != "generic":
+            with contextlib.suppress(RuntimeError):  # LLVM cannot list them on every system
+                features = llvm.get_host_cpu_features().flatten()
+        return cls(llvm.get_process_triple(), name, os.environ.get("NUMBA_CPU_FEATURES", features))
 
     @property
     def folder_name(self) -> str:
@@ -56,62 +62,54 @@ class Processor(NamedTuple):
         return self.triple == other.triple and is_covered
 
 
-class KernelCache(NullCache):
-    """One kernel's files, each named by the argument types that it was compiled for.
-
-    Numba numbers them in an index instead, which two processes that compile at once can leave
-    pointing at code for other types. It also runs whatever a damaged file holds.
-    """
-
-    def __init__(self, function: Any) -> None:
-        self._function = function
-
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        for folder in folders_to_read():
-            try:
-                stored = (folder / self._file_name(signature)).read_bytes()
-            except OSError:
-                continue
+def load(function: Callable[..., Any], signature: str) -> MachineCode | None:
+    """A damaged file counts as missing."""
+    for folder in folders_to_read():
+        with contextlib.suppress(OSError):
+            stored = (folder / _file_name(function, signature)).read_bytes()
             checksum, pickled = stored[:_CHECKSUM_SIZE], stored[_CHECKSUM_SIZE:]
-            if hashlib.sha256(pickled).digest() != checksum:
-                continue
-            stored_signature, code = pickle.loads(pickled)
-            if stored_signature == signature:
-                # Numba always refreshes, which imports all of it and scipy.linalg. Only code
-                # that calls its allocator needs that.
-                if b"NRT_" in pickled:
-                    context.refresh()
-                return CompileResult._rebuild(context, *code)
-        return None
+            if hashlib.sha256(pickled).digest() == checksum:
+                stored_signature, code = pickle.loads(pickled)
+                if stored_signature == signature:
+                    return code
+    return None
 
-    def save_overload(self, signature: Any, compiled: Any) -> None:
-        if (folder := folder_to_write()) and not compiled.library.has_dynamic_globals:
-            pickled = dumps((signature, compiled._reduce()))
-            with contextlib.suppress(OSError):  # a full disk costs only the next process's time
-                path = folder / self._file_name(signature)
-                _write(path, hashlib.sha256(pickled).digest() + pickled)
 
-    def _file_name(self, signature: Any) -> str:
-        function = self._function
-        digest = _digest(repr(signature).encode() + function.__code__.co_code)
-        return f"{function.__module__.removeprefix('fernwood.')}.{function.__name__}.{digest}.nbc"
+def save(function: Callable[..., Any], signature: str, code: MachineCode) -> None:
+    if folder := folder_to_write():
+        pickled = pickle.dumps((signature, code))
+        with contextlib.suppress(OSError):  # a full disk costs only the next process's time
+            path = folder / _file_name(function, signature)
+            _write(path, hashlib.sha256(pickled).digest() + pickled)
+
+
+def _file_name(function: Callable[..., Any], signature: str) -> str:
+    """Each signature has its own, so processes that compile at once share no index."""
+    digest = _digest(signature.encode() + function.__code__.co_code)
+    return f"{function.__module__.removeprefix('fernwood.')}.{function.__name__}.{digest}.nbc"
 
 
 @functools.cache
 def version_name() -> str:
-    """A folder's name that follows the kernels' sources and the compiler.
+    """A folder's name that follows the kernels' sources, Python, LLVM and Numba's settings.
 
     Numba's own cache misses a change to a callee in another file, even across an upgrade.
     """
-    compiler = sys.implementation.cache_tag, numba.__version__, llvmlite.__version__
-    settings = bool(numba.config.BOUNDSCHECK), int(numba.config.OPT)
-    sources = sorted([*PACKAGE.glob("_runtime/*.py"), *PACKAGE.glob("_engine/**/*.py")])
-    text = b"".join([repr((compiler, settings)).encode(), *map(Path.read_bytes, sources)])
+    versions = sys.implementation.cache_tag, object.__basicsize__, llvmlite.__version__
+    settings = [os.environ.get(f"NUMBA_{name}", usual) for name, usual in _NUMBA_SETTINGS.items()]
+    sources = sorted(
+        f"{folder}/{name}"  # a Path for each would take longer than all the rest
+        for package in ("_runtime", "_engine")
+        for folder, _, names in os.walk(PACKAGE / package)
+        for name in names
+        if name.endswith(".py")
+    )
+    text = b"".join([repr((versions, settings)).encode(), *map(_read, sources)])
     return f"kernels-{_digest(text)}"
 
 
 def user_roots() -> list[Path]:
-    if chosen := os.environ.get("FERNWOOD_CACHE_DIR") or numba.config.CACHE_DIR:
+    if chosen := os.environ.get("FERNWOOD_CACHE_DIR") or os.environ.get("NUMBA_CACHE_DIR"):
         return [Path(chosen).absolute()]
     home_cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111
     return [Path(home_cache, "fernwood").absolute(), PACKAGE / "__pycache__"]
@@ -154,6 +152,11 @@ def _remove_unused_versions(root: Path) -> None:
             is_unused = time.time() - version.stat().st_mtime > UNUSED_DAYS * 86_400
             if is_unused and version.name != version_name():
                 shutil.rmtree(version)
+
+
+def _read(path: str) -> bytes:
+    with open(path, "rb", buffering=0) as file:  # noqa: PTH123
+        return file.read()
 
 
 def _write(path: Path, data: bytes) -> None:

@@ -11,16 +11,16 @@ from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
-from numba import types
-from numba.extending import intrinsic
 
-from .kernels import inline
+from .kernels import Intrinsic, inline
 from .threads import _pool
 
 # A *board* has a cache line for the job's number, and one for each task's last claim and last end.
 _JOB, _IS_OVER = range(2)
 _CLAIMED, _ENDED = range(2)
 _MOST_SPINS = 1_000_000  # about a millisecond
+_read: Any = Intrinsic("control", "atomic_read")
+_raise_to: Any = Intrinsic("control", "atomic_maximum")
 
 
 def new_board(n_threads: int) -> np.ndarray:
@@ -43,30 +43,6 @@ def helping(board: np.ndarray, serve: Callable[[int], None]) -> Iterator[None]:
     finally:
         board[0, _IS_OVER] = True
         wait(helpers)
-
-
-def _at(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    line = context.make_array(signature.args[0])(context, builder, arguments[0])
-    return builder.gep(line.data, [arguments[1]])
-
-
-@intrinsic
-def _read(_: Any, line: Any, index: Any) -> Any:
-    def build(context: Any, builder: Any, *call: Any) -> Any:
-        kind = context.get_value_type(types.int64)
-        return builder.load_atomic(_at(context, builder, *call), "acquire", 8, typ=kind)
-
-    return types.int64(line, types.intp), build
-
-
-@intrinsic
-def _raise_to(_: Any, line: Any, index: Any, value: Any) -> Any:
-    """An atomic maximum. Returns the value before."""
-
-    def build(context: Any, builder: Any, *call: Any) -> Any:
-        return builder.atomic_rmw("max", _at(context, builder, *call), call[1][2], "acq_rel")
-
-    return types.int64(line, types.intp, types.int64), build
 
 
 @inline

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._runtime.kernels import read_only, specialized
+from ..._runtime.kernels import read_only
 from ..._runtime.threads import checkpoint, run_all
 from ..arrays import starts_of
 from ..detection.nms import merge_boxes
@@ -66,7 +66,6 @@ class Scanner:
             side * -(-3 * w // side) for side, w in zip(_TILE, self.cascade.window, strict=True)
         ]
         self._spare: dict[int, list[tuple[Any, Tiling, ScanBuffers]]] = {1: [], 2: []}
-        self._scan_bands: Any = None
 
     def proposals(
         self,
@@ -150,11 +149,10 @@ class Scanner:
                 resampler=new_resampler(planes.shape[2], work.tile.pixels.shape[2])
             )
         arguments = tests, self._stages, tiling, planes, job.bands, work
-        self._scan_bands = self._scan_bands or specialized(scan_bands, *arguments)
         work.cursor[:], found = 0, []
         while work.cursor[0] < len(job.bands):
             checkpoint()
-            if count := self._scan_bands(*arguments):
+            if count := scan_bands(*arguments):
                 found.append(work.hits[:count].copy())
         self._spare[job.step].append((tests, tiling, work))
         return found

@@ -161,5 +161,5 @@ class RansacRun:
         return limit, limit * self.options.score_function.cutoff**2
 
     def _call(self, step: Any, *arguments: Any) -> Any:
-        function = step.py_func if self.is_python else step
+        function = step.function if self.is_python else step
         return function(self.problem, self.workspace, self.models, *arguments)

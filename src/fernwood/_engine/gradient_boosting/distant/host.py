@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...._runtime.kernels import kernel, specialized
+from ...._runtime.kernels import kernel
 from ...._runtime.team import helping
 from .. import jobs
 from ..binning import Feature, bins_of
@@ -103,9 +103,6 @@ class _HostedBooster:
             space.order["first_row"] = first_row
             first = self._lanes[0] if self._lanes else space
             self._lanes.append(space._replace(derivatives=first.derivatives))
-        self._run = specialized(_run, space, 0)
-        empty = np.empty(0, REQUEST), self._first_bins, self._histograms(0)
-        self._build = specialized(_build, space, *empty)
 
     def scores(self, rows: np.ndarray) -> np.ndarray:
         return self._lanes[0].data.scores[:, rows]
@@ -120,7 +117,7 @@ class _HostedBooster:
         """Returns the sizes of the derivatives, block by block."""
         space = self._lanes[0]
         space.order["parameter"] = parameter
-        _with_help(space, self._run, jobs.DERIVE)
+        _with_help(space, _run, jobs.DERIVE)
         return space.sizes[:, : -(-len(space.data.y) // BLOCK)]
 
     def plant(self, orders: np.ndarray) -> np.ndarray:
@@ -129,7 +126,7 @@ class _HostedBooster:
         for space, order in zip(self._lanes, orders, strict=False):
             for name in ("round", "score", "gradient_scale", "hessian_scale"):
                 space.order[name] = order[name]
-            _with_help(space, self._run, jobs.QUANTIZE)
+            _with_help(space, _run, jobs.QUANTIZE)
             counts.append(np.diff(space.spans[:, 0, :2]).sum())
         return np.array(counts)
 
@@ -141,7 +138,7 @@ class _HostedBooster:
         for space, size in zip(self._lanes, sizes, strict=False):
             if size:
                 own, first = requests[first : first + size], first + size
-                n_built += _with_help(space, self._build, own, self._first_bins, built[n_built:])
+                n_built += _with_help(space, _build, own, self._first_bins, built[n_built:])
         return built
 
     def sum_leaves(self, leaves: list[np.ndarray]) -> np.ndarray:
@@ -151,7 +148,7 @@ class _HostedBooster:
             space.order["n_nodes"] = end = own.max() + 1
             space.nodes["left"][:end] = 1
             space.nodes["left"][own] = 0
-            _with_help(space, self._run, jobs.SUM_LEAVES)
+            _with_help(space, _run, jobs.SUM_LEAVES)
             sums.append(space.leaf_sums[:, own].sum(axis=0))
         return np.concatenate(sums)
 
@@ -168,7 +165,7 @@ class _HostedBooster:
     def update(self, leaves: list[np.ndarray], values: list[np.ndarray]) -> None:
         for space, own, added in zip(self._lanes, leaves, values, strict=False):
             space.values[own] = added
-            _with_help(space, self._run, jobs.UPDATE)
+            _with_help(space, _run, jobs.UPDATE)
 
     def _histograms(self, count: int) -> np.ndarray:
         return np.zeros((count, 3, self._plan.n_bins), np.int32)

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from ...._runtime.kernels import kernel, signed, specialized
+from ...._runtime.kernels import kernel, signed
 from ...._runtime.threads import checkpoint
 from ...trees.grow.growing_tree import pop_best
 from .. import grower
@@ -169,8 +169,6 @@ class _Lane:
 
     def __init__(self, space: Workspace) -> None:
         self.space, space.order["is_built"] = space, True
-        self._advance = specialized(_advance, space, 0, 0, space.histograms)
-        self._request = specialized(_request, space, np.empty(0, bool), np.empty(0, REQUEST), 0.0)
         self._is_asked = np.zeros(len(space.nodes), bool)
         self._built: dict[int, np.ndarray] = {}
         self._best = self._seed = -1
@@ -186,7 +184,7 @@ class _Lane:
             requests["n_built"] = 1
             return requests
         requests = np.empty(min(most, len(self.space.nodes)), REQUEST)
-        return requests[: self._request(self.space, self._is_asked, requests, _SHARE_AHEAD)]
+        return requests[: _request(self.space, self._is_asked, requests, _SHARE_AHEAD)]
 
     def advance(self, requests: np.ndarray, built: np.ndarray) -> int:
         """Grow as far as these histograms allow. Returns how many were its own."""
@@ -195,7 +193,7 @@ class _Lane:
             self._built[left // 2 if left else _ROOT] = built[first : first + n_built].copy()
             first += n_built
         while (best := self._best) in self._built:
-            self._best = self._advance(self.space, best, self._seed, self._built.pop(best))
+            self._best = _advance(self.space, best, self._seed, self._built.pop(best))
         return first
 
     def leaves(self) -> np.ndarray:

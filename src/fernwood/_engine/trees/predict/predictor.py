@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from ...._runtime.kernels import read_only, specialized
+from ...._runtime.kernels import read_only
 from ...._runtime.threads import checkpoint, run_all, thread_count
 from ...ranks import Matrix
 from ..leaves import Votes
@@ -51,7 +51,7 @@ class Predictor:
         self.packed, self.mapper = pack(trees, votes_of, width, n_categories, n_threads)
         self.trees, self.width, self.n_trees = trees, width, len(trees)
         self._n_columns = len(n_categories)
-        self._spare: list[tuple[Callable[..., None], RowWorkspace]] = []  # taken while in use
+        self._spare: list[RowWorkspace] = []  # taken while in use
         self.has_whole_votes = len(self.packed.votes) == width  # every leaf is pure
         search_steps = np.log2(4.0 * self.mapper.sizes).sum()
         self._bins_pay = (
@@ -120,12 +120,11 @@ class Predictor:
     def _totals_of_row(self, X: np.ndarray) -> np.ndarray:
         totals = np.zeros((1, self.width))
         try:
-            add, own = self._spare.pop()
+            own = self._spare.pop()
         except IndexError:
             own = RowWorkspace.allocate(self.mapper, self.n_trees)
-            add = specialized(add_votes_of_row, self.packed, self.mapper, X, own, totals)
-        add(self.packed, self.mapper, X, own, totals)
-        self._spare.append((add, own))
+        add_votes_of_row(self.packed, self.mapper, X, own, totals)
+        self._spare.append(own)
         return totals
 
     def _rows_of(self, X: Matrix) -> Rows:

@@ -1,7 +1,7 @@
 """Short cuts through Numba's compiler, which cut the wait for a kernel to a fraction.
 
 They override private steps of Numba's. If one is missing, importing this module fails, and
-`kernels` uses Numba's own compiler.
+`options` uses Numba's own compiler.
 """
 
 import gc
@@ -32,27 +32,34 @@ def overriding(cls: Class) -> Class:
 
 
 @overriding
-class HelperLibrary(JITCodeLibrary):
-    """Keeps a helper as LLVM code. Numba would link, optimise and assemble it for each caller."""
+class Library(JITCodeLibrary):
+    """Keeps a function as LLVM code. Numba would assemble it, even if only kernels call it."""
 
     def _optimize_functions(self, module: Any) -> None:
         pass
 
-    def finalize(self) -> None:
+    def _finalize_final_module(self) -> None:
+        self._finalize_dynamic_globals()
+        self._verify_declare_only_symbols()
         self._finalized = True
 
     @property
     def codegen(self) -> Any:
-        # Numba would write to a variable in the assembled helper, which does not exist.
+        # Numba would write to a variable in the assembled function, which does not exist.
         return SimpleNamespace(set_env=lambda name, environment: None)
 
 
 @overriding
-class KernelLibrary(JITCodeLibrary):
-    """Optimises once. Numba's two earlier rounds serve reference counting, which kernels lack."""
+class HelperLibrary(Library):
+    """Numba would link and optimise a helper for each caller."""
 
-    def _optimize_functions(self, module: Any) -> None:
-        pass
+    def finalize(self) -> None:
+        self._finalized = True
+
+
+@overriding
+class KernelLibrary(Library):
+    """Optimises once. Numba's two earlier rounds serve reference counting, which kernels lack."""
 
     def finalize(self) -> None:
         callees = self._linking_libraries
@@ -173,7 +180,6 @@ class HelperCompiler(Compiler):
         library_class = KernelLibrary if isinstance(self, KernelCompiler) else HelperLibrary
         state = self.state
         state.library = library_class(state.targetctx.codegen(), state.func_id.func_qualname)
-        state.library.enable_object_caching()
         pipeline = PassManager("nopython")
         for step in _PASSES:
             pipeline.add_pass(step)
