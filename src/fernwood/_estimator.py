@@ -3,7 +3,7 @@
 from typing import Any, ClassVar, Generic, Self, TypeVar, overload
 
 from ._io.state import restore_parameters, state_of
-from ._models.base import Model, full_name
+from ._models.model import Model, full_name
 from ._parameters import Rule
 
 M = TypeVar("M", bound=Model)

@@ -13,7 +13,7 @@ from ._estimator import Estimator, model_of
 from ._io.model_file import read_state, write_state
 from ._io.opencv_xml import is_xml, read_cascade
 from ._io.state import DAMAGE, NewerFormatError, is_our_complaint
-from ._models.base import Model
+from ._models.model import Model
 from ._settings import Settings
 
 # Each table estimator's `_model_class`, by the start of its name. Asking the estimator itself would

@@ -11,7 +11,7 @@ from typer import Argument, Option
 import fernwood as fw
 
 if TYPE_CHECKING:
-    from .._models.base import Kind
+    from .._models.model import Kind
 
 _USES: "dict[Kind, str]" = {
     "table": "a model for tables; use fernwood predict",

@@ -12,7 +12,8 @@ from .._data.member_input import as_members_take_it, select
 from .._engine.arrays import require, widened
 from .._parameters import check_value, one_of
 from .._runtime.threads import on_one_thread, run_all, thread_count
-from .base import NoTreeEnsembleError, TableModel, full_name
+from .base import NoTreeEnsembleError, TableModel
+from .model import full_name
 from .tree_ensemble import VOTE_SCALE, Averaging, TreeEnsemble
 
 VOTING = one_of(["average", "majority"])

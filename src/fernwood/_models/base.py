@@ -1,9 +1,9 @@
-"""The interface of a learned model, and the parts of it for models of images and of tables."""
+"""The interface of a learned model of tables."""
 
 import copy
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, Self, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self, TypeVar
 
 import numpy as np
 
@@ -19,58 +19,13 @@ from .decision import Decision, usual_positive
 from .fingerprint import Fingerprint
 from .held_out import HeldOut
 from .links import Link, log_softmax
+from .model import Model
 
 if TYPE_CHECKING:
     from .tree_ensemble import TreeEnsemble
 
 T = TypeVar("T")
-# What a model is used for, which decides the data that it is given and how it is scored.
-Kind = Literal[
-    "table", "detector", "segmenter", "keypoints", "image classifier", "sequence classifier"
-]
 _SHAPING = ("voting", "prior", "class_prior")  # of `parameters`, those that move probabilities
-
-
-class Model:
-    """All that an estimator learns. It is replaced by the next fit, and never changed."""
-
-    kind: ClassVar[Kind]
-    noun: ClassVar[str] = "model"  # for messages
-
-    def sizes(self) -> dict[str, int]:
-        """Counts of its parts, such as `n_trees`."""
-        raise NotImplementedError
-
-    def describe(self) -> "Description":
-        """Of every kind but a model of tables, whose description also needs its estimator."""
-        raise NotImplementedError
-
-    def to_state(self) -> dict[str, Any]:
-        """Plain values and arrays. Their keys are the file format."""
-        raise NotImplementedError
-
-    @classmethod
-    def from_state(cls, state: dict[str, Any]) -> Self:
-        """The state may be damaged: raises ValueError unless all that kernels rely on holds."""
-        raise NotImplementedError
-
-    def check_loaded(self, parameters: Mapping[str, Any]) -> None:
-        """Raise ValueError if a model from a file passes a limit in its estimator's parameters."""
-
-
-class Description(NamedTuple):
-    """What `fw.describe` says of a model, after its class and parameters."""
-
-    facts: dict[str, Any]  # plain values, its sizes among them
-    rows: Sequence[tuple[str, str]] = ()  # for people: a title and a text
-    targets: Sequence[str] = ()
-    classes: Sequence[list[Any]] = ()
-
-
-class ImageModel(Model):
-    """A model that predicts from a user's arrays or image files."""
-
-    noun = "model of images"
 
 
 class NoTreeEnsembleError(ValueError):
@@ -346,8 +301,3 @@ def class_number(classes: np.ndarray, label: Any, role: str = "The positive clas
             return known.index(spelled(label))
     listed = ", ".join(map(repr, labels[:10])) + ", ..." * (len(labels) > 10)
     raise ValueError(f"{role} must be one of {listed}; got {label!r}.")
-
-
-def full_name(estimator: Any) -> str:
-    """Such as "sklearn's RandomForestClassifier", since Fernwood has one of that name too."""
-    return f"{type(estimator).__module__.partition('.')[0]}'s {type(estimator).__name__}"

@@ -28,8 +28,9 @@ from .._engine.trees.tree import Tree
 from .._parameters import check_parameters
 from .._runtime.threads import checkpoint, on_one_thread
 from ..flavors import Flavor, Reweight
-from .base import NoTreeEnsembleError, TableModel, full_name
+from .base import NoTreeEnsembleError, TableModel
 from .links import Link, best_classes, decision_values, log_softmax, softmax
+from .model import full_name
 from .tree_ensemble import TreeEnsemble
 
 _WIDEST = 2000  # a block has about 1,000 rows or more, however many classes or members there are

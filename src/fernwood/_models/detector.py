@@ -22,8 +22,8 @@ from .._engine.detection.search import (
 from .._engine.detection.second_stage.refiner import SecondStage
 from .._engine.detection.shapes import MOST_WINDOWS
 from .._text import shorten
-from .base import Description, ImageModel
 from .detections import Detections
+from .model import Description, ImageModel
 
 UNNAMED = "object"  # the class of boxes that have no label
 _MOST_ANGLES = 360

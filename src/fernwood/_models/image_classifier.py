@@ -16,7 +16,7 @@ from .._engine.imaging.pyramids import N_COARSE, pyramid_blocks
 from .._engine.stacking.similarity import side_by_side
 from .._runtime.progress import progress
 from .._runtime.threads import checkpoint, run_all
-from .base import Description
+from .model import Description
 from .stacked import StackedModel
 
 SHORTEST_SIDE, LONGEST_SIDE = 16, 512

@@ -17,7 +17,7 @@ from .._engine.keypoints.pyramid import LEVEL_RATIO, PATCH, REACH, smoothed
 from .._parameters import number
 from .._runtime.threads import run_all
 from ..ransac._arguments import lens_of
-from .base import Description, ImageModel
+from .model import Description, ImageModel
 
 MOST_FERNS, MOST_TESTS, MOST_KEYPOINTS = 256, 14, 10_000
 _PATCHES_PER_JOB = 2048

@@ -24,7 +24,7 @@ from .._io.images import disk_arrays
 from .._parameters import Rule, number
 from .._text import counted
 from .._warnings import warn
-from .base import Description, ImageModel
+from .model import Description, ImageModel
 
 # Ratios of an image's mean depth to that of training, or their inverses.
 _FAR = 8  # draws a warning

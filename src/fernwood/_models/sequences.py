@@ -12,7 +12,7 @@ from .._engine.sequences.batch import Sequences
 from .._engine.sequences.features import SequenceFeatures
 from .._runtime.threads import run_all
 from .._text import counted
-from .base import Description
+from .model import Description
 from .stacked import StackedModel
 
 

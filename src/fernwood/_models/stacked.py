@@ -12,8 +12,8 @@ from .._engine.stacking.forest import MOST_TREES, N_FOLDS
 from .._engine.stacking.stack import MOST_CLASSES, Stack
 from .._parameters import NONE, instance, one_of, whole
 from .._text import format_cell
-from .base import Description, Model
 from .links import softmax
+from .model import Description, Model
 
 STACK_RULES = {
     "n_estimators": whole(N_FOLDS, MOST_TREES),

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from .._estimator import model_of
-from .._models.base import Description, TableModel
+from .._models.base import TableModel
+from .._models.model import Description
 from .._text import Report, counted, format_cell, format_table, printable
 from .rules import rules_of
 

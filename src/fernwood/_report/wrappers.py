@@ -19,8 +19,9 @@ from .._data.schema import Schema
 from .._data.targets import Targets, target_matrix, target_names
 from .._estimator import Estimator, change_model, model_of
 from .._io.columns import positions_in
-from .._models.base import TableModel, class_number, full_name
+from .._models.base import TableModel, class_number
 from .._models.decision import Decision
+from .._models.model import full_name
 from .._models.stacked import StackedModel
 
 _NO_TABLE = Schema(None, ["number"], [[]])

@@ -117,10 +117,11 @@ def user_roots() -> list[Path]:
 
 @functools.cache
 def folders_to_read() -> list[Path]:
-    """Those for this processor, and then those for others whose instructions it has."""
+    """Those for this processor, then those for others whose instructions it has, newest first."""
     here = Processor.here()
     versions = [root / version_name() for root in [*user_roots(), PACKAGE / "_prebuilt"]]
     folders = [version / here.folder_name for version in versions]
+    others = []
     for version in versions:
         with contextlib.suppress(OSError):
             os.utime(version)  # marks it as in use
@@ -128,8 +129,8 @@ def folders_to_read() -> list[Path]:
             for note in [] if only_native else sorted(version.glob("*/processor.json")):
                 other = Processor(*json.loads(note.read_bytes()))
                 if other != here and here.runs_code_for(other):
-                    folders.append(version / other.folder_name)
-    return folders
+                    others.append((-other.features.count("+"), version / other.folder_name))
+    return folders + [folder for _, folder in sorted(others)]
 
 
 @functools.cache

@@ -1,17 +1,21 @@
 """The one thread pool. Kernels are serial and release the GIL; this runs several at a time."""
 
 import functools
+import math
 import os
+import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import Any, TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _MOST_THREADS = 1024
+_CGROUP = Path("/sys/fs/cgroup")
 _this_thread = threading.local()
 
 
@@ -26,9 +30,18 @@ if hasattr(os, "register_at_fork"):
 
 @functools.cache
 def _usable_cores() -> int:
-    from joblib import cpu_count  # knows about affinity masks and containers
+    """Within the affinity mask and a container's quota. joblib knows, but is slow to import."""
+    if sys.platform != "linux":
+        from joblib import cpu_count
 
-    return cpu_count()
+        return cpu_count()
+    n_cores = len(os.sched_getaffinity(0))
+    for names in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):  # v2 and v1
+        with suppress(OSError, ValueError):  # "max" is no quota, and nor is -1
+            quota, period = map(int, " ".join((_CGROUP / n).read_text() for n in names).split())
+            if quota > 0 and period > 0:
+                return min(n_cores, math.ceil(quota / period))
+    return n_cores
 
 
 def thread_count(n_jobs: int | None) -> int:

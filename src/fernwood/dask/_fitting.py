@@ -23,9 +23,10 @@ from .._data.training_set import TrainingSet
 from .._engine.arrays import require
 from .._engine.trees.tree import Tree
 from .._estimator import change_model, model_of
-from .._models.base import TableModel, full_name
+from .._models.base import TableModel
 from .._models.decision import Decision, usual_positive
 from .._models.ferns import FernsModel
+from .._models.model import full_name
 from .._parameters import check_parameters, whole
 from .._warnings import warn
 from ..tabular.ferns import FernsPlan, RandomFernsClassifier, fit_ferns, fit_ferns_on_shards

@@ -13,8 +13,8 @@ from .._engine.arrays import require
 from .._io import ubjson
 from .._io.filesystem import decode
 from .._io.state import DAMAGE, is_our_complaint
-from .._models.base import full_name
 from .._models.converted import ConvertedModel
+from .._models.model import full_name
 from .._parameters import estimator
 from ._decisions import TableClassifierMixin
 from ._importers import lightgbm, scikit_learn, xgboost

@@ -20,6 +20,7 @@ _SIZES = _INT64.as_pointer()
 _ARRAY = ir.LiteralStructType([*_HEADER, _OBJECT, _INT32, _SIZES, _SIZES, _OBJECT, _OBJECT, _INT32])
 _TYPE, _DATA, _NDIM, _SHAPE, _STRIDES, _BASE, _DTYPE, _FLAGS = range(1, 9)
 _C_CONTIGUOUS, _F_CONTIGUOUS, _WRITEABLE = 0x1, 0x2, 0x400
+_ORDERS = {"C": _C_CONTIGUOUS, "F": _F_CONTIGUOUS, "A": 0}
 _NOT_IMPLEMENTED, _RAISE, _FIRST_TYPE = range(3)
 _EQUAL = 2  # Py_EQ
 
@@ -89,10 +90,7 @@ class Entry:
         self._require_equal(is_same, _INT32(1))
         self._require_equal(self._field(value, _NDIM), _INT32(kind.ndim))
         tested = _WRITEABLE | _C_CONTIGUOUS | _F_CONTIGUOUS * (kind.layout != "C")
-        wanted = (
-            _WRITEABLE * kind.mutable
-            | {"C": _C_CONTIGUOUS, "F": _F_CONTIGUOUS, "A": 0}[kind.layout]
-        )
+        wanted = _WRITEABLE * kind.mutable | _ORDERS[kind.layout]
         flags = builder.and_(self._field(value, _FLAGS), _INT32(tested))
         self._require_equal(flags, _INT32(wanted))
 
