@@ -21,7 +21,7 @@ OF_IMAGES = sorted({*SAVED.glob("*.fw")} - {*OF_TABLES})
 OF_TABLES += sorted(SAVED.with_name("v2").glob("*GradientBoosting*.fw"))
 
 SUM_WITH_A_KERNEL = """
-import numpy as np
+import sys, numpy as np
 from fernwood._runtime.kernels import kernel
 
 @kernel
@@ -30,7 +30,7 @@ def ends(array):
 
 kinds = ["i2", "f4", "i8", "f8"]
 print([float(ends(np.array([1, 2], kind))) for kind in np.random.permutation(kinds)])
-print(len(ends.stats.cache_misses))
+print("numba" in sys.modules)
 """
 
 DIE_WHILE_SAVING = """
@@ -95,7 +95,7 @@ def test_four_processes_fill_a_cold_cache_at_once(tmp_path):
 
     with ThreadPoolExecutor(4) as threads:
         assert {sums for sums, _ in threads.map(run, range(4))} == {str([3.0] * 4)}
-    assert run() == [str([3.0] * 4), "0"]
+    assert run() == [str([3.0] * 4), "False"]
 
 
 def test_a_kill_while_saving_leaves_the_old_file_whole(tmp_path):

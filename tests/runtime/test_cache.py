@@ -6,6 +6,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from numba.core import event
+from numba.core.registry import cpu_target
 
 from fernwood._runtime import cache, kernels
 
@@ -28,8 +30,11 @@ def first_of(array):
 
 def n_compiled():
     first = kernels.kernel(first_of)
-    assert (first(np.array([7])), first(np.array([0.5]))) == (7, 0.5)
-    return len(first.stats.cache_misses)
+    with event.install_recorder("numba:compile") as recorded:
+        assert (first(np.array([7])), first(np.array([0.5]))) == (7, 0.5)
+    return sum(
+        one.is_start and one.data["dispatcher"].py_func is first_of for _, one in recorded.buffer
+    )
 
 
 def test_the_folder_follows_the_sources():
@@ -112,6 +117,20 @@ def test_compiling_on_purpose_replaces_code_for_an_older_processor(monkeypatch):
         compiling.setattr(cache, "only_native", True)
         assert n_compiled() == 2
     assert cache.folders_to_read()[0] == cache.folder_to_write()
+
+
+def test_code_for_the_newest_processor_that_suits_comes_first(monkeypatch):
+    folders = []
+    for name, features in {"a": "+avx", "b": "+avx,+avx2", "c": "+avx2"}.items():
+        other = HERE._replace(name=name, features=features)
+        monkeypatch.setattr(cache.Processor, "here", lambda other=other: other)
+        folders.append(cache.folder_to_write())
+    monkeypatch.setattr(cache.Processor, "here", lambda: HERE)
+    assert cache.folders_to_read()[2:] == [folders[1], folders[0], folders[2]]
+
+
+def test_the_processor_is_the_one_that_numba_compiles_for():
+    assert cache.Processor.here() == cpu_target.target_context.codegen().magic_tuple()
 
 
 def test_only_long_unused_versions_are_removed(root):

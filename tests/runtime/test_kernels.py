@@ -1,3 +1,4 @@
+import functools
 import subprocess
 import sys
 import time
@@ -5,9 +6,9 @@ import time
 import numpy as np
 import pytest
 from numba.core.codegen import JITCodeLibrary
-from numba.core.compiler_lock import global_compiler_lock
 
-from fernwood._runtime import compilers, kernels, waiting
+from fernwood._runtime import cache, kernels, rng, waiting
+from fernwood._runtime.compiler import options, short_cuts
 
 USE_EVERYTHING = """
 import numpy as np, fernwood as fw
@@ -41,36 +42,37 @@ def test_the_suite_checks_the_bounds_of_kernels():
         kernels.kernel(lambda array: array[1])(np.array([7]))
 
 
-def test_the_working_clock_stands_still_while_numba_compiles():
+def test_the_working_clock_stands_still_while_a_kernel_compiles():
     start, working_start = time.perf_counter(), waiting.working_time()
-    with global_compiler_lock:
+    with waiting.preparing_a_kernel():
         time.sleep(0.2)
     assert waiting.working_time() - working_start < time.perf_counter() - start - 0.19
 
 
 @pytest.mark.parametrize(("terminal", "folder"), [(True, "."), (False, "."), (False, None)])
 def test_compiling_is_told_once_on_a_terminal_or_uncached(terminal, folder, capsys, monkeypatch):
-    class Started:
-        data = {"dispatcher": kernels.read_only}  # noqa: RUF012
-
     monkeypatch.setattr(sys.stderr, "isatty", lambda: terminal)
     monkeypatch.setattr(waiting, "folder_to_write", lambda: folder)
-    notice = waiting._Notice()
-    notice.on_start(Started)
-    notice.on_start(Started)
+    announce = functools.cache(waiting.announce_compiling.__wrapped__)
+    monkeypatch.setattr(waiting, "announce_compiling", announce)
+    monkeypatch.setattr(cache, "load", lambda *_: None)
+    for _ in range(2):
+        kernels.kernel(rng.scramble)(1)
     assert capsys.readouterr().err.count("compiling") == (terminal or not folder)
 
 
 def test_the_short_cuts_through_numba_are_taken():
-    assert {"pipeline_class": compilers.KernelCompiler} == kernels.KERNEL_OPTIONS
+    assert {"pipeline_class": short_cuts.KernelCompiler} == options.KERNEL_OPTIONS
 
 
 WITHOUT_A_STEP = """
 import numpy as np
 import numba.core.typed_passes as passes
 del passes.NoPythonBackend
-from fernwood._runtime import kernels
-print(kernels.KERNEL_OPTIONS, kernels.kernel(lambda array: min(array[0], 9))(np.array([7])))
+from fernwood._runtime import cache, kernels
+from fernwood._runtime.compiler import options
+cache.load = lambda *_: None
+print(options.KERNEL_OPTIONS, kernels.kernel(lambda array: min(array[0], 9))(np.array([7])))
 """
 
 
@@ -80,4 +82,4 @@ def test_numbas_own_compiler_stands_in_for_a_missing_step():
 
 def test_overriding_a_step_that_numba_lacks_is_noticed():
     with pytest.raises(AttributeError, match="_gone"):
-        compilers.overriding(type("Library", (JITCodeLibrary,), {"_gone": print}))
+        short_cuts.overriding(type("Library", (JITCodeLibrary,), {"_gone": print}))

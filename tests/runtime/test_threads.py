@@ -1,5 +1,7 @@
 import multiprocessing
+import os
 import signal
+import sys
 import threading
 from concurrent.futures import CancelledError
 
@@ -55,3 +57,24 @@ def test_the_pool_works_after_a_fork():
     run_all(abs, range(4), 2)
     with multiprocessing.get_context("fork").Pool(1) as child:
         assert child.apply_async(run_all, (abs, [-1, -2], 2)).get(30) == [1, 2]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="control groups are Linux's")
+@pytest.mark.parametrize(
+    ("files", "n_cores"),
+    [
+        ({}, 8),
+        ({"cpu.max": "max 100000\n"}, 8),
+        ({"cpu.max": "250000 100000\n"}, 3),
+        ({"cpu.max": "1600000 100000\n"}, 8),
+        ({"cpu/cpu.cfs_quota_us": "-1\n", "cpu/cpu.cfs_period_us": "100000\n"}, 8),
+        ({"cpu/cpu.cfs_quota_us": "50000\n", "cpu/cpu.cfs_period_us": "100000\n"}, 1),
+    ],
+)
+def test_a_containers_quota_limits_the_cores(tmp_path, monkeypatch, files, n_cores):
+    (tmp_path / "cpu").mkdir()
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    monkeypatch.setattr(threads, "_CGROUP", tmp_path)
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: set(range(8)))
+    assert threads._usable_cores.__wrapped__() == n_cores

@@ -17,6 +17,7 @@ _METH_VARARGS = 1
 _new_function = ctypes.PYFUNCTYPE(
     ctypes.py_object, ctypes.c_void_p, ctypes.py_object, ctypes.c_void_p
 )(("PyCFunction_NewEx", ctypes.pythonapi))
+_keep_for_ever = ctypes.PYFUNCTYPE(None, ctypes.py_object)(("Py_IncRef", ctypes.pythonapi))
 
 
 class MachineCode(NamedTuple):
@@ -54,6 +55,7 @@ def entry_for(
     arguments: tuple[Any, ...], code: MachineCode, name: str, find_helpers: Callable[[], object]
 ) -> Callable[..., Any]:
     """`find_helpers` is called if the code needs more than Python and the C library have."""
+    llvm.check_jit_execution()
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
     machine = llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(jit=True)
@@ -65,8 +67,8 @@ def entry_for(
         engine.add_object_file(llvm.ObjectFileRef.from_data(object_file))
     engine.finalize_object()
     method = _PyMethodDef(name.encode(), engine.get_function_address(ENTRY), _METH_VARARGS)
-    # In the order in which the entry reads them. The last are there to be kept alive.
-    objects = NotImplemented, _raise, *_types(arguments), *code.result_classes, engine, method, code
+    _keep_for_ever((engine, method))  # the function points into both, even while Python exits
+    objects = NotImplemented, _raise, *_types(arguments), *code.result_classes  # as it reads them
     return _new_function(ctypes.addressof(method), objects, None)
 
 

@@ -5,7 +5,6 @@ import warnings
 from pathlib import Path
 from types import SimpleNamespace
 
-import numba
 import numpy as np
 import pandas as pd
 import pytest
@@ -18,6 +17,8 @@ from fernwood._cli.app import main
 from fernwood._data.schema import Schema
 from fernwood._report import comparison
 from fernwood._report.baselines import _preparation
+from fernwood._runtime import cache
+from fernwood._runtime.kernels import kernel
 
 REGRESSORS = {"tree", "gradient boosting", "forest", "extra trees", "linear SVM", "neural network"}
 
@@ -160,9 +161,10 @@ def test_an_interruption_that_a_network_swallows_still_stops_the_command(run, on
     assert run("shop.csv --target liked", status=130).out == ""
 
 
-def test_times_leave_out_compiling():
+def test_times_leave_out_compiling(monkeypatch):
+    monkeypatch.setattr(cache, "load", lambda *_: None)
     start = time.perf_counter()
-    result, seconds = comparison._timed(numba.njit(lambda n: np.arange(n).sum()), 4)
+    result, seconds = comparison._timed(kernel(lambda n: n + 2), 4)
     assert result == 6
     assert 0 < seconds < (time.perf_counter() - start) / 2
 

@@ -17,9 +17,10 @@ PROGRAM = """
 import json, sys
 from fernwood._cli.app import app
 
+slow = {"joblib", "numba", "pandas", "scipy", "sklearn"}
 for words in json.load(sys.stdin):
     app(words, standalone_mode=False)
-print(sorted({name.partition(".")[0] for name in sys.modules} & {"pandas", "scipy", "sklearn"}))
+print(sorted({name.partition(".")[0] for name in sys.modules} & slow))
 """
 
 
@@ -31,12 +32,12 @@ def in_a_new_folder(tmp_path, monkeypatch):
 def predict_in_a_new_process(commands):
     """The slow libraries that it imported."""
     words = [["predict", *map(str, command)] for command in commands]
-    for _ in range(2):  # again if it had to compile, for which Numba imports SciPy
+    for _ in range(2):  # again if it had to compile
         result = subprocess.run(
             [sys.executable, "-c", PROGRAM], input=json.dumps(words), capture_output=True, text=True
         )
         assert result.returncode == 0, result.stderr
-        if "scipy" not in result.stdout:
+        if "numba" not in result.stdout:
             break
     return result.stdout.strip()
 
@@ -45,7 +46,7 @@ def read(path):
     return pd.read_csv(path, float_precision="round_trip")
 
 
-def test_every_saved_model_predicts_without_scikit_learn_scipy_or_pandas():
+def test_every_saved_model_predicts_without_numba_scikit_learn_scipy_or_pandas():
     paths = [*SAVED.glob("*Classifier*.fw"), *SAVED.glob("*Regressor*.fw")]
     paths = [path for path in paths if not path.stem.startswith(("Image", "Sequence"))]
     models = {path: fw.load(path) for path in paths}
