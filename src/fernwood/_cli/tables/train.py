@@ -11,6 +11,7 @@ from ..options import AsJson, PageFile, check_output
 from ..terminal import show, tell
 from . import options
 from .options import ModelName
+from .quick_import import import_scikit_learn
 
 _SCORES = {
     "oob_score": "Out-of-bag",
@@ -70,6 +71,7 @@ def train(
     as_json: AsJson = False,
 ) -> None:
     """Train a model on a table and save it."""
+    import_scikit_learn()
     from ..._estimator import model_of
     from ..._models.base import TableModel
     from ..._report.description import decision_rows
