@@ -23,6 +23,22 @@ from {} import RandomForestClassifier
 X, y = load_digits(return_X_y=True)
 RandomForestClassifier(n_jobs=2).fit(X, y).predict(X)
 """
+READ_ADULT = """
+import pandas as pd
+X = pd.read_csv("adult.csv")
+y = X.pop("income")
+X = X.astype({name: "category" for name in X.select_dtypes(exclude="number")})
+"""
+LIGHTGBM = f"""{READ_ADULT}
+from lightgbm import LGBMClassifier
+LGBMClassifier().fit(X, y).booster_.save_model("lightgbm.txt")
+"""
+FOREST = f"""{READ_ADULT}
+import joblib
+from sklearn.ensemble import RandomForestClassifier
+X = X.assign(**{{name: X[name].cat.codes for name in X.select_dtypes("category")}})
+joblib.dump(RandomForestClassifier(n_jobs=-1).fit(X, y), "forest.joblib")
+"""
 OPENCV = """
 import cv2
 faces = cv2.CascadeClassifier(cv2.data.haarcascades + "haarcascade_frontalface_default.xml")
@@ -48,8 +64,10 @@ def print_jobs(folder: Path, bare: Path) -> None:
         "scikit-learn: fit and predict digits": [python, "-c", DIGITS.format("sklearn.ensemble")],
         "The same script with Fernwood": [python, "-c", DIGITS.format("fernwood")],
         "`fernwood train` on adult": [fernwood, *TRAIN, "-o", "b.fw"],
-        "The same with `--model forest`": [fernwood, *TRAIN, "--model", "forest", "-o", "a.fw"],
-        "`fernwood predict`, five rows by that forest": [fernwood, "predict", "a.fw", "five.csv"],
+        "pandas and LightGBM: read, fit and save": [sys.executable, "-c", LIGHTGBM],
+        "`fernwood train --model forest`": [fernwood, *TRAIN, "--model", "forest", "-o", "a.fw"],
+        "pandas and scikit-learn's forest: the same": [sys.executable, "-c", FOREST],
+        "`fernwood predict`, five rows by our forest": [fernwood, "predict", "a.fw", "five.csv"],
         "`fernwood detect`, a photograph of 512 x 512": [fernwood, "detect", "photo.jpg"],
         "cv2: the same photograph": [sys.executable, "-c", OPENCV],
     }

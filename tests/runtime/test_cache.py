@@ -32,9 +32,8 @@ def n_compiled():
     first = kernels.kernel(first_of)
     with event.install_recorder("numba:compile") as recorded:
         assert (first(np.array([7])), first(np.array([0.5]))) == (7, 0.5)
-    return sum(
-        one.is_start and one.data["dispatcher"].py_func is first_of for _, one in recorded.buffer
-    )
+    started = [one.data["dispatcher"].py_func for _, one in recorded.buffer if one.is_start]
+    return started.count(first_of)
 
 
 def test_the_folder_follows_the_sources():
