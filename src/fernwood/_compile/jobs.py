@@ -4,6 +4,7 @@ Only running a job tells those types, so no list of signatures has to be kept up
 """
 
 from collections.abc import Callable
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -147,6 +148,21 @@ def _ransac() -> None:
         fw.ransac.plane(np.c_[src, noise[:, 0]], threshold=threshold, random_state=0)
     fw.ransac.affine(src, flat, quality=x, random_state=0)
     _use(fw.RANSACRegressor(), points, x + noise[:, 0])
+    _ransac_in_python()
+
+
+def _ransac_in_python() -> None:
+    """For a user's model, Python runs the loop and calls the kernels within it."""
+    level = SimpleNamespace(
+        sample_size=1,
+        solve=lambda sample: sample[0, 0],
+        residuals=lambda height, data: data[:, 0] - height,
+        refine=lambda _, data, weights: np.average(data[:, 0], weights=weights),
+    )
+    random = np.random.default_rng(0)
+    heights = np.r_[random.normal(size=150), random.uniform(-99, 99, 50)][:, None]
+    for threshold in (None, 3.0):
+        fw.ransac.fit(level, heights, threshold=threshold, random_state=0)
 
 
 def _poses() -> None:
