@@ -1,6 +1,7 @@
 """The estimators of gradient boosting, as a user meets them."""
 
 import pickle
+import tracemalloc
 
 import numpy as np
 import pandas as pd
@@ -442,3 +443,20 @@ def test_a_flag_is_paired_with_a_column_of_many_categories():
         categorical_features=[0, 1], n_estimators=50, random_state=0
     )
     assert model.fit(rows[:5000], labels[:5000]).score(rows[5000:], labels[5000:]) > 0.97
+
+
+def test_a_long_fit_holds_two_bytes_a_cell_and_64_a_row():
+    random = np.random.default_rng(0)
+    X, y = random.random((300_000, 32)), random.random(300_000) < 0.5
+    model = fw.HistGradientBoostingClassifier(max_iter=1, max_leaf_nodes=4, n_jobs=1)
+    model.set_params(early_stopping=False).fit(X[:500], y[:500])
+    tracemalloc.start()
+    model.fit(X, y)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 2 * X.size + 64 * len(X)
+
+
+def test_two_classes_get_the_same_probabilities_in_any_batch():
+    logits = np.random.default_rng(0).normal(size=(200, 2)) * np.geomspace(1e-3, 1e3, 200)[:, None]
+    assert np.array_equal(softmax(logits), np.vstack([softmax(row[None]) for row in logits]))

@@ -129,6 +129,7 @@ class HistGradientBoosting(GradientBooster):
         results = history.results() | {"do_early_stopping_": bool(stops), "seed_": seed}
         rows = np.arange(problem.n_rows, len(problem.y)) if validation else held_out
         member = Member(booster.forest(booster.n_rounds), rows, booster.scores[:, rows])
+        del booster, history  # whose buffers would add to the peak of memory
         model = problem.model([member.forest])
         kept = held_out_probabilities(problem, [member], model.link)
         return self._finish(model.fitted_on(data, kept), results)

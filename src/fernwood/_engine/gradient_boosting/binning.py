@@ -10,6 +10,8 @@ from ..ranks import Matrix
 from ..searching import allocate, count_below, dense_ranks, index_size
 
 MAX_BINS = 255  # and one more for missing values
+SLACK = 16  # past an array's end, for vectors that reach over it
+NO_TABLE = np.empty((0, 0), np.uint8)
 _SAMPLED_ROWS = 200_000
 _ROWS_A_BLOCK = 8192
 _CELLS_FOR_THREADS = 50_000
@@ -24,6 +26,7 @@ class Feature(NamedTuple):
     bins: np.ndarray  # of every row, or of those in `rows`
     rows: np.ndarray = _ALL_ROWS  # a sparse column's stored values
     zero_bin: int = -1  # of a sparse column's other rows
+    table: np.ndarray = NO_TABLE  # (columns, rows + SLACK), if `bins` is a view of its row there
 
     @property
     def is_sparse(self) -> bool:
@@ -67,8 +70,11 @@ def _even_cuts(totals: np.ndarray, max_bins: int, lasts: np.ndarray) -> int:
     return n_cuts
 
 
-def bins_of(values: np.ndarray, thresholds: np.ndarray) -> np.ndarray:
-    index, bins = allocate(index_size(len(thresholds))), np.empty(len(values), np.uint8)
+def bins_of(
+    values: np.ndarray, thresholds: np.ndarray, out: np.ndarray | None = None
+) -> np.ndarray:
+    index = allocate(index_size(len(thresholds)))
+    bins = np.empty(len(values), np.uint8) if out is None else out[: len(values)]
     dense_ranks(thresholds.copy(), index, 0)
     counts = np.empty(min(len(values), _ROWS_A_BLOCK), np.uint32)
     for first in range(0, len(values), _ROWS_A_BLOCK):
@@ -86,11 +92,9 @@ def _write_bins(
         bins[row] = counts[row] if values[row] == values[row] else size + 1
 
 
-def binned(
-    column: int, values: np.ndarray, learned: np.ndarray, weights: np.ndarray | None, max_bins: int
-) -> Feature:
-    """The thresholds come from the `learned` values, which have these weights."""
-    thresholds = thresholds_of(learned, weights, max_bins)
+def binned(column: int, values: np.ndarray, learned: np.ndarray, max_bins: int) -> Feature:
+    """The thresholds come from the `learned` values."""
+    thresholds = thresholds_of(learned, None, max_bins)
     return Feature(column, thresholds, bins_of(values, thresholds))
 
 
@@ -108,10 +112,12 @@ def bin_table(X: Matrix, weights: np.ndarray, max_bins: int, n_threads: int) -> 
         return _bin_sparse(X.tocsc(), weights, max_bins)
     sample = sampled_rows(len(weights))
     shares = None if weights.min() == weights.max() else weights[sample]
+    table = np.zeros((X.shape[1], len(X) + SLACK), np.uint8)
 
     def bin_column(column: int) -> Feature:
         values = X[:, column]
-        return binned(column, values, values[sample], shares, max_bins)
+        thresholds = thresholds_of(values[sample], shares, max_bins)
+        return Feature(column, thresholds, bins_of(values, thresholds, table[column]), table=table)
 
     return run_all(bin_column, range(X.shape[1]), n_threads)
 

@@ -12,7 +12,8 @@ import numpy as np
 
 from ..._runtime.kernels import inline, signed, unsigned
 from ..._runtime.vectors import convert, load, load_word, prefetch, store
-from .layout import SLACK, Layout
+from .binning import SLACK
+from .layout import Layout
 
 CHUNK = 8192
 HESSIAN_SHIFT, GRADIENT_SHIFT = 14, 39  # the count has the lowest bits

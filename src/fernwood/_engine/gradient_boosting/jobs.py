@@ -127,7 +127,8 @@ def _hash(row: np.uint32, salt: np.uint32) -> np.uint32:
 @inline
 def _partition_node(space: Workspace, index: int, shard: int) -> None:
     node, spans = space.nodes[index], space.spans[shard]
-    codes = space.layout.by_bundle[space.layout.features[node.split.feature].bundle]
+    layout, bundle = space.layout, space.layout.features[node.split.feature].bundle
+    codes = layout.by_column[~bundle] if bundle < 0 else layout.by_bundle[bundle]
     for part in range(0, 4, 2):
         start, end = spans[index, part], spans[index, part + 1]
         rows, parted = space.rows[node.depth & 1, start:end], space.rows[~node.depth & 1, start:end]

@@ -13,14 +13,14 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._runtime.kernels import kernel, unsigned
-from ..arrays import starts_of
-from .binning import Feature
+from ..arrays import row_blocks, starts_of
+from .binning import NO_TABLE, SLACK, Feature
 
 PANEL_BYTES = 16
-SLACK = 16  # past an array's end, for vectors that reach over it
 _MOST_BUNDLED_BINS = 32
 _ROWS_A_COMBINATION = 100
 _BINS_A_SPARSE_PANEL = 1 << 16
+_BYTES_IN_CACHE = 1 << 18
 
 
 def _record(*names: str) -> np.dtype:
@@ -34,7 +34,7 @@ FEATURE = _record(
     "default_bin",  # or -1
     "first_cell",
     "first_bin",  # in a histogram
-    "bundle",  # the row of `by_bundle`; the last one if it is sparse
+    "bundle",  # the row of `by_bundle`; the last if it is sparse; ~column if in `by_column`
     "first_item",  # this and the next are its range of `items`
     "end_item",
 )
@@ -54,7 +54,8 @@ class Layout(NamedTuple):
     features: np.ndarray
     panels: np.ndarray
     by_row: np.ndarray  # the dense panels
-    by_bundle: np.ndarray  # (bundles + 1, rows); the last is room for one sparse feature
+    by_column: np.ndarray  # `Feature.table`, which boosters share
+    by_bundle: np.ndarray  # (other bundles + 1, rows); the last is room for one sparse feature
     items: np.ndarray  # (n, 2): a bundle's byte, or a sparse feature's row, and the feature's bin
     links: np.ndarray  # (n, 2): a bundle's cell, and a cell of a feature that it adds to
     row_starts: np.ndarray  # this and the next are the sparse panels, in CSR form
@@ -75,6 +76,10 @@ class _Bundle(NamedTuple):
     codes: np.ndarray  # of each row
     bins: np.ndarray  # (codes, features)
 
+    @property
+    def is_in_table(self) -> bool:
+        return len(self.features) == 1 and self.features[0].table.size > 0
+
 
 def lay_out(features: list[Feature], n_rows: int, n_threads: int) -> tuple[Layout, list[Feature]]:
     """Also gives the features in their new order, which does not depend on `n_threads`."""
@@ -82,17 +87,14 @@ def lay_out(features: list[Feature], n_rows: int, n_threads: int) -> tuple[Layou
     sparse = [one for one in features if one.is_sparse and len(one.rows)]
     bundles, maker = _bundled(dense, n_rows), _LayoutMaker(n_rows)
     n_panels = -(-len(bundles) // (PANEL_BYTES * n_threads)) * n_threads
-    by_bundle = np.zeros((len(bundles) + 1, n_rows + SLACK), np.uint8)
-    for row, bundle in zip(by_bundle, bundles, strict=False):
-        row[:n_rows] = bundle.codes
     for own in np.array_split(np.arange(len(bundles)), max(n_panels, 1)):
         if len(own):
-            maker.add_dense([bundles[index] for index in own], int(own[0]))
+            maker.add_dense([bundles[index] for index in own])
     n_panels = n_threads * (1 + sum(len(one.thresholds) for one in sparse) // _BINS_A_SPARSE_PANEL)
     for own in np.array_split(np.arange(len(sparse)), n_panels):
         if len(own):
-            maker.add_sparse([sparse[index] for index in own], len(bundles))
-    return maker.layout(by_bundle), maker.ordered
+            maker.add_sparse([sparse[index] for index in own])
+    return maker.layout(), maker.ordered
 
 
 def _bundled(features: list[Feature], n_rows: int) -> list[_Bundle]:
@@ -144,28 +146,36 @@ class _LayoutMaker:
         self.items, self.links = [np.empty((0, 2))], [np.empty((0, 2))]
         self.row_starts: list[np.ndarray] = [np.empty(0)]
         self.row_cells: list[np.ndarray] = [np.empty(0)]
-        self.dense: list[tuple[int, int, int, int]] = []  # first byte, width, and bundles
+        self.dense: list[tuple[int, int, list[_Bundle]]] = []  # each panel's first byte and width
+        self.by_column = NO_TABLE
+        self.by_bundle: list[np.ndarray] = []
         self.n_bins = self.n_items = self.n_links = self.n_bytes = self.n_stored = 0
 
-    def add_dense(self, bundles: list[_Bundle], first: int) -> None:
+    def add_dense(self, bundles: list[_Bundle]) -> None:
         start, width = self._position(), -(-len(bundles) // 4) * 4
         cell = 256 * PANEL_BYTES
-        for byte, (features, codes, bins) in enumerate(bundles):
+        for byte, bundle in enumerate(bundles):
+            (features, codes, bins), home = bundle, len(self.by_bundle)
+            if bundle.is_in_table:
+                self.by_column, home = features[0].table, ~features[0].column
+            else:
+                self.by_bundle.append(codes)
             if len(features) == 1:
-                self._add(features[0], int(codes.max()) + 1, -1, 256 * byte, first + byte, bins[:0])
+                self._add(features[0], int(codes.max()) + 1, -1, 256 * byte, home, bins[:0])
                 continue
             for feature, own in zip(features, bins.T, strict=True):
                 default, n_bins = int(np.bincount(own).argmax()), int(own.max()) + 1
                 others = np.flatnonzero(own != default)
-                self._add(feature, n_bins, default, cell, first + byte, np.c_[others, own[others]])
+                self._add(feature, n_bins, default, cell, home, np.c_[others, own[others]])
                 self.links.append(np.c_[256 * byte + others, cell + own[others]])
                 self.n_links, cell = self.n_links + len(others), cell + n_bins
-        self.dense.append((self.n_bytes, width, first, first + len(bundles)))
+        self.dense.append((self.n_bytes, width, bundles))
         self._end_panel(start, self.n_bytes, width)
         self.n_bytes += width * self.n_rows
 
-    def add_sparse(self, features: list[Feature], bundle: int) -> None:
-        start, cell, cells = self._position(), 0, []
+    def add_sparse(self, features: list[Feature]) -> None:
+        """After all the dense panels."""
+        start, cell, cells, bundle = self._position(), 0, [], len(self.by_bundle)
         for one in features:
             n_bins = len(one.thresholds) + 1
             self._add(one, n_bins, one.zero_bin, cell, bundle, np.c_[one.rows, one.bins])
@@ -177,14 +187,21 @@ class _LayoutMaker:
         self.row_cells.append(np.concatenate(cells)[np.argsort(rows, kind="stable")])
         self.n_stored += len(rows)
 
-    def layout(self, by_bundle: np.ndarray) -> Layout:
-        by_row = np.empty(self.n_bytes + SLACK, np.uint8)
-        for start, width, first, end in self.dense:
-            _transpose(by_bundle[first:end], width, by_row[start : start + width * self.n_rows])
+    def layout(self) -> Layout:
+        by_row = np.zeros(self.n_bytes + SLACK, np.uint8)
+        for start, width, bundles in self.dense:
+            panel = by_row[start : start + width * self.n_rows].reshape(-1, width)
+            for rows in row_blocks(self.n_rows, width, _BYTES_IN_CACHE):
+                for byte, bundle in enumerate(bundles):
+                    panel[rows, byte] = bundle.codes[rows]
+        by_bundle = np.zeros((len(self.by_bundle) + 1, self.n_rows + SLACK), np.uint8)
+        for row, codes in zip(by_bundle, self.by_bundle, strict=False):
+            row[: self.n_rows] = codes
         return Layout(
             np.array(self.features, FEATURE),
             np.array(self.panels, PANEL),
             by_row,
+            self.by_column,
             by_bundle,
             np.concatenate(self.items, dtype=np.uint32, casting="unsafe"),
             np.concatenate(self.links, dtype=np.uint32, casting="unsafe"),
@@ -210,10 +227,3 @@ class _LayoutMaker:
         spans = start[0], len(self.features), start[1], self.n_bins
         self.panels.append((*spans, first_byte, width, start[2], self.n_links))
         self.n_bins += SLACK  # so that two threads never read what the other writes
-
-
-@kernel
-def _transpose(bundles: np.ndarray, width: int, panel: np.ndarray) -> None:
-    for row in range(len(panel) // width):
-        for byte in range(width):
-            panel[unsigned(row * width + byte)] = bundles[byte, row] if byte < len(bundles) else 0

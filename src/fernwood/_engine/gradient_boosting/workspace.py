@@ -10,7 +10,8 @@ import numpy as np
 from ..._runtime.team import new_board
 from ..arrays import aligned
 from ..trees.grow.growing_tree import Frontier
-from .layout import SLACK, Layout
+from .binning import SLACK
+from .layout import Layout
 from .splitting import SPLIT
 
 BLOCK = 512  # rows whose derivatives are taken together

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..._data.training_set import DistantSet, TrainingSet
 from ..._docstrings import ROWS, documented
-from ..._engine.arrays import require
+from ..._engine.arrays import narrowed, require
 from ..._engine.gradient_boosting.losses import Huber, LogLoss, Loss, OwnLoss, Quantile, Tweedie
 from ..._engine.gradient_boosting.workspace import NO_CONSTRAINTS, Constraints
 from ..._models.gradient_boosting import GradientBoostingModel
@@ -99,7 +99,12 @@ class GradientBooster(TableEstimator[GradientBoostingModel]):
         raise NotImplementedError
 
     def _training_set(self, X: Any, y: Any, sample_weight: Any) -> TrainingSet:
-        return X if isinstance(X, DistantSet) else super()._training_set(X, y, sample_weight)
+        if isinstance(X, DistantSet):
+            return X
+        data = super()._training_set(X, y, sample_weight)
+        # No kernel reads these, and as int64 they would be a tenth of a long fit's memory.
+        labels = narrowed(data.y) if data.targets.classes else data.y
+        return data._replace(y=labels, kept=narrowed(data.kept))
 
     def _problem(
         self, data: TrainingSet, validation: Validation | None, groups: np.ndarray | None

@@ -149,7 +149,7 @@ class Problem:
 
     def _binned(self, column: int, values: np.ndarray) -> Feature:
         """A derived column."""
-        return binned(column, values, values[: self.n_rows], None, min(self._max_bins, _MEAN_BINS))
+        return binned(column, values, values[: self.n_rows], min(self._max_bins, _MEAN_BINS))
 
     def _make_missing(self, feature: Feature, rows: np.ndarray) -> None:
         feature.bins[rows] = len(feature.thresholds) + 1
