@@ -16,6 +16,7 @@ from ..._runtime.progress import progress
 from .._sklearn.callbacks import Watch
 from .problem import Problem
 
+_FEW_ROWS, _MANY_CLASSES = 60_000, 5
 _ROUNDS_A_CHECK = 10
 _SCORES_AT_ONCE = 1 << 25  # of the members that are fitted side by side
 _USUAL_LOSS = 10.0  # at most, of a rescaled target
@@ -71,6 +72,10 @@ def default_params(problem: Problem, member: int) -> Params:
     """Members take turns between small and large trees, and best and random thresholds."""
     n_rows, scores = problem.n_rows, _weight_of_scores(problem)
     is_large, is_random = member % 2 == 0, member % 6 in (2, 3, 5)
+    if problem.loss.n_scores >= _MANY_CLASSES and n_rows <= _FEW_ROWS:
+        is_random = (
+            member % 6 > 0
+        )  # a class has so few rows that its best threshold fits their noise
     growth = max(n_rows / 20_000, 1.0) ** 0.4
     return Params(
         learning_rate=min(0.05 * (n_rows / 4000) ** 0.2 * scores**0.35, 0.2),
@@ -95,7 +100,7 @@ def _weight_of_scores(problem: Problem) -> float:
 
 def default_members(n_rows: int) -> tuple[int, float]:
     """How many, and the share of the rows that each holds out."""
-    if n_rows <= 60_000:
+    if n_rows <= _FEW_ROWS:
         return 6, 1 / 6
     return (2, 0.1) if n_rows <= 400_000 else (1, max(40_000 / n_rows, 0.01))
 
