@@ -1,6 +1,7 @@
 """Building a tree on a rank-encoded table: scale the targets, grow, prune, and fill the leaves."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -11,12 +12,12 @@ from ...categories import FEW_CATEGORIES
 from ...ranks import Encoding, RankedTable, SparseTable
 from ..leaves import NodeStatistics
 from ..split.constraints import Constraints
-from ..split.criterion import ABSOLUTE_ERROR, ENTROPY, POISSON
+from ..split.criterion import ABSOLUTE_ERROR, ENTROPY, GINI, POISSON
 from ..split.histograms import LeafLimits
 from ..split.mean_target import MeanTarget
 from ..split.median_target import MedianTarget, distinct_ranks
 from ..split.sparse_source import SparseSource
-from ..split.splitter import BINNED, RANDOM, SplitParams
+from ..split.splitter import BINNED, RANDOM, SplitParams, SplitWorkspace
 from ..split.table_source import TableSource, order_categories
 from ..split.targets import ClassTarget, NumberTarget
 from ..tree import Tree
@@ -55,7 +56,9 @@ class TreeParams:
 
     @property
     def encoding(self) -> Encoding:
-        return Encoding(False, self.method != BINNED, self.method == RANDOM)
+        # Only a classifier's large nodes are sampled, and so can do without the column-major codes.
+        by_column = self.method != BINNED or self.criterion not in (GINI, ENTROPY)
+        return Encoding(False, by_column, self.method == RANDOM)
 
     @property
     def by_entropy(self) -> bool:
@@ -130,10 +133,8 @@ class TreeBuilder:
         source, target = self._source(columns), self._target(scaled)
         split_target = self._cost_target(scaled) if self.keeps_costs else target
         search, limits = self._limits(total_weight)
-        try:
-            room = self._rooms.pop()
-        except IndexError:
-            room = Room.allocate(source, target, len(weights))
+        is_divided = self._has_parts and n_rows * params.n_candidates > _CELLS_FOR_PARTS
+        room = None if n_threads and is_divided else self._take_room(source, target, len(weights))
 
         def grow_part(rows: np.ndarray, depth: int, rng: np.ndarray) -> GrowingTree:
             own = source._replace(order=source.order.copy()), self._target(scaled)
@@ -142,8 +143,9 @@ class TreeBuilder:
             )
 
         if isinstance(source, TableSource):
-            order_categories(source, target, rows, room.space, search, rng)
-        if n_threads and self._has_parts and n_rows * params.n_candidates > _CELLS_FOR_PARTS:
+            space = room.space if room else SplitWorkspace.allocate(source, target, n_rows)
+            order_categories(source, target, rows, space, search, rng)
+        if n_threads and is_divided:
             growing = grow_in_parts(grow_part, rows, params.max_depth, rng, n_threads)
         else:
             growing = grow(
@@ -169,8 +171,15 @@ class TreeBuilder:
                 tree, places = finished(has_costs)
                 growing.nodes["left"][places[tree.splits.is_split][rule(tree)]] = 0
         tree, _ = finished(has_costs=True)
-        self._rooms.append(room)
+        if room:
+            self._rooms.append(room)
         return tree
+
+    def _take_room(self, source: Any, target: Any, n_rows: int) -> Room:
+        try:
+            return self._rooms.pop()
+        except IndexError:
+            return Room.allocate(source, target, n_rows)
 
     def _limits(self, total_weight: float) -> tuple[SplitParams, GrowthLimits]:
         params = self.params

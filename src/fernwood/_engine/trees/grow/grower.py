@@ -119,7 +119,9 @@ def grow(
     # In a table far larger than the cache, a subtree grows faster on a copy of its own rows.
     is_large = len(rows) > 4 * _ROWS_PER_COPY and limits.max_depth > 1
     copies = is_large and not limits.max_leaf_nodes and hasattr(source, "take")
-    budget = _WorkBudget(_ROW_VISITS_PER_CALL, 0, copies * _ROWS_PER_COPY)
+    # Larger copies leave fewer levels to read the whole table, but each thread holds one.
+    copy_up_to = min(max(len(rows) // 5, _ROWS_PER_COPY), 3 * _ROWS_PER_COPY)
+    budget = _WorkBudget(_ROW_VISITS_PER_CALL, 0, copies * copy_up_to)
     while work(source, target, budget) != _FINISHED:
         pending = state.frontier.stack()
         record = state.nodes[top := int(pending[-1])]
