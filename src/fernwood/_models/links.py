@@ -32,6 +32,9 @@ class Link(Enum):
 
 
 def softmax(logits: np.ndarray) -> np.ndarray:
+    if logits.shape[1] == 2 and len(logits) > 50:  # NumPy is slow to reduce many short rows
+        powers = np.exp(logits - np.maximum(logits[:, :1], logits[:, 1:]))
+        return powers / (powers[:, :1] + powers[:, 1:])
     powers = np.exp(logits - logits.max(axis=1, keepdims=True))
     return powers / powers.sum(axis=1, keepdims=True)
 

@@ -3,7 +3,7 @@ import pytest
 from support import twins
 
 import fernwood as fw
-from fernwood._engine.trees.predict import predictor
+from fernwood._engine.trees.predict import binning, predictor
 
 
 @pytest.mark.parametrize("n_categories", [None, 5, 63, 64, 300])
@@ -58,3 +58,29 @@ def test_one_tree_compares_values_without_binning_them():
     assert isinstance(model._model.predictor()._rows_of(rows), predictor.RawRows)
     expected = twins.leaf_of_rows(model._model.trees[0].splits, rows)
     assert np.array_equal(model.apply(rows), expected)
+
+
+@pytest.mark.parametrize("size", [2, 11, 12, 515, 1100])
+def test_the_votes_of_pure_leaves_are_counted(size):
+    rng = np.random.default_rng(0)
+    X = rng.random((1100, 4))
+    forest = fw.RandomForestClassifier(8, random_state=0).fit(X[::2], rng.integers(3, size=550))
+    assert forest._model.predictor().has_whole_votes
+    counts = np.zeros((size, 3))
+    for tree in forest._model.trees:
+        leaves = np.cumsum(~tree.splits.is_split)[twins.leaf_of_rows(tree.splits, X[:size])] - 1
+        counts[np.arange(size), tree.leaves.classes[leaves]] += 1
+    assert np.array_equal(forest.predict_proba(X[:size]), counts / 8)
+
+
+@pytest.mark.parametrize("n_trees", [2, 40])
+def test_few_and_many_thresholds_give_every_group_its_bins(n_trees):
+    rng = np.random.default_rng(0)
+    forest = fw.ExtraTreesRegressor(n_trees, random_state=0)
+    own = forest.fit(rng.random((1200, 3)), rng.random(1200))._model.predictor()
+    mapper, X = own.mapper, rng.random((1100, 3))
+    assert (len(mapper.thresholds) > binning._THRESHOLDS_IN_CACHE) == (n_trees == 40)
+    for place, values in enumerate(X.T):
+        thresholds = mapper.thresholds[mapper.starts[place] :][: mapper.sizes[place]]
+        bins = own.bin_rows(X).column(place).ravel()[: len(X)]
+        assert np.array_equal(bins, np.searchsorted(thresholds, values))

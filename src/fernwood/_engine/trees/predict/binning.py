@@ -15,6 +15,7 @@ from ...searching import count_below
 
 FEW_ROWS = 12  # with fewer, each row goes on its own
 MIN_GROUP, MAX_GROUP = 64, 512  # rows that traverse a tree together
+_THRESHOLDS_IN_CACHE = 1 << 15
 
 
 class BinMapper(NamedTuple):
@@ -130,16 +131,18 @@ def _write_bins(
     if len(X) < FEW_ROWS:
         bin_few_rows(X, mapper, binned, values, counts)
         return
-    for place in range(len(mapper.columns)):  # outermost, so that its thresholds stay in the cache
-        thresholds = mapper.thresholds[mapper.starts[place] :]
-        column = unsigned(mapper.columns[place])
-        for group in range(len(binned.bins)):
-            first = group * binned.group
-            size = min(binned.group, len(X) - first)
-            for index in range(size):
-                values[index] = X[unsigned(first + index), column]
-            count_below(thresholds, mapper.sizes[place], values[:size], counts[:size])
-            _put(binned.bins[group], binned, mapper, place, values[:size], counts)
+    # The cache keeps a group's values, if it has room for all thresholds; else a column's of those.
+    n_places, n_groups = len(mapper.columns), len(binned.bins)
+    is_by_group = len(mapper.thresholds) <= _THRESHOLDS_IN_CACHE
+    for turn in range(n_places * n_groups):
+        place = turn % n_places if is_by_group else turn // n_groups
+        group = turn // n_places if is_by_group else turn % n_groups
+        thresholds, first = mapper.thresholds[mapper.starts[place] :], group * binned.group
+        column, size = unsigned(mapper.columns[place]), min(binned.group, len(X) - first)
+        for index in range(size):
+            values[index] = X[unsigned(first + index), column]
+        count_below(thresholds, mapper.sizes[place], values[:size], counts[:size])
+        _put(binned.bins[group], binned, mapper, place, values[:size], counts)
 
 
 @inline

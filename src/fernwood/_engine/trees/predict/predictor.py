@@ -12,19 +12,11 @@ from ...ranks import Matrix
 from ..leaves import Votes
 from ..tree import Tree
 from .binning import FEW_ROWS, BinnedRows, SparseBinning, bin_dense, bin_sparse
+from .descent import RawRows, Rows, Workspace
+from .few_rows import RowWorkspace, add_leaves, add_votes_of_rows, traverse_across_trees
 from .packing import pack
 from .sparse import SparsePredictor
-from .traversal import (
-    RawRows,
-    Rows,
-    RowWorkspace,
-    Workspace,
-    add_leaves,
-    add_votes,
-    add_votes_of_row,
-    traverse,
-    traverse_across_trees,
-)
+from .traversal import add_votes, traverse
 
 _BLOCK_BYTES = 1 << 20  # of bins and totals: fits the cache, and amortises loading each tree
 _STEPS_A_TREE = 40  # what raw values cost beyond bins, in the steps of a binary search
@@ -66,8 +58,8 @@ class Predictor:
         abstains: Callable[[slice], np.ndarray] | None = None,
     ) -> np.ndarray:
         """`finish` of the (rows, width) totals. `abstains` gives a block's (trees, rows) mask."""
-        if isinstance(X, np.ndarray) and len(X) == 1 and abstains is None:
-            return finish(self._totals_of_row(X.astype(np.float64, "C")))
+        if isinstance(X, np.ndarray) and len(X) < FEW_ROWS and abstains is None:
+            return finish(self._totals_of_few(X.astype(np.float64, "C")))
         if self.is_wide(X):
             return self.sparse.totals(X, n_jobs, finish, abstains)
 
@@ -117,13 +109,13 @@ class Predictor:
             add_votes(self.packed, rows, some, abstains, space, totals.ravel())
         return totals
 
-    def _totals_of_row(self, X: np.ndarray) -> np.ndarray:
-        totals = np.zeros((1, self.width))
+    def _totals_of_few(self, X: np.ndarray) -> np.ndarray:
+        totals = np.zeros((len(X), self.width))
         try:
             add, own = self._spare.pop()
         except IndexError:
             own = RowWorkspace.allocate(self.mapper, self.n_trees)
-            add = specialized(add_votes_of_row, self.packed, self.mapper, X, own, totals)
+            add = specialized(add_votes_of_rows, self.packed, self.mapper, X, own, totals)
         add(self.packed, self.mapper, X, own, totals)
         self._spare.append((add, own))
         return totals

@@ -5,7 +5,7 @@ import numpy as np
 from ...._runtime.kernels import inline, kernel, unsigned
 from ...arrays import starts_of
 from ..structure import Splits
-from .traversal import contains
+from .descent import contains
 
 
 def leaves_of(splits: Splits, columns: np.ndarray) -> np.ndarray:
