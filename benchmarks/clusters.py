@@ -50,9 +50,9 @@ def print_accuracy(split: tables.Split) -> None:
         print(f"| {n_shards or 'one machine'} | {n_rows:,} | {forest:.2f} | {ferns:.2f} |")
 
 
-def print_boosting(split: tables.Split, n_rounds: int | str) -> None:
+def print_boosting(split: tables.Split, n_rounds: int) -> None:
     """Both fits get the same rows in the same order."""
-    print(f"\n### Gradient boosting on covertype sorted by class, n_estimators={n_rounds}\n")
+    print(f"\n### {n_rounds} rounds of gradient boosting on {len(split.y_train):,} of those rows\n")
     print("| Fitted on | Accuracy, % | Seconds |\n|---|---:|---:|")
     order = np.argsort(split.y_train, kind="stable")
     X, y = split.X_train[order], split.y_train[order]
@@ -109,7 +109,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="holds a folder for each table")
     parser.add_argument("--rows", type=int, default=200_000, help="of the smaller table")
-    parser.add_argument("--rounds", type=int, help="of gradient boosting; else it stops early")
+    parser.add_argument("--rounds", type=int, default=150, help="of gradient boosting")
     arguments = parser.parse_args()
     X, y, *test = tables.load(arguments.folder, "covertype")
     with (
@@ -120,7 +120,7 @@ def main() -> None:
     ):
         split = tables.Split(X[: arguments.rows], y[: arguments.rows], *test)
         print_accuracy(split)
-        print_boosting(split, arguments.rounds or "auto")
+        print_boosting(split, arguments.rounds)
         print_memory(cluster.scheduler_address, arguments.rows)
 
 

@@ -17,6 +17,7 @@ from sklearn.metrics import accuracy_score, r2_score
 import fernwood as fw
 
 SEEDS = range(3)
+LONG = 50_000  # rows. A longer table has only two seeds, since the peers take half a minute each
 PREDICTIONS_A_SEED = 5
 
 Figures = dict[tuple[str, str], list[float]]  # by (measure, library)
@@ -34,7 +35,7 @@ def measure(split: tables.Split, names: list[str]) -> Figures:
     data = {name: libraries.as_taken_by(name, split) for name in names}
     for name, (X, y, X_test, _) in data.items():
         libraries.forest(name, split, 0).fit(X[:500], y[:500]).predict(X_test)  # warms up
-    for seed in SEEDS:
+    for seed in SEEDS[: 2 if len(split.y_train) > LONG else None]:
         models = {name: libraries.forest(name, split, seed) for name in names}
         for name, model in models.items():
             figures["fit", name].append(seconds(model.fit, data[name].X_train, split.y_train))

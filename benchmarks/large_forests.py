@@ -21,10 +21,10 @@ def prediction_ms(model: Any, X: np.ndarray, n_calls: int = 5) -> float:
     return 1e3 * median(seconds(model.predict, X) for _ in range(n_calls))
 
 
-def print_forests() -> None:
+def print_forests(split: tables.Split) -> None:
     print("\n| Fernwood / oneDAL | Rows | Fit, s | Predict 32,000 rows, ms | Accuracy, % |")
     print("|---|---:|---:|---:|---:|")
-    X, y, X_test, y_test = tables.synthetic(1_000_000)
+    (X, y, X_test, y_test), own = split, []
     for kind, n_rows in (
         ("ExtraTrees", 100_000),
         ("RandomForest", 100_000),
@@ -38,17 +38,20 @@ def print_forests() -> None:
             figures.append((fit, prediction_ms(model, X_test), 100 * model.score(X_test, y_test)))
         cells = (f"{ours:.2f} / {theirs:.2f}" for ours, theirs in zip(*figures, strict=True))
         print(f"| `{kind}Classifier` | {n_rows:,} | {' | '.join(cells)} |", flush=True)
+        own.append(figures[0])
+    fit, prediction, _ = np.divide(own[-1], own[-2])
+    print(f"\nAt ten times the rows: the fit {fit:.1f}x, predicting a row {prediction:.1f}x.")
 
 
-def print_memory() -> None:
-    X, y, *_ = tables.synthetic(1_000_000)
-    X, forest = X.astype(np.float32), fw.RandomForestClassifier(n_jobs=THREADS, random_state=0)
+def print_memory(split: tables.Split, n_trees: int) -> None:
+    X, y = split.X_train.astype(np.float32), split.y_train
+    forest = fw.RandomForestClassifier(n_trees, n_jobs=THREADS, random_state=0)
     forest.fit(X[:2000], y[:2000])
     ctypes.CDLL(None).malloc_trim(0)
     before, peak = megabytes("VmRSS"), peak_added(lambda: forest.fit(X, y))[1]
     ctypes.CDLL(None).malloc_trim(0)
     kept = megabytes("VmRSS") - before
-    print(f"\nOn a float32 table of {X.nbytes / 1e6:.0f} MB, the fit's peak is {peak:.0f} MB;")
+    print(f"\nOn a float32 table of {X.nbytes / 1e6:.0f} MB, {n_trees} trees add {peak:.0f} MB;")
     print(f"the model keeps {kept:.0f} MB of that.")
 
 
@@ -71,6 +74,8 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="holds a folder for each table")
     folder = parser.parse_args().folder
-    print_memory()
-    print_forests()
+    million = tables.synthetic(1_000_000)
+    print_memory(million, 100)
+    print_memory(million, 4)
+    print_forests(million)
     print_one_tree(folder)
