@@ -120,6 +120,7 @@ LOSSES = [Loss(), Quantile(0.3), Huber(0.8), Tweedie(1.5), LogLoss(2), LogLoss(3
 @pytest.mark.parametrize("name", TABLES)
 def test_threads_change_no_bit_and_the_scores_are_the_trees_sums(name, shift, monkeypatch):
     monkeypatch.setattr(boosting, "_CELLS_A_THREAD", 1)
+    monkeypatch.setattr(layout, "_LONG_ROWS", 0 if shift else 1 << 30)
     loss = LOSSES[(list(TABLES).index(name) + 3 * shift) % len(LOSSES)]
     X, given, y, weights = table(name)
     params = PARAMS._replace(subsample=0.7, max_features=0.6, random_thresholds=shift, seed=5)

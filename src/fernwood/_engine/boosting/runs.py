@@ -152,7 +152,7 @@ class BoostingRules:
 class BoostingRun:
     """Boosting of two classes, `y` being -1 or 1. A row of prior 0 is scored but not learned from.
 
-    This is the `run` that a flavour's hooks get, so the names in docs/boosting.md are public.
+    This is the `run` of a flavour's hooks, so the names in docs/guides/boosting.md are public.
     """
 
     n_classes = 2

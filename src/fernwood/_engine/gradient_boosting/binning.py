@@ -9,7 +9,6 @@ from ..._runtime.threads import run_all
 from ..ranks import Matrix
 from ..searching import allocate, count_below, dense_ranks, index_size
 
-MAX_BINS = 255  # and one more for missing values
 SLACK = 16  # past an array's end, for vectors that reach over it
 NO_TABLE = np.empty((0, 0), np.uint8)
 _SAMPLED_ROWS = 200_000
@@ -106,7 +105,7 @@ def sampled_rows(n_rows: int) -> Any:
 
 
 def bin_table(X: Matrix, weights: np.ndarray, max_bins: int, n_threads: int) -> list[Feature]:
-    """Only the first rows, which have `weights`, decide the thresholds."""
+    """Only the first rows, which have `weights`, decide the thresholds. `max_bins` is under 256."""
     n_threads = n_threads if X.size > _CELLS_FOR_THREADS else 1
     if not isinstance(X, np.ndarray):
         return _bin_sparse(X.tocsc(), weights, max_bins)

@@ -21,6 +21,7 @@ _MOST_BUNDLED_BINS = 32
 _ROWS_A_COMBINATION = 100
 _BINS_A_SPARSE_PANEL = 1 << 16
 _BYTES_IN_CACHE = 1 << 18
+_LONG_ROWS = 500_000
 
 
 def _record(*names: str) -> np.dtype:
@@ -87,9 +88,11 @@ def lay_out(features: list[Feature], n_rows: int, n_threads: int) -> tuple[Layou
     sparse = [one for one in features if one.is_sparse and len(one.rows)]
     bundles, maker = _bundled(dense, n_rows), _LayoutMaker(n_rows)
     n_panels = -(-len(bundles) // (PANEL_BYTES * n_threads)) * n_threads
-    for own in np.array_split(np.arange(len(bundles)), max(n_panels, 1)):
+    # A panel's rows are padded to four bytes. A long table avoids that, at uneven searches.
+    step = 4 if n_rows >= _LONG_ROWS else 1
+    for own in np.array_split(np.arange(0, len(bundles), step), max(n_panels, 1)):
         if len(own):
-            maker.add_dense([bundles[index] for index in own])
+            maker.add_dense(bundles[own[0] : own[-1] + step])
     n_panels = n_threads * (1 + sum(len(one.thresholds) for one in sparse) // _BINS_A_SPARSE_PANEL)
     for own in np.array_split(np.arange(len(sparse)), n_panels):
         if len(own):

@@ -14,6 +14,7 @@ from ...._runtime.vectors import (
     lane_bits,
     load,
     lowest_bit,
+    pack,
     repeat,
     select,
     store,
@@ -49,9 +50,7 @@ def add_votes(
             size = min(rows.group, rows.n_rows - first)
             _start(rows, packed, tree, first, size, space)
             if column >= 0:
-                own = totals[unsigned(first * width + column) :]
-                for row in range(size):
-                    own[unsigned(row * width)] += space.amounts[space.nodes[row]]
+                _add_tabulated(space, size, totals[unsigned(first * width + column) :], width)
                 continue
             if len(abstains):
                 for row in range(size):
@@ -93,6 +92,18 @@ def _tabulate_leaves(rows: BinnedRows, packed: PackedTrees, tree: int, amounts: 
         vote = packed.votes[unsigned(nodes[leaf].operand - MARK)]
         amounts[node], is_alike = vote.amount, is_alike & vote.is_last & (vote.column == column)
     return signed(column) if is_alike else -1
+
+
+@inline
+def _add_tabulated(space: Workspace, size: int, totals: np.ndarray, width: int) -> None:
+    """Four rows at a time, if their totals are neighbours."""
+    amounts, n_together = space.amounts, (size & -4) * (width == 1)
+    for row in range(0, n_together, 4):
+        at = space.nodes[unsigned(row) :]
+        four = amounts[at[0]], amounts[at[1]], amounts[at[2]], amounts[at[3]]
+        store(totals, row, load(totals, row, 4) + pack(four))
+    for row in range(n_together, size):
+        totals[unsigned(row * width)] += amounts[space.nodes[unsigned(row)]]
 
 
 @Role
