@@ -101,7 +101,7 @@ def _gradient_boosting() -> None:
         model = fw.GradientBoostingClassifier(n_estimators=30, random_state=0, n_jobs=2)
         model.fit(X, classes).predict(X)
         model.predict(X[:1])
-        model.predict(X[:2])
+        next(model.staged_predict(X[:2]))
 
 
 def _gradient_boosting_on_a_cluster() -> None:

@@ -73,9 +73,7 @@ def default_params(problem: Problem, member: int) -> Params:
     n_rows, scores = problem.n_rows, _weight_of_scores(problem)
     is_large, is_random = member % 2 == 0, member % 6 in (2, 3, 5)
     if problem.loss.n_scores >= _MANY_CLASSES and n_rows <= _FEW_ROWS:
-        is_random = (
-            member % 6 > 0
-        )  # a class has so few rows that its best threshold fits their noise
+        is_random = member % 6 > 0  # the best threshold for a class's few rows fits their noise
     growth = max(n_rows / 20_000, 1.0) ** 0.4
     return Params(
         learning_rate=min(0.05 * (n_rows / 4000) ** 0.2 * scores**0.35, 0.2),
