@@ -32,6 +32,7 @@ from .images.train_segmenter import train_segmenter
 from .opencv import createsamples, traincascade
 from .opencv import flags as opencv_flags
 from .report import report
+from .tables.calibrate import calibrate
 from .tables.compare import compare
 from .tables.explain import explain
 from .tables.predict import predict
@@ -89,7 +90,18 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 _ON_IMAGES = (train_classifier, classify, train_detector, detect, train_segmenter, segment, track)
-_ON_TABLES = (train, evaluate, report, predict, explain, describe, compare, export, convert)
+_ON_TABLES = (
+    train,
+    evaluate,
+    report,
+    predict,
+    explain,
+    describe,
+    compare,
+    export,
+    convert,
+    calibrate,
+)
 for command in (*_ON_TABLES, *_ON_IMAGES, compile, demo):
     # Without `short_help`, the list of commands cuts the description short.
     app.command(cls=_Command, short_help=command.__doc__)(_with_option_groups(command))

@@ -35,6 +35,8 @@ def convert(
         raise ValueError(f"{file}: {error}") from None
     fw.save(model, output)
     tell(f"Wrote {output}.")
+    if model.source_ == "XGBoost" and not unpickle:
+        tell("Only an empty cell or NaN is missing: XGBoost's files do not record missing=.")
     if hasattr(model, "classes_") and not (classes or unpickle):
         tell("The file knows its classes only as 0, 1, ...; --classes gives them labels.")
 

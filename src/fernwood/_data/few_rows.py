@@ -1,9 +1,12 @@
 """Encoding a few rows cell by cell. A column at a time, one record takes many times as long."""
 
 import math
+import struct
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, date, datetime, timedelta
+from functools import partial
+from operator import call, itemgetter
 from typing import Any
 
 import narwhals as nw
@@ -28,7 +31,6 @@ _REALS = frozenset(
 _PLAIN_CATEGORIES = frozenset({str, int, bool})
 _MISSING_TYPES = ("NoneType", "NAType")
 _EPOCH, _MICROSECOND = datetime(1970, 1, 1, tzinfo=UTC), timedelta(microseconds=1)
-_ABSENT = object()
 
 
 class CellEncoder:
@@ -41,30 +43,41 @@ class CellEncoder:
         categories: list[list[Any]],
         notation: Notation,
     ) -> None:
-        self._names, self._absent = names, [_ABSENT] * len(names)
-        self._columns = [
-            CategoryNumbers(own, notation) if kind == "category" else kind
-            for kind, own in zip(kinds, categories, strict=True)
-        ]
+        # A record's cells, or a KeyError. A single name would give no tuple.
+        self.cells_of = itemgetter(*names) if len(names) > 1 else lambda one: (one[names[0]],)
         self._missing_texts = notation.get("missing", [])
         self._missing_numbers = set(listed_numbers(self._missing_texts))
         self._mark = Conventions(remembered=notation).likely_mark
+        self._numbers = [index for index, kind in enumerate(kinds) if kind == "number"]
+        self._pack = struct.Struct(f"{len(names)}d").pack
+        # For usual cells these are all C functions, so a row takes no step in Python for each.
+        self._readers: list[Callable[[Any], Any]] = []
+        for kind, own in zip(kinds, categories, strict=True):
+            if kind == "category":
+                self._readers.append(_Words(CategoryNumbers(own, notation)).__getitem__)
+            elif kind == "date" or self._missing_numbers:
+                self._readers.append(partial(self._value, is_date=kind == "date"))
+            else:  # it gives a float or an int as a float, and NotImplemented for anything else
+                self._readers.append((-0.0).__add__)
 
-    def of_record(self, record: dict[Any, Any]) -> list[float]:
-        return self.of_row(map(record.get, self._names, self._absent))
+    def plain_matrix(self, cells: Iterable[Any]) -> np.ndarray | None:
+        """Of one row. None unless all its cells are usual ones."""
+        try:
+            row = tuple(map(call, self._readers, cells))
+            if math.hypot(*row) != math.inf:  # which it is if any is infinite, even beside NaN
+                return np.ndarray((1, len(row)), np.float64, bytearray(self._pack(*row)))
+        except (TypeError, OverflowError):
+            pass
+        return None
 
-    def of_row(self, cells: Iterable[Any]) -> list[float]:
-        row, missing = [], self._missing_numbers
-        for cell, column in zip(cells, self._columns):  # noqa: B905 (`strict` costs a tenth)
-            if type(column) is CategoryNumbers:
-                if type(cell) in _PLAIN_CATEGORIES:
-                    row.append(column[cell])
-                else:
-                    row.append(math.nan if cell is None else _category(cell, column))
-            elif type(cell) in (float, int) and column == "number" and abs(cell) <= _LARGEST:
-                row.append(math.nan if missing and float(cell) in missing else cell)
-            else:
-                row.append(self._value(cell, column == "date"))
+    def of_row(self, cells: Sequence[Any]) -> list[float]:
+        try:
+            row = list(map(call, self._readers, cells))
+        except (TypeError, OverflowError):  # a list among categories, or a vast whole number
+            return [UNSURE] * len(cells)
+        for index in self._numbers:
+            if row[index] is NotImplemented or row[index] == -math.inf:
+                row[index] = self._value(cells[index], False)
         return row
 
     def _value(self, cell: Any, is_date: bool) -> float:
@@ -91,11 +104,21 @@ def _is_like_thousands(text: str) -> bool:
     return text.strip()[-4:-3] in (".", ",")
 
 
-def _category(cell: Any, numbers: CategoryNumbers) -> float:
-    if type(cell) in _REALS or type(cell) is np.str_:
-        value = cell if type(cell) is float else cell.item()
-        return math.nan if value != value else numbers[value]
-    return math.nan if type(cell).__name__ in _MISSING_TYPES else UNSURE
+class _Words(dict[Any, float]):
+    """Categories of text, which no cell of another type can equal, and the usual missing values."""
+
+    def __init__(self, numbers: CategoryNumbers) -> None:
+        super().__init__({key: float(one) for key, one in numbers.items() if type(key) is str})
+        self[None] = self[np.nan] = math.nan
+        self._numbers = numbers
+
+    def __missing__(self, cell: Any) -> float:
+        if type(cell) in _PLAIN_CATEGORIES:
+            return self._numbers[cell]
+        if type(cell) in _REALS or type(cell) is np.str_:
+            value = cell if type(cell) is float else cell.item()
+            return math.nan if value != value else self._numbers[value]
+        return math.nan if type(cell).__name__ in _MISSING_TYPES else UNSURE
 
 
 def _seconds(moment: Any) -> float:
@@ -109,40 +132,45 @@ def _seconds(moment: Any) -> float:
 
 def few_rows_of(
     X: Any, names: list[str]
-) -> tuple[Iterable[Sequence[Any]], Callable[[int], Any]] | None:
+) -> tuple[Sequence[Sequence[Any]], Callable[[int], Any]] | None:
     """If `X` is a short frame with these columns: their rows, and a getter of each one's series."""
     pandas = sys.modules.get("pandas")
     is_pandas = isinstance(X, getattr(pandas, "DataFrame", ()))
     frame: Any = X if is_pandas else as_frame(X)
     if frame is None or not 0 < len(frame) <= MOST_ROWS:
         return None
-    found = frame.columns.tolist() if is_pandas else frame.columns
+    try:
+        found, columns = _pandas_cells(X, pandas) if is_pandas else (frame.columns, [])
+    except AttributeError:  # a release with other internals, which then takes the usual way
+        return None
     places = range(len(names)) if found == names else places_of_columns(found, names)
     if places is None:
         return None
     if not is_pandas:
         narrow = frame if found == names else frame[:, places]
         return narrow.rows(), lambda index: narrow[:, index]
-    try:
-        columns = _pandas_cells(X, len(found), pandas)
-    except AttributeError:  # a release with other internals, which then takes the usual way
-        return None
     rows = zip(*(columns if found == names else map(columns.__getitem__, places)), strict=True)
-    return rows, lambda index: nw.from_native(X.iloc[:, places[index]], series_only=True)
+    return list(rows), lambda index: nw.from_native(X.iloc[:, places[index]], series_only=True)
 
 
-def _pandas_cells(frame: Any, width: int, pandas: Any) -> list[Any]:
-    """By column, from pandas' private blocks: its quickest public way outlasts the prediction."""
-    columns: list[Any] = [None] * width
+def _pandas_cells(frame: Any, pandas: Any) -> tuple[list[Any], list[Any]]:
+    """The names, and the cells by column. pandas' quickest public way outlasts the prediction."""
+    in_arrow, header = pandas.arrays.ArrowStringArray, frame.columns._values
+    names = header._pa_array.to_pylist() if type(header) is in_arrow else header.tolist()
+    columns: list[Any] = [None] * len(names)
     for block in frame._mgr.blocks:
         values = block.values
-        if type(values) is pandas.arrays.ArrowStringArray:
-            cells = [values.__arrow_array__().to_pylist()]
+        if type(values) is in_arrow:
+            texts = values._pa_array
+            cells = [(texts.chunk(0) if texts.num_chunks == 1 else texts).to_pylist()]
         elif isinstance(values, np.ndarray):
             cells = values.tolist()
         else:
             arrays = values if values.ndim == 2 else [values]
             cells = [[one[row] for row in range(len(one))] for one in arrays]
-        for index, place in enumerate(block.mgr_locs.as_array.tolist()):
-            columns[place] = cells[index]
-    return columns
+        if type(places := block.mgr_locs.indexer) is slice:
+            columns[places] = cells
+        else:
+            for place, own in zip(places.tolist(), cells, strict=True):
+                columns[place] = own
+    return names, columns

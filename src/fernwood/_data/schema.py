@@ -91,9 +91,13 @@ class Schema:
         A data frame must have `expected_names`, which by default are the schema's own.
         """
         if type(X) is dict:
-            if SPECIAL.isdisjoint(row := self._cells.of_record(X)):
-                return np.fromiter(row, np.float64, len(row))[None]
-            if UNSURE not in row:
+            try:
+                cells = self._cells.cells_of(X)
+            except KeyError:
+                return self._of_records(X)
+            if (matrix := self._cells.plain_matrix(cells)) is not None:
+                return matrix
+            if UNSURE not in (row := self._cells.of_row(cells)):
                 return self._of_few_rows([row], None)
         if self._takes_as_it_is(X):
             return self._without_infinity(X)
@@ -107,6 +111,8 @@ class Schema:
         expected = None if expected is None else list(expected)
         if expected and len(expected) == len(self.kinds) and (few := few_rows_of(X, expected)):
             rows, series = few
+            if len(rows) == 1 and (matrix := self._cells.plain_matrix(rows[0])) is not None:
+                return matrix
             return self._of_few_rows(
                 list(map(self._cells.of_row, rows)),
                 lambda index: column_of(series(index), index in self._categorical),

@@ -18,6 +18,7 @@ from .._warnings import warn
 from .decision import Decision, usual_positive
 from .fingerprint import Fingerprint
 from .held_out import HeldOut
+from .held_out_counts import HeldOutCounts
 from .links import Link, log_softmax
 
 if TYPE_CHECKING:
@@ -101,7 +102,7 @@ class TableModel(Model):
     n_jobs: int | None = None
     feature_names_in_: Any = ...  # the schema's, unless replaced; shap sets None to avoid warnings
     decision: Decision = Decision()  # noqa: RUF009 (it is a tuple)
-    held_out: HeldOut | None = None  # a classifier's, if the fit had such rows
+    held_out: HeldOut | HeldOutCounts | None = None  # a classifier's, if the fit had such rows
     training_rows: Fingerprint | None = None
     cache: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)
 
@@ -312,11 +313,14 @@ class TableModel(Model):
 
     def to_state(self) -> dict[str, Any]:
         """Each kind of model adds its own keys."""
+        held_out = self.held_out
+        if isinstance(held_out, HeldOut):
+            held_out = held_out.counted(self.has_logits)
         return {
             "schema": self.schema.to_state(),
             "outputs": self.targets.to_state(),
             "decision": None if self.decision == Decision() else self.decision.to_state(),
-            "held_out": self.held_out and self.held_out.to_state(),
+            "held_out": held_out and held_out.to_state(),
             "training_rows": self.training_rows and self.training_rows.to_state(),
         }
 
@@ -328,7 +332,7 @@ class TableModel(Model):
         require(has_choice or not (decision or held_out), "its decision does not suit its targets")
         return self.updated(
             decision=Decision.from_state(decision, n_classes) if decision else Decision(),
-            held_out=HeldOut.from_state(held_out, n_classes) if held_out else None,
+            held_out=HeldOutCounts.from_state(held_out, n_classes) if held_out else None,
             training_rows=Fingerprint.from_state(rows) if rows else None,
         )
 

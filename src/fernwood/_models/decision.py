@@ -7,6 +7,7 @@ import numpy as np
 
 from .._engine.arrays import require, widened
 from .._parameters import number
+from .._runtime.blas import serial_blas
 from .fingerprint import Fingerprint
 from .links import log_softmax, softmax
 
@@ -54,15 +55,18 @@ class Calibration(NamedTuple):
         cls, probabilities: np.ndarray, labels: np.ndarray, weights: np.ndarray, has_logits: bool
     ) -> "Calibration":
         """By least log loss. With `has_logits` the result stays linear in the model's scores."""
-        by_class = np.ascontiguousarray(probabilities.T, np.float64)
+        by_class, counts = np.ascontiguousarray(probabilities.T, np.float64), np.bincount(labels)
+        if len(by_class) == 2:
+            by_class, labels, weights = _merged(by_class, labels, weights)
         # Platt's soft targets keep the slope finite where the classes are parted perfectly.
-        doubt = 1 / (np.bincount(labels)[labels] + 2)
+        doubt = 1 / (counts[labels] + 2)
         is_true = np.arange(len(by_class))[:, None] == labels
         targets = np.where(is_true, 1 - doubt, doubt / (len(by_class) - 1))
-        fits = [
-            _scaling(by_class, floor, targets, weights / weights.sum())
-            for floor in ([SMALLEST] if has_logits else _FLOORS)
-        ]
+        with serial_blas():  # its threads would only wait for each other
+            fits = [
+                _scaling(by_class, floor, targets, weights / weights.sum())
+                for floor in ([SMALLEST] if has_logits else _FLOORS)
+            ]
         return min(fits, key=lambda fit: fit[0])[1]
 
     def logits(self, probabilities: np.ndarray) -> np.ndarray:
@@ -78,6 +82,15 @@ class Calibration(NamedTuple):
         is_sound = number(0, 1e100).accepts(slope) and number(SMALLEST, 1).accepts(floor)
         require(is_sound and (np.abs(biases) < 1e100).all(), "its calibration is damaged")
         return cls(float(slope), float(floor), biases)
+
+
+def _merged(by_class: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> list[np.ndarray]:
+    """Rows of one of two classes, with nearly the same odds, become one. That is much quicker."""
+    steps = np.round(100 * np.subtract(*np.log(by_class + SMALLEST))).astype(np.int64)
+    keys, places = np.unique(2 * steps + labels, return_inverse=True)
+    totals = np.bincount(places, weights)
+    means = np.array([np.bincount(places, own * weights) / totals for own in by_class])
+    return [means, keys % 2, totals]
 
 
 def _scaling(
@@ -161,15 +174,17 @@ class Goal(NamedTuple):
         return self.measure + ("" if self.amount is None else f"={self.amount:.15g}")
 
     def threshold(self, tally: Tally) -> float:
+        return tally.threshold_after(self.last_flagged(tally))
+
+    def last_flagged(self, tally: Tally) -> int:
+        """An index into the tally; -1 if it is best to flag no row."""
         _, hits, false_alarms = tally
         if self.measure == "f1":
-            return tally.threshold_after(int(np.argmax(hits / (hits + false_alarms + hits[-1]))))
+            return int(np.argmax(hits / (hits + false_alarms + hits[-1])))
         assert self.amount is not None
         if self.measure == "recall":
-            return tally.threshold_after(int(np.argmax(tally.recalls >= self.amount)))
-        return tally.threshold_after(
-            int(np.argmax(np.r_[0, self.amount * hits - false_alarms])) - 1
-        )
+            return int(np.argmax(tally.recalls >= self.amount))
+        return int(np.argmax(np.r_[0, self.amount * hits - false_alarms])) - 1
 
 
 def parse_threshold(wanted: Any, name: str = "threshold") -> float | Goal:

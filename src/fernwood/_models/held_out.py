@@ -1,12 +1,13 @@
 """Probabilities of rows that did not shape them: what calibration and thresholds are chosen on."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from .._engine.arrays import power_of_two_near, require, widened
-from .decision import SOURCES, Basis, Calibration, Decision, Tally
+from .._engine.arrays import power_of_two_near
+from .decision import Basis, Calibration, Decision, Tally
 from .fingerprint import Fingerprint
+from .held_out_counts import FEWEST_ROWS, Bins, HeldOutCounts
 
 _N_FOLDS = 5
 _LIGHTEST = 1e-30  # beside the heaviest row
@@ -14,7 +15,9 @@ _MOST_CELLS, _MOST_CLASSES = 200_000, 1000  # of those that a model keeps
 
 
 class HeldOut(NamedTuple):
-    source: str  # one of SOURCES
+    """Only in memory: a file or a pickle has them `counted`."""
+
+    source: str  # one of `decision.SOURCES`
     probabilities: np.ndarray  # (rows, classes), not calibrated
     labels: np.ndarray  # class numbers
     weights: np.ndarray | None = None  # `sample_weight`; calibration is to undo `class_weight`
@@ -113,29 +116,20 @@ class HeldOut(NamedTuple):
         weights = None if self.weights is None else self.weights[rows]
         return HeldOut(self.source, self.probabilities[rows], self.labels[rows], weights)
 
-    def to_state(self) -> dict[str, Any]:
-        return {
-            "source": self.source,
-            "probabilities": self.probabilities,
-            "labels": self.labels,
-            "weights": self.weights,
-            "folds": self.folds,
-            "fingerprint": self.fingerprint and self.fingerprint.to_state(),
-        }
+    def counted(self, has_logits: bool) -> HeldOutCounts | None:
+        """None if they are too few to hide one, or of no use."""
+        if len(self.labels) < 2 * FEWEST_ROWS or not np.ptp(self.labels):
+            return None
+        weights = None if self.weights is None else self._weights
 
-    @classmethod
-    def from_state(cls, state: dict[str, Any], n_classes: int) -> "HeldOut":
-        n_rows, weights = state["labels"].size, state["weights"]
-        labels = widened(state["labels"], np.uint16, (n_rows,))
-        shares = widened(state["probabilities"], np.float32, (n_rows, n_classes))
-        is_sound = n_rows > 1 and labels.max() < n_classes and ((shares >= 0) & (shares <= 1)).all()
-        if weights is not None:
-            weights = widened(weights, np.float32, (n_rows,))
-            is_sound = is_sound and np.isfinite(weights).all() and weights.min() > 0
-        require(is_sound and state["source"] in SOURCES, "its held-out rows are damaged")
-        folds = widened(state["folds"], np.uint8, (n_rows,))
-        rows = Fingerprint.from_state(state["fingerprint"]) if state["fingerprint"] else None
-        return cls(state["source"], shares, labels, weights, folds, rows)
+        def bins(decision: Decision) -> list[Bins]:
+            columns = enumerate(np.ascontiguousarray(self._under(decision).T))
+            return [Bins.of(own, self.labels == number, weights) for number, own in columns]
+
+        decision, raw = self.calibrate(Decision(), has_logits), bins(Decision())
+        assert decision.calibration
+        calibrated = bins(decision) if len(raw) > 2 else []
+        return HeldOutCounts(self._basis, decision.calibration, raw, calibrated)
 
 
 def _scaled(weights: np.ndarray) -> np.ndarray:

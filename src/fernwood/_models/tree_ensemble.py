@@ -126,6 +126,11 @@ class TreeEnsemble(TableModel):
         return self.predict_matrix(self.encode(X))
 
     def predict_matrix(self, matrix: Matrix) -> np.ndarray:
+        if matrix.shape[0] == 1 and self.link is Link.SIGMOID and self.intercept is not None:
+            # For one record, NumPy's calls on one number would take longer than the trees.
+            total = self._predictor.totals(matrix, 1, np.asarray).item()
+            best = total + self.intercept.item() > 0
+            return self.targets.classes[0][best : best + 1].copy()
         finish = self._best_classes if self.targets.classes else self.apply_link
         return self._as_predicted(self.scores(matrix, finish))
 

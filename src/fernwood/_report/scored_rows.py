@@ -14,6 +14,7 @@ from .._io.columns import Table
 from .._models.base import TableModel
 from .._models.decision import Decision
 from .._models.fingerprint import row_hashes
+from .._models.held_out import HeldOut
 from .._models.out_of_bag import out_of_bag_votes
 from .._text import Report
 from .._warnings import warn
@@ -88,7 +89,7 @@ class ScoredRows:
     def held_out(cls, estimator: Any) -> Self | None:
         """The rows that a classifier kept. None is scored by a choice in which it had a say."""
         model = model_of(estimator, TableModel)
-        if (kept := model.held_out) is None:
+        if not isinstance(kept := model.held_out, HeldOut):  # a file keeps only counts
             return None
         try:
             shares, classes = kept.cross_fitted(model.decision, model.has_logits)

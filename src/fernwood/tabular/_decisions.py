@@ -13,6 +13,7 @@ from .._models.base import TableModel
 from .._models.decision import Goal, parse_threshold
 from .._models.fingerprint import Fingerprint
 from .._models.held_out import HeldOut
+from .._models.held_out_counts import HeldOutCounts
 from ._sklearn.bases import ClassifierMixin
 
 _UNSEEN_ROWS = """
@@ -99,12 +100,12 @@ class TableClassifierMixin(ClassifierMixin):
         return model_of(self, TableModel).positive_class
 
 
-def _held_out(model: TableModel, X: Any, y: Any, sample_weight: Any) -> HeldOut:
+def _held_out(model: TableModel, X: Any, y: Any, sample_weight: Any) -> HeldOut | HeldOutCounts:
     if X is None and y is None and sample_weight is None:
         if model.held_out is None:
             raise ValueError(
-                f"This {model.name} held no rows out; give X and y of rows that it was not fitted "
-                "on, or fit a forest or bagging with oob_score=True."
+                f"This {model.name} held no rows out, or too few to save; give X and y of rows "
+                "that it was not fitted on, or fit a forest or bagging with oob_score=True."
             )
         return model.held_out
     if X is None or y is None:

@@ -1,5 +1,6 @@
 """Reading features and targets from a table file, for training or for a trained model."""
 
+import re
 import warnings
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
@@ -10,6 +11,7 @@ import numpy as np
 
 from ..._data.schema import Schema
 from ..._io.columns import Categories, Column, Table, is_missing, kind_of
+from ..._io.tables.formats.source import Sought
 from ..._io.tables.reader import TableReader, open_table
 from ..._models.base import TableModel
 from ..terminal import tell
@@ -17,18 +19,21 @@ from .options import ReadOptions
 
 _MOST_NOTES = 50
 _MOST_NUMBERED_CLASSES = 30
-_FEWEST_ROWS_FOR_AN_ID = 20
+_FEWEST_ROWS_FOR_AN_ID, _ROWS_TO_GLANCE = 20, 1000
+_ID_NAME = re.compile(r"(?i:(^|[\W_])(uu)?id($|[\W_]))|[a-z]I[dD]$")
 
 
 @contextmanager
 def open_table_file(
-    path: Path, read_options: ReadOptions, schema: Schema | None = None
+    path: Path, read_options: ReadOptions, targets: Sequence[str], schema: Schema | None = None
 ) -> Iterator[TableReader]:
     """An open table. Its notes, on what was assumed or left out, are printed when it closes."""
     remembered = schema.remembered if schema else None
+    named = [part for name in targets for part in name.split(",")]
+    sought = Sought((schema and schema.names) or (), named)
     with naming_options():
         given = read_options.checked()._asdict()
-        file = open_table(path, **given, remembered=remembered)
+        file = open_table(path, **given, sought=sought, remembered=remembered)
         yield file
     tell_notes(file.notes, path)
 
@@ -67,13 +72,17 @@ def training_rows(
     """The features, the targets and any group ids of the rows that have a target in `y`."""
     left_out = [*y.columns, *find_all(file, ignore), *([file.find(groups)] if groups else [])]
     rows = _rows_with_targets(file, y)
-    X = training_features(file, left_out, categorical).take(rows)
+    X = training_features(file, left_out, categorical, drops_ids=True).take(rows)
     return X, y.take(rows), _group_ids(file, groups, rows) if groups else None
 
 
 def training_features(
-    file: TableReader, left_out: Collection[str], categorical: Collection[str]
+    file: TableReader,
+    left_out: Collection[str],
+    categorical: Collection[str],
+    drops_ids: bool = False,
 ) -> Table:
+    """Ids tell nothing of new rows, and a model would keep each with its row's target."""
     columns = {
         name: file.column(name, "category" if name in categorical else None)
         for name in file.names
@@ -81,19 +90,31 @@ def training_features(
     }
     if not columns:
         raise ValueError(f"{file.path} has no column left to learn from; check its separator.")
-    for name, column in columns.items():
-        if name not in file.units and _is_row_id(column):
+    for name, column in list(columns.items()):
+        if name in file.units or len(column) < _FEWEST_ROWS_FOR_AN_ID:
+            continue
+        is_id = _is_row_id(file, name, column)
+        if is_id and drops_ids and name not in categorical and len(columns) > 1:
+            tell(f"Left out column {name!r}, which names the rows.")
+            del columns[name]
+        elif is_id or (kind_of(column) == "number" and (np.diff(column) == 1).all()):
             tell(f"Column {name!r} seems to name the rows; leave it out with --ignore.")
     units = {name: file.units[name] for name in columns if name in file.units}
     return Table(columns, units, file.notation)
 
 
-def _is_row_id(column: Column) -> bool:
-    if len(column) < _FEWEST_ROWS_FOR_AN_ID:
-        return False
+def _is_row_id(file: TableReader, name: str, column: Column) -> bool:
+    """Each row has its own: a text, or a whole number that is named or padded as an id."""
     if isinstance(column, Categories):
         return len(column.categories) == len(column)
-    return kind_of(column) == "number" and bool((np.diff(column) == 1).all())
+    if kind_of(column) != "number" or not _are_whole(column[:_FEWEST_ROWS_FOR_AN_ID]):
+        return False
+    if len(np.unique(column[:_ROWS_TO_GLANCE])) < min(len(column), _ROWS_TO_GLANCE):
+        return False
+    source = file.source
+    head = [] if name in source.types else source.store.head(source.fields[name])
+    is_marked = _ID_NAME.search(name) or any(re.fullmatch(r"0\d{3,}", cell) for cell in head)
+    return bool(is_marked) and len(np.unique(column)) == len(column)
 
 
 def training_targets(
@@ -231,8 +252,9 @@ def read_labelled(
 ) -> tuple[Table, Table]:
     """Features and targets to evaluate on. `targets` overrides the names that the model knows."""
     known = model.targets
-    with open_table_file(path, read_options, model.schema) as file:
-        names = find_all(file, targets) or [file.find(name) for name in known.names if name]
+    own = [name for name in known.names if name]
+    with open_table_file(path, read_options, targets or own, model.schema) as file:
+        names = find_all(file, targets) or list(map(file.find, own))
         if len(names) != len(known.names):
             raise ValueError(f"Name the model's {len(known.names)} target column(s) with --target.")
         if known.classes:

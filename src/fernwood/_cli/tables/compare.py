@@ -43,7 +43,7 @@ def compare(
         raise ValueError(
             f"--test replaces the folds of --{'groups' if groups else 'folds'}; {remedy}."
         )
-    with columns.open_table_file(table, read_options) as opened:
+    with columns.open_table_file(table, read_options, [target]) as opened:
         targets, codes = columns.find_all(opened, [target]), columns.find_all(opened, categorical)
         if len(targets) > 1:
             raise ValueError("compare takes one target; run it once for each.")

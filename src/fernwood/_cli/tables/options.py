@@ -47,7 +47,8 @@ class ReadOptions(NamedTuple):
         Option(metavar="TEXT", help="What stands for no value, such as NA,-999; '' for nothing."),
     ] = None
     sheet: Annotated[
-        str | None, Option(metavar="NAME", help="A workbook's sheet; by default, the first.")
+        str | None,
+        Option(metavar="NAME", help="A workbook's sheet; by default, the first that fits."),
     ] = None
 
     def checked(self) -> "ReadOptions":
@@ -89,6 +90,14 @@ Positive = Annotated[
     str | None,
     Option(metavar="CLASS", help="The class to look for; by default 1 or yes, or a rare one."),
 ]
+Goal = Annotated[
+    str | None,
+    Option(
+        metavar="GOAL",
+        help="Predict the positive class from this probability up; or choose one for f1, "
+        "recall=0.8, or cost=5 (a miss costs 5 false alarms).",
+    ),
+]
 Categorical = Annotated[list[str] | None, column_list("A column of codes, not quantities.")]
 Ignore = Annotated[list[str] | None, column_list("A column not to learn from.")]
 TableFile = Annotated[Path, Argument(metavar="TABLE", help="A CSV, Excel or Parquet file.")]
@@ -97,7 +106,7 @@ ScoredTable = Annotated[
 ]
 ScoresFile = Annotated[
     Path | None,
-    Option("--output", "-o", metavar="FILE", help="CSV or .parquet; by default, standard output."),
+    Option("--output", "-o", metavar="FILE", help=".csv, .xlsx or .parquet; else standard output."),
 ]
 
 

@@ -29,7 +29,7 @@ def predict(
     keep_options: options.KeepOptions = options.KEEP_NONE,
     read_options: options.ReadOptions = options.ALL_DETECTED,
 ) -> None:
-    """Write a prediction for each row of a table, as CSV or Parquet."""
+    """Write a prediction for each row of a table, as CSV, Excel or Parquet."""
     from .scoring import predictions, score_table, scoring_model
 
     if interval is not None and not 0 <= interval <= 1:

@@ -1,6 +1,7 @@
 """The columns that `explain` writes: leading reasons, or all SHAP values."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -19,6 +20,7 @@ class Reasons:
 
     def __init__(self, model: TableModel, top: int | None, label: str | None) -> None:
         self.model, self.top, self.explainer = model, top, Explainer(model)
+        self._classes = [label for own in model.targets.classes for label in own.tolist()]
         # Among many classes, only a threshold shows that the positive one is what matters.
         is_sought = top and model.decision.threshold is not None
         self.wanted = model.positive if is_sought or model.targets.width == 2 else None
@@ -60,19 +62,40 @@ class Reasons:
         schema, rows = self.model.schema, np.arange(len(matrix))
         for prefix, answers in self._answers(labels):
             effects = values[rows, :, answers]
-            yield f"{prefix}base", bases[np.broadcast_to(answers, len(rows))]
+            answers = np.broadcast_to(answers, len(rows))
             if self.top is None:
+                yield f"{prefix}base", bases[answers]
                 names = (f"{prefix}effect_{name}" for name in schema.labels)
                 yield from zip(names, effects.T, strict=True)
                 continue
             shown = shown_values(schema, matrix[:, : len(schema.kinds)])
             order = np.argsort(-np.abs(effects), axis=1, kind="stable")[:, : self.top]
+            leading = (one[rows[:, None], order].tolist() for one in (shown, effects))
+            why = map(self._in_words, answers.tolist(), order.tolist(), *leading)
+            yield f"{prefix}why", np.array(list(why), object)
+            yield f"{prefix}base", bases[answers]
             for rank, columns in enumerate(order.T, 1):
                 effect = effects[rows, columns]
                 reasons = np.array([*schema.labels, None])[np.where(effect != 0, columns, -1)]
                 yield f"{prefix}reason_{rank}", reasons
                 yield f"{prefix}value_{rank}", _cells(shown[rows, columns], effect != 0)
                 yield f"{prefix}effect_{rank}", effect
+
+    def _in_words(
+        self, answer: int, columns: list[int], values: list[Any], effects: list[float]
+    ) -> str:
+        """Such as "For late: Job = part time; Income is missing. Against: Savings = 5500"."""
+        sides: dict[bool, list[str]] = {True: [], False: []}
+        for column, value, effect in zip(columns, values, effects, strict=True):
+            shown = _short(value) if isinstance(value, float) else value
+            said = "is missing" if value is None else f"= {shown}"
+            sides[effect > 0] += [f"{self.model.schema.labels[column]} {said}"] * (effect != 0)
+        titles = ["Raised by", "Lowered by"]
+        if self._classes:
+            label = self._classes[answer]
+            titles = [f"For {label}", "Against" if sides[True] else f"Against {label}"]
+        parts = zip(titles, sides.values(), strict=True)
+        return ". ".join(f"{title}: {'; '.join(own)}" for title, own in parts if own)
 
     def _answers(self, labels: list[np.ndarray]) -> Iterator[tuple[str, np.ndarray | int]]:
         """Each group of columns: the start of its names, and the answer that each row is told."""
@@ -89,6 +112,11 @@ class Reasons:
                     yield prefix, first + positions_in(classes, labels[output].tolist())
                 else:
                     yield from ((f"{prefix}{one}_", i) for i, one in enumerate(classes, first))
+
+
+def _short(number: float) -> str:
+    """Four significant digits, or all before the point. Without commas, since it may be a year."""
+    return f"{number:.0f}" if 1e3 <= abs(number) < 1e15 else f"{number:.4g}"
 
 
 def _cells(values: np.ndarray, is_wanted: np.ndarray) -> np.ndarray:

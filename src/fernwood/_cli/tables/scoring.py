@@ -1,5 +1,6 @@
 """Writing a row of results for each row of a table, as `predict` and `explain` do."""
 
+import codecs
 import os
 import re
 import stat
@@ -8,16 +9,17 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, Protocol, cast
 
 import numpy as np
 
 from ..._data.categories import unseen_warning
 from ..._data.schema import Schema
 from ..._io.columns import Categories, Table
-from ..._io.csv_writer import CsvWriter, writing_csv
+from ..._io.csv_writer import writing_csv
 from ..._io.filesystem import replacing
-from ..._io.parquet_writer import Copied, ParquetWriter, writing_parquet
+from ..._io.parquet_writer import Copied, writing_parquet
+from ..._io.tables.formats.source import Sought
 from ..._io.tables.parsing.inference import USUAL_MARKS
 from ..._io.tables.stream import STANDARD_INPUT, Batch, TableStream, stream_table
 from ..._models.base import TableModel
@@ -32,7 +34,11 @@ from .options import KeepOptions, ReadOptions
 Scorer = Callable[[Table], Sequence[tuple[str, np.ndarray]]]
 
 _PARQUET = (".parquet", ".pq")
-_UNWRITTEN = (".gz", ".zip", ".xlsx", ".xls", ".ods", ".json", ".jsonl", ".feather", ".arrow")
+_UNWRITTEN = (".gz", ".zip", ".xls", ".xlsm", ".ods", ".json", ".jsonl", ".feather", ".arrow")
+
+
+class Writer(Protocol):
+    def write(self, header: Sequence[str], columns: Sequence[Any]) -> None: ...
 
 
 def scoring_model(path: Path, table: Path, output: Path | None) -> TableModel:
@@ -55,6 +61,8 @@ def score_table(
     """Streams the table through `score`, which must give every batch the same names and types."""
     _check_files(table, output)
     schema, given = model.schema, read_options.checked()._asdict()
+    targets = [name for name in model.targets.names if name]
+    given["sought"] = Sought(schema.names or (), targets, is_labelled=False)
     with (
         columns.naming_options(),
         stream_table(table, model.targets.width, remembered=schema.remembered, **given) as stream,
@@ -69,7 +77,8 @@ def score_table(
                 with _counting_from(None if batch is stream.first else batch):
                     names, results = zip(*score(rows), strict=True)
                 header = [*copied, *_apart_from(kept, names)]
-                writer.write(header, [*map(batch.written, copied.values()), *results])
+                copy = batch.typed if _suffix(output) == ".xlsx" else batch.written
+                writer.write(header, [*map(copy, copied.values()), *results])
         columns.tell_notes(stream.notes, stream.path)
         unseen.warn()
 
@@ -90,9 +99,15 @@ def predictions(model: TableModel, X: Table, probabilities: bool) -> list[tuple[
     return results
 
 
+def _suffix(output: Path | None) -> str:
+    return output.suffix.lower() if output else ""
+
+
 def _check_files(table: Path, output: Path | None) -> None:
-    if output and output.suffix.lower() in _UNWRITTEN:
-        raise ValueError(f"Results are plain CSV or Parquet; end {output} in .csv or .parquet.")
+    if _suffix(output) in _UNWRITTEN:
+        raise ValueError(
+            f"Results are plain CSV, Excel or Parquet; end {output} in .csv, .xlsx or .parquet."
+        )
     with suppress(OSError, AttributeError):  # either may be no file
         read = os.fstat(sys.stdin.fileno()) if table == STANDARD_INPUT else table.stat()
         written = output.stat() if output else os.fstat(sys.stdout.fileno())
@@ -122,9 +137,9 @@ def _apart_from(kept: dict[str, int], names: Sequence[str]) -> Iterator[str]:
 @contextmanager
 def _writer(
     stream: TableStream, output: Path | None, kept: dict[str, int], separator: str | None
-) -> Iterator[tuple[CsvWriter | ParquetWriter, dict[str, int]]]:
+) -> Iterator[tuple[Writer, dict[str, int]]]:
     """A writer, and those of the `kept` columns that it must be handed."""
-    suffix = output.suffix.lower() if output else ""
+    suffix = _suffix(output)
     if output and suffix in _PARQUET:
         copied = Copied(stream.parquet_file, kept) if stream.parquet_file else None
         with writing_parquet(output, copied) as parquet:
@@ -140,11 +155,19 @@ def _writer(
         )
         return "\t" if suffix == ".tsv" else found, mark
 
-    with (
-        replacing(output) if output else nullcontext(sys.stdout.buffer) as file,
-        writing_csv(file, dialect) as writer,
-    ):
-        yield writer, kept
+    if output and suffix == ".xlsx":
+        from ..._io.workbook_writer import writing_workbook  # slow to import
+
+        with writing_workbook(output, lambda: dialect()[1]) as workbook:
+            yield workbook, kept
+        return
+    with replacing(output) if output else nullcontext(sys.stdout.buffer) as file:
+        # Excel garbles accents without the mark, but programs may take it for part of a name.
+        if suffix in (".csv", ".tsv") and stream.is_from_spreadsheet:
+            file.write(codecs.BOM_UTF8)
+            file.flush()
+        with writing_csv(file, dialect) as writer:
+            yield writer, kept
 
 
 class _UnseenCategories:

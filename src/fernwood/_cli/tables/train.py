@@ -49,14 +49,7 @@ def train(
     calibrate: Annotated[
         bool, Option("--calibrate", help="Make the probabilities match how often classes occur.")
     ] = False,
-    threshold: Annotated[
-        str | None,
-        Option(
-            metavar="GOAL",
-            help="Predict the positive class from this probability up; or choose one for f1, "
-            "recall=0.8, or cost=5 (a miss costs 5 false alarms).",
-        ),
-    ] = None,
+    threshold: options.Goal = None,
     positive: options.Positive = None,
     test: Annotated[Path | None, Option(metavar="TABLE", help="Evaluate on this table.")] = None,
     report: Annotated[

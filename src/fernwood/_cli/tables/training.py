@@ -96,7 +96,7 @@ def train_on_file(
             f"--groups sets how samples are drawn, and --model {choices.model} has none."
         )
     task = choices.task or (Task.REGRESSION if choices.model == ModelName.RANSAC else None)
-    with columns.open_table_file(path, read_options) as file:
+    with columns.open_table_file(path, read_options, choices.target) as file:
         targets = columns.find_all(file, choices.target)
         codes = columns.find_all(file, choices.categorical)
         y, task = columns.training_targets(file, targets, task, codes)

@@ -18,7 +18,7 @@ from ..._text import quoted
 from ..columns import Categories, Column, Kind, Notation
 from .formats.csv_file import read_csv
 from .formats.parquet_file import NUMBER_TYPES, is_date_type, read_parquet
-from .formats.source import RawTable
+from .formats.source import ANY_TABLE, RawTable, Sought
 from .parsing.categories import match_categories, merge_spellings
 from .parsing.cells import Cells, Headers, error_with_option, is_missing, normalize
 from .parsing.inference import Conventions, read_values
@@ -213,6 +213,7 @@ def open_table(
     encoding: str | None = None,
     missing: Sequence[str] | None = None,
     sheet: str | None = None,
+    sought: Sought = ANY_TABLE,
     remembered: Notation | None = None,
     every_row: bool = False,
 ) -> TableReader:
@@ -228,7 +229,7 @@ def open_table(
         elif signature in WORKBOOK_SIGNATURES:
             from .formats.workbook import read_workbook
 
-            source = read_workbook(path, sheet, decimal, every_row)
+            source = read_workbook(path, sheet, sought, decimal, every_row)
         else:
             source = read_csv(path, separator, encoding, every_row)
     if not (source.store.n_rows and source.fields):

@@ -1,5 +1,6 @@
 """A table of any length, from a file or a pipe, as batches that read as the whole table would."""
 
+import codecs
 import io
 import pickle
 import shutil
@@ -17,9 +18,10 @@ import numpy as np
 
 from ..._engine.text.cells import Texts
 from ..columns import Categories, Column, Kind, Notation
+from .formats.csv_file import WINDOWS_TEXT
 from .formats.csv_stream import csv_parts
 from .formats.parquet_file import parquet_parts
-from .formats.source import RawTable
+from .formats.source import ANY_TABLE, RawTable, Sought
 from .parsing.cells import Cells
 from .parsing.numbers import Number, in_one_unit
 from .reader import (
@@ -34,6 +36,7 @@ from .reader import (
 from .survey import CategoryObserver, DateObserver, NumberObserver, Observer
 
 STANDARD_INPUT = Path("-")
+_OF_SPREADSHEETS = (*WORKBOOK_SIGNATURES, codecs.BOM_UTF8, codecs.BOM_UTF16_LE)
 # The parts of a table from its start. It adds to the list any notes on the table as a whole.
 Parts = Callable[[list[str]], Iterator[RawTable]]
 
@@ -73,6 +76,11 @@ class Batch(TableReader):
         with plain_errors(self.path):
             return self.source.store.written(index)
 
+    def typed(self, index: int) -> Texts | np.ndarray:
+        """As `written`, but a workbook's cells keep their types."""
+        typed = self.source.typed
+        return np.array(typed(index), object) if typed else self.written(index)
+
     def _keep_to_one_unit(self, name: str, values: np.ndarray) -> None:
         unit, units = self.units.get(name, ""), self._stream.units[name]
         if unit in units or (is_missing := np.isnan(values)).all():
@@ -93,6 +101,7 @@ class TableStream:
         """A pipe gives its parts only once, so those that are read ahead wait in a `spool`."""
         self.path, self.options, self._parts, self._spool = path, options, parts, spool
         self.parquet_file: Path | None = None
+        self.signature = b""
         self.observers: dict[str, Observer] = {}
         self.units: dict[str, list[str]] = defaultdict(list)
         self._last_notes: list[str] = []
@@ -110,6 +119,12 @@ class TableStream:
     @property
     def notes(self) -> list[str]:
         return self.first.notes + self._last_notes
+
+    @property
+    def is_from_spreadsheet(self) -> bool:
+        """A workbook, or text in one of Excel's encodings, as far as it has been read."""
+        is_windows_text = any(WINDOWS_TEXT in note for note in self._last_notes)
+        return is_windows_text or self.signature.startswith(_OF_SPREADSHEETS)
 
     @cached_property
     def decimal_mark(self) -> str | None:
@@ -183,6 +198,7 @@ def stream_table(
     separator: str | None = None,
     encoding: str | None = None,
     sheet: str | None = None,
+    sought: Sought = ANY_TABLE,
     remembered: Notation | None = None,
     **conventions: Any,
 ) -> Iterator[TableStream]:
@@ -208,6 +224,7 @@ def stream_table(
                     "separator": separator,
                     "encoding": encoding,
                     "sheet": sheet,
+                    "sought": sought,
                     **conventions,
                 }
                 yield open_table(path, **given, every_row=True).source
@@ -219,7 +236,7 @@ def stream_table(
 
         spool = pipe and stack.enter_context(tempfile.TemporaryFile())
         stream = TableStream(name, parts, spool, remembered=remembered, **conventions)
-        stream.parquet_file = path if is_parquet else None
+        stream.parquet_file, stream.signature = path if is_parquet else None, signature
         yield stream
 
 

@@ -18,8 +18,7 @@ def from_estimator(model: Any, X: Any) -> Source:
     """Of a `Booster`, or of one of the estimators around it."""
     if not hasattr(model, "get_booster"):
         return from_json(ubjson.loads(model.save_raw("ubj")), X)
-    if model.missing is not None and model.missing == model.missing:
-        raise refusal(XGBOOST, f"it takes {model.missing:g} as missing (missing=), and not NaN")
+    _check_missing(model.missing)
     source = from_json(ubjson.loads(model.get_booster().save_raw("ubj")), X, is_estimator=True)
     is_classifier = model.__sklearn_tags__().estimator_type == "classifier"
     return source._replace(classes=[model.classes_] if is_classifier else [])
@@ -28,6 +27,8 @@ def from_estimator(model: Any, X: Any) -> Source:
 def from_json(document: dict[str, Any], X: Any, is_estimator: bool = False) -> Source:
     learner = document["learner"]
     booster, attributes = learner["gradient_booster"], learner.get("attributes", {})
+    # Before version 2, an estimator wrote its parameters into its file.
+    _check_missing(json.loads(attributes.get("scikit_learn", "{}")).get("missing"))
     if booster["name"] == "gblinear":
         raise refusal(XGBOOST, "it is a linear model (gblinear)")
     if (objective := learner["objective"]["name"]) == "binary:hinge":
@@ -52,6 +53,11 @@ def from_json(document: dict[str, Any], X: Any, is_estimator: bool = False) -> S
     categories = _categories([i for i, kind in enumerate(kinds) if kind == "c"], stored, X)
     imported = treelite().frontend.from_xgboost_json(json.dumps(document), allow_unknown_field=True)
     return Source(XGBOOST, imported, _thresholds, learner.get("feature_names") or None, categories)
+
+
+def _check_missing(missing: float | None) -> None:
+    if missing is not None and missing == missing:
+        raise refusal(XGBOOST, f"it takes {missing:g} as missing (missing=), and not NaN")
 
 
 def _check_tree(tree: dict[str, Any]) -> None:

@@ -19,6 +19,7 @@ from ..parsing.inference import is_value
 from .layout import Layout, Record, find_layout, first_rows, load_rows, raw_table, usual_length
 from .source import RawTable, min_rows_for_duckdb
 
+WINDOWS_TEXT = "as Windows-1252"
 # The comma loses ties, since it also turns up in numbers and names.
 _SEPARATORS = "\t;|,"
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?[,;\t]*\n', re.IGNORECASE)
@@ -97,7 +98,7 @@ def read_csv(path: Path, separator: str | None, encoding: str | None, every_row:
 def note_on_windows_text(path: Path, text: str) -> list[str]:
     if not (word := _FOREIGN_WORD.search(text)):
         return []
-    return [f"Read {path} as Windows-1252; if {quoted(word[0])} is wrong, name its encoding."]
+    return [f"Read {path} {WINDOWS_TEXT}; if {quoted(word[0])} is wrong, name its encoding."]
 
 
 def layout_of(path: Path, start: bytes, separator: str | None) -> Layout:

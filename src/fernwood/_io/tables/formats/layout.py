@@ -6,7 +6,7 @@ The header lies below any title. Empty rows, and the totals at the end, are not 
 import math
 import re
 from array import array
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, MutableSequence
 from dataclasses import dataclass
 from itertools import islice, pairwise
 from pathlib import Path
@@ -139,9 +139,19 @@ def _are_numbered_names(names: list[str]) -> bool:
     return steps == {1} and (names[0] == "0" or 1900 <= numbers[0] <= 2100)
 
 
-def load_rows(path: Path, layout: Layout, records: Iterable[Record], every_row: bool) -> RawTable:
-    """Reads `records` into memory. With `every_row`, a row of empty cells is a row of data."""
-    width, notes, lines = len(layout.header.cells), list[str](), array("q")
+def load_rows(
+    path: Path,
+    layout: Layout,
+    records: Iterable[Record],
+    every_row: bool,
+    lines: MutableSequence[int] | None = None,
+) -> RawTable:
+    """Reads `records` into memory. With `every_row`, a row of empty cells is a row of data.
+
+    `lines` gains the line of each row.
+    """
+    width, notes = len(layout.header.cells), list[str]()
+    lines = array("q") if lines is None else lines
 
     def rows() -> Iterator[list[str]]:
         below = (record for record in records if record.line > layout.header.line)

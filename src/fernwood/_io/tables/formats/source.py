@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -26,6 +26,17 @@ def min_rows_for_duckdb(width: int) -> int:
 def rows_per_part(width: int) -> int:
     """The most rows of a streamed table that are in memory together."""
     return min(max(_CELLS_PER_PART // width, _MIN_PART_ROWS), _MAX_PART_ROWS)
+
+
+class Sought(NamedTuple):
+    """What a table is opened for, which tells a workbook's sheets apart."""
+
+    columns: Sequence[str] = ()
+    targets: Sequence[str] = ()
+    is_labelled: bool = True  # whether the targets should have values, or are to be predicted
+
+
+ANY_TABLE = Sought()
 
 
 class CellStore(Protocol):
@@ -112,6 +123,7 @@ class RawTable:
     has_nulls: bool = False  # so that no word need stand for them
     types: dict[str, str] = field(default_factory=dict)  # DuckDB's, where a header's is not text
     index: dict[str, int] = field(default_factory=dict)  # a data frame's, which is not in `fields`
+    typed: Callable[[int], list[Any]] | None = None  # a workbook's column, as numbers, dates, text
 
     def heads(self) -> Iterator[list[str]]:
         """The first cells of each column of text."""
