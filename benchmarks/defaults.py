@@ -37,7 +37,7 @@ def categories(tables: list[Table]) -> None:
             error_of(table.with_integer_codes()),
             forest_for(table, 0),
         )
-        fit = median(seconds(table.fit, forest) for _ in SEEDS)
+        fit = seconds(table.fit, forest)
         predict = median(seconds(forest.predict, table.X[table.n_train :]) for _ in range(7))
         ratios.append(own / coded)
         cells = f"{own:.5g} | {coded:.5g} | {ratios[-1]:.3f} | {fit:.2f} | {1e3 * predict:.0f}"

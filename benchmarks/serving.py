@@ -19,7 +19,7 @@ from sklearn import ensemble
 
 import fernwood as fw
 
-N_RUNS = 3
+N_RUNS = 1
 PEER = """
 import sys, lightgbm, pandas as pd
 booster, kinds = lightgbm.Booster(model_file="model.txt"), dict.fromkeys(sys.argv[1:], "category")

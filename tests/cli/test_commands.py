@@ -256,7 +256,7 @@ def test_predict_writes_a_row_for_each_row(run):
     Path("new.csv").write_text("size,colour\n1,red\n,\n9,red\n5,Average\n")
     assert run("predict m.fw new.csv").out.split()[1::2] == ["no", "yes"]
     assert len(run("predict m.fw new.csv").out.split()) == 5
-    assert "plain CSV" in run("predict m.fw new.csv -o out.xlsx", status=1).err
+    assert "plain CSV" in run("predict m.fw new.csv -o out.xls", status=1).err
 
 
 def test_a_model_refuses_another_unit_than_it_was_trained_on(run):

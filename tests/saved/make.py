@@ -54,6 +54,7 @@ VARIANTS = {
     "GradientBoostingRegressor-intervals": {"loss": "gamma", "quantiles": True, "n_members": 2},
     "GradientBoostingClassifier-decided": {"n_members": 2, "n_iter_no_change": 2},
     "RandomForestClassifier-decided": {},
+    "RandomForestClassifier-counted-decided": {},  # with counts of its out-of-bag rows
     "RANSACRegressor-tree": {"estimator": fw.DecisionTreeRegressor(max_depth=2), "min_samples": 24},
 }
 

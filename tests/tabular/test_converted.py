@@ -266,3 +266,13 @@ def test_a_pickle_or_a_dump_is_not_opened(tmp_path):
     path.write_text(json.dumps(pair("light")[0].booster_.dump_model()))
     with pytest.raises(ValueError, match="save_model"):
         fw.convert(path)
+
+
+def test_an_xgboost_file_that_records_another_missing_value_is_refused(tmp_path):
+    booster = extreme().fit(GAPS, VALUES).get_booster()
+    booster.set_attr(scikit_learn='{"missing": NaN}')
+    fw.convert(booster)
+    booster.set_attr(scikit_learn='{"missing": -999}')
+    booster.save_model(tmp_path / "old.json")
+    with pytest.raises(ValueError, match="takes -999 as missing"):
+        fw.convert(tmp_path / "old.json")

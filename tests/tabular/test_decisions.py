@@ -196,6 +196,62 @@ def test_a_fingerprint_ignores_how_the_numbers_are_stored():
     assert not own.matches(table[:, ::-1])
 
 
+def arrays_in(state):
+    if isinstance(state, dict):
+        return [array for part in state.values() for array in arrays_in(part)]
+    return [state] if isinstance(state, np.ndarray) else []
+
+
+@pytest.mark.parametrize("y", [Y, THREE], ids=["two", "three"])
+def test_a_saved_model_lists_no_row(y):
+    model = model_of(fitted(HOLDING_OUT[0], y).calibrate(X[SPARE], y[SPARE]))
+    state = {key: model.to_state()[key] for key in ("held_out", "training_rows", "decision")}
+    saved = np.concatenate([one.ravel() for one in arrays_in(state)])
+    secrets = (
+        model.held_out.probabilities,
+        model.training_rows.hashes,
+        model.decision.calibrated_on.fingerprint.hashes,
+    )
+    assert not any(np.isin(one, saved).any() for one in secrets)
+    assert state["held_out"]["sums"].sum(axis=1).min() >= 10
+    few = clone(HOLDING_OUT[2]).fit(X[:7], y[:7] == y[0])
+    assert model_of(few).to_state()["held_out"] is None
+    assert model_of(few).to_state()["training_rows"]["digest"] is None
+
+
+@pytest.mark.parametrize("y", [Y, THREE], ids=["two", "three"])
+@pytest.mark.parametrize("template", HOLDING_OUT[::2], ids=name_of)
+def test_a_loaded_model_chooses_as_the_fitted_one_does(template, y, tmp_path):
+    model = clone(template).fit(X[OLD], y[OLD], np.where(X[OLD, 3] > 0, 3.3, 1))
+    fw.save(model, first := tmp_path / "first.fw")
+    fw.save(loaded := fw.load(first), second := tmp_path / "second.fw")
+    assert first.read_bytes() == second.read_bytes()
+    for _ in ("raw", "calibrated"):
+        for goal, positive in [("recall=0.8", "fraud"), ("cost=5", "fraud"), ("f1", "legit")]:
+            both = (one.set_threshold(goal, positive=positive) for one in (model, loaded))
+            assert np.mean(np.equal(*(one.predict(X[NEW]) for one in both))) > 0.96
+        assert_array_equal(*(one.calibrate().predict_proba(X[NEW]) for one in (model, loaded)))
+
+
+def test_counts_follow_a_calibration_on_other_rows_only_for_two_classes():
+    two, three = (
+        pickle.loads(pickle.dumps(fitted(HOLDING_OUT[2], y).calibrate(X[SPARE], y[SPARE])))
+        for y in (Y, THREE)
+    )
+    found = two.set_threshold("recall=0.8").predict(X[NEW])
+    assert metrics.recall_score(Y[NEW], found, pos_label="fraud") == pytest.approx(0.8, abs=0.08)
+    with pytest.raises(ValueError, match="calibrated on other rows"):
+        three.set_threshold("f1")
+
+
+def test_a_loaded_model_knows_its_whole_training_table():
+    model = pickle.loads(pickle.dumps(fitted(OTHERS[0])))
+    for rows in (OLD, slice(None), np.r_[5000:6000, :2000]):
+        with pytest.raises(ValueError, match="fitted on these rows"):
+            model.calibrate(X[rows], Y[rows])
+    model.calibrate(X[SPARE], Y[SPARE])
+
+
 def test_held_out_scores_do_not_gain_from_the_choice_of_a_threshold():
     """On noise, the best threshold always pays on the rows that chose it, and on no others."""
     gains = []

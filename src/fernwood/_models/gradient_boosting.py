@@ -35,6 +35,30 @@ class Rounds(NamedTuple):
             schema, targets, self.trees, leaf_votes=votes, intercept=self.intercept, link=link
         )
 
+    def gains(self, n_columns: int) -> np.ndarray:
+        """Each column's fall in the squared error of the leaves' values, in some unit.
+
+        All trees go together, since there may be many thousands of a few nodes.
+        """
+        splits, leaves, _ = zip(*self.trees, strict=True)
+        is_split = np.concatenate([one.is_split for one in splits])
+        values = np.concatenate([one.values(1)[:, 0] for one in leaves])
+        weights, means = np.zeros((2, len(is_split)))
+        weights[~is_split] = np.concatenate([one.total_weights() for one in leaves])
+        means[~is_split] = values / (np.abs(values).max() or 1.0)
+        parents, sizes = np.flatnonzero(is_split), [len(one.column) for one in splits]
+        waiting, gains = np.arange(len(parents)), np.zeros(len(parents))
+        lefts = 2 * waiting + 1 + np.arange(len(sizes)).repeat(sizes)  # each tree adds a root
+        is_known = ~is_split
+        while len(waiting):
+            is_ready = is_known[lefts[waiting]] & is_known[lefts[waiting] + 1]
+            ready, waiting = waiting[is_ready], waiting[~is_ready]
+            node, left = parents[ready], lefts[ready]
+            weights[node], is_known[node] = weights[left] + weights[left + 1], True
+            share, step = weights[left + 1] / weights[node], means[left + 1] - means[left]
+            means[node], gains[ready] = means[left] + share * step, weights[left] * share * step**2
+        return np.bincount(np.concatenate([one.column for one in splits]), gains, n_columns)
+
     def to_state(self) -> dict[str, Any]:
         return {
             "trees": trees_to_state(self.trees),
@@ -203,13 +227,7 @@ class GradientBoostingModel(TableModel):
         return self.predict_quantiles(X, central_quantiles(coverage))
 
     def importances(self) -> np.ndarray:
-        trees = self.tree_ensemble()
-        gains = np.zeros(len(trees.schema.kinds))
-        unit = max(np.abs(tree.leaves.values(1)).max() for tree in trees.trees) or 1.0
-        for tree in trees.trees:
-            nodes = tree.statistics(np.empty(0, np.int64), False)
-            own = nodes.gains * (nodes.weights[0] * (nodes.unit / unit) ** 2)
-            gains += np.bincount(tree.splits.column, own, len(gains))
+        gains = self.rounds.gains(len(self.schema.kinds) + int(self.encoder.widths.sum()))
         totals = self.on_own_columns(gains[None])[0]
         return totals / (totals.sum() or 1.0)
 

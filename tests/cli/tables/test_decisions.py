@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.ensemble import RandomForestClassifier
 
 import fernwood as fw
 
@@ -81,6 +82,23 @@ def test_the_report_of_a_saved_model(run):
     assert "leave out --split" in run("report m.fw new.csv -o a.html --split val", status=1).err
     assert "is also an input" in run("report m.fw new.csv -o m.fw", status=1).err
     assert "end page.pdf in .html" in run("report m.fw new.csv -o page.pdf", status=1).err
+
+
+def test_calibrating_a_converted_model(run, table):
+    old, X = pd.read_csv("old.csv"), table[["a", "b"]]
+    theirs = RandomForestClassifier(10, max_depth=3, class_weight="balanced")
+    fw.save(model := fw.convert(theirs.fit(old[["a", "b"]], old["kind"]), target="kind"), "m.fw")
+    run("calibrate m.fw new.csv --only-threshold --threshold 0.3 --positive fraud -o given.fw")
+    assert fw.load("given.fw").threshold_ == 0.3
+    assert (fw.load("given.fw").predict_proba(X) == model.predict_proba(X)).all()
+    done = run("calibrate m.fw new.csv --threshold f1 --positive fraud -o chosen.fw")
+    model.calibrate(X, table["kind"]).set_threshold("f1", X, table["kind"], positive="fraud")
+    assert fw.load("chosen.fw").threshold_ == model.threshold_ and "1,500 given rows" in done.err
+    assert fw.load("chosen.fw").predict_proba(X) == pytest.approx(model.predict_proba(X))
+    run(f"{TRAIN} kind --model tree")
+    assert "fitted on these rows" in run("calibrate m.fw old.csv -o c.fw", status=1).err
+    run("train old.csv -o m.fw --target cost --model tree")
+    assert "need a classifier" in run("calibrate m.fw new.csv -o c.fw", status=1).err
 
 
 def test_intervals(run):

@@ -39,6 +39,27 @@ def explained(run, table, kind, target, *flags):
     return model, fw.explain(model, table[COLUMNS]), pd.read_csv("out.csv", dtype={"id": str})
 
 
+@pytest.mark.parametrize(
+    ("kind", "target", "up"),
+    [
+        (fw.GradientBoostingClassifier, "risk", "For alarm"),
+        (fw.RandomForestRegressor, "value", "Raised by"),
+        (fw.RandomForestClassifier, "level", None),
+    ],
+)
+def test_the_words_say_what_the_numbers_do(run, table, kind, target, up):
+    out = explained(run, table, kind, target)[2]
+    for row in out.to_dict("records"):
+        sides = dict(part.split(": ") for part in row["why"].split(". "))
+        raising = sides.get(up or f"For {row['level']}", "")
+        for rank in (1, 2):
+            name, value = row[f"reason_{rank}"], row[f"value_{rank}"]
+            said = (
+                f"{name} is missing" if pd.isna(value) else f"{name} = {str(value).strip(chr(39))}"
+            )
+            assert said in row["why"] and (said in raising) == (row[f"effect_{rank}"] > 0)
+
+
 def test_reasons_are_the_largest_effects_on_the_positive_class(run, table):
     model, whole, out = explained(run, table, fw.GradientBoostingClassifier, "risk", "--top", "9")
     assert model.positive_class_ == "alarm"  # the first, for which the log odds are negated

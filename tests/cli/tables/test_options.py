@@ -91,7 +91,7 @@ def test_a_workbook_and_its_percentages(run):
         table[["x"]].to_excel(book, sheet_name="notes", index=False)
         table.to_excel(book, sheet_name="data", index=False)
     table.assign(x=["10%", "90%"]).to_csv("t.csv", index=False, encoding="mac-roman")
-    run(f"{TRAIN} t.xlsx --sheet data")
+    run(f"{TRAIN} t.xlsx --sheet 2")
     assert run("predict m.fw t.xlsx").out.split() == ["y", "thé", "café"]
     assert "percentage" in run("predict m.fw t.csv --encoding mac-roman", status=1).err
     run(f"{TRAIN} t.csv --encoding mac-roman")

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -90,7 +91,10 @@ def trees_from_state(
 
 
 def _by_tree(joined: Any, offsets: list[np.ndarray]) -> list[Any]:
-    pieces = [np.split(array, cuts[1:-1]) for array, cuts in zip(joined, offsets, strict=True)]
+    pieces = [
+        [array[start:end] for start, end in pairwise(cuts.tolist())]
+        for array, cuts in zip(joined, offsets, strict=True)
+    ]
     return list(map(type(joined), *pieces))
 
 

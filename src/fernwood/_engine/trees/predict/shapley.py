@@ -19,7 +19,7 @@ import numpy as np
 from ...._runtime.kernels import inline, kernel, unsigned
 from ...._runtime.threads import checkpoint, run_all
 from ...._runtime.vectors import load, repeat, select, store
-from ...arrays import MOST_CELLS, starts_of
+from ...arrays import MOST_CELLS
 from ..leaves import Votes
 from ..structure import Splits
 from .single_tree import goes_right, is_above
@@ -45,26 +45,26 @@ class ShapTree(NamedTuple):
 
     @classmethod
     def of(cls, splits: Splits, votes: Votes, leaf_weights: np.ndarray) -> "ShapTree":
-        weights = splits.subtree_sums(leaf_weights.astype(np.float64))
-        shares = np.append(1.0, weights[1:] / np.repeat(weights[splits.is_split], 2))
-        first, depths = int(votes.columns.min()), splits.depths()
-        chances = np.repeat(leaf_weights / weights[0], votes.sizes)
-        earlier, n_tested = np.zeros((2, len(splits.column)), np.int32)
-        nodes = np.flatnonzero(splits.is_split)
-        _find_earlier_tests(splits.column, nodes, depths, earlier, n_tested)
-        return cls(
+        """In one kernel, since a booster may have many thousands of trees of a few nodes."""
+        n_nodes, n_splits = len(splits.is_split), len(splits.column)
+        votes = Votes(votes.sizes.astype(np.int32), votes.columns.astype(np.int32), votes.amounts)
+        first, last = int(votes.columns.min()), int(votes.columns.max())
+        tree = cls(
             splits,
-            starts_of(splits.is_split),
-            starts_of(splits.n_categories),
-            earlier,
-            shares,
-            Votes(votes.sizes.astype(np.int32), votes.columns.astype(np.int32), votes.amounts),
-            starts_of(votes.sizes),
+            np.zeros(n_nodes + 1, np.int64),
+            np.zeros(n_splits + 1, np.int64),
+            np.zeros(n_splits, np.int32),
+            np.empty(n_nodes),
+            votes,
+            np.zeros(n_splits + 2, np.int64),
             first,
-            np.bincount(votes.columns - first, chances * votes.amounts),
-            int(depths[-1]),
-            (int(n_tested.max(initial=1)) + 1) // 2,
+            np.zeros(last - first + 1),
+            0,
+            0,
         )
+        scratch = np.zeros((3, n_nodes), np.int64)
+        depth, n_tested = _fill(tree, leaf_weights.astype(np.float64), scratch)
+        return cls(*tree[:-2], depth, (n_tested + 1) // 2)
 
 
 class _Path(NamedTuple):
@@ -161,22 +161,42 @@ def _quadrature(n_points: int) -> np.ndarray:
 
 
 @kernel
-def _find_earlier_tests(
-    columns: np.ndarray,
-    nodes: np.ndarray,
-    depths: np.ndarray,
-    earlier: np.ndarray,
-    n_tested: np.ndarray,
-) -> None:
-    """Fill `ShapTree.earlier`, and count the distinct columns down to each split."""
-    for split in range(len(columns)):
+def _fill(tree: ShapTree, leaf_weights: np.ndarray, scratch: np.ndarray) -> tuple[int, int]:
+    """Fill its arrays. Returns its depth, and the most distinct columns on a path."""
+    splits, votes, before, weights = tree.splits, tree.votes, tree.splits_before, tree.shares
+    nodes, depths, n_tested = scratch[0], scratch[1], scratch[2]  # of splits, nodes and splits
+    n_nodes, most_tested = len(weights), 1
+    for node in range(n_nodes):
+        split = before[node]
+        before[node + 1] = split + splits.is_split[node]
+        if splits.is_split[node]:
+            nodes[split] = node
+            depths[2 * split + 1] = depths[2 * split + 2] = depths[node] + 1
+    for split in range(len(splits.column)):
+        tree.category_starts[split + 1] = tree.category_starts[split] + splits.n_categories[split]
         above = split
-        while above and not earlier[split]:
+        while above and not tree.earlier[split]:
             below, above = nodes[above], (nodes[above] - 1) // 2
-            if columns[above] == columns[split]:
-                earlier[split] = depths[below]
-        before = n_tested[(nodes[split] - 1) // 2] if split else 0
-        n_tested[split] = before + (earlier[split] == 0)
+            if splits.column[above] == splits.column[split]:
+                tree.earlier[split] = depths[below]
+        n_above = n_tested[(nodes[split] - 1) // 2] if split else 0
+        n_tested[split] = n_above + (tree.earlier[split] == 0)
+        most_tested = max(most_tested, n_tested[split])
+
+    for node in range(n_nodes - 1, -1, -1):
+        if splits.is_split[node]:
+            weights[node] = weights[2 * before[node] + 1] + weights[2 * before[node] + 2]
+        else:
+            weights[node] = leaf_weights[node - before[node]]
+    for leaf in range(len(leaf_weights)):
+        tree.vote_starts[leaf + 1] = tree.vote_starts[leaf] + votes.sizes[leaf]
+        chance = leaf_weights[leaf] / weights[0]
+        for vote in range(tree.vote_starts[leaf], tree.vote_starts[leaf + 1]):
+            tree.mean[votes.columns[vote] - tree.first_total] += chance * votes.amounts[vote]
+    for node in range(n_nodes - 1, 0, -1):  # weights become shares, children before parents
+        weights[node] /= weights[nodes[(node - 1) // 2]]
+    weights[0] = 1.0
+    return depths[n_nodes - 1], most_tested
 
 
 @kernel

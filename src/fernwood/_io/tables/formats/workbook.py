@@ -56,7 +56,7 @@ def _drop_footnotes(rows: list[list[Any]], first: int) -> list[str]:
     """Single cells of words, such as a source, that an empty row parts from the table's end."""
     end, footnote, note = len(rows), "", []
     for at in range(len(rows) - 1, first, -1):
-        filled = [cell for cell in rows[at] if str(cell).strip()]
+        filled = [cell for cell in rows[at] if cell != "" and str(cell).strip()]
         if len(filled) > 1 or not all(isinstance(cell, str) for cell in filled):
             break
         if filled:
