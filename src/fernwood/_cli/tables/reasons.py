@@ -116,7 +116,7 @@ class Reasons:
 
 def _short(number: float) -> str:
     """Four significant digits, or all before the point. Without commas, since it may be a year."""
-    return f"{number:.0f}" if 1e3 <= abs(number) < 1e15 else f"{number:.4g}"
+    return f"{number:.0f}" if 1e3 <= abs(number) < 1e15 else f"{number + 0.0:.4g}"
 
 
 def _cells(values: np.ndarray, is_wanted: np.ndarray) -> np.ndarray:
