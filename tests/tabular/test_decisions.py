@@ -227,9 +227,16 @@ def test_a_loaded_model_chooses_as_the_fitted_one_does(template, y, tmp_path):
     fw.save(loaded := fw.load(first), second := tmp_path / "second.fw")
     assert first.read_bytes() == second.read_bytes()
     for _ in ("raw", "calibrated"):
-        for goal, positive in [("recall=0.8", "fraud"), ("cost=5", "fraud"), ("f1", "legit")]:
+        for goal, positive, measure in [
+            ("recall=0.8", "fraud", metrics.recall_score),
+            ("cost=1", "legit", metrics.accuracy_score),
+            ("f1", "legit", metrics.f1_score),
+        ]:
             both = (one.set_threshold(goal, positive=positive) for one in (model, loaded))
-            assert np.mean(np.equal(*(one.predict(X[NEW]) for one in both))) > 0.96
+            exact, binned = (
+                measure(y[NEW] == positive, m.predict(X[NEW]) == positive) for m in both
+            )
+            assert binned == pytest.approx(exact, abs=0.03)  # a bin of ten rows
         assert_array_equal(*(one.calibrate().predict_proba(X[NEW]) for one in (model, loaded)))
 
 

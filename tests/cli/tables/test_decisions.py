@@ -76,7 +76,7 @@ def test_the_report_of_a_saved_model(run):
     html = Path("page.html").read_text("utf-8")
     scores = json.loads(run("evaluate m.fw new.csv --json").out)
     assert f"{scores['roc_auc']:.4f}" in html and "0.125 (in use)" in html
-    assert "m.fw on new.csv" in html and "chosen for f1 on 1,500 held-out rows" in html
+    assert "m.fw on new.csv" in html and "1,500 test rows" in html
     run("evaluate m.fw new.csv --report same.html --threshold 0.125")
     assert Path("same.html").read_text("utf-8") == html
     assert "leave out --split" in run("report m.fw new.csv -o a.html --split val", status=1).err

@@ -95,15 +95,14 @@ def _choose_sheet(
 
 def _fit(path: Path, sheet: CalamineSheet, sought: Sought) -> int:
     """1 if it has the columns; 2 if its first rows also have targets, or lack them, as sought."""
-    if not (sought.columns or sought.targets):
-        return 2
+    if not (needed := [*sought.columns, *(sought.targets if sought.is_labelled else ())]):
+        return min(sheet.width, 2)  # a cover sheet has its lines in one column
     rows = [[_text(cell, ".") for cell in row] for row in sheet.to_python(nrows=HEAD_ROWS)]
     try:
         line, names = find_layout(path, first_rows(map(Record, count(1), rows)), "").header
     except ValueError:
         return 0
     headers = Headers(names)
-    needed = [*sought.columns, *(sought.targets if sought.is_labelled else ())]
     if not all(map(headers.alike, needed)):
         return 0
     places = [names.index(name) for target in sought.targets for name in headers.alike(target)]
