@@ -97,10 +97,16 @@ def training_features(
         if is_id and drops_ids and name not in categorical and len(columns) > 1:
             tell(f"Left out column {name!r}, which names the rows.")
             del columns[name]
-        elif is_id or (kind_of(column) == "number" and (np.diff(column) == 1).all()):
+        elif is_id or _counts_rows(column):
             tell(f"Column {name!r} seems to name the rows; leave it out with --ignore.")
     units = {name: file.units[name] for name in columns if name in file.units}
     return Table(columns, units, file.notation)
+
+
+def _counts_rows(column: Column) -> bool:
+    """Such a column may also be a year, or the steps of a series."""
+    is_number = isinstance(column, np.ndarray) and kind_of(column) == "number"
+    return is_number and bool((np.diff(np.asarray(column)) == 1).all())
 
 
 def _is_row_id(file: TableReader, name: str, column: Column) -> bool:
