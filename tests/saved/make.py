@@ -56,6 +56,7 @@ VARIANTS = {
     "RandomForestClassifier-decided": {},
     "ConvertedClassifier-lightgbm": {},
     "ConvertedRegressor-xgboost": {},
+    "RandomForestClassifier-counted-decided": {},  # with counts of its out-of-bag rows
     "RANSACRegressor-tree": {"estimator": fw.DecisionTreeRegressor(max_depth=2), "min_samples": 24},
 }
 

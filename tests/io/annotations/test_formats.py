@@ -203,6 +203,9 @@ def test_labelme():
     expected = {"b.png": [[10, 20, 30, 10], [15, 15, 10, 10], [0, 0, 50, 25]]}
     assert boxes("set") == boxes(path) == expected
     assert read_annotations(path)[0].ignored.tolist() == [[1, 1, 2, 2]]
+    content["shapes"][1]["label"] = None
+    with pytest.raises(ValueError, match="shape 2 has no label"):
+        boxes(saved("set/json/b.json", json.dumps(content)))
 
 
 def test_labelme_xml():
