@@ -218,6 +218,19 @@ def test_noise_along_one_direction_costs_less_than_in_least_squares():
     assert np.mean(errors[::2]) < 0.8 * np.mean(errors[1::2])
 
 
+def test_normal_noise_is_fitted_nearly_as_by_least_squares():
+    gaps = []
+    for seed in range(20):
+        points, pixels, turn, _ = one_view(seed, noise=0.5, n_wrong=0)
+        graded, plain = (
+            ransac.pose(points, pixels, CAMERA, threshold=4, scoring=one, random_state=0).rotation
+            for one in ("magsac", "truncated")
+        )
+        gaps.append((degrees_between(graded, plain), degrees_between(plain, turn)))
+    gap, error = np.median(gaps, axis=0)
+    assert gap < 0.25 * error
+
+
 def test_map_coordinates_and_a_wild_point_do_not_matter():
     points, pixels, turn, shift = one_view(0)
     origin = np.array([5e5, 6e6, 300])

@@ -110,6 +110,38 @@ def test_a_few_round_clumps_make_no_shape(name, n_axes):
         assert find_all(name, clumps.reshape(-1, n_axes), max_trials=300) == []
 
 
+@pytest.mark.parametrize(("name", "n_axes"), [("line", 2), ("circle", 2), ("plane", 3)])
+@pytest.mark.parametrize("law", ["exponential", "lognormal", "pareto"])
+def test_the_dense_side_of_a_skewed_cloud_is_no_shape(name, n_axes, law):
+    for seed in range(2):
+        points = getattr(np.random.default_rng(seed), law)(2, size=(1500, n_axes))
+        assert find_all(name, points, max_trials=300) == []
+
+
+def test_a_floor_is_found_under_clutter_that_thins_out_upwards():
+    random = np.random.default_rng(0)
+    heights = np.r_[random.normal(0, 0.02, 1000), random.exponential(1.5, 2000)]
+    (floor,) = find_all("plane", np.c_[random.uniform(0, 10, (3000, 2)), heights])
+    assert floor.inliers[:1000].mean() > 0.97 and floor.inliers[1000:].mean() < 0.1
+
+
+@pytest.mark.parametrize("name", ["homography", "affine"])
+@pytest.mark.parametrize("shift", [(1, 0, 0.2), (0.3, 0, 0.1), (0, 0, 1)])
+def test_a_scene_without_planes_is_no_rough_map_unless_a_threshold_allows_it(name, shift):
+    random = np.random.default_rng(0)
+    points = random.uniform((-0.5, -0.4, 1), (0.5, 0.4, 1), (400, 3))
+    points *= random.uniform(4, 12, (400, 1))
+    table = np.c_[pictured(points), pictured(points + shift)] + random.normal(0, NOISE, (400, 4))
+    assert find_all(name, table, max_trials=300) == []
+    assert find_all(name, table, threshold=100)[0].inliers.mean() > 0.9
+
+
+def test_a_plane_with_much_noise_is_still_one():
+    random = np.random.default_rng(0)
+    (found,) = find_all("homography", random.normal(structure("homography", random, 200), 8))
+    assert found.inliers.mean() > 0.95
+
+
 def test_a_dozen_markers_measured_many_times_make_a_plane():
     random = np.random.default_rng(0)
     points = random.normal(random.uniform(0, (5, 5, 0), (12, 3)), 0.003, (50, 12, 3))

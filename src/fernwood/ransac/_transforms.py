@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from .._docstrings import documented
 from .._engine.ransac.points import restore_matrix
-from .._engine.ransac.problems.epipolar import WORK_SHAPE, Epipolar
+from .._engine.ransac.problems.epipolar import Epipolar
 from .._engine.ransac.problems.least_squares import new_system
 from .._engine.ransac.problems.similarity import Similarity
 from .._engine.ransac.problems.transforms import Transform
@@ -184,8 +184,7 @@ class HomographyTask(AffineTask):
 
 
 class FundamentalTask(AffineTask):
-    sample_size, n_unknowns, maps = 7, 8, False
+    sample_size, maps = 7, False
 
     def problem_of(self, columns: np.ndarray) -> Epipolar:
-        system = new_system(self.n_unknowns, columns.shape[1])
-        return Epipolar(columns, system, np.empty(WORK_SHAPE), np.empty(9))
+        return Epipolar.of(columns)

@@ -8,9 +8,8 @@ import numpy as np
 
 from .._docstrings import documented
 from .._engine.arrays import require
-from .._engine.ransac.geometry import N_RESTARTS
 from .._engine.ransac.problems.roles import PythonProblem
-from .._engine.ransac.runs import RansacRun
+from .._engine.ransac.runs import N_RESTARTS, RansacRun
 from .._engine.ransac.thresholds.search import (
     ResidualTraits,
     complete_without_threshold,

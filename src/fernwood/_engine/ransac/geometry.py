@@ -6,19 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from .chance import is_determined
-from .degeneracy import are_collinear, fits_a_mirror, many_to_one_matches, try_plane_and_parallax
-from .poses import settle_absolute_pose, settle_relative_pose
+from .degeneracy import many_to_one_matches, try_plane_and_parallax
 from .problems.absolute_pose import AbsolutePose
 from .problems.epipolar import Epipolar
 from .problems.relative_pose import RelativePose
 from .problems.shapes import Circle, Hyperplane
 from .problems.similarity import Similarity
-from .runs import RansacOptions, RansacRun
+from .runs import N_RESTARTS, RansacOptions, RansacRun
+from .settling import is_settled
 from .thresholds.noise import rounding_of, rounding_of_grid
 from .thresholds.search import ResidualTraits, complete_without_threshold
 
-N_RESTARTS = 10
 _SCAN_SIZES = 1000, 16_000  # points; the second only if the first shows nothing
 _MOST_SPOTS = 8
 _EXACT = 100  # rounding errors of floats
@@ -65,24 +63,7 @@ def find_model(
 
 def settle(run: RansacRun) -> None:
     """Choose among a finished run's rival poses, and drop a model that its inliers do not fix."""
-    if not run.has_model:
-        return
-    problem = run.problem
-    traits = traits_of(problem, run.sample_size)
-    if isinstance(problem, RelativePose):
-        is_sound = settle_relative_pose(run, traits, N_RESTARTS)
-    elif isinstance(problem, AbsolutePose):
-        is_sound = settle_absolute_pose(run, traits)
-    elif isinstance(problem, Similarity):
-        in_space = [problem.points[3:]] if traits.n_src == 3 else []
-        # Unlike a camera's, its fewest points have one solution.
-        is_sound = is_determined(run, traits, run.sample_size, in_space, is_unique=True)
-    else:  # lines and circles have two axes; other models need more than a line
-        points = problem.points[traits.n_src :]
-        is_sound = traits.n_rows == 2 or not are_collinear(points, run.errors, run.limit)
-    if is_sound and isinstance(problem, AbsolutePose | Similarity):
-        is_sound = not fits_a_mirror(run)
-    if not is_sound:
+    if run.has_model and not is_settled(run.problem, run, traits_of(run.problem, run.sample_size)):
         run.drop_model()
 
 

@@ -7,13 +7,14 @@ import numpy as np
 
 from .chance import chance_of_a_match, is_determined, stands_out
 from .degeneracy import PARALLAX_TRIALS, dominant_plane
-from .runs import RansacRun
+from .runs import N_RESTARTS, RansacRun
 from .scoring import SCORE_FUNCTIONS
 from .thresholds.search import ResidualTraits
 
 _SHARP, _SHARPEST = 2.5, 0.05  # a threshold for refining: in median residuals, and in thresholds
 _ENOUGH_FOR_NOISE = 6  # inliers, in minimal samples
-_FREEDOM, _NOISE_STEPS = 3.0, 5  # of Student's t
+_FREEDOM, _FREEDOMS = 3.0, np.array([[1.5], [3], [6], [30]])  # of Student's t: at first; to choose
+_NOISE_STEPS, _CHOOSING_STEP = 5, 1
 _ROUNDNESS = 0.01  # the share of a scatter that is added to each axis
 _INNER_TRIALS = 60
 _DISTANT_SHARE = 0.4  # of the inliers; with fewer at infinity, samples find the translation
@@ -63,7 +64,7 @@ def _fit_with_noise(run: RansacRun) -> None:
     """Fit an absolute pose together with Student's t for its residuals, by EM.
 
     Their scatter is an ellipse: triangulated points are least certain in depth, and so err along
-    the epipolar lines.
+    the epipolar lines. Their tails are heavy for matched features, and light for markers.
     """
     is_near = run.errors <= run.state["cutoff"]
     points, errors = run.problem.points.compress(is_near, axis=1), run.errors[is_near]
@@ -73,7 +74,8 @@ def _fit_with_noise(run: RansacRun) -> None:
     problem, stretch = run.problem._replace(points=points), points[5:].copy()
     fit = RansacRun(problem, run.sample_size, np.arange(len(errors)), run.options)
     fit.model[:], weights = run.model, 1 / (_FREEDOM + errors / variance)
-    for _ in range(_NOISE_STEPS):
+    freedom = _FREEDOM
+    for step in range(_NOISE_STEPS):
         seen = fit.model[:9].reshape(3, 3) @ points[:3] + fit.model[9:, None]
         x, y = seen[:2] / seen[2] - points[3:5]
         misses = np.array([stretch[0] * x + stretch[1] * y, stretch[2] * y])
@@ -85,8 +87,23 @@ def _fit_with_noise(run: RansacRun) -> None:
         b = -a * xy / yy
         points[5:] = [[a, 0, 0], [0, a, b], [0, 0, c]] @ stretch
         fit.fit_weighted(weights)
-        weights = 1 / (_FREEDOM + np.fmin(fit.errors, np.inf))
+        errors = np.fmin(fit.errors, 1e100)
+        if step == _CHOOSING_STEP:
+            freedom, variance = _likeliest_tails(errors)
+            errors /= variance
+        weights = 1 / (freedom + errors)
     run.adopt(fit.model)
+
+
+def _likeliest_tails(errors: np.ndarray) -> tuple[float, float]:
+    """The degrees of freedom and the squared scale of Student's t, for squared 2-D errors."""
+    median = max(np.partition(errors, len(errors) // 2)[len(errors) // 2], _NEGLIGIBLE)
+    variances = median / (_FREEDOMS * (4 ** (1 / _FREEDOMS) - 1))
+    weights = 1 / (_FREEDOMS * variances + errors)
+    variances = (weights @ errors / weights.sum(axis=1) / 2)[:, None] + _NEGLIGIBLE
+    falloffs = np.log1p(errors / (_FREEDOMS * variances)).mean(axis=1, keepdims=True)
+    best = ((_FREEDOMS / 2 + 1) * falloffs + np.log(variances)).argmin()
+    return _FREEDOMS[best, 0], variances[best, 0]
 
 
 @np.errstate(over="ignore", invalid="ignore")  # of wild points
@@ -130,7 +147,7 @@ def _mirror(normal: np.ndarray) -> np.ndarray:
 
 
 @np.errstate(over="ignore", invalid="ignore")
-def settle_relative_pose(run: RansacRun, traits: ResidualTraits, n_restarts: int) -> bool:
+def settle_relative_pose(run: RansacRun, traits: ResidualTraits) -> bool:
     """False if the inliers do not fix the pose. A pure rotation ends with a translation of 0."""
     points = run.problem.points
     threshold = run.options.threshold
@@ -138,7 +155,7 @@ def settle_relative_pose(run: RansacRun, traits: ResidualTraits, n_restarts: int
         inliers = np.flatnonzero(run.inliers())
         if _can_measure_noise(run):
             _sharpen(run)
-        _search_inliers(run, inliers, n_restarts)
+        _search_inliers(run, inliers)
         if not _settle_by_distant_points(run, traits):
             _try_both_planes(run, traits)
     run.change_threshold(threshold)
@@ -152,13 +169,13 @@ def _is_a_rotation(run: RansacRun, traits: ResidualTraits) -> bool:
     return is_determined(run, traits._replace(n_axes=2), 2, [run.problem.points[2:4]])
 
 
-def _search_inliers(run: RansacRun, inliers: np.ndarray, n_restarts: int) -> None:
+def _search_inliers(run: RansacRun, inliers: np.ndarray) -> None:
     """A scene of little depth has several optima, and one clean sample seldom finds the best."""
     if len(inliers) > run.sample_size:
         options = run.options._replace(max_trials=_INNER_TRIALS, confidence=1.0)
         inner = RansacRun(run.problem, run.sample_size, inliers, options)
         inner.adopt(run.model)
-        run.adopt(inner.complete(n_restarts).model)
+        run.adopt(inner.complete(N_RESTARTS).model)
 
 
 def _settle_by_distant_points(run: RansacRun, traits: ResidualTraits) -> bool:

@@ -12,6 +12,7 @@ from .problems.roles import MOST_SOLUTIONS, PythonProblem
 from .sampling import new_sampler, trials_for
 from .scoring import ScoreFunction, new_scorer
 
+N_RESTARTS = 10  # of the inner RANSAC that ends a search
 _BLOCK = 48
 _MOST_COMPILED_SOLUTIONS, _MODEL_SIZE = 10, 12  # of five matches; of a rotation and a translation
 _LOCAL_ROWS = 200  # of shuffled points; more add little before the final refinement

@@ -7,7 +7,7 @@ import numpy as np
 
 from ...._runtime.kernels import inline, unsigned
 from ...._runtime.vectors import load, store
-from .least_squares import System, gauss_newton_step, hold_largest, largest
+from .least_squares import System, gauss_newton_step, hold_largest, largest, new_system
 from .polynomials import determinant, singular_mixtures
 from .roles import refine, solve, squared_residuals
 from .vec3 import (
@@ -37,6 +37,10 @@ class Epipolar(NamedTuple):
     system: System  # of 8 unknowns
     work: np.ndarray
     plane: np.ndarray
+
+    @classmethod
+    def of(cls, points: np.ndarray) -> "Epipolar":
+        return cls(points, new_system(8, points.shape[1]), np.empty(WORK_SHAPE), np.empty(9))
 
 
 @solve.of(Epipolar)

@@ -7,14 +7,21 @@ import numpy as np
 from ..chance import chance_of_a_match, log_samples, surprise
 from ..degeneracy import many_to_one_matches
 from ..geometry import settle, traits_of
+from ..problems.epipolar import Epipolar
 from ..runs import RansacRun
 from ..thresholds.search import extent_of
 from .mixture import Mixture, Structure
-from .sample import Task, calculator
+from .sample import Sample, Task, calculator
 
 _BANDS = 1.0, 2.0, 4.0  # in scales of the noise
 _SURROUNDINGS, _BESIDE = (2, 4, 8, 32), 4  # in bands
 _EDGE = 2.0  # a band along the edge of the clutter has this much more than its surroundings
+_PEAK, _BAND = 1.25, 2.0  # points within the densest scale, and in the band, for each one beside it
+_WIDE, _LOPSIDED = 0.08, 4.0  # a scale, as a share of the extent; the ratio of the two sides
+_RELIEF, _MOST_RELIEF = 0.01, 0.03  # a wall's median residual, as shares of the extent
+_SLANTED = 2.5  # in median residuals
+_ACROSS, _OFF_THE_LINES = 0.25, 0.3  # an epipolar threshold, in median residuals; the share past it
+_MOST_IN_DEPTH, _FIT_ANYHOW, _DEPTH_TRIALS = 200, 14, 50
 _THIN, _THIN_SHAPE = 0.4, 0.25  # of the median residual that shapeless points leave
 _ROUGHER, _THIN_IF_ROUGH = 5.0, 0.05  # more is asked of one with this much more noise than most
 _N_PARTS, _FEWEST_IN_A_PART = 4, 10
@@ -38,8 +45,12 @@ def is_real(mixture: Mixture, place: int) -> bool:
         mixture, place, free
     )
     if not traits.n_src and not sample.run.is_python:
+        if not sample.task.options.threshold > 0 and _is_a_flank(sample, structure, free):
+            return False
         evidence *= (len(own) / _clump_size(mixture, place, own) - size) / (len(own) - size)
     if evidence < log_samples(len(free), size) - log_samples(len(own), size) + _SURE:
+        return False
+    if _is_parallax(mixture, place, own):
         return False
     return finished(sample.task, structure.model, structure.scale, sample.rows[own]).has_model
 
@@ -66,6 +77,49 @@ def _is_a_slice(structure: Structure, rows: np.ndarray) -> bool:
     errors, band = structure.errors[rows], _BANDS[1] * structure.scale
     inner, outer = (np.count_nonzero(errors <= one**2) for one in (band, _BESIDE * band))
     return bool(inner * (_BESIDE - 1) < _EDGE * (outer - inner))
+
+
+def _is_a_flank(sample: Sample, structure: Structure, rows: np.ndarray) -> bool:
+    """Whether a shape is only the densest part of a skewed cloud, which thins out behind it.
+
+    One that is very wide, or has its clutter on one side as a floor does, needs a sharp peak.
+    """
+    moved, scale = structure.model.copy(), structure.scale
+    moved[sample.traits.n_rows] += scale  # the offset, or the radius; that shows each point's side
+    sample.run.adopt(moved)
+    rows = rows[structure.errors[rows] <= (_BESIDE * _BANDS[1] * scale) ** 2]
+    misses = np.sort((sample.run.errors[rows] - structure.errors[rows]) / scale**2 - 1) / 2
+    sides = [np.count_nonzero(side > _BANDS[1]) for side in (misses, -misses)]
+    peak = (misses.searchsorted(misses + 1) - np.arange(len(misses))).max(initial=0)
+    is_suspect = scale > _WIDE * sample.extent or max(sides) > _LOPSIDED * min(sides)
+    stands_out = peak >= _PEAK * sum(sides) and len(misses) - sum(sides) >= _BAND * sum(sides)
+    return bool(is_suspect and not stands_out)
+
+
+def _is_parallax(mixture: Mixture, place: int, own: np.ndarray) -> bool:
+    """Whether a rough map between two pictures only averages a scene's depths.
+
+    What it leaves then lies along epipolar lines. So does the relief of a real wall, but that is
+    slight, or at least small beside the wall's foreshortening.
+    """
+    sample, median = mixture.sample, math.sqrt(np.median(mixture.structures[place].errors[own]))
+    is_map = sample.traits.n_src == sample.traits.n_axes == 2
+    if not is_map or sample.task.options.threshold > 0 or median < _RELIEF * sample.extent:
+        return False
+    points = sample.coordinates.take(own[:_MOST_IN_DEPTH], axis=1)
+    if median < _MOST_RELIEF * sample.extent and _foreshortening(points) > _SLANTED * median:
+        return False
+    options = sample.task.options._replace(threshold=_ACROSS * median, max_trials=_DEPTH_TRIALS)
+    views = RansacRun(Epipolar.of(points), 7, np.arange(points.shape[1]), options).complete(0)
+    n_off = points.shape[1] - np.count_nonzero(views.inliers())
+    return bool(views.has_model and n_off <= _OFF_THE_LINES * (points.shape[1] - _FIT_ANYHOW))
+
+
+def _foreshortening(matches: np.ndarray) -> float:
+    """The median residual of the closest similarity."""
+    centred = matches - matches.mean(axis=1, keepdims=True)
+    src, dst = centred[::2] + 1j * centred[1::2]
+    return float(np.median(abs(dst - src * np.vdot(src, dst) / np.vdot(src, src))))
 
 
 def _clump_size(mixture: Mixture, place: int, own: np.ndarray) -> float:
