@@ -101,8 +101,9 @@ def degrees_off(scene: dict[str, np.ndarray], pose: Pose) -> float:
 
 def print_poses(folder: Path, seeds: range) -> list[Target]:
     targets = []
-    print("\n### Camera poses\n\n| Set | Library | AUC | Median error, ° | Mean time, ms |")
-    print("|---|---|---:|---:|---:|")
+    print("\n### Camera poses\n")
+    print("| Set | Library | AUC | AUC, files not tuned on | Median error, ° | Mean time, ms |")
+    print("|---|---|---:|---:|---:|---:|")
     for name, (finders, widest, speed_up) in SETS.items():
         scenes = [dict(np.load(path)) for path in sorted((folder / name).glob("*.npz"))]
         runs, areas, seconds = defaultdict(list), {}, {}
@@ -114,8 +115,10 @@ def print_poses(folder: Path, seeds: range) -> list[Target]:
                 runs[library].append((time.process_time() - start, degrees_off(scene, pose)))
         for library, (_warm_up, *timed) in runs.items():
             times, errors = np.transpose(timed)
-            areas[library], seconds[library] = np.mean((1 - errors / widest).clip(0)), times.mean()
-            figures = f"{areas[library]:.3f} | {np.median(errors):.3f} | {1e3 * times.mean():.2f}"
+            by_scene = (1 - errors / widest).clip(0).reshape(len(scenes), -1)
+            areas[library], seconds[library] = by_scene.mean(), times.mean()
+            figures = f"{areas[library]:.3f} | {by_scene[1::2].mean():.3f}"
+            figures += f" | {np.median(errors):.3f} | {1e3 * times.mean():.2f}"
             print(f"| {name}, to {widest}° | {library} | {figures} |")
         gain, ratio = areas["Fernwood"] - areas["PoseLib"], seconds["PoseLib"] / seconds["Fernwood"]
         targets.append((f"{name}: AUC less PoseLib's", "at least 0", gain))
@@ -181,7 +184,7 @@ def print_room(n_points: int = 1_000_000) -> list[Target]:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="holds strecha_poses and adelaidermf")
-    parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--seeds", type=int, default=3)
     arguments = parser.parse_args()
     cv2.setNumThreads(1)
     with threadpool_limits(1):

@@ -1,6 +1,7 @@
 """SequenceClassifier beside aeon's QUANT, on sets of the UCR and UEA archives.
 
 aeon pins an older Numba, so it runs in an interpreter of its own: `pip install aeon torch` there.
+Without it, the table has no columns for QUANT.
 """
 
 import argparse
@@ -63,22 +64,30 @@ def main() -> None:
     names = [*published, *MULTIVARIATE]
     if given.only:
         return print(json.dumps(measure(given.only, given.folder, names, given.seeds)))
-    ours, theirs = (
-        np.array(json.loads(subprocess.check_output([python, *sys.argv, "--only", library])))
-        for python, library in ((sys.executable, "Fernwood"), (given.aeon, "QUANT"))
-    )
+    finds = "import importlib.util as u; exit(not (u.find_spec('aeon') and u.find_spec('torch')))"
+    pythons = {"Fernwood": sys.executable}
+    if not subprocess.call([given.aeon, "-c", finds]):
+        pythons["QUANT"] = given.aeon
+    outputs = [
+        subprocess.check_output([one, *sys.argv, "--only", name]) for name, one in pythons.items()
+    ]
+    figures = np.array(list(map(json.loads, outputs)))  # libraries, sets, accuracy and seconds
 
-    def show(name: str, own: np.ndarray, peer: np.ndarray, rocket: float | None) -> None:
-        accuracies = (f"{100 * one:.1f}" if one else "" for one in (own[0], peer[0], rocket))
-        print(f"| {name} | {' | '.join(accuracies)} | {own[1]:.2f} | {peer[1]:.2f} |")
+    def show(name: str, row: np.ndarray, rocket: float | None) -> None:
+        accuracies = [f"{100 * one:.1f}" if one else "" for one in (*row[:, 0], rocket)]
+        print(f"| {name} | {' | '.join([*accuracies, *(f'{one:.2f}' for one in row[:, 1])])} |")
 
-    print("| Set | Fernwood, % | QUANT, % | MiniRocket, published | Fernwood, s | QUANT, s |")
-    print("|---|---:|---:|---:|---:|---:|")
-    for name, own, peer in zip(names, ours, theirs, strict=True):
-        show(name, own, peer, published.get(name))
-    own, peer = (one[: len(published)].sum(axis=0) / (len(published), 1) for one in (ours, theirs))
-    show(f"The {len(published)} of one channel", own, peer, np.mean([*published.values()]))
-    print(f"\nFernwood is {peer[1] / own[1]:.1f} times as fast.")
+    percents, seconds = (" | ".join(f"{name}, {unit}" for name in pythons) for unit in "%s")
+    print(f"| Set | {percents} | MiniRocket, published | {seconds} |")
+    print("|---" + "|---:" * (2 * len(pythons) + 1) + "|")
+    for name, row in zip(names, figures.swapaxes(0, 1), strict=True):
+        show(name, row, published.get(name))
+    totals = figures[:, : len(published)].sum(axis=1) / (len(published), 1)
+    show(f"The {len(published)} of one channel", totals, np.mean([*published.values()]))
+    if "QUANT" in pythons:
+        print(f"\nFernwood is {totals[1, 1] / totals[0, 1]:.1f} times as fast.")
+    else:
+        print("\nQUANT is left out: give --aeon a Python that has aeon and torch.")
 
 
 if __name__ == "__main__":
