@@ -437,6 +437,8 @@ n_estimators : int
 class_weight : dict, "balanced" or None
     A factor for each class's probability. "balanced" predicts as if all classes were equally
     common, which finds more of the rare ones.
+sample_weight : array-like or None
+    The weight of each example; none may be negative. One of 0 is left out. None weighs all alike.
 
 Attributes
 ----------

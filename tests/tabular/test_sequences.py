@@ -29,9 +29,36 @@ def model():
     return fit(*bursts(100))
 
 
-@parametrize_with_checks([fw.SequenceClassifier(n_estimators=4)])
+@parametrize_with_checks(
+    [fw.SequenceClassifier(n_estimators=4)],
+    expected_failed_checks=lambda _: {
+        "check_sample_weight_equivalence_on_dense_data": "Copies are learned as one case."
+    },
+)
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
+
+
+def test_a_case_of_no_weight_is_left_out_and_so_is_its_class():
+    X, y = bursts(40)
+    X[30:], y[35:] = 1e6, 2
+    weighted = fw.SequenceClassifier(random_state=0).fit(X, y, 3.0 * (np.arange(40) < 30))
+    np.testing.assert_array_equal(weighted.predict_proba(X), fit(X[:30], y[:30]).predict_proba(X))
+
+
+def test_weights_that_balance_the_classes_act_as_class_weight_does():
+    X, y = (part[np.arange(90) % 6 < 2 + (np.arange(90) + 1) % 2 * 4] for part in bursts(90))
+    weighted = fw.SequenceClassifier(random_state=0).fit(X, y, 1 / np.bincount(y)[y])
+    expected = fit(X, y, class_weight="balanced").predict_proba(X)
+    assert np.bincount(y).tolist() == [45, 15]
+    np.testing.assert_allclose(weighted.predict_proba(X), expected, rtol=1e-4)
+
+
+def test_copies_that_disagree_follow_their_weights():
+    X, y = bursts(40)
+    X[:4], weights = X[0], np.r_[1, 9, 1, 9, np.ones(36)]
+    model = fw.SequenceClassifier(random_state=0).fit(X, y, weights)
+    assert model.predict_proba(X[:1])[0, 1] == pytest.approx(0.9, abs=0.1)
 
 
 def test_importances_point_to_the_channel_and_the_time(model):

@@ -150,6 +150,85 @@ def test_a_folder_gives_its_train_split_to_fit_and_its_test_split_to_scores(tmp_
         fit(tmp_path / "valid" / "left")
 
 
+def test_broken_files_in_a_folder_are_named_and_change_nothing(tmp_path):
+    write_folders(tmp_path, *drawn(4))
+    images, weights = drawn(3, 1)[0], np.arange(1.0, 16)
+    expected = fit(tmp_path, None, weights[:12]).predict_proba(images)
+    (tmp_path / "square" / "empty.jpg").write_bytes(b"")
+    (tmp_path / "square" / "page.jpg").write_text("<html>")
+    (tmp_path / "square" / "part.png").write_bytes((tmp_path / "left" / "0.png").read_bytes()[:200])
+    with pytest.warns(UserWarning, match="(?s)Left out 3 file.*empty.jpg.*part.png is damaged"):
+        model = fit(tmp_path, None, weights)
+    np.testing.assert_array_equal(model.predict_proba(images), expected)
+    with pytest.warns(UserWarning, match="Left out 3 file"):
+        assert model.score(tmp_path) == 1
+    with pytest.warns(UserWarning, match="Left out 3 file|trained on"):
+        assert fw.evaluate(model, tmp_path)["n_rows"] == 12
+    with pytest.raises(ValueError, match=r"empty\.jpg is not an image"):
+        fit([images[0], tmp_path / "square" / "empty.jpg"], [0, 1])
+    for path in tmp_path.glob("*/[0-7].png"):
+        path.write_text("version https://git-lfs")
+    with pytest.raises(ValueError, match="is not an image"):
+        fit(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("train", "test"),
+    [
+        ("archive/shapes/train", "archive/shapes/test"),
+        ("seg_train/seg_train", "seg_test/seg_test"),
+        ("train/train", "test/test"),
+        ("Training Set", "Validation Set"),
+    ],
+)
+def test_splits_are_found_as_archives_have_them(train, test, tmp_path):
+    write_folders(tmp_path / train, *drawn(3))
+    write_folders(tmp_path / test, *drawn(2, 1))
+    model = fw.ImageClassifier(augment=False).fit(tmp_path)
+    assert fw.describe(model)["class_sizes"] == [3, 3, 3]
+    assert fw.evaluate(model, tmp_path)["n_rows"] == 6
+
+
+def test_a_lone_class_with_folders_of_its_own_is_no_wrapper(model, tmp_path):
+    write_folders(tmp_path / "left", drawn(2, 1)[0][::3], ["monday", "tuesday"])
+    assert model.score(tmp_path) == 1
+
+
+def test_white_figures_on_a_clear_ground_are_seen():
+    images, labels = drawn(15)
+    icons = [np.dstack([0 * one + 255, np.uint8(255) * (one[..., 0] > 99)]) for one in images]
+    assert fit(icons[:30], labels[:30], augment=False).score(icons[30:], labels[30:]) == 1
+
+
+def test_a_large_photograph_gives_one_answer_as_a_file_and_as_an_array(model, tmp_path):
+    images, labels = drawn(1, 1)
+    turned = Image.Exif()
+    turned[0x0112] = 6
+    large = Image.fromarray(images[0]).resize((811, 703))
+    large.rotate(90, expand=True).save(tmp_path / "large.png", exif=turned)
+    large.save(tmp_path / "large.tif")
+    answers = model.predict_proba([*tmp_path.iterdir(), large, np.array(large) / 255])
+    assert (answers == answers[0]).all() and model.classes_[answers[0].argmax()] == labels[0]
+
+
+def test_doubtful_labels_count_as_little_as_their_weights():
+    (images, labels), test = drawn(40), drawn(20, 1)
+    is_wrong = np.arange(120) >= 45
+    given = np.where(is_wrong, np.roll(labels, 1), labels)
+    assert fit(images, given, augment=False).score(*test) < 0.5
+    model = fit(images, given, np.where(is_wrong, 0.001, 1), augment=False)
+    assert model.score(*test) > 0.95 and model.held_out_score_ > 0.95
+    assert model.score(images, given, ~is_wrong) == 1
+
+
+def test_the_positive_class_is_chosen_as_for_tables():
+    images, labels = noise(60), np.where(np.arange(60) % 5, "good", "bad")
+    model = fit(images[:30], labels[:30], augment=False)
+    assert fw.evaluate(model, images[30:], labels[30:])["positive"] == "bad"
+    scores = fw.evaluate(model, images[30:], labels[30:], positive="good")
+    assert scores["positive"] == "good" and "set_threshold" not in str(scores)
+
+
 @pytest.mark.parametrize("names", [["bus", "train", "cafe\u0301"], ["0", "1", "2"]])
 def test_a_class_may_be_called_train_or_be_a_number(names, tmp_path):
     images = drawn(4)[0]

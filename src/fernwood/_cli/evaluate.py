@@ -90,8 +90,9 @@ def evaluate(
         given: Any = {"instances": True} if instances else {}
         report = fw.evaluate(estimator, data, labels or data, verbose=sys.stderr.isatty(), **given)
     elif kind == "image classifier":
-        refuse_flags(f"{model} is a classifier of images", of_tables | of_boxes | {"split": None})
-        report = on_class_folders(estimator, data, page, split)
+        others = of_tables | of_boxes | {"split": None, "positive": None}
+        refuse_flags(f"{model} is a classifier of images", others)
+        report = on_class_folders(estimator, data, page, split, positive)
     elif kind == "detector":
         refuse_flags(f"{model} is a detector", of_tables)
         report = on_boxes(

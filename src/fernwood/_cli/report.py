@@ -48,7 +48,7 @@ def report(
     elif kind == "image classifier":
         others = of_tables | of_boxes | {"threshold": threshold}
         refuse_flags(f"{model} is a classifier of images", others)
-        on_class_folders(estimator, data, page, split)
+        on_class_folders(estimator, data, page, split, None)
     else:
         from .tables.columns import read_labelled
 

@@ -22,6 +22,7 @@ from .stacked import StackedModel
 SHORTEST_SIDE, LONGEST_SIDE = 16, 512
 AUGMENTATIONS = ("shift", "mirror", "turn")
 BATCH = 16
+_SPARE = 4  # pixels a side for each framed one, which a first, coarse shrinking leaves
 
 
 class Framing(NamedTuple):
@@ -33,10 +34,10 @@ class Framing(NamedTuple):
     def of(self, images: Sequence[Any], channel_order: str) -> np.ndarray:
         """As (n, planes, height, width), with one plane if all are grey."""
         framed = np.full((len(images), 3, *self.size[::-1]), NO_TINT, np.uint8)
-        n_planes = 1
+        n_planes, least = 1, (_SPARE * self.size[0], _SPARE * self.size[1])
         for index, image in enumerate(images):
             checkpoint()
-            planes = flattened_planes(image, channel_order, self.value_range)
+            planes = flattened_planes(image, channel_order, self.value_range, least)
             whole = np.array([0, 0, planes.shape[2], planes.shape[1]])
             is_sized = planes.shape[1:] == framed.shape[2:]
             framed[index, : len(planes)] = (

@@ -1,11 +1,11 @@
 """What the classifiers of images and of sequences share: classes, and a stack on some features."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._data.targets import Targets, class_weights, target_matrix
+from .._data.targets import Targets, class_weights, row_weights, target_matrix
 from .._engine.arrays import require
 from .._engine.stacking.copies import Repeats
 from .._engine.stacking.forest import MOST_TREES, N_FOLDS
@@ -15,6 +15,7 @@ from .._text import format_cell
 from .base import Description, Model
 from .links import softmax
 
+_LIGHTEST = 1e-6  # of its class's mean weight; the ridge divides by it
 STACK_RULES = {
     "n_estimators": whole(N_FOLDS, MOST_TREES),
     "class_weight": one_of(["balanced"]) | instance(dict, "a dict") | NONE,
@@ -73,20 +74,32 @@ class StackedModel(Model):
         return classes, stack, Repeats.from_state(state["repeats"], len(classes))
 
 
-def numbered_classes(y: Any, n_examples: int) -> tuple[np.ndarray, np.ndarray]:
-    """The classes of a user's labels, and each example's number among them."""
-    targets, labels = Targets.learn(y, n_examples, True)
-    require(labels.shape[1] == 1, f"Give one label for each example, not {labels.shape[1]}.")
-    classes = targets.classes[0]
-    require(len(classes) > 1, "All examples are of one class; give some of another too.")
-    if len(classes) > MOST_CLASSES:
-        raise ValueError(f"There are {len(classes):,} classes, past the limit of {MOST_CLASSES:,}.")
-    return classes, labels[:, 0]
+class Labels(NamedTuple):
+    """The classes of the examples that count, and their weights.
 
+    A class's mean weight acts as `class_weight` does, so both ways of balancing give one model.
+    """
 
-def weights_of_classes(class_weight: Any, classes: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """The factors of their probabilities."""
-    weights, targets = np.ones(len(classes)), Targets([None], [classes])
-    if class_weight is not None:
-        weights[labels] = class_weights(class_weight, targets, labels[:, None], weights[labels])
-    return weights
+    rows: np.ndarray  # of the user's examples; those without weight are left out
+    classes: np.ndarray
+    numbers: np.ndarray  # of each example's class
+    weights: np.ndarray  # of each example, beside the others of its class
+    factors: np.ndarray  # of each class's probability
+
+    @classmethod
+    def of(cls, y: Any, n_examples: int, sample_weight: Any, class_weight: Any) -> "Labels":
+        targets, labels = Targets.learn(y, n_examples, True)
+        require(labels.shape[1] == 1, f"Give one label for each example, not {labels.shape[1]}.")
+        weights = row_weights(sample_weight, n_examples)
+        require(weights.any(), "Every example has a weight of zero; at least two need more.")
+        rows = np.flatnonzero(weights := weights / weights.max())
+        present, numbers = np.unique(labels[rows, 0], return_inverse=True)
+        require(len(present) > 1, "All examples are of one class; give some of another too.")
+        if (count := len(present)) > MOST_CLASSES:
+            raise ValueError(f"There are {count:,} classes, past the limit of {MOST_CLASSES:,}.")
+        means = np.bincount(numbers, weights[rows]) / np.bincount(numbers)
+        factors = np.ones(count)
+        if class_weight is not None:
+            factors[numbers] = class_weights(class_weight, targets, labels, weights)[rows]
+        relative = (weights[rows] / means[numbers]).clip(_LIGHTEST)
+        return cls(rows, targets.classes[0][present], numbers, relative, factors * means)

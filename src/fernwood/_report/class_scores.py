@@ -23,6 +23,10 @@ PREDICTED, _OF_TRUE, _SQUARED_ERROR, PROBABILITIES = 0, 1, 2, slice(3, None)
 _MOST_CLASSES_CONFUSED = 1000
 _LEAST_PROBABILITY = 1e-15
 _RECALLS = (0.1, 0.25, 0.5, 0.75, 0.9, 0.99)  # at which thresholds are listed
+_REMEDY = (
+    "give --threshold or\nset_threshold a probability, or train for a goal: "
+    "f1, recall=0.8 or cost=5."
+)
 
 
 def class_outcomes(
@@ -94,8 +98,12 @@ def score_classes(
     positive: int | None,
     threshold: float | None,
     lists_threshold: bool = True,
+    remedy: str = _REMEDY,
 ) -> Report:
-    """`lists_threshold` is False if these rows chose it, and so would flatter it."""
+    """`lists_threshold` is False if these rows chose it, and so would flatter it.
+
+    `remedy` says how to find more of a positive class that is mostly missed.
+    """
     number_of = {label: number for number, label in enumerate(classes.tolist())}
     true = np.array([number_of.setdefault(label, len(number_of)) for label in y_true.tolist()])
     labels, predicted = list(map(plain_label, number_of)), outcomes[:, PREDICTED].astype(int)
@@ -135,7 +143,7 @@ def score_classes(
     if len(labels) <= _MOST_CLASSES_CONFUSED:
         confusion = np.bincount(true * len(labels) + predicted, minlength=len(labels) ** 2)
         facts["confusion"] = confusion.reshape(len(labels), -1).tolist()
-    return Report(facts, _text(facts, len(classes)))
+    return Report(facts, _text(facts, len(classes), remedy))
 
 
 def plain_label(label: Any) -> Any:
@@ -176,7 +184,7 @@ def _rounded_down(probability: float) -> float:
     return math.floor(probability * scale + 1e-9) / scale
 
 
-def _text(facts: dict[str, Any], n_classes: int) -> str:
+def _text(facts: dict[str, Any], n_classes: int, remedy: str) -> str:
     rows = [[counted(facts["n_rows"], "row"), "model", "constant guess"]]
     for key, title in MEASURES.items():
         if facts[key] is not None:
@@ -203,8 +211,7 @@ def _text(facts: dict[str, Any], n_classes: int) -> str:
     if missed := missed_class(facts):
         parts.append(
             f"Predicting the likeliest class finds {format_share(missed['recall'])} of {label}. To "
-            "find more, give --threshold or\nset_threshold a probability, or train for a goal: "
-            "f1, recall=0.8 or cost=5."
+            f"find more, {remedy}"
         )
     return "\n\n".join(filter(None, parts))
 

@@ -6,10 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._data.images.class_folders import labelled_images
+from .._data.images.class_folders import labelled_images, on_readable
 from .._data.images.planes import is_path
 from .._estimator import model_of
 from .._io.columns import positions_in
+from .._models.base import class_number
+from .._models.decision import usual_positive
 from .._models.image_classifier import ImageClassifierModel
 from .._models.sequences import SequenceModel
 from .._models.stacked import StackedModel
@@ -19,6 +21,7 @@ from .._warnings import warn
 from .class_scores import MOST_CLASSES_SHOWN, class_outcomes, plain_label, score_classes
 
 _MOST_MISTAKES, _MOST_MISTAKES_PRINTED = 24, 10
+_REMEDY = 'train with\na higher class_weight for it, or with "balanced".'
 _MOST_CHECKED = 64  # for being training examples
 
 
@@ -50,11 +53,14 @@ class ScoredExamples(NamedTuple):
         channel_order: str = "rgb",
         verbose: int = 0,
     ) -> "ScoredExamples":
-        images, labels = labelled_images(images, labels, split, ["test", "val"])
-        labels = model.as_own(labels, len(images))
-        probabilities = model.predict_proba(images, channel_order, n_threads, verbose)
-        share = model.share_learned(model.codes(_some(images), channel_order))
-        return cls(model, images, labels, probabilities, share, channel_order)
+        def scored(images: Sequence[Any], labels: Any) -> "ScoredExamples":
+            labels = model.as_own(labels, len(images))
+            probabilities = model.predict_proba(images, channel_order, n_threads, verbose)
+            share = model.share_learned(model.codes(_some(images), channel_order))
+            return cls(model, images, labels, probabilities, share, channel_order)
+
+        given = labelled_images(images, labels, split, ["test", "val"], model.classes)
+        return on_readable(scored, n_threads, *given)
 
     @classmethod
     def _of_sequences(
@@ -67,11 +73,13 @@ class ScoredExamples(NamedTuple):
         probabilities = model.predict_proba(sequences, n_threads)
         return cls(model, cases, labels, probabilities, model.share_learned(codes))
 
-    def scores(self) -> Report:
+    def scores(self, positive: Any = None) -> Report:
         classes, predicted = self.model.classes, self.probabilities.argmax(axis=1)
         true = positions_in(classes.tolist(), self.labels.tolist())
         outcomes = class_outcomes(self.probabilities, predicted, true)
-        scores = score_classes(self.labels, outcomes, classes, None, None)
+        usual = usual_positive(classes, self.model.stack.counts)
+        number = usual if positive is None else class_number(classes, positive)
+        scores = score_classes(self.labels, outcomes, classes, number, None, remedy=_REMEDY)
         if self.share_learned:
             warn(
                 f"The model was trained on about {self.share_learned:.0%} of these examples, so it "

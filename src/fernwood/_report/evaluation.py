@@ -46,6 +46,7 @@ def evaluate(model: Any, X: Any, y: Any = None, **options: Unpack[_Options]) -> 
         A model of tables takes:
 
         - `threshold` and `positive`: a probability and a class, to overrule a classifier's own.
+          One of images or sequences takes only `positive`.
         - `interval`: a share such as 0.9, to score a regressor's `predict_interval` too.
 
         Models of images take `verbose`, and a classifier of them `split` and `channel_order`.
@@ -119,7 +120,8 @@ def evaluate(model: Any, X: Any, y: Any = None, **options: Unpack[_Options]) -> 
     if kind in ("image classifier", "sequence classifier"):
         from .classification import ScoredExamples
 
-        return ScoredExamples.of(model, X, y, **options).scores()
+        positive = options.pop("positive", None)
+        return ScoredExamples.of(model, X, y, **options).scores(positive)
     from .table_scores import evaluate_on_table
 
     return evaluate_on_table(model, X, y, **options)

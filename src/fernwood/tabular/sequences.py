@@ -13,7 +13,7 @@ from .._engine.stacking.stack import Stack
 from .._engine.stacking.tuning import tuned
 from .._estimator import Estimator
 from .._models.sequences import SequenceModel
-from .._models.stacked import STACK_RULES, numbered_classes, weights_of_classes
+from .._models.stacked import STACK_RULES, Labels
 from .._parameters import Rule, check_parameter, check_parameters, estimator
 from .._runtime.blas import serial_blas
 from .._runtime.progress import progress
@@ -74,7 +74,7 @@ class SequenceClassifier(ClassifierMixin, Estimator[SequenceModel], BaseEstimato
     _model_class = SequenceModel
     _rules: ClassVar[dict[str, Rule]] = STACK_RULES
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Learn the classes of some sequences.
 
         Parameters
@@ -89,8 +89,12 @@ class SequenceClassifier(ClassifierMixin, Estimator[SequenceModel], BaseEstimato
         """
         check_parameters(self)
         (sequences, names, _), n_threads = read_sequences(X), self._n_threads()
-        classes, labels = numbered_classes(y, len(sequences.lengths))
-        weights = weights_of_classes(self.class_weight, classes, labels)
+        n_cases = len(sequences.lengths)
+        rows, classes, labels, weights, factors = Labels.of(
+            y, n_cases, sample_weight, self.class_weight
+        )
+        if len(rows) < n_cases:
+            sequences = sequences.joined(list(map(sequences.case, rows)))
         if isinstance(y, np.ndarray):
             column_or_1d(y, warn=True)
         if not names and len(sequences.values) > 4 * sequences.lengths.max():
@@ -103,14 +107,14 @@ class SequenceClassifier(ClassifierMixin, Estimator[SequenceModel], BaseEstimato
             features = SequenceFeatures.fit(sequences, random)
             codes, edges, table = features.of_all(sequences, n_threads)
             digests = digests_of(codes, table)
-            repeats = Repeats.of(digests, labels, weights)
-            rows = distinct_rows(digests, labels, random)
+            repeats = Repeats.of(digests, labels, weights, factors)
+            rows = distinct_rows(digests, labels, weights, random)
             codes, table, labels = codes[rows], table[rows], labels[rows]
             advance()
             settings = tuned(codes, labels, edges, SHARES, n_threads)
             advance()
-            arguments = settings, self.n_estimators, weights, random, n_threads
-            stack = Stack.fit(codes[:, None], table, labels, *arguments)
+            arguments = settings, self.n_estimators, factors, random, n_threads
+            stack = Stack.fit(codes[:, None], table, labels, weights[rows], *arguments)
             advance()
         return self._adopt(SequenceModel(classes, stack, repeats, features, names))
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .._data.images.planes import flattened_planes, value_range_of
+from .._data.images.planes import size_of, value_range_of
 from .._engine.arrays import row_blocks
 from .._engine.imaging.pyramids import SHARES
 from .._engine.imaging.warp import warped_views
@@ -22,7 +22,7 @@ from .._models.image_classifier import (
     codes_of,
     table_of,
 )
-from .._models.stacked import numbered_classes, weights_of_classes
+from .._models.stacked import Labels
 from .._runtime.blas import serial_blas
 from .._runtime.progress import progress
 from .._runtime.threads import run_all
@@ -39,18 +39,17 @@ _TOLERATED, _SLACK = np.array([0.7, 0.25, 0.25]), np.array([0.15, 0.05, 0.05])
 
 def train_classifier(
     images: Sequence[Any],
-    labels: Any,
+    given: Labels,
     channel_order: str,
     size: tuple[int, int] | None,
     augment: bool,
     n_trees: int,
-    class_weight: Any,
     random: np.random.Generator,
     n_threads: int,
     verbose: int,
 ) -> ImageClassifierModel:
-    classes, labels = numbered_classes(labels, len(images))
-    weights, shares = weights_of_classes(class_weight, classes, labels), list(SHARES.values())
+    (rows, classes, labels, weights, factors), shares = given, list(SHARES.values())
+    images = [images[row] for row in rows]
     surveyed = [images[index] for index in random.permutation(len(images))[:_SURVEYED]]
     value_range = value_range_of([SimpleNamespace(image=one, boxes=None) for one in surveyed])
     framing = Framing(size or _usual_size(surveyed, n_threads), value_range)
@@ -68,8 +67,10 @@ def train_classifier(
     codes, pixels = np.concatenate(parts), [one for batch in kept for one in batch]
     del parts
     digests = digests_of(codes, table_of(codes, edges))
-    repeats, rows = Repeats.of(digests, labels, weights), distinct_rows(digests, labels, random)
-    codes, labels, pixels = codes[rows], labels[rows], [pixels[row] for row in rows]
+    repeats = Repeats.of(digests, labels, weights, factors)
+    rows = distinct_rows(digests, labels, weights, random)
+    codes, labels, weights = codes[rows], labels[rows], weights[rows]
+    pixels = [pixels[row] for row in rows]
     with serial_blas(), progress("Learning", 3, verbose) as advance:
         settings = tuned(codes, labels, edges, shares, n_threads)
         advance()
@@ -80,8 +81,8 @@ def train_classifier(
             changes = allowed[labels, None].repeat(n_views - 1, axis=1)
             views = _views(pixels, codes, changes, True, random, n_threads)
         advance()
-        table, arguments = table_of(codes, edges), (settings, n_trees, weights, random, n_threads)
-        stack = Stack.fit(views, table, labels, *arguments)
+        table, arguments = table_of(codes, edges), (settings, n_trees, factors, random, n_threads)
+        stack = Stack.fit(views, table, labels, weights, *arguments)
         unlike = without_near_copies(codes, labels, edges, shares, n_threads)
         if unlike is not None:
             warn(
@@ -89,7 +90,9 @@ def train_classifier(
                 f"new scenes, from {len(unlike):,} images that differ; on more near copies it is "
                 f"{stack.held_out_score:.0%}."
             )
-            strict = Stack.fit(views[unlike], table[unlike], labels[unlike], *arguments)
+            strict = Stack.fit(
+                views[unlike], table[unlike], labels[unlike], weights[unlike], *arguments
+            )
             stack = stack.judged_by(strict)
         advance()
     return ImageClassifierModel(classes, stack, repeats, framing, allowed)
@@ -97,8 +100,7 @@ def train_classifier(
 
 def _usual_size(images: list[Any], n_threads: int) -> tuple[int, int]:
     """Of their usual shape, and with about as many pixels as the larger ones, within limits."""
-    shapes = run_all(lambda one: flattened_planes(one, "rgb", None).shape[1:], images, n_threads)
-    heights, widths = np.array(shapes, float).T
+    widths, heights = np.array(run_all(size_of, images, n_threads), float).T
     side = np.percentile(np.sqrt(widths * heights), 75).clip(*_USUAL_SIDES)
     stretch = np.sqrt(np.median(widths / heights).clip(1 / 8, 8))
     width, height = (

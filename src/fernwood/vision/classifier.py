@@ -1,13 +1,16 @@
 """Classifying whole images."""
 
+from collections.abc import Sequence
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from .._data.images.class_folders import labelled_images
+from .._data.images.class_folders import labelled_images, on_readable
+from .._data.targets import row_weights
 from .._docstrings import IMAGES, STACKED
+from .._engine.arrays import require
 from .._models.image_classifier import LONGEST_SIDE, SHORTEST_SIDE, ImageClassifierModel
-from .._models.stacked import STACK_RULES
+from .._models.stacked import STACK_RULES, Labels
 from .._parameters import FLAG, NONE, Rule, check_parameters, estimator, whole
 from .._runtime.rng import seed_of
 from ._base import ImageEstimator
@@ -27,7 +30,8 @@ images : list, ndarray or path
     Arrays or files of any sizes, grey or colour; an array of shape (n_images, height, width) or
     (n_images, height, width, 3); one image; or a folder, whose images come in natural order.
 labels : array-like of shape (n_images,) or None
-    The class of each image. Without labels, `images` is a folder with a folder for each class.
+    The class of each image. Without labels, `images` is a folder with a folder for each class,
+    whose unreadable files are left out with a warning.
 """
 
 
@@ -88,6 +92,7 @@ class ImageClassifier(ImageEstimator[ImageClassifierModel]):
         self,
         images: Any,
         labels: Any = None,
+        sample_weight: Any = None,
         *,
         split: str | None = None,
         channel_order: str = "rgb",
@@ -106,18 +111,23 @@ class ImageClassifier(ImageEstimator[ImageClassifierModel]):
         """
         check_parameters(self)
         size = None if self.size is None else tuple(np.broadcast_to(self.size, 2).tolist())
-        model = train_classifier(
-            *labelled_images(images, labels, split, ["train"]),
-            channel_order,
-            size,
-            self.augment,
-            self.n_estimators,
-            self.class_weight,
-            np.random.default_rng(seed_of(self.random_state)),
-            self._n_threads(),
-            self.verbose,
-        )
-        return self._adopt(model)
+        images, labels = labelled_images(images, labels, split, ["train"])
+        weights, seed = row_weights(sample_weight, len(images)), seed_of(self.random_state)
+
+        def train(images: Sequence[Any], labels: Any, weights: Any) -> ImageClassifierModel:
+            return train_classifier(
+                images,
+                Labels.of(labels, len(images), weights, self.class_weight),
+                channel_order,
+                size,
+                self.augment,
+                self.n_estimators,
+                np.random.default_rng(seed),
+                self._n_threads(),
+                self.verbose,
+            )
+
+        return self._adopt(on_readable(train, self._n_threads(), images, labels, weights))
 
     def predict(self, images: Any, *, channel_order: str = "rgb") -> np.ndarray:
         """Predict each image's likeliest class.
@@ -139,7 +149,14 @@ class ImageClassifier(ImageEstimator[ImageClassifierModel]):
         """
         return self._model.predict_proba(images, channel_order, self._n_threads())
 
-    def score(self, images: Any, labels: Any = None, *, channel_order: str = "rgb") -> float:
+    def score(
+        self,
+        images: Any,
+        labels: Any = None,
+        sample_weight: Any = None,
+        *,
+        channel_order: str = "rgb",
+    ) -> float:
         """Give the share of the images whose class is predicted.
 
         Returns
@@ -147,9 +164,16 @@ class ImageClassifier(ImageEstimator[ImageClassifierModel]):
         float
             The accuracy. Of a folder with splits, it is that on test, or else on val.
         """
-        images, labels = labelled_images(images, labels, None, ["test", "val"])
-        predicted = self.predict(images, channel_order=channel_order)
-        return float(np.mean(predicted == self._model.as_own(labels, len(images))))
+        images, labels = labelled_images(images, labels, None, ["test", "val"], self.classes_)
+        weights = row_weights(sample_weight, len(images))
+        require(weights.any(), "Every image has a weight of zero; at least one needs more.")
+
+        def accuracy(images: Sequence[Any], labels: Any, weights: Any) -> float:
+            predicted = self.predict(images, channel_order=channel_order)
+            is_right = predicted == self._model.as_own(labels, len(images))
+            return float(np.average(is_right, weights=weights))
+
+        return on_readable(accuracy, self._n_threads(), images, labels, weights)
 
     @property
     def classes_(self) -> np.ndarray:

@@ -29,6 +29,7 @@ def test_a_folder_is_learned_evaluated_and_reported(trained, run):
     run("report signs.fw signs -o same.html")
     assert Path("same.html").read_text() == Path("page.html").read_text()
     assert "leave out --target" in run("report signs.fw signs -o a.html --target x", 1).err
+    assert "positive class is 'left'" in run("evaluate signs.fw signs --positive left").out
     assert "trained on about 100%" in run("evaluate signs.fw signs --split train").err
 
 

@@ -11,17 +11,17 @@ from .options import check_threshold, errors_in_flags
 
 
 def on_class_folders(
-    classifier: Any, data: Path, page: PageFile | None, split: str | None
+    classifier: Any, data: Path, page: PageFile | None, split: str | None, positive: str | None
 ) -> Report:
     from ..._data.images.class_folders import labelled_images
     from ..._report.classification import ScoredExamples
 
     with errors_in_flags():
-        paths, labels = labelled_images(data, None, split, ["test", "val"])
+        paths, labels = labelled_images(data, None, split, ["test", "val"], classifier.classes_)
     if page:
         page.check(*paths)
     scored = ScoredExamples.of(classifier, paths, labels, verbose=sys.stderr.isatty())
-    report = scored.scores()
+    report = scored.scores(positive)
     if page:
         from ..._page.classifier import classifier_page
 

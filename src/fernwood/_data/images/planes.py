@@ -13,6 +13,11 @@ from .value_range import TAIL, ValueRange, black_and_white, eight_bit_white
 MOST_ARRAY_PIXELS = 1_000_000_000
 _LONGEST_SIDE = 1_000_000
 _MOST_SURVEYED = 50  # pictures with objects, and as many without
+_PALE = 48  # grey levels from white
+
+
+class UnreadableFile(ValueError):
+    """Its message names the file, the cause and a remedy."""
 
 
 def is_path(value: Any) -> bool:
@@ -38,30 +43,63 @@ def image_planes(
     return planes_of(as_bytes(_checked(image), trained), n_planes, is_bgr, n_threads)
 
 
-def flattened_planes(image: Any, channel_order: str, trained: ValueRange | None) -> np.ndarray:
-    """`image_planes`, with tints only for a colour image. What is transparent becomes white."""
+def flattened_planes(
+    image: Any, channel_order: str, trained: ValueRange | None, least: tuple[int, int] | None = None
+) -> np.ndarray:
+    """`image_planes`, with tints only for a colour image, and nothing transparent.
+
+    A large image is shrunk by a whole factor, to no less than the size `least`.
+    """
     is_packed = getattr(image, "mode", None) in ("P", "PA", "LA") and image.has_transparency_data
-    pixels = _checked(image.convert("RGBA") if is_packed else image)
+    pixels = _checked(image.convert("RGBA") if is_packed else image, least)
     if not pixels.size:
         raise ValueError(f"An image has the shape {pixels.shape}, and so no pixels; leave it out.")
     if pixels.shape[2:] == (4,):
-        alpha = pixels[..., 3:]
-        pixels = as_bytes(pixels[..., :3], trained)
-        if 0 < (opaque := alpha.max()) > alpha.min():
-            pixels = 255 - ((255 - pixels) * (alpha / np.float32(opaque)) + 0.5).astype(np.uint8)
+        pixels = _on_white(as_bytes(pixels[..., :3], trained), pixels[..., 3:])
+    pixels = as_bytes(pixels, trained)
+    if least and pixels.shape[1] >= 2 * least[0] and pixels.shape[0] >= 2 * least[1]:
+        from PIL import Image
+
+        from ..._io.images.pictures import reduced
+
+        pixels = np.array(reduced(Image.fromarray(pixels), least))
     order = channel_order if isinstance(image, np.ndarray) else "rgb"
     return image_planes(pixels, 3 if pixels.ndim == 3 else 1, order, trained)
 
 
-def read_picture(path: str | os.PathLike[str]) -> np.ndarray:
+def _on_white(colours: np.ndarray, alpha: np.ndarray) -> np.ndarray:
+    """A figure so pale that it would vanish there, as an icon for a dark screen is, turns dark."""
+    if not 0 < (opaque := alpha.max()) > alpha.min():
+        return colours
+    cover = alpha / np.float32(opaque)
+    ink = (255 - colours) * cover
+    return 255 - ((ink if ink.max() > _PALE else colours * cover) + 0.5).astype(np.uint8)
+
+
+def size_of(image: Any) -> tuple[int, int]:
+    """The width and height of an array or a file."""
+    if not is_path(image):
+        return flattened_planes(image, "rgb", None).shape[:0:-1]
+    from ..._io.images.pictures import image_size
+
+    try:
+        return image_size(image)
+    except ValueError as error:
+        raise UnreadableFile(error) from None
+
+
+def read_picture(path: str | os.PathLike[str], least: tuple[int, int] | None = None) -> np.ndarray:
     """A file's picture at its own depth. Every error names the file."""
     from ..._io.images.pictures import read_image
 
-    pixels = read_image(path)
+    try:
+        pixels = read_image(path, least)
+    except ValueError as error:
+        raise UnreadableFile(error) from None
     try:
         return pixels if pixels.dtype == np.uint8 else _colours(pixels)
     except ValueError as error:
-        raise ValueError(f"{path}: {error}") from None
+        raise UnreadableFile(f"{path}: {error}") from None
 
 
 def as_array(image: Any) -> np.ndarray:
@@ -73,9 +111,9 @@ def as_array(image: Any) -> np.ndarray:
     return np.asarray(image)
 
 
-def _checked(image: Any) -> np.ndarray:
+def _checked(image: Any, least: tuple[int, int] | None = None) -> np.ndarray:
     if is_path(image):
-        return read_picture(image)
+        return read_picture(image, least)
     if image is None:
         raise ValueError("The image is None; check that the call that read it found the file.")
     pixels = as_array(image)

@@ -24,13 +24,15 @@ class Repeats(NamedTuple):
     counts: np.ndarray  # (digests, classes) float32
 
     @classmethod
-    def of(cls, digests: np.ndarray, labels: np.ndarray, class_weights: np.ndarray) -> "Repeats":
+    def of(
+        cls, digests: np.ndarray, labels: np.ndarray, weights: np.ndarray, class_weights: np.ndarray
+    ) -> "Repeats":
         distinct, sizes = np.unique(digests, return_counts=True)
         commonest = np.argsort(-sizes, kind="stable")[: _MOST_COUNTS // len(class_weights)]
         kept = np.sort(commonest[sizes[commonest] > 1])
         distinct, counts = distinct[kept], np.zeros((len(kept), len(class_weights)))
         rows = np.isin(digests, distinct)
-        np.add.at(counts, (distinct.searchsorted(digests[rows]), labels[rows]), 1)
+        np.add.at(counts, (distinct.searchsorted(digests[rows]), labels[rows]), weights[rows])
         counts *= class_weights
         counts *= (sizes[kept] / counts.sum(axis=1).clip(1e-300))[:, None]
         return cls(distinct, counts.astype(np.float32))
@@ -61,11 +63,12 @@ def digests_of(codes: np.ndarray, table: np.ndarray) -> np.ndarray:
 
 
 def distinct_rows(
-    digests: np.ndarray, labels: np.ndarray, random: np.random.Generator
+    digests: np.ndarray, labels: np.ndarray, weights: np.ndarray, random: np.random.Generator
 ) -> np.ndarray:
-    """In random order, one of each set of copies; but every class keeps a row."""
+    """In random order, the heaviest of each set of copies; but every class keeps a row."""
     order = random.permutation(len(labels))
-    firsts = np.unique(digests[order], return_index=True)[1]
+    by_weight = np.argsort(-weights[order], kind="stable")
+    firsts = by_weight[np.unique(digests[order[by_weight]], return_index=True)[1]]
     classes, of_classes = np.unique(labels[order], return_index=True)
     return order[np.union1d(firsts, of_classes[~np.isin(classes, labels[order[firsts]])])]
 

@@ -15,7 +15,12 @@ _MOST_LEAVES = 2000  # about; so many rows have larger leaves, and the model sto
 
 
 def grow_forest(
-    table: np.ndarray, labels: np.ndarray, n_trees: int, random: np.random.Generator, n_threads: int
+    table: np.ndarray,
+    labels: np.ndarray,
+    weights: np.ndarray,
+    n_trees: int,
+    random: np.random.Generator,
+    n_threads: int,
 ) -> tuple[list[Tree], np.ndarray]:
     """The trees, and the (trees, rows) flags of what they learned from. It takes two rows."""
     n_rows, n_columns = table.shape
@@ -40,7 +45,7 @@ def grow_forest(
     seeds = random.integers(2**63, size=n_trees).tolist()
 
     def grow(index: int) -> Tree:
-        return builder.grow_tree(is_learned[index], new_rng(seeds[index]))
+        return builder.grow_tree(is_learned[index] * weights, new_rng(seeds[index]))
 
     # Small trees spend their time in Python, where threads only get in each other's way.
     return run_all(grow, range(n_trees), n_threads if n_rows > 150 else 1), is_learned

@@ -37,8 +37,10 @@ class LeaveOneOut(NamedTuple):
     weights: np.ndarray  # (rows, classes)
 
     @classmethod
-    def fit(cls, similarities: np.ndarray, targets: np.ndarray, penalty: float) -> "LeaveOneOut":
-        """It overwrites `similarities`."""
+    def fit(
+        cls, similarities: np.ndarray, targets: np.ndarray, penalty: float | np.ndarray
+    ) -> "LeaveOneOut":
+        """It overwrites `similarities`. A row with a higher penalty of its own counts less."""
         from scipy.linalg import lapack
 
         similarities.flat[:: len(targets) + 1] += penalty
@@ -62,7 +64,12 @@ def indicators(labels: np.ndarray, n_classes: int) -> np.ndarray:
 
 
 def fit_ridge(
-    views: np.ndarray, labels: np.ndarray, similarity: Similarity, penalty: float, n_threads: int
+    views: np.ndarray,
+    labels: np.ndarray,
+    row_weights: np.ndarray,
+    similarity: Similarity,
+    penalty: float,
+    n_threads: int,
 ) -> tuple[KernelRidge, np.ndarray]:
     """For (examples, views, columns) in random order. Also the first examples' held-out scores."""
     (_, n_views, n_columns), n_classes = views.shape, labels.max() + 1
@@ -70,13 +77,16 @@ def fit_ridge(
     n_landmarks = np.clip(len(views), *_LANDMARKS)
     if len(rows) <= n_landmarks:
         similarities = similarity.between(rows, rows, n_threads)
-        exact = LeaveOneOut.fit(similarities, indicators(of_rows, n_classes), penalty)
+        penalties = penalty / row_weights.repeat(n_views)
+        exact = LeaveOneOut.fit(similarities, indicators(of_rows, n_classes), penalties)
         landmarks, weights, residuals = rows, exact.weights, exact.residuals(n_views)
     else:
         # The examples themselves come before their other views, and the classes take turns.
         chosen = np.lexsort((turns_of(labels).repeat(n_views), np.arange(len(rows)) % n_views))
         landmarks = rows[chosen[:n_landmarks]]
-        weights, residuals = _nystrom(views, labels, landmarks, similarity, penalty, n_threads)
+        weights, residuals = _nystrom(
+            views, labels, row_weights, landmarks, similarity, penalty, n_threads
+        )
     ridge = KernelRidge(similarity, landmarks, np.ascontiguousarray(weights.T))
     return ridge, indicators(labels[: len(residuals)], n_classes) - residuals
 
@@ -91,6 +101,7 @@ def turns_of(labels: np.ndarray) -> np.ndarray:
 def _nystrom(
     views: np.ndarray,
     labels: np.ndarray,
+    row_weights: np.ndarray,
     landmarks: np.ndarray,
     similarity: Similarity,
     penalty: float,
@@ -109,14 +120,15 @@ def _nystrom(
     near = similarity.between(sample, landmarks, n_threads)
     expressed = solve_triangular(np.linalg.cholesky(normal), near.T, lower=True)
     normal *= penalty + _PER_UNEXPRESSED * (2 - np.square(expressed).sum(axis=0).mean())
-    moments, kept = np.zeros((size, n_classes)), []
+    moments, kept, roots = np.zeros((size, n_classes)), [], np.sqrt(row_weights)[:, None]
 
     def add_products(near: np.ndarray, strip: slice) -> None:
         normal[strip, : strip.stop] += near[:, strip].T @ near[:, : strip.stop]
 
     for some in row_blocks(n_examples, n_views, 4 * _STRIP):
         near = similarity.between(views[some].reshape(-1, views.shape[2]), landmarks, n_threads)
-        targets = indicators(labels[some].repeat(n_views), n_classes)
+        near *= roots[some].repeat(n_views, axis=0)
+        targets = (indicators(labels[some], n_classes) * roots[some]).repeat(n_views, axis=0)
         run_all(functools.partial(add_products, near), row_blocks(size, 1, _STRIP), n_threads)
         moments += near.T @ targets
         if some.start * n_views < _MOST_HELD_OUT:
@@ -132,7 +144,8 @@ def _nystrom(
         leverages = _products(whitened.reshape(-1, n_views, size))
         return _of_first_views(np.eye(n_views) - leverages, targets - near @ weights)
 
-    return weights, np.concatenate(run_all(residuals, kept, n_threads))
+    held_out = np.concatenate(run_all(residuals, kept, n_threads))
+    return weights, held_out / roots[: len(held_out)]
 
 
 def _products(by_example: np.ndarray) -> np.ndarray:

@@ -38,6 +38,7 @@ class Stack(NamedTuple):
         views: np.ndarray,
         table: np.ndarray,
         labels: np.ndarray,
+        weights: np.ndarray,
         settings: Settings,
         n_trees: int,
         class_weights: np.ndarray,
@@ -45,17 +46,17 @@ class Stack(NamedTuple):
         n_threads: int,
     ) -> "Stack":
         """From examples in random order: their (examples, views, columns) codes, and their rows."""
-        ridge, of_ridge = fit_ridge(views, labels, *settings, n_threads)
-        trees, is_learned = grow_forest(table, labels, n_trees, random, n_threads)
+        ridge, of_ridge = fit_ridge(views, labels, weights, *settings, n_threads)
+        trees, is_learned = grow_forest(table, labels, weights, n_trees, random, n_threads)
         counts = np.bincount(labels)
         predictor = _predictor_of(trees, table.shape[1], len(counts))
         of_trees = _shares(predictor, table[: len(of_ridge)], is_learned)
         evidence = np.array([of_ridge, of_trees, np.zeros_like(of_ridge) + np.log(counts)])
         rows = np.flatnonzero(counts[labels[: len(of_ridge)]] > 1)  # the others cannot be right
-        evidence, labels = evidence[:, rows], labels[rows]
-        blend, shifts = _fit_blend(evidence, labels), np.log(class_weights.clip(1e-300))
+        evidence, labels, weights = evidence[:, rows], labels[rows], weights[rows]
+        blend, shifts = _fit_blend(evidence, labels, weights), np.log(class_weights.clip(1e-300))
         is_right = (np.tensordot(blend, evidence, 1) + shifts).argmax(axis=1) == labels
-        score = is_right.mean().item() if len(rows) else None
+        score = np.average(is_right, weights=weights).item() if len(rows) else None
         biases = blend[2] * np.log(counts) + shifts
         return cls(ridge, predictor, table.shape[1], counts, blend[:2], biases, score)
 
@@ -131,11 +132,11 @@ def _shares(forest: Predictor, table: np.ndarray, abstains: Any = None) -> np.nd
     return forest.totals(table, 1, lambda votes: votes / votes.sum(axis=1, keepdims=True), mask)
 
 
-def _fit_blend(evidence: np.ndarray, labels: np.ndarray) -> np.ndarray:
+def _fit_blend(evidence: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """A logistic regression with three weights, which also calibrates the probabilities."""
     from scipy.optimize import minimize
 
-    targets = indicators(labels, evidence.shape[2])
+    targets = indicators(labels, evidence.shape[2]) * weights[:, None]
 
     def blend_at(point: np.ndarray) -> np.ndarray:
         return np.array([np.exp(point[0]), np.exp(point[0] + point[1]), point[2]])
@@ -144,7 +145,10 @@ def _fit_blend(evidence: np.ndarray, labels: np.ndarray) -> np.ndarray:
         blend, surprises = blend_at(point), (point - _PRIOR_MEANS) / _PRIOR_SPREADS
         logs = np.tensordot(blend, evidence, 1)
         logs -= np.logaddexp.reduce(logs, axis=1, keepdims=True)
-        a, b, c = np.tensordot(evidence, np.exp(logs) - targets) * [*blend[:2], 1]
+        a, b, c = np.tensordot(evidence, np.exp(logs) * weights[:, None] - targets) * [
+            *blend[:2],
+            1,
+        ]
         gradient = np.array([a + b, b, c]) + surprises / _PRIOR_SPREADS
         return surprises @ surprises / 2 - np.vdot(logs, targets), gradient
 

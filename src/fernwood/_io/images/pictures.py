@@ -33,11 +33,20 @@ class UnreadableImage(ValueError):
     """Its message continues a sentence that `plain_errors` begins with the file's name."""
 
 
-def read_image(path: str | os.PathLike[str]) -> np.ndarray:
-    """The upright picture: grey (H, W), RGB or RGBA; uint8, uint16 or float."""
+def read_image(path: str | os.PathLike[str], least: tuple[int, int] | None = None) -> np.ndarray:
+    """The upright picture: grey (H, W), RGB or RGBA; uint8, uint16 or float.
+
+    With `least`, a plain photograph comes `reduced`, which saves most of the copying.
+    """
     path = Path(path)
     with plain_errors(path):
-        return _read_tiff(path) if is_tiff(path) else _read_with_pillow(path)
+        return _read_tiff(path) if is_tiff(path) else _read_with_pillow(path, least)
+
+
+def reduced(image: Any, least: tuple[int, int]) -> Any:
+    """The means of the largest squares of pixels that leave this width and height."""
+    factor = min(image.width // least[0], image.height // least[1])
+    return image.reduce(factor) if factor > 1 else image
 
 
 def image_size(path: str | os.PathLike[str]) -> tuple[int, int]:
@@ -100,7 +109,7 @@ def opened(path: Path) -> Iterator[Any]:
         yield image
 
 
-def _read_with_pillow(path: Path) -> np.ndarray:
+def _read_with_pillow(path: Path, least: tuple[int, int] | None = None) -> np.ndarray:
     with opened(path) as image:
         if image.format in ("GIF", "PNG", "WEBP") and image.is_animated:
             warn(f"{path} is animated; only its first frame is read.")
@@ -111,7 +120,8 @@ def _read_with_pillow(path: Path) -> np.ndarray:
             return _in_a_usual_type(np.array(image))
         is_grey = image.mode in ("1", "L")
         mode = "RGBA" if image.has_transparency_data else "L" if is_grey else "RGB"
-        return np.array(image if image.mode == mode else image.convert(mode))
+        image = image if image.mode == mode else image.convert(mode)
+        return np.array(reduced(image, least) if least and mode != "RGBA" else image)
 
 
 def check_for_pillow(page: Any) -> None:
