@@ -85,13 +85,13 @@ def main() -> None:
         fw.PixelForest(**kind.settings, n_estimators=1).fit(training[0][0], training[1][0])
         models = {
             "`PixelForest`": fw.PixelForest(**kind.settings, random_state=0),
-            "entangled": fw.PixelForest(**kind.settings, entangled=True, random_state=0),
             "baseline": Baseline(**kind.settings),
         }
         for title, model in models.items():
             model, cost = fit_apart(model, *training)
-            (found, both), alone = timed(model, images, 2), timed(model, images, 1)[1]
-            figures = f"{kind.score(found, labels):.3f} | {alone:.1f} | {both:.1f}"
+            found, both = timed(model, images, 2)
+            alone = "" if title == "baseline" else f"{timed(model, images, 1)[1]:.1f}"
+            figures = f"{kind.score(found, labels):.3f} | {alone} | {both:.1f}"
             print(f"| {name} | {title} | {cost} | {figures} |", flush=True)
 
 

@@ -19,6 +19,7 @@ from scipy import ndimage
 import fernwood as fw
 from fernwood._io.images.pictures import read_image
 
+N_SLICES = 56  # of 2.5 MB: a stack that is read in tiles
 N_DRAWS = 3  # of five training images, and of strokes on them
 iou = PixelSet("", {}, [1]).score
 
@@ -95,34 +96,33 @@ def latency(data: Path) -> None:
         print(f"From strokes to labels, 512 x 512, {title}: {np.median(times[1:]):.2f} s")
 
 
-def large_stack(n_slices: int, flags: list[str]) -> None:
+def large_stack(_: Path) -> None:
     volume, truth = noisy_stack(0)
     forest = fw.PixelForest(spatial_dims=3, spacing=(2, 1, 1), unlabeled=0, random_state=0)
     forest.set_params(n_scales=4)  # as masks would give, which takes the most memory
     with tempfile.TemporaryDirectory() as folder:
         fw.save(forest.fit(volume, strokes_on(truth, 0, 8)), f"{folder}/model.fw")
-        pages = (np.tile(volume[at % len(volume)], (10, 10)) for at in range(n_slices))
-        shape, start = (n_slices, 1120, 1120), time.perf_counter()
+        pages = (np.tile(volume[at % len(volume)], (10, 10)) for at in range(N_SLICES))
+        shape, start = (N_SLICES, 1120, 1120), time.perf_counter()
         tifffile.imwrite(f"{folder}/stack.tif", pages, shape=shape, dtype=np.uint16, bigtiff=True)
         command = ["segment", f"{folder}/model.fw", f"{folder}/stack.tif", "-o", f"{folder}/out"]
-        child = subprocess.Popen([sys.executable, "-m", "fernwood", *command, *flags])
+        child = subprocess.Popen([sys.executable, "-m", "fernwood", *command, "--objects"])
         peak, seconds = os.wait4(child.pid, 0)[2].ru_maxrss / 1e6, time.perf_counter() - start
-    print(f"A stack of {2e-9 * np.prod(shape):.1f} GB {flags}: {seconds:.0f} s, {peak:.2f} GB")
+    print(
+        f"A stack of {2e-9 * np.prod(shape):.1f} GB, with objects: {seconds:.0f} s, {peak:.2f} GB"
+    )
 
 
 def main() -> None:
-    parts = {"nuclei": nuclei, "drawings": drawings, "latency": latency}
+    parts = {"nuclei": nuclei, "drawings": drawings, "latency": latency, "stack": large_stack}
     parser = argparse.ArgumentParser()
     parser.add_argument("data", type=Path)
     parser.add_argument("--parts", nargs="*", choices=parts, default=list(parts))
-    parser.add_argument("--slices", type=int, default=0, help="of 2.5 MB, in a large stack")
     given = parser.parse_args()
     print("| Set | Labels | Model | IoU | Object F1 | Count | ms an image |")
     print("|---|---|---|---:|---:|---:|---:|")
     for name in given.parts:
         parts[name](given.data)
-    for flags in ([], ["--objects"]) if given.slices else ():
-        large_stack(given.slices, flags)
 
 
 if __name__ == "__main__":

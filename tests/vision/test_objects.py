@@ -32,7 +32,7 @@ def forest(instances=False, n_spatial=2):
 def test_touching_objects_are_parted(instances):
     assert are_the_same_objects(forest(instances).objects(IMAGE).labels, TRUTH)
     assert are_the_same_objects(forest(instances, 3).objects(VOLUME).labels, VOLUME_TRUTH)
-    assert len(forest(instances).objects(IMAGE, split=False)) == ndimage.label(TRUTH)[1]
+    assert len(forest(instances).objects(IMAGE, keep_touching=True)) == ndimage.label(TRUTH)[1]
     assert forest(instances).classes_.tolist() == [0, 1]
     assert forest(instances).predict_proba(IMAGE).shape == (*IMAGE.shape, 2)
 
@@ -67,7 +67,7 @@ def test_the_table_equals_scipys_measurements(n_spatial):
     assert_allclose(table["size"], np.bincount(labels.ravel())[1:] * np.prod(spacing))
     assert_allclose(table["mean_intensity"], ndimage.mean(image, labels, numbers))
     shares = forest(False, n_spatial).predict_proba(image).max(axis=-1)
-    assert_allclose(table["certainty"], ndimage.mean(shares, labels, numbers), rtol=1e-5)
+    assert_allclose(table["mean_probability"], ndimage.mean(shares, labels, numbers), rtol=1e-5)
     centres, boxes = ndimage.center_of_mass(labels, labels, numbers), ndimage.find_objects(labels)
     for at, axis in enumerate("zyx"[-n_spatial:]):
         assert_allclose(table[f"centre_{axis}"] / spacing[at], np.transpose(centres)[at])
@@ -96,7 +96,9 @@ def test_an_empty_image_has_an_empty_table():
 def test_a_depth_image_has_objects():
     depth, parts = snowman((0, 0, 1300))
     found = (
-        fw.PixelForest("depth", **QUICK).fit(depth, parts).objects(depth, min_size=30, split=False)
+        fw.PixelForest("depth", **QUICK)
+        .fit(depth, parts)
+        .objects(depth, min_size=30, keep_touching=True)
     )
     assert found.table["class"].tolist() == [1, 2, 3]
 
@@ -207,3 +209,13 @@ def test_scores_of_objects_equal_their_definition(tmp_path):
 def test_mistakes_are_named(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+def test_objects_without_a_neck_are_parted_at_a_seam_but_rings_are_not():
+    y, x = np.indices((60, 90))
+    distances = np.hypot(y - 30, abs(x - 45) - 7)  # to the nearer of two centres
+    domes = sum(np.exp(-(np.hypot(y - 30, x - centre) ** 2) / 50) for centre in (36, 54))
+    mask, ring = distances < 18, np.exp(-((distances - 14) ** 2) / 20) * (1 + 0.4 * np.sin(x / 3))
+    for shades, count in [(0 * domes, 1), (domes**0.5, 2), (-(domes**0.5), 2), (ring, 1)]:
+        image = np.uint8(120 + 80 * shades * mask)[None]
+        assert shapes.by_shape(mask, np.ones(2), image).max() == count

@@ -211,3 +211,11 @@ def test_scores_equal_their_definition():
         assert row["iou"] == (ours & true).sum() / (ours | true).sum()
     assert report["n_pixels"] == known.sum()
     assert fw.describe(forest)["classes"] == [0, 1, 2]
+
+
+def test_pruning_keeps_a_rare_class_that_shows():
+    labels = np.zeros((200, 200), np.uint8)
+    labels[20:120, 20:120], labels[160:164, 160:164] = 1, 2
+    image = np.random.default_rng(0).normal(np.take([100, 200, 150], labels), 3)
+    forest = fw.PixelForest(**QUICK, upright=False, unlabeled=None).fit(image, labels)
+    assert np.mean(forest.predict(image[::-1])[labels[::-1] == 2] == 2) > 0.9

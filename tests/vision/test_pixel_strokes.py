@@ -89,4 +89,25 @@ def test_the_background_is_the_class_around_the_others(ground):
     strokes = np.where(objects > 0, 3 - ground, ground) * (np.indices(image.shape)[0] % 15 == 0)
     forest = fitted(image, strokes)
     assert fw.describe(forest)["background"] == ground and len(forest.objects(image)) == 16
-    assert len(forest.objects(image, background=3 - ground, split=False)) == 1
+    assert len(forest.objects(image, background=3 - ground, keep_touching=True)) == 1
+
+
+def puncta(seed, channels=()):
+    """Faint and small, on uneven ground."""
+    random = np.random.default_rng(seed)
+    truth = ndimage.binary_dilation(random.random((160, 160)) < 0.001, iterations=2)
+    ground = 30 + 200 * ndimage.gaussian_filter(random.standard_normal(truth.shape), 15)
+    glow = np.multiply.outer(ground + ndimage.gaussian_filter(40.0 * truth, 0.8), np.ones(channels))
+    return 30 + 1.4 * random.poisson(glow), truth
+
+
+@pytest.mark.parametrize("channels", [(), (3,)])
+@pytest.mark.parametrize("seed", [0, 2])
+def test_a_small_change_of_light_keeps_the_labels(seed, channels):
+    (image, truth), other = puncta(seed, channels), puncta(seed + 1, channels)[0]
+    strokes = rows_of(truth.astype(int), 40) + 2 * ndimage.binary_erosion(truth)
+    forest = fitted(np.uint8(image), strokes.clip(0, 2))
+    usual = forest.predict(np.uint8(other)) == 2
+    for gain, offset in [(0.85, 0), (1.1, 0), (1.2, 0), (1.35, 0), (1, -12), (1, 12)]:
+        found = forest.predict(np.uint8((gain * other + offset).clip(0, 255))) == 2
+        assert np.sum(found & usual) > 0.85 * np.sum(found | usual)

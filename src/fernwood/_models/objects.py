@@ -30,9 +30,9 @@ class Objects:
     table : dict of ndarray
         A row for each object, ready for `pandas.DataFrame`. The columns are `label`, `class`,
         `n_pixels`, `size` (an area or a volume), `centre_y` and `centre_x`, the box from `min_y`
-        and `min_x` to `max_y` and `max_x`, `mean_intensity`, and `certainty`, the mean probability
-        of its pixels' labels. Volumes add `z`, several channels give `mean_intensity_0` and so on,
-        and a time-lapse adds `frame`.
+        and `min_x` to `max_y` and `max_x`, `mean_intensity`, and the `mean_probability` of its
+        pixels' labels. Volumes add `z`, several channels give `mean_intensity_0` and so on, and a
+        time-lapse adds `frame`.
     unit : str
         Of sizes and places: "µm" from a file, "pixel", or "" for that of a given `spacing`. The
         first pixel's centre is at 0, and a box ends at the centres of its outermost pixels.
@@ -52,7 +52,7 @@ class ObjectOptions(NamedTuple):
     spacing: Any = None
     background: Any = None
     min_size: float | None = None
-    split: bool = True
+    keep_touching: bool = False
     usual_spacing: Any = None  # the forest's parameter
 
     def check(self, model: PixelModel) -> None:
@@ -67,8 +67,8 @@ class ObjectOptions(NamedTuple):
             )
         if self.min_size is not None and not number(0).accepts(self.min_size):
             raise ValueError(f"min_size must be a size of 0 or more, not {self.min_size!r}.")
-        if not FLAG.accepts(self.split):
-            raise ValueError(f"split must be True or False, not {self.split!r}.")
+        if not FLAG.accepts(self.keep_touching):
+            raise ValueError(f"keep_touching must be True or False, not {self.keep_touching!r}.")
 
     def classes_of(self, model: PixelModel) -> np.ndarray:
         """Those that hold objects."""
@@ -128,8 +128,9 @@ class ObjectFinder(NamedTuple):
         for pixels, own, own_labels in zip(
             frames, by_frame(numbers, frames, axes), all_labels, strict=True
         ):
-            votes = [one[flat] for one in self._votes(pixels, name, own_labels)]
-            new, classes = self._number(own[flat], *votes)
+            scaled = model.scaled(pixels, name)
+            votes = [one[flat] for one in self._votes(scaled, own_labels)]
+            new, classes = self._number(own[flat], scaled, *votes)
             channels = pixels[: len(model.scaling.ranges), *flat]
             table = _measured(own[flat], new, count, channels, votes[1], self.spacing)
             tables.append({"label": count + 1 + np.arange(len(classes)), "class": classes} | table)
@@ -143,7 +144,7 @@ class ObjectFinder(NamedTuple):
     def _zeros(self, shape: tuple[int, ...], dtype: Any) -> Any:
         return zeros(shape, dtype, self.scratch) if self.scratch else np.zeros(shape, dtype)
 
-    def _votes(self, pixels: Any, name: str, labels: Any) -> list[Any]:
+    def _votes(self, pixels: Any, labels: Any) -> list[Any]:
         """Each pixel's class, by its place; the probability of that; and any expected depth."""
         model, kinds = self.model, [np.uint8, np.float32, np.float32]
         votes = [self._zeros(pixels.shape[1:], kind) for kind in kinds[: 2 + model.has_instances]]
@@ -159,21 +160,25 @@ class ObjectFinder(NamedTuple):
                 sums = shells.as_two_classes(sums)
             votes[0][where], votes[1][where] = strongest(sums), probabilities_of(sums).max(axis=-1)
 
-        model.predictor.visit(model.scaled(pixels, name), use, self.n_threads, self._zeros)
+        model.predictor.visit(pixels, use, self.n_threads, self._zeros)
         for box in () if labels is None else pieces_of(labels.shape):
             labels[box] = model.classes[np.asarray(votes[0][box])]
         return votes
 
-    def _number(self, numbers: Any, *votes: Any) -> tuple[np.ndarray, np.ndarray]:
+    def _number(self, numbers: Any, image: Any, *votes: Any) -> tuple[np.ndarray, np.ndarray]:
         """Fill `numbers` with pieces. Gives each one's object, or 0; and the objects' classes."""
         model, min_size, places = self.model, self.options.min_size, [0]
 
         def in_box(box: tuple[slice, ...]) -> np.ndarray:
             winners, *others = (np.asarray(one[box]) for one in votes)
             found, first = np.zeros(winners.shape, np.int32), len(places)
+            shown = None
+            if not (model.is_depth or model.has_instances):
+                whole = (slice(None),) * (4 - len(box))
+                shown = image[*whole, *box].reshape(-1, *winners.shape)
             for place in model.classes.searchsorted(self.options.classes_of(model)):
                 if (mask := winners == place).any():
-                    own = self._of_class(mask, *others[: 2 if place else 1])
+                    own = self._of_class(mask, shown, *others[: 2 if place else 1])
                     is_new = (own > 0) & ((found == 0) | mask)
                     found[is_new] = own[is_new] + (len(places) - first)
                     places.extend([place] * int(own.max()))
@@ -188,7 +193,9 @@ class ObjectFinder(NamedTuple):
         is_kept = sizes >= max(least * (1 - 1e-9), 1)
         return (np.cumsum(is_kept) * is_kept)[owners], model.classes[classes[is_kept]]
 
-    def _of_class(self, mask: np.ndarray, shares: np.ndarray, depths: Any = None) -> np.ndarray:
+    def _of_class(
+        self, mask: np.ndarray, image: Any, shares: Any, depths: Any = None
+    ) -> np.ndarray:
         from scipy import ndimage
 
         from .._engine.pixels import objects
@@ -196,10 +203,10 @@ class ObjectFinder(NamedTuple):
         # An image that does not state its spacing is taken to have that of the training images.
         spacing = np.array((self.unit == "pixel" and self.model.spacing) or self.spacing)
         mask = objects.filled(mask, shares, ratios := spacing / spacing.min())
-        if not self.options.split:
+        if self.options.keep_touching:
             found = ndimage.label(mask)[0]
         elif depths is None:
-            found = objects.by_shape(mask, ratios)
+            found = objects.by_shape(mask, ratios, image)
         else:
             found = objects.by_depth(mask, depths, shares, ratios)
         return objects.without_specks(found, shares) if self.options.min_size is None else found
@@ -234,4 +241,4 @@ def _measured(
         table |= {f"{name}_{axis}": rows[at] * spacing[at] for at, axis in enumerate(axes)}
     for index, row in enumerate(means[len(axes) : -1]):
         table["mean_intensity" + f"_{index}" * (len(channels) > 1)] = row
-    return table | {"certainty": means[-1]}
+    return table | {"mean_probability": means[-1]}

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from .._data.images.planes import is_path
 from .._data.images.profile import Profile
 from .._data.images.scaling import Scaling
+from .._data.images.scribbles import WHITE
 from .._data.images.volumes import Axes, by_frame, name_of, shape_of
 from .._engine.arrays import require, widened
 from .._engine.pixels import shells
@@ -68,7 +69,7 @@ class PixelModel(ImageModel):
     scaling: Scaling
     classes: np.ndarray
     predictor: PixelPredictor
-    is_scribbled: bool = False  # 0 was found to mean no label
+    canvas: int | None = None  # the value around strokes, if it was found to mean no label
     background: int = 0  # the place among the classes of the one that holds no objects
     least_size: float | None = (
         None  # of numbered objects, in pixels. The trees then vote for shells
@@ -220,12 +221,18 @@ class PixelModel(ImageModel):
         facts |= {"n_scales": self.n_scales, "instances": self.has_instances}
         tests = f"{counted(n_channels, 'channel')}, up to {max(self.reach)} pixels away"
         tests += f", at {counted(self.n_scales, 'scale')} in any direction" * bool(self.n_scales)
-        rows = [("Tests", tests)]
+        rows, names = [("Tests", tests)], list(classes)
+        if classes[-1] > 255:
+            from .._io.images.labels import are_colours, colours_of
+
+            if are_colours(self.classes):
+                codes = (bytes(one).hex() for one in colours_of(self.classes).T.tolist())
+                names = [f"{one} (#{code})" for one, code in zip(classes, codes, strict=True)]
         if not self.is_depth:
             facts["background"] = classes[self.background]
             how = "at the borders that were learned" if self.has_instances else "by shape"
-            rows.append(("Objects", f"all but class {facts['background']}, parted {how}"))
-        return Description(facts | self.sizes(), rows, classes=[classes])
+            rows.append(("Objects", f"all but class {names[self.background]}, parted {how}"))
+        return Description(facts | self.sizes(), rows, classes=[names])
 
     def to_state(self) -> dict[str, Any]:
         family, trees, votes, n_classes, depths, despeckler, is_hasty = self.predictor
@@ -239,7 +246,8 @@ class PixelModel(ImageModel):
             "trees": trees.to_state(),
             "votes": votes[:, :n_classes].copy(),
             "pauses": list(depths),
-            "is_scribbled": self.is_scribbled,
+            "is_scribbled": self.canvas is not None,
+            "is_on_white": self.canvas == WHITE,
             "despeckler": despeckler and despeckler._asdict(),
             "is_hasty": is_hasty,
             "background": self.background,
@@ -277,9 +285,10 @@ class PixelModel(ImageModel):
         stored = state["scaling"].get("profile")
         profile = None if stored is None else Profile.from_state(stored, family.n_inputs)
         scaling = Scaling(kind, ranges, profile, state.get("follows_light") is True)
-        is_scribbled = state.get("is_scribbled") is True
+        canvas = WHITE if state.get("is_on_white") is True else 0
+        unlabeled = canvas if state.get("is_scribbled") is True else None
         return cls(
-            axes, scaling, classes.copy(), predictor, is_scribbled, background, least_size, spacing
+            axes, scaling, classes.copy(), predictor, unlabeled, background, least_size, spacing
         )
 
 

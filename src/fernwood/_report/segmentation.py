@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .._data.images.scribbles import known_pixels
+from .._data.images.paints import known_labels
 from .._data.images.volumes import labelled, name_of, paired
 from .._engine.pixels.shells import numbered
 from .._estimator import model_of
@@ -21,7 +21,7 @@ def evaluate_segmenter(
 ) -> Report:
     """Pixels of all images are pooled. Unlabelled ones, and those without depth, do not count."""
     model, n_threads = model_of(forest, PixelModel), thread_count(forest.n_jobs)
-    unlabeled = 0 if model.is_scribbled else forest.unlabeled
+    unlabeled = forest.unlabeled if model.canvas is None else model.canvas
     if instances := model.has_instances if instances is None else bool(instances):
         unlabeled = -1 if unlabeled == 0 else unlabeled
     pairs, matches = paired(images, labels, unlabeled, bool(instances)), []
@@ -40,7 +40,7 @@ def evaluate_segmenter(
                 matches.append(_matches(found, truth, is_scored))
                 predicted, truth = predicted != model.classes[model.background], truth > 0
             else:
-                is_scored = known_pixels(truth, unlabeled)
+                truth, is_scored = known_labels(truth, pixels, unlabeled)
                 model.fill(pixels, name, predicted, None, n_threads)
             if model.is_depth:
                 is_scored &= model.scaling.applied(pixels, name)[0] > 0

@@ -15,7 +15,7 @@ from .._data.images.labelled import (
 )
 from .._data.images.planes import is_path
 from .._data.images.scaling import Scaling, scaling_for
-from .._data.images.scribbles import are_scribbles
+from .._data.images.scribbles import are_scribbles, canvas_of
 from .._data.images.volumes import Axes, paired
 from .._engine.pixels.depth import DepthFeatures
 from .._engine.pixels.despeckle import Despeckler
@@ -29,11 +29,13 @@ from .._engine.pixels.training import PixelParams, PixelSampler, train_forest
 from .._models.pixels import PixelModel
 from .._runtime.progress import progress
 from .._runtime.rng import seed_of
+from .._warnings import warn
 
 if TYPE_CHECKING:
     from .pixels import PixelForest
 
 _N_TREES = {"intensity": 12, "depth": 8}  # depth is wanted in real time
+_N_TURNED_TREES = 8  # from masks; their despeckling does the work of more
 _MAPS_SHARE = 0.55  # of the memory limit
 _CROP_SIDES = {2: (256, 128, 64, 32), 3: (80, 40, 20, 12)}  # an offset reaches a quarter of it
 _FEWEST_CROPS = 8  # that must fit in memory
@@ -46,6 +48,7 @@ _MOST_VALIDATED = {2: 48, 3: 12}  # crops
 # share, and beyond chance. Strokes avoid borders, so they do not show the harm of a wide view.
 _CLEAR_GAIN = {"strokes": 0.25, "masks": 0.12}
 _MOST_PLAIN_LEVELS = 3
+_STEP_COST = 0.01  # thrice that began to lose small objects
 _MOST_DESPECKLED = 4  # crops, to try the despeckling on
 _SPECK = 0.7  # of the size of the smallest numbered objects
 _SURROUNDINGS = {2: 400, 3: 20}  # pixels around a crop, in which to look for the background
@@ -62,8 +65,11 @@ def train_pixel_forest(
     side = _crop_side(len(source.read(0)[0]), axes.n_spatial, budget)
     surveys = source.surveys(side, n_threads)
     counts = counts_of([crop for survey in surveys for crop in survey.crops])
-    if is_scribbled := are_scribbles(counts, [one for own in surveys for one in own.outlines]):
-        source = source._replace(unlabeled=0)
+    if any(survey.has_soft_edges for survey in surveys):
+        warn("The labels have soft edges, from a brush or resizing; those pixels are left out.")
+    canvas = None
+    if are_scribbles(counts, [one for own in surveys for one in own.outlines]):
+        source = source._replace(unlabeled=(canvas := canvas_of(counts)))
         surveys = source.surveys(side, n_threads)
     crops = [crop for survey in surveys for crop in survey.crops]
     if instances and 1 in counts:  # objects may fill the images
@@ -86,9 +92,16 @@ def train_pixel_forest(
     other = np.random.default_rng([seed, 1])
     family = _validated(families, training, crops, budget, are_strokes, other, n_threads)
     is_turned = isinstance(family, MultiscaleFeatures)
+    if is_turned and scaling.kind != "each" and settings.normalize == "auto":
+        # Training shows one light, and a small change of it cannot always be told from content.
+        params = params._replace(relights=True)
     if is_turned and not are_strokes:
-        # Or small bright things would be known by contrast alone, which a large one lacks within.
-        params = params._replace(n_plain_levels=min(len(classes) - 1, _MOST_PLAIN_LEVELS))
+        params = params._replace(
+            n_estimators=settings.n_estimators or _N_TURNED_TREES,
+            # Or small bright things would be known by contrast alone, which a large one lacks.
+            n_plain_levels=min(len(classes) - 1, _MOST_PLAIN_LEVELS),
+            step_cost=0.0 if params.entangled else _STEP_COST,
+        )
     if is_turned and scaling.kind == "each" and len(classes) == 2 and family.n_inputs == 1:
         # The lighting differs from image to image, so new ones will differ further.
         crops = crops + [crop._replace(lighting=int(other.integers(1, 2**31))) for crop in crops]
@@ -113,9 +126,7 @@ def train_pixel_forest(
     # The darkest and brightest parts of a photograph tell of its scene, not of its light.
     are_photographs = scaling.kind == "bytes" and family.n_inputs == 3 and not is_turned
     scaling = scaling._replace(follows_light=not are_photographs)
-    return PixelModel(
-        axes, scaling, classes, predictor, is_scribbled, background, least_size, spacing
-    )
+    return PixelModel(axes, scaling, classes, predictor, canvas, background, least_size, spacing)
 
 
 def _crop_side(n_channels: int, n_spatial: int, budget: float) -> int:
@@ -158,7 +169,7 @@ def _params(settings: "PixelForest", are_strokes: bool, instances: bool) -> Pixe
         "n_samples": 15_000 if are_strokes else 150_000,
         "class_balance": 0.05 if instances else 0.3,
     }
-    given = {name: getattr(settings, name) for name in PixelParams._fields[:-1]}
+    given = {name: getattr(settings, name) for name in PixelParams._fields[:-3]}
     return PixelParams(*(usual[name] if own is None else own for name, own in given.items()))
 
 

@@ -53,8 +53,8 @@ class PixelForest(ImageEstimator[PixelModel]):
         The size of a pixel along each spatial axis; `objects` measures in its unit. None takes
         it from TIFF files. Not for depth.
     unlabeled : int or None
-        The label of pixels not to learn from. At -1, the zeros around strokes are noticed and left
-        out too.
+        The label of pixels not to learn from. At -1, the zeros or the white around strokes are
+        noticed and left out too.
     normalize : bool or "auto"
         True scales each image by its own range of values, and False all by one. With "auto" the
         training images decide.
@@ -70,7 +70,7 @@ class PixelForest(ImageEstimator[PixelModel]):
     despeckle : bool
         Smooth the probabilities, but not across the image's edges. Not for depth.
     n_estimators : int or None
-        The number of trees, up to 1,000. None is 12, or 8 for depth or numbered objects.
+        The number of trees, up to 1,000. None is 12 for strokes or if `upright`, and otherwise 8.
     max_depth : int or None
         The most splits from the root to a leaf. None is 20, or 14 for numbered objects.
     min_samples_leaf : int
@@ -257,7 +257,7 @@ class PixelForest(ImageEstimator[PixelModel]):
         spacing: Any = ...,
         background: int | None = ...,
         min_size: float | None = ...,
-        split: bool = ...,
+        keep_touching: bool = ...,
     ) -> list[Objects]: ...
     @overload
     def objects(
@@ -267,7 +267,7 @@ class PixelForest(ImageEstimator[PixelModel]):
         spacing: Any = ...,
         background: int | None = ...,
         min_size: float | None = ...,
-        split: bool = ...,
+        keep_touching: bool = ...,
     ) -> Objects: ...
     def objects(
         self,
@@ -276,7 +276,7 @@ class PixelForest(ImageEstimator[PixelModel]):
         spacing: Any = None,
         background: int | None = None,
         min_size: float | None = None,
-        split: bool = True,
+        keep_touching: bool = False,
     ) -> Any:
         """Find, number and measure the objects. Specks are dropped, and touching objects parted.
 
@@ -293,8 +293,8 @@ class PixelForest(ImageEstimator[PixelModel]):
         min_size : float or None
             The least area or volume, in the unit of the results. None drops what is uncertain and
             small beside the other objects, or far smaller than the numbered ones of training.
-        split : bool
-            False makes each connected piece one object.
+        keep_touching : bool
+            True makes each connected piece one object.
 
         Returns
         -------
@@ -302,7 +302,7 @@ class PixelForest(ImageEstimator[PixelModel]):
             The numbered `labels`, a `table` of measurements, and their `unit`. Its `len` is the
             count. A list gives a list.
         """
-        options = ObjectOptions(spacing, background, min_size, split, self.spacing)
+        options = ObjectOptions(spacing, background, min_size, keep_touching, self.spacing)
         return for_each(image, partial(find_objects, self._model, options, self._n_threads()))
 
     def joints(

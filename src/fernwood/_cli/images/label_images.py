@@ -11,7 +11,7 @@ from ..._data.images.scaling import for_display
 from ..._data.images.volumes import by_frame, shape_of
 from ..._estimator import model_of
 from ..._io.images.disk_arrays import pieces_of, zeros
-from ..._io.images.labels import COLOUR
+from ..._io.images.labels import COLOUR, are_colours
 from ..._io.images.pictures import MAX_PIXELS
 from ..._io.images.volumes import write_volume
 from ..._models.objects import ObjectFinder, ObjectOptions, Objects
@@ -66,9 +66,7 @@ def write_results(
             result[box] = convert(np.asarray(values[box]))
         return result
 
-    # Among labels that were painted in colour, a small one stands for its grey.
-    is_painted = all(0 <= one < 256 or COLOUR <= one < 2 * COLOUR for one in classes.tolist())
-    is_painted &= bool(classes[-1] >= COLOUR)
+    is_painted = are_colours(classes)
     colours = np.array([_colour_of(int(one), is_painted) for one in classes], np.uint8)
     palette = np.array([*map(_colour_of, range(256))], np.uint8)
     if is_array:
@@ -109,10 +107,22 @@ def write_results(
                     if objects is None
                     else palette[1 + some % 255]
                 )
-                pixels[is_tinted] = pixels[is_tinted] * (1 - _OPACITY) + tints * _OPACITY
+                # A tint alone does not show on its own colour, or between like tints.
+                opacity = np.where(_outlines(numbers)[is_tinted, None], 1, _OPACITY)
+                pixels[is_tinted] = pixels[is_tinted] * (1 - opacity) + tints * opacity
                 target[box] = pixels
         write("_overlay" + picture, shown, "S")
     return objects, len(frames)
+
+
+def _outlines(numbers: np.ndarray) -> np.ndarray:
+    """The pixels beside another number, within each slice."""
+    is_edge = np.zeros(numbers.shape, bool)
+    for axis in (-1, -2):
+        lines, edges = numbers.swapaxes(0, axis), is_edge.swapaxes(0, axis)
+        edges[1:] |= (differs := lines[1:] != lines[:-1])
+        edges[:-1] |= differs
+    return is_edge
 
 
 def _colour_of(label: int, is_painted: bool = False) -> tuple[float, ...]:

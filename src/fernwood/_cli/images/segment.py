@@ -43,7 +43,7 @@ def segment(
     from .label_images import Wanted
 
     sizes = tuple(parse_numbers(spacing, float, "--spacing", "3,1,1")) if spacing else None
-    options = ObjectOptions(sizes, background, min_size, not keep_touching)
+    options = ObjectOptions(sizes, background, min_size, keep_touching)
     if options != ObjectOptions() and not objects:
         raise ValueError("--spacing, --background, --min-size and --keep-touching need --objects.")
     forest, batch = load_estimator(model, "segmenter"), Batch.of(inputs, output)

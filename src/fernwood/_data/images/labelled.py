@@ -11,8 +11,9 @@ from ..._engine.pixels.families import between, parts_of
 from ..._engine.pixels.multiscale import MultiscaleMaps
 from ..._engine.pixels.training import UNLABELED
 from ..._runtime.threads import checkpoint, run_all
+from .paints import known_labels
 from .scaling import LabelledValues, Scaling, distances, relit
-from .scribbles import Outline, known_pixels, outlines_of
+from .scribbles import Outline, outlines_of
 from .volumes import Axes, fewest_channels, labelled, name_of, with_channels
 
 _MOST_OUTLINED = 16  # images, to tell strokes from masks
@@ -37,6 +38,7 @@ class ImageSurvey(NamedTuple):
     n_channels: int
     is_bytes: bool
     sizes: np.ndarray  # of numbered objects
+    has_soft_edges: bool
     values: Any  # LabelledValues; for depth, the usual distance
     outlines: list[Outline]
 
@@ -54,9 +56,10 @@ class LabelledImages(NamedTuple):
     def read(self, index: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """An image, its labels, and which of them count."""
         pixels, labels = labelled(self.axes, *self.pairs[index], index, self.unlabeled)
-        is_known = (
-            labels != self.unlabeled if self.has_instances else known_pixels(labels, self.unlabeled)
-        )
+        if self.has_instances:
+            is_known = labels != self.unlabeled
+        else:
+            labels, is_known = known_labels(labels, pixels, self.unlabeled)
         if self.is_depth:
             pixels = distances(with_channels(pixels, 1, self.name(index)), self.name(index))
             is_known &= pixels[0] > 0
@@ -64,7 +67,8 @@ class LabelledImages(NamedTuple):
 
     def survey(self, index: int, side: int) -> ImageSurvey:
         pixels, labels, is_known = self.read(index)
-        sizes = np.empty(0, int)
+        sizes, is_left_out = np.empty(0, int), ~is_known & (labels != self.unlabeled)
+        is_soft = bool((is_left_out & (pixels[0] > 0 if self.is_depth else True)).any())
         if self.has_instances:
             objects = shells.numbered(labels * is_known)
             sizes, labels = np.bincount(objects.ravel())[1:], (objects > 0).view(np.uint8)
@@ -80,12 +84,15 @@ class LabelledImages(NamedTuple):
                 own = dict(zip(map(int, values), counts.tolist(), strict=True))
                 crops.append(Crop(index, start, end, own))
         _check_class_count(len({label for crop in crops for label in crop.counts}))
-        facts = crops, labels.dtype, fewest_channels(pixels), pixels.dtype == np.uint8, sizes
+        is_bytes = pixels.dtype == np.uint8
+        facts = crops, labels.dtype, fewest_channels(pixels), is_bytes, sizes, is_soft
         if self.is_depth:
             return ImageSurvey(*facts, np.median(pixels[pixels > 0]) if crops else None, [])
-        may_be_strokes = self.unlabeled == -1 and labels.min() >= 0 and not self.has_instances
+        # With unlabeled=0 and no zeros, the canvas may still be white.
+        may_be_strokes = self.unlabeled in (-1, 0) and labels.min() > self.unlabeled
+        may_be_strokes &= not self.has_instances
         is_chosen = index % (len(self.pairs) // _MOST_OUTLINED + 1) == 0
-        outlines = outlines_of(pixels, labels) if may_be_strokes and is_chosen else []
+        outlines = outlines_of(pixels, labels, is_known) if may_be_strokes and is_chosen else []
         return ImageSurvey(*facts, LabelledValues.of(pixels, labels, is_known), outlines)
 
     def surveys(self, side: int, n_threads: int) -> list[ImageSurvey]:

@@ -17,6 +17,8 @@ _BEYOND = 0.15  # of a class's range: how far its ends move from image to image
 _MIXED = 0.5  # of the usual range
 _SAME_NOISE = 1.25
 _STEP_ERROR, _STEP_SHARE = 0.1, 0.1  # how far the logarithms of one gain may differ
+_SAME_SHAPE, _MOST_DRIFT = np.log(1.3), np.log(1.7)
+_LEAST_DRIFT = 0.2  # times the noise
 
 
 class Profile(NamedTuple):
@@ -120,6 +122,38 @@ class Profile(NamedTuple):
         is_content |= (fall > 0) & _may_lack_ground(_negated(own), _negated(classes), width)
         return (rise - fall) * ~is_content.any()
 
+    def without_drift(self, ranges: np.ndarray, usual: np.ndarray, own: IntensityStats) -> Any:
+        """`ranges`, moved by what is left of a change of light once they are mapped to `usual`.
+
+        If half of the values, up to one end, have kept their spread relative to the noise, the
+        median is still of the same material. Of several estimates of its move, the least counts.
+        """
+        (low, high), (black, white) = ranges.T, usual.T
+        if not ((low < high) & (black < white)).all():
+            return ranges
+        factor = (white - black) / (high - low)
+        own = IntensityStats(*(black + (own[:3] - low) * factor), own.noise * factor)
+        known = IntensityStats(*np.clip(own, self.least, self.most))
+        ends, known_ends = np.array(own[:3:2]), np.array(known[:3:2])
+        with np.errstate(all="ignore"):  # NaN, as from a flat image, is no likeness
+            by_noise, by_level = np.log([own.noise / known.noise, own.median / known.median])
+            by_halves = np.log((ends - own.median) / (known_ends - known.median))
+            misfits = np.nan_to_num(abs(by_halves - by_noise), nan=np.inf)
+            half = misfits.argmin(axis=0), np.arange(len(ranges))
+            gain = np.exp(_least_of(by_noise, by_level, by_halves[half]))
+        shift = _least_of(own.median - gain * known.median, ends[half] - gain * known_ends[half])
+        is_alike = (misfits[half] < _SAME_SHAPE) & (abs(by_noise) < _MOST_DRIFT)
+        move = (gain - 1) * known.median + shift
+        has_moved = abs(move) > _LEAST_DRIFT * known.noise
+        # A class of that level and noise may fill the image.
+        classes = IntensityStats(*self.classes.swapaxes(0, 1))
+        is_class = 2 * abs(own.median - classes.median) < abs(known.median - classes.median)
+        is_class &= classes.noise < _SAME_CONTRAST * own.noise
+        is_class &= own.width < _SAME_CONTRAST * classes.width
+        if np.mean(is_alike & has_moved) <= 0.5 or is_class.all(axis=1).any():
+            return ranges
+        return (low + (gain * usual.T + shift - black) / factor).T
+
     def _keeps_dark_half(self, own: IntensityStats) -> np.ndarray:
         """For each channel, whether only what is brighter than the median has changed."""
         moves = np.abs(own - np.clip(own, self.least, self.most))[:2]
@@ -158,6 +192,12 @@ def _may_lack_ground(own: IntensityStats, classes: IntensityStats, width: Any) -
     # A background of several materials, such as air and tissue, has no one level.
     is_mixed = ~is_brighter & (classes.width > _MIXED * width) & (own.low <= classes.high)
     return is_class | is_mixed.any(axis=0)
+
+
+def _least_of(*estimates: np.ndarray) -> np.ndarray:
+    """The one nearest to 0, if all have one sign; or else 0."""
+    least, most = np.min(estimates, axis=0), np.max(estimates, axis=0)
+    return np.fmax(least, 0) + np.fmin(most, 0)
 
 
 def _negated(stats: IntensityStats) -> IntensityStats:

@@ -88,11 +88,12 @@ class Scaling(NamedTuple):
         own = IntensityStats(*np.multiply(intensities_of(pixels), factor))
         is_rescaled = self.profile.is_rescaled(own, self.ranges)
         aligned = self.profile.aligned(ranges, own)
-        if self.follows_light:
-            ranges = ranges + self.profile.background_shift(own)[:, None]
+        moved = ranges + self.follows_light * self.profile.background_shift(own)[:, None]
         if len(ranges) == 3 and (self.ranges == self.ranges[0]).all():  # colours
-            return np.tile(aligned.mean(axis=0), (3, 1)) if is_rescaled.sum() > 1 else ranges
-        return np.where(is_rescaled[:, None], aligned, ranges)
+            moved = np.tile(aligned.mean(axis=0), (3, 1)) if is_rescaled.sum() > 1 else moved
+        else:
+            moved = np.where(is_rescaled[:, None], aligned, moved)
+        return self.profile.without_drift(moved, ranges, own) if self.follows_light else moved
 
 
 class ScaledImage:

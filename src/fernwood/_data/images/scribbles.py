@@ -1,4 +1,4 @@
-"""Values of painted labels that are not classes: the canvas around strokes, and soft edges.
+"""Telling strokes from masks, and so whether the canvas around the paint is a class.
 
 A mask covers things, so what it holds differs from the zeros beside it. A stroke lies within a
 thing, and those zeros look just as it does. So do those beside a faint thing, but strokes are
@@ -12,6 +12,7 @@ import numpy as np
 
 from ..._warnings import warn
 
+WHITE = 255
 _LEAST_BLANK = 0.6  # the share of zeros
 _STEP = 3  # pixels across an edge, to get past its blur
 _MOST_PAIRS = 3000
@@ -23,8 +24,6 @@ _DISTINCT = 0.3  # likewise
 _THIN = 7  # squared half perimeter over area: 4 for a square, 5 for a disc, 7 for a 5x1 bar
 _LITTLE = 0.03  # the share of painted pixels
 _LEAST_SHARE = 0.1  # of all edges, for a class to count
-_FEWEST_BLENDS = 8  # values, for edges to count as soft
-_SOLID = 0.25  # the share of a class's pixels that start a 2x2 block of it
 
 
 class Outline(NamedTuple):
@@ -37,36 +36,18 @@ class Outline(NamedTuple):
     thinness: float
 
 
-def known_pixels(labels: np.ndarray, unlabeled: int | None) -> np.ndarray:
-    """Which pixels have a usable label: not `unlabeled`, and not on a soft edge.
+def canvas_of(counts: Counter[int]) -> int:
+    """The label that may mean none: white if two others or more lie on it, and otherwise 0."""
+    return WHITE if len(counts) > 2 and counts[WHITE] >= _LEAST_BLANK * counts.total() else 0
 
-    A soft edge is many values that fill no area, and lie where two classes meet.
+
+def outlines_of(pixels: np.ndarray, labels: np.ndarray, is_known: np.ndarray) -> list[Outline]:
+    """`pixels` are (channels, depth, height, width). Nothing, unless most labels are 0 or white.
+
+    A white canvas takes the place of the zeros.
     """
-    is_known = labels != unlabeled
-    if int(labels.max()) - int(labels.min()) < _FEWEST_BLENDS:
-        return is_known
-    corner = labels[:, :-1, :-1]
-    is_block = (corner == labels[:, 1:, :-1]) & (corner == labels[:, :-1, 1:])
-    is_block &= corner == labels[:, 1:, 1:]
-    values, n_edges = np.unique(corner[~is_block], return_counts=True)
-    if len(values) < _FEWEST_BLENDS:
-        return is_known
-    solid, n_blocks = np.unique(corner[is_block], return_counts=True)
-    edges = dict(zip(values.tolist(), n_edges.tolist(), strict=True))
-    solid = solid[n_blocks >= _SOLID * (n_blocks + [edges.get(one, 0) for one in solid.tolist()])]
-    if len(solid) < 2 or len(np.setdiff1d(values, solid)) < _FEWEST_BLENDS:
-        return is_known
-    is_solid = np.isin(labels, solid)
-    # Blends touch each other all along an edge; thin classes of their own seldom do.
-    inside = ~is_solid[:, :, 1:] & ~is_solid[:, :, :-1] & (labels[:, :, 1:] != labels[:, :, :-1])
-    if 4 * np.count_nonzero(inside) < np.count_nonzero(~is_solid):
-        return is_known
-    warn("The labels have soft edges, from a brush or from resizing; those pixels are left out.")
-    return is_known & is_solid
-
-
-def outlines_of(pixels: np.ndarray, labels: np.ndarray) -> list[Outline]:
-    """`pixels` are (channels, depth, height, width). Nothing, unless most labels are 0."""
+    canvas = WHITE * (2 * np.count_nonzero(labels == WHITE) > labels.size)
+    labels = (labels ^ canvas if canvas else labels) * is_known
     if np.count_nonzero(labels) > (1 - _LEAST_BLANK) * labels.size:
         return []
     from scipy import ndimage
@@ -97,14 +78,15 @@ def outlines_of(pixels: np.ndarray, labels: np.ndarray) -> list[Outline]:
         visibility = max(edge, body / 2)  # the middle of a broad stroke differs a little too
         perimeter, n_pieces = np.sum(labels[*near.T] != label), len(np.unique(pieces[*own.T]))
         thinness = stride * (perimeter / 2) ** 2 / (len(own) * n_pieces)
-        outlines.append(Outline(int(label), n_pairs, visibility, distinctness, thinness))
+        outlines.append(Outline(int(label) ^ canvas, n_pairs, visibility, distinctness, thinness))
     return outlines
 
 
 def are_scribbles(counts: Counter[int], outlines: list[Outline]) -> bool:
     """`counts` are the pixels of each label in all images."""
-    outlines = [one for one in outlines if one.label in counts]  # not those of soft edges
-    if counts[0] < _LEAST_BLANK * counts.total() or not outlines:
+    canvas = canvas_of(counts)
+    outlines = [one for one in outlines if one.label != canvas]  # of images on another one
+    if counts[canvas] < _LEAST_BLANK * counts.total() or not outlines:
         return False
     labels, n_pairs, *measures = map(np.array, zip(*outlines, strict=True))
     weights = n_pairs * (labels == np.unique(labels)[:, None])
@@ -113,14 +95,14 @@ def are_scribbles(counts: Counter[int], outlines: list[Outline]) -> bool:
     if not is_hidden.any():
         return False
     is_thin = (thinness[is_hidden] > _THIN).any()
-    by_shape = is_thin or counts[0] > (1 - _LITTLE) * counts.total()
+    by_shape = is_thin or counts[canvas] > (1 - _LITTLE) * counts.total()
     # Beside a class that shows, a hidden line is a stroke on the background; a blob may be faint.
     by_looks = (distinctness[is_hidden | is_thin] > _DISTINCT).any()
     if by_shape != by_looks and len(counts) > 2:
         raise ValueError(
             f"The outline of class {np.unique(labels)[is_hidden][0]} does not show in the images, "
-            "so the labels may be strokes, or masks of faint things. Give unlabeled=0 if 0 means "
-            "no label, or unlabeled=None if it is a class."
+            f"so the labels may be strokes, or masks of faint things. Give unlabeled={canvas} if "
+            f"{canvas} means no label, or unlabeled=None if it is a class."
         )
     if not (is_thin or (by_shape and by_looks)):
         return False
@@ -131,8 +113,8 @@ def are_scribbles(counts: Counter[int], outlines: list[Outline]) -> bool:
         )
         return False
     warn(
-        "The labels look like strokes, so 0 is taken to mean no label. Say so with unlabeled=0, "
-        "or keep 0 as a class with unlabeled=None."
+        f"The labels look like strokes, so {canvas} is taken to mean no label. Say so with "
+        f"unlabeled={canvas}, or keep {canvas} as a class with unlabeled=None."
     )
     return True
 

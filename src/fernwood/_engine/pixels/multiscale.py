@@ -1,7 +1,8 @@
 """Multiscale features: tests on measures that ignore direction, learned from turned pixels.
 
 Since turning an image only moves such measures, a training pixel is turned or mirrored by turning
-its probes' offsets.
+its probes' offsets. It is relit by changing the values that they read, as a gain and an offset
+would.
 """
 
 import itertools
@@ -9,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._runtime.kernels import signed, unsigned
+from ..._runtime.kernels import inline, signed, unsigned
 from ..._runtime.threads import run_all
 from . import probes
 from .filters import paste
@@ -24,8 +25,16 @@ _MOST_MEASURED = 4  # channels; of more, only the mean is measured
 
 _CONTEXT_SHARE = 0.3
 _MIX_SHARE = 0.25  # of the tests add or subtract two channels at the pixel, which unmixes stains
-_PLACE = np.dtype([("start", "i8"), ("strides", "i4", 3)])
-_CANDIDATE = np.dtype([("planes", "i4", 2), ("offsets", "i2", 6), ("weight", "i4")])
+_RELIT_SHARE = 0.6  # of the training pixels. The others keep close shades apart
+_GAIN_SPREAD, _SHIFT_SPREAD = 0.25, 3  # standard deviations: of its logarithm, and in shades
+_PLACE = np.dtype([("start", "i8"), ("strides", "i4", 3), ("gain", "i2"), ("shift", "i2")])
+_CANDIDATE = np.dtype(
+    [("planes", "i4", 2), ("offsets", "i2", 6), ("light", "u1", 6), ("weight", "i2")]
+)
+# How planes follow the light: the value that a gain leaves, twice its power, and 1 if they shift.
+_SHADE, _TINT, _UNMOVED = (16, 2, 1), (128, 2, 0), (0, 0, 0)
+_ROOT, _SIGNED_ROOT = (0, 1, 0), (128, 1, 0)
+_DERIVED = [_ROOT, _SIGNED_ROOT, _SIGNED_ROOT, _ROOT, _ROOT, _UNMOVED, _UNMOVED, _UNMOVED]
 
 
 class MultiscaleFeatures(NamedTuple):
@@ -107,6 +116,12 @@ class MultiscaleFeatures(NamedTuple):
         tests[:, FIRST] = np.add.outer(np.arange(self.n_inputs) * _N_BOXES, (0, 1)).ravel()
         return tests
 
+    def light_responses(self) -> np.ndarray:
+        """A row for each plane before the context, and one for all of that."""
+        channels = [_SHADE, _TINT, _TINT] if self.n_inputs == 3 else [_SHADE] * self.n_inputs
+        measures = [row for own in channels[: self.n_measured] for row in (own, *_DERIVED)]
+        return np.vstack([np.repeat(channels, _N_BOXES, 0), *measures * len(self.steps), _UNMOVED])
+
     def new_maps(self, shapes: np.ndarray, n_context: int) -> "MultiscaleMaps":
         shape = planes_shape(self, shapes.max(axis=0), n_context)
         return MultiscaleMaps(self, shapes, np.empty((len(shapes), *shape), np.uint8))
@@ -115,6 +130,13 @@ class MultiscaleFeatures(NamedTuple):
 class TurnedPixels(NamedTuple):
     values: np.ndarray  # flat uint8
     places: np.ndarray  # each has its own strides for a probe's z, y and x
+
+    def relight(self, random: np.random.Generator) -> None:
+        """Give some pixels a gain, in 128ths above 1, and an offset."""
+        count = len(self.places)
+        gains, shifts = random.standard_normal((2, count)) * (random.random(count) < _RELIT_SHARE)
+        self.places["gain"] = np.rint(128 * np.expm1(_GAIN_SPREAD * gains))
+        self.places["shift"] = np.rint(_SHIFT_SPREAD * shifts)
 
 
 class MultiscaleMaps(IntensityMaps):
@@ -145,7 +167,7 @@ class MultiscaleMaps(IntensityMaps):
         orders = [one for one in itertools.permutations(range(3)) if (axes[[*one]] == axes).all()]
         signs = np.array(list(itertools.product((1, -1), repeat=3)))
         turns = (np.take(self.layout[1:], orders)[:, None] * signs).reshape(-1, 3)
-        places = np.empty(len(x), _PLACE)
+        places = np.zeros(len(x), _PLACE)
         places["start"] = self.pixels(images, z, y, x).places
         places["strides"] = turns[random.integers(len(turns), size=len(x))]
         return TurnedPixels(self.planes.reshape(-1), places)
@@ -154,6 +176,8 @@ class MultiscaleMaps(IntensityMaps):
         records = np.empty(len(tests), _CANDIDATE)
         records["planes"] = tests[:, [FIRST, SECOND]].astype(np.int32) * self.layout[0]
         records["offsets"] = np.delete(tests, [FIRST, SECOND, WEIGHT], axis=1)
+        light = self.family.light_responses().take(tests[:, [FIRST, SECOND]], axis=0, mode="clip")
+        records["light"] = light.reshape(len(tests), 6)
         records["weight"] = tests[:, WEIGHT]
         return records
 
@@ -165,5 +189,11 @@ def _response(pixels: TurnedPixels, record: Any, index: int) -> int:
     for axis in range(3):
         first += record.offsets[axis] * place.strides[axis]
         second += record.offsets[3 + axis] * place.strides[axis]
-    other = signed(pixels.values[unsigned(second)])
-    return signed(pixels.values[unsigned(first)]) + record.weight * other
+    other = _relit(signed(pixels.values[unsigned(second)]), place, record, 3)
+    return _relit(signed(pixels.values[unsigned(first)]), place, record, 0) + record.weight * other
+
+
+@inline
+def _relit(value: int, place: Any, record: Any, at: int) -> int:
+    rise = (value - signed(record.light[at])) * signed(record.light[at + 1]) * place.gain
+    return min(max(value + (rise + 128 >> 8) + signed(record.light[at + 2]) * place.shift, 0), 255)

@@ -22,6 +22,9 @@ _LARGEST_HOLE = 0.15  # likewise
 _ROUND_CUBES, _MOST_CUBES = 2.3, 4.0  # of a round hole, and of one that is no slit; see `_holes`
 _CERTAIN = 0.9
 _FEWEST_PIXELS = 4
+_BLUR, _NEARBY = 0.3, 0.7  # half sides of boxes, in the 90th percentile of the distances
+_DOMED = 0.5  # the least correlation of an object's shade with the distance from its outline
+_SHADE_POWER = 1.5
 
 
 def by_depth(
@@ -34,8 +37,8 @@ def by_depth(
     return _numbered(mask, numbers, (peaks >= _LEAST_PEAK) | (certainties >= _CERTAIN))
 
 
-def by_shape(mask: np.ndarray, spacing: np.ndarray) -> np.ndarray:
-    """Compact objects are parted at the necks between them."""
+def by_shape(mask: np.ndarray, spacing: np.ndarray, image: np.ndarray | None = None) -> np.ndarray:
+    """Compact objects are parted at the necks between them, and at seams in the uint8 channels."""
     # A round hole, such as a nucleolus or a vessel, makes no neck. Gaps between things are pointed.
     holes, cubes = _holes(mask, spacing)
     is_small = np.bincount(holes.ravel()) < _LARGEST_HOLE * _usual_size(ndimage.label(mask)[0])
@@ -46,9 +49,35 @@ def by_shape(mask: np.ndarray, spacing: np.ndarray) -> np.ndarray:
         box = tuple(slice(max(side.start - 1, 0), side.stop + 1) for side in box)
         is_own = pieces[box] == number
         heights[box][is_own] = ndimage.distance_transform_edt(is_own, spacing)[is_own]
+    if image is not None:
+        _lower_at_seams(heights, whole, image, spacing)
     smooth(heights, np.floor(1 / spacing + 0.4))
     numbers, peaks = parted(heights, whole, spacing, partial(_neck, mask.ndim))
     return _numbered(whole, numbers, np.ones(len(peaks), bool)) * mask
+
+
+def _lower_at_seams(
+    distances: np.ndarray, mask: np.ndarray, image: np.ndarray, spacing: np.ndarray
+) -> None:
+    """Objects that fade towards their outlines also fade where they touch, neck or no neck.
+
+    Rings and reliefs do not fade so, and their shades would only break them up.
+    """
+    shades, inner = np.zeros(mask.shape, np.float32), distances[mask]
+    for channel in image:  # along the line from the ground's colour to the objects'
+        own = channel - np.float32(np.median(channel[~mask]))
+        shades += own * own[mask].mean()
+    radius = np.percentile(inner, 90)
+    blur, nearby = (
+        2 * np.rint(half / spacing).astype(int) + 1
+        for half in (max(_BLUR * radius, 1), max(_NEARBY * radius, 1))
+    )
+    shades = ndimage.uniform_filter(ndimage.uniform_filter(shades, blur), blur)
+    tops = ndimage.maximum_filter(shades, nearby)[mask]
+    shares = (shades[mask] / tops.clip(1e-3)).clip(0.05, 1)
+    depths = np.minimum(inner, radius)
+    if np.ptp(depths) and np.ptp(shares) and np.corrcoef(depths, shares)[0, 1] > _DOMED:
+        distances[mask] = inner * shares**_SHADE_POWER
 
 
 def filled(mask: np.ndarray, shares: np.ndarray, spacing: np.ndarray) -> np.ndarray:

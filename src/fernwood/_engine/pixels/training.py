@@ -65,7 +65,7 @@ class PixelTreeBuilder:
 
 
 class PixelParams(NamedTuple):
-    """All fields but the last are named as the parameters of `PixelForest`."""
+    """All fields but the last three are named as the parameters of `PixelForest`."""
 
     n_estimators: int
     max_depth: int
@@ -76,6 +76,8 @@ class PixelParams(NamedTuple):
     entangled: bool
     max_turn: float
     n_plain_levels: int = 0  # at the top of a tree, which read only the pixel's own values
+    relights: bool = False  # training pixels get other gains and offsets; for multiscale maps
+    step_cost: float = 0.0  # see `_prune`
 
     @property
     def context_depths(self) -> tuple[int, ...]:
@@ -133,6 +135,8 @@ class _TreeTrainer:
         self._sampler, self._params, self._family = sampler, params, maps.family
         self._classes, images, *where = sampler.sample(params.n_samples, random)
         pixels = maps.samples(images, *where, params.max_turn, random)
+        if params.relights:
+            pixels.relight(random)
         n_tests = int(np.clip(len(images) // 2, _FEWEST_TESTS, _POOL_SIZE))
         self._builder = PixelTreeBuilder(maps, pixels, random, n_tests)
         self._is_left_out = is_left_out[images]
@@ -148,7 +152,10 @@ class _TreeTrainer:
         if not len(self.votes):
             self._grow_plainly(target, min(params.n_plain_levels, depth))
         self._builder.grow(target, depth, params.n_candidates, params.min_samples_leaf, context)
-        (tree, nodes), rows = self._builder.tree(), self._builder.growing.rows
+        nodes, rows, _ = self._builder.growing
+        if params.step_cost:
+            _prune(nodes, classes[rows], weights[rows], params.step_cost)
+        tree, nodes = self._builder.tree()
         weights = fold_weights * sampler.weights(classes, params.class_balance)[classes]
         # Older nodes keep their votes, which made the context that the new ones have learned.
         new = votes_of(nodes[len(self.votes) :], classes[rows], weights[rows], self.votes.shape[1])
@@ -218,11 +225,33 @@ class PixelSampler(NamedTuple):
 
 def votes_of(nodes: np.ndarray, classes: np.ndarray, weights: np.ndarray, width: int) -> np.ndarray:
     """`classes` and `weights` are in the order of the tree's rows."""
+    sums = _class_sums(nodes, classes, weights, width)
+    return np.rint(255 * sums / sums.sum(axis=1, keepdims=True)).astype(np.uint8)
+
+
+def _class_sums(nodes: np.ndarray, classes: np.ndarray, weights: np.ndarray, width: int) -> Any:
     sums = np.zeros((len(nodes), width))
     for label in np.unique(classes):
         before = np.append(0, np.cumsum(weights * (classes == label)))
         sums[:, label] = before[nodes["end"]] - before[nodes["start"]]
-    return np.rint(255 * sums / sums.sum(axis=1, keepdims=True)).astype(np.uint8)
+    return sums
+
+
+def _prune(nodes: np.ndarray, classes: np.ndarray, weights: np.ndarray, step_cost: float) -> None:
+    """Cost-complexity pruning, where the complexity is the time to predict.
+
+    A step down for every pixel must remove `step_cost` of the root's Gini impurity. What goes is
+    mostly the long search of plain ground for a few stray labels.
+    """
+    sums = _class_sums(nodes, classes, weights, int(classes.max()) + 1)
+    totals = sums.sum(axis=1)
+    costs = totals - np.square(sums).sum(axis=1) / totals
+    steps, left = step_cost * costs[0] * totals / totals[0], nodes["left"]
+    for depth in range(nodes["depth"].max())[::-1]:
+        own = np.flatnonzero((nodes["depth"] == depth) & (left > 0))
+        if_split = steps[own] + costs[left[own]] + costs[left[own] + 1]
+        left[own[if_split >= costs[own]]] = 0
+        costs[own] = np.minimum(costs[own], if_split)
 
 
 def _set_context(

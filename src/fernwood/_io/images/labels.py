@@ -13,6 +13,7 @@ from .volumes import stored_values
 
 COLOUR = 1 << 24  # added to 0xRRGGBB, to keep a colour's label apart from a grey's
 _PAST_PALETTE = 256
+_ROUNDING = 3  # levels
 _LOSSY = "is {}, whose compression changes labels; save them as PNG"
 
 
@@ -69,7 +70,33 @@ def _read_layer(path: Path, unlabeled: int | None) -> _Layer:
     channels = np.moveaxis(values, axes.index("S"), 0)
     is_transparent = _transparent(channels[3]) if len(channels) == 4 else None
     with plain_errors(path):
-        return _Layer(_colours(channels[:3], is_transparent), is_transparent)
+        labels = _colours(channels[:3], is_transparent)
+    if is_transparent is not None and are_colours(labels):
+        is_sheer = channels[3] < np.iinfo(values.dtype).max
+        labels[~is_transparent] = _unrounded(labels[~is_transparent], is_sheer[~is_transparent])
+    return _Layer(labels, is_transparent)
+
+
+def are_colours(labels: np.ndarray) -> bool:
+    """Whether they were painted in colour. A small one then stands for its grey."""
+    if not COLOUR <= int(labels.max()) < 2 * COLOUR:
+        return False
+    return bool((((labels >= 0) & (labels < 256)) | (labels >= COLOUR)).all())
+
+
+def colours_of(labels: np.ndarray) -> np.ndarray:
+    """The red, green and blue of such labels, along a first axis."""
+    codes = np.where(labels < COLOUR, labels * 0x010101, labels)
+    return np.array([codes >> shift & 255 for shift in (16, 8, 0)], np.int16)
+
+
+def _unrounded(labels: np.ndarray, is_sheer: np.ndarray) -> np.ndarray:
+    """Many programs hold colours multiplied by their opacity, so sheer paint is a little off."""
+    values, places, counts = np.unique(labels, return_inverse=True, return_counts=True)
+    colours, meant = colours_of(values), values.copy()
+    for at in np.argsort(counts, kind="stable")[-255:]:  # the most common has the last word
+        meant[(abs(colours - colours[:, at, None]) <= _ROUNDING).all(axis=0)] = values[at]
+    return np.where(is_sheer, meant[places], labels)
 
 
 def _indices(image: Any, unlabeled: int | None) -> _Layer:
