@@ -111,3 +111,11 @@ def test_a_small_change_of_light_keeps_the_labels(seed, channels):
     for gain, offset in [(0.85, 0), (1.1, 0), (1.2, 0), (1.35, 0), (1, -12), (1, 12)]:
         found = forest.predict(np.uint8((gain * other + offset).clip(0, 255))) == 2
         assert np.sum(found & usual) > 0.85 * np.sum(found | usual)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_strokes_on_small_things_teach_the_inside_of_a_large_one(seed):
+    image, small = balls((120, 120), [(60, 60), (20, 20), (90, 30)], 4, seed=seed)
+    strokes = np.where(ndimage.binary_erosion(small), 2, rows_of(small, 80) == 1)
+    other, large = balls((120, 120), [(60, 60)], 50)
+    assert np.mean(fitted(image, strokes).predict(other) == large + 1) > 0.98

@@ -92,9 +92,9 @@ def train_pixel_forest(
     other = np.random.default_rng([seed, 1])
     family = _validated(families, training, crops, budget, are_strokes, other, n_threads)
     is_turned = isinstance(family, MultiscaleFeatures)
-    if is_turned and scaling.kind != "each" and settings.normalize == "auto":
-        # Training shows one light, and a small change of it cannot always be told from content.
-        params = params._replace(relights=True)
+    if is_turned and are_strokes and scaling.kind != "each" and settings.normalize == "auto":
+        # Strokes show few shades, and a small change of light cannot always be told from content.
+        params = params._replace(relights=True, n_plain_levels=1)
     if is_turned and not are_strokes:
         params = params._replace(
             n_estimators=settings.n_estimators or _N_TURNED_TREES,

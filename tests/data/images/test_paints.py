@@ -13,7 +13,7 @@ from fernwood._io.images.labels import COLOUR
 
 GREEN, RED = (34, 177, 76), (237, 28, 36)
 SHADES, TRUTH = balls((120, 150), [(30, 40), (80, 110), (90, 30)], 18)
-PICTURE = Image.fromarray(np.uint8(30 + 190 * (SHADES - SHADES.min()) / np.ptp(SHADES)))
+PICTURE = Image.fromarray(SHADES + 20)
 
 
 def layer(is_soft, width=5, ground=GREEN):

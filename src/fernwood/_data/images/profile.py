@@ -18,7 +18,8 @@ _MIXED = 0.5  # of the usual range
 _SAME_NOISE = 1.25
 _STEP_ERROR, _STEP_SHARE = 0.1, 0.1  # how far the logarithms of one gain may differ
 _SAME_SHAPE, _MOST_DRIFT = np.log(1.3), np.log(1.7)
-_LEAST_DRIFT = 0.2  # times the noise
+_LEAST_DRIFT, _DISTINCT = 0.2, 3  # times the noise
+_FARTHEST_DRIFT = 0.4  # of the usual range
 
 
 class Profile(NamedTuple):
@@ -145,11 +146,13 @@ class Profile(NamedTuple):
         is_alike = (misfits[half] < _SAME_SHAPE) & (abs(by_noise) < _MOST_DRIFT)
         move = (gain - 1) * known.median + shift
         has_moved = abs(move) > _LEAST_DRIFT * known.noise
-        # A class of that level and noise may fill the image.
+        has_moved &= abs(move) < _FARTHEST_DRIFT * self.usual.width
+        # The median may now be of another class, or a class of like level may fill the image.
         classes = IntensityStats(*self.classes.swapaxes(0, 1))
-        is_class = 2 * abs(own.median - classes.median) < abs(known.median - classes.median)
+        gaps = abs(known.median - classes.median)
+        is_class = 2 * abs(own.median - classes.median) < gaps
         is_class &= classes.noise < _SAME_CONTRAST * own.noise
-        is_class &= own.width < _SAME_CONTRAST * classes.width
+        is_class &= (gaps > _DISTINCT * own.noise) | (own.width < _SAME_CONTRAST * classes.width)
         if np.mean(is_alike & has_moved) <= 0.5 or is_class.all(axis=1).any():
             return ranges
         return (low + (gain * usual.T + shift - black) / factor).T
