@@ -42,7 +42,7 @@ _FEWEST_CROPS = 8  # that must fit in memory
 _FEWEST_FRAMED = 8  # images, to learn from where in the frame things are
 _VIEWS_NEEDED = 300  # the labels must fill this many boxes as wide as the reach
 _STROKES_SHARE, _MOST_STROKED = 0.25, 100_000  # strokes are labels of less, and of fewer pixels
-_N_SCALES = {2: 5, 3: 4}
+_FEWEST_SCALES, _N_SCALES = 2, {2: 5, 3: 4}
 _MOST_VALIDATED = {2: 48, 3: 12}  # crops
 # Narrower scales, and then turned pixels, are preferred unless others lower the error by this
 # share, and beyond chance. Strokes avoid borders, so they do not show the harm of a wide view.
@@ -92,8 +92,10 @@ def train_pixel_forest(
     other = np.random.default_rng([seed, 1])
     family = _validated(families, training, crops, budget, are_strokes, other, n_threads)
     is_turned = isinstance(family, MultiscaleFeatures)
-    if is_turned and are_strokes and scaling.kind != "each" and settings.normalize == "auto":
+    is_narrow = isinstance(family, MultiscaleFeatures) and len(family.steps) <= _FEWEST_SCALES
+    if is_narrow and are_strokes and scaling.kind != "each" and settings.normalize == "auto":
         # Strokes show few shades, and a small change of light cannot always be told from content.
+        # Strokes on textures need their strength, which relighting would hide.
         params = params._replace(relights=True, n_plain_levels=1)
     if is_turned and not are_strokes:
         params = params._replace(
@@ -194,10 +196,9 @@ def _families(
     upright = IntensityFeatures.reaching(
         n_channels, int(settings.reach or max(usual, 3)), spacing, is_framed
     )
-    most = int(np.clip(np.log2(sizes.max() / 2), 2, _N_SCALES[n_spatial]))
-    counts = (
-        [settings.n_scales] if settings.n_scales else range(2 if are_strokes else most, most + 1)
-    )
+    most = int(np.clip(np.log2(sizes.max() / 2), _FEWEST_SCALES, _N_SCALES[n_spatial]))
+    least = _FEWEST_SCALES if are_strokes else most
+    counts = [settings.n_scales] if settings.n_scales else range(least, most + 1)
     turned: list[Family] = [
         MultiscaleFeatures.of(n_channels, int(count), settings.reach, spacing) for count in counts
     ]
