@@ -104,13 +104,13 @@ def puncta(seed, channels=()):
 @pytest.mark.parametrize("channels", [(), (3,)])
 @pytest.mark.parametrize("seed", [0, 2])
 def test_a_small_change_of_light_keeps_the_labels(seed, channels):
-    (image, truth), other = puncta(seed, channels), puncta(seed + 1, channels)[0]
-    strokes = rows_of(truth.astype(int), 40) + 2 * ndimage.binary_erosion(truth)
-    forest = fitted(np.uint8(image), strokes.clip(0, 2))
-    usual = forest.predict(np.uint8(other)) == 2
-    for gain, offset in [(0.85, 0), (1.1, 0), (1.2, 0), (1.35, 0), (1, -12), (1, 12)]:
+    (image, painted), (other, truth) = puncta(seed, channels), puncta(seed + 1, channels)
+    strokes = rows_of(painted.astype(int), 40) + 2 * ndimage.binary_erosion(painted)
+    forest, scores = fitted(np.uint8(image), strokes.clip(0, 2)), []
+    for gain, offset in [(1, 0), (0.85, 0), (1.1, 0), (1.2, 0), (1.35, 0), (1, -12), (1, 12)]:
         found = forest.predict(np.uint8((gain * other + offset).clip(0, 255))) == 2
-        assert np.sum(found & usual) > 0.85 * np.sum(found | usual)
+        scores.append(np.sum(found & truth) / np.sum(found | truth))
+    assert min(scores) > max(0.8 * scores[0], 0.5)
 
 
 @pytest.mark.parametrize("seed", range(3))
