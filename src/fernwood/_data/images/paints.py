@@ -17,7 +17,7 @@ def known_labels(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The labels as they were meant, and which are usable: not `unlabeled`, and not blends."""
     is_painted = are_colours(labels)
-    is_on_picture = is_painted and (is_bare := _bare_pixels(labels, pixels)).any()
+    is_on_picture = is_painted and bool((is_bare := _bare_pixels(labels, pixels)).any())
     if is_on_picture:  # as if the paint were on a transparent layer
         labels = np.where(labels == 0, COLOUR, labels) * ~is_bare
     solid = _solid_values(labels, 1 if is_on_picture else _FEWEST_BLENDS)

@@ -133,7 +133,7 @@ class Profile(NamedTuple):
         if not ((low < high) & (black < white)).all():
             return ranges
         factor = (white - black) / (high - low)
-        own = IntensityStats(*(black + (own[:3] - low) * factor), own.noise * factor)
+        own = IntensityStats._make([*(black + (own[:3] - low) * factor), own.noise * factor])
         known = IntensityStats(*np.clip(own, self.least, self.most))
         ends, known_ends = np.array(own[:3:2]), np.array(known[:3:2])
         with np.errstate(all="ignore"):  # NaN, as from a flat image, is no likeness

@@ -46,7 +46,7 @@ def outlines_of(pixels: np.ndarray, labels: np.ndarray, is_known: np.ndarray) ->
 
     A white canvas takes the place of the zeros.
     """
-    canvas = WHITE * (2 * np.count_nonzero(labels == WHITE) > labels.size)
+    canvas = WHITE if 2 * np.count_nonzero(labels == WHITE) > labels.size else 0
     labels = (labels ^ canvas if canvas else labels) * is_known
     if np.count_nonzero(labels) > (1 - _LEAST_BLANK) * labels.size:
         return []
