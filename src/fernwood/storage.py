@@ -11,7 +11,7 @@ import fernwood
 
 from ._estimator import Estimator, model_of
 from ._io.model_file import read_state, write_state
-from ._io.opencv_xml import is_xml, read_cascade
+from ._io.opencv_xml import is_xml, read_detector
 from ._io.state import DAMAGE, NewerFormatError, is_our_complaint
 from ._models.base import Model
 from ._settings import Settings
@@ -104,7 +104,7 @@ def load(path: str | os.PathLike[str]) -> Any:
     if is_xml(path):
         from .vision.cascade import detector_of
 
-        return detector_of(read_cascade(path))
+        return detector_of(*read_detector(path))
     return _read(path, _estimator_from, _estimator_from)
 
 

@@ -1,7 +1,7 @@
 """A trained cascade: Viola-Jones stages on Haar or LBP features, or a soft cascade on ACF."""
 
 import functools
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, Self
 
 from .._engine.arrays import require
@@ -9,14 +9,13 @@ from .._engine.cascade.scanner import Scanner
 from .._engine.cascade.structure import Cascade, check, joined
 from .detector import DetectorModel
 
-_OPENCV_THRESHOLD = 2.5  # about as strict as OpenCV's default of three neighbours
+OPENCV_THRESHOLD = 2.5  # about as strict as OpenCV's default of three neighbours
 
 
 @dataclass(frozen=True, eq=False)
 class CascadeModel(DetectorModel):
     cascade: Cascade
     others: tuple[Cascade, ...] = ()  # of further windows
-    threshold: float = field(default=_OPENCV_THRESHOLD, kw_only=True)
 
     noun = "CascadeDetector"
 

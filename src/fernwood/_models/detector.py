@@ -67,6 +67,7 @@ class DetectorModel(ImageModel):
     second_stage: SecondStage | None = None
     scale_spans: np.ndarray | None = None  # as in `Pipeline`
     class_spans: np.ndarray | None = None
+    scene_span: np.ndarray | None = None
 
     kind = "detector"
     noun = "detector"
@@ -81,7 +82,8 @@ class DetectorModel(ImageModel):
 
     @functools.cached_property
     def pipeline(self) -> Pipeline:
-        return Pipeline(self.proposer, self.second_stage, self.scale_spans, self.class_spans)
+        spans = self.scale_spans, self.class_spans, self.scene_span
+        return Pipeline(self.proposer, self.second_stage, *spans)
 
     def planes_of(self, image: Any, channel_order: str, n_threads: int = 1) -> np.ndarray:
         """An array or a file as the (planes, height, width) bytes that the detector reads."""
@@ -98,16 +100,20 @@ class DetectorModel(ImageModel):
         window = None if self.second_stage else self.proposer.windows[0]
         return search_range(window, min_size, max_size, scale_factor, angles)
 
-    def detect(
-        self, image: Any, search: SearchRange, threshold: Any, channel_order: str, n_threads: int
-    ) -> Detections:
-        """A `threshold` of None is the model's own."""
+    def least_score(self, threshold: Any, name: str = "threshold=") -> float:
+        """None is the model's own. One chosen for a model of an earlier release may be too high."""
         least = self.threshold if threshold is None else checked_threshold(threshold)
         if self.second_stage and 1 < least < math.inf:
             raise ValueError(
-                f"This detector's scores run from 0 to 1, so threshold={least:g} would keep "
-                f"nothing. Its own is {self.threshold:g}."
+                f"This detector's scores run from 0 to 1, so none reaches {name}{least:g}; "
+                f"leave it out, for {self.threshold:g}."
             )
+        return least
+
+    def detect(
+        self, image: Any, search: SearchRange, threshold: Any, channel_order: str, n_threads: int
+    ) -> Detections:
+        least = self.least_score(threshold)
         planes = self.planes_of(image, channel_order, n_threads)
         boxes, scores, angles, classes, _ = self.pipeline.detect(planes, search, n_threads)
         return Detections(boxes, scores, angles, np.array(self.classes)[classes])[scores >= least]
@@ -157,6 +163,7 @@ class DetectorModel(ImageModel):
             "second_stage": self.second_stage and self.second_stage.to_state(),
             "scale_spans": self.scale_spans,
             "class_spans": self.class_spans,
+            "scene_span": self.scene_span,
         }
 
     @staticmethod
@@ -178,15 +185,17 @@ class DetectorModel(ImageModel):
             else None,
             "scale_spans": _spans(state.get("scale_spans"), n_windows),
             "class_spans": _spans(state.get("class_spans"), len(classes)),
+            "scene_span": _spans(state.get("scene_span")),
         }
 
 
-def _spans(stored: Any, count: int) -> np.ndarray | None:
+def _spans(stored: Any, *counts: int) -> np.ndarray | None:
     if stored is None:
         return None
     spans = np.array(stored, np.float64)
     require(
-        spans.shape == (count, 2) and ((spans > 0) & (spans < 1e12)).all(), "its sizes are damaged"
+        spans.shape == (*counts, 2) and ((spans > 0) & (spans < 1e12)).all(),
+        "its sizes are damaged",
     )
     return spans
 

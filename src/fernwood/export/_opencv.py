@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 def to_opencv(detector: "CascadeDetector", path: str | os.PathLike[str]) -> None:
     """Write a Haar or LBP detector as the XML that `cv2.CascadeClassifier` reads.
 
-    The file has no place for `threshold_`: OpenCV counts neighbours instead.
+    It keeps `threshold_` for `load`. OpenCV ignores that, and counts neighbours instead.
 
     Parameters
     ----------
@@ -50,4 +50,4 @@ def to_opencv(detector: "CascadeDetector", path: str | os.PathLike[str]) -> None
         raise ValueError("OpenCV has no channel features; train with features 'haar' or 'lbp'.")
     if len(model.classes) > 1:
         raise ValueError("OpenCV's files hold one class; train a detector for each, with label=.")
-    write_cascade(model.cascade, path)
+    write_cascade(model.cascade, path, model.threshold)

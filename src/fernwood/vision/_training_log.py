@@ -11,6 +11,8 @@ from .._text import counted
 _HEADING = (
     "window  stage  trees  hit rate  false alarms  backgrounds pass  held-out recall  time left"
 )
+_SERIAL = 0.15  # the share of the work that threads cannot divide
+_TRUST = 8  # in the usual pace, as seconds of work
 
 
 class TrainingLog:
@@ -18,9 +20,12 @@ class TrainingLog:
 
     def __init__(self, verbose: int, time_budget: float | None) -> None:
         self._verbose, self._start, self._done = verbose, working_time(), 0.0
+        self._usual_pace = 1.0
         self.deadline = self._start + (math.inf if time_budget is None else time_budget)
 
-    def begin(self, kind: str, n_classes: int, training: SceneSet, held_out: SceneSet) -> None:
+    def begin(
+        self, kind: str, n_classes: int, training: SceneSet, held_out: SceneSet, n_threads: int
+    ) -> None:
         examples = [one.examples for one in training.datasets]
         windows = ", ".join("{}x{}".format(*one.crop_shape.window) for one in examples)
         megapixels = sum(one.planes[0].size for one in training.scenes) / 1e6
@@ -31,7 +36,7 @@ class TrainingLog:
             f"{counted(training.n_objects, 'object')} ({held_out.n_objects:,} more are held "
             f"out) and {megapixels:,.1f} megapixels."
         )
-        self._start = working_time()
+        self._start, self._usual_pace = working_time(), _SERIAL + (1 - _SERIAL) / n_threads
 
     def add(self, work: float) -> None:
         self._done += work
@@ -52,7 +57,11 @@ class TrainingLog:
         )
 
     def step(self, text: str, work_left: float) -> None:
-        left = min(self.seconds_for(work_left), self.deadline - working_time())
+        # The first stages are short, and gain little from threads, so their pace says little.
+        seconds_so_far = working_time() - self._start + _TRUST * self._usual_pace
+        left = min(
+            work_left * seconds_so_far / (self._done + _TRUST), self.deadline - working_time()
+        )
         minutes, seconds = divmod(max(round(left), 0), 60)
         self.say(f"{text:<79}{minutes:8}:{seconds:02}")
 

@@ -92,7 +92,7 @@ class TrainingRun:
                 f"{path} comes from a run on other images or boxes. Use the same ones, or remove "
                 "it to start again."
             )
-        self.log.begin(kind, self._n_classes, self.training, self.held_out)
+        self.log.begin(kind, self._n_classes, self.training, self.held_out, self.n_threads)
 
     def seed_for(self, window: int) -> int:
         return self.seed + window
@@ -150,6 +150,7 @@ class TrainingRun:
         summary |= endings[0] | rates | ({"windows": endings} if endings[1:] else {})
         fields = {"threshold": threshold, "training": summary, "value_range": given.value_range}
         fields |= {name: getattr(pipeline, name) for name in pipeline._fields[1:]}
+        fields["scene_span"] = given.scene_span()
         return fields | ({"classes": given.classes} if given.classes else {})
 
     def _second_stage(self, proposer: Proposer, allowance: Allowance) -> SecondStage:

@@ -8,7 +8,7 @@ import numpy as np
 
 from .._docstrings import DETECTOR
 from .._engine.cascade.structure import DEEPEST_SOFT_TREE, Cascade
-from .._models.cascade import CascadeModel
+from .._models.cascade import OPENCV_THRESHOLD, CascadeModel
 from .._parameters import NONE, Rule, estimator, number, one_of, whole
 from ._base import DETECTOR_RULES, BaseDetector
 
@@ -161,6 +161,7 @@ class CascadeDetector(BaseDetector[CascadeModel]):
         return train_cascade(self, given, checkpoint)
 
 
-def detector_of(cascade: Cascade) -> CascadeDetector:
+def detector_of(cascade: Cascade, threshold: float | None) -> CascadeDetector:
     """A fitted detector around a cascade that was read from one of OpenCV's files."""
-    return CascadeDetector(cascade.kind)._adopt(CascadeModel(cascade))
+    model = CascadeModel(cascade, threshold=OPENCV_THRESHOLD if threshold is None else threshold)
+    return CascadeDetector(cascade.kind)._adopt(model)

@@ -28,14 +28,15 @@ def detect(
     blur: Annotated[bool, Option("--blur", help="With --draw: hide the objects.")] = False,
     counts: Annotated[
         bool,
-        Option("--counts", help="Write a row of counts for each image, frame or tracked video."),
+        Option("--counts", help="Write a row of counts for each image, frame or tracked clip."),
     ] = False,
     output: OutputFile = None,
     as_json: options.AsJsonLines = False,
     scan_options: options.ScanOptions = options.USUAL_SCAN,
 ) -> None:
     """Find objects in images and videos, and write a row for each."""
-    from ..._models.detector import checked_threshold
+    from ..._estimator import model_of
+    from ..._models.detector import DetectorModel
     from .detections import Presenter
     from .frames import process_clips, process_frames
     from .outputs import check_suffix
@@ -49,8 +50,8 @@ def detect(
         check_output(output, model, *(source.path for source in sources))
         check_suffix(output, as_json)
     detector = load_estimator(model, "detector") if model else fw.face_detector()
-    options.check_threshold(detector, scan_options.threshold)
-    threshold = checked_threshold(settings.pop("threshold", detector.threshold_))
+    given = settings.pop("threshold", None)
+    threshold = model_of(detector, DetectorModel).least_score(given, "--threshold ")
     presenter = Presenter(detector.classes_.tolist(), threshold, track, blur, counts)
 
     def scan(pixels: Any) -> Any:

@@ -58,7 +58,7 @@ class Presenter:
     def review(
         self, frames: list[Detections], rate: Fraction | None
     ) -> tuple[list[Result], list[Sequence[Any]]]:
-        """Each frame's result, and any row on the whole video. Images in order have no `rate`."""
+        """Each frame's result, and any row on the whole clip. Images in order have no `rate`."""
         if rate is None and not self.track:  # then they have nothing to do with each other
             return list(map(self.of_frame, frames)), []
         max_missed = max(_FEWEST_MISSED, round(rate or 0))
@@ -70,7 +70,7 @@ class Presenter:
             doubtful = _objects(frames, self._part_of_threshold(_DOUBTFUL), 1)
             hidden = regions_through_gaps(doubtful, math.ceil(rate or max_missed))
             results = [one._replace(hidden=own) for one, own in zip(results, hidden, strict=True)]
-        if not (self.counts and self.track and rate):
+        if not (self.counts and self.track):
             return results, []
         return [one._replace(rows=[]) for one in results], [self._count(_usual_labels(shown))]
 

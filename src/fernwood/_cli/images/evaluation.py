@@ -7,7 +7,7 @@ from typing import Any
 from ..._text import Report
 from ..options import PageFile, check_output
 from ..terminal import tell
-from .options import check_threshold, errors_in_flags
+from .options import errors_in_flags
 
 
 def on_class_folders(
@@ -38,11 +38,13 @@ def on_boxes(
     **choice: Any,
 ) -> Report:
     """One scan serves the scores, the curve and the page."""
+    from ..._estimator import model_of
     from ..._io.annotations import read_annotations
+    from ..._models.detector import DetectorModel
     from ..._report.detection import USUAL_FALSE_COUNTS, check_false_counts, detector_scores
     from ..._report.scored_images import ScoredImages
 
-    check_threshold(detector, settings.get("threshold"))
+    model_of(detector, DetectorModel).least_score(settings.get("threshold"), "--threshold ")
     check_false_counts(false_counts := settings.pop("false_counts", USUAL_FALSE_COUNTS))
     with errors_in_flags():
         scenes = read_annotations(data, **choice)

@@ -77,7 +77,7 @@ def process_clips(
             results = dict(zip(items, reviewed, strict=True))
             for (source, number), result in results.items():
                 run.write(source.path, number, result.rows)
-            run.write(clip[0].path, None, rows)
+            run.write(clip[0].path.parent if clip[1:] else clip[0].path, None, rows)
             for source, frame in run.frames([source for source in clip if source.drawing]):
                 if (source, frame.number) in results:  # unless the file has grown meanwhile
                     run.draw(source, frame, results[source, frame.number])

@@ -66,18 +66,6 @@ class ScanOptions(NamedTuple):
 USUAL_SCAN = ScanOptions()
 
 
-def check_threshold(detector: Any, threshold: float | None) -> None:
-    """One that was chosen for a detector of an earlier release would silently find nothing."""
-    from ..._estimator import model_of
-    from ..._models.detector import DetectorModel
-
-    if (threshold or 0) > 1 and model_of(detector, DetectorModel).second_stage:
-        raise ValueError(
-            f"This detector's scores run from 0 to 1, so none reaches --threshold {threshold:g}; "
-            f"leave it out, for {detector.threshold_:g}."
-        )
-
-
 def parse_size(text: str | None, flag: str) -> int | tuple[int, int] | None:
     if text is None:
         return None

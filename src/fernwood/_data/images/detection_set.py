@@ -35,6 +35,7 @@ _MOST_HELD_OUT = 1500  # objects in scenes
 _MOST_HELD_OUT_CROPS = 500
 _MOST_HELD_OUT_SCENES = 200  # of a val split
 _FEWEST_HELD_OUT = 3
+_MEASURED_SCENES = 200
 _EXAMPLES_SHARE, _BACKGROUNDS_SHARE = 0.15, 0.15  # of the memory limit
 _MOSTLY = 0.9  # colour is learned if this share of the examples, and of the backgrounds, have it
 _LEAST_TINT = 6
@@ -138,6 +139,14 @@ class DetectionSet(NamedTuple):
         sides = sides_of(np.array([shape.window for shape in self.crop_shapes]))
         own = [spans[windows == at] if at in windows else spans for at in range(len(sides))]
         return np.array([(one.min(), one.max()) for one in own]) / sides[:, None]
+
+    def scene_span(self) -> np.ndarray | None:
+        """The least and greatest side of most scenes with objects."""
+        if self.are_crops:
+            return None
+        scenes = [one for one in self.pictures if one.boxes is not None and len(one.boxes)]
+        some = scenes[:: len(scenes) // _MEASURED_SCENES + 1]
+        return np.quantile([_n_pixels(one.image) ** 0.5 for one in some], (0.1, 0.9))
 
     def windows_of(self, sizes: np.ndarray) -> np.ndarray:
         """The one that is nearest in shape to each object."""

@@ -12,6 +12,8 @@ from .second_stage.refiner import Refined, SecondStage
 from .shapes import sides_of
 
 _SIZE_SLACK = 1.25  # a refined box that misses the size limits by more is dropped
+_UNUSUAL_SIZE = 2.0  # log odds, against a box of a size that its class did not have in training
+_CHEAP_SIDE = 550  # a pyramid level of this side takes a few milliseconds
 
 
 class Candidates(NamedTuple):
@@ -30,6 +32,8 @@ class Pipeline(NamedTuple):
     second_stage: SecondStage | None = None
     scale_spans: np.ndarray | None = None  # (windows, 2): the least and greatest scale to scan
     class_spans: np.ndarray | None = None  # (classes, 2): the least and greatest side of a box
+    # The least and greatest usual side of the training scenes. Without them, spans are hard limits.
+    scene_span: np.ndarray | None = None
 
     @property
     def n_planes(self) -> int:
@@ -37,16 +41,17 @@ class Pipeline(NamedTuple):
 
     def zoomed(self, zoom: float) -> "Pipeline":
         """For images that are shrunk by `zoom`."""
-        scales, sides = (one if one is None else one * zoom for one in self[2:])
+        scales, sides = (one if one is None else one * zoom for one in self[2:4])
         return self._replace(scale_spans=scales, class_spans=sides)
 
     def detect(self, planes: np.ndarray, search: SearchRange, n_threads: int) -> Candidates:
         """All candidates in a (planes, height, width) image, best first, in whole pixels."""
         size = np.array(planes.shape[:0:-1])
-        parts = [self._at_angle(planes, search, angle, n_threads) for angle in search.angles]
+        own = self._for_image(size)
+        parts = [own._at_angle(planes, search, angle, n_threads) for angle in search.angles]
         found = Candidates(*map(np.concatenate, zip(*parts, strict=True)))
         if self.second_stage:
-            found = found.take(self._fits(found, search))
+            found = own._judged_by_size(found, search)
             is_upright = found.angles % 360 == 0
             found.boxes[is_upright] = clipped(found.boxes[is_upright], size)
         if self.second_stage and self.class_spans is not None:
@@ -55,6 +60,19 @@ class Pipeline(NamedTuple):
             found = found.take(non_max_suppression(found.boxes, found.scores))
         whole = _in_whole_pixels(found.boxes, found.angles % 360 == 0, size, search)
         return found._replace(boxes=whole)
+
+    def _for_image(self, size: np.ndarray) -> "Pipeline":
+        """Objects may have grown or shrunk with the image, or it may just show more or less.
+
+        The scan also takes in all sizes that cost little: the large ones, and often some small.
+        """
+        if self.scene_span is None or self.scale_spans is None or self.class_spans is None:
+            return self
+        side = math.sqrt(size.prod())
+        zooms = min(side / self.scene_span[0], 1), max(side / self.scene_span[1], 1)
+        least = np.minimum(self.scale_spans[:, 0] * zooms[0], max(side / _CHEAP_SIDE, 1))
+        scales = np.column_stack([least, np.full(len(least), math.inf)])
+        return self._replace(scale_spans=scales, class_spans=self.class_spans * zooms)
 
     def _at_angle(
         self, planes: np.ndarray, search: SearchRange, angle: float, n_threads: int
@@ -75,18 +93,22 @@ class Pipeline(NamedTuple):
         found = Candidates(boxes, scores, np.full(len(boxes), float(angle)), *refined[1:])
         return found.take(((centres >= 0) & (centres <= size)).all(axis=1))
 
-    def _fits(self, found: Candidates, search: SearchRange) -> np.ndarray:
-        """Within the sizes asked for, and where none were, within those of its class."""
+    def _judged_by_size(self, found: Candidates, search: SearchRange) -> Candidates:
+        """Those of the sizes asked for. Where none were, a size unusual for its class counts."""
         sizes = found.boxes[:, 2:]
         fits = (sizes * _SIZE_SLACK >= (search.min_size or 1)) & (
             sizes / _SIZE_SLACK <= search.max_size
         )
         if self.class_spans is None or search.min_size:
-            return fits.all(axis=1)
+            return found.take(fits.all(axis=1))
         (least, most), sides = self.class_spans[found.classes].T, sides_of(sizes)
         if min(search.max_size) < math.inf:
             least, most = np.where(least < min(search.max_size), least, 0), math.inf
-        return fits.all(axis=1) & (sides >= least) & (sides <= most)
+        is_usual, scores = (sides >= least) & (sides <= most), found.scores
+        if self.scene_span is None:
+            return found.take(fits.all(axis=1) & is_usual)
+        lowered = scores / (scores + (1 - scores) * math.exp(_UNUSUAL_SIZE))
+        return found._replace(scores=np.where(is_usual, scores, lowered)).take(fits.all(axis=1))
 
 
 def _in_whole_pixels(

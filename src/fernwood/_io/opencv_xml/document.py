@@ -17,6 +17,7 @@ from ..._engine.arrays import require
 MAX_BYTES = 64_000_000  # also once unzipped; OpenCV's largest cascade has 2.7 MB
 MAX_TAGS = 2_500_000
 MAX_DEPTH = 32
+THRESHOLD_TAG = "fernwoodThreshold"
 
 _GZIP = b"\x1f\x8b"
 # Enough of a tag that the length at the start of a Fernwood model file cannot look like it.

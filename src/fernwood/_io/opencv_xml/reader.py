@@ -9,20 +9,29 @@ import numpy as np
 from ..._engine.arrays import require
 from ..._engine.cascade.structure import Cascade, HaarFeatures, LbpFeatures, check
 from ..._text import shorten
-from .document import child, column, numbers, read_root, table
+from .document import THRESHOLD_TAG, child, column, numbers, read_root, table
 
 
 def read_cascade(path: str | os.PathLike[str]) -> Cascade:
     """A checked cascade. Raises OSError if the file cannot be read, and otherwise ValueError."""
+    return read_detector(path)[0]
+
+
+def read_detector(path: str | os.PathLike[str]) -> tuple[Cascade, float | None]:
+    """As `read_cascade`, with the threshold of its scores if Fernwood wrote one."""
     try:
         model = _model(read_root(path))
         cascade = _read_new(model) if model.find("size") is None else _read_old(model)
         check(cascade)
+        threshold = None
+        if model.find(THRESHOLD_TAG) is not None:
+            threshold = float(column([model], THRESHOLD_TAG)[0])
+            require(np.isfinite(threshold), f"its <{THRESHOLD_TAG}> is not a finite number")
     except ValueError as error:
         raise ValueError(
             f"{os.fspath(path)} cannot be read as an OpenCV cascade: {error}."
         ) from None
-    return cascade
+    return cascade, threshold
 
 
 def _model(root: Element) -> Element:

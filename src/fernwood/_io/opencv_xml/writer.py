@@ -11,12 +11,16 @@ import numpy as np
 
 from ..._engine.cascade.structure import Cascade, HaarFeatures, LbpFeatures, check
 from ..filesystem import write_bytes
+from .document import THRESHOLD_TAG
 
 
-def write_cascade(cascade: Cascade, path: str | os.PathLike[str]) -> None:
+def write_cascade(
+    cascade: Cascade, path: str | os.PathLike[str], threshold: float | None = None
+) -> None:
     """XML that OpenCV reads to the same bits; gzipped if the name ends in .gz."""
     check(cascade)
-    data = "".join(f"{line}\n" for line in _lines(_with_stumps_in_order(cascade))).encode()
+    lines = _lines(_with_stumps_in_order(cascade), threshold)
+    data = "".join(f"{line}\n" for line in lines).encode()
     if Path(path).suffix.lower() == ".gz":
         data = gzip.compress(data, mtime=0)
     write_bytes(path, data)
@@ -30,7 +34,7 @@ def _with_stumps_in_order(cascade: Cascade) -> Cascade:
     return cascade._replace(children=-np.sort(-cascade.children), leaves=leaves.ravel())
 
 
-def _lines(cascade: Cascade) -> Iterator[str]:
+def _lines(cascade: Cascade, threshold: float | None) -> Iterator[str]:
     is_haar = isinstance(cascade.features, HaarFeatures)
     yield '<?xml version="1.0"?>'
     yield "<opencv_storage>"
@@ -48,6 +52,8 @@ def _lines(cascade: Cascade) -> Iterator[str]:
     yield "  <features>"
     yield from _features(cast(HaarFeatures | LbpFeatures, cascade.features))
     yield "  </features>"
+    if threshold is not None:  # OpenCV passes over tags that it does not know
+        yield f"  <{THRESHOLD_TAG}>{threshold:.16e}</{THRESHOLD_TAG}>"
     yield "</cascade>"
     yield "</opencv_storage>"
 
