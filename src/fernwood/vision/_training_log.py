@@ -12,7 +12,7 @@ _HEADING = (
     "window  stage  trees  hit rate  false alarms  backgrounds pass  held-out recall  time left"
 )
 _SERIAL = 0.15  # the share of the work that threads cannot divide
-_TRUST = 8  # in the usual pace, as seconds of work
+_TRUST = 4  # in the usual pace, as seconds of work
 
 
 class TrainingLog:
