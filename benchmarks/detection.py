@@ -43,7 +43,8 @@ def race(path: Path, images: list[np.ndarray], n_threads: int) -> tuple[float, f
 
 
 def speed(paths: list[Path], photo: np.ndarray, scenes: list[np.ndarray]) -> None:
-    sets = [([photo[..., ::-1].copy()] * 5, 1e3 / 5), (scenes, 1e3 / len(scenes))]
+    sets = [([photo[..., ::-1].copy()] * 3, 1e3 / 3), (scenes, 1e3 / len(scenes))]
+    print(f"Of MIT+CMU, {len(scenes)} scenes are timed.\n")
     print("| ms an image (cv2's; ratio) | 1080p, 1 thread | 1080p, 2 | MIT+CMU, 1 | MIT+CMU, 2 |")
     print("|---|---:|---:|---:|---:|")
     ratios = []
@@ -95,7 +96,7 @@ def main() -> None:
     arguments = parser.parse_args()
     photo, scenes = full_hd_photo(), face_scenes(arguments.data)
     lbp = arguments.lbp.glob("lbpcascade_frontalface.xml")
-    speed([*map(stock, NAMES), *lbp], photo, scenes[0])
+    speed([*map(stock, NAMES), *lbp], photo, scenes[0][::3])
 
     print("| Recall on MIT+CMU | At 10 false | At 50 false |\n|---|---:|---:|")
     for name in NAMES[:2]:

@@ -1,4 +1,4 @@
-"""Training detectors: python benchmarks/detector_training.py DATA [--peer opencv_traincascade]"""
+"""Training detectors: python benchmarks/detector_training.py DATA [--traincascade PATH]"""
 
 import argparse
 import subprocess
@@ -17,7 +17,7 @@ from fernwood._engine.detection.distortion import shrunk
 from fernwood._io.annotations import read_annotations, write_vec
 from fernwood._io.images.pictures import read_image
 
-N_SAMPLES = 5000
+N_SAMPLES = 2000
 WARM_UP = {"n_stages": 2, "n_positives": 200, "n_negatives": 200}
 
 
@@ -46,8 +46,8 @@ def cars(data: Path) -> None:
     print(f"|---|---:|---:|---:|---:|---:|\n| `auto` | {cost} | {recalls} |", flush=True)
 
 
-def whole_sets(data: Path, names: list[str], with_single: bool) -> None:
-    """All classes in one model; and, for the time of a scan, a model of each class alone."""
+def whole_sets(data: Path, names: list[str]) -> None:
+    """All classes in one model; and, for the time of a scan, a model of the commonest sign."""
     print("| Set | Seconds | Peak GB | AP50 | AP75 | F1 below the best | ms an image | One class |")
     print("|---|---:|---:|---:|---:|---:|---:|---:|")
     for name in names:
@@ -56,14 +56,14 @@ def whole_sets(data: Path, names: list[str], with_single: bool) -> None:
         loose, tight = (fw.evaluate(detector, folder, min_overlap=iou) for iou in (0.5, 0.75))
         gap = max(one["best_f1"] - one["f1"] for one in loose["classes"])
         images = [read_image(scene.path) for scene in read_annotations(folder)]
-        singles = [
-            _milliseconds(fw.CascadeDetector(random_state=0).fit(folder, label=label), images)
-            for label in detector.classes_.tolist() * with_single
-        ]
+        single = "-"
+        if name == "road_signs":
+            alone = fw.CascadeDetector(random_state=0).fit(folder, label="speedlimit")
+            single = _milliseconds(alone, images)
         print(
             f"| `{name}` | {cost} | {loose['average_precision']:.3f} | "
             f"{tight['average_precision']:.3f} | {gap:.3f} | {_milliseconds(detector, images)} | "
-            f"{', '.join(singles) or '-'} |",
+            f"{single} |",
             flush=True,
         )
 
@@ -77,46 +77,43 @@ def _milliseconds(detector: Any, images: list[np.ndarray]) -> str:
 
 
 def beside_opencv(data: Path, peer: Path) -> None:
-    """The same command line for both, as whole processes. OpenCV stops after one stage."""
+    """The same command line for both, as whole processes; and a whole cascade of ours."""
     faces, backgrounds = face_training(data)
     flags = f"-vec faces.vec -bg bg.txt -numPos {N_SAMPLES} -numNeg {N_SAMPLES} -numThreads 2"
-    flags += " -precalcValBufSize 7000 -precalcIdxBufSize 4000"  # OpenCV's best: all is kept
-    print(
-        "\n| Haar stumps | Stages | Stumps | Seconds | Seconds a stump |\n|---|---:|---:|---:|---:|"
-    )
+    flags += " -precalcValBufSize 2800 -precalcIdxBufSize 1600"  # OpenCV's best: all is kept
+    print("\n| Haar stumps | Stages | Stumps | Seconds |\n|---|---:|---:|---:|")
     with tempfile.TemporaryDirectory() as folder:
         write_vec(Path(folder, "faces.vec"), [shrunk(face, (24, 24)) for face in faces])
         Path(folder, "bg.txt").write_text("".join(f"{path.resolve()}\n" for path in backgrounds))
-        ours = [Path(sys.executable).with_name("fernwood"), "traincascade"]
-        for command, n_stages in ((ours, 2), (ours, 15), ([peer.resolve()], 1)):
+        ours, times = [Path(sys.executable).with_name("fernwood"), "traincascade"], []
+        # The long run goes first, so that the short one compiles nothing.
+        for command, n_stages in ((ours, 15), (ours, 2), ([peer.resolve()], 2)):
             output, start = Path(tempfile.mkdtemp(dir=folder)), time.perf_counter()
             words = [*command, *flags.split(), "-numStages", str(n_stages), "-data", output]
             subprocess.run(words, cwd=folder, check=True, capture_output=True)
-            seconds, facts = (
-                time.perf_counter() - start,
-                fw.describe(fw.load(output / "cascade.xml")),
-            )
+            times.append(time.perf_counter() - start)
+            facts = fw.describe(fw.load(output / "cascade.xml"))
             print(
                 f"| {Path(command[0]).name} | {facts['n_stages']} | {facts['n_trees']} | "
-                f"{seconds:.1f} | {seconds / facts['n_trees']:.3f} |",
+                f"{times[-1]:.1f} |",
                 flush=True,
             )
+    print(f"\nTwo stages take OpenCV {times[2] / times[1]:.1f} times as long.")
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser()
     parser.add_argument("data", type=Path)
-    parser.add_argument("--peer", type=Path, help="opencv_traincascade, from OpenCV 3.4")
+    parser.add_argument("--traincascade", type=Path, help="opencv_traincascade, from OpenCV 3.4")
     parser.add_argument("--only", nargs="+", default=["road_signs", "bccd", "faces", "cars"])
-    parser.add_argument("--single", action="store_true", help="also train each class alone")
     arguments = parser.parse_args()
     if sets := [name for name in arguments.only if name not in ("faces", "cars")]:
         faces, backgrounds = face_training(arguments.data)
         fw.CascadeDetector(**WARM_UP).fit(faces[:50], backgrounds=backgrounds[:20])
-        whole_sets(arguments.data, sets, arguments.single)
+        whole_sets(arguments.data, sets)
     if "faces" in arguments.only:
         accuracy(arguments.data, ["auto", "haar", "lbp"])
     if "cars" in arguments.only:
         cars(arguments.data)
-    if arguments.peer:
-        beside_opencv(arguments.data, arguments.peer)
+    if arguments.traincascade:
+        beside_opencv(arguments.data, arguments.traincascade)

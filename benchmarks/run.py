@@ -23,6 +23,7 @@ PEERS = {
     "aeon": ("sequences", "a Python that has aeon and torch"),
     "lleaves": ("converted", "a Python that has lleaves, pandas and pyarrow"),
     "traincascade": ("detector_training", "opencv_traincascade, from OpenCV 3.4"),
+    "trackers": ("tracking", "a folder in which pip has installed trackers, with --target"),
     "lbp": ("detection", "the folder of OpenCV's LBP cascades"),
 }
 

@@ -1,9 +1,11 @@
 """Id switches on simulated tracks and on a video of faces: python benchmarks/tracking.py DATA
 
-The peers need `pip install trackers`, which brings an OpenCV of its own.
+The peers' package brings an OpenCV that would replace the other scripts', so it goes in a folder
+of its own: `pip install --target FOLDER trackers`, and then `--trackers FOLDER`.
 """
 
 import argparse
+import sys
 import tempfile
 import time
 from collections.abc import Callable
@@ -103,7 +105,10 @@ def share_hidden(truth: list[tuple[np.ndarray, np.ndarray]], hidden: list[Any]) 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser()
     parser.add_argument("data", type=Path)
-    faces = crops(parser.parse_args().data / "detection/faces_caltech36/faces_36x36.png", 36)
+    parser.add_argument("--trackers", help="a folder that has the package `trackers`")
+    arguments = parser.parse_args()
+    sys.path += [arguments.trackers] if arguments.trackers else []
+    faces = crops(arguments.data / "detection/faces_caltech36/faces_36x36.png", 36)
     trackers = {"Fernwood": ours}
     if find_spec("trackers"):
         trackers["ByteTrack"] = lambda: peer("ByteTrackTracker")

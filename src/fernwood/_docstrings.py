@@ -393,11 +393,10 @@ Parameters
 image : array-like or path
     An image file, or a grey, RGB or RGBA array.
 min_size : int, (int, int) or None
-    The smallest object, as a width or (width, height). None is the smallest that was
-    learned, with a margin; after training on crops, the window.
+    The smallest object, as a width or (width, height). None goes by the sizes in
+    training and by the image's resolution; after training on crops, it is the window.
 max_size : int, (int, int) or None
-    The largest object, in the same way. None sets no limit, unless `min_size` is None too and
-    sizes were learned from scenes.
+    The largest object, in the same way. None sets no limit.
 scale_factor : float
     The ratio of one size to the next.
 channel_order : {"rgb", "bgr"}

@@ -41,6 +41,7 @@ VARIANTS = {
     "CascadeDetector-deep": {"window": (20, 16)},  # of 16-bit images
     "CascadeDetector-lbp": {"features": "lbp"},
     "CascadeDetector-classes": {},  # with two windows and a second stage
+    "CascadeDetector-sizes": {},  # it knows the size of its training scenes
     "HoughForestDetector-classes": {},
     "BoostingClassifier-trees": {
         "estimator": fw.DecisionTreeClassifier(max_depth=2),
@@ -192,7 +193,7 @@ if __name__ == "__main__":
         if kind.startswith("Converted"):
             write(converted(kind), stem)
             continue
-        if file.endswith("Detector-classes"):
+        if file.endswith(("Detector-classes", "Detector-sizes")):
             write(of_two_classes(kind), stem)
             continue
         model = getattr(fw, kind)(random_state=0, **VARIANTS.get(file, {}))

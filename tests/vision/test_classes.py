@@ -1,6 +1,7 @@
 """One detector for several classes: labels, shapes, tight boxes, sizes and thresholds."""
 
 import copy
+import dataclasses
 import functools
 import pickle
 
@@ -89,10 +90,47 @@ def test_an_object_that_the_frame_cuts_is_found(detector):
     assert n_found >= 10
 
 
-def test_only_the_learned_sizes_are_scanned_unless_others_are_asked_for(detector):
-    large = scenes(12, 1)[0][0].repeat(5, 0).repeat(5, 1)
-    assert detector.detect(large, threshold=-np.inf).boxes[:, 2:].prod(axis=1).max() < 140**2
-    assert {"left", "right"} <= set(detector.detect(large, min_size=100).labels)
+def n_found_at(detector, zoom, size=None, **options):
+    """Of 24 arrows, in scenes that are resized, and then cut or padded to `size`."""
+    images, boxes, labels = scenes(12, 1)
+    count = 0
+    for image, own, names in zip(images, boxes, labels, strict=True):
+        image = Image.fromarray(image).resize((round(240 * zoom), round(90 * zoom)))
+        for label in ("left", "right"):
+            box = zoom * np.array([own[names.index(label)]], float)
+            corner = np.maximum(box[0, :2] - 10, 0).astype(int)
+            shown = image.crop((*corner, *(corner + size))) if size else image
+            found = detector.detect(np.asarray(shown), **options)
+            box[0, :2] -= corner if size else 0
+            count += best_ious(box, found[found.labels == label].boxes)[0][0] > 0.6
+    return count
+
+
+@pytest.mark.parametrize("zoom", [0.5, 5])
+def test_objects_are_found_at_another_resolution(detector, zoom):
+    assert n_found_at(detector, zoom) >= 20
+
+
+def test_a_wider_view_keeps_the_sizes_of_training(detector):
+    assert n_found_at(detector, 1, (900, 500)) >= 22
+
+
+def test_larger_objects_are_found_with_lower_scores(detector):
+    image = np.asarray(Image.fromarray(scenes(12, 1)[0][0][:, :80]).resize((320, 360)))
+    model = dataclasses.replace(detector._model, scene_span=np.full(2, 340.0))
+    detector = fw.CascadeDetector()._adopt(model)
+    usual, asked = detector.detect(image)[0], detector.detect(image, min_size=1)[0]
+    assert usual.label == asked.label == scenes(12, 1)[2][0][0]
+    assert usual.width * usual.height > 115**2 and usual.score < asked.score
+
+
+def test_smaller_objects_are_found_where_that_is_cheap():
+    images, boxes, labels = scenes(40, 0)
+    large = [image.repeat(3, 0).repeat(3, 1) for image in images]
+    settings = QUICK | {"n_stages": 5, "n_positives": 1200}
+    detector = fw.CascadeDetector(**settings).fit(large, np.multiply(boxes, 3), labels=labels)
+    assert fw.describe(detector)["sides"][0] > 50
+    assert n_found_at(detector, 1, (720, 270)) >= 18
 
 
 def test_objects_without_a_box_are_not_learned_as_background():
@@ -122,6 +160,7 @@ def test_a_file_and_any_thread_count_give_the_same(detector, tmp_path):
         lambda state: state["second_stage"]["heads"][1]["machine"].pop("landmarks"),
         lambda state: state["second_stage"]["units"].fill(0),
         lambda state: state["scale_spans"].fill(np.nan),
+        lambda state: state["scene_span"].fill(0),
     ],
 )
 def test_a_damaged_model_is_refused(detector, damage):

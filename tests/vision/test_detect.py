@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 
@@ -109,6 +110,14 @@ def test_a_cascade_goes_through_both_formats_and_back_to_opencv(tmp_path):
     ]
     assert len(hits[0][0])
     assert_array_equal(np.column_stack(hits[0]), np.column_stack(hits[1]))
+
+
+@pytest.mark.parametrize("text", ["nan", "high", "1 2", ""])
+def test_a_damaged_threshold_in_xml_is_named(text, tmp_path):
+    fw.export.to_opencv(fw.load(stock("eye")), path := tmp_path / "eye.xml")
+    path.write_text(re.sub("(?<=<fernwoodThreshold>)[^<]*", text, path.read_text()))
+    with pytest.raises(ValueError, match="fernwoodThreshold"):
+        fw.load(path)
 
 
 def test_what_cannot_be_loaded_or_exported_is_named(tmp_path):

@@ -53,6 +53,7 @@ def test_stages_meet_their_goals_and_opencv_runs_them(settings, tmp_path):
         assert stage["hit_rate"] >= 0.98
         assert stage["false_alarm_rate"] <= 0.3
     fw.export.to_opencv(detector, path := tmp_path / "signs.xml")
+    assert fw.load(path).threshold_ == detector.threshold_ != 2.5
     image = scenes()[0][0]
     boxes = fw.opencv.CascadeClassifier(path).detectMultiScale(image, 1.2, 0)
     assert len(boxes)

@@ -18,14 +18,12 @@ _TRUST = 4  # in the usual pace, as seconds of work
 class TrainingLog:
     """It also keeps the time. Work is counted in rough seconds, which the clock then corrects."""
 
-    def __init__(self, verbose: int, time_budget: float | None) -> None:
+    def __init__(self, verbose: int, time_budget: float | None, n_threads: int) -> None:
         self._verbose, self._start, self._done = verbose, working_time(), 0.0
-        self._usual_pace = 1.0
+        self._usual_pace = _SERIAL + (1 - _SERIAL) / n_threads
         self.deadline = self._start + (math.inf if time_budget is None else time_budget)
 
-    def begin(
-        self, kind: str, n_classes: int, training: SceneSet, held_out: SceneSet, n_threads: int
-    ) -> None:
+    def begin(self, kind: str, n_classes: int, training: SceneSet, held_out: SceneSet) -> None:
         examples = [one.examples for one in training.datasets]
         windows = ", ".join("{}x{}".format(*one.crop_shape.window) for one in examples)
         megapixels = sum(one.planes[0].size for one in training.scenes) / 1e6
@@ -36,7 +34,7 @@ class TrainingLog:
             f"{counted(training.n_objects, 'object')} ({held_out.n_objects:,} more are held "
             f"out) and {megapixels:,.1f} megapixels."
         )
-        self._start, self._usual_pace = working_time(), _SERIAL + (1 - _SERIAL) / n_threads
+        self._start = working_time()
 
     def add(self, work: float) -> None:
         self._done += work

@@ -60,10 +60,9 @@ class TrainingRun:
         may_use_colour: bool,
         path: Path | None,
     ) -> None:
-        budget, self.log = (
-            estimator.time_budget,
-            TrainingLog(estimator.verbose, estimator.time_budget),
-        )
+        self.given, self.n_threads = given, thread_count(estimator.n_jobs)
+        budget = estimator.time_budget
+        self.log = TrainingLog(estimator.verbose, budget, self.n_threads)
         share = _FIRST_STAGE_SHARE if given.has_second_stage else _PLAIN_SHARE
         self._deadline = self.log.deadline - (1 - share) * (budget or 0)
         self._memory_limit, self._n_classes = estimator.memory_limit, max(len(given.classes), 1)
@@ -78,7 +77,6 @@ class TrainingRun:
                 saved_digest = str(stored["digest"])
                 self._saved = [stored["state"], *stored.get("others", ())]
             _check_settings(path, settings, self._settings)
-        self.given, self.n_threads = given, thread_count(estimator.n_jobs)
         if given.split:
             held_out = ", and holding out val" if given.held_out else ""
             self.log.say(f"Learning from the split {given.split}{held_out}.")
@@ -92,7 +90,7 @@ class TrainingRun:
                 f"{path} comes from a run on other images or boxes. Use the same ones, or remove "
                 "it to start again."
             )
-        self.log.begin(kind, self._n_classes, self.training, self.held_out, self.n_threads)
+        self.log.begin(kind, self._n_classes, self.training, self.held_out)
 
     def seed_for(self, window: int) -> int:
         return self.seed + window

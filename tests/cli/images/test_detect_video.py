@@ -121,6 +121,7 @@ def test_a_slow_video_loses_no_detection(run):
 def test_a_folder_is_tracked_as_a_sequence(run):
     rows = table(run("detect in --model m --track").out)
     assert [row["id"] for row in rows] == ["1", "2", "3", "2"]
+    assert run("detect in --model m --track --counts").out.split()[1:] == ["in,,3,2,1"]
 
 
 def test_weak_detections_carry_an_object_on_but_get_no_row(run):

@@ -70,7 +70,7 @@ class Presenter:
             doubtful = _objects(frames, self._part_of_threshold(_DOUBTFUL), 1)
             hidden = regions_through_gaps(doubtful, math.ceil(rate or max_missed))
             results = [one._replace(hidden=own) for one, own in zip(results, hidden, strict=True)]
-        if not (self.counts and self.track):
+        if not (self.counts and self.track and (rate or frames[1:])):
             return results, []
         return [one._replace(rows=[]) for one in results], [self._count(_usual_labels(shown))]
 

@@ -13,7 +13,7 @@ from .shapes import sides_of
 
 _SIZE_SLACK = 1.25  # a refined box that misses the size limits by more is dropped
 _UNUSUAL_SIZE = 2.0  # log odds, against a box of a size that its class did not have in training
-_CHEAP_SIDE = 550  # a pyramid level of this side takes a few milliseconds
+_CHEAP_SIDE = 550  # a pyramid level of this side takes a cascade a few milliseconds
 
 
 class Candidates(NamedTuple):
@@ -64,13 +64,14 @@ class Pipeline(NamedTuple):
     def _for_image(self, size: np.ndarray) -> "Pipeline":
         """Objects may have grown or shrunk with the image, or it may just show more or less.
 
-        The scan also takes in all sizes that cost little: the large ones, and often some small.
+        The scan also takes in the large sizes, and with a second stage the small that cost little.
         """
         if self.scene_span is None or self.scale_spans is None or self.class_spans is None:
             return self
         side = math.sqrt(size.prod())
         zooms = min(side / self.scene_span[0], 1), max(side / self.scene_span[1], 1)
-        least = np.minimum(self.scale_spans[:, 0] * zooms[0], max(side / _CHEAP_SIDE, 1))
+        cheap = max(side / _CHEAP_SIDE, 1) if self.second_stage else math.inf
+        least = np.minimum(self.scale_spans[:, 0] * zooms[0], cheap)
         scales = np.column_stack([least, np.full(len(least), math.inf)])
         return self._replace(scale_spans=scales, class_spans=self.class_spans * zooms)
 
