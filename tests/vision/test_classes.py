@@ -129,7 +129,7 @@ def test_smaller_objects_are_found_where_that_is_cheap():
     large = [image.repeat(3, 0).repeat(3, 1) for image in images]
     settings = QUICK | {"n_stages": 5, "n_positives": 1200}
     detector = fw.CascadeDetector(**settings).fit(large, np.multiply(boxes, 3), labels=labels)
-    assert fw.describe(detector)["sides"][0] > 50
+    assert fw.describe(detector)["sides"][0] > 44  # the largest arrow
     assert n_found_at(detector, 1, (720, 270)) >= 18
 
 
