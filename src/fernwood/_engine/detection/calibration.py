@@ -18,9 +18,8 @@ _MOST_OBJECTS, _OBJECTS_PER_MOSAIC = 500, 50
 _MISS_RATES = (0.02, 0.1)
 _FALSE_PER_OBJECT = (1, 3, 10, 30)  # proposals, at which recall is taken
 _LEAST_IOU, _LEAST_PROPOSAL_IOU = 0.5, 0.4
-_WEIGHT_DOUBT, _BIAS_DOUBT = 0.3, 0.5  # deviations of the priors: as a share, and in log odds
+_WEIGHT_DOUBT, _BIAS_DOUBT = 0.3, 0.7  # deviations of the priors: as a share, and in log odds
 _SMOOTHING = 0.3  # log odds, over which a candidate turns from dropped to kept
-_THRESHOLD_DOUBT = 0.25  # log odds. The peak of a class's F1 is mostly noise, unless it is common
 _OPTIMISM = 1.0  # log odds, by which objects that were learned outscore new ones
 
 
@@ -201,7 +200,7 @@ def _best_for_f1(judged: Judged, weights: np.ndarray, biases: np.ndarray) -> np.
         return 2 * kept[judged.is_correct[own]].sum(axis=0) / (kept.sum(axis=0) + n_objects + 1e-9)
 
     half = np.clip(f1(logits < np.inf, judged.n_objects.sum()).max() / 2, 0.05, 0.5)
-    strays = ((tried - np.log(half / (1 - half))) / _THRESHOLD_DOUBT) ** 2
+    strays = (tried - np.log(half / (1 - half))) ** 2
     scores = [
         f1(judged.classes == label, count) * count - strays / 2
         for label, count in enumerate(judged.n_objects)
