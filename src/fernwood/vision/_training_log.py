@@ -11,13 +11,16 @@ from .._text import counted
 _HEADING = (
     "window  stage  trees  hit rate  false alarms  backgrounds pass  held-out recall  time left"
 )
+_SERIAL = 0.15  # the share of the work that threads cannot divide
+_TRUST = 4  # in the usual pace, as seconds of work
 
 
 class TrainingLog:
     """It also keeps the time. Work is counted in rough seconds, which the clock then corrects."""
 
-    def __init__(self, verbose: int, time_budget: float | None) -> None:
+    def __init__(self, verbose: int, time_budget: float | None, n_threads: int) -> None:
         self._verbose, self._start, self._done = verbose, working_time(), 0.0
+        self._usual_pace = _SERIAL + (1 - _SERIAL) / n_threads
         self.deadline = self._start + (math.inf if time_budget is None else time_budget)
 
     def begin(self, kind: str, n_classes: int, training: SceneSet, held_out: SceneSet) -> None:
@@ -52,7 +55,11 @@ class TrainingLog:
         )
 
     def step(self, text: str, work_left: float) -> None:
-        left = min(self.seconds_for(work_left), self.deadline - working_time())
+        # The first stages are short, and gain little from threads, so their pace says little.
+        seconds_so_far = working_time() - self._start + _TRUST * self._usual_pace
+        left = min(
+            work_left * seconds_so_far / (self._done + _TRUST), self.deadline - working_time()
+        )
         minutes, seconds = divmod(max(round(left), 0), 60)
         self.say(f"{text:<79}{minutes:8}:{seconds:02}")
 
