@@ -30,7 +30,7 @@ OutputFile = Annotated[
 ]
 Settings = Annotated[
     list[str] | None,
-    Option("--set", metavar="NAME=VALUE", help="A parameter, such as max_depth=8. Repeatable."),
+    Option("--set", metavar="NAME=VALUE", help="A parameter, such as random_state=0. Repeatable."),
 ]
 
 
