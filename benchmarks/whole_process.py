@@ -52,21 +52,21 @@ def seconds(*command: str | Path, **variables: str) -> float:
     return time.perf_counter() - start
 
 
-def install(folder: Path, prebuild: str) -> float:
+def install(folder: Path, *packages: str | Path, **variables: str) -> float:
     seconds(sys.executable, "-m", "venv", folder)
     pip = folder / "bin" / "pip"
-    return seconds(pip, "install", "-c", ROOT / "constraints.txt", ROOT, FERNWOOD_PREBUILD=prebuild)
+    return seconds(pip, "install", "-c", ROOT / "constraints.txt", *packages, **variables)
 
 
-def print_jobs(folder: Path, bare: Path) -> None:
+def print_jobs(folder: Path, bare: Path, peers: Path) -> None:
     python, fernwood = folder / "bin" / "python", folder / "bin" / "fernwood"
     jobs: dict[str, list[str | Path]] = {
         "scikit-learn: fit and predict digits": [python, "-c", DIGITS.format("sklearn.ensemble")],
         "The same script with Fernwood": [python, "-c", DIGITS.format("fernwood")],
         "`fernwood train` on adult": [fernwood, *TRAIN, "-o", "b.fw"],
-        "pandas and LightGBM: read, fit and save": [sys.executable, "-c", LIGHTGBM],
+        "pandas and LightGBM: read, fit and save": [peers, "-c", LIGHTGBM],
         "`fernwood train --model forest`": [fernwood, *TRAIN, "--model", "forest", "-o", "a.fw"],
-        "pandas and scikit-learn's forest: the same": [sys.executable, "-c", FOREST],
+        "pandas and scikit-learn's forest: the same": [peers, "-c", FOREST],
         "`fernwood predict`, five rows by our forest": [fernwood, "predict", "a.fw", "five.csv"],
         "`fernwood detect`, a photograph of 512 x 512": [fernwood, "detect", "photo.jpg"],
         "cv2: the same photograph": [sys.executable, "-c", OPENCV],
@@ -98,7 +98,12 @@ if __name__ == "__main__":
     Path("adult.csv").write_bytes(adult)
     Path("five.csv").write_bytes(b"".join(adult.splitlines(keepends=True)[:6]))
     Image.fromarray(astronaut()).save("photo.jpg")
-    bare, built = install(work / "bare", "none"), install(work / "built", "common")
+    bare, built = (
+        install(work / "bare", ROOT, FERNWOOD_PREBUILD="none"),
+        install(work / "built", ROOT),
+    )
+    # LightGBM would import Dask and Matplotlib if it found them.
+    install(work / "peers", "pandas", "lightgbm", "scikit-learn")
     print(f"`pip install .` takes {built:.0f} s, and {bare:.0f} s without prebuilding.")
-    print_jobs(work / "built", work / "bare")
+    print_jobs(work / "built", work / "bare", work / "peers" / "bin" / "python")
     shutil.rmtree(work)
