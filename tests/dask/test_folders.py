@@ -14,7 +14,7 @@ from fernwood._cli.tables.predict import predict
 from fernwood._cli.tables.train import train
 
 FOLDER, WHOLE = Path("parts"), Path("whole.parquet")
-ODD = "rooms,day,mass,text,empty"
+ODD = "id,rooms,day,mass,text,empty"
 
 
 @pytest.fixture
@@ -85,6 +85,13 @@ def test_a_folder_gives_the_model_of_one_file(
     month_first = ReadOptions(date_order="mdy")
     predict(Path("there.fw"), FOLDER / "1.parquet", Path("found.csv"), read_options=month_first)
     assert len(pd.read_csv("found.csv")) == 60
+
+
+def test_ids_of_text_are_left_out_and_those_of_numbers_named(cluster, frame, capfd):
+    write(frame[["id", "town", "price"]].assign(who=[f"person {one}" for one in frame["id"]]))
+    train_there(cluster.scheduler_address, "price")
+    assert list(fw.load("there.fw").feature_names_in_) == ["id", "town"]
+    assert "'id' seems to name the rows" in capfd.readouterr().err
 
 
 def test_gradient_boosting_gives_the_file_and_the_score_of_one_machine(cluster, frame, capfd):

@@ -25,6 +25,7 @@ from support import cascade_twins as twins
 from support.damage import damaged, n_inputs
 
 import fernwood as fw
+from fernwood._data.images.planes import UnreadableFile
 from fernwood._io.annotations import read_annotations, read_image_list, read_vec, write_vec
 from fernwood._io.images.labels import read_labels
 from fernwood._io.images.pictures import image_size, read_image
@@ -104,7 +105,7 @@ def fuzz(name, samples, read, quick=200):
             read(path)
             n_read += 1
         except ValueError as error:
-            assert type(error) is ValueError and name in str(error), seed
+            assert type(error) in (ValueError, UnreadableFile) and name in str(error), seed
             assert len(str(error)) < 1000 and "\n" not in str(error), seed
     print(f"{name}: {total:,} inputs, {n_read:,} read, {total - n_read:,} refused")
     assert 0 < n_read < total

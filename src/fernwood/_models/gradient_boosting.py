@@ -57,7 +57,8 @@ class Rounds(NamedTuple):
             weights[node], is_known[node] = weights[left] + weights[left + 1], True
             share, step = weights[left + 1] / weights[node], means[left + 1] - means[left]
             means[node], gains[ready] = means[left] + share * step, weights[left] * share * step**2
-        return np.bincount(np.concatenate([one.column for one in splits]), gains, n_columns)
+        columns = np.concatenate([one.column for one in splits])
+        return np.bincount(columns, gains, n_columns).astype(float)  # integers if nothing splits
 
     def to_state(self) -> dict[str, Any]:
         return {

@@ -81,7 +81,7 @@ def test_the_sheet_is_the_first_with_a_table_or_the_one_named(book):
 def test_what_holds_no_table_is_refused(book, tmp_path):
     with pytest.raises(ValueError, match="no sheet with a header"):
         book({"data": []})
-    with pytest.raises(ValueError, match="cannot be read"):
+    with pytest.raises(ValueError, match="over 100 million cells"):
         book({"data": [["a"], [1]]}, lambda book: book["data"].cell(1_048_576, 16_384, "stray"))
     with zipfile.ZipFile(tmp_path / "table.zip", "w") as archive:
         archive.writestr("table.csv", "a\n1\n")

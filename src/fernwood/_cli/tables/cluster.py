@@ -78,7 +78,7 @@ def _fit(
     choices.check_decision(y, chosen_task)
     defaults = ["oob_score=False"] if model in _FORESTS else []
     estimator = build_estimator(model, chosen_task, [*defaults, *choices.settings], False)
-    X = columns.training_features(file, left_out, codes)
+    X = columns.training_features(file, left_out, codes, has_all_numbers=False)
     for note in file.notes:
         tell(note)
 

@@ -72,7 +72,7 @@ def training_rows(
     """The features, the targets and any group ids of the rows that have a target in `y`."""
     left_out = [*y.columns, *find_all(file, ignore), *([file.find(groups)] if groups else [])]
     rows = _rows_with_targets(file, y)
-    X = training_features(file, left_out, categorical, drops_ids=True).take(rows)
+    X = training_features(file, left_out, categorical).take(rows)
     return X, y.take(rows), _group_ids(file, groups, rows) if groups else None
 
 
@@ -80,9 +80,12 @@ def training_features(
     file: TableReader,
     left_out: Collection[str],
     categorical: Collection[str],
-    drops_ids: bool = False,
+    has_all_numbers: bool = True,
 ) -> Table:
-    """Ids tell nothing of new rows, and a model would keep each with its row's target."""
+    """Ids tell nothing of new rows, and a model would keep each with its row's target.
+
+    Of a cluster's columns of numbers, `file` has only the first few, which prove no id.
+    """
     columns = {
         name: file.column(name, "category" if name in categorical else None)
         for name in file.names
@@ -94,7 +97,8 @@ def training_features(
         if name in file.units or len(column) < _FEWEST_ROWS_FOR_AN_ID:
             continue
         is_id = _is_row_id(file, name, column)
-        if is_id and drops_ids and name not in categorical and len(columns) > 1:
+        is_sure = has_all_numbers or isinstance(column, Categories)
+        if is_id and is_sure and name not in categorical and len(columns) > 1:
             tell(f"Left out column {name!r}, which names the rows.")
             del columns[name]
         elif is_id or _counts_rows(column):
