@@ -52,7 +52,8 @@ def _write_tables(folder):
     table["discharge_disposition_id"] = row % 3
     is_yes = (table["age"] > 50) ^ (row % 11 == 0)  # with some noise, boosting stops early
     table["sold"] = table["income"] = table["readmitted"] = np.where(is_yes, "yes", "no")
-    for name in ("sales", "last-month", "new", "train", "test", "visits"):
+    table.assign(age=table["age"] + 0.5).to_csv(folder / "last-month.csv", index=False)
+    for name in ("sales", "new", "train", "test", "visits"):
         table.to_csv(folder / f"{name}.csv", index=False)
     orders = table[["age", "diag_1", "diag_2", "sold"]].assign(order_id=row)
     orders.to_excel(folder / "sales.xlsx", index=False)

@@ -29,6 +29,14 @@ def test_the_face_is_the_one_detection(detector):
     assert not detector.detect(RGB[:5])
 
 
+@pytest.mark.parametrize("quality", [50, 75])
+def test_the_bundled_model_finds_a_face_in_a_jpeg(quality):
+    grey = np.pad(cv2.cvtColor(RGB, cv2.COLOR_RGB2GRAY), ((0, 0), (0, 144)), "edge")
+    packed = cv2.imencode(".jpg", grey, [cv2.IMWRITE_JPEG_QUALITY, quality])[1]
+    found = fw.face_detector().detect(cv2.imdecode(packed, cv2.IMREAD_GRAYSCALE))
+    assert len(found) == 1 and iou(FACE, found.boxes) > 0.45
+
+
 @pytest.mark.parametrize(
     "image",
     [

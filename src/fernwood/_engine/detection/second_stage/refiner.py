@@ -56,16 +56,12 @@ class SecondStage(NamedTuple):
         kept, boxes = weighted_means(boxes, scores / (1 + np.exp(-logits.clip(-30))), leaders)
         np.maximum.at(scores, leaders, scores.copy())
         outputs, scores = outputs[kept], scores[kept]
-        # After training on crops the coarse head sees no surroundings, and has nothing to add.
-        heads = self.heads if coarse.descriptor.margin > 0 else self.heads[1:]
-        again = np.flatnonzero(logits[kept] + np.log(scores) > _LEAST_LOGITS[0])
-        if len(again) and len(heads) > 1:
+        if len(again := np.flatnonzero(logits[kept] + np.log(scores) > _LEAST_LOGITS[0])):
             [(boxes[again], outputs[again])] = _look([coarse], octaves, boxes[again], n_threads)
         of_classes = outputs.copy()
         again = np.flatnonzero(object_logits(outputs) + np.log(scores) > _LEAST_LOGITS[1])
         if len(again):
-            looks = _look(heads, octaves, boxes[again], n_threads)
-            (near, own), (close, fine) = looks[0], looks[-1]
+            (near, own), (close, fine) = _look(self.heads, octaves, boxes[again], n_threads)
             boxes[again], outputs[again] = (near + close) / 2, (own + fine) / 2
             of_classes[again] = fine + _COARSE_SAY * own
         logs = class_logs(of_classes, n_classes)
