@@ -1,10 +1,27 @@
-"""Fitting a model in a new process, for its peak memory."""
+"""Running a fit or a program in a new process, for its peak memory."""
 
 import multiprocessing
 import re
+import subprocess
+import sys
 import time
 from pathlib import Path
 from typing import Any
+
+# A new process reports its parent's peak memory as its own, so a small one starts each job.
+TIMER = """
+import os, subprocess, sys, time
+start = time.perf_counter()
+_, status, usage = os.wait4(subprocess.Popen([sys.executable, *sys.argv[1:]]).pid, 0)
+print(time.perf_counter() - start, usage.ru_maxrss / 1024)
+sys.exit(status != 0)
+"""
+
+
+def run_apart(*arguments: str) -> list[float]:
+    """Seconds and peak MB of a new Python with these arguments."""
+    printed = subprocess.check_output([sys.executable, "-c", TIMER, *arguments])
+    return list(map(float, printed.split()))
 
 
 def fit_apart(model: Any, *data: Any) -> tuple[Any, str]:

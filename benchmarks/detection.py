@@ -9,13 +9,13 @@ import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
-from types import SimpleNamespace
 
 import cv2
 import numpy as np
 from scenes import face_recalls, face_scenes, full_hd_photo
 
 import fernwood as fw
+from fernwood._models.detections import Detections
 
 STOCK = Path(cv2.data.haarcascades)
 WITH_BYTECODE = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}
@@ -62,13 +62,19 @@ class Neighbours:
 
     n_jobs = 1
     threshold_ = 0
+    classes_ = ("object",)
 
     def __init__(self, path: Path) -> None:
         self.classifier = cv2.CascadeClassifier(str(path))
 
-    def detect(self, image: np.ndarray, **_: object) -> SimpleNamespace:
+    def detect(self, image: np.ndarray, **_: object) -> Detections:
         boxes, counts = self.classifier.detectMultiScale2(image, 1.1, 1)
-        return SimpleNamespace(boxes=np.reshape(boxes, (-1, 4)), scores=np.ravel(counts))
+        return Detections(
+            np.reshape(boxes, (-1, 4)),
+            np.ravel(counts),
+            np.zeros(len(boxes)),
+            np.repeat(self.classes_, len(boxes)),
+        )
 
 
 def frame_rate(detector: fw.CascadeDetector, photo: np.ndarray, **options: float) -> float:
@@ -114,7 +120,7 @@ def main() -> None:
     )
     print(f"| 1080p, `face_detector()`, from 48 px | {rates[1]:.0f} frames a second |")
     start = statistics.median(new_process(photo, (1, 1))[0] for _ in range(5))
-    print(f"| A new process: start, load, detect on a 1080p file | {start:.1f} s |")
+    print(f"| A new process: start, load, detect on a 1080p file | {start:.2f} s |")
     print(f"| Its peak memory on 41 megapixels | {new_process(photo, (5, 4))[1]:.0f} MB |")
 
 

@@ -1,9 +1,6 @@
 """Pixel forests on microscopy, beside scikit-learn's forest on fixed features: python ... DATA"""
 
 import argparse
-import os
-import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
@@ -11,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import tifffile
+from apart import run_apart
 from pixel_drawings import DRAWINGS, noisy_stack, strokes_on
 from pixel_forests import Baseline, timed
 from pixel_sets import PixelSet
@@ -103,14 +101,11 @@ def large_stack(_: Path) -> None:
     with tempfile.TemporaryDirectory() as folder:
         fw.save(forest.fit(volume, strokes_on(truth, 0, 8)), f"{folder}/model.fw")
         pages = (np.tile(volume[at % len(volume)], (10, 10)) for at in range(N_SLICES))
-        shape, start = (N_SLICES, 1120, 1120), time.perf_counter()
+        shape = N_SLICES, 1120, 1120
         tifffile.imwrite(f"{folder}/stack.tif", pages, shape=shape, dtype=np.uint16, bigtiff=True)
         command = ["segment", f"{folder}/model.fw", f"{folder}/stack.tif", "-o", f"{folder}/out"]
-        child = subprocess.Popen([sys.executable, "-m", "fernwood", *command, "--objects"])
-        peak, seconds = os.wait4(child.pid, 0)[2].ru_maxrss / 1e6, time.perf_counter() - start
-    print(
-        f"A stack of {2e-9 * np.prod(shape):.1f} GB, with objects: {seconds:.0f} s, {peak:.2f} GB"
-    )
+        seconds, peak = run_apart("-m", "fernwood", *command, "--objects")
+    print(f"Objects in {np.prod(shape) / 1e6:.0f} million voxels: {seconds:.0f} s, {peak:.0f} MB")
 
 
 def main() -> None:

@@ -2,8 +2,6 @@
 
 import argparse
 import os
-import subprocess
-import sys
 import tempfile
 import time
 import warnings
@@ -15,6 +13,7 @@ from typing import Any
 import lightgbm
 import numpy as np
 import pandas as pd
+from apart import run_apart
 from sklearn import ensemble
 
 import fernwood as fw
@@ -29,14 +28,6 @@ scores = {"prediction": (shares > 0.5) * 1, "probability_0": 1 - shares, "probab
 pd.DataFrame({"id": rows["id"], **scores}).to_csv("peer.csv", index=False)
 """
 OURS = ["-m", "fernwood", "predict", "model.fw", "rows.csv", "--keep", "id", "--probabilities"]
-# A new process reports its parent's peak memory as its own, so a small one starts each job.
-TIMER = """
-import os, subprocess, sys, time
-start = time.perf_counter()
-_, status, usage = os.wait4(subprocess.Popen([sys.executable, *sys.argv[1:]]).pid, 0)
-print(time.perf_counter() - start, usage.ru_maxrss / 1024)
-sys.exit(status != 0)
-"""
 
 
 def tables(folder: Path) -> dict[str, tuple[pd.DataFrame, np.ndarray]]:
@@ -67,21 +58,17 @@ def write_rows(X: pd.DataFrame, megabytes: int) -> int:
     return n_rows
 
 
-def run(*arguments: str) -> list[float]:
-    """Seconds, and peak MB."""
-    printed = subprocess.check_output([sys.executable, "-c", TIMER, *arguments])
-    return list(map(float, printed.split()))
-
-
 def score_file(name: str, X: pd.DataFrame, y: np.ndarray, megabytes: int, n_runs: int) -> None:
     words = list(X.select_dtypes(exclude="number"))
     fitted = lightgbm.LGBMClassifier(verbose=-1).fit(X.astype(dict.fromkeys(words, "category")), y)
     fitted.booster_.save_model("model.txt")
     fw.save(fw.convert(fitted), "model.fw")
     write_rows(X[:20_000], 1)
-    run(*OURS, "-o", "ours.csv")  # compiles, if the installation did not
+    run_apart(*OURS, "-o", "ours.csv")  # compiles, if the installation did not
     n_rows = write_rows(X, megabytes)
-    runs = [[run(*OURS, "-o", "ours.csv"), run("-c", PEER, *words)] for _ in range(n_runs)]
+    runs = [
+        [run_apart(*OURS, "-o", "ours.csv"), run_apart("-c", PEER, *words)] for _ in range(n_runs)
+    ]
     (ours, our_memory), (peer, peer_memory) = np.median(runs, axis=0)
     found, expected = (pd.read_csv(one, dtype={"id": str}) for one in ("ours.csv", "peer.csv"))
     assert found["id"].equals(expected["id"])
